@@ -1,0 +1,38 @@
+// Files that are whole or absent: written beside the target, synced, then renamed.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace delta {
+
+// A hidden file beside `target`, which is removed unless committed. Making one creates the target's folder and proves
+// that it can be written. One that is never committed serves as scratch space on the target's disk.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path target);
+  ~AtomicFile();
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+
+  const std::filesystem::path& target() const { return target_; }
+  // For a library that writes by name. It must have closed the file before commit().
+  const std::filesystem::path& temporary_path() const { return temporary_; }
+
+  void append(std::string_view bytes);
+  void commit();
+
+ private:
+  std::filesystem::path target_;
+  std::filesystem::path temporary_;
+  bool committed_ = false;
+};
+
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+// Refuses, before any work, an output that exists (unless `overwrite`), is a folder, or could not be created.
+// It leaves nothing behind.
+void check_output(const std::filesystem::path& path, bool overwrite);
+
+}  // namespace delta

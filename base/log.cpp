@@ -1,0 +1,101 @@
+#include "base/log.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+#include <utility>
+
+namespace delta::log {
+namespace {
+
+constexpr std::string_view kEraseLine = "\r\033[K";
+constexpr int kRed = 31;
+constexpr int kYellow = 33;
+constexpr int kCyan = 36;
+
+bool color_wanted() {
+  const char* refusal = std::getenv("NO_COLOR");
+  return on_terminal() && (refusal == nullptr || *refusal == '\0');
+}
+
+struct Console {
+  std::atomic<Level> level = Level::normal;
+  std::atomic<bool> color = color_wanted();
+  std::mutex mutex;
+  std::string status;
+  std::function<void(std::string_view)> sink;
+};
+
+Console& console() {
+  static Console instance;
+  return instance;
+}
+
+void put(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
+
+// File and class names come from the user's data, and must not be able to steer the terminal.
+std::string printable(std::string_view text) {
+  std::string result(text);
+  for (char& letter : result) {
+    if (static_cast<unsigned char>(letter) < ' ' && letter != '\n' && letter != '\t') letter = '?';
+  }
+  return result;
+}
+
+void emit(const std::string& lines) {
+  Console& out = console();
+  const std::lock_guard lock(out.mutex);
+  if (out.sink) return out.sink(lines);
+  put(out.status.empty() ? lines : fmt::format("{}{}{}", kEraseLine, lines, out.status));
+}
+
+std::string tagged(std::string_view tag, int color, std::string_view text) {
+  if (!console().color) return fmt::format("{}: {}\n", tag, printable(text));
+  return fmt::format("\033[1;{}m{}:\033[0m {}\n", color, tag, printable(text));
+}
+
+std::string hint_line(std::string_view hint) { return hint.empty() ? "" : tagged("  hint", kCyan, hint); }
+
+void plain(Level level, std::string_view message) {
+  if (enabled(level)) emit(printable(message) + '\n');
+}
+
+}  // namespace
+
+void set_level(Level level) { console().level = level; }
+bool enabled(Level level) { return console().level >= level; }
+void disable_color() { console().color = false; }
+
+bool on_terminal() {
+  const char* kind = std::getenv("TERM");
+  return isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+}
+
+void error(std::string_view message, std::string_view hint) { emit(tagged("error", kRed, message) + hint_line(hint)); }
+
+void warning(std::string_view message, std::string_view hint) {
+  emit(tagged("warning", kYellow, message) + hint_line(hint));
+}
+
+void note(std::string_view message) { plain(Level::normal, message); }
+void verbose(std::string_view message) { plain(Level::verbose, message); }
+void debug(std::string_view message) { plain(Level::debug, message); }
+
+void set_status_line(std::string text) {
+  Console& out = console();
+  const std::lock_guard lock(out.mutex);
+  if (text.empty() && out.status.empty()) return;
+  out.status = printable(text);
+  put(fmt::format("{}{}", kEraseLine, out.status));
+}
+
+void redirect(std::function<void(std::string_view)> sink) {
+  const std::lock_guard lock(console().mutex);
+  console().sink = std::move(sink);
+}
+
+}  // namespace delta::log

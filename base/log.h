@@ -1,0 +1,32 @@
+// Messages for the user, on standard error. Safe to call from any thread.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+
+namespace delta::log {
+
+enum class Level { quiet, normal, verbose, debug };
+
+void set_level(Level level);
+bool enabled(Level level);
+
+// Colour is on when standard error is a terminal and NO_COLOR is unset.
+void disable_color();
+bool on_terminal();
+
+// Errors and warnings are shown at every level.
+void error(std::string_view message, std::string_view hint = {});
+void warning(std::string_view message, std::string_view hint = {});
+void note(std::string_view message);
+void verbose(std::string_view message);
+void debug(std::string_view message);
+
+// A line that stays below the messages on a terminal until it is replaced. Empty text removes it.
+void set_status_line(std::string text);
+
+// Sends messages to `sink` instead of standard error; an empty function undoes that.
+void redirect(std::function<void(std::string_view)> sink);
+
+}  // namespace delta::log

@@ -1,0 +1,16 @@
+// What this process may use of the machine, within its affinity mask, its container's limits and its own.
+#pragma once
+
+#include <cstdint>
+
+namespace delta {
+
+int available_cores();
+
+// Bytes that can still be allocated without swapping or being killed.
+int64_t available_memory();
+
+// The most that this process has had resident, in bytes.
+int64_t peak_memory();
+
+}  // namespace delta

@@ -1,0 +1,39 @@
+// Shows how long work is getting on: a bar with rate and time left on a terminal, a plain line now and then in a log.
+#pragma once
+
+#include <chrono>
+#include <string>
+
+namespace delta {
+
+class Progress {
+ public:
+  // `unit` names what `total` counts, as in "Mpx" or "steps".
+  Progress(std::string title, double total, std::string unit);
+  ~Progress();
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+
+  void advance(double amount);
+  void set_total(double total) { total_ = total; }
+  // Text after the figures, such as the current loss.
+  void set_detail(std::string detail) { detail_ = std::move(detail); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::string figures(double seconds) const;
+  std::string bar_line(double seconds) const;
+  double fraction() const;
+
+  std::string title_;
+  std::string unit_;
+  std::string detail_;
+  double total_;
+  double done_ = 0;
+  double shown_at_ = 0;
+  bool on_terminal_;
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace delta

@@ -1,0 +1,26 @@
+// Pieces of messages: sizes, durations, counts and the nearest valid name.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace delta {
+
+std::string format_bytes(double bytes);       // "1.5 GB"
+std::string format_duration(double seconds);  // "4m 05s"
+std::string format_count(int64_t count);      // "1,234,567"
+// "1 band", "3 bands"; `plural` is for nouns that do not just take an s.
+std::string count_of(int64_t count, std::string_view noun, std::string_view plural = {});
+std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
+std::string lower_case(std::string_view text);
+
+// The candidate that `word` is most likely a misspelling of, if any is close.
+std::optional<std::string> nearest_name(std::string_view word, const std::vector<std::string>& candidates);
+
+// A hint for an unknown word: "did you mean 'x'?", or else the list of valid names.
+std::string suggest_name(std::string_view word, const std::vector<std::string>& candidates);
+
+}  // namespace delta

@@ -1,0 +1,2 @@
+add_library(delta_engine INTERFACE)
+target_link_libraries(delta_engine INTERFACE delta_base)

@@ -1,0 +1,19 @@
+find_package(GTest REQUIRED)
+
+# delta_test(NAME SOURCES file... LIBRARIES target...): one program, and one CTest entry, per folder.
+function(delta_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gtest_main)
+  # Tests spend their time in the libraries, and optimising GoogleTest's macros triples the build.
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+endfunction()
+
+add_subdirectory(base)
+add_subdirectory(delta)
+add_subdirectory(imagery)
+add_subdirectory(config)
+add_subdirectory(ml)
+add_subdirectory(subcommands)

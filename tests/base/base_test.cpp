@@ -1,0 +1,77 @@
+#include <atomic>
+#include <vector>
+
+#include "base/atomic_file.h"
+#include "base/rounding.h"
+#include "base/thread_pool.h"
+#include "base/wording.h"
+#include "tests/support/checks.h"
+
+namespace delta::testing {
+namespace {
+
+TEST(AtomicFile, LeavesTheOldFileAndNothingElseUnlessCommitted) {
+  const ScratchFolder folder;
+  folder.write("map.txt", "old");
+  AtomicFile(folder / "map.txt").append("new");
+  EXPECT_EQ(contents_of(folder / "map.txt"), "old");
+  EXPECT_EQ(std::distance(std::filesystem::directory_iterator(folder.path()), {}), 1);
+  write_file(folder / "map.txt", "new");
+  EXPECT_EQ(contents_of(folder / "map.txt"), "new");
+}
+
+TEST(CheckOutput, RefusesWhatCannotBeWrittenAndCreatesNothing) {
+  const ScratchFolder folder;
+  check_output(folder / "a/b/map.tif", false);
+  EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+  const auto existing = folder.write("map.tif", "");
+  check_output(existing, true);
+  EXPECT_TRUE(fails_with([&] { check_output(existing, false); }, {"exists", "--overwrite"}));
+  EXPECT_TRUE(fails_with([&] { check_output(folder.path(), true); }, {"a folder"}));
+  EXPECT_TRUE(fails_with([&] { check_output(existing / "map.tif", true); }, {"Not a directory"}));
+}
+
+TEST(ThreadPool, RunsEveryTaskOnceInEveryJob) {
+  ThreadPool pool(5);
+  std::vector<std::atomic<int>> runs(37);
+  for (int job = 0; job < 500; ++job) pool.run(37, [&](int64_t task, int) { ++runs[task]; });
+  for (const auto& count : runs) EXPECT_EQ(count, 500);
+}
+
+TEST(ThreadPool, RethrowsTheLowestTasksErrorAndGoesOn) {
+  ThreadPool pool(3);
+  const auto failing = [](int64_t task, int) {
+    if (task >= 4) throw Error("task " + std::to_string(task) + ".");
+  };
+  EXPECT_TRUE(fails_with([&] { pool.run(50, failing); }, {"task 4."}));
+  EXPECT_NO_THROW(pool.run(4, failing));
+}
+
+TEST(Log, KeepsControlCharactersFromTheTerminal) {
+  const CapturedLog captured;
+  log::note("a\033[2Jb");
+  EXPECT_EQ(captured.text(), "a?[2Jb\n");
+}
+
+TEST(Rounding, GoesTheStatedWayBelowZero) {
+  EXPECT_EQ(floor_div(-1, 4), -1);
+  EXPECT_EQ(ceil_div(-5, 4), -1);
+  EXPECT_EQ(round_up(5, 4), 8);
+  EXPECT_EQ(round_down(-5, 4), -8);
+}
+
+TEST(Wording, FormatsFiguresForPeople) {
+  EXPECT_EQ(format_bytes(1.5e9), "1.5 GB");
+  EXPECT_EQ(format_duration(245), "4m 05s");
+  EXPECT_EQ(format_count(-123456), "-123,456");
+  EXPECT_EQ(count_of(1200, "class", "classes"), "1,200 classes");
+}
+
+TEST(Wording, SuggestsOnlyNamesThatAreClose) {
+  EXPECT_EQ(suggest_name("eopchs", {"steps", "epochs"}), "did you mean 'epochs'?");
+  EXPECT_EQ(suggest_name("conv2d", {"Conv2D", "Add"}), "did you mean 'Conv2D'?");
+  EXPECT_EQ(suggest_name("banana", {"steps", "epochs"}), "use one of: steps, epochs");
+}
+
+}  // namespace
+}  // namespace delta::testing
