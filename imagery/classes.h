@@ -1,0 +1,45 @@
+// The classes of a map: the user's own values, with names, colours and weights.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace delta::imagery {
+
+using Color = uint32_t;  // 0xRRGGBB
+
+// A class as the user gives it, with whatever they left out unset.
+struct ClassDeclaration {
+  int64_t value = 0;
+  std::string name;
+  std::optional<Color> color;
+  std::optional<Color> label_color;
+  std::optional<double> weight;
+};
+
+struct MapClass {
+  int64_t value = 0;
+  std::string name;
+  Color color = 0;
+  // Its colour in colour-coded labels. A trained model has these only if its labels were colour-coded.
+  std::optional<Color> label_color;
+  double weight = 1;
+
+  bool operator==(const MapClass&) const = default;
+};
+
+// Sorted by value. A class's index here is its output of the network.
+using ClassTable = std::vector<MapClass>;
+
+// The class index of a pixel that has no label, or no valid imagery.
+constexpr int32_t kNoClass = -1;
+
+// Sorts the classes and fills in names and tab10 colours. Refuses repeated values, names and label colours, values
+// beyond 32 bits, and weights that are negative or given for only some.
+ClassTable make_class_table(std::vector<ClassDeclaration> declarations);
+
+std::string format_color(Color color);  // "#3c1098"
+
+}  // namespace delta::imagery

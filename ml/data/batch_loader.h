@@ -1,0 +1,37 @@
+// Reads, preprocesses and augments training batches on a thread of its own, ahead of their use.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "ml/data/dataset.h"
+#include "ml/data/sampler.h"
+
+namespace delta::ml {
+
+struct Batch {
+  int64_t step = 0;
+  std::vector<float> images;    // (sample, row, column, band), preprocessed
+  std::vector<int32_t> labels;  // (sample, row, column) over the label size: class indices, or -1
+};
+
+class BatchLoader {
+ public:
+  // Keeps a reference to `dataset`.
+  BatchLoader(const Dataset& dataset, const SamplingSettings& settings, int64_t first_step = 0);
+  ~BatchLoader();
+  BatchLoader(const BatchLoader&) = delete;
+  BatchLoader& operator=(const BatchLoader&) = delete;
+
+  int64_t steps_per_epoch() const;
+
+  // The next step's batch, which is good until the next call. Rethrows what went wrong in reading it.
+  const Batch& next();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace delta::ml

@@ -1,0 +1,49 @@
+// Which pixels of a scene are both labelled and valid.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "imagery/geometry.h"
+
+namespace delta::ml {
+
+// A bitmap in square cells, of which only those that are partly covered are stored.
+class Coverage {
+ public:
+  static constexpr int64_t kCellSide = 64;
+
+  explicit Coverage(imagery::Size size = {});
+
+  // Records the pixels of `window` that have a class. The window must consist of whole cells, as far as the scene goes.
+  void record(const imagery::Window& window, std::span<const uint8_t> covered);
+
+  // The covered pixels of `window`, which may reach outside the scene.
+  int64_t count(const imagery::Window& window) const;
+  bool any(const imagery::Window& window) const;
+  int64_t count() const { return count(imagery::whole(size_)); }
+
+  // Sets the class indices of the window's pixels that are not covered to kNoClass.
+  void mask(const imagery::Window& window, std::span<int32_t> classes) const;
+
+  // Moves the cells of `window` to another coverage of the same scene.
+  void move_to(Coverage& other, const imagery::Window& window);
+
+ private:
+  using Bits = std::array<uint64_t, kCellSide>;  // a word for each row, its lowest bit the first column
+  static constexpr int32_t kEmpty = -1;
+  static constexpr int32_t kFull = -2;
+
+  // Calls `visit(cell index, the part of the window in that cell)` until it returns false.
+  template <class Visit>
+  void for_each_cell(const imagery::Window& window, Visit visit) const;
+  int64_t count_in_cell(size_t cell, const imagery::Window& part) const;
+
+  imagery::Size size_;
+  std::vector<int32_t> cells_;  // kEmpty, kFull or an index into partial_
+  std::vector<Bits> partial_;
+};
+
+}  // namespace delta::ml

@@ -1,0 +1,56 @@
+// Images paired with their labels, and the survey that checks them before any training or scoring.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "imagery/classes.h"
+#include "imagery/geometry.h"
+#include "imagery/settings.h"
+#include "ml/data/coverage.h"
+#include "ml/data/inputs.h"
+
+namespace delta::imagery {
+class LabelRaster;
+}
+
+namespace delta::ml {
+
+struct DatasetSettings {
+  imagery::ImageSettings images;
+  imagery::LabelSettings labels;
+  std::vector<imagery::ClassDeclaration> classes;  // empty to find them from the labels
+};
+
+struct LabelledScene {
+  std::shared_ptr<const imagery::Scene> image;
+  std::shared_ptr<const imagery::LabelRaster> labels;
+  imagery::Size size;  // the image's
+  Coverage coverage;   // the pixels that count
+};
+
+struct Dataset {
+  std::vector<LabelledScene> scenes;
+  imagery::ClassTable classes;
+  InputDescription inputs;            // standardised; the caller may change that before making a loader
+  std::vector<int64_t> class_pixels;  // labelled valid pixels of each class, as surveyed
+
+  int64_t labelled_pixels() const;
+};
+
+// Reads every pair once, in bounded memory. Finds the classes and band statistics, prints what it decides, and throws
+// at the first thing that would spoil training.
+Dataset survey_training_data(const DatasetSettings& settings);
+
+// The same checks for a validation or test set, whose bands, validity rules and classes are the model's and not those
+// of `settings`. `purpose` ("validation", "test") is for messages.
+Dataset survey_scoring_data(const DatasetSettings& settings, const InputDescription& inputs,
+                            const imagery::ClassTable& classes, const std::string& purpose);
+
+// Takes about `share` of the labelled pixels out of `training` and returns them: whole scenes if there are many, else
+// squares of ground. Scenes on one grid are split alike. The result has no scenes if there is too little to split.
+Dataset hold_out(Dataset& training, double share, uint64_t seed);
+
+}  // namespace delta::ml

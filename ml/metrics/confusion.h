@@ -1,0 +1,48 @@
+// One confusion matrix pooled over all labelled pixels, and the scores that follow from it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+namespace delta::ml {
+
+class ConfusionMatrix {
+ public:
+  explicit ConfusionMatrix(int classes = 0);
+
+  int classes() const { return classes_; }
+  int64_t at(int truth, int predicted) const { return counts_[index(truth, predicted)]; }
+
+  void add(int truth, int predicted, int64_t pixels = 1) { counts_[index(truth, predicted)] += pixels; }
+  // Class indices of the same pixels. A pixel that is negative in either is left out.
+  void add(std::span<const int32_t> truth, std::span<const int32_t> predicted);
+
+ private:
+  size_t index(int truth, int predicted) const { return static_cast<size_t>(truth) * classes_ + predicted; }
+
+  int classes_;
+  std::vector<int64_t> counts_;
+};
+
+// A score is unset where it would be 0/0.
+struct ClassScores {
+  int64_t pixels = 0;  // in the truth
+  int64_t predicted_pixels = 0;
+  std::optional<double> iou;
+  std::optional<double> precision;
+  std::optional<double> recall;
+  std::optional<double> f1;
+};
+
+struct Scores {
+  int64_t pixels = 0;
+  std::optional<double> accuracy;
+  std::optional<double> mean_iou;  // over the classes that have one
+  std::vector<ClassScores> classes;
+};
+
+Scores compute_scores(const ConfusionMatrix& confusion);
+
+}  // namespace delta::ml
