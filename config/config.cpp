@@ -1,0 +1,194 @@
+#include "config/config.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <utility>
+
+#include "base/wording.h"
+
+namespace delta::config {
+namespace {
+
+Value with_absolute_paths(const Value& value) {
+  if (value.is_list()) {
+    Value list = Value::list();
+    for (const Value& item : value.items()) list.items().push_back(with_absolute_paths(item));
+    return list;
+  }
+  const std::string name = path().read(value);
+  return name.find("://") != std::string::npos ? name : std::filesystem::absolute(name).string();
+}
+
+Value& descend(Value& tree, std::string_view key) {
+  const size_t dot = key.find('.');
+  return dot == std::string_view::npos ? tree[key] : descend(tree[key.substr(0, dot)], key.substr(dot + 1));
+}
+
+}  // namespace
+
+Config::Config(const Schema& schema, std::string owner) : schema_(&schema), owner_(std::move(owner)) {}
+
+void Config::apply(const Value& tree) {
+  if (!tree.is_null()) apply_section("", tree);
+}
+
+void Config::apply(const std::string& key, const Value& value) {
+  if (const Schema::Entry* entry = schema_->find(key)) {
+    store(*entry, {value, true});
+  } else if (!key.empty() && !schema_->names_in(key).empty()) {
+    apply_section(key, value);
+  } else {
+    throw unknown_key(key, value.location());
+  }
+}
+
+void Config::apply_section(const std::string& section, const Value& value) {
+  if (value.is_map()) {
+    check_one_choice(section, value);
+    for (const Member& member : value.members()) apply(dotted(section, member.key), member.value);
+  } else if (value.is_null()) {
+    // A heading whose lines are all commented out changes nothing.
+    if (value.text().empty()) return;
+    std::erase_if(settings_, [&](const auto& setting) { return setting.first.starts_with(section + "."); });
+  } else if (const auto key = schema_->short_form_of(section)) {
+    apply(*key, value);
+  } else {
+    const std::string whole = owner_.empty() ? "a config" : "the arguments of " + owner_;
+    const std::vector<std::string> names = schema_->names_in(section);
+    throw value.location().error(
+        fmt::format("{} must be a map of keys, but got {}", section.empty() ? whole : section, value.describe()),
+        names.empty() ? "remove it" : "write 'key: value', with a space after the colon; the keys are " + join(names));
+  }
+}
+
+void Config::check_one_choice(const std::string& section, const Value& map) const {
+  std::map<std::string, std::string> chosen;
+  for (const Member& member : map.members()) {
+    const Schema::Entry* entry = schema_->find(dotted(section, member.key));
+    if (entry == nullptr || entry->option->choice.empty() || member.value.is_null()) continue;
+    const auto [other, is_first] = chosen.emplace(entry->option->choice, member.key);
+    if (is_first) continue;
+    throw member.value.location().error(fmt::format("{} has both '{}' and '{}'", section, other->second, member.key),
+                                        "keep one of them");
+  }
+}
+
+void Config::check(const Schema::Entry& entry, const Value& value) const {
+  try {
+    entry.option->check(value);
+  } catch (const Mismatch& mismatch) {
+    const Location& where = mismatch.got.location().source ? mismatch.got.location() : value.location();
+    const std::string wanted =
+        mismatch.expected.empty() ? "must be " + entry.option->type().words : "needs " + mismatch.expected + " here";
+    throw where.error(fmt::format("{} {}, but got {}", name_of(entry.key), wanted, mismatch.got.describe()),
+                      mismatch.hint);
+  }
+}
+
+void Config::store(const Schema::Entry& entry, Setting setting) {
+  if (setting.value.is_null()) {
+    settings_.erase(entry.key);
+    return;
+  }
+  check(entry, setting.value);
+  for (const Schema::Entry* alternative : alternatives_to(entry)) settings_.erase(alternative->key);
+  settings_.insert_or_assign(entry.key, std::move(setting));
+}
+
+void Config::plan(const AnyOption& option, Value value, std::string_view section) {
+  if (is_set_by_user(option, section)) return;
+  for (const Schema::Entry* alternative : alternatives_to(entry_of(option, section))) {
+    if (is_set_by_user(*alternative->option, section)) return;
+  }
+  replace(option, std::move(value), section);
+}
+
+void Config::replace(const AnyOption& option, Value value, std::string_view section) {
+  store(entry_of(option, section), {std::move(value), false});
+}
+
+void Config::check_required(const Location& where) const {
+  for (const Schema::Entry& entry : schema_->entries()) {
+    if (!entry.option->required || settings_.contains(entry.key)) continue;
+    throw where.error(name_of(entry.key) + " is missing", "give it " + entry.option->type().words);
+  }
+}
+
+bool Config::is_set_by_user(const AnyOption& option, std::string_view section) const {
+  const auto found = settings_.find(entry_of(option, section).key);
+  return found != settings_.end() && found->second.by_user;
+}
+
+const Value& Config::value(const AnyOption& option, std::string_view section) const {
+  const auto found = settings_.find(entry_of(option, section).key);
+  return found == settings_.end() ? option.default_value : found->second.value;
+}
+
+Error Config::error(const AnyOption& option, const std::string& message, std::string hint,
+                    std::string_view section) const {
+  return value(option, section).location().error(message, std::move(hint));
+}
+
+Value Config::resolved(const std::vector<std::string>& without_defaults) const {
+  Value tree = Value::map();
+  for (const Schema::Entry& entry : schema_->entries()) {
+    bool shown = !value(*entry.option, entry.section).is_null();
+    for (const std::string& section : without_defaults) {
+      if (entry.section == section && !settings_.contains(entry.key)) shown = false;
+    }
+    if (!shown) continue;
+    const Value& found = value(*entry.option, entry.section);
+    descend(tree, entry.key) = entry.option->type().holds_paths ? with_absolute_paths(found) : found;
+  }
+  return tree;
+}
+
+std::vector<const Schema::Entry*> Config::alternatives_to(const Schema::Entry& entry) const {
+  std::vector<const Schema::Entry*> alternatives;
+  for (const Schema::Entry& other : schema_->entries()) {
+    const bool same_choice = !entry.option->choice.empty() && other.option->choice == entry.option->choice;
+    if (same_choice && other.section == entry.section && &other != &entry) alternatives.push_back(&other);
+  }
+  return alternatives;
+}
+
+const Schema::Entry& Config::entry_of(const AnyOption& option, std::string_view section) const {
+  const Schema::Entry* entry = schema_->find(dotted(section, option.key));
+  DELTA_ASSERT(entry != nullptr && entry->option == &option);
+  return *entry;
+}
+
+std::string Config::name_of(const std::string& key) const {
+  return owner_.empty() ? key : fmt::format("'{}' of {}", key, owner_);
+}
+
+Error Config::unknown_key(const std::string& key, const Location& where) const {
+  if (!owner_.empty()) {
+    return where.error(fmt::format("{} does not take '{}'", owner_, key), suggest_name(key, schema_->names_in("")));
+  }
+  const std::string message = fmt::format("unknown key '{}'", key);
+  // The deepest section that exists, and the first word that does not.
+  std::string section;
+  std::string word = key.substr(0, key.find('.'));
+  while (dotted(section, word) != key && !word.empty() && !schema_->names_in(dotted(section, word)).empty()) {
+    section = dotted(section, word);
+    word = key.substr(section.size() + 1, key.find('.', section.size() + 1) - section.size() - 1);
+  }
+  if (schema_->find(dotted(section, word)) != nullptr) {
+    return where.error(message, fmt::format("'{}' is set as a whole", dotted(section, word)));
+  }
+  if (word.find(':') != std::string::npos) return where.error(message, "put a space after the colon");
+  const std::vector<std::string> names = schema_->names_in(section);
+  if (!nearest_name(word, names)) {
+    for (const Schema::Entry& entry : schema_->entries()) {
+      const size_t found = (entry.key + ".").find("." + word + ".");
+      if (found == std::string::npos) continue;
+      return where.error(message,
+                         fmt::format("did you mean '{}.{}'? Check the indentation", entry.key.substr(0, found), word));
+    }
+  }
+  return where.error(message, suggest_name(word, names));
+}
+
+}  // namespace delta::config

@@ -1,0 +1,34 @@
+// Gathers a config from its layers: site and user files, each named file, then the command line.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+
+namespace delta::config {
+
+// A value given on the command line.
+struct Override {
+  std::string key;
+  Value value;
+};
+
+struct Layers {
+  std::vector<std::filesystem::path> files;
+  std::vector<Override> overrides;
+};
+
+// Marks the config that a run saved. A schema that is loaded from layers must include it.
+extern const Option<bool> kResolved;
+
+// Reads the argument of --set: "key.path=value", where the value is YAML.
+Override parse_assignment(const std::string& assignment);
+
+// The site's files and then the user's, whether they exist or not, by the XDG base directory rules.
+std::vector<std::filesystem::path> standing_files();
+
+Config load_layers(const Schema& schema, const Layers& layers);
+
+}  // namespace delta::config

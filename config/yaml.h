@@ -1,0 +1,25 @@
+// YAML text to and from values.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "config/value.h"
+
+namespace delta::config {
+
+// Once aliases are expanded, a document holds at most this many values, and this many bytes of text.
+inline constexpr int64_t kMaxValues = 500'000;
+inline constexpr int64_t kMaxTextBytes = 64'000'000;
+
+Value read_yaml_file(const std::filesystem::path& path, std::string_view what = "config");
+
+// `start` is where the text begins. If it has no line, neither have the values.
+Value parse_yaml(std::string_view text, const Location& start = {});
+
+// Both read back as an equal value.
+std::string to_yaml(const Value& value);
+std::string to_yaml_line(const Value& value);
+
+}  // namespace delta::config
