@@ -20,6 +20,12 @@ Value with_absolute_paths(const Value& value) {
   return name.find("://") != std::string::npos ? name : std::filesystem::absolute(name).string();
 }
 
+Value merged(Value earlier, const Value& later) {
+  if (!earlier.is_map() || !later.is_map()) return later;
+  for (const Member& member : later.members()) earlier[member.key] = member.value;
+  return earlier;
+}
+
 Value& descend(Value& tree, std::string_view key) {
   const size_t dot = key.find('.');
   return dot == std::string_view::npos ? tree[key] : descend(tree[key.substr(0, dot)], key.substr(dot + 1));
@@ -34,8 +40,12 @@ void Config::apply(const Value& tree) {
 }
 
 void Config::apply(const std::string& key, const Value& value) {
+  const size_t last_dot = key.rfind('.');
+  const Schema::Entry* parent = last_dot == std::string::npos ? nullptr : schema_->find(key.substr(0, last_dot));
   if (const Schema::Entry* entry = schema_->find(key)) {
-    store(*entry, {value, true});
+    store(*entry, {entry->option->merges ? merged(this->value(*entry->option, entry->section), value) : value, true});
+  } else if (parent != nullptr && parent->option->merges) {
+    apply(parent->key, Value::map({{key.substr(last_dot + 1), value}}));
   } else if (!key.empty() && !schema_->names_in(key).empty()) {
     apply_section(key, value);
   } else {

@@ -21,6 +21,8 @@ struct Declaration {
   // Options of one section that share this name are alternatives: setting one clears the others.
   std::string choice;
   bool required = false;
+  // The value is a map whose keys the user chooses. It merges across layers, as a section does.
+  bool merges = false;
 };
 
 class AnyOption : public Declaration {

@@ -1,0 +1,255 @@
+#include "ml/options/data_options.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <string_view>
+
+#include "base/wording.h"
+#include "config/component.h"
+
+namespace delta::ml {
+namespace {
+
+using config::Config;
+using config::Option;
+using config::Value;
+
+imagery::NodataValue read_nodata(const Value& value) {
+  using Source = imagery::NodataValue::Source;
+  const std::string word = lower_case(value.text());
+  if (word == "none") return {Source::none};
+  if (word == "file") return {Source::file};
+  // Values that are not finite are invalid whatever nodata is.
+  if (word == "nan" || (value.is_numeric() && !std::isfinite(value.number()))) return {Source::none};
+  return {Source::given, config::number().read(value)};
+}
+
+imagery::BandChoice read_band(const Value& value) {
+  if (value.is_text()) return value.text();
+  return static_cast<int>(config::integer(1, 65535).read(value));
+}
+
+int64_t read_label(const Value& value) {
+  return value.is_list() || value.text().starts_with('#') ? config::color().read(value) : config::integer().read(value);
+}
+
+const config::Type<imagery::NodataValue> kNodataType{{"a number, none or file"}, read_nodata};
+
+const Option<std::vector<std::string>> kFiles(config::one_or_more(config::path()),
+                                              {.key = "files",
+                                               .help = "Files, folders (searched to any depth) or globs.",
+                                               .choice = "where"});
+const Option<std::string> kDirectory(config::path(),
+                                     {.key = "directory", .help = "A folder, in place of `files`.", .choice = "where"});
+const Option<std::string> kFileList(config::path(),
+                                    {.key = "file_list",
+                                     .help = "A text file with a path on each line, in place of `files`.",
+                                     .choice = "where"});
+const Option<std::string> kExtension(
+    config::text(),
+    {.key = "extension", .help = "How names in a folder must end, such as `_mask.png`. Any raster when unset."});
+
+const Option<std::vector<imagery::BandChoice>> kBands(
+    config::one_or_more(config::Type<imagery::BandChoice>{{"a band's number (from 1) or name"}, read_band}),
+    {.key = "bands", .help = "The bands to use, in order. All when unset."});
+const Option<imagery::NodataValue> kImageNodata(kNodataType, {.key = "nodata_value",
+                                                              .default_value = "file",
+                                                              .help = "The raw value of pixels without imagery."});
+const Option<imagery::NodataRule> kNodataRule(
+    config::named<imagery::NodataRule>({{"all", imagery::NodataRule::all}, {"any", imagery::NodataRule::any}}),
+    {.key = "nodata_rule", .default_value = "all", .help = "Which bands must be nodata for a pixel to be invalid."});
+const Option<imagery::Alpha> kAlpha(config::named<imagery::Alpha>({{"auto", imagery::Alpha::automatic},
+                                                                   {"mask", imagery::Alpha::mask},
+                                                                   {"data", imagery::Alpha::data}}),
+                                    {.key = "alpha",
+                                     .default_value = "auto",
+                                     .help = "What a band tagged as alpha is."});
+
+const Option<imagery::NodataValue> kLabelNodata(kNodataType, {.key = "nodata_value",
+                                                              .default_value = "file",
+                                                              .help = "The value of unlabelled pixels."});
+const Option<imagery::PairBy> kPairBy(config::named<imagery::PairBy>({{"auto", imagery::PairBy::automatic},
+                                                                      {"position", imagery::PairBy::position},
+                                                                      {"name", imagery::PairBy::name}}),
+                                      {.key = "pair_by",
+                                       .default_value = "auto",
+                                       .help = "How images find their labels. Two lists pair by position."});
+const Option<imagery::Unpaired> kUnpaired(
+    config::named<imagery::Unpaired>({{"error", imagery::Unpaired::error}, {"skip", imagery::Unpaired::skip}}),
+    {.key = "unpaired", .default_value = "error", .help = "What to do with an image that has no labels."});
+const Option<imagery::LabelEncoding> kEncoding(
+    config::named<imagery::LabelEncoding>({{"auto", imagery::LabelEncoding::automatic},
+                                           {"index", imagery::LabelEncoding::index},
+                                           {"color", imagery::LabelEncoding::color}}),
+    {.key = "encoding", .default_value = "auto", .help = "Whether labels hold class values or class colours."});
+const Option<std::vector<int64_t>> kIgnore(config::one_or_more(config::Type<int64_t>{{"a label value or colour"},
+                                                                                     read_label}),
+                                           {.key = "ignore", .help = "Labels that count as unlabelled."});
+const Option<imagery::UnknownLabels> kUnknown(
+    config::named<imagery::UnknownLabels>({{"error", imagery::UnknownLabels::error},
+                                           {"ignore", imagery::UnknownLabels::ignore}}),
+    {.key = "unknown", .default_value = "error", .help = "What to do with labels that are no declared class."});
+const Option<imagery::SizeMismatch> kSizeMismatch(
+    config::named<imagery::SizeMismatch>({{"error", imagery::SizeMismatch::error},
+                                          {"crop", imagery::SizeMismatch::crop}}),
+    {.key = "size_mismatch",
+     .default_value = "error",
+     .help = "What to do with labels of another size than their image."});
+
+const Option<std::string> kClassName(config::text(), {.key = "name"});
+const Option<uint32_t> kClassColor(config::color(), {.key = "color"});
+const Option<uint32_t> kClassLabelColor(config::color(), {.key = "label_color"});
+const Option<double> kClassWeight(config::number(config::kNotNegative), {.key = "weight"});
+
+imagery::ClassDeclaration read_class(const config::Member& member) {
+  static const config::Schema schema{&kClassName, &kClassColor, &kClassLabelColor, &kClassWeight};
+  const Value key = Value::unquoted(member.key, member.value.location());
+  if (key.kind() != Value::Kind::integer) {
+    throw config::Mismatch{key, "write the value first, as in {1: forest}", "a class's value in the labels"};
+  }
+  if (member.value.is_scalar()) return {.value = key.integer(), .name = member.value.text()};
+  const Config fields = config::read_arguments({"class " + member.key, member.value, key.location()}, schema);
+  return {key.integer(), fields.find(kClassName).value_or(""), fields.find(kClassColor), fields.find(kClassLabelColor),
+          fields.find(kClassWeight)};
+}
+
+std::vector<imagery::ClassDeclaration> read_classes(const Value& value) {
+  std::vector<imagery::ClassDeclaration> classes;
+  if (value.is_scalar()) {
+    const int64_t count = config::integer(1, 10'000).part(value);
+    for (int64_t index = 0; index < count; ++index) classes.push_back({.value = index});
+  }
+  for (const config::Member& member : value.members()) classes.push_back(read_class(member));
+  for (const Value& item : value.items()) {
+    if (!item.is_map()) classes.push_back(read_class({item.text(), Value().locate(item.location())}));
+    for (const config::Member& member : item.members()) classes.push_back(read_class(member));
+  }
+  if (classes.empty()) throw config::Mismatch{value, "leave the key out to find the classes from the labels"};
+  return classes;
+}
+
+// NASA DELTA divides GeoTIFFs by 1024 unless told otherwise.
+const Option<double> kScaleFactor(config::number(config::kPositive), {.key = "factor", .default_value = 1024});
+
+Preprocessing read_preprocessing(const Value& value) {
+  static const config::Schema no_arguments;
+  static const config::Schema scale_arguments{&kScaleFactor};
+  Preprocessing preprocessing;
+  for (const Value& item : value.is_list() ? value.items() : std::vector<Value>{value}) {
+    const config::Component step = config::read_component(item, "preprocessing step");
+    if (preprocessing.standardised) throw step.location.error("'standardize' must be the last preprocessing step");
+    if (config::index_of(step, {"standardize", "scale"}, "preprocessing step") == 0) {
+      config::read_arguments(step, no_arguments);
+      preprocessing = {.standardised = true};
+    } else {
+      preprocessing.divisor *= config::read_arguments(step, scale_arguments).get(kScaleFactor);
+    }
+  }
+  return preprocessing;
+}
+
+// The section whose setting applies: `section` if the user set the option there, else the training data's.
+const char* source_of(const Config& config, const config::AnyOption& option, const char* section, const char* parent) {
+  return config.is_set_by_user(option, section) ? section : parent;
+}
+
+imagery::FileSelection selection_of(const Config& config, const char* section, const char* parent) {
+  imagery::FileSelection selection;
+  if (const auto files = config.find(kFiles, section)) selection.files.assign(files->begin(), files->end());
+  if (const auto directory = config.find(kDirectory, section)) selection.files = {*directory};
+  selection.file_list = config.find(kFileList, section).value_or("");
+  selection.extension = config.find(kExtension, source_of(config, kExtension, section, parent)).value_or("");
+  return selection;
+}
+
+imagery::LabelSettings label_settings(const Config& config, const DataSections& sections) {
+  const auto inherited = [&](const auto& option) {
+    return config.find(option, source_of(config, option, sections.labels, kTrainingData.labels));
+  };
+  return {.selection = selection_of(config, sections.labels, kTrainingData.labels),
+          .pair_by = *inherited(kPairBy),
+          .unpaired = *inherited(kUnpaired),
+          .encoding = *inherited(kEncoding),
+          .nodata_value = *inherited(kLabelNodata),
+          .ignore = inherited(kIgnore).value_or(std::vector<int64_t>{}),
+          .unknown = *inherited(kUnknown),
+          .size_mismatch = *inherited(kSizeMismatch)};
+}
+
+void declare_files(config::Schema& schema, const char* section) {
+  schema.add(section, {&kFiles, &kDirectory, &kFileList, &kExtension});
+  schema.add_short_form(section, kFiles.key);
+}
+
+void declare_labels(config::Schema& schema, const char* section) {
+  declare_files(schema, section);
+  schema.add(section, {&kLabelNodata, &kPairBy, &kUnpaired, &kEncoding, &kIgnore, &kUnknown, &kSizeMismatch});
+}
+
+}  // namespace
+
+const Option<std::vector<imagery::ClassDeclaration>> option::kClasses(
+    {{"a count, a list of values, or a map from value to a name or to {name, color, label_color, weight}"},
+     read_classes},
+    {.key = "dataset.classes", .help = "The classes. Found from the labels when unset."});
+
+const Option<Preprocessing> option::kPreprocess(
+    {{"a list of steps: standardize, scale"}, read_preprocessing},
+    {.key = "dataset.images.preprocess",
+     .default_value = Value::list({"scale"}),
+     .help = "`standardize` gives each band mean 0 and deviation 1. `scale` divides by its `factor`, 1024."});
+
+void declare_training_data(config::Schema& schema) {
+  declare_files(schema, kTrainingData.images);
+  schema.add(kTrainingData.images, {&kBands, &kImageNodata, &kNodataRule, &kAlpha});
+  schema.add("", {&option::kPreprocess});
+  declare_labels(schema, kTrainingData.labels);
+  schema.add("", {&option::kClasses});
+}
+
+// Bands and validity are the model's, so they cannot be set here.
+void declare_scoring_data(config::Schema& schema, const DataSections& sections) {
+  declare_files(schema, sections.images);
+  declare_labels(schema, sections.labels);
+}
+
+bool names_data(const Config& config, const DataSections& sections) {
+  return !selection_of(config, sections.images, kTrainingData.images).empty() ||
+         !selection_of(config, sections.labels, kTrainingData.labels).empty();
+}
+
+imagery::ImageSettings image_settings(const Config& config, const DataSections& sections) {
+  const char* own = kTrainingData.images;
+  return {.selection = selection_of(config, sections.images, own),
+          .bands = config.find(kBands, own).value_or(std::vector<imagery::BandChoice>{}),
+          .validity = {config.get(kImageNodata, own), config.get(kNodataRule, own), config.get(kAlpha, own)}};
+}
+
+DatasetSettings dataset_settings(const Config& config, const DataSections& sections) {
+  DatasetSettings settings;
+  settings.images = image_settings(config, sections);
+  settings.labels = label_settings(config, sections);
+  settings.classes = config.find(option::kClasses).value_or(std::vector<imagery::ClassDeclaration>{});
+  const auto missing = [](std::string_view what, std::string_view section) {
+    return Error(fmt::format("No {} specified.", what), fmt::format("set {} to a file, a folder or a glob", section));
+  };
+  if (settings.images.selection.empty()) throw missing("images", sections.images);
+  if (settings.labels.selection.empty()) throw missing("labels", sections.labels);
+  return settings;
+}
+
+Value classes_as_config(const imagery::ClassTable& classes) {
+  Value list = Value::list();
+  for (const imagery::MapClass& each : classes) {
+    Value fields;
+    fields[kClassName.key] = each.name;
+    fields[kClassColor.key] = fmt::format("#{:06x}", each.color);
+    if (each.label_color) fields[kClassLabelColor.key] = fmt::format("#{:06x}", *each.label_color);
+    fields[kClassWeight.key] = each.weight;
+    list.items().push_back(Value::map({{std::to_string(each.value), fields}}));
+  }
+  return list;
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,48 @@
+// The keys that describe images, labels and classes, and their conversion to plain settings.
+#pragma once
+
+#include <optional>
+
+#include "config/config.h"
+#include "ml/data/dataset.h"
+
+namespace delta::ml {
+
+// Where a config describes one set of images and labels.
+struct DataSections {
+  const char* images;
+  const char* labels;
+};
+
+inline constexpr DataSections kTrainingData{"dataset.images", "dataset.labels"};
+// These two inherit from the training data every option but the paths.
+inline constexpr DataSections kValidationData{"train.validation.images", "train.validation.labels"};
+inline constexpr DataSections kTestData{"test.images", "test.labels"};
+
+void declare_training_data(config::Schema& schema);
+void declare_scoring_data(config::Schema& schema, const DataSections& sections);
+
+// Whether the config has paths for the images or the labels of these sections.
+bool names_data(const config::Config& config, const DataSections& sections);
+
+// The selection is empty if the config has no paths there.
+imagery::ImageSettings image_settings(const config::Config& config, const DataSections& sections);
+
+// Throws unless the config has paths for both images and labels.
+DatasetSettings dataset_settings(const config::Config& config, const DataSections& sections);
+
+// A value for dataset.classes that gives this table again.
+config::Value classes_as_config(const imagery::ClassTable& classes);
+
+struct Preprocessing {
+  bool standardised = false;
+  double divisor = 1;
+};
+
+namespace option {
+
+extern const config::Option<std::vector<imagery::ClassDeclaration>> kClasses;
+extern const config::Option<Preprocessing> kPreprocess;
+
+}  // namespace option
+}  // namespace delta::ml

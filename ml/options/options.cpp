@@ -1,0 +1,53 @@
+#include "ml/options/options.h"
+
+#include "base/machine.h"
+#include "config/layering.h"
+#include "ml/options/data_options.h"
+#include "ml/options/training_options.h"
+
+namespace delta::ml {
+namespace {
+
+std::vector<std::string> inheriting_sections() {
+  return {kValidationData.images, kValidationData.labels, kTestData.images, kTestData.labels};
+}
+
+}  // namespace
+
+const config::Option<int64_t> option::kThreads(
+    config::integer(1, 1024), {.key = "general.threads",
+                               .help = "Threads that compute; all cores when unset. Results do not depend on it.",
+                               .flag = "--threads"});
+
+const config::Schema& config_schema() {
+  static const config::Schema schema = [] {
+    config::Schema all{&option::kThreads, &config::kResolved};
+    declare_training_data(all);
+    declare_training(all);
+    declare_scoring_data(all, kValidationData);
+    declare_scoring_data(all, kTestData);
+    return all;
+  }();
+  return schema;
+}
+
+config::Value resolved_config(config::Config config) {
+  config.replace(config::kResolved, true);
+  // The next machine may have another number of cores.
+  config.replace(option::kThreads, {});
+  return config.resolved(inheriting_sections());
+}
+
+std::string config_reference() {
+  std::vector<config::Schema::Entry> entries = config_schema().entries();
+  for (const std::string& section : inheriting_sections()) {
+    std::erase_if(entries, [&](const config::Schema::Entry& entry) { return entry.section == section; });
+  }
+  return config::reference_table(entries);
+}
+
+int thread_count(const config::Config& config) {
+  return static_cast<int>(config.find(option::kThreads).value_or(available_cores()));
+}
+
+}  // namespace delta::ml

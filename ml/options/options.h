@@ -1,0 +1,23 @@
+// Every key that a config may hold.
+#pragma once
+
+#include "config/config.h"
+
+namespace delta::ml {
+
+const config::Schema& config_schema();
+
+// The config as a run saves it: complete, and independent of site files and the working directory.
+config::Value resolved_config(config::Config config);
+
+// The table of keys in docs/config.md.
+std::string config_reference();
+
+int thread_count(const config::Config& config);
+
+namespace option {
+
+extern const config::Option<int64_t> kThreads;
+
+}  // namespace option
+}  // namespace delta::ml

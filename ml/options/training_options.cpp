@@ -1,0 +1,139 @@
+#include "ml/options/training_options.h"
+
+#include "config/component.h"
+
+namespace delta::ml {
+namespace {
+
+using config::Option;
+using config::Value;
+
+constexpr int64_t kMostSteps = 1'000'000'000;
+constexpr int64_t kLongestSide = 65'536;
+
+const Option<double> kProbability(config::number(config::kZeroToOne), {.key = "probability"});
+
+struct AugmentationKind {
+  std::string name;
+  double Augmentations::*probability;
+  double usual;
+};
+
+Augmentations read_augmentations(const Value& value) {
+  static const config::Schema arguments{&kProbability};
+  static const std::vector<AugmentationKind> kinds = {{"random_flip_left_right", &Augmentations::flip_left_right, 0.5},
+                                                      {"random_flip_up_down", &Augmentations::flip_up_down, 0.5},
+                                                      // Makes all four turns equally likely.
+                                                      {"random_quarter_turn", &Augmentations::quarter_turn, 0.75}};
+  Augmentations augmentations;
+  for (const Value& item : value.is_list() ? value.items() : std::vector<Value>{value}) {
+    const config::Component component = config::read_component(item, "augmentation");
+    const AugmentationKind& kind = config::look_up(component, kinds, "augmentation");
+    double& probability = augmentations.*kind.probability;
+    if (probability > 0) throw component.location.error(kind.name + " is listed twice", "keep one of them");
+    probability = config::read_arguments(component, arguments).find(kProbability).value_or(kind.usual);
+  }
+  return augmentations;
+}
+
+Value read_map(const Value& value) {
+  if (!value.is_map()) throw config::Mismatch{value};
+  return value;
+}
+
+}  // namespace
+
+namespace option {
+
+const Option<std::array<int64_t, 2>> kTileSize(config::integer_pair(1, kLongestSide),
+                                               {.key = "io.tile_size",
+                                                .help = "Rows and columns of a training tile. Fitted when unset."});
+
+const Option<std::string> kNetworkName(config::text(), {.key = "train.network.name",
+                                                        .help = "A built-in network; `unet` when no network is given.",
+                                                        .choice = "network"});
+const Option<std::string> kNetworkFile(config::path(), {.key = "train.network.yaml_file",
+                                                        .help = "A file that holds a network.",
+                                                        .choice = "network"});
+const Option<Value> kNetworkLayers(config::any("a list of layers"), {.key = "train.network.layers",
+                                                                     .help = "A network, written in place.",
+                                                                     .choice = "network"});
+const Option<Value> kNetworkParams({{"a map of names to values"}, read_map},
+                                   {.key = "train.network.params",
+                                    .help = "Values for the names that the network's layers use.",
+                                    .merges = true});
+
+const Option<bool> kPlan(config::boolean(),
+                         {.key = "train.plan",
+                          .help = "Whether delta plans the recipe. When unset, it does for built-in networks only."});
+const Option<int64_t> kSeed(config::integer(0), {.key = "train.seed",
+                                                 .default_value = 0,
+                                                 .help = "Decides first weights, tile order, augmentation and dropout.",
+                                                 .flag = "--seed"});
+const Option<int64_t> kBatchSize(config::integer(1, 1'000'000), {.key = "train.batch_size",
+                                                                 .help = "Tiles in each step. Fitted when unset.",
+                                                                 .flag = "--batch-size"});
+const Option<std::array<int64_t, 2>> kTileOverlap(
+    config::integer_pair(0, kLongestSide), {.key = "train.tile_overlap",
+                                            .default_value = 0,
+                                            .help = "Rows and columns that the outputs of neighbouring tiles share."});
+const Option<int64_t> kMaxTileOffset(config::integer(0, kLongestSide),
+                                     {.key = "train.max_tile_offset",
+                                      .default_value = 0,
+                                      .help = "The most pixels by which the grid of tiles moves in each epoch."});
+const Option<Augmentations> kAugmentations(
+    {{"a list of augmentations"}, read_augmentations},
+    {.key = "train.augmentations",
+     .default_value = Value::list(),
+     .help = "`random_flip_left_right`, `random_flip_up_down`, `random_quarter_turn`; each takes a `probability`."});
+const Option<Value> kLoss(config::any("a loss, or a list of them"),
+                          {.key = "train.loss",
+                           .default_value = "sparse_categorical_crossentropy",
+                           .help = "What training lowers. A list is summed."});
+const Option<Value> kOptimizer(config::any("an optimizer"), {.key = "train.optimizer",
+                                                             .default_value = "Adam",
+                                                             .help = "`SGD`, `Adam` or `AdamW`, with its arguments."});
+
+const Option<int64_t> kEpochs(config::integer(1, kMostSteps), {.key = "train.epochs",
+                                                               .help = "The length of the run in epochs.",
+                                                               .flag = "--epochs",
+                                                               .choice = "length"});
+const Option<int64_t> kStepsPerEpoch(config::integer(1, kMostSteps),
+                                     {.key = "train.steps",
+                                      .help = "Steps in each epoch; one pass over the tiles when unset.",
+                                      .flag = "--steps"});
+const Option<int64_t> kTotalSteps(config::integer(1), {.key = "train.total_steps",
+                                                       .help = "The length of the run in steps, in place of epochs.",
+                                                       .choice = "length"});
+const Option<double> kTimeLimit(config::duration(), {.key = "train.time_limit",
+                                                     .help = "Fits the number of steps to a time, such as 5m.",
+                                                     .flag = "--time-limit"});
+const Option<Keep> kKeep(config::named<Keep>({{"best", Keep::best}, {"last", Keep::last}}),
+                         {.key = "train.keep",
+                          .default_value = "last",
+                          .help = "Which weights are saved: those with the best validation mean IoU, or the last."});
+
+const Option<bool> kValidateFromTraining(
+    config::boolean(), {.key = "train.validation.from_training",
+                        .default_value = false,
+                        .help = "Holds training ground out for validation, unless validation images are named."});
+const Option<double> kValidationShare({config::number({.low = 0, .high = 0.5, .excludes_low = true})},
+                                      {.key = "train.validation.share",
+                                       .default_value = 0.1,
+                                       .help = "The share of labelled pixels that `from_training` holds out."});
+const Option<int64_t> kValidateEverySteps(config::integer(1),
+                                          {.key = "train.validation.every_steps",
+                                           .help = "Steps between validations. Fitted when unset."});
+
+}  // namespace option
+
+void declare_training(config::Schema& schema) {
+  using namespace option;
+  schema.add("", {&kTileSize, &kNetworkName, &kNetworkFile, &kNetworkLayers, &kNetworkParams, &kPlan, &kSeed});
+  schema.add("", {&kBatchSize, &kTileOverlap, &kMaxTileOffset, &kAugmentations, &kLoss, &kOptimizer});
+  schema.add("", {&kEpochs, &kStepsPerEpoch, &kTotalSteps, &kTimeLimit, &kKeep});
+  schema.add("", {&kValidateFromTraining, &kValidationShare, &kValidateEverySteps});
+  schema.add_short_form("train.network", "name");
+}
+
+}  // namespace delta::ml

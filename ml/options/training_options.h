@@ -1,0 +1,46 @@
+// The keys that say what is trained, how, and for how long.
+#pragma once
+
+#include <array>
+
+#include "config/config.h"
+
+namespace delta::ml {
+
+// The probability of each change that a training tile may undergo.
+struct Augmentations {
+  double flip_left_right = 0;
+  double flip_up_down = 0;
+  double quarter_turn = 0;
+};
+
+enum class Keep { best, last };
+
+void declare_training(config::Schema& schema);
+
+namespace option {
+
+extern const config::Option<std::array<int64_t, 2>> kTileSize;
+extern const config::Option<std::string> kNetworkName;
+extern const config::Option<std::string> kNetworkFile;
+extern const config::Option<config::Value> kNetworkLayers;
+extern const config::Option<config::Value> kNetworkParams;
+extern const config::Option<bool> kPlan;
+extern const config::Option<int64_t> kSeed;
+extern const config::Option<int64_t> kBatchSize;
+extern const config::Option<std::array<int64_t, 2>> kTileOverlap;
+extern const config::Option<int64_t> kMaxTileOffset;
+extern const config::Option<Augmentations> kAugmentations;
+extern const config::Option<config::Value> kLoss;
+extern const config::Option<config::Value> kOptimizer;
+extern const config::Option<int64_t> kEpochs;
+extern const config::Option<int64_t> kStepsPerEpoch;
+extern const config::Option<int64_t> kTotalSteps;
+extern const config::Option<double> kTimeLimit;
+extern const config::Option<Keep> kKeep;
+extern const config::Option<bool> kValidateFromTraining;
+extern const config::Option<double> kValidationShare;
+extern const config::Option<int64_t> kValidateEverySteps;
+
+}  // namespace option
+}  // namespace delta::ml

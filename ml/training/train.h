@@ -1,0 +1,35 @@
+// Trains a model as a config describes, from checking the data to scoring the result.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "config/config.h"
+#include "imagery/classes.h"
+#include "ml/metrics/confusion.h"
+
+namespace delta::ml {
+
+struct TrainingOutputs {
+  // Must be new or empty. If it is not given, the run goes to runs/<run_name>-<time>.
+  std::filesystem::path run_folder;
+  std::string run_name = "run";
+  // Where a copy of the model goes, if anywhere.
+  std::filesystem::path model;
+  bool overwrite = false;
+};
+
+struct TrainingResult {
+  std::filesystem::path run_folder;
+  std::filesystem::path model;
+  imagery::ClassTable classes;
+  // Of the weights that were kept, where the config has such data.
+  std::optional<ConfusionMatrix> validation;
+  std::optional<ConfusionMatrix> test;
+};
+
+// `config` has the schema of ml/options/options.h. An interrupt saves the model so far, then throws Interrupted.
+TrainingResult train(config::Config config, const TrainingOutputs& outputs);
+
+}  // namespace delta::ml

@@ -1,0 +1,74 @@
+#include "subcommands/command.h"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+
+#include "ml/options/options.h"
+
+namespace delta::cli {
+namespace {
+
+template <class T>
+std::optional<T> read_flag(const Invocation& invocation, std::string_view flag, const config::Type<T>& type) {
+  const std::optional<std::string> written = invocation.text(flag);
+  if (!written) return std::nullopt;
+  try {
+    return type.read(config::Value::unquoted(*written));
+  } catch (const config::Mismatch& mismatch) {
+    throw UsageError(fmt::format("{} must be {}, but got '{}'", flag, type.description.words, *written), mismatch.hint);
+  }
+}
+
+}  // namespace
+
+Flag flag_of(const config::AnyOption& option, std::string value_name) {
+  DELTA_ASSERT(!option.flag.empty());
+  return {.name = option.flag, .value_name = std::move(value_name), .help = option.help, .key = option.key};
+}
+
+std::vector<Flag> data_flags(const std::string& images_section, const std::string& labels_section) {
+  std::vector<Flag> flags;
+  const auto add = [&](const std::string& name, const std::string& section, const std::string& what) {
+    flags.push_back({.name = name,
+                     .value_name = "PATH",
+                     .help = what + ": a file, a folder or a quoted glob. Repeats.",
+                     .key = section + ".files",
+                     .repeats = true});
+    const auto add_key = [&](const char* ending, const char* value_name, const char* key) {
+      const std::string full_key = config::dotted(section, key);
+      flags.push_back(
+          {.name = name + ending, .value_name = value_name, .help = "Sets " + full_key + ".", .key = full_key});
+    };
+    add_key("-dir", "DIR", "directory");
+    add_key("-file-list", "FILE", "file_list");
+    add_key("-extension", "TEXT", "extension");
+  };
+  add("--image", images_section, "Images");
+  add("--label", labels_section, "Labels");
+  return flags;
+}
+
+std::optional<std::string> Invocation::text(std::string_view flag) const {
+  const auto found = flags.find(flag);
+  if (found == flags.end() || found->second.empty()) return std::nullopt;
+  return found->second.back();
+}
+
+std::optional<int64_t> Invocation::integer(std::string_view flag, int64_t low, int64_t high) const {
+  return read_flag(*this, flag, config::integer(low, high));
+}
+
+std::optional<std::string> Invocation::choice(std::string_view flag, std::vector<std::string> words) const {
+  return read_flag(*this, flag, config::one_of(std::move(words)));
+}
+
+config::Config Invocation::load_config() const { return config::load_layers(ml::config_schema(), layers); }
+
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    throw Error("cannot write to standard output", "check the disk or the pipe that it goes to");
+  }
+}
+
+}  // namespace delta::cli

@@ -1,0 +1,66 @@
+// What a command takes and what it was given, described without the argument parser.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/layering.h"
+
+namespace delta::cli {
+
+struct Flag {
+  std::string name;        // "--output"
+  std::string value_name;  // "FILE"; empty for a switch
+  std::string help;
+  std::string short_name;  // "-o"
+  // The config key that the flag sets, if any. One that repeats sets it to a list.
+  std::string key;
+  bool repeats = false;
+};
+
+// The flag that an option declares.
+Flag flag_of(const config::AnyOption& option, std::string value_name);
+
+// --image and --label, and NASA DELTA's --image-dir and its kin, for these sections of the config.
+std::vector<Flag> data_flags(const std::string& images_section, const std::string& labels_section);
+
+struct Invocation {
+  // The words that are neither flags nor configs.
+  std::vector<std::string> operands;
+  // The configs, --set and flags that have keys, in the order given.
+  config::Layers layers;
+  std::map<std::string, std::vector<std::string>, std::less<>> flags;
+
+  bool has(std::string_view flag) const { return flags.contains(flag); }
+  std::optional<std::string> text(std::string_view flag) const;
+  std::optional<int64_t> integer(std::string_view flag, int64_t low, int64_t high) const;
+  // One of `words`.
+  std::optional<std::string> choice(std::string_view flag, std::vector<std::string> words) const;
+  bool overwrite() const { return has("--overwrite"); }
+
+  config::Config load_config() const;
+};
+
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string usage;  // what follows the name: "MODEL [IMAGE...] [-o MAP]"
+  // Besides those that every command takes.
+  std::vector<Flag> flags;
+  size_t least_operands = 0;
+  size_t most_operands = 0;
+  // The first operand is a network, so it is no config even if it ends in .yaml.
+  bool takes_network = false;
+  // Throws Error, UsageError or Interrupted.
+  std::function<void(const Invocation&)> run;
+};
+
+// Writes results to standard output, and throws if they do not arrive.
+void print(std::string_view text);
+
+}  // namespace delta::cli

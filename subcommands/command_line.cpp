@@ -1,0 +1,126 @@
+#include "subcommands/command_line.h"
+
+#include <fmt/core.h>
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "base/wording.h"
+#include "ml/options/options.h"
+
+namespace delta::cli {
+namespace {
+
+// A flag with its value, or an operand, which has no flag.
+struct Word {
+  const Flag* flag;
+  std::string value;
+};
+
+[[noreturn]] void refuse_flag(const std::string& word, const Command& command, const std::vector<Flag>& flags) {
+  std::vector<std::string> names;
+  for (const Flag& flag : flags) names.push_back(flag.name);
+  const std::string name = word.substr(0, word.find('='));
+  const std::string as_long = name.starts_with("--") ? name : "-" + name;
+  throw UsageError(fmt::format("'delta {}' has no flag {}", command.name, name),
+                   nearest_name(as_long, names) ? suggest_name(as_long, names)
+                                                : fmt::format("'delta {} --help' lists the flags", command.name));
+}
+
+// Order matters between configs and between overrides, so the words are kept as they came.
+std::vector<Word> split_words(const Command& command, const std::vector<Flag>& flags, std::vector<std::string> words) {
+  CLI::App parser;
+  parser.set_help_flag();
+  parser.allow_extras();
+  std::map<const CLI::Option*, const Flag*> flag_behind;
+  for (const Flag& flag : flags) {
+    const std::string names = flag.short_name.empty() ? flag.name : flag.short_name + "," + flag.name;
+    CLI::Option* option = flag.value_name.empty() ? parser.add_flag(names)->disable_flag_override()
+                                                  : parser.add_option(names)->type_name(flag.value_name);
+    flag_behind[option->take_all()] = &flag;
+  }
+  flag_behind[parser.add_option("operands")->expected(0, CLI::detail::expected_max_vector_size)->take_all()] = nullptr;
+
+  std::ranges::reverse(words);
+  try {
+    parser.parse(words);
+  } catch (const CLI::ParseError& problem) {
+    throw UsageError(problem.what(), fmt::format("usage: delta {} {}", command.name, command.usage));
+  }
+  for (const std::string& extra : parser.remaining()) {
+    if (extra != "--") refuse_flag(extra, command, flags);
+  }
+  std::vector<Word> split;
+  std::map<const CLI::Option*, size_t> taken;
+  for (const CLI::Option* option : parser.parse_order()) {
+    split.push_back({flag_behind.at(option), option->results().at(taken[option]++)});
+  }
+  return split;
+}
+
+void add_override(Invocation& invocation, const Flag& flag, const std::string& written) {
+  const config::Location where = config::Location::named(flag.name);
+  // A flag's value is never null, and every type reads its values from text too.
+  config::Value value = config::Value::unquoted(written, where);
+  if (value.is_null()) value = config::Value(written).locate(where);
+  if (flag.repeats && invocation.flags[flag.name].size() > 1) {
+    value = config::list_of(invocation.flags[flag.name]).locate(where);
+  }
+  try {
+    config::Config(ml::config_schema()).apply(flag.key, value);
+  } catch (const Error& error) {
+    throw UsageError(error.what(), error.hint());
+  }
+  invocation.layers.overrides.push_back({flag.key, value});
+}
+
+void add_flag(Invocation& invocation, const Flag& flag, const std::string& value) {
+  if (!flag.value_name.empty() && (value.empty() || value.starts_with("--"))) {
+    throw UsageError(fmt::format("{} needs a value", flag.name),
+                     fmt::format("write {} {}", flag.name, flag.value_name));
+  }
+  invocation.flags[flag.name].push_back(value);
+  if (flag.name == "--config") invocation.layers.files.emplace_back(value);
+  if (flag.name == "--set") invocation.layers.overrides.push_back(config::parse_assignment(value));
+  if (!flag.key.empty()) add_override(invocation, flag, value);
+}
+
+bool is_config(const std::string& word) {
+  const std::string name = lower_case(word);
+  return name.ends_with(".yaml") || name.ends_with(".yml");
+}
+
+}  // namespace
+
+std::vector<Flag> shared_flags() {
+  return {
+      {.name = "--config", .value_name = "FILE", .help = "A config; so is any word ending in .yaml. Later ones win."},
+      {.name = "--set", .value_name = "KEY=VALUE", .help = "Sets a config key, as in train.seed=3. Repeats."},
+      flag_of(ml::option::kThreads, "N"),
+      {.name = "--overwrite", .help = "Replaces outputs that exist."},
+      {.name = "--verbose", .help = "Says more; -vv says more still.", .short_name = "-v"},
+      {.name = "--quiet", .help = "Shows only results, warnings and errors.", .short_name = "-q"},
+      {.name = "--no-color", .help = "Plain messages, as with NO_COLOR."},
+      {.name = "--version", .help = "Shows the version."},
+      {.name = "--help", .help = "Shows this help.", .short_name = "-h"},
+  };
+}
+
+Invocation parse_arguments(const Command& command, const std::vector<std::string>& words) {
+  std::vector<Flag> flags = shared_flags();
+  flags.insert(flags.end(), command.flags.begin(), command.flags.end());
+  Invocation invocation;
+  for (const Word& word : split_words(command, flags, words)) {
+    if (word.flag != nullptr) {
+      add_flag(invocation, *word.flag, word.value);
+    } else if (is_config(word.value) && !(command.takes_network && invocation.operands.empty())) {
+      invocation.layers.files.emplace_back(word.value);
+    } else {
+      invocation.operands.push_back(word.value);
+    }
+  }
+  return invocation;
+}
+
+}  // namespace delta::cli

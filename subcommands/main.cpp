@@ -1,0 +1,138 @@
+// Finds the command, runs it, and turns its outcome into an exit status.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <new>
+
+#include "base/interrupt.h"
+#include "base/log.h"
+#include "base/wording.h"
+#include "subcommands/command_line.h"
+#include "subcommands/commands.h"
+
+namespace delta::cli {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kWrongUsage = 2;
+constexpr std::string_view kVersionLine = "delta " DELTA_VERSION "\n";
+
+std::string flag_table(const std::vector<Flag>& flags) {
+  std::string table;
+  for (const Flag& flag : flags) {
+    const std::string names = flag.short_name.empty() ? flag.name : flag.short_name + ", " + flag.name;
+    table += fmt::format("  {:<24} {}\n", names + " " + flag.value_name, flag.help);
+  }
+  return table;
+}
+
+std::string program_help(const std::vector<Command>& commands) {
+  std::string help = "delta trains segmentation networks on satellite imagery and turns scenes into maps.\n\n";
+  help += "Usage: delta COMMAND [ARGUMENTS]\n\nCommands:\n";
+  for (const Command& command : commands) help += fmt::format("  {:<11} {}\n", command.name, command.summary);
+  return help + "\n'delta COMMAND --help' shows a command's flags.\n";
+}
+
+std::string command_help(const Command& command) {
+  const std::string own = command.flags.empty() ? "" : "\nFlags:\n" + flag_table(command.flags);
+  return fmt::format("{}\n\nUsage: delta {} {}\n{}\nFlags of every command:\n{}", command.summary, command.name,
+                     command.usage, own, flag_table(shared_flags()));
+}
+
+const Command& find_command(const std::vector<Command>& commands, const std::string& name) {
+  std::vector<std::string> names;
+  for (const Command& command : commands) {
+    if (command.name == name) return command;
+    names.push_back(command.name);
+  }
+  throw UsageError(fmt::format("unknown command '{}'", name), suggest_name(name, names));
+}
+
+// Shared flags may stand before the command, so its name is the first word that is neither one nor a value of one.
+std::optional<std::string> take_command_name(std::vector<std::string>& words) {
+  const std::vector<Flag> flags = shared_flags();
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (!word->starts_with('-')) {
+      const std::string name = *word;
+      words.erase(word);
+      return name;
+    }
+    const auto flag = std::ranges::find(flags, *word, &Flag::name);
+    if (flag != flags.end() && !flag->value_name.empty() && word + 1 != words.end()) ++word;
+  }
+  return std::nullopt;
+}
+
+void set_up_log(const Invocation& invocation) {
+  if (invocation.has("--no-color")) log::disable_color();
+  if (invocation.has("--verbose")) {
+    log::set_level(invocation.flags.at("--verbose").size() > 1 ? log::Level::debug : log::Level::verbose);
+  }
+  if (invocation.has("--quiet")) log::set_level(log::Level::quiet);
+}
+
+void check_operands(const Command& command, const std::vector<std::string>& operands) {
+  const std::string usage = fmt::format("usage: delta {} {}", command.name, command.usage);
+  if (operands.size() < command.least_operands) {
+    throw UsageError(fmt::format("'delta {}' needs more arguments", command.name), usage);
+  }
+  if (operands.size() > command.most_operands) {
+    throw UsageError(fmt::format("'delta {}' did not expect '{}'", command.name, operands[command.most_operands]),
+                     "a config's name ends in .yaml, and a glob needs quotes; " + usage);
+  }
+}
+
+void run(std::vector<std::string> words) {
+  const std::vector<Command> commands = all_commands();
+  const auto has = [&](const char* word) { return std::ranges::find(words, word) != words.end(); };
+  std::optional<std::string> name = take_command_name(words);
+  if (name == "help") {
+    name = take_command_name(words);
+    words.emplace_back("--help");
+  }
+  if (has("--no-color")) log::disable_color();
+  if (has("--version")) return print(kVersionLine);
+  if (has("--help") || has("-h"))
+    return print(name ? command_help(find_command(commands, *name)) : program_help(commands));
+  if (!name)
+    throw UsageError("no command was given", "'delta --help' lists the commands, and 'delta demo' shows them at work");
+
+  const Command& command = find_command(commands, *name);
+  const Invocation invocation = parse_arguments(command, words);
+  set_up_log(invocation);
+  check_operands(command, invocation.operands);
+  command.run(invocation);
+}
+
+int exit_status_of(std::vector<std::string> words) {
+  try {
+    run(std::move(words));
+    return 0;
+  } catch (const Interrupted& interrupt) {
+    log::note("Interrupted.");
+    return interrupt.exit_status();
+  } catch (const UsageError& error) {
+    log::error(error.what(), error.hint());
+    return kWrongUsage;
+  } catch (const Error& error) {
+    log::error(error.what(), error.hint());
+  } catch (const std::bad_alloc&) {
+    log::error("out of memory", "use smaller tiles or batches, or close other programs");
+  } catch (const std::system_error& error) {
+    log::error(error.what());
+  } catch (const std::exception& error) {
+    log::error(error.what(), "this is a fault in delta; please report it with the command that you ran");
+  }
+  return kFailure;
+}
+
+}  // namespace
+}  // namespace delta::cli
+
+int main(int argc, char** argv) {
+  delta::catch_interrupts();
+  // A file-size limit then shows as a failed write, which is reported and cleaned up.
+  std::signal(SIGXFSZ, SIG_IGN);
+  return delta::cli::exit_status_of({argv + 1, argv + argc});
+}
