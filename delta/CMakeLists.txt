@@ -1,2 +1,30 @@
-add_library(delta_engine INTERFACE)
-target_link_libraries(delta_engine INTERFACE delta_base)
+find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+
+delta_library(delta_graph
+  SOURCES
+    tensor/shape.cpp tensor/tensor.cpp
+    graph/attributes.cpp graph/autodiff.cpp graph/footprint.cpp graph/graph.cpp graph/graph_text.cpp
+    graph/operation.cpp graph/sliding.cpp
+    graph/ops/activation.cpp graph/ops/arithmetic.cpp graph/ops/channels.cpp graph/ops/convolution.cpp
+    graph/ops/dropout.cpp graph/ops/labels.cpp graph/ops/normalization.cpp graph/ops/reduction.cpp
+    graph/ops/registry.cpp graph/ops/resampling.cpp graph/ops/sources.cpp graph/ops/update.cpp
+  PUBLIC delta_base)
+
+delta_library(delta_vm
+  SOURCES vm/listing.cpp vm/parameter_store.cpp vm/program.cpp vm/tape_machine.cpp vm/watches.cpp
+  PUBLIC delta_graph)
+
+delta_library(delta_compiler
+  SOURCES
+    compiler/arena_plan.cpp compiler/batch_norm_folding.cpp compiler/common_subexpressions.cpp compiler/compile.cpp
+    compiler/constant_folding.cpp compiler/dead_code.cpp compiler/liveness.cpp compiler/placement.cpp
+    compiler/simplify.cpp
+  PUBLIC delta_vm)
+
+delta_library(delta_reference
+  SOURCES
+    backends/reference/pixel_kernels.cpp backends/reference/reference_backend.cpp
+    backends/reference/window_kernels.cpp
+  PUBLIC delta_vm PRIVATE Eigen3::Eigen)
+
+delta_library(delta_engine SOURCES engine.cpp PUBLIC delta_compiler delta_reference)

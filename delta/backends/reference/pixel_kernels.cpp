@@ -1,0 +1,185 @@
+// Reference kernels that do not care where in the image a pixel is.
+#include <cmath>
+
+#include "base/error.h"
+#include "delta/backends/reference/kernels.h"
+#include "delta/graph/ops/all.h"
+
+namespace delta::reference {
+namespace {
+
+using namespace ops;
+
+Values repeated(const Values& small, const Values& like) {
+  return small.replicate(like.rows() / small.rows(), like.cols() / small.cols());
+}
+
+Values softmax_of(const Values& logits) {
+  const Values powers = (logits - repeated(logits.rowwise().maxCoeff(), logits)).exp();
+  return powers / repeated(powers.rowwise().sum(), powers);
+}
+
+void constant(const Constant& op, Operands&, Operands& out) {
+  std::copy(op.values.begin(), op.values.end(), out[0].values.data());
+}
+
+void binary(const Binary& op, Operands& in, Operands& out) {
+  Values& result = out[0].values;
+  const Values left = repeated(in[0].values, result);
+  const Values right = repeated(in[1].values, result);
+  switch (op.kind) {
+    case Binary::Kind::add: result = left + right; break;
+    case Binary::Kind::subtract: result = left - right; break;
+    case Binary::Kind::multiply: result = left * right; break;
+    case Binary::Kind::divide: result = left / right; break;
+  }
+}
+
+void sum(const Sum& op, Operands& in, Operands& out) {
+  if (op.shape.rank() == 0) {
+    out[0].values(0, 0) = in[0].values.sum();
+  } else {
+    out[0].values = in[0].values.colwise().sum();
+  }
+}
+
+void broadcast(const Broadcast&, Operands& in, Operands& out) { out[0].values = repeated(in[0].values, out[0].values); }
+
+void unary(const Unary& op, Operands& in, Operands& out) {
+  const Values& x = in[0].values;
+  switch (op.function) {
+    case Function::relu: out[0].values = (x < 0).select(0, x); break;
+    case Function::sigmoid: out[0].values = 1 / (1 + (-x).exp()); break;
+    case Function::tanh: out[0].values = x.tanh(); break;
+    case Function::inverse_root: out[0].values = 1 / x.sqrt(); break;
+  }
+}
+
+void unary_gradient(const UnaryGradient& op, Operands& in, Operands& out) {
+  const Values& incoming = in[0].values;
+  const Values& y = in[1].values;
+  switch (op.function) {
+    case Function::relu: out[0].values = (y > 0).select(incoming, 0); break;
+    case Function::sigmoid: out[0].values = incoming * y * (1 - y); break;
+    case Function::tanh: out[0].values = incoming * (1 - y * y); break;
+    case Function::inverse_root: out[0].values = incoming * -0.5 * y * y * y; break;
+  }
+}
+
+void softmax(const Softmax&, Operands& in, Operands& out) { out[0].values = softmax_of(in[0].values); }
+
+void softmax_gradient(const SoftmaxGradient&, Operands& in, Operands& out) {
+  const Values weighted = in[0].values * in[1].values;
+  out[0].values = weighted - in[1].values * repeated(weighted.rowwise().sum(), weighted);
+}
+
+void moments(const Moments&, Operands& in, Operands& out) {
+  const Values& x = in[0].values;
+  out[0].values = x.colwise().mean();
+  const Values squares = (x - repeated(out[0].values, x)).square();
+  out[1].values = squares.colwise().mean();
+}
+
+void affine(const Affine&, Operands& in, Operands& out) {
+  const Values& x = in[0].values;
+  out[0].values = x * repeated(in[1].values, x) + repeated(in[2].values, x);
+}
+
+void affine_sums(const AffineSums&, Operands& in, Operands& out) {
+  const Values products = in[0].values * in[1].values;
+  out[0].values = products.colwise().sum();
+  out[1].values = in[0].values.colwise().sum();
+}
+
+void concatenate(const Concatenate&, Operands& in, Operands& out) {
+  int64_t first = 0;
+  for (const Operand& part : in) {
+    out[0].values.middleCols(first, part.values.cols()) = part.values;
+    first += part.values.cols();
+  }
+}
+
+void split(const Split&, Operands& in, Operands& out) {
+  int64_t first = 0;
+  for (Operand& part : out) {
+    part.values = in[0].values.middleCols(first, part.values.cols());
+    first += part.values.cols();
+  }
+}
+
+void dropout(const Dropout& op, Operands& in, Operands& out) {
+  const std::vector<int32_t> key(in[1].values.data(), in[1].values.data() + in[1].values.size());
+  const int64_t per_sample = in[0].shape.elements() / in[0].shape.batch();
+  for (int64_t i = 0; i < in[0].shape.elements(); ++i) {
+    const bool kept = op.mask(key.data(), i / per_sample).keeps(static_cast<uint32_t>(i % per_sample));
+    out[0].values(i) = kept ? in[0].values(i) / (1 - op.rate) : 0;
+  }
+}
+
+// Calls `visit(pixel, label)` for each labelled pixel.
+template <class Visit>
+void for_each_label(const Operand& labels, int64_t classes, Visit visit) {
+  for (int64_t pixel = 0; pixel < labels.values.size(); ++pixel) {
+    const auto label = static_cast<int64_t>(labels.values(pixel));
+    DELTA_ASSERT(label < classes);
+    if (label >= 0) visit(pixel, label);
+  }
+}
+
+void cross_entropy(const CrossEntropy&, Operands& in, Operands& out) {
+  const Values& logits = in[0].values;
+  double total = 0;
+  double count = 0;
+  for_each_label(in[1], logits.cols(), [&](int64_t pixel, int64_t label) {
+    const Values shifted = logits.row(pixel) - logits.row(pixel).maxCoeff();
+    total += in[2].values(label) * (std::log(shifted.exp().sum()) - shifted(label));
+    ++count;
+  });
+  out[1].values(0) = std::max(count, 1.0);
+  out[0].values(0) = total / out[1].scalar();
+}
+
+void cross_entropy_gradient(const CrossEntropyGradient&, Operands& in, Operands& out) {
+  Values error = softmax_of(in[0].values);
+  for_each_label(in[1], error.cols(), [&](int64_t pixel, int64_t label) {
+    error(pixel, label) -= 1;
+    out[0].values.row(pixel) = error.row(pixel) * in[2].values(label);
+  });
+}
+
+void look_up(const LookUp&, Operands& in, Operands& out) {
+  for_each_label(in[0], in[1].values.rows(),
+                 [&](int64_t pixel, int64_t label) { out[0].values.row(pixel) = in[1].values.row(label); });
+}
+
+void assign(const Assign&, Operands& in, Operands&) { in[0].values = in[1].values; }
+
+void sgd_update(const SgdUpdate& op, Operands& in, Operands&) {
+  Values& velocity = in[1].values;
+  const Values descent = in[3].scalar() * in[2].values;
+  velocity = op.momentum * velocity - descent;
+  in[0].values += op.nesterov ? Values(op.momentum * velocity - descent) : velocity;
+}
+
+void adam_update(const AdamUpdate& op, Operands& in, Operands&) {
+  Values& first = in[1].values;
+  Values& second = in[2].values;
+  const Values& gradient = in[3].values;
+  const double rate = in[4].scalar();
+  const double step = in[5].scalar();
+  first = op.beta1 * first + (1 - op.beta1) * gradient;
+  second = op.beta2 * second + (1 - op.beta2) * gradient.square();
+  const double corrected_rate = rate * std::sqrt(1 - std::pow(op.beta2, step)) / (1 - std::pow(op.beta1, step));
+  in[0].values = in[0].values * (1 - rate * op.weight_decay) - corrected_rate * first / (second.sqrt() + op.epsilon);
+}
+
+}  // namespace
+
+void add_pixel_kernels(KernelTable& table) {
+  const auto add = [&](auto... kernels) { (table.add(kernels), ...); };
+  add(constant, binary, sum, broadcast, unary, unary_gradient, softmax, softmax_gradient);
+  add(moments, affine, affine_sums, concatenate, split, dropout);
+  add(cross_entropy, cross_entropy_gradient, look_up, assign, sgd_update, adam_update);
+}
+
+}  // namespace delta::reference

@@ -1,0 +1,62 @@
+#include "delta/backends/reference/reference_backend.h"
+
+#include "delta/backends/reference/kernels.h"
+
+namespace delta {
+namespace reference {
+
+const KernelTable::Function& KernelTable::find(std::string_view name) const {
+  const auto found = kernels_.find(name);
+  if (found == kernels_.end()) throw Error("the reference backend has no kernel for '" + std::string(name) + "'");
+  return found->second;
+}
+
+namespace {
+
+Operands zeros_like(std::span<const TensorView> views) {
+  Operands operands;
+  for (const TensorView& view : views) {
+    operands.push_back({view.shape(), Values::Zero(view.shape().pixels(), view.shape().channels())});
+  }
+  return operands;
+}
+
+void store(const Operand& operand, const TensorView& view) {
+  view.assign({operand.values.data(), static_cast<size_t>(operand.values.size())});
+}
+
+void run(const KernelTable::Function& function, const Operation& op, const KernelCall& call) {
+  Operands in = zeros_like(call.inputs);
+  Operands out = zeros_like(call.outputs);
+  for (size_t i = 0; i < in.size(); ++i) {
+    const std::vector<double> values = call.inputs[i].to_doubles();
+    std::copy(values.begin(), values.end(), in[i].values.data());
+  }
+  function(op, in, out);
+  for (size_t i = 0; i < out.size(); ++i) store(out[i], call.outputs[i]);
+  for (size_t i = 0; op.writes(i); ++i) store(in[i], call.inputs[i]);
+}
+
+class ReferenceBackend final : public Backend {
+ public:
+  ReferenceBackend() {
+    add_pixel_kernels(table_);
+    add_window_kernels(table_);
+  }
+
+  std::string name() const override { return "reference"; }
+
+  Kernel kernel(const Operation& op, const Types&, const Types&) override {
+    return {[op, &function = table_.find(op.name())](const KernelCall& call) { run(function, op, call); }};
+  }
+
+ private:
+  KernelTable table_;
+};
+
+}  // namespace
+}  // namespace reference
+
+std::shared_ptr<Backend> make_reference_backend() { return std::make_shared<reference::ReferenceBackend>(); }
+
+}  // namespace delta

@@ -1,0 +1,100 @@
+// Reference kernels that slide a window over the image.
+#include <limits>
+#include <utility>
+
+#include "delta/backends/reference/kernels.h"
+#include "delta/graph/ops/convolution.h"
+#include "delta/graph/ops/resampling.h"
+
+namespace delta::reference {
+namespace {
+
+using namespace ops;
+
+// Calls `visit(covered, position, tap)` for each tap of the window at each of its positions, unless it is in the
+// padding. `covered` is a pixel of the image that the window slides over, and `position` one of the smaller image.
+template <class Visit>
+void for_each_tap(const Sliding& window, const Operand& slid_over, const Operand& positions, Visit visit) {
+  const Extent limit = slid_over.shape.extent();
+  const Extent extent = positions.shape.extent();
+  for (int64_t position = 0; position < positions.shape.pixels(); ++position) {
+    for (int64_t tap = 0; tap < window.size.area(); ++tap) {
+      const int64_t row =
+          window.position(Axis::rows, position / extent.columns % extent.rows, tap / window.size.columns);
+      const int64_t column = window.position(Axis::columns, position % extent.columns, tap % window.size.columns);
+      if (row < 0 || row >= limit.rows || column < 0 || column >= limit.columns) continue;
+      visit(slid_over.pixel(position / extent.area(), row, column), position, tap);
+    }
+  }
+}
+
+void conv(const Conv& op, Operands& in, Operands& out) {
+  const int64_t channels = in[0].shape.channels();
+  for_each_tap(op.window, in[0], out[0], [&](int64_t covered, int64_t position, int64_t tap) {
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      out[0].values.row(position) += in[0].values(covered, channel) * in[1].values.row(tap * channels + channel);
+    }
+  });
+}
+
+void conv_transpose(const ConvTranspose& op, Operands& in, Operands& out) {
+  const int64_t channels = out[0].shape.channels();
+  for_each_tap(op.window, out[0], in[0], [&](int64_t covered, int64_t position, int64_t tap) {
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      out[0].values(covered, channel) +=
+          (in[0].values.row(position) * in[1].values.row(tap * channels + channel)).sum();
+    }
+  });
+}
+
+void conv_filter_gradient(const ConvFilterGradient& op, Operands& in, Operands& out) {
+  const int64_t channels = in[0].shape.channels();
+  for_each_tap(op.window, in[0], in[1], [&](int64_t covered, int64_t position, int64_t tap) {
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      out[0].values.row(tap * channels + channel) += in[0].values(covered, channel) * in[1].values.row(position);
+    }
+  });
+}
+
+Values maxima(const Sliding& window, const Operand& image, const Operand& positions) {
+  Values result = positions.values;
+  result.setConstant(-std::numeric_limits<double>::infinity());
+  for_each_tap(window, image, positions, [&](int64_t covered, int64_t position, int64_t) {
+    result.row(position) = result.row(position).max(image.values.row(covered));
+  });
+  return result;
+}
+
+void max_pool(const MaxPool& op, Operands& in, Operands& out) { out[0].values = maxima(op.window, in[0], out[0]); }
+
+void max_pool_gradient(const MaxPoolGradient& op, Operands& in, Operands& out) {
+  const Values largest = maxima(op.window, in[1], in[0]);
+  Values& unclaimed = in[0].values;
+  for_each_tap(op.window, in[1], in[0], [&](int64_t covered, int64_t position, int64_t) {
+    for (int64_t channel = 0; channel < largest.cols(); ++channel) {
+      if (in[1].values(covered, channel) != largest(position, channel)) continue;
+      out[0].values(covered, channel) += std::exchange(unclaimed(position, channel), 0);
+    }
+  });
+}
+
+void up_sample(const UpSample& op, Operands& in, Operands& out) {
+  for_each_tap({op.factor, op.factor}, out[0], in[0], [&](int64_t covered, int64_t position, int64_t) {
+    out[0].values.row(covered) = in[0].values.row(position);
+  });
+}
+
+void up_sample_gradient(const UpSampleGradient& op, Operands& in, Operands& out) {
+  for_each_tap({op.factor, op.factor}, in[0], out[0], [&](int64_t covered, int64_t position, int64_t) {
+    out[0].values.row(position) += in[0].values.row(covered);
+  });
+}
+
+}  // namespace
+
+void add_window_kernels(KernelTable& table) {
+  const auto add = [&](auto... kernels) { (table.add(kernels), ...); };
+  add(conv, conv_transpose, conv_filter_gradient, max_pool, max_pool_gradient, up_sample, up_sample_gradient);
+}
+
+}  // namespace delta::reference

@@ -1,0 +1,38 @@
+#include <optional>
+
+#include "delta/compiler/passes.h"
+#include "delta/graph/ops/arithmetic.h"
+#include "delta/graph/ops/convolution.h"
+#include "delta/graph/ops/normalization.h"
+
+namespace delta {
+
+// (conv(x, filter) + bias) * scale + shift = conv(x, filter * scale) + (bias * scale + shift)
+void fold_batch_norm(Graph& graph) {
+  const std::vector<bool> fixed = fixed_nodes(graph);
+  const UseCounts uses(graph);
+  const auto is_fixed = [&](Value value) { return value.node < std::ssize(fixed) && fixed[value.node]; };
+
+  for (NodeId id = 0; id < std::ssize(fixed); ++id) {
+    const Node norm = graph.node(id);
+    if (!norm.op.is<ops::Affine>() || !is_fixed(norm.inputs[1]) || !is_fixed(norm.inputs[2])) continue;
+    Value source = norm.inputs[0];
+    std::optional<Value> bias;
+    if (is_binary(graph, source, ops::Binary::Kind::add) && uses.is_single(source)) {
+      bias = graph.node(source.node).inputs[1];
+      source = graph.node(source.node).inputs[0];
+      if (!is_fixed(*bias) || graph.shape(*bias).rank() > 1) continue;
+    }
+    const Node conv = graph.node(source.node);
+    if (!conv.op.is<ops::Conv>() || !uses.is_single(source) || !is_fixed(conv.inputs[1])) continue;
+
+    graph.set_origin(norm.origin);
+    const Value scale = norm.inputs[1];
+    const Value shift = bias ? add(graph, multiply(graph, *bias, scale), norm.inputs[2]) : norm.inputs[2];
+    graph.replace_node(source.node, conv.op, {conv.inputs[0], multiply(graph, conv.inputs[1], scale)});
+    graph.replace_node(id, ops::Binary{ops::Binary::Kind::add}, {source, shift});
+  }
+  remove_dead_code(graph);
+}
+
+}  // namespace delta

@@ -1,0 +1,24 @@
+// Graph in, Program out.
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "delta/vm/program.h"
+#include "delta/vm/runtime.h"
+
+namespace delta {
+
+struct CompileOptions {
+  // Named values to keep as outputs, with their gradients if they have any. They are then never fused away.
+  std::vector<std::string> expose;
+  // Off, the program does exactly what the graph says, node by node.
+  bool optimize = true;
+  // Shown the graph after each pass.
+  std::function<void(std::string_view pass, const Graph&)> after_pass;
+};
+
+Program compile(Graph graph, const Backends& backends, const CompileOptions& options = {});
+
+}  // namespace delta

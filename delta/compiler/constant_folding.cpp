@@ -1,0 +1,43 @@
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "base/error.h"
+#include "delta/compiler/passes.h"
+#include "delta/graph/ops/reduction.h"
+#include "delta/graph/ops/sources.h"
+
+namespace delta {
+
+std::vector<bool> fixed_nodes(const Graph& graph) {
+  std::set<std::string> updated;
+  for (const Node& node : graph.nodes()) {
+    for (size_t i = 0; node.op.writes(i); ++i) {
+      const auto* target = graph.producer<ops::Parameter>(node.inputs[i]);
+      DELTA_ASSERT(target != nullptr);
+      updated.insert(target->name);
+    }
+  }
+  std::vector<bool> fixed;
+  for (const Node& node : graph.nodes()) {
+    const auto* parameter = node.op.as<ops::Parameter>();
+    const bool varies = node.op.is<ops::Input>() || node.op.is_stateful() || node.op.is_random() ||
+                        (parameter != nullptr && updated.contains(parameter->name));
+    // A broadcast is quicker to do again than to keep.
+    fixed.push_back(
+        !varies && !node.op.is<ops::Broadcast>() &&
+        std::all_of(node.inputs.begin(), node.inputs.end(), [&](Value input) { return fixed[input.node]; }));
+  }
+  return fixed;
+}
+
+void fold_constants(Graph& graph) {
+  const std::vector<bool> fixed = fixed_nodes(graph);
+  for (NodeId id = 0; id < graph.size(); ++id) graph.node(id).in_setup = fixed[id];
+  std::vector<NodeId> order(graph.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_partition(order.begin(), order.end(), [&](NodeId id) { return fixed[id]; });
+  graph.keep_only(order);
+}
+
+}  // namespace delta

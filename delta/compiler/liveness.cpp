@@ -1,0 +1,145 @@
+#include <algorithm>
+#include <optional>
+#include <set>
+
+#include "base/rounding.h"
+#include "delta/compiler/passes.h"
+#include "delta/graph/ops/sources.h"
+#include "delta/tensor/random.h"
+
+namespace delta {
+namespace {
+
+using Storage = RegisterInfo::Storage;
+
+// Equal for nodes, in any graph, that compute the same from the same parameters.
+std::vector<uint64_t> structural_keys(const Graph& graph) {
+  std::vector<uint64_t> keys;
+  for (const Node& node : graph.nodes()) {
+    uint64_t key = node.in_setup ? hash_text(node.op.describe()) : 0;
+    for (const Value input : node.inputs) key = combine_bits(combine_bits(key, keys[input.node]), input.output);
+    keys.push_back(key);
+  }
+  return keys;
+}
+
+class Assembler {
+ public:
+  explicit Assembler(Program& program) : program_(program), graph_(program.graph), keys_(structural_keys(graph_)) {
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      for (const Value input : graph_.node(id).inputs) last_use_[input] = id;
+    }
+    for (const auto& [name, value] : graph_.outputs()) last_use_[value] = graph_.size();
+  }
+
+  void assemble() {
+    NodeId id = 0;
+    for (; id < graph_.size() && graph_.node(id).in_setup; ++id) compute(id);
+    // The body may run without the setup, so it loads its own arguments.
+    program_.body = program_.instructions.size();
+    loaded_.clear();
+    for (; id < graph_.size(); ++id) compute(id);
+
+    if (program_.banks.size() > 1 && graph_.size() > 0) emit({Opcode::flush, graph_.size() - 1});
+    for (const auto& [name, value] : graph_.outputs()) emit({Opcode::read, value.node, {use(value)}, {}, name});
+  }
+
+ private:
+  void emit(Instruction instruction) { program_.instructions.push_back(std::move(instruction)); }
+
+  Register new_register(int device, RegisterInfo info) {
+    auto& bank = program_.banks[device].registers;
+    bank.push_back(std::move(info));
+    return {device, static_cast<int>(bank.size()) - 1};
+  }
+
+  NodeId last_use(Value value) const { return last_use_.contains(value) ? last_use_.at(value) : value.node; }
+  bool in_arena(Register at) const { return program_.info(at).storage == Storage::arena; }
+
+  RegisterInfo describe(Value value) const {
+    const Node& node = graph_.node(value.node);
+    const TensorType type = graph_.type(value);
+    if (const auto* input = node.op.as<ops::Input>()) return {type, Storage::input, 0, input->name};
+    if (const auto* parameter = node.op.as<ops::Parameter>()) return {type, Storage::parameter, 0, parameter->name};
+    const NodeId last = last_use(value);
+    if (node.in_setup && (last == graph_.size() || !graph_.node(last).in_setup)) {
+      return {type, Storage::derived, 0, {}, combine_bits(keys_[value.node], value.output)};
+    }
+    return {type};
+  }
+
+  // Arguments are loaded where they are first needed.
+  Register use(Value value) {
+    const Register at = registers_.at(value);
+    if (!in_arena(at) && loaded_.insert(at).second) emit({Opcode::load_arg, value.node, {}, {at}});
+    return at;
+  }
+
+  std::optional<Register> overwritable_input(NodeId id) const {
+    const Node& node = graph_.node(id);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const Value input = node.inputs[i];
+      const bool used_once = std::count(node.inputs.begin(), node.inputs.end(), input) == 1;
+      if (node.op.may_overwrite(i) && used_once && last_use(input) == id && in_arena(registers_.at(input)) &&
+          graph_.type(input) == node.types[0]) {
+        return registers_.at(input);
+      }
+    }
+    return std::nullopt;
+  }
+
+  void prepare_output(Value value) {
+    const Register at = registers_.at(value);
+    if (!in_arena(at)) {
+      use(value);
+    } else if (const auto donor = value.output == 0 ? overwritable_input(value.node) : std::nullopt) {
+      emit({Opcode::let, value.node, {*donor}, {at}});
+    } else {
+      emit({Opcode::alloc, value.node, {}, {at}});
+    }
+  }
+
+  void compute(NodeId id) {
+    const Node& node = graph_.node(id);
+    std::vector<Value> results;
+    for (int output = 0; output < std::ssize(node.types); ++output) {
+      results.push_back({id, output});
+      registers_[results.back()] = new_register(node.device, describe(results.back()));
+    }
+    if (node.op.is<ops::Input>() || node.op.is<ops::Parameter>()) return;
+
+    Instruction work{node.op.is<ops::Transfer>() ? Opcode::transfer : Opcode::exec, id};
+    std::set<Register> ending;
+    for (const Value input : node.inputs) {
+      work.reads.push_back(use(input));
+      if (last_use(input) == id) ending.insert(work.reads.back());
+    }
+    for (const Value result : results) {
+      prepare_output(result);
+      work.writes.push_back(registers_.at(result));
+      if (last_use(result) == id) ending.insert(work.writes.back());
+    }
+    if (const int64_t bytes = program_.kernels[id].workspace_bytes; bytes > 0) {
+      work.writes.push_back(new_register(node.device, {{{ceil_div(bytes, sizeof(float))}}}));
+      emit({Opcode::alloc, id, {}, {work.writes.back()}});
+      ending.insert(work.writes.back());
+    }
+    emit(std::move(work));
+    for (const Register at : ending) {
+      if (in_arena(at)) emit({Opcode::free, id, {at}});
+    }
+  }
+
+  Program& program_;
+  const Graph& graph_;
+  std::vector<uint64_t> keys_;
+  std::map<Value, NodeId> last_use_;
+  std::map<Value, Register> registers_;
+  std::set<Register> loaded_;
+};
+
+}  // namespace
+
+void assign_registers(Program& program) { Assembler(program).assemble(); }
+
+}  // namespace delta

@@ -1,0 +1,54 @@
+// The compiler's passes, each in a file of its own. None needs a device.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "delta/graph/graph.h"
+#include "delta/vm/program.h"
+
+namespace delta {
+
+// Removes what no output or update needs, and puts nodes that a pass has appended just before their first user.
+// The other passes expect a graph in this state.
+void remove_dead_code(Graph& graph);
+
+// Merges nodes that do the same to the same inputs. Random and stateful nodes never merge.
+void merge_common_subexpressions(Graph& graph);
+
+// Removes operations that change nothing, and broadcasts that their users can do themselves.
+void simplify(Graph& graph);
+
+// Moves a fixed scale and shift, which is what batch norm is in inference, into the convolution before it.
+void fold_batch_norm(Graph& graph);
+
+// Marks the nodes that depend only on constants and on parameters that the graph does not update, and moves them to
+// the front. They become the program's setup, which runs again only when those parameters have changed.
+void fold_constants(Graph& graph);
+
+// Puts the computation on `device`, with transfers for the inputs and outputs, which are on the host.
+void place(Graph& graph, int device);
+
+// Liveness: writes the instructions for the program's graph and kernels. Each value gets a register that lives from
+// its node to its last use, where a node that works in place takes it over.
+void assign_registers(Program& program);
+
+// Gives each register an offset in its device's arena, so that no two that live at once overlap.
+void plan_arena(Program& program);
+
+// What passes ask of a graph.
+
+// By node.
+std::vector<bool> fixed_nodes(const Graph& graph);
+
+// How often each value is used, by nodes or as an output, at the time of counting.
+class UseCounts {
+ public:
+  explicit UseCounts(const Graph& graph);
+  bool is_single(Value value) const;
+
+ private:
+  std::map<Value, int> counts_;
+};
+
+}  // namespace delta

@@ -1,0 +1,47 @@
+// The engine's front door: compiles graphs for its devices, and keeps the programs, their arena and their parameters.
+//
+//   Engine engine(make_cpu_backend(threads));
+//   engine.parameters().set("conv/kernel", weights.view());
+//   const auto machine = engine.machine("infer 512x512", [&] { return build_graph(); });
+//   machine->let("images", TensorView::of(shape, pixels));
+//   machine->run();
+//   use(machine->output("probabilities").floats());
+#pragma once
+
+#include <functional>
+#include <list>
+#include <memory>
+#include <string>
+
+#include "delta/compiler/compile.h"
+#include "delta/vm/tape_machine.h"
+
+namespace delta {
+
+// One thread at a time may use an engine and its machines.
+class Engine {
+ public:
+  explicit Engine(std::shared_ptr<Backend> host) : Engine(Backends{std::move(host)}) {}
+  explicit Engine(Backends backends) : runtime_(std::make_shared<Runtime>(std::move(backends))) {}
+
+  ParameterStore& parameters() { return runtime_->store; }
+  const ParameterStore& parameters() const { return runtime_->store; }
+  std::string device_name() const { return runtime_->backends.back()->name(); }
+
+  // A new machine, which is not kept.
+  std::shared_ptr<TapeMachine> load(Graph graph, const CompileOptions& options = {});
+
+  // The machine kept under `key`, which names all that the graph depends on: network, shape, mode and trainable set.
+  // `build` is only called if there is none.
+  std::shared_ptr<TapeMachine> machine(const std::string& key, const std::function<Graph()>& build);
+
+  // Gives the arenas back. They otherwise stay as large as the largest program that has run.
+  void release_memory();
+
+ private:
+  std::shared_ptr<Runtime> runtime_;
+  // The most recently used first.
+  std::list<std::pair<std::string, std::shared_ptr<TapeMachine>>> machines_;
+};
+
+}  // namespace delta

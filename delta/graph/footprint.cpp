@@ -1,0 +1,97 @@
+#include "delta/graph/footprint.h"
+
+#include <algorithm>
+#include <numeric>
+#include <optional>
+
+#include "base/rounding.h"
+
+namespace delta {
+namespace {
+
+using Kind = WindowRule::Kind;
+
+// Input pixels per pixel of a value.
+struct Scale {
+  int64_t numerator = 1;
+  int64_t denominator = 1;
+
+  Scale times(int64_t up, int64_t down) const {
+    const int64_t common = std::gcd(numerator * up, denominator * down);
+    return {numerator * up / common, denominator * down / common};
+  }
+  bool operator==(const Scale&) const = default;
+};
+
+struct Span {
+  int64_t first = 0;
+  int64_t last = 0;
+};
+
+Span needed_input(const WindowRule& rule, Axis axis, Span output) {
+  const Sliding& window = rule.window;
+  if (rule.kind == Kind::sliding) {
+    return {window.position(axis, output.first, 0), window.position(axis, output.last, window.size[axis] - 1)};
+  }
+  // An output between two windows still exists only because of the input before it.
+  const int64_t reach = std::max(window.reach(axis), window.stride[axis]);
+  return {ceil_div(output.first + window.before[axis] - reach + 1, window.stride[axis]),
+          floor_div(output.last + window.before[axis], window.stride[axis])};
+}
+
+// The scale of each node that depends on the input, or nothing if one of them is not local.
+std::optional<std::map<NodeId, Scale>> scales_of(const Graph& graph, Value input, Value output, Axis axis) {
+  std::vector<bool> used(graph.size());
+  used[output.node] = true;
+  for (NodeId id = output.node; id > input.node; --id) {
+    for (const Value source : graph.node(id).inputs) used[source.node] = used[source.node] || used[id];
+  }
+  std::map<NodeId, Scale> scales{{input.node, {}}};
+  for (NodeId id = input.node + 1; id <= output.node; ++id) {
+    const WindowRule rule = graph.node(id).op.window_rule();
+    for (const Value source : graph.node(id).inputs) {
+      if (!used[id] || !scales.contains(source.node)) continue;
+      if (rule.kind == Kind::whole) return std::nullopt;
+      const int64_t stride = rule.window.stride[axis];
+      const Scale from = scales[source.node];
+      const Scale scale = rule.kind == Kind::sliding ? from.times(stride, 1) : from.times(1, stride);
+      if (scales.try_emplace(id, scale).first->second != scale) return std::nullopt;
+    }
+  }
+  return scales;
+}
+
+Span needed_at_input(const Graph& graph, const std::map<NodeId, Scale>& scales, Axis axis, Span at_output) {
+  std::map<NodeId, Span> spans{{scales.rbegin()->first, at_output}};
+  for (auto entry = scales.rbegin(); entry != scales.rend(); ++entry) {
+    const Node& node = graph.node(entry->first);
+    for (const Value source : node.inputs) {
+      if (!scales.contains(source.node)) continue;
+      const Span needed = needed_input(node.op.window_rule(), axis, spans.at(entry->first));
+      Span& span = spans.try_emplace(source.node, needed).first->second;
+      span = {std::min(span.first, needed.first), std::max(span.last, needed.last)};
+    }
+  }
+  return spans.begin()->second;
+}
+
+}  // namespace
+
+Footprint footprint(const Graph& graph, Value input, Value output) {
+  Footprint result;
+  for (const Axis axis : kAxes) {
+    const auto scales = scales_of(graph, input, output, axis);
+    if (!scales || !scales->contains(output.node) || scales->at(output.node) != Scale{}) return {.is_local = false};
+    int64_t& stride = result.stride[axis];
+    for (const auto& [id, scale] : *scales) stride = std::lcm(stride, scale.numerator);
+    result.shrink[axis] = graph.shape(input).extent()[axis] - graph.shape(output).extent()[axis];
+
+    // The pattern repeats with the stride, so one period stands for all.
+    const Span needed = needed_at_input(graph, *scales, axis, {0, stride - 1});
+    result.before[axis] = round_up(std::max<int64_t>(-needed.first, 0), stride);
+    result.after[axis] = round_up(std::max({needed.last + 1 - stride, result.shrink[axis], int64_t{0}}), stride);
+  }
+  return result;
+}
+
+}  // namespace delta

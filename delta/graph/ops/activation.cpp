@@ -1,0 +1,48 @@
+#include "delta/graph/ops/activation.h"
+
+#include <array>
+
+#include "delta/graph/autodiff.h"
+
+namespace delta {
+
+Value apply(Graph& graph, Function function, Value value) { return graph.add(ops::Unary{function}, {value}); }
+Value softmax(Graph& graph, Value logits) { return graph.add(ops::Softmax{}, {logits}); }
+
+namespace ops {
+namespace {
+
+constexpr std::array<std::string_view, 4> kFunctions = {"relu", "sigmoid", "tanh", "inverse_root"};
+
+Types like_one_input(const Types& inputs) {
+  require(inputs.size() == 1 && inputs[0].is_float(), "one float input", inputs);
+  return inputs;
+}
+
+Types like_both_inputs(const Types& inputs) {
+  require(inputs.size() == 2 && inputs[0].is_float() && inputs[0] == inputs[1], "two inputs of one type", inputs);
+  return {inputs[0]};
+}
+
+}  // namespace
+
+void Unary::attributes(Attributes& field) { field("function", function, kFunctions); }
+Types Unary::output_types(const Types& inputs) const { return like_one_input(inputs); }
+
+void Unary::backward(Backward& pass) const {
+  pass.give(0, pass.graph.add(UnaryGradient{function}, {pass.incoming(), pass.output()}));
+}
+
+void UnaryGradient::attributes(Attributes& field) { field("function", function, kFunctions); }
+Types UnaryGradient::output_types(const Types& inputs) const { return like_both_inputs(inputs); }
+
+Types Softmax::output_types(const Types& inputs) const { return like_one_input(inputs); }
+
+void Softmax::backward(Backward& pass) const {
+  pass.give(0, pass.graph.add(SoftmaxGradient{}, {pass.incoming(), pass.output()}));
+}
+
+Types SoftmaxGradient::output_types(const Types& inputs) const { return like_both_inputs(inputs); }
+
+}  // namespace ops
+}  // namespace delta

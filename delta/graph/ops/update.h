@@ -1,0 +1,44 @@
+// Operations that change parameters in place, with Keras 2's arithmetic. They have no outputs, and are added with
+// Graph::add after everything that reads those parameters. `rate` and `step` are float scalars.
+#pragma once
+
+#include "delta/graph/graph.h"
+
+namespace delta::ops {
+
+// Inputs: parameter, value.
+struct Assign {
+  static constexpr std::string_view kName = "assign";
+
+  Types output_types(const Types& inputs) const;
+  bool writes(size_t input) const { return input == 0; }
+};
+
+// Inputs: parameter, velocity, gradient, rate.
+//   velocity = momentum * velocity - rate * gradient
+//   parameter += nesterov ? momentum * velocity - rate * gradient : velocity
+struct SgdUpdate {
+  static constexpr std::string_view kName = "sgd_update";
+  double momentum = 0;
+  bool nesterov = false;
+
+  void attributes(Attributes& field);
+  Types output_types(const Types& inputs) const;
+  bool writes(size_t input) const { return input < 2; }
+};
+
+// Inputs: parameter, first moment, second moment, gradient, rate, step (1 for the first).
+// Epsilon is added to the uncorrected root. A weight decay makes it AdamW: parameter *= 1 - rate * weight_decay first.
+struct AdamUpdate {
+  static constexpr std::string_view kName = "adam_update";
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-7;
+  double weight_decay = 0;
+
+  void attributes(Attributes& field);
+  Types output_types(const Types& inputs) const;
+  bool writes(size_t input) const { return input < 3; }
+};
+
+}  // namespace delta::ops

@@ -1,0 +1,59 @@
+// What the compiler and the tape machine need from a device.
+#pragma once
+
+#include <cstring>
+#include <functional>
+#include <span>
+#include <string>
+
+#include "delta/graph/graph.h"
+#include "delta/tensor/tensor.h"
+
+namespace delta {
+
+struct KernelCall {
+  std::span<const TensorView> inputs;
+  std::span<const TensorView> outputs;
+  std::byte* workspace = nullptr;
+
+  float* in(size_t index) const { return static_cast<float*>(inputs[index].data); }
+  float* out(size_t index = 0) const { return static_cast<float*>(outputs[index].data); }
+};
+
+// One node's work, planned for its shapes. The workspace comes from the arena, and holds anything at the start.
+struct Kernel {
+  std::function<void(const KernelCall&)> run;
+  int64_t workspace_bytes = 0;
+};
+
+// The defaults are those of a device that computes at once, in the host's memory.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  virtual std::string name() const = 0;
+
+  // Merges nodes for speed. Skipped when a program is not optimised.
+  virtual void fuse(Graph&) const {}
+  // Turns nodes into ones that kernel() knows.
+  virtual void lower(Graph&) const {}
+  // The kernel may refer to the backend.
+  virtual Kernel kernel(const Operation& op, const Types& inputs, const Types& outputs) = 0;
+
+  // Zeroed.
+  virtual Buffer allocate(int64_t bytes) { return allocate_on_host(bytes); }
+  // Kernels and copies run in order, but may not have ended until flush() returns.
+  virtual void upload(void* device, const void* host, int64_t bytes) { std::memcpy(device, host, bytes); }
+  virtual void download(void* host, const void* device, int64_t bytes) { std::memcpy(host, device, bytes); }
+  virtual void flush() {}
+
+  // A finished copy on the host.
+  Tensor fetch(const TensorView& view) {
+    Tensor copy(view.type);
+    download(copy.view().data, view.data, view.type.bytes());
+    flush();
+    return copy;
+  }
+};
+
+}  // namespace delta

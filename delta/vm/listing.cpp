@@ -1,0 +1,75 @@
+#include "delta/vm/listing.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "base/wording.h"
+
+namespace delta {
+namespace {
+
+std::string register_list(const std::vector<Register>& registers) {
+  std::vector<std::string> names;
+  for (const Register at : registers) names.push_back(to_string(at));
+  return join(names, " ");
+}
+
+std::string source_of(const RegisterInfo& info) {
+  if (info.storage == RegisterInfo::Storage::derived) return "derived value";
+  return fmt::format("{} '{}'", info.storage == RegisterInfo::Storage::input ? "input" : "parameter", info.name);
+}
+
+std::string operands(const Program& program, const Instruction& instruction) {
+  const std::string reads = register_list(instruction.reads);
+  const std::string writes = register_list(instruction.writes);
+  switch (instruction.opcode) {
+    case Opcode::alloc: {
+      const RegisterInfo& info = program.info(instruction.writes[0]);
+      return fmt::format("{} {} at {}", writes, to_string(info.type), info.offset);
+    }
+    case Opcode::load_arg: {
+      const RegisterInfo& info = program.info(instruction.writes[0]);
+      return fmt::format("{} {} <- {}", writes, to_string(info.type), source_of(info));
+    }
+    case Opcode::exec:
+      return fmt::format("{}{}{} ({})", writes, writes.empty() ? "" : " <- ",
+                         program.graph.node(instruction.node).op.describe(), reads);
+    case Opcode::let:
+    case Opcode::transfer: return fmt::format("{} <- {}", writes, reads);
+    case Opcode::read: return fmt::format("'{}' <- {}", instruction.name, reads);
+    case Opcode::flush: return program.banks.back().device_name;
+    case Opcode::free: break;
+  }
+  return reads;
+}
+
+}  // namespace
+
+std::string to_string(Register at) { return fmt::format("{}{}", at.device == kHost ? 'h' : 'd', at.index); }
+
+std::string to_string(const Origin& origin) {
+  if (origin.layers.empty()) return std::string(to_string(origin.phase));
+  return fmt::format("{} '{}', {}", origin.layers.size() == 1 ? "layer" : "layers", join(origin.layers, "', '"),
+                     to_string(origin.phase));
+}
+
+std::string describe_instruction(const Program& program, size_t counter) {
+  constexpr std::array kOpcodes = {"alloc", "free", "load-arg", "exec", "let", "read", "flush", "transfer"};
+  const Instruction& instruction = program.instructions.at(counter);
+  return fmt::format("{} {}", kOpcodes[static_cast<size_t>(instruction.opcode)], operands(program, instruction));
+}
+
+std::string listing(const Program& program) {
+  std::string text;
+  for (size_t counter = 0; counter < program.instructions.size(); ++counter) {
+    if (counter == program.body) text += "body:\n";
+    if (counter == 0 && program.body > 0) text += "setup:\n";
+    const NodeId node = program.instructions[counter].node;
+    text += fmt::format("{:6}  {:<60}  ; node {}, {}\n", counter, describe_instruction(program, counter), node,
+                        to_string(program.graph.node(node).origin));
+  }
+  return text;
+}
+
+}  // namespace delta

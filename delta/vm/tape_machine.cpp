@@ -1,0 +1,230 @@
+#include "delta/vm/tape_machine.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/log.h"
+#include "base/wording.h"
+#include "delta/graph/autodiff.h"
+#include "delta/vm/listing.h"
+
+namespace delta {
+
+using Storage = RegisterInfo::Storage;
+
+TapeMachine::TapeMachine(Program program, std::shared_ptr<Runtime> runtime)
+    : program_(std::move(program)), runtime_(std::move(runtime)) {
+  DELTA_ASSERT(program_.banks.size() == runtime_->backends.size());
+  for (const Bank& bank : program_.banks) {
+    auto& views = registers_.emplace_back();
+    auto& arguments = arguments_.emplace_back();
+    for (const RegisterInfo& info : bank.registers) {
+      views.push_back({info.type});
+      arguments.emplace_back();
+      if (info.storage != Storage::input) continue;
+      arguments.back().view = &inputs_.try_emplace(info.name, Binding{{info.type}}).first->second.view;
+      DELTA_ASSERT(arguments.back().view->type == info.type);
+    }
+  }
+  for (const Instruction& instruction : program_.instructions) {
+    operands_.resize(std::max(operands_.size(), instruction.reads.size() + instruction.writes.size()));
+    if (instruction.opcode == Opcode::read) outputs_[instruction.name] = {};
+  }
+}
+
+TapeMachine::Binding* TapeMachine::binding(std::string_view name, const TensorType& type) {
+  const auto found = inputs_.find(name);
+  if (found == inputs_.end()) return nullptr;
+  if (found->second.view.type != type) {
+    throw Error(fmt::format("the input '{}' must be {}, but is given {}", name, to_string(found->second.view.type),
+                            to_string(type)));
+  }
+  return &found->second;
+}
+
+void TapeMachine::let(std::string_view name, const TensorView& value) {
+  if (Binding* input = binding(name, value.type)) input->view = value;
+}
+
+void TapeMachine::set(std::string_view name, const TensorView& value) {
+  Binding* input = binding(name, value.type);
+  if (input == nullptr) return;
+  if (input->copy.view().data == nullptr) input->copy = Tensor(value.type);
+  input->view = input->copy.view();
+  std::memcpy(input->view.data, value.data, value.type.bytes());
+}
+
+void TapeMachine::set(std::string_view name, double scalar) {
+  const auto found = inputs_.find(name);
+  if (found == inputs_.end()) return;
+  alignas(double) std::byte storage[sizeof(double)];
+  const TensorView value{{{}, found->second.view.type.dtype}, storage};
+  value.assign({&scalar, 1});
+  set(name, value);
+}
+
+void TapeMachine::attach_to_store() {
+  setup_sources_.clear();
+  setup_results_.clear();
+  for (size_t counter = 0; counter < program_.instructions.size(); ++counter) {
+    const Instruction& instruction = program_.instructions[counter];
+    if (instruction.opcode != Opcode::load_arg) continue;
+    const RegisterInfo& info = program_.info(instruction.writes[0]);
+    if (info.storage == Storage::input) continue;
+    const bool derived = info.storage == Storage::derived;
+    ParameterStore& store = runtime_->store;
+    Entry& entry = derived ? store.derived_entry(info.key, info.type) : store.entry(info.name, info.type);
+    argument(instruction.writes[0]) = {&entry.view, &entry};
+    if (counter < program_.body) (derived ? setup_results_ : setup_sources_).push_back(&entry);
+  }
+  attached_ = true;
+}
+
+void TapeMachine::begin() {
+  if (!attached_) attach_to_store();
+  for (size_t device = 0; device < program_.banks.size(); ++device) {
+    Runtime::Arena& arena = runtime_->arenas[device];
+    const int64_t needed = program_.banks[device].arena_bytes;
+    if (arena.bytes >= needed) continue;
+    arena = {};  // first, so that the old and the new are never held together
+    arena = {runtime_->backends[device]->allocate(needed), needed};
+  }
+  run_ = ++runtime_->runs;
+}
+
+bool TapeMachine::setup_is_current() const {
+  int64_t changed_at = 0;
+  for (const Entry* source : setup_sources_) changed_at = std::max(changed_at, source->written_at);
+  return std::all_of(setup_results_.begin(), setup_results_.end(),
+                     [&](const Entry* result) { return result->written_at > changed_at; });
+}
+
+void TapeMachine::require_own_arena() const {
+  if (run_ != runtime_->runs) throw Error("this program's values are gone: it has not run, or another has run since");
+}
+
+void TapeMachine::reset() {
+  counter_ = 0;
+  run_ = -1;
+  for (auto& bank : registers_) {
+    for (TensorView& view : bank) view.data = nullptr;
+  }
+  for (auto& [name, view] : outputs_) view.data = nullptr;
+}
+
+void TapeMachine::run() {
+  reset();
+  begin();
+  // A watch should see the setup too.
+  if (!watches_.any() && setup_is_current()) counter_ = program_.body;
+  resume();
+}
+
+void TapeMachine::run_until(size_t end) {
+  if (counter_ == 0 && run_ != runtime_->runs) begin();
+  require_own_arena();
+  end = std::min(end, program_.instructions.size());
+  try {
+    if (watches_.any()) {
+      for (; counter_ < end; ++counter_) execute_watched(program_.instructions[counter_]);
+    } else {
+      for (; counter_ < end; ++counter_) execute(program_.instructions[counter_]);
+    }
+  } catch (const Error& error) {
+    throw error.at(place());
+  }
+}
+
+std::string TapeMachine::place() const {
+  return fmt::format("at instruction {} ({}) of {}", counter_, describe_instruction(program_, counter_),
+                     to_string(program_.graph.node(program_.instructions[counter_].node).origin));
+}
+
+void TapeMachine::execute(const Instruction& instruction) {
+  const Register from = instruction.reads.empty() ? Register{} : instruction.reads[0];
+  const Register to = instruction.writes.empty() ? Register{} : instruction.writes[0];
+  Backend& computer = *runtime_->backends.back();
+  switch (instruction.opcode) {
+    case Opcode::alloc: at(to).data = runtime_->arenas[to.device].memory.get() + program_.info(to).offset; break;
+    case Opcode::free: at(from).data = nullptr; break;
+    case Opcode::load_arg:
+      at(to).data = argument(to).view->data;
+      if (at(to).data == nullptr) throw Error("the input is not bound");
+      break;
+    case Opcode::exec: run_kernel(instruction); break;
+    case Opcode::let: at(to).data = at(from).data; break;
+    case Opcode::read: outputs_.find(instruction.name)->second = at(from); break;
+    case Opcode::flush: computer.flush(); break;
+    case Opcode::transfer:
+      if (to.device == kHost) {
+        computer.download(at(to).data, at(from).data, at(to).type.bytes());
+      } else {
+        computer.upload(at(to).data, at(from).data, at(to).type.bytes());
+      }
+      break;
+  }
+}
+
+void TapeMachine::run_kernel(const Instruction& instruction) {
+  const Node& node = program_.graph.node(instruction.node);
+  const Kernel& kernel = program_.kernels[instruction.node];
+  TensorView* next = operands_.data();
+  for (const Register read : instruction.reads) *next++ = at(read);
+  for (const Register written : instruction.writes) *next++ = at(written);
+  const std::span<const TensorView> operands(operands_.data(), next);
+  kernel.run({operands.first(instruction.reads.size()), operands.subspan(instruction.reads.size(), node.types.size()),
+              kernel.workspace_bytes > 0 ? static_cast<std::byte*>(operands.back().data) : nullptr});
+
+  for (const Register written : instruction.writes) {
+    if (Entry* derived = argument(written).entry) runtime_->store.mark_written(*derived);
+  }
+  for (size_t i = 0; node.op.writes(i); ++i) runtime_->store.mark_written(*argument(instruction.reads[i]).entry);
+}
+
+void TapeMachine::execute_watched(const Instruction& instruction) {
+  execute(instruction);
+  const Node& node = program_.graph.node(instruction.node);
+  // A derived register is loaded before it is computed, and is checked when it is.
+  const bool loads =
+      instruction.opcode == Opcode::load_arg && program_.info(instruction.writes[0]).storage != Storage::derived;
+  if (!loads && instruction.opcode != Opcode::exec && instruction.opcode != Opcode::transfer) return;
+  const bool selected = watches_.selects(instruction, node);
+  if (!selected && !watches_.nan && !watches_.infinity) return;
+
+  std::vector<Tensor> values;
+  for (size_t i = 0; i < node.types.size(); ++i) values.push_back(peek(instruction.writes[i]));
+  for (size_t i = 0; node.op.writes(i); ++i) values.push_back(peek(instruction.reads[i]));
+  if (selected && watches_.report) {
+    watches_.report({counter_, instruction, node, values});
+  } else if (selected) {
+    for (const Tensor& value : values) log::note(fmt::format("{}: {}", place(), summarize(value)));
+  }
+  for (const Tensor& value : values) {
+    if (const auto fault = watches_.fault_in(value)) throw Error(fmt::format("the result holds {}", *fault));
+  }
+}
+
+const TensorView& TapeMachine::output(std::string_view name) const {
+  const auto found = outputs_.find(name);
+  if (found == outputs_.end()) {
+    std::vector<std::string> names;
+    for (const auto& [known, view] : outputs_) names.push_back(known);
+    throw Error(fmt::format("the program has no output '{}'", name), suggest_name(name, names));
+  }
+  require_own_arena();
+  if (found->second.data == nullptr) throw Error(fmt::format("the output '{}' has not been computed yet", name));
+  return found->second;
+}
+
+const TensorView& TapeMachine::gradient(std::string_view name) const { return output(gradient_name(name)); }
+
+Tensor TapeMachine::peek(Register where) const {
+  require_own_arena();
+  const TensorView& view = registers_.at(where.device).at(where.index);
+  if (view.data == nullptr) throw Error(fmt::format("the register {} holds nothing now", to_string(where)));
+  return runtime_->backends[where.device]->fetch(view);
+}
+
+}  // namespace delta

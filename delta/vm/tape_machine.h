@@ -1,0 +1,91 @@
+// Runs a Program. After the first run nothing is allocated, unless a watch is on.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "delta/vm/program.h"
+#include "delta/vm/runtime.h"
+#include "delta/vm/watches.h"
+
+namespace delta {
+
+class TapeMachine {
+ public:
+  // Allocates nothing large, so memory_needs() can be asked first.
+  TapeMachine(Program program, std::shared_ptr<Runtime> runtime);
+
+  const Program& program() const { return program_; }
+  std::vector<MemoryNeeds> memory_needs() const { return program_.memory_needs(); }
+
+  // False also for an input that was declared, but that nothing needs. Binding such a one does nothing.
+  bool needs_input(std::string_view name) const { return inputs_.contains(name); }
+  // Binds an input to the caller's memory, which must last as long as it is used.
+  void let(std::string_view name, const TensorView& value);
+  // Binds an input to a copy.
+  void set(std::string_view name, const TensorView& value);
+  void set(std::string_view name, double scalar);
+
+  // From the start to the end.
+  void run();
+  // These go on from the counter. After an error the counter stays at the instruction that failed.
+  void step() { run_until(counter_ + 1); }
+  void run_until(size_t end);
+  void resume() { run_until(program_.instructions.size()); }
+  // Back to the start. Inputs stay bound.
+  void reset();
+  size_t counter() const { return counter_; }
+  bool finished() const { return counter_ == program_.instructions.size(); }
+
+  // An output, or a value or gradient that was exposed when compiling. The views are on the host, and last until any
+  // program of the same engine starts.
+  const TensorView& output(std::string_view name) const;
+  const TensorView& gradient(std::string_view name) const;
+  // A copy of what a register holds now.
+  Tensor peek(Register at) const;
+
+  void watch(Watches watches) { watches_ = std::move(watches); }
+
+ private:
+  using Entry = ParameterStore::Entry;
+  struct Binding {
+    TensorView view;
+    Tensor copy;
+  };
+  // Where load-arg finds a register's memory.
+  struct Argument {
+    const TensorView* view = nullptr;
+    Entry* entry = nullptr;
+  };
+
+  Binding* binding(std::string_view name, const TensorType& type);
+  void attach_to_store();
+  void begin();
+  bool setup_is_current() const;
+  void require_own_arena() const;
+  void execute(const Instruction& instruction);
+  void run_kernel(const Instruction& instruction);
+  void execute_watched(const Instruction& instruction);
+  std::string place() const;
+  TensorView& at(Register where) { return registers_[where.device][where.index]; }
+  Argument& argument(Register where) { return arguments_[where.device][where.index]; }
+
+  Program program_;
+  std::shared_ptr<Runtime> runtime_;
+  std::vector<std::vector<TensorView>> registers_;
+  std::vector<std::vector<Argument>> arguments_;
+  std::map<std::string, Binding, std::less<>> inputs_;
+  std::map<std::string, TensorView, std::less<>> outputs_;
+  std::vector<const Entry*> setup_sources_;
+  std::vector<const Entry*> setup_results_;
+  std::vector<TensorView> operands_;
+  Watches watches_;
+  size_t counter_ = 0;
+  int64_t run_ = -1;
+  bool attached_ = false;
+};
+
+}  // namespace delta

@@ -1,0 +1,45 @@
+// Ways to observe a running program. A machine that has none runs a loop that does not look for them.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "delta/vm/program.h"
+
+namespace delta {
+
+// An instruction that has just computed or copied something.
+struct Observation {
+  size_t counter;
+  const Instruction& instruction;
+  const Node& node;
+  // Host copies of its results; for an update, of the parameters that it changed.
+  std::span<const Tensor> values;
+};
+
+struct Watches {
+  // These stop the program with an Error at the first instruction that loads or computes such a value.
+  bool nan = false;
+  bool infinity = false;
+
+  // These choose the instructions that `report` is told of. A trace is all the instructions of a phase.
+  std::vector<NodeId> nodes;
+  std::vector<std::string> layers;
+  std::vector<Register> registers;
+  std::optional<Phase> trace;
+  // By default, a line in the log.
+  std::function<void(const Observation&)> report;
+
+  bool any() const;
+  bool selects(const Instruction& instruction, const Node& node) const;
+  // "NaN" or "infinity" if the tensor holds one that is watched.
+  std::optional<std::string> fault_in(const Tensor& tensor) const;
+};
+
+// "f32[8,4] min -1 mean 0.2 max 3"
+std::string summarize(const Tensor& tensor);
+
+}  // namespace delta
