@@ -36,7 +36,7 @@ using ClassTable = std::vector<MapClass>;
 // The class index of a pixel that has no label, or no valid imagery.
 constexpr int32_t kNoClass = -1;
 
-// Sorts the classes and fills in names and tab10 colours. Refuses repeated values, names and label colours, values
+// Sorts the classes and fills in names and tab10 colours. Refuses repeated values and names, values
 // beyond 32 bits, and weights that are negative or given for only some.
 ClassTable make_class_table(std::vector<ClassDeclaration> declarations);
 

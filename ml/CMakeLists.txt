@@ -1,1 +1,3 @@
+add_subdirectory(data)
+add_subdirectory(metrics)
 add_subdirectory(options)

@@ -17,7 +17,7 @@ class Coverage {
 
   explicit Coverage(imagery::Size size = {});
 
-  // Records the pixels of `window` that have a class. The window must consist of whole cells, as far as the scene goes.
+  // The window must consist of whole cells, as far as the scene goes.
   void record(const imagery::Window& window, std::span<const uint8_t> covered);
 
   // The covered pixels of `window`, which may reach outside the scene.

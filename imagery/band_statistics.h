@@ -1,0 +1,53 @@
+// Statistics of each band over the valid pixels of any number of windows.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <vector>
+
+#include "imagery/scene.h"
+
+namespace delta::imagery {
+
+class BandStatistics {
+ public:
+  explicit BandStatistics(int bands) : bands_(bands) {}
+
+  // Takes every `row_step`th row.
+  void add(const Pixels& pixels, int64_t row_step = 1);
+
+  int64_t count() const { return count_; }
+  // These need at least one pixel.
+  double mean(int band) const;
+  double deviation(int band) const;
+  double minimum(int band) const { return bands_[band].minimum; }
+  double maximum(int band) const { return bands_[band].maximum; }
+
+ private:
+  // Sums are of the distance from the first value, so that a large mean does not swamp a small variance.
+  struct Sums {
+    double origin = 0;
+    double sum = 0;
+    double sum_of_squares = 0;
+    float minimum = std::numeric_limits<float>::infinity();
+    float maximum = -std::numeric_limits<float>::infinity();
+  };
+
+  std::vector<Sums> bands_;
+  int64_t count_ = 0;
+};
+
+// Finds a collar of zeros that a scene does not declare as nodata, from the windows that are read anyway.
+class CollarDetector {
+ public:
+  explicit CollarDetector(const Scene& scene) : scene_(scene) {}
+
+  void add(const Pixels& pixels);
+  bool found() const;
+
+ private:
+  const Scene& scene_;
+  unsigned zero_corners_ = 0;  // a bit for each
+};
+
+}  // namespace delta::imagery

@@ -1,0 +1,75 @@
+#include "imagery/classes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "base/error.h"
+
+namespace delta::imagery {
+namespace {
+
+constexpr std::array<Color, 10> kTab10{0x1f77b4, 0xff7f0e, 0x2ca02c, 0xd62728, 0x9467bd,
+                                       0x8c564b, 0xe377c2, 0x7f7f7f, 0xbcbd22, 0x17becf};
+
+// After the first ten, the same hues again in other shades, so that no two classes look the same.
+Color default_color(size_t index) {
+  const size_t round = index / kTab10.size();
+  const double toward = round % 2 == 1 ? 255 : 0;
+  const double share = round == 0 ? 0 : 0.2 + 0.5 / static_cast<double>(round);
+  Color color = 0;
+  for (const int shift : {16, 8, 0}) {
+    const double channel = kTab10[index % kTab10.size()] >> shift & 0xff;
+    color |= static_cast<Color>(std::lround(channel + share * (toward - channel))) << shift;
+  }
+  return color;
+}
+
+void check_declaration(const ClassDeclaration& declared, const ClassDeclaration& first) {
+  if (!std::in_range<int32_t>(declared.value)) {
+    throw Error(fmt::format("the class value {} does not fit in 32 bits", declared.value), "use smaller label values");
+  }
+  if (declared.weight.has_value() != first.weight.has_value()) {
+    throw Error(fmt::format("class {} has no weight, but others have", declared.weight ? first.value : declared.value),
+                "give a weight to every class in dataset.classes, or to none");
+  }
+  if (declared.weight && !(*declared.weight >= 0 && std::isfinite(*declared.weight))) {
+    throw Error(fmt::format("class {} has the weight {}", declared.value, *declared.weight), "use 0 or more");
+  }
+}
+
+void check_distinct(const MapClass& first, const MapClass& second) {
+  if (first.value == second.value) {
+    throw Error(fmt::format("class {} is declared twice", first.value), "remove one from dataset.classes");
+  }
+  if (first.name == second.name) {
+    throw Error(fmt::format("classes {} and {} are both named '{}'", first.value, second.value, first.name),
+                "give each class in dataset.classes its own name");
+  }
+}
+
+}  // namespace
+
+ClassTable make_class_table(std::vector<ClassDeclaration> declarations) {
+  std::stable_sort(declarations.begin(), declarations.end(),
+                   [](const ClassDeclaration& a, const ClassDeclaration& b) { return a.value < b.value; });
+  ClassTable table;
+  for (const ClassDeclaration& declared : declarations) {
+    check_declaration(declared, declarations.front());
+    MapClass entry{.value = declared.value,
+                   .name = declared.name.empty() ? fmt::format("class {}", declared.value) : declared.name,
+                   .color = declared.color.value_or(declared.label_color.value_or(default_color(table.size()))),
+                   .label_color = declared.label_color ? declared.label_color : declared.color,
+                   .weight = declared.weight.value_or(1)};
+    for (const MapClass& earlier : table) check_distinct(earlier, entry);
+    table.push_back(std::move(entry));
+  }
+  return table;
+}
+
+std::string format_color(Color color) { return fmt::format("#{:06x}", color); }
+
+}  // namespace delta::imagery

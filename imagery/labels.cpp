@@ -1,0 +1,201 @@
+#include "imagery/labels.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <numeric>
+#include <type_traits>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/wording.h"
+#include "imagery/gdal_dataset.h"
+#include "imagery/raster.h"
+
+namespace delta::imagery {
+namespace {
+
+constexpr LabelCode kGrey = 0x010101;
+
+int count_label_bands(const RasterInfo& info) {
+  return static_cast<int>(info.bands.size()) - (info.alpha_band() ? 1 : 0);
+}
+
+void check_label_bands(const RasterInfo& info) {
+  const int bands = count_label_bands(info);
+  const PixelType type = info.bands[0].type;
+  if (bands == 1 ? type < PixelType::complex64 : bands == 3 && type == PixelType::uint8) return;
+  throw Error(fmt::format("'{}' cannot be labels: it has {}, where one band of class values or three of 8-bit colour "
+                          "are expected",
+                          info.path.string(), count_of(bands, "band")),
+              "check that images and labels are not swapped");
+}
+
+// GeoTIFF pads its palettes with black, so black says nothing.
+bool palettes_agree(const std::vector<Color>& first, const std::vector<Color>& second) {
+  for (size_t index = 0; index < std::min(first.size(), second.size()); ++index) {
+    if (first[index] != second[index] && first[index] != 0 && second[index] != 0) return false;
+  }
+  return true;
+}
+
+std::optional<LabelCode> nodata_code(const RasterInfo& info, const NodataValue& setting) {
+  LabelCode code = 0;
+  for (int band = 0; band < count_label_bands(info); ++band) {
+    const std::optional<long double> nodata = nodata_of(info.bands[band], setting);
+    // A float's extreme nodata values are unlabelled anyway, as they are no class value.
+    if (!nodata || std::abs(*nodata) > 1e18 || *nodata != std::trunc(*nodata)) return std::nullopt;
+    code = code * 256 + static_cast<LabelCode>(*nodata);
+  }
+  return code;
+}
+
+}  // namespace
+
+RasterInfo read_label_info(const std::filesystem::path& path) {
+  try {
+    RasterInfo info = read_raster_info(path);
+    check_label_bands(info);
+    return info;
+  } catch (const Error&) {
+    if (!is_vector_file(path)) throw;
+    throw Error(fmt::format("'{}' is a vector file, and delta reads only raster labels", path.string()),
+                "burn it onto the image's grid with gdal_rasterize, or with Rasterize in QGIS");
+  }
+}
+
+void check_alignment(const RasterInfo& image, const RasterInfo& labels, SizeMismatch size_mismatch) {
+  if (image.georeference.transform && labels.georeference.transform &&
+      !on_same_grid(image.georeference, labels.georeference, image.size)) {
+    throw Error(fmt::format("the labels '{}' ({}) are not on the grid of their image '{}' ({})", labels.path.string(),
+                            describe_grid(labels.georeference), image.path.string(), describe_grid(image.georeference)),
+                "if they do belong together, resample the labels to the image's grid with gdalwarp -r near");
+  }
+  if (image.size == labels.size) return;
+  const std::string message = fmt::format("the labels '{}' are {}, but their image '{}' is {}", labels.path.string(),
+                                          describe(labels.size), image.path.string(), describe(image.size));
+  if (size_mismatch == SizeMismatch::error) {
+    throw Error(message, "if both start at the same top left pixel, set labels.size_mismatch: crop");
+  }
+  const int64_t common = intersection(whole(image.size), whole(labels.size)).area();
+  if (10 * common < 9 * std::max(image.size.area(), labels.size.area())) {
+    log::warning(message, "they are cropped, not stretched: check that their pixels are of one size");
+  } else {
+    log::note(message + "; using the part that they share (labels.size_mismatch)");
+  }
+}
+
+LabelEncoding choose_encoding(const std::vector<RasterInfo>& files) {
+  const std::vector<Color>* first_palette = nullptr;
+  for (const RasterInfo& file : files) {
+    if (count_label_bands(file) == 3) return LabelEncoding::color;
+    if (file.palette.empty()) continue;
+    if (first_palette == nullptr) first_palette = &file.palette;
+    if (!palettes_agree(*first_palette, file.palette)) return LabelEncoding::color;
+  }
+  return LabelEncoding::index;
+}
+
+ClassLookup::ClassLookup(const ClassTable& classes, LabelEncoding encoding, const std::vector<int64_t>& ignored) {
+  for (size_t index = 0; index < classes.size(); ++index) {
+    const MapClass& entry = classes[index];
+    const LabelCode code = encoding == LabelEncoding::color ? entry.label_color.value_or(entry.color) : entry.value;
+    if (const auto [earlier, is_new] = indices_.emplace(code, index); !is_new) {
+      throw Error(fmt::format("the classes '{}' and '{}' both have the colour {}", classes[earlier->second].name,
+                              entry.name, format_color(static_cast<Color>(code))),
+                  "give each class its colour in the labels as label_color");
+    }
+  }
+  for (const LabelCode code : ignored) indices_.erase(code);
+}
+
+int32_t ClassLookup::operator()(LabelCode code) const {
+  const auto found = indices_.find(code);
+  return found == indices_.end() ? kNoClass : found->second;
+}
+
+LabelRaster::LabelRaster(RasterInfo info, LabelEncoding encoding, const NodataValue& nodata, ClassLookup lookup,
+                         const std::shared_ptr<RasterCache>& cache)
+    : info_(std::make_shared<const RasterInfo>(std::move(info))),
+      encoding_(encoding),
+      lookup_(std::move(lookup)),
+      is_rgb_(count_label_bands(*info_) == 3),
+      has_alpha_(info_->alpha_band().has_value()),
+      nodata_(nodata_code(*info_, nodata)) {
+  DELTA_ASSERT(encoding != LabelEncoding::automatic);
+  if (nodata_ && nodata.source == NodataValue::Source::file) {
+    LabelCode code = *nodata_;
+    if (is_rgb_ && encoding == LabelEncoding::index) code &= 0xff;
+    if (!is_rgb_ && encoding == LabelEncoding::color) {
+      code = code >= 0 && code < std::ssize(info_->palette) ? info_->palette[code] : code * kGrey;
+    }
+    if (lookup_(code) != kNoClass) nodata_.reset();
+  }
+  std::vector<int> bands(info_->bands.size());
+  std::iota(bands.begin(), bands.end(), 0);
+  raster_ = std::make_shared<const Raster>(info_, std::move(bands), cache);
+  if (info_->has_mask) mask_ = std::make_shared<const Raster>(info_, std::vector<int>{}, cache);
+}
+
+template <class Sample>
+LabelCode LabelRaster::code_of(const Sample* pixel) const {
+  if (has_alpha_ && pixel[is_rgb_ ? 3 : 1] == 0) return kNoCode;
+  if constexpr (std::is_floating_point_v<Sample>) {
+    if (!(std::abs(pixel[0]) < 1e18)) return kNoCode;
+    if (pixel[0] != std::trunc(pixel[0])) {
+      throw Error(fmt::format("the labels '{}' hold {}, which is not a whole number", path().string(), pixel[0]),
+                  "if they were resampled, do that again with nearest neighbour");
+    }
+  }
+  const auto channel = [&](int band) { return static_cast<LabelCode>(pixel[band]); };
+  const LabelCode raw = is_rgb_ ? channel(0) << 16 | channel(1) << 8 | channel(2) : channel(0);
+  if (raw == nodata_) return kNoCode;
+  if (is_rgb_ == (encoding_ == LabelEncoding::color)) return raw;
+  if (is_rgb_) {
+    if (raw == channel(0) * kGrey) return channel(0);
+    throw Error(fmt::format("the labels '{}' hold the colour {}, but are read as indices", path().string(),
+                            format_color(static_cast<Color>(raw))),
+                "set labels.encoding: color");
+  }
+  if (raw >= 0 && raw < std::ssize(info_->palette)) return info_->palette[raw];
+  if (raw >= 0 && raw <= 255 && info_->palette.empty()) return raw * kGrey;
+  throw Error(fmt::format("the labels '{}' hold {}, which has no colour", path().string(), raw),
+              "use one kind of labels for the whole set, and say which with labels.encoding");
+}
+
+template <class Value, class Translate>
+void LabelRaster::read(const Window& window, std::vector<Value>& values, Translate translate) const {
+  const Value unlabelled = translate(kNoCode);
+  values.assign(window.area(), unlabelled);
+  const int64_t bands = raster_->band_count();
+  with_pixel_type(raster_->type(), [&](auto zero) {
+    using Sample = decltype(zero);
+    if constexpr (std::is_arithmetic_v<Sample>) {
+      raster_->for_each_run<Sample>(window, [&](const Sample* pixel, int64_t first, int64_t count) {
+        for (int64_t index = first; index < first + count; ++index, pixel += bands) {
+          // Labels come in long runs of one value.
+          bool repeated = index > first;
+          for (int64_t band = 0; repeated && band < bands; ++band) repeated = pixel[band] == pixel[band - bands];
+          values[index] = repeated ? values[index - 1] : translate(code_of(pixel));
+        }
+      });
+    }
+  });
+  if (!mask_) return;
+  mask_->for_each_run<uint8_t>(window, [&](const uint8_t* mask, int64_t first, int64_t count) {
+    for (int64_t index = 0; index < count; ++index) {
+      if (mask[index] == 0) values[first + index] = unlabelled;
+    }
+  });
+}
+
+void LabelRaster::read_codes(const Window& window, std::vector<LabelCode>& codes) const {
+  read(window, codes, [](LabelCode code) { return code; });
+}
+
+void LabelRaster::read_classes(const Window& window, std::vector<int32_t>& classes) const {
+  read(window, classes, [this](LabelCode code) { return lookup_(code); });
+}
+
+}  // namespace delta::imagery

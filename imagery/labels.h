@@ -1,0 +1,81 @@
+// Label rasters, indexed or colour-coded, and the way from their values to classes.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "imagery/classes.h"
+#include "imagery/raster_info.h"
+#include "imagery/settings.h"
+
+namespace delta::imagery {
+
+class Raster;
+class RasterCache;
+
+// What a label pixel holds: its value, or its colour as 0xRRGGBB.
+using LabelCode = int64_t;
+// Of a pixel that is masked, not a number, or outside the file.
+constexpr LabelCode kNoCode = std::numeric_limits<LabelCode>::min();
+
+// Like read_raster_info, with an error of its own for a vector file.
+RasterInfo read_label_info(const std::filesystem::path& path);
+
+// Refuses labels that are on another grid than their image, or of another size unless they may be cropped.
+void check_alignment(const RasterInfo& image, const RasterInfo& labels, SizeMismatch size_mismatch);
+
+// One encoding for a whole set. RGB masks are colours; palette masks are indices, unless the set also has RGB masks or
+// its palettes disagree.
+LabelEncoding choose_encoding(const std::vector<RasterInfo>& files);
+
+// The class index of each code. Any other code is unlabelled.
+class ClassLookup {
+ public:
+  ClassLookup() = default;
+  ClassLookup(const ClassTable& classes, LabelEncoding encoding, const std::vector<int64_t>& ignored);
+
+  int32_t operator()(LabelCode code) const;
+
+ private:
+  std::map<LabelCode, int32_t> indices_;
+};
+
+// Safe to read from several threads.
+class LabelRaster {
+ public:
+  // `encoding` has been decided. A file's nodata tag yields to a class of that value, which `lookup` may hold.
+  LabelRaster(RasterInfo info, LabelEncoding encoding, const NodataValue& nodata, ClassLookup lookup,
+              const std::shared_ptr<RasterCache>& cache);
+
+  const std::filesystem::path& path() const { return info_->path; }
+
+  // For classes that were found by reading the codes.
+  void set_lookup(ClassLookup lookup) { lookup_ = std::move(lookup); }
+
+  // Both resize their output to the window, which may reach outside the file.
+  void read_codes(const Window& window, std::vector<LabelCode>& codes) const;
+  void read_classes(const Window& window, std::vector<int32_t>& classes) const;
+
+ private:
+  template <class Sample>
+  LabelCode code_of(const Sample* pixel) const;
+  template <class Value, class Translate>
+  void read(const Window& window, std::vector<Value>& values, Translate translate) const;
+
+  std::shared_ptr<const RasterInfo> info_;
+  LabelEncoding encoding_;
+  ClassLookup lookup_;
+  bool is_rgb_;
+  bool has_alpha_;
+  std::optional<LabelCode> nodata_;  // an index, or the colour of an RGB file
+  std::shared_ptr<const Raster> raster_;
+  std::shared_ptr<const Raster> mask_;
+};
+
+}  // namespace delta::imagery

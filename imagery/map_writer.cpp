@@ -1,0 +1,189 @@
+#include "imagery/map_writer.h"
+
+#include <cpl_conv.h>
+#include <cpl_string.h>
+#include <fmt/core.h>
+#include <ogr_srs_api.h>
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "imagery/block_writer.h"
+
+namespace delta::imagery {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The narrowest type that holds every class and leaves a value over, the largest of which is nodata.
+TiffLayout map_layout(Size size, const ClassTable& classes) {
+  struct Range {
+    GDALDataType type;
+    int64_t lowest, highest;
+  };
+  constexpr Range kRanges[] = {{GDT_Byte, 0, UINT8_MAX},
+                               {GDT_UInt16, 0, UINT16_MAX},
+                               {GDT_Int16, INT16_MIN, INT16_MAX},
+                               {GDT_Int32, INT32_MIN, INT32_MAX}};
+  const Range* range = std::find_if(std::begin(kRanges), std::end(kRanges), [&](const Range& candidate) {
+    return classes.front().value >= candidate.lowest && classes.back().value <= candidate.highest &&
+           std::ssize(classes) <= candidate.highest - candidate.lowest;
+  });
+  DELTA_ASSERT(range != std::end(kRanges));
+  int64_t nodata = range->highest;
+  for (auto entry = classes.rbegin(); entry != classes.rend() && entry->value == nodata; ++entry) --nodata;
+  return {size, 1, range->type, static_cast<double>(nodata)};
+}
+
+short channel(Color color, int shift) { return static_cast<short>(color >> shift & 0xff); }
+
+void describe_classes(GDALRasterBandH band, const ClassTable& classes) {
+  GDALSetDescription(band, "class");
+  for (const MapClass& entry : classes) {
+    GDALSetMetadataItem(band, fmt::format("CLASS_{}", entry.value).c_str(), entry.name.c_str(), nullptr);
+  }
+  if (GDALDataTypeIsSigned(GDALGetRasterDataType(band)) != 0) return;  // TIFF has no palette for these
+  const std::unique_ptr<void, decltype(&GDALDestroyColorTable)> table(GDALCreateColorTable(GPI_RGB),
+                                                                      GDALDestroyColorTable);
+  for (const MapClass& entry : classes) {
+    const GDALColorEntry color{channel(entry.color, 16), channel(entry.color, 8), channel(entry.color, 0), 255};
+    GDALSetColorEntry(table.get(), static_cast<int>(entry.value), &color);
+  }
+  GDALSetRasterColorTable(band, table.get());
+}
+
+std::string escape_xml(const std::string& text) {
+  const std::unique_ptr<char, decltype(&VSIFree)> escaped(CPLEscapeString(text.c_str(), -1, CPLES_XML), VSIFree);
+  return escaped.get();
+}
+
+// Category names and an attribute table, from which GIS programs make their legends.
+std::string legend_xml(const ClassTable& classes) {
+  std::string xml = "  <PAMRasterBand band=\"1\">\n";
+  if (classes.front().value >= 0 && classes.back().value <= UINT16_MAX) {
+    std::vector<std::string> names(classes.back().value + 1);
+    for (const MapClass& entry : classes) names[entry.value] = escape_xml(entry.name);
+    xml += "    <CategoryNames>\n";
+    for (const std::string& name : names) xml += fmt::format("      <Category>{}</Category>\n", name);
+    xml += "    </CategoryNames>\n";
+  }
+  xml += "    <GDALRasterAttributeTable tableType=\"thematic\">\n";
+  constexpr std::pair<const char*, GDALRATFieldUsage> kFields[] = {
+      {"Value", GFU_MinMax}, {"Class", GFU_Name}, {"Red", GFU_Red}, {"Green", GFU_Green}, {"Blue", GFU_Blue}};
+  int field = 0;
+  for (const auto& [name, usage] : kFields) {
+    xml += fmt::format("      <FieldDefn index=\"{}\"><Name>{}</Name><Type>{}</Type><Usage>{}</Usage></FieldDefn>\n",
+                       field++, name, int{usage == GFU_Name ? GFT_String : GFT_Integer}, int{usage});
+  }
+  int row = 0;
+  for (const MapClass& entry : classes) {
+    xml +=
+        fmt::format("      <Row index=\"{}\"><F>{}</F><F>{}</F><F>{}</F><F>{}</F><F>{}</F></Row>\n", row++, entry.value,
+                    escape_xml(entry.name), channel(entry.color, 16), channel(entry.color, 8), channel(entry.color, 0));
+  }
+  return xml + "    </GDALRasterAttributeTable>\n  </PAMRasterBand>\n";
+}
+
+// GeoTIFF's keys cannot express every CRS. One that the file has lost goes in the sidecar.
+std::string lost_crs_xml(const fs::path& written, const Georeference& georeference) {
+  if (georeference.crs.empty() || !georeference.control_points.empty()) return "";
+  const std::unique_ptr<void, decltype(&OSRRelease)> wanted(OSRNewSpatialReference(georeference.crs.c_str()),
+                                                            OSRRelease);
+  const GdalDataset dataset = open_raster(written);
+  OGRSpatialReferenceH kept = GDALGetSpatialRef(dataset.get());
+  const char* const options[] = {"IGNORE_DATA_AXIS_TO_SRS_AXIS_MAPPING=YES", nullptr};
+  if (!wanted || (kept != nullptr && OSRIsSameEx(kept, wanted.get(), options) != 0)) return "";
+  return fmt::format("  <SRS>{}</SRS>\n", escape_xml(georeference.crs));
+}
+
+// The sidecars of an earlier file would lend it their statistics, legend, overviews or mask.
+void commit_with_sidecar(AtomicFile& file, const std::string& xml) {
+  AtomicFile sidecar(file.target().string() + ".aux.xml");
+  if (!xml.empty()) sidecar.append("<PAMDataset>\n" + xml + "</PAMDataset>\n");
+  std::error_code absent;
+  for (const char* ending : {".aux.xml", ".ovr", ".msk"}) fs::remove(file.target().string() + ending, absent);
+  file.commit();
+  if (!xml.empty()) sidecar.commit();
+}
+
+int continue_unless_interrupted(double, const char*, void*) { return interrupt_requested() ? 0 : 1; }
+
+void copy_as_cog(const fs::path& source_path, const AtomicFile& file, int threads) {
+  const NoSidecars no_sidecars;
+  const GdalDataset source = open_raster(source_path);
+  const GdalFailures failures;
+  const std::string thread_option = fmt::format("NUM_THREADS={}", threads);
+  const char* const options[] = {"COMPRESS=DEFLATE", "RESAMPLING=MODE", "BIGTIFF=IF_SAFER", thread_option.c_str(),
+                                 nullptr};
+  GdalDataset copy(GDALCreateCopy(GDALGetDriverByName("COG"), file.temporary_path().c_str(), source.get(), 0, options,
+                                  continue_unless_interrupted, nullptr));
+  const bool created = copy != nullptr;
+  copy.reset();
+  std::error_code absent;
+  fs::remove(file.temporary_path().string() + ".ovr.tmp", absent);
+  throw_if_interrupted();
+  failures.check_write(created, file.target());
+}
+
+}  // namespace
+
+MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference, ClassTable classes)
+    : file_(path), staging_(path), georeference_(std::move(georeference)), classes_(std::move(classes)) {
+  writer_ = std::make_unique<BlockWriter>(staging_.temporary_path(), path, map_layout(size, classes_), georeference_);
+  const NoSidecars no_sidecars;
+  const GdalFailures failures;
+  describe_classes(writer_->band(0), classes_);
+  failures.check_write(true, path);
+}
+
+MapWriter::~MapWriter() = default;
+
+void MapWriter::write(const Window& window, std::span<const int32_t> classes) {
+  if (classes.empty()) return writer_->write(window, nullptr);
+  DELTA_ASSERT(std::ssize(classes) == window.area());
+  const GDALDataType type = GDALGetRasterDataType(writer_->band(0));
+  const auto nodata = static_cast<int32_t>(GDALGetRasterNoDataValue(writer_->band(0), nullptr));
+  values_.resize(classes.size());
+  std::transform(classes.begin(), classes.end(), values_.begin(), [&](int32_t index) {
+    return index == kNoClass ? nodata : static_cast<int32_t>(classes_[index].value);
+  });
+  stored_.resize(classes.size() * GDALGetDataTypeSizeBytes(type));
+  GDALCopyWords64(values_.data(), GDT_Int32, sizeof(int32_t), stored_.data(), type, GDALGetDataTypeSizeBytes(type),
+                  window.area());
+  writer_->write(window, stored_.data());
+}
+
+void MapWriter::commit(int threads) {
+  writer_->close();
+  copy_as_cog(staging_.temporary_path(), file_, threads);
+  commit_with_sidecar(file_, lost_crs_xml(file_.temporary_path(), georeference_) + legend_xml(classes_));
+}
+
+FloatRasterWriter::FloatRasterWriter(const fs::path& path, Size size, Georeference georeference,
+                                     const std::vector<std::string>& band_names)
+    : file_(path), georeference_(std::move(georeference)), bands_(std::ssize(band_names)) {
+  const TiffLayout layout{size, static_cast<int>(bands_), GDT_Float32, std::numeric_limits<double>::quiet_NaN()};
+  writer_ = std::make_unique<BlockWriter>(file_.temporary_path(), path, layout, georeference_);
+  const NoSidecars no_sidecars;
+  for (int index = 0; index < layout.bands; ++index)
+    GDALSetDescription(writer_->band(index), band_names[index].c_str());
+}
+
+FloatRasterWriter::~FloatRasterWriter() = default;
+
+void FloatRasterWriter::write(const Window& window, std::span<const float> values) {
+  DELTA_ASSERT(values.empty() || std::ssize(values) == window.area() * bands_);
+  writer_->write(window, values.empty() ? nullptr : values.data());
+}
+
+void FloatRasterWriter::finish() { writer_->close(); }
+
+void FloatRasterWriter::commit() {
+  finish();
+  commit_with_sidecar(file_, lost_crs_xml(file_.temporary_path(), georeference_));
+}
+
+}  // namespace delta::imagery

@@ -1,0 +1,60 @@
+// Writes class maps and probabilities on an image's grid, window by window. A file is whole or absent.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/atomic_file.h"
+#include "imagery/classes.h"
+#include "imagery/raster_info.h"
+
+namespace delta::imagery {
+
+class BlockWriter;
+
+// A Cloud-Optimised GeoTIFF of class values, with colours, names and overviews, and an .aux.xml with the legend.
+class MapWriter {
+ public:
+  MapWriter(const std::filesystem::path& path, Size size, Georeference georeference, ClassTable classes);
+  ~MapWriter();
+
+  // Class indices, kNoClass for nodata; or nothing, for a window that is all nodata. Windows must not overlap.
+  void write(const Window& window, std::span<const int32_t> classes);
+  // Makes the overviews, which takes a while and can be interrupted. Only then does the file appear.
+  void commit(int threads = 1);
+
+ private:
+  AtomicFile file_;
+  AtomicFile staging_;  // GDAL makes a COG only as a copy
+  Georeference georeference_;
+  ClassTable classes_;
+  std::unique_ptr<BlockWriter> writer_;
+  std::vector<int32_t> values_;
+  std::vector<std::byte> stored_;
+};
+
+// A tiled float32 GeoTIFF with named bands and NaN as nodata.
+class FloatRasterWriter {
+ public:
+  FloatRasterWriter(const std::filesystem::path& path, Size size, Georeference georeference,
+                    const std::vector<std::string>& band_names);
+  ~FloatRasterWriter();
+
+  // Pixel-interleaved values; or nothing, for a window that is all nodata. Windows must not overlap.
+  void write(const Window& window, std::span<const float> values);
+  // Closes the file, which is the last thing that can fail for lack of space, without making it appear.
+  void finish();
+  void commit();
+
+ private:
+  AtomicFile file_;
+  Georeference georeference_;
+  int64_t bands_;
+  std::unique_ptr<BlockWriter> writer_;
+};
+
+}  // namespace delta::imagery

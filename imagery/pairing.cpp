@@ -1,0 +1,179 @@
+#include "imagery/pairing.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <map>
+#include <set>
+#include <string>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/wording.h"
+
+namespace delta::imagery {
+namespace {
+
+namespace fs = std::filesystem;
+
+using Keys = std::vector<std::string>;  // one for each file
+using Tokens = std::vector<std::string>;
+
+// From the strictest to the loosest.
+enum class NameRule { whole_name, without_shared_words, without_shared_tokens };
+
+bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
+bool is_separator(char letter) { return std::string_view("/_-. ").find(letter) != std::string_view::npos; }
+
+std::string name_without_extension(const FoundFile& file, const std::string& extension) {
+  std::string name = file.relative.generic_string();
+  if (extension.empty() || !lower_case(name).ends_with(lower_case(extension))) {
+    return fs::path(file.relative).replace_extension().generic_string();
+  }
+  name.resize(name.size() - extension.size());
+  if (name.ends_with('.')) name.pop_back();
+  return name;
+}
+
+// Words in lower case, and numbers without leading zeros.
+Tokens split_into_tokens(const std::string& name) {
+  Tokens tokens;
+  char previous = '/';
+  for (const char letter : lower_case(name)) {
+    if (!is_separator(letter)) {
+      if (is_separator(previous) || is_digit(previous) != is_digit(letter)) tokens.emplace_back();
+      if (tokens.back() == "0") tokens.back().clear();
+      tokens.back() += letter;
+    }
+    previous = letter;
+  }
+  return tokens;
+}
+
+void remove_shared_tokens(std::vector<Tokens>& names, bool numbers_too) {
+  const Tokens candidates = names.front();
+  for (const std::string& token : candidates) {
+    const auto position = [&](Tokens& name) { return std::find(name.begin(), name.end(), token); };
+    const bool shared =
+        std::all_of(names.begin(), names.end(), [&](Tokens& name) { return position(name) != name.end(); });
+    if (!shared || (is_digit(token[0]) && !numbers_too)) continue;
+    for (Tokens& name : names) name.erase(position(name));
+  }
+}
+
+Keys keys_of(const FoundFiles& found, NameRule rule) {
+  Keys keys;
+  for (const FoundFile& file : found.files) keys.push_back(name_without_extension(file, found.extension));
+  if (rule == NameRule::whole_name) return keys;
+  std::vector<Tokens> names;
+  for (const std::string& key : keys) names.push_back(split_into_tokens(key));
+  remove_shared_tokens(names, rule == NameRule::without_shared_tokens);
+  for (size_t index = 0; index < keys.size(); ++index) keys[index] = join(names[index], " ");
+  return keys;
+}
+
+// For each image, the label files that a rule gives it.
+using Matches = std::vector<std::vector<size_t>>;
+
+Matches match(const FoundFiles& images, const FoundFiles& labels, NameRule rule) {
+  std::map<std::string, std::vector<size_t>> labels_by_key;
+  const Keys label_keys = keys_of(labels, rule);
+  for (size_t index = 0; index < label_keys.size(); ++index) labels_by_key[label_keys[index]].push_back(index);
+  Matches matches;
+  for (const std::string& key : keys_of(images, rule)) matches.push_back(labels_by_key[key]);
+  return matches;
+}
+
+int64_t count_unmatched(const Matches& matches) {
+  return std::count(matches.begin(), matches.end(), Matches::value_type{});
+}
+
+Matches best_matches(const FoundFiles& images, const FoundFiles& labels) {
+  Matches best = match(images, labels, NameRule::whole_name);
+  for (const NameRule rule : {NameRule::without_shared_words, NameRule::without_shared_tokens}) {
+    Matches matches = match(images, labels, rule);
+    if (count_unmatched(matches) < count_unmatched(best)) best = std::move(matches);
+  }
+  return best;
+}
+
+void report_unmatched(const FoundFiles& images, const FoundFiles& labels, const Matches& matches, Unpaired unpaired) {
+  const int64_t count = count_unmatched(matches);
+  if (count == 0) return;
+  const auto first = std::find(matches.begin(), matches.end(), Matches::value_type{}) - matches.begin();
+  const std::string example = images.files[first].path.string();
+  if (count == std::ssize(matches)) {
+    throw Error(fmt::format("no image has a label file of a matching name: the images are named like '{}' and the "
+                            "labels like '{}'",
+                            example, labels.files.front().path.string()),
+                "name them alike, or set labels.pair_by: position to pair them in order");
+  }
+  const std::string message = fmt::format("no labels were found for {} of {}, such as '{}'", format_count(count),
+                                          count_of(std::ssize(matches), "image"), example);
+  if (unpaired == Unpaired::error) throw Error(message, "add the labels, or set labels.unpaired: skip");
+  log::note(message + "; those are skipped (labels.unpaired)");
+}
+
+std::vector<FilePair> pair_by_name(const FoundFiles& images, const FoundFiles& labels, Unpaired unpaired) {
+  const Matches matches = best_matches(images, labels);
+  report_unmatched(images, labels, matches, unpaired);
+  std::vector<FilePair> pairs;
+  std::map<size_t, fs::path> image_of_labels;
+  for (size_t index = 0; index < matches.size(); ++index) {
+    if (matches[index].empty()) continue;
+    const FilePair pair{images.files[index].path, labels.files[matches[index][0]].path};
+    if (matches[index].size() > 1) {
+      throw Error(fmt::format("both '{}' and '{}' could be the labels of '{}'", pair.labels.string(),
+                              labels.files[matches[index][1]].path.string(), pair.image.string()),
+                  "choose one kind with labels.extension, or list the files");
+    }
+    if (const auto [earlier, is_new] = image_of_labels.emplace(matches[index][0], pair.image); !is_new) {
+      throw Error(fmt::format("'{}' could be the labels of both '{}' and '{}'", pair.labels.string(),
+                              earlier->second.string(), pair.image.string()),
+                  "choose one kind with images.extension, or list the files");
+    }
+    pairs.push_back(pair);
+  }
+  if (const int64_t spare = std::ssize(labels.files) - std::ssize(pairs); spare > 0) {
+    log::note(fmt::format("no image was found for {}", count_of(spare, "label file")));
+  }
+  return pairs;
+}
+
+std::vector<FilePair> pair_by_position(const FoundFiles& images, const FoundFiles& labels) {
+  if (images.files.size() != labels.files.size()) {
+    throw Error(fmt::format("{} cannot be paired by position with {}", count_of(std::ssize(images.files), "image"),
+                            count_of(std::ssize(labels.files), "label file")),
+                "give one label file for each image, or set labels.pair_by: name");
+  }
+  std::vector<FilePair> pairs;
+  for (size_t index = 0; index < images.files.size(); ++index) {
+    pairs.push_back({images.files[index].path, labels.files[index].path});
+  }
+  return pairs;
+}
+
+// Images and labels may share a folder, where a search for images finds the labels too.
+void remove_label_files(FoundFiles& images, const FoundFiles& labels) {
+  std::set<fs::path> label_paths;
+  for (const FoundFile& file : labels.files) label_paths.insert(fs::absolute(file.path).lexically_normal());
+  std::erase_if(images.files, [&](const FoundFile& file) {
+    return label_paths.contains(fs::absolute(file.path).lexically_normal());
+  });
+  if (images.files.empty()) {
+    throw Error(fmt::format("every image is also named as labels, such as '{}'", labels.files.front().path.string()),
+                "if they share a folder, tell them apart with labels.extension, such as _mask.tif");
+  }
+}
+
+}  // namespace
+
+std::vector<FilePair> pair_files(FoundFiles images, const FoundFiles& labels, PairBy pair_by, Unpaired unpaired) {
+  DELTA_ASSERT(!images.files.empty() && !labels.files.empty());
+  remove_label_files(images, labels);
+  const bool by_position = pair_by == PairBy::automatic ? images.listed && labels.listed : pair_by == PairBy::position;
+  return by_position ? pair_by_position(images, labels) : pair_by_name(images, labels, unpaired);
+}
+
+}  // namespace delta::imagery

@@ -1,0 +1,23 @@
+// Decides which label file belongs to which image, by one rule for the whole set.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "imagery/files.h"
+#include "imagery/settings.h"
+
+namespace delta::imagery {
+
+struct FilePair {
+  std::filesystem::path image;
+  std::filesystem::path labels;
+
+  bool operator==(const FilePair&) const = default;
+};
+
+// Two explicit lists pair by position. Anything else pairs by relative path without the extension, or else by the
+// words and numbers that tell the files apart (tile_17, mask_17). The pairs are in the order of the images.
+std::vector<FilePair> pair_files(FoundFiles images, const FoundFiles& labels, PairBy pair_by, Unpaired unpaired);
+
+}  // namespace delta::imagery

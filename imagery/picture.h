@@ -1,0 +1,23 @@
+// Small colour pictures, for looking at rather than for GIS.
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include "imagery/classes.h"
+#include "imagery/geometry.h"
+
+namespace delta::imagery {
+
+struct Picture {
+  Size size;
+  std::vector<Color> pixels;  // row by row
+
+  Picture(Size picture_size, Color fill) : size(picture_size), pixels(picture_size.area(), fill) {}
+  Color& at(int64_t row, int64_t column) { return pixels[row * size.columns + column]; }
+  Color at(int64_t row, int64_t column) const { return pixels[row * size.columns + column]; }
+};
+
+void write_png(const std::filesystem::path& path, const Picture& picture);
+
+}  // namespace delta::imagery

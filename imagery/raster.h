@@ -1,0 +1,86 @@
+// The raw values of some bands of one file, decoded block by block through a cache. Thread-safe.
+#pragma once
+
+#include <complex>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "imagery/raster_cache.h"
+#include "imagery/raster_info.h"
+#include "imagery/settings.h"
+
+namespace delta::imagery {
+
+// Calls `action` with a zero of the C++ type that stands for `type`.
+template <class Action>
+auto with_pixel_type(PixelType type, Action action) {
+  switch (type) {
+    case PixelType::uint8: return action(uint8_t{});
+    case PixelType::int8: return action(int8_t{});
+    case PixelType::uint16: return action(uint16_t{});
+    case PixelType::int16: return action(int16_t{});
+    case PixelType::uint32: return action(uint32_t{});
+    case PixelType::int32: return action(int32_t{});
+    case PixelType::uint64: return action(uint64_t{});
+    case PixelType::int64: return action(int64_t{});
+    case PixelType::float32: return action(float{});
+    case PixelType::float64: return action(double{});
+    case PixelType::complex64: return action(std::complex<float>{});
+    case PixelType::complex128: break;
+  }
+  return action(std::complex<double>{});
+}
+
+// The nodata value that applies to a band, rounded as the band stores it. Unset if the band cannot hold it.
+std::optional<long double> nodata_of(const BandInfo& band, const NodataValue& setting);
+
+class Raster {
+ public:
+  // `bands` are indices into the file's. With none, the raster is the file's mask band.
+  Raster(std::shared_ptr<const RasterInfo> info, std::vector<int> bands, std::shared_ptr<RasterCache> cache);
+
+  // One that holds the values of all chosen bands.
+  PixelType type() const { return type_; }
+  int64_t band_count() const { return std::max<int64_t>(1, std::ssize(bands_)); }
+
+  // Calls `visit(const Sample* samples, index, count)` for each run of `count` pixel-interleaved pixels of `window`
+  // that lies in the scene; `index` is the run's place in the window. `Sample` must stand for type().
+  template <class Sample, class Visit>
+  void for_each_run(const Window& window, Visit visit) const {
+    for (const Window& area : blocks_under(window)) {
+      const Block block = fetch(area);
+      const auto* samples = reinterpret_cast<const Sample*>(block->data());
+      const Window part = intersection(area, window);
+      for (int64_t row = part.row; row < part.end_row(); ++row) {
+        visit(samples + area.index_of(row, part.column) * band_count(), window.index_of(row, part.column),
+              part.columns);
+      }
+    }
+  }
+
+  // Whether the file is sparse and stores nothing for the window, which then reads as its nodata value or zero.
+  bool stores_nothing_in(const Window& window) const;
+
+ private:
+  std::vector<Window> blocks_under(const Window& window) const;
+  Block fetch(const Window& block) const;
+  Block decode_stripe(OpenFile& file, int64_t row, const Window& wanted) const;
+  std::vector<std::byte> decode(OpenFile& file, const Window& window) const;
+  OpenFile take_file() const;
+
+  std::shared_ptr<const RasterInfo> info_;
+  std::vector<int> bands_;
+  std::shared_ptr<RasterCache> cache_;
+  uint64_t id_;
+  PixelType type_;
+  int64_t pixel_bytes_;
+  bool striped_;  // blocks can be decoded only a whole row at a time
+  Size block_;
+  mutable std::mutex file_mutex_;
+  mutable std::vector<bool> stripe_decoded_;
+};
+
+}  // namespace delta::imagery

@@ -1,0 +1,188 @@
+#include "imagery/raster_info.h"
+
+#include <cpl_conv.h>
+#include <cpl_string.h>
+#include <fmt/core.h>
+#include <gdal.h>
+#include <ogr_srs_api.h>
+
+#include <cmath>
+#include <numbers>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/wording.h"
+#include "imagery/gdal_dataset.h"
+
+namespace delta::imagery {
+namespace {
+
+std::string text_of(const char* text) { return text != nullptr ? text : ""; }
+
+PixelType pixel_type(GDALRasterBandH band) {
+  switch (GDALGetRasterDataType(band)) {
+    case GDT_Byte:
+      return text_of(GDALGetMetadataItem(band, "PIXELTYPE", "IMAGE_STRUCTURE")) == "SIGNEDBYTE" ? PixelType::int8
+                                                                                                : PixelType::uint8;
+#if GDAL_VERSION_NUM >= GDAL_COMPUTE_VERSION(3, 7, 0)
+    case GDT_Int8: return PixelType::int8;
+#endif
+    case GDT_UInt16: return PixelType::uint16;
+    case GDT_Int16: return PixelType::int16;
+    case GDT_UInt32: return PixelType::uint32;
+    case GDT_Int32: return PixelType::int32;
+    case GDT_UInt64: return PixelType::uint64;
+    case GDT_Int64: return PixelType::int64;
+    case GDT_Float64: return PixelType::float64;
+    case GDT_CInt32:
+    case GDT_CFloat64: return PixelType::complex128;
+    default: return GDALDataTypeIsComplex(GDALGetRasterDataType(band)) ? PixelType::complex64 : PixelType::float32;
+  }
+}
+
+BandInfo read_band(GDALRasterBandH band) {
+  BandInfo info{.name = text_of(GDALGetDescription(band)),
+                .type = pixel_type(band),
+                .scale = GDALGetRasterScale(band, nullptr),
+                .offset = GDALGetRasterOffset(band, nullptr),
+                .tagged_alpha = GDALGetRasterColorInterpretation(band) == GCI_AlphaBand};
+  int declared = 0;
+  if (info.type == PixelType::int64) {
+    info.nodata = GDALGetRasterNoDataValueAsInt64(band, &declared);
+  } else if (info.type == PixelType::uint64) {
+    info.nodata = GDALGetRasterNoDataValueAsUInt64(band, &declared);
+  } else {
+    info.nodata = GDALGetRasterNoDataValue(band, &declared);
+  }
+  if (declared == 0) info.nodata.reset();
+  return info;
+}
+
+std::vector<Color> read_palette(GDALRasterBandH band) {
+  std::vector<Color> palette;
+  GDALColorTableH table = GDALGetRasterColorTable(band);
+  for (int index = 0; table != nullptr && index < GDALGetColorEntryCount(table); ++index) {
+    const GDALColorEntry& entry = *GDALGetColorEntry(table, index);
+    palette.push_back(static_cast<Color>(entry.c1 << 16 | entry.c2 << 8 | entry.c3));
+  }
+  return palette;
+}
+
+double pixel_size_in_metres(const std::array<double, 6>& transform, OGRSpatialReferenceH crs) {
+  constexpr double kMetresPerDegree = 111'320;
+  const double area = std::abs(transform[1] * transform[5] - transform[2] * transform[4]);
+  if (OSRIsGeographic(crs) == 0) return std::sqrt(area) * OSRGetLinearUnits(crs, nullptr);
+  return kMetresPerDegree * std::sqrt(area * std::abs(std::cos(transform[3] * std::numbers::pi / 180)));
+}
+
+void read_crs(OGRSpatialReferenceH crs, Georeference& georeference) {
+  const char* const options[] = {"FORMAT=WKT2_2018", nullptr};
+  char* wkt = nullptr;
+  OSRExportToWktEx(crs, &wkt, options);
+  const std::unique_ptr<char, decltype(&VSIFree)> owner(wkt, VSIFree);
+  georeference.crs = text_of(wkt);
+  if (const char* code = OSRGetAuthorityCode(crs, nullptr)) {
+    georeference.crs_code = text_of(OSRGetAuthorityName(crs, nullptr)) + ":" + code;
+  }
+  if (georeference.transform) georeference.pixel_size = pixel_size_in_metres(*georeference.transform, crs);
+}
+
+Georeference read_georeference(GDALDatasetH dataset) {
+  Georeference georeference;
+  OGRSpatialReferenceH crs = GDALGetSpatialRef(dataset);
+  constexpr std::array<double, 6> kPixelSpace{0, 1, 0, 0, 0, 1};
+  std::array<double, 6> transform{};
+  if (GDALGetGeoTransform(dataset, transform.data()) == CE_None && transform != kPixelSpace) {
+    georeference.transform = transform;
+  } else if (const int count = GDALGetGCPCount(dataset); count > 0) {
+    crs = GDALGetGCPSpatialRef(dataset);
+    const GDAL_GCP* points = GDALGetGCPs(dataset);
+    for (const GDAL_GCP* point = points; point != points + count; ++point) {
+      georeference.control_points.push_back(
+          {text_of(point->pszId), point->dfGCPPixel, point->dfGCPLine, point->dfGCPX, point->dfGCPY, point->dfGCPZ});
+    }
+  }
+  if (crs != nullptr) read_crs(crs, georeference);
+  for (CSLConstList item = GDALGetMetadata(dataset, "RPC"); item != nullptr && *item != nullptr; ++item) {
+    georeference.rpc.emplace_back(*item);
+  }
+  return georeference;
+}
+
+[[noreturn]] void fail_without_bands(GDALDatasetH dataset, const std::filesystem::path& path) {
+  const char* first = GDALGetMetadataItem(dataset, "SUBDATASET_1_NAME", "SUBDATASETS");
+  if (first == nullptr) throw Error(fmt::format("'{}' has no bands", path.string()), "name a raster file");
+  throw Error(
+      fmt::format("'{}' holds {} and no bands of its own", path.string(),
+                  count_of(CSLCount(GDALGetMetadata(dataset, "SUBDATASETS")) / 2, "subdataset")),
+      fmt::format("stack those that you want, and name the VRT: gdalbuildvrt -separate stack.vrt '{}' ...", first));
+}
+
+// GDAL takes a short ENVI file to be sparse, and reads the rest as zeros.
+void check_envi_length(GDALDatasetH dataset, const RasterInfo& info) {
+  if (text_of(GDALGetMetadataItem(dataset, "file_compression", "ENVI")) == "1") return;
+  const int sample_bytes = GDALGetDataTypeSizeBytes(GDALGetRasterDataType(GDALGetRasterBand(dataset, 1)));
+  const int64_t needed = CPLAtoGIntBig(text_of(GDALGetMetadataItem(dataset, "header_offset", "ENVI")).c_str()) +
+                         info.size.area() * std::ssize(info.bands) * sample_bytes;
+  const auto present = static_cast<int64_t>(std::filesystem::file_size(info.path));
+  if (present >= needed) return;
+  throw Error(fmt::format("'{}' is truncated: it has {} bytes of the {} that its header describes", info.path.string(),
+                          format_count(present), format_count(needed)),
+              "copy or download it again");
+}
+
+}  // namespace
+
+std::optional<int> RasterInfo::alpha_band() const {
+  if (bands.size() < 2 || !bands.back().tagged_alpha) return std::nullopt;
+  return static_cast<int>(bands.size()) - 1;
+}
+
+RasterInfo read_raster_info(const std::filesystem::path& path) {
+  const GdalDataset owner = open_raster(path);
+  GDALDatasetH dataset = owner.get();
+  if (GDALGetRasterCount(dataset) == 0) fail_without_bands(dataset, path);
+
+  RasterInfo info{.path = path, .size = {GDALGetRasterYSize(dataset), GDALGetRasterXSize(dataset)}};
+  for (int number = 1; number <= GDALGetRasterCount(dataset); ++number) {
+    info.bands.push_back(read_band(GDALGetRasterBand(dataset, number)));
+  }
+  GDALRasterBandH first = GDALGetRasterBand(dataset, 1);
+  int block_columns = 0;
+  int block_rows = 0;
+  GDALGetBlockSize(first, &block_columns, &block_rows);
+  info.stored_block = {block_rows, block_columns};
+  info.has_mask = (GDALGetMaskFlags(first) & (GMF_ALL_VALID | GMF_ALPHA | GMF_NODATA)) == 0;
+  info.palette = read_palette(first);
+  info.georeference = read_georeference(dataset);
+
+  const std::string_view driver = GDALGetDriverShortName(GDALGetDatasetDriver(dataset));
+  info.sequential = driver == "PNG" || driver == "JPEG" || driver == "BIGGIF";
+  if (driver == "ENVI") check_envi_length(dataset, info);
+  return info;
+}
+
+bool on_same_grid(const Georeference& first, const Georeference& second, Size extent) {
+  // One CRS has many spellings, so only codes can show that two differ.
+  if (!first.crs_code.empty() && !second.crs_code.empty() && first.crs_code != second.crs_code) return false;
+  const std::array<double, 6>& a = first.transform.value();
+  const std::array<double, 6>& b = second.transform.value();
+  // A tenth of a pixel allows for the rounding of world files.
+  const double tolerance = 0.1 * std::min(std::hypot(a[1], a[4]), std::hypot(a[2], a[5]));
+  for (const double row : {0.0, static_cast<double>(extent.rows)}) {
+    for (const double column : {0.0, static_cast<double>(extent.columns)}) {
+      const double x = a[0] - b[0] + column * (a[1] - b[1]) + row * (a[2] - b[2]);
+      const double y = a[3] - b[3] + column * (a[4] - b[4]) + row * (a[5] - b[5]);
+      if (std::hypot(x, y) > tolerance) return false;
+    }
+  }
+  return true;
+}
+
+std::string describe_grid(const Georeference& georeference) {
+  const std::array<double, 6>& transform = georeference.transform.value();
+  return fmt::format("origin ({:.10g}, {:.10g}), pixels of ({:.8g}, {:.8g}){}{}", transform[0], transform[3],
+                     transform[1], transform[5], georeference.crs_code.empty() ? "" : " in ", georeference.crs_code);
+}
+
+}  // namespace delta::imagery

@@ -1,0 +1,75 @@
+// What a raster file says about itself: size, bands and georeferencing.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "imagery/classes.h"
+#include "imagery/geometry.h"
+
+namespace delta::imagery {
+
+// Complex integers are read as complex floats.
+enum class PixelType {
+  uint8,
+  int8,
+  uint16,
+  int16,
+  uint32,
+  int32,
+  uint64,
+  int64,
+  float32,
+  float64,
+  complex64,
+  complex128
+};
+
+struct BandInfo {
+  std::string name;
+  PixelType type = PixelType::uint8;
+  std::optional<long double> nodata;  // wide enough for any 64-bit integer
+  double scale = 1;
+  double offset = 0;
+  bool tagged_alpha = false;
+};
+
+struct ControlPoint {
+  std::string id;
+  double column, row;
+  double x, y, z;
+};
+
+struct Georeference {
+  std::optional<std::array<double, 6>> transform;  // in GDAL's order
+  std::vector<ControlPoint> control_points;        // only where there is no transform
+  std::string crs;                                 // WKT, of either
+  std::string crs_code;                            // such as "EPSG:32633", if it has one
+  std::vector<std::string> rpc;                    // KEY=value
+  double pixel_size = 0;                           // in metres, roughly; 0 if unknown
+};
+
+struct RasterInfo {
+  std::filesystem::path path;
+  Size size;
+  Size stored_block;
+  bool sequential = false;  // can only be decoded from the top, as PNG and JPEG
+  bool has_mask = false;    // a mask band of its own, not one that stands for nodata or alpha
+  std::vector<BandInfo> bands;
+  std::vector<Color> palette;
+  Georeference georeference;
+
+  // The index of the last band, if that is tagged as alpha and is not the only one.
+  std::optional<int> alpha_band() const;
+};
+
+RasterInfo read_raster_info(const std::filesystem::path& path);
+
+// Whether two rasters with transforms have the same CRS, origin and pixels, as far as `extent` reaches.
+bool on_same_grid(const Georeference& first, const Georeference& second, Size extent);
+std::string describe_grid(const Georeference& georeference);
+
+}  // namespace delta::imagery

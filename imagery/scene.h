@@ -1,0 +1,68 @@
+// An image as the network sees it: chosen bands as physical values, and which pixels are valid.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "imagery/raster_info.h"
+#include "imagery/settings.h"
+
+namespace delta::imagery {
+
+class Raster;
+class RasterCache;
+
+struct Pixels {
+  Window window;
+  std::vector<float> values;   // (row, column, band); zero where invalid
+  std::vector<uint8_t> valid;  // (row, column)
+  int64_t not_finite = 0;      // pixels that are invalid for holding NaN or infinity
+};
+
+// Safe to read from several threads. Copies share their cached blocks.
+class Scene {
+ public:
+  // `bands` are indices into the file's. An alpha band masks the pixels only if the rules say Alpha::mask.
+  Scene(RasterInfo info, std::vector<int> bands, const ValidityRules& rules, const std::shared_ptr<RasterCache>& cache);
+
+  const RasterInfo& info() const { return *info_; }
+  const std::filesystem::path& path() const { return info_->path; }
+  Size size() const { return info_->size; }
+  const std::vector<int>& bands() const { return bands_; }
+  int band_count() const { return static_cast<int>(bands_.size()); }
+
+  // Whatever lies outside the scene is invalid. Reuses the buffers of `pixels`.
+  void read(const Window& window, Pixels& pixels) const;
+
+  // Whether it is known, without decoding, that no pixel of the window is valid.
+  bool surely_invalid(const Window& window) const;
+  // Whether the file or the rules have any way to mark a finite pixel as invalid, or say that none is.
+  bool declares_validity() const;
+
+ private:
+  template <class Sample>
+  void convert(Pixels& pixels) const;
+
+  std::shared_ptr<const RasterInfo> info_;
+  std::vector<int> bands_;
+  ValidityRules rules_;
+  std::optional<int> alpha_;
+  std::shared_ptr<const Raster> raster_;  // the bands, then alpha
+  std::shared_ptr<const Raster> mask_;
+};
+
+// The file's bands, without an alpha band that is a mask.
+int count_data_bands(const RasterInfo& info, Alpha alpha);
+
+// The indices of the chosen bands, or of all data bands if none is chosen. Case does not matter in names.
+std::vector<int> choose_bands(const RasterInfo& info, const std::vector<BandChoice>& choices, Alpha alpha);
+std::optional<int> find_band(const RasterInfo& info, const std::string& name);
+
+// Looks at the alpha bands of a set of files: a mask is opaque nearly wherever it is not clear, and a spectral band is
+// not. Stays automatic if no file has one.
+Alpha judge_alpha(const std::vector<RasterInfo>& files, const std::shared_ptr<RasterCache>& cache);
+
+}  // namespace delta::imagery

@@ -1,0 +1,31 @@
+// A bounded ring of bytes on disk, for decoded blocks that memory cannot hold and that are dear to decode again.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+namespace delta::imagery {
+
+// The file is in the temporary folder and has no name, so it goes with the process. It is only ever a shortcut: when
+// it cannot be written or read, the caller decodes again.
+class SpillFile {
+ public:
+  SpillFile();
+  ~SpillFile();
+  SpillFile(const SpillFile&) = delete;
+  SpillFile& operator=(const SpillFile&) = delete;
+
+  // Gives a position to read the bytes from, until the ring comes round.
+  std::optional<int64_t> append(std::span<const std::byte> bytes);
+  bool holds(int64_t position) const { return end_ - position <= capacity_; }
+  bool read(int64_t position, std::span<std::byte> bytes) const;
+
+ private:
+  int descriptor_ = -1;
+  int64_t capacity_ = 0;
+  int64_t end_ = 0;  // counts on through the turns of the ring
+};
+
+}  // namespace delta::imagery

@@ -1,0 +1,86 @@
+#include "ml/data/inputs.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/wording.h"
+#include "imagery/scene.h"
+
+namespace delta::ml {
+namespace {
+
+using imagery::Alpha;
+using imagery::RasterInfo;
+
+// Empty if either side has no names, or if they have none in common: many programs fill them with the file's name.
+std::vector<int> match_by_name(const RasterInfo& info, const InputDescription& inputs) {
+  std::vector<int> bands;
+  std::vector<std::string> missing;
+  for (const InputBand& band : inputs.bands) {
+    if (band.name.empty()) return {};
+    if (const std::optional<int> index = find_band(info, band.name)) {
+      bands.push_back(*index);
+    } else {
+      missing.push_back(band.name);
+    }
+  }
+  if (bands.empty() || missing.empty()) return bands;
+  std::vector<std::string> present;
+  for (const imagery::BandInfo& band : info.bands) present.push_back(band.name.empty() ? "(no name)" : band.name);
+  throw Error(fmt::format("{} {} missing from '{}', whose bands are {}", join(missing),
+                          missing.size() == 1 ? "is" : "are", info.path.string(), join(present)),
+              "give the model an image with all the bands that it was trained on, under the same names");
+}
+
+std::vector<int> match_by_number(const RasterInfo& info, const InputDescription& inputs, Alpha alpha) {
+  if (const int present = count_data_bands(info, alpha); present != inputs.file_bands) {
+    throw Error(fmt::format("'{}' has {}{}, but the model was trained on images of {}", info.path.string(),
+                            count_of(present, "band"), present < std::ssize(info.bands) ? " and an alpha mask" : "",
+                            count_of(inputs.file_bands, "band")),
+                "give it the same bands in the same order; gdal_translate -b can pick them");
+  }
+  std::vector<int> bands;
+  for (const InputBand& band : inputs.bands) bands.push_back(band.number - 1);
+  return bands;
+}
+
+}  // namespace
+
+void preprocess(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid) {
+  const size_t bands = inputs.bands.size();
+  DELTA_ASSERT(values.size() == valid.size() * bands);
+  for (size_t index = 0; index < bands; ++index) {
+    const InputBand& band = inputs.bands[index];
+    const auto mean = static_cast<float>(band.mean);
+    const float shift = inputs.standardised ? mean : 0;
+    const double divisor = inputs.standardised ? band.deviation : inputs.divisor;
+    const float gain = band.deviation > 0 ? static_cast<float>(1 / divisor) : 0;
+    for (size_t pixel = 0; pixel < valid.size(); ++pixel) {
+      float& value = values[pixel * bands + index];
+      value = ((valid[pixel] != 0 ? value : mean) - shift) * gain;
+    }
+  }
+}
+
+imagery::Scene open_for_model(const std::filesystem::path& path, const InputDescription& inputs,
+                              const std::shared_ptr<imagery::RasterCache>& cache) {
+  RasterInfo info = imagery::read_raster_info(path);
+  imagery::ValidityRules rules = inputs.validity;
+  // The training files had no alpha band, so the model cannot say what this one is.
+  if (rules.alpha == Alpha::automatic && info.alpha_band()) {
+    rules.alpha = *info.alpha_band() == inputs.file_bands ? Alpha::mask : imagery::judge_alpha({info}, cache);
+  }
+  std::vector<int> bands = match_by_name(info, inputs);
+  if (bands.empty()) bands = match_by_number(info, inputs, rules.alpha);
+  if (!std::equal(bands.begin(), bands.end(), inputs.bands.begin(),
+                  [](int index, const InputBand& band) { return index + 1 == band.number; })) {
+    log::note(fmt::format("the bands of '{}' are matched to the model's by name", path.string()));
+  }
+  return {std::move(info), std::move(bands), rules, cache};
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,130 @@
+#include "ml/data/label_census.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/wording.h"
+
+namespace delta::ml {
+namespace {
+
+using imagery::LabelCode;
+using imagery::LabelEncoding;
+
+// Keeps the lists of stray codes bounded, whatever the files hold.
+constexpr size_t kMostStrayCodes = 1000;
+
+void count_stray(std::map<LabelCode, int64_t>& counts, LabelCode code, int64_t pixels) {
+  if (counts.size() < kMostStrayCodes || counts.contains(code)) counts[code] += pixels;
+}
+
+}  // namespace
+
+LabelCensus::LabelCensus(imagery::ClassTable declared, LabelEncoding encoding, imagery::LabelSettings settings)
+    : declared_(std::move(declared)),
+      encoding_(encoding),
+      settings_(std::move(settings)),
+      lookup_(declared_, encoding_, settings_.ignore) {}
+
+void LabelCensus::add(std::span<const LabelCode> codes, std::span<uint8_t> counted) {
+  for (size_t start = 0, end = 0; start < codes.size(); start = end) {
+    int64_t pixels = 0;
+    for (; end < codes.size() && codes[end] == codes[start]; ++end) pixels += counted[end];
+    if (pixels > 0 && !count(codes[start], pixels)) std::fill_n(&counted[start], end - start, 0);
+  }
+}
+
+bool LabelCensus::count(LabelCode code, int64_t pixels) {
+  if (const auto known = labelled_.find(code); known != labelled_.end()) {
+    known->second += pixels;
+    return true;
+  }
+  if (code == imagery::kNoCode || std::count(settings_.ignore.begin(), settings_.ignore.end(), code) > 0) return false;
+  if (declared_.empty() ? code < 0 : lookup_(code) == imagery::kNoClass) {
+    count_stray(code < 0 ? negative_ : unknown_, code, pixels);
+    return false;
+  }
+  too_many_ = too_many_ || (declared_.empty() && labelled_.size() == kMostFoundClasses);
+  if (!too_many_) labelled_[code] = pixels;
+  return !too_many_;
+}
+
+void LabelCensus::end_file(const std::filesystem::path& path) {
+  const char* kind = encoding_ == LabelEncoding::color ? "colours" : "values";
+  if (too_many_) {
+    throw Error(
+        fmt::format("with '{}', the labels hold more than {} different {}", path.string(), kMostFoundClasses, kind),
+        "check that these are labels and were not blurred by resampling or JPEG; declare the real classes in "
+        "dataset.classes, and set labels.unknown: ignore for the rest");
+  }
+  if (unknown_.empty() || settings_.unknown == imagery::UnknownLabels::ignore) return;
+  std::vector<std::string> classes;
+  for (const imagery::MapClass& entry : declared_) {
+    classes.push_back(
+        format_code(encoding_ == LabelEncoding::color ? entry.label_color.value_or(entry.color) : entry.value));
+  }
+  throw Error(fmt::format("the labels '{}' hold {}, but the classes' {} are {}", path.string(), format_counts(unknown_),
+                          kind, join(classes)),
+              "if that is a class, train with it in dataset.classes; if it means unlabelled, list it in labels.ignore, "
+              "or set labels.unknown: ignore");
+}
+
+imagery::ClassTable LabelCensus::classes() const {
+  imagery::ClassTable classes = declared_;
+  if (classes.empty()) {
+    std::vector<imagery::ClassDeclaration> found;
+    for (const auto& [code, pixels] : labelled_) {
+      if (encoding_ == LabelEncoding::color) {
+        found.push_back({.value = std::ssize(found) + 1, .name = format_code(code), .color = code});
+      } else {
+        found.push_back({.value = code});
+      }
+    }
+    classes = imagery::make_class_table(std::move(found));
+  }
+  for (imagery::MapClass& entry : classes) {
+    entry.label_color =
+        encoding_ == LabelEncoding::color ? std::optional(entry.label_color.value_or(entry.color)) : std::nullopt;
+  }
+  return classes;
+}
+
+std::vector<int64_t> LabelCensus::class_pixels() const {
+  const imagery::ClassTable table = classes();
+  const imagery::ClassLookup lookup(table, encoding_, {});
+  std::vector<int64_t> pixels(table.size());
+  for (const auto& [code, count] : labelled_) pixels[lookup(code)] = count;
+  return pixels;
+}
+
+void LabelCensus::report() const {
+  if (!negative_.empty()) {
+    log::note(fmt::format("negative labels are taken as unlabelled, unless they are in dataset.classes: {}",
+                          format_counts(negative_)));
+  }
+  if (!unknown_.empty()) {
+    log::note(fmt::format("undeclared labels are taken as unlabelled (labels.unknown): {}", format_counts(unknown_)));
+  }
+}
+
+std::string LabelCensus::format_code(LabelCode code) const {
+  return encoding_ == LabelEncoding::color ? imagery::format_color(static_cast<imagery::Color>(code))
+                                           : std::to_string(code);
+}
+
+std::string LabelCensus::format_counts(const Counts& counts) const {
+  constexpr size_t kMostShown = 4;
+  std::vector<std::pair<LabelCode, int64_t>> sorted(counts.begin(), counts.end());
+  std::stable_sort(sorted.begin(), sorted.end(), [](const auto& a, const auto& b) { return a.second > b.second; });
+  std::vector<std::string> parts;
+  for (size_t index = 0; index < std::min(sorted.size(), kMostShown); ++index) {
+    parts.push_back(fmt::format("{} ({})", format_code(sorted[index].first), count_of(sorted[index].second, "pixel")));
+  }
+  return join(parts) + (sorted.size() > kMostShown ? " and others" : "");
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,53 @@
+// Counts the label codes of a set of scenes, and decides which are classes, which unlabelled and which mistakes.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "imagery/classes.h"
+#include "imagery/labels.h"
+#include "imagery/settings.h"
+
+namespace delta::ml {
+
+class LabelCensus {
+ public:
+  // More distinct values than this are an image or a blurred mask, far more often than they are classes.
+  static constexpr size_t kMostFoundClasses = 128;
+
+  // With no `declared` classes, every code that is neither ignored nor negative becomes one.
+  LabelCensus(imagery::ClassTable declared, imagery::LabelEncoding encoding, imagery::LabelSettings settings);
+
+  // Counts the codes of the pixels that are set in `counted`, and clears those that turn out to be unlabelled.
+  void add(std::span<const imagery::LabelCode> codes, std::span<uint8_t> counted);
+  // Throws if the codes added since the last call hold a mistake.
+  void end_file(const std::filesystem::path& path);
+
+  imagery::ClassTable classes() const;
+  std::vector<int64_t> class_pixels() const;
+  // Tells the user of codes that were taken as unlabelled without being listed so.
+  void report() const;
+
+ private:
+  using Counts = std::map<imagery::LabelCode, int64_t>;
+
+  // Whether the code is a class.
+  bool count(imagery::LabelCode code, int64_t pixels);
+  std::string format_code(imagery::LabelCode code) const;
+  std::string format_counts(const Counts& counts) const;
+
+  imagery::ClassTable declared_;
+  imagery::LabelEncoding encoding_;
+  imagery::LabelSettings settings_;
+  imagery::ClassLookup lookup_;
+  Counts labelled_;
+  Counts negative_;
+  Counts unknown_;
+  bool too_many_ = false;
+};
+
+}  // namespace delta::ml

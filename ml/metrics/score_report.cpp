@@ -1,0 +1,107 @@
+#include "ml/metrics/score_report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/log.h"
+#include "base/wording.h"
+
+namespace delta::ml {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using Rows = std::vector<std::vector<std::string>>;
+
+size_t count_letters(const std::string& utf8) {
+  return std::count_if(utf8.begin(), utf8.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+// The first column is set left and the others right.
+std::string lay_out(const Rows& rows) {
+  std::vector<size_t> widths(rows.front().size());
+  for (const auto& row : rows) {
+    for (size_t column = 0; column < row.size(); ++column)
+      widths[column] = std::max(widths[column], count_letters(row[column]));
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (size_t column = 0; column < row.size(); ++column) {
+      const std::string padding(widths[column] - count_letters(row[column]), ' ');
+      text += column == 0 ? row[column] + padding : "  " + padding + row[column];
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+std::string format_score(std::optional<double> score) { return score ? fmt::format("{:.4f}", *score) : "-"; }
+
+Json json_score(std::optional<double> score) { return score ? Json(*score) : Json(); }
+
+}  // namespace
+
+std::string score_table(const ConfusionMatrix& confusion, const imagery::ClassTable& classes) {
+  const Scores scores = compute_scores(confusion);
+  Rows rows{{"class", "value", "pixels", "IoU", "precision", "recall", "F1"}};
+  for (size_t index = 0; index < classes.size(); ++index) {
+    const ClassScores& own = scores.classes[index];
+    rows.push_back({classes[index].name, std::to_string(classes[index].value), format_count(own.pixels),
+                    format_score(own.iou), format_score(own.precision), format_score(own.recall),
+                    format_score(own.f1)});
+  }
+  return lay_out(rows) + fmt::format("accuracy {}, mean IoU {}, over {}\n", format_score(scores.accuracy),
+                                     format_score(scores.mean_iou), count_of(scores.pixels, "labelled pixel"));
+}
+
+std::string confusion_table(const ConfusionMatrix& confusion, const imagery::ClassTable& classes) {
+  Rows rows{{"truth \\ map"}};
+  for (int truth = 0; truth < confusion.classes(); ++truth) {
+    rows.front().push_back(classes[truth].name);
+    rows.push_back({classes[truth].name});
+    for (int predicted = 0; predicted < confusion.classes(); ++predicted) {
+      rows.back().push_back(format_count(confusion.at(truth, predicted)));
+    }
+  }
+  return lay_out(rows);
+}
+
+std::string score_json(const ConfusionMatrix& confusion, const imagery::ClassTable& classes) {
+  const Scores scores = compute_scores(confusion);
+  Json report{
+      {"pixels", scores.pixels}, {"accuracy", json_score(scores.accuracy)}, {"mean_iou", json_score(scores.mean_iou)}};
+  for (int truth = 0; truth < confusion.classes(); ++truth) {
+    Json row = Json::array();
+    for (int predicted = 0; predicted < confusion.classes(); ++predicted) row.push_back(confusion.at(truth, predicted));
+    report["confusion"].push_back(row);
+    const ClassScores& own = scores.classes[truth];
+    report["classes"].push_back({{"value", classes[truth].value},
+                                 {"name", classes[truth].name},
+                                 {"pixels", own.pixels},
+                                 {"iou", json_score(own.iou)},
+                                 {"precision", json_score(own.precision)},
+                                 {"recall", json_score(own.recall)},
+                                 {"f1", json_score(own.f1)}});
+  }
+  return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+void warn_if_collapsed(const ConfusionMatrix& confusion, const imagery::ClassTable& classes) {
+  const Scores scores = compute_scores(confusion);
+  std::vector<std::string> given;
+  std::vector<std::string> missed;
+  for (size_t index = 0; index < classes.size(); ++index) {
+    if (scores.classes[index].predicted_pixels > 0) {
+      given.push_back("'" + classes[index].name + "'");
+    } else if (scores.classes[index].pixels > 0) {
+      missed.push_back("'" + classes[index].name + "'");
+    }
+  }
+  if (missed.empty()) return;
+  log::warning(given.size() == 1 ? fmt::format("the model has collapsed: it calls every pixel {}", given.front())
+                                 : fmt::format("the model never predicts {}", join(missed, " or ")),
+               "train for longer, or give the rare classes more labels or a larger weight in dataset.classes");
+}
+
+}  // namespace delta::ml
