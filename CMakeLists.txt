@@ -11,6 +11,7 @@ add_subdirectory(base)
 add_subdirectory(delta)
 add_subdirectory(imagery)
 add_subdirectory(config)
+add_subdirectory(data)
 add_subdirectory(ml)
 add_subdirectory(subcommands)
 

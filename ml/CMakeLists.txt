@@ -1,3 +1,7 @@
 add_subdirectory(data)
+add_subdirectory(losses)
 add_subdirectory(metrics)
+add_subdirectory(model)
+add_subdirectory(networks)
+add_subdirectory(optimizers)
 add_subdirectory(options)

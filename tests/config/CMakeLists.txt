@@ -1,0 +1,1 @@
+delta_test(config_test SOURCES config_test.cpp LIBRARIES delta_config)

@@ -1,0 +1,11 @@
+set(files networks/unet.yaml)
+
+set(entries "")
+foreach(file IN LISTS files)
+  file(READ ${file} text)
+  string(APPEND entries "      {\"${file}\", R\"built_in(${text})built_in\"},\n")
+endforeach()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+configure_file(built_in_files.cpp.in built_in_files.cpp @ONLY)
+
+delta_library(delta_data SOURCES ${CMAKE_CURRENT_BINARY_DIR}/built_in_files.cpp)

@@ -1,0 +1,138 @@
+#include "ml/model/safetensors.h"
+
+#include <fmt/core.h>
+
+#include <bit>
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+
+#include "base/machine.h"
+#include "base/rounding.h"
+#include "base/wording.h"
+#include "config/json.h"
+
+namespace delta::ml {
+namespace {
+
+namespace fs = std::filesystem;
+using config::Value;
+
+static_assert(std::endian::native == std::endian::little, "arrays are copied as they lie in memory");
+
+constexpr int64_t kLengthBytes = 8;
+constexpr int64_t kMostHeaderBytes = 100'000'000;  // the format's own limit
+constexpr const char* kMetadataKey = "__metadata__";
+constexpr const char* kCopyAgain = "copy or download it again";
+
+Error damaged() { return Error("its header is damaged", kCopyAgain); }
+
+Error cut_short(int64_t size, int64_t needed) {
+  return Error(fmt::format("it is truncated: it has {} bytes, but needs {}", format_count(size), format_count(needed)),
+               kCopyAgain);
+}
+
+void read_at(std::ifstream& file, int64_t offset, void* target, int64_t bytes) {
+  if (!file.seekg(offset).read(static_cast<char*>(target), bytes)) throw Error("reading it failed", kCopyAgain);
+}
+
+int64_t size_of_file(const fs::path& path) {
+  std::error_code problem;
+  const auto size = static_cast<int64_t>(fs::file_size(path, problem));
+  if (problem) throw Error(problem.message(), "check the path");
+  if (!std::ifstream(path)) throw Error(std::generic_category().message(errno), "check its permissions");
+  if (size == 0) throw Error("it is empty", kCopyAgain);
+  return size;
+}
+
+std::vector<int64_t> counts_in(const Value& array, std::string_view key) {
+  const Value* list = array.find(key);
+  if (list == nullptr || !list->is_list()) throw damaged();
+  std::vector<int64_t> counts;
+  for (const Value& item : list->items()) {
+    if (item.kind() != Value::Kind::integer || item.integer() < 0) throw damaged();
+    counts.push_back(item.integer());
+  }
+  return counts;
+}
+
+}  // namespace
+
+std::string encode_safetensors(const Metadata& metadata, const Weights& weights) {
+  Value header;
+  for (const auto& [key, text] : metadata) header[kMetadataKey][key] = text;
+  std::string data;
+  for (const auto& [name, weight] : weights) {
+    const int64_t start = std::ssize(data);
+    data.append(reinterpret_cast<const char*>(weight.values.data()), weight.values.size() * sizeof(float));
+    header[name] = Value::map({{"dtype", "F32"},
+                               {"shape", config::list_of(weight.shape)},
+                               {"data_offsets", Value::list({start, std::ssize(data)})}});
+  }
+  std::string text = config::to_json(header);
+  // Padding keeps the arrays aligned for readers that map the file.
+  const int64_t length = round_up(std::ssize(text), kLengthBytes);
+  text.resize(length, ' ');
+  return std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + text + data;
+}
+
+SafetensorsReader::SafetensorsReader(fs::path path) : path_(std::move(path)) {
+  const int64_t size = size_of_file(path_);
+  if (size <= kLengthBytes)
+    throw Error(fmt::format("it is truncated: it has only {}", count_of(size, "byte")), kCopyAgain);
+  std::ifstream file(path_, std::ios::binary);
+  int64_t length = 0;
+  read_at(file, 0, &length, kLengthBytes);
+  if (length < 2 || length > kMostHeaderBytes || file.peek() != '{') {
+    throw Error("it is not a .delta model", "name a file that 'delta train' wrote");
+  }
+  data_start_ = kLengthBytes + length;
+  data_bytes_ = size - data_start_;
+  if (data_bytes_ < 0) throw cut_short(size, data_start_);
+
+  std::string text(length, '\0');
+  read_at(file, kLengthBytes, text.data(), length);
+  try {
+    arrays_ = config::parse_json(text);
+  } catch (const Error&) {
+    throw damaged();
+  }
+  if (const Value* metadata = arrays_.find(kMetadataKey)) {
+    for (const config::Member& member : metadata->members()) metadata_[member.key] = member.value.text();
+  }
+  std::erase_if(arrays_.members(), [](const config::Member& member) { return member.key == kMetadataKey; });
+}
+
+Weights SafetensorsReader::read_weights() const {
+  int64_t total = 0;
+  for (const config::Member& array : arrays_.members()) {
+    const std::vector<int64_t> offsets = counts_in(array.value, "data_offsets");
+    int64_t bytes = sizeof(float);
+    for (const int64_t side : counts_in(array.value, "shape")) {
+      if (__builtin_mul_overflow(bytes, side, &bytes)) throw damaged();
+    }
+    const Value* type = array.value.find("dtype");
+    if (type == nullptr || type->text() != "F32" || offsets.size() != 2 || offsets[1] - offsets[0] != bytes)
+      throw damaged();
+    if (__builtin_add_overflow(total, bytes, &total) || total > INT64_MAX - data_start_) throw damaged();
+  }
+  if (total > data_bytes_) throw cut_short(data_start_ + data_bytes_, data_start_ + total);
+  if (total < data_bytes_) throw Error(count_of(data_bytes_ - total, "byte") + " follow its end", kCopyAgain);
+  if (total > available_memory()) {
+    throw Error(fmt::format("its {} of weights do not fit in memory", format_bytes(static_cast<double>(total))));
+  }
+
+  std::ifstream file(path_, std::ios::binary);
+  Weights weights;
+  for (const config::Member& array : arrays_.members()) {
+    const std::vector<int64_t> offsets = counts_in(array.value, "data_offsets");
+    if (offsets[1] > data_bytes_) throw damaged();
+    const int64_t bytes = offsets[1] - offsets[0];
+    Weight weight{counts_in(array.value, "shape"), std::vector<float>(bytes / sizeof(float))};
+    read_at(file, data_start_ + offsets[0], weight.values.data(), bytes);
+    weights[array.key] = std::move(weight);
+  }
+  return weights;
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,133 @@
+#include "ml/networks/network.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/wording.h"
+#include "config/component.h"
+#include "ml/networks/layer_kind.h"
+
+namespace delta::ml {
+namespace {
+
+constexpr size_t kMostLayers = 5000;
+
+// Takes an argument that every layer has out of the component's own.
+config::Value take_argument(config::Component& component, std::string_view key) {
+  const config::Value* found = component.arguments.find(key);
+  config::Value taken = found != nullptr ? *found : config::Value();
+  std::erase_if(component.arguments.members(), [&](const config::Member& member) { return member.key == key; });
+  return taken;
+}
+
+size_t find_input(const config::Value& reference, const Layer& layer, const std::vector<Layer>& earlier) {
+  std::vector<std::string> names;
+  for (const Layer& each : earlier) names.push_back(each.name);
+  const auto named = std::ranges::find(names, reference.text());
+  if (reference.kind() == config::Value::Kind::integer) {
+    if (reference.integer() >= 0 && reference.integer() < std::ssize(earlier)) return reference.integer();
+  } else if (reference.is_scalar() && named != names.end()) {
+    return named - names.begin();
+  }
+  throw layer.location.error(fmt::format("{} takes the input {}, but no earlier layer has that name or index",
+                                         layer.title(), reference.describe()),
+                             nearest_name(reference.text(), names) ? suggest_name(reference.text(), names)
+                                                                   : "name a layer that stands above it");
+}
+
+void connect(Layer& layer, const config::Value& inputs, const std::vector<Layer>& earlier) {
+  const Arity arity = layer.kind->arity;
+  if ((arity == Arity::none) != earlier.empty()) {
+    throw layer.location.error("a network has one Input layer, which comes first",
+                               "start with '- Input: {shape: [~, ~, num_bands]}'");
+  }
+  if (inputs.is_null() && !earlier.empty()) layer.inputs = {earlier.size() - 1};
+  if (inputs.is_scalar() || inputs.is_map()) layer.inputs = {find_input(inputs, layer, earlier)};
+  for (const config::Value& input : inputs.items()) layer.inputs.push_back(find_input(input, layer, earlier));
+
+  const auto count = std::ssize(layer.inputs);
+  if (arity == Arity::one && count != 1) {
+    throw layer.location.error(fmt::format("{} takes one input, but has {}", layer.title(), count),
+                               "join several with Concatenate or Add first");
+  }
+  if (arity == Arity::several && count < 2) {
+    throw layer.location.error(fmt::format("{} takes two or more inputs, but has {}", layer.title(), count),
+                               "name them, as in 'inputs: [down1, up1]'");
+  }
+}
+
+// Names unnamed layers as Keras does (conv2d, conv2d_1 and so on), passing over the names that the user gave.
+class LayerNamer {
+ public:
+  explicit LayerNamer(const std::vector<config::Component>& components) {
+    for (const config::Component& component : components) {
+      const config::Value* name = component.arguments.find("name");
+      if (name == nullptr || name->is_null()) continue;
+      if (!name->is_scalar() || name->text().empty()) {
+        throw component.location.error("a layer's name must be text, but got " + name->describe());
+      }
+      if (!taken_.insert(name->text()).second) {
+        throw component.location.error(fmt::format("two layers are named '{}'", name->text()), "rename one of them");
+      }
+    }
+  }
+
+  std::string next(const std::string& stem) {
+    while (true) {
+      const int serial = serials_[stem]++;
+      const std::string name = serial == 0 ? stem : fmt::format("{}_{}", stem, serial);
+      if (taken_.insert(name).second) return name;
+    }
+  }
+
+ private:
+  std::set<std::string> taken_;
+  std::map<std::string, int> serials_;
+};
+
+}  // namespace
+
+std::string Layer::title() const { return fmt::format("layer '{}' ({})", name, kind->name); }
+
+Network read_layers(const config::Value& layers) {
+  if (layers.items().size() < 2 || layers.items().size() > kMostLayers) {
+    throw layers.location().error(
+        fmt::format("'layers' must be a list of 2 to {} layers, but got {}", kMostLayers, layers.describe()),
+        "write each on a line, starting with '- Input: {shape: [~, ~, num_bands]}'");
+  }
+  std::vector<config::Component> components;
+  for (const config::Value& item : layers.items()) components.push_back(config::read_component(item, "layer"));
+  LayerNamer namer(components);
+
+  Network network;
+  for (config::Component& component : components) {
+    const LayerKind& kind = find_layer_kind(component);
+    const config::Value name = take_argument(component, "name");
+    const config::Value inputs = take_argument(component, "inputs");
+    Layer layer{.kind = &kind,
+                .name = name.is_null() ? namer.next(kind.default_name) : name.text(),
+                .arguments = config::read_arguments(component, kind.arguments),
+                .location = component.location};
+    connect(layer, inputs, network.layers);
+    network.layers.push_back(std::move(layer));
+  }
+  return network;
+}
+
+config::Value layers_as_config(const Network& network) {
+  config::Value list = config::Value::list();
+  for (const Layer& layer : network.layers) {
+    config::Value arguments = config::Value::map({{"name", layer.name}});
+    if (!layer.inputs.empty()) arguments["inputs"] = config::Value::list();
+    for (const size_t input : layer.inputs) arguments["inputs"].items().emplace_back(network.layers[input].name);
+    const config::Value own = layer.arguments.resolved();
+    arguments.members().insert(arguments.members().end(), own.members().begin(), own.members().end());
+    list.items().push_back(config::Value::map({{layer.kind->name, arguments}}));
+  }
+  return list;
+}
+
+}  // namespace delta::ml

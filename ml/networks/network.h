@@ -1,0 +1,35 @@
+// A network as data: a checked list of layers with Keras 2's names, arguments and defaults.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/config.h"
+
+namespace delta::ml {
+
+struct LayerKind;
+
+struct Layer {
+  const LayerKind* kind;
+  std::string name;
+  std::vector<size_t> inputs;  // earlier layers
+  config::Config arguments;
+  config::Location location;
+
+  // "layer 'merge' (Concatenate)"
+  std::string title() const;
+};
+
+// The first layer is the input, and the last is the output.
+struct Network {
+  std::vector<Layer> layers;
+};
+
+// Reads a list of layers in which no names of parameters are left.
+Network read_layers(const config::Value& layers);
+
+// The list that gives this network again, with every name, input and default spelled out.
+config::Value layers_as_config(const Network& network);
+
+}  // namespace delta::ml

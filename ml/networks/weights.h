@@ -1,0 +1,45 @@
+// A network's weights as plain arrays, with Keras 2's names, layouts and initialisers.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "config/types.h"
+
+namespace delta {
+class ParameterStore;
+}
+
+namespace delta::ml {
+
+struct Weight {
+  std::vector<int64_t> shape;
+  std::vector<float> values;
+
+  bool operator==(const Weight&) const = default;
+};
+
+// By "layer/weight", as in "conv2d/kernel". The same names are used in the engine's store.
+using Weights = std::map<std::string, Weight>;
+
+enum class Initializer { zeros, ones, glorot_uniform, glorot_normal, he_uniform, he_normal };
+config::Type<Initializer> initializer_type();
+
+struct WeightDeclaration {
+  std::string name;
+  std::vector<int64_t> shape;
+  Initializer initializer{};
+  bool trainable = true;
+};
+
+// Each weight depends only on the seed and its own declaration.
+Weights initial_weights(const std::vector<WeightDeclaration>& declarations, uint64_t seed);
+
+void store_weights(const Weights& weights, ParameterStore& store);
+Weights fetch_weights(const std::vector<WeightDeclaration>& declarations, const ParameterStore& store);
+
+bool is_finite(const Weight& weight);
+
+}  // namespace delta::ml
