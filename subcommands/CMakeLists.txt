@@ -1,12 +1,14 @@
 find_package(CLI11 REQUIRED)
 
 add_executable(delta
+  benchmark.cpp
   command.cpp
   command_line.cpp
   main.cpp
 )
 target_link_libraries(delta PRIVATE
   CLI11::CLI11
+  delta_ml_benchmark
   delta_ml_options
 )
 target_compile_definitions(delta PRIVATE DELTA_VERSION="${PROJECT_VERSION}")

@@ -5,7 +5,9 @@
 
 namespace delta::cli {
 
+Command benchmark_command();
+
 // In the order that --help shows.
-inline std::vector<Command> all_commands() { return {}; }
+inline std::vector<Command> all_commands() { return {benchmark_command()}; }
 
 }  // namespace delta::cli

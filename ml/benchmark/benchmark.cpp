@@ -1,0 +1,90 @@
+#include "ml/benchmark/benchmark.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <chrono>
+#include <functional>
+
+#include "base/interrupt.h"
+#include "base/machine.h"
+#include "base/wording.h"
+#include "delta/tensor/random.h"
+#include "ml/training/training_step.h"
+
+namespace delta::ml {
+namespace {
+
+constexpr int64_t kWarmupRuns = 2;
+
+std::vector<float> random_images(const Shape& shape) {
+  RandomStream random(0, 0, 0, "images");
+  std::vector<float> values(shape.elements());
+  for (float& value : values) value = static_cast<float>(random.uniform());
+  return values;
+}
+
+std::vector<int32_t> random_labels(int64_t pixels, int64_t classes) {
+  RandomStream random(0, 0, 0, "labels");
+  std::vector<int32_t> labels(pixels);
+  for (int32_t& label : labels) label = static_cast<int32_t>(random.below(classes));
+  return labels;
+}
+
+double median_seconds(int64_t runs, const std::function<void(int64_t)>& work) {
+  using Clock = std::chrono::steady_clock;
+  std::vector<double> seconds;
+  for (int64_t run = 0; run < kWarmupRuns + runs; ++run) {
+    throw_if_interrupted();
+    const Clock::time_point start = Clock::now();
+    work(run);
+    if (run >= kWarmupRuns) seconds.push_back(std::chrono::duration<double>(Clock::now() - start).count());
+  }
+  std::ranges::sort(seconds);
+  return (seconds[(runs - 1) / 2] + seconds[runs / 2]) / 2;
+}
+
+void check_memory(int64_t needed) {
+  const int64_t available = available_memory();
+  if (needed <= available) return;
+  throw Error(fmt::format("this benchmark needs {} of memory, but {} is available",
+                          format_bytes(static_cast<double>(needed)), format_bytes(static_cast<double>(available))),
+              "use a smaller network, or fewer bands");
+}
+
+double time_training(Engine& engine, const Network& network, const NetworkShape& shape, const Shape& images,
+                     int64_t runs) {
+  const StepRecipe recipe{network, read_loss("cross_entropy"), read_optimizer("Adam"),
+                          std::vector<double>(shape.output_channels, 1)};
+  TrainingStep step(engine, recipe, images, 0);
+  check_memory(step.memory_bytes() + step.input_bytes());
+  step.initialise();
+  const std::vector<float> pixels = random_images(images);
+  const std::vector<int32_t> labels = random_labels(images.batch() * shape.output.area(), shape.output_channels);
+  return median_seconds(runs, [&](int64_t run) { step.run(pixels, labels, run, recipe.optimizer.schedule.peak); });
+}
+
+double time_inference(Engine& engine, const Network& network, const NetworkShape& shape, const Shape& images,
+                      int64_t runs) {
+  const std::shared_ptr<TapeMachine> machine = engine.load(inference_graph(network, images));
+  for (const MemoryNeeds& needs : machine->memory_needs()) check_memory(needs.total());
+  store_weights(initial_weights(shape.weights, 0), engine.parameters());
+  const std::vector<float> pixels = random_images(images);
+  return median_seconds(runs, [&](int64_t) {
+    machine->let(kImagesInput, TensorView::of(images, pixels.data()));
+    machine->run();
+  });
+}
+
+}  // namespace
+
+BenchmarkResult run_benchmark(Engine& engine, const NetworkSource& source, const BenchmarkSettings& settings) {
+  const bool trains = settings.job == Job::train;
+  const Network network = make_network(source, settings.bands, settings.classes);
+  const Extent tile = fitting_tile(network, settings.bands, trains ? Extent{256, 256} : Extent{512, 512});
+  const Shape images = Shape::image(trains ? 8 : 1, tile, settings.bands);
+  const NetworkShape shape = measure_network(network, settings.bands, tile);
+  return {images, (trains ? time_training : time_inference)(engine, network, shape, images, settings.runs)};
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,30 @@
+// Times training or inference on random data that is already in memory, through the code that real runs use.
+#pragma once
+
+#include "delta/engine.h"
+#include "ml/networks/network_source.h"
+
+namespace delta::ml {
+
+enum class Job {
+  train,  // forward, cross-entropy, backward and an Adam update on 8 tiles of 256 x 256
+  infer,  // forward and softmax on one tile of 512 x 512
+};
+
+struct BenchmarkSettings {
+  Job job = Job::train;
+  int64_t bands = 6;
+  int64_t classes = 4;
+  int64_t runs = 7;  // after two to warm up
+};
+
+struct BenchmarkResult {
+  Shape images;
+  double seconds = 0;  // the median run's
+
+  double megapixels_per_second() const { return static_cast<double>(images.pixels()) / 1e6 / seconds; }
+};
+
+BenchmarkResult run_benchmark(Engine& engine, const NetworkSource& source, const BenchmarkSettings& settings);
+
+}  // namespace delta::ml

@@ -1,0 +1,213 @@
+#include "ml/training/plan.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/machine.h"
+#include "base/rounding.h"
+#include "base/wording.h"
+#include "config/yaml.h"
+#include "ml/options/data_options.h"
+
+namespace delta::ml {
+namespace {
+
+using config::Config;
+
+// docs/training.md gives the reason for each of these.
+constexpr Extent kPlannedTile{128, 128};
+constexpr int64_t kPlannedBatch = 8;
+constexpr int64_t kPlannedEpochs = 30;
+constexpr int64_t kFewestPlannedSteps = 500;
+constexpr int64_t kMostPlannedSteps = 10'000;
+constexpr int64_t kStepsPerWarmupStep = 12;
+constexpr int64_t kLongestWarmup = 500;
+constexpr double kValidationShareOfTime = 0.05;
+// A forward pass is a third of a step; reading and halos add a little.
+constexpr double kScoringCostPerPixel = 0.4;
+
+// NASA DELTA's defaults.
+constexpr Extent kNasaTile{256, 1024};
+constexpr int64_t kNasaBatch = 500;
+constexpr int64_t kNasaEpochs = 5;
+
+config::Value planned_optimizer(int64_t warmup_steps) {
+  return config::parse_yaml(
+      fmt::format("AdamW: {{weight_decay: 0.01, learning_rate: {{CosineDecay: "
+                  "{{initial_learning_rate: 0.0001, warmup_target: 0.003, warmup_steps: {}}}}}}}",
+                  warmup_steps));
+}
+
+Extent extent_of(const std::array<int64_t, 2>& pair) { return {pair[0], pair[1]}; }
+imagery::Size size_of(Extent extent) { return {extent.rows, extent.columns}; }
+
+std::vector<double> class_weights(const Config& config, const imagery::ClassTable& classes) {
+  std::vector<double> weights;
+  for (const imagery::MapClass& each : classes) weights.push_back(each.weight);
+  if (std::ranges::max(weights) == 0)
+    throw config.error(option::kClasses, "every class has weight 0", "give some a weight");
+  return weights;
+}
+
+void fit_tile(Config& config, const Network& network, const Dataset& training) {
+  if (config.find(option::kTileSize)) return;
+  Extent largest;
+  for (const LabelledScene& scene : training.scenes) {
+    largest = {std::max(largest.rows, scene.size.rows), std::max(largest.columns, scene.size.columns)};
+  }
+  const Extent usual = config.get(option::kPlan) ? kPlannedTile : kNasaTile;
+  const Extent wanted{std::min(usual.rows, largest.rows), std::min(usual.columns, largest.columns)};
+  const int64_t bands = std::ssize(training.inputs.bands);
+  Extent tile = fitting_tile(network, bands, wanted);
+  // An unpadded network that keeps less than half of a tile's side would mostly compute margins.
+  const Extent output = measure_network(network, bands, tile).output;
+  if (2 * output.rows < tile.rows || 2 * output.columns < tile.columns) {
+    const Extent margin{tile.rows - output.rows, tile.columns - output.columns};
+    tile = fitting_tile(network, bands, {wanted.rows + margin.rows, wanted.columns + margin.columns});
+  }
+  config.plan(option::kTileSize, config::Value::list({tile.rows, tile.columns}));
+}
+
+void check_outputs_are_classes(const Plan& plan, const Dataset& training) {
+  const config::Location& last = plan.recipe.network.layers.back().location;
+  if (plan.shape.output_channels != std::ssize(training.classes)) {
+    throw last.error(fmt::format("the network gives {} for each pixel, but there are {}",
+                                 count_of(plan.shape.output_channels, "value"),
+                                 count_of(std::ssize(training.classes), "class", "classes")),
+                     "give its last convolution 'filters: num_classes'");
+  }
+  if (plan.shape.weights.empty()) throw last.error("the network has no weights to train", "add a Conv2D layer");
+}
+
+SamplingSettings sampling_settings(const Config& config, const NetworkShape& shape) {
+  const Extent overlap = extent_of(config.get(option::kTileOverlap));
+  if (overlap.rows >= shape.output.rows || overlap.columns >= shape.output.columns) {
+    throw config.error(option::kTileOverlap,
+                       fmt::format("train.tile_overlap is {}, but must be less than a tile's output, {}",
+                                   to_string(overlap), to_string(shape.output)),
+                       "lower it, or raise io.tile_size");
+  }
+  const Augmentations augmentations = config.get(option::kAugmentations);
+  return {.tile_size = size_of(extent_of(config.get(option::kTileSize))),
+          .output_size = size_of(shape.output),
+          .batch_size = static_cast<int>(config.find(option::kBatchSize).value_or(1)),
+          .tile_overlap = size_of(overlap),
+          .max_tile_offset = config.get(option::kMaxTileOffset),
+          .flip_left_right = augmentations.flip_left_right,
+          .flip_up_down = augmentations.flip_up_down,
+          .quarter_turn = augmentations.quarter_turn,
+          .seed = static_cast<uint64_t>(config.get(option::kSeed))};
+}
+
+void fit_batch(Config& config, const Plan& plan, const Dataset& training, Engine& engine) {
+  if (config.find(option::kBatchSize)) return;
+  // Half is left for the image cache, for validation and for other programs.
+  const auto fitting = [&](int64_t batch) {
+    const Shape images = Shape::image(batch, plan.images.extent(), plan.images.channels());
+    return largest_batch(engine, plan.recipe, images, available_memory() / 2);
+  };
+  const int64_t tiles = Sampler(training, sampling_settings(config, plan.shape)).steps_per_epoch();
+  const bool as_nasa = !config.get(option::kPlan) && tiles >= kNasaBatch && fitting(kNasaBatch) == kNasaBatch;
+  config.plan(option::kBatchSize, as_nasa ? kNasaBatch : std::max<int64_t>(fitting(kPlannedBatch), 1));
+}
+
+void fit_length(Config& config, Plan& plan, const Dataset& training) {
+  plan.steps_per_epoch =
+      config.find(option::kStepsPerEpoch).value_or(Sampler(training, plan.sampling).steps_per_epoch());
+  plan.time_limit = config.find(option::kTimeLimit);
+  if (!plan.time_limit && !config.get(option::kPlan)) config.plan(option::kEpochs, kNasaEpochs);
+  if (!plan.time_limit && config.get(option::kPlan)) {
+    const int64_t steps = std::clamp(kPlannedEpochs * plan.steps_per_epoch, kFewestPlannedSteps, kMostPlannedSteps);
+    config.plan(option::kEpochs, ceil_div(steps, plan.steps_per_epoch));
+  }
+  plan.total_steps = config.find(option::kTotalSteps);
+  if (const auto epochs = config.find(option::kEpochs)) plan.total_steps = *epochs * plan.steps_per_epoch;
+  if (plan.total_steps) plan_warmup(config, plan, *plan.total_steps);
+}
+
+void fit_validation(Config& config, Plan& plan, const Dataset* validation) {
+  if (validation != nullptr) {
+    const auto steps = static_cast<int64_t>(std::ceil(scoring_cost(plan, *validation) / kValidationShareOfTime));
+    config.plan(option::kValidateEverySteps, round_up(std::max<int64_t>(steps, 1), plan.steps_per_epoch));
+    plan.validate_every = config.get(option::kValidateEverySteps);
+    if (config.get(option::kPlan)) config.plan(option::kKeep, "best");
+  } else if (config.get(option::kKeep) == Keep::best) {
+    throw config.error(option::kKeep, "train.keep is 'best', but there is no validation data to judge by",
+                       "name some in train.validation, or keep 'last'");
+  }
+  plan.keep = config.get(option::kKeep);
+}
+
+}  // namespace
+
+void plan_recipe(Config& config, const NetworkSource& source) {
+  config.plan(option::kPlan, source.built_in);
+  if (config.get(option::kPlan)) {
+    using config::Value;
+    config.plan(option::kPreprocess, Value::list({"standardize"}));
+    config.plan(option::kAugmentations,
+                Value::list({"random_flip_left_right", "random_flip_up_down", "random_quarter_turn"}));
+    config.plan(option::kLoss, Value::list({"cross_entropy", "soft_dice"}));
+    config.plan(option::kOptimizer, planned_optimizer(kLongestWarmup));
+  }
+  // The saved config must not depend on a network's file, or on what a later version builds in.
+  config.replace(option::kNetworkLayers, source.layers);
+  config.replace(option::kNetworkParams, source.params);
+
+  make_network(source, 1, 2);
+  read_loss(config.get(option::kLoss));
+  read_optimizer(config.get(option::kOptimizer));
+}
+
+Plan fit_plan(Config& config, const NetworkSource& source, const Dataset& training, const Dataset* validation,
+              Engine& engine) {
+  config.plan(option::kClasses, classes_as_config(training.classes));
+  const int64_t bands = std::ssize(training.inputs.bands);
+  Plan plan{.recipe = {make_network(source, bands, std::ssize(training.classes)), read_loss(config.get(option::kLoss)),
+                       read_optimizer(config.get(option::kOptimizer)), class_weights(config, training.classes)}};
+
+  fit_tile(config, plan.recipe.network, training);
+  const Extent tile = extent_of(config.get(option::kTileSize));
+  plan.shape = measure_network(plan.recipe.network, bands, tile);
+  check_outputs_are_classes(plan, training);
+  if (config.get(option::kPlan)) config.plan(option::kMaxTileOffset, std::max(tile.rows, tile.columns));
+
+  plan.images = Shape::image(1, tile, bands);
+  fit_batch(config, plan, training, engine);
+  plan.images = Shape::image(config.get(option::kBatchSize), tile, bands);
+  check_batch_fits(engine, plan.recipe, plan.images);
+  plan.sampling = sampling_settings(config, plan.shape);
+
+  fit_length(config, plan, training);
+  fit_validation(config, plan, validation);
+  return plan;
+}
+
+void plan_warmup(Config& config, Plan& plan, int64_t expected_steps) {
+  if (!config.get(option::kPlan)) return;
+  const int64_t steps = std::min(expected_steps, plan.total_steps.value_or(expected_steps)) / kStepsPerWarmupStep;
+  config.plan(option::kOptimizer, planned_optimizer(std::clamp<int64_t>(steps, 2, kLongestWarmup)));
+  plan.recipe.optimizer = read_optimizer(config.get(option::kOptimizer));
+}
+
+void record_total_steps(Config& config, Plan& plan, int64_t total_steps) {
+  plan.total_steps = std::min(total_steps, plan.total_steps.value_or(total_steps));
+  plan.time_limit.reset();
+  config.replace(option::kTotalSteps, *plan.total_steps);
+  config.replace(option::kTimeLimit, {});
+}
+
+double scoring_cost(const Plan& plan, const Dataset& dataset) {
+  // Scoring skips the windows that have no labels.
+  double pixels = 0;
+  for (const LabelledScene& scene : dataset.scenes) {
+    for (const imagery::Window& window : imagery::cut_into_windows(imagery::whole(scene.size), {512, 512})) {
+      if (scene.coverage.any(window)) pixels += static_cast<double>(window.area());
+    }
+  }
+  return kScoringCostPerPixel * pixels / static_cast<double>(plan.images.pixels());
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,45 @@
+// The plan: what delta works out from the data and the machine for the keys that the user left unset. It is written
+// into the config, and training reads only the config, so the saved config repeats the run.
+#pragma once
+
+#include <optional>
+
+#include "config/config.h"
+#include "ml/data/dataset.h"
+#include "ml/data/sampler.h"
+#include "ml/networks/network_source.h"
+#include "ml/options/training_options.h"
+#include "ml/training/training_step.h"
+
+namespace delta::ml {
+
+struct Plan {
+  StepRecipe recipe;
+  NetworkShape shape;
+  Shape images;  // of a batch
+  SamplingSettings sampling;
+  int64_t steps_per_epoch = 0;
+  // Unset if only the time limit decides; with both, the run takes the shorter.
+  std::optional<int64_t> total_steps;
+  std::optional<double> time_limit;
+  int64_t validate_every = 0;  // steps; 0 without validation
+  Keep keep = Keep::last;
+};
+
+// The part that needs no data. It also checks the network, loss and optimizer, so that slips show at once.
+void plan_recipe(config::Config& config, const NetworkSource& source);
+
+// The rest. `validation` is null if there is none.
+Plan fit_plan(config::Config& config, const NetworkSource& source, const Dataset& training, const Dataset* validation,
+              Engine& engine);
+
+// Sets the warm-up to suit a run of about this length, if the optimizer is the plan's. The first step's rate stays.
+void plan_warmup(config::Config& config, Plan& plan, int64_t expected_steps);
+
+// Replaces the time limit by the length that it led to.
+void record_total_steps(config::Config& config, Plan& plan, int64_t total_steps);
+
+// About how many training steps take as long as scoring `dataset` once.
+double scoring_cost(const Plan& plan, const Dataset& dataset);
+
+}  // namespace delta::ml

@@ -1,0 +1,71 @@
+#include "ml/training/plan_summary.h"
+
+#include <fmt/core.h>
+
+#include "base/wording.h"
+
+namespace delta::ml {
+namespace {
+
+std::string network_line(const Plan& plan, const NetworkSource& source) {
+  return fmt::format("{}, {}{}", source.name, count_of(plan.shape.parameters(), "parameter"),
+                     plan.shape.ends_in_softmax ? "" : "; it ends in no softmax, so its outputs are taken as logits");
+}
+
+std::string inputs_line(const InputDescription& inputs) {
+  const std::string bands = count_of(std::ssize(inputs.bands), "band");
+  return inputs.standardised ? bands + ", standardised" : fmt::format("{}, divided by {}", bands, inputs.divisor);
+}
+
+std::string tiles_line(const Plan& plan) {
+  const Extent tile = plan.images.extent();
+  const std::string output = plan.shape.output == tile ? "" : " with outputs of " + to_string(plan.shape.output);
+  return fmt::format("{}{}, {} in a batch", to_string(tile), output, plan.images.batch());
+}
+
+std::string augmentation_line(const SamplingSettings& sampling) {
+  std::vector<std::string> changes;
+  if (sampling.flip_left_right > 0 || sampling.flip_up_down > 0) changes.emplace_back("flips");
+  if (sampling.quarter_turn > 0) changes.emplace_back("quarter turns");
+  if (sampling.max_tile_offset != 0) changes.emplace_back("a moving grid");
+  return changes.empty() ? "none" : join(changes);
+}
+
+std::string length_line(const Plan& plan) {
+  const std::string epoch = count_of(plan.steps_per_epoch, "step");
+  if (!plan.total_steps) return fmt::format("{}, in epochs of {}", format_duration(plan.time_limit.value()), epoch);
+  const std::string limit = plan.time_limit ? ", within " + format_duration(*plan.time_limit) : "";
+  if (*plan.total_steps % plan.steps_per_epoch != 0) return count_of(*plan.total_steps, "step") + limit;
+  return fmt::format("{} of {}{}", count_of(*plan.total_steps / plan.steps_per_epoch, "epoch"), epoch, limit);
+}
+
+std::string validation_line(const Plan& plan) {
+  if (plan.validate_every == 0) return "none; the last weights are kept";
+  const bool only_once = plan.total_steps && plan.validate_every >= *plan.total_steps;
+  return fmt::format("{}; the {} weights are kept",
+                     only_once ? "at the end" : "every " + count_of(plan.validate_every, "step"),
+                     plan.keep == Keep::best ? "best" : "last");
+}
+
+}  // namespace
+
+std::string summarise_plan(const config::Config& config, const Plan& plan, const NetworkSource& source,
+                           const Dataset& training) {
+  std::string summary = config.get(option::kPlan)
+                            ? "Plan:"
+                            : "Plan (unset keys have NASA DELTA's defaults; 'train.plan: true' gives delta's recipe):";
+  const auto line = [&](const char* topic, const std::string& text, const char* keys) {
+    summary += fmt::format("\n  {:<12} {:<46} [{}]", topic, text, keys);
+  };
+  line("network", network_line(plan, source), "train.network");
+  line("inputs", inputs_line(training.inputs), "dataset.images.preprocess");
+  line("tiles", tiles_line(plan), "io.tile_size, train.batch_size");
+  line("augmentation", augmentation_line(plan.sampling), "train.augmentations, train.max_tile_offset");
+  line("loss", describe(plan.recipe.loss), "train.loss");
+  line("optimizer", describe(plan.recipe.optimizer), "train.optimizer");
+  line("length", length_line(plan), "train.epochs, train.steps, train.time_limit");
+  line("validation", validation_line(plan), "train.validation, train.keep");
+  return summary;
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,93 @@
+#include "ml/training/run_folder.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <ctime>
+
+#include "base/atomic_file.h"
+#include "base/wording.h"
+#include "config/yaml.h"
+#include "ml/model/model.h"
+
+namespace delta::ml {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kRunsFolder = "runs";
+constexpr const char* kConfigFileName = "config.yaml";
+constexpr const char* kMetricsFileName = "metrics.csv";
+
+std::string time_stamp() {
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%Y%m%d-%H%M%S", localtime_r(&now, &local));
+  return text.data();
+}
+
+void check_vacant(const fs::path& folder) {
+  std::error_code unreachable;
+  if (fs::exists(folder, unreachable) &&
+      !(fs::is_directory(folder, unreachable) && fs::is_empty(folder, unreachable))) {
+    throw Error(fmt::format("the run folder '{}' is occupied", folder.string()),
+                "name a new or empty folder with --output-dir");
+  }
+}
+
+// Runs that start within one second get a serial number.
+fs::path create_named_by_time(const std::string& run_name) {
+  const std::string stem = fmt::format("{}-{}", run_name, time_stamp());
+  for (int serial = 1;; ++serial) {
+    fs::path folder = fs::path(kRunsFolder) / (serial == 1 ? stem : fmt::format("{}-{}", stem, serial));
+    if (fs::create_directories(folder)) return folder;
+  }
+}
+
+void check_model_output(const TrainingOutputs& outputs) {
+  const std::string extension = lower_case(outputs.model.extension().string());
+  if (extension == ".h5" || extension == ".onnx" || extension == ".keras") {
+    throw Error(fmt::format("cannot write '{}': models are saved in the .delta format", outputs.model.string()),
+                "end the name in .delta");
+  }
+  check_output(outputs.model, outputs.overwrite);
+  if (outputs.run_folder.empty()) return;
+  const auto in_full = [](const fs::path& path) { return fs::weakly_canonical(fs::absolute(path)) / ""; };
+  for (const char* own : {"", kConfigFileName, kMetricsFileName}) {
+    if (in_full(outputs.run_folder / own) != in_full(outputs.model)) continue;
+    throw Error(fmt::format("the run itself needs '{}'", outputs.model.string()), "give the model another name");
+  }
+}
+
+std::string cell(std::optional<double> score) { return score ? fmt::format("{:.6f}", *score) : ""; }
+
+}  // namespace
+
+void check_outputs(const TrainingOutputs& outputs) {
+  if (!outputs.model.empty()) check_model_output(outputs);
+  if (!outputs.run_folder.empty()) check_vacant(outputs.run_folder);
+  check_output((outputs.run_folder.empty() ? fs::path(kRunsFolder) : outputs.run_folder) / kConfigFileName, true);
+}
+
+RunFolder::RunFolder(const TrainingOutputs& outputs, const config::Value& config)
+    : path_(outputs.run_folder.empty() ? create_named_by_time(outputs.run_name) : outputs.run_folder),
+      metrics_("epoch,step,seconds,learning_rate,loss,val_accuracy,val_mean_iou\n") {
+  check_vacant(path_);
+  save_config(config);
+}
+
+fs::path RunFolder::model_path() const { return path_ / kModelFileName; }
+
+void RunFolder::save_config(const config::Value& config) const {
+  write_file(path_ / kConfigFileName, "# 'delta train' with this file repeats the run.\n" + config::to_yaml(config));
+}
+
+void RunFolder::add_metrics(const MetricsRow& row) {
+  metrics_ += fmt::format("{},{},{:.2f},{:.6g},{:.6g},{},{}\n", row.epoch, row.step, row.seconds, row.learning_rate,
+                          row.loss, cell(row.validation_accuracy), cell(row.validation_mean_iou));
+}
+
+void RunFolder::save_metrics() const { write_file(path_ / kMetricsFileName, metrics_); }
+
+}  // namespace delta::ml

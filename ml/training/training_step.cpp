@@ -1,0 +1,114 @@
+#include "ml/training/training_step.h"
+
+#include <fmt/core.h>
+
+#include "base/machine.h"
+#include "base/wording.h"
+#include "delta/graph/autodiff.h"
+#include "delta/graph/ops/dropout.h"
+#include "delta/graph/ops/sources.h"
+#include "delta/graph/ops/update.h"
+
+namespace delta::ml {
+namespace {
+
+constexpr const char* kLabelsInput = "labels";
+constexpr const char* kLossOutput = "loss";
+
+// Batches in use or read ahead, and copies of the weights while the best are kept and saved.
+constexpr int64_t kBatchesHeld = 4;
+constexpr int64_t kWeightCopies = 3;
+
+// Unset if even the shapes are beyond counting.
+std::optional<int64_t> memory_to_train(Engine& engine, const StepRecipe& recipe, const Shape& tiles, int64_t batch) {
+  const int64_t weights = measure_network(recipe.network, tiles.channels(), tiles.extent()).parameters();
+  try {
+    const TrainingStep step(engine, recipe, Shape::image(batch, tiles.extent(), tiles.channels()), 0);
+    return step.memory_bytes() + kBatchesHeld * step.input_bytes() + kWeightCopies * weights * int64_t{sizeof(float)};
+  } catch (const Error&) {
+    if (batch == 1) throw;
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+TrainingStep::TrainingStep(Engine& engine, const StepRecipe& recipe, const Shape& images, uint64_t seed)
+    : engine_(engine), images_(images), seed_(seed) {
+  Graph graph;
+  const NetworkValues network = add_network(graph, recipe.network, images, Mode::training);
+  const Shape output = graph.shape(network.logits);
+  labels_ = {output.batch(), output.extent().rows, output.extent().columns};
+  declarations_ = network.weights;
+
+  const Value labels = input(graph, kLabelsInput, {labels_, DType::i32});
+  const Value loss = add_loss(graph, recipe.loss, {network.logits, labels, recipe.class_weights});
+  graph.add_output(kLossOutput, loss);
+  add_updates(graph, recipe.optimizer, network.trainable, gradients(graph, loss, network.trainable));
+  for (const NetworkValues::Assignment& assignment : network.assignments) {
+    graph.set_origin({graph.node(assignment.weight.node).origin.layers, Phase::update});
+    graph.add(ops::Assign{}, {assignment.weight, assignment.value});
+  }
+
+  for (const Node& node : graph.nodes()) {
+    if (const auto* stored = node.op.as<ops::Parameter>()) parameters_.emplace_back(stored->name, stored->type);
+  }
+  machine_ = engine.load(std::move(graph));
+}
+
+int64_t TrainingStep::memory_bytes() const {
+  int64_t bytes = 0;
+  for (const MemoryNeeds& needs : machine_->memory_needs()) bytes += needs.arena_bytes + needs.stored_bytes;
+  return bytes;
+}
+
+int64_t TrainingStep::input_bytes() const {
+  return TensorType{images_}.bytes() + TensorType{labels_, DType::i32}.bytes();
+}
+
+void TrainingStep::initialise() {
+  for (const auto& [name, type] : parameters_) engine_.parameters().set(name, Tensor(type).view());
+  store_weights(initial_weights(declarations_, seed_), engine_.parameters());
+}
+
+double TrainingStep::run(std::span<const float> images, std::span<const int32_t> labels, int64_t step, double rate) {
+  DELTA_ASSERT(std::ssize(images) == images_.elements() && std::ssize(labels) == labels_.elements());
+  machine_->let(kImagesInput, TensorView::of(images_, images.data()));
+  machine_->let(kLabelsInput, TensorView::of(labels_, labels.data()));
+  machine_->set(kRateInput, rate);
+  machine_->set(kStepInput, static_cast<double>(step + 1));
+  if (machine_->needs_input(kRandomKeyInput)) {
+    machine_->set(kRandomKeyInput, TensorView::of(random_key_type().shape, random_key(seed_, step).data()));
+  }
+  machine_->run();
+  return machine_->output(kLossOutput).at(0);
+}
+
+int64_t largest_batch(Engine& engine, const StepRecipe& recipe, const Shape& wanted, int64_t memory) {
+  const auto fits = [&](int64_t batch) {
+    return memory_to_train(engine, recipe, wanted, batch).value_or(INT64_MAX) <= memory;
+  };
+  if (fits(wanted.batch())) return wanted.batch();
+  int64_t fitting = 0;
+  for (int64_t too_large = wanted.batch(); too_large - fitting > 1;) {
+    const int64_t middle = (fitting + too_large) / 2;
+    (fits(middle) ? fitting : too_large) = middle;
+  }
+  return fitting;
+}
+
+void check_batch_fits(Engine& engine, const StepRecipe& recipe, const Shape& images) {
+  const int64_t available = available_memory();
+  const std::optional<int64_t> needed = memory_to_train(engine, recipe, images, images.batch());
+  if (needed && *needed <= available) return;
+  // A little is held back, so that the advice still holds when the command is run again.
+  const int64_t largest = largest_batch(engine, recipe, images, available - available / 20);
+  throw Error(
+      fmt::format("a batch of {} of {} needs {} of memory, but {} is available", count_of(images.batch(), "tile"),
+                  to_string(images.extent()), needed ? format_bytes(static_cast<double>(*needed)) : "many terabytes",
+                  format_bytes(static_cast<double>(available))),
+      largest > 0 ? fmt::format("the largest batch that fits is {} (--batch-size); or lower io.tile_size", largest)
+                  : "not even one tile fits; lower io.tile_size, or use a smaller network");
+}
+
+}  // namespace delta::ml
