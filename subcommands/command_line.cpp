@@ -40,7 +40,8 @@ std::vector<Word> split_words(const Command& command, const std::vector<Flag>& f
                                                   : parser.add_option(names)->type_name(flag.value_name);
     flag_behind[option->take_all()] = &flag;
   }
-  flag_behind[parser.add_option("operands")->expected(0, CLI::detail::expected_max_vector_size)->take_all()] = nullptr;
+  std::vector<std::string> operands;
+  flag_behind[parser.add_option("operands", operands)] = nullptr;
 
   std::ranges::reverse(words);
   try {

@@ -1,0 +1,1 @@
+delta_test(model_test SOURCES model_test.cpp LIBRARIES delta_ml_model)

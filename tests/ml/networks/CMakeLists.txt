@@ -1,0 +1,1 @@
+delta_test(networks_test SOURCES networks_test.cpp LIBRARIES delta_engine delta_ml_networks delta_ml_options)

@@ -1,0 +1,96 @@
+#include "ml/options/options.h"
+
+#include "base/atomic_file.h"
+#include "config/yaml.h"
+#include "ml/options/data_options.h"
+#include "ml/options/training_options.h"
+#include "tests/support/checks.h"
+
+namespace delta::ml {
+namespace {
+
+using testing::fails_with;
+using Paths = std::vector<std::filesystem::path>;
+
+config::Config config_of(const std::string& text) {
+  config::Config config(config_schema());
+  config.apply(config::parse_yaml(text, {config::Location::named("c.yaml").source, 1}));
+  return config;
+}
+
+std::vector<imagery::ClassDeclaration> classes_of(const std::string& text) {
+  return config_of("dataset: {classes: " + text + "}").get(option::kClasses);
+}
+
+TEST(Options, ScoringDataInheritsAllButThePaths) {
+  const config::Config config = config_of(R"(
+dataset:
+  images: {directory: a, extension: .jp2, bands: [3, nir], nodata_value: -9999}
+  labels: {file_list: b.txt, size_mismatch: crop, ignore: [255, '#9b9b9b'], unknown: ignore}
+test:
+  images: [c, d]
+  labels: {files: e, unknown: error}
+)");
+  const DatasetSettings test = dataset_settings(config, kTestData);
+  EXPECT_EQ(test.images.selection.files, (Paths{"c", "d"}));
+  EXPECT_EQ(test.images.selection.extension, ".jp2");
+  EXPECT_EQ(test.images.bands, (std::vector<imagery::BandChoice>{3, "nir"}));
+  EXPECT_EQ(test.images.validity.nodata_value.value, -9999);
+  EXPECT_EQ(test.labels.selection.file_list, "");
+  EXPECT_EQ(test.labels.size_mismatch, imagery::SizeMismatch::crop);
+  EXPECT_EQ(test.labels.ignore, (std::vector<int64_t>{255, 0x9b9b9b}));
+  EXPECT_EQ(test.labels.unknown, imagery::UnknownLabels::error);
+  EXPECT_FALSE(names_data(config, kValidationData));
+
+  const config::Config saved = config_of(config::to_yaml(resolved_config(config)));
+  EXPECT_EQ(dataset_settings(saved, kTestData).labels.size_mismatch, imagery::SizeMismatch::crop);
+}
+
+TEST(Options, HalfADatasetIsAnError) {
+  EXPECT_TRUE(fails_with([] { dataset_settings(config_of(""), kTrainingData); }, {"No images specified."}));
+  EXPECT_TRUE(fails_with([] { dataset_settings(config_of("test: {images: a}"), kTestData); }, {"test.labels"}));
+}
+
+TEST(Options, ClassesComeInEveryForm) {
+  EXPECT_EQ(classes_of("3").back().value, 2);
+  EXPECT_EQ(classes_of("[1, 2]").front().value, 1);
+  EXPECT_EQ(classes_of("{0: land, 255: water}").back().name, "water");
+  const auto listed = classes_of("[{1: {name: forest, color: 0x2e8b57, weight: 2}}, {-4: {label_color: [0, 1, 2]}}]");
+  EXPECT_EQ(listed[0].color, 0x2e8b57u);
+  EXPECT_EQ(listed[0].weight, 2);
+  EXPECT_EQ(listed[1].value, -4);
+  EXPECT_EQ(listed[1].label_color, 0x000102u);
+  EXPECT_TRUE(fails_with([] { classes_of("{forest: 1}"); }, {"c.yaml:1", "'forest'", "{1: forest}"}));
+  EXPECT_TRUE(fails_with([] { classes_of("{1: {colour: red}}"); }, {"did you mean 'color'"}));
+}
+
+TEST(Options, ReadPreprocessingAndAugmentations) {
+  const config::Config config = config_of(R"(
+dataset: {images: {preprocess: [{scale: {factor: 10000}}]}}
+train: {augmentations: [random_flip_up_down, {random_quarter_turn: {probability: 0.25}}]}
+)");
+  EXPECT_EQ(config.get(option::kPreprocess).divisor, 10000);
+  EXPECT_EQ(config.get(option::kAugmentations).flip_left_right, 0);
+  EXPECT_EQ(config.get(option::kAugmentations).flip_up_down, 0.5);
+  EXPECT_EQ(config.get(option::kAugmentations).quarter_turn, 0.25);
+  EXPECT_EQ(config_of("").get(option::kPreprocess).divisor, 1024);
+}
+
+TEST(Options, EveryDefaultIsValid) {
+  for (const config::Schema::Entry& entry : config_schema().entries()) {
+    if (entry.option->default_value.is_null()) continue;
+    EXPECT_NO_THROW(entry.option->check(entry.option->default_value)) << entry.key;
+  }
+}
+
+TEST(Options, TheManualListsTheDeclaredKeys) {
+  const std::filesystem::path page = DELTA_SOURCE_DIR "/docs/config.md";
+  const std::string text = testing::contents_of(page);
+  const size_t table = text.find("| Key | Value |");
+  ASSERT_NE(table, std::string::npos);
+  if (std::getenv("DELTA_UPDATE_DOCS") != nullptr) write_file(page, text.substr(0, table) + config_reference());
+  EXPECT_EQ(testing::contents_of(page).substr(table), config_reference()) << "set DELTA_UPDATE_DOCS=1 to rewrite it";
+}
+
+}  // namespace
+}  // namespace delta::ml

@@ -1,0 +1,1 @@
+delta_test(training_test SOURCES training_step_test.cpp LIBRARIES delta_ml_training)
