@@ -28,6 +28,10 @@ struct Word {
                                                 : fmt::format("'delta {} --help' lists the flags", command.name));
 }
 
+[[noreturn]] void refuse_without_value(const Flag& flag) {
+  throw UsageError(fmt::format("{} needs a value", flag.name), fmt::format("write {} {}", flag.name, flag.value_name));
+}
+
 // Order matters between configs and between overrides, so the words are kept as they came.
 std::vector<Word> split_words(const Command& command, const std::vector<Flag>& flags, std::vector<std::string> words) {
   CLI::App parser;
@@ -47,6 +51,11 @@ std::vector<Word> split_words(const Command& command, const std::vector<Flag>& f
   try {
     parser.parse(words);
   } catch (const CLI::ParseError& problem) {
+    for (const Flag& flag : flags) {
+      const bool lacks_value =
+          std::string_view(problem.what()).starts_with(flag.name + ":") && !flag.value_name.empty();
+      if (lacks_value) refuse_without_value(flag);
+    }
     throw UsageError(problem.what(), fmt::format("usage: delta {} {}", command.name, command.usage));
   }
   for (const std::string& extra : parser.remaining()) {
@@ -77,10 +86,7 @@ void add_override(Invocation& invocation, const Flag& flag, const std::string& w
 }
 
 void add_flag(Invocation& invocation, const Flag& flag, const std::string& value) {
-  if (!flag.value_name.empty() && (value.empty() || value.starts_with("--"))) {
-    throw UsageError(fmt::format("{} needs a value", flag.name),
-                     fmt::format("write {} {}", flag.name, flag.value_name));
-  }
+  if (!flag.value_name.empty() && (value.empty() || value.starts_with("--"))) refuse_without_value(flag);
   invocation.flags[flag.name].push_back(value);
   if (flag.name == "--config") invocation.layers.files.emplace_back(value);
   if (flag.name == "--set") invocation.layers.overrides.push_back(config::parse_assignment(value));
