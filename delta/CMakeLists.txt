@@ -1,4 +1,5 @@
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+find_package(hwy 1.0.3 REQUIRED)
 
 delta_library(delta_graph
   SOURCES
@@ -27,4 +28,18 @@ delta_library(delta_reference
     backends/reference/window_kernels.cpp
   PUBLIC delta_vm PRIVATE Eigen3::Eigen)
 
-delta_library(delta_engine SOURCES engine.cpp PUBLIC delta_compiler delta_reference)
+delta_library(delta_cpu
+  SOURCES
+    backends/cpu/class_kernels.cpp backends/cpu/context.cpp backends/cpu/cpu_backend.cpp
+    backends/cpu/elementwise_kernels.cpp backends/cpu/fused_ops.cpp backends/cpu/fusion.cpp backends/cpu/lowering.cpp
+    backends/cpu/pixel_kernels.cpp
+    backends/cpu/conv/direct.cpp backends/cpu/conv/filter_sums.cpp backends/cpu/conv/geometry.cpp
+    backends/cpu/conv/images.cpp backends/cpu/conv/kernels.cpp backends/cpu/conv/winograd.cpp
+    backends/cpu/simd/array_routines.cpp backends/cpu/simd/conv_routines.cpp backends/cpu/simd/dispatch.cpp
+  PUBLIC delta_compiler PRIVATE hwy::hwy)
+# The kernels keep vectors in arrays, which those of a size unknown when compiling do not allow. SSSE3 and the
+# extensions of AVX-512 would add build time and nothing else.
+target_compile_definitions(delta_cpu PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+
+delta_library(delta_engine SOURCES engine.cpp PUBLIC delta_compiler delta_cpu delta_reference)

@@ -1,0 +1,54 @@
+// Two sums per channel, kept apart for each task and added in the tasks' order, in double precision.
+#pragma once
+
+#include "delta/backends/cpu/context.h"
+
+namespace delta::cpu {
+
+class ChannelSums {
+ public:
+  struct Pair {
+    double first = 0;
+    double second = 0;
+  };
+
+  ChannelSums() = default;
+  ChannelSums(Workspace& workspace, int64_t channels, int64_t tasks)
+      : channels_(channels), tasks_(tasks), sums_(workspace.reserve<Pair>(channels, tasks)) {}
+
+  // The task's own sums, as zeros.
+  Pair* begin_task(const KernelCall& call, int64_t task) const {
+    std::fill_n(sums_(call, task), channels_, Pair{});
+    return sums_(call, task);
+  }
+
+  std::span<const Pair> totals(const KernelCall& call) const {
+    Pair* total = sums_(call, 0);
+    for (int64_t task = 1; task < tasks_; ++task) {
+      const Pair* part = sums_(call, task);
+      for (int64_t channel = 0; channel < channels_; ++channel) {
+        total[channel].first += part[channel].first;
+        total[channel].second += part[channel].second;
+      }
+    }
+    return {total, static_cast<size_t>(channels_)};
+  }
+
+  // For sums of values and of their squares, both less `pivot` if there is one.
+  void write_moments(const KernelCall& call, int64_t count, const float* pivot, float* means, float* variances) const {
+    const std::span<const Pair> total = totals(call);
+    for (int64_t channel = 0; channel < channels_; ++channel) {
+      const double mean = total[channel].first / static_cast<double>(count);
+      const double variance = total[channel].second / static_cast<double>(count) - mean * mean;
+      means[channel] = static_cast<float>(pivot != nullptr ? mean + pivot[channel] : mean);
+      variances[channel] = static_cast<float>(std::max(variance, 0.0));
+    }
+  }
+
+ private:
+  int64_t channels_ = 0;
+  int64_t tasks_ = 0;
+  Scratch<Pair> sums_;
+};
+
+}  // namespace delta::cpu

@@ -1,0 +1,166 @@
+// Kernels across a pixel's classes: softmax, cross-entropy and label look-up. There are usually too few classes to
+// fill a vector, so strips of pixels are turned into one plane per class, and vectorised over pixels.
+#include "delta/backends/cpu/channel_sums.h"
+#include "delta/graph/ops/activation.h"
+#include "delta/graph/ops/labels.h"
+
+namespace delta::cpu {
+namespace {
+
+using namespace ops;
+
+// With up to a dozen classes, two sets of planes stay in the first cache.
+constexpr int64_t kStripPixels = 256;
+
+struct Strip {
+  int64_t first;
+  int64_t pixels;
+  int64_t classes;
+  float* planes;
+  // Room for another set of planes.
+  float* spare;
+
+  void load(const float* tensor, float* to) const {
+    const float* from = tensor + first * classes;
+    for (int64_t plane = 0; plane < classes; ++plane) {
+      for (int64_t pixel = 0; pixel < pixels; ++pixel) to[plane * pixels + pixel] = from[pixel * classes + plane];
+    }
+  }
+  void store(float* tensor) const {
+    float* to = tensor + first * classes;
+    for (int64_t plane = 0; plane < classes; ++plane) {
+      for (int64_t pixel = 0; pixel < pixels; ++pixel) to[pixel * classes + plane] = planes[plane * pixels + pixel];
+    }
+  }
+};
+
+class Strips {
+ public:
+  Strips(const Request& request, Workspace& workspace)
+      : context_(request.context),
+        shape_(request.inputs[0].shape),
+        division_(divide_by_size(ceil_div(shape_.pixels(), kStripPixels), kStripPixels * shape_.channels())),
+        planes_(workspace.reserve(2 * kStripPixels * shape_.channels(), context_.pool.size())) {}
+
+  int64_t tasks() const { return division_.tasks(); }
+
+  // Calls `body(strip)` for each of the task's strips, with the first input in its planes.
+  template <class Body>
+  void in_task(const KernelCall& call, int64_t task, int worker, const Body& body) const {
+    float* planes = planes_(call, worker);
+    for (int64_t index = division_.first(task); index < division_.end(task); ++index) {
+      const int64_t first = index * kStripPixels;
+      const Strip strip{first, std::min(kStripPixels, shape_.pixels() - first), shape_.channels(), planes,
+                        planes + kStripPixels * shape_.channels()};
+      strip.load(call.in(0), planes);
+      body(strip);
+    }
+  }
+
+ private:
+  Context& context_;
+  Shape shape_;
+  Division division_;
+  Scratch<float> planes_;
+};
+
+// `body(routines, call, strip)` turns the planes of the first input into those of the output.
+template <class Body>
+Kernel map_strips(const Request& request, Body body) {
+  Workspace workspace;
+  const Strips strips(request, workspace);
+  return {[=, &context = request.context](const KernelCall& call) {
+            context.parallel(strips.tasks(), [&](int64_t task, int worker) {
+              strips.in_task(call, task, worker, [&](const Strip& strip) {
+                body(context.arrays, call, strip);
+                strip.store(call.out());
+              });
+            });
+          },
+          workspace.bytes()};
+}
+
+int64_t label_at(const TensorView& labels, int64_t pixel, int64_t classes) {
+  const int64_t label = static_cast<const int32_t*>(labels.data)[pixel];
+  DELTA_ASSERT(label < classes);
+  return label;
+}
+
+Kernel softmax_kernel(const Softmax&, const Request& request) {
+  return map_strips(request, [](const ArrayRoutines& simd, const KernelCall&, const Strip& strip) {
+    simd.softmax(strip.planes, strip.classes, nullptr, strip.pixels);
+  });
+}
+
+Kernel softmax_gradient_kernel(const SoftmaxGradient&, const Request& request) {
+  return map_strips(request, [](const ArrayRoutines& simd, const KernelCall& call, const Strip& strip) {
+    strip.load(call.in(1), strip.spare);
+    simd.softmax_gradient(strip.planes, strip.spare, strip.classes, strip.pixels);
+  });
+}
+
+Kernel cross_entropy_kernel(const CrossEntropy&, const Request& request) {
+  Workspace workspace;
+  const Strips strips(request, workspace);
+  const ChannelSums sums(workspace, 1, strips.tasks());
+  return {[=, &context = request.context](const KernelCall& call) {
+            context.parallel(strips.tasks(), [&](int64_t task, int worker) {
+              double loss = 0;
+              double count = 0;
+              strips.in_task(call, task, worker, [&](const Strip& strip) {
+                context.arrays.softmax(strip.planes, strip.classes, strip.spare, strip.pixels);
+                for (int64_t pixel = 0; pixel < strip.pixels; ++pixel) {
+                  const int64_t label = label_at(call.inputs[1], strip.first + pixel, strip.classes);
+                  if (label < 0) continue;
+                  const float logit = call.in(0)[(strip.first + pixel) * strip.classes + label];
+                  loss += call.in(2)[label] * (strip.spare[pixel] - logit);
+                  ++count;
+                }
+              });
+              *sums.begin_task(call, task) = {loss, count};
+            });
+            const ChannelSums::Pair total = sums.totals(call)[0];
+            const double divisor = std::max(total.second, 1.0);
+            *call.out(0) = static_cast<float>(total.first / divisor);
+            *call.out(1) = static_cast<float>(divisor);
+          },
+          workspace.bytes()};
+}
+
+Kernel cross_entropy_gradient_kernel(const CrossEntropyGradient&, const Request& request) {
+  return map_strips(request, [](const ArrayRoutines& simd, const KernelCall& call, const Strip& strip) {
+    simd.softmax(strip.planes, strip.classes, nullptr, strip.pixels);
+    float* factors = strip.spare;
+    for (int64_t pixel = 0; pixel < strip.pixels; ++pixel) {
+      const int64_t label = label_at(call.inputs[1], strip.first + pixel, strip.classes);
+      factors[pixel] = label < 0 ? 0 : call.in(2)[label];
+      if (label >= 0) strip.planes[label * strip.pixels + pixel] -= 1;
+    }
+    for (int64_t index = 0; index < strip.classes; ++index) {
+      float* plane = strip.planes + index * strip.pixels;
+      simd.binary(Binary::Kind::multiply, plane, factors, plane, strip.pixels);
+    }
+  });
+}
+
+Kernel look_up_kernel(const LookUp&, const Request& request) {
+  const Shape table = request.inputs[1].shape;
+  const int64_t channels = table.channels();
+  const Division division = divide_by_size(request.outputs[0].shape.pixels(), channels);
+  return {[=, &context = request.context](const KernelCall& call) {
+    context.for_each(division, [&](int64_t pixel, int) {
+      const int64_t label = label_at(call.inputs[0], pixel, table[0]);
+      float* out = call.out() + pixel * channels;
+      for (int64_t i = 0; i < channels; ++i) out[i] = label < 0 ? 0 : call.in(1)[label * channels + i];
+    });
+  }};
+}
+
+}  // namespace
+
+void add_class_kernels(KernelTable& table) {
+  table.add(softmax_kernel, softmax_gradient_kernel, cross_entropy_kernel, cross_entropy_gradient_kernel,
+            look_up_kernel);
+}
+
+}  // namespace delta::cpu

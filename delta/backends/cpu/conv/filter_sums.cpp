@@ -1,0 +1,95 @@
+#include "delta/backends/cpu/conv/filter_sums.h"
+
+#include <cstdlib>
+
+namespace delta::cpu {
+int64_t tune(const char* name, int64_t value) {
+  const char* t = getenv(name);
+  return t ? atol(t) : value;
+}
+namespace {
+
+// Larger groups read and transform the images fewer times, but their sums leave the second cache.
+const int64_t kMostInputBlocks = tune("GI", 4);
+const int64_t kMostOutputBlocks = tune("GO", 4);
+// Enough for a large machine to share out evenly.
+constexpr int64_t kTasksWanted = 128;
+// Unpacking a share's sums and adding them costs as much as some 200 pixels.
+constexpr int64_t kLeastPixelsPerShare = 4096;
+constexpr int64_t kBlockPair = kBlock * kBlock;
+
+Blocks group_of(Blocks blocks, int64_t size, int64_t index) {
+  return blocks.subspan(index * size, std::min(size, std::ssize(blocks) - index * size));
+}
+
+}  // namespace
+
+FilterSums::FilterSums(const Request& request, const FusedFilterGradient& op, int64_t taps)
+    : context_(request.context),
+      image_(request, op.image, 0),
+      incoming_(request, op.incoming, op.image.input_count()),
+      filter_(request.outputs[0].shape),
+      algorithm_(op.algorithm),
+      taps_(taps),
+      input_group_(even_size(std::ssize(image_.blocks()), kMostInputBlocks)),
+      output_group_(even_size(std::ssize(incoming_.blocks()), kMostOutputBlocks)) {}
+
+int64_t FilterSums::group_count() const {
+  return ceil_div(std::ssize(image_.blocks()), input_group_) * ceil_div(std::ssize(incoming_.blocks()), output_group_);
+}
+
+void FilterSums::divide(int64_t items, int64_t item_pixels, Workspace& workspace) {
+  const int64_t for_balance = ceil_div(items, ceil_div(kTasksWanted, group_count()));
+  shares_ = {items, even_size(items, std::max(for_balance, ceil_div(kLeastPixelsPerShare, item_pixels)))};
+  sums_ = workspace.reserve(output_group_ * taps_ * (input_group_ * kBlockPair + kBlock), context_.pool.size());
+  if (shares_.tasks() > 1) partials_ = workspace.reserve(filter_.elements(), shares_.tasks());
+}
+
+FilterSums::Task FilterSums::task_at(const KernelCall& call, int64_t index, int worker) const {
+  const int64_t output_groups = ceil_div(std::ssize(incoming_.blocks()), output_group_);
+  const int64_t share = index / group_count();
+  const int64_t group = index % group_count();
+  // The extra line keeps the taps out of each other's cache sets.
+  const int64_t tap_pitch = input_group_ * kBlockPair + kBlock;
+  return {group_of(image_.blocks(), input_group_, group / output_groups),
+          group_of(incoming_.blocks(), output_group_, group % output_groups),
+          shares_.first(share),
+          shares_.end(share),
+          worker,
+          sums_(call, worker),
+          tap_pitch,
+          taps_ * tap_pitch};
+}
+
+void FilterSums::unpack(const Task& task, float* filter) const {
+  alignas(kAlignment) std::array<float, 9 * kBlock> transformed;
+  for (int64_t o = 0; o < std::ssize(task.outputs); ++o) {
+    for (int64_t i = 0; i < std::ssize(task.inputs); ++i) {
+      for (int64_t channel = 0; channel < task.inputs[i].channels; ++channel) {
+        TilePlanes taps{task.sums + o * task.block_pitch + i * kBlockPair + channel * kBlock, task.tap_pitch};
+        if (algorithm_ == Algorithm::winograd) {
+          context_.conv.transform_filter_gradient(taps, transformed.data());
+          taps = {transformed.data(), kBlock};
+        }
+        float* to = filter + (task.inputs[i].in_whole + channel) * filter_[3] + task.outputs[o].in_whole;
+        context_.arrays.move_pixels(taps.values, taps.pitch, to, filter_[2] * filter_[3], task.outputs[o].channels,
+                                    false, filter_[0] * filter_[1]);
+      }
+    }
+  }
+}
+
+void FilterSums::add_shares(const KernelCall& call) const {
+  const Division stretches{filter_.elements(), 1024};
+  context_.parallel(stretches.tasks(), [&](int64_t task, int) {
+    const int64_t first = stretches.first(task);
+    const float* total = partials_(call, 0) + first;
+    for (int64_t share = 1; share < shares_.tasks(); ++share) {
+      context_.arrays.binary(ops::Binary::Kind::add, total, partials_(call, share) + first, call.out() + first,
+                             stretches.end(task) - first);
+      total = call.out() + first;
+    }
+  });
+}
+
+}  // namespace delta::cpu

@@ -1,0 +1,52 @@
+#include "delta/backends/cpu/cpu_backend.h"
+
+#include "base/wording.h"
+#include "delta/backends/cpu/context.h"
+#include "delta/backends/cpu/fusion.h"
+
+namespace delta {
+namespace cpu {
+namespace {
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend(int threads, const InstructionSet& set) : context_(threads, set), instruction_set_(set.name) {
+    add_elementwise_kernels(table_);
+    add_class_kernels(table_);
+    add_pixel_kernels(table_);
+    add_conv_kernels(table_);
+  }
+
+  std::string name() const override {
+    return "CPU (" + instruction_set_ + ", " + count_of(context_.pool.size(), "thread") + ")";
+  }
+  void fuse(Graph& graph) const override { cpu::fuse(graph); }
+  void lower(Graph& graph) const override { cpu::lower(graph); }
+  Kernel kernel(const Operation& op, const Types& inputs, const Types& outputs) override {
+    return table_.plan(op, {context_, inputs, outputs});
+  }
+
+ private:
+  Context context_;
+  std::string instruction_set_;
+  KernelTable table_;
+};
+
+}  // namespace
+}  // namespace cpu
+
+std::vector<std::string> cpu_instruction_sets() {
+  std::vector<std::string> names;
+  for (const cpu::InstructionSet& set : cpu::instruction_sets()) names.push_back(set.name);
+  return names;
+}
+
+std::shared_ptr<Backend> make_cpu_backend(int threads, const std::string& instruction_set) {
+  for (const cpu::InstructionSet& set : cpu::instruction_sets()) {
+    if (instruction_set.empty() || instruction_set == set.name) return std::make_shared<cpu::CpuBackend>(threads, set);
+  }
+  throw Error("this processor cannot run the instruction set '" + instruction_set + "'",
+              suggest_name(instruction_set, cpu_instruction_sets()));
+}
+
+}  // namespace delta

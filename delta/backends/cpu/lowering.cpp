@@ -1,0 +1,59 @@
+#include "delta/backends/cpu/fused_ops.h"
+#include "delta/backends/cpu/fusion.h"
+#include "delta/compiler/passes.h"
+#include "delta/graph/ops/convolution.h"
+#include "delta/graph/ops/resampling.h"
+
+namespace delta::cpu {
+namespace {
+
+// With fewer input channels, transforming the output costs more than the products save.
+constexpr int64_t kFewestWinogradChannels = 3;
+
+Algorithm choose_algorithm(const Sliding& window, int64_t input_channels) {
+  const bool fits = window.size == Extent{3, 3} && window.stride == Extent{1, 1} && window.dilation == Extent{1, 1};
+  return fits && input_channels >= kFewestWinogradChannels ? Algorithm::winograd : Algorithm::direct;
+}
+
+void adopt_conv(Graph& graph, NodeId id, const Sliding& window, bool transposed) {
+  const Value image = graph.node(id).inputs[0];
+  const Value filter = graph.node(id).inputs[1];
+  const Shape output = graph.shape({id, 0});
+  const ConvForm form{window, transposed, choose_algorithm(window, graph.shape(image).channels()), {output.channels()}};
+  graph.replace_node(id, FusedConv{form, output.extent()}, {filter, image});
+}
+
+}  // namespace
+
+void adopt_windows(Graph& graph) {
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node node = graph.node(id);
+    if (const auto* forward = node.op.as<ops::Conv>()) {
+      adopt_conv(graph, id, forward->window, false);
+    } else if (const auto* transposed = node.op.as<ops::ConvTranspose>()) {
+      adopt_conv(graph, id, transposed->window, true);
+    } else if (const auto* gradient = node.op.as<ops::ConvFilterGradient>()) {
+      const Algorithm algorithm = choose_algorithm(gradient->window, graph.shape(node.inputs[0]).channels());
+      graph.replace_node(id, FusedFilterGradient{gradient->window, algorithm}, node.inputs);
+    } else if (const auto* pool = node.op.as<ops::MaxPool>()) {
+      graph.replace_node(id, FusedPool{pool->window}, node.inputs);
+    } else if (const auto* unpool = node.op.as<ops::MaxPoolGradient>()) {
+      graph.replace_node(id, FusedPoolGradient{{unpool->window}}, node.inputs);
+    }
+  }
+}
+
+void lower(Graph& graph) {
+  adopt_windows(graph);
+  for (NodeId id = 0, count = graph.size(); id < count; ++id) {
+    const Node node = graph.node(id);
+    const auto* conv = node.op.as<FusedConv>();
+    if (conv == nullptr) continue;
+    graph.set_origin(node.origin);
+    const Value packed = graph.add(PackFilter{conv->form}, {node.inputs[0]});
+    graph.node(id).inputs[0] = packed;
+  }
+  remove_dead_code(graph);
+}
+
+}  // namespace delta::cpu

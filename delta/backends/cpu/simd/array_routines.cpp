@@ -1,0 +1,196 @@
+// ArrayRoutines, compiled once for each instruction set.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "delta/backends/cpu/simd/array_routines.cpp"
+#include <hwy/foreach_target.h>
+
+#include <hwy/contrib/math/math-inl.h>
+
+#include "delta/backends/cpu/simd/dispatch.h"
+#include "delta/backends/cpu/simd/pooling-inl.h"
+#include "delta/backends/cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace delta::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class Formula, class... Inputs>
+HWY_INLINE void map(float* out, int64_t count, Formula formula, Inputs... inputs) {
+  for_each_vector(count, [&](auto at) DELTA_LAMBDA { at.put(out, formula(at.get(inputs)...)); });
+}
+
+// Highway's functions turn NaN into numbers.
+HWY_INLINE Vector keeping_nan(Vector x, Vector result) { return hn::IfThenElse(hn::IsNaN(x), x, result); }
+
+// Beyond 80 the result would soon overflow, and makes no difference to any caller.
+HWY_INLINE Vector exponential(Vector x) { return keeping_nan(x, hn::Exp(kTag, hn::Min(x, splat(80)))); }
+
+void binary(ops::Binary::Kind kind, const float* left, const float* right, float* out, int64_t count) {
+  using Kind = ops::Binary::Kind;
+  const auto apply = [&](auto formula) DELTA_LAMBDA { map(out, count, formula, left, right); };
+  switch (kind) {
+    case Kind::add: return apply([](Vector a, Vector b) DELTA_LAMBDA { return a + b; });
+    case Kind::subtract: return apply([](Vector a, Vector b) DELTA_LAMBDA { return a - b; });
+    case Kind::multiply: return apply([](Vector a, Vector b) DELTA_LAMBDA { return a * b; });
+    case Kind::divide: return apply([](Vector a, Vector b) DELTA_LAMBDA { return a / b; });
+  }
+}
+
+void unary(Function function, const float* in, float* out, int64_t count) {
+  const auto apply = [&](auto formula) DELTA_LAMBDA { map(out, count, formula, in); };
+  switch (function) {
+    case Function::relu: return apply([](Vector x) DELTA_LAMBDA { return rectify(x); });
+    case Function::sigmoid:
+      return apply([](Vector x) DELTA_LAMBDA { return splat(1) / (splat(1) + exponential(hn::Neg(x))); });
+    case Function::tanh: return apply([](Vector x) DELTA_LAMBDA { return keeping_nan(x, hn::Tanh(kTag, x)); });
+    case Function::inverse_root: return apply([](Vector x) DELTA_LAMBDA { return splat(1) / hn::Sqrt(x); });
+  }
+}
+
+void unary_gradient(Function function, const float* incoming, const float* output, float* out, int64_t count) {
+  const auto apply = [&](auto formula) DELTA_LAMBDA { map(out, count, formula, incoming, output); };
+  switch (function) {
+    case Function::relu:
+      return apply([](Vector g, Vector y) DELTA_LAMBDA { return hn::IfThenElseZero(y > zeros(), g); });
+    case Function::sigmoid: return apply([](Vector g, Vector y) DELTA_LAMBDA { return g * y * (splat(1) - y); });
+    case Function::tanh: return apply([](Vector g, Vector y) DELTA_LAMBDA { return g * (splat(1) - y * y); });
+    case Function::inverse_root:
+      return apply([](Vector g, Vector y) DELTA_LAMBDA { return g * splat(-0.5F) * y * y * y; });
+  }
+}
+
+void normalize(const float* x, Normalization normalization, float* out, int64_t count) {
+  for_each_vector(count, [&](auto at) DELTA_LAMBDA { at.put(out, Normalizer(normalization, at)(at.get(x))); });
+}
+
+template <class At>
+HWY_INLINE Vector gated(const float* incoming, Vector x, const Normalization& normalization, At at) {
+  if (!normalization.relu) return at.get(incoming);
+  const Vector y = fused(x, at.get(normalization.scale), at.get(normalization.shift));
+  return hn::IfThenElseZero(y > zeros(), at.get(incoming));
+}
+
+void norm_gradient(const float* incoming, const float* input, Normalization normalization, const float* slope,
+                   const float* offset, float* out, int64_t count) {
+  for_each_vector(count, [&](auto at) DELTA_LAMBDA {
+    const Vector x = at.get(input);
+    const Vector through_statistics = fused(x, at.get(slope), at.get(offset));
+    at.put(out, fused(gated(incoming, x, normalization, at), at.get(normalization.scale), through_statistics));
+  });
+}
+
+void add_gated(const float* incoming, const float* input, Normalization normalization, float* products, float* sums,
+               int64_t count) {
+  for_each_vector(count, [&](auto at) DELTA_LAMBDA {
+    const Vector x = at.get(input);
+    const Vector gradient = gated(incoming, x, normalization, at);
+    at.put(products, fused(gradient, x, at.get(products)));
+    at.put(sums, at.get(sums) + gradient);
+  });
+}
+
+void add_deviations(const float* x, const float* pivot, float* sums, float* squares, int64_t count) {
+  for_each_vector(count, [&](auto at) DELTA_LAMBDA {
+    const Vector deviation = at.get(x) - at.get(pivot);
+    at.put(sums, at.get(sums) + deviation);
+    at.put(squares, fused(deviation, deviation, at.get(squares)));
+  });
+}
+
+// DropoutMask::keeps, a vector at a time.
+void dropout(const ops::DropoutMask& mask, float gain, uint32_t first, const float* x, float* out, int64_t count) {
+  const hn::RebindToUnsigned<Tag> words;
+  const hn::RebindToSigned<Tag> integers;
+  for_each_vector(count, [&](auto at) DELTA_LAMBDA {
+    auto bits = hn::Iota(words, 0) + hn::Set(words, first + static_cast<uint32_t>(at.index));
+    for (const uint32_t key : mask.keys) {
+      bits = bits + hn::Set(words, key);
+      bits = hn::Xor(bits, hn::ShiftRight<16>(bits)) * hn::Set(words, ops::DropoutMask::kFirstFactor);
+      bits = hn::Xor(bits, hn::ShiftRight<15>(bits)) * hn::Set(words, ops::DropoutMask::kSecondFactor);
+      bits = hn::Xor(bits, hn::ShiftRight<16>(bits));
+    }
+    const auto dropped = hn::BitCast(integers, hn::ShiftRight<1>(bits)) < hn::Set(integers, mask.threshold);
+    at.put(out, hn::IfThenZeroElse(hn::RebindMask(kTag, dropped), at.get(x) * splat(gain)));
+  });
+}
+
+void sgd(float momentum, bool nesterov, float rate, const float* gradient, float* velocity, float* parameter,
+         int64_t count) {
+  for_each_vector(count, [&](auto at) DELTA_LAMBDA {
+    const Vector descent = splat(-rate) * at.get(gradient);
+    const Vector speed = fused(splat(momentum), at.get(velocity), descent);
+    at.put(velocity, speed);
+    at.put(parameter, at.get(parameter) + (nesterov ? fused(splat(momentum), speed, descent) : speed));
+  });
+}
+
+void adam(const AdamStep& given, const float* gradient, float* first, float* second, float* parameter, int64_t count) {
+  const AdamStep step = given;
+  for_each_vector(count, [&](auto at) DELTA_LAMBDA {
+    const Vector g = at.get(gradient);
+    const Vector mean = fused(splat(step.beta1), at.get(first), splat(step.complement1) * g);
+    const Vector square = fused(splat(step.beta2), at.get(second), splat(step.complement2) * g * g);
+    at.put(first, mean);
+    at.put(second, square);
+    const Vector weight = at.get(parameter);
+    const Vector descent = splat(step.rate) * mean / (hn::Sqrt(square) + splat(step.epsilon));
+    at.put(parameter, weight - fused(splat(step.decay), weight, descent));
+  });
+}
+
+void softmax(float* planes, int64_t channels, float* log_sums, int64_t count) {
+  float* const end = planes + channels * count;
+  for_each_vector(count, [&](auto at) DELTA_LAMBDA {
+    Vector largest = at.get(planes);
+    for (const float* plane = planes; plane != end; plane += count) largest = hn::Max(largest, at.get(plane));
+    Vector total = zeros();
+    for (float* plane = planes; plane != end; plane += count) {
+      const Vector power = exponential(at.get(plane) - largest);
+      at.put(plane, power);
+      total = total + power;
+    }
+    const Vector share = splat(1) / total;
+    for (float* plane = planes; plane != end; plane += count) at.put(plane, at.get(plane) * share);
+    if (log_sums != nullptr) at.put(log_sums, keeping_nan(total, largest + hn::Log(kTag, total)));
+  });
+}
+
+void softmax_gradient(float* incoming, const float* probabilities, int64_t channels, int64_t count) {
+  for_each_vector(count, [&](auto at) DELTA_LAMBDA {
+    Vector mean = zeros();
+    for (int64_t plane = 0; plane < channels * count; plane += count) {
+      mean = fused(at.get(incoming + plane), at.get(probabilities + plane), mean);
+    }
+    for (int64_t plane = 0; plane < channels * count; plane += count) {
+      at.put(incoming + plane, (at.get(incoming + plane) - mean) * at.get(probabilities + plane));
+    }
+  });
+}
+
+void move_pixels(const float* from, int64_t from_pitch, float* to, int64_t to_pitch, int64_t channels, bool add,
+                 int64_t count) {
+  for (int64_t pixel = 0; pixel < count; ++pixel, from += from_pitch, to += to_pitch) {
+    for_each_vector(channels,
+                    [&](auto at) DELTA_LAMBDA { at.put(to, add ? at.get(to) + at.get(from) : at.get(from)); });
+  }
+}
+
+ArrayRoutines make_array_routines() {
+  return {binary, unary, unary_gradient, normalize,        norm_gradient, add_gated, add_deviations,   dropout,
+          sgd,    adam,  softmax,        softmax_gradient, move_pixels,   max_pool,  max_pool_gradient};
+}
+
+}  // namespace
+}  // namespace delta::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace delta::cpu {
+
+HWY_EXPORT(make_array_routines);
+
+ArrayRoutines array_routines(const InstructionSet& set) {
+  return for_instruction_set(HWY_DISPATCH_TABLE(make_array_routines), set)();
+}
+
+}  // namespace delta::cpu
+#endif

@@ -1,0 +1,94 @@
+// The register kernel behind every convolution: a few rows by two vectors of a matrix product.
+#if defined(DELTA_PRODUCT_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef DELTA_PRODUCT_INL_H
+#undef DELTA_PRODUCT_INL_H
+#else
+#define DELTA_PRODUCT_INL_H
+#endif
+
+#include <algorithm>
+
+#include "base/rounding.h"
+#include "delta/backends/cpu/simd/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace delta::cpu::HWY_NAMESPACE {
+
+// Three units of rows by two vectors, with two registers for the right matrix and one for the left, fill a file of 16
+// registers (15 used) or of 32 (27 used).
+constexpr int64_t kRowUnit = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+static_assert(kRowMultiple % kRowUnit == 0);
+// From a pair's first vector to its second, unless that is in the next block.
+constexpr bool kPairSpansBlocks = kLanes == kBlock;
+
+template <bool kTransposed, int64_t kRows, int64_t kVectors>
+HWY_NOINLINE void multiply_tile(const Product& product, const float* left, const float* right, float* out) {
+  constexpr int64_t kRowStep = kTransposed ? 1 : kBlock;
+  constexpr int64_t kDepthStep = kTransposed ? kBlock : 1;
+  const int64_t right_step = kPairSpansBlocks ? product.right_block_pitch : kLanes;
+  const int64_t out_step = kPairSpansBlocks ? product.out_block_pitch : kLanes;
+
+  Vector sums[kRows][kVectors];
+  DELTA_UNROLL
+  for (int64_t i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = zeros();
+
+  for (const Segment segment : product.segments) {
+    const float* factors = left + segment.offset;
+    for (const float* end = right + segment.depth * kBlock; right != end; right += kBlock, factors += kDepthStep) {
+      Vector weights[kVectors];
+      DELTA_UNROLL
+      for (int64_t v = 0; v < kVectors; ++v) weights[v] = load(right + v * right_step);
+      DELTA_UNROLL
+      for (int64_t row = 0; row < kRows; ++row) {
+        const Vector factor = splat(factors[row * kRowStep]);
+        DELTA_UNROLL
+        for (int64_t v = 0; v < kVectors; ++v) sums[row][v] = fused(factor, weights[v], sums[row][v]);
+      }
+    }
+  }
+
+  const auto for_each_sum = [&](auto visit) DELTA_LAMBDA {
+    DELTA_UNROLL
+    for (int64_t i = 0; i < kRows * kVectors; ++i) {
+      visit(sums[i % kRows][i / kRows], out + i / kRows * out_step + i % kRows * kBlock);
+    }
+  };
+  if (product.accumulate) {
+    for_each_sum([](Vector sum, float* to) DELTA_LAMBDA { store(load(to) + sum, to); });
+  } else {
+    for_each_sum([](Vector sum, float* to) DELTA_LAMBDA { store(sum, to); });
+  }
+}
+
+template <bool kTransposed, int64_t kVectors>
+HWY_INLINE void multiply_panel(const Product& product, const float* right, float* out) {
+  const float* left = product.left;
+  for (int64_t units = ceil_div(product.rows, kRowUnit); units > 0;) {
+    // One unit alone has too few sums to hide the multiply-add's latency, so four are done as two and two.
+    const int64_t taken = units == 4 ? 2 : std::min<int64_t>(units, 3);
+    if (taken == 3) multiply_tile<kTransposed, 3 * kRowUnit, kVectors>(product, left, right, out);
+    if (taken == 2) multiply_tile<kTransposed, 2 * kRowUnit, kVectors>(product, left, right, out);
+    if (taken == 1) multiply_tile<kTransposed, kRowUnit, kVectors>(product, left, right, out);
+    units -= taken;
+    left += taken * kRowUnit * (kTransposed ? 1 : kBlock);
+    out += taken * kRowUnit * kBlock;
+  }
+}
+
+template <bool kTransposed>
+void multiply(const Product& product) {
+  for (int64_t column = 0; column < product.columns; column += 2 * kLanes) {
+    const float* right = product.right + column / kBlock * product.right_block_pitch + column % kBlock;
+    float* out = product.out + column / kBlock * product.out_block_pitch + column % kBlock;
+    if (product.columns - column > kLanes) {
+      multiply_panel<kTransposed, 2>(product, right, out);
+    } else {
+      multiply_panel<kTransposed, 1>(product, right, out);
+    }
+  }
+}
+
+}  // namespace delta::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

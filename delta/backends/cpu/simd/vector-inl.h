@@ -1,0 +1,97 @@
+// The vector type of the instruction set being compiled, and loops whose last vector may be partial.
+#if defined(DELTA_VECTOR_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef DELTA_VECTOR_INL_H
+#undef DELTA_VECTOR_INL_H
+#else
+#define DELTA_VECTOR_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include "delta/backends/cpu/simd/routines.h"
+
+#undef DELTA_LAMBDA
+#define DELTA_LAMBDA HWY_ATTR __attribute__((always_inline))
+// Arrays of vectors only become registers when the loops over them are gone.
+#define DELTA_UNROLL _Pragma("GCC unroll 16")
+
+HWY_BEFORE_NAMESPACE();
+namespace delta::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::ScalableTag<float>;
+using Vector = hn::Vec<Tag>;
+constexpr Tag kTag;
+constexpr int64_t kLanes = hn::MaxLanes(kTag);
+static_assert(kBlock % kLanes == 0);
+
+HWY_INLINE Vector splat(float value) { return hn::Set(kTag, value); }
+HWY_INLINE Vector zeros() { return hn::Zero(kTag); }
+HWY_INLINE Vector load(const float* from) { return hn::LoadU(kTag, from); }
+HWY_INLINE void store(Vector value, float* to) { hn::StoreU(value, kTag, to); }
+// a * b + c
+HWY_INLINE Vector fused(Vector a, Vector b, Vector c) { return hn::MulAdd(a, b, c); }
+// Unlike a maximum, this lets NaN through to where it is noticed.
+HWY_INLINE Vector rectify(Vector value) { return hn::IfThenZeroElse(value < zeros(), value); }
+
+// A position in several arrays at once.
+struct WholeVector {
+  int64_t index;
+
+  HWY_INLINE Vector get(const float* array) const { return load(array + index); }
+  HWY_INLINE void put(float* array, Vector value) const { store(value, array + index); }
+};
+
+// Missing lanes read as zeros.
+struct PartialVector {
+  int64_t index;
+  int64_t count;
+
+#if HWY_MEM_OPS_MIGHT_FAULT
+  HWY_INLINE Vector get(const float* array) const {
+    float lanes[kLanes] = {};
+    for (int64_t lane = 0; lane < count; ++lane) lanes[lane] = array[index + lane];
+    return load(lanes);
+  }
+#else
+  HWY_INLINE Vector get(const float* array) const {
+    return hn::MaskedLoad(hn::FirstN(kTag, count), kTag, array + index);
+  }
+#endif
+  HWY_INLINE void put(float* array, Vector value) const {
+    hn::BlendedStore(value, hn::FirstN(kTag, count), kTag, array + index);
+  }
+};
+
+template <class Body>
+HWY_INLINE void for_each_vector(int64_t count, Body body) {
+  int64_t index = 0;
+  for (; index + kLanes <= count; index += kLanes) body(WholeVector{index});
+  if constexpr (kLanes > 1) {
+    if (index < count) body(PartialVector{index, count - index});
+  }
+}
+
+// A Normalization at one position. Every kernel computes it this way, so that all agree on where a ReLU is open.
+struct Normalizer {
+  template <class At>
+  HWY_INLINE Normalizer(const Normalization& given, At at)
+      : scale(given.scale != nullptr ? at.get(given.scale) : splat(1)),
+        shift(given.scale != nullptr ? at.get(given.shift) : zeros()),
+        floor(splat(given.relu ? 0 : -__builtin_inff())) {}
+
+  HWY_INLINE Vector operator()(Vector x) const {
+    const Vector y = fused(x, scale, shift);
+    return hn::IfThenZeroElse(y < floor, y);
+  }
+
+  Vector scale;
+  Vector shift;
+  Vector floor;
+};
+
+}  // namespace delta::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

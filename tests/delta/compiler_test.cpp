@@ -1,0 +1,164 @@
+#include <algorithm>
+
+#include "delta/backends/cpu/cpu_backend.h"
+#include "delta/backends/reference/reference_backend.h"
+#include "delta/compiler/passes.h"
+#include "delta/graph/graph_text.h"
+#include "tests/delta/cases.h"
+#include "tests/support/checks.h"
+
+namespace delta::testing {
+namespace {
+
+int64_t count(const Graph& graph, std::string_view name) {
+  return std::count_if(graph.nodes().begin(), graph.nodes().end(),
+                       [&](const Node& node) { return node.op.name() == name; });
+}
+
+// The operations that give an image, leaving out the setup.
+std::vector<std::string> image_operations(const Graph& graph, int64_t batch) {
+  std::vector<std::string> names;
+  for (const Node& node : graph.nodes()) {
+    if (node.in_setup || node.inputs.empty() || node.types.empty()) continue;
+    if (is_image(node.types[0]) && node.types[0].shape.batch() == batch) names.emplace_back(node.op.name());
+  }
+  return names;
+}
+
+TEST(DeadCode, KeepsWhatOutputsAndUpdatesNeed) {
+  Experiment e;
+  const Value x = e.image(1, 2, 2, 1);
+  softmax(e.graph, x);
+  e.output(apply(e.graph, Function::relu, x));
+  const Value weight = e.weight({1});
+  e.graph.add(ops::Assign{}, {weight, sum_per_channel(e.graph, x)});
+  remove_dead_code(e.graph);
+  EXPECT_EQ(count(e.graph, "softmax"), 0);
+  EXPECT_EQ(e.graph.size(), 5);
+}
+
+TEST(CommonSubexpressions, MergeOnlyEqualPureNodes) {
+  Experiment e;
+  const Value x = e.image(1, 4, 4, 1);
+  const Value key = e.key();
+  const Value weight = e.weight({1});
+  for (int copy = 0; copy < 2; ++copy) {
+    e.output(multiply(e.graph, max_pool(e.graph, x, {2, 2}, {2, 2}), 3));
+    e.output(up_sample(e.graph, x, {1, 2 + copy}));
+    e.output(dropout(e.graph, x, key, 0.5, "same"));
+    e.graph.add(ops::Assign{}, {weight, weight});
+  }
+  merge_common_subexpressions(e.graph);
+  EXPECT_EQ(count(e.graph, "max_pool"), 1);
+  EXPECT_EQ(count(e.graph, "binary"), 1);
+  EXPECT_EQ(count(e.graph, "up_sample"), 2);
+  EXPECT_EQ(count(e.graph, "dropout"), 2);
+  EXPECT_EQ(count(e.graph, "assign"), 2);
+}
+
+TEST(Simplify, RemovesWhatChangesNothing) {
+  Experiment e;
+  Graph& graph = e.graph;
+  const Value x = e.image(1, 2, 2, 3);
+  const Value same = up_sample(graph, concatenate(graph, {add(graph, multiply(graph, x, 1), 0.0)}), {1, 1});
+  e.output(subtract(graph, broadcast(graph, e.weight({3}), graph.shape(x)), dropout(graph, same, e.key(), 0, "a")));
+  simplify(graph);
+  EXPECT_EQ(image_operations(graph, 1), std::vector<std::string>{"binary"});
+}
+
+TEST(BatchNormFolding, TakesStoredStatisticsButNotTheBatchs) {
+  for (const bool training : {false, true}) {
+    Experiment e;
+    e.output(conv_block(e, e.image(1, 5, 5, 2), 3, training));
+    const Results before = e.run({make_reference_backend()}, {.optimize = false});
+    fold_batch_norm(e.graph);
+    EXPECT_EQ(count(e.graph, "affine"), training ? 1 : 0);
+    EXPECT_EQ(difference(before, e.run({make_reference_backend()}, {.optimize = false}), 1e-6), "");
+  }
+}
+
+TEST(ConstantFolding, LeavesOutParametersThatAreUpdated) {
+  Experiment e;
+  const Value frozen = e.weight({2});
+  const Value trained = e.weight({2});
+  e.graph.add_output("trained", softmax(e.graph, trained));
+  e.graph.add_output("frozen", softmax(e.graph, frozen));
+  e.graph.add(ops::Assign{}, {trained, frozen});
+  fold_constants(e.graph);
+  EXPECT_TRUE(e.graph.node(e.graph.outputs().at("frozen").node).in_setup);
+  EXPECT_FALSE(e.graph.node(e.graph.outputs().at("trained").node).in_setup);
+}
+
+TEST(CpuFusion, LeavesOnlyConvolutionsAndPoolingsOfAUnetInInference) {
+  Experiment e;
+  e.output(small_unet(e, e.image(5, 8, 8, 3), false));
+  const Program program = compile(e.graph, {make_cpu_backend(1)});
+  EXPECT_EQ(count(program.graph, "cpu_conv"), 7);
+  EXPECT_EQ(count(program.graph, "cpu_max_pool"), 2);
+  EXPECT_EQ(image_operations(program.graph, 5).size(), 9);
+  EXPECT_TRUE(mentions(to_text(program.graph), {"algorithm=winograd", "algorithm=direct"}));
+}
+
+TEST(CpuFusion, StoresNoNormalisedOrJoinedImageInTraining) {
+  Experiment e;
+  e.output(small_unet(e, e.image(5, 8, 8, 3), true));
+  e.differentiate();
+  const Graph graph = compile(e.graph, {make_cpu_backend(1)}).graph;
+  for (const char* name :
+       {"affine", "cpu_affine_relu", "moments", "concatenate", "split", "up_sample", "affine_sums"}) {
+    EXPECT_EQ(count(graph, name), 0) << name;
+  }
+  EXPECT_EQ(count(graph, "cpu_norm_gradient"), 4);
+}
+
+TEST(Compiler, ShowsTheGraphAfterEachPass) {
+  Experiment e;
+  e.output(conv_block(e, e.image(1, 4, 4, 3), 2, false));
+  std::map<std::string, std::string, std::less<>> printed;
+  compile(e.graph, {make_cpu_backend(1)},
+          {.after_pass = [&](std::string_view pass, const Graph& graph) { printed.emplace(pass, to_text(graph)); }});
+  EXPECT_TRUE(mentions(printed.at("dead-code"), {"op=conv ", "op=affine"}));
+  EXPECT_TRUE(mentions(printed.at("fusion"), {"op=cpu_conv", "relu=yes"}));
+  EXPECT_TRUE(mentions(printed.at("constants"), {"op=cpu_pack_filter", "in setup"}));
+}
+
+// Replays the instructions. Only a register that was handed another's memory may share it.
+void expect_live_registers_apart(const Program& program) {
+  std::map<Register, Register> owner_of_live;
+  for (const Instruction& instruction : program.instructions) {
+    for (const Register read : instruction.reads) {
+      ASSERT_TRUE(program.info(read).storage != RegisterInfo::Storage::arena || owner_of_live.contains(read));
+    }
+    if (instruction.opcode == Opcode::free) owner_of_live.erase(instruction.reads[0]);
+    if (instruction.opcode == Opcode::let) owner_of_live[instruction.writes[0]] = instruction.reads[0];
+    if (instruction.opcode != Opcode::alloc) continue;
+    const RegisterInfo& added = program.info(instruction.writes[0]);
+    ASSERT_LE(added.offset + added.type.bytes(), program.banks[0].arena_bytes);
+    for (const auto& [live, owner] : owner_of_live) {
+      const RegisterInfo& other = program.info(live);
+      ASSERT_TRUE(added.offset >= other.offset + other.type.bytes() ||
+                  other.offset >= added.offset + added.type.bytes());
+    }
+    owner_of_live[instruction.writes[0]] = instruction.writes[0];
+  }
+}
+
+TEST(ArenaPlan, NeverOverlapsLiveValues) {
+  for (uint64_t seed = 0; seed < 20; ++seed) {
+    Experiment e;
+    e.output(random_network(e, e.image(1, 12, 12, 3), seed, true));
+    e.differentiate();
+    expect_live_registers_apart(compile(e.graph, {make_cpu_backend(2)}, {.optimize = seed % 2 == 0}));
+  }
+}
+
+TEST(ArenaPlan, NeedsTwoImagesForAChainOfAnyLength) {
+  Experiment e;
+  Value x = e.image(1, 16, 16, 4);
+  for (int i = 0; i < 10; ++i) x = apply(e.graph, Function::relu, conv(e.graph, x, e.filter({1, 1}, 4, 4)));
+  e.output(x);
+  EXPECT_EQ(compile(e.graph, {make_reference_backend()}).banks[0].arena_bytes, 2 * 16 * 16 * 4 * 4);
+}
+
+}  // namespace
+}  // namespace delta::testing

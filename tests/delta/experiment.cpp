@@ -1,0 +1,103 @@
+#include "tests/delta/experiment.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+
+#include "delta/graph/autodiff.h"
+
+namespace delta::testing {
+
+Tensor Experiment::random_tensor(const Shape& shape, double low, double high) const {
+  RandomStream random(0, inputs.size(), parameters.size(), "values");
+  std::vector<double> values(shape.elements());
+  for (double& value : values) value = static_cast<float>(random.uniform(low, high));
+  return {{shape, dtype}, values};
+}
+
+Value Experiment::add_input(const Tensor& tensor) {
+  const std::string name = fmt::format("input{}", inputs.size());
+  inputs[name] = tensor;
+  return input(graph, name, tensor.type());
+}
+
+Value Experiment::image(int64_t batch, int64_t rows, int64_t columns, int64_t channels, double low, double high) {
+  const Value value = add_input(random_tensor({batch, rows * zoom, columns * zoom, channels}, low, high));
+  return variables[graph.producer<ops::Input>(value)->name] = value;
+}
+
+Value Experiment::weight(const Shape& shape, double low, double high) {
+  const std::string name = fmt::format("weight{}", parameters.size());
+  parameters[name] = random_tensor(shape, low, high);
+  return variables[name] = parameter(graph, name, {shape, dtype});
+}
+
+Value Experiment::filter(Extent size, int64_t from, int64_t to) {
+  const double bound = std::sqrt(6.0 / static_cast<double>(size.area() * from));
+  return weight({size.rows, size.columns, from, to}, -bound, bound);
+}
+
+Value Experiment::labels_for(Value image, int64_t classes) {
+  const Shape shape = graph.shape(image);
+  RandomStream random(0, inputs.size(), 0, "labels");
+  std::vector<double> values(shape.pixels());
+  for (double& value : values) value = random.below(5) == 0 ? -1 : static_cast<double>(random.below(classes));
+  return given({{shape[0], shape[1], shape[2]}, DType::i32}, values);
+}
+
+Value Experiment::given(const TensorType& type, const std::vector<double>& values) { return add_input({type, values}); }
+
+Value Experiment::key() {
+  const auto words = random_key(7, 11);
+  return given(random_key_type(), {words.begin(), words.end()});
+}
+
+void Experiment::output(Value value) { graph.add_output(fmt::format("output{}", graph.outputs().size()), value); }
+
+void Experiment::differentiate() {
+  Value loss = constant(graph, {{}, dtype}, {0});
+  for (const auto& [name, value] : NamedValues(graph.outputs())) {
+    loss = add(graph, loss, sum(graph, multiply(graph, value, add_input(random_tensor(graph.shape(value), -1, 1)))));
+  }
+  graph.add_output("loss", loss);
+  std::vector<Value> wanted;
+  for (const auto& [name, value] : variables) wanted.push_back(value);
+  const std::vector<Value> found = gradients(graph, loss, wanted);
+  auto next = found.begin();
+  for (const auto& [name, value] : variables) graph.add_output(gradient_name(name), *next++);
+}
+
+std::shared_ptr<TapeMachine> Experiment::load(Engine& engine, const CompileOptions& options) const {
+  for (const auto& [name, tensor] : parameters) engine.parameters().set(name, tensor.view());
+  auto machine = engine.load(graph, options);
+  for (const auto& [name, tensor] : inputs) machine->let(name, tensor.view());
+  return machine;
+}
+
+Results Experiment::run(const Backends& backends, const CompileOptions& options) const {
+  Engine engine(backends);
+  const auto machine = load(engine, options);
+  machine->run();
+  Results results;
+  for (const auto& [name, value] : graph.outputs()) results[name] = machine->output(name).to_doubles();
+  for (const auto& [name, tensor] : parameters) results[name] = engine.parameters().get(name).view().to_doubles();
+  return results;
+}
+
+std::string difference(const Results& expected, const Results& actual, double tolerance) {
+  for (const auto& [name, wanted] : expected) {
+    const std::vector<double>& got = actual.at(name);
+    if (got.size() != wanted.size()) return name + " has another size";
+    // The floor is for results that are zero but for rounding, such as the gradient of a bias before batch norm.
+    double scale = 1;
+    for (const double value : wanted) scale = std::max(scale, std::abs(value));
+    for (size_t i = 0; i < wanted.size(); ++i) {
+      if (!(std::abs(got[i] - wanted[i]) <= tolerance * scale)) {
+        return fmt::format("{}[{}] is {}, not {}", name, i, got[i], wanted[i]);
+      }
+    }
+  }
+  return {};
+}
+
+}  // namespace delta::testing
