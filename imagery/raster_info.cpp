@@ -110,11 +110,11 @@ Georeference read_georeference(GDALDatasetH dataset) {
 }
 
 [[noreturn]] void fail_without_bands(GDALDatasetH dataset, const std::filesystem::path& path) {
-  const char* first = GDALGetMetadataItem(dataset, "SUBDATASET_1_NAME", "SUBDATASETS");
+  const CSLConstList parts = GDALGetMetadata(dataset, "SUBDATASETS");
+  const char* first = CSLFetchNameValue(parts, "SUBDATASET_1_NAME");
   if (first == nullptr) throw Error(fmt::format("'{}' has no bands", path.string()), "name a raster file");
   throw Error(
-      fmt::format("'{}' holds {} and no bands of its own", path.string(),
-                  count_of(CSLCount(GDALGetMetadata(dataset, "SUBDATASETS")) / 2, "subdataset")),
+      fmt::format("'{}' holds {} and no bands of its own", path.string(), count_of(CSLCount(parts) / 2, "subdataset")),
       fmt::format("stack those that you want, and name the VRT: gdalbuildvrt -separate stack.vrt '{}' ...", first));
 }
 
@@ -160,6 +160,19 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
   info.sequential = driver == "PNG" || driver == "JPEG" || driver == "BIGGIF";
   if (driver == "ENVI") check_envi_length(dataset, info);
   return info;
+}
+
+Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size) {
+  start_gdal();
+  const std::unique_ptr<void, decltype(&OSRRelease)> crs(OSRNewSpatialReference(nullptr), OSRRelease);
+  const GdalFailures failures;
+  if (OSRImportFromEPSG(crs.get(), epsg_code) != OGRERR_NONE) {
+    throw Error(fmt::format("cannot look up EPSG:{}: {}", epsg_code, failures.cause()),
+                "check that PROJ's data is installed");
+  }
+  Georeference georeference{.transform = {{x, pixel_size, 0, y, 0, -pixel_size}}};
+  read_crs(crs.get(), georeference);
+  return georeference;
 }
 
 bool on_same_grid(const Georeference& first, const Georeference& second, Size extent) {

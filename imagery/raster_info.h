@@ -68,6 +68,9 @@ struct RasterInfo {
 
 RasterInfo read_raster_info(const std::filesystem::path& path);
 
+// A north-up grid of square pixels whose top left corner is at (x, y).
+Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size);
+
 // Whether two rasters with transforms have the same CRS, origin and pixels, as far as `extent` reaches.
 bool on_same_grid(const Georeference& first, const Georeference& second, Size extent);
 std::string describe_grid(const Georeference& georeference);

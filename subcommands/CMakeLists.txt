@@ -2,14 +2,17 @@ find_package(CLI11 REQUIRED)
 
 add_executable(delta
   benchmark.cpp
+  classify.cpp
   command.cpp
   command_line.cpp
   main.cpp
+  test.cpp
 )
 target_link_libraries(delta PRIVATE
   CLI11::CLI11
   delta_ml_benchmark
   delta_ml_options
+  delta_ml_prediction
 )
 target_compile_definitions(delta PRIVATE DELTA_VERSION="${PROJECT_VERSION}")
 delta_warnings(delta)

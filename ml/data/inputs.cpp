@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "imagery/band_statistics.h"
 #include "imagery/scene.h"
 
 namespace delta::ml {
@@ -48,6 +50,17 @@ std::vector<int> match_by_number(const RasterInfo& info, const InputDescription&
   return bands;
 }
 
+// Values in smaller units often lie within the trained range, but crowd into a sliver of it, away from its middle.
+bool out_of_range(const InputBand& band, const imagery::BandStatistics& seen, int index) {
+  constexpr double kSliver = 0.05;
+  const double range = band.maximum - band.minimum;
+  const bool outside = seen.mean(index) < band.minimum - range / 4 || seen.mean(index) > band.maximum + range / 4;
+  const bool wild = seen.minimum(index) < band.minimum - 20 * range || seen.maximum(index) > band.maximum + 20 * range;
+  const bool crowded = seen.maximum(index) - seen.minimum(index) < kSliver * band.deviation &&
+                       std::abs(seen.mean(index)) < kSliver * std::abs(band.mean);
+  return band.deviation > 0 && (outside || wild || crowded);
+}
+
 }  // namespace
 
 void preprocess(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid) {
@@ -81,6 +94,33 @@ imagery::Scene open_for_model(const std::filesystem::path& path, const InputDesc
     log::note(fmt::format("the bands of '{}' are matched to the model's by name", path.string()));
   }
   return {std::move(info), std::move(bands), rules, cache};
+}
+
+bool warn_if_out_of_range(const InputDescription& inputs, const imagery::BandStatistics& statistics,
+                          const std::string& what) {
+  for (int index = 0; statistics.count() > 0 && index < std::ssize(inputs.bands); ++index) {
+    const InputBand& band = inputs.bands[index];
+    if (!out_of_range(band, statistics, index)) continue;
+    log::warning(
+        fmt::format("the values of {} are far from the range that the model was trained on, so the result is "
+                    "likely to be wrong: band {} runs from {:g} to {:g}, and ran from {:g} to {:g} in training",
+                    what, band.name.empty() ? std::to_string(band.number) : band.name, statistics.minimum(index),
+                    statistics.maximum(index), band.minimum, band.maximum),
+        "check the units and the nodata value; a scale and offset that the file declares are applied");
+    return true;
+  }
+  return false;
+}
+
+void warn_if_other_pixel_size(const InputDescription& inputs, const imagery::Scene& scene) {
+  constexpr double kLargestRatio = 1.8;
+  const double size = scene.info().georeference.pixel_size;
+  if (size <= 0 || inputs.pixel_size <= 0 ||
+      std::max(size / inputs.pixel_size, inputs.pixel_size / size) < kLargestRatio)
+    return;
+  log::warning(fmt::format("'{}' has pixels of about {:.3g} m, but the model was trained on {:.3g} m",
+                           scene.path().string(), size, inputs.pixel_size),
+               "a network knows things by their size in pixels; resample the image with gdalwarp -tr");
 }
 
 }  // namespace delta::ml

@@ -11,6 +11,7 @@
 #include "imagery/settings.h"
 
 namespace delta::imagery {
+class BandStatistics;
 class RasterCache;
 class Scene;
 }  // namespace delta::imagery
@@ -47,5 +48,10 @@ void preprocess(const InputDescription& inputs, std::span<float> values, std::sp
 // Opens an image with the bands that a model needs, in its order: by name if both sides have names, else by number.
 imagery::Scene open_for_model(const std::filesystem::path& path, const InputDescription& inputs,
                               const std::shared_ptr<imagery::RasterCache>& cache);
+
+// Warns, and returns true, if imagery with these statistics seems to be in other units than the training data.
+bool warn_if_out_of_range(const InputDescription& inputs, const imagery::BandStatistics& statistics,
+                          const std::string& what);
+void warn_if_other_pixel_size(const InputDescription& inputs, const imagery::Scene& scene);
 
 }  // namespace delta::ml

@@ -316,6 +316,8 @@ Dataset survey_scoring_data(const DatasetSettings& settings, const InputDescript
                 images[0].band_count(), purpose);
   Dataset dataset = survey.run(std::move(images), std::move(labels), cache);
   dataset.inputs = inputs;
+  warn_if_out_of_range(inputs, survey.statistics(), fmt::format("the {} images", purpose));
+  warn_if_other_pixel_size(inputs, *dataset.scenes[0].image);
   return dataset;
 }
 

@@ -20,7 +20,6 @@ struct Evaluation {
 };
 
 // The weights are those that `engine` holds; `model.weights` is not used. `title` is for the progress bar.
-// Target: delta_ml_prediction.
 Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const std::string& title);
 
 }  // namespace delta::ml

@@ -1,0 +1,1 @@
+delta_test(imagery_test SOURCES files_test.cpp map_writer_test.cpp scene_test.cpp LIBRARIES delta_imagery GDAL::GDAL)

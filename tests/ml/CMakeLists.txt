@@ -1,4 +1,7 @@
+add_subdirectory(data)
+add_subdirectory(metrics)
 add_subdirectory(model)
 add_subdirectory(networks)
 add_subdirectory(options)
+add_subdirectory(prediction)
 add_subdirectory(training)

@@ -1,0 +1,62 @@
+// Runs a model over a scene of any size, in fixed memory. Reading and the use of results overlap the computation.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/progress.h"
+#include "delta/engine.h"
+#include "imagery/scene.h"
+#include "ml/model/model.h"
+#include "ml/prediction/tiling.h"
+
+namespace delta::ml {
+
+// Both vectors are empty if no pixel of the window is valid.
+struct MapPiece {
+  imagery::Window window;
+  std::vector<float> probabilities;  // (row, column, class); NaN where the image is invalid
+  std::vector<int32_t> classes;      // indices of the most probable; kNoClass where the image is invalid
+};
+
+// Each is called in the order of the tiles, on a thread other than the caller's.
+struct PredictionSinks {
+  std::function<void(const MapPiece&)> on_piece;
+  // Optional: sees each input before it is preprocessed.
+  std::function<void(const imagery::Pixels&)> on_input;
+};
+
+class Predictor {
+ public:
+  // Keeps both references. The weights are those that `engine` holds.
+  Predictor(Engine& engine, const Model& model);
+
+  // Without a `tile_size`, the side of a piece of map, tiles are sized to a fixed budget of memory. No tile results
+  // from a scene that lies wholly in the network's margin.
+  std::vector<Tile> plan(imagery::Size scene, std::optional<int64_t> tile_size = {});
+  // Refuses an input that needs more memory than is free.
+  void check_memory(imagery::Size input);
+
+  // Advances `progress` by the pieces' megapixels.
+  void predict(const imagery::Scene& scene, std::span<const Tile> tiles, const PredictionSinks& sinks,
+               Progress& progress);
+
+ private:
+  Shape input_shape(imagery::Size input) const;
+  std::shared_ptr<TapeMachine> machine_for(imagery::Size input);
+  int64_t buffer_bytes_per_pixel() const;
+  int64_t affordable_pixels();
+
+  Engine& engine_;
+  const Model& model_;
+  Footprint footprint_;
+  std::optional<int64_t> affordable_pixels_;
+};
+
+double megapixels_of(std::span<const Tile> tiles);
+
+}  // namespace delta::ml

@@ -1,0 +1,25 @@
+// Cuts a scene into windows whose outputs join without a seam into what the network gives on the whole scene.
+#pragma once
+
+#include <vector>
+
+#include "delta/graph/footprint.h"
+#include "imagery/geometry.h"
+
+namespace delta::ml {
+
+struct Tile {
+  imagery::Window input;   // with its halo; may reach past the scene to the next multiple of the stride
+  imagery::Window output;  // where the network's output for `input` lies on the scene
+  imagery::Window piece;   // the part of that which goes into the map
+};
+
+// The tiles, row by row. All inputs have one size, so that one program serves them all, and are as small as they can
+// be without becoming more. Pieces are at most `largest_piece`, or one stride, except that those at the border also
+// take what would have been halo. They leave out only the margin that unpadded convolutions lose.
+std::vector<Tile> cut_into_tiles(imagery::Size scene, const Footprint& footprint, imagery::Size largest_piece);
+
+// The largest piece whose input has about `pixels`, or more where the halo would otherwise be nearly all the work.
+imagery::Size piece_within(int64_t pixels, imagery::Size scene, const Footprint& footprint);
+
+}  // namespace delta::ml

@@ -1,0 +1,53 @@
+#include "base/log.h"
+#include "base/wording.h"
+#include "delta/engine.h"
+#include "ml/metrics/score_report.h"
+#include "ml/options/data_options.h"
+#include "ml/prediction/model_config.h"
+#include "ml/prediction/scoring.h"
+#include "subcommands/commands.h"
+
+namespace delta::cli {
+namespace {
+
+// A wider matrix would not fit a terminal.
+constexpr size_t kMostClassesInMatrix = 10;
+
+void run(const Invocation& invocation) {
+  const config::Config config = invocation.load_config();
+  if (!ml::names_data(config, ml::kTestData)) {
+    throw UsageError("there is no test data", "give --image and --label, or a config with a test: section");
+  }
+  const ml::Model model = ml::load_model_for(invocation.operands[0], config);
+  const ml::Dataset dataset =
+      ml::survey_scoring_data(ml::dataset_settings(config, ml::kTestData), model.inputs, model.classes, "test");
+  const ml::ConfusionMatrix confusion =
+      ml::score_dataset(*ml::make_engine(model, config), model, dataset, "testing").confusion;
+
+  if (const int64_t unscored = dataset.labelled_pixels() - ml::compute_scores(confusion).pixels; unscored > 0) {
+    log::note("the margin that the network cuts off holds " + count_of(unscored, "labelled pixel") + ", not scored");
+  }
+  if (invocation.has("--json")) {
+    print(ml::score_json(confusion, model.classes));
+  } else {
+    if (model.classes.size() <= kMostClassesInMatrix) print(ml::confusion_table(confusion, model.classes) + "\n");
+    print(ml::score_table(confusion, model.classes));
+  }
+  ml::warn_if_collapsed(confusion, model.classes);
+}
+
+}  // namespace
+
+Command test_command() {
+  std::vector<Flag> flags = data_flags(ml::kTestData.images, ml::kTestData.labels);
+  flags.push_back({.name = "--json", .help = "Print the scores as JSON."});
+  return {.name = "test",
+          .summary = "Score a model against labels: the config's test section, or --image and --label.",
+          .usage = "MODEL [CONFIG...] [--image PATH --label PATH]",
+          .flags = std::move(flags),
+          .least_operands = 1,
+          .most_operands = 1,
+          .run = run};
+}
+
+}  // namespace delta::cli

@@ -1,0 +1,1 @@
+delta_test(ml_data_test SOURCES sampling_test.cpp survey_test.cpp LIBRARIES delta_ml_data GDAL::GDAL)

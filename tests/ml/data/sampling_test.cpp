@@ -1,0 +1,189 @@
+#include <set>
+
+#include "ml/data/batch_loader.h"
+#include "ml/data/read_ahead.h"
+#include "tests/ml/data/data_folder.h"
+
+namespace delta::ml {
+namespace {
+
+using imagery::Size;
+using testing::fails_with;
+using testing::RasterRecipe;
+
+int label_at(int row, int column) { return (row * 3 + column / 2) % 5; }
+
+class Sampling : public testing::DataFolder {
+ protected:
+  // The image's bands are each pixel's row and column, counted from 1. Its labels are 255 where `labelled` is false.
+  void add_scene(const std::string& name, int rows, int columns, const std::function<bool(int, int)>& labelled = {}) {
+    add(name,
+        {rows, columns, 2, GDT_UInt16, [](int row, int column, int band) { return 1 + (band == 0 ? row : column); }},
+        {rows, columns, 1, GDT_Byte,
+         [&](int row, int column, int) { return !labelled || labelled(row, column) ? label_at(row, column) : 255; },
+         255});
+  }
+
+  Dataset unscaled() const {
+    Dataset dataset = survey();
+    dataset.inputs.standardised = false;
+    return dataset;
+  }
+
+  static std::vector<Sample> epoch_of(Sampler& sampler, const SamplingSettings& sampling, int64_t epoch) {
+    std::vector<Sample> samples;
+    for (int64_t step = epoch * sampler.steps_per_epoch(); step < (epoch + 1) * sampler.steps_per_epoch(); ++step) {
+      for (int index = 0; index < sampling.batch_size; ++index) samples.push_back(sampler.sample(step, index));
+    }
+    return samples;
+  }
+};
+
+TEST_F(Sampling, EveryEpochCoversEveryLabelledPixelWithTilesThatAllHoldSome) {
+  add_scene("a", 150, 150);
+  add_scene("b", 129, 65);
+  add_scene("c", 56, 17);
+  add_scene("d", 1, 1);
+  add_scene("e", 200, 300, [](int row, int column) { return row % 97 == 63 && column % 128 == 64; });
+  const Dataset dataset = survey();
+  for (const SamplingSettings& sampling :
+       {SamplingSettings{.tile_size = {64, 64}, .batch_size = 3},
+        SamplingSettings{.tile_size = {32, 48}, .tile_overlap = {8, 20}, .max_tile_offset = 5}}) {
+    Sampler sampler(dataset, sampling);
+    for (int epoch = 0; epoch < 3; ++epoch) {
+      std::vector<std::vector<int32_t>> unseen;
+      for (const LabelledScene& scene : dataset.scenes) {
+        scene.coverage.mask(whole(scene.size), unseen.emplace_back(scene.size.area(), 1));
+      }
+      for (const Sample& sample : epoch_of(sampler, sampling, epoch)) {
+        const LabelledScene& scene = dataset.scenes[sample.scene];
+        const imagery::Window inside = intersection(sample.window, whole(scene.size));
+        EXPECT_EQ(inside.rows, std::min(scene.size.rows, sampling.tile_size.rows));
+        int64_t labelled = 0;
+        for (int64_t row = inside.row; row < inside.end_row(); ++row) {
+          for (int64_t column = inside.column; column < inside.end_column(); ++column) {
+            int32_t& state = unseen[sample.scene][row * scene.size.columns + column];
+            labelled += state >= 0;
+            state = std::min(state, 0);
+          }
+        }
+        EXPECT_GT(labelled, 0);
+      }
+      for (const auto& pixels : unseen) EXPECT_EQ(std::count(pixels.begin(), pixels.end(), 1), 0);
+    }
+  }
+  EXPECT_EQ(dataset.scenes[4].coverage.count(), 4);
+}
+
+TEST_F(Sampling, TheGridMovesBetweenEpochsUnlessFixed) {
+  add_scene("a", 128, 128);
+  const Dataset dataset = survey();
+  const auto rows_used = [&](const SamplingSettings& sampling) {
+    Sampler sampler(dataset, sampling);
+    std::set<int64_t> rows;
+    for (int epoch = 0; epoch < 40; ++epoch) {
+      for (const Sample& sample : epoch_of(sampler, sampling, epoch)) rows.insert(sample.window.row);
+    }
+    return rows;
+  };
+  EXPECT_EQ(rows_used({.tile_size = {64, 64}, .max_tile_offset = 0}), (std::set<int64_t>{0, 64}));
+  EXPECT_EQ(rows_used({.tile_size = {64, 64}, .max_tile_offset = 2}), (std::set<int64_t>{0, 62, 63, 64}));
+  EXPECT_EQ(Sampler(dataset, {.tile_size = {64, 64}, .batch_size = 2, .max_tile_offset = 0}).steps_per_epoch(), 2);
+  EXPECT_TRUE(fails_with(
+      [&] {
+        Sampler(dataset, {.tile_size = {64, 64}, .tile_overlap = {64, 0}});
+      },
+      {"tile_overlap"}));
+}
+
+TEST_F(Sampling, ALoaderStartedAtAnyStepGivesTheSameBatches) {
+  add_scene("a", 50, 60);
+  const Dataset dataset = survey();
+  SamplingSettings sampling{.tile_size = {32, 32}, .batch_size = 2, .seed = 5};
+  BatchLoader from_start(dataset, sampling);
+  for (int step = 0; step < 7; ++step) from_start.next();
+  const Batch& expected = from_start.next();
+  BatchLoader resumed(dataset, sampling, 7);
+  const Batch& batch = resumed.next();
+  EXPECT_EQ(batch.step, 7);
+  EXPECT_TRUE(batch.images == expected.images && batch.labels == expected.labels);
+  sampling.seed = 6;
+  EXPECT_FALSE(BatchLoader(dataset, sampling, 7).next().images == expected.images);
+}
+
+TEST_F(Sampling, LabelsStayOnTheirPixelsInEveryOrientationAndWithinAMargin) {
+  add_scene("a", 40, 40);
+  const Dataset dataset = unscaled();
+  const auto count_orientations = [&](SamplingSettings sampling) {
+    const Size tile = sampling.tile_size;
+    sampling.output_size = {tile.rows - 4, tile.columns - 4};
+    sampling.batch_size = 1;
+    BatchLoader loader(dataset, sampling);
+    std::set<std::array<float, 4>> orientations;
+    for (int step = 0; step < 100; ++step) {
+      const Batch& batch = loader.next();
+      const float* first = batch.images.data();
+      const float* below = first + 2 * tile.columns;
+      orientations.insert({first[2] - first[0], first[3] - first[1], below[0] - first[0], below[1] - first[1]});
+      for (int64_t index = 0; index < sampling.output_size->area(); ++index) {
+        const float* pixel =
+            first + 2 * ((index / (tile.columns - 4) + 2) * tile.columns + index % (tile.columns - 4) + 2);
+        EXPECT_EQ(batch.labels[index], label_at(static_cast<int>(pixel[0]) - 1, static_cast<int>(pixel[1]) - 1));
+      }
+    }
+    return orientations.size();
+  };
+  EXPECT_EQ(count_orientations({.tile_size = {8, 8}}), 8);
+  EXPECT_EQ(count_orientations({.tile_size = {8, 12}}), 4);
+  EXPECT_EQ(count_orientations({.tile_size = {8, 8}, .flip_left_right = 0, .flip_up_down = 0}), 4);
+  EXPECT_EQ(count_orientations({.tile_size = {8, 8}, .flip_up_down = 0, .quarter_turn = 0}), 2);
+}
+
+TEST_F(Sampling, PaddingAndInvalidPixelsAreUnlabelledAndHoldTheMean) {
+  add("a", {1, 3, 1, GDT_Byte, [](int, int column, int) { return 2 * column; }, 0},
+      {2, 4, 1, GDT_Byte, [](int, int column, int) { return column % 2; }});
+  settings.labels.size_mismatch = imagery::SizeMismatch::crop;
+  const Dataset dataset = unscaled();
+  BatchLoader loader(
+      dataset, {.tile_size = {2, 4}, .batch_size = 1, .flip_left_right = 0, .flip_up_down = 0, .quarter_turn = 0});
+  const Batch& batch = loader.next();
+  EXPECT_EQ(batch.images, (std::vector<float>{3, 2, 4, 3, 3, 3, 3, 3}));
+  EXPECT_EQ(batch.labels, (std::vector<int32_t>{-1, 1, 0, -1, -1, -1, -1, -1}));
+}
+
+TEST_F(Sampling, HeldOutGroundIsTheSameOnEveryDateAndLeavesTraining) {
+  const RasterRecipe scene{
+      .rows = 300, .columns = 300, .value = [](int row, int, int) { return row % 2; }, .transform = testing::kUtmGrid};
+  add("june", scene, scene);
+  add("may", scene, scene);
+  Dataset training = survey();
+  const Dataset held = hold_out(training, 0.2, 1);
+  ASSERT_EQ(held.scenes.size(), 2);
+  EXPECT_NEAR(static_cast<double>(held.labelled_pixels()), 0.2 * 180'000, 4096);
+  EXPECT_EQ(held.labelled_pixels() + training.labelled_pixels(), 180'000);
+  EXPECT_EQ(2 * held.scenes[0].coverage.count(), held.labelled_pixels());
+  for (const imagery::Window& window : imagery::cut_into_windows({0, 0, 300, 300}, {16, 16})) {
+    EXPECT_NE(held.scenes[0].coverage.any(window), training.scenes[1].coverage.any(window));
+  }
+}
+
+TEST_F(Sampling, ManyScenesAreHeldOutWhole) {
+  for (int index = 0; index < 10; ++index) add_scene(std::to_string(index), 70, 70);
+  Dataset training = survey();
+  EXPECT_EQ(hold_out(training, 0.2, 1).scenes.size(), 2);
+  EXPECT_EQ(training.scenes.size(), 8);
+}
+
+TEST(ReadingAhead, GivesTheItemsBeforeAFailureAndThenTheFailure) {
+  int count = 0;
+  ReadAhead<int> numbers(2, [&](int& item) {
+    if (count == 5) throw Error("unreadable");
+    item = count++;
+    return true;
+  });
+  for (int expected = 0; expected < 5; ++expected) EXPECT_EQ(*numbers.next(), expected);
+  EXPECT_TRUE(fails_with([&] { numbers.next(); }, {"unreadable"}));
+}
+
+}  // namespace
+}  // namespace delta::ml
