@@ -147,10 +147,12 @@ void add_updates(std::vector<Case>& table) {
   }
 }
 
+// Where a ReLU's input is within rounding of zero, backends may rightly differ on its gradient. These have no such
+// input.
 void add_networks(std::vector<Case>& table) {
   for (const bool training : {false, true}) {
     table.push_back({training ? "unet_training" : "unet_frozen",
-                     [=](Experiment& e) { e.output(small_unet(e, e.image(2, 12, 20, 3), training)); }});
+                     [=](Experiment& e) { e.output(small_unet(e, e.image(2, 12, 16, 3), training)); }});
   }
   table.push_back(
       {"unet_inference", [](Experiment& e) { e.output(small_unet(e, e.image(1, 36, 44, 3), false)); }, false});
