@@ -7,12 +7,14 @@ add_executable(delta
   command_line.cpp
   main.cpp
   test.cpp
+  train.cpp
 )
 target_link_libraries(delta PRIVATE
   CLI11::CLI11
   delta_ml_benchmark
   delta_ml_options
   delta_ml_prediction
+  delta_ml_training
 )
 target_compile_definitions(delta PRIVATE DELTA_VERSION="${PROJECT_VERSION}")
 delta_warnings(delta)

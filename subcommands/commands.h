@@ -8,8 +8,11 @@ namespace delta::cli {
 Command benchmark_command();
 Command classify_command();
 Command test_command();
+Command train_command();
 
 // In the order that --help shows.
-inline std::vector<Command> all_commands() { return {classify_command(), test_command(), benchmark_command()}; }
+inline std::vector<Command> all_commands() {
+  return {train_command(), classify_command(), test_command(), benchmark_command()};
+}
 
 }  // namespace delta::cli

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct DatasetSettings {
   imagery::ImageSettings images;
   imagery::LabelSettings labels;
   std::vector<imagery::ClassDeclaration> classes;  // empty to find them from the labels
+  std::optional<int64_t> cache_bytes;              // for decoded training data; unset to suit the machine
 };
 
 struct LabelledScene {

@@ -290,7 +290,8 @@ int64_t Dataset::labelled_pixels() const {
 Dataset survey_training_data(const DatasetSettings& settings) {
   const ClassTable declared = imagery::make_class_table(settings.classes);
   const std::vector<FilePair> pairs = find_pairs(settings, "training");
-  const auto cache = std::make_shared<RasterCache>(std::min(kTrainingCacheBytes, available_memory() / 4));
+  const auto cache = std::make_shared<RasterCache>(
+      settings.cache_bytes.value_or(std::min(kTrainingCacheBytes, available_memory() / 4)));
   InputDescription inputs;
   std::vector<Scene> images = open_training_images(pairs, settings.images, cache, inputs);
   std::vector<RasterInfo> labels = read_infos(pairs, &FilePair::labels, imagery::read_label_info);

@@ -97,6 +97,11 @@ const Option<imagery::SizeMismatch> kSizeMismatch(
      .default_value = "error",
      .help = "What to do with labels of another size than their image."});
 
+const Option<int64_t> kCacheSize(
+    config::byte_size(),
+    {.key = "io.cache.size",
+     .help = "Memory for decoded training data; 1 GiB, or a quarter of what is free if that is less, when unset."});
+
 const Option<std::string> kClassName(config::text(), {.key = "name"});
 const Option<uint32_t> kClassColor(config::color(), {.key = "color"});
 const Option<uint32_t> kClassLabelColor(config::color(), {.key = "label_color"});
@@ -205,7 +210,7 @@ void declare_training_data(config::Schema& schema) {
   schema.add(kTrainingData.images, {&kBands, &kImageNodata, &kNodataRule, &kAlpha});
   schema.add("", {&option::kPreprocess});
   declare_labels(schema, kTrainingData.labels);
-  schema.add("", {&option::kClasses});
+  schema.add("", {&option::kClasses, &kCacheSize});
 }
 
 // Bands and validity are the model's, so they cannot be set here.
@@ -231,6 +236,7 @@ DatasetSettings dataset_settings(const Config& config, const DataSections& secti
   settings.images = image_settings(config, sections);
   settings.labels = label_settings(config, sections);
   settings.classes = config.find(option::kClasses).value_or(std::vector<imagery::ClassDeclaration>{});
+  settings.cache_bytes = config.find(kCacheSize);
   const auto missing = [](std::string_view what, std::string_view section) {
     return Error(fmt::format("No {} specified.", what), fmt::format("set {} to a file, a folder or a glob", section));
   };

@@ -32,7 +32,7 @@ std::string line_for(const MetricsRow& row) {
 void TrainingLoop::run() {
   const Plan& plan = parts_.plan;
   BatchLoader loader(parts_.training, plan.sampling, state_.step);
-  Progress progress("Training", static_cast<double>(plan.total_steps.value_or(plan.steps_per_epoch)), "steps");
+  Progress progress("training", static_cast<double>(plan.total_steps.value_or(plan.steps_per_epoch)), "steps");
   reported_at_ = elapsed();
   while (!is_finished()) {
     throw_if_interrupted();

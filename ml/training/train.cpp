@@ -1,0 +1,132 @@
+#include "ml/training/train.h"
+
+#include <fmt/core.h>
+
+#include "base/interrupt.h"
+#include "base/log.h"
+#include "base/wording.h"
+#include "ml/metrics/score_report.h"
+#include "ml/model/model.h"
+#include "ml/options/data_options.h"
+#include "ml/options/devices.h"
+#include "ml/options/options.h"
+#include "ml/prediction/scoring.h"
+#include "ml/training/plan_summary.h"
+#include "ml/training/training_loop.h"
+
+namespace delta::ml {
+namespace {
+
+using config::Config;
+
+struct Datasets {
+  Dataset training;
+  std::optional<Dataset> validation;
+  std::optional<Dataset> test;
+};
+
+Dataset hold_out_validation(const Config& config, Dataset& training) {
+  Dataset held_out = hold_out(training, config.get(option::kValidationShare), config.get(option::kSeed));
+  if (held_out.scenes.empty()) {
+    throw config.error(option::kValidateFromTraining,
+                       "there is too little labelled ground to hold some out for validation",
+                       "set train.validation.from_training to false, or name validation images");
+  }
+  return held_out;
+}
+
+Datasets open_datasets(const Config& config) {
+  const auto settings_if_named = [&](const DataSections& sections) {
+    return names_data(config, sections) ? std::optional(dataset_settings(config, sections)) : std::nullopt;
+  };
+  const DatasetSettings training = dataset_settings(config, kTrainingData);
+  const std::optional<DatasetSettings> validation = settings_if_named(kValidationData);
+  const std::optional<DatasetSettings> test = settings_if_named(kTestData);
+
+  Datasets data{survey_training_data(training)};
+  InputDescription& inputs = data.training.inputs;
+  inputs.standardised = config.get(option::kPreprocess).standardised;
+  inputs.divisor = config.get(option::kPreprocess).divisor;
+  if (validation) {
+    data.validation = survey_scoring_data(*validation, inputs, data.training.classes, "validation");
+  } else if (config.get(option::kValidateFromTraining)) {
+    data.validation = hold_out_validation(config, data.training);
+  }
+  if (test) data.test = survey_scoring_data(*test, inputs, data.training.classes, "test");
+  return data;
+}
+
+std::optional<Pacer> make_pacer(const Plan& plan, const Datasets& data) {
+  if (!plan.time_limit) return std::nullopt;
+  const double validation = data.validation ? scoring_cost(plan, *data.validation) : 0;
+  const double test = data.test ? scoring_cost(plan, *data.test) : 0;
+  return Pacer(*plan.time_limit, data.validation ? validation / static_cast<double>(plan.validate_every) : 0,
+               validation + test);
+}
+
+// The last update comes after the last loss, so it can still have spoilt the weights.
+void save_checked(const Model& model, const std::filesystem::path& path) {
+  for (const auto& [name, weight] : model.weights) {
+    if (!is_finite(weight)) throw Error(fmt::format("training diverged: '{}' is not finite", name), kDivergenceHint);
+  }
+  save_model(model, path);
+}
+
+// Gives `model` the weights to keep, and saves it in the run folder. After an interrupt, those are the latest.
+void run_and_save(TrainingLoop& loop, const TrainingStep& step, Model& model, const RunFolder& folder) {
+  try {
+    loop.run();
+  } catch (const Interrupted&) {
+    log::note("Training cancelled.");
+    model.weights = step.weights();
+    save_checked(model, folder.model_path());
+    folder.save_metrics();
+    log::note(
+        fmt::format("The model after {} is in {}", count_of(loop.state().step, "step"), folder.model_path().string()));
+    throw;
+  } catch (const Error&) {
+    folder.save_metrics();
+    throw;
+  }
+  const std::optional<Validated>& kept = loop.state().kept;
+  if (kept && kept->step != loop.state().step) {
+    log::note(
+        fmt::format("Keeping the weights of step {}, which validated best [train.keep]", format_count(kept->step)));
+  }
+  model.weights = kept ? kept->weights : step.weights();
+  save_checked(model, folder.model_path());
+}
+
+}  // namespace
+
+TrainingResult train(Config config, const TrainingOutputs& outputs) {
+  const TrainingLoop::Clock::time_point start = TrainingLoop::Clock::now();
+  check_outputs(outputs);
+  const NetworkSource source = network_source(config);
+  plan_recipe(config, source);
+  const Datasets data = open_datasets(config);
+  Engine engine = make_engine(config);
+  Plan plan = fit_plan(config, source, data.training, data.validation ? &*data.validation : nullptr, engine);
+  log::note(summarise_plan(config, plan, source, data.training));
+
+  Model model{plan.recipe.network, data.training.inputs, data.training.classes, plan.images.extent()};
+  TrainingStep step(engine, plan.recipe, plan.images, plan.sampling.seed);
+  step.initialise();
+  throw_if_interrupted();
+  RunFolder folder(outputs, resolved_config(config));
+  const auto validate = [&] { return score_dataset(engine, model, *data.validation, "validating").confusion; };
+  TrainingLoop loop({config, plan, data.training, step, folder, validate, make_pacer(plan, data), start});
+  run_and_save(loop, step, model, folder);
+  if (!outputs.model.empty()) save_model(model, outputs.model);
+
+  TrainingResult result{folder.path(), outputs.model.empty() ? folder.model_path() : outputs.model, model.classes};
+  if (loop.state().kept) result.validation = loop.state().kept->confusion;
+  if (data.test) {
+    store_weights(model.weights, engine.parameters());
+    result.test = score_dataset(engine, model, *data.test, "testing").confusion;
+  }
+  if (const auto& scored = result.test ? result.test : result.validation) warn_if_collapsed(*scored, model.classes);
+  return result;
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,264 @@
+// delta train and the command line, through the real program.
+#include "config/json.h"
+#include "config/yaml.h"
+#include "ml/model/model.h"
+#include "tests/support/program.h"
+#include "tests/support/rasters.h"
+
+namespace delta {
+namespace {
+
+using testing::contents_of;
+using testing::mentions;
+using testing::Outcome;
+using Words = std::vector<std::string>;
+
+constexpr const char* kData = R"(
+dataset: {images: images, labels: labels}
+train:
+  validation: {images: other/image.tif, labels: other/label.tif}
+test: {images: other/image.tif, labels: other/label.tif}
+)";
+
+constexpr const char* kSmallRun = R"(
+io: {tile_size: 16}
+train:
+  plan: true
+  batch_size: 3
+  network:
+    layers:
+      - Input: {shape: [~, ~, num_bands]}
+      - Conv2D: {filters: 8, kernel_size: 3, padding: same, use_bias: false}
+      - BatchNormalization: {momentum: 0.9}
+      - ReLU: {name: fine}
+      - MaxPooling2D:
+      - Dropout: {rate: 0.1}
+      - Conv2DTranspose: {filters: 8, kernel_size: 2, strides: 2, activation: relu, name: coarse}
+      - Concatenate: {inputs: [fine, coarse]}
+      - Conv2D: {filters: num_classes, kernel_size: 1, activation: softmax}
+)";
+
+// Class 10 is smooth ground. Class 80 is a checkerboard of the same two values, so no rule on single pixels finds it.
+void write_pair(const std::filesystem::path& image, const std::filesystem::path& labels, int rows, int columns) {
+  const auto is_rough = [](int row, int column) { return (row / 13 + column / 17) % 2 == 1; };
+  const auto brightness = [=](int row, int column, int band) {
+    const int bright = is_rough(row, column) ? (row + column) % 2 : row / 26 % 2;
+    return 2000 + 1500 * bright + (row * 31 + column * 17 + band * 7) % 23;
+  };
+  testing::write_raster(image, {.rows = rows, .columns = columns, .bands = 2, .type = GDT_UInt16, .value = brightness});
+  testing::write_raster(labels, {.rows = rows, .columns = columns, .value = [=](int row, int column, int) {
+                                   return is_rough(row, column) ? 80 : 10;
+                                 }});
+}
+
+class Train : public ::testing::Test {
+ protected:
+  void SetUp() override {
+    write_pair(folder / "images/a.tif", folder / "labels/a.tif", 52, 45);
+    write_pair(folder / "images/b.tif", folder / "labels/b.tif", 11, 37);
+    write_pair(folder / "other/image.tif", folder / "other/label.tif", 47, 29);
+    folder.write("data.yaml", kData);
+    folder.write("small.yaml", kSmallRun);
+  }
+
+  static Words small_run(const Words& more) {
+    Words words = {"train", "data.yaml", "small.yaml"};
+    words.insert(words.end(), more.begin(), more.end());
+    return words;
+  }
+
+  Outcome succeeds(const Words& words) const {
+    Outcome outcome = testing::run_delta(folder.path(), words);
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return outcome;
+  }
+
+  // It must also leave the folder as it was.
+  ::testing::AssertionResult refuses(const Words& words, int status, std::initializer_list<std::string> parts) const {
+    const Words before = testing::names_in(folder.path());
+    const Outcome outcome = testing::run_delta(folder.path(), words);
+    if (outcome.status != status || !outcome.out.empty() || testing::names_in(folder.path()) != before) {
+      return ::testing::AssertionFailure() << "status " << outcome.status << ", or output left behind: " << outcome.err;
+    }
+    return mentions(outcome.err, parts);
+  }
+
+  ::testing::AssertionResult refuses_setting(const std::string& setting,
+                                             std::initializer_list<std::string> parts) const {
+    return refuses(small_run({"-o", "out/model.delta", "--set", setting}), 1, parts);
+  }
+
+  std::string model_of(const std::string& run) const {
+    std::string bytes = contents_of(folder / run / "model.delta");
+    EXPECT_FALSE(bytes.empty()) << run;
+    return bytes;
+  }
+
+  // A column of metrics.csv, without its empty cells.
+  std::vector<double> metrics(const std::string& run, int column) const {
+    std::istringstream lines(contents_of(folder / run / "metrics.csv"));
+    std::vector<double> values;
+    std::string line;
+    for (std::getline(lines, line); std::getline(lines, line);) {
+      std::istringstream cells(line + ",");
+      std::string cell;
+      for (int index = 0; index <= column; ++index) std::getline(cells, cell, ',');
+      if (!cell.empty()) values.push_back(std::stod(cell));
+    }
+    return values;
+  }
+
+  testing::ScratchFolder folder;
+};
+
+TEST_F(Train, LearnsATextureAndKeepsTheBestWeights) {
+  const Outcome outcome =
+      succeeds(small_run({"--steps", "50", "--epochs", "6", "--output-dir", "run", "-o", "m.delta"}));
+  EXPECT_TRUE(mentions(outcome.err, {"Plan:", "[io.tile_size, train.batch_size]", "6 epochs of 50 steps"}));
+  EXPECT_TRUE(mentions(outcome.out, {"Test scores", "Model: m.delta"}));
+  EXPECT_EQ(testing::names_in(folder / "run"), (Words{"config.yaml", "metrics.csv", "model.delta"}));
+  EXPECT_EQ(contents_of(folder / "m.delta"), model_of("run"));
+  EXPECT_EQ(metrics("run", 1), (std::vector<double>{50, 100, 150, 200, 250, 300}));
+
+  config::Value scores = config::parse_json(succeeds({"test", "m.delta", "data.yaml", "--json"}).out);
+  EXPECT_GT(scores["accuracy"].number(), 0.9);
+  EXPECT_NEAR(scores["mean_iou"].number(), std::ranges::max(metrics("run", 6)), 1e-6);
+}
+
+TEST_F(Train, LearnsRealImageryFromItsFoldersAlone) {
+  if (testing::real_data().empty()) GTEST_SKIP() << "set DELTA_TEST_DATA to run the tests on real data";
+  std::filesystem::create_directory_symlink(testing::real_data() / "amazon", folder / "amazon");
+  folder.write("amazon.yaml", R"(
+dataset: {images: amazon/training/images, labels: {files: amazon/training/masks, size_mismatch: crop}}
+test: {images: amazon/validation/images, labels: amazon/validation/masks}
+)");
+  succeeds(
+      {"train", "amazon.yaml", "--set", "train.total_steps=60", "--set", "io.tile_size=64", "--output-dir", "run"});
+  // Half of the pixels are forest, so a constant guess scores about 0.5.
+  EXPECT_GT(config::parse_json(succeeds({"test", "run", "amazon.yaml", "--json"}).out)["accuracy"].number(), 0.8);
+}
+
+TEST_F(Train, GivesTheSameBytesForAnyThreadsButNotForAnySeed) {
+  for (const char* threads : {"1", "2", "5"})
+    succeeds(small_run({"--epochs", "2", "--threads", threads, "--output-dir", threads}));
+  succeeds(small_run({"--epochs", "2", "--seed", "1", "--output-dir", "seeded"}));
+  EXPECT_TRUE(model_of("1") == model_of("2"));
+  EXPECT_TRUE(model_of("1") == model_of("5"));
+  EXPECT_FALSE(model_of("1") == model_of("seeded"));
+}
+
+TEST_F(Train, TheSavedConfigRepeatsARunThatWasFittedToATime) {
+  succeeds(small_run({"--time-limit", "0.7s", "--output-dir", "first"}));
+  config::Value saved = config::read_yaml_file(folder / "first/config.yaml");
+  EXPECT_EQ(saved["train"]["total_steps"].number(), metrics("first", 1).back());
+  EXPECT_TRUE(saved["train"]["time_limit"].is_null());
+  succeeds({"train", "first/config.yaml", "--output-dir", "second"});
+  EXPECT_TRUE(model_of("first") == model_of("second"));
+  EXPECT_EQ(contents_of(folder / "first/config.yaml"), contents_of(folder / "second/config.yaml"));
+}
+
+TEST_F(Train, NeedsNoConfigAndFitsItsTilesToTheScenes) {
+  const Outcome outcome = succeeds({"train", "--image", "images/b.tif", "--label", "labels/b.tif", "--epochs", "2",
+                                    "--set", "train.network.params.width=2"});
+  EXPECT_TRUE(mentions(outcome.err, {"unet", "validation   none"}));
+  const std::string run = "runs/" + testing::names_in(folder / "runs").at(0);
+  const ml::Model model = ml::load_model(folder / run);
+  EXPECT_EQ(model.tile_size, (Extent{16, 40}));
+  EXPECT_EQ(model.classes.at(1).value, 80);
+  succeeds({"train", run + "/config.yaml", "--output-dir", "again"});
+  EXPECT_TRUE(model_of(run) == model_of("again"));
+}
+
+TEST_F(Train, GivesTheUsersOwnUnpaddedNetworkNasaDeltasDefaults) {
+  folder.write("own.yaml", "layers: [Input: {shape: [~, ~, 2]}, Conv2D: {filters: 2, kernel_size: 5}]");
+  const Outcome outcome = succeeds({"train", "data.yaml", "--set", "train.network=own.yaml", "--output-dir", "run"});
+  EXPECT_TRUE(mentions(outcome.err, {"NASA DELTA's defaults", "taken as logits", "divided by 1024", "Adam at 0.001",
+                                     "52x45 with outputs of 48x41", "5 epochs"}));
+}
+
+TEST_F(Train, SavesTheModelSoFarWhenInterrupted) {
+  for (const int signal : {SIGINT, SIGTERM}) {
+    const std::string run = std::to_string(signal);
+    testing::RunningProgram program(folder.path(),
+                                    small_run({"--epochs", "1000000", "-v", "--output-dir", run, "-o", "m.delta"}));
+    ASSERT_TRUE(program.wait_for("epoch 1,"));
+    program.send(signal);
+    const Outcome outcome = program.finish();
+    EXPECT_EQ(outcome.status, 128 + signal);
+    EXPECT_TRUE(mentions(outcome.err, {"Training cancelled."}));
+    EXPECT_EQ(ml::load_model(folder / run).classes.size(), 2u);
+    EXPECT_FALSE(std::filesystem::exists(folder / "m.delta"));
+  }
+}
+
+TEST_F(Train, StopsWithoutAModelWhenItDiverges) {
+  const Outcome outcome = testing::run_delta(
+      folder.path(), small_run({"--set", "train.optimizer={SGD: {learning_rate: 1e38}}", "--output-dir", "run"}));
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_TRUE(mentions(outcome.err, {"diverged", "learning_rate"}));
+  EXPECT_EQ(testing::names_in(folder / "run"), (Words{"config.yaml", "metrics.csv"}));
+}
+
+TEST_F(Train, RefusesBadDataBeforeTraining) {
+  folder.write("broken.tif", "not a raster");
+  testing::write_raster(folder / "one_band.tif",
+                        {.rows = 47, .columns = 29, .value = [](int row, int, int) { return row; }});
+  EXPECT_TRUE(refuses({"train"}, 1, {"No images specified."}));
+  EXPECT_TRUE(refuses({"train", "absent.yaml"}, 1, {"absent.yaml", "No such file"}));
+  EXPECT_TRUE(refuses_setting("dataset.images=absent.tif", {"absent.tif"}));
+  EXPECT_TRUE(refuses_setting("test.images=broken.tif", {"broken.tif"}));
+  EXPECT_TRUE(refuses_setting("test.labels=labels/a.tif", {"a.tif", "size_mismatch"}));
+  EXPECT_TRUE(refuses_setting("dataset.classes=[10, 20]", {"80", "a.tif"}));
+  EXPECT_TRUE(refuses_setting("test.images=one_band.tif", {"one_band.tif", "1 band"}));
+}
+
+TEST_F(Train, RefusesAPlanThatCannotWork) {
+  EXPECT_TRUE(refuses_setting("io.tile_size=15", {"small.yaml:15", "(Concatenate)", "15x15", "14x14", "such as 16"}));
+  EXPECT_TRUE(refuses_setting("train.network.layers=[Input: {shape: [~, ~, 2]}, Conv2D: {filters: 3, kernel_size: 1}]",
+                              {"3 values", "2 classes"}));
+  EXPECT_TRUE(refuses_setting("train.tile_overlap=16", {"train.tile_overlap"}));
+  EXPECT_TRUE(
+      refuses(small_run({"--set", "train.validation=~", "--set", "train.keep=best"}), 1, {"no validation data"}));
+  EXPECT_TRUE(refuses(small_run({"--batch-size", "1000000", "--set", "io.tile_size=512"}), 1,
+                      {"memory", "the largest batch that fits is"}));
+}
+
+TEST_F(Train, RefusesOccupiedOutputs) {
+  folder.write("m.delta", "precious");
+  EXPECT_TRUE(refuses(small_run({"-o", "m.delta"}), 1, {"m.delta", "--overwrite"}));
+  EXPECT_TRUE(refuses(small_run({"--output-dir", "images", "--overwrite"}), 1, {"'images' is occupied"}));
+  EXPECT_TRUE(refuses(small_run({"--output-dir", "run", "-o", "run/config.yaml"}), 1, {"the run itself needs"}));
+  EXPECT_EQ(contents_of(folder / "m.delta"), "precious");
+  EXPECT_EQ(succeeds(small_run({"-o", "m.delta", "--overwrite", "--epochs", "1", "--quiet"})).err.find("Plan"),
+            std::string::npos);
+  EXPECT_EQ(ml::load_model(folder / "m.delta").classes.size(), 2u);
+}
+
+TEST_F(Train, WrongUsageHasStatusTwoAndAHint) {
+  EXPECT_TRUE(refuses({}, 2, {"delta --help"}));
+  EXPECT_TRUE(refuses({"trian"}, 2, {"did you mean 'train'"}));
+  EXPECT_TRUE(refuses({"train", "--epoch", "3"}, 2, {"did you mean '--epochs'"}));
+  EXPECT_TRUE(refuses({"train", "--epochs", "many"}, 2, {"--epochs", "whole number", "'many'"}));
+  EXPECT_TRUE(refuses({"train", "--epochs"}, 2, {"--epochs needs a value"}));
+  EXPECT_TRUE(refuses({"train", "-o", "--quiet"}, 2, {"--output needs a value"}));
+  EXPECT_TRUE(refuses({"train", "--set", "seed"}, 2, {"key=value"}));
+  EXPECT_TRUE(refuses({"train", "data.yam"}, 2, {"did not expect 'data.yam'"}));
+  EXPECT_TRUE(refuses({"benchmark", "unet"}, 2, {"--job"}));
+  EXPECT_TRUE(mentions(succeeds({"train", "--help"}).out, {"--time-limit", "--threads"}));
+  EXPECT_TRUE(succeeds({"--version"}).out.starts_with("delta "));
+}
+
+TEST_F(Train, BenchmarkReportsBothJobs) {
+  folder.write("tiny.yaml",
+               "layers: [Input: {shape: [~, ~, num_bands]}, Conv2D: {filters: num_classes, kernel_size: 1}]");
+  for (const char* job : {"train", "infer"}) {
+    config::Value report = config::parse_json(
+        succeeds({"benchmark", "tiny.yaml", "--job", job, "--bands", "1", "--classes", "2", "--runs", "1", "--json"})
+            .out);
+    EXPECT_GT(report["megapixels_per_second"].number(), 0);
+    EXPECT_GT(report["peak_rss_mb"].number(), 0);
+  }
+}
+
+}  // namespace
+}  // namespace delta
