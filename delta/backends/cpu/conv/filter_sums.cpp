@@ -1,20 +1,13 @@
 #include "delta/backends/cpu/conv/filter_sums.h"
 
-#include <cstdlib>
-
 namespace delta::cpu {
-int64_t tune(const char* name, int64_t value) {
-  const char* t = getenv(name);
-  return t ? atol(t) : value;
-}
 namespace {
 
 // Larger groups read and transform the images fewer times, but their sums leave the second cache.
-const int64_t kMostInputBlocks = tune("GI", 4);
-const int64_t kMostOutputBlocks = tune("GO", 4);
+constexpr int64_t kMostGroupBlocks = 4;
 // Enough for a large machine to share out evenly.
 constexpr int64_t kTasksWanted = 128;
-// Unpacking a share's sums and adding them costs as much as some 200 pixels.
+// So that unpacking a share's sums and adding them is cheap beside making them.
 constexpr int64_t kLeastPixelsPerShare = 4096;
 constexpr int64_t kBlockPair = kBlock * kBlock;
 
@@ -31,8 +24,8 @@ FilterSums::FilterSums(const Request& request, const FusedFilterGradient& op, in
       filter_(request.outputs[0].shape),
       algorithm_(op.algorithm),
       taps_(taps),
-      input_group_(even_size(std::ssize(image_.blocks()), kMostInputBlocks)),
-      output_group_(even_size(std::ssize(incoming_.blocks()), kMostOutputBlocks)) {}
+      input_group_(even_size(std::ssize(image_.blocks()), kMostGroupBlocks)),
+      output_group_(even_size(std::ssize(incoming_.blocks()), kMostGroupBlocks)) {}
 
 int64_t FilterSums::group_count() const {
   return ceil_div(std::ssize(image_.blocks()), input_group_) * ceil_div(std::ssize(incoming_.blocks()), output_group_);

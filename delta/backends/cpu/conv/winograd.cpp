@@ -4,12 +4,20 @@
 #include "delta/backends/cpu/conv/kernels.h"
 
 namespace delta::cpu {
-int64_t tune(const char* name, int64_t value);
 namespace {
 
-// In tiles. One block of such a piece, with its halo, takes 21 kB, and stays in the first cache until it is
-// transformed.
-const Extent kLargestPiece{tune("PR", 2), tune("PC", 8)};
+// In tiles. One block of such a piece takes 17 kB with its halo, and stays in the first cache until it is transformed.
+constexpr Extent kLargestPiece{2, 6};
+// Output blocks that are multiplied before any is transformed back.
+constexpr int64_t kOutputGroup = 4;
+// With 64 channels in and out, a bundle's points take 440 kB, which a small second cache just holds.
+constexpr int64_t kBundleTiles = 24;
+// A filter that no second cache holds is streamed once per bundle, and a filter gradient's sums are read and written
+// once per bundle, so there larger ones pay.
+constexpr int64_t kLargeBundleTiles = 36;
+constexpr int64_t kLargeFilterBytes = 1 << 20;
+// Enough for a large machine, and few enough that adding up their statistics takes no time.
+constexpr int64_t kMostTasks = 512;
 constexpr int64_t kHalo = 2;
 
 Extent whole_tiles(Extent pixels) { return {round_up(pixels.rows, kTile), round_up(pixels.columns, kTile)}; }
@@ -21,7 +29,7 @@ class Bundles {
   Bundles(int64_t samples, Extent output, int64_t tiles_wanted) : pieces_{samples, output} {
     for (const Axis axis : kAxes) pieces_.size[axis] = even_size(output[axis], kLargestPiece[axis] * kTile, kTile);
     const int64_t piece_tiles = tile_count(pieces_.size);
-    division_ = {pieces_.count(), even_size(pieces_.count(), (tiles_wanted + piece_tiles / 2) / piece_tiles)};
+    division_ = {pieces_.count(), even_size(pieces_.count(), tiles_wanted / piece_tiles)};
     capacity_ = round_up(division_.per_task * piece_tiles, kRowMultiple);
   }
 
@@ -80,9 +88,10 @@ class WinogradConv {
       : context_(request.context),
         image_(request, op.image, 1),
         reader_{image_, Stencil(op.form.window, op.form.transposed).origin, kHalo, context_.conv.transform_input},
-        group_(even_size(request.inputs[0].shape[0], tune("OG", 4), 2)),
-        bundles_(image_.shape().batch(), op.output, tune("T", 32)),
-        tasks_{bundles_.count(), std::clamp<int64_t>(bundles_.count() / 128, 1, 16)},
+        group_(even_size(request.inputs[0].shape[0], kOutputGroup, 2)),
+        bundles_(image_.shape().batch(), op.output,
+                 request.inputs[0].bytes() > kLargeFilterBytes ? kLargeBundleTiles : kBundleTiles),
+        tasks_{bundles_.count(), ceil_div(bundles_.count(), kMostTasks)},
         writer_(request, op, tasks_.tasks(), workspace),
         input_pitch_(bundles_.point_pitch(std::ssize(image_.blocks()))),
         patch_(workspace.reserve(bundles_.patch_size(), context_.pool.size())),
@@ -135,7 +144,6 @@ class WinogradConv {
   Context& context_;
   ImageReader image_;
   TileReader reader_;
-  // Output blocks that are multiplied before any is transformed back.
   int64_t group_;
   Bundles bundles_;
   Division tasks_;
@@ -154,7 +162,7 @@ class WinogradFilterGradient {
         sums_(request, op, kTilePoints),
         image_{sums_.image(), Stencil(op.window, false).origin, kHalo, context_.conv.transform_input},
         incoming_{sums_.incoming(), {}, 0, context_.conv.transform_output_gradient},
-        bundles_(sums_.image().shape().batch(), sums_.incoming().shape().extent(), tune("TG", 32)),
+        bundles_(sums_.image().shape().batch(), sums_.incoming().shape().extent(), kLargeBundleTiles),
         patch_(workspace.reserve(bundles_.patch_size(), context_.pool.size())),
         inputs_(workspace.reserve(kTilePoints * bundles_.point_pitch(sums_.input_group()), context_.pool.size())),
         gradients_(workspace.reserve(kTilePoints * bundles_.point_pitch(sums_.output_group()), context_.pool.size())) {
