@@ -82,7 +82,7 @@ void check_alignment(const RasterInfo& image, const RasterInfo& labels, SizeMism
   if (10 * common < 9 * std::max(image.size.area(), labels.size.area())) {
     log::warning(message, "they are cropped, not stretched: check that their pixels are of one size");
   } else {
-    log::note(message + "; using the part that they share (labels.size_mismatch)");
+    log::note("Cropping, as " + message + " [labels.size_mismatch]");
   }
 }
 

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "base/progress.h"
 #include "imagery/block_writer.h"
 
 namespace delta::imagery {
@@ -109,7 +110,18 @@ void commit_with_sidecar(AtomicFile& file, const std::string& xml) {
   if (!xml.empty()) sidecar.commit();
 }
 
-int continue_unless_interrupted(double, const char*, void*) { return interrupt_requested() ? 0 : 1; }
+struct CopyProgress {
+  Progress progress;
+  double megapixels;
+  double fraction = 0;
+};
+
+// GDAL's callback, which gives 0 to stop the work.
+int report_copying(double fraction, const char*, void* context) {
+  CopyProgress& state = *static_cast<CopyProgress*>(context);
+  state.progress.advance((fraction - std::exchange(state.fraction, fraction)) * state.megapixels);
+  return interrupt_requested() ? 0 : 1;
+}
 
 void copy_as_cog(const fs::path& source_path, const AtomicFile& file, int threads) {
   const NoSidecars no_sidecars;
@@ -118,8 +130,10 @@ void copy_as_cog(const fs::path& source_path, const AtomicFile& file, int thread
   const std::string thread_option = fmt::format("NUM_THREADS={}", threads);
   const char* const options[] = {"COMPRESS=DEFLATE", "RESAMPLING=MODE", "BIGTIFF=IF_SAFER", thread_option.c_str(),
                                  nullptr};
+  const double megapixels = GDALGetRasterXSize(source.get()) * 1e-6 * GDALGetRasterYSize(source.get());
+  CopyProgress state{Progress("making overviews", megapixels, "Mpx"), megapixels};
   GdalDataset copy(GDALCreateCopy(GDALGetDriverByName("COG"), file.temporary_path().c_str(), source.get(), 0, options,
-                                  continue_unless_interrupted, nullptr));
+                                  report_copying, &state));
   const bool created = copy != nullptr;
   copy.reset();
   std::error_code absent;

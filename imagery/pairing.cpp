@@ -112,7 +112,8 @@ void report_unmatched(const FoundFiles& images, const FoundFiles& labels, const 
   const std::string message = fmt::format("no labels were found for {} of {}, such as '{}'", format_count(count),
                                           count_of(std::ssize(matches), "image"), example);
   if (unpaired == Unpaired::error) throw Error(message, "add the labels, or set labels.unpaired: skip");
-  log::note(message + "; those are skipped (labels.unpaired)");
+  log::note(
+      fmt::format("Skipping {} without labels, such as '{}' [labels.unpaired]", count_of(count, "image"), example));
 }
 
 std::vector<FilePair> pair_by_name(const FoundFiles& images, const FoundFiles& labels, Unpaired unpaired) {
@@ -136,7 +137,7 @@ std::vector<FilePair> pair_by_name(const FoundFiles& images, const FoundFiles& l
     pairs.push_back(pair);
   }
   if (const int64_t spare = std::ssize(labels.files) - std::ssize(pairs); spare > 0) {
-    log::note(fmt::format("no image was found for {}", count_of(spare, "label file")));
+    log::note(fmt::format("No image was found for {}", count_of(spare, "label file")));
   }
   return pairs;
 }

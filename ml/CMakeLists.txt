@@ -1,5 +1,6 @@
 add_subdirectory(benchmark)
 add_subdirectory(data)
+add_subdirectory(demo)
 add_subdirectory(losses)
 add_subdirectory(metrics)
 add_subdirectory(model)

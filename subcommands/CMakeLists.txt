@@ -5,6 +5,7 @@ add_executable(delta
   classify.cpp
   command.cpp
   command_line.cpp
+  demo.cpp
   main.cpp
   test.cpp
   train.cpp
@@ -12,6 +13,7 @@ add_executable(delta
 target_link_libraries(delta PRIVATE
   CLI11::CLI11
   delta_ml_benchmark
+  delta_ml_demo
   delta_ml_options
   delta_ml_prediction
   delta_ml_training

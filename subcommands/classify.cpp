@@ -2,7 +2,6 @@
 
 #include <cstdint>
 
-#include "delta/engine.h"
 #include "ml/options/data_options.h"
 #include "ml/options/options.h"
 #include "ml/prediction/model_config.h"
@@ -41,7 +40,8 @@ void run(const Invocation& invocation) {
                                 .map = invocation.text("--output").value_or(""),
                                 .probabilities = invocation.text("--probabilities").value_or(""),
                                 .overwrite = invocation.overwrite()});
-  ml::classify(*ml::make_engine(model, config), model, jobs, settings);
+  Engine engine = ml::engine_for(model, config);
+  ml::classify(engine, model, jobs, settings);
 }
 
 }  // namespace

@@ -7,12 +7,13 @@ namespace delta::cli {
 
 Command benchmark_command();
 Command classify_command();
+Command demo_command();
 Command test_command();
 Command train_command();
 
 // In the order that --help shows.
 inline std::vector<Command> all_commands() {
-  return {train_command(), classify_command(), test_command(), benchmark_command()};
+  return {train_command(), classify_command(), test_command(), benchmark_command(), demo_command()};
 }
 
 }  // namespace delta::cli

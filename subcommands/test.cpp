@@ -1,6 +1,5 @@
 #include "base/log.h"
 #include "base/wording.h"
-#include "delta/engine.h"
 #include "ml/metrics/score_report.h"
 #include "ml/options/data_options.h"
 #include "ml/prediction/model_config.h"
@@ -21,11 +20,11 @@ void run(const Invocation& invocation) {
   const ml::Model model = ml::load_model_for(invocation.operands[0], config);
   const ml::Dataset dataset =
       ml::survey_scoring_data(ml::dataset_settings(config, ml::kTestData), model.inputs, model.classes, "test");
-  const ml::ConfusionMatrix confusion =
-      ml::score_dataset(*ml::make_engine(model, config), model, dataset, "testing").confusion;
+  Engine engine = ml::engine_for(model, config);
+  const ml::ConfusionMatrix confusion = ml::score_dataset(engine, model, dataset, "testing").confusion;
 
   if (const int64_t unscored = dataset.labelled_pixels() - ml::compute_scores(confusion).pixels; unscored > 0) {
-    log::note("the margin that the network cuts off holds " + count_of(unscored, "labelled pixel") + ", not scored");
+    log::note("The margin that the network cuts off holds " + count_of(unscored, "labelled pixel") + ", not scored");
   }
   if (invocation.has("--json")) {
     print(ml::score_json(confusion, model.classes));

@@ -91,7 +91,7 @@ imagery::Scene open_for_model(const std::filesystem::path& path, const InputDesc
   if (bands.empty()) bands = match_by_number(info, inputs, rules.alpha);
   if (!std::equal(bands.begin(), bands.end(), inputs.bands.begin(),
                   [](int index, const InputBand& band) { return index + 1 == band.number; })) {
-    log::note(fmt::format("the bands of '{}' are matched to the model's by name", path.string()));
+    log::note(fmt::format("The bands of '{}' are matched to the model's by name", path.string()));
   }
   return {std::move(info), std::move(bands), rules, cache};
 }

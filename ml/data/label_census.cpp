@@ -103,11 +103,11 @@ std::vector<int64_t> LabelCensus::class_pixels() const {
 
 void LabelCensus::report() const {
   if (!negative_.empty()) {
-    log::note(fmt::format("negative labels are taken as unlabelled, unless they are in dataset.classes: {}",
+    log::note(fmt::format("Undeclared negative labels are taken as unlabelled: {} [dataset.classes]",
                           format_counts(negative_)));
   }
   if (!unknown_.empty()) {
-    log::note(fmt::format("undeclared labels are taken as unlabelled (labels.unknown): {}", format_counts(unknown_)));
+    log::note(fmt::format("Undeclared labels are taken as unlabelled: {} [labels.unknown]", format_counts(unknown_)));
   }
 }
 

@@ -58,8 +58,8 @@ std::vector<RasterInfo> read_infos(const std::vector<FilePair>& pairs, std::file
 Alpha decide_alpha(Alpha setting, const std::vector<RasterInfo>& files, const std::shared_ptr<RasterCache>& cache) {
   if (setting != Alpha::automatic) return setting;
   const Alpha alpha = judge_alpha(files, cache);
-  if (alpha == Alpha::mask) log::note("the alpha band looks like a mask and is used as one (images.alpha)");
-  if (alpha == Alpha::data) log::note("the band tagged as alpha looks like imagery and is used as such (images.alpha)");
+  if (alpha == Alpha::mask) log::note("The alpha band looks like a mask and is used as one [images.alpha]");
+  if (alpha == Alpha::data) log::note("The band tagged as alpha looks like imagery and is used as such [images.alpha]");
   return alpha;
 }
 
@@ -135,7 +135,7 @@ LabelEncoding training_encoding(const DatasetSettings& settings, const std::vect
   LabelEncoding encoding = settings.labels.encoding;
   if (encoding == LabelEncoding::automatic) {
     encoding = any_label_color(settings.classes) && any_palette(files) ? LabelEncoding::color : choose_encoding(files);
-    if (encoding == LabelEncoding::color) log::note("the labels are read as colours (labels.encoding)");
+    if (encoding == LabelEncoding::color) log::note("The labels are read as colours [labels.encoding]");
   }
   if (encoding == LabelEncoding::color && !declared.empty() && !any_label_color(declared)) {
     throw Error("the labels are read as colours, but dataset.classes gives no colours",
@@ -225,7 +225,7 @@ class Survey {
                   "check labels.ignore, dataset.classes and the labels' nodata value (labels.nodata_value)");
     }
     if (not_finite_ > 0) {
-      log::note(fmt::format("masked {} with NaN or infinite values", count_of(not_finite_, purpose_ + " pixel")));
+      log::note(fmt::format("Masked {} with NaN or infinite values", count_of(not_finite_, purpose_ + " pixel")));
     }
     if (!collared_.empty()) {
       log::warning(fmt::format("found corners of zeros that are not declared as nodata in {}, such as '{}'",

@@ -5,10 +5,8 @@
 #include <algorithm>
 
 #include "base/wording.h"
-#include "delta/backends/cpu/cpu_backend.h"
-#include "delta/engine.h"
 #include "ml/options/data_options.h"
-#include "ml/options/options.h"
+#include "ml/options/devices.h"
 
 namespace delta::ml {
 namespace {
@@ -62,9 +60,9 @@ Model load_model_for(const std::filesystem::path& path, const config::Config& co
   return model;
 }
 
-std::unique_ptr<Engine> make_engine(const Model& model, const config::Config& config) {
-  auto engine = std::make_unique<Engine>(make_cpu_backend(thread_count(config)));
-  store_weights(model.weights, engine->parameters());
+Engine engine_for(const Model& model, const config::Config& config) {
+  Engine engine = make_engine(config);
+  store_weights(model.weights, engine.parameters());
   return engine;
 }
 

@@ -2,14 +2,10 @@
 #pragma once
 
 #include <filesystem>
-#include <memory>
 
 #include "config/config.h"
+#include "delta/engine.h"
 #include "ml/model/model.h"
-
-namespace delta {
-class Engine;
-}
 
 namespace delta::ml {
 
@@ -17,7 +13,7 @@ namespace delta::ml {
 // rules where training left them to the files.
 Model load_model_for(const std::filesystem::path& path, const config::Config& config);
 
-// An engine that holds the model's weights, with the config's threads.
-std::unique_ptr<Engine> make_engine(const Model& model, const config::Config& config);
+// An engine that holds the model's weights, on the config's devices.
+Engine engine_for(const Model& model, const config::Config& config);
 
 }  // namespace delta::ml

@@ -1,4 +1,5 @@
 add_subdirectory(data)
+add_subdirectory(demo)
 add_subdirectory(metrics)
 add_subdirectory(model)
 add_subdirectory(networks)
