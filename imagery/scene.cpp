@@ -15,14 +15,6 @@ namespace delta::imagery {
 namespace {
 
 template <class Sample>
-struct BandRule {
-  bool has_nodata;
-  Sample nodata;
-  double scale;
-  double offset;
-};
-
-template <class Sample>
 double real_value(Sample sample) {
   if constexpr (std::is_arithmetic_v<Sample>) {
     return static_cast<double>(sample);
@@ -30,6 +22,76 @@ double real_value(Sample sample) {
     return std::abs(sample);
   }
 }
+
+// Turns runs of raw pixels into values and validity.
+template <class Sample>
+class RunConverter {
+ public:
+  RunConverter(const RasterInfo& info, const std::vector<int>& bands, const ValidityRules& rules, bool has_alpha)
+      : bands_(std::ssize(bands)),
+        samples_per_pixel_(bands_ + (has_alpha ? 1 : 0)),
+        too_many_nodata_(rules.nodata_rule == NodataRule::any ? 1 : bands_) {
+    for (const int index : bands) {
+      const BandInfo& band = info.bands[index];
+      if (const auto nodata = nodata_of(band, rules.nodata_value)) {
+        nodata_.push_back({std::ssize(scalings_), static_cast<Sample>(*nodata)});
+      }
+      scalings_.push_back({band.scale, band.offset});
+      always_finite_ = always_finite_ && std::abs(band.scale) + std::abs(band.offset) < 1e10;
+    }
+  }
+
+  // Gives the number of pixels that are invalid only for not being finite.
+  int64_t convert(const Sample* samples, int64_t count, float* values, uint8_t* valid) const {
+    for (int64_t band = 0; band < bands_; ++band) {
+      const Scaling scaling = scalings_[band];
+      for (int64_t pixel = 0; pixel < count; ++pixel) {
+        const double raw = real_value(samples[pixel * samples_per_pixel_ + band]);
+        values[pixel * bands_ + band] = static_cast<float>(raw * scaling.scale + scaling.offset);
+      }
+    }
+    std::fill_n(valid, count, 1);
+    if (always_finite_ && nodata_.empty() && samples_per_pixel_ == bands_) return 0;
+
+    int64_t not_finite = 0;
+    for (int64_t pixel = 0; pixel < count; ++pixel, samples += samples_per_pixel_, values += bands_) {
+      const bool absent = is_absent(samples);
+      if (!absent && (always_finite_ || is_finite(values))) continue;
+      not_finite += absent ? 0 : 1;
+      valid[pixel] = 0;
+      std::fill_n(values, bands_, 0.0F);
+    }
+    return not_finite;
+  }
+
+ private:
+  struct Scaling {
+    double scale;
+    double offset;
+  };
+  struct Nodata {
+    int64_t band;
+    Sample value;
+  };
+
+  bool is_absent(const Sample* pixel) const {
+    if (samples_per_pixel_ > bands_ && pixel[bands_] == Sample{}) return true;
+    int64_t matches = 0;
+    for (const Nodata& nodata : nodata_) matches += pixel[nodata.band] == nodata.value ? 1 : 0;
+    return matches >= too_many_nodata_;
+  }
+
+  bool is_finite(const float* values) const {
+    return std::all_of(values, values + bands_, [](float value) { return std::isfinite(value); });
+  }
+
+  int64_t bands_;
+  int64_t samples_per_pixel_;  // alpha comes last
+  int64_t too_many_nodata_;
+  std::vector<Scaling> scalings_;
+  std::vector<Nodata> nodata_;
+  bool always_finite_ = std::is_integral_v<Sample>;
+};
 
 [[noreturn]] void fail_on_band_name(const RasterInfo& info, const std::string& name) {
   std::vector<std::string> names;
@@ -77,43 +139,23 @@ Scene::Scene(RasterInfo info, std::vector<int> bands, const ValidityRules& rules
   if (info_->has_mask) mask_ = std::make_shared<const Raster>(info_, std::vector<int>{}, cache);
 }
 
-template <class Sample>
-void Scene::convert(Pixels& pixels) const {
-  std::vector<BandRule<Sample>> rules;
-  for (const int index : bands_) {
-    const BandInfo& band = info_->bands[index];
-    const std::optional<long double> nodata = nodata_of(band, rules_.nodata_value);
-    rules.push_back({nodata.has_value(), static_cast<Sample>(nodata.value_or(0)), band.scale, band.offset});
-  }
-  const int bands = band_count();
-  const int too_many_nodata = rules_.nodata_rule == NodataRule::any ? 1 : bands;
-  const bool has_alpha = alpha_.has_value();
-
-  raster_->for_each_run<Sample>(pixels.window, [&](const Sample* samples, int64_t first, int64_t count) {
-    float* values = &pixels.values[first * bands];
-    for (int64_t pixel = first; pixel < first + count; ++pixel, values += bands, samples += bands + has_alpha) {
-      int nodata = 0;
-      bool finite = true;
-      for (int band = 0; band < bands; ++band) {
-        const BandRule<Sample>& rule = rules[band];
-        nodata += rule.has_nodata && samples[band] == rule.nodata;
-        values[band] = static_cast<float>(real_value(samples[band]) * rule.scale + rule.offset);
-        finite &= std::isfinite(values[band]);
-      }
-      const bool present = nodata < too_many_nodata && !(has_alpha && samples[bands] == Sample{});
-      pixels.not_finite += present && !finite;
-      pixels.valid[pixel] = present && finite;
-      if (!present || !finite) std::fill_n(values, bands, 0.0F);
-    }
-  });
-}
-
 void Scene::read(const Window& window, Pixels& pixels) const {
   pixels.window = window;
-  pixels.values.assign(window.area() * band_count(), 0);
-  pixels.valid.assign(window.area(), 0);
   pixels.not_finite = 0;
-  with_pixel_type(raster_->type(), [&](auto zero) { convert<decltype(zero)>(pixels); });
+  if (intersection(window, whole(size())) != window) {
+    pixels.values.clear();
+    pixels.valid.clear();
+  }
+  pixels.values.resize(window.area() * band_count());
+  pixels.valid.resize(window.area());
+  with_pixel_type(raster_->type(), [&](auto zero) {
+    using Sample = decltype(zero);
+    const RunConverter<Sample> converter(*info_, bands_, rules_, alpha_.has_value());
+    raster_->for_each_run<Sample>(window, [&](const Sample* samples, int64_t first, int64_t count) {
+      pixels.not_finite +=
+          converter.convert(samples, count, &pixels.values[first * band_count()], &pixels.valid[first]);
+    });
+  });
   if (!mask_) return;
   mask_->for_each_run<uint8_t>(window, [&](const uint8_t* mask, int64_t first, int64_t count) {
     for (int64_t pixel = first; pixel < first + count; ++pixel) {

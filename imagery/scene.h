@@ -43,9 +43,6 @@ class Scene {
   bool declares_validity() const;
 
  private:
-  template <class Sample>
-  void convert(Pixels& pixels) const;
-
   std::shared_ptr<const RasterInfo> info_;
   std::vector<int> bands_;
   ValidityRules rules_;

@@ -61,20 +61,30 @@ bool out_of_range(const InputBand& band, const imagery::BandStatistics& seen, in
   return band.deviation > 0 && (outside || wild || crowded);
 }
 
+double two_digits(double value) {
+  const double unit = std::pow(10, std::floor(std::log10(value)) - 1);
+  return unit * std::round(value / unit);
+}
+
 }  // namespace
 
 void preprocess(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid) {
   const size_t bands = inputs.bands.size();
   DELTA_ASSERT(values.size() == valid.size() * bands);
-  for (size_t index = 0; index < bands; ++index) {
-    const InputBand& band = inputs.bands[index];
-    const auto mean = static_cast<float>(band.mean);
-    const float shift = inputs.standardised ? mean : 0;
-    const double divisor = inputs.standardised ? band.deviation : inputs.divisor;
-    const float gain = band.deviation > 0 ? static_cast<float>(1 / divisor) : 0;
-    for (size_t pixel = 0; pixel < valid.size(); ++pixel) {
-      float& value = values[pixel * bands + index];
-      value = ((valid[pixel] != 0 ? value : mean) - shift) * gain;
+  // Band by band, in runs that stay in the first-level cache.
+  constexpr size_t kRun = 512;
+  for (size_t first = 0; first < valid.size(); first += kRun) {
+    const size_t end = std::min(first + kRun, valid.size());
+    for (size_t index = 0; index < bands; ++index) {
+      const InputBand& band = inputs.bands[index];
+      const auto mean = static_cast<float>(band.mean);
+      const float shift = inputs.standardised ? mean : 0;
+      const double divisor = inputs.standardised ? band.deviation : inputs.divisor;
+      const float gain = band.deviation > 0 ? static_cast<float>(1 / divisor) : 0;
+      for (size_t pixel = first; pixel < end; ++pixel) {
+        float& value = values[pixel * bands + index];
+        value = ((valid[pixel] != 0 ? value : mean) - shift) * gain;
+      }
     }
   }
 }
@@ -112,15 +122,16 @@ bool warn_if_out_of_range(const InputDescription& inputs, const imagery::BandSta
   return false;
 }
 
-void warn_if_other_pixel_size(const InputDescription& inputs, const imagery::Scene& scene) {
+bool warn_if_other_pixel_size(const InputDescription& inputs, const imagery::Scene& scene) {
   constexpr double kLargestRatio = 1.8;
   const double size = scene.info().georeference.pixel_size;
   if (size <= 0 || inputs.pixel_size <= 0 ||
       std::max(size / inputs.pixel_size, inputs.pixel_size / size) < kLargestRatio)
-    return;
-  log::warning(fmt::format("'{}' has pixels of about {:.3g} m, but the model was trained on {:.3g} m",
-                           scene.path().string(), size, inputs.pixel_size),
+    return false;
+  log::warning(fmt::format("'{}' has pixels of about {:g} m, but the model was trained on {:g} m",
+                           scene.path().string(), two_digits(size), two_digits(inputs.pixel_size)),
                "a network knows things by their size in pixels; resample the image with gdalwarp -tr");
+  return true;
 }
 
 }  // namespace delta::ml

@@ -24,9 +24,7 @@ constexpr int64_t kCacheBytes = 160 << 20;
 class InputWatch {
  public:
   InputWatch(const Scene& scene, const InputDescription& inputs)
-      : scene_(scene), inputs_(inputs), statistics_(scene.band_count()), collar_(scene) {
-    warn_if_other_pixel_size(inputs, scene);
-  }
+      : scene_(scene), inputs_(inputs), statistics_(scene.band_count()), collar_(scene) {}
 
   void add(const imagery::Pixels& pixels) {
     constexpr int64_t kRowsSampled = 64;
@@ -112,9 +110,11 @@ void classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>
   std::vector<Scene> scenes;
   double megapixels = 0;
   imagery::Size largest_input;
+  bool warned_of_pixel_size = false;
   for (const ClassifyJob& job : jobs) {
     throw_if_interrupted();
     const Scene& scene = scenes.emplace_back(open_for_model(job.image, model.inputs, cache));
+    warned_of_pixel_size = warned_of_pixel_size || warn_if_other_pixel_size(model.inputs, scene);
     const std::vector<Tile> tiles = predictor.plan(scene.size(), settings.tile_size);
     if (tiles.empty()) {
       throw Error(
