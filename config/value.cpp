@@ -63,6 +63,13 @@ Error Location::error(const std::string& message, std::string hint) const {
   return Error(source ? text() + ": " + message : message, std::move(hint));
 }
 
+Value::Value() = default;
+Value::Value(const Value& other) = default;
+Value::Value(Value&& other) noexcept = default;
+Value& Value::operator=(const Value& other) = default;
+Value& Value::operator=(Value&& other) noexcept = default;
+Value::~Value() = default;
+
 Value::Value(bool flag) : kind_(Kind::boolean), whole_(flag), text_(flag ? "true" : "false") {}
 
 Value::Value(int64_t whole)
@@ -78,6 +85,8 @@ Value Value::list(std::vector<Value> items) {
   value.items_ = std::move(items);
   return value;
 }
+
+Value Value::map() { return map({}); }
 
 Value Value::map(std::vector<Member> members) {
   Value value;

@@ -40,7 +40,14 @@ class Value {
  public:
   enum class Kind { null, boolean, integer, number, text, list, map };
 
-  Value() = default;
+  // These are defined where Member is complete.
+  Value();
+  Value(const Value& other);
+  Value(Value&& other) noexcept;
+  Value& operator=(const Value& other);
+  Value& operator=(Value&& other) noexcept;
+  ~Value();
+
   Value(bool flag);
   Value(int whole) : Value(int64_t{whole}) {}
   Value(int64_t whole);
@@ -49,7 +56,8 @@ class Value {
   Value(std::string text);
 
   static Value list(std::vector<Value> items = {});
-  static Value map(std::vector<Member> members = {});
+  static Value map();
+  static Value map(std::vector<Member> members);
   // What `spelling` means in YAML when it stands without quotes.
   static Value unquoted(std::string spelling, Location location = {});
 

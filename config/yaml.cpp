@@ -35,6 +35,12 @@ std::optional<std::string> unquoted_color(std::string_view line) {
   return end - hash == 7 && ends ? std::optional<std::string>(line.substr(hash, 7)) : std::nullopt;
 }
 
+bool has_no_break_space_at_colon(std::string_view line) {
+  const size_t colon = line.find(':');
+  return colon != std::string_view::npos &&
+         (line.substr(0, colon).ends_with("\xC2\xA0") || line.substr(colon + 1).starts_with("\xC2\xA0"));
+}
+
 // Slips that the parser would pass over, or report at another place or under another name.
 void check_lines(const std::string& text, const Location& start) {
   std::istringstream lines(text);
@@ -44,8 +50,8 @@ void check_lines(const std::string& text, const Location& start) {
     const size_t content = line.find_first_not_of(" \t");
     if (content == std::string::npos || line[content] == '#') continue;
     if (line.find('\t') < content) throw here.error("this line is indented with a tab", "YAML allows only spaces");
-    if (line.compare(content, 2, "\xC2\xA0") == 0) {
-      throw here.error("this line is indented with no-break spaces", "replace them with ordinary spaces");
+    if (line.compare(content, 2, "\xC2\xA0") == 0 || has_no_break_space_at_colon(line)) {
+      throw here.error("this line has a no-break space", "replace it with an ordinary one");
     }
     if (const auto color = unquoted_color(line)) {
       throw here.error(fmt::format("YAML takes {} for a comment", *color),

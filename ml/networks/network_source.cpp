@@ -87,7 +87,7 @@ Value evaluate_product(const Value& expression, const Value& params) {
   int64_t product = 1;
   for (std::string word; std::getline(factors, word, '*');) {
     const Value* param = params.find(word);
-    const Value factor = param != nullptr ? *param : Value::unquoted(word);
+    const Value factor = Value::unquoted(param != nullptr ? param->text() : word);
     if (factor.kind() != Value::Kind::integer || __builtin_mul_overflow(product, factor.integer(), &product)) {
       throw expression.location().error(fmt::format("cannot work out {}", expression.describe()),
                                         "an expression is a product of whole numbers and params: '{{ 2 * width }}'");

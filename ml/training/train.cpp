@@ -97,10 +97,20 @@ void run_and_save(TrainingLoop& loop, const TrainingStep& step, Model& model, co
   save_checked(model, folder.model_path());
 }
 
+void explain_overrun(double time_limit, TrainingLoop::Clock::time_point start) {
+  const double seconds = std::chrono::duration<double>(TrainingLoop::Clock::now() - start).count();
+  if (seconds < 1.1 * time_limit + 2) return;
+  log::warning(
+      fmt::format("the run took {}, which is over its limit of {}", format_duration(seconds),
+                  format_duration(time_limit)),
+      "the length is fixed from the speed of the first steps; check whether other work was slowing the machine");
+}
+
 }  // namespace
 
 TrainingResult train(Config config, const TrainingOutputs& outputs) {
   const TrainingLoop::Clock::time_point start = TrainingLoop::Clock::now();
+  const std::optional<double> time_limit = config.find(option::kTimeLimit);
   check_outputs(outputs);
   const NetworkSource source = network_source(config);
   plan_recipe(config, source);
@@ -126,6 +136,7 @@ TrainingResult train(Config config, const TrainingOutputs& outputs) {
     result.test = score_dataset(engine, model, *data.test, "testing").confusion;
   }
   if (const auto& scored = result.test ? result.test : result.validation) warn_if_collapsed(*scored, model.classes);
+  if (time_limit) explain_overrun(*time_limit, start);
   return result;
 }
 

@@ -66,6 +66,7 @@ TEST(Yaml, NamesTheLineAndCauseOfASlip) {
   refuses("a: 1\ncolor: #00ff00", {"c.yaml:2", "'#00ff00'"});
   refuses("a: 1\nb: 2\na: 3", {"c.yaml:3", "twice", "line 1"});
   refuses("a: 1\n---\nb: 2", {"c.yaml:3", "second YAML document"});
+  refuses("a: 1\nb:\xC2\xA0x", {"c.yaml:2", "no-break space"});
   refuses("a: *.tif", {"c.yaml:1", "needs quotes"});
   refuses("a: caf\xE9", {"c.yaml:1", "UTF-8"});
   refuses("a: 'open\nb: 1", {"not valid YAML"});
