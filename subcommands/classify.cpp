@@ -54,7 +54,7 @@ Command classify_command() {
        .short_name = "-o"},
       {.name = "--probabilities",
        .value_name = "FILE",
-       .help = "Also write each class's probability, to a .tif or a folder."},
+       .help = "Also writes each class's probability, to a .tif or a folder."},
       {.name = "--tile-size",
        .value_name = "N",
        .help = "The side of the piece of map computed at a time. It changes memory and speed, never the map."}};
@@ -62,7 +62,7 @@ Command classify_command() {
     if (flag.name.starts_with("--image")) flags.push_back(std::move(flag));
   }
   return {.name = "classify",
-          .summary = "Turn images of any size into maps.",
+          .summary = "Turns images of any size into maps.",
           .usage = "MODEL [IMAGE...|CONFIG...] [-o MAP]",
           .flags = std::move(flags),
           .least_operands = 1,

@@ -62,7 +62,7 @@ void run(const Invocation& invocation) {
 
 Command demo_command() {
   return {.name = "demo",
-          .summary = "Train on generated scenes and map an unseen one, in DIR (delta-demo).",
+          .summary = "Trains on generated scenes and maps an unseen one, in DIR (delta-demo).",
           .usage = "[DIR]",
           .most_operands = 1,
           .run = run};

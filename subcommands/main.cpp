@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <csignal>
 #include <new>
 
 #include "base/interrupt.h"
@@ -132,7 +131,5 @@ int exit_status_of(std::vector<std::string> words) {
 
 int main(int argc, char** argv) {
   delta::catch_interrupts();
-  // A file-size limit then shows as a failed write, which is reported and cleaned up.
-  std::signal(SIGXFSZ, SIG_IGN);
   return delta::cli::exit_status_of({argv + 1, argv + argc});
 }

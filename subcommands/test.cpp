@@ -39,9 +39,9 @@ void run(const Invocation& invocation) {
 
 Command test_command() {
   std::vector<Flag> flags = data_flags(ml::kTestData.images, ml::kTestData.labels);
-  flags.push_back({.name = "--json", .help = "Print the scores as JSON."});
+  flags.push_back({.name = "--json", .help = "Prints the scores as JSON."});
   return {.name = "test",
-          .summary = "Score a model against labels: the config's test section, or --image and --label.",
+          .summary = "Scores a model against labels: the config's test section, or --image and --label.",
           .usage = "MODEL [CONFIG...] [--image PATH --label PATH]",
           .flags = std::move(flags),
           .least_operands = 1,

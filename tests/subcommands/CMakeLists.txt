@@ -1,3 +1,5 @@
-delta_test(train_test SOURCES train_test.cpp LIBRARIES delta_imagery delta_ml_model GDAL::GDAL)
-target_compile_definitions(train_test PRIVATE DELTA_PROGRAM="$<TARGET_FILE:delta>")
-add_dependencies(train_test delta)
+delta_test(subcommands_test
+  SOURCES classify_test.cpp train_test.cpp
+  LIBRARIES delta_imagery delta_ml_model GDAL::GDAL)
+target_compile_definitions(subcommands_test PRIVATE DELTA_PROGRAM="$<TARGET_FILE:delta>")
+add_dependencies(subcommands_test delta)

@@ -1,0 +1,62 @@
+// delta classify and delta test, through the real program.
+#include "config/json.h"
+#include "tests/subcommands/workspace.h"
+
+namespace delta {
+namespace {
+
+using testing::contents_of;
+using testing::read_band;
+using testing::Words;
+
+class Classify : public testing::Workspace {
+ protected:
+  void SetUp() override {
+    Workspace::SetUp();
+    succeeds(small_run({"--steps", "30", "--epochs", "1", "--output-dir", "run", "-o", "m.delta"}));
+  }
+};
+
+TEST_F(Classify, WritesTheMapThatTestScores) {
+  EXPECT_EQ(succeeds({"classify", "m.delta", "other/image.tif", "-o", "map.tif", "--probabilities", "p.tif"}).out,
+            "map.tif\np.tif\n");
+  const std::vector<double> map = read_band(folder / "map.tif");
+  const std::vector<double> truth = read_band(folder / "other/label.tif");
+  const std::vector<double> rough = read_band(folder / "p.tif", 2);
+  double right = 0;
+  for (size_t pixel = 0; pixel < truth.size(); ++pixel) {
+    ASSERT_EQ(map.at(pixel), rough.at(pixel) > 0.5 ? 80 : 10);
+    right += map[pixel] == truth[pixel] ? 1 : 0;
+  }
+  config::Value scores = config::parse_json(
+      succeeds({"test", "m.delta", "--image", "other/image.tif", "--label", "other/label.tif", "--json"}).out);
+  EXPECT_EQ(scores["pixels"].integer(), 47 * 29);
+  EXPECT_NEAR(scores["accuracy"].number(), right / (47 * 29), 1e-9);
+}
+
+TEST_F(Classify, NamesItsOutputsAndReplacesThemOnlyWhenTold) {
+  EXPECT_EQ(succeeds({"classify", "m.delta", "other/image.tif"}).out, "image_m.tif\n");
+  EXPECT_TRUE(refuses({"classify", "m.delta", "other/image.tif"}, 1, {"image_m.tif", "--overwrite"}));
+  const std::vector<double> whole = read_band(folder / "image_m.tif");
+  succeeds({"classify", "m.delta", "other/image.tif", "--overwrite", "--tile-size", "8"});
+  EXPECT_EQ(read_band(folder / "image_m.tif"), whole);
+  EXPECT_EQ(succeeds({"classify", "run", "images", "-o", "maps"}).out, "maps/a.tif\nmaps/b.tif\n");
+}
+
+TEST_F(Classify, RefusesBadInputAndLeavesNothing) {
+  const std::string model = contents_of(folder / "m.delta");
+  folder.write("cut.delta", model.substr(0, model.size() - 100));
+  folder.write("broken.tif", "not a raster");
+  testing::write_raster(folder / "three.tif", {.bands = 3, .value = [](int row, int, int) { return row; }});
+  EXPECT_TRUE(refuses({"classify", "cut.delta", "images", "-o", "maps"}, 1, {"cut.delta", "truncated"}));
+  EXPECT_TRUE(refuses({"classify", "absent.delta", "images", "-o", "maps"}, 1, {"absent.delta"}));
+  EXPECT_TRUE(refuses({"classify", "m.delta", "images", "absent.tif", "-o", "maps"}, 1, {"absent.tif"}));
+  EXPECT_TRUE(refuses({"classify", "m.delta", "images", "broken.tif", "-o", "maps"}, 1, {"broken.tif"}));
+  EXPECT_TRUE(refuses({"classify", "m.delta", "images", "three.tif", "-o", "maps"}, 1, {"three.tif", "3 bands"}));
+  EXPECT_TRUE(refuses({"classify", "m.delta"}, 2, {"no images"}));
+  EXPECT_TRUE(refuses({"test", "m.delta", "--image", "images/a.tif", "--label", "labels/b.tif"}, 1,
+                      {"b.tif", "size_mismatch"}));
+}
+
+}  // namespace
+}  // namespace delta
