@@ -40,7 +40,7 @@ TEST(Scores, AMissedClassScoresZeroAnAbsentOneNothingAndACollapseIsCalledOut) {
 
   const testing::CapturedLog log;
   warn_if_collapsed(confusion, kClasses);
-  const std::string warning = log.text();
+  const std::string& warning = log.text();
   EXPECT_TRUE(mentions(warning, {"collapsed", "'land'"}));
   confusion.add(1, 1);
   warn_if_collapsed(confusion, kClasses);
