@@ -40,11 +40,11 @@ TEST(Scores, AMissedClassScoresZeroAnAbsentOneNothingAndACollapseIsCalledOut) {
 
   const testing::CapturedLog log;
   warn_if_collapsed(confusion, kClasses);
-  const std::string& warning = log.text();
-  EXPECT_TRUE(mentions(warning, {"collapsed", "'land'"}));
+  const size_t logged = log.text().size();
+  EXPECT_TRUE(mentions(log.text(), {"collapsed", "'land'"}));
   confusion.add(1, 1);
   warn_if_collapsed(confusion, kClasses);
-  EXPECT_EQ(log.text(), warning);
+  EXPECT_EQ(log.text().size(), logged);
 }
 
 }  // namespace
