@@ -1,4 +1,5 @@
 find_package(fmt REQUIRED GLOBAL)
+delta_uses(fmt ${fmt_VERSION})
 find_package(Threads REQUIRED GLOBAL)
 
 delta_library(delta_base

@@ -22,6 +22,8 @@ void catch_interrupts() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
+void request_interrupt() { remember(SIGINT); }
+
 bool interrupt_requested() { return received_signal != 0; }
 
 void throw_if_interrupted() {

@@ -18,6 +18,9 @@ class Interrupted : public std::exception {
 // The first signal only sets a flag; a second of the same kind ends the program at once.
 void catch_interrupts();
 
+// As if Ctrl-C had been pressed.
+void request_interrupt();
+
 bool interrupt_requested();
 void throw_if_interrupted();
 

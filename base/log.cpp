@@ -1,6 +1,7 @@
 #include "base/log.h"
 
 #include <fmt/core.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -8,6 +9,9 @@
 #include <cstdlib>
 #include <mutex>
 #include <utility>
+
+#include "base/interrupt.h"
+#include "base/wording.h"
 
 namespace delta::log {
 namespace {
@@ -36,15 +40,6 @@ Console& console() {
 }
 
 void put(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
-
-// File and class names come from the user's data, and must not be able to steer the terminal.
-std::string printable(std::string_view text) {
-  std::string result(text);
-  for (char& letter : result) {
-    if (static_cast<unsigned char>(letter) < ' ' && letter != '\n' && letter != '\t') letter = '?';
-  }
-  return result;
-}
 
 void emit(const std::string& lines) {
   Console& out = console();
@@ -81,6 +76,7 @@ void warning(std::string_view message, std::string_view hint) {
   emit(tagged("warning", kYellow, message) + hint_line(hint));
 }
 
+void show(std::string_view message) { plain(Level::quiet, message); }
 void note(std::string_view message) { plain(Level::normal, message); }
 void verbose(std::string_view message) { plain(Level::verbose, message); }
 void debug(std::string_view message) { plain(Level::debug, message); }
@@ -91,6 +87,27 @@ void set_status_line(std::string text) {
   if (text.empty() && out.status.empty()) return;
   out.status = printable(text);
   put(fmt::format("{}{}", kEraseLine, out.status));
+}
+
+std::optional<std::string> ask(std::string_view question) {
+  set_status_line({});
+  emit(std::string(question));
+  // The wait is in slices, since a signal may go to another thread, and byte by byte, so that no later line is taken.
+  constexpr int kSliceMilliseconds = 100;
+  std::string line;
+  for (pollfd input{STDIN_FILENO, POLLIN, 0}; !interrupt_requested();) {
+    if (poll(&input, 1, kSliceMilliseconds) <= 0) continue;
+    char letter = 0;
+    const bool has_ended = read(STDIN_FILENO, &letter, 1) != 1;
+    if (has_ended && line.empty()) break;
+    if (has_ended || letter == '\n') {
+      if (isatty(STDIN_FILENO) == 0) show(line);  // as a terminal would
+      return line;
+    }
+    line += letter;
+  }
+  show("");
+  return std::nullopt;
 }
 
 void redirect(std::function<void(std::string_view)> sink) {

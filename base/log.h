@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,12 +20,17 @@ bool on_terminal();
 // Errors and warnings are shown at every level.
 void error(std::string_view message, std::string_view hint = {});
 void warning(std::string_view message, std::string_view hint = {});
+// What the user asked to see, such as a trace, is shown at every level too.
+void show(std::string_view message);
 void note(std::string_view message);
 void verbose(std::string_view message);
 void debug(std::string_view message);
 
 // A line that stays below the messages on a terminal until it is replaced. Empty text removes it.
 void set_status_line(std::string text);
+
+// Shows the question and reads a line from standard input. There is none at its end, or after an interrupt.
+std::optional<std::string> ask(std::string_view question);
 
 // Sends messages to `sink` instead of standard error; an empty function undoes that.
 void redirect(std::function<void(std::string_view)> sink);

@@ -31,6 +31,10 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
+size_t count_letters(const std::string& utf8) {
+  return std::count_if(utf8.begin(), utf8.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
 }  // namespace
 
 std::string format_bytes(double bytes) {
@@ -71,6 +75,31 @@ std::string lower_case(std::string_view text) {
   std::string result(text);
   for (char& letter : result) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return result;
+}
+
+std::string printable(std::string_view text) {
+  std::string result(text);
+  for (char& letter : result) {
+    if (static_cast<unsigned char>(letter) < ' ' && letter != '\n' && letter != '\t') letter = '?';
+  }
+  return result;
+}
+
+std::string lay_out_table(const TableRows& rows, size_t left_columns) {
+  std::vector<size_t> widths(rows.front().size());
+  for (const auto& row : rows) {
+    for (size_t column = 0; column < row.size(); ++column)
+      widths[column] = std::max(widths[column], count_letters(row[column]));
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (size_t column = 0; column < row.size(); ++column) {
+      const std::string padding(widths[column] - count_letters(row[column]), ' ');
+      text += (column == 0 ? "" : "  ") + (column < left_columns ? row[column] + padding : padding + row[column]);
+    }
+    text.erase(text.find_last_not_of(' ') + 1) += '\n';
+  }
+  return printable(text);
 }
 
 std::optional<std::string> nearest_name(std::string_view word, const std::vector<std::string>& candidates) {

@@ -16,6 +16,12 @@ std::string format_count(int64_t count);      // "1,234,567"
 std::string count_of(int64_t count, std::string_view noun, std::string_view plural = {});
 std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
 std::string lower_case(std::string_view text);
+// File and class names come from the user's data, and must not be able to steer a terminal.
+std::string printable(std::string_view text);
+
+// In columns, of which the first `left_columns` are set left and the others right.
+using TableRows = std::vector<std::vector<std::string>>;
+std::string lay_out_table(const TableRows& rows, size_t left_columns = 1);
 
 // The candidate that `word` is most likely a misspelling of, if any is close.
 std::optional<std::string> nearest_name(std::string_view word, const std::vector<std::string>& candidates);

@@ -26,6 +26,11 @@ function(delta_library name)
   delta_warnings(${name})
 endfunction()
 
+# Names a library for `delta --version`.
+function(delta_uses name version)
+  set_property(GLOBAL APPEND PROPERTY DELTA_LIBRARIES "${name} ${version}")
+endfunction()
+
 function(delta_warnings name)
   # Designated initialisers leave fields at their defaults on purpose.
   target_compile_options(${name} PRIVATE -Wall -Wextra -Wshadow -Wno-missing-field-initializers)

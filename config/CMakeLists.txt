@@ -1,11 +1,17 @@
 find_package(nlohmann_json REQUIRED GLOBAL)
 find_package(yaml-cpp REQUIRED GLOBAL)
+delta_uses(yaml-cpp ${yaml-cpp_VERSION})
+delta_uses(nlohmann-json ${nlohmann_json_VERSION})
 # The target gained its namespace in yaml-cpp 0.8.
 if(NOT TARGET yaml-cpp::yaml-cpp)
   add_library(yaml-cpp::yaml-cpp ALIAS yaml-cpp)
 endif()
 
 delta_library(delta_config
-  SOURCES component.cpp config.cpp json.cpp layering.cpp schema.cpp text_file.cpp types.cpp value.cpp yaml.cpp
+  SOURCES
+    component.cpp config.cpp includes.cpp json.cpp json_schema.cpp layering.cpp schema.cpp scope.cpp text_file.cpp
+    types.cpp unroll.cpp value.cpp yaml.cpp
+    expressions/budget.cpp expressions/evaluate.cpp expressions/functions.cpp expressions/operators.cpp
+    expressions/syntax.cpp expressions/tokens.cpp
   PUBLIC delta_base
   PRIVATE nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp)

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <filesystem>
+#include <set>
 #include <utility>
 
 #include "base/wording.h"
+#include "config/scope.h"
 
 namespace delta::config {
 namespace {
@@ -31,38 +33,88 @@ Value& descend(Value& tree, std::string_view key) {
   return dot == std::string_view::npos ? tree[key] : descend(tree[key.substr(0, dot)], key.substr(dot + 1));
 }
 
+void add_origin(Value& origins, const std::string& key, const Value& value, const std::string& origin) {
+  origins.members().push_back({key, Value::map({{"value", value}, {"origin", origin}})});
+}
+
+// Each member of a map that merges may come from another layer.
+void add_merged_origins(Value& origins, const std::string& key, const Value& value) {
+  if (value.members().empty()) add_origin(origins, key, value, value.location().text());
+  for (const Member& member : value.members()) add_merged_origins(origins, dotted(key, member.key), member.value);
+}
+
 }  // namespace
 
 Config::Config(const Schema& schema, std::string owner) : schema_(&schema), owner_(std::move(owner)) {}
 
-void Config::apply(const Value& tree) {
-  if (!tree.is_null()) apply_section("", tree);
+void Config::apply(const Value& tree, Scope* scope) {
+  if (!tree.is_null()) apply_section("", tree, scope);
 }
 
-void Config::apply(const std::string& key, const Value& value) {
+void Config::apply(const std::string& key, const Value& value, Scope* scope) {
   const size_t last_dot = key.rfind('.');
   const Schema::Entry* parent = last_dot == std::string::npos ? nullptr : schema_->find(key.substr(0, last_dot));
   if (const Schema::Entry* entry = schema_->find(key)) {
-    store(*entry, {entry->option->merges ? merged(this->value(*entry->option, entry->section), value) : value, true});
+    apply_option(*entry, value, scope);
   } else if (parent != nullptr && parent->option->merges) {
-    apply(parent->key, Value::map({{key.substr(last_dot + 1), value}}));
+    apply_option(*parent, Value::map({{key.substr(last_dot + 1), value}}), scope);
   } else if (!key.empty() && !schema_->names_in(key).empty()) {
-    apply_section(key, value);
+    apply_section(key, value, scope);
   } else {
     throw unknown_key(key, value.location());
   }
 }
 
-void Config::apply_section(const std::string& section, const Value& value) {
-  if (value.is_map()) {
+void Config::apply_option(const Schema::Entry& entry, Value value, Scope* scope) {
+  const AnyOption& option = *entry.option;
+  // A heading whose lines are all commented out changes nothing.
+  if (option.merges && value.is_null() && value.text().empty()) return;
+  if (scope != nullptr && (!option.expands_later || (option.merges && value.is_text()))) {
+    std::optional<Value> expanded = expand_for(&entry, value, *scope);
+    if (!expanded) return;
+    value = std::move(*expanded);
+  }
+  store(entry, {option.merges ? merged(this->value(option, entry.section), value) : std::move(value), true});
+}
+
+// A failure is kept as the setting of `entry`, if there is one.
+std::optional<Value> Config::expand_for(const Schema::Entry* entry, const Value& value, Scope& scope) {
+  try {
+    return scope.expand(value);
+  } catch (const Error& error) {
+    if (entry == nullptr || scope.budget().is_spent()) throw;
+    store(*entry, {value, true, error});
+    return std::nullopt;
+  }
+}
+
+void Config::check_expressions() const {
+  for (const auto& [key, setting] : settings_) {
+    if (setting.failure) throw Error(*setting.failure);
+  }
+}
+
+void Config::apply_section(const std::string& section, const Value& value, Scope* scope) {
+  if (scope != nullptr && value.is_text()) {
+    const auto short_form = schema_->short_form_of(section);
+    const auto expanded = expand_for(short_form ? schema_->find(*short_form) : nullptr, value, *scope);
+    if (expanded) apply_section(section, expanded->is_null() ? Value::unquoted("~") : *expanded, nullptr);
+  } else if (value.is_map()) {
     check_one_choice(section, value);
-    for (const Member& member : value.members()) apply(dotted(section, member.key), member.value);
+    std::set<std::string> keys;
+    for (const Member& member : value.members()) {
+      const std::string key = dotted(section, scope != nullptr ? scope->expand_key(member) : member.key);
+      if (!keys.insert(key).second) {
+        throw member.value.location().error(fmt::format("the key '{}' is given twice", key), "keep one of them");
+      }
+      apply(key, member.value, scope);
+    }
   } else if (value.is_null()) {
     // A heading whose lines are all commented out changes nothing.
     if (value.text().empty()) return;
     std::erase_if(settings_, [&](const auto& setting) { return setting.first.starts_with(section + "."); });
   } else if (const auto key = schema_->short_form_of(section)) {
-    apply(*key, value);
+    apply(*key, value, scope);
   } else {
     const std::string whole = owner_.empty() ? "a config" : "the arguments of " + owner_;
     const std::vector<std::string> names = schema_->names_in(section);
@@ -101,7 +153,7 @@ void Config::store(const Schema::Entry& entry, Setting setting) {
     settings_.erase(entry.key);
     return;
   }
-  check(entry, setting.value);
+  if (!setting.failure) check(entry, setting.value);
   for (const Schema::Entry* alternative : alternatives_to(entry)) settings_.erase(alternative->key);
   settings_.insert_or_assign(entry.key, std::move(setting));
 }
@@ -140,18 +192,39 @@ Error Config::error(const AnyOption& option, const std::string& message, std::st
   return value(option, section).location().error(message, std::move(hint));
 }
 
+Value Config::shown_value(const Schema::Entry& entry, const std::vector<std::string>& without_defaults) const {
+  for (const std::string& section : without_defaults) {
+    if (entry.section == section && !settings_.contains(entry.key)) return {};
+  }
+  const Value& found = value(*entry.option, entry.section);
+  return !found.is_null() && entry.option->type().holds_paths ? with_absolute_paths(found) : found;
+}
+
 Value Config::resolved(const std::vector<std::string>& without_defaults) const {
   Value tree = Value::map();
   for (const Schema::Entry& entry : schema_->entries()) {
-    bool shown = !value(*entry.option, entry.section).is_null();
-    for (const std::string& section : without_defaults) {
-      if (entry.section == section && !settings_.contains(entry.key)) shown = false;
-    }
-    if (!shown) continue;
-    const Value& found = value(*entry.option, entry.section);
-    descend(tree, entry.key) = entry.option->type().holds_paths ? with_absolute_paths(found) : found;
+    Value shown = shown_value(entry, without_defaults);
+    if (!shown.is_null()) descend(tree, entry.key) = std::move(shown);
   }
   return tree;
+}
+
+Value Config::origins(const std::vector<std::string>& without_defaults) const {
+  Value origins = Value::map();
+  for (const Schema::Entry& entry : schema_->entries()) {
+    const Value shown = shown_value(entry, without_defaults);
+    if (shown.is_null()) continue;
+    const std::string place = value(*entry.option, entry.section).location().text();
+    if (entry.option->merges) {
+      add_merged_origins(origins, entry.key, shown);
+    } else {
+      add_origin(origins, entry.key, shown,
+                 !place.empty()                  ? place
+                 : settings_.contains(entry.key) ? "plan"
+                                                 : "default");
+    }
+  }
+  return origins;
 }
 
 std::vector<const Schema::Entry*> Config::alternatives_to(const Schema::Entry& entry) const {

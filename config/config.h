@@ -10,6 +10,8 @@
 
 namespace delta::config {
 
+class Scope;
+
 // Wherever a function takes a `section`, it is the one that the option was added to.
 class Config {
  public:
@@ -19,8 +21,11 @@ class Config {
   const Schema& schema() const { return *schema_; }
 
   // Lays the user's values over those so far. Sections merge, an option's value is replaced whole, and `~` unsets.
-  void apply(const Value& tree);
-  void apply(const std::string& key, const Value& value);
+  // With a scope, expressions are worked out.
+  void apply(const Value& tree, Scope* scope = nullptr);
+  void apply(const std::string& key, const Value& value, Scope* scope = nullptr);
+  // A value whose expression fails is only an error if nothing replaces it, so call this after the last layer.
+  void check_expressions() const;
   // Sets what the program worked out, unless the user has set the option or an alternative to it.
   void plan(const AnyOption& option, Value value, std::string_view section = {});
   // Sets what the program worked out in any case. Null unsets.
@@ -52,14 +57,21 @@ class Config {
   // Every option that has a value, as a tree with absolute paths, which means the same wherever it is saved.
   // Sections that inherit from another are named in `without_defaults`, and show only what was set.
   Value resolved(const std::vector<std::string>& without_defaults = {}) const;
+  // The same values by their dotted keys, each as {value, origin}.
+  Value origins(const std::vector<std::string>& without_defaults = {}) const;
 
  private:
   struct Setting {
     Value value;
     bool by_user;
+    std::optional<Error> failure;
   };
 
-  void apply_section(const std::string& section, const Value& value);
+  void apply_option(const Schema::Entry& entry, Value value, Scope* scope);
+  void apply_section(const std::string& section, const Value& value, Scope* scope);
+  std::optional<Value> expand_for(const Schema::Entry* entry, const Value& value, Scope& scope);
+  // Null for an option that is not shown.
+  Value shown_value(const Schema::Entry& entry, const std::vector<std::string>& without_defaults) const;
   void check(const Schema::Entry& entry, const Value& value) const;
   void check_one_choice(const std::string& section, const Value& map) const;
   void store(const Schema::Entry& entry, Setting setting);

@@ -6,6 +6,9 @@
 #include <sstream>
 
 #include "base/log.h"
+#include "base/wording.h"
+#include "config/expressions/tokens.h"
+#include "config/scope.h"
 #include "config/yaml.h"
 
 namespace delta::config {
@@ -18,9 +21,43 @@ std::string variable_or(const char* name, const std::string& fallback) {
   return value != nullptr && *value != '\0' ? value : fallback;
 }
 
-void apply_layers(Config& config, const std::vector<Value>& trees, const std::vector<Override>& overrides) {
-  for (const Value& tree : trees) config.apply(tree);
-  for (const Override& given : overrides) config.apply(given.key, given.value);
+void take_given_settings(const Override& given, Value& settings) {
+  Value tree = Value::map({{given.key, given.value}});
+  take_settings(tree, settings);
+}
+
+// This decides which files are read, so it is looked for before they are.
+bool is_resolved(const std::vector<Value>& trees, const std::vector<Override>& overrides) {
+  const Schema schema{&kResolved};
+  Config marks(schema);
+  for (const Value& tree : trees) {
+    const Value* general = tree.find("general");
+    const Value* mark = general != nullptr ? general->find("resolved") : tree.find(kResolved.key);
+    if (mark != nullptr) marks.apply(kResolved.key, *mark);
+  }
+  for (const Override& given : overrides) {
+    if (given.key == kResolved.key) marks.apply(given.key, given.value);
+  }
+  return marks.get(kResolved);
+}
+
+std::vector<fs::path> existing(std::vector<fs::path> files) {
+  std::error_code unreachable;
+  std::erase_if(files, [&](const fs::path& file) { return !fs::exists(file, unreachable); });
+  return files;
+}
+
+void warn_of_misspelt_settings(const Value& given, const Value& defined) {
+  std::vector<std::string> names;
+  for (const Member& member : defined.members()) names.push_back(member.key);
+  for (const Member& member : given.members()) {
+    if (const Value* known = defined.find(member.key)) {
+      warn_of_misspelt_settings(member.value, *known);
+    } else if (nearest_name(member.key, names)) {
+      log::warning(fmt::format("--set adds the setting '{}', which no config defines", member.key),
+                   suggest_name(member.key, names));
+    }
+  }
 }
 
 }  // namespace
@@ -37,8 +74,11 @@ Override parse_assignment(const std::string& assignment) {
   const Location where = Location::named("--set");
   const std::string written = assignment.substr(equals + 1);
   // Only brackets and quotes need the parser, which would take a glob for an alias and a colour for a comment.
-  const bool structured = written.find_first_of("[{'\"") == 0;
-  return {assignment.substr(0, equals), structured ? parse_yaml(written, where) : Value::unquoted(written, where)};
+  const bool structured = written.find_first_of("[{'\"") == 0 && !has_expression(written.substr(0, 2));
+  const std::string key = assignment.substr(0, equals);
+  if (key == kInclude.key) throw UsageError("--set cannot include a file", "name it on the command line");
+  // 'key=' unsets, as 'key=~' does.
+  return {key, structured ? parse_yaml(written, where) : Value::unquoted(written.empty() ? "~" : written, where), true};
 }
 
 std::vector<fs::path> standing_files() {
@@ -54,20 +94,28 @@ std::vector<fs::path> standing_files() {
 }
 
 Config load_layers(const Schema& schema, const Layers& layers) {
-  std::vector<Value> trees;
-  for (const fs::path& file : layers.files) trees.push_back(read_yaml_file(file));
-  Config named(schema);
-  apply_layers(named, trees, layers.overrides);
-  if (named.get(kResolved)) return named;
+  Value given_settings = Value::map();
+  for (const Override& given : layers.overrides) take_given_settings(given, given_settings);
+  std::vector<Value> trees = read_with_includes(layers.files, "config", given_settings);
+  if (!is_resolved(trees, layers.overrides)) {
+    const std::vector<Value> standing = read_with_includes(existing(standing_files()), "config", given_settings);
+    trees.insert(trees.begin(), standing.begin(), standing.end());
+  }
+
+  Value settings = Value::map();
+  for (Value& tree : trees) take_settings(tree, settings);
+  warn_of_misspelt_settings(given_settings, settings);
+  for (const Override& given : layers.overrides) take_given_settings(given, settings);
+  Budget budget;
+  Scope scope(budget, Scope::Kind::settings, settings);
 
   Config config(schema);
-  for (const fs::path& file : standing_files()) {
-    std::error_code unreachable;
-    if (!fs::exists(file, unreachable)) continue;
-    log::verbose(fmt::format("reading {}", file.string()));
-    config.apply(read_yaml_file(file));
+  if (!settings.members().empty()) config.apply(kSettings.key, scope.expand(settings));
+  for (const Value& tree : trees) config.apply(tree, &scope);
+  for (const Override& given : layers.overrides) {
+    if (!is_setting(given.key)) config.apply(given.key, given.value, given.expands ? &scope : nullptr);
   }
-  apply_layers(config, trees, layers.overrides);
+  config.check_expressions();
   return config;
 }
 

@@ -1,4 +1,5 @@
-// Gathers a config from its layers: site and user files, each named file, then the command line.
+// Gathers a config from its layers (site and user files, each named file, then the command line), with their includes,
+// and works out its expressions.
 #pragma once
 
 #include <filesystem>
@@ -6,6 +7,7 @@
 #include <vector>
 
 #include "config/config.h"
+#include "config/includes.h"
 
 namespace delta::config {
 
@@ -13,6 +15,8 @@ namespace delta::config {
 struct Override {
   std::string key;
   Value value;
+  // Only --set has expressions. What any other flag is given stays text.
+  bool expands = false;
 };
 
 struct Layers {
@@ -20,7 +24,7 @@ struct Layers {
   std::vector<Override> overrides;
 };
 
-// Marks the config that a run saved. A schema that is loaded from layers must include it.
+// Marks the config that a run saved. A schema that is loaded from layers must include it, and kSettings.
 extern const Option<bool> kResolved;
 
 // Reads the argument of --set: "key.path=value", where the value is YAML.

@@ -23,6 +23,8 @@ struct Declaration {
   bool required = false;
   // The value is a map whose keys the user chooses. It merges across layers, as a section does.
   bool merges = false;
+  // Its expressions are left for its reader, which has more variables.
+  bool expands_later = false;
 };
 
 class AnyOption : public Declaration {
@@ -81,6 +83,12 @@ class Schema {
  private:
   std::vector<Entry> entries_;
   std::vector<std::pair<std::string, std::string>> short_forms_;
+};
+
+// A kind of component, such as a layer or a loss.
+struct NamedSchema {
+  std::string name;
+  Schema arguments;
 };
 
 // A Markdown table of keys, values, defaults and help.

@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "base/wording.h"
+#include "config/yaml.h"
 
 namespace delta::config {
 namespace {
@@ -32,6 +33,15 @@ std::string limits_in_words(const Range& range) {
   if (has_low && has_high) return fmt::format(" from {} to {}{}", range.low, up_to, range.high);
   if (has_low) return fmt::format(" of {} or more", range.low);
   return has_high ? fmt::format(" up to {}{}", up_to, range.high) : "";
+}
+
+JsonShape shape_within(const char* type, const Range& range) {
+  return [type, range] {
+    Value limits = Value::map({{"type", type}});
+    if (range.low > -kUnbounded) limits[range.excludes_low ? "exclusiveMinimum" : "minimum"] = range.low;
+    if (range.high < kUnbounded) limits[range.excludes_high ? "exclusiveMaximum" : "maximum"] = range.high;
+    return limits;
+  };
 }
 
 // Adds up terms such as "1h 30m". A number alone has the unit "".
@@ -81,8 +91,18 @@ std::string read_path(const Value& value) {
 
 }  // namespace
 
+JsonShape shape(std::string yaml) {
+  return [yaml = std::move(yaml)] { return parse_yaml(yaml); };
+}
+
+JsonShape one_or_more(JsonShape item) {
+  return [item = std::move(item)] {
+    return Value::map({{"anyOf", Value::list({item(), Value::map({{"type", "array"}, {"items", item()}})})}});
+  };
+}
+
 Type<bool> boolean() {
-  return {{"true or false"}, [](const Value& value) {
+  return {{"true or false", shape("{enum: [true, false, 'yes', 'no', 'on', 'off']}")}, [](const Value& value) {
             const std::string word = value.is_scalar() ? lower_case(value.text()) : "";
             if (word == "true" || word == "yes" || word == "on") return true;
             if (word == "false" || word == "no" || word == "off") return false;
@@ -93,7 +113,7 @@ Type<bool> boolean() {
 Type<int64_t> integer(int64_t low, int64_t high) {
   const Range range{low == INT64_MIN ? -kUnbounded : static_cast<double>(low),
                     high == INT64_MAX ? kUnbounded : static_cast<double>(high)};
-  return {{"a whole number" + limits_in_words(range)}, [low, high](const Value& value) {
+  return {{"a whole number" + limits_in_words(range), shape_within("integer", range)}, [low, high](const Value& value) {
             int64_t whole = value.integer();
             if (value.kind() != Value::Kind::integer) {
               const double number = read_number(value);
@@ -106,7 +126,7 @@ Type<int64_t> integer(int64_t low, int64_t high) {
 }
 
 Type<double> number(Range range) {
-  return {{"a number" + limits_in_words(range)}, [range](const Value& value) {
+  return {{"a number" + limits_in_words(range), shape_within("number", range)}, [range](const Value& value) {
             const double number = read_number(value);
             if (range.excludes_low ? number <= range.low : number < range.low) throw Mismatch{value};
             if (range.excludes_high ? number >= range.high : number > range.high) throw Mismatch{value};
@@ -115,7 +135,7 @@ Type<double> number(Range range) {
 }
 
 Type<std::string> text() {
-  return {{"text"}, [](const Value& value) {
+  return {{"text", shape("{type: [string, number]}")}, [](const Value& value) {
             if (!value.is_scalar()) throw Mismatch{value};
             return value.text();
           }};
@@ -123,7 +143,11 @@ Type<std::string> text() {
 
 Type<std::string> one_of(std::vector<std::string> words) {
   const std::string listed = words.size() == 1 ? words[0] : "one of " + join(words);
-  return {{listed, words}, [words](const Value& value) {
+  return {{listed,
+           [words] {
+             return Value::map({{"enum", list_of(words)}});
+           }},
+          [words](const Value& value) {
             if (!value.is_scalar()) throw Mismatch{value};
             for (const std::string& word : words) {
               if (lower_case(word) == lower_case(value.text())) return word;
@@ -134,7 +158,8 @@ Type<std::string> one_of(std::vector<std::string> words) {
 
 Type<std::array<int64_t, 2>> integer_pair(int64_t low, int64_t high) {
   const Type<int64_t> one = integer(low, high);
-  return {{one.description.words + ", or a list of two"}, [one](const Value& value) {
+  return {{one.description.words + ", or a list of two", one_or_more(one.description.shape)},
+          [one](const Value& value) {
             if (!value.is_list()) return std::array{one.read(value), one.read(value)};
             if (value.items().size() != 2) throw Mismatch{value};
             return std::array{one.read(value.items()[0]), one.read(value.items()[1])};
@@ -142,7 +167,7 @@ Type<std::array<int64_t, 2>> integer_pair(int64_t low, int64_t high) {
 }
 
 Type<double> duration() {
-  return {{"a time such as 90s, 5m or 1h30m"}, [](const Value& value) {
+  return {{"a time such as 90s, 5m or 1h30m", shape("{type: [string, number]}")}, [](const Value& value) {
             const double seconds =
                 sum_of_terms(value, {{"", 1}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}});
             if (seconds <= 0) throw Mismatch{value};
@@ -151,19 +176,31 @@ Type<double> duration() {
 }
 
 Type<int64_t> byte_size() {
-  return {{"a size such as 512MB or 2GB"}, [](const Value& value) {
+  return {{"a size such as 512MB or 2GB", shape("{type: [string, number]}")}, [](const Value& value) {
             const std::map<std::string, double> units = {{"", 1e6},    {"kb", 1e3},     {"mb", 1e6},    {"gb", 1e9},
                                                          {"tb", 1e12}, {"mib", 0x1p20}, {"gib", 0x1p30}};
             return static_cast<int64_t>(sum_of_terms(value, units));
           }};
 }
 
-Type<uint32_t> color() { return {{"a colour such as '#2e8b57', 0x2e8b57 or [46, 139, 87]"}, read_color}; }
+Type<uint32_t> color() {
+  return {{"a colour such as '#2e8b57', 0x2e8b57 or [46, 139, 87]", shape("{type: [string, integer, array]}")},
+          read_color};
+}
 
-Type<std::string> path() { return {{.words = "a path", .holds_paths = true}, read_path}; }
+Type<std::string> path() {
+  return {{.words = "a path", .shape = shape("{type: [string, number]}"), .holds_paths = true}, read_path};
+}
 
 Type<Value> any(std::string words) {
   return {{std::move(words)}, [](const Value& value) { return value; }};
+}
+
+Type<Value> any_map(std::string words) {
+  return {{std::move(words), shape("{type: object}")}, [](const Value& value) {
+            if (!value.is_map()) throw Mismatch{value};
+            return value;
+          }};
 }
 
 }  // namespace delta::config

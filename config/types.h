@@ -21,11 +21,20 @@ struct Mismatch {
   std::string expected;
 };
 
+// Gives the JSON Schema of a type's values.
+using JsonShape = std::function<Value()>;
+// The schema that is written in `yaml`.
+JsonShape shape(std::string yaml);
+JsonShape one_or_more(JsonShape item);
+
 struct TypeDescription {
   // Completes "must be ...".
   std::string words;
-  std::vector<std::string> choices;
+  // Empty for any value.
+  JsonShape shape;
   bool holds_paths = false;
+
+  Value shape_or_any() const { return shape ? shape() : Value::map(); }
 };
 
 template <class T>
@@ -78,12 +87,14 @@ Type<uint32_t> color();
 Type<std::string> path();
 // Any value, for a reader that needs more than the value to judge it.
 Type<Value> any(std::string words);
+Type<Value> any_map(std::string words);
 
 // A list, or one item that stands for a list of itself.
 template <class T>
 Type<std::vector<T>> one_or_more(Type<T> item) {
   TypeDescription description = item.description;
   description.words += ", or a list of them";
+  if (description.shape) description.shape = one_or_more(description.shape);
   return {description, [item](const Value& value) {
             if (!value.is_list()) return std::vector<T>{item.read(value)};
             std::vector<T> items;

@@ -56,7 +56,8 @@ Location Location::named(std::string name) { return {std::make_shared<Source>(So
 
 std::string Location::text() const {
   if (!source) return {};
-  return line > 0 ? fmt::format("{}:{}", source->name, line) : source->name;
+  const std::string place = line > 0 ? fmt::format("{}:{}", source->name, line) : source->name;
+  return used_at && used_at->source ? fmt::format("{} (used at {})", place, used_at->text()) : place;
 }
 
 Error Location::error(const std::string& message, std::string hint) const {

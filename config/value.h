@@ -22,6 +22,8 @@ struct Source {
 struct Location {
   std::shared_ptr<const Source> source;
   int line = 0;  // from 1; 0 where there are no lines
+  // Within a template, the line that used it.
+  std::shared_ptr<const Location> used_at;
 
   static Location named(std::string name);
 

@@ -13,10 +13,13 @@
 #include <utility>
 
 #include "base/wording.h"
+#include "config/expressions/tokens.h"
 #include "config/text_file.h"
 
 namespace delta::config {
 namespace {
+
+constexpr const char* kQuoteExpressions = R"(put a value with an expression in quotes, as in "{{ 2 * width }}")";
 
 Location line_of(const Location& start, int lines_down) {
   return {start.source, start.line > 0 ? start.line + std::max(lines_down, 0) : 0};
@@ -58,6 +61,17 @@ void check_lines(const std::string& text, const Location& start) {
                        fmt::format("write '{}', in quotes", *color));
     }
   }
+}
+
+// YAML allows tabs on a blank line and before a comment, but the parser does not.
+std::string without_harmless_tabs(std::string text) {
+  for (size_t start = 0; start < text.size(); start = std::min(text.find('\n', start), text.size()) + 1) {
+    const size_t content = std::min(text.find_first_not_of(" \t", start), text.size());
+    if (content == text.size() || text[content] == '\n' || text[content] == '#') {
+      std::fill_n(text.data() + start, content - start, ' ');
+    }
+  }
+  return text;
 }
 
 // Builds the tree from the parser's events, which lets it stop as soon as a limit is passed.
@@ -180,6 +194,7 @@ class TreeBuilder : public YAML::EventHandler {
   }
 
   static void add_member(OpenNode& map, const Value& key, Value value) {
+    if (key.is_map()) throw key.location().error("YAML takes {{ for the start of a map", kQuoteExpressions);
     if (!key.is_scalar()) throw key.location().error("a key must be a name or a number, but got " + key.describe());
     const auto [earlier, is_new] = map.key_lines.emplace(key.text(), key.location().line);
     if (!is_new) {
@@ -212,6 +227,18 @@ class TreeBuilder : public YAML::EventHandler {
   int64_t bytes_ = 0;
   int documents_ = 0;
 };
+
+bool has_unquoted_expression(const std::string& text, int line_index) {
+  std::istringstream lines(text);
+  std::string line;
+  for (int index = 0; index <= line_index; ++index) std::getline(lines, line);
+  char quote = 0;
+  for (size_t at = 0; at < line.size(); ++at) {
+    if (quote == 0 && has_expression(std::string_view(line).substr(at, 2))) return true;
+    if (line[at] == '"' || line[at] == '\'') quote = quote == 0 ? line[at] : quote == line[at] ? '\0' : quote;
+  }
+  return false;
+}
 
 std::string hint_for(const std::string& complaint) {
   const auto about = [&](const char* word) { return complaint.find(word) != std::string::npos; };
@@ -267,7 +294,7 @@ Value read_yaml_file(const std::filesystem::path& path, std::string_view what) {
 
 Value parse_yaml(std::string_view text, const Location& start) {
   // Without a last line break, the parser accepts a quote that is never closed.
-  const std::string whole = std::string(text) + "\n#";
+  const std::string whole = without_harmless_tabs(std::string(text)) + "\n#";
   check_lines(whole, start);
   std::istringstream stream(whole);
   TreeBuilder builder(whole, start);
@@ -276,7 +303,9 @@ Value parse_yaml(std::string_view text, const Location& start) {
     while (parser.HandleNextDocument(builder)) {
     }
   } catch (const YAML::Exception& problem) {
-    throw line_of(start, problem.mark.line).error("this is not valid YAML: " + problem.msg, hint_for(problem.msg));
+    const std::string hint =
+        has_unquoted_expression(whole, problem.mark.line) ? kQuoteExpressions : hint_for(problem.msg);
+    throw line_of(start, problem.mark.line).error("this is not valid YAML: " + problem.msg, hint);
   }
   return builder.take_root();
 }

@@ -1,5 +1,7 @@
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_package(hwy 1.0.3 REQUIRED)
+delta_uses(Highway ${hwy_VERSION})
+delta_uses(Eigen ${Eigen3_VERSION})
 
 delta_library(delta_graph
   SOURCES

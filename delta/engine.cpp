@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "delta/vm/listing.h"
+
 namespace delta {
 namespace {
 
@@ -12,6 +14,7 @@ constexpr size_t kMachinesKept = 32;
 }  // namespace
 
 std::shared_ptr<TapeMachine> Engine::load(Graph graph, const CompileOptions& options) {
+  if (supervisor_) supervisor_->check(graph);
   return std::make_shared<TapeMachine>(compile(std::move(graph), runtime_->backends, options), runtime_);
 }
 
@@ -24,6 +27,18 @@ std::shared_ptr<TapeMachine> Engine::machine(const std::string& key, const std::
     if (machines_.size() > kMachinesKept) machines_.pop_back();
   }
   return machines_.front().second;
+}
+
+void Engine::run(TapeMachine& machine, const DescribeBatch& describe) {
+  if (!machine.has_ever_run()) log_choices(machine.program());
+  if (supervisor_) return supervisor_->run(*this, machine, describe);
+  machine.run();
+}
+
+Engine Engine::twin() const {
+  Engine copy(runtime_->backends);
+  for (const std::string& name : parameters().names()) copy.parameters().set(name, parameters().get(name).view());
+  return copy;
 }
 
 void Engine::release_memory() {

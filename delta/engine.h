@@ -4,7 +4,7 @@
 //   engine.parameters().set("conv/kernel", weights.view());
 //   const auto machine = engine.machine("infer 512x512", [&] { return build_graph(); });
 //   machine->let("images", TensorView::of(shape, pixels));
-//   machine->run();
+//   engine.run(*machine, [] { return "the first tile"; });
 //   use(machine->output("probabilities").floats());
 #pragma once
 
@@ -18,6 +18,20 @@
 
 namespace delta {
 
+class Engine;
+
+// Says what a program is about to run on. The first line names it.
+using DescribeBatch = std::function<std::string()>;
+
+// Runs an engine's programs in its place, as a debugger does.
+class Supervisor {
+ public:
+  virtual ~Supervisor() = default;
+  // May refuse a graph before it is compiled.
+  virtual void check(const Graph& graph) const = 0;
+  virtual void run(Engine& engine, TapeMachine& machine, const DescribeBatch& describe) = 0;
+};
+
 // One thread at a time may use an engine and its machines.
 class Engine {
  public:
@@ -26,6 +40,7 @@ class Engine {
 
   ParameterStore& parameters() { return runtime_->store; }
   const ParameterStore& parameters() const { return runtime_->store; }
+  const Backends& backends() const { return runtime_->backends; }
   std::string device_name() const { return runtime_->backends.back()->name(); }
 
   // A new machine, which is not kept.
@@ -35,11 +50,19 @@ class Engine {
   // `build` is only called if there is none.
   std::shared_ptr<TapeMachine> machine(const std::string& key, const std::function<Graph()>& build);
 
+  // Runs a machine whose inputs are bound. `describe` is only called if someone is looking.
+  void run(TapeMachine& machine, const DescribeBatch& describe);
+  void supervise(std::shared_ptr<Supervisor> supervisor) { supervisor_ = std::move(supervisor); }
+
+  // An engine on the same devices, with arenas of its own and a copy of the parameters.
+  Engine twin() const;
+
   // Gives the arenas back. They otherwise stay as large as the largest program that has run.
   void release_memory();
 
  private:
   std::shared_ptr<Runtime> runtime_;
+  std::shared_ptr<Supervisor> supervisor_;
   // The most recently used first.
   std::list<std::pair<std::string, std::shared_ptr<TapeMachine>>> machines_;
 };

@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "imagery/files.h"
+#include "imagery/gdal_version.h"
 
 namespace delta::imagery {
 namespace {
@@ -44,6 +45,8 @@ GdalDataset open_as(const std::filesystem::path& path, unsigned flags) {
 }  // namespace
 
 void CloseDataset::operator()(void* dataset) const { GDALClose(dataset); }
+
+std::string gdal_version() { return GDALVersionInfo("RELEASE_NAME"); }
 
 void start_gdal() {
   static std::once_flag started;

@@ -1,6 +1,8 @@
 add_subdirectory(benchmark)
 add_subdirectory(data)
+add_subdirectory(debugging)
 add_subdirectory(demo)
+add_subdirectory(inspection)
 add_subdirectory(losses)
 add_subdirectory(metrics)
 add_subdirectory(model)

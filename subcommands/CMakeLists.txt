@@ -1,12 +1,18 @@
 find_package(CLI11 REQUIRED)
+delta_uses(CLI11 ${CLI11_VERSION})
 
 add_executable(delta
   benchmark.cpp
+  build.cpp
   classify.cpp
   command.cpp
   command_line.cpp
+  data.cpp
   demo.cpp
+  dump.cpp
+  evaluate.cpp
   main.cpp
+  mapping.cpp
   test.cpp
   train.cpp
 )
@@ -14,11 +20,15 @@ target_link_libraries(delta PRIVATE
   CLI11::CLI11
   delta_ml_benchmark
   delta_ml_demo
+  delta_ml_inspection
   delta_ml_options
   delta_ml_prediction
   delta_ml_training
 )
-target_compile_definitions(delta PRIVATE DELTA_VERSION="${PROJECT_VERSION}")
+get_property(libraries GLOBAL PROPERTY DELTA_LIBRARIES)
+list(JOIN libraries ", " libraries)
+set_source_files_properties(main.cpp PROPERTIES
+  COMPILE_DEFINITIONS "DELTA_VERSION=\"${PROJECT_VERSION}\";DELTA_LIBRARIES=\"${libraries}\"")
 delta_warnings(delta)
 # The parser runs once, and optimising it takes longer than all its runs together.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)

@@ -53,18 +53,20 @@ void run(const Invocation& invocation) {
 }  // namespace
 
 Command benchmark_command() {
-  return {.name = "benchmark",
-          .summary = "Measures how fast a network trains or classifies on this machine.",
-          .usage = "NETWORK --job train|infer",
-          .flags = {{"--job", "JOB", "train: a step on 8 tiles of 256x256. infer: one tile of 512x512."},
-                    {"--bands", "N", "Bands of the input; 6 by default."},
-                    {"--classes", "N", "Classes of the output; 4 by default."},
-                    {"--runs", "N", "Timed runs, of which the median counts; 7 by default."},
-                    {"--json", "", "Prints the result as JSON."}},
-          .least_operands = 1,
-          .most_operands = 1,
-          .takes_network = true,
-          .run = run};
+  return {
+      .name = "benchmark",
+      .summary = "Measures how fast a network trains or classifies on this machine.",
+      .usage = "NETWORK --job train|infer",
+      .flags = std::vector<Flag>{{"--job", "JOB", "train: a step on 8 tiles of 256x256. infer: one tile of 512x512."},
+                                 {"--bands", "N", "Bands of the input; 6 by default."},
+                                 {"--classes", "N", "Classes of the output; 4 by default."},
+                                 {"--runs", "N", "Timed runs, of which the median counts; 7 by default."},
+                                 {"--json", "", "Prints the result as JSON."}} +
+               debug_flags(),
+      .least_operands = 1,
+      .most_operands = 1,
+      .takes_network = true,
+      .run = run};
 }
 
 }  // namespace delta::cli

@@ -1,16 +1,14 @@
-#include "ml/prediction/classify.h"
-
+// delta classify: turns images into maps.
 #include <cstdint>
 
 #include "ml/options/data_options.h"
-#include "ml/options/options.h"
-#include "ml/prediction/model_config.h"
 #include "subcommands/commands.h"
+#include "subcommands/mapping.h"
 
 namespace delta::cli {
 namespace {
 
-imagery::FoundFiles find_images(const Invocation& invocation, const config::Config& config) {
+imagery::FileSelection named_images(const Invocation& invocation, const config::Config& config) {
   imagery::FileSelection selection = ml::image_settings(config, ml::kTrainingData).selection;
   if (invocation.operands.size() > 1) {
     if (invocation.has("--image")) throw UsageError("images are named both with --image and without it", "use one way");
@@ -20,51 +18,29 @@ imagery::FoundFiles find_images(const Invocation& invocation, const config::Conf
   if (selection.empty()) {
     throw UsageError("there are no images to classify", "name them after the model, or as dataset.images in a config");
   }
-  return imagery::find_files(selection);
-}
-
-void print_outputs(const ml::ClassifyJob& job) {
-  print(job.map.string() + "\n");
-  if (!job.probabilities.empty()) print(job.probabilities.string() + "\n");
+  return selection;
 }
 
 void run(const Invocation& invocation) {
   const config::Config config = invocation.load_config();
-  const ml::ClassifySettings settings{.tile_size = invocation.integer("--tile-size", 1, 1'000'000),
-                                      .threads = ml::thread_count(config),
-                                      .on_written = print_outputs};
-  const imagery::FoundFiles images = find_images(invocation, config);
-  const ml::Model model = ml::load_model_for(invocation.operands[0], config);
-  const std::vector<ml::ClassifyJob> jobs =
-      ml::plan_outputs(images, {.model = invocation.operands[0],
-                                .map = invocation.text("--output").value_or(""),
-                                .probabilities = invocation.text("--probabilities").value_or(""),
-                                .overwrite = invocation.overwrite()});
-  Engine engine = ml::engine_for(model, config);
-  ml::classify(engine, model, jobs, settings);
+  write_maps(invocation, config, named_images(invocation, config),
+             {.model = invocation.operands[0],
+              .map = invocation.text("--output").value_or(""),
+              .probabilities = invocation.text("--probabilities").value_or(""),
+              .overwrite = invocation.overwrite()});
 }
 
 }  // namespace
 
 Command classify_command() {
-  std::vector<Flag> flags{
-      {.name = "--output",
-       .value_name = "MAP",
-       .help = "A .tif file, or a folder for several images. Without it, <image>_<model>.tif.",
-       .short_name = "-o"},
-      {.name = "--probabilities",
-       .value_name = "FILE",
-       .help = "Also writes each class's probability, to a .tif or a folder."},
-      {.name = "--tile-size",
-       .value_name = "N",
-       .help = "The side of the piece of map computed at a time. It changes memory and speed, never the map."}};
-  for (Flag& flag : data_flags(ml::kTrainingData.images, ml::kTrainingData.labels)) {
-    if (flag.name.starts_with("--image")) flags.push_back(std::move(flag));
-  }
+  const std::vector<Flag> flags = {
+      {"--output", "MAP", "A .tif file, or a folder for several images. Without it, <image>_<model>.tif.", "-o"},
+      {"--probabilities", "FILE", "Also writes each class's probability, to a .tif or a folder."},
+      tile_size_flag()};
   return {.name = "classify",
           .summary = "Turns images of any size into maps.",
           .usage = "MODEL [IMAGE...|CONFIG...] [-o MAP]",
-          .flags = std::move(flags),
+          .flags = flags + data_flags({ml::kTrainingData.images, nullptr}) + debug_flags(),
           .least_operands = 1,
           .most_operands = SIZE_MAX,
           .run = run};

@@ -4,7 +4,9 @@
 
 #include <cstdio>
 
+#include "ml/options/debug_options.h"
 #include "ml/options/options.h"
+#include "ml/training/run_record.h"
 
 namespace delta::cli {
 namespace {
@@ -22,12 +24,17 @@ std::optional<T> read_flag(const Invocation& invocation, std::string_view flag, 
 
 }  // namespace
 
+std::vector<Flag> operator+(std::vector<Flag> first, const std::vector<Flag>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
 Flag flag_of(const config::AnyOption& option, std::string value_name) {
   DELTA_ASSERT(!option.flag.empty());
   return {.name = option.flag, .value_name = std::move(value_name), .help = option.help, .key = option.key};
 }
 
-std::vector<Flag> data_flags(const std::string& images_section, const std::string& labels_section) {
+std::vector<Flag> data_flags(const ml::DataSections& sections) {
   std::vector<Flag> flags;
   const auto add = [&](const std::string& name, const std::string& section, const std::string& what) {
     flags.push_back({.name = name,
@@ -44,8 +51,15 @@ std::vector<Flag> data_flags(const std::string& images_section, const std::strin
     add_key("-file-list", "FILE", "file_list");
     add_key("-extension", "TEXT", "extension");
   };
-  add("--image", images_section, "Images");
-  add("--label", labels_section, "Labels");
+  add("--image", sections.images, "Images");
+  if (sections.labels != nullptr) add("--label", sections.labels, "Labels");
+  return flags;
+}
+
+std::vector<Flag> debug_flags() {
+  std::vector<Flag> flags = {flag_of(ml::option::kStep, ""), flag_of(ml::option::kWatch, "nan|inf|LAYER"),
+                             flag_of(ml::option::kTrace, "PASS")};
+  for (Flag& flag : flags) flag.repeats = !flag.value_name.empty();
   return flags;
 }
 
@@ -64,6 +78,13 @@ std::optional<std::string> Invocation::choice(std::string_view flag, std::vector
 }
 
 config::Config Invocation::load_config() const { return config::load_layers(ml::config_schema(), layers); }
+
+std::filesystem::path Invocation::model() const {
+  if (!operands.empty()) return operands[0];
+  if (layers.files.empty())
+    throw UsageError("no model is named", "name a model, a run folder, or a config that was trained");
+  return ml::newest_finished_run(layers.files);
+}
 
 void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "config/layering.h"
+#include "ml/options/data_options.h"
 
 namespace delta::cli {
 
@@ -21,13 +22,20 @@ struct Flag {
   // The config key that the flag sets, if any. One that repeats sets it to a list.
   std::string key;
   bool repeats = false;
+  // Makes the value optional: the flag takes this one unless a word that is no flag or config follows.
+  std::string implied_value;
 };
+
+std::vector<Flag> operator+(std::vector<Flag> first, const std::vector<Flag>& second);
 
 // The flag that an option declares.
 Flag flag_of(const config::AnyOption& option, std::string value_name);
 
 // --image and --label, and NASA DELTA's --image-dir and its kin, for these sections of the config.
-std::vector<Flag> data_flags(const std::string& images_section, const std::string& labels_section);
+std::vector<Flag> data_flags(const ml::DataSections& sections);
+
+// --step, --watch and --trace, for commands that run a network.
+std::vector<Flag> debug_flags();
 
 struct Invocation {
   // The words that are neither flags nor configs.
@@ -44,6 +52,8 @@ struct Invocation {
   bool overwrite() const { return has("--overwrite"); }
 
   config::Config load_config() const;
+  // The first operand, or else the newest finished run of the configs.
+  std::filesystem::path model() const;
 };
 
 struct Command {
@@ -56,6 +66,7 @@ struct Command {
   size_t most_operands = 0;
   // The first operand is a network, so it is no config even if it ends in .yaml.
   bool takes_network = false;
+  std::string other_name;
   // Throws Error, UsageError or Interrupted.
   std::function<void(const Invocation&)> run;
 };

@@ -90,12 +90,21 @@ void add_flag(Invocation& invocation, const Flag& flag, const std::string& value
   invocation.flags[flag.name].push_back(value);
   if (flag.name == "--config") invocation.layers.files.emplace_back(value);
   if (flag.name == "--set") invocation.layers.overrides.push_back(config::parse_assignment(value));
-  if (!flag.key.empty()) add_override(invocation, flag, value);
+  if (!flag.key.empty()) add_override(invocation, flag, flag.value_name.empty() ? "true" : value);
 }
 
 bool is_config(const std::string& word) {
   const std::string name = lower_case(word);
   return name.ends_with(".yaml") || name.ends_with(".yml");
+}
+
+std::vector<std::string> with_implied_values(std::vector<std::string> words, const std::vector<Flag>& flags) {
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    const auto flag = std::ranges::find(flags, *word, &Flag::name);
+    if (flag == flags.end() || flag->implied_value.empty()) continue;
+    if (word + 1 == words.end() || word[1].starts_with('-') || is_config(word[1])) *word += "=" + flag->implied_value;
+  }
+  return words;
 }
 
 }  // namespace
@@ -106,19 +115,20 @@ std::vector<Flag> shared_flags() {
       {.name = "--set", .value_name = "KEY=VALUE", .help = "Sets a config key, as in train.seed=3. Repeats."},
       flag_of(ml::option::kThreads, "N"),
       {.name = "--overwrite", .help = "Replaces outputs that exist."},
-      {.name = "--verbose", .help = "Says more; -vv says more still.", .short_name = "-v"},
+      {.name = "--verbose",
+       .help = "Says what was read and decided; -vv also what the compiler chose.",
+       .short_name = "-v"},
       {.name = "--quiet", .help = "Shows only results, warnings and errors.", .short_name = "-q"},
       {.name = "--no-color", .help = "Plain messages, as with NO_COLOR."},
-      {.name = "--version", .help = "Shows the version."},
+      {.name = "--version", .help = "Shows the version, backends and libraries."},
       {.name = "--help", .help = "Shows this help.", .short_name = "-h"},
   };
 }
 
 Invocation parse_arguments(const Command& command, const std::vector<std::string>& words) {
-  std::vector<Flag> flags = shared_flags();
-  flags.insert(flags.end(), command.flags.begin(), command.flags.end());
+  const std::vector<Flag> flags = shared_flags() + command.flags;
   Invocation invocation;
-  for (const Word& word : split_words(command, flags, words)) {
+  for (const Word& word : split_words(command, flags, with_implied_values(words, flags))) {
     if (word.flag != nullptr) {
       add_flag(invocation, *word.flag, word.value);
     } else if (is_config(word.value) && !(command.takes_network && invocation.operands.empty())) {

@@ -1,3 +1,4 @@
+// delta demo: trains on generated scenes, and maps one that it has not seen.
 #include "ml/demo/demo.h"
 
 #include <fmt/core.h>
@@ -64,6 +65,7 @@ Command demo_command() {
   return {.name = "demo",
           .summary = "Trains on generated scenes and maps an unseen one, in DIR (delta-demo).",
           .usage = "[DIR]",
+          .flags = debug_flags(),
           .most_operands = 1,
           .run = run};
 }

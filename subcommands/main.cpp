@@ -7,6 +7,8 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "delta/backends/cpu/cpu_backend.h"
+#include "imagery/gdal_version.h"
 #include "subcommands/command_line.h"
 #include "subcommands/commands.h"
 
@@ -15,7 +17,11 @@ namespace {
 
 constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
-constexpr std::string_view kVersionLine = "delta " DELTA_VERSION "\n";
+
+std::string version_text() {
+  return fmt::format("delta {}\nbackends:  cpu ({}), reference\nlibraries: GDAL {}, {}\n", DELTA_VERSION,
+                     join(cpu_instruction_sets()), imagery::gdal_version(), DELTA_LIBRARIES);
+}
 
 std::string flag_table(const std::vector<Flag>& flags) {
   std::string table;
@@ -42,7 +48,7 @@ std::string command_help(const Command& command) {
 const Command& find_command(const std::vector<Command>& commands, const std::string& name) {
   std::vector<std::string> names;
   for (const Command& command : commands) {
-    if (command.name == name) return command;
+    if (command.name == name || (!name.empty() && command.other_name == name)) return command;
     names.push_back(command.name);
   }
   throw UsageError(fmt::format("unknown command '{}'", name), suggest_name(name, names));
@@ -91,7 +97,7 @@ void run(std::vector<std::string> words) {
     words.emplace_back("--help");
   }
   if (has("--no-color")) log::disable_color();
-  if (has("--version")) return print(kVersionLine);
+  if (has("--version")) return print(version_text());
   if (has("--help") || has("-h"))
     return print(name ? command_help(find_command(commands, *name)) : program_help(commands));
   if (!name)

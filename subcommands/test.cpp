@@ -1,3 +1,4 @@
+// delta test: scores a model against labels.
 #include "base/log.h"
 #include "base/wording.h"
 #include "ml/metrics/score_report.h"
@@ -17,7 +18,7 @@ void run(const Invocation& invocation) {
   if (!ml::names_data(config, ml::kTestData)) {
     throw UsageError("there is no test data", "give --image and --label, or a config with a test: section");
   }
-  const ml::Model model = ml::load_model_for(invocation.operands[0], config);
+  const ml::Model model = ml::load_model_for(invocation.model(), config);
   const ml::Dataset dataset =
       ml::survey_scoring_data(ml::dataset_settings(config, ml::kTestData), model.inputs, model.classes, "test");
   Engine engine = ml::engine_for(model, config);
@@ -38,13 +39,12 @@ void run(const Invocation& invocation) {
 }  // namespace
 
 Command test_command() {
-  std::vector<Flag> flags = data_flags(ml::kTestData.images, ml::kTestData.labels);
+  std::vector<Flag> flags = data_flags(ml::kTestData);
   flags.push_back({.name = "--json", .help = "Prints the scores as JSON."});
   return {.name = "test",
-          .summary = "Scores a model against labels: the config's test section, or --image and --label.",
-          .usage = "MODEL [CONFIG...] [--image PATH --label PATH]",
-          .flags = std::move(flags),
-          .least_operands = 1,
+          .summary = "Scores MODEL, or the config's newest run, on the test section or --image and --label.",
+          .usage = "[MODEL] [CONFIG...] [--image PATH --label PATH]",
+          .flags = flags + debug_flags(),
           .most_operands = 1,
           .run = run};
 }

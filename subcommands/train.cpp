@@ -12,10 +12,10 @@ namespace delta::cli {
 namespace {
 
 void run(const Invocation& invocation) {
-  ml::TrainingOutputs outputs{.run_folder = invocation.text("--output-dir").value_or(""),
-                              .model = invocation.text("--output").value_or(""),
-                              .overwrite = invocation.overwrite()};
-  if (!invocation.layers.files.empty()) outputs.run_name = invocation.layers.files.back().stem().string();
+  const ml::TrainingOutputs outputs{.run_folder = invocation.text("--output-dir").value_or(""),
+                                    .configs = invocation.layers.files,
+                                    .model = invocation.text("--output").value_or(""),
+                                    .overwrite = invocation.overwrite()};
   const ml::TrainingResult result = ml::train(invocation.load_config(), outputs);
 
   if (result.validation) print("Validation scores:\n" + ml::score_table(*result.validation, result.classes) + "\n");
@@ -26,18 +26,18 @@ void run(const Invocation& invocation) {
 }  // namespace
 
 Command train_command() {
-  std::vector<Flag> flags = {{"--output", "MODEL", "Saves the model here as well as in the run folder.", "-o"},
-                             {"--output-dir", "DIR", "The run folder, new or empty; runs/<config>-<time> by default."},
-                             flag_of(ml::option::kEpochs, "N"),
-                             flag_of(ml::option::kStepsPerEpoch, "N"),
-                             flag_of(ml::option::kTimeLimit, "TIME"),
-                             flag_of(ml::option::kBatchSize, "N"),
-                             flag_of(ml::option::kSeed, "N")};
-  for (const Flag& flag : data_flags(ml::kTrainingData.images, ml::kTrainingData.labels)) flags.push_back(flag);
+  const std::vector<Flag> flags = {
+      {"--output", "MODEL", "Saves the model here as well as in the run folder.", "-o"},
+      {"--output-dir", "DIR", "The run folder, new or empty; runs/<config>-<time> by default."},
+      flag_of(ml::option::kEpochs, "N"),
+      flag_of(ml::option::kStepsPerEpoch, "N"),
+      flag_of(ml::option::kTimeLimit, "TIME"),
+      flag_of(ml::option::kBatchSize, "N"),
+      flag_of(ml::option::kSeed, "N")};
   return {.name = "train",
           .summary = "Trains a model on labelled images.",
           .usage = "[CONFIG...] [--image PATH --label PATH] [-o MODEL]",
-          .flags = flags,
+          .flags = flags + data_flags(ml::kTrainingData) + debug_flags(),
           .run = run};
 }
 

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <array>
+
 #include "base/wording.h"
 #include "delta/compiler/passes.h"
 #include "delta/graph/autodiff.h"
@@ -14,8 +16,27 @@ namespace {
 struct Pass {
   std::string_view name;
   bool is_required;
-  std::function<void(Graph&)> run;
+  void (*run)(Graph&, const Backends&);
 };
+
+template <void (*kRun)(Graph&)>
+void on_graph(Graph& graph, const Backends&) {
+  kRun(graph);
+}
+
+constexpr std::array<Pass, 8> kGraphPasses = {{
+    {"dead-code", true, on_graph<remove_dead_code>},
+    {"simplify", false, on_graph<simplify>},
+    {"common-subexpressions", false, on_graph<merge_common_subexpressions>},
+    {"batch-norm", false, on_graph<fold_batch_norm>},
+    {"fusion", false, [](Graph& graph, const Backends& backends) { backends.back()->fuse(graph); }},
+    {"lowering", true, [](Graph& graph, const Backends& backends) { backends.back()->lower(graph); }},
+    {"constants", false, on_graph<fold_constants>},
+    {"placement", true,
+     [](Graph& graph, const Backends& backends) { place(graph, static_cast<int>(backends.size()) - 1); }},
+}};
+constexpr std::string_view kLiveness = "liveness";
+constexpr std::string_view kArenaPlan = "arena-plan";
 
 void expose(Graph& graph, const std::string& name) {
   const NamedValues& names = graph.names();
@@ -38,35 +59,45 @@ Kernel kernel_for(const Graph& graph, const Node& node, Backend& backend) {
   }
 }
 
+Program compile_through(Graph graph, const Backends& backends, const CompileOptions& options, std::string_view last) {
+  DELTA_ASSERT(backends.size() == 1 || backends.size() == 2);
+  Program program{.source = std::make_shared<const Graph>(graph)};
+  for (const std::string& name : options.expose) expose(graph, name);
+  for (const Pass& pass : kGraphPasses) {
+    if (!pass.is_required && !options.optimize) continue;
+    pass.run(graph, backends);
+    program.nodes_after.emplace_back(pass.name, graph.size());
+    if (options.after_pass) options.after_pass(pass.name, graph);
+    if (pass.name == last) break;
+  }
+
+  program.graph = std::move(graph);
+  const bool is_lowered = last == kLiveness || last == kArenaPlan;
+  for (const Node& node : program.graph.nodes()) {
+    program.kernels.push_back(is_lowered ? kernel_for(program.graph, node, *backends.back()) : Kernel{});
+  }
+  for (const auto& device : backends) program.banks.push_back({device->name()});
+  assign_registers(program);
+  if (last == kArenaPlan) plan_arena(program);
+  return program;
+}
+
 }  // namespace
 
 Program compile(Graph graph, const Backends& backends, const CompileOptions& options) {
-  DELTA_ASSERT(backends.size() == 1 || backends.size() == 2);
-  Backend& backend = *backends.back();
-  for (const std::string& name : options.expose) expose(graph, name);
+  return compile_through(std::move(graph), backends, options, kArenaPlan);
+}
 
-  const std::vector<Pass> passes = {
-      {"dead-code", true, remove_dead_code},
-      {"simplify", false, simplify},
-      {"common-subexpressions", false, merge_common_subexpressions},
-      {"batch-norm", false, fold_batch_norm},
-      {"fusion", false, [&](Graph& target) { backend.fuse(target); }},
-      {"lowering", true, [&](Graph& target) { backend.lower(target); }},
-      {"constants", false, fold_constants},
-      {"placement", true, [&](Graph& target) { place(target, static_cast<int>(backends.size()) - 1); }},
-  };
-  for (const Pass& pass : passes) {
-    if (!pass.is_required && !options.optimize) continue;
-    pass.run(graph);
-    if (options.after_pass) options.after_pass(pass.name, graph);
-  }
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
+  for (const Pass& pass : kGraphPasses) names.emplace_back(pass.name);
+  names.emplace_back(kLiveness);
+  names.emplace_back(kArenaPlan);
+  return names;
+}
 
-  Program program{std::move(graph)};
-  for (const Node& node : program.graph.nodes()) program.kernels.push_back(kernel_for(program.graph, node, backend));
-  for (const auto& device : backends) program.banks.push_back({device->name()});
-  assign_registers(program);
-  plan_arena(program);
-  return program;
+Program compile_until(Graph graph, const Backends& backends, std::string_view pass) {
+  return compile_through(std::move(graph), backends, {}, pass);
 }
 
 }  // namespace delta

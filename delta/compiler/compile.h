@@ -21,4 +21,10 @@ struct CompileOptions {
 
 Program compile(Graph graph, const Backends& backends, const CompileOptions& options = {});
 
+// In the order that they run.
+std::vector<std::string> pass_names();
+
+// The program as it would be if compiling stopped after this pass. It is for reading, and cannot run.
+Program compile_until(Graph graph, const Backends& backends, std::string_view pass);
+
 }  // namespace delta

@@ -94,4 +94,17 @@ Footprint footprint(const Graph& graph, Value input, Value output) {
   return result;
 }
 
+Extent receptive_field(const Graph& graph, Value input, Value output) {
+  const Extent stride = footprint(graph, input, output).stride;
+  Extent field;
+  for (const Axis axis : kAxes) {
+    const std::map<NodeId, Scale> scales = scales_of(graph, input, output, axis).value();
+    for (int64_t pixel = 0; pixel < stride[axis]; ++pixel) {
+      const Span needed = needed_at_input(graph, scales, axis, {pixel, pixel});
+      field[axis] = std::max(field[axis], needed.last - needed.first + 1);
+    }
+  }
+  return field;
+}
+
 }  // namespace delta

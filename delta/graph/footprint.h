@@ -24,4 +24,7 @@ struct Footprint {
 // `stride` holds for a graph of any size; the rest needs one whose input is a multiple of the stride.
 Footprint footprint(const Graph& graph, Value input, Value output);
 
+// The most rows and columns of the input that one output pixel depends on. For a graph whose footprint is local.
+Extent receptive_field(const Graph& graph, Value input, Value output);
+
 }  // namespace delta

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <set>
 
+#include "base/log.h"
 #include "base/wording.h"
 
 namespace delta {
@@ -26,7 +28,8 @@ std::string operands(const Program& program, const Instruction& instruction) {
   switch (instruction.opcode) {
     case Opcode::alloc: {
       const RegisterInfo& info = program.info(instruction.writes[0]);
-      return fmt::format("{} {} at {}", writes, to_string(info.type), info.offset);
+      const bool is_planned = program.banks[instruction.writes[0].device].arena_bytes > 0;
+      return fmt::format("{} {}{}", writes, to_string(info.type), is_planned ? fmt::format(" at {}", info.offset) : "");
     }
     case Opcode::load_arg: {
       const RegisterInfo& info = program.info(instruction.writes[0]);
@@ -60,16 +63,43 @@ std::string describe_instruction(const Program& program, size_t counter) {
   return fmt::format("{} {}", kOpcodes[static_cast<size_t>(instruction.opcode)], operands(program, instruction));
 }
 
+std::string listing_line(const Program& program, size_t counter) {
+  const NodeId node = program.instructions[counter].node;
+  return fmt::format("{:6}  {:<60}  ; node {}, {}", counter, describe_instruction(program, counter), node,
+                     to_string(program.graph.node(node).origin));
+}
+
 std::string listing(const Program& program) {
   std::string text;
   for (size_t counter = 0; counter < program.instructions.size(); ++counter) {
     if (counter == program.body) text += "body:\n";
     if (counter == 0 && program.body > 0) text += "setup:\n";
-    const NodeId node = program.instructions[counter].node;
-    text += fmt::format("{:6}  {:<60}  ; node {}, {}\n", counter, describe_instruction(program, counter), node,
-                        to_string(program.graph.node(node).origin));
+    text += listing_line(program, counter) + "\n";
   }
   return text;
+}
+
+std::string describe_program(const Program& program) {
+  std::string text = count_of(std::ssize(program.instructions), "instruction");
+  text += fmt::format(", {:.3g} GFLOP", program.flops() / 1e9);
+  for (const MemoryNeeds& needs : program.memory_needs()) {
+    text += fmt::format(", {} on {}", format_bytes(static_cast<double>(needs.total())), needs.device_name);
+  }
+  return text;
+}
+
+void log_choices(const Program& program) {
+  if (log::enabled(log::Level::verbose)) log::verbose("compiled a program of " + describe_program(program));
+  if (!log::enabled(log::Level::debug)) return;
+  std::string text = fmt::format("  {} nodes at first", program.source->size());
+  for (const auto& [pass, nodes] : program.nodes_after) text += fmt::format(", {} after {}", nodes, pass);
+  std::set<std::string_view> given;
+  for (const Node& node : program.source->nodes()) given.insert(node.op.name());
+  for (const Node& node : program.graph.nodes()) {
+    if (node.in_setup || given.contains(node.op.name())) continue;
+    text += fmt::format("\n  {}: {}", to_string(node.origin), node.op.describe());
+  }
+  log::debug(text);
 }
 
 }  // namespace delta

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <compare>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -79,6 +80,9 @@ struct Program {
   // alone, and are skipped while their results are up to date.
   std::vector<Instruction> instructions;
   size_t body = 0;
+  // The graph as it was given, and how many nodes were left after each pass.
+  std::shared_ptr<const Graph> source;
+  std::vector<std::pair<std::string_view, NodeId>> nodes_after;
 
   const RegisterInfo& info(Register at) const { return banks[at.device].registers[at.index]; }
   // By device.

@@ -65,6 +65,14 @@ void TapeMachine::set(std::string_view name, double scalar) {
   set(name, value);
 }
 
+std::map<std::string, TensorView> TapeMachine::bound_inputs() const {
+  std::map<std::string, TensorView> bound;
+  for (const auto& [name, input] : inputs_) {
+    if (input.view.data != nullptr) bound[name] = input.view;
+  }
+  return bound;
+}
+
 void TapeMachine::attach_to_store() {
   setup_sources_.clear();
   setup_results_.clear();
@@ -132,6 +140,8 @@ void TapeMachine::run_until(size_t end) {
     } else {
       for (; counter_ < end; ++counter_) execute(program_.instructions[counter_]);
     }
+  } catch (const WatchFault&) {
+    throw;
   } catch (const Error& error) {
     throw error.at(place());
   }
@@ -202,7 +212,7 @@ void TapeMachine::execute_watched(const Instruction& instruction) {
     for (const Tensor& value : values) log::note(fmt::format("{}: {}", place(), summarize(value)));
   }
   for (const Tensor& value : values) {
-    if (const auto fault = watches_.fault_in(value)) throw Error(fmt::format("the result holds {}", *fault));
+    if (const auto fault = watches_.fault_in(value)) throw WatchFault(place(), *fault);
   }
 }
 

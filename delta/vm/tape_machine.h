@@ -28,6 +28,7 @@ class TapeMachine {
   // Binds an input to a copy.
   void set(std::string_view name, const TensorView& value);
   void set(std::string_view name, double scalar);
+  std::map<std::string, TensorView> bound_inputs() const;
 
   // From the start to the end.
   void run();
@@ -37,6 +38,7 @@ class TapeMachine {
   void resume() { run_until(program_.instructions.size()); }
   // Back to the start. Inputs stay bound.
   void reset();
+  bool has_ever_run() const { return attached_; }
   size_t counter() const { return counter_; }
   bool finished() const { return counter_ == program_.instructions.size(); }
 

@@ -4,12 +4,42 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <limits>
 
 namespace delta {
+namespace {
+
+struct Tally {
+  double least = std::numeric_limits<double>::infinity();
+  double most = -std::numeric_limits<double>::infinity();
+  double sum = 0;
+  int64_t nan = 0;
+  int64_t infinite = 0;
+};
+
+template <class Values>
+Tally tally_all(const Values& values) {
+  Tally tally;
+  for (const double value : values) {
+    if (!std::isfinite(value)) {
+      ++(std::isnan(value) ? tally.nan : tally.infinite);
+      continue;
+    }
+    tally.least = std::min(tally.least, value);
+    tally.most = std::max(tally.most, value);
+    tally.sum += value;
+  }
+  return tally;
+}
+
+Tally tally_of(const Tensor& tensor) {
+  return tensor.type().dtype == DType::f32 ? tally_all(tensor.floats()) : tally_all(tensor.view().to_doubles());
+}
+
+}  // namespace
 
 bool Watches::any() const {
-  return nan || infinity || trace || !nodes.empty() || !layers.empty() || !registers.empty();
+  return nan || infinity || !traces.empty() || !nodes.empty() || !layers.empty() || !registers.empty();
 }
 
 bool Watches::selects(const Instruction& instruction, const Node& node) const {
@@ -17,24 +47,30 @@ bool Watches::selects(const Instruction& instruction, const Node& node) const {
     return std::find(instruction.writes.begin(), instruction.writes.end(), at) != instruction.writes.end();
   };
   const auto behind = [&](const std::string& layer) { return node.origin.has_layer(layer); };
-  return trace == node.origin.phase || std::find(nodes.begin(), nodes.end(), instruction.node) != nodes.end() ||
+  return std::find(traces.begin(), traces.end(), node.origin.phase) != traces.end() ||
+         std::find(nodes.begin(), nodes.end(), instruction.node) != nodes.end() ||
          std::any_of(registers.begin(), registers.end(), written) || std::any_of(layers.begin(), layers.end(), behind);
 }
 
 std::optional<std::string> Watches::fault_in(const Tensor& tensor) const {
   if (!nan && !infinity) return std::nullopt;
-  for (const double value : tensor.view().to_doubles()) {
-    if (nan && std::isnan(value)) return "NaN";
-    if (infinity && std::isinf(value)) return "infinity";
-  }
+  const Tally tally = tally_of(tensor);
+  if (nan && tally.nan > 0) return "NaN";
+  if (infinity && tally.infinite > 0) return "infinity";
   return std::nullopt;
 }
 
 std::string summarize(const Tensor& tensor) {
-  const std::vector<double> values = tensor.view().to_doubles();
-  const auto [least, most] = std::minmax_element(values.begin(), values.end());
-  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / static_cast<double>(values.size());
-  return fmt::format("{} min {:.5g} mean {:.5g} max {:.5g}", to_string(tensor.type()), *least, mean, *most);
+  std::string text = to_string(tensor.type());
+  if (tensor.shape().rank() == 0) return fmt::format("{} {:.5g}", text, tensor.view().at(0));
+  const Tally tally = tally_of(tensor);
+  if (const int64_t finite = tensor.shape().elements() - tally.nan - tally.infinite; finite > 0) {
+    text += fmt::format(" min {:.5g} mean {:.5g} max {:.5g}", tally.least, tally.sum / static_cast<double>(finite),
+                        tally.most);
+  }
+  if (tally.nan > 0) text += fmt::format(", {} NaN", tally.nan);
+  if (tally.infinite > 0) text += fmt::format(", {} infinite", tally.infinite);
+  return text;
 }
 
 }  // namespace delta

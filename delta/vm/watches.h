@@ -20,8 +20,21 @@ struct Observation {
   std::span<const Tensor> values;
 };
 
+// What stops a program at a watched value.
+class WatchFault : public Error {
+ public:
+  WatchFault(const std::string& place, const std::string& found)
+      : Error(place + ": the result holds " + found), found_(found) {}
+
+  // "NaN" or "infinity"
+  const std::string& found() const { return found_; }
+
+ private:
+  std::string found_;
+};
+
 struct Watches {
-  // These stop the program with an Error at the first instruction that loads or computes such a value.
+  // These stop the program with a WatchFault at the first instruction that loads or computes such a value.
   bool nan = false;
   bool infinity = false;
 
@@ -29,7 +42,7 @@ struct Watches {
   std::vector<NodeId> nodes;
   std::vector<std::string> layers;
   std::vector<Register> registers;
-  std::optional<Phase> trace;
+  std::vector<Phase> traces;
   // By default, a line in the log.
   std::function<void(const Observation&)> report;
 
@@ -39,7 +52,7 @@ struct Watches {
   std::optional<std::string> fault_in(const Tensor& tensor) const;
 };
 
-// "f32[8,4] min -1 mean 0.2 max 3"
+// "f32[8,4] min -1 mean 0.2 max 3", of the finite values, and how many are not.
 std::string summarize(const Tensor& tensor);
 
 }  // namespace delta

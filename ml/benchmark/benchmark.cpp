@@ -70,9 +70,9 @@ double time_inference(Engine& engine, const Network& network, const NetworkShape
   for (const MemoryNeeds& needs : machine->memory_needs()) check_memory(needs.total());
   store_weights(initial_weights(shape.weights, 0), engine.parameters());
   const std::vector<float> pixels = random_images(images);
-  return median_seconds(runs, [&](int64_t) {
+  return median_seconds(runs, [&](int64_t run) {
     machine->let(kImagesInput, TensorView::of(images, pixels.data()));
-    machine->run();
+    engine.run(*machine, [&] { return fmt::format("run {}, on random pixels", run + 1); });
   });
 }
 

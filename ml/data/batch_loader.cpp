@@ -52,10 +52,11 @@ struct BatchLoader::State {
     const Size tile = settings.tile_size;
     const Size output = settings.label_size();
     batch.step = step++;
+    batch.samples.resize(settings.batch_size);
     batch.images.resize(settings.batch_size * tile.area() * bands);
     batch.labels.resize(settings.batch_size * output.area());
     for (int index = 0; index < settings.batch_size; ++index) {
-      const Sample sample = sampler.sample(batch.step, index);
+      const Sample& sample = batch.samples[index] = sampler.sample(batch.step, index);
       const LabelledScene& scene = dataset.scenes[sample.scene];
       scene.image->read(sample.window, pixels);
       preprocess(dataset.inputs, pixels.values, pixels.valid);

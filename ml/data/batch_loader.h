@@ -12,6 +12,7 @@ namespace delta::ml {
 
 struct Batch {
   int64_t step = 0;
+  std::vector<Sample> samples;
   std::vector<float> images;    // (sample, row, column, band), preprocessed
   std::vector<int32_t> labels;  // (sample, row, column) over the label size: class indices, or -1
 };

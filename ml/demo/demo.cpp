@@ -40,6 +40,7 @@ train:
 io:
   tile_size: 64             # small, for the demo; leave it out too
 test: {{images: test/images, labels: test/labels}}   # never used in training
+evaluate: {{images: test/images, output: maps}}      # for `delta evaluate`
 )";
 
 std::string config_text() {
@@ -106,7 +107,7 @@ DemoResult run_demo(const fs::path& folder, config::Layers layers) {
   result.landscape = write_scene(folder / "test", result.image.filename().string(), kUnseenSize, kTrainingScenes + 2);
 
   fs::remove_all(folder / "run");
-  result.model = train(config, {.run_folder = folder / "run"}).model;
+  result.model = train(config, {.run_folder = folder / "run", .configs = layers.files}).model;
 
   const Model model = load_model_for(result.model, config);
   Engine engine = engine_for(model, config);

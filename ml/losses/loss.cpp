@@ -7,6 +7,7 @@
 
 #include "base/wording.h"
 #include "config/component.h"
+#include "config/json_schema.h"
 #include "delta/graph/ops/activation.h"
 #include "delta/graph/ops/arithmetic.h"
 #include "delta/graph/ops/labels.h"
@@ -77,6 +78,8 @@ Loss read_loss(const config::Value& value) {
   if (loss.empty()) throw value.location().error("the list of losses is empty", "name one, such as cross_entropy");
   return loss;
 }
+
+std::vector<config::NamedSchema> loss_schemas() { return config::named_schemas(loss_kinds()); }
 
 std::string describe(const Loss& loss) {
   std::vector<std::string> terms;

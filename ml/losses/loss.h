@@ -21,6 +21,9 @@ using Loss = std::vector<LossTerm>;
 // Reads the value of train.loss.
 Loss read_loss(const config::Value& value);
 
+// Every loss, with its arguments.
+std::vector<config::NamedSchema> loss_schemas();
+
 // "cross_entropy + 0.5 soft_dice"
 std::string describe(const Loss& loss);
 

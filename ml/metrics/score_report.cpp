@@ -12,29 +12,6 @@ namespace delta::ml {
 namespace {
 
 using Json = nlohmann::ordered_json;
-using Rows = std::vector<std::vector<std::string>>;
-
-size_t count_letters(const std::string& utf8) {
-  return std::count_if(utf8.begin(), utf8.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
-}
-
-// The first column is set left and the others right.
-std::string lay_out(const Rows& rows) {
-  std::vector<size_t> widths(rows.front().size());
-  for (const auto& row : rows) {
-    for (size_t column = 0; column < row.size(); ++column)
-      widths[column] = std::max(widths[column], count_letters(row[column]));
-  }
-  std::string text;
-  for (const auto& row : rows) {
-    for (size_t column = 0; column < row.size(); ++column) {
-      const std::string padding(widths[column] - count_letters(row[column]), ' ');
-      text += column == 0 ? row[column] + padding : "  " + padding + row[column];
-    }
-    text += '\n';
-  }
-  return text;
-}
 
 std::string format_score(std::optional<double> score) { return score ? fmt::format("{:.4f}", *score) : "-"; }
 
@@ -44,19 +21,19 @@ Json json_score(std::optional<double> score) { return score ? Json(*score) : Jso
 
 std::string score_table(const ConfusionMatrix& confusion, const imagery::ClassTable& classes) {
   const Scores scores = compute_scores(confusion);
-  Rows rows{{"class", "value", "pixels", "IoU", "precision", "recall", "F1"}};
+  TableRows rows{{"class", "value", "pixels", "IoU", "precision", "recall", "F1"}};
   for (size_t index = 0; index < classes.size(); ++index) {
     const ClassScores& own = scores.classes[index];
     rows.push_back({classes[index].name, std::to_string(classes[index].value), format_count(own.pixels),
                     format_score(own.iou), format_score(own.precision), format_score(own.recall),
                     format_score(own.f1)});
   }
-  return lay_out(rows) + fmt::format("accuracy {}, mean IoU {}, over {}\n", format_score(scores.accuracy),
-                                     format_score(scores.mean_iou), count_of(scores.pixels, "labelled pixel"));
+  return lay_out_table(rows) + fmt::format("accuracy {}, mean IoU {}, over {}\n", format_score(scores.accuracy),
+                                           format_score(scores.mean_iou), count_of(scores.pixels, "labelled pixel"));
 }
 
 std::string confusion_table(const ConfusionMatrix& confusion, const imagery::ClassTable& classes) {
-  Rows rows{{"truth \\ map"}};
+  TableRows rows{{"truth \\ map"}};
   for (int truth = 0; truth < confusion.classes(); ++truth) {
     rows.front().push_back(classes[truth].name);
     rows.push_back({classes[truth].name});
@@ -64,7 +41,7 @@ std::string confusion_table(const ConfusionMatrix& confusion, const imagery::Cla
       rows.back().push_back(format_count(confusion.at(truth, predicted)));
     }
   }
-  return lay_out(rows);
+  return lay_out_table(rows);
 }
 
 std::string score_json(const ConfusionMatrix& confusion, const imagery::ClassTable& classes) {

@@ -1,4 +1,5 @@
 find_package(ZLIB REQUIRED GLOBAL)
+delta_uses(zlib ${ZLIB_VERSION_STRING})
 
 delta_library(delta_ml_model
   SOURCES description.cpp model.cpp safetensors.cpp

@@ -63,6 +63,9 @@ std::vector<LayerKind> structure_layers();
 const std::vector<LayerKind>& layer_kinds();
 const LayerKind& find_layer_kind(const config::Component& component);
 
+// The bands that the network's Input layer takes.
+int64_t input_bands(const Network& network);
+
 // Arguments that several families take.
 using Activation = Value (*)(Graph&, Value);
 config::Type<Activation> activation_type();

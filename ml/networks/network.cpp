@@ -13,8 +13,6 @@
 namespace delta::ml {
 namespace {
 
-constexpr size_t kMostLayers = 5000;
-
 // Takes an argument that every layer has out of the component's own.
 config::Value take_argument(config::Component& component, std::string_view key) {
   const config::Value* found = component.arguments.find(key);
@@ -93,7 +91,7 @@ class LayerNamer {
 std::string Layer::title() const { return fmt::format("layer '{}' ({})", name, kind->name); }
 
 Network read_layers(const config::Value& layers) {
-  if (layers.items().size() < 2 || layers.items().size() > kMostLayers) {
+  if (layers.items().size() < 2 || std::ssize(layers.items()) > kMostLayers) {
     throw layers.location().error(
         fmt::format("'layers' must be a list of 2 to {} layers, but got {}", kMostLayers, layers.describe()),
         "write each on a line, starting with '- Input: {shape: [~, ~, num_bands]}'");

@@ -8,6 +8,8 @@
 
 namespace delta::ml {
 
+inline constexpr int64_t kMostLayers = 5000;
+
 struct LayerKind;
 
 struct Layer {
@@ -26,7 +28,7 @@ struct Network {
   std::vector<Layer> layers;
 };
 
-// Reads a list of layers in which no names of parameters are left.
+// Reads a list of layers that is unrolled already.
 Network read_layers(const config::Value& layers);
 
 // The list that gives this network again, with every name, input and default spelled out.

@@ -2,37 +2,51 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <filesystem>
-#include <sstream>
 
 #include "base/log.h"
 #include "base/wording.h"
+#include "config/includes.h"
+#include "config/unroll.h"
 #include "config/yaml.h"
 #include "data/built_in_files.h"
+#include "ml/networks/layer_kind.h"
 #include "ml/options/training_options.h"
 
 namespace delta::ml {
 namespace {
 
 namespace fs = std::filesystem;
+using config::Member;
+using config::Scope;
 using config::Value;
 
-NetworkSource read_source(const Value& file, std::string name) {
-  const std::vector<std::string> keys = {"layers", "params"};
-  for (const config::Member& member : file.members()) {
-    if (member.key != keys[0] && member.key != keys[1]) {
-      throw member.value.location().error(fmt::format("unknown key '{}' in a network", member.key),
-                                          suggest_name(member.key, keys));
+std::vector<std::string> keys_of(const Value& map) {
+  std::vector<std::string> keys;
+  for (const Member& member : map.members()) keys.push_back(member.key);
+  return keys;
+}
+
+void lay_over(Value& earlier, const Value& later) {
+  for (const Member& member : later.members()) earlier[member.key] = member.value;
+}
+
+void add_tree(NetworkSource& source, Value tree) {
+  config::take_settings(tree, source.settings);
+  for (const Member& member : tree.members()) {
+    const config::Location& where = member.value.location();
+    if (member.key == "layers") {
+      source.layers = member.value;
+    } else if (member.key != "params" && member.key != "templates") {
+      throw where.error(fmt::format("unknown key '{}' in a network", member.key),
+                        suggest_name(member.key, {"layers", "params", "templates", "settings", "include"}));
+    } else if (!member.value.is_null() && !member.value.is_map()) {
+      throw where.error(fmt::format("'{}' must be a map of names, but got {}", member.key, member.value.describe()));
+    } else {
+      lay_over(member.key == "params" ? source.params : source.templates, member.value);
     }
   }
-  const Value* layers = file.find("layers");
-  const Value* params = file.find("params");
-  if (layers == nullptr)
-    throw Error(fmt::format("the network '{}' has no 'layers'", name), "list its layers under that key");
-  if (params != nullptr && !params->is_null() && !params->is_map()) {
-    throw params->location().error("'params' must be a map of names to values, but got " + params->describe());
-  }
-  return {.name = std::move(name), .layers = *layers, .params = params != nullptr ? *params : Value()};
 }
 
 NetworkSource built_in_source(const Value& name, const Value& given) {
@@ -43,14 +57,12 @@ NetworkSource built_in_source(const Value& name, const Value& given) {
     if (names.back() != lower_case(name.text())) continue;
     config::Location start = config::Location::named("built-in " + std::string(file.path));
     start.line = 1;
-    NetworkSource source = read_source(config::parse_yaml(file.text, start), names.back());
-    source.built_in = true;
-    std::vector<std::string> known;
-    for (const config::Member& param : source.params.members()) known.push_back(param.key);
-    for (const config::Member& param : given.members()) {
+    NetworkSource source{.name = names.back(), .built_in = true};
+    add_tree(source, config::parse_yaml(file.text, start));
+    for (const Member& param : given.members()) {
       if (source.params.find(param.key) == nullptr) {
         throw param.value.location().error(fmt::format("the network {} has no param '{}'", source.name, param.key),
-                                           suggest_name(param.key, known));
+                                           suggest_name(param.key, keys_of(source.params)));
       }
       if (!param.value.is_null()) source.params[param.key] = param.value;
     }
@@ -61,75 +73,116 @@ NetworkSource built_in_source(const Value& name, const Value& given) {
 }
 
 // As in NASA DELTA, the file may be relative to the working directory, and its own params win.
-NetworkSource file_source(const Value& written, const Value& given) {
+NetworkSource file_source(const Value& written, const Value& given, const Value& settings) {
   fs::path path = config::path().read(written);
   std::error_code unreachable;
   if (!fs::exists(path, unreachable) && fs::exists(written.text(), unreachable)) path = written.text();
-  NetworkSource source = read_source(config::read_yaml_file(path, "network"), path.string());
-  for (const config::Member& param : given.members()) {
+  NetworkSource source{.name = path.string()};
+  for (Value& tree : config::read_with_includes({path}, "network", settings)) add_tree(source, std::move(tree));
+  if (source.layers.is_null()) {
+    throw Error(fmt::format("the network '{}' has no 'layers'", source.name), "list its layers under that key");
+  }
+  for (const Member& param : given.members()) {
     const Value* own = source.params.find(param.key);
     if (own == nullptr) {
       source.params[param.key] = param.value;
     } else if (*own != param.value) {
       log::warning(
           fmt::format("train.network.params.{} has no effect, since {} sets it", param.key, own->location().text()),
-          "remove it from the network's file to set it from the config");
+          "in the network's file, move it to 'settings', which a config can override");
     }
   }
   return source;
 }
 
-// "{{ 2 * width }}": a product of whole numbers and parameters.
-Value evaluate_product(const Value& expression, const Value& params) {
-  std::string inside = expression.text().substr(2, expression.text().size() - 4);
-  std::erase(inside, ' ');
-  std::istringstream factors(inside + "*");
-  int64_t product = 1;
-  for (std::string word; std::getline(factors, word, '*');) {
-    const Value* param = params.find(word);
-    const Value factor = Value::unquoted(param != nullptr ? param->text() : word);
-    if (factor.kind() != Value::Kind::integer || __builtin_mul_overflow(product, factor.integer(), &product)) {
-      throw expression.location().error(fmt::format("cannot work out {}", expression.describe()),
-                                        "an expression is a product of whole numbers and params: '{{ 2 * width }}'");
-    }
+NetworkSource named_source(const config::Config& config, const Value& settings) {
+  const Value& params = config.value(option::kNetworkParams);
+  if (const auto layers = config.find(option::kNetworkLayers)) {
+    return {.name = "train.network.layers", .layers = *layers, .params = params};
   }
-  return Value(product).locate(expression.location());
+  if (config.find(option::kNetworkFile)) return file_source(config.value(option::kNetworkFile), params, settings);
+  const Value& name = config.value(option::kNetworkName);
+  const std::string extension = lower_case(fs::path(name.text()).extension().string());
+  if (extension == ".yaml" || extension == ".yml") return file_source(name, params, settings);
+  return built_in_source(name.is_null() ? Value("unet") : name, params);
 }
 
-void substitute(Value& value, const Value& params) {
-  if (value.is_text() && value.text().starts_with("{{") && value.text().ends_with("}}")) {
-    value = evaluate_product(value, params);
-  } else if (const Value* param = value.is_text() ? params.find(value.text()) : nullptr) {
-    const config::Location used_at = value.location();
-    value = *param;
-    if (!value.location().source) value.locate(used_at);
-  } else {
-    for (Value& item : value.items()) substitute(item, params);
-    for (config::Member& member : value.members()) substitute(member.value, params);
+bool has_word(const Value& tree, const std::string& word) {
+  return (tree.is_text() && tree.text() == word) ||
+         std::ranges::any_of(tree.items(), [&](const Value& item) { return has_word(item, word); }) ||
+         std::ranges::any_of(tree.members(), [&](const Member& member) { return has_word(member.value, word); });
+}
+
+void warn_of_unused_params(const NetworkSource& source, const Value& given) {
+  const Value users = Value::list({source.layers, source.templates, source.params});
+  for (const Member& param : given.members()) {
+    if (has_word(users, param.key) || config::mentions_variable(users, param.key)) continue;
+    log::warning(fmt::format("train.network.params.{} has no effect, since no layer uses it", param.key),
+                 "check its spelling; in a run's saved config, the params are filled in already");
   }
+}
+
+// The reader of layers knows only its own names.
+void check_for_misspelt_templates(const Value& layers, const Value& templates) {
+  std::vector<std::string> names = keys_of(templates);
+  for (const config::NamedSchema& word : config::unrolling_words()) names.push_back(word.name);
+  for (const Value& layer : layers.items()) {
+    const config::Component component = config::read_component(layer, "layer");
+    const auto is_it = [&](const LayerKind& kind) { return lower_case(kind.name) == lower_case(component.name); };
+    if (std::ranges::any_of(layer_kinds(), is_it)) continue;
+    if (!nearest_name(component.name, names)) return;
+    throw component.location.error(fmt::format("unknown layer or template '{}'", component.name),
+                                   suggest_name(component.name, names));
+  }
+}
+
+Value unroll_with(const NetworkSource& source, const Value& bands, const Value& classes) {
+  const Value facts = Value::map({{"num_bands", bands}, {"num_classes", classes}});
+  Value params = source.params;
+  std::erase_if(params.members(), [&](const Member& param) { return facts.find(param.key) != nullptr; });
+  config::Budget budget;
+  Scope with_settings(budget, Scope::Kind::settings, source.settings);
+  Scope with_facts(with_settings, Scope::Kind::facts, facts);
+  Scope with_params(with_facts, Scope::Kind::params, params);
+  Value layers = config::unroll(source.layers, source.templates, with_params, kMostLayers);
+  check_for_misspelt_templates(layers, source.templates);
+  return layers;
 }
 
 }  // namespace
 
 NetworkSource network_source(const config::Config& config) {
-  const Value& params = config.value(option::kNetworkParams);
-  if (const auto layers = config.find(option::kNetworkLayers)) {
-    return {.name = "train.network.layers", .layers = *layers, .params = params};
+  // The config's settings are worked out already, and the network's own are not.
+  const Value settings = config::with_expressions_escaped(config.value(config::kSettings));
+  NetworkSource source = named_source(config, settings);
+  Value stronger = Value::map({{config::kSettings.key, settings}});
+  config::take_settings(stronger, source.settings);
+  if (source.built_in) return source;
+  lay_over(source.templates, config.value(option::kTemplates));
+  warn_of_unused_params(source, config.value(option::kNetworkParams));
+  return source;
+}
+
+Value unrolled_layers(const NetworkSource& source, int64_t bands, int64_t classes) {
+  return unroll_with(source, bands, classes);
+}
+
+std::optional<Value> unrolled_layers(const NetworkSource& source) {
+  try {
+    return unroll_with(source, {}, {});
+  } catch (const config::NotKnownYet&) {
+    return std::nullopt;
   }
-  if (config.find(option::kNetworkFile)) return file_source(config.value(option::kNetworkFile), params);
-  const Value& name = config.value(option::kNetworkName);
-  const std::string extension = lower_case(fs::path(name.text()).extension().string());
-  if (extension == ".yaml" || extension == ".yml") return file_source(name, params);
-  return built_in_source(name.is_null() ? Value("unet") : name, params);
 }
 
 Network make_network(const NetworkSource& source, int64_t bands, int64_t classes) {
-  Value params = source.params;
-  params["num_bands"] = bands;
-  params["num_classes"] = classes;
-  Value layers = source.layers;
-  substitute(layers, params);
-  return read_layers(layers);
+  return read_layers(unrolled_layers(source, bands, classes));
+}
+
+void record_layers(config::Config& config, const Value& layers) {
+  config.replace(option::kNetworkLayers, layers);
+  config.replace(option::kNetworkParams, {});
+  config.replace(option::kTemplates, {});
 }
 
 }  // namespace delta::ml

@@ -1,6 +1,7 @@
-// Where a network comes from (built in, a file, or the config itself), before its parameters are filled in.
+// Where a network comes from (built in, a file, or the config itself), and the unrolling of its templates and loops.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "config/config.h"
@@ -8,17 +9,27 @@
 
 namespace delta::ml {
 
+// All as written, with their expressions.
 struct NetworkSource {
   std::string name;  // for messages
   bool built_in = false;
   config::Value layers;
   config::Value params;
+  config::Value templates;
+  config::Value settings;
 };
 
 // What train.network says; the built-in U-Net if it says nothing.
 NetworkSource network_source(const config::Config& config);
 
-// Fills in the parameters, num_bands and num_classes.
+// The plain list of layers, with the params, num_bands and num_classes filled in.
+config::Value unrolled_layers(const NetworkSource& source, int64_t bands, int64_t classes);
+// The same with num_bands and num_classes left as words. There is none if something is computed from them.
+std::optional<config::Value> unrolled_layers(const NetworkSource& source);
+
 Network make_network(const NetworkSource& source, int64_t bands, int64_t classes);
+
+// Puts plain layers in the config, in place of all that they were made from.
+void record_layers(config::Config& config, const config::Value& layers);
 
 }  // namespace delta::ml

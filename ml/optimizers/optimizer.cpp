@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "config/component.h"
+#include "config/json_schema.h"
 #include "delta/graph/ops/sources.h"
 #include "delta/graph/ops/update.h"
 
@@ -76,6 +77,8 @@ Optimizer read_optimizer(const config::Value& value) {
   const config::Config arguments = config::read_arguments(component, kind.arguments);
   return {&kind, arguments, arguments.get(*kind.rate)};
 }
+
+std::vector<config::NamedSchema> optimizer_schemas() { return config::named_schemas(optimizer_kinds()); }
 
 std::string describe(const Optimizer& optimizer) {
   const Schedule& schedule = optimizer.schedule;

@@ -25,6 +25,9 @@ struct Optimizer {
 // Reads the value of train.optimizer.
 Optimizer read_optimizer(const config::Value& value);
 
+// Every optimizer, with its arguments.
+std::vector<config::NamedSchema> optimizer_schemas();
+
 // "AdamW at 0.003 with warm-up and cosine decay"
 std::string describe(const Optimizer& optimizer);
 

@@ -5,31 +5,34 @@
 #include <numbers>
 
 #include "config/component.h"
+#include "config/json_schema.h"
 
 namespace delta::ml {
 namespace {
 
 using config::Option;
 
-Schedule read_cosine_decay(const config::Component& component) {
-  static const Option<double> initial(config::number(config::kNotNegative),
-                                      {.key = "initial_learning_rate", .required = true});
-  static const Option<int64_t> decay_steps(config::integer(1), {.key = "decay_steps"});
-  static const Option<double> alpha(config::number(config::kZeroToOne), {.key = "alpha", .default_value = 0.0});
-  static const Option<double> target(config::number(config::kPositive), {.key = "warmup_target"});
-  static const Option<int64_t> warmup_steps(config::integer(0, 1'000'000'000),
-                                            {.key = "warmup_steps", .default_value = 0});
-  static const config::Schema schema{&initial, &decay_steps, &alpha, &target, &warmup_steps};
+const Option<double> kInitial(config::number(config::kNotNegative), {.key = "initial_learning_rate", .required = true});
+const Option<int64_t> kDecaySteps(config::integer(1), {.key = "decay_steps"});
+const Option<double> kAlpha(config::number(config::kZeroToOne), {.key = "alpha", .default_value = 0.0});
+const Option<double> kTarget(config::number(config::kPositive), {.key = "warmup_target"});
+const Option<int64_t> kWarmupSteps(config::integer(0, 1'000'000'000), {.key = "warmup_steps", .default_value = 0});
 
-  const config::Config arguments = config::read_arguments(component, schema);
-  if (arguments.get(warmup_steps) > 0 && !arguments.find(target)) {
+const std::vector<config::NamedSchema>& schedule_kinds() {
+  static const std::vector<config::NamedSchema> kinds = {
+      {"CosineDecay", {&kInitial, &kDecaySteps, &kAlpha, &kTarget, &kWarmupSteps}}};
+  return kinds;
+}
+
+Schedule read_cosine_decay(const config::Component& component, const config::Config& arguments) {
+  if (arguments.get(kWarmupSteps) > 0 && !arguments.find(kTarget)) {
     throw component.location.error("CosineDecay has warmup_steps but no warmup_target", "add the rate to warm up to");
   }
-  const Schedule schedule{.initial = arguments.get(initial),
-                          .peak = arguments.find(target).value_or(arguments.get(initial)),
-                          .final_share = arguments.get(alpha),
-                          .warmup_steps = arguments.get(warmup_steps),
-                          .decay_steps = arguments.find(decay_steps)};
+  const Schedule schedule{.initial = arguments.get(kInitial),
+                          .peak = arguments.find(kTarget).value_or(arguments.get(kInitial)),
+                          .final_share = arguments.get(kAlpha),
+                          .warmup_steps = arguments.get(kWarmupSteps),
+                          .decay_steps = arguments.find(kDecaySteps)};
   if (schedule.peak == 0) throw component.location.error("this CosineDecay is 0 throughout", "add a warmup_target");
   return schedule;
 }
@@ -40,8 +43,13 @@ Schedule read_schedule(const config::Value& value) {
     return {.initial = rate, .peak = rate};
   }
   const config::Component component = config::read_component(value, "schedule");
-  config::index_of(component, {"CosineDecay"}, "schedule");
-  return read_cosine_decay(component);
+  const config::NamedSchema& kind = config::look_up(component, schedule_kinds(), "schedule");
+  return read_cosine_decay(component, config::read_arguments(component, kind.arguments));
+}
+
+config::Value schedule_shape() {
+  const config::Value rate = config::number(config::kPositive).description.shape();
+  return config::Value::map({{"anyOf", config::Value::list({rate, config::component_shape(schedule_kinds())})}});
 }
 
 }  // namespace
@@ -60,7 +68,7 @@ std::optional<int64_t> Schedule::first_step_needing_total() const {
 }
 
 config::Type<Schedule> schedule_type() {
-  return {{"a number above 0, or a schedule such as CosineDecay"}, read_schedule};
+  return {{"a number above 0, or a schedule such as CosineDecay", schedule_shape}, read_schedule};
 }
 
 }  // namespace delta::ml

@@ -1,3 +1,3 @@
 delta_library(delta_ml_options
-  SOURCES data_options.cpp devices.cpp options.cpp training_options.cpp
-  PUBLIC delta_config delta_engine)
+  SOURCES data_options.cpp debug_options.cpp devices.cpp options.cpp training_options.cpp
+  PUBLIC delta_config delta_engine delta_ml_debugging)

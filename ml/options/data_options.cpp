@@ -7,6 +7,7 @@
 
 #include "base/wording.h"
 #include "config/component.h"
+#include "config/json_schema.h"
 
 namespace delta::ml {
 namespace {
@@ -34,7 +35,8 @@ int64_t read_label(const Value& value) {
   return value.is_list() || value.text().starts_with('#') ? config::color().read(value) : config::integer().read(value);
 }
 
-const config::Type<imagery::NodataValue> kNodataType{{"a number, none or file"}, read_nodata};
+const config::Type<imagery::NodataValue> kNodataType{
+    {"a number, none or file", config::shape("{anyOf: [{type: number}, {enum: [none, file, nan]}]}")}, read_nodata};
 
 const Option<std::vector<std::string>> kFiles(config::one_or_more(config::path()),
                                               {.key = "files",
@@ -137,18 +139,22 @@ std::vector<imagery::ClassDeclaration> read_classes(const Value& value) {
 // NASA DELTA divides GeoTIFFs by 1024 unless told otherwise.
 const Option<double> kScaleFactor(config::number(config::kPositive), {.key = "factor", .default_value = 1024});
 
+const std::vector<config::NamedSchema>& preprocessing_steps() {
+  static const std::vector<config::NamedSchema> steps = {{"standardize", {}}, {"scale", {&kScaleFactor}}};
+  return steps;
+}
+
 Preprocessing read_preprocessing(const Value& value) {
-  static const config::Schema no_arguments;
-  static const config::Schema scale_arguments{&kScaleFactor};
   Preprocessing preprocessing;
   for (const Value& item : value.is_list() ? value.items() : std::vector<Value>{value}) {
     const config::Component step = config::read_component(item, "preprocessing step");
     if (preprocessing.standardised) throw step.location.error("'standardize' must be the last preprocessing step");
-    if (config::index_of(step, {"standardize", "scale"}, "preprocessing step") == 0) {
-      config::read_arguments(step, no_arguments);
+    const config::NamedSchema& kind = config::look_up(step, preprocessing_steps(), "preprocessing step");
+    const Config arguments = config::read_arguments(step, kind.arguments);
+    if (kind.name == "standardize") {
       preprocessing = {.standardised = true};
     } else {
-      preprocessing.divisor *= config::read_arguments(step, scale_arguments).get(kScaleFactor);
+      preprocessing.divisor *= arguments.get(kScaleFactor);
     }
   }
   return preprocessing;
@@ -200,10 +206,22 @@ const Option<std::vector<imagery::ClassDeclaration>> option::kClasses(
     {.key = "dataset.classes", .help = "The classes. Found from the labels when unset."});
 
 const Option<Preprocessing> option::kPreprocess(
-    {{"a list of steps: standardize, scale"}, read_preprocessing},
+    {{"a list of steps: standardize, scale",
+      config::one_or_more([] { return config::component_shape(preprocessing_steps()); })},
+     read_preprocessing},
     {.key = "dataset.images.preprocess",
      .default_value = Value::list({"scale"}),
      .help = "`standardize` gives each band mean 0 and deviation 1. `scale` divides by its `factor`, 1024."});
+
+const Option<std::string> option::kEvaluationOutput(
+    config::path(), {.key = "evaluate.output",
+                     .help = "The map: a .tif file, or a folder for several images. `<image>_<model>.tif` when unset.",
+                     .flag = "--output"});
+
+const Option<std::string> option::kEvaluationProbabilities(
+    config::path(), {.key = "evaluate.probabilities",
+                     .help = "Also writes each class's probability, to a .tif file or a folder.",
+                     .flag = "--probabilities"});
 
 void declare_training_data(config::Schema& schema) {
   declare_files(schema, kTrainingData.images);
@@ -219,9 +237,14 @@ void declare_scoring_data(config::Schema& schema, const DataSections& sections) 
   declare_labels(schema, sections.labels);
 }
 
+void declare_evaluation(config::Schema& schema) {
+  declare_files(schema, kEvaluationData.images);
+  schema.add("", {&option::kEvaluationOutput, &option::kEvaluationProbabilities});
+}
+
 bool names_data(const Config& config, const DataSections& sections) {
   return !selection_of(config, sections.images, kTrainingData.images).empty() ||
-         !selection_of(config, sections.labels, kTrainingData.labels).empty();
+         (sections.labels != nullptr && !selection_of(config, sections.labels, kTrainingData.labels).empty());
 }
 
 imagery::ImageSettings image_settings(const Config& config, const DataSections& sections) {

@@ -18,9 +18,11 @@ inline constexpr DataSections kTrainingData{"dataset.images", "dataset.labels"};
 // These two inherit from the training data every option but the paths.
 inline constexpr DataSections kValidationData{"train.validation.images", "train.validation.labels"};
 inline constexpr DataSections kTestData{"test.images", "test.labels"};
+inline constexpr DataSections kEvaluationData{"evaluate.images", nullptr};
 
 void declare_training_data(config::Schema& schema);
 void declare_scoring_data(config::Schema& schema, const DataSections& sections);
+void declare_evaluation(config::Schema& schema);
 
 // Whether the config has paths for the images or the labels of these sections.
 bool names_data(const config::Config& config, const DataSections& sections);
@@ -43,6 +45,8 @@ namespace option {
 
 extern const config::Option<std::vector<imagery::ClassDeclaration>> kClasses;
 extern const config::Option<Preprocessing> kPreprocess;
+extern const config::Option<std::string> kEvaluationOutput;
+extern const config::Option<std::string> kEvaluationProbabilities;
 
 }  // namespace option
 }  // namespace delta::ml

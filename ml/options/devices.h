@@ -1,4 +1,4 @@
-// The engine on the devices and threads that a config asks for.
+// The engine on the devices and threads that a config asks for, under the debugger if it asks for that.
 #pragma once
 
 #include "config/config.h"

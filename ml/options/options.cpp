@@ -2,17 +2,16 @@
 
 #include "base/machine.h"
 #include "config/layering.h"
+#include "config/scope.h"
 #include "ml/options/data_options.h"
+#include "ml/options/debug_options.h"
 #include "ml/options/training_options.h"
 
 namespace delta::ml {
-namespace {
 
 std::vector<std::string> inheriting_sections() {
-  return {kValidationData.images, kValidationData.labels, kTestData.images, kTestData.labels};
+  return {kValidationData.images, kValidationData.labels, kTestData.images, kTestData.labels, kEvaluationData.images};
 }
-
-}  // namespace
 
 const config::Option<int64_t> option::kThreads(
     config::integer(1, 1024), {.key = "general.threads",
@@ -21,11 +20,14 @@ const config::Option<int64_t> option::kThreads(
 
 const config::Schema& config_schema() {
   static const config::Schema schema = [] {
-    config::Schema all{&option::kThreads, &config::kResolved};
+    config::Schema all{&config::kInclude, &config::kSettings, &option::kTemplates, &option::kThreads,
+                       &config::kResolved};
     declare_training_data(all);
     declare_training(all);
     declare_scoring_data(all, kValidationData);
     declare_scoring_data(all, kTestData);
+    declare_evaluation(all);
+    all.add("", debug_options());
     return all;
   }();
   return schema;
@@ -35,7 +37,9 @@ config::Value resolved_config(config::Config config) {
   config.replace(config::kResolved, true);
   // The next machine may have another number of cores.
   config.replace(option::kThreads, {});
-  return config.resolved(inheriting_sections());
+  config.replace(config::kSettings, {});
+  for (const config::AnyOption* option : debug_options()) config.replace(*option, {});
+  return config::with_expressions_escaped(config.resolved(inheriting_sections()));
 }
 
 std::string config_reference() {

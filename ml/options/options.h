@@ -7,7 +7,10 @@ namespace delta::ml {
 
 const config::Schema& config_schema();
 
-// The config as a run saves it: complete, and independent of site files and the working directory.
+// The sections that take what they do not set from `dataset`.
+std::vector<std::string> inheriting_sections();
+
+// The config as a run saves it: complete, and independent of other files, the environment and the working directory.
 config::Value resolved_config(config::Config config);
 
 // The table of keys in docs/config.md.

@@ -1,6 +1,7 @@
 #include "ml/options/training_options.h"
 
 #include "config/component.h"
+#include "config/json_schema.h"
 
 namespace delta::ml {
 namespace {
@@ -17,28 +18,29 @@ struct AugmentationKind {
   std::string name;
   double Augmentations::*probability;
   double usual;
+  config::Schema arguments{&kProbability};
 };
 
-Augmentations read_augmentations(const Value& value) {
-  static const config::Schema arguments{&kProbability};
+const std::vector<AugmentationKind>& augmentation_kinds() {
   static const std::vector<AugmentationKind> kinds = {{"random_flip_left_right", &Augmentations::flip_left_right, 0.5},
                                                       {"random_flip_up_down", &Augmentations::flip_up_down, 0.5},
                                                       // Makes all four turns equally likely.
                                                       {"random_quarter_turn", &Augmentations::quarter_turn, 0.75}};
+  return kinds;
+}
+
+Value augmentation_shape() { return config::component_shape(config::named_schemas(augmentation_kinds())); }
+
+Augmentations read_augmentations(const Value& value) {
   Augmentations augmentations;
   for (const Value& item : value.is_list() ? value.items() : std::vector<Value>{value}) {
     const config::Component component = config::read_component(item, "augmentation");
-    const AugmentationKind& kind = config::look_up(component, kinds, "augmentation");
+    const AugmentationKind& kind = config::look_up(component, augmentation_kinds(), "augmentation");
     double& probability = augmentations.*kind.probability;
     if (probability > 0) throw component.location.error(kind.name + " is listed twice", "keep one of them");
-    probability = config::read_arguments(component, arguments).find(kProbability).value_or(kind.usual);
+    probability = config::read_arguments(component, kind.arguments).find(kProbability).value_or(kind.usual);
   }
   return augmentations;
-}
-
-Value read_map(const Value& value) {
-  if (!value.is_map()) throw config::Mismatch{value};
-  return value;
 }
 
 }  // namespace
@@ -57,11 +59,16 @@ const Option<std::string> kNetworkFile(config::path(), {.key = "train.network.ya
                                                         .choice = "network"});
 const Option<Value> kNetworkLayers(config::any("a list of layers"), {.key = "train.network.layers",
                                                                      .help = "A network, written in place.",
-                                                                     .choice = "network"});
-const Option<Value> kNetworkParams({{"a map of names to values"}, read_map},
+                                                                     .choice = "network",
+                                                                     .expands_later = true});
+const Option<Value> kNetworkParams(config::any_map("a map of names to values"),
                                    {.key = "train.network.params",
                                     .help = "Values for the names that the network's layers use.",
-                                    .merges = true});
+                                    .merges = true,
+                                    .expands_later = true});
+const Option<Value> kTemplates(
+    config::any_map("a map of names to lists of layers"),
+    {.key = "templates", .help = "Lists of layers that are used like a layer.", .merges = true, .expands_later = true});
 
 const Option<bool> kPlan(config::boolean(),
                          {.key = "train.plan",
@@ -82,7 +89,7 @@ const Option<int64_t> kMaxTileOffset(config::integer(0, kLongestSide),
                                       .default_value = 0,
                                       .help = "The most pixels by which the grid of tiles moves in each epoch."});
 const Option<Augmentations> kAugmentations(
-    {{"a list of augmentations"}, read_augmentations},
+    {{"a list of augmentations", config::one_or_more(augmentation_shape)}, read_augmentations},
     {.key = "train.augmentations",
      .default_value = Value::list(),
      .help = "`random_flip_left_right`, `random_flip_up_down`, `random_quarter_turn`; each takes a `probability`."});

@@ -25,6 +25,7 @@ extern const config::Option<std::string> kNetworkName;
 extern const config::Option<std::string> kNetworkFile;
 extern const config::Option<config::Value> kNetworkLayers;
 extern const config::Option<config::Value> kNetworkParams;
+extern const config::Option<config::Value> kTemplates;
 extern const config::Option<bool> kPlan;
 extern const config::Option<int64_t> kSeed;
 extern const config::Option<int64_t> kBatchSize;

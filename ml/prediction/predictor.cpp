@@ -11,6 +11,7 @@
 #include "base/machine.h"
 #include "base/rounding.h"
 #include "base/wording.h"
+#include "ml/data/batch_description.h"
 #include "ml/data/read_ahead.h"
 #include "ml/networks/network_graph.h"
 
@@ -78,7 +79,8 @@ void choose_classes(const imagery::Scene& scene, int64_t classes, MapPiece& piec
       throw Error(fmt::format("the network gives NaN at column {}, row {} of '{}'",
                               piece.window.column + pixel % piece.window.columns,
                               piece.window.row + pixel / piece.window.columns, scene.path().string()),
-                  "look there for huge values that mean nodata, and declare them with dataset.images.nodata_value");
+                  "look there for huge values that mean nodata, and declare them with dataset.images.nodata_value; "
+                  "--watch nan names the layer where it starts");
     }
     piece.classes[pixel] = static_cast<int32_t>(best - probabilities);
   }
@@ -159,7 +161,9 @@ void Predictor::predict(const imagery::Scene& scene, std::span<const Tile> tiles
       const Size size = input->tile->input.size();
       machine = machine_for(size);
       machine->let(kImagesInput, TensorView::of(input_shape(size), input->pixels.values.data()));
-      machine->run();
+      engine_.run(*machine, [&] {
+        return fmt::format("the tile of {}, {}", describe_place(scene, input->tile->input), describe(size));
+      });
     }
     if (delivery.valid()) delivery.get();
     piece.window = input->tile->piece;

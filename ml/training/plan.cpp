@@ -51,15 +51,12 @@ std::vector<double> class_weights(const Config& config, const imagery::ClassTabl
   return weights;
 }
 
-void fit_tile(Config& config, const Network& network, const Dataset& training) {
+void fit_tile(Config& config, const Network& network, const DataOutline& data) {
   if (config.find(option::kTileSize)) return;
-  Extent largest;
-  for (const LabelledScene& scene : training.scenes) {
-    largest = {std::max(largest.rows, scene.size.rows), std::max(largest.columns, scene.size.columns)};
-  }
   const Extent usual = config.get(option::kPlan) ? kPlannedTile : kNasaTile;
+  const Extent largest = data.largest_scene.value_or(usual);
   const Extent wanted{std::min(usual.rows, largest.rows), std::min(usual.columns, largest.columns)};
-  const int64_t bands = std::ssize(training.inputs.bands);
+  const int64_t bands = data.bands;
   Extent tile = fitting_tile(network, bands, wanted);
   // An unpadded network that keeps less than half of a tile's side would mostly compute margins.
   const Extent output = measure_network(network, bands, tile).output;
@@ -70,13 +67,13 @@ void fit_tile(Config& config, const Network& network, const Dataset& training) {
   config.plan(option::kTileSize, config::Value::list({tile.rows, tile.columns}));
 }
 
-void check_outputs_are_classes(const Plan& plan, const Dataset& training) {
+void check_outputs_are_classes(const Plan& plan, const imagery::ClassTable& classes) {
   const config::Location& last = plan.recipe.network.layers.back().location;
-  if (plan.shape.output_channels != std::ssize(training.classes)) {
-    throw last.error(fmt::format("the network gives {} for each pixel, but there are {}",
-                                 count_of(plan.shape.output_channels, "value"),
-                                 count_of(std::ssize(training.classes), "class", "classes")),
-                     "give its last convolution 'filters: num_classes'");
+  if (plan.shape.output_channels != std::ssize(classes)) {
+    throw last.error(
+        fmt::format("the network gives {} for each pixel, but there are {}",
+                    count_of(plan.shape.output_channels, "value"), count_of(std::ssize(classes), "class", "classes")),
+        "give its last convolution 'filters: num_classes'");
   }
   if (plan.shape.weights.empty()) throw last.error("the network has no weights to train", "add a Conv2D layer");
 }
@@ -92,13 +89,19 @@ SamplingSettings sampling_settings(const Config& config, const NetworkShape& sha
   const Augmentations augmentations = config.get(option::kAugmentations);
   return {.tile_size = size_of(extent_of(config.get(option::kTileSize))),
           .output_size = size_of(shape.output),
-          .batch_size = static_cast<int>(config.find(option::kBatchSize).value_or(1)),
+          .batch_size = 1,
           .tile_overlap = size_of(overlap),
           .max_tile_offset = config.get(option::kMaxTileOffset),
           .flip_left_right = augmentations.flip_left_right,
           .flip_up_down = augmentations.flip_up_down,
           .quarter_turn = augmentations.quarter_turn,
           .seed = static_cast<uint64_t>(config.get(option::kSeed))};
+}
+
+void size_batches(const Config& config, Plan& plan, Extent tile, int64_t bands) {
+  plan.images = Shape::image(config.find(option::kBatchSize).value_or(kPlannedBatch), tile, bands);
+  plan.sampling = sampling_settings(config, plan.shape);
+  plan.sampling.batch_size = static_cast<int>(plan.images.batch());
 }
 
 void fit_batch(Config& config, const Plan& plan, const Dataset& training, Engine& engine) {
@@ -152,34 +155,41 @@ void plan_recipe(Config& config, const NetworkSource& source) {
     config.plan(option::kLoss, Value::list({"cross_entropy", "soft_dice"}));
     config.plan(option::kOptimizer, planned_optimizer(kLongestWarmup));
   }
-  // The saved config must not depend on a network's file, or on what a later version builds in.
-  config.replace(option::kNetworkLayers, source.layers);
-  config.replace(option::kNetworkParams, source.params);
-
-  make_network(source, 1, 2);
+  if (unrolled_layers(source)) make_network(source, 1, 2);
   read_loss(config.get(option::kLoss));
   read_optimizer(config.get(option::kOptimizer));
+}
+
+DataOutline outline_of(const Dataset& dataset) {
+  Extent largest;
+  for (const LabelledScene& scene : dataset.scenes) {
+    largest = {std::max(largest.rows, scene.size.rows), std::max(largest.columns, scene.size.columns)};
+  }
+  return {std::ssize(dataset.inputs.bands), dataset.classes, largest};
+}
+
+Plan fit_network(Config& config, const NetworkSource& source, const DataOutline& data) {
+  const config::Value layers = unrolled_layers(source, data.bands, std::ssize(data.classes));
+  // The saved config must not depend on a network's file, or on what a later version builds in.
+  record_layers(config, unrolled_layers(source).value_or(layers));
+  Plan plan{.recipe = {read_layers(layers), read_loss(config.get(option::kLoss)),
+                       read_optimizer(config.get(option::kOptimizer)), class_weights(config, data.classes)}};
+
+  fit_tile(config, plan.recipe.network, data);
+  const Extent tile = extent_of(config.get(option::kTileSize));
+  plan.shape = measure_network(plan.recipe.network, data.bands, tile);
+  check_outputs_are_classes(plan, data.classes);
+  if (config.get(option::kPlan)) config.plan(option::kMaxTileOffset, std::max(tile.rows, tile.columns));
+  size_batches(config, plan, tile, data.bands);
+  return plan;
 }
 
 Plan fit_plan(Config& config, const NetworkSource& source, const Dataset& training, const Dataset* validation,
               Engine& engine) {
   config.plan(option::kClasses, classes_as_config(training.classes));
-  const int64_t bands = std::ssize(training.inputs.bands);
-  Plan plan{.recipe = {make_network(source, bands, std::ssize(training.classes)), read_loss(config.get(option::kLoss)),
-                       read_optimizer(config.get(option::kOptimizer)), class_weights(config, training.classes)}};
-
-  fit_tile(config, plan.recipe.network, training);
-  const Extent tile = extent_of(config.get(option::kTileSize));
-  plan.shape = measure_network(plan.recipe.network, bands, tile);
-  check_outputs_are_classes(plan, training);
-  if (config.get(option::kPlan)) config.plan(option::kMaxTileOffset, std::max(tile.rows, tile.columns));
-
-  plan.images = Shape::image(1, tile, bands);
+  Plan plan = fit_network(config, source, outline_of(training));
   fit_batch(config, plan, training, engine);
-  plan.images = Shape::image(config.get(option::kBatchSize), tile, bands);
-  check_batch_fits(engine, plan.recipe, plan.images);
-  plan.sampling = sampling_settings(config, plan.shape);
-
+  size_batches(config, plan, plan.images.extent(), plan.images.channels());
   fit_length(config, plan, training);
   fit_validation(config, plan, validation);
   return plan;

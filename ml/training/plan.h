@@ -29,7 +29,19 @@ struct Plan {
 // The part that needs no data. It also checks the network, loss and optimizer, so that slips show at once.
 void plan_recipe(config::Config& config, const NetworkSource& source);
 
-// The rest. `validation` is null if there is none.
+// What shapes a network.
+struct DataOutline {
+  int64_t bands = 0;
+  imagery::ClassTable classes;
+  std::optional<Extent> largest_scene;
+};
+
+DataOutline outline_of(const Dataset& dataset);
+
+// The network and its tiles, in batches of the usual size.
+Plan fit_network(config::Config& config, const NetworkSource& source, const DataOutline& data);
+
+// That and all the rest. `validation` is null if there is none.
 Plan fit_plan(config::Config& config, const NetworkSource& source, const Dataset& training, const Dataset* validation,
               Engine& engine);
 

@@ -2,7 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "base/log.h"
 #include "base/wording.h"
+#include "config/yaml.h"
 
 namespace delta::ml {
 namespace {
@@ -66,6 +68,15 @@ std::string summarise_plan(const config::Config& config, const Plan& plan, const
   line("length", length_line(plan), "train.epochs, train.steps, train.time_limit");
   line("validation", validation_line(plan), "train.validation, train.keep");
   return summary;
+}
+
+void log_planned_keys(const config::Config& config) {
+  if (!log::enabled(log::Level::verbose)) return;
+  config::Value origins = config.origins();
+  for (config::Member& key : origins.members()) {
+    if (key.value["origin"].text() != "plan") continue;
+    log::verbose(fmt::format("planned {}: {}", key.key, config::to_yaml_line(key.value["value"])));
+  }
 }
 
 }  // namespace delta::ml

@@ -10,4 +10,7 @@ namespace delta::ml {
 std::string summarise_plan(const config::Config& config, const Plan& plan, const NetworkSource& source,
                            const Dataset& training);
 
+// With -v, each key that the plan set, as it would stand in a config.
+void log_planned_keys(const config::Config& config);
+
 }  // namespace delta::ml

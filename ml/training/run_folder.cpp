@@ -15,8 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kRunsFolder = "runs";
-constexpr const char* kConfigFileName = "config.yaml";
 constexpr const char* kMetricsFileName = "metrics.csv";
 
 std::string time_stamp() {
@@ -37,8 +35,8 @@ void check_vacant(const fs::path& folder) {
 }
 
 // Runs that start within one second get a serial number.
-fs::path create_named_by_time(const std::string& run_name) {
-  const std::string stem = fmt::format("{}-{}", run_name, time_stamp());
+fs::path create_named_by_time(const std::vector<fs::path>& configs) {
+  const std::string stem = fmt::format("{}-{}", configs.empty() ? "run" : configs.back().stem().string(), time_stamp());
   for (int serial = 1;; ++serial) {
     fs::path folder = fs::path(kRunsFolder) / (serial == 1 ? stem : fmt::format("{}-{}", stem, serial));
     if (fs::create_directories(folder)) return folder;
@@ -54,7 +52,7 @@ void check_model_output(const TrainingOutputs& outputs) {
   check_output(outputs.model, outputs.overwrite);
   if (outputs.run_folder.empty()) return;
   const auto in_full = [](const fs::path& path) { return fs::weakly_canonical(fs::absolute(path)) / ""; };
-  for (const char* own : {"", kConfigFileName, kMetricsFileName}) {
+  for (const char* own : {"", kRunConfigName, kMetricsFileName, kRunRecordName}) {
     if (in_full(outputs.run_folder / own) != in_full(outputs.model)) continue;
     throw Error(fmt::format("the run itself needs '{}'", outputs.model.string()), "give the model another name");
   }
@@ -67,20 +65,27 @@ std::string cell(std::optional<double> score) { return score ? fmt::format("{:.6
 void check_outputs(const TrainingOutputs& outputs) {
   if (!outputs.model.empty()) check_model_output(outputs);
   if (!outputs.run_folder.empty()) check_vacant(outputs.run_folder);
-  check_output((outputs.run_folder.empty() ? fs::path(kRunsFolder) : outputs.run_folder) / kConfigFileName, true);
+  check_output((outputs.run_folder.empty() ? fs::path(kRunsFolder) : outputs.run_folder) / kRunConfigName, true);
 }
 
 RunFolder::RunFolder(const TrainingOutputs& outputs, const config::Value& config)
-    : path_(outputs.run_folder.empty() ? create_named_by_time(outputs.run_name) : outputs.run_folder),
-      metrics_("epoch,step,seconds,learning_rate,loss,val_accuracy,val_mean_iou\n") {
+    : path_(outputs.run_folder.empty() ? create_named_by_time(outputs.configs) : outputs.run_folder),
+      metrics_("epoch,step,seconds,learning_rate,loss,val_accuracy,val_mean_iou\n"),
+      record_{outputs.configs, time_now()} {
   check_vacant(path_);
   save_config(config);
+  save_record(record_, path_);
+}
+
+void RunFolder::mark_finished() {
+  record_.finished = time_now();
+  save_record(record_, path_);
 }
 
 fs::path RunFolder::model_path() const { return path_ / kModelFileName; }
 
 void RunFolder::save_config(const config::Value& config) const {
-  write_file(path_ / kConfigFileName, "# 'delta train' with this file repeats the run.\n" + config::to_yaml(config));
+  write_file(path_ / kRunConfigName, "# 'delta train' with this file repeats the run.\n" + config::to_yaml(config));
 }
 
 void RunFolder::add_metrics(const MetricsRow& row) {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "config/value.h"
+#include "ml/training/run_record.h"
 #include "ml/training/train.h"
 
 namespace delta::ml {
@@ -35,10 +36,13 @@ class RunFolder {
   void save_config(const config::Value& config) const;
   void add_metrics(const MetricsRow& row);
   void save_metrics() const;
+  // Once the model is saved.
+  void mark_finished();
 
  private:
   std::filesystem::path path_;
   std::string metrics_;
+  RunRecord record_;
 };
 
 }  // namespace delta::ml

@@ -7,54 +7,17 @@
 #include "base/wording.h"
 #include "ml/metrics/score_report.h"
 #include "ml/model/model.h"
-#include "ml/options/data_options.h"
 #include "ml/options/devices.h"
 #include "ml/options/options.h"
 #include "ml/prediction/scoring.h"
 #include "ml/training/plan_summary.h"
+#include "ml/training/preparation.h"
 #include "ml/training/training_loop.h"
 
 namespace delta::ml {
 namespace {
 
 using config::Config;
-
-struct Datasets {
-  Dataset training;
-  std::optional<Dataset> validation;
-  std::optional<Dataset> test;
-};
-
-Dataset hold_out_validation(const Config& config, Dataset& training) {
-  Dataset held_out = hold_out(training, config.get(option::kValidationShare), config.get(option::kSeed));
-  if (held_out.scenes.empty()) {
-    throw config.error(option::kValidateFromTraining,
-                       "there is too little labelled ground to hold some out for validation",
-                       "set train.validation.from_training to false, or name validation images");
-  }
-  return held_out;
-}
-
-Datasets open_datasets(const Config& config) {
-  const auto settings_if_named = [&](const DataSections& sections) {
-    return names_data(config, sections) ? std::optional(dataset_settings(config, sections)) : std::nullopt;
-  };
-  const DatasetSettings training = dataset_settings(config, kTrainingData);
-  const std::optional<DatasetSettings> validation = settings_if_named(kValidationData);
-  const std::optional<DatasetSettings> test = settings_if_named(kTestData);
-
-  Datasets data{survey_training_data(training)};
-  InputDescription& inputs = data.training.inputs;
-  inputs.standardised = config.get(option::kPreprocess).standardised;
-  inputs.divisor = config.get(option::kPreprocess).divisor;
-  if (validation) {
-    data.validation = survey_scoring_data(*validation, inputs, data.training.classes, "validation");
-  } else if (config.get(option::kValidateFromTraining)) {
-    data.validation = hold_out_validation(config, data.training);
-  }
-  if (test) data.test = survey_scoring_data(*test, inputs, data.training.classes, "test");
-  return data;
-}
 
 std::optional<Pacer> make_pacer(const Plan& plan, const Datasets& data) {
   if (!plan.time_limit) return std::nullopt;
@@ -112,12 +75,13 @@ TrainingResult train(Config config, const TrainingOutputs& outputs) {
   const TrainingLoop::Clock::time_point start = TrainingLoop::Clock::now();
   const std::optional<double> time_limit = config.find(option::kTimeLimit);
   check_outputs(outputs);
-  const NetworkSource source = network_source(config);
-  plan_recipe(config, source);
-  const Datasets data = open_datasets(config);
   Engine engine = make_engine(config);
-  Plan plan = fit_plan(config, source, data.training, data.validation ? &*data.validation : nullptr, engine);
-  log::note(summarise_plan(config, plan, source, data.training));
+  Preparation prepared = prepare_training(config, engine);
+  const Datasets& data = prepared.data;
+  Plan& plan = prepared.plan;
+  check_batch_fits(engine, plan.recipe, plan.images);
+  log::note(summarise_plan(config, plan, prepared.source, data.training));
+  log_planned_keys(config);
 
   Model model{plan.recipe.network, data.training.inputs, data.training.classes, plan.images.extent()};
   TrainingStep step(engine, plan.recipe, plan.images, plan.sampling.seed);
@@ -127,6 +91,7 @@ TrainingResult train(Config config, const TrainingOutputs& outputs) {
   const auto validate = [&] { return score_dataset(engine, model, *data.validation, "validating").confusion; };
   TrainingLoop loop({config, plan, data.training, step, folder, validate, make_pacer(plan, data), start});
   run_and_save(loop, step, model, folder);
+  folder.mark_finished();
   if (!outputs.model.empty()) save_model(model, outputs.model);
 
   TrainingResult result{folder.path(), outputs.model.empty() ? folder.model_path() : outputs.model, model.classes};

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 #include <optional>
-#include <string>
+#include <vector>
 
 #include "config/config.h"
 #include "imagery/classes.h"
@@ -12,9 +12,10 @@
 namespace delta::ml {
 
 struct TrainingOutputs {
-  // Must be new or empty. If it is not given, the run goes to runs/<run_name>-<time>.
+  // Must be new or empty. If it is not given, the run goes to runs/<last config>-<time>.
   std::filesystem::path run_folder;
-  std::string run_name = "run";
+  // The files that the config was read from.
+  std::vector<std::filesystem::path> configs;
   // Where a copy of the model goes, if anywhere.
   std::filesystem::path model;
   bool overwrite = false;

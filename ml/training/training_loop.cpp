@@ -9,7 +9,7 @@
 #include "base/progress.h"
 #include "base/rounding.h"
 #include "base/wording.h"
-#include "ml/data/batch_loader.h"
+#include "ml/data/batch_description.h"
 #include "ml/options/options.h"
 
 namespace delta::ml {
@@ -39,7 +39,8 @@ void TrainingLoop::run() {
     const Batch& batch = loader.next();
     // Waiting for batches is part of the pace, but the wait for the first is not typical.
     if (state_.step == 0) step_began_at_ = elapsed();
-    add_loss(parts_.step.run(batch.images, batch.labels, state_.step, rate_at(state_.step)));
+    const auto describe = [&] { return describe_samples(batch, parts_.training); };
+    add_loss(parts_.step.run(batch.images, batch.labels, state_.step, rate_at(state_.step), describe));
     if (plan.time_limit) pace(elapsed() - step_began_at_, progress);
     progress.set_detail(fmt::format("loss {:.4f}", state_.loss_sum / static_cast<double>(state_.loss_steps)));
     progress.advance(1);

@@ -17,7 +17,8 @@ class Progress;
 namespace delta::ml {
 
 inline constexpr const char* kDivergenceHint =
-    "lower the learning_rate in train.optimizer, or standardise the bands with dataset.images.preprocess";
+    "lower the learning_rate in train.optimizer, or standardise the bands with dataset.images.preprocess; "
+    "--watch nan names the layer where it starts";
 
 struct Validated {
   int64_t step = 0;

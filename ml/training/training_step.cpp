@@ -31,17 +31,15 @@ std::optional<int64_t> memory_to_train(Engine& engine, const StepRecipe& recipe,
   }
 }
 
-}  // namespace
-
-TrainingStep::TrainingStep(Engine& engine, const StepRecipe& recipe, const Shape& images, uint64_t seed)
-    : engine_(engine), images_(images), seed_(seed) {
-  Graph graph;
-  const NetworkValues network = add_network(graph, recipe.network, images, Mode::training);
+Shape labels_shape(const Graph& graph, const NetworkValues& network) {
   const Shape output = graph.shape(network.logits);
-  labels_ = {output.batch(), output.extent().rows, output.extent().columns};
-  declarations_ = network.weights;
+  return {output.batch(), output.extent().rows, output.extent().columns};
+}
 
-  const Value labels = input(graph, kLabelsInput, {labels_, DType::i32});
+NetworkValues add_training_step(Graph& graph, const StepRecipe& recipe, const Shape& images) {
+  NetworkValues network = add_network(graph, recipe.network, images, Mode::training);
+  graph.begin_layer("loss");
+  const Value labels = input(graph, kLabelsInput, {labels_shape(graph, network), DType::i32});
   const Value loss = add_loss(graph, recipe.loss, {network.logits, labels, recipe.class_weights});
   graph.add_output(kLossOutput, loss);
   add_updates(graph, recipe.optimizer, network.trainable, gradients(graph, loss, network.trainable));
@@ -49,7 +47,23 @@ TrainingStep::TrainingStep(Engine& engine, const StepRecipe& recipe, const Shape
     graph.set_origin({graph.node(assignment.weight.node).origin.layers, Phase::update});
     graph.add(ops::Assign{}, {assignment.weight, assignment.value});
   }
+  return network;
+}
 
+}  // namespace
+
+Graph training_graph(const StepRecipe& recipe, const Shape& images) {
+  Graph graph;
+  add_training_step(graph, recipe, images);
+  return graph;
+}
+
+TrainingStep::TrainingStep(Engine& engine, const StepRecipe& recipe, const Shape& images, uint64_t seed)
+    : engine_(engine), images_(images), seed_(seed) {
+  Graph graph;
+  const NetworkValues network = add_training_step(graph, recipe, images);
+  labels_ = labels_shape(graph, network);
+  declarations_ = network.weights;
   for (const Node& node : graph.nodes()) {
     if (const auto* stored = node.op.as<ops::Parameter>()) parameters_.emplace_back(stored->name, stored->type);
   }
@@ -71,7 +85,8 @@ void TrainingStep::initialise() {
   store_weights(initial_weights(declarations_, seed_), engine_.parameters());
 }
 
-double TrainingStep::run(std::span<const float> images, std::span<const int32_t> labels, int64_t step, double rate) {
+double TrainingStep::run(std::span<const float> images, std::span<const int32_t> labels, int64_t step, double rate,
+                         const std::function<std::string()>& describe_samples) {
   DELTA_ASSERT(std::ssize(images) == images_.elements() && std::ssize(labels) == labels_.elements());
   machine_->let(kImagesInput, TensorView::of(images_, images.data()));
   machine_->let(kLabelsInput, TensorView::of(labels_, labels.data()));
@@ -80,7 +95,10 @@ double TrainingStep::run(std::span<const float> images, std::span<const int32_t>
   if (machine_->needs_input(kRandomKeyInput)) {
     machine_->set(kRandomKeyInput, TensorView::of(random_key_type().shape, random_key(seed_, step).data()));
   }
-  machine_->run();
+  const auto describe = [&] {
+    return fmt::format("training step {}{}", format_count(step + 1), describe_samples ? describe_samples() : "");
+  };
+  engine_.run(*machine_, std::ref(describe));
   return machine_->output(kLossOutput).at(0);
 }
 

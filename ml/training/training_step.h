@@ -20,11 +20,14 @@ struct StepRecipe {
   std::vector<double> class_weights;
 };
 
+Graph training_graph(const StepRecipe& recipe, const Shape& images);
+
 class TrainingStep {
  public:
   // Compiles the program, and allocates nothing large. Keeps a reference to `engine`.
   TrainingStep(Engine& engine, const StepRecipe& recipe, const Shape& images, uint64_t seed);
 
+  const Program& program() const { return machine_->program(); }
   // Weights, optimizer state and intermediate values.
   int64_t memory_bytes() const;
   int64_t input_bytes() const;
@@ -32,8 +35,9 @@ class TrainingStep {
   // Puts fresh weights and optimizer state in the engine's store.
   void initialise();
 
-  // Steps count from 0. Gives the loss before the update.
-  double run(std::span<const float> images, std::span<const int32_t> labels, int64_t step, double rate);
+  // Steps count from 0. Gives the loss before the update. `describe_samples` is for the debugger.
+  double run(std::span<const float> images, std::span<const int32_t> labels, int64_t step, double rate,
+             const std::function<std::string()>& describe_samples = {});
 
   Weights weights() const { return fetch_weights(declarations_, engine_.parameters()); }
 

@@ -46,7 +46,7 @@ TEST(Yaml, ReadsFilesHoweverTheyWereSaved) {
   using namespace std::string_literals;
   const ScratchFolder folder;
   for (const std::string& bytes :
-       {"\xEF\xBB\xBFk: \xC3\xA9\r\n\r\nn: 1\r\n"s, "k: \xC3\xA9\rn: 1"s,
+       {"\xEF\xBB\xBFk: \xC3\xA9\r\n\r\nn: 1\r\n"s, "k: \xC3\xA9\rn: 1"s, "k:\t\xC3\xA9\t\n\t\n\t# note\nn: 1\n\t"s,
         "\xFF\xFEk\0:\0 \0\xE9\0\r\0\n\0n\0:\0 \0\x31\0"s, "# \xE9\n---\nk: \xC3\xA9\nn: 1\n---\n"s}) {
     EXPECT_EQ(read_yaml_file(folder.write("c.yaml", bytes)), Value::map({{"k", "\xC3\xA9"}, {"n", 1}}));
   }

@@ -148,7 +148,7 @@ TEST_F(TapeMachineTest, TracesOnePhaseIntoTheLog) {
   const auto machine = load();
   for (const Phase phase : {Phase::forward, Phase::backward}) {
     const CapturedLog log;
-    machine->watch({.trace = phase});
+    machine->watch({.traces = {phase}});
     machine->run();
     const bool forward = phase == Phase::forward;
     EXPECT_TRUE(mentions(log.text(), {forward ? "min 4 mean 6.5 max 9" : "min -8 mean -1 max 6"}));

@@ -12,29 +12,14 @@ using testing::mentions;
 using testing::Outcome;
 using testing::Words;
 
-class Train : public testing::Workspace {
- protected:
-  // A column of metrics.csv, without its empty cells.
-  std::vector<double> metrics(const std::string& run, int column) const {
-    std::istringstream lines(contents_of(folder / run / "metrics.csv"));
-    std::vector<double> values;
-    std::string line;
-    for (std::getline(lines, line); std::getline(lines, line);) {
-      std::istringstream cells(line + ",");
-      std::string cell;
-      for (int index = 0; index <= column; ++index) std::getline(cells, cell, ',');
-      if (!cell.empty()) values.push_back(std::stod(cell));
-    }
-    return values;
-  }
-};
+using Train = testing::Workspace;
 
 TEST_F(Train, LearnsATextureAndKeepsTheBestWeights) {
   const Outcome outcome =
       succeeds(small_run({"--steps", "50", "--epochs", "6", "--output-dir", "run", "-o", "m.delta"}));
   EXPECT_TRUE(mentions(outcome.err, {"Plan:", "[io.tile_size, train.batch_size]", "6 epochs of 50 steps"}));
   EXPECT_TRUE(mentions(outcome.out, {"Test scores", "Model: m.delta"}));
-  EXPECT_EQ(testing::names_in(folder / "run"), (Words{"config.yaml", "metrics.csv", "model.delta"}));
+  EXPECT_EQ(testing::names_in(folder / "run"), (Words{"config.yaml", "metrics.csv", "model.delta", "run.json"}));
   EXPECT_EQ(contents_of(folder / "m.delta"), model_of("run"));
   EXPECT_EQ(metrics("run", 1), (std::vector<double>{50, 100, 150, 200, 250, 300}));
 
@@ -114,7 +99,7 @@ TEST_F(Train, StopsWithoutAModelWhenItDiverges) {
       folder.path(), small_run({"--set", "train.optimizer={SGD: {learning_rate: 1e38}}", "--output-dir", "run"}));
   EXPECT_EQ(outcome.status, 1);
   EXPECT_TRUE(mentions(outcome.err, {"diverged", "learning_rate"}));
-  EXPECT_EQ(testing::names_in(folder / "run"), (Words{"config.yaml", "metrics.csv"}));
+  EXPECT_EQ(testing::names_in(folder / "run"), (Words{"config.yaml", "metrics.csv", "run.json"}));
 }
 
 TEST_F(Train, RefusesBadDataBeforeTraining) {

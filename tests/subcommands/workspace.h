@@ -89,6 +89,20 @@ class Workspace : public ::testing::Test {
     return bytes;
   }
 
+  // A column of metrics.csv, without its empty cells.
+  std::vector<double> metrics(const std::string& run, int column) const {
+    std::istringstream lines(contents_of(folder / run / "metrics.csv"));
+    std::vector<double> values;
+    std::string line;
+    for (std::getline(lines, line); std::getline(lines, line);) {
+      std::istringstream cells(line + ",");
+      std::string cell;
+      for (int index = 0; index <= column; ++index) std::getline(cells, cell, ',');
+      if (!cell.empty()) values.push_back(std::stod(cell));
+    }
+    return values;
+  }
+
   ScratchFolder folder;
 };
 

@@ -19,21 +19,28 @@ struct Outcome {
   std::string err;
 };
 
+// Gives the arguments for execv(), which point into `words`.
+inline std::vector<char*> prepare_launch(std::vector<std::string>& words, const std::filesystem::path& empty_folder) {
+  words.insert(words.begin(), DELTA_PROGRAM);
+  std::vector<char*> arguments;
+  for (std::string& word : words) arguments.push_back(word.data());
+  arguments.push_back(nullptr);
+  // The developer's own site and user files must not reach the program.
+  setenv("XDG_CONFIG_DIRS", empty_folder.c_str(), 1);
+  setenv("XDG_CONFIG_HOME", empty_folder.c_str(), 1);
+  return arguments;
+}
+
 class RunningProgram {
  public:
   RunningProgram(const std::filesystem::path& folder, std::vector<std::string> words) {
-    words.insert(words.begin(), DELTA_PROGRAM);
-    std::vector<char*> arguments;
-    for (std::string& word : words) arguments.push_back(word.data());
-    arguments.push_back(nullptr);
-    // The developer's own site and user files must not reach the program.
-    setenv("XDG_CONFIG_DIRS", streams_.path().c_str(), 1);
-    setenv("XDG_CONFIG_HOME", streams_.path().c_str(), 1);
+    const std::vector<char*> arguments = prepare_launch(words, streams_.path());
     const std::filesystem::path out = streams_.write("out", "");
     const std::filesystem::path err = streams_.write("err", "");
     process_ = fork();
     DELTA_ASSERT(process_ >= 0);
     if (process_ > 0) return;
+    dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
     dup2(open(out.c_str(), O_WRONLY), STDOUT_FILENO);
     dup2(open(err.c_str(), O_WRONLY), STDERR_FILENO);
     if (chdir(folder.c_str()) == 0) execv(arguments[0], arguments.data());

@@ -65,6 +65,8 @@ Value build_add(LayerBuilder& builder) {
 
 }  // namespace
 
+int64_t input_bands(const Network& network) { return network.layers.front().arguments.get(kShape); }
+
 std::vector<LayerKind> structure_layers() {
   return {{"Input", "input", {&kShape}, build_input, Arity::none},
           {"Concatenate", "concatenate", {&channel_axis_argument()}, build_concatenate, Arity::several},

@@ -40,6 +40,14 @@ TEST(Networks, TheBuiltInUnetHasTheParametersOfItsLayers) {
   EXPECT_EQ(measure_network(configured("params: {width: 5}", 6, 4), 6, {64, 64}).parameters(), expected(5));
 }
 
+TEST(Networks, TheBuiltInUnetTakesAnyDepth) {
+  for (const int64_t depth : {0, 1, 5}) {
+    const Network network = configured("params: {depth: " + std::to_string(depth) + "}");
+    EXPECT_EQ(std::ssize(network.layers), 9 + 15 * depth);
+    EXPECT_EQ(measure_network(network, 3, {64, 64}).footprint.stride.rows, 1 << depth);
+  }
+}
+
 TEST(Networks, UseKerasNamesLayoutsAndSizes) {
   const Network network =
       after_input({"Conv2D: {filters: 4, kernel_size: [3, 5], dilation_rate: 2}",
@@ -101,7 +109,8 @@ TEST(Networks, SlipsAreNamedWithTheirLine) {
   refuses("Conv2d2: {filters: 1}", {"c.yaml:3", "did you mean 'Conv2D'"});
   refuses("Conv2D: {filters: 1, kernel_size: 3, groups: 2}", {"c.yaml:3", "does not take 'groups'"});
   refuses("Conv2D: {filters: widht, kernel_size: 3}", {"'filters' of Conv2D", "'widht'"});
-  refuses("Conv2D: {filters: '{{ 2 + 2 }}', kernel_size: 3}", {"cannot work out"});
+  refuses("Conv2D: {filters: '{{ 2 * widht }}', kernel_size: 3}", {"c.yaml:3", "'widht' is not defined"});
+  refuses("for_eahc: {items: [1], iterate: [ReLU]}", {"c.yaml:3", "did you mean 'for_each'"});
   refuses("ReLU: {inputs: later}", {"no earlier layer"});
   refuses("ReLU: {inputs: 1}", {"no earlier layer"});
   refuses("Add", {"two or more inputs"});

@@ -1,0 +1,176 @@
+#include "ml/inspection/subject.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/interrupt.h"
+#include "base/log.h"
+#include "base/wording.h"
+#include "imagery/band_statistics.h"
+#include "imagery/files.h"
+#include "imagery/raster_cache.h"
+#include "ml/inspection/target_batch.h"
+#include "ml/networks/layer_kind.h"
+#include "ml/options/data_options.h"
+#include "ml/prediction/predictor.h"
+#include "ml/training/preparation.h"
+
+namespace delta::ml {
+namespace {
+
+using config::Config;
+
+constexpr int64_t kAssumedBands = 3;
+constexpr int64_t kAssumedClasses = 4;  // NASA DELTA's default
+constexpr imagery::Size kAssumedScene{10'000, 10'000};
+constexpr int64_t kCacheBytes = 128 << 20;
+
+const std::vector<std::pair<std::string, Target>>& target_names() {
+  static const std::vector<std::pair<std::string, Target>> names = {
+      {"train", Target::train}, {"validate", Target::validate}, {"test", Target::test}, {"evaluate", Target::evaluate}};
+  return names;
+}
+
+imagery::ClassTable numbered_classes(int64_t count) {
+  std::vector<imagery::ClassDeclaration> classes;
+  for (int64_t value = 0; value < count; ++value) classes.push_back({.value = value});
+  return imagery::make_class_table(classes);
+}
+
+DataOutline outline_without_data(const Config& config, const NetworkSource& source, GivenCounts given) {
+  const auto chosen_bands = std::ssize(image_settings(config, kTrainingData).bands);
+  if (!given.bands && chosen_bands > 0) given.bands = chosen_bands;
+  imagery::ClassTable classes = given.classes ? numbered_classes(*given.classes) : imagery::ClassTable();
+  if (const auto declared = config.find(option::kClasses); declared && !given.classes) {
+    classes = imagery::make_class_table(*declared);
+  }
+
+  // A network may have these counts written into it.
+  const Network network = make_network(source, given.bands.value_or(kAssumedBands),
+                                       classes.empty() ? kAssumedClasses : std::ssize(classes));
+  const int64_t bands = given.bands.value_or(input_bands(network));
+  if (!given.bands && bands == kAssumedBands) log::note(fmt::format("Assuming {} bands [--bands]", bands));
+  if (classes.empty()) {
+    const Extent tile = fitting_tile(network, bands, {1, 1});
+    classes = numbered_classes(measure_network(network, bands, tile).output_channels);
+    if (std::ssize(classes) == kAssumedClasses) {
+      log::note(fmt::format("Assuming {} classes [--classes, dataset.classes]", kAssumedClasses));
+    }
+  }
+  return {.bands = bands, .classes = classes};
+}
+
+imagery::FoundFiles evaluation_files(const Config& config) {
+  return imagery::find_files(image_settings(config, kEvaluationData).selection);
+}
+
+Dataset open_unlabelled(const imagery::FoundFiles& images, const InputDescription& inputs) {
+  const auto cache = std::make_shared<imagery::RasterCache>(kCacheBytes);
+  Dataset dataset{.inputs = inputs};
+  for (const imagery::FoundFile& file : images.files) {
+    throw_if_interrupted();
+    const auto scene = std::make_shared<const imagery::Scene>(open_for_model(file.path, inputs, cache));
+    dataset.scenes.push_back({scene, nullptr, scene->size(), Coverage()});
+  }
+  return dataset;
+}
+
+// From the first image, with the statistics of a few tiles.
+Dataset survey_unlabelled(const Config& config) {
+  const imagery::FoundFiles images = evaluation_files(config);
+  const imagery::ImageSettings settings = image_settings(config, kEvaluationData);
+  const imagery::RasterInfo first = imagery::read_raster_info(images.files.front().path);
+  InputDescription inputs{.validity = settings.validity};
+  imagery::Alpha& alpha = inputs.validity.alpha;
+  if (alpha == imagery::Alpha::automatic)
+    alpha = judge_alpha({first}, std::make_shared<imagery::RasterCache>(kCacheBytes));
+  inputs.file_bands = count_data_bands(first, alpha);
+  for (const int index : choose_bands(first, settings.bands, alpha)) inputs.bands.push_back({.number = index + 1});
+
+  Dataset dataset = open_unlabelled(images, inputs);
+  imagery::BandStatistics statistics(static_cast<int>(inputs.bands.size()));
+  for (const UnlabelledTile& tile : pick_unlabelled_tiles(dataset, {.batch_size = 32})) statistics.add(tile.pixels);
+  for (int band = 0; band < std::ssize(inputs.bands); ++band) {
+    dataset.inputs.bands[band].mean = statistics.mean(band);
+    dataset.inputs.bands[band].deviation = statistics.deviation(band);
+  }
+  return dataset;
+}
+
+Subject subject_without_training(Config& config, Target target) {
+  log::note(fmt::format("There is no training data, so bands and their statistics come from the {} section",
+                        name_of(target)));
+  const NetworkSource source = network_source(config);
+  plan_recipe(config, source);
+  Dataset data =
+      target == Target::evaluate
+          ? survey_unlabelled(config)
+          : survey_training_data(dataset_settings(config, target == Target::test ? kTestData : kValidationData));
+  set_preprocessing(config, data.inputs);
+  if (data.classes.empty())
+    data.classes = outline_without_data(config, source, {std::ssize(data.inputs.bands)}).classes;
+  return {source.name, fit_network(config, source, outline_of(data)), std::move(data)};
+}
+
+void require_data(const Config& config, Target target) {
+  const DataSections sections =
+      std::array{kTrainingData, kValidationData, kTestData, kEvaluationData}[static_cast<size_t>(target)];
+  if (names_data(config, sections) || (target == Target::validate && config.get(option::kValidateFromTraining))) return;
+  throw Error(fmt::format("the config has no data to {} on", name_of(target)), fmt::format("set {}", sections.images));
+}
+
+}  // namespace
+
+const config::Type<Target>& target_type() {
+  static const config::Type<Target> type = config::named(target_names());
+  return type;
+}
+
+std::string name_of(Target target) { return target_names()[static_cast<size_t>(target)].first; }
+
+std::optional<Target> first_target_with_data(const Config& config) {
+  if (names_data(config, kTrainingData)) return Target::train;
+  if (names_data(config, kTestData)) return Target::test;
+  if (names_data(config, kEvaluationData)) return Target::evaluate;
+  return std::nullopt;
+}
+
+Subject open_subject(Config& config, Engine& engine, Target target) {
+  require_data(config, target);
+  if (!names_data(config, kTrainingData) && (target != Target::validate || names_data(config, kValidationData))) {
+    return subject_without_training(config, target);
+  }
+  Preparation prepared = prepare_training(config, engine);
+  Datasets& sets = prepared.data;
+  if (target == Target::evaluate) {
+    Dataset unlabelled = open_unlabelled(evaluation_files(config), sets.training.inputs);
+    unlabelled.classes = sets.training.classes;
+    return {prepared.source.name, std::move(prepared.plan), std::move(unlabelled)};
+  }
+  Dataset& data = target == Target::train ? sets.training : target == Target::test ? *sets.test : *sets.validation;
+  return {prepared.source.name, std::move(prepared.plan), std::move(data)};
+}
+
+Subject bare_subject(Config& config, const GivenCounts& given) {
+  const NetworkSource source = network_source(config);
+  plan_recipe(config, source);
+  const DataOutline outline = outline_without_data(config, source, given);
+  Subject subject{source.name, fit_network(config, source, outline), {.classes = outline.classes}};
+  subject.data.inputs.bands.resize(outline.bands);
+  return subject;
+}
+
+Graph graph_for(const Subject& subject, Engine& engine, Target target) {
+  const Plan& plan = subject.plan;
+  if (target == Target::train) return training_graph(plan.recipe, plan.images);
+  const Model model{plan.recipe.network, subject.data.inputs, subject.data.classes, plan.images.extent()};
+  const auto area = [](const LabelledScene& scene) { return scene.size.area(); };
+  const imagery::Size scene =
+      subject.data.scenes.empty() ? kAssumedScene : std::ranges::max_element(subject.data.scenes, {}, area)->size;
+  const std::vector<Tile> tiles = Predictor(engine, model).plan(scene);
+  const Extent window = tiles.empty() ? plan.images.extent() : Extent{tiles[0].input.rows, tiles[0].input.columns};
+  return inference_graph(model.network, Shape::image(1, window, plan.images.channels()));
+}
+
+}  // namespace delta::ml

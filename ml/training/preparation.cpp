@@ -1,0 +1,55 @@
+#include "ml/training/preparation.h"
+
+#include "ml/options/data_options.h"
+
+namespace delta::ml {
+namespace {
+
+using config::Config;
+
+Dataset hold_out_validation(const Config& config, Dataset& training) {
+  Dataset held_out = hold_out(training, config.get(option::kValidationShare), config.get(option::kSeed));
+  if (held_out.scenes.empty()) {
+    throw config.error(option::kValidateFromTraining,
+                       "there is too little labelled ground to hold some out for validation",
+                       "set train.validation.from_training to false, or name validation images");
+  }
+  return held_out;
+}
+
+Datasets open_datasets(const Config& config) {
+  const auto settings_if_named = [&](const DataSections& sections) {
+    return names_data(config, sections) ? std::optional(dataset_settings(config, sections)) : std::nullopt;
+  };
+  const DatasetSettings training = dataset_settings(config, kTrainingData);
+  const std::optional<DatasetSettings> validation = settings_if_named(kValidationData);
+  const std::optional<DatasetSettings> test = settings_if_named(kTestData);
+
+  Datasets data{survey_training_data(training)};
+  InputDescription& inputs = data.training.inputs;
+  set_preprocessing(config, inputs);
+  if (validation) {
+    data.validation = survey_scoring_data(*validation, inputs, data.training.classes, "validation");
+  } else if (config.get(option::kValidateFromTraining)) {
+    data.validation = hold_out_validation(config, data.training);
+  }
+  if (test) data.test = survey_scoring_data(*test, inputs, data.training.classes, "test");
+  return data;
+}
+
+}  // namespace
+
+Preparation prepare_training(Config& config, Engine& engine) {
+  NetworkSource source = network_source(config);
+  plan_recipe(config, source);
+  Datasets data = open_datasets(config);
+  Plan plan = fit_plan(config, source, data.training, data.validation ? &*data.validation : nullptr, engine);
+  return {std::move(source), std::move(data), std::move(plan)};
+}
+
+void set_preprocessing(const Config& config, InputDescription& inputs) {
+  inputs.standardised = config.get(option::kPreprocess).standardised;
+  inputs.divisor = config.get(option::kPreprocess).divisor;
+}
+
+}  // namespace delta::ml

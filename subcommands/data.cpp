@@ -1,0 +1,86 @@
+// delta data: shows a batch as the network gets it.
+#include <fmt/core.h>
+
+#include "base/atomic_file.h"
+#include "base/log.h"
+#include "base/wording.h"
+#include "config/json.h"
+#include "ml/inspection/batch_report.h"
+#include "ml/inspection/contact_sheet.h"
+#include "ml/options/data_options.h"
+#include "ml/options/devices.h"
+#include "subcommands/commands.h"
+
+namespace delta::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+// One looks at batches again and again, so a name that the user did not give gets a number rather than an error.
+fs::path sheet_path(const Invocation& invocation, ml::Target target) {
+  fs::path path = invocation.text("--output").value_or("");
+  if (!path.empty() && lower_case(path.extension().string()) != ".png") {
+    throw UsageError(fmt::format("cannot write '{}': the sheet is a PNG picture", path.string()),
+                     "end the name in .png");
+  }
+  const std::string config = invocation.layers.files.empty() ? "data" : invocation.layers.files.back().stem().string();
+  for (int serial = 1; path.empty(); ++serial) {
+    path = fmt::format("{}_{}{}.png", config, ml::name_of(target), serial == 1 ? "" : fmt::format("_{}", serial));
+    std::error_code unreachable;
+    if (fs::exists(path, unreachable) && !invocation.overwrite()) path.clear();
+  }
+  check_output(path, invocation.overwrite());
+  return path;
+}
+
+void run(const Invocation& invocation) {
+  const std::string named =
+      invocation.choice("--target", {"train", "validate", "test", "evaluate", "auto"}).value_or("auto");
+  const int64_t step = invocation.integer("--batch", 1, 1'000'000'000).value_or(1) - 1;
+  const bool assembles = invocation.has("--assemble");
+  for (const Flag& flag : debug_flags()) {
+    if (invocation.has(flag.name) && !assembles)
+      throw UsageError(flag.name + " needs a network that runs", "add --assemble");
+  }
+  config::Config config = invocation.load_config();
+  const ml::Target target =
+      named == "auto" ? ml::first_target_with_data(config).value_or(ml::Target::train) : ml::target_type().read(named);
+  const fs::path sheet = sheet_path(invocation, target);
+
+  Engine engine = ml::make_engine(config);
+  const ml::Subject subject = ml::open_subject(config, engine, target);
+  ml::check_batch_fits(engine, subject.plan.recipe, subject.plan.images);
+  const ml::ShownBands bands = ml::choose_shown_bands(subject.data.inputs, invocation.text("--rgb").value_or(""));
+  const ml::Batch batch = ml::read_batch(subject, target, step);
+  if (std::ssize(batch.samples) > ml::kMostSamplesOnSheet) {
+    log::note(fmt::format("The sheet shows the first {} samples", ml::kMostSamplesOnSheet));
+  }
+  write_png(sheet, ml::draw_contact_sheet(batch, subject.data, subject.plan.sampling, bands));
+
+  ml::BatchReport report{subject, target, batch, {}, sheet.string()};
+  if (assembles) report.assembly = ml::assemble(subject, engine, target, batch);
+  print(invocation.has("--json") ? config::to_json(ml::batch_fields(report)) + "\n" : ml::batch_text(report));
+}
+
+}  // namespace
+
+Command data_command() {
+  std::vector<Flag> flags = {
+      {"--target", "WHAT",
+       "train, validate, test, evaluate, or auto: the first of train, test and evaluate with data."},
+      {"--assemble", "", "Also builds the network and its loss, and runs the batch through them."},
+      {"--output", "SHEET.png", "The picture of the samples; <config>_<target>.png by default.", "-o"},
+      {"--batch", "N", "Which batch; 1 is that of the first training step."},
+      {"--rgb", "R,G,B", "The bands that the picture shows, by number or name."},
+      flag_of(ml::option::kBatchSize, "N"),
+      flag_of(ml::option::kSeed, "N"),
+      {"--json", "", "Prints the report as JSON."}};
+  return {.name = "data",
+          .summary = "Prints a batch and draws its samples and labels, as the network gets them.",
+          .usage = "[CONFIG...] [--target WHAT] [--assemble] [-o SHEET.png]",
+          .flags = flags + data_flags(ml::kTrainingData) + debug_flags(),
+          .other_name = "visualize",
+          .run = run};
+}
+
+}  // namespace delta::cli

@@ -1,0 +1,51 @@
+// delta dump: prints the config as delta understands it.
+#include "base/log.h"
+#include "config/json.h"
+#include "ml/inspection/config_report.h"
+#include "ml/options/devices.h"
+#include "ml/options/options.h"
+#include "ml/training/preparation.h"
+#include "subcommands/commands.h"
+
+namespace delta::cli {
+namespace {
+
+void print_json(const config::Value& value) { print(config::to_json(value, 2) + "\n"); }
+
+void run(const Invocation& invocation) {
+  if (const auto kind = invocation.choice("--schema", {"config", "network"})) {
+    if (invocation.has("--plan") || invocation.has("--origins") || !invocation.layers.files.empty()) {
+      throw UsageError("--schema describes every config, so it takes none, and no --plan or --origins",
+                       "give it alone");
+    }
+    return print_json(kind == "config" ? ml::config_json_schema() : ml::network_json_schema());
+  }
+  config::Config config = invocation.load_config();
+  if (invocation.has("--plan")) {
+    Engine engine = ml::make_engine(config);
+    ml::prepare_training(config, engine);
+  } else {
+    ml::resolve_without_data(config);
+    log::note("Classes, tiles, batch, length and warm-up are fitted to the data where unset [--plan]");
+  }
+  const std::vector<std::string> inheriting = ml::inheriting_sections();
+  print_json(invocation.has("--origins") ? config.origins(inheriting) : config.resolved(inheriting));
+}
+
+}  // namespace
+
+Command dump_command() {
+  return {.name = "dump",
+          .summary = "Prints the resolved config as JSON.",
+          .usage = "[CONFIG...] [--origins] [--plan]",
+          .flags = {{"--origins", "", "Gives each key with its value and the file and line, or flag, that set it."},
+                    {"--plan", "", "Opens the data, and includes all that training would fit to it."},
+                    {.name = "--schema",
+                     .value_name = "[KIND]",
+                     .help = "Prints a JSON Schema for editors: of a config, or of a network's file (network).",
+                     .implied_value = "config"},
+                    {"--json", "", "Prints JSON, as it does anyway."}},
+          .run = run};
+}
+
+}  // namespace delta::cli

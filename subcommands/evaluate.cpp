@@ -1,0 +1,36 @@
+// delta evaluate: classifies the images of a config's evaluate section.
+#include "ml/options/data_options.h"
+#include "subcommands/commands.h"
+#include "subcommands/mapping.h"
+
+namespace delta::cli {
+namespace {
+
+void run(const Invocation& invocation) {
+  const config::Config config = invocation.load_config();
+  if (!ml::names_data(config, ml::kEvaluationData)) {
+    throw UsageError("there are no images to evaluate",
+                     "give a config with 'evaluate: {images: scenes, output: maps}'");
+  }
+  write_maps(invocation, config, ml::image_settings(config, ml::kEvaluationData).selection,
+             {.model = invocation.model(),
+              .map = config.find(ml::option::kEvaluationOutput).value_or(""),
+              .probabilities = config.find(ml::option::kEvaluationProbabilities).value_or(""),
+              .overwrite = invocation.overwrite()});
+}
+
+}  // namespace
+
+Command evaluate_command() {
+  std::vector<Flag> flags = {flag_of(ml::option::kEvaluationOutput, "MAP"),
+                             flag_of(ml::option::kEvaluationProbabilities, "FILE"), tile_size_flag()};
+  flags.front().short_name = "-o";
+  return {.name = "evaluate",
+          .summary = "Classifies the config's evaluate section, with MODEL or the config's newest run.",
+          .usage = "[MODEL] CONFIG... [-o MAP]",
+          .flags = flags + data_flags(ml::kEvaluationData) + debug_flags(),
+          .most_operands = 1,
+          .run = run};
+}
+
+}  // namespace delta::cli
