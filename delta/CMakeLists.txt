@@ -6,11 +6,12 @@ delta_uses(Eigen ${Eigen3_VERSION})
 delta_library(delta_graph
   SOURCES
     tensor/shape.cpp tensor/tensor.cpp
-    graph/attributes.cpp graph/autodiff.cpp graph/footprint.cpp graph/graph.cpp graph/graph_text.cpp
-    graph/operation.cpp graph/sliding.cpp
+    graph/attributes.cpp graph/autodiff.cpp graph/axis_map.cpp graph/footprint.cpp graph/graph.cpp
+    graph/graph_text.cpp graph/operation.cpp graph/sliding.cpp
     graph/ops/activation.cpp graph/ops/arithmetic.cpp graph/ops/channels.cpp graph/ops/convolution.cpp
-    graph/ops/dropout.cpp graph/ops/labels.cpp graph/ops/normalization.cpp graph/ops/reduction.cpp
-    graph/ops/registry.cpp graph/ops/resampling.cpp graph/ops/sources.cpp graph/ops/update.cpp
+    graph/ops/depthwise.cpp graph/ops/dropout.cpp graph/ops/labels.cpp graph/ops/normalization.cpp
+    graph/ops/reduction.cpp graph/ops/registry.cpp graph/ops/remapping.cpp graph/ops/resampling.cpp
+    graph/ops/sources.cpp graph/ops/update.cpp
   PUBLIC delta_base)
 
 delta_library(delta_vm
@@ -32,9 +33,9 @@ delta_library(delta_reference
 
 delta_library(delta_cpu
   SOURCES
-    backends/cpu/class_kernels.cpp backends/cpu/context.cpp backends/cpu/cpu_backend.cpp
+    backends/cpu/broadcasting.cpp backends/cpu/class_kernels.cpp backends/cpu/context.cpp backends/cpu/cpu_backend.cpp
     backends/cpu/elementwise_kernels.cpp backends/cpu/fused_ops.cpp backends/cpu/fusion.cpp backends/cpu/lowering.cpp
-    backends/cpu/pixel_kernels.cpp
+    backends/cpu/pixel_kernels.cpp backends/cpu/tap_kernels.cpp
     backends/cpu/conv/direct.cpp backends/cpu/conv/filter_sums.cpp backends/cpu/conv/geometry.cpp
     backends/cpu/conv/images.cpp backends/cpu/conv/kernels.cpp backends/cpu/conv/winograd.cpp
     backends/cpu/simd/array_routines.cpp backends/cpu/simd/conv_routines.cpp backends/cpu/simd/dispatch.cpp

@@ -21,7 +21,7 @@ void fold_batch_norm(Graph& graph) {
     if (is_binary(graph, source, ops::Binary::Kind::add) && uses.is_single(source)) {
       bias = graph.node(source.node).inputs[1];
       source = graph.node(source.node).inputs[0];
-      if (!is_fixed(*bias) || graph.shape(*bias).rank() > 1) continue;
+      if (!is_fixed(*bias) || graph.shape(*bias).rank() > 1 || graph.type(source) != norm.types[0]) continue;
     }
     const Node conv = graph.node(source.node);
     if (!conv.op.is<ops::Conv>() || !uses.is_single(source) || !is_fixed(conv.inputs[1])) continue;

@@ -81,7 +81,7 @@ class Assembler {
       const Value input = node.inputs[i];
       const bool used_once = std::count(node.inputs.begin(), node.inputs.end(), input) == 1;
       if (node.op.may_overwrite(i) && used_once && last_use(input) == id && in_arena(registers_.at(input)) &&
-          graph_.type(input) == node.types[0]) {
+          graph_.type(input).bytes() == node.types[0].bytes()) {
         return registers_.at(input);
       }
     }

@@ -23,7 +23,7 @@ std::optional<Value> unchanged_input(const Graph& graph, const Node& node) {
   if (is_identity) return node.inputs[0];
 
   const auto* binary = node.op.as<ops::Binary>();
-  if (binary == nullptr) return std::nullopt;
+  if (binary == nullptr || binary->kind > Kind::divide) return std::nullopt;
   const double neutral = binary->kind == Kind::add || binary->kind == Kind::subtract ? 0 : 1;
   if (is_scalar(graph, node.inputs[1], neutral)) return node.inputs[0];
   const bool commutes = binary->kind == Kind::add || binary->kind == Kind::multiply;

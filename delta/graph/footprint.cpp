@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <optional>
 
 #include "base/rounding.h"
 
@@ -39,26 +38,36 @@ Span needed_input(const WindowRule& rule, Axis axis, Span output) {
           floor_div(output.last + window.before[axis], window.stride[axis])};
 }
 
-// The scale of each node that depends on the input, or nothing if one of them is not local.
-std::optional<std::map<NodeId, Scale>> scales_of(const Graph& graph, Value input, Value output, Axis axis) {
+struct Scales {
+  // Of each node that is reached from the input without an operation that needs all of it.
+  std::map<NodeId, Scale> by_node;
+  bool is_local = true;
+  bool agree = true;
+};
+
+Scales scales_of(const Graph& graph, Value input, Value output, Axis axis) {
   std::vector<bool> used(graph.size());
   used[output.node] = true;
   for (NodeId id = output.node; id > input.node; --id) {
     for (const Value source : graph.node(id).inputs) used[source.node] = used[source.node] || used[id];
   }
-  std::map<NodeId, Scale> scales{{input.node, {}}};
+  Scales found{{{input.node, {}}}};
+  std::map<NodeId, Scale>& scales = found.by_node;
   for (NodeId id = input.node + 1; id <= output.node; ++id) {
     const WindowRule rule = graph.node(id).op.window_rule();
     for (const Value source : graph.node(id).inputs) {
       if (!used[id] || !scales.contains(source.node)) continue;
-      if (rule.kind == Kind::whole) return std::nullopt;
+      if (rule.kind == Kind::whole) {
+        found.is_local = false;
+        continue;
+      }
       const int64_t stride = rule.window.stride[axis];
       const Scale from = scales[source.node];
       const Scale scale = rule.kind == Kind::sliding ? from.times(stride, 1) : from.times(1, stride);
-      if (scales.try_emplace(id, scale).first->second != scale) return std::nullopt;
+      found.agree = found.agree && scales.try_emplace(id, scale).first->second == scale;
     }
   }
-  return scales;
+  return found;
 }
 
 Span needed_at_input(const Graph& graph, const std::map<NodeId, Scale>& scales, Axis axis, Span at_output) {
@@ -80,14 +89,20 @@ Span needed_at_input(const Graph& graph, const std::map<NodeId, Scale>& scales, 
 Footprint footprint(const Graph& graph, Value input, Value output) {
   Footprint result;
   for (const Axis axis : kAxes) {
-    const auto scales = scales_of(graph, input, output, axis);
-    if (!scales || !scales->contains(output.node) || scales->at(output.node) != Scale{}) return {.is_local = false};
+    const Scales found = scales_of(graph, input, output, axis);
+    const std::map<NodeId, Scale>& scales = found.by_node;
+    const auto at_output = scales.find(output.node);
+    if (!found.agree || (at_output == scales.end() ? found.is_local : at_output->second != Scale{})) {
+      return {.is_local = false, .keeps_resolution = false};
+    }
+    result.is_local = found.is_local;
     int64_t& stride = result.stride[axis];
-    for (const auto& [id, scale] : *scales) stride = std::lcm(stride, scale.numerator);
+    for (const auto& [id, scale] : scales) stride = std::lcm(stride, scale.numerator);
     result.shrink[axis] = graph.shape(input).extent()[axis] - graph.shape(output).extent()[axis];
+    if (!found.is_local) continue;
 
     // The pattern repeats with the stride, so one period stands for all.
-    const Span needed = needed_at_input(graph, *scales, axis, {0, stride - 1});
+    const Span needed = needed_at_input(graph, scales, axis, {0, stride - 1});
     result.before[axis] = round_up(std::max<int64_t>(-needed.first, 0), stride);
     result.after[axis] = round_up(std::max({needed.last + 1 - stride, result.shrink[axis], int64_t{0}}), stride);
   }
@@ -98,7 +113,7 @@ Extent receptive_field(const Graph& graph, Value input, Value output) {
   const Extent stride = footprint(graph, input, output).stride;
   Extent field;
   for (const Axis axis : kAxes) {
-    const std::map<NodeId, Scale> scales = scales_of(graph, input, output, axis).value();
+    const std::map<NodeId, Scale> scales = scales_of(graph, input, output, axis).by_node;
     for (int64_t pixel = 0; pixel < stride[axis]; ++pixel) {
       const Span needed = needed_at_input(graph, scales, axis, {pixel, pixel});
       field[axis] = std::max(field[axis], needed.last - needed.first + 1);

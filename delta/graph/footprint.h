@@ -9,9 +9,10 @@ namespace delta {
 // from the input window from (a - before) up to (b + after), cut off at the scene's borders. That window's output
 // pixel 0 is the scene's output pixel at the window's start.
 struct Footprint {
-  // False when an operation needs its whole input, or the output is not at the input's resolution. The other fields
-  // then mean nothing.
+  // False when an operation needs its whole input. There is then no halo, and the stride is that of the other paths.
   bool is_local = true;
+  // False when the output is at another resolution than the input. The other fields then mean nothing.
+  bool keeps_resolution = true;
   Extent stride{1, 1};
   // The halo, in multiples of the stride. `after` is at least `shrink`.
   Extent before;

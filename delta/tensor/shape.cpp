@@ -28,6 +28,12 @@ int64_t Shape::elements() const {
   return count;
 }
 
+Shape Shape::with_four_axes() const {
+  std::array<int64_t, kMaxRank> all{1, 1, 1, 1};
+  std::copy_n(sizes_.begin(), rank_, all.end() - rank_);
+  return Shape(all);
+}
+
 Shape Shape::with_channels(int64_t channels) const {
   DELTA_ASSERT(rank_ > 0);
   auto sizes = sizes_;

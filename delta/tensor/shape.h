@@ -48,6 +48,8 @@ class Shape {
   int64_t channels() const { return rank_ == 0 ? 1 : sizes_[rank_ - 1]; }
   int64_t pixels() const { return elements() / channels(); }
   Shape with_channels(int64_t channels) const;
+  // With axes of size 1 in front.
+  Shape with_four_axes() const;
 
   bool operator==(const Shape&) const = default;
 

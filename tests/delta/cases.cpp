@@ -94,6 +94,69 @@ void add_elementwise(std::vector<Case>& table) {
   add_for_channels(table, "dropout", [](Experiment& e, Value x) { e.output(dropout(e.graph, x, e.key(), 0.3, "a")); });
 }
 
+void add_broadcasts_and_functions(std::vector<Case>& table) {
+  add_for_channels(table, "broadcasts", [](Experiment& e, Value x) {
+    const Shape shape = e.graph.shape(x);
+    for (const Shape& small :
+         {Shape{2, 1, 1, shape[3]}, shape.with_channels(1), Shape{shape[1], 1, shape[3]}, Shape{2, 1, 1, 1}}) {
+      e.output(multiply(e.graph, e.weight(small), x));
+      e.output(mean_to(e.graph, x, small));
+    }
+    e.output(subtract(e.graph, sum_over_channels(e.graph, x), e.weight({shape[3]})));
+  });
+  add_for_channels(table, "extremes", [](Experiment& e, Value x) {
+    const Value other = e.weight({channels_of(e, x)});
+    e.output(add(e.graph, maximum(e.graph, x, other), clip(e.graph, x, -0.5, 0.25)));
+    e.output(multiply(e.graph, greater(e.graph, other, x), minimum(e.graph, other, square(e.graph, x))));
+  });
+  table.push_back({"functions", [](Experiment& e) {
+                     const Value x = e.image(2, 9, 7, 3, -6, 6);
+                     for (const Function function : {Function::exp, Function::abs, Function::leaky_relu, Function::elu,
+                                                     Function::softplus, Function::swish, Function::gelu}) {
+                       e.output(apply(e.graph, function, x,
+                                      function == Function::leaky_relu || function == Function::elu ? 0.3 : 0));
+                     }
+                     const Value positive = e.image(2, 9, 7, 3, 0.1, 5);
+                     for (const Function function : {Function::root, Function::log})
+                       e.output(apply(e.graph, function, positive));
+                     e.output(apply(e.graph, Function::power, positive, 0.7));
+                   }});
+  add_for_channels(table, "noise", [](Experiment& e, Value x) {
+    e.output(multiply(e.graph, x, normal_noise(e.graph, x, e.key(), "a")));
+  });
+  table.push_back({"reshape", [](Experiment& e) {
+                     const Value x = e.image(2, 6, 4, 3);
+                     e.output(softmax(e.graph, reshape(e.graph, apply(e.graph, Function::tanh, x),
+                                                       {2, e.graph.shape(x).elements() / 2})));
+                   }});
+}
+
+void add_taps(std::vector<Case>& table) {
+  add_for_channels(table, "depthwise", [](Experiment& e, Value x) {
+    const int64_t channels = channels_of(e, x);
+    e.output(depthwise_conv(e.graph, x, e.weight({3, 3, channels, 1}), kSame));
+    e.output(depthwise_conv(e.graph, x, e.weight({5, 4, channels, 1}), {.stride = {2, 3}, .padding = Padding::same}));
+    e.output(depthwise_conv(e.graph, x, e.weight({2, 3, channels, 1}), {.dilation = {3, 2}}));
+  });
+  add_for_channels(table, "pad", [](Experiment& e, Value x) {
+    for (const Remapping fill : {Remapping::zeros, Remapping::reflect, Remapping::symmetric})
+      e.output(pad(e.graph, x, {2, 0}, {1, 3}, fill));
+    e.output(pad(e.graph, x, {-2, -1}, {0, -4}));
+  });
+  add_for_channels(table, "average_and_resize", [](Experiment& e, Value x) {
+    e.output(average_pool(e.graph, x, {3, 2}, {2, 2}, Padding::same));
+    e.output(up_sample_bilinear(e.graph, x, {2, 3}));
+    for (const Remapping method : {Remapping::bilinear, Remapping::nearest})
+      e.output(resize(e.graph, x, {8, 30}, method));
+  });
+  table.push_back(
+      {"groups", [](Experiment& e) {
+         const Value x = apply(e.graph, Function::relu, biased(e, convolved(e, e.image(2, 7, 9, 3), {3, 3}, 23)));
+         const std::vector<Value> parts = split(e.graph, x, {4, 17, 2});
+         e.output(concatenate(e.graph, {convolved(e, parts[1], {3, 3}, 5), convolved(e, parts[0], {1, 1}, 2)}));
+       }});
+}
+
 void add_classes(std::vector<Case>& table) {
   add_for_channels(table, "softmax",
                    [](Experiment& e, Value x) { e.output(softmax(e.graph, multiply(e.graph, x, 9))); });
@@ -169,13 +232,15 @@ void add_networks(std::vector<Case>& table) {
 Value random_layer(Experiment& e, Value x, RandomStream& random, bool training) {
   const int64_t filters = 1 + random.below(20);
   const Extent size{1 + random.below(4), 1 + random.below(4)};
-  switch (random.below(7)) {
+  switch (random.below(9)) {
     case 0: return conv_block(e, x, filters, training);
     case 1: return apply(e.graph, Function::relu, biased(e, convolved(e, x, size, filters)));
     case 2: return convolved(e, x, size, filters, {.dilation = {2, 1}, .padding = Padding::same});
     case 3: return normalized(e, biased(e, convolved(e, x, {3, 3}, filters)), training);
     case 4: return add(e.graph, x, conv_block(e, x, channels_of(e, x), training));
     case 5: return apply(e.graph, Function::tanh, normalized(e, x, training));
+    case 6: return depthwise_conv(e.graph, x, e.weight({size.rows, size.columns, channels_of(e, x), 1}), kSame);
+    case 7: return convolved(e, pad(e.graph, x, {1, 0}, {1, 1}, Remapping::symmetric), {3, 2}, filters, {});
     default: return concatenate(e.graph, {conv_block(e, x, filters, training), x});
   }
 }
@@ -186,10 +251,11 @@ Value random_level(Experiment& e, Value x, RandomStream& random, bool training, 
   const Extent stride = strides[0];
   const Extent size{1 + random.below(4), 1 + random.below(4)};
   const ConvOptions strided{.stride = stride, .padding = Padding::same};
-  const Value down = random.below(2) == 0 ? max_pool(e.graph, skip, size, stride, Padding::same)
-                                          : convolved(e, skip, size, 6, strided);
+  const Value down = random.below(2) == 0   ? max_pool(e.graph, skip, size, stride, Padding::same)
+                     : random.below(2) == 0 ? average_pool(e.graph, skip, size, stride, Padding::same)
+                                            : convolved(e, skip, size, 6, strided);
   const Value low = random_level(e, down, random, training, strides.subspan(1));
-  const Value up = random.below(2) == 0 ? up_sample(e.graph, low, stride)
+  const Value up = random.below(2) == 0 ? (random.below(2) == 0 ? up_sample : up_sample_bilinear)(e.graph, low, stride)
                                         : conv_transpose(e.graph, low, e.filter(size, 5, channels_of(e, low)), strided);
   return random_layer(e, concatenate(e.graph, {skip, up}), random, training);
 }
@@ -206,8 +272,8 @@ Experiment Case::experiment(DType dtype, int64_t zoom) const {
 const std::vector<Case>& cases() {
   static const std::vector<Case> all = [] {
     std::vector<Case> table;
-    for (const auto family :
-         {add_convolutions, add_elementwise, add_classes, add_pixel_moves, add_updates, add_networks}) {
+    for (const auto family : {add_convolutions, add_elementwise, add_broadcasts_and_functions, add_taps, add_classes,
+                              add_pixel_moves, add_updates, add_networks}) {
       family(table);
     }
     return table;

@@ -37,6 +37,10 @@ struct Division {
 // Tasks of at least 32,768 floats, which take some 10 microseconds: enough to be worth handing to another thread.
 inline Division divide_by_size(int64_t items, int64_t floats_each) { return {items, ceil_div(32768, floats_each)}; }
 
+// The rows of all images of a batch, one after another.
+inline int64_t line_count(const Shape& shape) { return shape.batch() * shape.extent().rows; }
+inline int64_t line_size(const Shape& shape) { return shape.extent().columns * shape.channels(); }
+
 struct Context {
   Context(int threads, const InstructionSet& set)
       : pool(threads), arrays(array_routines(set)), conv(conv_routines(set)) {}
@@ -117,6 +121,7 @@ class KernelTable {
 void add_elementwise_kernels(KernelTable& table);
 void add_class_kernels(KernelTable& table);
 void add_pixel_kernels(KernelTable& table);
+void add_tap_kernels(KernelTable& table);
 void add_conv_kernels(KernelTable& table);
 
 }  // namespace delta::cpu

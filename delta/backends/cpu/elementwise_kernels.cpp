@@ -3,6 +3,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "delta/backends/cpu/broadcasting.h"
 #include "delta/backends/cpu/channel_sums.h"
 #include "delta/backends/cpu/fused_ops.h"
 #include "delta/graph/ops/all.h"
@@ -129,28 +130,49 @@ void split_elements(Context& context, int64_t elements, const Body& body) {
 
 using Routines = const ArrayRoutines&;
 
+// Whether it is one value, or one for each channel of the other.
+bool is_pattern_of(const Shape& small, const Shape& large) {
+  return small.elements() == 1 || (small.pixels() == 1 && small.channels() == large.channels());
+}
+
+bool suits_runs(const Request& request) {
+  const Shape& whole = request.outputs[0].shape;
+  return std::ranges::all_of(request.inputs, [&](const TensorType& operand) {
+    return operand.shape.elements() == whole.elements() || is_pattern_of(operand.shape, whole);
+  });
+}
+
+Kernel reshape_kernel(const Reshape&, const Request&) {
+  return {[](const KernelCall& call) {
+    if (call.out() != call.in(0)) std::memcpy(call.out(), call.in(0), call.inputs[0].type.bytes());
+  }};
+}
+
 Kernel constant_kernel(const Constant& op, const Request&) {
   return {[op](const KernelCall& call) { call.outputs[0].assign(op.values); }};
 }
 
 Kernel binary_kernel(const Binary& op, const Request& request) {
+  if (!suits_runs(request)) return binary_by_lines(op, request);
   return map_runs(request, [op](Routines simd, const Run& run, float* out) {
     simd.binary(op.kind, run.in[0], run.in[1], out, run.count);
   });
 }
 
 Kernel broadcast_kernel(const Broadcast&, const Request& request) {
+  if (!suits_runs(request)) return broadcast_by_lines(request);
   return map_runs(request, [](Routines, const Run& run, float* out) { std::copy_n(run.in[0], run.count, out); });
 }
 
 Kernel unary_kernel(const Unary& op, const Request& request) {
-  return map_runs(
-      request, [op](Routines simd, const Run& run, float* out) { simd.unary(op.function, run.in[0], out, run.count); });
+  return map_runs(request, [op](Routines simd, const Run& run, float* out) {
+    simd.unary(op.function, static_cast<float>(op.parameter), run.in[0], out, run.count);
+  });
 }
 
 Kernel unary_gradient_kernel(const UnaryGradient& op, const Request& request) {
   return map_runs(request, [op](Routines simd, const Run& run, float* out) {
-    simd.unary_gradient(op.function, run.in[0], run.in[1], out, run.count);
+    simd.unary_gradient(op.function, static_cast<float>(op.parameter), run.in[0], run.in[1], out, run.count);
   });
 }
 
@@ -197,12 +219,13 @@ Kernel moments_kernel(const Moments&, const Request& request) {
 }
 
 Kernel sum_kernel(const Sum& op, const Request& request) {
+  if (!is_pattern_of(op.shape, request.inputs[0].shape)) return sum_by_lines(request);
   return sum_runs(
       request, request.inputs,
       [](Routines simd, const Run& run, float* sums, float*) {
         simd.binary(Binary::Kind::add, sums, run.in[0], sums, run.count);
       },
-      [to_scalar = op.shape.rank() == 0](const KernelCall& call, const ChannelSums& sums) {
+      [to_scalar = op.shape.elements() == 1](const KernelCall& call, const ChannelSums& sums) {
         double all = 0;
         float* out = call.out();
         for (const ChannelSums::Pair& total : sums.totals(call)) {
@@ -213,16 +236,22 @@ Kernel sum_kernel(const Sum& op, const Request& request) {
       });
 }
 
-Kernel dropout_kernel(const Dropout& op, const Request& request) {
-  const Shape shape = request.inputs[0].shape;
+template <class Op>
+Kernel random_kernel(const Op& op, const Request& request) {
+  const Shape shape = request.outputs[0].shape;
   const Division sample = divide_by_size(shape.elements() / shape.batch(), 1);
   return {[=, &context = request.context](const KernelCall& call) {
     context.parallel(shape.batch() * sample.tasks(), [&](int64_t task, int) {
       const int64_t first = sample.first(task % sample.tasks());
+      const int64_t count = sample.end(task % sample.tasks()) - first;
       const int64_t offset = task / sample.tasks() * sample.items + first;
-      context.arrays.dropout(op.mask(call.inputs[1].as<int32_t>().data(), task / sample.tasks()),
-                             static_cast<float>(1 / (1 - op.rate)), static_cast<uint32_t>(first), call.in(0) + offset,
-                             call.out() + offset, sample.end(task % sample.tasks()) - first);
+      const DropoutMask mask = op.mask(call.inputs.back().as<int32_t>().data(), task / sample.tasks());
+      if constexpr (std::is_same_v<Op, Noise>) {
+        context.arrays.noise(mask, static_cast<uint32_t>(first), call.out() + offset, count);
+      } else {
+        context.arrays.dropout(mask, static_cast<float>(1 / (1 - op.rate)), static_cast<uint32_t>(first),
+                               call.in(0) + offset, call.out() + offset, count);
+      }
     });
   }};
 }
@@ -260,7 +289,7 @@ void add_elementwise_kernels(KernelTable& table) {
   table.add(constant_kernel, binary_kernel, broadcast_kernel, sum_kernel, unary_kernel, unary_gradient_kernel);
   table.add(moments_kernel, &affine_kernel<Affine>, &affine_kernel<AffineRelu>, norm_gradient_kernel);
   table.add(&affine_sums_kernel<AffineSums>, &affine_sums_kernel<GatedSums>);
-  table.add(dropout_kernel, assign_kernel, sgd_kernel, adam_kernel);
+  table.add(reshape_kernel, &random_kernel<Dropout>, &random_kernel<Noise>, assign_kernel, sgd_kernel, adam_kernel);
 }
 
 }  // namespace delta::cpu

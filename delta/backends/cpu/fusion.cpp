@@ -157,7 +157,7 @@ void hand_to_conv(const Site& site, const FusedConv& conv, int first_output = 0)
 void absorb_bias(const Site& site) {
   auto conv = conv_before(site);
   if (!conv || conv->bias || !site.is_add() || !site.uses.is_single(site.node.inputs[0])) return;
-  if (site.graph.shape(site.node.inputs[1]).rank() != 1) return;
+  if (site.graph.shape(site.node.inputs[1]) != Shape{site.graph.shape(site.node.inputs[0]).channels()}) return;
   conv->bias = true;
   hand_to_conv(site, *conv);
 }

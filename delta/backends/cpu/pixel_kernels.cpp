@@ -9,10 +9,6 @@ namespace {
 
 using namespace ops;
 
-// The rows of all images of a batch, one after another.
-int64_t line_count(const Shape& shape) { return shape.batch() * shape.extent().rows; }
-int64_t line_size(const Shape& shape) { return shape.extent().columns * shape.channels(); }
-
 // `body(routines, call, line)` does one line of `shape`.
 template <class Body>
 Kernel map_lines(const Request& request, const Shape& shape, Body body) {

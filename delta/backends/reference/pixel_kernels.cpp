@@ -1,5 +1,6 @@
 // Reference kernels that do not care where in the image a pixel is.
 #include <cmath>
+#include <numbers>
 
 #include "base/error.h"
 #include "delta/backends/reference/kernels.h"
@@ -23,47 +24,103 @@ void constant(const Constant& op, Operands&, Operands& out) {
   std::copy(op.values.begin(), op.values.end(), out[0].values.data());
 }
 
+// Where the element `index` of `large` comes from in a tensor that repeats to it.
+int64_t source_index(const Shape& small, const Shape& large, int64_t index) {
+  int64_t source = 0;
+  int64_t pitch = 1;
+  for (size_t back = 1; back <= small.rank(); ++back) {
+    const int64_t size = small[small.rank() - back];
+    source += index % large[large.rank() - back] % size * pitch;
+    index /= large[large.rank() - back];
+    pitch *= size;
+  }
+  return source;
+}
+
+Values expanded(const Operand& small, const Operand& large) {
+  Values result = large.values;
+  for (int64_t i = 0; i < result.size(); ++i) result(i) = small.values(source_index(small.shape, large.shape, i));
+  return result;
+}
+
 void binary(const Binary& op, Operands& in, Operands& out) {
   Values& result = out[0].values;
-  const Values left = repeated(in[0].values, result);
-  const Values right = repeated(in[1].values, result);
+  const Values left = expanded(in[0], out[0]);
+  const Values right = expanded(in[1], out[0]);
   switch (op.kind) {
     case Binary::Kind::add: result = left + right; break;
     case Binary::Kind::subtract: result = left - right; break;
     case Binary::Kind::multiply: result = left * right; break;
     case Binary::Kind::divide: result = left / right; break;
+    case Binary::Kind::maximum: result = (left < right).select(right, left); break;
+    case Binary::Kind::minimum: result = (left > right).select(right, left); break;
+    case Binary::Kind::greater: result = (left > right).cast<double>(); break;
   }
 }
 
 void sum(const Sum& op, Operands& in, Operands& out) {
-  if (op.shape.rank() == 0) {
-    out[0].values(0, 0) = in[0].values.sum();
-  } else {
-    out[0].values = in[0].values.colwise().sum();
-  }
+  for (int64_t i = 0; i < in[0].values.size(); ++i)
+    out[0].values(source_index(op.shape, in[0].shape, i)) += in[0].values(i);
 }
 
-void broadcast(const Broadcast&, Operands& in, Operands& out) { out[0].values = repeated(in[0].values, out[0].values); }
+void broadcast(const Broadcast&, Operands& in, Operands& out) { out[0].values = expanded(in[0], out[0]); }
+
+void reshape(const Reshape&, Operands& in, Operands& out) {
+  std::copy_n(in[0].values.data(), in[0].values.size(), out[0].values.data());
+}
+
+double logistic(double x) { return 1 / (1 + std::exp(-x)); }
+double normal_share(double x) { return std::erfc(-x / std::numbers::sqrt2) / 2; }
+
+double value_of(const Unary& op, double x) {
+  switch (op.function) {
+    case Function::relu: return x < 0 ? 0 : x;
+    case Function::sigmoid: return logistic(x);
+    case Function::tanh: return std::tanh(x);
+    case Function::inverse_root: return 1 / std::sqrt(x);
+    case Function::root: return std::sqrt(x);
+    case Function::exp: return std::exp(x);
+    case Function::log: return std::log(x);
+    case Function::abs: return std::abs(x);
+    case Function::power: return std::pow(x, op.parameter);
+    case Function::leaky_relu: return x < 0 ? op.parameter * x : x;
+    case Function::elu: return x < 0 ? op.parameter * std::expm1(x) : x;
+    case Function::softplus: return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
+    case Function::swish: return x * logistic(x);
+    case Function::gelu: break;
+  }
+  return x * normal_share(x);
+}
+
+// `known` is the function's output y or its input x.
+double slope_of(const UnaryGradient& op, double known) {
+  const double x = known;
+  const double y = known;
+  switch (op.function) {
+    case Function::relu: return y > 0 ? 1 : 0;
+    case Function::sigmoid: return y * (1 - y);
+    case Function::tanh: return 1 - y * y;
+    case Function::inverse_root: return -0.5 * y * y * y;
+    case Function::root: return y == 0 ? 0 : 0.5 / y;
+    case Function::exp: return y;
+    case Function::log: return 1 / x;
+    case Function::abs: return x > 0 ? 1 : x < 0 ? -1 : 0;
+    case Function::power: return x == 0 && op.parameter < 1 ? 0 : op.parameter * std::pow(x, op.parameter - 1);
+    case Function::leaky_relu: return x > 0 ? 1 : op.parameter;
+    case Function::elu: return x > 0 ? 1 : op.parameter * std::exp(x);
+    case Function::softplus: return logistic(x);
+    case Function::swish: return logistic(x) * (1 + x * (1 - logistic(x)));
+    case Function::gelu: break;
+  }
+  return normal_share(x) + x * std::exp(-x * x / 2) / std::sqrt(2 * std::numbers::pi);
+}
 
 void unary(const Unary& op, Operands& in, Operands& out) {
-  const Values& x = in[0].values;
-  switch (op.function) {
-    case Function::relu: out[0].values = (x < 0).select(0, x); break;
-    case Function::sigmoid: out[0].values = 1 / (1 + (-x).exp()); break;
-    case Function::tanh: out[0].values = x.tanh(); break;
-    case Function::inverse_root: out[0].values = 1 / x.sqrt(); break;
-  }
+  out[0].values = in[0].values.unaryExpr([&](double x) { return value_of(op, x); });
 }
 
 void unary_gradient(const UnaryGradient& op, Operands& in, Operands& out) {
-  const Values& incoming = in[0].values;
-  const Values& y = in[1].values;
-  switch (op.function) {
-    case Function::relu: out[0].values = (y > 0).select(incoming, 0); break;
-    case Function::sigmoid: out[0].values = incoming * y * (1 - y); break;
-    case Function::tanh: out[0].values = incoming * (1 - y * y); break;
-    case Function::inverse_root: out[0].values = incoming * -0.5 * y * y * y; break;
-  }
+  out[0].values = in[0].values * in[1].values.unaryExpr([&](double known) { return slope_of(op, known); });
 }
 
 void softmax(const Softmax&, Operands& in, Operands& out) { out[0].values = softmax_of(in[0].values); }
@@ -113,6 +170,18 @@ void dropout(const Dropout& op, Operands& in, Operands& out) {
   for (int64_t i = 0; i < in[0].shape.elements(); ++i) {
     const bool kept = op.mask(key.data(), i / per_sample).keeps(static_cast<uint32_t>(i % per_sample));
     out[0].values(i) = kept ? in[0].values(i) / (1 - op.rate) : 0;
+  }
+}
+
+void noise(const Noise& op, Operands& in, Operands& out) {
+  const std::vector<int32_t> key(in[0].values.data(), in[0].values.data() + in[0].values.size());
+  const int64_t per_sample = out[0].shape.elements() / out[0].shape.batch();
+  for (int64_t i = 0; i < out[0].shape.elements(); ++i) {
+    const DropoutMask mask = op.mask(key.data(), i / per_sample);
+    const auto uniform = [&](int64_t which) {
+      return ((mask.hash(static_cast<uint32_t>(2 * (i % per_sample) + which)) >> 9) + 0.5) * Noise::kUniformStep;
+    };
+    out[0].values(i) = std::sqrt(-2 * std::log(uniform(0))) * std::cos(2 * std::numbers::pi * uniform(1));
   }
 }
 
@@ -177,8 +246,8 @@ void adam_update(const AdamUpdate& op, Operands& in, Operands&) {
 
 void add_pixel_kernels(KernelTable& table) {
   const auto add = [&](auto... kernels) { (table.add(kernels), ...); };
-  add(constant, binary, sum, broadcast, unary, unary_gradient, softmax, softmax_gradient);
-  add(moments, affine, affine_sums, concatenate, split, dropout);
+  add(constant, binary, sum, broadcast, reshape, unary, unary_gradient, softmax, softmax_gradient);
+  add(moments, affine, affine_sums, concatenate, split, dropout, noise);
   add(cross_entropy, cross_entropy_gradient, look_up, assign, sgd_update, adam_update);
 }
 

@@ -3,8 +3,7 @@
 #include <utility>
 
 #include "delta/backends/reference/kernels.h"
-#include "delta/graph/ops/convolution.h"
-#include "delta/graph/ops/resampling.h"
+#include "delta/graph/ops/all.h"
 
 namespace delta::reference {
 namespace {
@@ -56,6 +55,38 @@ void conv_filter_gradient(const ConvFilterGradient& op, Operands& in, Operands& 
   });
 }
 
+void depthwise(const Depthwise& op, Operands& in, Operands& out) {
+  const int64_t channels = in[0].shape.channels();
+  for_each_tap(op.window, op.transposed ? out[0] : in[0], op.transposed ? in[0] : out[0],
+               [&](int64_t covered, int64_t position, int64_t tap) {
+                 if (op.transposed) std::swap(covered, position);
+                 out[0].values.row(position) +=
+                     in[0].values.row(covered) * in[1].values.middleRows(tap * channels, channels).transpose();
+               });
+}
+
+void depthwise_filter_gradient(const DepthwiseFilterGradient& op, Operands& in, Operands& out) {
+  const int64_t channels = in[0].shape.channels();
+  for_each_tap(op.window, in[0], in[1], [&](int64_t covered, int64_t position, int64_t tap) {
+    out[0].values.middleRows(tap * channels, channels) +=
+        (in[0].values.row(covered) * in[1].values.row(position)).transpose();
+  });
+}
+
+void remap(const Remap& op, Operands& in, Operands& out) {
+  const AxisMap rows = op.map(Axis::rows);
+  const AxisMap columns = op.map(Axis::columns);
+  const Extent extent = out[0].shape.extent();
+  for (int64_t pixel = 0; pixel < out[0].shape.pixels(); ++pixel) {
+    for (const AxisTap& row : rows[pixel / extent.columns % extent.rows]) {
+      for (const AxisTap& column : columns[pixel % extent.columns]) {
+        out[0].values.row(pixel) += row.weight * column.weight *
+                                    in[0].values.row(in[0].pixel(pixel / extent.area(), row.source, column.source));
+      }
+    }
+  }
+}
+
 Values maxima(const Sliding& window, const Operand& image, const Operand& positions) {
   Values result = positions.values;
   result.setConstant(-std::numeric_limits<double>::infinity());
@@ -95,6 +126,7 @@ void up_sample_gradient(const UpSampleGradient& op, Operands& in, Operands& out)
 void add_window_kernels(KernelTable& table) {
   const auto add = [&](auto... kernels) { (table.add(kernels), ...); };
   add(conv, conv_transpose, conv_filter_gradient, max_pool, max_pool_gradient, up_sample, up_sample_gradient);
+  add(depthwise, depthwise_filter_gradient, remap);
 }
 
 }  // namespace delta::reference

@@ -6,13 +6,22 @@
 
 namespace delta {
 
-Value apply(Graph& graph, Function function, Value value) { return graph.add(ops::Unary{function}, {value}); }
+Value apply(Graph& graph, Function function, Value value, double parameter) {
+  return graph.add(ops::Unary{function, parameter}, {value});
+}
 Value softmax(Graph& graph, Value logits) { return graph.add(ops::Softmax{}, {logits}); }
 
 namespace ops {
 namespace {
 
-constexpr std::array<std::string_view, 4> kFunctions = {"relu", "sigmoid", "tanh", "inverse_root"};
+constexpr std::array<std::string_view, 14> kFunctions = {"relu", "sigmoid",  "tanh",  "inverse_root", "root",
+                                                         "exp",  "log",      "abs",   "power",        "leaky_relu",
+                                                         "elu",  "softplus", "swish", "gelu"};
+
+void function_attributes(Attributes& field, Function& function, double& parameter) {
+  field("function", function, kFunctions);
+  if (function >= Function::power && function <= Function::elu) field("parameter", parameter);
+}
 
 Types like_one_input(const Types& inputs) {
   require(inputs.size() == 1 && inputs[0].is_float(), "one float input", inputs);
@@ -26,14 +35,15 @@ Types like_both_inputs(const Types& inputs) {
 
 }  // namespace
 
-void Unary::attributes(Attributes& field) { field("function", function, kFunctions); }
+void Unary::attributes(Attributes& field) { function_attributes(field, function, parameter); }
 Types Unary::output_types(const Types& inputs) const { return like_one_input(inputs); }
 
 void Unary::backward(Backward& pass) const {
-  pass.give(0, pass.graph.add(UnaryGradient{function}, {pass.incoming(), pass.output()}));
+  const Value known = gradient_takes_output(function) ? pass.output() : pass.input(0);
+  pass.give(0, pass.graph.add(UnaryGradient{function, parameter}, {pass.incoming(), known}));
 }
 
-void UnaryGradient::attributes(Attributes& field) { field("function", function, kFunctions); }
+void UnaryGradient::attributes(Attributes& field) { function_attributes(field, function, parameter); }
 Types UnaryGradient::output_types(const Types& inputs) const { return like_both_inputs(inputs); }
 
 Types Softmax::output_types(const Types& inputs) const { return like_one_input(inputs); }

@@ -5,9 +5,29 @@
 
 namespace delta {
 
-enum class Function { relu, sigmoid, tanh, inverse_root };
+// `power` takes its exponent as the parameter, and is for values that are not negative. `leaky_relu` and `elu` take
+// their alpha. At 0, `root` and `power` have the gradient 0 in place of an infinite one.
+enum class Function {
+  relu,
+  sigmoid,
+  tanh,
+  inverse_root,
+  root,
+  exp,
+  log,
+  abs,
+  power,
+  leaky_relu,
+  elu,
+  softplus,
+  swish,
+  gelu
+};
 
-Value apply(Graph& graph, Function function, Value value);
+// Such a function's input need not be kept for the backward pass.
+constexpr bool gradient_takes_output(Function function) { return function <= Function::exp; }
+
+Value apply(Graph& graph, Function function, Value value, double parameter = 0);
 Value softmax(Graph& graph, Value logits);
 
 namespace ops {
@@ -15,6 +35,7 @@ namespace ops {
 struct Unary {
   static constexpr std::string_view kName = "unary";
   Function function{};
+  double parameter = 0;
 
   void attributes(Attributes& field);
   Types output_types(const Types& inputs) const;
@@ -23,10 +44,11 @@ struct Unary {
   bool may_overwrite(size_t) const { return true; }
 };
 
-// Takes the incoming gradient and the function's output, so that the function's input need not be kept.
+// Takes the incoming gradient, and the function's output or its input.
 struct UnaryGradient {
   static constexpr std::string_view kName = "unary_gradient";
   Function function{};
+  double parameter = 0;
 
   void attributes(Attributes& field);
   Types output_types(const Types& inputs) const;

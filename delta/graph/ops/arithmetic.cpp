@@ -1,5 +1,6 @@
 #include "delta/graph/ops/arithmetic.h"
 
+#include <algorithm>
 #include <array>
 
 #include "delta/graph/autodiff.h"
@@ -14,12 +15,22 @@ Value add(Graph& graph, Value left, Value right) { return graph.add(ops::Binary{
 Value subtract(Graph& graph, Value left, Value right) { return graph.add(ops::Binary{Kind::subtract}, {left, right}); }
 Value multiply(Graph& graph, Value left, Value right) { return graph.add(ops::Binary{Kind::multiply}, {left, right}); }
 Value divide(Graph& graph, Value left, Value right) { return graph.add(ops::Binary{Kind::divide}, {left, right}); }
+Value maximum(Graph& graph, Value left, Value right) { return graph.add(ops::Binary{Kind::maximum}, {left, right}); }
+Value minimum(Graph& graph, Value left, Value right) { return graph.add(ops::Binary{Kind::minimum}, {left, right}); }
+Value greater(Graph& graph, Value left, Value right) { return graph.add(ops::Binary{Kind::greater}, {left, right}); }
 
 Value add(Graph& graph, Value left, double right) { return add(graph, left, scalar_like(graph, left, right)); }
 
 Value multiply(Graph& graph, Value left, double right) {
   return multiply(graph, left, scalar_like(graph, left, right));
 }
+
+Value maximum(Graph& graph, Value left, double right) { return maximum(graph, left, scalar_like(graph, left, right)); }
+Value minimum(Graph& graph, Value left, double right) { return minimum(graph, left, scalar_like(graph, left, right)); }
+Value clip(Graph& graph, Value value, double low, double high) {
+  return maximum(graph, minimum(graph, value, high), low);
+}
+Value square(Graph& graph, Value value) { return multiply(graph, value, value); }
 
 bool is_binary(const Graph& graph, Value value, Kind kind) {
   const auto* binary = graph.producer<ops::Binary>(value);
@@ -29,14 +40,20 @@ bool is_binary(const Graph& graph, Value value, Kind kind) {
 namespace ops {
 
 void Binary::attributes(Attributes& field) {
-  field("kind", kind, std::array<std::string_view, 4>{"add", "subtract", "multiply", "divide"});
+  field("kind", kind,
+        std::array<std::string_view, 7>{"add", "subtract", "multiply", "divide", "maximum", "minimum", "greater"});
 }
 
 Types Binary::output_types(const Types& inputs) const {
   require(inputs.size() == 2 && inputs[0].is_float() && inputs[0].dtype == inputs[1].dtype, "two float inputs", inputs);
-  const size_t larger = inputs[0].shape.rank() >= inputs[1].shape.rank() ? 0 : 1;
-  require(broadcasts_to(inputs[1 - larger].shape, inputs[larger].shape), "inputs of one shape", inputs);
-  return {inputs[larger]};
+  const Shape left = inputs[0].shape.with_four_axes();
+  const Shape right = inputs[1].shape.with_four_axes();
+  std::array<int64_t, Shape::kMaxRank> sizes{};
+  for (size_t axis = 0; axis < sizes.size(); ++axis) sizes[axis] = std::max(left[axis], right[axis]);
+  const size_t rank = std::max(inputs[0].shape.rank(), inputs[1].shape.rank());
+  const Shape both(std::span<const int64_t>(sizes.end() - rank, rank));
+  require(broadcasts_to(inputs[0].shape, both) && broadcasts_to(inputs[1].shape, both), "inputs of one shape", inputs);
+  return {{both, inputs[0].dtype}};
 }
 
 void Binary::backward(Backward& pass) const {
@@ -44,8 +61,14 @@ void Binary::backward(Backward& pass) const {
   const auto give = [&](size_t index, Value gradient) {
     pass.give(index, sum_to(graph, gradient, graph.shape(pass.input(index))));
   };
+  if (kind == Kind::greater) return;
   const Value incoming = pass.incoming();
-  if (kind == Kind::multiply) {
+  if (kind == Kind::maximum || kind == Kind::minimum) {
+    const size_t larger = kind == Kind::maximum ? 1 : 0;
+    const Value to_the_right = multiply(graph, incoming, greater(graph, pass.input(larger), pass.input(1 - larger)));
+    give(0, subtract(graph, incoming, to_the_right));
+    give(1, to_the_right);
+  } else if (kind == Kind::multiply) {
     give(0, multiply(graph, incoming, pass.input(1)));
     give(1, multiply(graph, incoming, pass.input(0)));
   } else if (kind == Kind::divide) {

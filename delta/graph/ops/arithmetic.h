@@ -1,4 +1,4 @@
-// Arithmetic on pairs of elements. Either operand may be a scalar, or hold one value per channel of the other.
+// Arithmetic on pairs of elements. Shapes broadcast as in NumPy.
 #pragma once
 
 #include "delta/graph/graph.h"
@@ -9,15 +9,24 @@ Value add(Graph& graph, Value left, Value right);
 Value subtract(Graph& graph, Value left, Value right);
 Value multiply(Graph& graph, Value left, Value right);
 Value divide(Graph& graph, Value left, Value right);
+// Of equal values, the left one gets the gradient.
+Value maximum(Graph& graph, Value left, Value right);
+Value minimum(Graph& graph, Value left, Value right);
+// 1 or 0, with no gradient.
+Value greater(Graph& graph, Value left, Value right);
 
 Value add(Graph& graph, Value left, double right);
 Value multiply(Graph& graph, Value left, double right);
+Value maximum(Graph& graph, Value left, double right);
+Value minimum(Graph& graph, Value left, double right);
+Value clip(Graph& graph, Value value, double low, double high);
+Value square(Graph& graph, Value value);
 
 namespace ops {
 
 struct Binary {
   static constexpr std::string_view kName = "binary";
-  enum class Kind { add, subtract, multiply, divide };
+  enum class Kind { add, subtract, multiply, divide, maximum, minimum, greater };
   Kind kind{};
 
   void attributes(Attributes& field);

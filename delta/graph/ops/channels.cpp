@@ -8,6 +8,12 @@ namespace delta {
 
 Value concatenate(Graph& graph, std::vector<Value> images) { return graph.add(ops::Concatenate{}, std::move(images)); }
 
+std::vector<Value> split(Graph& graph, Value image, const std::vector<int64_t>& channels) {
+  std::vector<Value> parts(channels.size(), graph.add(ops::Split{channels}, {image}));
+  for (int index = 0; index < std::ssize(parts); ++index) parts[index].output = index;
+  return parts;
+}
+
 namespace ops {
 
 Types Concatenate::output_types(const Types& inputs) const {
@@ -23,10 +29,10 @@ Types Concatenate::output_types(const Types& inputs) const {
 }
 
 void Concatenate::backward(Backward& pass) const {
-  Split split;
-  for (size_t i = 0; i < pass.input_count(); ++i) split.channels.push_back(pass.graph.shape(pass.input(i)).channels());
-  const NodeId parts = pass.graph.add(split, {pass.incoming()}).node;
-  for (size_t i = 0; i < pass.input_count(); ++i) pass.give(i, {parts, static_cast<int>(i)});
+  std::vector<int64_t> channels;
+  for (size_t i = 0; i < pass.input_count(); ++i) channels.push_back(pass.graph.shape(pass.input(i)).channels());
+  const std::vector<Value> parts = split(pass.graph, pass.incoming(), channels);
+  for (size_t i = 0; i < parts.size(); ++i) pass.give(i, parts[i]);
 }
 
 Types Split::output_types(const Types& inputs) const {
@@ -36,6 +42,12 @@ Types Split::output_types(const Types& inputs) const {
   Types parts;
   for (const int64_t count : channels) parts.push_back({inputs[0].shape.with_channels(count), inputs[0].dtype});
   return parts;
+}
+
+void Split::backward(Backward& pass) const {
+  std::vector<Value> parts;
+  for (int index = 0; index < std::ssize(channels); ++index) parts.push_back(pass.incoming(index));
+  pass.give(0, concatenate(pass.graph, parts));
 }
 
 }  // namespace ops

@@ -6,6 +6,7 @@
 namespace delta {
 
 Value concatenate(Graph& graph, std::vector<Value> images);
+std::vector<Value> split(Graph& graph, Value image, const std::vector<int64_t>& channels);
 
 namespace ops {
 
@@ -24,6 +25,7 @@ struct Split {
 
   void attributes(Attributes& field) { field("channels", channels); }
   Types output_types(const Types& inputs) const;
+  void backward(Backward& pass) const;
   WindowRule window_rule() const { return WindowRule::pointwise(); }
 };
 

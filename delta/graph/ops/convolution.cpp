@@ -27,13 +27,19 @@ Value conv(Graph& graph, Value image, Value filter, const ConvOptions& options) 
   return graph.add(ops::Conv{window.padded(options.padding, graph.shape(image).extent())}, {image, filter});
 }
 
-Value conv_transpose(Graph& graph, Value image, Value filter, const ConvOptions& options) {
+Value conv_transpose(Graph& graph, Value image, Value filter, const ConvOptions& options,
+                     std::optional<Extent> output_padding) {
   const Sliding window{filter_extent(graph.shape(filter)), options.stride, options.dilation};
   Extent output = graph.shape(image).extent();
   for (const Axis axis : kAxes) {
     output[axis] *= window.stride[axis];
-    if (options.padding == Padding::valid)
-      output[axis] += std::max<int64_t>(window.reach(axis) - window.stride[axis], 0);
+    const int64_t overhang = window.reach(axis) - window.stride[axis];
+    if (output_padding) {
+      output[axis] +=
+          overhang + (*output_padding)[axis] - (options.padding == Padding::same ? window.reach(axis) / 2 * 2 : 0);
+    } else if (options.padding == Padding::valid) {
+      output[axis] += std::max<int64_t>(overhang, 0);
+    }
   }
   return graph.add(ops::ConvTranspose{window.padded(options.padding, output), output}, {image, filter});
 }

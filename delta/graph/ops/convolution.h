@@ -3,6 +3,8 @@
 // Keras's layout for Conv2D and for Conv2DTranspose alike. A bias is an add().
 #pragma once
 
+#include <optional>
+
 #include "delta/graph/graph.h"
 
 namespace delta {
@@ -14,8 +16,10 @@ struct ConvOptions {
 };
 
 Value conv(Graph& graph, Value image, Value filter, const ConvOptions& options = {});
-// The output has Keras's size: the input's times the stride, plus the filter's overhang if unpadded.
-Value conv_transpose(Graph& graph, Value image, Value filter, const ConvOptions& options = {});
+// The output has Keras's size: the input's times the stride, plus the filter's overhang if unpadded. With an
+// `output_padding` it is the least size that would do, plus that.
+Value conv_transpose(Graph& graph, Value image, Value filter, const ConvOptions& options = {},
+                     std::optional<Extent> output_padding = {});
 
 namespace ops {
 

@@ -1,4 +1,4 @@
-// Dropout whose mask is a pure function of (seed, step, sample, purpose, element), the same on every backend.
+// Dropout and noise, which are pure functions of (seed, step, sample, purpose, element), the same on every backend.
 #pragma once
 
 #include <array>
@@ -15,6 +15,9 @@ std::array<int32_t, 4> random_key(uint64_t seed, uint64_t step);
 // Zeroes each element with probability `rate` and scales the others up. `purpose` tells layers apart.
 Value dropout(Graph& graph, Value image, Value key, double rate, const std::string& purpose);
 
+// Draws from the standard normal distribution, of the type of `like`, whose first axis is the batch.
+Value normal_noise(Graph& graph, Value like, Value key, const std::string& purpose);
+
 namespace ops {
 
 // The mask of one sample. The hash is two rounds of Wellons's "lowbias32", which vector units can do.
@@ -25,6 +28,7 @@ struct DropoutMask {
   // An element is kept when the upper 31 bits of its hash are at least this.
   int32_t threshold;
 
+  uint32_t hash(uint32_t element) const;
   bool keeps(uint32_t element) const;
 };
 
@@ -40,6 +44,21 @@ struct Dropout {
   Types output_types(const Types& inputs) const;
   void backward(Backward& pass) const;
   bool may_overwrite(size_t input) const { return input == 0; }
+};
+
+// By Box and Muller's method, from the hashes of elements 2i and 2i + 1. It takes only the key.
+struct Noise {
+  static constexpr std::string_view kName = "noise";
+  static constexpr bool kRandom = true;
+  // A hash's upper 23 bits, and a half, times this lie strictly between 0 and 1.
+  static constexpr float kUniformStep = 0x1p-23F;
+  TensorType type;
+  std::string purpose;
+
+  DropoutMask mask(const int32_t* key, int64_t sample) const { return Dropout{0, purpose}.mask(key, sample); }
+
+  void attributes(Attributes& field);
+  Types output_types(const Types& inputs) const;
 };
 
 }  // namespace ops

@@ -1,4 +1,4 @@
-// Sums to a scalar or to one value per channel, and their opposite.
+// Sums along any axes, their opposite, and changes of shape.
 #pragma once
 
 #include "delta/graph/graph.h"
@@ -7,21 +7,27 @@ namespace delta {
 
 Value sum(Graph& graph, Value value);
 Value sum_per_channel(Graph& graph, Value value);
+// Keeps the last axis, with size 1. Unlike sum_to(), it is known to need no other pixel.
+Value sum_over_channels(Graph& graph, Value value);
 
-// Whether `small` is a scalar, one value per channel of `large`, or the same shape.
+// Whether `small` repeats to `large`, as in NumPy.
 bool broadcasts_to(const Shape& small, const Shape& large);
 Value sum_to(Graph& graph, Value value, const Shape& shape);
+Value mean_to(Graph& graph, Value value, const Shape& shape);
 Value broadcast(Graph& graph, Value value, const Shape& shape);
+Value reshape(Graph& graph, Value value, const Shape& shape);
 
 namespace ops {
 
 struct Sum {
   static constexpr std::string_view kName = "sum";
   Shape shape;
+  bool within_pixels = false;
 
-  void attributes(Attributes& field) { field("shape", shape); }
+  void attributes(Attributes& field);
   Types output_types(const Types& inputs) const;
   void backward(Backward& pass) const;
+  WindowRule window_rule() const { return within_pixels ? WindowRule::pointwise() : WindowRule{}; }
 };
 
 struct Broadcast {
@@ -31,6 +37,17 @@ struct Broadcast {
   void attributes(Attributes& field) { field("shape", shape); }
   Types output_types(const Types& inputs) const;
   void backward(Backward& pass) const;
+};
+
+struct Reshape {
+  static constexpr std::string_view kName = "reshape";
+  Shape shape;
+
+  void attributes(Attributes& field) { field("shape", shape); }
+  Types output_types(const Types& inputs) const;
+  void backward(Backward& pass) const;
+  double flops(const Types&, const Types&) const { return 0; }
+  bool may_overwrite(size_t) const { return true; }
 };
 
 }  // namespace ops

@@ -28,12 +28,13 @@ constexpr auto entries() {
 
 using namespace ops;
 constexpr auto kEntries = entries<Input, Parameter, Constant,                            //
-                                  Binary, Sum, Broadcast,                                //
+                                  Binary, Sum, Broadcast, Reshape,                       //
                                   Unary, UnaryGradient, Softmax, SoftmaxGradient,        //
                                   Moments, Affine, AffineSums,                           //
                                   Conv, ConvTranspose, ConvFilterGradient,               //
                                   MaxPool, MaxPoolGradient, UpSample, UpSampleGradient,  //
-                                  Concatenate, Split, Dropout,                           //
+                                  Depthwise, DepthwiseFilterGradient, Remap,             //
+                                  Concatenate, Split, Dropout, Noise,                    //
                                   CrossEntropy, CrossEntropyGradient, LookUp,            //
                                   Assign, SgdUpdate, AdamUpdate>();
 

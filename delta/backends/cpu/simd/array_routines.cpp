@@ -3,26 +3,15 @@
 #define HWY_TARGET_INCLUDE "delta/backends/cpu/simd/array_routines.cpp"
 #include <hwy/foreach_target.h>
 
-#include <hwy/contrib/math/math-inl.h>
-
 #include "delta/backends/cpu/simd/dispatch.h"
+#include "delta/backends/cpu/simd/functions-inl.h"
 #include "delta/backends/cpu/simd/pooling-inl.h"
+#include "delta/backends/cpu/simd/taps-inl.h"
 #include "delta/backends/cpu/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace delta::cpu::HWY_NAMESPACE {
 namespace {
-
-template <class Formula, class... Inputs>
-HWY_INLINE void map(float* out, int64_t count, Formula formula, Inputs... inputs) {
-  for_each_vector(count, [&](auto at) DELTA_LAMBDA { at.put(out, formula(at.get(inputs)...)); });
-}
-
-// Highway's functions turn NaN into numbers.
-HWY_INLINE Vector keeping_nan(Vector x, Vector result) { return hn::IfThenElse(hn::IsNaN(x), x, result); }
-
-// Beyond 80 the result would soon overflow, and makes no difference to any caller.
-HWY_INLINE Vector exponential(Vector x) { return keeping_nan(x, hn::Exp(kTag, hn::Min(x, splat(80)))); }
 
 void binary(ops::Binary::Kind kind, const float* left, const float* right, float* out, int64_t count) {
   using Kind = ops::Binary::Kind;
@@ -32,29 +21,10 @@ void binary(ops::Binary::Kind kind, const float* left, const float* right, float
     case Kind::subtract: return apply([](Vector a, Vector b) DELTA_LAMBDA { return a - b; });
     case Kind::multiply: return apply([](Vector a, Vector b) DELTA_LAMBDA { return a * b; });
     case Kind::divide: return apply([](Vector a, Vector b) DELTA_LAMBDA { return a / b; });
-  }
-}
-
-void unary(Function function, const float* in, float* out, int64_t count) {
-  const auto apply = [&](auto formula) DELTA_LAMBDA { map(out, count, formula, in); };
-  switch (function) {
-    case Function::relu: return apply([](Vector x) DELTA_LAMBDA { return rectify(x); });
-    case Function::sigmoid:
-      return apply([](Vector x) DELTA_LAMBDA { return splat(1) / (splat(1) + exponential(hn::Neg(x))); });
-    case Function::tanh: return apply([](Vector x) DELTA_LAMBDA { return keeping_nan(x, hn::Tanh(kTag, x)); });
-    case Function::inverse_root: return apply([](Vector x) DELTA_LAMBDA { return splat(1) / hn::Sqrt(x); });
-  }
-}
-
-void unary_gradient(Function function, const float* incoming, const float* output, float* out, int64_t count) {
-  const auto apply = [&](auto formula) DELTA_LAMBDA { map(out, count, formula, incoming, output); };
-  switch (function) {
-    case Function::relu:
-      return apply([](Vector g, Vector y) DELTA_LAMBDA { return hn::IfThenElseZero(y > zeros(), g); });
-    case Function::sigmoid: return apply([](Vector g, Vector y) DELTA_LAMBDA { return g * y * (splat(1) - y); });
-    case Function::tanh: return apply([](Vector g, Vector y) DELTA_LAMBDA { return g * (splat(1) - y * y); });
-    case Function::inverse_root:
-      return apply([](Vector g, Vector y) DELTA_LAMBDA { return g * splat(-0.5F) * y * y * y; });
+    case Kind::maximum: return apply([](Vector a, Vector b) DELTA_LAMBDA { return hn::IfThenElse(a < b, b, a); });
+    case Kind::minimum: return apply([](Vector a, Vector b) DELTA_LAMBDA { return hn::IfThenElse(a > b, b, a); });
+    case Kind::greater:
+      return apply([](Vector a, Vector b) DELTA_LAMBDA { return hn::IfThenElseZero(a > b, splat(1)); });
   }
 }
 
@@ -96,20 +66,41 @@ void add_deviations(const float* x, const float* pivot, float* sums, float* squa
   });
 }
 
-// DropoutMask::keeps, a vector at a time.
+constexpr hn::RebindToUnsigned<Tag> kWords;
+constexpr hn::RebindToSigned<Tag> kIntegers;
+using Words = hn::Vec<decltype(kWords)>;
+
+// DropoutMask::hash, a vector at a time.
+HWY_INLINE Words hash(const ops::DropoutMask& mask, Words bits) {
+  for (const uint32_t key : mask.keys) {
+    bits = bits + hn::Set(kWords, key);
+    bits = hn::Xor(bits, hn::ShiftRight<16>(bits)) * hn::Set(kWords, ops::DropoutMask::kFirstFactor);
+    bits = hn::Xor(bits, hn::ShiftRight<15>(bits)) * hn::Set(kWords, ops::DropoutMask::kSecondFactor);
+    bits = hn::Xor(bits, hn::ShiftRight<16>(bits));
+  }
+  return bits;
+}
+
+HWY_INLINE Words counting_from(int64_t first) {
+  return hn::Iota(kWords, 0) + hn::Set(kWords, static_cast<uint32_t>(first));
+}
+
 void dropout(const ops::DropoutMask& mask, float gain, uint32_t first, const float* x, float* out, int64_t count) {
-  const hn::RebindToUnsigned<Tag> words;
-  const hn::RebindToSigned<Tag> integers;
   for_each_vector(count, [&](auto at) DELTA_LAMBDA {
-    auto bits = hn::Iota(words, 0) + hn::Set(words, first + static_cast<uint32_t>(at.index));
-    for (const uint32_t key : mask.keys) {
-      bits = bits + hn::Set(words, key);
-      bits = hn::Xor(bits, hn::ShiftRight<16>(bits)) * hn::Set(words, ops::DropoutMask::kFirstFactor);
-      bits = hn::Xor(bits, hn::ShiftRight<15>(bits)) * hn::Set(words, ops::DropoutMask::kSecondFactor);
-      bits = hn::Xor(bits, hn::ShiftRight<16>(bits));
-    }
-    const auto dropped = hn::BitCast(integers, hn::ShiftRight<1>(bits)) < hn::Set(integers, mask.threshold);
+    const Words bits = hash(mask, counting_from(first + at.index));
+    const auto dropped = hn::BitCast(kIntegers, hn::ShiftRight<1>(bits)) < hn::Set(kIntegers, mask.threshold);
     at.put(out, hn::IfThenZeroElse(hn::RebindMask(kTag, dropped), at.get(x) * splat(gain)));
+  });
+}
+
+void noise(const ops::DropoutMask& mask, uint32_t first, float* out, int64_t count) {
+  for_each_vector(count, [&](auto at) DELTA_LAMBDA {
+    const auto uniform = [&](uint32_t which) DELTA_LAMBDA {
+      const Words bits = hash(mask, hn::ShiftLeft<1>(counting_from(first + at.index)) + hn::Set(kWords, which));
+      const Vector whole = hn::ConvertTo(kTag, hn::BitCast(kIntegers, hn::ShiftRight<9>(bits)));
+      return (whole + splat(0.5F)) * splat(ops::Noise::kUniformStep);
+    };
+    at.put(out, hn::Sqrt(splat(-2) * hn::Log(kTag, uniform(0))) * hn::Cos(kTag, splat(6.2831853F) * uniform(1)));
   });
 }
 
@@ -144,9 +135,9 @@ void softmax(float* planes, int64_t channels, float* log_sums, int64_t count) {
     for (const float* plane = planes; plane != end; plane += count) largest = hn::Max(largest, at.get(plane));
     Vector total = zeros();
     for (float* plane = planes; plane != end; plane += count) {
-      const Vector power = exponential(at.get(plane) - largest);
-      at.put(plane, power);
-      total = total + power;
+      const Vector raised = exponential(at.get(plane) - largest);
+      at.put(plane, raised);
+      total = total + raised;
     }
     const Vector share = splat(1) / total;
     for (float* plane = planes; plane != end; plane += count) at.put(plane, at.get(plane) * share);
@@ -175,8 +166,25 @@ void move_pixels(const float* from, int64_t from_pitch, float* to, int64_t to_pi
 }
 
 ArrayRoutines make_array_routines() {
-  return {binary, unary, unary_gradient, normalize,        norm_gradient, add_gated, add_deviations,   dropout,
-          sgd,    adam,  softmax,        softmax_gradient, move_pixels,   max_pool,  max_pool_gradient};
+  return {binary,
+          unary,
+          unary_gradient,
+          normalize,
+          norm_gradient,
+          add_gated,
+          add_deviations,
+          dropout,
+          noise,
+          sgd,
+          adam,
+          softmax,
+          softmax_gradient,
+          move_pixels,
+          max_pool,
+          max_pool_gradient,
+          combine_pixels,
+          depthwise,
+          depthwise_filter_gradient};
 }
 
 }  // namespace

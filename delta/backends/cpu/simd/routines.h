@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "delta/graph/axis_map.h"
 #include "delta/graph/ops/activation.h"
 #include "delta/graph/ops/arithmetic.h"
 #include "delta/graph/ops/dropout.h"
@@ -37,11 +38,22 @@ struct PoolRow {
   Normalization normalization;
 };
 
+// One row of a depthwise convolution's output.
+struct DepthwiseRow {
+  const float* image;
+  std::span<const AxisTap> rows;
+  std::span<const std::vector<AxisTap>> columns;
+  int64_t channels;
+  int64_t line_size;
+  int64_t filter_line_size;
+};
+
 // Loops over `count` floats. All arrays have that length, scales and shifts too, and an output may be an input.
 struct ArrayRoutines {
   void (*binary)(ops::Binary::Kind, const float* left, const float* right, float* out, int64_t count);
-  void (*unary)(Function, const float* x, float* out, int64_t count);
-  void (*unary_gradient)(Function, const float* incoming, const float* y, float* out, int64_t count);
+  void (*unary)(Function, float parameter, const float* x, float* out, int64_t count);
+  void (*unary_gradient)(Function, float parameter, const float* incoming, const float* known, float* out,
+                         int64_t count);
   void (*normalize)(const float* x, Normalization, float* out, int64_t count);
   // out = gate(incoming) * scale + slope * x + offset, where a ReLU's gate is open if the normalised x is positive.
   void (*norm_gradient)(const float* incoming, const float* x, Normalization, const float* slope, const float* offset,
@@ -51,6 +63,7 @@ struct ArrayRoutines {
   // sums += x - pivot; squares += (x - pivot)^2
   void (*add_deviations)(const float* x, const float* pivot, float* sums, float* squares, int64_t count);
   void (*dropout)(const ops::DropoutMask&, float gain, uint32_t first, const float* x, float* out, int64_t count);
+  void (*noise)(const ops::DropoutMask&, uint32_t first, float* out, int64_t count);
   void (*sgd)(float momentum, bool nesterov, float rate, const float* gradient, float* velocity, float* parameter,
               int64_t count);
   void (*adam)(const AdamStep&, const float* gradient, float* first, float* second, float* parameter, int64_t count);
@@ -65,6 +78,11 @@ struct ArrayRoutines {
   void (*max_pool)(const PoolRow&, float* out);
   // Adds to `gradient`, which is laid out like the row's image.
   void (*max_pool_gradient)(const PoolRow&, const float* incoming, float* gradient);
+  // Writes a pixel for each entry of the map.
+  void (*combine_pixels)(std::span<const std::vector<AxisTap>> map, const float* from, int64_t channels, float* to);
+  void (*depthwise)(const DepthwiseRow&, const float* filter, float* out);
+  // Adds to `sums`, which is laid out like the filter.
+  void (*depthwise_filter_gradient)(const DepthwiseRow&, const float* incoming, float* sums);
 };
 
 // Convolutions work on blocks of 16 channels: a cache line, and a whole number of vectors on every instruction set.
