@@ -18,6 +18,8 @@ void catch_interrupts() {
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   sigaction(SIGINT, &action, nullptr);
   sigaction(SIGTERM, &action, nullptr);
+  // A closed terminal ends the program too, unless it was started with nohup.
+  if (std::signal(SIGHUP, SIG_IGN) != SIG_IGN) sigaction(SIGHUP, &action, nullptr);
   // A write past `ulimit -f` should fail like a full disk, and not kill the program.
   std::signal(SIGXFSZ, SIG_IGN);
 }

@@ -1,4 +1,5 @@
-// Turns SIGINT and SIGTERM into an exception at a safe point, so that work can be saved and unfinished files removed.
+// Turns SIGINT, SIGTERM and SIGHUP into an exception at a safe point, so that work can be saved and unfinished files
+// removed.
 #pragma once
 
 #include <exception>

@@ -47,15 +47,16 @@ std::vector<fs::path> existing(std::vector<fs::path> files) {
   return files;
 }
 
-void warn_of_misspelt_settings(const Value& given, const Value& defined) {
+void warn_of_misspelt_settings(const Value& given, const Value& defined, const Value& users) {
   std::vector<std::string> names;
   for (const Member& member : defined.members()) names.push_back(member.key);
   for (const Member& member : given.members()) {
     if (const Value* known = defined.find(member.key)) {
-      warn_of_misspelt_settings(member.value, *known);
-    } else if (nearest_name(member.key, names)) {
-      log::warning(fmt::format("--set adds the setting '{}', which no config defines", member.key),
-                   suggest_name(member.key, names));
+      warn_of_misspelt_settings(member.value, *known, users);
+    } else if (!mentions_variable(users, member.key)) {
+      log::warning(fmt::format("--set adds the setting '{}', which no config defines or uses", member.key),
+                   nearest_name(member.key, names) ? suggest_name(member.key, names)
+                                                   : "check its spelling, unless it is for a network's file");
     }
   }
 }
@@ -104,7 +105,12 @@ Config load_layers(const Schema& schema, const Layers& layers) {
 
   Value settings = Value::map();
   for (Value& tree : trees) take_settings(tree, settings);
-  warn_of_misspelt_settings(given_settings, settings);
+  if (!given_settings.members().empty()) {
+    Value users = Value::list(trees);
+    users.items().push_back(settings);
+    for (const Override& given : layers.overrides) users.items().push_back(given.value);
+    warn_of_misspelt_settings(given_settings, settings, users);
+  }
   for (const Override& given : layers.overrides) take_given_settings(given, settings);
   Budget budget;
   Scope scope(budget, Scope::Kind::settings, settings);

@@ -44,6 +44,15 @@ JsonShape shape_within(const char* type, const Range& range) {
   };
 }
 
+JsonShape pair_of(const JsonShape& item) {
+  return [item] {
+    Value either = one_or_more(item)();
+    either["minItems"] = 2;
+    either["maxItems"] = 2;
+    return either;
+  };
+}
+
 // Adds up terms such as "1h 30m". A number alone has the unit "".
 double sum_of_terms(const Value& value, const std::map<std::string, double>& units) {
   if (!value.is_scalar()) throw Mismatch{value};
@@ -158,8 +167,7 @@ Type<std::string> one_of(std::vector<std::string> words) {
 
 Type<std::array<int64_t, 2>> integer_pair(int64_t low, int64_t high) {
   const Type<int64_t> one = integer(low, high);
-  return {{one.description.words + ", or a list of two", one_or_more(one.description.shape)},
-          [one](const Value& value) {
+  return {{one.description.words + ", or a list of two", pair_of(one.description.shape)}, [one](const Value& value) {
             if (!value.is_list()) return std::array{one.read(value), one.read(value)};
             if (value.items().size() != 2) throw Mismatch{value};
             return std::array{one.read(value.items()[0]), one.read(value.items()[1])};

@@ -57,6 +57,18 @@ void stamp(Value& tree, const std::shared_ptr<const Location>& used_at) {
   for (Member& member : tree.members()) stamp(member.value, used_at);
 }
 
+// The keys and list items of a tree, among which are the names of the templates that it calls.
+void collect_words(const Value& tree, std::set<std::string>& words) {
+  for (const Value& item : tree.items()) {
+    if (item.is_text() && !has_expression(item.text())) words.insert(item.text());
+    collect_words(item, words);
+  }
+  for (const Member& member : tree.members()) {
+    words.insert(member.key);
+    collect_words(member.value, words);
+  }
+}
+
 // Gives a template's `name` to its last layer, or its `inputs` to its first.
 void hand_on(const Member& argument, const Component& call, Value& layer) {
   Component component = read_component(layer, "layer");
@@ -128,6 +140,10 @@ class Unroller {
   void add_loop(const Component& component, const Config& arguments, Scope& scope) {
     const bool has_items = component.name == "for_each";
     const int64_t count = has_items ? std::ssize(arguments.value(kItems).items()) : arguments.get(kRange);
+    if (has_items && arguments.get(kLoopVariable) == arguments.get(kWithIndex)) {
+      throw component.location.error("the item and the index of this loop have one name",
+                                     "change loop_var or with_index");
+    }
     for (int64_t index = 0; index < count; ++index) {
       Value variables = Value::map({{arguments.get(kWithIndex), index}});
       if (has_items) variables[arguments.get(kLoopVariable)] = arguments.value(kItems).items()[index];
@@ -162,16 +178,26 @@ class Unroller {
           fmt::format("the arguments of the template '{}' must be a map, but got {}", call.name, arguments.describe()),
           "write them as in {filters: 32}");
     }
-    // A template sees its caller's variables, so any of them may be the one that uses an argument.
     for (const Member& argument : arguments.members()) {
-      if (is_handed_on(argument.key) || used_names_.contains(argument.key)) continue;
-      if (!mentions_variable(templates_, argument.key)) {
+      if (is_handed_on(argument.key) || used_.contains({call.name, argument.key})) continue;
+      if (std::set<std::string> seen; !is_used_by(call.name, argument.key, seen)) {
         throw argument.value.location().error(
             fmt::format("the template '{}' does not use '{}'", call.name, argument.key),
             fmt::format("check its spelling; a template uses an argument as \"{{{{ {} }}}}\"", argument.key));
       }
-      used_names_.insert(argument.key);
+      used_.emplace(call.name, argument.key);
     }
+  }
+
+  // A template sees its caller's variables, so those that it calls count too.
+  bool is_used_by(const std::string& name, const std::string& variable, std::set<std::string>& seen) const {
+    if (!has_template(name) || std::ssize(seen) > Budget::kMostLevels || !seen.insert(name).second) return false;
+    std::set<std::string> called;
+    collect_words(*templates_.find(name), called);
+    const auto uses_it = [&](const std::string& other) {
+      return has_expression(other) ? mentions_variable(templates_, variable) : is_used_by(other, variable, seen);
+    };
+    return mentions_variable(*templates_.find(name), variable) || std::ranges::any_of(called, uses_it);
   }
 
   // Gives the variables that nothing read.
@@ -205,8 +231,8 @@ class Unroller {
   const Value& templates_;
   int64_t most_items_;
   std::vector<Value> items_;
-  std::vector<std::string> open_;  // the templates that are being unrolled
-  std::set<std::string> used_names_;
+  std::vector<std::string> open_;                       // the templates that are being unrolled
+  std::set<std::pair<std::string, std::string>> used_;  // templates, with arguments that they use
 };
 
 }  // namespace

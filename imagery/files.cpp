@@ -7,6 +7,7 @@
 #include <fstream>
 #include <memory>
 #include <set>
+#include <sstream>
 #include <string_view>
 
 #include "base/error.h"
@@ -117,7 +118,11 @@ std::vector<fs::path> read_file_list(const fs::path& list) {
   check_local_path(list);
   std::error_code problem;
   if (!fs::exists(list, problem)) fail_on_missing(list);
-  std::ifstream stream(list);
+  std::ostringstream bytes;
+  bytes << std::ifstream(list).rdbuf();
+  std::string text = bytes.str();
+  if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
+  std::istringstream stream(text);
   std::vector<fs::path> paths;
   std::string line;
   for (int number = 1; std::getline(stream, line); ++number) {

@@ -136,6 +136,11 @@ std::vector<FilePair> pair_by_name(const FoundFiles& images, const FoundFiles& l
     }
     pairs.push_back(pair);
   }
+  const auto differs = [](const FilePair& pair) { return pair.image.stem() != pair.labels.stem(); };
+  if (const auto example = std::ranges::find_if(pairs, differs); example != pairs.end()) {
+    log::note(fmt::format("Pairing by name, such as '{}' with '{}' [labels.pair_by]",
+                          example->image.filename().string(), example->labels.filename().string()));
+  }
   if (const int64_t spare = std::ssize(labels.files) - std::ssize(pairs); spare > 0) {
     log::note(fmt::format("No image was found for {}", count_of(spare, "label file")));
   }

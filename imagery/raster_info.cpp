@@ -118,17 +118,52 @@ Georeference read_georeference(GDALDatasetH dataset) {
       fmt::format("stack those that you want, and name the VRT: gdalbuildvrt -separate stack.vrt '{}' ...", first));
 }
 
+void check_length(const RasterInfo& info, int64_t needed) {
+  const auto present = static_cast<int64_t>(std::filesystem::file_size(info.path));
+  if (present >= needed) return;
+  throw Error(fmt::format("'{}' is truncated: it has {} bytes of the {} that its header describes", info.path.string(),
+                          format_count(present), format_count(needed)),
+              "copy or download it again");
+}
+
+// The last block is nearly always stored last.
+void check_tiff_length(GDALDatasetH dataset, const RasterInfo& info) {
+  GDALRasterBandH band = GDALGetRasterBand(dataset, GDALGetRasterCount(dataset));
+  const auto of_last_block = [&](const char* what) {
+    const std::string key = fmt::format("BLOCK_{}_{}_{}", what, (info.size.columns - 1) / info.stored_block.columns,
+                                        (info.size.rows - 1) / info.stored_block.rows);
+    return CPLAtoGIntBig(text_of(GDALGetMetadataItem(band, key.c_str(), "TIFF")).c_str());
+  };
+  check_length(info, of_last_block("OFFSET") + of_last_block("SIZE"));
+}
+
+// One CRS has many spellings, so two without codes differ only if they put the first's origin in different places.
+bool have_same_crs(const Georeference& first, const Georeference& second, double tolerance) {
+  if (!first.crs_code.empty() && !second.crs_code.empty()) return first.crs_code == second.crs_code;
+  if (first.crs.empty() || second.crs.empty() || first.crs == second.crs) return true;
+  const GdalFailures silenced;
+  using Crs = std::unique_ptr<void, decltype(&OSRRelease)>;
+  const Crs from(OSRNewSpatialReference(first.crs.c_str()), OSRRelease);
+  const Crs to(OSRNewSpatialReference(second.crs.c_str()), OSRRelease);
+  if (!from || !to) return true;
+  for (void* crs : {from.get(), to.get()}) OSRSetAxisMappingStrategy(crs, OAMS_TRADITIONAL_GIS_ORDER);
+  const std::unique_ptr<void, decltype(&OCTDestroyCoordinateTransformation)> transformation(
+      OCTNewCoordinateTransformation(from.get(), to.get()), OCTDestroyCoordinateTransformation);
+  if (!transformation) return true;
+  const std::array<double, 6>& grid = first.transform.value();
+  double x = grid[0];
+  double y = grid[3];
+  return OCTTransform(transformation.get(), 1, &x, &y, nullptr) != 0 &&
+         std::hypot(x - grid[0], y - grid[3]) <= tolerance;
+}
+
 // GDAL takes a short ENVI file to be sparse, and reads the rest as zeros.
 void check_envi_length(GDALDatasetH dataset, const RasterInfo& info) {
   if (text_of(GDALGetMetadataItem(dataset, "file_compression", "ENVI")) == "1") return;
   const int sample_bytes = GDALGetDataTypeSizeBytes(GDALGetRasterDataType(GDALGetRasterBand(dataset, 1)));
   const int64_t needed = CPLAtoGIntBig(text_of(GDALGetMetadataItem(dataset, "header_offset", "ENVI")).c_str()) +
                          info.size.area() * std::ssize(info.bands) * sample_bytes;
-  const auto present = static_cast<int64_t>(std::filesystem::file_size(info.path));
-  if (present >= needed) return;
-  throw Error(fmt::format("'{}' is truncated: it has {} bytes of the {} that its header describes", info.path.string(),
-                          format_count(present), format_count(needed)),
-              "copy or download it again");
+  check_length(info, needed);
 }
 
 }  // namespace
@@ -159,7 +194,13 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
   const std::string_view driver = GDALGetDriverShortName(GDALGetDatasetDriver(dataset));
   info.sequential = driver == "PNG" || driver == "JPEG" || driver == "BIGGIF";
   if (driver == "ENVI") check_envi_length(dataset, info);
+  if (driver == "GTiff") check_tiff_length(dataset, info);
   return info;
+}
+
+std::vector<std::filesystem::path> files_behind(const std::filesystem::path& path) {
+  const std::unique_ptr<char*, decltype(&CSLDestroy)> names(GDALGetFileList(open_raster(path).get()), CSLDestroy);
+  return {names.get(), names.get() + CSLCount(names.get())};
 }
 
 Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size) {
@@ -176,8 +217,6 @@ Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size)
 }
 
 bool on_same_grid(const Georeference& first, const Georeference& second, Size extent) {
-  // One CRS has many spellings, so only codes can show that two differ.
-  if (!first.crs_code.empty() && !second.crs_code.empty() && first.crs_code != second.crs_code) return false;
   const std::array<double, 6>& a = first.transform.value();
   const std::array<double, 6>& b = second.transform.value();
   // A tenth of a pixel allows for the rounding of world files.
@@ -189,13 +228,15 @@ bool on_same_grid(const Georeference& first, const Georeference& second, Size ex
       if (std::hypot(x, y) > tolerance) return false;
     }
   }
-  return true;
+  return have_same_crs(first, second, 10 * tolerance);
 }
 
 std::string describe_grid(const Georeference& georeference) {
   const std::array<double, 6>& transform = georeference.transform.value();
-  return fmt::format("origin ({:.10g}, {:.10g}), pixels of ({:.8g}, {:.8g}){}{}", transform[0], transform[3],
-                     transform[1], transform[5], georeference.crs_code.empty() ? "" : " in ", georeference.crs_code);
+  return fmt::format(
+      "origin ({:.10g}, {:.10g}), pixels of ({:.8g}, {:.8g}){}{}", transform[0], transform[3], transform[1],
+      transform[5], georeference.crs.empty() ? "" : " in ",
+      georeference.crs_code.empty() && !georeference.crs.empty() ? "a CRS without a code" : georeference.crs_code);
 }
 
 }  // namespace delta::imagery

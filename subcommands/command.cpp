@@ -79,11 +79,11 @@ std::optional<std::string> Invocation::choice(std::string_view flag, std::vector
 
 config::Config Invocation::load_config() const { return config::load_layers(ml::config_schema(), layers); }
 
-std::filesystem::path Invocation::model() const {
+std::filesystem::path Invocation::model(const config::Config& config) const {
   if (!operands.empty()) return operands[0];
   if (layers.files.empty())
     throw UsageError("no model is named", "name a model, a run folder, or a config that was trained");
-  return ml::newest_finished_run(layers.files);
+  return ml::newest_finished_run(layers.files, config.value(config::kSettings));
 }
 
 void print(std::string_view text) {

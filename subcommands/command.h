@@ -53,7 +53,7 @@ struct Invocation {
 
   config::Config load_config() const;
   // The first operand, or else the newest finished run of the configs.
-  std::filesystem::path model() const;
+  std::filesystem::path model(const config::Config& config) const;
 };
 
 struct Command {

@@ -13,7 +13,7 @@ void run(const Invocation& invocation) {
                      "give a config with 'evaluate: {images: scenes, output: maps}'");
   }
   write_maps(invocation, config, ml::image_settings(config, ml::kEvaluationData).selection,
-             {.model = invocation.model(),
+             {.model = invocation.model(config),
               .map = config.find(ml::option::kEvaluationOutput).value_or(""),
               .probabilities = config.find(ml::option::kEvaluationProbabilities).value_or(""),
               .overwrite = invocation.overwrite()});

@@ -18,7 +18,7 @@ void run(const Invocation& invocation) {
   if (!ml::names_data(config, ml::kTestData)) {
     throw UsageError("there is no test data", "give --image and --label, or a config with a test: section");
   }
-  const ml::Model model = ml::load_model_for(invocation.model(), config);
+  const ml::Model model = ml::load_model_for(invocation.model(config), config);
   const ml::Dataset dataset =
       ml::survey_scoring_data(ml::dataset_settings(config, ml::kTestData), model.inputs, model.classes, "test");
   Engine engine = ml::engine_for(model, config);

@@ -27,14 +27,23 @@ class Evaluator {
  public:
   Evaluator(const LookUp& look_up, Budget& budget) : look_up_(look_up), budget_(budget) {}
 
+  // What is undefined within a part is a slip, which no `default` further out may hide.
   Value value_of(const Expression& expression) {
+    try {
+      return counted(expression);
+    } catch (const Undefined& undefined) {
+      throw Error(undefined.what(), undefined.hint());
+    }
+  }
+
+ private:
+  Value counted(const Expression& expression) {
     const Budget::Level level(budget_);
     Value value = compute(expression);
     budget_.spend_on(value);
     return value;
   }
 
- private:
   Value compute(const Expression& expression) {
     const std::vector<Expression>& operands = expression.operands;
     switch (expression.kind) {
@@ -66,7 +75,7 @@ class Evaluator {
 
   std::optional<Value> value_if_defined(const Expression& expression) {
     try {
-      return value_of(expression);
+      return counted(expression);
     } catch (const Undefined&) {
       return std::nullopt;
     }
@@ -179,8 +188,12 @@ Value read_again(const std::string& text, Budget& budget) {
 Value evaluate(const std::string& text, const LookUp& look_up, Budget& budget) {
   // Parsing takes about as long for each character as evaluating does for a value.
   budget.spend(static_cast<double>(text.size()) / 4);
-  Value value = Evaluator(look_up, budget).value_of(parse_expressions(text));
-  return value.is_text() ? read_again(value.text(), budget) : value;
+  // YAML's '>' and '|' leave a line break at the end.
+  const Expression expression =
+      parse_expressions(std::string_view(text).substr(0, text.size() - (text.ends_with('\n') ? 1 : 0)));
+  Value value = Evaluator(look_up, budget).value_of(expression);
+  const bool stays_text = expression.kind == Kind::call && expression.name == "string";
+  return value.is_text() && !stays_text ? read_again(value.text(), budget) : value;
 }
 
 }  // namespace delta::config

@@ -108,7 +108,10 @@ bool contains(const Value& container, const Value& wanted, Budget& budget) {
 
 bool is_true(const Value& value) {
   if (is_number(value)) return as_number(value) != 0;
-  return value.is_text() ? !value.text().empty() : !value.items().empty() || !value.members().empty();
+  if (!value.is_text()) return !value.items().empty() || !value.members().empty();
+  // These are how a config or an environment variable says false.
+  const std::string word = value.text().size() <= 5 ? lower_case(value.text()) : "long";
+  return !word.empty() && word != "false" && word != "no" && word != "off" && word != "0";
 }
 
 double as_number(const Value& value) {

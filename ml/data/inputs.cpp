@@ -66,6 +66,41 @@ double two_digits(double value) {
   return unit * std::round(value / unit);
 }
 
+bool warn_if_other_pixel_size(const InputDescription& inputs, const imagery::Scene& scene) {
+  constexpr double kLargestRatio = 1.8;
+  const double size = scene.info().georeference.pixel_size;
+  if (size <= 0 || inputs.pixel_size <= 0 ||
+      std::max(size / inputs.pixel_size, inputs.pixel_size / size) < kLargestRatio)
+    return false;
+  log::warning(fmt::format("'{}' has pixels of about {:g} m, but the model was trained on {:g} m",
+                           scene.path().string(), two_digits(size), two_digits(inputs.pixel_size)),
+               "a network knows things by their size in pixels; resample the image with gdalwarp -tr");
+  return true;
+}
+
+bool warn_if_other_band_names(const InputDescription& inputs, const imagery::Scene& scene) {
+  const std::string& trained = inputs.bands.front().name;
+  const std::string& given = scene.info().bands[scene.bands().front()].name;
+  if (trained.empty() || given.empty() || lower_case(trained) == lower_case(given)) return false;
+  log::warning(fmt::format("no band of '{}' is named as in training, so they are taken in order: '{}' stands for '{}'",
+                           scene.path().string(), given, trained),
+               "check that these are the bands that the model was trained on");
+  return true;
+}
+
+bool warn_if_other_nodata(const InputDescription& inputs, const imagery::Scene& scene) {
+  const imagery::NodataValue& used = inputs.validity.nodata_value;
+  const std::optional<long double>& declared = scene.info().bands[scene.bands().front()].nodata;
+  if (used.source != imagery::NodataValue::Source::given || !declared || !std::isfinite(*declared) ||
+      static_cast<float>(*declared) == static_cast<float>(used.value)) {
+    return false;
+  }
+  log::warning(fmt::format("'{}' declares the nodata value {:g}, but {:g} is used in its place", scene.path().string(),
+                           static_cast<double>(*declared), used.value),
+               "to go by the file, add --set dataset.images.nodata_value=file");
+  return true;
+}
+
 }  // namespace
 
 void preprocess(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid) {
@@ -122,16 +157,12 @@ bool warn_if_out_of_range(const InputDescription& inputs, const imagery::BandSta
   return false;
 }
 
-bool warn_if_other_pixel_size(const InputDescription& inputs, const imagery::Scene& scene) {
-  constexpr double kLargestRatio = 1.8;
-  const double size = scene.info().georeference.pixel_size;
-  if (size <= 0 || inputs.pixel_size <= 0 ||
-      std::max(size / inputs.pixel_size, inputs.pixel_size / size) < kLargestRatio)
-    return false;
-  log::warning(fmt::format("'{}' has pixels of about {:g} m, but the model was trained on {:g} m",
-                           scene.path().string(), two_digits(size), two_digits(inputs.pixel_size)),
-               "a network knows things by their size in pixels; resample the image with gdalwarp -tr");
-  return true;
+bool warn_if_unlike_training(const InputDescription& inputs, const imagery::Scene& scene) {
+  bool warned = false;
+  for (const auto check : {warn_if_other_pixel_size, warn_if_other_band_names, warn_if_other_nodata}) {
+    warned = check(inputs, scene) || warned;
+  }
+  return warned;
 }
 
 }  // namespace delta::ml

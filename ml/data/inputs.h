@@ -52,7 +52,7 @@ imagery::Scene open_for_model(const std::filesystem::path& path, const InputDesc
 // Warns, and returns true, if imagery with these statistics seems to be in other units than the training data.
 bool warn_if_out_of_range(const InputDescription& inputs, const imagery::BandStatistics& statistics,
                           const std::string& what);
-// Likewise if its pixels are much larger or smaller.
-bool warn_if_other_pixel_size(const InputDescription& inputs, const imagery::Scene& scene);
+// Likewise if its pixels are much larger or smaller, or its bands' names or its nodata value differ.
+bool warn_if_unlike_training(const InputDescription& inputs, const imagery::Scene& scene);
 
 }  // namespace delta::ml

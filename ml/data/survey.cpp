@@ -74,18 +74,46 @@ std::vector<int> find_named_bands(const RasterInfo& info, const std::vector<Inpu
   return indices;
 }
 
-// The bands are those of the first file. Names are kept if they tell the bands apart and no file contradicts them.
-std::vector<InputBand> name_bands(const std::vector<RasterInfo>& files, const std::vector<int>& chosen) {
+bool has_band_names(const RasterInfo& file) { return !file.bands[0].name.empty(); }
+
+// Names are kept if they tell the bands apart. A file that shares none of them drops them, since many programs fill
+// them with the file's own name.
+std::vector<InputBand> name_bands(const std::vector<RasterInfo>& files, const RasterInfo& first,
+                                  const std::vector<int>& chosen) {
   std::vector<InputBand> bands;
-  for (const int index : chosen) bands.push_back({.number = index + 1, .name = files[0].bands[index].name});
-  const bool names_hold = find_named_bands(files[0], bands) == chosen &&
-                          std::all_of(files.begin(), files.end(), [&](const RasterInfo& file) {
-                            return file.bands[0].name.empty() || !find_named_bands(file, bands).empty();
-                          });
+  for (const int index : chosen) bands.push_back({.number = index + 1, .name = first.bands[index].name});
+  bool names_hold = find_named_bands(first, bands) == chosen;
+  for (const RasterInfo& file : files) {
+    if (!names_hold || !has_band_names(file) || !find_named_bands(file, bands).empty()) continue;
+    const auto is_there = [&](const InputBand& band) { return find_band(file, band.name).has_value(); };
+    if (std::ranges::any_of(bands, is_there)) {
+      throw Error(fmt::format("'{}' has a band '{}', but '{}' has none", first.path.string(),
+                              std::ranges::find_if_not(bands, is_there)->name, file.path.string()),
+                  "choose the bands that all images have, with images.bands");
+    }
+    log::note(fmt::format("'{}' and '{}' name their bands differently, so bands are taken in order",
+                          first.path.string(), file.path.string()));
+    names_hold = false;
+  }
   for (InputBand& band : bands) {
     if (!names_hold) band.name.clear();
   }
   return bands;
+}
+
+void warn_of_mixed_units(const std::vector<RasterInfo>& files) {
+  const auto units_of = [](const RasterInfo& file) {
+    const imagery::BandInfo& band = file.bands[0];
+    if (band.scale != 1 || band.type >= imagery::PixelType::float32) return "fractions";
+    return band.type <= imagery::PixelType::int8 ? "bytes" : "larger whole numbers";
+  };
+  for (const RasterInfo& file : files) {
+    if (std::string_view(units_of(file)) == units_of(files[0])) continue;
+    return log::warning(
+        fmt::format("'{}' holds {}, but '{}' holds {}", files[0].path.string(), units_of(files[0]), file.path.string(),
+                    units_of(file)),
+        "check that the images are in the same units; a scale and offset that a file declares are applied");
+  }
 }
 
 double median_pixel_size(const std::vector<RasterInfo>& files) {
@@ -103,18 +131,20 @@ std::vector<Scene> open_training_images(const std::vector<FilePair>& pairs, cons
   std::vector<RasterInfo> files = read_infos(pairs, &FilePair::image, imagery::read_raster_info);
   inputs.validity = settings.validity;
   const Alpha alpha = inputs.validity.alpha = decide_alpha(settings.validity.alpha, files, cache);
-  inputs.file_bands = count_data_bands(files[0], alpha);
-  inputs.bands = name_bands(files, choose_bands(files[0], settings.bands, alpha));
+  const auto named = std::ranges::find_if(files, has_band_names);
+  const RasterInfo first = named != files.end() ? *named : files[0];
+  inputs.file_bands = count_data_bands(first, alpha);
+  inputs.bands = name_bands(files, first, choose_bands(first, settings.bands, alpha));
+  warn_of_mixed_units(files);
   inputs.pixel_size = median_pixel_size(files);
 
   std::vector<Scene> scenes;
   for (RasterInfo& file : files) {
     std::vector<int> bands = find_named_bands(file, inputs.bands);
     if (bands.empty() && count_data_bands(file, alpha) != inputs.file_bands) {
-      throw Error(
-          fmt::format("'{}' has {}, but '{}' has {}", file.path.string(),
-                      count_of(count_data_bands(file, alpha), "band"), pairs[0].image.string(), inputs.file_bands),
-          "all training images need the same bands");
+      throw Error(fmt::format("'{}' has {}, but '{}' has {}", file.path.string(),
+                              count_of(count_data_bands(file, alpha), "band"), first.path.string(), inputs.file_bands),
+                  "all training images need the same bands");
     }
     if (bands.empty()) bands = choose_bands(file, settings.bands, alpha);
     scenes.emplace_back(std::move(file), std::move(bands), inputs.validity, cache);
@@ -318,7 +348,7 @@ Dataset survey_scoring_data(const DatasetSettings& settings, const InputDescript
   Dataset dataset = survey.run(std::move(images), std::move(labels), cache);
   dataset.inputs = inputs;
   warn_if_out_of_range(inputs, survey.statistics(), fmt::format("the {} images", purpose));
-  warn_if_other_pixel_size(inputs, *dataset.scenes[0].image);
+  warn_if_unlike_training(inputs, *dataset.scenes[0].image);
   return dataset;
 }
 

@@ -35,7 +35,7 @@ void resolve_without_data(config::Config& config) {
   plan_recipe(config, source);
   if (source.built_in) {
     config.plan(option::kNetworkName, source.name);
-    config.replace(option::kNetworkParams, source.params);
+    config.replace(option::kNetworkParams, resolved_params(source));
   } else if (const std::optional<Value> layers = unrolled_layers(source)) {
     record_layers(config, *layers);
   }

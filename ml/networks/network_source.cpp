@@ -136,7 +136,9 @@ void check_for_misspelt_templates(const Value& layers, const Value& templates) {
   }
 }
 
-Value unroll_with(const NetworkSource& source, const Value& bands, const Value& classes) {
+// Gives what `expand` makes in the network's scope.
+template <class Expand>
+Value in_scope_of(const NetworkSource& source, const Value& bands, const Value& classes, Expand expand) {
   const Value facts = Value::map({{"num_bands", bands}, {"num_classes", classes}});
   Value params = source.params;
   std::erase_if(params.members(), [&](const Member& param) { return facts.find(param.key) != nullptr; });
@@ -144,7 +146,13 @@ Value unroll_with(const NetworkSource& source, const Value& bands, const Value& 
   Scope with_settings(budget, Scope::Kind::settings, source.settings);
   Scope with_facts(with_settings, Scope::Kind::facts, facts);
   Scope with_params(with_facts, Scope::Kind::params, params);
-  Value layers = config::unroll(source.layers, source.templates, with_params, kMostLayers);
+  return expand(with_params);
+}
+
+Value unroll_with(const NetworkSource& source, const Value& bands, const Value& classes) {
+  Value layers = in_scope_of(source, bands, classes, [&](Scope& scope) {
+    return config::unroll(source.layers, source.templates, scope, kMostLayers);
+  });
   check_for_misspelt_templates(layers, source.templates);
   return layers;
 }
@@ -172,6 +180,16 @@ std::optional<Value> unrolled_layers(const NetworkSource& source) {
     return unroll_with(source, {}, {});
   } catch (const config::NotKnownYet&) {
     return std::nullopt;
+  }
+}
+
+Value resolved_params(const NetworkSource& source) {
+  Value names = source.params;
+  for (Member& param : names.members()) param.value = param.key;
+  try {
+    return in_scope_of(source, {}, {}, [&](Scope& scope) { return scope.expand(names); });
+  } catch (const config::NotKnownYet&) {
+    return source.params;
   }
 }
 

@@ -27,6 +27,9 @@ config::Value unrolled_layers(const NetworkSource& source, int64_t bands, int64_
 // The same with num_bands and num_classes left as words. There is none if something is computed from them.
 std::optional<config::Value> unrolled_layers(const NetworkSource& source);
 
+// The params with their expressions worked out, or as written if they need the data.
+config::Value resolved_params(const NetworkSource& source);
+
 Network make_network(const NetworkSource& source, int64_t bands, int64_t classes);
 
 // Puts plain layers in the config, in place of all that they were made from.

@@ -55,9 +55,6 @@ const Option<std::string> kExtension(
 const Option<std::vector<imagery::BandChoice>> kBands(
     config::one_or_more(config::Type<imagery::BandChoice>{{"a band's number (from 1) or name"}, read_band}),
     {.key = "bands", .help = "The bands to use, in order. All when unset."});
-const Option<imagery::NodataValue> kImageNodata(kNodataType, {.key = "nodata_value",
-                                                              .default_value = "file",
-                                                              .help = "The raw value of pixels without imagery."});
 const Option<imagery::NodataRule> kNodataRule(
     config::named<imagery::NodataRule>({{"all", imagery::NodataRule::all}, {"any", imagery::NodataRule::any}}),
     {.key = "nodata_rule", .default_value = "all", .help = "Which bands must be nodata for a pixel to be invalid."});
@@ -205,6 +202,9 @@ const Option<std::vector<imagery::ClassDeclaration>> option::kClasses(
      read_classes},
     {.key = "dataset.classes", .help = "The classes. Found from the labels when unset."});
 
+const Option<imagery::NodataValue> option::kImageNodata(
+    kNodataType, {.key = "nodata_value", .default_value = "file", .help = "The raw value of pixels without imagery."});
+
 const Option<Preprocessing> option::kPreprocess(
     {{"a list of steps: standardize, scale",
       config::one_or_more([] { return config::component_shape(preprocessing_steps()); })},
@@ -225,7 +225,7 @@ const Option<std::string> option::kEvaluationProbabilities(
 
 void declare_training_data(config::Schema& schema) {
   declare_files(schema, kTrainingData.images);
-  schema.add(kTrainingData.images, {&kBands, &kImageNodata, &kNodataRule, &kAlpha});
+  schema.add(kTrainingData.images, {&kBands, &option::kImageNodata, &kNodataRule, &kAlpha});
   schema.add("", {&option::kPreprocess});
   declare_labels(schema, kTrainingData.labels);
   schema.add("", {&option::kClasses, &kCacheSize});
@@ -251,7 +251,7 @@ imagery::ImageSettings image_settings(const Config& config, const DataSections& 
   const char* own = kTrainingData.images;
   return {.selection = selection_of(config, sections.images, own),
           .bands = config.find(kBands, own).value_or(std::vector<imagery::BandChoice>{}),
-          .validity = {config.get(kImageNodata, own), config.get(kNodataRule, own), config.get(kAlpha, own)}};
+          .validity = {config.get(option::kImageNodata, own), config.get(kNodataRule, own), config.get(kAlpha, own)}};
 }
 
 DatasetSettings dataset_settings(const Config& config, const DataSections& sections) {

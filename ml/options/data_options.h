@@ -44,6 +44,7 @@ struct Preprocessing {
 namespace option {
 
 extern const config::Option<std::vector<imagery::ClassDeclaration>> kClasses;
+extern const config::Option<imagery::NodataValue> kImageNodata;
 extern const config::Option<Preprocessing> kPreprocess;
 extern const config::Option<std::string> kEvaluationOutput;
 extern const config::Option<std::string> kEvaluationProbabilities;

@@ -110,11 +110,11 @@ void classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>
   std::vector<Scene> scenes;
   double megapixels = 0;
   imagery::Size largest_input;
-  bool warned_of_pixel_size = false;
+  bool has_warned = false;
   for (const ClassifyJob& job : jobs) {
     throw_if_interrupted();
     const Scene& scene = scenes.emplace_back(open_for_model(job.image, model.inputs, cache));
-    warned_of_pixel_size = warned_of_pixel_size || warn_if_other_pixel_size(model.inputs, scene);
+    has_warned = has_warned || warn_if_unlike_training(model.inputs, scene);
     const std::vector<Tile> tiles = predictor.plan(scene.size(), settings.tile_size);
     if (tiles.empty()) {
       throw Error(

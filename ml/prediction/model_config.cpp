@@ -41,8 +41,10 @@ Model load_model_for(const std::filesystem::path& path, const config::Config& co
   InputDescription& inputs = model.inputs;
   const imagery::ImageSettings given = image_settings(config, kTrainingData);
   const imagery::ValidityRules unset;
-  merge_rule(inputs.validity.nodata_value, given.validity.nodata_value, unset.nodata_value,
-             "dataset.images.nodata_value");
+  // This describes the files at hand, which need not be marked as the training files were.
+  if (config.is_set_by_user(option::kImageNodata, kTrainingData.images)) {
+    inputs.validity.nodata_value = given.validity.nodata_value;
+  }
   merge_rule(inputs.validity.nodata_rule, given.validity.nodata_rule, unset.nodata_rule, "dataset.images.nodata_rule");
   merge_rule(inputs.validity.alpha, given.validity.alpha, unset.alpha, "dataset.images.alpha");
   require_agreement(given.bands.empty() || std::equal(given.bands.begin(), given.bands.end(), inputs.bands.begin(),

@@ -9,8 +9,8 @@
 
 namespace delta::ml {
 
-// What the model stores wins over defaults, and a config that contradicts it is an error. The config may add validity
-// rules where training left them to the files.
+// What the model stores wins over defaults, and a config that contradicts it is an error. The config may give another
+// nodata value, and add validity rules where training left them to the files.
 Model load_model_for(const std::filesystem::path& path, const config::Config& config);
 
 // An engine that holds the model's weights, on the config's devices.

@@ -9,6 +9,7 @@
 #include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/wording.h"
+#include "imagery/raster_info.h"
 
 namespace delta::ml {
 namespace {
@@ -50,6 +51,10 @@ fs::path destination_for(const imagery::FoundFile& image, const fs::path& output
 void check_clashes(const std::vector<ClassifyJob>& jobs, const fs::path& model) {
   std::set<fs::path> inputs{identity_of(model)};
   for (const ClassifyJob& job : jobs) inputs.insert(identity_of(job.image));
+  for (const ClassifyJob& job : jobs) {
+    if (lower_case(job.image.extension().string()) != ".vrt") continue;
+    for (const fs::path& source : imagery::files_behind(job.image)) inputs.insert(identity_of(source));
+  }
   std::map<fs::path, std::string> contents;
   const auto claim = [&](const fs::path& output, const std::string& content) {
     if (inputs.contains(identity_of(output))) {

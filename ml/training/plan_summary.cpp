@@ -19,6 +19,20 @@ std::string inputs_line(const InputDescription& inputs) {
   return inputs.standardised ? bands + ", standardised" : fmt::format("{}, divided by {}", bands, inputs.divisor);
 }
 
+std::string classes_line(const Dataset& training) {
+  int64_t area = 0;
+  for (const LabelledScene& scene : training.scenes) area += scene.size.area();
+  const auto share = [](int64_t part, int64_t whole) {
+    return 100 * static_cast<double>(part) / static_cast<double>(whole);
+  };
+  std::vector<std::string> classes;
+  for (size_t index = 0; index < training.classes.size(); ++index) {
+    classes.push_back(fmt::format("{} {:.3g}%", training.classes[index].name,
+                                  share(training.class_pixels[index], training.labelled_pixels())));
+  }
+  return fmt::format("{}; {:.3g}% of the pixels are labelled", join(classes), share(training.labelled_pixels(), area));
+}
+
 std::string tiles_line(const Plan& plan) {
   const Extent tile = plan.images.extent();
   const std::string output = plan.shape.output == tile ? "" : " with outputs of " + to_string(plan.shape.output);
@@ -61,6 +75,7 @@ std::string summarise_plan(const config::Config& config, const Plan& plan, const
   };
   line("network", network_line(plan, source), "train.network");
   line("inputs", inputs_line(training.inputs), "dataset.images.preprocess");
+  line("classes", classes_line(training), "dataset.classes, dataset.labels.ignore");
   line("tiles", tiles_line(plan), "io.tile_size, train.batch_size");
   line("augmentation", augmentation_line(plan.sampling), "train.augmentations, train.max_tile_offset");
   line("loss", describe(plan.recipe.loss), "train.loss");

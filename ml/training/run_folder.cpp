@@ -7,8 +7,11 @@
 
 #include "base/atomic_file.h"
 #include "base/wording.h"
+#include "config/includes.h"
 #include "config/yaml.h"
+#include "imagery/files.h"
 #include "ml/model/model.h"
+#include "ml/options/options.h"
 
 namespace delta::ml {
 namespace {
@@ -49,6 +52,10 @@ void check_model_output(const TrainingOutputs& outputs) {
     throw Error(fmt::format("cannot write '{}': models are saved in the .delta format", outputs.model.string()),
                 "end the name in .delta");
   }
+  if (imagery::has_raster_extension(outputs.model) || extension == ".yaml" || extension == ".yml") {
+    throw Error(fmt::format("'{}' is the name of an image or a config, and not of a model", outputs.model.string()),
+                "end the name in .delta");
+  }
   check_output(outputs.model, outputs.overwrite);
   if (outputs.run_folder.empty()) return;
   const auto in_full = [](const fs::path& path) { return fs::weakly_canonical(fs::absolute(path)) / ""; };
@@ -68,12 +75,12 @@ void check_outputs(const TrainingOutputs& outputs) {
   check_output((outputs.run_folder.empty() ? fs::path(kRunsFolder) : outputs.run_folder) / kRunConfigName, true);
 }
 
-RunFolder::RunFolder(const TrainingOutputs& outputs, const config::Value& config)
+RunFolder::RunFolder(const TrainingOutputs& outputs, const config::Config& config)
     : path_(outputs.run_folder.empty() ? create_named_by_time(outputs.configs) : outputs.run_folder),
       metrics_("epoch,step,seconds,learning_rate,loss,val_accuracy,val_mean_iou\n"),
-      record_{outputs.configs, time_now()} {
+      record_{outputs.configs, config.value(config::kSettings), time_now()} {
   check_vacant(path_);
-  save_config(config);
+  save_config(resolved_config(config));
   save_record(record_, path_);
 }
 

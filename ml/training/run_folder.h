@@ -28,7 +28,7 @@ void check_outputs(const TrainingOutputs& outputs);
 class RunFolder {
  public:
   // Creates the folder, and claims it by saving the config there.
-  RunFolder(const TrainingOutputs& outputs, const config::Value& config);
+  RunFolder(const TrainingOutputs& outputs, const config::Config& config);
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path model_path() const;

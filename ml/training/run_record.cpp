@@ -11,6 +11,7 @@
 
 #include "base/atomic_file.h"
 #include "base/log.h"
+#include "base/wording.h"
 #include "config/json.h"
 #include "config/text_file.h"
 
@@ -39,12 +40,29 @@ std::optional<RunRecord> read_record(const fs::path& folder) {
   try {
     Value fields = config::parse_json(config::read_text_file(folder / kRunRecordName, "record"));
     if (!fields.is_map()) return std::nullopt;
-    RunRecord record{.started = fields["started"].text(), .finished = fields["finished"].text()};
+    RunRecord record{
+        .settings = fields["settings"], .started = fields["started"].text(), .finished = fields["finished"].text()};
     for (const Value& name : fields["configs"].items()) record.configs.push_back(folder / name.text());
     return record;
   } catch (const Error&) {
     return std::nullopt;
   }
+}
+
+// "depth was 3", for each setting that both have.
+std::vector<std::string> differences(const Value& then, const Value& now, bool only_from_flags) {
+  std::vector<std::string> found;
+  for (const config::Member& setting : now.members()) {
+    const Value* earlier = then.find(setting.key);
+    if (earlier == nullptr || *earlier == setting.value) continue;
+    if (setting.value.is_map()) {
+      for (const std::string& part : differences(*earlier, setting.value, only_from_flags))
+        found.push_back(setting.key + "." + part);
+    } else if (!only_from_flags || setting.value.location().line == 0) {
+      found.push_back(fmt::format("{} was {}", setting.key, earlier->describe()));
+    }
+  }
+  return found;
 }
 
 struct Candidate {
@@ -89,13 +107,15 @@ void save_record(const RunRecord& record, const fs::path& run_folder) {
     configs.items().emplace_back(identity_of(file).lexically_proximate(identity_of(run_folder)).string());
   }
   const Value finished = record.finished.empty() ? Value() : Value(record.finished);
-  write_file(
-      run_folder / kRunRecordName,
-      config::to_json(Value::map({{"configs", configs}, {"started", record.started}, {"finished", finished}}), 2) +
-          "\n");
+  write_file(run_folder / kRunRecordName, config::to_json(Value::map({{"configs", configs},
+                                                                      {"settings", record.settings},
+                                                                      {"started", record.started},
+                                                                      {"finished", finished}}),
+                                                          2) +
+                                              "\n");
 }
 
-fs::path newest_finished_run(const std::vector<fs::path>& configs) {
+fs::path newest_finished_run(const std::vector<fs::path>& configs, const Value& settings) {
   std::vector<Candidate> runs = runs_of(configs);
   // A run's own saved config stands for that run.
   for (const fs::path& file : configs) {
@@ -103,8 +123,10 @@ fs::path newest_finished_run(const std::vector<fs::path>& configs) {
     const std::optional<RunRecord> record = file.filename() == kRunConfigName ? read_record(folder) : std::nullopt;
     if (record && !record->started.empty()) runs = {{folder, *record, true}};
   }
-  const auto rank = [](const Candidate& run) {
-    return std::tuple(!run.record.finished.empty(), run.has_same_configs, run.record.finished, run.record.started);
+  const auto rank = [&](const Candidate& run) {
+    const bool is_as_set = differences(run.record.settings, settings, true).empty();
+    return std::tuple(!run.record.finished.empty(), run.has_same_configs, is_as_set, run.record.finished,
+                      run.record.started);
   };
   const auto best = std::ranges::max_element(runs, {}, rank);
   const std::string name = configs.back().string();
@@ -118,6 +140,11 @@ fs::path newest_finished_run(const std::vector<fs::path>& configs) {
                 fmt::format("to use what '{}' has saved, name it before the config", best->folder.string()));
   }
   log::note(fmt::format("Using the run {} [MODEL]", best->folder.string()));
+  constexpr const char* kNameIt = "train with this config first, or name the run that you mean";
+  if (!best->has_same_configs) log::warning("that run was made from more or fewer configs than these", kNameIt);
+  if (const auto changed = differences(best->record.settings, settings, false); !changed.empty()) {
+    log::warning("that run was made with other settings: " + join(changed), kNameIt);
+  }
   for (const Candidate& run : runs) {
     if (!run.record.finished.empty() || run.record.started < best->record.started) continue;
     log::note(fmt::format("The later run {} has not finished", run.folder.string()));

@@ -87,7 +87,7 @@ TrainingResult train(Config config, const TrainingOutputs& outputs) {
   TrainingStep step(engine, plan.recipe, plan.images, plan.sampling.seed);
   step.initialise();
   throw_if_interrupted();
-  RunFolder folder(outputs, resolved_config(config));
+  RunFolder folder(outputs, config);
   const auto validate = [&] { return score_dataset(engine, model, *data.validation, "validating").confusion; };
   TrainingLoop loop({config, plan, data.training, step, folder, validate, make_pacer(plan, data), start});
   run_and_save(loop, step, model, folder);

@@ -61,6 +61,9 @@ TEST(Expressions, ResultsAreReadAgainAsValues) {
   EXPECT_EQ(expanded("[{{ n }}, {{ max(n, 7) }}]"), yaml("[5, 7]"));
   EXPECT_EQ(expanded("[ab]*{{ n }}[0-9]"), Value("[ab]*5[0-9]"));
   EXPECT_EQ(expanded("{{ 'a/b/c.tif' | dirname | basename }}{{ '_x' if n > 9 }}"), Value("b"));
+  EXPECT_EQ(expanded("{{ env.DELTA_TEST_EPOCHS | string }}"), Value("012"));
+  EXPECT_EQ(expanded("{{ n +\n 1 }}\n"), Value(6));
+  EXPECT_EQ(expanded("{{ [1 if a else 2, not 'False', not 'north'] }}", "{a: no}"), yaml("[2, true, false]"));
   setenv("DELTA_TEST_TEXT", "{{ n }}: #1", 1);
   EXPECT_EQ(expanded("{{ env.DELTA_TEST_TEXT }}"), Value("{{ n }}: #1"));
 }
@@ -72,6 +75,8 @@ TEST(Expressions, SlipsNameTheLineTheCauseAndTheRemedy) {
   setenv("DELTA_TEST_EPOCHS", "12", 1);
   refuses("{{ size }}", "did you mean 'sizes'");
   refuses("{{ net.width }}", "no key 'width'");
+  refuses("{{ sizes[typo] | default(1) }}", "'typo' is not defined");
+  refuses("{{ (typo + 1) | default(1) }}", "'typo' is not defined");
   refuses("{{ sizes[3] }}", "no item 3");
   refuses("{{ env.DELTA_TEST_UNSET }}", "DELTA_TEST_UNSET is not set");
   refuses("{{ env.DELTA_TEST_EPOCHS * 2 }}", "| int");

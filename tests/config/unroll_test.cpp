@@ -62,6 +62,7 @@ TEST(Unrolling, SlipsPointAtTheirLine) {
   refuses(templates + "layers: [a]", {"c.yaml:3", "a -> b -> a"});
   refuses(templates + "layers: [t]", {"c.yaml:4 (used at c.yaml:5)", "'n' is not defined"});
   refuses(templates + "layers: [t: {n: 1, m: 2}]", {"c.yaml:5", "does not use 'm'"});
+  refuses(templates + "layers: [a: {n: 1}]", {"c.yaml:5", "does not use 'n'"});
   refuses(templates + "layers: [t: {n: 1, name: y}]", {"c.yaml:5", "has that already"});
   refuses("\nlayers: [for: {rnage: 2, iterate: []}]", {"c.yaml:2", "did you mean 'range'"});
   refuses("\nlayers: [for: {range: 2}]", {"c.yaml:2", "'iterate' of 'for' is missing"});

@@ -6,6 +6,7 @@ namespace delta {
 namespace {
 
 using testing::contents_of;
+using testing::mentions;
 using testing::read_band;
 using testing::Words;
 
@@ -43,6 +44,18 @@ TEST_F(Classify, NamesItsOutputsAndReplacesThemOnlyWhenTold) {
   EXPECT_EQ(succeeds({"classify", "run", "images", "-o", "maps"}).out, "maps/a.tif\nmaps/b.tif\n");
 }
 
+TEST_F(Classify, WarnsOfAnotherNodataValueAndTakesTheOverride) {
+  succeeds(small_run({"--epochs", "1", "--set", "dataset.images.nodata_value=0", "--output-dir", "zero"}));
+  testing::write_raster(
+      folder / "tagged.tif",
+      {.bands = 2, .type = GDT_UInt16, .value = [](int row, int, int) { return 2000 + row; }, .nodata = 2000});
+  EXPECT_TRUE(
+      mentions(succeeds({"classify", "zero", "tagged.tif"}).err, {"declares the nodata value 2000", "64 valid"}));
+  EXPECT_TRUE(mentions(
+      succeeds({"classify", "zero", "tagged.tif", "--overwrite", "--set", "dataset.images.nodata_value=file"}).err,
+      {"56 valid"}));
+}
+
 TEST_F(Classify, RefusesBadInputAndLeavesNothing) {
   const std::string model = contents_of(folder / "m.delta");
   folder.write("cut.delta", model.substr(0, model.size() - 100));
@@ -53,6 +66,12 @@ TEST_F(Classify, RefusesBadInputAndLeavesNothing) {
   EXPECT_TRUE(refuses({"classify", "m.delta", "images", "absent.tif", "-o", "maps"}, 1, {"absent.tif"}));
   EXPECT_TRUE(refuses({"classify", "m.delta", "images", "broken.tif", "-o", "maps"}, 1, {"broken.tif"}));
   EXPECT_TRUE(refuses({"classify", "m.delta", "images", "three.tif", "-o", "maps"}, 1, {"three.tif", "3 bands"}));
+  std::filesystem::resize_file(folder / "images/b.tif", std::filesystem::file_size(folder / "images/b.tif") - 9);
+  EXPECT_TRUE(refuses({"classify", "m.delta", "images", "-o", "maps"}, 1, {"b.tif", "truncated"}));
+  folder.write("stack.vrt",
+               "<VRTDataset rasterXSize='45' rasterYSize='52'><VRTRasterBand band='1'><SimpleSource>"
+               "<SourceFilename>images/a.tif</SourceFilename></SimpleSource></VRTRasterBand></VRTDataset>");
+  EXPECT_TRUE(refuses({"classify", "m.delta", "stack.vrt", "-o", "images/a.tif", "--overwrite"}, 1, {"is an input"}));
   EXPECT_TRUE(refuses({"classify", "m.delta"}, 2, {"no images"}));
   EXPECT_TRUE(refuses({"test", "m.delta", "--image", "images/a.tif", "--label", "labels/b.tif"}, 1,
                       {"b.tif", "size_mismatch"}));

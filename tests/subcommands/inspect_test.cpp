@@ -81,6 +81,9 @@ TEST_F(Inspection, DumpGivesEachValueAndItsOrigin) {
   EXPECT_TRUE(dumped["dataset"]["classes"].is_null());
   EXPECT_EQ(json({"dump", "main.yaml", "--plan"})["dataset"]["classes"].items().size(), 2u);
 
+  EXPECT_EQ(json({"dump", "--set", "train.network.params.width={{ 2 * 3 }}"})["train"]["network"]["params"]["width"],
+            Value(6));
+
   Value origins = json({"dump", "main.yaml", "--origins", "--set", "train.epochs=2"});
   for (const auto& [key, origin] : {std::pair{"train.batch_size", "main.yaml:3"},
                                     {"io.tile_size", "small.yaml:2"},

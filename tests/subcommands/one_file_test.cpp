@@ -112,6 +112,14 @@ TEST_F(OneFile, TestAndEvaluateUseItsNewestFinishedRun) {
       mentions(testing::run_delta(moved.path(), {"test", "project/crops.yaml"}).err, {"Using the run project/wanted"}));
 }
 
+TEST_F(OneFile, TheSettingsThatAreSetChooseTheRun) {
+  folder.write("crops.yaml", "include: [data.yaml, small.yaml]\nsettings: {n: 1}\ntrain: {total_steps: '{{ n }}'}");
+  succeeds({"train", "crops.yaml", "--set", "settings.n=2", "--output-dir", "two"});
+  succeeds({"train", "crops.yaml", "--set", "settings.n=3", "--output-dir", "three"});
+  EXPECT_TRUE(mentions(succeeds({"test", "crops.yaml", "--set", "settings.n=2"}).err, {"Using the run two"}));
+  EXPECT_TRUE(mentions(succeeds({"test", "crops.yaml"}).err, {"Using the run three", "other settings: n was 3"}));
+}
+
 TEST_F(OneFile, MeansTheSameHoweverItWasSaved) {
   folder.write("clean.txt", "images/a.tif\nimages/b.tif\n");
   folder.write("clean.yaml", R"(

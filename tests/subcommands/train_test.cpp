@@ -80,7 +80,7 @@ TEST_F(Train, GivesTheUsersOwnUnpaddedNetworkNasaDeltasDefaults) {
 }
 
 TEST_F(Train, SavesTheModelSoFarWhenInterrupted) {
-  for (const int signal : {SIGINT, SIGTERM}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     const std::string run = std::to_string(signal);
     testing::RunningProgram program(folder.path(),
                                     small_run({"--epochs", "1000000", "-v", "--output-dir", run, "-o", "m.delta"}));
@@ -115,6 +115,42 @@ TEST_F(Train, RefusesBadDataBeforeTraining) {
   EXPECT_TRUE(refuses_setting("test.images=one_band.tif", {"one_band.tif", "1 band"}));
 }
 
+TEST_F(Train, SaysWhatIsOddAboutItsData) {
+  const auto write_image = [&](const char* name, GDALDataType type, const Words& band_names) {
+    testing::write_raster(folder / name, {.rows = 47,
+                                          .columns = 29,
+                                          .bands = 2,
+                                          .type = type,
+                                          .value = [](int row, int, int) { return row; },
+                                          .band_names = band_names});
+  };
+  std::filesystem::copy_file(folder / "other/label.tif", folder / "labels/mask_1.tif");
+  std::filesystem::copy_file(folder / "other/label.tif", folder / "labels/mask_2.tif");
+  const Words run = {
+      "train",         "small.yaml", "--image", "odd",   "--label",
+      "labels/mask_*", "--epochs",   "1",       "--set", "test={images: odd/tile_1.tif, labels: labels/mask_1.tif}"};
+  write_image("odd/tile_1.tif", GDT_Byte, {"red", "green"});
+  write_image("odd/tile_2.tif", GDT_UInt16, {"nir", "red"});
+  EXPECT_TRUE(refuses(run, 1, {"tile_1.tif' has a band 'green'", "tile_2.tif' has none"}));
+  write_image("odd/tile_2.tif", GDT_UInt16, {"green", "red"});
+  EXPECT_TRUE(mentions(succeeds(run).err, {"'tile_1.tif' with 'mask_1.tif'", "holds bytes", "both training and test",
+                                           "100% of the pixels are labelled"}));
+}
+
+TEST_F(Train, RefusesLabelsInAnotherCrsThatHasNoCode) {
+  const auto place = [&](const char* name, const char* crs) {
+    testing::write_raster(
+        folder / name,
+        {.value = [](int row, int, int) { return row % 2; }, .transform = testing::kUtmGrid, .crs = crs});
+  };
+  const Words run = {"train", "small.yaml", "--image", "i.tif", "--label", "l.tif", "--epochs", "1"};
+  place("i.tif", "EPSG:32633");
+  place("l.tif", "+proj=tmerc +lon_0=-100 +k=0.9996 +x_0=500000 +datum=WGS84");
+  EXPECT_TRUE(refuses(run, 1, {"a CRS without a code"}));
+  place("l.tif", "+proj=tmerc +lon_0=15 +k=0.9996 +x_0=500000.01 +datum=WGS84");
+  succeeds(run);
+}
+
 TEST_F(Train, RefusesAPlanThatCannotWork) {
   EXPECT_TRUE(refuses_setting("io.tile_size=15", {"small.yaml:15", "(Concatenate)", "15x15", "14x14", "such as 16"}));
   EXPECT_TRUE(refuses_setting("train.network.layers=[Input: {shape: [~, ~, 2]}, Conv2D: {filters: 3, kernel_size: 1}]",
@@ -130,7 +166,8 @@ TEST_F(Train, RefusesOccupiedOutputs) {
   folder.write("m.delta", "precious");
   EXPECT_TRUE(refuses(small_run({"-o", "m.delta"}), 1, {"m.delta", "--overwrite"}));
   EXPECT_TRUE(refuses(small_run({"--output-dir", "images", "--overwrite"}), 1, {"'images' is occupied"}));
-  EXPECT_TRUE(refuses(small_run({"--output-dir", "run", "-o", "run/config.yaml"}), 1, {"the run itself needs"}));
+  EXPECT_TRUE(refuses(small_run({"--output-dir", "run", "-o", "run/metrics.csv"}), 1, {"the run itself needs"}));
+  EXPECT_TRUE(refuses(small_run({"-o", "labels/a.tif", "--overwrite"}), 1, {"the name of an image"}));
   EXPECT_EQ(contents_of(folder / "m.delta"), "precious");
   EXPECT_EQ(succeeds(small_run({"-o", "m.delta", "--overwrite", "--epochs", "1", "--quiet"})).err.find("Plan"),
             std::string::npos);
