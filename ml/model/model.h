@@ -10,13 +10,31 @@
 
 namespace delta::ml {
 
-// Output channel i of the network is class i.
+struct OutputDescription {
+  enum class Kind {
+    classes,         // channel i scores class i
+    targets,         // each class was trained towards a row of values; with one channel, a binary score
+    reconstruction,  // an autoencoder's copy of its preprocessed input; there are no classes
+  };
+  Kind kind = Kind::classes;
+  // Whether a network that ends in neither softmax nor sigmoid gives logits. Otherwise its output is taken as it is.
+  bool logits = true;
+  // For `targets`, by class. A pixel gets the class with the nearest row; an empty row is a class that is never given.
+  std::vector<std::vector<double>> targets;
+
+  bool operator==(const OutputDescription&) const = default;
+};
+
 struct Model {
   Network network;
   InputDescription inputs;
   imagery::ClassTable classes;
   Extent tile_size;  // in training
   Weights weights;
+  OutputDescription output;
+  // From NASA DELTA or Keras: `inputs` has only the band count, and `classes` may be guessed. load_model_for()
+  // completes them from a config.
+  bool is_foreign = false;
 
   NetworkShape shape() const { return measure_network(network, std::ssize(inputs.bands), tile_size); }
 };

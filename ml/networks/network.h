@@ -18,6 +18,10 @@ struct Layer {
   std::vector<size_t> inputs;  // earlier layers
   config::Config arguments;
   config::Location location;
+  // A batch norm that is not trainable also uses its stored statistics, as in Keras.
+  bool trainable = true;
+  // False has batch norm, dropout and noise behave as in inference, also in training.
+  bool training = true;
 
   // "layer 'merge' (Concatenate)"
   std::string title() const;

@@ -39,8 +39,12 @@ NetworkShape measure_as_it_is(const Network& network, int64_t bands, Extent tile
   Graph graph;
   const NetworkValues values = add_network(graph, network, Shape::image(1, tile, bands), Mode::inference);
   const Shape output = graph.shape(values.logits);
-  NetworkShape shape{output.extent(), output.channels(), values.ends_in_softmax,
-                     footprint(graph, values.images, values.logits), values.weights};
+  NetworkShape shape{output.extent(),
+                     output.channels(),
+                     values.ends_in_softmax,
+                     values.ends_in_sigmoid,
+                     footprint(graph, values.images, values.logits),
+                     values.weights};
   check_fit(network, shape, tile);
   return shape;
 }
@@ -78,6 +82,7 @@ NetworkValues add_network(Graph& graph, const Network& network, const Shape& ima
     }
     graph.name_value(layer.name, outputs.back());
   }
+  values.output = outputs.back();
   values.ends_in_softmax = graph.producer<ops::Softmax>(outputs.back()) != nullptr;
   values.logits = values.ends_in_softmax ? graph.node(outputs.back().node).inputs[0] : outputs.back();
   return values;

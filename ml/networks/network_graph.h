@@ -14,6 +14,7 @@ namespace delta::ml {
 // Names of a program's inputs and outputs.
 inline constexpr const char* kImagesInput = "images";
 inline constexpr const char* kRandomKeyInput = "random_key";
+inline constexpr const char* kKlWeightInput = "kl_weight";  // a scalar: 0 in the first epoch, and then 1
 inline constexpr const char* kProbabilitiesOutput = "probabilities";
 
 enum class Mode { training, inference };
@@ -25,9 +26,13 @@ struct NetworkValues {
   };
 
   Value images;
-  // The input of a last softmax; else the last layer's output.
+  // Both are (batch, rows, columns, channels). `logits` is the input of a last softmax or sigmoid, or else the output.
+  Value output;
   Value logits;
   bool ends_in_softmax = false;
+  bool ends_in_sigmoid = false;
+  // In training, a scalar for the caller to add to the loss: regularizers, and KL terms times kKlWeightInput.
+  std::optional<Value> penalty;
   std::vector<WeightDeclaration> weights;
   std::vector<Value> trainable;
   // For the caller to add after everything that reads those weights.
@@ -45,7 +50,8 @@ struct NetworkShape {
   Extent output;  // centred on the tile
   int64_t output_channels = 0;
   bool ends_in_softmax = false;
-  // Always local.
+  bool ends_in_sigmoid = false;
+  // Not local for a chunk network, or one that needs all of its input.
   Footprint footprint;
   std::vector<WeightDeclaration> weights;
 
