@@ -113,25 +113,49 @@ imagery::ClassTable read_classes(const Value& list) {
   return classes;
 }
 
+using OutputKind = OutputDescription::Kind;
+const std::vector<std::string> kOutputKinds = {"classes", "targets", "reconstruction"};
+
+Value describe_output(const Model& model) {
+  const OutputDescription& output = model.output;
+  Value map = Value::map({{"kind", word_for(output.kind, kOutputKinds)}, {"logits", output.logits}});
+  if (output.kind != OutputKind::reconstruction) map["classes"] = describe_classes(model.classes);
+  if (output.kind == OutputKind::targets) {
+    map["targets"] = Value::list();
+    for (const std::vector<double>& row : output.targets) map["targets"].items().push_back(config::list_of(row));
+  }
+  return map;
+}
+
+OutputDescription read_output(const Value& map) {
+  OutputDescription output{.kind = enum_field<OutputKind>(map, "kind", kOutputKinds),
+                           .logits = field(map, "logits", config::boolean())};
+  if (output.kind == OutputKind::targets) {
+    output.targets = field(map, "targets", config::one_or_more(config::one_or_more(config::number())));
+  }
+  return output;
+}
+
 }  // namespace
 
 Value describe_model(const Model& model) {
-  const Value output = Value::map(
-      {{"kind", "classes"}, {"logits", !model.shape().ends_in_softmax}, {"classes", describe_classes(model.classes)}});
   return Value::map({{"inputs", describe_inputs(model.inputs)},
-                     {"output", output},
+                     {"output", describe_output(model)},
+                     {"foreign", model.is_foreign},
                      {"tile_size", Value::list({model.tile_size.rows, model.tile_size.columns})},
                      {"layers", layers_as_config(model.network)}});
 }
 
 Model read_description(const Value& description) {
   const Value output = part(description, "output");
-  field(output, "kind", config::one_of({"classes"}));
   const auto tile = field(description, "tile_size", config::integer_pair(1, 65536));
-  return {.network = read_layers(part(description, "layers")),
-          .inputs = read_inputs(part(description, "inputs")),
-          .classes = read_classes(part(output, "classes")),
-          .tile_size = {tile[0], tile[1]}};
+  Model model{.network = read_layers(part(description, "layers")),
+              .inputs = read_inputs(part(description, "inputs")),
+              .tile_size = {tile[0], tile[1]},
+              .output = read_output(output),
+              .is_foreign = description.find("foreign") != nullptr && field(description, "foreign", config::boolean())};
+  if (model.output.kind != OutputKind::reconstruction) model.classes = read_classes(part(output, "classes"));
+  return model;
 }
 
 }  // namespace delta::ml

@@ -3,7 +3,10 @@
 #include <fmt/core.h>
 #include <zlib.h>
 
+#include <algorithm>
+
 #include "base/atomic_file.h"
+#include "base/wording.h"
 #include "config/json.h"
 #include "ml/model/description.h"
 #include "ml/model/safetensors.h"
@@ -45,9 +48,29 @@ void check_version(const Metadata& metadata) {
   }
 }
 
+void check_output_kind(const Model& model, int64_t channels) {
+  const auto& targets = model.output.targets;
+  const auto is_given = [](const std::vector<double>& row) { return !row.empty(); };
+  const auto fits = [&](const std::vector<double>& row) { return row.empty() || std::ssize(row) == channels; };
+  switch (model.output.kind) {
+    case OutputDescription::Kind::classes:
+      if (channels != std::ssize(model.classes)) throw Error("its network's outputs are not its classes");
+      break;
+    case OutputDescription::Kind::targets:
+      if (targets.size() != model.classes.size() || !std::ranges::all_of(targets, fits) ||
+          std::ranges::none_of(targets, is_given)) {
+        throw Error("its classes' targets do not fit its network's outputs");
+      }
+      break;
+    case OutputDescription::Kind::reconstruction:
+      if (channels != std::ssize(model.inputs.bands)) throw Error("its network's outputs are not its bands");
+      break;
+  }
+}
+
 void check_weights(const Model& model) {
   const NetworkShape shape = model.shape();
-  if (shape.output_channels != std::ssize(model.classes)) throw Error("its network's outputs are not its classes");
+  check_output_kind(model, shape.output_channels);
   if (shape.weights.size() != model.weights.size()) throw Error("its weights are not those of its network");
   for (const WeightDeclaration& declared : shape.weights) {
     const auto found = model.weights.find(declared.name);
@@ -93,6 +116,15 @@ Model load_model(const fs::path& path) {
   } catch (const Error& error) {
     throw error.at(fmt::format("cannot load the model '{}'", file.string()));
   }
+}
+
+Weights load_weights_in_order(const fs::path& path, const Network&, const std::vector<WeightDeclaration>&) {
+  throw Error(fmt::format("cannot load weights from '{}': HDF5 files cannot be read yet", path.string()));
+}
+
+bool names_hdf5(const fs::path& path) {
+  const std::string extension = lower_case(path.extension().string());
+  return extension == ".h5" || extension == ".hdf5";
 }
 
 }  // namespace delta::ml

@@ -1,4 +1,4 @@
-// A trained model, which is all that classifying needs, and its file, the .delta format of docs/model-format.md.
+// A trained model, which is all that classifying needs, and its files: see docs/model-format.md.
 #pragma once
 
 #include <filesystem>
@@ -39,11 +39,18 @@ struct Model {
   NetworkShape shape() const { return measure_network(network, std::ssize(inputs.bands), tile_size); }
 };
 
-// Equal models give equal bytes.
+// Whether the name ends in .h5 or .hdf5.
+bool names_hdf5(const std::filesystem::path& path);
+
+// In Keras's HDF5 format if names_hdf5(), and otherwise in the .delta format. Equal models give equal bytes.
 void save_model(const Model& model, const std::filesystem::path& path);
 
-// `path` is a .delta file, or a run folder.
+// `path` is a .delta file, a Keras .h5 file, a SavedModel folder or a run folder, whatever its name.
 Model load_model(const std::filesystem::path& path);
+
+// The weights of an .h5 file, with or without a network, given to `network`'s layers in Keras's order and not by name.
+Weights load_weights_in_order(const std::filesystem::path& path, const Network& network,
+                              const std::vector<WeightDeclaration>& declarations);
 
 inline constexpr const char* kModelFileName = "model.delta";  // in a run folder
 
