@@ -16,6 +16,7 @@ class BandStatistics {
   // Takes every `row_step`th row.
   void add(const Pixels& pixels, int64_t row_step = 1);
 
+  int band_count() const { return static_cast<int>(bands_.size()); }
   int64_t count() const { return count_; }
   // These need at least one pixel.
   double mean(int band) const;

@@ -122,7 +122,8 @@ LabelRaster::LabelRaster(RasterInfo info, LabelEncoding encoding, const NodataVa
       lookup_(std::move(lookup)),
       is_rgb_(count_label_bands(*info_) == 3),
       has_alpha_(info_->alpha_band().has_value()),
-      nodata_(nodata_code(*info_, nodata)) {
+      nodata_(nodata_code(*info_, nodata)),
+      raw_nodata_(nodata_) {
   DELTA_ASSERT(encoding != LabelEncoding::automatic);
   if (nodata_ && nodata.source == NodataValue::Source::file) {
     LabelCode code = *nodata_;
@@ -138,18 +139,45 @@ LabelRaster::LabelRaster(RasterInfo info, LabelEncoding encoding, const NodataVa
   if (info_->has_mask) mask_ = std::make_shared<const Raster>(info_, std::vector<int>{}, cache);
 }
 
+void LabelRaster::set_preprocessing(PreprocessingSteps steps) {
+  if (!steps.empty() && encoding_ == LabelEncoding::color) {
+    throw Error(fmt::format("the labels '{}' are read as colours, which cannot be preprocessed", path().string()),
+                "remove labels.preprocess, or set labels.encoding: index");
+  }
+  steps_ = std::move(steps);
+}
+
+LabelCode LabelRaster::preprocessed(double raw) const {
+  const bool substituted = has_step(steps_, PreprocessingStep::Kind::substitute);
+  const double value = apply_steps(steps_, raw);
+  if (raw_nodata_ && raw == static_cast<double>(*raw_nodata_) && (!substituted || std::isnan(value))) return kNoCode;
+  if (std::isnan(value)) {
+    throw Error(fmt::format("the labels '{}' hold {}, for which 'substitute' has no entry", path().string(), raw),
+                "its mapping is indexed by the label's value, from 0; lengthen it, or set labels.nodata_value");
+  }
+  if (std::abs(value) >= 1e18) return kNoCode;
+  if (std::abs(value - std::round(value)) > 1e-6) {
+    throw Error(fmt::format("preprocessing turns the label {} of '{}' into {:g}, which is not a whole number", raw,
+                            path().string(), value),
+                "labels.preprocess must give the classes' values; for other targets, use a mapped loss");
+  }
+  const LabelCode code = std::llround(value);
+  return code == nodata_ && (substituted || lookup_(code) == kNoClass) ? kNoCode : code;
+}
+
 template <class Sample>
 LabelCode LabelRaster::code_of(const Sample* pixel) const {
   if (has_alpha_ && pixel[is_rgb_ ? 3 : 1] == 0) return kNoCode;
   if constexpr (std::is_floating_point_v<Sample>) {
     if (!(std::abs(pixel[0]) < 1e18)) return kNoCode;
-    if (pixel[0] != std::trunc(pixel[0])) {
+    if (steps_.empty() && pixel[0] != std::trunc(pixel[0])) {
       throw Error(fmt::format("the labels '{}' hold {}, which is not a whole number", path().string(), pixel[0]),
                   "if they were resampled, do that again with nearest neighbour");
     }
   }
   const auto channel = [&](int band) { return static_cast<LabelCode>(pixel[band]); };
   const LabelCode raw = is_rgb_ ? channel(0) << 16 | channel(1) << 8 | channel(2) : channel(0);
+  if (!steps_.empty() && (!is_rgb_ || raw == channel(0) * kGrey)) return preprocessed(static_cast<double>(pixel[0]));
   if (raw == nodata_) return kNoCode;
   if (is_rgb_ == (encoding_ == LabelEncoding::color)) return raw;
   if (is_rgb_) {

@@ -55,6 +55,10 @@ class LabelRaster {
 
   const std::filesystem::path& path() const { return info_->path; }
 
+  // For values, not colours. Nodata is found before the steps, unless `substitute` gives it a value, and after them,
+  // unless mere arithmetic has led to a class.
+  void set_preprocessing(PreprocessingSteps steps);
+
   // For classes that were found by reading the codes.
   void set_lookup(ClassLookup lookup) { lookup_ = std::move(lookup); }
 
@@ -63,6 +67,7 @@ class LabelRaster {
   void read_classes(const Window& window, std::vector<int32_t>& classes) const;
 
  private:
+  LabelCode preprocessed(double raw) const;
   template <class Sample>
   LabelCode code_of(const Sample* pixel) const;
   template <class Value, class Translate>
@@ -73,7 +78,9 @@ class LabelRaster {
   ClassLookup lookup_;
   bool is_rgb_;
   bool has_alpha_;
-  std::optional<LabelCode> nodata_;  // an index, or the colour of an RGB file
+  std::optional<LabelCode> nodata_;      // an index, or the colour of an RGB file
+  std::optional<LabelCode> raw_nodata_;  // the same, but it yields to no class
+  PreprocessingSteps steps_;
   std::shared_ptr<const Raster> raster_;
   std::shared_ptr<const Raster> mask_;
 };

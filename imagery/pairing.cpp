@@ -182,4 +182,22 @@ std::vector<FilePair> pair_files(FoundFiles images, const FoundFiles& labels, Pa
   return by_position ? pair_by_position(images, labels) : pair_by_name(images, labels, unpaired);
 }
 
+FoundFiles find_images_among_labels(const FileSelection& images, const FileSelection& labels) {
+  FoundFiles found = find_files(images);
+  if (found.listed || labels.empty()) return found;
+  std::set<std::filesystem::path> label_paths;
+  try {
+    for (const FoundFile& file : find_files(labels).files) {
+      label_paths.insert(std::filesystem::absolute(file.path).lexically_normal());
+    }
+  } catch (const Error&) {
+    return found;  // the labels are not needed, so they need not be there
+  }
+  FoundFiles others = found;
+  std::erase_if(others.files, [&](const FoundFile& file) {
+    return label_paths.contains(std::filesystem::absolute(file.path).lexically_normal());
+  });
+  return others.files.empty() ? found : others;
+}
+
 }  // namespace delta::imagery

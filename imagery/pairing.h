@@ -20,4 +20,8 @@ struct FilePair {
 // words and numbers that tell the files apart (tile_17, mask_17). The pairs are in the order of the images.
 std::vector<FilePair> pair_files(FoundFiles images, const FoundFiles& labels, PairBy pair_by, Unpaired unpaired);
 
+// The images alone, without the label files that share their folder. `labels` may be empty, or name nothing that
+// exists.
+FoundFiles find_images_among_labels(const FileSelection& images, const FileSelection& labels);
+
 }  // namespace delta::imagery

@@ -156,8 +156,20 @@ void Scene::read(const Window& window, Pixels& pixels) const {
           converter.convert(samples, count, &pixels.values[first * band_count()], &pixels.valid[first]);
     });
   });
-  if (!mask_) return;
-  mask_->for_each_run<uint8_t>(window, [&](const uint8_t* mask, int64_t first, int64_t count) {
+  if (mask_) apply_mask(pixels);
+  for (int64_t pixel = 0; fill_ != 0 && pixel < window.area(); ++pixel) {
+    if (pixels.valid[pixel] == 0) std::fill_n(&pixels.values[pixel * band_count()], band_count(), fill_);
+  }
+}
+
+void Scene::fill_with_nodata() {
+  constexpr long double kLargestFill = 1e10;
+  const long double nodata = nodata_of(info_->bands[bands_[0]], rules_.nodata_value).value_or(0);
+  if (std::abs(nodata) < kLargestFill) fill_ = static_cast<float>(nodata);
+}
+
+void Scene::apply_mask(Pixels& pixels) const {
+  mask_->for_each_run<uint8_t>(pixels.window, [&](const uint8_t* mask, int64_t first, int64_t count) {
     for (int64_t pixel = first; pixel < first + count; ++pixel) {
       if (mask[pixel - first] != 0) continue;
       pixels.valid[pixel] = 0;

@@ -17,7 +17,7 @@ class RasterCache;
 
 struct Pixels {
   Window window;
-  std::vector<float> values;   // (row, column, band); zero where invalid
+  std::vector<float> values;   // (row, column, band); the fill where invalid
   std::vector<uint8_t> valid;  // (row, column)
   int64_t not_finite = 0;      // pixels that are invalid for holding NaN or infinity
 };
@@ -34,6 +34,9 @@ class Scene {
   const std::vector<int>& bands() const { return bands_; }
   int band_count() const { return static_cast<int>(bands_.size()); }
 
+  // Makes the fill the nodata value in place of zero, if that is a number that a network can bear.
+  void fill_with_nodata();
+
   // Whatever lies outside the scene is invalid. Reuses the buffers of `pixels`.
   void read(const Window& window, Pixels& pixels) const;
 
@@ -43,10 +46,13 @@ class Scene {
   bool declares_validity() const;
 
  private:
+  void apply_mask(Pixels& pixels) const;
+
   std::shared_ptr<const RasterInfo> info_;
   std::vector<int> bands_;
   ValidityRules rules_;
   std::optional<int> alpha_;
+  float fill_ = 0;
   std::shared_ptr<const Raster> raster_;  // the bands, then alpha
   std::shared_ptr<const Raster> mask_;
 };

@@ -7,15 +7,21 @@
 #include <variant>
 #include <vector>
 
+#include "imagery/preprocessing.h"
+
 namespace delta::imagery {
+
+// Decides which files of a folder are taken, and the default of `scale`. How a file is read depends on what it holds.
+enum class ImageType { tiff, npy, landsat, worldview, sentinel1 };
 
 struct FileSelection {
   // Files, folders and globs, in order. `directory` goes here too.
   std::vector<std::filesystem::path> files;
   // A text file with a path on each line, relative to the list or else to the working directory.
   std::filesystem::path file_list;
-  // How the names in a folder must end, such as ".tif" or "_mask.png". Empty for any raster.
+  // How the names in a folder must end, such as ".tif" or "_mask.png". Empty for any of the type.
   std::string extension;
+  ImageType type = ImageType::tiff;
 
   bool empty() const { return files.empty() && file_list.empty(); }
 };
@@ -56,6 +62,9 @@ enum class LabelEncoding { automatic, index, color };
 enum class UnknownLabels { error, ignore };
 enum class SizeMismatch { error, crop };
 
+// What a label's preprocessing gives for a pixel that is unlabelled whatever the nodata value is.
+constexpr double kUnlabelledValue = -1e300;
+
 struct LabelSettings {
   FileSelection selection;
   PairBy pair_by = PairBy::automatic;
@@ -65,6 +74,7 @@ struct LabelSettings {
   std::vector<int64_t> ignore;  // values, or colours as 0xRRGGBB
   UnknownLabels unknown = UnknownLabels::error;
   SizeMismatch size_mismatch = SizeMismatch::error;
+  PreprocessingSteps preprocess;
 };
 
 }  // namespace delta::imagery

@@ -10,11 +10,16 @@
 namespace delta::ml {
 namespace {
 
-std::string describe_changes(Orientation orientation) {
+std::string describe_changes(Orientation orientation, const Distortion& distortion) {
   std::string text;
   if (orientation.transposed) text += ", transposed";
   if (orientation.flipped_left_right) text += ", flipped left-right";
   if (orientation.flipped_up_down) text += ", flipped up-down";
+  if (distortion.angle != 0) text += fmt::format(", turned by {:.1f} degrees", distortion.angle);
+  if (distortion.down != 0 || distortion.right != 0) {
+    text += fmt::format(", moved {} down and {} right", distortion.down, distortion.right);
+  }
+  if (distortion.brightness != 1) text += fmt::format(", brightness {:.2f}", distortion.brightness);
   return text;
 }
 
@@ -43,8 +48,8 @@ std::string describe_samples(const Batch& batch, const Dataset& dataset) {
     const Sample& sample = batch.samples[index];
     text +=
         fmt::format("\n  sample {}: {}{}", index, describe_place(*dataset.scenes[sample.scene].image, sample.window),
-                    describe_changes(sample.orientation));
-    if (labels_each == 0) continue;
+                    describe_changes(sample.orientation, sample.distortion));
+    if (labels_each == 0 || dataset.classes.empty()) continue;
     text += ": " + describe_shares(std::span(batch.labels).subspan(index * labels_each, labels_each), dataset.classes);
   }
   return text;

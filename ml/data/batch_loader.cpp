@@ -1,6 +1,6 @@
 #include "ml/data/batch_loader.h"
 
-#include "imagery/labels.h"
+#include "delta/tensor/random.h"
 #include "imagery/scene.h"
 #include "ml/data/read_ahead.h"
 
@@ -11,31 +11,6 @@ using imagery::Size;
 
 // One in use, one ready and one being read.
 constexpr int kBatchesAhead = 3;
-
-// Writes the central `output` pixels of the tile as it looks once oriented.
-template <class Value>
-void copy_oriented(const Value* tile, Size size, int64_t channels, Orientation orientation, Size output,
-                   Value* target) {
-  int64_t down = (orientation.transposed ? 1 : size.columns) * channels;
-  int64_t across = (orientation.transposed ? size.columns : 1) * channels;
-  int64_t origin = 0;
-  if (orientation.flipped_up_down) {
-    origin += (size.rows - 1) * down;
-    down = -down;
-  }
-  if (orientation.flipped_left_right) {
-    origin += (size.columns - 1) * across;
-    across = -across;
-  }
-  origin += (size.rows - output.rows) / 2 * down + (size.columns - output.columns) / 2 * across;
-  for (int64_t row = 0; row < output.rows; ++row, target += output.columns * channels) {
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      const Value* source = tile + origin + row * down + channel;
-      for (int64_t column = 0; column < output.columns; ++column)
-        target[column * channels + channel] = source[column * across];
-    }
-  }
-}
 
 }  // namespace
 
@@ -55,18 +30,36 @@ struct BatchLoader::State {
     batch.samples.resize(settings.batch_size);
     batch.images.resize(settings.batch_size * tile.area() * bands);
     batch.labels.resize(settings.batch_size * output.area());
+    batch.targets.resize(dataset.classes.empty() ? batch.labels.size() * bands : 0);
     for (int index = 0; index < settings.batch_size; ++index) {
       const Sample& sample = batch.samples[index] = sampler.sample(batch.step, index);
       const LabelledScene& scene = dataset.scenes[sample.scene];
+      scene.read_truth(sample.window, classes);
+      augment_labels(classes, tile, sample.orientation, sample.distortion, output,
+                     &batch.labels[index * output.area()]);
       scene.image->read(sample.window, pixels);
-      preprocess(dataset.inputs, pixels.values, pixels.valid);
-      scene.labels->read_classes(sample.window, classes);
-      scene.coverage.mask(sample.window, classes);
-      copy_oriented(pixels.values.data(), tile, bands, sample.orientation, tile,
-                    &batch.images[index * tile.area() * bands]);
-      copy_oriented(classes.data(), tile, 1, sample.orientation, output, &batch.labels[index * output.area()]);
+      find_fill(scene, sample);
+      if (!batch.targets.empty()) {
+        clean = pixels.values;
+        write_image(sample, clean, nullptr, output, &batch.targets[index * output.area() * bands]);
+      }
+      RandomStream noise(settings.seed, batch.step, index, "noise");
+      write_image(sample, pixels.values, &noise, tile, &batch.images[index * tile.area() * bands]);
     }
     return true;
+  }
+
+  // What a turn or shift brings in from beyond the tile is what lies beyond the scene.
+  void find_fill(const LabelledScene& scene, const Sample& sample) {
+    outside.values.resize(dataset.inputs.bands.size());
+    if (!sample.distortion.moves_pixels()) return;
+    scene.image->read({-1, -1, 1, 1}, outside);
+    preprocess(dataset.inputs, outside.values, outside.valid);
+  }
+
+  void write_image(const Sample& sample, std::span<float> values, RandomStream* noise, Size size, float* target) const {
+    preprocess(dataset.inputs, values, pixels.valid, {static_cast<float>(sample.distortion.brightness), noise});
+    augment_image(values, settings.tile_size, outside.values, sample.orientation, sample.distortion, size, target);
   }
 
   const Dataset& dataset;
@@ -74,6 +67,8 @@ struct BatchLoader::State {
   Sampler sampler;
   int64_t step;
   imagery::Pixels pixels;
+  imagery::Pixels outside;
+  std::vector<float> clean;
   std::vector<int32_t> classes;
   ReadAhead<Batch> batches;  // last, as its thread uses all the others
 };

@@ -24,20 +24,29 @@ struct DatasetSettings {
   imagery::LabelSettings labels;
   std::vector<imagery::ClassDeclaration> classes;  // empty to find them from the labels
   std::optional<int64_t> cache_bytes;              // for decoded training data; unset to suit the machine
+  Preprocessing preprocessing{.standardised = true};
+  // For images that are not marked as those were that the model was trained on.
+  std::optional<imagery::NodataValue> own_nodata;
+  int64_t interleaved_blocks = 16;  // how much ground's chunks are mixed at a time
 };
 
 struct LabelledScene {
   std::shared_ptr<const imagery::Scene> image;
-  std::shared_ptr<const imagery::LabelRaster> labels;
-  imagery::Size size;  // the image's
-  Coverage coverage;   // the pixels that count
+  std::shared_ptr<const imagery::LabelRaster> labels;  // null in an unlabelled dataset
+  imagery::Size size;                                  // the image's
+  Coverage coverage;                                   // the pixels that count
+
+  // Class indices, and kNoClass for the pixels that do not count. Without labels, those that count are 0.
+  void read_truth(const imagery::Window& window, std::vector<int32_t>& classes) const;
 };
 
 struct Dataset {
   std::vector<LabelledScene> scenes;
   imagery::ClassTable classes;
-  InputDescription inputs;            // standardised; the caller may change that before making a loader
-  std::vector<int64_t> class_pixels;  // labelled valid pixels of each class, as surveyed
+  InputDescription inputs;
+  // Labelled valid pixels of each class, as surveyed. An unlabelled dataset has no classes, and one count here.
+  std::vector<int64_t> class_pixels;
+  int64_t interleaved_blocks = 16;
 
   int64_t labelled_pixels() const;
 };
@@ -45,6 +54,14 @@ struct Dataset {
 // Reads every pair once, in bounded memory. Finds the classes and band statistics, prints what it decides, and throws
 // at the first thing that would spoil training.
 Dataset survey_training_data(const DatasetSettings& settings);
+
+// The same with the bands, validity rules and preprocessing of a model that is trained further.
+Dataset survey_training_data(const DatasetSettings& settings, const InputDescription& inputs);
+
+// For an autoencoder: every valid pixel counts, and the settings' labels and classes are not used.
+Dataset survey_unlabelled_data(const DatasetSettings& settings);
+Dataset survey_unlabelled_data(const DatasetSettings& settings, const InputDescription& inputs,
+                               const std::string& purpose = "training");
 
 // The same checks for a validation or test set, whose bands, validity rules and classes are the model's and not those
 // of `settings`. `purpose` ("validation", "test") is for messages.

@@ -3,7 +3,6 @@
 
 #include "base/error.h"
 #include "delta/tensor/random.h"
-#include "imagery/labels.h"
 #include "imagery/scene.h"
 #include "ml/data/dataset.h"
 
@@ -63,14 +62,13 @@ std::vector<Plot> choose_plots(const Dataset& dataset, double share) {
 }
 
 std::vector<int64_t> count_classes(const Dataset& dataset, const Plot& plot) {
-  std::vector<int64_t> pixels(dataset.classes.size());
+  std::vector<int64_t> pixels(dataset.class_pixels.size());
   std::vector<int32_t> classes;
   for (const size_t index : plot.scenes) {
     const LabelledScene& scene = dataset.scenes[index];
     for (const Window& window : cut_into_windows(plot.window, {256, 1024})) {
       if (!scene.coverage.any(window)) continue;
-      scene.labels->read_classes(window, classes);
-      scene.coverage.mask(window, classes);
+      scene.read_truth(window, classes);
       for (const int32_t label : classes) {
         if (label != imagery::kNoClass) ++pixels[label];
       }
@@ -94,7 +92,7 @@ bool leaves_most_of_each_class(const Dataset& training, const Dataset& held, con
 Dataset hold_out(Dataset& training, double share, uint64_t seed) {
   DELTA_ASSERT(share >= 0 && share < 1);
   Dataset held{.classes = training.classes, .inputs = training.inputs};
-  held.class_pixels.resize(training.classes.size());
+  held.class_pixels.resize(training.class_pixels.size());
   for (const LabelledScene& scene : training.scenes) {
     held.scenes.push_back({scene.image, scene.labels, scene.size, Coverage(scene.size)});
   }

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "delta/tensor/random.h"
 #include "imagery/band_statistics.h"
 #include "imagery/scene.h"
 
@@ -17,6 +18,7 @@ namespace {
 
 using imagery::Alpha;
 using imagery::RasterInfo;
+using StepKind = imagery::PreprocessingStep::Kind;
 
 // Empty if either side has no names, or if they have none in common: many programs fill them with the file's name.
 std::vector<int> match_by_name(const RasterInfo& info, const InputDescription& inputs) {
@@ -58,7 +60,7 @@ bool out_of_range(const InputBand& band, const imagery::BandStatistics& seen, in
   const bool wild = seen.minimum(index) < band.minimum - 20 * range || seen.maximum(index) > band.maximum + 20 * range;
   const bool crowded = seen.maximum(index) - seen.minimum(index) < kSliver * band.deviation &&
                        std::abs(seen.mean(index)) < kSliver * std::abs(band.mean);
-  return band.deviation > 0 && (outside || wild || crowded);
+  return range > 0 && (outside || wild || crowded);
 }
 
 double two_digits(double value) {
@@ -101,24 +103,76 @@ bool warn_if_other_nodata(const InputDescription& inputs, const imagery::Scene& 
   return true;
 }
 
+void check_substituted(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid) {
+  for (size_t index = 0; index < values.size(); ++index) {
+    if (!std::isnan(values[index])) continue;
+    if (valid[index / inputs.bands.size()] != 0) {
+      throw Error("an image holds a value for which the preprocessing step 'substitute' has no entry",
+                  "its mapping is indexed by the pixel's value, from 0; lengthen it, or clip the values first");
+    }
+    values[index] = 0;
+  }
+}
+
+void apply_steps(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid,
+                 const TrainingChanges& changes) {
+  for (const imagery::PreprocessingStep& step : inputs.steps) {
+    apply_step(step, values);
+    if (step.kind == StepKind::substitute) check_substituted(inputs, values, valid);
+    if (step.kind != StepKind::gauss_mult_noise || changes.noise == nullptr) continue;
+    for (float& value : values) value *= static_cast<float>(1 + step.arguments[0] * changes.noise->normal());
+  }
+  if (changes.brightness == 1) return;
+  for (float& value : values) value *= changes.brightness;
+}
+
+float mean_after_steps(const InputDescription& inputs, size_t band) {
+  return static_cast<float>(inputs.steps.empty() ? inputs.bands[band].mean : inputs.bands[band].mean_after_steps);
+}
+
 }  // namespace
 
-void preprocess(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid) {
+bool same_in_prediction(Preprocessing first, Preprocessing second) {
+  for (Preprocessing* each : {&first, &second}) {
+    std::erase_if(each->steps, [](const auto& step) { return step.kind == StepKind::gauss_mult_noise; });
+    // Standardising undoes any scaling just before it.
+    while (each->standardised && !each->steps.empty() && each->steps.back().kind == StepKind::scale) {
+      each->steps.pop_back();
+    }
+  }
+  return first.standardised == second.standardised && first.steps == second.steps;
+}
+
+std::string describe(const Preprocessing& preprocessing) {
+  std::vector<std::string> parts;
+  for (const imagery::PreprocessingStep& step : preprocessing.steps) parts.push_back(describe(step));
+  if (preprocessing.standardised) parts.emplace_back("standardised");
+  return parts.empty() ? "not preprocessed" : join(parts);
+}
+
+Standardisation standardisation_of(const InputDescription& inputs, size_t band) {
+  const InputBand& known = inputs.bands[band];
+  if (!inputs.standardised) return {.gain = known.deviation > 0 ? 1.0F : 0.0F};
+  const double deviation = inputs.steps.empty() ? known.deviation : known.deviation_after_steps;
+  return {mean_after_steps(inputs, band), deviation > 0 ? static_cast<float>(1 / deviation) : 0};
+}
+
+void preprocess(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid,
+                const TrainingChanges& changes) {
   const size_t bands = inputs.bands.size();
   DELTA_ASSERT(values.size() == valid.size() * bands);
-  // Band by band, in runs that stay in the first-level cache.
+  const bool keeps_fill = inputs.fill == Fill::nodata;
+  // In runs that stay in the first-level cache.
   constexpr size_t kRun = 512;
   for (size_t first = 0; first < valid.size(); first += kRun) {
-    const size_t end = std::min(first + kRun, valid.size());
-    for (size_t index = 0; index < bands; ++index) {
-      const InputBand& band = inputs.bands[index];
-      const auto mean = static_cast<float>(band.mean);
-      const float shift = inputs.standardised ? mean : 0;
-      const double divisor = inputs.standardised ? band.deviation : inputs.divisor;
-      const float gain = band.deviation > 0 ? static_cast<float>(1 / divisor) : 0;
-      for (size_t pixel = first; pixel < end; ++pixel) {
-        float& value = values[pixel * bands + index];
-        value = ((valid[pixel] != 0 ? value : mean) - shift) * gain;
+    const size_t count = std::min(kRun, valid.size() - first);
+    apply_steps(inputs, values.subspan(first * bands, count * bands), valid.subspan(first, count), changes);
+    for (size_t band = 0; band < bands; ++band) {
+      const float mean = mean_after_steps(inputs, band);
+      const Standardisation last = standardisation_of(inputs, band);
+      for (size_t pixel = first; pixel < first + count; ++pixel) {
+        float& value = values[pixel * bands + band];
+        value = ((valid[pixel] != 0 || keeps_fill ? value : mean) - last.shift) * last.gain;
       }
     }
   }
@@ -128,6 +182,13 @@ imagery::Scene open_for_model(const std::filesystem::path& path, const InputDesc
                               const std::shared_ptr<imagery::RasterCache>& cache) {
   RasterInfo info = imagery::read_raster_info(path);
   imagery::ValidityRules rules = inputs.validity;
+  if (inputs.raw_values) {
+    for (imagery::BandInfo& band : info.bands) {
+      band.scale = 1;
+      band.offset = 0;
+    }
+    if (rules.alpha == Alpha::automatic && std::ssize(info.bands) == inputs.file_bands) rules.alpha = Alpha::data;
+  }
   // The training files had no alpha band, so the model cannot say what this one is.
   if (rules.alpha == Alpha::automatic && info.alpha_band()) {
     rules.alpha = *info.alpha_band() == inputs.file_bands ? Alpha::mask : imagery::judge_alpha({info}, cache);
@@ -138,7 +199,9 @@ imagery::Scene open_for_model(const std::filesystem::path& path, const InputDesc
                   [](int index, const InputBand& band) { return index + 1 == band.number; })) {
     log::note(fmt::format("The bands of '{}' are matched to the model's by name", path.string()));
   }
-  return {std::move(info), std::move(bands), rules, cache};
+  imagery::Scene scene(std::move(info), std::move(bands), rules, cache);
+  if (inputs.fill == Fill::nodata) scene.fill_with_nodata();
+  return scene;
 }
 
 bool warn_if_out_of_range(const InputDescription& inputs, const imagery::BandStatistics& statistics,

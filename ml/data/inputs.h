@@ -10,6 +10,10 @@
 
 #include "imagery/settings.h"
 
+namespace delta {
+class RandomStream;
+}
+
 namespace delta::imagery {
 class BandStatistics;
 class RasterCache;
@@ -26,24 +30,58 @@ struct InputBand {
   double deviation = 1;  // 0 for a band that was constant, which is fed as zero
   double minimum = 0;
   double maximum = 0;
+  // After the preprocessing steps, if there are any.
+  double mean_after_steps = 0;
+  double deviation_after_steps = 1;
 
   bool operator==(const InputBand&) const = default;
 };
+
+struct Preprocessing {
+  imagery::PreprocessingSteps steps;
+  bool standardised = false;  // after the steps
+};
+
+// Whether the two give a trained network the same input; noise is for training only.
+bool same_in_prediction(Preprocessing first, Preprocessing second);
+// "divided by 1024, standardised"
+std::string describe(const Preprocessing& preprocessing);
+
+// What the network is fed for an invalid pixel: its band's mean, or the preprocessed nodata value, as in NASA DELTA.
+enum class Fill { mean, nodata };
 
 struct InputDescription {
   int file_bands = 0;            // bands in each training file, without an alpha band that is a mask
   std::vector<InputBand> bands;  // the network's input channels, in order
   imagery::ValidityRules validity;
   double pixel_size = 0;  // in metres; 0 if unknown
-  // The network is fed (value - mean) / deviation if standardised, and otherwise value / divisor.
+  // Values go through the steps, and are then standardised.
+  imagery::PreprocessingSteps steps;
   bool standardised = true;
-  double divisor = 1;
+  Fill fill = Fill::mean;
+  // As in NASA DELTA, a scale and offset that a file declares are not applied, and an alpha band can be imagery.
+  bool raw_values = false;
 
+  Preprocessing preprocessing() const { return {steps, standardised}; }
   bool operator==(const InputDescription&) const = default;
 };
 
-// Turns pixel-interleaved `values` into the network's input, in place. Invalid pixels get their band's mean first.
-void preprocess(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid);
+// The last stage of preprocessing: the network is fed (value - shift) * gain. The gain of a constant band is 0.
+struct Standardisation {
+  float shift = 0;
+  float gain = 1;
+};
+Standardisation standardisation_of(const InputDescription& inputs, size_t band);
+
+// What only a training sample undergoes.
+struct TrainingChanges {
+  float brightness = 1;           // a factor, between the steps and the standardisation
+  RandomStream* noise = nullptr;  // for gauss_mult_noise
+};
+
+// Turns pixel-interleaved `values`, as a scene from open_for_model() gives them, into the network's input, in place.
+void preprocess(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid,
+                const TrainingChanges& changes = {});
 
 // Opens an image with the bands that a model needs, in its order: by name if both sides have names, else by number.
 imagery::Scene open_for_model(const std::filesystem::path& path, const InputDescription& inputs,

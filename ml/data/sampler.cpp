@@ -13,6 +13,10 @@ namespace delta::ml {
 namespace {
 
 using imagery::Size;
+using imagery::Window;
+
+constexpr int64_t kPatchSide = 64;       // in pixels
+constexpr int64_t kPatchesInBlock = 16;  // a block of io.interleave_blocks is 256 pixels square
 
 // The grid of tiles along one axis of one scene. Tiles that would overhang the scene are moved inside it.
 class GridAxis {
@@ -20,16 +24,17 @@ class GridAxis {
   GridAxis(const SamplingSettings& settings, Size scene, int64_t Size::*axis)
       : output_(settings.label_size().*axis),
         margin_((settings.tile_size.*axis - output_) / 2),
-        step_(output_ - settings.tile_overlap.*axis),
+        step_(settings.step ? (*settings.step).*axis : output_ - settings.tile_overlap.*axis),
         last_(std::max<int64_t>(0, scene.*axis - settings.tile_size.*axis)),
-        max_offset_(last_ == 0 ? 0 : std::min(step_ - 1, settings.max_tile_offset.value_or(step_))) {}
+        max_offset_(last_ == 0 ? 0 : std::min(step_ - 1, settings.max_tile_offset.value_or(step_))),
+        tiles_in_patch_(settings.step ? ceil_div(kPatchSide, step_) : 1) {}
 
   int64_t max_offset() const { return max_offset_; }
+  int64_t tiles_in_patch() const { return tiles_in_patch_; }
   int64_t tiles(int64_t offset) const { return ceil_div(last_ + offset, step_) + 1; }
   int64_t start(int64_t tile, int64_t offset) const { return std::clamp<int64_t>(tile * step_ - offset, 0, last_); }
   int64_t output_start(int64_t tile, int64_t offset) const { return start(tile, offset) + margin_; }
-  // The length that a tile's output sweeps as the offset goes from its largest to zero.
-  int64_t sweep(int64_t tile) const { return start(tile, 0) - start(tile, max_offset_) + output_; }
+  int64_t output_end(int64_t tile, int64_t offset) const { return output_start(tile, offset) + output_; }
 
  private:
   int64_t output_;
@@ -37,12 +42,73 @@ class GridAxis {
   int64_t step_;
   int64_t last_;
   int64_t max_offset_;
+  int64_t tiles_in_patch_;
+};
+
+// A scene's tiles at one offset. Windows named `tiles` are in steps of the grid.
+class Grid {
+ public:
+  // Without an offset, each tile stands for all the ground that it sweeps as the offset varies.
+  Grid(const SamplingSettings& settings, const LabelledScene& scene, std::optional<Size> offset)
+      : coverage_(scene.coverage),
+        down_(settings, scene.size, &Size::rows),
+        across_(settings, scene.size, &Size::columns),
+        most_(offset.value_or(max_offset())),
+        least_(offset.value_or(Size{})) {}
+
+  Size max_offset() const { return {down_.max_offset(), across_.max_offset()}; }
+  int64_t top_of(int64_t row) const { return down_.start(row, most_.rows); }
+  int64_t left_of(int64_t column) const { return across_.start(column, most_.columns); }
+
+  Window patch_at(int64_t row, int64_t column) const {
+    return intersection({row, column, down_.tiles_in_patch(), across_.tiles_in_patch()}, all_tiles());
+  }
+  std::vector<Window> patches() const {
+    return cut_into_windows(all_tiles(), {down_.tiles_in_patch(), across_.tiles_in_patch()});
+  }
+
+  template <class Visit>
+  void for_each_labelled(const Window& tiles, Visit visit) const {
+    for (int64_t row = tiles.row; row < tiles.end_row(); ++row) {
+      for (int64_t column = tiles.column; column < tiles.end_column(); ++column) {
+        if (coverage_.any(outputs_of({row, column, 1, 1}))) visit(row, column);
+      }
+    }
+  }
+
+  int64_t count_labelled(const Window& tiles) const {
+    if (tiles.area() > 1) {
+      const int64_t covered = coverage_.count(outputs_of(tiles));
+      if (covered == 0) return 0;
+      if (covered == outputs_of(tiles).area()) return tiles.area();
+    }
+    int64_t count = 0;
+    for_each_labelled(tiles, [&](int64_t, int64_t) { ++count; });
+    return count;
+  }
+
+ private:
+  Window all_tiles() const { return {0, 0, down_.tiles(most_.rows), across_.tiles(most_.columns)}; }
+
+  Window outputs_of(const Window& tiles) const {
+    const int64_t top = down_.output_start(tiles.row, most_.rows);
+    const int64_t left = across_.output_start(tiles.column, most_.columns);
+    return {top, left, down_.output_end(tiles.end_row() - 1, least_.rows) - top,
+            across_.output_end(tiles.end_column() - 1, least_.columns) - left};
+  }
+
+  const Coverage& coverage_;
+  GridAxis down_;
+  GridAxis across_;
+  Size most_;
+  Size least_;
 };
 
 void check_settings(const SamplingSettings& settings) {
   const Size output = settings.label_size();
   DELTA_ASSERT(settings.batch_size > 0 && output.rows > 0 && output.columns > 0);
   DELTA_ASSERT(output.rows <= settings.tile_size.rows && output.columns <= settings.tile_size.columns);
+  if (settings.step) return DELTA_ASSERT(settings.step->rows > 0 && settings.step->columns > 0);
   if (settings.tile_overlap.rows >= output.rows || settings.tile_overlap.columns >= output.columns) {
     throw Error(fmt::format("tiles cannot overlap by {}, as the network's output for a tile is only {}",
                             describe(settings.tile_overlap), describe(output)),
@@ -50,83 +116,94 @@ void check_settings(const SamplingSettings& settings) {
   }
 }
 
-Orientation draw_orientation(const SamplingSettings& settings, int64_t step, int index) {
-  RandomStream turn(settings.seed, step, index, "turn");
-  int64_t quarters = 0;
-  if (turn.uniform() < settings.quarter_turn) {
-    quarters = 1 + turn.below(3);
-    if (settings.tile_size.rows != settings.tile_size.columns) quarters = 2;
-  }
-  RandomStream flip(settings.seed, step, index, "flip");
-  const bool left_right = flip.uniform() < settings.flip_left_right;
-  const bool up_down = flip.uniform() < settings.flip_up_down;
-  // A quarter turn clockwise is a transposition and a left-right flip, and a half turn is both flips.
-  return {.transposed = quarters % 2 == 1,
-          .flipped_left_right = left_right != (quarters == 1 || quarters == 2),
-          .flipped_up_down = up_down != (quarters >= 2)};
+[[noreturn]] void fail_without_tiles(const SamplingSettings& settings) {
+  throw Error(fmt::format("every labelled pixel lies {}in the margin that the network cuts off: it makes {} from {}",
+                          settings.step ? "between the chunks or " : "", describe(settings.label_size()),
+                          describe(settings.tile_size)),
+              settings.step ? "lower train.stride, or use larger scenes"
+                            : "use larger scenes, or a network whose convolutions have padding: same");
+}
+
+// Not std::shuffle, whose result differs between standard libraries.
+template <class Item>
+void shuffle(std::vector<Item>& items, RandomStream random) {
+  for (int64_t left = std::ssize(items); left > 1; --left) std::swap(items[random.below(left)], items[left - 1]);
 }
 
 }  // namespace
 
-Sampler::Sampler(const Dataset& dataset, const SamplingSettings& settings) : dataset_(dataset), settings_(settings) {
+Sampler::Sampler(const Dataset& dataset, const SamplingSettings& settings)
+    : dataset_(dataset), settings_(settings), patches_in_group_(kPatchesInBlock * dataset.interleaved_blocks) {
   check_settings(settings);
-  int64_t tiles = 0;
-  for (const LabelledScene& scene : dataset.scenes) tiles += most_tiles(scene);
-  if (tiles == 0) {
-    throw Error(fmt::format("every labelled pixel lies in the margin that the network cuts off: it makes {} from {}",
-                            describe(settings.label_size()), describe(settings.tile_size)),
-                "use larger scenes, or a network whose convolutions have padding: same");
+  int64_t most_tiles = 0;
+  for (const LabelledScene& scene : dataset.scenes) {
+    const Grid swept(settings, scene, std::nullopt);
+    for (const Window& patch : swept.patches()) most_tiles += swept.count_labelled(patch);
   }
-  steps_per_epoch_ = ceil_div(tiles, settings.batch_size);
+  if (most_tiles == 0) fail_without_tiles(settings);
+  steps_per_epoch_ = ceil_div(most_tiles, settings.batch_size);
 }
 
-int64_t Sampler::most_tiles(const LabelledScene& scene) const {
-  const GridAxis down(settings_, scene.size, &Size::rows);
-  const GridAxis across(settings_, scene.size, &Size::columns);
-  int64_t tiles = 0;
-  for (int64_t row = 0; row < down.tiles(down.max_offset()); ++row) {
-    for (int64_t column = 0; column < across.tiles(across.max_offset()); ++column) {
-      tiles +=
-          scene.coverage.any({down.output_start(row, down.max_offset()),
-                              across.output_start(column, across.max_offset()), down.sweep(row), across.sweep(column)});
+void Sampler::find_patches(int64_t draw) {
+  offsets_.clear();
+  for (uint32_t index = 0; index < dataset_.scenes.size(); ++index) {
+    const Size most = Grid(settings_, dataset_.scenes[index], std::nullopt).max_offset();
+    RandomStream random(settings_.seed + draw, epoch_, index, "offset");
+    offsets_.push_back({random.below(most.rows + 1), random.below(most.columns + 1)});
+    const Grid grid(settings_, dataset_.scenes[index], offsets_.back());
+    for (const Window& patch : grid.patches()) {
+      const auto tiles = static_cast<int32_t>(grid.count_labelled(patch));
+      if (tiles == 0) continue;
+      patches_.push_back({{index, static_cast<int32_t>(patch.row), static_cast<int32_t>(patch.column)}, tiles});
     }
   }
-  return tiles;
 }
 
 void Sampler::lay_out(int64_t epoch) {
+  // Chunks that leave gaps can miss sparse labels altogether at some offsets.
+  constexpr int64_t kMostDraws = 1000;
   epoch_ = epoch;
-  tiles_.clear();
-  const Size output = settings_.label_size();
-  for (uint32_t index = 0; index < dataset_.scenes.size(); ++index) {
-    const LabelledScene& scene = dataset_.scenes[index];
-    const GridAxis down(settings_, scene.size, &Size::rows);
-    const GridAxis across(settings_, scene.size, &Size::columns);
-    RandomStream random(settings_.seed, epoch, index, "offset");
-    const int64_t up = random.below(down.max_offset() + 1);
-    const int64_t left = random.below(across.max_offset() + 1);
-    for (int64_t row = 0; row < down.tiles(up); ++row) {
-      for (int64_t column = 0; column < across.tiles(left); ++column) {
-        if (scene.coverage.any(
-                {down.output_start(row, up), across.output_start(column, left), output.rows, output.columns})) {
-          tiles_.push_back(
-              {index, static_cast<int32_t>(down.start(row, up)), static_cast<int32_t>(across.start(column, left))});
-        }
-      }
-    }
+  group_ = -1;
+  patches_.clear();
+  for (int64_t draw = 0; patches_.empty(); ++draw) {
+    if (draw == kMostDraws) fail_without_tiles(settings_);
+    find_patches(draw);
   }
-  // Not std::shuffle, whose result differs between standard libraries.
-  RandomStream random(settings_.seed, epoch, 0, "order");
-  for (int64_t left = std::ssize(tiles_); left > 1; --left) std::swap(tiles_[random.below(left)], tiles_[left - 1]);
+  shuffle(patches_, RandomStream(settings_.seed, epoch, 0, "order"));
+  group_ends_.clear();
+  for (int64_t index = 0; index < std::ssize(patches_); ++index) {
+    if (index % patches_in_group_ == 0) group_ends_.push_back(index == 0 ? 0 : group_ends_.back());
+    group_ends_.back() += patches_[index].tiles;
+  }
+}
+
+void Sampler::fill_group(int64_t group) {
+  group_ = group;
+  tiles_.clear();
+  const int64_t end = std::min<int64_t>((group + 1) * patches_in_group_, std::ssize(patches_));
+  for (int64_t index = group * patches_in_group_; index < end; ++index) {
+    const Place& corner = patches_[index].corner;
+    const Grid grid(settings_, dataset_.scenes[corner.scene], offsets_[corner.scene]);
+    grid.for_each_labelled(grid.patch_at(corner.row, corner.column), [&](int64_t row, int64_t column) {
+      tiles_.push_back(
+          {corner.scene, static_cast<int32_t>(grid.top_of(row)), static_cast<int32_t>(grid.left_of(column))});
+    });
+  }
+  // A tile is a patch by itself, and so is shuffled already.
+  if (settings_.step) shuffle(tiles_, RandomStream(settings_.seed, epoch_, group, "chunk order"));
 }
 
 Sample Sampler::sample(int64_t step, int index_in_batch) {
   if (step / steps_per_epoch_ != epoch_) lay_out(step / steps_per_epoch_);
-  const int64_t position = step % steps_per_epoch_ * settings_.batch_size + index_in_batch;
-  const Tile& tile = tiles_[position % std::ssize(tiles_)];
+  const int64_t position = (step % steps_per_epoch_ * settings_.batch_size + index_in_batch) % group_ends_.back();
+  const int64_t group = std::upper_bound(group_ends_.begin(), group_ends_.end(), position) - group_ends_.begin();
+  if (group != group_) fill_group(group);
+  const Place& tile = tiles_[position - (group == 0 ? 0 : group_ends_[group - 1])];
+  const SampleKey key{settings_.seed, step, index_in_batch};
   return {tile.scene,
           {tile.row, tile.column, settings_.tile_size.rows, settings_.tile_size.columns},
-          draw_orientation(settings_, step, index_in_batch)};
+          draw_orientation(settings_.augmentations, settings_.tile_size, key),
+          draw_distortion(settings_.augmentations, key)};
 }
 
 }  // namespace delta::ml

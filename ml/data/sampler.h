@@ -1,4 +1,4 @@
-// Decides which tile each sample of each step is, as a pure function of the seed.
+// Decides which tile or chunk each sample of each step is, as a pure function of the seed.
 #pragma once
 
 #include <cstdint>
@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "imagery/geometry.h"
+#include "ml/data/augmentation.h"
 #include "ml/data/dataset.h"
 
 namespace delta::ml {
@@ -16,36 +17,30 @@ struct SamplingSettings {
   std::optional<imagery::Size> output_size;
   int batch_size = 8;
   imagery::Size tile_overlap{0, 0};
+  // Between chunks, whose size is `tile_size`. Unset for tiles, which step by their output less the overlap.
+  std::optional<imagery::Size> step;
   // The most that the grid moves from one epoch to the next. Unset for any amount, 0 for a fixed grid.
   std::optional<int64_t> max_tile_offset;
-  // Probabilities, 0 for never.
-  double flip_left_right = 0.5;
-  double flip_up_down = 0.5;
-  double quarter_turn = 0.75;  // of turning by one, two or three quarters; oblong tiles turn only by two
+  Augmentations augmentations;
   uint64_t seed = 0;
 
   imagery::Size label_size() const { return output_size.value_or(tile_size); }
-};
-
-// One of the eight symmetries of a square. Rows and columns are swapped first.
-struct Orientation {
-  bool transposed = false;
-  bool flipped_left_right = false;
-  bool flipped_up_down = false;
-
-  bool operator==(const Orientation&) const = default;
 };
 
 struct Sample {
   size_t scene = 0;
   imagery::Window window;
   Orientation orientation;
+  Distortion distortion;
 
   bool operator==(const Sample&) const = default;
 };
 
 // An epoch is a shuffled grid of the tiles that hold labelled pixels, moved by a random offset in each scene. Epochs
 // have the length of the largest such grid, and a smaller one is filled up by going through it again.
+//
+// Chunks can be as many as pixels. So it is patches of the grid that are shuffled, and then the chunks of one group of
+// patches at a time, which bounds both this list and the ground that the image cache must hold.
 class Sampler {
  public:
   // Keeps a reference to `dataset`.
@@ -57,20 +52,33 @@ class Sampler {
   Sample sample(int64_t step, int index_in_batch);
 
  private:
-  struct Tile {
+  // The corner of a tile in pixels, or of a patch in steps of the grid.
+  struct Place {
     uint32_t scene;
     int32_t row;
     int32_t column;
   };
+  struct Patch {
+    Place corner;
+    int32_t tiles;
+  };
 
-  int64_t most_tiles(const LabelledScene& scene) const;
   void lay_out(int64_t epoch);
+  void find_patches(int64_t draw);
+  void fill_group(int64_t group);
 
   const Dataset& dataset_;
   SamplingSettings settings_;
   int64_t steps_per_epoch_ = 0;
+  int64_t patches_in_group_;
+
   int64_t epoch_ = -1;
-  std::vector<Tile> tiles_;  // of epoch_
+  std::vector<imagery::Size> offsets_;  // of each scene's grid
+  std::vector<Patch> patches_;
+  std::vector<int64_t> group_ends_;  // as positions in the epoch
+
+  int64_t group_ = -1;
+  std::vector<Place> tiles_;
 };
 
 }  // namespace delta::ml

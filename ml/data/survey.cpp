@@ -17,11 +17,11 @@
 #include "imagery/scene.h"
 #include "ml/data/dataset.h"
 #include "ml/data/label_census.h"
+#include "ml/data/training_images.h"
 
 namespace delta::ml {
 namespace {
 
-using imagery::Alpha;
 using imagery::ClassTable;
 using imagery::FilePair;
 using imagery::LabelEncoding;
@@ -35,121 +35,53 @@ constexpr int64_t kTrainingCacheBytes = int64_t{1} << 30;
 constexpr int64_t kScoringCacheBytes = 128 << 20;
 constexpr imagery::Size kSurveyWindow{4 * Coverage::kCellSide, 16 * Coverage::kCellSide};
 
-std::vector<FilePair> find_pairs(const DatasetSettings& settings, const std::string& purpose) {
+struct Files {
+  std::vector<std::filesystem::path> images;
+  std::vector<std::filesystem::path> labels;  // of each image, or none at all
+};
+
+Files find_pairs(const DatasetSettings& settings, const std::string& purpose) {
   if (settings.images.selection.empty() || settings.labels.selection.empty()) {
     throw Error(fmt::format("no {} {} are named", purpose, settings.images.selection.empty() ? "images" : "labels"),
                 "name both images and labels in the config, or with --image and --label");
   }
   imagery::FoundFiles images = find_files(settings.images.selection);
-  return pair_files(std::move(images), find_files(settings.labels.selection), settings.labels.pair_by,
-                    settings.labels.unpaired);
+  Files files;
+  for (const FilePair& pair : pair_files(std::move(images), find_files(settings.labels.selection),
+                                         settings.labels.pair_by, settings.labels.unpaired)) {
+    files.images.push_back(pair.image);
+    files.labels.push_back(pair.labels);
+  }
+  return files;
 }
 
-std::vector<RasterInfo> read_infos(const std::vector<FilePair>& pairs, std::filesystem::path FilePair::*file,
-                                   RasterInfo (*read)(const std::filesystem::path&)) {
+Files find_images(const DatasetSettings& settings) {
+  Files files;
+  for (const imagery::FoundFile& file :
+       find_images_among_labels(settings.images.selection, settings.labels.selection).files) {
+    files.images.push_back(file.path);
+  }
+  return files;
+}
+
+std::vector<RasterInfo> read_label_infos(const Files& files) {
   std::vector<RasterInfo> infos;
-  for (const FilePair& pair : pairs) {
+  for (const std::filesystem::path& path : files.labels) {
     throw_if_interrupted();
-    infos.push_back(read(pair.*file));
+    infos.push_back(imagery::read_label_info(path));
   }
   return infos;
 }
 
-Alpha decide_alpha(Alpha setting, const std::vector<RasterInfo>& files, const std::shared_ptr<RasterCache>& cache) {
-  if (setting != Alpha::automatic) return setting;
-  const Alpha alpha = judge_alpha(files, cache);
-  if (alpha == Alpha::mask) log::note("The alpha band looks like a mask and is used as one [images.alpha]");
-  if (alpha == Alpha::data) log::note("The band tagged as alpha looks like imagery and is used as such [images.alpha]");
-  return alpha;
-}
-
-// Empty unless the file has a band of each name.
-std::vector<int> find_named_bands(const RasterInfo& info, const std::vector<InputBand>& bands) {
-  std::vector<int> indices;
-  for (const InputBand& band : bands) {
-    const std::optional<int> index = find_band(info, band.name);
-    if (!index) return {};
-    indices.push_back(*index);
+std::vector<Scene> open_all_for_model(const Files& files, const DatasetSettings& settings, InputDescription inputs,
+                                      const std::shared_ptr<RasterCache>& cache) {
+  inputs.validity.nodata_value = settings.own_nodata.value_or(inputs.validity.nodata_value);
+  std::vector<Scene> images;
+  for (const std::filesystem::path& path : files.images) {
+    throw_if_interrupted();
+    images.push_back(open_for_model(path, inputs, cache));
   }
-  return indices;
-}
-
-bool has_band_names(const RasterInfo& file) { return !file.bands[0].name.empty(); }
-
-// Names are kept if they tell the bands apart. A file that shares none of them drops them, since many programs fill
-// them with the file's own name.
-std::vector<InputBand> name_bands(const std::vector<RasterInfo>& files, const RasterInfo& first,
-                                  const std::vector<int>& chosen) {
-  std::vector<InputBand> bands;
-  for (const int index : chosen) bands.push_back({.number = index + 1, .name = first.bands[index].name});
-  bool names_hold = find_named_bands(first, bands) == chosen;
-  for (const RasterInfo& file : files) {
-    if (!names_hold || !has_band_names(file) || !find_named_bands(file, bands).empty()) continue;
-    const auto is_there = [&](const InputBand& band) { return find_band(file, band.name).has_value(); };
-    if (std::ranges::any_of(bands, is_there)) {
-      throw Error(fmt::format("'{}' has a band '{}', but '{}' has none", first.path.string(),
-                              std::ranges::find_if_not(bands, is_there)->name, file.path.string()),
-                  "choose the bands that all images have, with images.bands");
-    }
-    log::note(fmt::format("'{}' and '{}' name their bands differently, so bands are taken in order",
-                          first.path.string(), file.path.string()));
-    names_hold = false;
-  }
-  for (InputBand& band : bands) {
-    if (!names_hold) band.name.clear();
-  }
-  return bands;
-}
-
-void warn_of_mixed_units(const std::vector<RasterInfo>& files) {
-  const auto units_of = [](const RasterInfo& file) {
-    const imagery::BandInfo& band = file.bands[0];
-    if (band.scale != 1 || band.type >= imagery::PixelType::float32) return "fractions";
-    return band.type <= imagery::PixelType::int8 ? "bytes" : "larger whole numbers";
-  };
-  for (const RasterInfo& file : files) {
-    if (std::string_view(units_of(file)) == units_of(files[0])) continue;
-    return log::warning(
-        fmt::format("'{}' holds {}, but '{}' holds {}", files[0].path.string(), units_of(files[0]), file.path.string(),
-                    units_of(file)),
-        "check that the images are in the same units; a scale and offset that a file declares are applied");
-  }
-}
-
-double median_pixel_size(const std::vector<RasterInfo>& files) {
-  std::vector<double> sizes;
-  for (const RasterInfo& file : files) {
-    if (file.georeference.pixel_size > 0) sizes.push_back(file.georeference.pixel_size);
-  }
-  std::sort(sizes.begin(), sizes.end());
-  return sizes.empty() ? 0 : sizes[sizes.size() / 2];
-}
-
-// Fills in all of `inputs` but the statistics.
-std::vector<Scene> open_training_images(const std::vector<FilePair>& pairs, const imagery::ImageSettings& settings,
-                                        const std::shared_ptr<RasterCache>& cache, InputDescription& inputs) {
-  std::vector<RasterInfo> files = read_infos(pairs, &FilePair::image, imagery::read_raster_info);
-  inputs.validity = settings.validity;
-  const Alpha alpha = inputs.validity.alpha = decide_alpha(settings.validity.alpha, files, cache);
-  const auto named = std::ranges::find_if(files, has_band_names);
-  const RasterInfo first = named != files.end() ? *named : files[0];
-  inputs.file_bands = count_data_bands(first, alpha);
-  inputs.bands = name_bands(files, first, choose_bands(first, settings.bands, alpha));
-  warn_of_mixed_units(files);
-  inputs.pixel_size = median_pixel_size(files);
-
-  std::vector<Scene> scenes;
-  for (RasterInfo& file : files) {
-    std::vector<int> bands = find_named_bands(file, inputs.bands);
-    if (bands.empty() && count_data_bands(file, alpha) != inputs.file_bands) {
-      throw Error(fmt::format("'{}' has {}, but '{}' has {}", file.path.string(),
-                              count_of(count_data_bands(file, alpha), "band"), first.path.string(), inputs.file_bands),
-                  "all training images need the same bands");
-    }
-    if (bands.empty()) bands = choose_bands(file, settings.bands, alpha);
-    scenes.emplace_back(std::move(file), std::move(bands), inputs.validity, cache);
-  }
-  return scenes;
+  return images;
 }
 
 bool any_palette(const std::vector<RasterInfo>& files) {
@@ -191,14 +123,20 @@ class Survey {
         encoding_(encoding),
         purpose_(std::move(purpose)),
         census_(declared, encoding, settings),
-        statistics_(bands) {}
+        statistics_(bands),
+        statistics_after_steps_(bands) {}
 
-  // Gives all of a dataset but its inputs.
+  void also_measure_after(const imagery::PreprocessingSteps& steps) {
+    if (steps.empty()) return;
+    stepping_ = {.bands = std::vector<InputBand>(statistics_.band_count()), .steps = steps, .standardised = false};
+  }
+
+  // Gives all of a dataset but its inputs. Without label files, it is an unlabelled one.
   Dataset run(std::vector<Scene> images, std::vector<RasterInfo> label_files,
               const std::shared_ptr<RasterCache>& cache) {
     double megapixels = 0;
     for (size_t index = 0; index < images.size(); ++index) {
-      check_alignment(images[index].info(), label_files[index], settings_.size_mismatch);
+      if (!label_files.empty()) check_alignment(images[index].info(), label_files[index], settings_.size_mismatch);
       megapixels += static_cast<double>(images[index].size().area()) / 1e6;
     }
     Progress progress(fmt::format("checking the {} data", purpose_), megapixels, "Mpx");
@@ -206,22 +144,27 @@ class Survey {
     std::vector<std::shared_ptr<imagery::LabelRaster>> labels;
     Dataset dataset;
     for (size_t index = 0; index < images.size(); ++index) {
-      labels.push_back(std::make_shared<imagery::LabelRaster>(std::move(label_files[index]), encoding_,
-                                                              settings_.nodata_value, declared, cache));
+      std::shared_ptr<imagery::LabelRaster> raster;
+      if (!label_files.empty()) {
+        raster = labels.emplace_back(std::make_shared<imagery::LabelRaster>(std::move(label_files[index]), encoding_,
+                                                                            settings_.nodata_value, declared, cache));
+        raster->set_preprocessing(settings_.preprocess);
+      }
       const auto image = std::make_shared<const Scene>(std::move(images[index]));
-      dataset.scenes.push_back({image, labels.back(), image->size(), scan(*image, *labels.back(), progress)});
+      dataset.scenes.push_back({image, raster, image->size(), scan(*image, raster.get(), progress)});
     }
     dataset.classes = census_.classes();
-    dataset.class_pixels = census_.class_pixels();
+    dataset.class_pixels = labels.empty() ? std::vector{statistics_.count()} : census_.class_pixels();
     for (const auto& raster : labels) raster->set_lookup({dataset.classes, encoding_, settings_.ignore});
     report(dataset);
     return dataset;
   }
 
   const imagery::BandStatistics& statistics() const { return statistics_; }
+  const imagery::BandStatistics& statistics_after_steps() const { return statistics_after_steps_; }
 
  private:
-  Coverage scan(const Scene& image, const imagery::LabelRaster& labels, Progress& progress) {
+  Coverage scan(const Scene& image, const imagery::LabelRaster* labels, Progress& progress) {
     Coverage coverage(image.size());
     imagery::CollarDetector collar(image);
     for (const Window& window : cut_into_windows(whole(image.size()), kSurveyWindow)) {
@@ -232,11 +175,17 @@ class Survey {
       statistics_.add(pixels_);
       collar.add(pixels_);
       not_finite_ += pixels_.not_finite;
-      labels.read_codes(window, codes_);
-      census_.add(codes_, pixels_.valid);
+      if (stepping_) {
+        preprocess(*stepping_, pixels_.values, pixels_.valid);
+        statistics_after_steps_.add(pixels_);
+      }
+      if (labels != nullptr) {
+        labels->read_codes(window, codes_);
+        census_.add(codes_, pixels_.valid);
+      }
       coverage.record(window, pixels_.valid);
     }
-    census_.end_file(labels.path());
+    if (labels != nullptr) census_.end_file(labels->path());
     if (collar.found()) collared_.push_back(image.path());
     return coverage;
   }
@@ -269,19 +218,31 @@ class Survey {
   std::string purpose_;
   LabelCensus census_;
   imagery::BandStatistics statistics_;
+  imagery::BandStatistics statistics_after_steps_;
+  std::optional<InputDescription> stepping_;
   int64_t not_finite_ = 0;
   std::vector<std::filesystem::path> collared_;
   imagery::Pixels pixels_;
   std::vector<imagery::LabelCode> codes_;
 };
 
-void record_statistics(const imagery::BandStatistics& statistics, const Scene& example, InputDescription& inputs) {
+void record_statistics(const Survey& survey, const Scene& example, InputDescription& inputs) {
+  const imagery::BandStatistics& statistics = survey.statistics();
   for (int index = 0; index < example.band_count(); ++index) {
     InputBand& band = inputs.bands[index];
     band.mean = statistics.mean(index);
     band.deviation = statistics.deviation(index);
     band.minimum = statistics.minimum(index);
     band.maximum = statistics.maximum(index);
+    if (!inputs.steps.empty()) {
+      band.mean_after_steps = survey.statistics_after_steps().mean(index);
+      band.deviation_after_steps = survey.statistics_after_steps().deviation(index);
+    }
+    if (band.deviation > 0 && band.deviation_after_steps == 0) {
+      log::warning(fmt::format("preprocessing turns every value of band {}, which runs from {:g} to {:g}, into {:g}",
+                               band.number, band.minimum, band.maximum, band.mean_after_steps),
+                   "check dataset.images.preprocess against the images' units");
+    }
     if (band.deviation == 0) {
       log::warning(fmt::format("band {} is {:g} in every valid training pixel, so the network is fed zero for it",
                                band.number, band.mean),
@@ -311,37 +272,74 @@ void check_training_classes(const Dataset& dataset) {
   }
 }
 
+// With `known` inputs the images are opened as for that model, and otherwise they decide the inputs.
+Dataset survey_for_training(const DatasetSettings& settings, const Files& files, const InputDescription* known,
+                            const std::string& purpose) {
+  const ClassTable declared = files.labels.empty() ? ClassTable() : imagery::make_class_table(settings.classes);
+  const auto cache = std::make_shared<RasterCache>(
+      purpose != "training" ? kScoringCacheBytes
+                            : settings.cache_bytes.value_or(std::min(kTrainingCacheBytes, available_memory() / 4)));
+  InputDescription inputs{.steps = settings.preprocessing.steps, .standardised = settings.preprocessing.standardised};
+  if (known != nullptr) inputs = *known;
+  std::vector<Scene> images = known != nullptr ? open_all_for_model(files, settings, inputs, cache)
+                                               : open_training_images(files.images, settings.images, cache, inputs);
+  std::vector<RasterInfo> labels = read_label_infos(files);
+
+  Survey survey(settings.labels, declared,
+                labels.empty() ? LabelEncoding::index : training_encoding(settings, labels, declared),
+                images[0].band_count(), purpose);
+  if (known == nullptr) survey.also_measure_after(inputs.steps);
+  Dataset dataset = survey.run(std::move(images), std::move(labels), cache);
+  if (known == nullptr) {
+    record_statistics(survey, *dataset.scenes[0].image, inputs);
+  } else {
+    warn_if_out_of_range(inputs, survey.statistics(), fmt::format("the {} images", purpose));
+    warn_if_unlike_training(inputs, *dataset.scenes[0].image);
+  }
+  dataset.inputs = std::move(inputs);
+  dataset.interleaved_blocks = settings.interleaved_blocks;
+  if (!files.labels.empty()) check_training_classes(dataset);
+  return dataset;
+}
+
 }  // namespace
+
+void LabelledScene::read_truth(const Window& window, std::vector<int32_t>& classes) const {
+  if (labels) {
+    labels->read_classes(window, classes);
+  } else {
+    classes.assign(window.area(), 0);
+  }
+  coverage.mask(window, classes);
+}
 
 int64_t Dataset::labelled_pixels() const {
   return std::accumulate(class_pixels.begin(), class_pixels.end(), int64_t{0});
 }
 
 Dataset survey_training_data(const DatasetSettings& settings) {
-  const ClassTable declared = imagery::make_class_table(settings.classes);
-  const std::vector<FilePair> pairs = find_pairs(settings, "training");
-  const auto cache = std::make_shared<RasterCache>(
-      settings.cache_bytes.value_or(std::min(kTrainingCacheBytes, available_memory() / 4)));
-  InputDescription inputs;
-  std::vector<Scene> images = open_training_images(pairs, settings.images, cache, inputs);
-  std::vector<RasterInfo> labels = read_infos(pairs, &FilePair::labels, imagery::read_label_info);
+  return survey_for_training(settings, find_pairs(settings, "training"), nullptr, "training");
+}
 
-  Survey survey(settings.labels, declared, training_encoding(settings, labels, declared), images[0].band_count(),
-                "training");
-  Dataset dataset = survey.run(std::move(images), std::move(labels), cache);
-  record_statistics(survey.statistics(), *dataset.scenes[0].image, inputs);
-  dataset.inputs = std::move(inputs);
-  check_training_classes(dataset);
-  return dataset;
+Dataset survey_training_data(const DatasetSettings& settings, const InputDescription& inputs) {
+  return survey_for_training(settings, find_pairs(settings, "training"), &inputs, "training");
+}
+
+Dataset survey_unlabelled_data(const DatasetSettings& settings) {
+  return survey_for_training(settings, find_images(settings), nullptr, "training");
+}
+
+Dataset survey_unlabelled_data(const DatasetSettings& settings, const InputDescription& inputs,
+                               const std::string& purpose) {
+  return survey_for_training(settings, find_images(settings), &inputs, purpose);
 }
 
 Dataset survey_scoring_data(const DatasetSettings& settings, const InputDescription& inputs, const ClassTable& classes,
                             const std::string& purpose) {
-  const std::vector<FilePair> pairs = find_pairs(settings, purpose);
+  const Files files = find_pairs(settings, purpose);
   const auto cache = std::make_shared<RasterCache>(kScoringCacheBytes);
-  std::vector<Scene> images;
-  for (const FilePair& pair : pairs) images.push_back(open_for_model(pair.image, inputs, cache));
-  std::vector<RasterInfo> labels = read_infos(pairs, &FilePair::labels, imagery::read_label_info);
+  std::vector<Scene> images = open_all_for_model(files, settings, inputs, cache);
+  std::vector<RasterInfo> labels = read_label_infos(files);
 
   Survey survey(settings.labels, classes, scoring_encoding(settings.labels.encoding, labels, classes),
                 images[0].band_count(), purpose);

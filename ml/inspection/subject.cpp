@@ -7,10 +7,8 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/band_statistics.h"
 #include "imagery/files.h"
 #include "imagery/raster_cache.h"
-#include "ml/inspection/target_batch.h"
 #include "ml/networks/layer_kind.h"
 #include "ml/options/data_options.h"
 #include "ml/prediction/predictor.h"
@@ -76,28 +74,6 @@ Dataset open_unlabelled(const imagery::FoundFiles& images, const InputDescriptio
   return dataset;
 }
 
-// From the first image, with the statistics of a few tiles.
-Dataset survey_unlabelled(const Config& config) {
-  const imagery::FoundFiles images = evaluation_files(config);
-  const imagery::ImageSettings settings = image_settings(config, kEvaluationData);
-  const imagery::RasterInfo first = imagery::read_raster_info(images.files.front().path);
-  InputDescription inputs{.validity = settings.validity};
-  imagery::Alpha& alpha = inputs.validity.alpha;
-  if (alpha == imagery::Alpha::automatic)
-    alpha = judge_alpha({first}, std::make_shared<imagery::RasterCache>(kCacheBytes));
-  inputs.file_bands = count_data_bands(first, alpha);
-  for (const int index : choose_bands(first, settings.bands, alpha)) inputs.bands.push_back({.number = index + 1});
-
-  Dataset dataset = open_unlabelled(images, inputs);
-  imagery::BandStatistics statistics(static_cast<int>(inputs.bands.size()));
-  for (const UnlabelledTile& tile : pick_unlabelled_tiles(dataset, {.batch_size = 32})) statistics.add(tile.pixels);
-  for (int band = 0; band < std::ssize(inputs.bands); ++band) {
-    dataset.inputs.bands[band].mean = statistics.mean(band);
-    dataset.inputs.bands[band].deviation = statistics.deviation(band);
-  }
-  return dataset;
-}
-
 Subject subject_without_training(Config& config, Target target) {
   log::note(fmt::format("There is no training data, so bands and their statistics come from the {} section",
                         name_of(target)));
@@ -105,9 +81,8 @@ Subject subject_without_training(Config& config, Target target) {
   plan_recipe(config, source);
   Dataset data =
       target == Target::evaluate
-          ? survey_unlabelled(config)
+          ? survey_unlabelled_data(unlabelled_dataset_settings(config, kEvaluationData))
           : survey_training_data(dataset_settings(config, target == Target::test ? kTestData : kValidationData));
-  set_preprocessing(config, data.inputs);
   if (data.classes.empty())
     data.classes = outline_without_data(config, source, {std::ssize(data.inputs.bands)}).classes;
   return {source.name, fit_network(config, source, outline_of(data)), std::move(data)};

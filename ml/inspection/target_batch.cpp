@@ -62,7 +62,7 @@ Batch read_batch(const Subject& subject, Target target, int64_t step) {
   SamplingSettings settings = subject.plan.sampling;
   if (target == Target::evaluate) return unlabelled_batch(subject.data, settings, step);
   if (target != Target::train) {
-    settings.flip_left_right = settings.flip_up_down = settings.quarter_turn = 0;
+    settings.augmentations = {};
     settings.max_tile_offset = 0;
   }
   return BatchLoader(subject.data, settings, step).next();

@@ -2,90 +2,19 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
+#include "ml/model/description_fields.h"
+#include "ml/model/input_description.h"
 
 namespace delta::ml {
 namespace {
 
 using config::Value;
-using NodataSource = imagery::NodataValue::Source;
-
-template <class T>
-T field(const Value& map, std::string_view key, const config::Type<T>& type) {
-  const Value* found = map.find(key);
-  try {
-    if (found != nullptr) return type.read(*found);
-  } catch (const config::Mismatch&) {
-  }
-  throw Error(fmt::format("its description lacks '{}' as {}", key, type.description.words));
-}
-
-Value part(const Value& map, std::string_view key) { return field(map, key, config::any("a map or list")); }
+using description::enum_field;
+using description::field;
+using description::part;
+using description::word_for;
 
 std::string hexadecimal(imagery::Color color) { return fmt::format("#{:06x}", color); }
-
-// Each list is in the order of its enumeration.
-const std::vector<std::string> kNodataSources = {"file", "none", "given"};
-const std::vector<std::string> kNodataRules = {"all", "any"};
-const std::vector<std::string> kAlphaUses = {"auto", "mask", "data"};
-
-template <class Enum>
-Value word_for(Enum value, const std::vector<std::string>& words) {
-  return words.at(static_cast<size_t>(value));
-}
-
-template <class Enum>
-Enum enum_field(const Value& map, std::string_view key, const std::vector<std::string>& words) {
-  return static_cast<Enum>(std::ranges::find(words, field(map, key, config::one_of(words))) - words.begin());
-}
-
-Value describe_inputs(const InputDescription& inputs) {
-  Value bands = Value::list();
-  for (const InputBand& band : inputs.bands) {
-    bands.items().push_back(Value::map({{"number", band.number},
-                                        {"name", band.name},
-                                        {"mean", band.mean},
-                                        {"deviation", band.deviation},
-                                        {"minimum", band.minimum},
-                                        {"maximum", band.maximum}}));
-  }
-  return Value::map({{"file_bands", inputs.file_bands},
-                     {"bands", bands},
-                     {"nodata_source", word_for(inputs.validity.nodata_value.source, kNodataSources)},
-                     {"nodata_value", inputs.validity.nodata_value.value},
-                     {"nodata_rule", word_for(inputs.validity.nodata_rule, kNodataRules)},
-                     {"alpha", word_for(inputs.validity.alpha, kAlphaUses)},
-                     {"fill", "mean"},
-                     {"pixel_size", inputs.pixel_size},
-                     {"standardized", inputs.standardised},
-                     {"divisor", inputs.divisor}});
-}
-
-InputDescription read_inputs(const Value& map) {
-  const auto band_number = config::integer(1, 65535);
-  const auto number = config::number();
-  InputDescription inputs;
-  inputs.file_bands = static_cast<int>(field(map, "file_bands", config::integer(0, 65535)));
-  const Value bands = part(map, "bands");
-  for (const Value& band : bands.items()) {
-    inputs.bands.push_back({.number = static_cast<int>(field(band, "number", band_number)),
-                            .name = field(band, "name", config::text()),
-                            .mean = field(band, "mean", number),
-                            .deviation = field(band, "deviation", config::number(config::kNotNegative)),
-                            .minimum = field(band, "minimum", number),
-                            .maximum = field(band, "maximum", number)});
-  }
-  if (inputs.bands.empty()) throw Error("its description has no bands");
-  inputs.validity = {
-      {enum_field<NodataSource>(map, "nodata_source", kNodataSources), field(map, "nodata_value", number)},
-      enum_field<imagery::NodataRule>(map, "nodata_rule", kNodataRules),
-      enum_field<imagery::Alpha>(map, "alpha", kAlphaUses)};
-  field(map, "fill", config::one_of({"mean"}));
-  inputs.pixel_size = field(map, "pixel_size", config::number(config::kNotNegative));
-  inputs.standardised = field(map, "standardized", config::boolean());
-  inputs.divisor = field(map, "divisor", config::number(config::kPositive));
-  return inputs;
-}
 
 Value describe_classes(const imagery::ClassTable& classes) {
   Value list = Value::list();

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <string_view>
 
@@ -50,7 +51,17 @@ const Option<std::string> kFileList(config::path(),
                                      .choice = "where"});
 const Option<std::string> kExtension(
     config::text(),
-    {.key = "extension", .help = "How names in a folder must end, such as `_mask.png`. Any raster when unset."});
+    {.key = "extension", .help = "How names in a folder must end, such as `_mask.png`. Any of the type when unset."});
+const Option<imagery::ImageType> kType(
+    config::named<imagery::ImageType>({{"tiff", imagery::ImageType::tiff},
+                                       {"npy", imagery::ImageType::npy},
+                                       {"landsat", imagery::ImageType::landsat},
+                                       {"worldview", imagery::ImageType::worldview},
+                                       {"sentinel1", imagery::ImageType::sentinel1}}),
+    {.key = "type", .default_value = "tiff", .help = "The kind of files; `tiff` is any raster that GDAL opens."});
+const Option<Value> kOwnPreprocess(preprocessing_type(),
+                                   {.key = "preprocess",
+                                    .help = "Steps that turn the files' values into the classes'; as for images."});
 
 const Option<std::vector<imagery::BandChoice>> kBands(
     config::one_or_more(config::Type<imagery::BandChoice>{{"a band's number (from 1) or name"}, read_band}),
@@ -101,6 +112,12 @@ const Option<int64_t> kCacheSize(
     {.key = "io.cache.size",
      .help = "Memory for decoded training data; 1 GiB, or a quarter of what is free if that is less, when unset."});
 
+const Option<int64_t> kInterleavedBlocks(
+    config::integer(1, 1024), {.key = "io.interleave_blocks",
+                               .default_value = 16,
+                               .help = "How much ground's chunks are mixed at a time, in blocks of 256 x 256 pixels. "
+                                       "Tiles are always mixed over the whole set."});
+
 const Option<std::string> kClassName(config::text(), {.key = "name"});
 const Option<uint32_t> kClassColor(config::color(), {.key = "color"});
 const Option<uint32_t> kClassLabelColor(config::color(), {.key = "label_color"});
@@ -133,30 +150,6 @@ std::vector<imagery::ClassDeclaration> read_classes(const Value& value) {
   return classes;
 }
 
-// NASA DELTA divides GeoTIFFs by 1024 unless told otherwise.
-const Option<double> kScaleFactor(config::number(config::kPositive), {.key = "factor", .default_value = 1024});
-
-const std::vector<config::NamedSchema>& preprocessing_steps() {
-  static const std::vector<config::NamedSchema> steps = {{"standardize", {}}, {"scale", {&kScaleFactor}}};
-  return steps;
-}
-
-Preprocessing read_preprocessing(const Value& value) {
-  Preprocessing preprocessing;
-  for (const Value& item : value.is_list() ? value.items() : std::vector<Value>{value}) {
-    const config::Component step = config::read_component(item, "preprocessing step");
-    if (preprocessing.standardised) throw step.location.error("'standardize' must be the last preprocessing step");
-    const config::NamedSchema& kind = config::look_up(step, preprocessing_steps(), "preprocessing step");
-    const Config arguments = config::read_arguments(step, kind.arguments);
-    if (kind.name == "standardize") {
-      preprocessing = {.standardised = true};
-    } else {
-      preprocessing.divisor *= arguments.get(kScaleFactor);
-    }
-  }
-  return preprocessing;
-}
-
 // The section whose setting applies: `section` if the user set the option there, else the training data's.
 const char* source_of(const Config& config, const config::AnyOption& option, const char* section, const char* parent) {
   return config.is_set_by_user(option, section) ? section : parent;
@@ -168,7 +161,36 @@ imagery::FileSelection selection_of(const Config& config, const char* section, c
   if (const auto directory = config.find(kDirectory, section)) selection.files = {*directory};
   selection.file_list = config.find(kFileList, section).value_or("");
   selection.extension = config.find(kExtension, source_of(config, kExtension, section, parent)).value_or("");
+  if (selection.extension == "default") selection.extension.clear();
+  selection.type = config.get(kType, source_of(config, kType, section, parent));
   return selection;
+}
+
+std::vector<int64_t> class_values(const Config& config) {
+  std::vector<int64_t> values;
+  for (const auto& each : config.find(option::kClasses).value_or(std::vector<imagery::ClassDeclaration>{})) {
+    values.push_back(each.value);
+  }
+  std::sort(values.begin(), values.end());
+  return values;
+}
+
+// NASA DELTA's configs repeat the steps for the validation images.
+void check_own_preprocessing(const Config& config, const DataSections& sections, const DatasetSettings& settings) {
+  if (std::string_view(sections.images) == kTrainingData.images) return;
+  const Value& own = config.value(kOwnPreprocess, sections.images);
+  if (own.is_null() || own == Value::map() ||
+      same_in_prediction(read_image_preprocessing(own, settings.images.selection.type), settings.preprocessing)) {
+    return;
+  }
+  throw config.error(kOwnPreprocess,
+                     fmt::format("{}.preprocess differs from that of the training images, which are {}",
+                                 sections.images, describe(settings.preprocessing)),
+                     "a model has one preprocessing: give it in dataset.images.preprocess only", sections.images);
+}
+
+Error missing(std::string_view what, std::string_view section) {
+  return Error(fmt::format("No {} specified.", what), fmt::format("set {} to a file, a folder or a glob", section));
 }
 
 imagery::LabelSettings label_settings(const Config& config, const DataSections& sections) {
@@ -182,17 +204,20 @@ imagery::LabelSettings label_settings(const Config& config, const DataSections& 
           .nodata_value = *inherited(kLabelNodata),
           .ignore = inherited(kIgnore).value_or(std::vector<int64_t>{}),
           .unknown = *inherited(kUnknown),
-          .size_mismatch = *inherited(kSizeMismatch)};
+          .size_mismatch = *inherited(kSizeMismatch),
+          .preprocess = read_label_preprocessing(inherited(kOwnPreprocess).value_or(Value()), *inherited(kType),
+                                                 class_values(config))};
 }
 
 void declare_files(config::Schema& schema, const char* section) {
-  schema.add(section, {&kFiles, &kDirectory, &kFileList, &kExtension});
+  schema.add(section, {&kFiles, &kDirectory, &kFileList, &kExtension, &kType});
   schema.add_short_form(section, kFiles.key);
 }
 
 void declare_labels(config::Schema& schema, const char* section) {
   declare_files(schema, section);
-  schema.add(section, {&kLabelNodata, &kPairBy, &kUnpaired, &kEncoding, &kIgnore, &kUnknown, &kSizeMismatch});
+  schema.add(section,
+             {&kLabelNodata, &kPairBy, &kUnpaired, &kEncoding, &kIgnore, &kUnknown, &kSizeMismatch, &kOwnPreprocess});
 }
 
 }  // namespace
@@ -205,13 +230,12 @@ const Option<std::vector<imagery::ClassDeclaration>> option::kClasses(
 const Option<imagery::NodataValue> option::kImageNodata(
     kNodataType, {.key = "nodata_value", .default_value = "file", .help = "The raw value of pixels without imagery."});
 
-const Option<Preprocessing> option::kPreprocess(
-    {{"a list of steps: standardize, scale",
-      config::one_or_more([] { return config::component_shape(preprocessing_steps()); })},
-     read_preprocessing},
+const Option<Value> option::kPreprocess(
+    preprocessing_type(),
     {.key = "dataset.images.preprocess",
      .default_value = Value::list({"scale"}),
-     .help = "`standardize` gives each band mean 0 and deviation 1. `scale` divides by its `factor`, 1024."});
+     .help = "`scale` (divides by `factor`), `offset` (`factor`), `clip` (`bounds`), `sqrt`, `cbrt`, "
+             "`gauss_mult_noise` (`stddev`), `substitute` (`mapping`), and last `standardize`."});
 
 const Option<std::string> option::kEvaluationOutput(
     config::path(), {.key = "evaluate.output",
@@ -228,12 +252,13 @@ void declare_training_data(config::Schema& schema) {
   schema.add(kTrainingData.images, {&kBands, &option::kImageNodata, &kNodataRule, &kAlpha});
   schema.add("", {&option::kPreprocess});
   declare_labels(schema, kTrainingData.labels);
-  schema.add("", {&option::kClasses, &kCacheSize});
+  schema.add("", {&option::kClasses, &kCacheSize, &kInterleavedBlocks, &option::kAugmentations});
 }
 
-// Bands and validity are the model's, so they cannot be set here.
+// Bands and the rules of validity are the model's, so they cannot be set here.
 void declare_scoring_data(config::Schema& schema, const DataSections& sections) {
   declare_files(schema, sections.images);
+  schema.add(sections.images, {&option::kImageNodata, &kOwnPreprocess});
   declare_labels(schema, sections.labels);
 }
 
@@ -254,16 +279,31 @@ imagery::ImageSettings image_settings(const Config& config, const DataSections& 
           .validity = {config.get(option::kImageNodata, own), config.get(kNodataRule, own), config.get(kAlpha, own)}};
 }
 
-DatasetSettings dataset_settings(const Config& config, const DataSections& sections) {
+Preprocessing image_preprocessing(const Config& config) {
+  return read_image_preprocessing(config.get(option::kPreprocess), config.get(kType, kTrainingData.images));
+}
+
+DatasetSettings unlabelled_dataset_settings(const Config& config, const DataSections& sections) {
   DatasetSettings settings;
   settings.images = image_settings(config, sections);
+  if (settings.images.selection.empty()) throw missing("images", sections.images);
+  settings.cache_bytes = config.find(kCacheSize);
+  settings.preprocessing = image_preprocessing(config);
+  settings.interleaved_blocks = config.get(kInterleavedBlocks);
+  if (sections.labels == nullptr) return settings;
+  settings.labels.selection = selection_of(config, sections.labels, kTrainingData.labels);
+  check_own_preprocessing(config, sections, settings);
+  if (std::string_view(sections.images) != kTrainingData.images &&
+      config.is_set_by_user(option::kImageNodata, sections.images)) {
+    settings.own_nodata = config.get(option::kImageNodata, sections.images);
+  }
+  return settings;
+}
+
+DatasetSettings dataset_settings(const Config& config, const DataSections& sections) {
+  DatasetSettings settings = unlabelled_dataset_settings(config, sections);
   settings.labels = label_settings(config, sections);
   settings.classes = config.find(option::kClasses).value_or(std::vector<imagery::ClassDeclaration>{});
-  settings.cache_bytes = config.find(kCacheSize);
-  const auto missing = [](std::string_view what, std::string_view section) {
-    return Error(fmt::format("No {} specified.", what), fmt::format("set {} to a file, a folder or a glob", section));
-  };
-  if (settings.images.selection.empty()) throw missing("images", sections.images);
   if (settings.labels.selection.empty()) throw missing("labels", sections.labels);
   return settings;
 }

@@ -5,6 +5,7 @@
 
 #include "config/config.h"
 #include "ml/data/dataset.h"
+#include "ml/options/preprocessing_options.h"
 
 namespace delta::ml {
 
@@ -33,19 +34,20 @@ imagery::ImageSettings image_settings(const config::Config& config, const DataSe
 // Throws unless the config has paths for both images and labels.
 DatasetSettings dataset_settings(const config::Config& config, const DataSections& sections);
 
+// The same for work that needs no labels: it throws only if there are no paths for images.
+DatasetSettings unlabelled_dataset_settings(const config::Config& config, const DataSections& sections);
+
+// That of the training images.
+Preprocessing image_preprocessing(const config::Config& config);
+
 // A value for dataset.classes that gives this table again.
 config::Value classes_as_config(const imagery::ClassTable& classes);
-
-struct Preprocessing {
-  bool standardised = false;
-  double divisor = 1;
-};
 
 namespace option {
 
 extern const config::Option<std::vector<imagery::ClassDeclaration>> kClasses;
 extern const config::Option<imagery::NodataValue> kImageNodata;
-extern const config::Option<Preprocessing> kPreprocess;
+extern const config::Option<config::Value> kPreprocess;
 extern const config::Option<std::string> kEvaluationOutput;
 extern const config::Option<std::string> kEvaluationProbabilities;
 

@@ -12,37 +12,6 @@ using config::Value;
 constexpr int64_t kMostSteps = 1'000'000'000;
 constexpr int64_t kLongestSide = 65'536;
 
-const Option<double> kProbability(config::number(config::kZeroToOne), {.key = "probability"});
-
-struct AugmentationKind {
-  std::string name;
-  double Augmentations::*probability;
-  double usual;
-  config::Schema arguments{&kProbability};
-};
-
-const std::vector<AugmentationKind>& augmentation_kinds() {
-  static const std::vector<AugmentationKind> kinds = {{"random_flip_left_right", &Augmentations::flip_left_right, 0.5},
-                                                      {"random_flip_up_down", &Augmentations::flip_up_down, 0.5},
-                                                      // Makes all four turns equally likely.
-                                                      {"random_quarter_turn", &Augmentations::quarter_turn, 0.75}};
-  return kinds;
-}
-
-Value augmentation_shape() { return config::component_shape(config::named_schemas(augmentation_kinds())); }
-
-Augmentations read_augmentations(const Value& value) {
-  Augmentations augmentations;
-  for (const Value& item : value.is_list() ? value.items() : std::vector<Value>{value}) {
-    const config::Component component = config::read_component(item, "augmentation");
-    const AugmentationKind& kind = config::look_up(component, augmentation_kinds(), "augmentation");
-    double& probability = augmentations.*kind.probability;
-    if (probability > 0) throw component.location.error(kind.name + " is listed twice", "keep one of them");
-    probability = config::read_arguments(component, kind.arguments).find(kProbability).value_or(kind.usual);
-  }
-  return augmentations;
-}
-
 }  // namespace
 
 namespace option {
@@ -88,11 +57,6 @@ const Option<int64_t> kMaxTileOffset(config::integer(0, kLongestSide),
                                      {.key = "train.max_tile_offset",
                                       .default_value = 0,
                                       .help = "The most pixels by which the grid of tiles moves in each epoch."});
-const Option<Augmentations> kAugmentations(
-    {{"a list of augmentations", config::one_or_more(augmentation_shape)}, read_augmentations},
-    {.key = "train.augmentations",
-     .default_value = Value::list(),
-     .help = "`random_flip_left_right`, `random_flip_up_down`, `random_quarter_turn`; each takes a `probability`."});
 const Option<Value> kLoss(config::any("a loss, or a list of them"),
                           {.key = "train.loss",
                            .default_value = "sparse_categorical_crossentropy",
@@ -137,7 +101,7 @@ const Option<int64_t> kValidateEverySteps(config::integer(1),
 void declare_training(config::Schema& schema) {
   using namespace option;
   schema.add("", {&kTileSize, &kNetworkName, &kNetworkFile, &kNetworkLayers, &kNetworkParams, &kPlan, &kSeed});
-  schema.add("", {&kBatchSize, &kTileOverlap, &kMaxTileOffset, &kAugmentations, &kLoss, &kOptimizer});
+  schema.add("", {&kBatchSize, &kTileOverlap, &kMaxTileOffset, &kLoss, &kOptimizer});
   schema.add("", {&kEpochs, &kStepsPerEpoch, &kTotalSteps, &kTimeLimit, &kKeep});
   schema.add("", {&kValidateFromTraining, &kValidationShare, &kValidateEverySteps});
   schema.add_short_form("train.network", "name");

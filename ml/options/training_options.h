@@ -7,13 +7,6 @@
 
 namespace delta::ml {
 
-// The probability of each change that a training tile may undergo.
-struct Augmentations {
-  double flip_left_right = 0;
-  double flip_up_down = 0;
-  double quarter_turn = 0;
-};
-
 enum class Keep { best, last };
 
 void declare_training(config::Schema& schema);
@@ -31,7 +24,6 @@ extern const config::Option<int64_t> kSeed;
 extern const config::Option<int64_t> kBatchSize;
 extern const config::Option<std::array<int64_t, 2>> kTileOverlap;
 extern const config::Option<int64_t> kMaxTileOffset;
-extern const config::Option<Augmentations> kAugmentations;
 extern const config::Option<config::Value> kLoss;
 extern const config::Option<config::Value> kOptimizer;
 extern const config::Option<int64_t> kEpochs;

@@ -51,10 +51,7 @@ Model load_model_for(const std::filesystem::path& path, const config::Config& co
                                                       inputs.bands.end(), is_band),
                     "dataset.images.bands");
   if (config.is_set_by_user(option::kPreprocess)) {
-    const Preprocessing wanted = config.get(option::kPreprocess);
-    require_agreement(
-        wanted.standardised == inputs.standardised && (wanted.standardised || wanted.divisor == inputs.divisor),
-        option::kPreprocess.key);
+    require_agreement(same_in_prediction(image_preprocessing(config), inputs.preprocessing()), option::kPreprocess.key);
   }
   if (const auto declared = config.find(option::kClasses)) {
     require_agreement(same_values(imagery::make_class_table(*declared), model.classes), option::kClasses.key);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "imagery/labels.h"
 #include "ml/prediction/predictor.h"
 
 namespace delta::ml {
@@ -32,9 +31,29 @@ std::vector<Tile> cheapest_tiles(Predictor& predictor, const LabelledScene& scen
   return cheapest;
 }
 
+// Adds to the sums that become the means, and gives the number of pixels that count.
+int64_t add_errors(const ScoredPiece& piece, OutputDescription::Kind kind, Evaluation& sums) {
+  int64_t pixels = 0;
+  for (int64_t pixel = 0; pixel < piece.size.area(); ++pixel) {
+    if (piece.labels[pixel] == imagery::kNoClass) continue;
+    ++pixels;
+    const int64_t first = pixel * piece.channels;
+    if (kind == OutputDescription::Kind::classes) {
+      sums.cross_entropy -= std::log(std::max(piece.outputs[first + piece.labels[pixel]], kLeastProbability));
+    }
+    for (int64_t index = first; !piece.targets.empty() && index < first + piece.channels; ++index) {
+      const double error = piece.outputs[index] - piece.targets[index];
+      sums.mean_squared_error += error * error / static_cast<double>(piece.channels);
+      sums.mean_absolute_error += std::abs(error) / static_cast<double>(piece.channels);
+    }
+  }
+  return pixels;
+}
+
 }  // namespace
 
-Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const std::string& title) {
+Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const std::string& title,
+                         const std::function<void(const ScoredPiece&)>& on_piece) {
   Predictor predictor(engine, model);
   std::vector<std::vector<Tile>> tiles;
   double megapixels = 0;
@@ -42,27 +61,33 @@ Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& data
     megapixels += megapixels_of(tiles.emplace_back(cheapest_tiles(predictor, scene)));
   Progress progress(title, megapixels, "Mpx");
 
-  const size_t classes = model.classes.size();
-  ConfusionMatrix confusion(static_cast<int>(classes));
-  double loss = 0;
+  const bool reconstructs = model.output.kind == OutputDescription::Kind::reconstruction;
+  Evaluation evaluation{ConfusionMatrix(reconstructs ? 1 : static_cast<int>(model.classes.size()))};
   int64_t pixels = 0;
   std::vector<int32_t> truth;
+  imagery::Pixels image;
   for (size_t index = 0; index < dataset.scenes.size(); ++index) {
     const LabelledScene& scene = dataset.scenes[index];
     const auto score = [&](const MapPiece& piece) {
-      if (piece.classes.empty()) return;
-      scene.labels->read_classes(piece.window, truth);
-      scene.coverage.mask(piece.window, truth);
-      confusion.add(truth, piece.classes);
-      for (size_t pixel = 0; pixel < truth.size(); ++pixel) {
-        if (truth[pixel] == imagery::kNoClass) continue;
-        loss -= std::log(std::max(piece.probabilities[pixel * classes + truth[pixel]], kLeastProbability));
-        ++pixels;
+      if (piece.probabilities.empty()) return;
+      scene.read_truth(piece.window, truth);
+      if (reconstructs) {
+        scene.image->read(piece.window, image);
+        preprocess(model.inputs, image.values, image.valid);
+        DELTA_ASSERT(image.values.size() == piece.probabilities.size());
       }
+      evaluation.confusion.add(truth, reconstructs ? truth : piece.classes);
+      const ScoredPiece scored{piece.window.size(), std::ssize(piece.probabilities) / piece.window.area(),
+                               piece.probabilities, truth, image.values};
+      pixels += add_errors(scored, model.output.kind, evaluation);
+      if (on_piece) on_piece(scored);
     };
     predictor.predict(*scene.image, tiles[index], {.on_piece = score}, progress);
   }
-  return {std::move(confusion), pixels > 0 ? loss / static_cast<double>(pixels) : 0};
+  for (double* sum : {&evaluation.cross_entropy, &evaluation.mean_squared_error, &evaluation.mean_absolute_error}) {
+    *sum /= static_cast<double>(std::max<int64_t>(pixels, 1));
+  }
+  return evaluation;
 }
 
 }  // namespace delta::ml

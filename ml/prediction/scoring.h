@@ -1,6 +1,8 @@
 // Scores a model against labels, on the same seamless maps that classifying gives.
 #pragma once
 
+#include <functional>
+#include <span>
 #include <string>
 
 #include "ml/data/dataset.h"
@@ -14,12 +16,26 @@ namespace delta::ml {
 
 struct Model;
 
+// Means are over the scored pixels, without class weights.
 struct Evaluation {
-  ConfusionMatrix confusion;
-  double cross_entropy = 0;  // the mean over the scored pixels, without class weights
+  ConfusionMatrix confusion;  // an autoencoder's has one class
+  double cross_entropy = 0;   // if the outputs are classes
+  // If they are a reconstruction; in the units of the preprocessed image.
+  double mean_squared_error = 0;
+  double mean_absolute_error = 0;
 };
 
-// The weights are those that `engine` holds; `model.weights` is not used. `title` is for the progress bar.
-Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const std::string& title);
+struct ScoredPiece {
+  imagery::Size size;
+  int64_t channels = 0;
+  std::span<const float> outputs;   // (row, column, channel); NaN where the image is invalid
+  std::span<const int32_t> labels;  // class indices, or 0 for an autoencoder; kNoClass where a pixel does not count
+  std::span<const float> targets;   // for an autoencoder, laid out as the outputs
+};
+
+// The weights are those that `engine` holds; `model.weights` is not used. `title` is for the progress bar. `on_piece`
+// is called in a fixed order, on another thread, while the engine computes the next piece.
+Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const std::string& title,
+                         const std::function<void(const ScoredPiece&)>& on_piece = {});
 
 }  // namespace delta::ml

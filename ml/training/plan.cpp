@@ -86,15 +86,12 @@ SamplingSettings sampling_settings(const Config& config, const NetworkShape& sha
                                    to_string(overlap), to_string(shape.output)),
                        "lower it, or raise io.tile_size");
   }
-  const Augmentations augmentations = config.get(option::kAugmentations);
   return {.tile_size = size_of(extent_of(config.get(option::kTileSize))),
           .output_size = size_of(shape.output),
           .batch_size = 1,
           .tile_overlap = size_of(overlap),
           .max_tile_offset = config.get(option::kMaxTileOffset),
-          .flip_left_right = augmentations.flip_left_right,
-          .flip_up_down = augmentations.flip_up_down,
-          .quarter_turn = augmentations.quarter_turn,
+          .augmentations = config.get(option::kAugmentations),
           .seed = static_cast<uint64_t>(config.get(option::kSeed))};
 }
 

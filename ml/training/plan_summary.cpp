@@ -16,7 +16,7 @@ std::string network_line(const Plan& plan, const NetworkSource& source) {
 
 std::string inputs_line(const InputDescription& inputs) {
   const std::string bands = count_of(std::ssize(inputs.bands), "band");
-  return inputs.standardised ? bands + ", standardised" : fmt::format("{}, divided by {}", bands, inputs.divisor);
+  return bands + ", " + describe(inputs.preprocessing());
 }
 
 std::string classes_line(const Dataset& training) {
@@ -40,9 +40,7 @@ std::string tiles_line(const Plan& plan) {
 }
 
 std::string augmentation_line(const SamplingSettings& sampling) {
-  std::vector<std::string> changes;
-  if (sampling.flip_left_right > 0 || sampling.flip_up_down > 0) changes.emplace_back("flips");
-  if (sampling.quarter_turn > 0) changes.emplace_back("quarter turns");
+  std::vector<std::string> changes = names_of(sampling.augmentations);
   if (sampling.max_tile_offset != 0) changes.emplace_back("a moving grid");
   return changes.empty() ? "none" : join(changes);
 }

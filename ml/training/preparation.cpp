@@ -48,8 +48,7 @@ Datasets open_datasets(const Config& config) {
   const std::optional<DatasetSettings> test = settings_if_named(kTestData);
 
   Datasets data{survey_training_data(training)};
-  InputDescription& inputs = data.training.inputs;
-  set_preprocessing(config, inputs);
+  const InputDescription& inputs = data.training.inputs;
   if (validation) {
     data.validation = survey_scoring_data(*validation, inputs, data.training.classes, "validation");
     warn_of_shared_images(data.training, *data.validation, "validation");
@@ -71,11 +70,6 @@ Preparation prepare_training(Config& config, Engine& engine) {
   Datasets data = open_datasets(config);
   Plan plan = fit_plan(config, source, data.training, data.validation ? &*data.validation : nullptr, engine);
   return {std::move(source), std::move(data), std::move(plan)};
-}
-
-void set_preprocessing(const Config& config, InputDescription& inputs) {
-  inputs.standardised = config.get(option::kPreprocess).standardised;
-  inputs.divisor = config.get(option::kPreprocess).divisor;
 }
 
 }  // namespace delta::ml

@@ -22,7 +22,4 @@ struct Preparation {
 // Writes the plan into `config`. It does not refuse a batch that is too large for memory.
 Preparation prepare_training(config::Config& config, Engine& engine);
 
-// Has `inputs` preprocessed as the config says.
-void set_preprocessing(const config::Config& config, InputDescription& inputs);
-
 }  // namespace delta::ml

@@ -99,7 +99,8 @@ TEST_F(Sampling, TheGridMovesBetweenEpochsUnlessFixed) {
 TEST_F(Sampling, ALoaderStartedAtAnyStepGivesTheSameBatches) {
   add_scene("a", 50, 60);
   const Dataset dataset = survey();
-  SamplingSettings sampling{.tile_size = {32, 32}, .batch_size = 2, .seed = 5};
+  SamplingSettings sampling{
+      .tile_size = {32, 32}, .batch_size = 2, .augmentations = {0.5, 0.5, 0.75, 0.5, 0.5, 0.5}, .seed = 5};
   BatchLoader from_start(dataset, sampling);
   for (int step = 0; step < 7; ++step) from_start.next();
   const Batch& expected = from_start.next();
@@ -133,10 +134,10 @@ TEST_F(Sampling, LabelsStayOnTheirPixelsInEveryOrientationAndWithinAMargin) {
     }
     return orientations.size();
   };
-  EXPECT_EQ(count_orientations({.tile_size = {8, 8}}), 8);
-  EXPECT_EQ(count_orientations({.tile_size = {8, 12}}), 4);
-  EXPECT_EQ(count_orientations({.tile_size = {8, 8}, .flip_left_right = 0, .flip_up_down = 0}), 4);
-  EXPECT_EQ(count_orientations({.tile_size = {8, 8}, .flip_up_down = 0, .quarter_turn = 0}), 2);
+  EXPECT_EQ(count_orientations({.tile_size = {8, 8}, .augmentations = {0.5, 0.5, 0.75}}), 8);
+  EXPECT_EQ(count_orientations({.tile_size = {8, 12}, .augmentations = {0.5, 0.5, 0.75}}), 4);
+  EXPECT_EQ(count_orientations({.tile_size = {8, 8}, .augmentations = {.quarter_turn = 0.75}}), 4);
+  EXPECT_EQ(count_orientations({.tile_size = {8, 8}, .augmentations = {.flip_left_right = 0.5}}), 2);
 }
 
 TEST_F(Sampling, PaddingAndInvalidPixelsAreUnlabelledAndHoldTheMean) {
@@ -144,8 +145,7 @@ TEST_F(Sampling, PaddingAndInvalidPixelsAreUnlabelledAndHoldTheMean) {
       {2, 4, 1, GDT_Byte, [](int, int column, int) { return column % 2; }});
   settings.labels.size_mismatch = imagery::SizeMismatch::crop;
   const Dataset dataset = unscaled();
-  BatchLoader loader(
-      dataset, {.tile_size = {2, 4}, .batch_size = 1, .flip_left_right = 0, .flip_up_down = 0, .quarter_turn = 0});
+  BatchLoader loader(dataset, {.tile_size = {2, 4}, .batch_size = 1});
   const Batch& batch = loader.next();
   EXPECT_EQ(batch.images, (std::vector<float>{3, 2, 4, 3, 3, 3, 3, 3}));
   EXPECT_EQ(batch.labels, (std::vector<int32_t>{-1, 1, 0, -1, -1, -1, -1, -1}));

@@ -175,7 +175,8 @@ TEST(Preprocessing, FillsInvalidPixelsWithTheMean) {
   preprocess(inputs, values, valid);
   EXPECT_EQ(values, (std::vector<float>{2, 0}));
   inputs.standardised = false;
-  inputs.divisor = 4;
+  inputs.steps = {{imagery::PreprocessingStep::Kind::scale, {4}}};
+  inputs.bands[0].mean_after_steps = 2.5;
   values = {14, NAN};
   preprocess(inputs, values, valid);
   EXPECT_EQ(values, (std::vector<float>{3.5, 2.5}));

@@ -20,11 +20,13 @@ class ModelFile : public ::testing::Test {
         read_layers(config::parse_yaml("[Input: {shape: [~, ~, 1]}, Conv2D: {filters: 2, kernel_size: 1}]"));
     model.inputs = {
         .file_bands = 4,
-        .bands = {{3, "n\xC3\xAFr \"8\"", 0.1 + 0.2, 1.0 / 3, -5, 1e30}},
+        .bands = {{3, "n\xC3\xAFr \"8\"", 0.1 + 0.2, 1.0 / 3, -5, 1e30, 0.05, 0.7}},
         .validity = {{imagery::NodataValue::Source::given, -9999}, imagery::NodataRule::any, imagery::Alpha::data},
         .pixel_size = 10,
+        .steps = {{imagery::PreprocessingStep::Kind::scale, {120}}, {imagery::PreprocessingStep::Kind::sqrt, {}}},
         .standardised = false,
-        .divisor = 120};
+        .fill = Fill::nodata,
+        .raw_values = true};
     model.classes = {{-1, "12", 0x0000ff, 0x102030, 0.5}, {255, "water", 0, std::nullopt, 2}};
     model.tile_size = {16, 24};
     model.weights = {{"conv2d/kernel", {{1, 1, 1, 2}, {1.5F, -2}}}, {"conv2d/bias", {{2}, {0.25F, 0}}}};

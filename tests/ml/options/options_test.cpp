@@ -69,11 +69,11 @@ TEST(Options, ReadPreprocessingAndAugmentations) {
 dataset: {images: {preprocess: [{scale: {factor: 10000}}]}}
 train: {augmentations: [random_flip_up_down, {random_quarter_turn: {probability: 0.25}}]}
 )");
-  EXPECT_EQ(config.get(option::kPreprocess).divisor, 10000);
+  EXPECT_EQ(describe(image_preprocessing(config)), "divided by 10000");
   EXPECT_EQ(config.get(option::kAugmentations).flip_left_right, 0);
   EXPECT_EQ(config.get(option::kAugmentations).flip_up_down, 0.5);
   EXPECT_EQ(config.get(option::kAugmentations).quarter_turn, 0.25);
-  EXPECT_EQ(config_of("").get(option::kPreprocess).divisor, 1024);
+  EXPECT_EQ(describe(image_preprocessing(config_of(""))), "divided by 1024");
 }
 
 TEST(Options, EveryDefaultIsValid) {

@@ -1,0 +1,154 @@
+#include "ml/data/augmentation.h"
+
+#include <cmath>
+#include <numbers>
+
+#include "delta/tensor/random.h"
+#include "imagery/classes.h"
+
+namespace delta::ml {
+namespace {
+
+using imagery::Size;
+
+RandomStream stream_for(SampleKey key, std::string_view purpose) {
+  return {key.seed, static_cast<uint64_t>(key.step), static_cast<uint64_t>(key.index), purpose};
+}
+
+// Finds the pixels of an oriented tile in the tile as it was read.
+struct OrientedTile {
+  OrientedTile(Size tile, Orientation orientation)
+      : size(tile), down(orientation.transposed ? 1 : tile.columns), across(orientation.transposed ? tile.columns : 1) {
+    if (orientation.flipped_up_down) {
+      origin += (size.rows - 1) * down;
+      down = -down;
+    }
+    if (orientation.flipped_left_right) {
+      origin += (size.columns - 1) * across;
+      across = -across;
+    }
+  }
+
+  int64_t index_of(int64_t row, int64_t column) const { return origin + row * down + column * across; }
+
+  Size size;
+  int64_t down;
+  int64_t across;
+  int64_t origin = 0;
+};
+
+template <class Value>
+void copy_centre(const Value* values, const OrientedTile& tile, int64_t channels, Size output, Value* target) {
+  const int64_t across = tile.across * channels;
+  for (int64_t row = 0; row < output.rows; ++row, target += output.columns * channels) {
+    const int64_t first =
+        tile.index_of(row + (tile.size.rows - output.rows) / 2, (tile.size.columns - output.columns) / 2);
+    for (int64_t channel = 0; channel < channels; ++channel) {
+      const Value* source = values + first * channels + channel;
+      for (int64_t column = 0; column < output.columns; ++column)
+        target[column * channels + channel] = source[column * across];
+    }
+  }
+}
+
+// Calls `visit(output pixel, row, column)` with the place that each output pixel comes from, if that is in the tile.
+template <class Visit>
+void for_each_source(Size size, const Distortion& distortion, Size output, Visit visit) {
+  const double sine = std::sin(distortion.angle * std::numbers::pi / 180);
+  const double cosine = std::cos(distortion.angle * std::numbers::pi / 180);
+  const double middle_row = static_cast<double>(size.rows - 1) / 2;
+  const double middle_column = static_cast<double>(size.columns - 1) / 2;
+  const int64_t top = (size.rows - output.rows) / 2 - distortion.down;
+  const int64_t left = (size.columns - output.columns) / 2 - distortion.right;
+  for (int64_t row = 0; row < output.rows; ++row) {
+    for (int64_t column = 0; column < output.columns; ++column) {
+      const double y = static_cast<double>(top + row) - middle_row;
+      const double x = static_cast<double>(left + column) - middle_column;
+      const double from_y = y * cosine + x * sine;
+      const double from_x = x * cosine - y * sine;
+      if (std::abs(from_y) >= middle_row + 0.5 || std::abs(from_x) >= middle_column + 0.5) continue;
+      visit(row * output.columns + column, std::clamp(from_y + middle_row, 0.0, 2 * middle_row),
+            std::clamp(from_x + middle_column, 0.0, 2 * middle_column));
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> names_of(const Augmentations& augmentations) {
+  std::vector<std::string> names;
+  if (augmentations.flip_left_right > 0 || augmentations.flip_up_down > 0) names.emplace_back("flips");
+  if (augmentations.quarter_turn > 0) names.emplace_back("quarter turns");
+  if (augmentations.rotate > 0) names.emplace_back("rotation");
+  if (augmentations.translate > 0) names.emplace_back("shifts");
+  if (augmentations.brightness > 0) names.emplace_back("brightness");
+  return names;
+}
+
+Orientation draw_orientation(const Augmentations& augmentations, Size tile, SampleKey key) {
+  RandomStream turn = stream_for(key, "turn");
+  int64_t quarters = 0;
+  if (turn.uniform() < augmentations.quarter_turn) {
+    quarters = 1 + turn.below(3);
+    if (tile.rows != tile.columns) quarters = 2;
+  }
+  RandomStream flip = stream_for(key, "flip");
+  const bool left_right = flip.uniform() < augmentations.flip_left_right;
+  const bool up_down = flip.uniform() < augmentations.flip_up_down;
+  // A quarter turn clockwise is a transposition and a left-right flip, and a half turn is both flips.
+  return {.transposed = quarters % 2 == 1,
+          .flipped_left_right = left_right != (quarters == 1 || quarters == 2),
+          .flipped_up_down = up_down != (quarters >= 2)};
+}
+
+Distortion draw_distortion(const Augmentations& augmentations, SampleKey key) {
+  Distortion distortion;
+  if (RandomStream random = stream_for(key, "rotate"); random.uniform() < augmentations.rotate) {
+    distortion.angle = random.uniform(-augmentations.max_angle, augmentations.max_angle);
+  }
+  if (RandomStream random = stream_for(key, "translate"); random.uniform() < augmentations.translate) {
+    distortion.down = random.below(2 * augmentations.max_pixels + 1) - augmentations.max_pixels;
+    distortion.right = random.below(2 * augmentations.max_pixels + 1) - augmentations.max_pixels;
+  }
+  if (RandomStream random = stream_for(key, "brightness"); random.uniform() < augmentations.brightness) {
+    distortion.brightness = random.uniform(augmentations.min_brightness, augmentations.max_brightness);
+  }
+  return distortion;
+}
+
+void augment_image(std::span<const float> tile, Size size, std::span<const float> outside, Orientation orientation,
+                   const Distortion& distortion, Size output, float* target) {
+  const OrientedTile oriented(size, orientation);
+  const int64_t bands = std::ssize(outside);
+  if (!distortion.moves_pixels()) return copy_centre(tile.data(), oriented, bands, output, target);
+  for (int64_t pixel = 0; pixel < output.area(); ++pixel)
+    std::copy(outside.begin(), outside.end(), target + pixel * bands);
+  for_each_source(size, distortion, output, [&](int64_t pixel, double row, double column) {
+    const auto top = static_cast<int64_t>(row);
+    const auto left = static_cast<int64_t>(column);
+    const int64_t bottom = std::min(top + 1, size.rows - 1);
+    const int64_t right = std::min(left + 1, size.columns - 1);
+    const auto downward = static_cast<float>(row - static_cast<double>(top));
+    const auto rightward = static_cast<float>(column - static_cast<double>(left));
+    for (int64_t band = 0; band < bands; ++band) {
+      const auto along = [&](int64_t line) {
+        const float first = tile[oriented.index_of(line, left) * bands + band];
+        return first + rightward * (tile[oriented.index_of(line, right) * bands + band] - first);
+      };
+      const float upper = along(top);
+      target[pixel * bands + band] = upper + downward * (along(bottom) - upper);
+    }
+  });
+}
+
+void augment_labels(std::span<const int32_t> tile, Size size, Orientation orientation, const Distortion& distortion,
+                    Size output, int32_t* target) {
+  const OrientedTile oriented(size, orientation);
+  if (!distortion.moves_pixels()) return copy_centre(tile.data(), oriented, 1, output, target);
+  std::fill_n(target, output.area(), imagery::kNoClass);
+  for_each_source(size, distortion, output, [&](int64_t pixel, double row, double column) {
+    target[pixel] = tile[oriented.index_of(std::lround(row), std::lround(column))];
+  });
+}
+
+}  // namespace delta::ml

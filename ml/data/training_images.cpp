@@ -1,0 +1,124 @@
+#include "ml/data/training_images.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "base/log.h"
+#include "base/wording.h"
+
+namespace delta::ml {
+namespace {
+
+using imagery::Alpha;
+using imagery::RasterCache;
+using imagery::RasterInfo;
+using imagery::Scene;
+
+Alpha decide_alpha(Alpha setting, const std::vector<RasterInfo>& files, const std::shared_ptr<RasterCache>& cache) {
+  if (setting != Alpha::automatic) return setting;
+  const Alpha alpha = judge_alpha(files, cache);
+  if (alpha == Alpha::mask) log::note("The alpha band looks like a mask and is used as one [images.alpha]");
+  if (alpha == Alpha::data) log::note("The band tagged as alpha looks like imagery and is used as such [images.alpha]");
+  return alpha;
+}
+
+// Empty unless the file has a band of each name.
+std::vector<int> find_named_bands(const RasterInfo& info, const std::vector<InputBand>& bands) {
+  std::vector<int> indices;
+  for (const InputBand& band : bands) {
+    const std::optional<int> index = find_band(info, band.name);
+    if (!index) return {};
+    indices.push_back(*index);
+  }
+  return indices;
+}
+
+bool has_band_names(const RasterInfo& file) { return !file.bands[0].name.empty(); }
+
+// Names are kept if they tell the bands apart. A file that shares none of them drops them, since many programs fill
+// them with the file's own name.
+std::vector<InputBand> name_bands(const std::vector<RasterInfo>& files, const RasterInfo& first,
+                                  const std::vector<int>& chosen) {
+  std::vector<InputBand> bands;
+  for (const int index : chosen) bands.push_back({.number = index + 1, .name = first.bands[index].name});
+  bool names_hold = find_named_bands(first, bands) == chosen;
+  for (const RasterInfo& file : files) {
+    if (!names_hold || !has_band_names(file) || !find_named_bands(file, bands).empty()) continue;
+    const auto is_there = [&](const InputBand& band) { return find_band(file, band.name).has_value(); };
+    if (std::ranges::any_of(bands, is_there)) {
+      throw Error(fmt::format("'{}' has a band '{}', but '{}' has none", first.path.string(),
+                              std::ranges::find_if_not(bands, is_there)->name, file.path.string()),
+                  "choose the bands that all images have, with images.bands");
+    }
+    log::note(fmt::format("'{}' and '{}' name their bands differently, so bands are taken in order",
+                          first.path.string(), file.path.string()));
+    names_hold = false;
+  }
+  for (InputBand& band : bands) {
+    if (!names_hold) band.name.clear();
+  }
+  return bands;
+}
+
+void warn_of_mixed_units(const std::vector<RasterInfo>& files) {
+  const auto units_of = [](const RasterInfo& file) {
+    const imagery::BandInfo& band = file.bands[0];
+    if (band.scale != 1 || band.type >= imagery::PixelType::float32) return "fractions";
+    return band.type <= imagery::PixelType::int8 ? "bytes" : "larger whole numbers";
+  };
+  for (const RasterInfo& file : files) {
+    if (std::string_view(units_of(file)) == units_of(files[0])) continue;
+    return log::warning(
+        fmt::format("'{}' holds {}, but '{}' holds {}", files[0].path.string(), units_of(files[0]), file.path.string(),
+                    units_of(file)),
+        "check that the images are in the same units; a scale and offset that a file declares are applied");
+  }
+}
+
+double median_pixel_size(const std::vector<RasterInfo>& files) {
+  std::vector<double> sizes;
+  for (const RasterInfo& file : files) {
+    if (file.georeference.pixel_size > 0) sizes.push_back(file.georeference.pixel_size);
+  }
+  std::sort(sizes.begin(), sizes.end());
+  return sizes.empty() ? 0 : sizes[sizes.size() / 2];
+}
+
+}  // namespace
+
+std::vector<Scene> open_training_images(const std::vector<std::filesystem::path>& paths,
+                                        const imagery::ImageSettings& settings,
+                                        const std::shared_ptr<RasterCache>& cache, InputDescription& inputs) {
+  std::vector<RasterInfo> files;
+  for (const std::filesystem::path& path : paths) {
+    throw_if_interrupted();
+    files.push_back(imagery::read_raster_info(path));
+  }
+  inputs.validity = settings.validity;
+  const Alpha alpha = inputs.validity.alpha = decide_alpha(settings.validity.alpha, files, cache);
+  const auto named = std::ranges::find_if(files, has_band_names);
+  const RasterInfo first = named != files.end() ? *named : files[0];
+  inputs.file_bands = count_data_bands(first, alpha);
+  inputs.bands = name_bands(files, first, choose_bands(first, settings.bands, alpha));
+  warn_of_mixed_units(files);
+  inputs.pixel_size = median_pixel_size(files);
+
+  std::vector<Scene> scenes;
+  for (RasterInfo& file : files) {
+    std::vector<int> bands = find_named_bands(file, inputs.bands);
+    if (bands.empty() && count_data_bands(file, alpha) != inputs.file_bands) {
+      throw Error(fmt::format("'{}' has {}, but '{}' has {}", file.path.string(),
+                              count_of(count_data_bands(file, alpha), "band"), first.path.string(), inputs.file_bands),
+                  "all training images need the same bands");
+    }
+    if (bands.empty()) bands = choose_bands(file, settings.bands, alpha);
+    scenes.emplace_back(std::move(file), std::move(bands), inputs.validity, cache);
+  }
+  return scenes;
+}
+
+}  // namespace delta::ml
