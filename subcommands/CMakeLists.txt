@@ -11,6 +11,7 @@ add_executable(delta
   demo.cpp
   dump.cpp
   evaluate.cpp
+  export.cpp
   main.cpp
   mapping.cpp
   test.cpp

@@ -12,13 +12,14 @@ Command data_command();
 Command demo_command();
 Command dump_command();
 Command evaluate_command();
+Command export_command();
 Command test_command();
 Command train_command();
 
 // In the order that --help shows.
 inline std::vector<Command> all_commands() {
-  return {train_command(), classify_command(), test_command(),      evaluate_command(), build_command(),
-          data_command(),  dump_command(),     benchmark_command(), demo_command()};
+  return {train_command(), classify_command(), test_command(), evaluate_command(),  export_command(),
+          build_command(), data_command(),     dump_command(), benchmark_command(), demo_command()};
 }
 
 }  // namespace delta::cli

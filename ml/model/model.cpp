@@ -9,6 +9,9 @@
 #include "base/wording.h"
 #include "config/json.h"
 #include "ml/model/description.h"
+#include "ml/model/keras/export.h"
+#include "ml/model/keras/import.h"
+#include "ml/model/keras/weight_matching.h"
 #include "ml/model/safetensors.h"
 
 namespace delta::ml {
@@ -68,6 +71,11 @@ void check_output_kind(const Model& model, int64_t channels) {
   }
 }
 
+void check_finite(const std::string& name, const Weight& weight) {
+  if (is_finite(weight)) return;
+  throw Error(fmt::format("the weight '{}' is not finite", name), "train again with a lower learning rate");
+}
+
 void check_weights(const Model& model) {
   const NetworkShape shape = model.shape();
   check_output_kind(model, shape.output_channels);
@@ -77,23 +85,41 @@ void check_weights(const Model& model) {
     if (found == model.weights.end() || found->second.shape != declared.shape) {
       throw Error(fmt::format("the weight '{}' is missing or has the wrong shape", declared.name));
     }
-    if (!is_finite(found->second)) {
-      throw Error(fmt::format("the weight '{}' is not finite", declared.name),
-                  "train again with a lower learning rate");
-    }
+    check_finite(declared.name, found->second);
   }
 }
 
-Model read_model(const fs::path& path) {
-  const SafetensorsReader file(path);
-  check_version(file.metadata());
-  const std::string& description = file.metadata().at(kDescriptionKey);
-  Weights weights = file.read_weights();
-  if (checksum(description, weights) != file.metadata().at(kChecksumKey)) {
+void check_checksum(const Metadata& metadata, const Weights& weights) {
+  if (checksum(metadata.at(kDescriptionKey), weights) != metadata.at(kChecksumKey)) {
     throw Error("it is damaged: its checksum does not match", "copy or download it again");
   }
-  Model model = read_description(config::parse_json(description));
+}
+
+Model read_delta(const fs::path& path) {
+  const SafetensorsReader file(path);
+  check_version(file.metadata());
+  Weights weights = file.read_weights();
+  check_checksum(file.metadata(), weights);
+  Model model = read_description(config::parse_json(file.metadata().at(kDescriptionKey)));
   model.weights = std::move(weights);
+  return model;
+}
+
+// Our own description leaves out the layers that were added for Keras.
+Model read_keras(keras::File file) {
+  if (!file.attributes.contains(kDescriptionKey)) return keras::import_model(std::move(file));
+  const Metadata metadata = file.attributes;
+  check_version(metadata);
+  Model model = read_description(config::parse_json(metadata.at(kDescriptionKey)));
+  model.weights = keras::exported_weights(std::move(file), model.network);
+  check_checksum(metadata, model.weights);
+  return model;
+}
+
+Model read_checked(const fs::path& path) {
+  Model model = keras::is_saved_model(path) ? keras::import_model(keras::read_saved_model(path))
+                : keras::is_hdf5(path)      ? read_keras(keras::read_hdf5(path))
+                                            : read_delta(path);
   check_weights(model);
   return model;
 }
@@ -105,21 +131,34 @@ void save_model(const Model& model, const fs::path& path) {
   const Metadata metadata = {{kVersionKey, std::to_string(kFormatVersion)},
                              {kDescriptionKey, description},
                              {kChecksumKey, checksum(description, model.weights)}};
-  write_file(path, encode_safetensors(metadata, model.weights));
+  if (!names_hdf5(path)) return write_file(path, encode_safetensors(metadata, model.weights));
+  keras::File file = keras::export_model(model);
+  file.attributes.insert(metadata.begin(), metadata.end());
+  write_file(path, keras::encode_hdf5(file));
 }
 
 Model load_model(const fs::path& path) {
   std::error_code unreachable;
-  const fs::path file = fs::is_directory(path, unreachable) ? path / kModelFileName : path;
+  const bool is_run = fs::is_directory(path, unreachable) && !keras::is_saved_model(path);
+  const fs::path file = is_run ? path / kModelFileName : path;
   try {
-    return read_model(file);
+    return read_checked(file);
   } catch (const Error& error) {
     throw error.at(fmt::format("cannot load the model '{}'", file.string()));
   }
 }
 
-Weights load_weights_in_order(const fs::path& path, const Network&, const std::vector<WeightDeclaration>&) {
-  throw Error(fmt::format("cannot load weights from '{}': HDF5 files cannot be read yet", path.string()));
+Weights load_weights_in_order(const fs::path& path, const Network& network,
+                              const std::vector<WeightDeclaration>& declarations) {
+  try {
+    const keras::File file = keras::is_hdf5(path) ? keras::read_hdf5(path) : keras::export_model(read_checked(path));
+    if (file.attributes.contains(kDescriptionKey)) read_keras(file);  // for its checksum
+    Weights weights = keras::match_in_order(file.groups, network, declarations);
+    for (const auto& [name, weight] : weights) check_finite(name, weight);
+    return weights;
+  } catch (const Error& error) {
+    throw error.at(fmt::format("cannot load the weights of '{}'", path.string()));
+  }
 }
 
 bool names_hdf5(const fs::path& path) {

@@ -84,7 +84,7 @@ SafetensorsReader::SafetensorsReader(fs::path path) : path_(std::move(path)) {
   int64_t length = 0;
   read_at(file, 0, &length, kLengthBytes);
   if (length < 2 || length > kMostHeaderBytes || file.peek() != '{') {
-    throw Error("it is not a .delta model", "name a file that 'delta train' wrote");
+    throw Error("it is not a .delta model or a Keras .h5 file", "name a file that 'delta train' or Keras 2 wrote");
   }
   data_start_ = kLengthBytes + length;
   data_bytes_ = size - data_start_;

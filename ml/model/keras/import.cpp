@@ -1,0 +1,203 @@
+#include "ml/model/keras/import.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "base/log.h"
+#include "base/machine.h"
+#include "base/wording.h"
+#include "config/json.h"
+#include "ml/model/keras/byte_reader.h"
+#include "ml/model/keras/flatten.h"
+#include "ml/model/keras/nasa_config.h"
+#include "ml/model/keras/weight_matching.h"
+#include "ml/networks/layer_kind.h"
+
+namespace delta::ml::keras {
+namespace {
+
+using config::Value;
+
+// A SavedModel's JSON marks tuples and shapes, and numbers the objects that layers share.
+void simplify(Value& value) {
+  const std::string& kind = member(value, "class_name").text();
+  if (kind == "__tuple__" || kind == "TensorShape") value = Value(member(value, "items"));
+  if (member(value, "class_name").text() == "__numpy__") value = Value(member(member(value, "config"), "value"));
+  std::erase_if(value.members(), [](const config::Member& each) { return each.key == "shared_object_id"; });
+  for (Value& item : value.items()) simplify(item);
+  for (config::Member& each : value.members()) simplify(each.value);
+}
+
+Value network_of(const File& file) {
+  const auto version = file.attributes.find(kVersionAttribute);
+  if (version != file.attributes.end() && !version->second.starts_with("2.")) {
+    throw Error(
+        fmt::format("Keras {} wrote it, and this program reads the files of Keras 2", printable(version->second)),
+        "save it with Keras 2, which is also the package tf-keras");
+  }
+  const auto text = file.attributes.find(kNetworkAttribute);
+  if (text == file.attributes.end()) {
+    throw Error("it holds weights but no network",
+                "give it to 'delta train --resume' with the config that has its network");
+  }
+  try {
+    Value network = config::parse_json(text->second);
+    simplify(network);
+    return network;
+  } catch (const Error&) {
+    throw damaged("its network is not JSON, or is too large");
+  }
+}
+
+// Whether the layer gives the same result without this argument. We compute in float32 whatever the policy.
+bool has_no_effect(const std::string& key, const Value& value) {
+  static const std::set<std::string> skipped = {"name", "trainable", "dtype", "batch_input_shape", "seed"};
+  static const Value defaults = Value::map({{"data_format", "channels_last"},
+                                            {"groups", 1},
+                                            {"renorm", false},
+                                            {"synchronized", false},
+                                            {"crop_to_aspect_ratio", false},
+                                            {"invert", false}});
+  return value.is_null() || skipped.contains(key) || member(defaults, key) == value;
+}
+
+bool accepts(const LayerKind& kind, const std::string& key, const Value& value) {
+  const config::Schema::Entry* entry = kind.arguments.find(key);
+  try {
+    if (entry != nullptr) entry->option->check(value);
+    return entry != nullptr;
+  } catch (const config::Mismatch&) {
+    return false;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+const LayerKind& kind_of(const FlatLayer& layer) {
+  // A class that was registered with Keras is written "Package>Name".
+  const std::string name = layer.kind.substr(layer.kind.rfind('>') + 1);
+  const auto found = std::ranges::find(layer_kinds(), name, &LayerKind::name);
+  if (found != layer_kinds().end()) return *found;
+  throw Error(fmt::format("layer '{}' is a {}, which is not supported", printable(layer.name), printable(layer.kind)),
+              "docs/networks.md lists the layers that are");
+}
+
+Value own_arguments(const FlatLayer& layer, const LayerKind& kind) {
+  Value arguments = Value::map();
+  for (const config::Member& argument : layer.arguments.members()) {
+    const std::string& key = argument.key;
+    if (has_no_effect(key, argument.value)) continue;
+    const bool is_one_axis = key == "axis" && argument.value.items().size() == 1;
+    const Value& value = is_one_axis ? argument.value.items()[0] : argument.value;
+    if (accepts(kind, key, value)) {
+      arguments[key] = value;
+    } else if (key.ends_with("_regularizer") || key.ends_with("_constraint")) {
+      log::warning(fmt::format("the {} of layer '{}' is not supported, so further training goes without it",
+                               printable(key), printable(layer.name)),
+                   "the model's output is not affected");
+    } else if (!key.ends_with("_initializer")) {  // which has done its work
+      throw Error(fmt::format("layer '{}' ({}) has '{}' set to {}, which is not supported", printable(layer.name),
+                              kind.name, printable(key), printable(config::to_json(value).substr(0, 200))),
+                  "docs/networks.md lists the arguments that are");
+    }
+  }
+  return arguments;
+}
+
+Network network_from(const std::vector<FlatLayer>& layers) {
+  Value list = Value::list();
+  for (const FlatLayer& layer : layers) {
+    const LayerKind& kind = kind_of(layer);
+    Value arguments = own_arguments(layer, kind);
+    arguments["name"] = layer.name;
+    if (!list.items().empty()) arguments["inputs"] = Value::list();
+    for (const size_t input : layer.inputs) arguments["inputs"].items().emplace_back(layers[input].name);
+    list.items().push_back(Value::map({{kind.name, arguments}}));
+  }
+  Network network = read_layers(list);
+  for (size_t index = 0; index < layers.size(); ++index) {
+    network.layers[index].trainable = layers[index].trainable;
+    network.layers[index].training = layers[index].training;
+  }
+  return network;
+}
+
+Group& group_named(File& file, const std::string& name) {
+  const auto found = std::ranges::find(file.groups, name, &Group::name);
+  if (found == file.groups.end()) throw damaged(fmt::format("the weights of layer '{}' are missing", printable(name)));
+  return *found;
+}
+
+// A Normalization layer that was adapted to data keeps as weights what ours takes as arguments.
+void take_adapted_statistics(FlatLayer& layer, Group& group) {
+  const std::string own_name = layer.origin.substr(layer.origin.rfind('/') + 1);
+  for (const std::string key : {"mean", "variance", "count"}) {
+    const auto found = std::ranges::find_if(group.arrays, [&](const Array& array) {
+      return array.name == key || ("/" + array.name).ends_with(fmt::format("/{}/{}", own_name, key));
+    });
+    if (found == group.arrays.end()) throw damaged(fmt::format("layer '{}' lacks its {}", printable(layer.name), key));
+    const std::vector<double> values(found->weight.values.begin(), found->weight.values.end());
+    if (key != "count") layer.arguments[key] = values.size() == 1 ? Value(values[0]) : config::list_of(values);
+    group.arrays.erase(found);
+  }
+}
+
+Weights weights_for(const std::vector<FlatLayer>& layers, const Declarations& declarations, File& file) {
+  std::map<std::string, const FlatLayer*> by_name;
+  for (const FlatLayer& layer : layers) by_name[layer.name] = &layer;
+  std::map<std::string, Declarations> by_group;
+  std::map<std::string, std::vector<std::string>> users;  // of each weight in the file
+  for (WeightDeclaration declared : declarations) {
+    const FlatLayer& layer = *by_name.at(layer_of(declared.name));
+    const std::string stored_name = layer.origin + declared.name.substr(layer.name.size());
+    users[stored_name].push_back(std::exchange(declared.name, stored_name));
+    if (users[stored_name].size() == 1) by_group[layer.group].push_back(declared);
+  }
+
+  Weights weights;
+  std::set<std::string> shared;
+  auto room = static_cast<size_t>(available_memory());
+  for (const auto& [group, wanted] : by_group) {
+    for (const auto& [name, weight] : match_group(group_named(file, group), wanted)) {
+      const size_t bytes = users[name].size() * weight.values.size() * sizeof(float);
+      if (bytes > room) throw Error("its weights do not fit in memory");
+      room -= bytes;
+      for (const std::string& user : users[name]) weights[user] = weight;
+      if (users[name].size() > 1) shared.insert(printable(layer_of(name)));
+    }
+  }
+  if (!shared.empty()) {
+    log::warning(
+        fmt::format("each use of a shared layer ({}) gets a copy of its weights", join({shared.begin(), shared.end()})),
+        "the model's output is not affected, but further training lets the copies differ");
+  }
+  return weights;
+}
+
+}  // namespace
+
+Model import_model(File file) {
+  std::vector<FlatLayer> layers = flatten(network_of(file));
+  for (FlatLayer& layer : layers) {
+    if (layer.kind == "Normalization" && layer.arguments.is_map() && member(layer.arguments, "mean").is_null()) {
+      take_adapted_statistics(layer, group_named(file, layer.group));
+    }
+  }
+  Model model{.network = network_from(layers), .is_foreign = true};
+  const int64_t bands = input_bands(model.network);
+  model.inputs.file_bands = static_cast<int>(bands);
+  model.inputs.standardised = false;
+  for (int number = 1; number <= bands; ++number) model.inputs.bands.push_back({.number = number});
+
+  const NasaConfig nasa_config(file.attributes[kNasaConfigAttribute]);
+  model.tile_size = fitting_tile(model.network, bands, nasa_config.tile_size());
+  const NetworkShape shape = model.shape();
+  model.weights = weights_for(layers, shape.weights, file);
+  nasa_config.describe_output(shape, model);
+  return model;
+}
+
+}  // namespace delta::ml::keras

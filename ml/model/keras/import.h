@@ -1,0 +1,12 @@
+// Makes a model of a file that Keras or NASA DELTA wrote.
+#pragma once
+
+#include "ml/model/keras/keras_file.h"
+#include "ml/model/model.h"
+
+namespace delta::ml::keras {
+
+// The result is foreign.
+Model import_model(File file);
+
+}  // namespace delta::ml::keras

@@ -1,0 +1,218 @@
+#include "ml/model/keras/tensor_bundle.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <fstream>
+
+#include "base/machine.h"
+#include "ml/model/keras/byte_reader.h"
+
+namespace delta::ml::keras {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr uint64_t kMostPartBytes = 64'000'000;
+constexpr size_t kMostFields = 1'000'000;
+constexpr size_t kMostKeyBytes = 4096;
+constexpr size_t kFooterBytes = 48;
+constexpr uint64_t kTableMagic = 0xDB4775248B80FB57;
+
+// The numbers of fields in TensorFlow's messages, and of its types.
+enum HeaderField { kShardCount = 1, kEndianness = 2 };
+enum EntryField { kType = 1, kShape = 2, kShard = 3, kOffset = 4, kSize = 5, kChecksum = 6, kSlices = 7 };
+enum ShapeField { kSideSize = 1, kSides = 2 };
+enum Type { kFloat32 = 1, kFloat64 = 2, kInt64 = 9, kBrainFloat16 = 14, kFloat16 = 19 };
+
+// CRC-32C, rotated and offset as LevelDB stores it.
+uint32_t masked_checksum(std::string_view bytes) {
+  static constexpr auto kTable = [] {
+    std::array<uint32_t, 256> table{};
+    for (uint32_t byte = 0; byte < table.size(); ++byte) {
+      table[byte] = byte;
+      for (int bit = 0; bit < 8; ++bit) table[byte] = (table[byte] >> 1) ^ ((table[byte] & 1) * 0x82F63B78);
+    }
+    return table;
+  }();
+  uint32_t crc = ~0U;
+  for (const char byte : bytes) crc = kTable[(crc ^ static_cast<uint8_t>(byte)) & 0xFF] ^ (crc >> 8);
+  return std::rotr(~crc, 15) + 0xA282EAD8;
+}
+
+uint64_t size_of(const fs::path& path) {
+  std::error_code problem;
+  const uint64_t size = fs::file_size(path, problem);
+  if (problem) {
+    throw Error(fmt::format("its part '{}' cannot be read: {}", path.filename().string(), problem.message()),
+                "copy the whole folder again");
+  }
+  return size;
+}
+
+std::string read_range(const fs::path& path, uint64_t offset, uint64_t count) {
+  const uint64_t size = size_of(path);
+  const std::string name = path.filename().string();
+  if (offset > size || count > size - offset) throw Error(fmt::format("its part '{}' is truncated", name), kCopyAgain);
+  std::string bytes(count, '\0');
+  std::ifstream file(path, std::ios::binary);
+  if (!file.seekg(static_cast<int64_t>(offset)).read(bytes.data(), std::ssize(bytes))) {
+    throw Error(fmt::format("its part '{}' cannot be read", name), "check its permissions");
+  }
+  return bytes;
+}
+
+using Visitor = std::function<void(const std::string& key, std::string_view value)>;
+
+// Gives the offset of the block's end. `place` starts with its offset and size.
+uint64_t visit_block(std::string_view table, ByteReader& place, uint64_t least_offset, const Visitor& visit) {
+  const uint64_t offset = place.varint();
+  const uint64_t size = place.varint();
+  if (offset < least_offset) throw damaged("the blocks of its index overlap");
+  ByteReader stored(table);
+  stored.bytes(offset);
+  const std::string_view block = stored.bytes(size);
+  const auto compression = stored.fixed<uint8_t>();
+  if (stored.fixed<uint32_t>() != masked_checksum(table.substr(offset, size + 1)) || size < sizeof(uint32_t)) {
+    throw damaged("the checksum of its index does not match");
+  }
+  if (compression != 0) throw Error("its index is compressed, which is not supported", "save it from Keras as .h5");
+
+  // The block ends in a list for searching it, and that list's length.
+  const uint64_t list_bytes = (ByteReader(block.substr(size - 4)).fixed<uint32_t>() + uint64_t{1}) * 4;
+  if (list_bytes > size) throw damaged("a block of its index is too short");
+  std::string key;
+  for (ByteReader records(block.substr(0, size - list_bytes)); !records.at_end();) {
+    const uint64_t shared = records.varint();
+    const uint64_t added = records.varint();
+    const uint64_t value_size = records.varint();
+    if (shared > key.size() || added > kMostKeyBytes - shared) throw damaged("a key of its index is too long");
+    key.resize(shared);
+    key += records.bytes(added);
+    visit(key, records.bytes(value_size));
+  }
+  return offset + size;
+}
+
+void visit_table(std::string_view table, const Visitor& visit) {
+  if (table.size() < kFooterBytes || ByteReader(table.substr(table.size() - 8)).fixed<uint64_t>() != kTableMagic) {
+    throw Error("its part 'variables.index' is truncated or damaged", kCopyAgain);
+  }
+  ByteReader footer(table.substr(table.size() - kFooterBytes));
+  // First comes the place of a block that TensorFlow leaves empty.
+  footer.varint();
+  footer.varint();
+  uint64_t end = 0;
+  visit_block(table, footer, 0, [&](const std::string&, std::string_view value) {
+    ByteReader place(value);
+    end = visit_block(table, place, end, visit);
+  });
+}
+
+float from_float16(uint16_t bits) {
+  const int exponent = (bits >> 10) & 31;
+  const int fraction = bits & 1023;
+  const float size = exponent == 31  ? INFINITY
+                     : exponent == 0 ? std::ldexp(static_cast<float>(fraction), -24)
+                                     : std::ldexp(static_cast<float>(fraction + 1024), exponent - 25);
+  return bits >= 0x8000 ? -size : size;
+}
+
+float next_number(ByteReader& reader, uint64_t type) {
+  switch (type) {
+    case kFloat32: return reader.fixed<float>();
+    case kFloat64: return static_cast<float>(reader.fixed<double>());
+    case kInt64: return static_cast<float>(reader.fixed<int64_t>());
+    case kBrainFloat16: return std::bit_cast<float>(uint32_t{reader.fixed<uint16_t>()} << 16);
+    case kFloat16: return from_float16(reader.fixed<uint16_t>());
+    default: throw Error(fmt::format("a weight has TensorFlow's type {}, which is not supported", type));
+  }
+}
+
+Weight read_array(const fs::path& shard, const Message& entry) {
+  if (!entry.texts(kSlices).empty()) {
+    throw Error("a weight is stored in slices, which is not supported", "save it from Keras as .h5");
+  }
+  const std::string bytes = read_range(shard, entry.number(kOffset), entry.number(kSize));
+  if (masked_checksum(bytes) != entry.number(kChecksum)) throw damaged("the checksum of a weight does not match");
+  Weight weight;
+  const uint64_t type = entry.number(kType);
+  for (ByteReader reader(bytes); !reader.at_end();) weight.values.push_back(next_number(reader, type));
+  int64_t count = 1;
+  bool overflows = false;
+  for (const std::string_view side : Message(entry.text(kShape)).texts(kSides)) {
+    weight.shape.push_back(static_cast<int64_t>(Message(side).number(kSideSize)));
+    overflows |= __builtin_mul_overflow(count, weight.shape.back(), &count);
+  }
+  if (overflows || count != std::ssize(weight.values)) throw damaged("a weight's size does not fit its shape");
+  return weight;
+}
+
+}  // namespace
+
+Message::Message(std::string_view bytes) {
+  enum Encoding { kVarint = 0, kEightBytes = 1, kCounted = 2, kFourBytes = 5 };
+  for (ByteReader reader(bytes); !reader.at_end();) {
+    const uint64_t tag = reader.varint();
+    Field field{.id = tag >> 3};
+    switch (tag & 7) {
+      case kVarint: field.number = reader.varint(); break;
+      case kEightBytes: field.number = reader.fixed<uint64_t>(); break;
+      case kCounted: field.text = reader.bytes(reader.varint()); break;
+      case kFourBytes: field.number = reader.fixed<uint32_t>(); break;
+      default: throw damaged("a record is of an unknown kind");
+    }
+    if (fields_.size() == kMostFields) throw damaged("it has too many records");
+    fields_.push_back(field);
+  }
+}
+
+uint64_t Message::number(uint64_t field) const {
+  const auto found = std::ranges::find(fields_, field, &Field::id);
+  return found == fields_.end() ? 0 : found->number;
+}
+
+std::string_view Message::text(uint64_t field) const {
+  const auto found = std::ranges::find(fields_, field, &Field::id);
+  return found == fields_.end() ? std::string_view() : found->text;
+}
+
+std::vector<std::string_view> Message::texts(uint64_t field) const {
+  std::vector<std::string_view> found;
+  for (const Field& each : fields_) {
+    if (each.id == field) found.push_back(each.text);
+  }
+  return found;
+}
+
+std::string read_part(const fs::path& path) {
+  const uint64_t size = size_of(path);
+  if (size > kMostPartBytes) throw damaged(fmt::format("its part '{}' is too large", path.filename().string()));
+  return read_range(path, 0, size);
+}
+
+Weights read_tensor_bundle(const fs::path& folder, const std::function<bool(const std::string&)>& wanted) {
+  Weights weights;
+  uint64_t shards = 1;
+  // Half precision doubles in memory, beside the bytes that were read.
+  uint64_t room = available_memory() / 3;
+  visit_table(read_part(folder / "variables.index"), [&](const std::string& key, std::string_view value) {
+    if (!key.empty() && !wanted(key)) return;
+    const Message message(value);
+    if (key.empty()) {
+      if (message.number(kEndianness) != 0) throw Error("its weights are big-endian", "save it from Keras as .h5");
+      shards = message.number(kShardCount);
+      return;
+    }
+    if (message.number(kSize) > room) throw Error("its weights do not fit in memory");
+    room -= message.number(kSize);
+    weights[key] =
+        read_array(folder / fmt::format("variables.data-{:05}-of-{:05}", message.number(kShard), shards), message);
+  });
+  return weights;
+}
+
+}  // namespace delta::ml::keras

@@ -1,0 +1,52 @@
+// delta export: converts a model between the .delta and .h5 formats.
+#include <fmt/core.h>
+
+#include "base/atomic_file.h"
+#include "base/log.h"
+#include "base/wording.h"
+#include "ml/prediction/model_config.h"
+#include "subcommands/commands.h"
+
+namespace delta::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check_target(const fs::path& model, const fs::path& output, bool overwrite) {
+  if (!ml::names_hdf5(output) && lower_case(output.extension().string()) != ".delta") {
+    throw UsageError(fmt::format("the name '{}' does not say which format to write", output.string()),
+                     "end it in .delta or .h5");
+  }
+  std::error_code absent;
+  if (fs::equivalent(model, output, absent)) {
+    throw Error(fmt::format("'{}' is the model itself", output.string()), "name another output");
+  }
+  check_output(output, overwrite);
+}
+
+void run(const Invocation& invocation) {
+  const fs::path source = invocation.operands[0];
+  const fs::path output = invocation.operands[1];
+  check_target(source, output, invocation.overwrite());
+  // Without a config, the default preprocessing would be stored as if it were known.
+  const bool has_config = !invocation.layers.files.empty() || !invocation.layers.overrides.empty();
+  const ml::Model model = has_config ? ml::load_model_for(source, invocation.load_config()) : ml::load_model(source);
+  ml::save_model(model, output);
+  log::note(fmt::format("Wrote {}.", output.string()));
+  if (model.is_foreign) {
+    log::note("Like its source, it takes its preprocessing from a config. Export it with that config to store it.");
+  }
+}
+
+}  // namespace
+
+Command export_command() {
+  return {.name = "export",
+          .summary = "Converts a model to a .delta file or a Keras .h5 file.",
+          .usage = "MODEL OUTPUT [CONFIG...]",
+          .least_operands = 2,
+          .most_operands = 2,
+          .run = run};
+}
+
+}  // namespace delta::cli
