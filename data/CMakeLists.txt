@@ -1,4 +1,4 @@
-set(files networks/unet.yaml)
+file(GLOB files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS networks/*.yaml)
 
 set(entries "")
 foreach(file IN LISTS files)

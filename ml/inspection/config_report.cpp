@@ -3,6 +3,7 @@
 #include "config/includes.h"
 #include "config/json_schema.h"
 #include "config/unroll.h"
+#include "ml/networks/composites.h"
 #include "ml/networks/layer_kind.h"
 #include "ml/options/options.h"
 #include "ml/training/plan.h"
@@ -13,12 +14,9 @@ namespace {
 using config::Value;
 
 Value layer_definitions() {
-  static const config::Option<std::string> name(config::text(), {.key = "name", .help = "The layer's name."});
-  static const config::Option<std::vector<std::string>> inputs(
-      config::one_or_more(config::text()),
-      {.key = "inputs", .help = "Earlier layers, by name or index; the one above when unset."});
   std::vector<config::NamedSchema> kinds = config::named_schemas(layer_kinds());
-  for (config::NamedSchema& kind : kinds) kind.arguments.add("", {&name, &inputs});
+  kinds.insert(kinds.end(), composite_layers().begin(), composite_layers().end());
+  for (config::NamedSchema& kind : kinds) kind.arguments.add("", common_arguments());
   kinds.insert(kinds.end(), config::unrolling_words().begin(), config::unrolling_words().end());
   const Value layer = config::component_shape(kinds, config::Openness::open);
   return Value::map({{"layers", Value::map({{"type", "array"}, {"items", layer}})}});

@@ -4,6 +4,7 @@
 
 #include "base/wording.h"
 #include "delta/vm/listing.h"
+#include "ml/networks/layer_kind.h"
 
 namespace delta::ml {
 namespace {
@@ -29,7 +30,7 @@ std::string layer_diagram(const NetworkReport& report) {
   std::string body;
   for (size_t index = 0; index < report.layers.size(); ++index) {
     const LayerReport& layer = report.layers[index];
-    body += box(index, {layer.name, layer.type + ", " + describe_output(layer)});
+    body += box(index, {layer.name, layer.type + ", " + describe_sample(layer.output)});
     for (const size_t input : layer.inputs) body += arrow(input, index);
   }
   return diagram(body);

@@ -34,8 +34,8 @@ std::string layer_table(const NetworkReport& report) {
   for (size_t index = 0; index < report.layers.size(); ++index) {
     const LayerReport& layer = report.layers[index];
     const bool follows = layer.inputs == std::vector{index - 1};
-    rows.push_back({layer.name, layer.type, follows ? "" : join(input_names(report, layer)), describe_output(layer),
-                    layer.parameters > 0 ? format_count(layer.parameters) : "",
+    rows.push_back({layer.name, layer.type, follows ? "" : join(input_names(report, layer)),
+                    describe_sample(layer.output), layer.parameters > 0 ? format_count(layer.parameters) : "",
                     layer.flops > 0 ? fmt::format("{:.2f}", layer.flops / 1e6) : ""});
   }
   return lay_out_table(rows, 3);
@@ -76,7 +76,9 @@ NetworkReport report_network(const Subject& subject) {
   }
 
   NetworkReport report{.name = subject.network_name,
-                       .receptive_field = receptive_field(graph, values.images, values.logits),
+                       .receptive_field = subject.plan.shape.footprint.is_local
+                                              ? receptive_field(graph, values.images, values.logits)
+                                              : tile.extent(),
                        .footprint = subject.plan.shape.footprint};
   for (const Layer& layer : network.layers) {
     LayerReport& row = report.layers.emplace_back(by_name[layer.name]);
@@ -97,10 +99,6 @@ ProgramReport report_program(const Program& program, Target target) {
   return report;
 }
 
-std::string describe_output(const LayerReport& layer) {
-  return fmt::format("{}x{}", to_string(layer.output.extent()), layer.output.channels());
-}
-
 std::string network_text(const NetworkReport& report) {
   const LayerReport total = total_of(report);
   const auto pixels = static_cast<double>(report.layers.back().output.pixels());
@@ -110,7 +108,8 @@ std::string network_text(const NetworkReport& report) {
                                  format_count(total.trainable_parameters))},
       {"arithmetic", fmt::format("{:.3g} GFLOP to classify a tile, or {:.1f} kFLOP for each pixel", total.flops / 1e9,
                                  total.flops / pixels / 1e3)},
-      {"receptive field", to_string(report.receptive_field) + " pixels"},
+      {"receptive field", to_string(report.receptive_field) +
+                              (report.footprint.is_local ? " pixels" : " pixels: the whole tile or chunk")},
       {"stride", to_string(report.footprint.stride) + "; a tile must be a multiple of it"}};
   return layer_table(report) + "\n" + lay_out_table(summary, 2) + (report.program ? program_text(*report.program) : "");
 }

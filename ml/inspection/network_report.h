@@ -42,7 +42,4 @@ ProgramReport report_program(const Program& program, Target target);
 std::string network_text(const NetworkReport& report);
 config::Value network_fields(const NetworkReport& report);
 
-// "128x128x16"
-std::string describe_output(const LayerReport& layer);
-
 }  // namespace delta::ml

@@ -79,7 +79,7 @@ Assembly assemble(const Subject& subject, Engine& engine, Target target, const B
     return {describe_program(step.program()), output, step.run(batch.images, batch.labels, batch.step, 0, samples)};
   }
   const std::shared_ptr<TapeMachine> machine = engine.load(inference_graph(plan.recipe.network, images));
-  store_weights(initial_weights(plan.shape.weights, plan.sampling.seed), engine.parameters());
+  store_weights(initial_weights(plan.recipe.network, plan.shape.weights, plan.sampling.seed), engine.parameters());
   machine->let(kImagesInput, TensorView::of(images, batch.images.data()));
   engine.run(*machine, [&] { return fmt::format("batch {}{}", batch.step + 1, samples()); });
   return {describe_program(machine->program()), machine->output(kProbabilitiesOutput).shape()};

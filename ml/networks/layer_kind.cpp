@@ -1,11 +1,18 @@
 #include "ml/networks/layer_kind.h"
 
+#include <fmt/core.h>
+
 #include <utility>
 
-#include "delta/graph/ops/dropout.h"
-#include "delta/graph/ops/sources.h"
+#include "base/wording.h"
+#include "delta/graph/ops/all.h"
 
 namespace delta::ml {
+
+WeightArguments::WeightArguments(const std::string& prefix, const char* usual_initializer, std::string weight_name)
+    : name(weight_name.empty() ? prefix : std::move(weight_name)),
+      initializer(initializer_type(), {.key = prefix + "_initializer", .default_value = usual_initializer}),
+      regularizer(regularizer_type(), {.key = prefix + "_regularizer"}) {}
 
 LayerBuilder::LayerBuilder(Graph& target, const Network& network, size_t index, const std::vector<Value>& outputs,
                            Mode mode, NetworkValues& values)
@@ -13,18 +20,49 @@ LayerBuilder::LayerBuilder(Graph& target, const Network& network, size_t index, 
   for (const size_t source : layer.inputs) inputs.push_back(outputs[source]);
 }
 
-Extent LayerBuilder::extent(const config::Option<std::array<int64_t, 2>>& argument) const {
+Extent LayerBuilder::extent(const PairOption& argument) const {
   const std::array<int64_t, 2> pair = get(argument);
   return {pair[0], pair[1]};
 }
 
-Value LayerBuilder::weight(const std::string& name, std::vector<int64_t> shape, Initializer initializer,
-                           bool trainable) {
+Value LayerBuilder::image() const {
+  if (input_shape().rank() == Shape::kMaxRank) return input();
+  throw Error(
+      fmt::format("needs rows, columns and channels, but '{}' is {}", input_name(0), describe_sample(input_shape())),
+      "put a Reshape before it");
+}
+
+void LayerBuilder::require_last_axis() const {
+  const std::vector<int64_t> axes = find(axis_argument()).value_or(std::vector<int64_t>{-1});
+  const auto last = static_cast<int64_t>(input_shape().rank()) - 1;
+  if (axes.size() == 1 && (axes[0] == -1 || axes[0] == last)) return;
+  throw Error(fmt::format("works along the channels only, which are axis {} or -1", last), "remove 'axis'");
+}
+
+Value LayerBuilder::statistic(const std::string& name, std::vector<int64_t> shape, const Initializer& initializer) {
   const std::string full_name = layer.name + "/" + name;
   const Value value = parameter(graph, full_name, {Shape(shape)});
-  values_.weights.push_back({full_name, std::move(shape), initializer, trainable});
-  if (trainable) values_.trainable.push_back(value);
+  values_.weights.push_back({full_name, std::move(shape), initializer, false});
   return value;
+}
+
+Value LayerBuilder::weight(const WeightArguments& arguments, std::vector<int64_t> shape) {
+  const Value value = statistic(arguments.name, std::move(shape), get(arguments.initializer));
+  values_.weights.back().trainable = layer.trainable;
+  if (layer.trainable) values_.trainable.push_back(value);
+  regularize(value, find(arguments.regularizer));
+  return value;
+}
+
+void LayerBuilder::add_penalty(Value scalar) {
+  values_.penalty = values_.penalty ? add(graph, *values_.penalty, scalar) : scalar;
+}
+
+void LayerBuilder::regularize(Value value, const std::optional<Regularizer>& regularizer, double factor) {
+  if (!regularizer || mode_ != Mode::training) return;
+  if (regularizer->l1 > 0)
+    add_penalty(multiply(graph, sum(graph, apply(graph, Function::abs, value)), factor * regularizer->l1));
+  if (regularizer->l2 > 0) add_penalty(multiply(graph, sum(graph, square(graph, value)), factor * regularizer->l2));
 }
 
 Value LayerBuilder::random_key() {
@@ -35,7 +73,8 @@ Value LayerBuilder::random_key() {
 const std::vector<LayerKind>& layer_kinds() {
   static const std::vector<LayerKind> kinds = [] {
     std::vector<LayerKind> all;
-    for (const auto family : {structure_layers, convolution_layers, normalization_layers, activation_layers}) {
+    for (const auto family : {shaping_layers, convolution_layers, resampling_layers, merging_layers,
+                              normalization_layers, noise_layers, activation_layers}) {
       for (LayerKind& kind : family()) all.push_back(std::move(kind));
     }
     return all;
@@ -47,13 +86,35 @@ const LayerKind& find_layer_kind(const config::Component& component) {
   return config::look_up(component, layer_kinds(), "layer");
 }
 
-const config::Option<int64_t>& channel_axis_argument() {
-  const auto read = [](const config::Value& value) {
-    if (value != config::Value(-1) && value != config::Value(3)) throw config::Mismatch{value};
-    return value.integer();
-  };
-  static const config::Option<int64_t> axis({{"-1 or 3, the channels"}, read}, {.key = "axis"});
+const config::Option<std::vector<int64_t>>& axis_argument() {
+  static const config::Option<std::vector<int64_t>> axis(config::one_or_more(config::integer(-3, 3)), {.key = "axis"});
   return axis;
+}
+
+const config::Option<std::string>& data_format_argument() {
+  static const config::Option<std::string> format(config::one_of({"channels_last"}), {.key = "data_format"});
+  return format;
+}
+
+const config::Option<Padding>& padding_argument() {
+  static const config::Option<Padding> padding(
+      config::named<Padding>({{"valid", Padding::valid}, {"same", Padding::same}}),
+      {.key = "padding", .default_value = "valid"});
+  return padding;
+}
+
+Value as_image(Graph& graph, Value batch) {
+  const Shape shape = graph.shape(batch);
+  // One image of many rows lets the kernels share the work out.
+  return shape.rank() == Shape::kMaxRank
+             ? batch
+             : reshape(graph, batch, {1, shape.batch(), shape.pixels() / shape.batch(), shape.channels()});
+}
+
+std::string describe_sample(const Shape& shape) {
+  std::vector<std::string> sizes;
+  for (const int64_t size : shape.sizes().subspan(1)) sizes.push_back(std::to_string(size));
+  return join(sizes, "x");
 }
 
 }  // namespace delta::ml

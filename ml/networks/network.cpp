@@ -13,13 +13,16 @@
 namespace delta::ml {
 namespace {
 
-// Takes an argument that every layer has out of the component's own.
-config::Value take_argument(config::Component& component, std::string_view key) {
-  const config::Value* found = component.arguments.find(key);
-  config::Value taken = found != nullptr ? *found : config::Value();
-  std::erase_if(component.arguments.members(), [&](const config::Member& member) { return member.key == key; });
-  return taken;
-}
+const config::Option<std::string> kName(config::text(), {.key = "name", .help = "The layer's name."});
+const config::Option<config::Value> kInputs(config::any("a name or an index, or a list of them"),
+                                            {.key = "inputs", .help = "Earlier layers; the one above when unset."});
+const config::Option<bool> kTrainable(config::boolean(), {.key = "trainable",
+                                                          .default_value = true,
+                                                          .help = "False freezes its weights."});
+const config::Option<bool> kTraining(config::boolean(), {.key = "training",
+                                                         .default_value = true,
+                                                         .help = "False has it behave as in inference."});
+const config::Option<std::string> kType(config::one_of({"float32"}), {.key = "dtype"});
 
 size_t find_input(const config::Value& reference, const Layer& layer, const std::vector<Layer>& earlier) {
   std::vector<std::string> names;
@@ -90,6 +93,26 @@ class LayerNamer {
 
 std::string Layer::title() const { return fmt::format("layer '{}' ({})", name, kind->name); }
 
+const config::OptionList& common_arguments() {
+  static const config::OptionList options = {&kName, &kInputs, &kTrainable, &kTraining, &kType};
+  return options;
+}
+
+CommonArguments take_common_arguments(config::Component& component) {
+  static const config::Schema schema = [] {
+    config::Schema made;
+    made.add("", common_arguments());
+    return made;
+  }();
+  config::Config common(schema, component.name);
+  std::erase_if(component.arguments.members(), [&](const config::Member& member) {
+    if (schema.find(member.key) == nullptr) return false;
+    common.apply(member.key, member.value);
+    return true;
+  });
+  return {common.find(kName).value_or(""), common.value(kInputs), common.get(kTrainable), common.get(kTraining)};
+}
+
 Network read_layers(const config::Value& layers) {
   if (layers.items().size() < 2 || std::ssize(layers.items()) > kMostLayers) {
     throw layers.location().error(
@@ -103,13 +126,14 @@ Network read_layers(const config::Value& layers) {
   Network network;
   for (config::Component& component : components) {
     const LayerKind& kind = find_layer_kind(component);
-    const config::Value name = take_argument(component, "name");
-    const config::Value inputs = take_argument(component, "inputs");
+    const CommonArguments common = take_common_arguments(component);
     Layer layer{.kind = &kind,
-                .name = name.is_null() ? namer.next(kind.default_name) : name.text(),
+                .name = common.name.empty() ? namer.next(kind.default_name) : common.name,
                 .arguments = config::read_arguments(component, kind.arguments),
-                .location = component.location};
-    connect(layer, inputs, network.layers);
+                .location = component.location,
+                .trainable = common.trainable,
+                .training = common.training};
+    connect(layer, common.inputs, network.layers);
     network.layers.push_back(std::move(layer));
   }
   return network;
@@ -121,11 +145,42 @@ config::Value layers_as_config(const Network& network) {
     config::Value arguments = config::Value::map({{"name", layer.name}});
     if (!layer.inputs.empty()) arguments["inputs"] = config::Value::list();
     for (const size_t input : layer.inputs) arguments["inputs"].items().emplace_back(network.layers[input].name);
+    if (!layer.trainable) arguments[kTrainable.key] = false;
+    if (!layer.training) arguments[kTraining.key] = false;
     const config::Value own = layer.arguments.resolved();
     arguments.members().insert(arguments.members().end(), own.members().begin(), own.members().end());
     list.items().push_back(config::Value::map({{layer.kind->name, arguments}}));
   }
   return list;
+}
+
+void set_trainable(Network& network, const std::string& name, bool trainable) {
+  std::vector<std::string> others;
+  for (Layer& layer : network.layers) {
+    if (layer.name == name || layer.name.starts_with(name + "/")) {
+      layer.trainable = trainable;
+    } else {
+      others.push_back(layer.name);
+    }
+  }
+  if (others.size() < network.layers.size()) return;
+  throw Error(fmt::format("the network has no layer '{}'", name),
+              nearest_name(name, others) ? suggest_name(name, others) : "'delta build' lists its layers");
+}
+
+Weights initial_weights(const Network& network, const std::vector<WeightDeclaration>& declarations, uint64_t seed) {
+  Weights weights = initial_weights(declarations, seed);
+  if (!network.given_weights) return weights;
+  for (auto& [name, weight] : weights) {
+    const auto given = network.given_weights->find(name);
+    if (given == network.given_weights->end()) continue;
+    if (given->second.shape != weight.shape) {
+      throw Error(fmt::format("the pretrained weight '{}' was made for another size of input", name),
+                  "give this network's Input the pretrained model's shape");
+    }
+    weight = given->second;
+  }
+  return weights;
 }
 
 }  // namespace delta::ml

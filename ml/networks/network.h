@@ -1,15 +1,20 @@
 // A network as data: a checked list of layers with Keras 2's names, arguments and defaults.
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
-#include "config/config.h"
+#include "config/component.h"
+#include "delta/tensor/shape.h"
+#include "ml/networks/weights.h"
 
 namespace delta::ml {
 
 inline constexpr int64_t kMostLayers = 5000;
 
+struct InputDescription;
 struct LayerKind;
 
 struct Layer {
@@ -22,6 +27,8 @@ struct Layer {
   bool trainable = true;
   // False has batch norm, dropout and noise behave as in inference, also in training.
   bool training = true;
+  // At the start of a composite, the channels that it was made for.
+  std::optional<int64_t> expected_channels;
 
   // "layer 'merge' (Concatenate)"
   std::string title() const;
@@ -30,12 +37,35 @@ struct Layer {
 // The first layer is the input, and the last is the output.
 struct Network {
   std::vector<Layer> layers;
+  // From Pretrained layers; else null.
+  std::shared_ptr<const Weights> given_weights;
+  std::shared_ptr<const InputDescription> given_inputs;
 };
+
+// What every layer takes.
+struct CommonArguments {
+  std::string name;  // empty if it has none
+  config::Value inputs;
+  bool trainable = true;
+  bool training = true;
+};
+
+const config::OptionList& common_arguments();
+CommonArguments take_common_arguments(config::Component& component);
 
 // Reads a list of layers that is unrolled already.
 Network read_layers(const config::Value& layers);
 
 // The list that gives this network again, with every name, input and default spelled out.
 config::Value layers_as_config(const Network& network);
+
+// The size of a chunk network's input. A fully convolutional network has none.
+std::optional<Extent> chunk_size(const Network& network);
+
+// For the layer of that name, and for all within it if it was a composite or a nested model.
+void set_trainable(Network& network, const std::string& layer, bool trainable);
+
+// Those that Pretrained gives, and for the rest what their initializers do.
+Weights initial_weights(const Network& network, const std::vector<WeightDeclaration>& declarations, uint64_t seed);
 
 }  // namespace delta::ml

@@ -6,6 +6,7 @@
 
 #include "base/rounding.h"
 #include "delta/graph/ops/activation.h"
+#include "delta/graph/ops/reduction.h"
 #include "delta/graph/ops/sources.h"
 #include "ml/networks/layer_kind.h"
 
@@ -17,7 +18,9 @@ constexpr int64_t kSizesTried = 1024;
 
 void check_fit(const Network& network, const NetworkShape& shape, Extent tile) {
   const config::Location& last = network.layers.back().location;
-  if (!shape.footprint.is_local) {
+  // Where no path of local operations leads to the output, only its size can tell.
+  const bool is_far_smaller = 2 * shape.output.rows < tile.rows || 2 * shape.output.columns < tile.columns;
+  if (!shape.footprint.keeps_resolution || (!shape.footprint.is_local && !chunk_size(network) && is_far_smaller)) {
     throw last.error(fmt::format("the network's output is not at the resolution of its input: it is {} for tiles of {}",
                                  to_string(shape.output), to_string(tile)),
                      "undo each pooling or stride with UpSampling2D or Conv2DTranspose");
@@ -45,12 +48,17 @@ NetworkShape measure_as_it_is(const Network& network, int64_t bands, Extent tile
                      values.ends_in_sigmoid,
                      footprint(graph, values.images, values.logits),
                      values.weights};
+  if (chunk_size(network)) {
+    shape.footprint = {.is_local = false,
+                       .shrink = {tile.rows - shape.output.rows, tile.columns - shape.output.columns}};
+  }
   check_fit(network, shape, tile);
   return shape;
 }
 
 // The axes do not affect each other, so each is tried with square tiles.
 std::optional<Extent> search_tile(const Network& network, int64_t bands, Extent least) {
+  if (chunk_size(network)) return std::nullopt;
   Extent tile;
   for (const Axis axis : kAxes) {
     for (int64_t side = least[axis]; side < least[axis] + kSizesTried && tile[axis] == 0; ++side) {
@@ -65,6 +73,35 @@ std::optional<Extent> search_tile(const Network& network, int64_t bands, Extent 
   return tile;
 }
 
+void check_expected_channels(const LayerBuilder& builder) {
+  const std::optional<int64_t>& expected = builder.layer.expected_channels;
+  if (!expected || *expected == builder.input_channels()) return;
+  throw Error(fmt::format("was made for {} bands or channels, but gets {}", *expected, builder.input_channels()),
+              "choose the same bands with dataset.images.bands");
+}
+
+// One value for each class is the output for the chunk's middle pixel.
+Value as_output(Graph& graph, const Network& network, Value value) {
+  const Shape shape = graph.shape(value);
+  if (shape.rank() == 2) return reshape(graph, value, {shape.batch(), 1, 1, shape.channels()});
+  if (shape.rank() == Shape::kMaxRank) return value;
+  throw network.layers.back().location.error(
+      fmt::format("the network's output is {}, which has no rows and columns", describe_sample(shape)),
+      "end it with a Reshape to [rows, columns, num_classes]");
+}
+
+void find_ending(Graph& graph, NetworkValues& values) {
+  const Shape shape = graph.shape(values.output);
+  Value last = values.output;
+  while (graph.producer<ops::Reshape>(last) != nullptr) last = graph.node(last.node).inputs[0];
+  const auto* function = graph.producer<ops::Unary>(last);
+  values.ends_in_softmax =
+      graph.producer<ops::Softmax>(last) != nullptr && graph.shape(last).channels() == shape.channels();
+  values.ends_in_sigmoid = function != nullptr && function->function == Function::sigmoid;
+  const bool is_squashed = values.ends_in_softmax || values.ends_in_sigmoid;
+  values.logits = is_squashed ? reshape(graph, graph.node(last.node).inputs[0], shape) : values.output;
+}
+
 }  // namespace
 
 NetworkValues add_network(Graph& graph, const Network& network, const Shape& images, Mode mode) {
@@ -76,22 +113,26 @@ NetworkValues add_network(Graph& graph, const Network& network, const Shape& ima
     graph.begin_layer(layer.name);
     LayerBuilder builder(graph, network, outputs.size(), outputs, mode, values);
     try {
+      check_expected_channels(builder);
       outputs.push_back(layer.kind->build(builder));
     } catch (const Error& error) {
       throw layer.location.error(layer.title() + " " + error.what(), error.hint());
     }
     graph.name_value(layer.name, outputs.back());
   }
-  values.output = outputs.back();
-  values.ends_in_softmax = graph.producer<ops::Softmax>(outputs.back()) != nullptr;
-  values.logits = values.ends_in_softmax ? graph.node(outputs.back().node).inputs[0] : outputs.back();
+  values.output = as_output(graph, network, outputs.back());
+  find_ending(graph, values);
   return values;
 }
 
-Graph inference_graph(const Network& network, const Shape& images) {
+Graph inference_graph(const Network& network, const Shape& images, bool logits) {
   Graph graph;
-  const Value logits = add_network(graph, network, images, Mode::inference).logits;
-  graph.add_output(kProbabilitiesOutput, softmax(graph, logits));
+  const NetworkValues values = add_network(graph, network, images, Mode::inference);
+  Value output = values.output;
+  if (logits && !values.ends_in_softmax && !values.ends_in_sigmoid) {
+    output = graph.shape(output).channels() > 1 ? softmax(graph, output) : apply(graph, Function::sigmoid, output);
+  }
+  graph.add_output(kProbabilitiesOutput, output);
   return graph;
 }
 
@@ -118,7 +159,7 @@ NetworkShape measure_network(const Network& network, int64_t bands, Extent tile)
 Extent fitting_tile(const Network& network, int64_t bands, Extent least) {
   if (const std::optional<Extent> tile = search_tile(network, bands, least)) return *tile;
   // At a round size, the error is the network's own and not the tile's.
-  const Extent round{round_up(least.rows, 256), round_up(least.columns, 256)};
+  const Extent round = chunk_size(network).value_or(Extent{round_up(least.rows, 256), round_up(least.columns, 256)});
   measure_as_it_is(network, bands, round);
   return round;
 }

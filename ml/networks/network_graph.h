@@ -44,7 +44,8 @@ struct NetworkValues {
 NetworkValues add_network(Graph& graph, const Network& network, const Shape& images, Mode mode);
 
 // From kImagesInput to kProbabilitiesOutput. Weights come from the engine's store: see store_weights().
-Graph inference_graph(const Network& network, const Shape& images);
+// With `logits`, a softmax is added if the network ends in none and in no sigmoid; or for one channel, a sigmoid.
+Graph inference_graph(const Network& network, const Shape& images, bool logits = true);
 
 struct NetworkShape {
   Extent output;  // centred on the tile

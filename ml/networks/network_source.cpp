@@ -11,6 +11,7 @@
 #include "config/unroll.h"
 #include "config/yaml.h"
 #include "data/built_in_files.h"
+#include "ml/networks/composites.h"
 #include "ml/networks/layer_kind.h"
 #include "ml/options/training_options.h"
 
@@ -49,34 +50,54 @@ void add_tree(NetworkSource& source, Value tree) {
   }
 }
 
-NetworkSource built_in_source(const Value& name, const Value& given) {
-  std::vector<std::string> names;
-  for (const data::BuiltInFile& file : data::built_in_files()) {
-    if (!file.path.starts_with("networks/")) continue;
-    names.push_back(fs::path(file.path).stem().string());
-    if (names.back() != lower_case(name.text())) continue;
-    config::Location start = config::Location::named("built-in " + std::string(file.path));
-    start.line = 1;
-    NetworkSource source{.name = names.back(), .built_in = true};
-    add_tree(source, config::parse_yaml(file.text, start));
-    for (const Member& param : given.members()) {
-      if (source.params.find(param.key) == nullptr) {
-        throw param.value.location().error(fmt::format("the network {} has no param '{}'", source.name, param.key),
-                                           suggest_name(param.key, keys_of(source.params)));
-      }
-      if (!param.value.is_null()) source.params[param.key] = param.value;
-    }
-    return source;
-  }
-  throw name.location().error(fmt::format("there is no built-in network '{}'", name.text()),
-                              suggest_name(name.text(), names) + " (a network file's name ends in .yaml)");
+// False if there is no such file. A built-in file includes at most one other.
+bool add_built_in(NetworkSource& source, const std::string& name) {
+  const auto& files = data::built_in_files();
+  const auto file = std::ranges::find(files, "networks/" + name, &data::BuiltInFile::path);
+  if (file == files.end()) return false;
+  Value tree =
+      config::parse_yaml(file->text, {config::Location::named("built-in " + std::string(file->path)).source, 1});
+  if (const Value* include = tree.find(config::kInclude.key)) add_built_in(source, include->text());
+  std::erase_if(tree.members(), [](const Member& member) { return member.key == config::kInclude.key; });
+  add_tree(source, std::move(tree));
+  return true;
 }
 
-// As in NASA DELTA, the file may be relative to the working directory, and its own params win.
-NetworkSource file_source(const Value& written, const Value& given, const Value& settings) {
-  fs::path path = config::path().read(written);
+NetworkSource built_in_source(const Value& name, const Value& given) {
+  NetworkSource source{.name = lower_case(name.text()), .built_in = true};
+  if (!add_built_in(source, source.name + ".yaml") || source.layers.is_null()) {
+    throw name.location().error(
+        fmt::format("there is no built-in network '{}'", name.text()),
+        suggest_name(name.text(), built_in_networks()) + " (a network file's name ends in .yaml)");
+  }
+  for (const Member& param : given.members()) {
+    if (source.params.find(param.key) == nullptr) {
+      throw param.value.location().error(fmt::format("the network {} has no param '{}'", source.name, param.key),
+                                         suggest_name(param.key, keys_of(source.params)));
+    }
+    if (!param.value.is_null()) source.params[param.key] = param.value;
+  }
+  return source;
+}
+
+fs::path find_network_file(const Value& written, const config::Config& config) {
+  std::vector<fs::path> places = {existing_path(written)};
+  for (const std::string& folder : config.find(option::kNetworkPath).value_or(std::vector<std::string>{})) {
+    places.insert(places.end(), {fs::path(folder) / written.text(), folder / fs::path(written.text()).filename()});
+  }
   std::error_code unreachable;
-  if (!fs::exists(path, unreachable) && fs::exists(written.text(), unreachable)) path = written.text();
+  const auto found =
+      std::ranges::find_if(places, [&](const fs::path& place) { return fs::exists(place, unreachable); });
+  if (found != places.end()) return *found;
+  throw written.location().error(fmt::format("cannot find the network '{}'", places.front().string()),
+                                 written.text().starts_with("networks/")
+                                     ? "if it is one of NASA DELTA's own, set general.network_path to the folder that "
+                                       "holds that program's networks/"
+                                     : "check the path, or add its folder to general.network_path");
+}
+
+// As in NASA DELTA, the file's own params win.
+NetworkSource file_source(const fs::path& path, const Value& given, const Value& settings) {
   NetworkSource source{.name = path.string()};
   for (Value& tree : config::read_with_includes({path}, "network", settings)) add_tree(source, std::move(tree));
   if (source.layers.is_null()) {
@@ -100,10 +121,12 @@ NetworkSource named_source(const config::Config& config, const Value& settings) 
   if (const auto layers = config.find(option::kNetworkLayers)) {
     return {.name = "train.network.layers", .layers = *layers, .params = params};
   }
-  if (config.find(option::kNetworkFile)) return file_source(config.value(option::kNetworkFile), params, settings);
+  if (config.find(option::kNetworkFile))
+    return file_source(find_network_file(config.value(option::kNetworkFile), config), params, settings);
   const Value& name = config.value(option::kNetworkName);
   const std::string extension = lower_case(fs::path(name.text()).extension().string());
-  if (extension == ".yaml" || extension == ".yml") return file_source(name, params, settings);
+  if (extension == ".yaml" || extension == ".yml")
+    return file_source(find_network_file(name, config), params, settings);
   return built_in_source(name.is_null() ? Value("unet") : name, params);
 }
 
@@ -126,10 +149,11 @@ void warn_of_unused_params(const NetworkSource& source, const Value& given) {
 void check_for_misspelt_templates(const Value& layers, const Value& templates) {
   std::vector<std::string> names = keys_of(templates);
   for (const config::NamedSchema& word : config::unrolling_words()) names.push_back(word.name);
+  for (const config::NamedSchema& composite : composite_layers()) names.push_back(composite.name);
   for (const Value& layer : layers.items()) {
     const config::Component component = config::read_component(layer, "layer");
-    const auto is_it = [&](const LayerKind& kind) { return lower_case(kind.name) == lower_case(component.name); };
-    if (std::ranges::any_of(layer_kinds(), is_it)) continue;
+    const auto is_it = [&](const auto& kind) { return lower_case(kind.name) == lower_case(component.name); };
+    if (std::ranges::any_of(layer_kinds(), is_it) || std::ranges::any_of(composite_layers(), is_it)) continue;
     if (!nearest_name(component.name, names)) return;
     throw component.location.error(fmt::format("unknown layer or template '{}'", component.name),
                                    suggest_name(component.name, names));
@@ -154,10 +178,21 @@ Value unroll_with(const NetworkSource& source, const Value& bands, const Value& 
     return config::unroll(source.layers, source.templates, scope, kMostLayers);
   });
   check_for_misspelt_templates(layers, source.templates);
-  return layers;
+  return with_absolute_files(std::move(layers));
 }
 
 }  // namespace
+
+std::vector<std::string> built_in_networks() {
+  std::vector<std::string> names;
+  for (const data::BuiltInFile& file : data::built_in_files()) {
+    NetworkSource source;
+    const fs::path path(file.path);
+    if (add_built_in(source, path.filename().string()) && !source.layers.is_null())
+      names.push_back(path.stem().string());
+  }
+  return names;
+}
 
 NetworkSource network_source(const config::Config& config) {
   // The config's settings are worked out already, and the network's own are not.
@@ -194,7 +229,11 @@ Value resolved_params(const NetworkSource& source) {
 }
 
 Network make_network(const NetworkSource& source, int64_t bands, int64_t classes) {
-  return read_layers(unrolled_layers(source, bands, classes));
+  return read_layers_with_composites(unrolled_layers(source, bands, classes));
+}
+
+std::optional<InputDescription> pretrained_inputs(const Network& network) {
+  return network.given_inputs ? std::optional(*network.given_inputs) : std::nullopt;
 }
 
 void record_layers(config::Config& config, const Value& layers) {

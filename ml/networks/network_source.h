@@ -5,6 +5,7 @@
 #include <string>
 
 #include "config/config.h"
+#include "ml/data/inputs.h"
 #include "ml/networks/network.h"
 
 namespace delta::ml {
@@ -19,6 +20,8 @@ struct NetworkSource {
   config::Value settings;
 };
 
+std::vector<std::string> built_in_networks();
+
 // What train.network says; the built-in U-Net if it says nothing.
 NetworkSource network_source(const config::Config& config);
 
@@ -31,6 +34,9 @@ std::optional<config::Value> unrolled_layers(const NetworkSource& source);
 config::Value resolved_params(const NetworkSource& source);
 
 Network make_network(const NetworkSource& source, int64_t bands, int64_t classes);
+
+// How the images were prepared for a model of ours that a Pretrained layer right after the input takes.
+std::optional<InputDescription> pretrained_inputs(const Network& network);
 
 // Puts plain layers in the config, in place of all that they were made from.
 void record_layers(config::Config& config, const config::Value& layers);

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "config/types.h"
+#include "ml/networks/initializers.h"
 
 namespace delta {
 class ParameterStore;
@@ -23,9 +23,6 @@ struct Weight {
 
 // By "layer/weight", as in "conv2d/kernel". The same names are used in the engine's store.
 using Weights = std::map<std::string, Weight>;
-
-enum class Initializer { zeros, ones, glorot_uniform, glorot_normal, he_uniform, he_normal };
-config::Type<Initializer> initializer_type();
 
 struct WeightDeclaration {
   std::string name;

@@ -26,6 +26,9 @@ const Option<std::string> kNetworkName(config::text(), {.key = "train.network.na
 const Option<std::string> kNetworkFile(config::path(), {.key = "train.network.yaml_file",
                                                         .help = "A file that holds a network.",
                                                         .choice = "network"});
+const Option<std::vector<std::string>> kNetworkPath(config::one_or_more(config::path()),
+                                                    {.key = "general.network_path",
+                                                     .help = "Folders in which a network's file is looked up."});
 const Option<Value> kNetworkLayers(config::any("a list of layers"), {.key = "train.network.layers",
                                                                      .help = "A network, written in place.",
                                                                      .choice = "network",
@@ -104,6 +107,7 @@ void declare_training(config::Schema& schema) {
   schema.add("", {&kBatchSize, &kTileOverlap, &kMaxTileOffset, &kLoss, &kOptimizer});
   schema.add("", {&kEpochs, &kStepsPerEpoch, &kTotalSteps, &kTimeLimit, &kKeep});
   schema.add("", {&kValidateFromTraining, &kValidationShare, &kValidateEverySteps});
+  schema.add("", {&kNetworkPath});
   schema.add_short_form("train.network", "name");
 }
 

@@ -16,6 +16,7 @@ namespace option {
 extern const config::Option<std::array<int64_t, 2>> kTileSize;
 extern const config::Option<std::string> kNetworkName;
 extern const config::Option<std::string> kNetworkFile;
+extern const config::Option<std::vector<std::string>> kNetworkPath;
 extern const config::Option<config::Value> kNetworkLayers;
 extern const config::Option<config::Value> kNetworkParams;
 extern const config::Option<config::Value> kTemplates;

@@ -67,47 +67,85 @@ void cut_out_piece(const Input& input, std::span<const float> output, int64_t cl
   }
 }
 
-void choose_classes(const imagery::Scene& scene, int64_t classes, MapPiece& piece) {
-  for (int64_t pixel = 0; pixel < std::ssize(piece.classes); ++pixel) {
-    float* probabilities = &piece.probabilities[pixel * classes];
-    if (piece.classes[pixel] == imagery::kNoClass) {
-      std::fill_n(probabilities, classes, std::numeric_limits<float>::quiet_NaN());
-      continue;
+int32_t nearest_target(const std::vector<std::vector<double>>& targets, std::span<const float> outputs) {
+  int32_t nearest = imagery::kNoClass;
+  double least = std::numeric_limits<double>::infinity();
+  for (int32_t index = 0; index < std::ssize(targets); ++index) {
+    if (targets[index].empty()) continue;
+    double distance = 0;
+    for (size_t channel = 0; channel < outputs.size(); ++channel)
+      distance += std::pow(outputs[channel] - targets[index][channel], 2);
+    // A binary score counts from 0.5, so of two as near the higher wins.
+    if (distance < least ||
+        (distance == least && (nearest == imagery::kNoClass || targets[index] > targets[nearest]))) {
+      least = distance;
+      nearest = index;
     }
-    const float* best = std::max_element(probabilities, probabilities + classes);
-    if (std::isnan(*best)) {
+  }
+  return nearest;
+}
+
+void choose_classes(const imagery::Scene& scene, const OutputDescription& output, int64_t channels, MapPiece& piece) {
+  for (int64_t pixel = 0; pixel < std::ssize(piece.classes); ++pixel) {
+    const std::span<float> outputs(&piece.probabilities[pixel * channels], channels);
+    if (piece.classes[pixel] == imagery::kNoClass) {
+      std::ranges::fill(outputs, std::numeric_limits<float>::quiet_NaN());
+    } else if (std::ranges::any_of(outputs, [](float value) { return std::isnan(value); })) {
       throw Error(fmt::format("the network gives NaN at column {}, row {} of '{}'",
                               piece.window.column + pixel % piece.window.columns,
                               piece.window.row + pixel / piece.window.columns, scene.path().string()),
                   "look there for huge values that mean nodata, and declare them with dataset.images.nodata_value; "
                   "--watch nan names the layer where it starts");
+    } else if (output.kind == OutputDescription::Kind::classes) {
+      piece.classes[pixel] = static_cast<int32_t>(std::ranges::max_element(outputs) - outputs.begin());
+    } else if (output.kind == OutputDescription::Kind::targets) {
+      piece.classes[pixel] = nearest_target(output.targets, outputs);
     }
-    piece.classes[pixel] = static_cast<int32_t>(best - probabilities);
   }
+}
+
+// Enough to keep the cores busy, and the same for every tile of a scene.
+int64_t patches_in_batch(const Patchwork& patchwork) {
+  constexpr int64_t kPixelsInBatch = 1 << 16;
+  return std::clamp<int64_t>(kPixelsInBatch / patchwork.patch_size().area(), 1, patchwork.patch_count());
 }
 
 }  // namespace
 
-Predictor::Predictor(Engine& engine, const Model& model)
-    : engine_(engine),
-      model_(model),
-      footprint_(measure_network(model.network, std::ssize(model.inputs.bands),
-                                 {model.tile_size.rows, model.tile_size.columns})
-                     .footprint) {}
-
-Shape Predictor::input_shape(Size input) const {
-  return Shape::image(1, {input.rows, input.columns}, std::ssize(model_.inputs.bands));
+Predictor::Predictor(Engine& engine, const Model& model) : engine_(engine), model_(model), shape_(model.shape()) {
+  if (!chunk_size(model.network)) overlap_ = {shape_.output.rows / 4, shape_.output.columns / 4};
 }
 
-std::shared_ptr<TapeMachine> Predictor::machine_for(Size input) {
-  return engine_.machine(fmt::format("predict {}x{}", input.rows, input.columns),
-                         [&] { return inference_graph(model_.network, input_shape(input)); });
+Shape Predictor::input_shape(Size input, int64_t batch) const {
+  return Shape::image(batch, {input.rows, input.columns}, std::ssize(model_.inputs.bands));
+}
+
+std::shared_ptr<TapeMachine> Predictor::machine_for(Size input, int64_t batch) {
+  return engine_.machine(fmt::format("predict {}x{}x{}", batch, input.rows, input.columns), [&] {
+    return inference_graph(model_.network, input_shape(input, batch), model_.output.logits);
+  });
+}
+
+// A scene smaller than a tile is not padded to one if the network can do without, since padding would enter its means.
+Patchwork Predictor::patchwork_for(Size scene) const {
+  const Footprint& footprint = shape_.footprint;
+  const Extent tile = model_.tile_size;
+  const Extent smaller{std::min(tile.rows, round_up(scene.rows, footprint.stride.rows)),
+                       std::min(tile.columns, round_up(scene.columns, footprint.stride.columns))};
+  try {
+    if (smaller != tile && !chunk_size(model_.network)) {
+      return {scene, smaller,
+              measure_network(model_.network, std::ssize(model_.inputs.bands), smaller).footprint.shrink, overlap_};
+    }
+  } catch (const Error&) {
+  }
+  return {scene, tile, footprint.shrink, overlap_};
 }
 
 int64_t Predictor::buffer_bytes_per_pixel() const {
   constexpr int64_t kValueBytes = 4;
   const int64_t input = std::ssize(model_.inputs.bands) * kValueBytes + 1;
-  const int64_t piece = (std::ssize(model_.classes) + 3) * kValueBytes;  // the classes, and a writer's copies of them
+  const int64_t piece = (output_channels() + 3) * kValueBytes;  // the classes, and a writer's copies of them
   return kInputsAhead * input + piece;
 }
 
@@ -116,8 +154,8 @@ int64_t Predictor::affordable_pixels() {
   if (affordable_pixels_) return *affordable_pixels_;
   constexpr int64_t kProbeSide = 512;
   constexpr int64_t kSideStep = 32;
-  const Size small{round_up(std::max(kProbeSide, model_.tile_size.rows), footprint_.stride.rows),
-                   round_up(std::max(kProbeSide, model_.tile_size.columns), footprint_.stride.columns)};
+  const Size small{round_up(std::max(kProbeSide, model_.tile_size.rows), shape_.footprint.stride.rows),
+                   round_up(std::max(kProbeSide, model_.tile_size.columns), shape_.footprint.stride.columns)};
   const auto arena = [&](Size input) { return machine_for(input)->memory_needs().back().arena_bytes; };
   const int64_t growth = std::max<int64_t>(0, arena({2 * small.rows, small.columns}) - arena(small));
   const int64_t pixels = kMemoryBudget / (ceil_div(growth, small.area()) + buffer_bytes_per_pixel());
@@ -127,13 +165,19 @@ int64_t Predictor::affordable_pixels() {
 }
 
 std::vector<Tile> Predictor::plan(Size scene, std::optional<int64_t> tile_size) {
-  if (tile_size) return cut_into_tiles(scene, footprint_, {*tile_size, *tile_size});
-  return cut_into_tiles(scene, footprint_, piece_within(affordable_pixels(), scene, footprint_));
+  if (!is_seamless()) {
+    const auto side =
+        static_cast<int64_t>(std::sqrt(kMemoryBudget / 2.0 / static_cast<double>(buffer_bytes_per_pixel())));
+    return patchwork_for(scene).tiles(tile_size.value_or(std::min(side, kLargestSide / 2)));
+  }
+  if (tile_size) return cut_into_tiles(scene, shape_.footprint, {*tile_size, *tile_size});
+  return cut_into_tiles(scene, shape_.footprint, piece_within(affordable_pixels(), scene, shape_.footprint));
 }
 
 void Predictor::check_memory(Size input) {
   const int64_t needed =
-      machine_for(input)->memory_needs().front().arena_bytes + input.area() * buffer_bytes_per_pixel();
+      machine_for(is_seamless() ? input : patchwork_for(input).patch_size())->memory_needs().front().arena_bytes +
+      input.area() * buffer_bytes_per_pixel();
   const int64_t available = available_memory();
   if (needed <= available) return;
   throw Error(fmt::format("a tile of {}, halo included, needs {} of memory, but only {} is free", describe(input),
@@ -141,9 +185,50 @@ void Predictor::check_memory(Size input) {
               "give a smaller --tile-size; the map does not depend on it");
 }
 
+std::span<const float> Predictor::compute_whole(const imagery::Scene& scene, const Tile& tile,
+                                                const imagery::Pixels& pixels) {
+  const Size size = tile.input.size();
+  const std::shared_ptr<TapeMachine> machine = machine_for(size);
+  machine->let(kImagesInput, TensorView::of(input_shape(size), pixels.values.data()));
+  engine_.run(*machine,
+              [&] { return fmt::format("the tile of {}, {}", describe_place(scene, tile.input), describe(size)); });
+  return machine->output(kProbabilitiesOutput).floats();
+}
+
+std::span<const float> Predictor::compute_patches(const imagery::Scene& scene, const Patchwork& patchwork,
+                                                  const Tile& tile, const imagery::Pixels& pixels) {
+  std::vector<Window> windows = patchwork.patches_for(tile.piece);
+  std::erase_if(windows, [&](const Window& window) { return !any_valid(pixels, window); });
+  const Shape batch = input_shape(patchwork.patch_size(), patches_in_batch(patchwork));
+  const std::shared_ptr<TapeMachine> machine = machine_for(patchwork.patch_size(), batch.batch());
+  patches_.resize(batch.elements());
+  blended_.assign(tile.piece.area() * output_channels(), 0);
+  for (int64_t first = 0; first < std::ssize(windows); first += batch.batch()) {
+    throw_if_interrupted();
+    const std::span<const Window> part(&windows[first], std::min(batch.batch(), std::ssize(windows) - first));
+    float* to = patches_.data();
+    for (const Window& window : part) {
+      for (int64_t row = window.row; row < window.end_row(); ++row) {
+        to = std::copy_n(&pixels.values[pixels.window.index_of(row, window.column) * batch.channels()],
+                         window.columns * batch.channels(), to);
+      }
+    }
+    machine->let(kImagesInput, TensorView::of(batch, patches_.data()));
+    engine_.run(*machine, [&] {
+      return fmt::format("{} from {}", count_of(std::ssize(part), "tile"), describe_place(scene, part[0]));
+    });
+    const std::span<const float> outputs = machine->output(kProbabilitiesOutput).floats();
+    for (size_t index = 0; index < part.size(); ++index) {
+      patchwork.blend(part[index], &outputs[index * (outputs.size() / batch.batch())], output_channels(), tile.piece,
+                      blended_.data());
+    }
+  }
+  return blended_;
+}
+
 void Predictor::predict(const imagery::Scene& scene, std::span<const Tile> tiles, const PredictionSinks& sinks,
                         Progress& progress) {
-  const int64_t classes = std::ssize(model_.classes);
+  const auto patchwork = is_seamless() ? std::nullopt : std::optional(patchwork_for(scene.size()));
   auto unread = tiles.begin();
   ReadAhead<Input> inputs(kInputsAhead, [&](Input& input) {
     if (unread == tiles.end()) return false;
@@ -156,22 +241,18 @@ void Predictor::predict(const imagery::Scene& scene, std::span<const Tile> tiles
   std::future<void> delivery;  // after `piece`, as its destructor waits for the last use of that
   while (const Input* input = inputs.next()) {
     throw_if_interrupted();
-    std::shared_ptr<TapeMachine> machine;
+    std::span<const float> outputs;
     if (input->has_valid_pixels) {
-      const Size size = input->tile->input.size();
-      machine = machine_for(size);
-      machine->let(kImagesInput, TensorView::of(input_shape(size), input->pixels.values.data()));
-      engine_.run(*machine, [&] {
-        return fmt::format("the tile of {}, {}", describe_place(scene, input->tile->input), describe(size));
-      });
+      outputs = patchwork ? compute_patches(scene, *patchwork, *input->tile, input->pixels)
+                          : compute_whole(scene, *input->tile, input->pixels);
     }
     if (delivery.valid()) delivery.get();
     piece.window = input->tile->piece;
     piece.probabilities.clear();
     piece.classes.clear();
-    if (machine) cut_out_piece(*input, machine->output(kProbabilitiesOutput).floats(), classes, piece);
+    if (!outputs.empty()) cut_out_piece(*input, outputs, output_channels(), piece);
     delivery = std::async(std::launch::async, [&] {
-      choose_classes(scene, classes, piece);
+      choose_classes(scene, model_.output, output_channels(), piece);
       sinks.on_piece(piece);
     });
     progress.advance(megapixels_of({input->tile, 1}));

@@ -12,15 +12,15 @@
 #include "delta/engine.h"
 #include "imagery/scene.h"
 #include "ml/model/model.h"
-#include "ml/prediction/tiling.h"
+#include "ml/prediction/patchwork.h"
 
 namespace delta::ml {
 
 // Both vectors are empty if no pixel of the window is valid.
 struct MapPiece {
   imagery::Window window;
-  std::vector<float> probabilities;  // (row, column, class); NaN where the image is invalid
-  std::vector<int32_t> classes;      // indices of the most probable; kNoClass where the image is invalid
+  std::vector<float> probabilities;  // the outputs, as (row, column, channel); NaN where the image is invalid
+  std::vector<int32_t> classes;      // class indices, or 0 in a reconstruction; kNoClass where the image is invalid
 };
 
 // Each is called in the order of the tiles, on a thread other than the caller's.
@@ -35,6 +35,13 @@ class Predictor {
   // Keeps both references. The weights are those that `engine` holds.
   Predictor(Engine& engine, const Model& model);
 
+  int64_t output_channels() const { return shape_.output_channels; }
+  // False for a chunk network, and for one that needs all of its input. Their maps are put together from patches of
+  // the model's tile size.
+  bool is_seamless() const { return shape_.footprint.is_local; }
+  // Pixels that neighbouring patches share: by default a quarter of a tile, and none between chunks.
+  void set_overlap(int64_t pixels) { overlap_ = {pixels, pixels}; }
+
   // Without a `tile_size`, the side of a piece of map, tiles are sized to a fixed budget of memory. No tile results
   // from a scene that lies wholly in the network's margin.
   std::vector<Tile> plan(imagery::Size scene, std::optional<int64_t> tile_size = {});
@@ -46,14 +53,22 @@ class Predictor {
                Progress& progress);
 
  private:
-  Shape input_shape(imagery::Size input) const;
-  std::shared_ptr<TapeMachine> machine_for(imagery::Size input);
+  Shape input_shape(imagery::Size input, int64_t batch = 1) const;
+  std::shared_ptr<TapeMachine> machine_for(imagery::Size input, int64_t batch = 1);
+  Patchwork patchwork_for(imagery::Size scene) const;
+  // Both give the values of the tile's output, which last until the next call.
+  std::span<const float> compute_whole(const imagery::Scene& scene, const Tile& tile, const imagery::Pixels& pixels);
+  std::span<const float> compute_patches(const imagery::Scene& scene, const Patchwork& patchwork, const Tile& tile,
+                                         const imagery::Pixels& pixels);
   int64_t buffer_bytes_per_pixel() const;
   int64_t affordable_pixels();
 
   Engine& engine_;
   const Model& model_;
-  Footprint footprint_;
+  NetworkShape shape_;
+  Extent overlap_;
+  std::vector<float> patches_;
+  std::vector<float> blended_;
   std::optional<int64_t> affordable_pixels_;
 };
 

@@ -169,7 +169,7 @@ Plan fit_network(Config& config, const NetworkSource& source, const DataOutline&
   const config::Value layers = unrolled_layers(source, data.bands, std::ssize(data.classes));
   // The saved config must not depend on a network's file, or on what a later version builds in.
   record_layers(config, unrolled_layers(source).value_or(layers));
-  Plan plan{.recipe = {read_layers(layers), read_loss(config.get(option::kLoss)),
+  Plan plan{.recipe = {make_network(source, data.bands, std::ssize(data.classes)), read_loss(config.get(option::kLoss)),
                        read_optimizer(config.get(option::kOptimizer)), class_weights(config, data.classes)}};
 
   fit_tile(config, plan.recipe.network, data);

@@ -1,83 +1,152 @@
-// Layers that slide a window over the image: convolution, pooling and up-sampling.
-#include "delta/graph/ops/arithmetic.h"
-#include "delta/graph/ops/convolution.h"
-#include "delta/graph/ops/resampling.h"
+// Layers with a kernel: convolutions of every kind, and Dense.
+#include <fmt/core.h>
+
+#include "delta/graph/ops/all.h"
 #include "ml/networks/layer_kind.h"
 
 namespace delta::ml {
 namespace {
 
 using config::Option;
-using PairOption = Option<std::array<int64_t, 2>>;
 
 const auto kPair = config::integer_pair(1, 1024);
+const auto kCount = config::integer(1, 65'536);
 
-const Option<int64_t> kFilters(config::integer(1, 65'536), {.key = "filters", .required = true});
+const Option<int64_t> kFilters(kCount, {.key = "filters", .required = true});
+const Option<int64_t> kUnits(config::integer(1, 1 << 24), {.key = "units", .required = true});
+const Option<int64_t> kGroups(kCount, {.key = "groups", .default_value = 1});
+const Option<int64_t> kDepthMultiplier(config::integer(1, 1024), {.key = "depth_multiplier", .default_value = 1});
 const PairOption kKernelSize(kPair, {.key = "kernel_size", .required = true});
 const PairOption kStrides(kPair, {.key = "strides", .default_value = 1});
 const PairOption kDilationRate(kPair, {.key = "dilation_rate", .default_value = 1});
-const Option<Padding> kPadding(config::named<Padding>({{"valid", Padding::valid}, {"same", Padding::same}}),
-                               {.key = "padding", .default_value = "valid"});
+const PairOption kOutputPadding(config::integer_pair(0, 1024), {.key = "output_padding"});
 const Option<bool> kUseBias(config::boolean(), {.key = "use_bias", .default_value = true});
 const Option<Activation> kActivation(activation_type(), {.key = "activation", .default_value = "linear"});
-const Option<Initializer> kKernelInitializer(initializer_type(),
-                                             {.key = "kernel_initializer", .default_value = "glorot_uniform"});
-const Option<Initializer> kBiasInitializer(initializer_type(), {.key = "bias_initializer", .default_value = "zeros"});
-
-const PairOption kPoolSize(kPair, {.key = "pool_size", .default_value = 2});
-const PairOption kPoolStrides(kPair, {.key = "strides"});
-
-const PairOption kSize(kPair, {.key = "size", .default_value = 2});
-const Option<std::string> kInterpolation(config::one_of({"nearest"}),
-                                         {.key = "interpolation", .default_value = "nearest"});
+const Option<Regularizer> kActivityRegularizer(regularizer_type(), {.key = "activity_regularizer"});
+const WeightArguments kKernel("kernel", "glorot_uniform");
+const WeightArguments kDepthwise("depthwise", "glorot_uniform", "depthwise_kernel");
+const WeightArguments kPointwise("pointwise", "glorot_uniform", "pointwise_kernel");
+const WeightArguments kBias("bias", "zeros");
 
 ConvOptions conv_options(const LayerBuilder& builder) {
-  return {builder.extent(kStrides), builder.extent(kDilationRate), builder.get(kPadding)};
+  return {builder.extent(kStrides), builder.extent(kDilationRate), builder.get(padding_argument())};
 }
 
-Value kernel(LayerBuilder& builder, int64_t third_axis, int64_t fourth_axis) {
+Value kernel(LayerBuilder& builder, const WeightArguments& arguments, int64_t third_axis, int64_t fourth_axis) {
   const Extent size = builder.extent(kKernelSize);
-  return builder.weight("kernel", {size.rows, size.columns, third_axis, fourth_axis}, builder.get(kKernelInitializer));
+  return builder.weight(arguments, {size.rows, size.columns, third_axis, fourth_axis});
 }
 
-Value add_bias_and_activation(LayerBuilder& builder, Value value) {
-  if (builder.get(kUseBias)) {
-    value = add(builder.graph, value, builder.weight("bias", {builder.get(kFilters)}, builder.get(kBiasInitializer)));
+Value with_bias(LayerBuilder& builder, Value value) {
+  if (!builder.get(kUseBias)) return value;
+  return add(builder.graph, value, builder.weight(kBias, {builder.graph.shape(value).channels()}));
+}
+
+Value activated(LayerBuilder& builder, Value value) {
+  value = builder.get(kActivation)(builder.graph, value);
+  builder.regularize(value, builder.find(kActivityRegularizer), 1 / static_cast<double>(builder.input_shape().batch()));
+  return value;
+}
+
+// `filter` has several outputs for each channel. A 1x1 convolution repeats the channels to match.
+Value convolve_depthwise(LayerBuilder& builder, Value filter) {
+  Graph& graph = builder.graph;
+  const Shape shape = graph.shape(filter);
+  const int64_t channels = builder.input_channels();
+  const int64_t outputs = shape[2] * shape[3];
+  Value image = builder.image();
+  if (outputs > channels) {
+    const TensorType type{{1, 1, channels, outputs}};
+    if (type.shape.elements() > 1 << 24) throw Error("has too many channels for a depth_multiplier above 1");
+    std::vector<double> copies(channels * outputs);
+    for (int64_t output = 0; output < outputs; ++output) copies[output / (outputs / channels) * outputs + output] = 1;
+    image = conv(graph, image, constant(graph, type, copies));
   }
-  return builder.get(kActivation)(builder.graph, value);
+  return depthwise_conv(graph, image, reshape(graph, filter, {shape[0], shape[1], outputs, 1}), conv_options(builder));
+}
+
+Value convolve_in_groups(LayerBuilder& builder, Value filter, int64_t groups) {
+  Graph& graph = builder.graph;
+  if (groups == 1) return conv(graph, builder.image(), filter, conv_options(builder));
+  if (groups == builder.input_channels()) return convolve_depthwise(builder, filter);
+  std::vector<Value> parts = split(graph, builder.image(), std::vector(groups, builder.input_channels() / groups));
+  const std::vector<Value> filters = split(graph, filter, std::vector(groups, builder.get(kFilters) / groups));
+  for (int64_t group = 0; group < groups; ++group)
+    parts[group] = conv(graph, parts[group], filters[group], conv_options(builder));
+  return concatenate(graph, parts);
 }
 
 Value build_convolution(LayerBuilder& builder) {
-  const Value filter = kernel(builder, builder.input_channels(), builder.get(kFilters));
-  return add_bias_and_activation(builder, conv(builder.graph, builder.input(), filter, conv_options(builder)));
+  const int64_t groups = builder.get(kGroups);
+  if (builder.input_channels() % groups != 0 || builder.get(kFilters) % groups != 0) {
+    throw Error(fmt::format("cannot divide {} channels and {} filters into {} groups", builder.input_channels(),
+                            builder.get(kFilters), groups),
+                "make both multiples of 'groups'");
+  }
+  const Value filter = kernel(builder, kKernel, builder.input_channels() / groups, builder.get(kFilters));
+  return activated(builder, with_bias(builder, convolve_in_groups(builder, filter, groups)));
 }
 
 Value build_transposed_convolution(LayerBuilder& builder) {
-  const Value filter = kernel(builder, builder.get(kFilters), builder.input_channels());
-  return add_bias_and_activation(builder,
-                                 conv_transpose(builder.graph, builder.input(), filter, conv_options(builder)));
+  const ConvOptions options = conv_options(builder);
+  const auto extra = builder.find(kOutputPadding) ? std::optional(builder.extent(kOutputPadding)) : std::nullopt;
+  if (extra && (extra->rows >= options.stride.rows || extra->columns >= options.stride.columns)) {
+    throw Error("needs an output_padding that is less than its strides");
+  }
+  const Value filter = kernel(builder, kKernel, builder.get(kFilters), builder.input_channels());
+  return activated(builder, with_bias(builder, conv_transpose(builder.graph, builder.image(), filter, options, extra)));
 }
 
-Value build_max_pooling(LayerBuilder& builder) {
-  const Extent strides = builder.extent(builder.layer.arguments.find(kPoolStrides) ? kPoolStrides : kPoolSize);
-  return max_pool(builder.graph, builder.input(), builder.extent(kPoolSize), strides, builder.get(kPadding));
+Value depthwise_step(LayerBuilder& builder) {
+  return convolve_depthwise(builder,
+                            kernel(builder, kDepthwise, builder.input_channels(), builder.get(kDepthMultiplier)));
 }
 
-Value build_up_sampling(LayerBuilder& builder) {
-  return up_sample(builder.graph, builder.input(), builder.extent(kSize));
+Value build_depthwise_convolution(LayerBuilder& builder) {
+  return activated(builder, with_bias(builder, depthwise_step(builder)));
+}
+
+Value build_separable_convolution(LayerBuilder& builder) {
+  const Value spread = depthwise_step(builder);
+  const Value filter =
+      builder.weight(kPointwise, {1, 1, builder.graph.shape(spread).channels(), builder.get(kFilters)});
+  return activated(builder, with_bias(builder, conv(builder.graph, spread, filter)));
+}
+
+// A 1x1 convolution. A batch of vectors becomes one row of pixels, since the kernel works along rows.
+Value build_dense(LayerBuilder& builder) {
+  Graph& graph = builder.graph;
+  const Shape from = builder.input_shape();
+  const int64_t units = builder.get(kUnits);
+  const Value filter =
+      reshape(graph, builder.weight(kKernel, {from.channels(), units}), {1, 1, from.channels(), units});
+  const Value pixels = reshape(graph, builder.input(),
+                               from.rank() == Shape::kMaxRank ? from : Shape{1, 1, from.pixels(), from.channels()});
+  return activated(builder, reshape(graph, with_bias(builder, conv(graph, pixels, filter)), from.with_channels(units)));
+}
+
+config::Schema arguments_with(const config::OptionList& own, std::initializer_list<const WeightArguments*> kernels,
+                              bool slides = true) {
+  config::Schema schema;
+  schema.add("", own);
+  if (slides) schema.add("", {&kKernelSize, &kStrides, &kDilationRate, &padding_argument(), &data_format_argument()});
+  schema.add("", {&kUseBias, &kActivation});
+  for (const WeightArguments* weight : kernels) schema.add("", {&weight->initializer, &weight->regularizer});
+  schema.add("", {&kBias.initializer, &kBias.regularizer, &kActivityRegularizer});
+  return schema;
 }
 
 }  // namespace
 
 std::vector<LayerKind> convolution_layers() {
-  const config::Schema convolution{&kFilters, &kKernelSize, &kStrides,           &kDilationRate,   &kPadding,
-                                   &kUseBias, &kActivation, &kKernelInitializer, &kBiasInitializer};
-  const config::Schema pooling{&kPoolSize, &kPoolStrides, &kPadding};
-  return {{"Conv2D", "conv2d", convolution, build_convolution},
-          {"Conv2DTranspose", "conv2d_transpose", convolution, build_transposed_convolution},
-          {"MaxPooling2D", "max_pooling2d", pooling, build_max_pooling},
-          {"MaxPool2D", "max_pooling2d", pooling, build_max_pooling},
-          {"UpSampling2D", "up_sampling2d", {&kSize, &kInterpolation}, build_up_sampling}};
+  return {{"Conv2D", "conv2d", arguments_with({&kFilters, &kGroups}, {&kKernel}), build_convolution},
+          {"Conv2DTranspose", "conv2d_transpose", arguments_with({&kFilters, &kOutputPadding}, {&kKernel}),
+           build_transposed_convolution},
+          {"DepthwiseConv2D", "depthwise_conv2d", arguments_with({&kDepthMultiplier}, {&kDepthwise}),
+           build_depthwise_convolution},
+          {"SeparableConv2D", "separable_conv2d",
+           arguments_with({&kFilters, &kDepthMultiplier}, {&kDepthwise, &kPointwise}), build_separable_convolution},
+          {"Dense", "dense", arguments_with({&kUnits}, {&kKernel}, false), build_dense}};
 }
 
 }  // namespace delta::ml

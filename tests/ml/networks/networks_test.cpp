@@ -65,14 +65,15 @@ TEST(Networks, UseKerasNamesLayoutsAndSizes) {
 }
 
 TEST(Networks, InitialisersHaveKerasSpreads) {
-  const auto draw = [](Initializer kind, uint64_t seed) {
-    return initial_weights({{"k", {3, 3, 40, 60}, kind}}, seed)["k"].values;
+  const auto draw = [](const char* kind, uint64_t seed) {
+    return initial_weights({{"k", {3, 3, 40, 60}, initializer_type().read(config::parse_yaml(kind))}}, seed)["k"]
+        .values;
   };
-  EXPECT_NEAR(std::ranges::max(draw(Initializer::glorot_uniform, 0)), std::sqrt(6.0 / (360 + 540)), 1e-4);
+  EXPECT_NEAR(std::ranges::max(draw("glorot_uniform", 0)), std::sqrt(6.0 / (360 + 540)), 1e-4);
   double squares = 0;
-  for (const float value : draw(Initializer::he_normal, 0)) squares += value * value;
+  for (const float value : draw("he_normal", 0)) squares += value * value;
   EXPECT_NEAR(squares / 21600, 2.0 / 360, 2e-4);
-  EXPECT_NE(draw(Initializer::he_normal, 0), draw(Initializer::he_normal, 1));
+  EXPECT_NE(draw("he_normal", 0), draw("he_normal", 1));
 }
 
 TEST(Networks, InferenceUsesStoredStatisticsAndNoDropout) {
@@ -107,7 +108,8 @@ TEST(Networks, SlipsAreNamedWithTheirLine) {
     EXPECT_TRUE(fails_with([&] { fitting_tile(after_input({layer}), 3, {8, 8}); }, parts)) << layer;
   };
   refuses("Conv2d2: {filters: 1}", {"c.yaml:3", "did you mean 'Conv2D'"});
-  refuses("Conv2D: {filters: 1, kernel_size: 3, groups: 2}", {"c.yaml:3", "does not take 'groups'"});
+  refuses("Conv2D: {filters: 1, kernel_size: 3, kernel_constraint: x}",
+          {"c.yaml:3", "does not take 'kernel_constraint'"});
   refuses("Conv2D: {filters: widht, kernel_size: 3}", {"'filters' of Conv2D", "'widht'"});
   refuses("Conv2D: {filters: '{{ 2 * widht }}', kernel_size: 3}", {"c.yaml:3", "'widht' is not defined"});
   refuses("for_eahc: {items: [1], iterate: [ReLU]}", {"c.yaml:3", "did you mean 'for_each'"});

@@ -1,0 +1,85 @@
+// Layers that change the resolution: pooling, up-sampling and resizing.
+#include "delta/graph/ops/reduction.h"
+#include "delta/graph/ops/remapping.h"
+#include "delta/graph/ops/resampling.h"
+#include "ml/networks/layer_kind.h"
+
+namespace delta::ml {
+namespace {
+
+using config::Option;
+
+const auto kPair = config::integer_pair(1, 1024);
+const auto kMethod = config::named<Remapping>({{"nearest", Remapping::nearest}, {"bilinear", Remapping::bilinear}});
+
+const PairOption kPoolSize(kPair, {.key = "pool_size", .default_value = 2});
+const PairOption kStrides(kPair, {.key = "strides"});
+const Option<bool> kKeepDimensions(config::boolean(), {.key = "keepdims", .default_value = false});
+const PairOption kSize(kPair, {.key = "size", .default_value = 2});
+const Option<Remapping> kUpMethod(kMethod, {.key = "interpolation", .default_value = "nearest"});
+const Option<Remapping> kResizeMethod(kMethod, {.key = "interpolation", .default_value = "bilinear"});
+const Option<int64_t> kHeight(config::integer(1, 65'536), {.key = "height", .required = true});
+const Option<int64_t> kWidth(config::integer(1, 65'536), {.key = "width", .required = true});
+const Option<bool> kCrops(config::boolean(), {.key = "crop_to_aspect_ratio"});
+
+template <Value (*kPool)(Graph&, Value, Extent, Extent, Padding)>
+Value build_pooling(LayerBuilder& builder) {
+  const Extent strides = builder.extent(builder.find(kStrides) ? kStrides : kPoolSize);
+  return kPool(builder.graph, builder.image(), builder.extent(kPoolSize), strides, builder.get(padding_argument()));
+}
+
+Value channel_means(LayerBuilder& builder) {
+  return mean_to(builder.graph, builder.image(), {builder.input_shape().batch(), 1, 1, builder.input_channels()});
+}
+
+// Reshaping marks the pooling as one that needs the whole image.
+Value channel_maxima(LayerBuilder& builder) {
+  const Shape shape = builder.graph.shape(builder.image());
+  const Extent row{1, shape.extent().area()};
+  const Value lined_up =
+      builder.graph.add(ops::Reshape{Shape::image(shape.batch(), row, shape.channels())}, {builder.image()});
+  return max_pool(builder.graph, lined_up, row, row);
+}
+
+template <Value (*kPool)(LayerBuilder&)>
+Value build_global_pooling(LayerBuilder& builder) {
+  const Value pooled = kPool(builder);
+  if (builder.get(kKeepDimensions)) return pooled;
+  return reshape(builder.graph, pooled, {builder.input_shape().batch(), builder.input_channels()});
+}
+
+Value build_repeated_means(LayerBuilder& builder) {
+  return broadcast(builder.graph, channel_means(builder), builder.input_shape());
+}
+
+Value build_up_sampling(LayerBuilder& builder) {
+  const auto enlarge = builder.get(kUpMethod) == Remapping::nearest ? up_sample : up_sample_bilinear;
+  return enlarge(builder.graph, builder.image(), builder.extent(kSize));
+}
+
+Value build_resizing(LayerBuilder& builder) {
+  if (builder.find(kCrops).value_or(false))
+    throw Error("does not support crop_to_aspect_ratio", "put a Cropping2D before it");
+  return resize(builder.graph, builder.image(), {builder.get(kHeight), builder.get(kWidth)},
+                builder.get(kResizeMethod));
+}
+
+}  // namespace
+
+std::vector<LayerKind> resampling_layers() {
+  const config::Schema pooling{&kPoolSize, &kStrides, &padding_argument(), &data_format_argument()};
+  const config::Schema global{&kKeepDimensions, &data_format_argument()};
+  return {{"MaxPooling2D", "max_pooling2d", pooling, build_pooling<max_pool>},
+          {"MaxPool2D", "max_pooling2d", pooling, build_pooling<max_pool>},
+          {"AveragePooling2D", "average_pooling2d", pooling, build_pooling<average_pool>},
+          {"AvgPool2D", "average_pooling2d", pooling, build_pooling<average_pool>},
+          {"GlobalAveragePooling2D", "global_average_pooling2d", global, build_global_pooling<channel_means>},
+          {"GlobalAvgPool2D", "global_average_pooling2d", global, build_global_pooling<channel_means>},
+          {"GlobalMaxPooling2D", "global_max_pooling2d", global, build_global_pooling<channel_maxima>},
+          {"GlobalMaxPool2D", "global_max_pooling2d", global, build_global_pooling<channel_maxima>},
+          {"RepeatedGlobalAveragePooling2D", "repeated_global_average_pooling2d", {}, build_repeated_means},
+          {"UpSampling2D", "up_sampling2d", {&kSize, &kUpMethod, &data_format_argument()}, build_up_sampling},
+          {"Resizing", "resizing", {&kHeight, &kWidth, &kResizeMethod, &kCrops}, build_resizing}};
+}
+
+}  // namespace delta::ml
