@@ -124,6 +124,15 @@ Model read_checked(const fs::path& path) {
   return model;
 }
 
+// The network in a file from Keras is not read, so it need not be one that we support.
+std::vector<keras::Group> groups_in(const fs::path& path) {
+  if (keras::is_hdf5(path)) {
+    keras::File file = keras::read_hdf5(path);
+    if (!file.attributes.contains(kDescriptionKey)) return std::move(file.groups);
+  }
+  return keras::groups_in_order(read_checked(path));
+}
+
 }  // namespace
 
 void save_model(const Model& model, const fs::path& path) {
@@ -151,9 +160,7 @@ Model load_model(const fs::path& path) {
 Weights load_weights_in_order(const fs::path& path, const Network& network,
                               const std::vector<WeightDeclaration>& declarations) {
   try {
-    const keras::File file = keras::is_hdf5(path) ? keras::read_hdf5(path) : keras::export_model(read_checked(path));
-    if (file.attributes.contains(kDescriptionKey)) read_keras(file);  // for its checksum
-    Weights weights = keras::match_in_order(file.groups, network, declarations);
+    Weights weights = keras::match_in_order(groups_in(path), network, declarations);
     for (const auto& [name, weight] : weights) check_finite(name, weight);
     return weights;
   } catch (const Error& error) {

@@ -55,7 +55,8 @@ def branches() -> Any:
 
 
 def sequential() -> Any:
-    return keras.Sequential([conv(4, input_shape=(None, None, BANDS)), layers.BatchNormalization(), conv(BANDS)])
+    first = conv(4, activation=layers.LeakyReLU(0.1), input_shape=(None, None, BANDS))
+    return keras.Sequential([first, layers.BatchNormalization(), conv(BANDS)])
 
 
 def nested() -> Any:

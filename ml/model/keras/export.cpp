@@ -8,6 +8,8 @@
 #include <set>
 
 #include "config/json.h"
+#include "ml/model/keras/arguments.h"
+#include "ml/model/keras/flatten.h"
 #include "ml/model/keras/weight_matching.h"
 #include "ml/networks/layer_kind.h"
 
@@ -44,29 +46,6 @@ std::vector<std::string> keras_names(const Network& network, Namer& namer) {
   return names;
 }
 
-Value reference(const std::string& layer) { return Value::list({layer, 0, 0}); }
-
-Value layer_entry(const std::string& kind, const std::string& name, Value arguments,
-                  const std::vector<std::string>& inputs, bool training = true) {
-  Value call = Value::list();
-  for (const std::string& input : inputs) {
-    call.items().push_back(reference(input));
-    call.items().back().items().push_back(training ? Value::map() : Value::map({{"training", false}}));
-  }
-  arguments["name"] = name;
-  return Value::map({{"class_name", kind},
-                     {"config", arguments},
-                     {"name", name},
-                     {"inbound_nodes", inputs.empty() ? Value::list() : Value::list({call})}});
-}
-
-Value input_entry(const Layer& layer, const std::string& name) {
-  Value shape = Value::list({Value()});
-  Value arguments = layer.arguments.resolved();
-  for (const Value& side : arguments["shape"].items()) shape.items().push_back(side.is_numeric() ? side : Value());
-  return layer_entry("InputLayer", name, Value::map({{"batch_input_shape", shape}, {"dtype", "float32"}}), {});
-}
-
 Value standardisation(const InputDescription& inputs) {
   Value means = Value::list();
   Value variances = Value::list();
@@ -79,67 +58,126 @@ Value standardisation(const InputDescription& inputs) {
   return Value::map({{"axis", -1}, {"mean", means}, {"variance", variances}});
 }
 
-Value keras_arguments(const Layer& layer) {
-  Value arguments = layer.arguments.resolved();
-  arguments["trainable"] = layer.trainable;
-  return arguments;
-}
+// The layers that Keras gets: ours, and those that it needs besides to give the same result.
+class KerasNetwork {
+ public:
+  KerasNetwork(const Model& model, const NetworkShape& shape) {
+    const std::vector<Layer>& layers = model.network.layers;
+    const std::vector<std::string> names = keras_names(model.network, namer_);
+    add("InputLayer", names[0], keras_arguments(layers[0]), {});
+    if (model.inputs.standardised) append("Normalization", "standardize", standardisation(model.inputs));
+    std::vector<size_t> outputs = {last()};
+    for (size_t index = 1; index < layers.size(); ++index) {
+      std::vector<size_t> inputs = layers[index].inputs;
+      for (size_t& input : inputs) input = outputs[input];
+      add_own(layers[index], names[index], inputs);
+      outputs.push_back(last());
+    }
+    const bool gives_logits = model.output.logits && !shape.ends_in_softmax && !shape.ends_in_sigmoid;
+    if (gives_logits && model.output.kind != OutputDescription::Kind::reconstruction) {
+      append_activation("probabilities", shape.output_channels == 1 ? "sigmoid" : "softmax");
+    }
+  }
 
-Value network_config(const Model& model, const NetworkShape& shape, const std::vector<std::string>& names,
-                     Namer& namer) {
-  const std::vector<Layer>& layers = model.network.layers;
-  Value entries = Value::list({input_entry(layers[0], names[0])});
-  std::vector<std::string> sources = names;
-  if (model.inputs.standardised) {
-    sources[0] = namer.next("standardize");
-    entries.items().push_back(layer_entry("Normalization", sources[0], standardisation(model.inputs), {names[0]}));
+  Value config() const {
+    const Value model = Value::map({{"name", "model"},
+                                    {"layers", entries_},
+                                    {"input_layers", Value::list({reference(0)})},
+                                    {"output_layers", Value::list({reference(last())})}});
+    return Value::map({{"class_name", "Functional"}, {"config", model}});
   }
-  for (size_t index = 1; index < layers.size(); ++index) {
-    const Layer& layer = layers[index];
-    std::vector<std::string> inputs;
-    inputs.reserve(layer.inputs.size());
-    for (const size_t input : layer.inputs) inputs.push_back(sources[input]);
-    entries.items().push_back(
-        layer_entry(layer.kind->name, names[index], keras_arguments(layer), inputs, layer.training));
+
+  // Keras loads weights by this order, and not by name.
+  std::vector<std::string> names_in_order() const {
+    std::vector<std::string> names;
+    for (const size_t index : layer_order(inputs_)) names.push_back(names_[index]);
+    return names;
   }
-  std::string output = names.back();
-  if (model.output.logits && !shape.ends_in_softmax && !shape.ends_in_sigmoid &&
-      model.output.kind != OutputDescription::Kind::reconstruction) {
-    output = namer.next("probabilities");
-    const Value arguments = Value::map({{"activation", shape.output_channels == 1 ? "sigmoid" : "softmax"}});
-    entries.items().push_back(layer_entry("Activation", output, arguments, {names.back()}));
+
+ private:
+  size_t last() const { return names_.size() - 1; }
+  Value reference(size_t layer) const { return Value::list({names_[layer], 0, 0}); }
+
+  void add(const std::string& kind, const std::string& name, Value arguments, const std::vector<size_t>& inputs,
+           bool training = true) {
+    Value call = Value::list();
+    for (const size_t input : inputs) {
+      call.items().push_back(reference(input));
+      call.items().back().items().push_back(training ? Value::map() : Value::map({{"training", false}}));
+    }
+    arguments["name"] = name;
+    const Value calls = inputs.empty() ? Value::list() : Value::list({call});
+    entries_.items().push_back(
+        Value::map({{"class_name", kind}, {"config", arguments}, {"name", name}, {"inbound_nodes", calls}}));
+    names_.push_back(name);
+    inputs_.push_back(inputs);
   }
-  return Value::map({{"class_name", "Functional"},
-                     {"config", Value::map({{"name", "model"},
-                                            {"layers", entries},
-                                            {"input_layers", Value::list({reference(names[0])})},
-                                            {"output_layers", Value::list({reference(output)})}})}});
+
+  void append(const std::string& kind, const std::string& wished_name, Value arguments) {
+    add(kind, namer_.next(wished_name), std::move(arguments), {last()});
+  }
+
+  void append_activation(const std::string& wished_name, const char* function) {
+    append("Activation", wished_name, Value::map({{"activation", function}}));
+  }
+
+  // Keras 2.11 has no name for some of our activations, so they follow as layers.
+  void add_own(const Layer& layer, const std::string& name, const std::vector<size_t>& inputs) {
+    Value arguments = keras_arguments(layer);
+    const std::string function = member(arguments, "activation").text();
+    if (function == "relu6" || function == "leaky_relu" || function == "mish") arguments["activation"] = "linear";
+    add(layer.kind->name, name, arguments, inputs, layer.training);
+    const size_t own = last();
+    const std::string follower = name + "_" + function;
+    if (function == "relu6") append("ReLU", follower, Value::map({{"max_value", 6.0}}));
+    if (function == "leaky_relu") append("LeakyReLU", follower, Value::map({{"alpha", 0.2}}));
+    if (function == "mish") {
+      append_activation(name + "_softplus", "softplus");
+      append_activation(name + "_tanh", "tanh");
+      add("Multiply", namer_.next(follower), {}, {own, last()});
+    }
+  }
+
+  Namer namer_;
+  Value entries_ = Value::list();
+  std::vector<std::string> names_;
+  std::vector<std::vector<size_t>> inputs_;
+};
+
+// One for each layer, in the network's order.
+std::vector<Group> groups_of(const Model& model) {
+  std::map<std::string, std::vector<std::string>> weights_of;
+  for (const WeightDeclaration& each : model.shape().weights) weights_of[layer_of(each.name)].push_back(each.name);
+  Namer namer;
+  std::vector<Group> groups;
+  for (const Layer& layer : model.network.layers) {
+    Group group{namer.next(layer.name), {}};
+    for (const std::string& weight : weights_of[layer.name]) {
+      group.arrays.push_back({group.name + weight.substr(layer.name.size()), model.weights.at(weight)});
+    }
+    groups.push_back(std::move(group));
+  }
+  return groups;
 }
 
 }  // namespace
 
 File export_model(const Model& model) {
-  const NetworkShape shape = model.shape();
-  Namer namer;
-  const std::vector<std::string> names = keras_names(model.network, namer);
+  const KerasNetwork network(model, model.shape());
   File file{.attributes = {{"backend", "tensorflow"},
                            {kVersionAttribute, "2.11.0"},
-                           {kNetworkAttribute, config::to_json(network_config(model, shape, names, namer))}}};
-
-  std::map<std::string, std::vector<std::string>> weights_of;
-  for (const WeightDeclaration& declared : shape.weights) weights_of[layer_of(declared.name)].push_back(declared.name);
-  std::vector<std::vector<size_t>> inputs;
-  for (const Layer& layer : model.network.layers) inputs.push_back(layer.inputs);
-  // Keras loads by order. The layers that are added at either end have no weights, and do not change it.
-  for (const size_t index : layer_order(inputs)) {
-    const std::string& layer = model.network.layers[index].name;
-    Group group{names[index], {}};
-    for (const std::string& weight : weights_of[layer]) {
-      group.arrays.push_back({names[index] + weight.substr(layer.size()), model.weights.at(weight)});
-    }
-    file.groups.push_back(std::move(group));
-  }
+                           {kNetworkAttribute, config::to_json(network.config())}}};
+  std::map<std::string, std::vector<Array>> arrays;
+  for (Group& group : groups_of(model)) arrays[group.name] = std::move(group.arrays);
+  for (const std::string& name : network.names_in_order()) file.groups.push_back({name, std::move(arrays[name])});
   return file;
+}
+
+std::vector<Group> groups_in_order(const Model& model) {
+  std::vector<Group> groups = groups_of(model);
+  std::vector<Group> ordered;
+  for (const size_t index : layer_order(model.network)) ordered.push_back(std::move(groups[index]));
+  return ordered;
 }
 
 Weights exported_weights(File file, const Network& network) {

@@ -10,6 +10,9 @@ namespace delta::ml::keras {
 // one, and ends by turning logits into probabilities.
 File export_model(const Model& model);
 
+// The weights as Keras would order them for the network alone, without the layers that exporting adds.
+std::vector<Group> groups_in_order(const Model& model);
+
 // The weights in a file that export_model() made of a model with this network.
 Weights exported_weights(File file, const Network& network);
 

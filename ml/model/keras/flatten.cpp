@@ -180,17 +180,28 @@ class Flattener {
     }
     if (context.prefix.empty()) context.group = name_of(layer);
     if (member(arguments, "trainable") == Value(false)) context.trainable = false;
+    FlatLayer flat{.kind = kind_of(layer),
+                   .origin = context.prefix + name_of(layer),
+                   .group = context.group,
+                   .inputs = inputs,
+                   .trainable = context.trainable,
+                   .training = context.training};
     if (is_model(layer)) {
-      context.prefix += name_of(layer) + "/";
-      return call_model(layer, inputs, context);
+      context.prefix = flat.origin + "/";
+      flat.inputs = call_model(layer, inputs, context);
+      if (flat.inputs.size() != 1) return flat.inputs;
+      // A layer that changes nothing lets Pretrained find the nested model's output by its name.
+      flat.kind = "Activation";
+      flat.arguments = Value::map({{"activation", "linear"}});
+      return {add(flat)};
     }
-    return {add({.kind = kind_of(layer),
-                 .origin = context.prefix + name_of(layer),
-                 .group = context.group,
-                 .arguments = arguments,
-                 .inputs = inputs,
-                 .trainable = context.trainable,
-                 .training = context.training})};
+    flat.arguments = arguments;
+    // An activation can be a layer of its own, such as LeakyReLU.
+    const Value& activation = member(arguments, "activation");
+    if (!activation.is_map()) return {add(flat)};
+    flat.arguments["activation"] = "linear";
+    context.prefix = flat.origin + "/";
+    return call(activation, {add(flat)}, context);
   }
 
   Tensors call_model(const Value& model, Tensors tensors, const Context& context) {

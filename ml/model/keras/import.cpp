@@ -10,6 +10,7 @@
 #include "base/machine.h"
 #include "base/wording.h"
 #include "config/json.h"
+#include "ml/model/keras/arguments.h"
 #include "ml/model/keras/byte_reader.h"
 #include "ml/model/keras/flatten.h"
 #include "ml/model/keras/nasa_config.h"
@@ -52,30 +53,6 @@ Value network_of(const File& file) {
   }
 }
 
-// Whether the layer gives the same result without this argument. We compute in float32 whatever the policy.
-bool has_no_effect(const std::string& key, const Value& value) {
-  static const std::set<std::string> skipped = {"name", "trainable", "dtype", "batch_input_shape", "seed"};
-  static const Value defaults = Value::map({{"data_format", "channels_last"},
-                                            {"groups", 1},
-                                            {"renorm", false},
-                                            {"synchronized", false},
-                                            {"crop_to_aspect_ratio", false},
-                                            {"invert", false}});
-  return value.is_null() || skipped.contains(key) || member(defaults, key) == value;
-}
-
-bool accepts(const LayerKind& kind, const std::string& key, const Value& value) {
-  const config::Schema::Entry* entry = kind.arguments.find(key);
-  try {
-    if (entry != nullptr) entry->option->check(value);
-    return entry != nullptr;
-  } catch (const config::Mismatch&) {
-    return false;
-  } catch (const Error&) {
-    return false;
-  }
-}
-
 const LayerKind& kind_of(const FlatLayer& layer) {
   // A class that was registered with Keras is written "Package>Name".
   const std::string name = layer.kind.substr(layer.kind.rfind('>') + 1);
@@ -85,44 +62,19 @@ const LayerKind& kind_of(const FlatLayer& layer) {
               "docs/networks.md lists the layers that are");
 }
 
-Value own_arguments(const FlatLayer& layer, const LayerKind& kind) {
-  Value arguments = Value::map();
-  for (const config::Member& argument : layer.arguments.members()) {
-    const std::string& key = argument.key;
-    if (has_no_effect(key, argument.value)) continue;
-    const bool is_one_axis = key == "axis" && argument.value.items().size() == 1;
-    const Value& value = is_one_axis ? argument.value.items()[0] : argument.value;
-    if (accepts(kind, key, value)) {
-      arguments[key] = value;
-    } else if (key.ends_with("_regularizer") || key.ends_with("_constraint")) {
-      log::warning(fmt::format("the {} of layer '{}' is not supported, so further training goes without it",
-                               printable(key), printable(layer.name)),
-                   "the model's output is not affected");
-    } else if (!key.ends_with("_initializer")) {  // which has done its work
-      throw Error(fmt::format("layer '{}' ({}) has '{}' set to {}, which is not supported", printable(layer.name),
-                              kind.name, printable(key), printable(config::to_json(value).substr(0, 200))),
-                  "docs/networks.md lists the arguments that are");
-    }
-  }
-  return arguments;
-}
-
 Network network_from(const std::vector<FlatLayer>& layers) {
   Value list = Value::list();
   for (const FlatLayer& layer : layers) {
     const LayerKind& kind = kind_of(layer);
     Value arguments = own_arguments(layer, kind);
     arguments["name"] = layer.name;
+    arguments["trainable"] = layer.trainable;
+    arguments["training"] = layer.training;
     if (!list.items().empty()) arguments["inputs"] = Value::list();
     for (const size_t input : layer.inputs) arguments["inputs"].items().emplace_back(layers[input].name);
     list.items().push_back(Value::map({{kind.name, arguments}}));
   }
-  Network network = read_layers(list);
-  for (size_t index = 0; index < layers.size(); ++index) {
-    network.layers[index].trainable = layers[index].trainable;
-    network.layers[index].training = layers[index].training;
-  }
-  return network;
+  return read_layers(list);
 }
 
 Group& group_named(File& file, const std::string& name) {

@@ -36,6 +36,10 @@ Rows mapped_targets(const Value& mapping, const imagery::ClassTable& classes, in
     const Value& target = target_of(mapping, classes, index);
     if (target.is_numeric()) rows[index] = {target.number()};
     for (const Value& item : target.items()) rows[index].push_back(item.number());
+    if (channels > 1 && target.kind() == Value::Kind::integer && target.integer() >= 0 && target.integer() < channels) {
+      rows[index].assign(channels, 0);  // The number names an output.
+      rows[index][target.integer()] = 1;
+    }
     if (rows[index].empty()) continue;
     if (std::ssize(rows[index]) != channels) return {};
     gives_any = true;
@@ -60,6 +64,7 @@ NasaConfig::NasaConfig(const std::string& yaml) {
     const Value root = config::parse_yaml(yaml);
     if (const Value& classes = member(member(root, "dataset"), "classes"); !classes.is_null()) {
       classes_ = imagery::make_class_table(option::kClasses.read(classes));
+      for (imagery::MapClass& each : classes_) each.label_color.reset();  // Its labels hold values, never colours.
     }
     if (const Value& loss = member(member(root, "train"), "loss"); !loss.is_null()) {
       const config::Component component = config::read_component(loss, "loss");

@@ -53,7 +53,6 @@ enum class Nesting {
 
 // The declarations of each layer of the outermost model that has any.
 std::vector<Declarations> outer_layers(const Network& network, const Declarations& declarations, Nesting nesting) {
-  std::vector<std::vector<size_t>> inner_inputs;
   std::vector<std::vector<size_t>> inputs;
   std::vector<size_t> owners;  // of each flat layer
   std::vector<size_t> exits;   // where its users connect
@@ -72,13 +71,12 @@ std::vector<Declarations> outer_layers(const Network& network, const Declaration
     for (const size_t input : layer.inputs) {
       if (owners[input] != owners.back()) inputs[owners.back()].push_back(exits[input]);
     }
-    inner_inputs.push_back(layer.inputs);
   }
 
   std::map<std::string, Declarations> by_layer;
   for (const WeightDeclaration& each : declarations) by_layer[layer_of(each.name)].push_back(each);
   std::vector<Declarations> owned(inputs.size());
-  for (const size_t index : layer_order(inner_inputs)) {
+  for (const size_t index : layer_order(network)) {
     const Declarations& own = by_layer[network.layers[index].name];
     owned[owners[index]].insert(owned[owners[index]].end(), own.begin(), own.end());
   }
@@ -128,6 +126,13 @@ std::vector<size_t> layer_order(const std::vector<std::vector<size_t>>& inputs) 
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [&](size_t index) { return std::pair(-depths[index], visits[index]); });
   return order;
+}
+
+std::vector<size_t> layer_order(const Network& network) {
+  std::vector<std::vector<size_t>> inputs;
+  inputs.reserve(network.layers.size());
+  for (const Layer& layer : network.layers) inputs.push_back(layer.inputs);
+  return layer_order(inputs);
 }
 
 Weights match_group(const Group& group, Declarations declarations) {

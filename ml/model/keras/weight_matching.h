@@ -14,6 +14,7 @@ using Declarations = std::vector<WeightDeclaration>;
 // the output meets them. `inputs` has each layer's inputs, which are earlier layers. Those that do not lead to the last
 // layer come at the end.
 std::vector<size_t> layer_order(const std::vector<std::vector<size_t>>& inputs);
+std::vector<size_t> layer_order(const Network& network);
 
 // `declarations` are those of the group's layers, in Keras's order. They are matched by name if the group has all their
 // names, since Keras's order within a nested model, the trainable weights first, changes when a layer is frozen.
