@@ -4,7 +4,7 @@
 #include "config/yaml.h"
 #include "delta/backends/reference/reference_backend.h"
 #include "delta/engine.h"
-#include "ml/networks/network_graph.h"
+#include "ml/model/model.h"
 #include "ml/networks/network_source.h"
 #include "ml/options/options.h"
 #include "tests/support/checks.h"
@@ -48,6 +48,82 @@ TEST(Networks, TheBuiltInUnetTakesAnyDepth) {
   }
 }
 
+TEST(Networks, EveryBuiltInOneBuildsAndCanBeStored) {
+  EXPECT_EQ(built_in_networks().size(), 10u);
+  for (const std::string& name : built_in_networks()) {
+    const Network network = configured(name, 5, 3);
+    const NetworkShape shape = measure_network(network, 5, fitting_tile(network, 5, {50, 50}));
+    EXPECT_EQ(shape.output_channels, name.ends_with("autoencoder") ? 5 : 3) << name;
+    EXPECT_EQ(shape.footprint.is_local, name != "chunk" && name != "deeplabv3plus" && name != "efficientnet_unet")
+        << name;
+    EXPECT_EQ(layers_as_config(read_layers(layers_as_config(network))), layers_as_config(network)) << name;
+  }
+}
+
+TEST(Networks, EfficientNetHasKerasParameters) {
+  const auto parameters = [](const std::string& coefficients) {
+    const Network network = after_input({"EfficientNet: {" + coefficients + "}", "UpSampling2D: {size: 32}"});
+    return measure_network(network, 3, {64, 64}).parameters();
+  };
+  // Keras's B0 and B2 without their tops, less the last convolution, its batch norm and the input's normalisation.
+  EXPECT_EQ(parameters("width_coefficient: 1, depth_coefficient: 1"), 4'049'571 - (320 + 4) * 1280 - 7);
+  EXPECT_EQ(parameters(""), 7'768'569 - (352 + 4) * 1408 - 7);
+  EXPECT_TRUE(fails_with([&] { parameters("input_shape: [~, ~, 4]"); }, {"c.yaml:3", "made for 4 bands"}));
+}
+
+TEST(Networks, PretrainedTakesLayersAndWeightsUpToItsEncodingLayer) {
+  const testing::ScratchFolder folder;
+  Model saved{after_input({"Conv2D: {filters: 4, kernel_size: 1, name: a}", "BatchNormalization: {name: b}",
+                           "Conv2D: {filters: 2, kernel_size: 1, name: c}"}),
+              {.file_bands = 3, .bands = {{1}, {2}, {3, "", 7.0}}},
+              {{1, "x"}, {2, "y"}},
+              {8, 8}};
+  saved.weights = initial_weights(saved.shape().weights, 5);
+  save_model(saved, folder / "m.delta");
+  const auto with = [&](const std::string& arguments, int64_t bands = 3) {
+    return after_input({"Pretrained: {filename: " + (folder / "m.delta").string() + ", name: e, " + arguments + "}",
+                        "Concatenate: {inputs: [1, e/a, 0]}"},
+                       bands);
+  };
+  const auto trainable = [](const Network& network) {
+    std::vector<std::string> names;
+    for (const WeightDeclaration& weight : measure_network(network, 3, {8, 8}).weights) {
+      if (weight.trainable) names.push_back(weight.name);
+    }
+    return names;
+  };
+
+  Network network = with("encoding_layer: 2, outputs: [a], trainable: false");
+  const NetworkShape shape = measure_network(network, 3, {8, 8});
+  EXPECT_EQ(shape.output_channels, 4 + 4 + 3);
+  EXPECT_TRUE(initial_weights(network, shape.weights, 0).at("e/a/kernel") == saved.weights.at("a/kernel"));
+  EXPECT_EQ(pretrained_inputs(network)->bands.at(2).mean, 7);
+  EXPECT_EQ(trainable(network), (std::vector<std::string>{"e/b/gamma", "e/b/beta"}));
+  set_trainable(network, "e", true);
+  EXPECT_EQ(trainable(network).size(), 4u);
+  set_trainable(network, "e", false);
+  EXPECT_TRUE(trainable(network).empty());
+
+  EXPECT_TRUE(fails_with([&] { with("encoding_layer: bb"); }, {"c.yaml:3", "has no layer 'bb'"}));
+  EXPECT_TRUE(fails_with([&] { with("encoding_layer: b, outputs: [c]"); }, {"comes after"}));
+  EXPECT_TRUE(fails_with([&] { measure_network(with("encoding_layer: b", 4), 4, {8, 8}); }, {"made for 3 bands"}));
+  EXPECT_TRUE(fails_with([&] { read_layers(config::parse_yaml("[Input: {shape: [~, ~, 3]}, Pretrained: {}]")); },
+                         {"unknown layer 'Pretrained'"}));
+}
+
+TEST(Networks, AFileIsLookedUpAlongTheNetworkPath) {
+  const testing::ScratchFolder folder;
+  folder.write("theirs/networks/a.yaml", "layers: [Input: {shape: [4, 4, 1]}, Flatten, Dense: {units: 2}]");
+  config::Config config(config_schema());
+  config.apply("train.network.yaml_file", "networks/a.yaml");
+  EXPECT_TRUE(fails_with([&] { network_source(config); }, {"NASA DELTA's", "general.network_path"}));
+  for (const char* place : {"theirs", "theirs/networks"}) {
+    config.apply("general.network_path", (folder / place).string());
+    const Network network = make_network(network_source(config), 1, 2);
+    EXPECT_EQ(measure_network(network, 1, fitting_tile(network, 1, {99, 99})).output, (Extent{1, 1}));
+  }
+}
+
 TEST(Networks, UseKerasNamesLayoutsAndSizes) {
   const Network network =
       after_input({"Conv2D: {filters: 4, kernel_size: [3, 5], dilation_rate: 2}",
@@ -73,6 +149,19 @@ TEST(Networks, InitialisersHaveKerasSpreads) {
   double squares = 0;
   for (const float value : draw("he_normal", 0)) squares += value * value;
   EXPECT_NEAR(squares / 21600, 2.0 / 360, 2e-4);
+  EXPECT_NEAR(
+      std::ranges::max(
+          draw("{class_name: VarianceScaling, config: {scale: 2, mode: fan_out, distribution: uniform, seed: ~}}", 0)),
+      std::sqrt(6.0 / 540), 1e-4);
+  EXPECT_NEAR(std::ranges::max(draw("TruncatedNormal: {mean: 1, stddev: 0.5}", 0)), 2, 1e-2);
+  EXPECT_NEAR(std::ranges::min(draw("RandomUniform: {minval: 2, maxval: 3}", 0)), 2, 1e-3);
+  const std::vector<float> orthogonal = draw("orthogonal: {gain: 2}", 0);
+  for (const int other : {0, 7}) {
+    double product = 0;
+    for (int row = 0; row < 360; ++row) product += orthogonal[row * 60] * orthogonal[row * 60 + other];
+    EXPECT_NEAR(product, other == 0 ? 4 : 0, 1e-5);
+  }
+  EXPECT_NE(draw("he_normal: {seed: 1}", 0), draw("he_normal", 0));
   EXPECT_NE(draw("he_normal", 0), draw("he_normal", 1));
 }
 
@@ -115,6 +204,10 @@ TEST(Networks, SlipsAreNamedWithTheirLine) {
   refuses("for_eahc: {items: [1], iterate: [ReLU]}", {"c.yaml:3", "did you mean 'for_each'"});
   refuses("ReLU: {inputs: later}", {"no earlier layer"});
   refuses("ReLU: {inputs: 1}", {"no earlier layer"});
+  refuses("PReLU", {"shared_axes"});
+  refuses("Softmax: {axis: 1}", {"along the channels"});
+  refuses("Conv2D: {filters: 4, kernel_size: 1, groups: 2}", {"3 channels", "2 groups"});
+  refuses("GlobalAveragePooling2D", {"not at the resolution"});
   refuses("Add", {"two or more inputs"});
   refuses("MaxPooling2D", {"c.yaml:3", "not at the resolution of its input"});
   refuses("Input: {shape: [~, ~, 3]}", {"one Input layer"});

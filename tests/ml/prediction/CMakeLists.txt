@@ -1,1 +1,1 @@
-delta_test(ml_prediction_test SOURCES prediction_test.cpp LIBRARIES delta_ml_prediction GDAL::GDAL)
+delta_test(ml_prediction_test SOURCES patchwork_test.cpp prediction_test.cpp LIBRARIES delta_ml_prediction GDAL::GDAL)
