@@ -54,14 +54,14 @@ void check_memory(int64_t needed) {
 
 double time_training(Engine& engine, const Network& network, const NetworkShape& shape, const Shape& images,
                      int64_t runs) {
-  const StepRecipe recipe{network, read_loss("cross_entropy"), read_optimizer("Adam"),
-                          std::vector<double>(shape.output_channels, 1)};
+  const StepRecipe recipe{
+      network, read_loss("cross_entropy"), read_optimizer("Adam"), {std::vector<double>(shape.output_channels, 1)}};
   TrainingStep step(engine, recipe, images, 0);
   check_memory(step.memory_bytes() + step.input_bytes());
   step.initialise();
   const std::vector<float> pixels = random_images(images);
   const std::vector<int32_t> labels = random_labels(images.batch() * shape.output.area(), shape.output_channels);
-  return median_seconds(runs, [&](int64_t run) { step.run(pixels, labels, run, recipe.optimizer.schedule.peak); });
+  return median_seconds(runs, [&](int64_t run) { step.run({pixels, {labels}, run, recipe.optimizer.schedule.peak}); });
 }
 
 double time_inference(Engine& engine, const Network& network, const NetworkShape& shape, const Shape& images,

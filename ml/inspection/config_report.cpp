@@ -41,12 +41,15 @@ void resolve_without_data(config::Config& config) {
 
 Value config_json_schema() {
   const auto loss = [] { return config::component_shape(loss_schemas()); };
-  return config::json_schema(config_schema(),
-                             {{option::kNetworkLayers.key, config::schema_reference("layers")},
-                              {option::kTemplates.key, templates_shape()},
-                              {option::kLoss.key, config::one_or_more(config::JsonShape(loss))()},
-                              {option::kOptimizer.key, config::component_shape(optimizer_schemas())}},
-                             layer_definitions());
+  return config::json_schema(
+      config_schema(),
+      {{option::kNetworkLayers.key, config::schema_reference("layers")},
+       {option::kTemplates.key, templates_shape()},
+       {option::kLoss.key, config::one_or_more(config::JsonShape(loss))()},
+       {option::kOptimizer.key, config::component_shape(optimizer_schemas())},
+       {option::kMetrics.key, config::one_or_more([] { return config::component_shape(metric_schemas()); })()},
+       {option::kCallbacks.key, config::one_or_more([] { return config::component_shape(callback_schemas()); })()}},
+      layer_definitions());
 }
 
 Value network_json_schema() {

@@ -76,7 +76,8 @@ Assembly assemble(const Subject& subject, Engine& engine, Target target, const B
   if (target == Target::train) {
     TrainingStep step(engine, plan.recipe, images, plan.sampling.seed);
     step.initialise();
-    return {describe_program(step.program()), output, step.run(batch.images, batch.labels, batch.step, 0, samples)};
+    return {describe_program(step.program()), output,
+            step.run({batch.images, {batch.labels, batch.targets}, batch.step}, samples)};
   }
   const std::shared_ptr<TapeMachine> machine = engine.load(inference_graph(plan.recipe.network, images));
   store_weights(initial_weights(plan.recipe.network, plan.shape.weights, plan.sampling.seed), engine.parameters());

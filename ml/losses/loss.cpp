@@ -2,80 +2,88 @@
 
 #include <fmt/core.h>
 
-#include <numeric>
-#include <optional>
+#include <algorithm>
 
 #include "base/wording.h"
 #include "config/component.h"
 #include "config/json_schema.h"
-#include "delta/graph/ops/activation.h"
-#include "delta/graph/ops/arithmetic.h"
 #include "delta/graph/ops/labels.h"
-#include "delta/graph/ops/reduction.h"
-#include "delta/graph/ops/sources.h"
+#include "ml/losses/loss_kind.h"
 
 namespace delta::ml {
-
-struct LossKind {
-  std::string name;
-  config::Schema arguments;
-  Value (*build)(Graph&, const config::Config& arguments, const LossInputs&);
-};
-
 namespace {
 
-const config::Option<double> kWeight(config::number(config::kPositive), {.key = "weight", .default_value = 1});
-const config::Option<double> kSmooth(config::number({.low = 1e-12}), {.key = "smooth", .default_value = 1});
+using namespace loss_argument;
 
-Value class_weights(Graph& graph, const LossInputs& inputs) {
-  return constant(graph, {{std::ssize(inputs.class_weights)}}, inputs.class_weights);
+std::vector<config::Value> items_of(const config::Value& value) {
+  return value.is_list() ? value.items() : std::vector<config::Value>{value};
 }
 
-Value build_cross_entropy(Graph& graph, const config::Config&, const LossInputs& inputs) {
-  return cross_entropy(graph, inputs.logits, inputs.labels, class_weights(graph, inputs));
+void read_term(const config::Value& value, double outer_weight, Loss& loss) {
+  const config::Component component = config::read_component(value, "loss");
+  const LossKind& kind = config::look_up(component, loss_kinds(), "loss");
+  const config::Config arguments = config::read_arguments(component, kind.arguments);
+  const double weight = outer_weight * arguments.get(kWeight);
+  if (kind.build != nullptr) return loss.terms.push_back({&kind, arguments, weight});
+
+  if (!loss.mapping.is_null() && loss.mapping != arguments.get(kMapping)) {
+    throw component.location.error("the losses have different mappings", "give them one, with MappedLossSum");
+  }
+  loss.mapping = arguments.get(kMapping);
+  for (const std::string& part : kind.parts) read_term(part, weight, loss);
+  if (!kind.parts.empty()) return;
+  const std::vector<config::Value> parts = items_of(arguments.get(kLosses));
+  const std::vector<double> weights = arguments.find(kWeights).value_or(std::vector<double>(parts.size(), 1));
+  if (weights.size() != parts.size()) {
+    throw component.location.error(
+        fmt::format("{} has {}, but {}", kind.name, count_of(std::ssize(parts), "loss", "losses"),
+                    count_of(std::ssize(weights), "weight")),
+        "give each loss one weight");
+  }
+  for (size_t index = 0; index < parts.size(); ++index) read_term(parts[index], weight * weights[index], loss);
 }
 
-// One minus the weighted mean over classes of (2 overlap + smooth) / (predicted + labelled + smooth), each term summed
-// over the whole batch, so that a class that one tile lacks does not swing the loss.
-Value build_soft_dice(Graph& graph, const config::Config& arguments, const LossInputs& inputs) {
-  const int64_t classes = std::ssize(inputs.class_weights);
-  const TensorType table{{classes, classes}};
-  std::vector<double> identity(classes * classes);
-  for (int64_t index = 0; index < classes; ++index) identity[index * classes + index] = 1;
-  const Value truth = look_up(graph, inputs.labels, constant(graph, table, identity));
-  const Value mask = look_up(graph, inputs.labels, constant(graph, table, std::vector<double>(identity.size(), 1)));
-  const Value predicted = multiply(graph, softmax(graph, inputs.logits), mask);
-
-  const double smooth = arguments.get(kSmooth);
-  const Value overlap = sum_per_channel(graph, multiply(graph, predicted, truth));
-  const Value predicted_area = sum_per_channel(graph, predicted);
-  const Value both_areas = add(graph, predicted_area, sum_per_channel(graph, truth));
-  const Value numerator = add(graph, multiply(graph, overlap, 2), smooth);
-  const Value dice = divide(graph, numerator, add(graph, both_areas, smooth));
-
-  const Value shortfall = add(graph, multiply(graph, dice, -1), 1);
-  const double total_weight = std::accumulate(inputs.class_weights.begin(), inputs.class_weights.end(), 0.0);
-  return multiply(graph, sum(graph, multiply(graph, shortfall, class_weights(graph, inputs))), 1 / total_weight);
-}
-
-const std::vector<LossKind>& loss_kinds() {
-  static const std::vector<LossKind> kinds = {{"cross_entropy", {&kWeight}, build_cross_entropy},
-                                              {"sparse_categorical_crossentropy", {&kWeight}, build_cross_entropy},
-                                              {"SparseCategoricalCrossentropy", {&kWeight}, build_cross_entropy},
-                                              {"soft_dice", {&kWeight, &kSmooth}, build_soft_dice}};
-  return kinds;
+Comparison compare(Graph& graph, const Prediction& prediction, const Truth& truth) {
+  const int64_t classes = std::ssize(truth.class_weights);
+  const int64_t channels = graph.shape(prediction.values).channels();
+  std::vector<double> counts(classes);
+  std::vector<double> weights(classes);
+  std::vector<double> targets(classes * channels);
+  for (int64_t index = 0; index < classes; ++index) {
+    if (!truth.rows.empty() && truth.rows[index].empty()) continue;
+    counts[index] = 1;
+    weights[index] = truth.class_weights[index];
+    if (!truth.rows.empty()) {
+      std::ranges::copy(truth.rows[index], targets.begin() + index * channels);
+    } else if (!truth.image) {
+      targets.at(index * channels + index) = 1;
+    }
+  }
+  const auto by_label = [&](const std::vector<double>& table) {
+    const Value rows = constant(graph, {{classes, std::ssize(table) / classes}}, table);
+    return Formula{&graph, look_up(graph, truth.labels, rows)};
+  };
+  const Formula mask = by_label(counts);
+  // Operands of one shape take the fastest kernels.
+  std::vector<double> wide_counts;
+  for (const double count : counts) wide_counts.insert(wide_counts.end(), channels, count);
+  const Formula wide_mask = by_label(wide_counts);
+  return {prediction,
+          truth,
+          mask.with(prediction.values) * wide_mask,
+          truth.image ? mask.with(*truth.image) * wide_mask : by_label(targets),
+          by_label(weights),
+          mask.total().at_least(1)};
 }
 
 }  // namespace
 
 Loss read_loss(const config::Value& value) {
-  Loss loss;
-  for (const config::Value& item : value.is_list() ? value.items() : std::vector<config::Value>{value}) {
-    const config::Component component = config::read_component(item, "loss");
-    const LossKind& kind = config::look_up(component, loss_kinds(), "loss");
-    loss.push_back({&kind, config::read_arguments(component, kind.arguments)});
+  Loss loss{.location = value.location()};
+  for (const config::Value& item : items_of(value)) read_term(item, 1, loss);
+  if (loss.terms.empty()) {
+    throw value.location().error("the list of losses is empty", "name one, such as cross_entropy");
   }
-  if (loss.empty()) throw value.location().error("the list of losses is empty", "name one, such as cross_entropy");
   return loss;
 }
 
@@ -83,21 +91,29 @@ std::vector<config::NamedSchema> loss_schemas() { return config::named_schemas(l
 
 std::string describe(const Loss& loss) {
   std::vector<std::string> terms;
-  for (const LossTerm& term : loss) {
-    const double weight = term.arguments.get(kWeight);
-    terms.push_back(weight == 1 ? term.kind->name : fmt::format("{} {}", weight, term.kind->name));
+  for (const LossTerm& term : loss.terms) {
+    const std::string name = term.arguments.find(kName).value_or(term.kind->name);
+    terms.push_back(term.weight == 1 ? name : fmt::format("{} {}", term.weight, name));
   }
-  return join(terms, " + ");
+  return join(terms, " + ") + (loss.mapping.is_null() ? "" : ", mapped");
 }
 
-Value add_loss(Graph& graph, const Loss& loss, const LossInputs& inputs) {
-  graph.begin_layer("loss");
-  std::optional<Value> total;
-  for (const LossTerm& term : loss) {
-    const Value value = multiply(graph, term.kind->build(graph, term.arguments, inputs), term.arguments.get(kWeight));
-    total = total ? add(graph, *total, value) : value;
+bool takes_logits(const Loss& loss) {
+  return std::ranges::any_of(loss.terms, [](const LossTerm& term) {
+    const LossKind::Reading reading = term.kind->reading;
+    return reading != LossKind::Reading::values &&
+           term.arguments.find(kFromLogits).value_or(reading == LossKind::Reading::exclusive_classes);
+  });
+}
+
+Value add_loss(Graph& graph, const Loss& loss, const Prediction& prediction, const Truth& truth) {
+  const Comparison comparison = compare(graph, prediction, truth);
+  std::optional<Formula> total;
+  for (const LossTerm& term : loss.terms) {
+    const Formula value = term.kind->build(term.arguments, comparison) * term.weight;
+    total = total ? *total + value : value;
   }
-  return total.value();
+  return total.value().value;
 }
 
 }  // namespace delta::ml

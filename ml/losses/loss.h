@@ -1,6 +1,7 @@
 // Losses over labelled pixels, alone or as a weighted sum. Unlabelled pixels count in none of them.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -9,14 +10,23 @@
 
 namespace delta::ml {
 
+// An input of programs with the surface loss: see boundary_distances().
+inline constexpr const char* kDistancesInput = "boundary_distances";
+
 struct LossKind;
 
 struct LossTerm {
   const LossKind* kind;
   config::Config arguments;
+  double weight = 1;
 };
 
-using Loss = std::vector<LossTerm>;
+struct Loss {
+  std::vector<LossTerm> terms;
+  // As a Mapped loss gave it, for all terms; else null.
+  config::Value mapping;
+  config::Location location;
+};
 
 // Reads the value of train.loss.
 Loss read_loss(const config::Value& value);
@@ -27,13 +37,28 @@ std::vector<config::NamedSchema> loss_schemas();
 // "cross_entropy + 0.5 soft_dice"
 std::string describe(const Loss& loss);
 
-struct LossInputs {
-  Value logits;
-  Value labels;
-  std::vector<double> class_weights;  // not all zero
+// Whether the output of a network that ends in neither softmax nor sigmoid is logits to this loss.
+bool takes_logits(const Loss& loss);
+
+// By class, the values that the outputs should have. A class with an empty row is left out, like unlabelled pixels.
+using TargetRows = std::vector<std::vector<double>>;
+
+// All are (batch, rows, columns, channels). Cross-entropies use the logits where there are any, which is more exact.
+struct Prediction {
+  Value values;  // as classifying gives them
+  std::optional<Value> softmax_logits;
+  std::optional<Value> sigmoid_logits;
 };
 
-// A scalar, which is 0 for a batch without labels.
-Value add_loss(Graph& graph, const Loss& loss, const LossInputs& inputs);
+struct Truth {
+  Value labels;
+  std::vector<double> class_weights;  // not all zero
+  TargetRows rows;                    // empty if each class has its own output
+  // For an autoencoder, whose one class is that of valid pixels.
+  std::optional<Value> image;
+};
+
+// A scalar: the mean over the pixels that count of class weight times loss, and 0 if none does.
+Value add_loss(Graph& graph, const Loss& loss, const Prediction& prediction, const Truth& truth);
 
 }  // namespace delta::ml

@@ -127,7 +127,8 @@ NetworkSource named_source(const config::Config& config, const Value& settings) 
   const std::string extension = lower_case(fs::path(name.text()).extension().string());
   if (extension == ".yaml" || extension == ".yml")
     return file_source(find_network_file(name, config), params, settings);
-  return built_in_source(name.is_null() ? Value("unet") : name, params);
+  const Value usual = config.get(option::kAutoencoder) ? "autoencoder" : "unet";
+  return built_in_source(name.is_null() ? usual : name, params);
 }
 
 bool has_word(const Value& tree, const std::string& word) {

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
+#include <string>
 
 #include "config/types.h"
 
@@ -16,6 +18,9 @@ struct Schedule {
   double final_share = 1;
   int64_t warmup_steps = 0;
   std::optional<int64_t> decay_steps;  // unset for the rest of the run
+  // Keras's other schedules replace all that by a function of the step, which starts at `peak`.
+  std::function<double(double)> curve;
+  std::string curve_name;
 
   // Steps count from 0.
   double rate_at(int64_t step, int64_t total_steps) const;
@@ -24,7 +29,7 @@ struct Schedule {
   std::optional<int64_t> first_step_needing_total() const;
 };
 
-// A number, or {CosineDecay: {...}}.
+// A number, or one of Keras's schedules, as in {CosineDecay: {...}}.
 config::Type<Schedule> schedule_type();
 
 }  // namespace delta::ml

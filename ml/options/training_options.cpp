@@ -20,9 +20,10 @@ const Option<std::array<int64_t, 2>> kTileSize(config::integer_pair(1, kLongestS
                                                {.key = "io.tile_size",
                                                 .help = "Rows and columns of a training tile. Fitted when unset."});
 
-const Option<std::string> kNetworkName(config::text(), {.key = "train.network.name",
-                                                        .help = "A built-in network; `unet` when no network is given.",
-                                                        .choice = "network"});
+const Option<std::string> kNetworkName(
+    config::text(), {.key = "train.network.name",
+                     .help = "A built-in network; `unet`, or `autoencoder`, when no network is given.",
+                     .choice = "network"});
 const Option<std::string> kNetworkFile(config::path(), {.key = "train.network.yaml_file",
                                                         .help = "A file that holds a network.",
                                                         .choice = "network"});
@@ -66,16 +67,46 @@ const Option<Value> kLoss(config::any("a loss, or a list of them"),
                            .help = "What training lowers. A list is summed."});
 const Option<Value> kOptimizer(config::any("an optimizer"), {.key = "train.optimizer",
                                                              .default_value = "Adam",
-                                                             .help = "`SGD`, `Adam` or `AdamW`, with its arguments."});
+                                                             .help = "One of Keras's optimizers, with its arguments."});
+const Option<Value> kMetrics(config::any("a list of metrics"),
+                             {.key = "train.metrics",
+                              .help = "Figures to report besides the loss, in training and validation."});
+const Option<Value> kCallbacks(config::any("a list of callbacks"),
+                               {.key = "train.callbacks",
+                                .help = "Rules that steer the run, such as `EarlyStopping`."});
+const Option<bool> kAutoencoder(config::boolean(),
+                                {.key = "train.autoencoder",
+                                 .default_value = false,
+                                 .help = "Trains the network to give back its input, which needs no labels.",
+                                 .flag = "--autoencoder"});
+const Option<std::string> kResumeModel(
+    config::path(),
+    {.key = "train.resume_model",
+     .help = "Starts from this model. An .h5 file gives the config's network its weights; any other replaces it.",
+     .flag = "--resume",
+     .choice = "start"});
+const Option<std::string> kInit(config::path(), {.key = "train.init",
+                                                 .help = "Fine-tunes this model, whose classes may differ.",
+                                                 .flag = "--init",
+                                                 .choice = "start"});
+const Option<bool> kDisableMixedPrecision(config::boolean(),
+                                          {.key = "train.disable_mixed_precision",
+                                           .default_value = false,
+                                           .help = "Computes in float32 only, as a CPU does in any case.",
+                                           .flag = "--disable-mixed-precision"});
+const Option<std::array<int64_t, 2>> kStride(
+    config::integer_pair(1, kLongestSide),
+    {.key = "train.stride", .help = "Rows and columns between the chunks of a network with a fixed input size."});
 
 const Option<int64_t> kEpochs(config::integer(1, kMostSteps), {.key = "train.epochs",
                                                                .help = "The length of the run in epochs.",
                                                                .flag = "--epochs",
                                                                .choice = "length"});
-const Option<int64_t> kStepsPerEpoch(config::integer(1, kMostSteps),
-                                     {.key = "train.steps",
-                                      .help = "Steps in each epoch; one pass over the tiles when unset.",
-                                      .flag = "--steps"});
+const Option<int64_t> kStepsPerEpoch(
+    config::integer(0, kMostSteps),
+    {.key = "train.steps",
+     .help = "Steps in each epoch; one pass over the tiles when unset. 0 only validates.",
+     .flag = "--steps"});
 const Option<int64_t> kTotalSteps(config::integer(1), {.key = "train.total_steps",
                                                        .help = "The length of the run in steps, in place of epochs.",
                                                        .choice = "length"});
@@ -94,7 +125,11 @@ const Option<bool> kValidateFromTraining(
 const Option<double> kValidationShare({config::number({.low = 0, .high = 0.5, .excludes_low = true})},
                                       {.key = "train.validation.share",
                                        .default_value = 0.1,
-                                       .help = "The share of labelled pixels that `from_training` holds out."});
+                                       .help = "The share of labelled pixels that `from_training` holds out.",
+                                       .choice = "amount"});
+const Option<int64_t> kValidationSamples(config::integer(1), {.key = "train.validation.steps",
+                                                              .help = "The same as a number of tiles or chunks.",
+                                                              .choice = "amount"});
 const Option<int64_t> kValidateEverySteps(config::integer(1),
                                           {.key = "train.validation.every_steps",
                                            .help = "Steps between validations. Fitted when unset."});
@@ -105,8 +140,9 @@ void declare_training(config::Schema& schema) {
   using namespace option;
   schema.add("", {&kTileSize, &kNetworkName, &kNetworkFile, &kNetworkLayers, &kNetworkParams, &kPlan, &kSeed});
   schema.add("", {&kBatchSize, &kTileOverlap, &kMaxTileOffset, &kLoss, &kOptimizer});
+  schema.add("", {&kMetrics, &kCallbacks, &kAutoencoder, &kResumeModel, &kInit, &kDisableMixedPrecision, &kStride});
   schema.add("", {&kEpochs, &kStepsPerEpoch, &kTotalSteps, &kTimeLimit, &kKeep});
-  schema.add("", {&kValidateFromTraining, &kValidationShare, &kValidateEverySteps});
+  schema.add("", {&kValidateFromTraining, &kValidationShare, &kValidationSamples, &kValidateEverySteps});
   schema.add("", {&kNetworkPath});
   schema.add_short_form("train.network", "name");
 }

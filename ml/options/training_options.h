@@ -27,6 +27,13 @@ extern const config::Option<std::array<int64_t, 2>> kTileOverlap;
 extern const config::Option<int64_t> kMaxTileOffset;
 extern const config::Option<config::Value> kLoss;
 extern const config::Option<config::Value> kOptimizer;
+extern const config::Option<config::Value> kMetrics;
+extern const config::Option<config::Value> kCallbacks;
+extern const config::Option<bool> kAutoencoder;
+extern const config::Option<std::string> kResumeModel;
+extern const config::Option<std::string> kInit;
+extern const config::Option<bool> kDisableMixedPrecision;
+extern const config::Option<std::array<int64_t, 2>> kStride;
 extern const config::Option<int64_t> kEpochs;
 extern const config::Option<int64_t> kStepsPerEpoch;
 extern const config::Option<int64_t> kTotalSteps;
@@ -34,6 +41,7 @@ extern const config::Option<double> kTimeLimit;
 extern const config::Option<Keep> kKeep;
 extern const config::Option<bool> kValidateFromTraining;
 extern const config::Option<double> kValidationShare;
+extern const config::Option<int64_t> kValidationSamples;
 extern const config::Option<int64_t> kValidateEverySteps;
 
 }  // namespace option

@@ -1,6 +1,7 @@
 delta_library(delta_ml_training
   SOURCES
-    pacer.cpp plan.cpp plan_summary.cpp preparation.cpp run_folder.cpp run_record.cpp train.cpp
-    training_loop.cpp training_step.cpp
+    callbacks.cpp figure_text.cpp metric_kinds.cpp metrics.cpp pacer.cpp plan.cpp plan_summary.cpp preparation.cpp
+    recipe.cpp run_folder.cpp run_record.cpp starting_point.cpp train.cpp training_loop.cpp training_step.cpp
+    validation.cpp
   PUBLIC delta_engine delta_ml_data delta_ml_losses delta_ml_metrics delta_ml_model delta_ml_optimizers delta_ml_options
   PRIVATE delta_ml_networks delta_ml_prediction)

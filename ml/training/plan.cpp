@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/log.h"
 #include "base/machine.h"
 #include "base/rounding.h"
 #include "base/wording.h"
@@ -19,6 +20,7 @@ using config::Config;
 // docs/training.md gives the reason for each of these.
 constexpr Extent kPlannedTile{128, 128};
 constexpr int64_t kPlannedBatch = 8;
+constexpr int64_t kPlannedChunks = 128;
 constexpr int64_t kPlannedEpochs = 30;
 constexpr int64_t kFewestPlannedSteps = 500;
 constexpr int64_t kMostPlannedSteps = 10'000;
@@ -43,12 +45,9 @@ config::Value planned_optimizer(int64_t warmup_steps) {
 Extent extent_of(const std::array<int64_t, 2>& pair) { return {pair[0], pair[1]}; }
 imagery::Size size_of(Extent extent) { return {extent.rows, extent.columns}; }
 
-std::vector<double> class_weights(const Config& config, const imagery::ClassTable& classes) {
-  std::vector<double> weights;
-  for (const imagery::MapClass& each : classes) weights.push_back(each.weight);
-  if (std::ranges::max(weights) == 0)
-    throw config.error(option::kClasses, "every class has weight 0", "give some a weight");
-  return weights;
+void say_no_effect(const Config& config, const config::AnyOption& option, const char* reason) {
+  if (config.is_set_by_user(option))
+    log::note(fmt::format("{} has no effect on training, since {}", option.key, reason));
 }
 
 void fit_tile(Config& config, const Network& network, const DataOutline& data) {
@@ -67,37 +66,55 @@ void fit_tile(Config& config, const Network& network, const DataOutline& data) {
   config.plan(option::kTileSize, config::Value::list({tile.rows, tile.columns}));
 }
 
-void check_outputs_are_classes(const Plan& plan, const imagery::ClassTable& classes) {
-  const config::Location& last = plan.recipe.network.layers.back().location;
-  if (plan.shape.output_channels != std::ssize(classes)) {
-    throw last.error(
-        fmt::format("the network gives {} for each pixel, but there are {}",
-                    count_of(plan.shape.output_channels, "value"), count_of(std::ssize(classes), "class", "classes")),
-        "give its last convolution 'filters: num_classes'");
+Extent choose_tile(Config& config, const Network& network, const DataOutline& data) {
+  const std::optional<Extent> chunk = chunk_size(network);
+  if (!chunk) {
+    say_no_effect(config, option::kStride, "the network's input has no fixed size");
+    fit_tile(config, network, data);
+    return extent_of(config.get(option::kTileSize));
   }
-  if (plan.shape.weights.empty()) throw last.error("the network has no weights to train", "add a Conv2D layer");
+  if (chunk->rows != chunk->columns) {
+    throw network.layers.front().location.error(
+        "chunks must be square, but the network's input is " + to_string(*chunk),
+        "give it equal rows and columns, or the shape [~, ~, num_bands]");
+  }
+  say_no_effect(config, option::kTileSize, "the network takes chunks of a fixed size");
+  if (config.get(option::kTileOverlap) != std::array<int64_t, 2>{}) {
+    say_no_effect(config, option::kTileOverlap, "train.stride spaces the chunks");
+  }
+  return *chunk;
 }
 
-SamplingSettings sampling_settings(const Config& config, const NetworkShape& shape) {
-  const Extent overlap = extent_of(config.get(option::kTileOverlap));
+// As NASA DELTA does.
+bool skips_augmentations(const Config& config) {
+  return config.get(option::kAutoencoder) && !config.get(option::kPlan);
+}
+
+int64_t usual_batch(const Plan& plan) { return chunk_size(plan.recipe.network) ? kPlannedChunks : kPlannedBatch; }
+
+SamplingSettings sampling_settings(const Config& config, const Plan& plan) {
+  const NetworkShape& shape = plan.shape;
+  const bool takes_chunks = chunk_size(plan.recipe.network).has_value();
+  const Extent overlap = takes_chunks ? Extent() : extent_of(config.get(option::kTileOverlap));
   if (overlap.rows >= shape.output.rows || overlap.columns >= shape.output.columns) {
     throw config.error(option::kTileOverlap,
                        fmt::format("train.tile_overlap is {}, but must be less than a tile's output, {}",
                                    to_string(overlap), to_string(shape.output)),
                        "lower it, or raise io.tile_size");
   }
-  return {.tile_size = size_of(extent_of(config.get(option::kTileSize))),
+  return {.tile_size = size_of(plan.images.extent()),
           .output_size = size_of(shape.output),
           .batch_size = 1,
           .tile_overlap = size_of(overlap),
+          .step = takes_chunks ? std::optional(size_of(extent_of(config.get(option::kStride)))) : std::nullopt,
           .max_tile_offset = config.get(option::kMaxTileOffset),
-          .augmentations = config.get(option::kAugmentations),
+          .augmentations = skips_augmentations(config) ? Augmentations() : config.get(option::kAugmentations),
           .seed = static_cast<uint64_t>(config.get(option::kSeed))};
 }
 
 void size_batches(const Config& config, Plan& plan, Extent tile, int64_t bands) {
-  plan.images = Shape::image(config.find(option::kBatchSize).value_or(kPlannedBatch), tile, bands);
-  plan.sampling = sampling_settings(config, plan.shape);
+  plan.images = Shape::image(config.find(option::kBatchSize).value_or(usual_batch(plan)), tile, bands);
+  plan.sampling = sampling_settings(config, plan);
   plan.sampling.batch_size = static_cast<int>(plan.images.batch());
 }
 
@@ -106,14 +123,19 @@ void fit_batch(Config& config, const Plan& plan, const Dataset& training, Engine
   // Half is left for the image cache, for validation and for other programs.
   const auto fitting = [&](int64_t batch) {
     const Shape images = Shape::image(batch, plan.images.extent(), plan.images.channels());
-    return largest_batch(engine, plan.recipe, images, available_memory() / 2);
+    return largest_batch(engine, fully_released(plan.recipe, plan.callbacks), images, available_memory() / 2);
   };
-  const int64_t tiles = Sampler(training, sampling_settings(config, plan.shape)).steps_per_epoch();
+  const int64_t tiles = Sampler(training, sampling_settings(config, plan)).steps_per_epoch();
   const bool as_nasa = !config.get(option::kPlan) && tiles >= kNasaBatch && fitting(kNasaBatch) == kNasaBatch;
-  config.plan(option::kBatchSize, as_nasa ? kNasaBatch : std::max<int64_t>(fitting(kPlannedBatch), 1));
+  config.plan(option::kBatchSize, as_nasa ? kNasaBatch : std::max<int64_t>(fitting(usual_batch(plan)), 1));
 }
 
 void fit_length(Config& config, Plan& plan, const Dataset& training) {
+  if (config.find(option::kStepsPerEpoch) == 0) {
+    plan.steps_per_epoch = 1;
+    plan.total_steps = 0;
+    return;
+  }
   plan.steps_per_epoch =
       config.find(option::kStepsPerEpoch).value_or(Sampler(training, plan.sampling).steps_per_epoch());
   plan.time_limit = config.find(option::kTimeLimit);
@@ -130,9 +152,15 @@ void fit_length(Config& config, Plan& plan, const Dataset& training) {
 void fit_validation(Config& config, Plan& plan, const Dataset* validation) {
   if (validation != nullptr) {
     const auto steps = static_cast<int64_t>(std::ceil(scoring_cost(plan, *validation) / kValidationShareOfTime));
-    config.plan(option::kValidateEverySteps, round_up(std::max<int64_t>(steps, 1), plan.steps_per_epoch));
+    const bool each_epoch = !config.get(option::kPlan) || reads_validation(plan.callbacks);
+    config.plan(option::kValidateEverySteps,
+                round_up(each_epoch ? 1 : std::max<int64_t>(steps, 1), plan.steps_per_epoch));
     plan.validate_every = config.get(option::kValidateEverySteps);
     if (config.get(option::kPlan)) config.plan(option::kKeep, "best");
+  } else if (plan.total_steps == 0) {
+    throw config.error(option::kStepsPerEpoch,
+                       "train.steps is 0, which only validates, but there is no validation data",
+                       "name some in train.validation");
   } else if (config.get(option::kKeep) == Keep::best) {
     throw config.error(option::kKeep, "train.keep is 'best', but there is no validation data to judge by",
                        "name some in train.validation, or keep 'last'");
@@ -144,17 +172,23 @@ void fit_validation(Config& config, Plan& plan, const Dataset* validation) {
 
 void plan_recipe(Config& config, const NetworkSource& source) {
   config.plan(option::kPlan, source.built_in);
+  using config::Value;
+  const bool reconstructs = config.get(option::kAutoencoder);
   if (config.get(option::kPlan)) {
-    using config::Value;
     config.plan(option::kPreprocess, Value::list({"standardize"}));
     config.plan(option::kAugmentations,
                 Value::list({"random_flip_left_right", "random_flip_up_down", "random_quarter_turn"}));
     config.plan(option::kLoss, Value::list({"cross_entropy", "soft_dice"}));
     config.plan(option::kOptimizer, planned_optimizer(kLongestWarmup));
+  } else if (!reconstructs) {
+    config.plan(option::kMetrics, Value::list({"sparse_categorical_accuracy"}));
   }
+  if (reconstructs) config.plan(option::kLoss, "mean_squared_error");
   if (unrolled_layers(source)) make_network(source, 1, 2);
   read_loss(config.get(option::kLoss));
   read_optimizer(config.get(option::kOptimizer));
+  check_metrics(config.value(option::kMetrics));
+  read_callbacks(config.value(option::kCallbacks));
 }
 
 DataOutline outline_of(const Dataset& dataset) {
@@ -166,30 +200,36 @@ DataOutline outline_of(const Dataset& dataset) {
 }
 
 Plan fit_network(Config& config, const NetworkSource& source, const DataOutline& data) {
-  const config::Value layers = unrolled_layers(source, data.bands, std::ssize(data.classes));
+  const int64_t classes = config.get(option::kAutoencoder) ? data.bands : std::ssize(data.classes);
+  Network network = make_network(source, data.bands, classes);
   // The saved config must not depend on a network's file, or on what a later version builds in.
-  record_layers(config, unrolled_layers(source).value_or(layers));
-  Plan plan{.recipe = {make_network(source, data.bands, std::ssize(data.classes)), read_loss(config.get(option::kLoss)),
-                       read_optimizer(config.get(option::kOptimizer)), class_weights(config, data.classes)}};
+  record_layers(config, unrolled_layers(source).value_or(unrolled_layers(source, data.bands, classes)));
 
-  fit_tile(config, plan.recipe.network, data);
-  const Extent tile = extent_of(config.get(option::kTileSize));
-  plan.shape = measure_network(plan.recipe.network, data.bands, tile);
-  check_outputs_are_classes(plan, data.classes);
+  const Extent tile = choose_tile(config, network, data);
+  const NetworkShape shape = measure_network(network, data.bands, tile);
+  Plan plan{read_recipe(config, std::move(network), shape, data.bands, data.classes),
+            read_callbacks(config.value(option::kCallbacks)), shape};
+  fully_released(plan.recipe, plan.callbacks);
+  if (chunk_size(plan.recipe.network)) {
+    const Extent stride = config.get(option::kPlan) ? plan.shape.output : Extent{1, 1};
+    config.plan(option::kStride, config::Value::list({stride.rows, stride.columns}));
+  }
   if (config.get(option::kPlan)) config.plan(option::kMaxTileOffset, std::max(tile.rows, tile.columns));
+  if (skips_augmentations(config) && !names_of(config.get(option::kAugmentations)).empty()) {
+    say_no_effect(config, option::kAugmentations,
+                  "NASA DELTA skips them for autoencoders; 'train.plan: true' applies them");
+  }
   size_batches(config, plan, tile, data.bands);
   return plan;
 }
 
-Plan fit_plan(Config& config, const NetworkSource& source, const Dataset& training, const Dataset* validation,
-              Engine& engine) {
-  config.plan(option::kClasses, classes_as_config(training.classes));
-  Plan plan = fit_network(config, source, outline_of(training));
+void complete_plan(Config& config, Plan& plan, const Dataset& training, const Dataset* validation, Engine& engine) {
+  if (!training.classes.empty()) config.plan(option::kClasses, classes_as_config(training.classes));
   fit_batch(config, plan, training, engine);
   size_batches(config, plan, plan.images.extent(), plan.images.channels());
   fit_length(config, plan, training);
   fit_validation(config, plan, validation);
-  return plan;
+  fit_callbacks(plan.callbacks, figure_columns(plan.recipe), validation != nullptr);
 }
 
 void plan_warmup(Config& config, Plan& plan, int64_t expected_steps) {

@@ -15,6 +15,7 @@ namespace delta::ml {
 
 struct Plan {
   StepRecipe recipe;
+  Callbacks callbacks;
   NetworkShape shape;
   Shape images;  // of a batch
   SamplingSettings sampling;
@@ -32,7 +33,7 @@ void plan_recipe(config::Config& config, const NetworkSource& source);
 // What shapes a network.
 struct DataOutline {
   int64_t bands = 0;
-  imagery::ClassTable classes;
+  imagery::ClassTable classes;  // none for an autoencoder
   std::optional<Extent> largest_scene;
 };
 
@@ -41,9 +42,9 @@ DataOutline outline_of(const Dataset& dataset);
 // The network and its tiles, in batches of the usual size.
 Plan fit_network(config::Config& config, const NetworkSource& source, const DataOutline& data);
 
-// That and all the rest. `validation` is null if there is none.
-Plan fit_plan(config::Config& config, const NetworkSource& source, const Dataset& training, const Dataset* validation,
-              Engine& engine);
+// Adds all the rest. `validation` is null if there is none.
+void complete_plan(config::Config& config, Plan& plan, const Dataset& training, const Dataset* validation,
+                   Engine& engine);
 
 // Sets the warm-up to suit a run of about this length, if the optimizer is the plan's. The first step's rate stays.
 void plan_warmup(config::Config& config, Plan& plan, int64_t expected_steps);

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "base/wording.h"
 #include "config/yaml.h"
@@ -10,8 +12,15 @@ namespace delta::ml {
 namespace {
 
 std::string network_line(const Plan& plan, const NetworkSource& source) {
-  return fmt::format("{}, {}{}", source.name, count_of(plan.shape.parameters(), "parameter"),
-                     plan.shape.ends_in_softmax ? "" : "; it ends in no softmax, so its outputs are taken as logits");
+  const bool gives_logits =
+      plan.recipe.objective.takes_logits && !plan.shape.ends_in_softmax && !plan.shape.ends_in_sigmoid;
+  int64_t frozen = plan.shape.parameters();
+  for (const WeightDeclaration& weight : plan.shape.weights)
+    frozen -= weight.trainable ? Shape(weight.shape).elements() : 0;
+  const bool has_frozen = std::ranges::count(plan.recipe.network.layers, false, &Layer::trainable) > 0;
+  return fmt::format("{}, {}{}{}", source.name, count_of(plan.shape.parameters(), "parameter"),
+                     has_frozen ? fmt::format(" ({} not trained)", format_count(frozen)) : "",
+                     gives_logits ? "; it ends in no softmax, so its outputs are taken as logits" : "");
 }
 
 std::string inputs_line(const InputDescription& inputs) {
@@ -36,7 +45,9 @@ std::string classes_line(const Dataset& training) {
 std::string tiles_line(const Plan& plan) {
   const Extent tile = plan.images.extent();
   const std::string output = plan.shape.output == tile ? "" : " with outputs of " + to_string(plan.shape.output);
-  return fmt::format("{}{}, {} in a batch", to_string(tile), output, plan.images.batch());
+  const auto& step = plan.sampling.step;
+  const std::string spacing = step ? ", every " + to_string(Extent{step->rows, step->columns}) : "";
+  return fmt::format("{}{}{}, {} in a batch", to_string(tile), output, spacing, plan.images.batch());
 }
 
 std::string augmentation_line(const SamplingSettings& sampling) {
@@ -46,6 +57,7 @@ std::string augmentation_line(const SamplingSettings& sampling) {
 }
 
 std::string length_line(const Plan& plan) {
+  if (plan.total_steps == 0) return "no steps; it only validates";
   const std::string epoch = count_of(plan.steps_per_epoch, "step");
   if (!plan.total_steps) return fmt::format("{}, in epochs of {}", format_duration(plan.time_limit.value()), epoch);
   const std::string limit = plan.time_limit ? ", within " + format_duration(*plan.time_limit) : "";
@@ -73,11 +85,17 @@ std::string summarise_plan(const config::Config& config, const Plan& plan, const
   };
   line("network", network_line(plan, source), "train.network");
   line("inputs", inputs_line(training.inputs), "dataset.images.preprocess");
-  line("classes", classes_line(training), "dataset.classes, dataset.labels.ignore");
-  line("tiles", tiles_line(plan), "io.tile_size, train.batch_size");
+  if (plan.recipe.objective.reconstructs) {
+    line("target", "the images themselves", "train.autoencoder");
+  } else {
+    line("classes", classes_line(training), "dataset.classes, dataset.labels.ignore");
+  }
+  line(plan.sampling.step ? "chunks" : "tiles", tiles_line(plan),
+       plan.sampling.step ? "train.stride, train.batch_size" : "io.tile_size, train.batch_size");
   line("augmentation", augmentation_line(plan.sampling), "train.augmentations, train.max_tile_offset");
   line("loss", describe(plan.recipe.loss), "train.loss");
   line("optimizer", describe(plan.recipe.optimizer), "train.optimizer");
+  if (!plan.callbacks.empty()) line("callbacks", describe(plan.callbacks), "train.callbacks");
   line("length", length_line(plan), "train.epochs, train.steps, train.time_limit");
   line("validation", validation_line(plan), "train.validation, train.keep");
   return summary;

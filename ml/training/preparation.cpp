@@ -2,32 +2,60 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <set>
 
 #include "base/log.h"
+#include "base/wording.h"
 #include "imagery/labels.h"
 #include "imagery/scene.h"
+#include "ml/losses/targets.h"
 #include "ml/options/data_options.h"
+#include "ml/training/starting_point.h"
 
 namespace delta::ml {
 namespace {
 
 using config::Config;
 
-Dataset hold_out_validation(const Config& config, Dataset& training) {
-  Dataset held_out = hold_out(training, config.get(option::kValidationShare), config.get(option::kSeed));
-  if (held_out.scenes.empty()) {
-    throw config.error(option::kValidateFromTraining,
-                       "there is too little labelled ground to hold some out for validation",
-                       "set train.validation.from_training to false, or name validation images");
+constexpr int64_t kNasaValidationSamples = 1000;
+constexpr double kLargestValidationShare = 0.5;
+
+double validation_share(Config& config, const Plan& plan, const Dataset& training) {
+  if (!config.get(option::kPlan)) config.plan(option::kValidationSamples, kNasaValidationSamples);
+  const std::optional<int64_t> wanted = config.find(option::kValidationSamples);
+  if (!wanted) return config.get(option::kValidationShare);
+  SamplingSettings singly = plan.sampling;
+  singly.batch_size = 1;
+  const int64_t samples = Sampler(training, singly).steps_per_epoch();
+  double share = static_cast<double>(*wanted) / static_cast<double>(samples);
+  if (share > kLargestValidationShare) {
+    share = config.get(option::kValidationShare);
+    log::note(fmt::format("The data has only {}, so {}% of it is held out in place of {} [train.validation.share]",
+                          count_of(samples, "sample"), 100 * share, format_count(*wanted)));
   }
-  return held_out;
+  config.replace(option::kValidationShare, share);
+  return share;
+}
+
+std::optional<Dataset> hold_out_validation(Config& config, const Plan& plan, Dataset& training) {
+  if (!config.get(option::kPlan)) config.plan(option::kValidateFromTraining, true);
+  if (!config.get(option::kValidateFromTraining)) return std::nullopt;
+  Dataset held_out = hold_out(training, validation_share(config, plan, training), config.get(option::kSeed));
+  if (!held_out.scenes.empty()) return held_out;
+  constexpr const char* kProblem = "there is too little labelled ground to hold some out for validation";
+  constexpr const char* kRemedy = "set train.validation.from_training to false, or name validation images";
+  if (config.is_set_by_user(option::kValidateFromTraining))
+    throw config.error(option::kValidateFromTraining, kProblem, kRemedy);
+  log::warning(kProblem, kRemedy);
+  config.replace(option::kValidateFromTraining, false);
+  return std::nullopt;
 }
 
 void warn_of_shared_images(const Dataset& training, const Dataset& scored, const char* purpose) {
   const auto files_of = [](const LabelledScene& scene) {
     return std::pair(std::filesystem::absolute(scene.image->path()).lexically_normal(),
-                     std::filesystem::absolute(scene.labels->path()).lexically_normal());
+                     scene.labels ? std::filesystem::absolute(scene.labels->path()).lexically_normal() : "");
   };
   std::set<std::pair<std::filesystem::path, std::filesystem::path>> trained;
   for (const LabelledScene& scene : training.scenes) trained.insert(files_of(scene));
@@ -39,36 +67,78 @@ void warn_of_shared_images(const Dataset& training, const Dataset& scored, const
   }
 }
 
-Datasets open_datasets(const Config& config) {
-  const auto settings_if_named = [&](const DataSections& sections) {
-    return names_data(config, sections) ? std::optional(dataset_settings(config, sections)) : std::nullopt;
-  };
-  const DatasetSettings training = dataset_settings(config, kTrainingData);
-  const std::optional<DatasetSettings> validation = settings_if_named(kValidationData);
-  const std::optional<DatasetSettings> test = settings_if_named(kTestData);
+DatasetSettings settings_of(const Config& config, const DataSections& sections) {
+  return config.get(option::kAutoencoder) ? unlabelled_dataset_settings(config, sections)
+                                          : dataset_settings(config, sections);
+}
 
-  Datasets data{survey_training_data(training)};
-  const InputDescription& inputs = data.training.inputs;
-  if (validation) {
-    data.validation = survey_scoring_data(*validation, inputs, data.training.classes, "validation");
-    warn_of_shared_images(data.training, *data.validation, "validation");
-  } else if (config.get(option::kValidateFromTraining)) {
-    data.validation = hold_out_validation(config, data.training);
-  }
-  if (test) {
-    data.test = survey_scoring_data(*test, inputs, data.training.classes, "test");
-    warn_of_shared_images(data.training, *data.test, "test");
-  }
-  return data;
+std::optional<DatasetSettings> settings_if_named(const Config& config, const DataSections& sections) {
+  return names_data(config, sections) ? std::optional(settings_of(config, sections)) : std::nullopt;
+}
+
+Dataset open_training(const Config& config, const StartingPoint& start, const std::optional<InputDescription>& inputs) {
+  DatasetSettings settings = settings_of(config, kTrainingData);
+  if (config.get(option::kAutoencoder))
+    return inputs ? survey_unlabelled_data(settings, *inputs) : survey_unlabelled_data(settings);
+  const auto survey = [&] { return inputs ? survey_training_data(settings, *inputs) : survey_training_data(settings); };
+  Dataset training = survey();
+  if (!settings.classes.empty()) return training;
+  // A model keeps the classes that the new labels lack.
+  settings.classes = start.classes_with(training.classes);
+  if (settings.classes.empty()) return training;
+  imagery::ClassTable classes = imagery::make_class_table(settings.classes);
+  const auto label_of = [](const imagery::MapClass& each) { return std::pair(each.value, each.label_color); };
+  if (!std::ranges::equal(classes, training.classes, {}, label_of, label_of)) return survey();
+  training.classes = std::move(classes);
+  return training;
+}
+
+Dataset open_scored(const DatasetSettings& settings, const Dataset& training, const char* purpose) {
+  Dataset scored = training.classes.empty() ? survey_unlabelled_data(settings, training.inputs, purpose)
+                                            : survey_scoring_data(settings, training.inputs, training.classes, purpose);
+  warn_of_shared_images(training, scored, purpose);
+  return scored;
+}
+
+// A network that a model replaces is not read, since its file may be gone. It only decides whether there is a plan.
+NetworkSource source_to_replace(const Config& config) {
+  const std::string name = config.find(option::kNetworkName).value_or("");
+  return {.built_in = !config.find(option::kNetworkLayers) && !config.find(option::kNetworkFile) &&
+                      name.find('.') == std::string::npos};
+}
+
+// What --init resizes a network to. Unset where the loss decides, since the network then stays as it is.
+std::optional<int64_t> outputs_for(const Config& config, const Dataset& training) {
+  if (config.get(option::kAutoencoder)) return std::ssize(training.inputs.bands);
+  const Loss loss = read_loss(config.get(option::kLoss));
+  if (!loss.mapping.is_null() || (training.classes.size() == 2 && !chooses_between_outputs(loss))) return std::nullopt;
+  return std::ssize(training.classes);
 }
 
 }  // namespace
 
 Preparation prepare_training(Config& config, Engine& engine) {
-  NetworkSource source = network_source(config);
+  const StartingPoint start(config);
+  const NetworkSource configured = start.gives_network() ? source_to_replace(config) : network_source(config);
+  NetworkSource source = start.network(configured);
   plan_recipe(config, source);
-  Datasets data = open_datasets(config);
-  Plan plan = fit_plan(config, source, data.training, data.validation ? &*data.validation : nullptr, engine);
+  const std::optional<InputDescription> inputs = start.take_inputs(config, source);
+  const std::optional<DatasetSettings> validation = settings_if_named(config, kValidationData);
+  const std::optional<DatasetSettings> test = settings_if_named(config, kTestData);
+
+  Datasets data{open_training(config, start, inputs)};
+  source = start.network(configured, outputs_for(config, data.training));
+  Plan plan = fit_network(config, source, outline_of(data.training));
+  start.give_weights(plan.recipe.network, plan.shape, data.training.classes, plan.sampling.seed);
+  if (validation && config.is_set_by_user(option::kValidationSamples)) {
+    log::note("train.validation.steps has no effect, since all of the validation images are scored");
+  }
+  data.validation = validation ? open_scored(*validation, data.training, "validation")
+                               : hold_out_validation(config, plan, data.training);
+  // The saved config has the share, and can have only one of the two.
+  config.replace(option::kValidationSamples, {});
+  if (test) data.test = open_scored(*test, data.training, "test");
+  complete_plan(config, plan, data.training, data.validation ? &*data.validation : nullptr, engine);
   return {std::move(source), std::move(data), std::move(plan)};
 }
 

@@ -6,12 +6,14 @@
 #include <ctime>
 
 #include "base/atomic_file.h"
+#include "base/log.h"
 #include "base/wording.h"
 #include "config/includes.h"
 #include "config/yaml.h"
 #include "imagery/files.h"
 #include "ml/model/model.h"
 #include "ml/options/options.h"
+#include "ml/training/figure_text.h"
 
 namespace delta::ml {
 namespace {
@@ -46,17 +48,30 @@ fs::path create_named_by_time(const std::vector<fs::path>& configs) {
   }
 }
 
+bool is_saved_model(const fs::path& path) {
+  std::error_code unreachable;
+  return fs::is_regular_file(path / "saved_model.pb", unreachable);
+}
+
+fs::path backup_of(const fs::path& path) { return path.string() + ".bak"; }
+
 void check_model_output(const TrainingOutputs& outputs) {
   const std::string extension = lower_case(outputs.model.extension().string());
-  if (extension == ".h5" || extension == ".onnx" || extension == ".keras") {
-    throw Error(fmt::format("cannot write '{}': models are saved in the .delta format", outputs.model.string()),
-                "end the name in .delta");
+  if (extension == ".onnx" || extension == ".keras") {
+    throw Error(fmt::format("cannot write '{}': models are saved in the .delta or .h5 format", outputs.model.string()),
+                "end the name in .delta or .h5");
   }
   if (imagery::has_raster_extension(outputs.model) || extension == ".yaml" || extension == ".yml") {
     throw Error(fmt::format("'{}' is the name of an image or a config, and not of a model", outputs.model.string()),
                 "end the name in .delta");
   }
-  check_output(outputs.model, outputs.overwrite);
+  // NASA DELTA's own models are folders, and its users write over them.
+  if (!outputs.replaces_model || !is_saved_model(outputs.model))
+    check_output(outputs.model, outputs.overwrite || outputs.replaces_model);
+  std::error_code unreachable;
+  if (outputs.replaces_model && fs::exists(outputs.model, unreachable) && !is_saved_model(backup_of(outputs.model))) {
+    check_output(backup_of(outputs.model), true);
+  }
   if (outputs.run_folder.empty()) return;
   const auto in_full = [](const fs::path& path) { return fs::weakly_canonical(fs::absolute(path)) / ""; };
   for (const char* own : {"", kRunConfigName, kMetricsFileName, kRunRecordName}) {
@@ -64,8 +79,6 @@ void check_model_output(const TrainingOutputs& outputs) {
     throw Error(fmt::format("the run itself needs '{}'", outputs.model.string()), "give the model another name");
   }
 }
-
-std::string cell(std::optional<double> score) { return score ? fmt::format("{:.6f}", *score) : ""; }
 
 }  // namespace
 
@@ -75,10 +88,29 @@ void check_outputs(const TrainingOutputs& outputs) {
   check_output((outputs.run_folder.empty() ? fs::path(kRunsFolder) : outputs.run_folder) / kRunConfigName, true);
 }
 
-RunFolder::RunFolder(const TrainingOutputs& outputs, const config::Config& config)
+void keep_backup(const fs::path& path) {
+  if (!fs::exists(path)) return;
+  const fs::path backup = backup_of(path);
+  if (is_saved_model(backup)) fs::remove_all(backup);
+  if (fs::is_directory(path)) {
+    fs::remove(backup);
+    fs::rename(path, backup);
+  } else {
+    // A copy, so that the name holds a whole model at all times.
+    AtomicFile copy(backup);
+    fs::copy_file(path, copy.temporary_path(), fs::copy_options::overwrite_existing);
+    copy.commit();
+  }
+  log::note(fmt::format("The model that was in {} is now in {}", path.string(), backup.string()));
+}
+
+RunFolder::RunFolder(const TrainingOutputs& outputs, const config::Config& config, std::vector<FigureColumn> columns)
     : path_(outputs.run_folder.empty() ? create_named_by_time(outputs.configs) : outputs.run_folder),
-      metrics_("epoch,step,seconds,learning_rate,loss,val_accuracy,val_mean_iou\n"),
+      columns_(std::move(columns)),
+      metrics_("epoch,step,seconds,learning_rate"),
       record_{outputs.configs, config.value(config::kSettings), time_now()} {
+  for (const FigureColumn& column : columns_) metrics_ += "," + csv_cell(column.name);
+  metrics_ += "\n";
   check_vacant(path_);
   save_config(resolved_config(config));
   save_record(record_, path_);
@@ -96,8 +128,11 @@ void RunFolder::save_config(const config::Value& config) const {
 }
 
 void RunFolder::add_metrics(const MetricsRow& row) {
-  metrics_ += fmt::format("{},{},{:.2f},{:.6g},{:.6g},{},{}\n", row.epoch, row.step, row.seconds, row.learning_rate,
-                          row.loss, cell(row.validation_accuracy), cell(row.validation_mean_iou));
+  metrics_ += fmt::format("{},{},{:.2f},{:.6g}", row.epoch, row.step, row.seconds, row.learning_rate);
+  for (const FigureColumn& column : columns_) {
+    metrics_ += row.figures.contains(column.name) ? fmt::format(",{:.7g}", row.figures.at(column.name)) : ",";
+  }
+  metrics_ += "\n";
 }
 
 void RunFolder::save_metrics() const { write_file(path_ / kMetricsFileName, metrics_); }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 
 #include "config/value.h"
+#include "ml/training/callbacks.h"
 #include "ml/training/run_record.h"
 #include "ml/training/train.h"
 
@@ -17,18 +17,19 @@ struct MetricsRow {
   int64_t step = 0;   // steps done
   double seconds = 0;
   double learning_rate = 0;
-  double loss = 0;  // the mean since the row before
-  std::optional<double> validation_accuracy;
-  std::optional<double> validation_mean_iou;
+  Figures figures;  // those of training are since the row before
 };
 
 // Refuses an occupied or unwritable run folder or model file, and creates nothing.
 void check_outputs(const TrainingOutputs& outputs);
 
+// Renames or copies what is at `path` to the same name with .bak, if anything is there.
+void keep_backup(const std::filesystem::path& path);
+
 class RunFolder {
  public:
   // Creates the folder, and claims it by saving the config there.
-  RunFolder(const TrainingOutputs& outputs, const config::Config& config);
+  RunFolder(const TrainingOutputs& outputs, const config::Config& config, std::vector<FigureColumn> columns);
 
   const std::filesystem::path& path() const { return path_; }
   std::filesystem::path model_path() const;
@@ -41,6 +42,7 @@ class RunFolder {
 
  private:
   std::filesystem::path path_;
+  std::vector<FigureColumn> columns_;
   std::string metrics_;
   RunRecord record_;
 };

@@ -9,7 +9,6 @@
 #include "ml/model/model.h"
 #include "ml/options/devices.h"
 #include "ml/options/options.h"
-#include "ml/prediction/scoring.h"
 #include "ml/training/plan_summary.h"
 #include "ml/training/preparation.h"
 #include "ml/training/training_loop.h"
@@ -35,14 +34,20 @@ void save_checked(const Model& model, const std::filesystem::path& path) {
   save_model(model, path);
 }
 
-// Gives `model` the weights to keep, and saves it in the run folder. After an interrupt, those are the latest.
-void run_and_save(TrainingLoop& loop, const TrainingStep& step, Model& model, const RunFolder& folder) {
+Model model_of(const Preparation& prepared, Weights weights = {}) {
+  const Plan& plan = prepared.plan;
+  const Dataset& training = prepared.data.training;
+  return {plan.recipe.network,  training.inputs,    training.classes,
+          plan.images.extent(), std::move(weights), output_of(plan.recipe)};
+}
+
+// Gives the model with the weights to keep, and saves it in the run folder. After an interrupt, those are the latest.
+Model run_and_save(TrainingLoop& loop, const TrainingStep& step, const Preparation& prepared, const RunFolder& folder) {
   try {
     loop.run();
   } catch (const Interrupted&) {
     log::note("Training cancelled.");
-    model.weights = step.weights();
-    save_checked(model, folder.model_path());
+    save_checked(model_of(prepared, step.weights()), folder.model_path());
     folder.save_metrics();
     log::note(
         fmt::format("The model after {} is in {}", count_of(loop.state().step, "step"), folder.model_path().string()));
@@ -56,8 +61,9 @@ void run_and_save(TrainingLoop& loop, const TrainingStep& step, Model& model, co
     log::note(
         fmt::format("Keeping the weights of step {}, which validated best [train.keep]", format_count(kept->step)));
   }
-  model.weights = kept ? kept->weights : step.weights();
+  Model model = model_of(prepared, kept ? kept->weights : step.weights());
   save_checked(model, folder.model_path());
+  return model;
 }
 
 void explain_overrun(double time_limit, TrainingLoop::Clock::time_point start) {
@@ -79,28 +85,42 @@ TrainingResult train(Config config, const TrainingOutputs& outputs) {
   Preparation prepared = prepare_training(config, engine);
   const Datasets& data = prepared.data;
   Plan& plan = prepared.plan;
-  check_batch_fits(engine, plan.recipe, plan.images);
+  check_batch_fits(engine, fully_released(plan.recipe, plan.callbacks), plan.images);
   log::note(summarise_plan(config, plan, prepared.source, data.training));
   log_planned_keys(config);
 
-  Model model{plan.recipe.network, data.training.inputs, data.training.classes, plan.images.extent()};
   TrainingStep step(engine, plan.recipe, plan.images, plan.sampling.seed);
   step.initialise();
   throw_if_interrupted();
-  RunFolder folder(outputs, config);
-  const auto validate = [&] { return score_dataset(engine, model, *data.validation, "validating").confusion; };
-  TrainingLoop loop({config, plan, data.training, step, folder, validate, make_pacer(plan, data), start});
-  run_and_save(loop, step, model, folder);
+  RunFolder folder(outputs, config, figure_columns(plan.recipe));
+  const auto score = [&](const Dataset& dataset, const char* title) {
+    return validate(engine, model_of(prepared), plan.recipe, dataset, title);
+  };
+  TrainingLoop loop({config, plan, data.training, step, folder, [&] { return score(*data.validation, "validating"); },
+                     [&](const std::filesystem::path& path) { save_checked(model_of(prepared, step.weights()), path); },
+                     make_pacer(plan, data), start});
+  const Model model = run_and_save(loop, step, prepared, folder);
   folder.mark_finished();
+  if (outputs.replaces_model) keep_backup(outputs.model);
   if (!outputs.model.empty()) save_model(model, outputs.model);
 
   TrainingResult result{folder.path(), outputs.model.empty() ? folder.model_path() : outputs.model, model.classes};
-  if (loop.state().kept) result.validation = loop.state().kept->confusion;
+  const auto note = [&](const Validation& scores, std::optional<ConfusionMatrix>& confusion,
+                        std::optional<double>& loss) {
+    if (!plan.recipe.objective.reconstructs) {
+      confusion = scores.confusion;
+    } else if (scores.figures.contains("val_loss")) {
+      loss = scores.figures.at("val_loss");
+    }
+  };
+  if (loop.state().kept) note(loop.state().kept->validation, result.validation, result.validation_loss);
   if (data.test) {
-    store_weights(model.weights, engine.parameters());
-    result.test = score_dataset(engine, model, *data.test, "testing").confusion;
+    step.set_weights(model.weights);
+    note(score(*data.test, "testing"), result.test, result.test_loss);
   }
-  if (const auto& scored = result.test ? result.test : result.validation) warn_if_collapsed(*scored, model.classes);
+  // A mapping may leave classes out, or merge them, on purpose.
+  const std::optional<ConfusionMatrix>& scored = result.test ? result.test : result.validation;
+  if (scored && plan.recipe.loss.mapping.is_null()) warn_if_collapsed(*scored, model.classes);
   if (time_limit) explain_overrun(*time_limit, start);
   return result;
 }

@@ -19,6 +19,8 @@ struct TrainingOutputs {
   // Where a copy of the model goes, if anywhere.
   std::filesystem::path model;
   bool overwrite = false;
+  // As in NASA DELTA, a model of that name is replaced. It is kept as a .bak file.
+  bool replaces_model = false;
 };
 
 struct TrainingResult {
@@ -28,6 +30,9 @@ struct TrainingResult {
   // Of the weights that were kept, where the config has such data.
   std::optional<ConfusionMatrix> validation;
   std::optional<ConfusionMatrix> test;
+  // An autoencoder has these in their place.
+  std::optional<double> validation_loss;
+  std::optional<double> test_loss;
 };
 
 // `config` has the schema of ml/options/options.h. An interrupt saves the model so far, then throws Interrupted.

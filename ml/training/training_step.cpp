@@ -5,14 +5,16 @@
 #include "base/machine.h"
 #include "base/wording.h"
 #include "delta/graph/autodiff.h"
+#include "delta/graph/ops/activation.h"
+#include "delta/graph/ops/arithmetic.h"
 #include "delta/graph/ops/dropout.h"
 #include "delta/graph/ops/sources.h"
 #include "delta/graph/ops/update.h"
+#include "ml/losses/targets.h"
 
 namespace delta::ml {
 namespace {
 
-constexpr const char* kLabelsInput = "labels";
 constexpr const char* kLossOutput = "loss";
 
 // Batches in use or read ahead, and copies of the weights while the best are kept and saved.
@@ -31,16 +33,26 @@ std::optional<int64_t> memory_to_train(Engine& engine, const StepRecipe& recipe,
   }
 }
 
-Shape labels_shape(const Graph& graph, const NetworkValues& network) {
-  const Shape output = graph.shape(network.logits);
-  return {output.batch(), output.extent().rows, output.extent().columns};
+Prediction prediction_of(Graph& graph, const NetworkValues& network, const StepRecipe& recipe) {
+  if (network.ends_in_softmax) return {.values = network.output, .softmax_logits = network.logits};
+  if (network.ends_in_sigmoid) return {.values = network.output, .sigmoid_logits = network.logits};
+  if (!recipe.objective.takes_logits) return {network.output};
+  if (graph.shape(network.output).channels() == 1 || takes_independent_logits(recipe.loss)) {
+    return {.values = apply(graph, Function::sigmoid, network.output), .sigmoid_logits = network.output};
+  }
+  return {.values = softmax(graph, network.output), .softmax_logits = network.output};
 }
 
 NetworkValues add_training_step(Graph& graph, const StepRecipe& recipe, const Shape& images) {
   NetworkValues network = add_network(graph, recipe.network, images, Mode::training);
   graph.begin_layer("loss");
-  const Value labels = input(graph, kLabelsInput, {labels_shape(graph, network), DType::i32});
-  const Value loss = add_loss(graph, recipe.loss, {network.logits, labels, recipe.class_weights});
+  const Objective& objective = recipe.objective;
+  const Prediction prediction = prediction_of(graph, network, recipe);
+  const TruthValues truth = add_truth(graph, objective, graph.shape(network.output));
+  Value loss =
+      add_loss(graph, recipe.loss, prediction, {truth.labels, objective.class_weights, objective.rows, truth.image});
+  if (network.penalty) loss = add(graph, loss, *network.penalty);
+  add_metrics(graph, recipe.metrics, prediction, truth);
   graph.add_output(kLossOutput, loss);
   add_updates(graph, recipe.optimizer, network.trainable, gradients(graph, loss, network.trainable));
   for (const NetworkValues::Assignment& assignment : network.assignments) {
@@ -59,15 +71,20 @@ Graph training_graph(const StepRecipe& recipe, const Shape& images) {
 }
 
 TrainingStep::TrainingStep(Engine& engine, const StepRecipe& recipe, const Shape& images, uint64_t seed)
-    : engine_(engine), images_(images), seed_(seed) {
+    : engine_(engine), recipe_(recipe), images_(images), seed_(seed) {
+  compile();
+}
+
+void TrainingStep::compile() {
   Graph graph;
-  const NetworkValues network = add_training_step(graph, recipe, images);
-  labels_ = labels_shape(graph, network);
+  const NetworkValues network = add_training_step(graph, recipe_, images_);
+  outputs_ = graph.shape(network.output);
+  parameters_.clear();
   declarations_ = network.weights;
   for (const Node& node : graph.nodes()) {
     if (const auto* stored = node.op.as<ops::Parameter>()) parameters_.emplace_back(stored->name, stored->type);
   }
-  machine_ = engine.load(std::move(graph));
+  machine_ = engine_.load(std::move(graph));
 }
 
 int64_t TrainingStep::memory_bytes() const {
@@ -77,21 +94,32 @@ int64_t TrainingStep::memory_bytes() const {
 }
 
 int64_t TrainingStep::input_bytes() const {
-  return TensorType{images_}.bytes() + TensorType{labels_, DType::i32}.bytes();
+  const int64_t targets = recipe_.objective.reconstructs ? TensorType{outputs_}.bytes() : 0;
+  return TensorType{images_}.bytes() + TensorType{outputs_.with_channels(1), DType::i32}.bytes() + targets;
 }
 
-void TrainingStep::initialise() {
+void TrainingStep::start_from(const Weights& weights) {
   for (const auto& [name, type] : parameters_) engine_.parameters().set(name, Tensor(type).view());
-  store_weights(initial_weights(declarations_, seed_), engine_.parameters());
+  set_weights(weights);
 }
 
-double TrainingStep::run(std::span<const float> images, std::span<const int32_t> labels, int64_t step, double rate,
-                         const std::function<std::string()>& describe_samples) {
-  DELTA_ASSERT(std::ssize(images) == images_.elements() && std::ssize(labels) == labels_.elements());
-  machine_->let(kImagesInput, TensorView::of(images_, images.data()));
-  machine_->let(kLabelsInput, TensorView::of(labels_, labels.data()));
-  machine_->set(kRateInput, rate);
-  machine_->set(kStepInput, static_cast<double>(step + 1));
+void TrainingStep::initialise() { start_from(initial_weights(recipe_.network, declarations_, seed_)); }
+
+void TrainingStep::restart_optimizer(const StepRecipe& recipe) {
+  recipe_ = recipe;
+  compile();
+  start_from(weights());
+}
+
+double TrainingStep::run(const StepInputs& inputs, const std::function<std::string()>& describe_samples,
+                         std::vector<Tally>* tallies) {
+  DELTA_ASSERT(std::ssize(inputs.images) == images_.elements());
+  const int64_t step = inputs.step;
+  machine_->let(kImagesInput, TensorView::of(images_, inputs.images.data()));
+  bind_truth(*machine_, recipe_.objective, outputs_, inputs.truth);
+  machine_->set(kRateInput, inputs.rate);
+  machine_->set(kStepInput, static_cast<double>(step - inputs.optimizer_started_at + 1));
+  if (machine_->needs_input(kKlWeightInput)) machine_->set(kKlWeightInput, inputs.kl_weight);
   if (machine_->needs_input(kRandomKeyInput)) {
     machine_->set(kRandomKeyInput, TensorView::of(random_key_type().shape, random_key(seed_, step).data()));
   }
@@ -99,6 +127,7 @@ double TrainingStep::run(std::span<const float> images, std::span<const int32_t>
     return fmt::format("training step {}{}", format_count(step + 1), describe_samples ? describe_samples() : "");
   };
   engine_.run(*machine_, std::ref(describe));
+  if (tallies != nullptr) add_to_tallies(recipe_.metrics, recipe_.objective, *machine_, inputs.truth, *tallies);
   return machine_->output(kLossOutput).at(0);
 }
 

@@ -6,18 +6,17 @@
 #include <vector>
 
 #include "delta/engine.h"
-#include "ml/losses/loss.h"
-#include "ml/networks/network_graph.h"
-#include "ml/optimizers/optimizer.h"
+#include "ml/training/recipe.h"
 
 namespace delta::ml {
 
-// All that a step depends on, but for the size of its batch.
-struct StepRecipe {
-  Network network;
-  Loss loss;
-  Optimizer optimizer;
-  std::vector<double> class_weights;
+struct StepInputs {
+  std::span<const float> images;
+  TruthArrays truth;
+  int64_t step = 0;  // from 0
+  double rate = 0;
+  int64_t optimizer_started_at = 0;
+  double kl_weight = 1;
 };
 
 Graph training_graph(const StepRecipe& recipe, const Shape& images);
@@ -32,19 +31,26 @@ class TrainingStep {
   int64_t memory_bytes() const;
   int64_t input_bytes() const;
 
-  // Puts fresh weights and optimizer state in the engine's store.
+  // Puts the first weights and fresh optimizer state in the engine's store.
   void initialise();
+  // Compiles the program again, for other trainable weights. The weights stay.
+  void restart_optimizer(const StepRecipe& recipe);
 
-  // Steps count from 0. Gives the loss before the update. `describe_samples` is for the debugger.
-  double run(std::span<const float> images, std::span<const int32_t> labels, int64_t step, double rate,
-             const std::function<std::string()>& describe_samples = {});
+  // Gives the loss before the update, and adds the metrics to `tallies`. `describe_samples` is for the debugger.
+  double run(const StepInputs& inputs, const std::function<std::string()>& describe_samples = {},
+             std::vector<Tally>* tallies = nullptr);
 
   Weights weights() const { return fetch_weights(declarations_, engine_.parameters()); }
+  void set_weights(const Weights& weights) { store_weights(weights, engine_.parameters()); }
 
  private:
+  void compile();
+  void start_from(const Weights& weights);
+
   Engine& engine_;
+  StepRecipe recipe_;
   Shape images_;
-  Shape labels_;
+  Shape outputs_;
   uint64_t seed_;
   std::vector<WeightDeclaration> declarations_;
   std::vector<std::pair<std::string, TensorType>> parameters_;

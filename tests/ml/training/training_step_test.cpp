@@ -18,8 +18,10 @@ constexpr const char* kZeroConvolution = "Conv2D: {filters: 2, kernel_size: 1, k
 
 StepRecipe recipe_of(const std::string& layers, const std::string& loss, const std::string& optimizer,
                      std::vector<double> class_weights = {1, 1}) {
-  return {read_layers(parse_yaml("[Input: {shape: [~, ~, 1]}, " + layers + "]")), read_loss(parse_yaml(loss)),
-          read_optimizer(parse_yaml(optimizer)), std::move(class_weights)};
+  return {read_layers(parse_yaml("[Input: {shape: [~, ~, 1]}, " + layers + "]")),
+          read_loss(parse_yaml(loss)),
+          read_optimizer(parse_yaml(optimizer)),
+          {std::move(class_weights)}};
 }
 
 struct Trial {
@@ -35,7 +37,7 @@ double loss_of(const std::string& loss, const std::vector<int32_t>& labels,
   Trial trial(recipe_of(kZeroConvolution + std::string(", Softmax"), loss, "SGD", std::move(class_weights)), 4);
   store_weights({{"conv2d/kernel", {{1, 1, 1, 2}, {1, 0}}}}, trial.engine.parameters());
   const std::vector<float> pixels = {std::log(3.0F), 0, -std::log(3.0F), std::log(9.0F)};
-  const double value = trial.step.run(pixels, labels, 0, 0.1);
+  const double value = trial.step.run({pixels, {labels}, 0, 0.1});
   EXPECT_TRUE(is_finite(trial.step.weights().at("conv2d/kernel")));
   return value;
 }
@@ -60,7 +62,7 @@ TEST(Losses, AreZeroWithoutLabels) { EXPECT_EQ(loss_of("[cross_entropy, soft_dic
 // One pixel of value 0 and class 0, at a rate of 0.1: the biases are b and -b, and the gradient is sigmoid(2b) - 1.
 double bias_after(const std::string& optimizer, int steps) {
   Trial trial(recipe_of(kZeroConvolution, "cross_entropy", optimizer), 1);
-  for (int step = 0; step < steps; ++step) trial.step.run(std::vector{0.0F}, std::vector{0}, step, 0.1);
+  for (int step = 0; step < steps; ++step) trial.step.run({std::vector{0.0F}, {std::vector{0}}, step, 0.1});
   return trial.step.weights().at("conv2d/bias").values[0];
 }
 
@@ -82,7 +84,7 @@ TEST(Optimizers, AdamAndAdamWFollowKeras) {
 }
 
 TEST(Optimizers, RefuseWhatTheyDoNotSupport) {
-  EXPECT_TRUE(fails_with([] { read_optimizer(parse_yaml("Adam: {amsgrad: true}")); }, {"does not take 'amsgrad'"}));
+  EXPECT_TRUE(fails_with([] { read_optimizer(parse_yaml("Adam: {use_ema: true}")); }, {"does not take 'use_ema'"}));
   EXPECT_TRUE(fails_with([] { read_optimizer(parse_yaml("SGD: {learning_rate: -1}")); }, {"above 0"}));
   EXPECT_TRUE(fails_with([] { read_loss(parse_yaml("softdice")); }, {"did you mean 'soft_dice'"}));
 }
@@ -101,7 +103,7 @@ TEST(Schedule, WarmsUpThenDecaysOverTheRestOfTheRun) {
 TEST(TrainingStep, BatchNormStoresTheUnbiasedVariance) {
   Trial trial(
       recipe_of(std::string("BatchNormalization: {momentum: 0.75}, ") + kZeroConvolution, "cross_entropy", "SGD"), 2);
-  trial.step.run(std::vector{1.0F, 5.0F}, std::vector{0, 1}, 0, 0.1);
+  trial.step.run({std::vector{1.0F, 5.0F}, {std::vector{0, 1}}, 0, 0.1});
   EXPECT_FLOAT_EQ(trial.step.weights().at("batch_normalization/moving_mean").values[0], 0.25 * 3);
   EXPECT_FLOAT_EQ(trial.step.weights().at("batch_normalization/moving_variance").values[0], 0.75 + 0.25 * 8);
 }

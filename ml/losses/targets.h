@@ -1,0 +1,25 @@
+// What a loss trains a network's outputs towards, class by class.
+#pragma once
+
+#include "imagery/classes.h"
+#include "ml/losses/loss.h"
+
+namespace delta::ml {
+
+// The class with this name, or else this value.
+size_t class_named(const config::Value& word, const imagery::ClassTable& classes);
+
+// The loss's mapping, or 0 and 1 for two classes with one output. It is empty if each class has its own output, and
+// unset if the outputs fit the classes in none of these ways.
+std::optional<TargetRows> target_rows(const Loss& loss, const imagery::ClassTable& classes, int64_t outputs);
+
+// Refuses a loss that has no meaning for so many outputs, or for an autoencoder.
+void check_loss_suits(const Loss& loss, int64_t outputs, bool is_autoencoder);
+
+// Whether it has a categorical cross-entropy, which needs several outputs.
+bool chooses_between_outputs(const Loss& loss);
+
+// Whether the loss reads logits as scores of classes that do not exclude each other.
+bool takes_independent_logits(const Loss& loss);
+
+}  // namespace delta::ml

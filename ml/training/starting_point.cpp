@@ -1,0 +1,241 @@
+#include "ml/training/starting_point.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/log.h"
+#include "base/wording.h"
+#include "config/scope.h"
+#include "ml/options/data_options.h"
+#include "ml/options/training_options.h"
+#include "ml/training/run_record.h"
+
+namespace delta::ml {
+namespace {
+
+namespace fs = std::filesystem;
+using config::Config;
+using imagery::ClassTable;
+using imagery::MapClass;
+
+bool names_network(const Config& config) {
+  return config.is_set_by_user(option::kNetworkName) || config.is_set_by_user(option::kNetworkFile) ||
+         config.is_set_by_user(option::kNetworkLayers);
+}
+
+// Sets the width of the last layer that has one, and of the Reshape layers after it.
+config::Value with_outputs(const Model& model, int64_t outputs) {
+  config::Value layers = layers_as_config(model.network);
+  const int64_t before = model.shape().output_channels;
+  if (outputs == before) return layers;
+  for (auto layer = layers.items().rbegin(); layer != layers.items().rend(); ++layer) {
+    config::Value& arguments = layer->members()[0].value;
+    if (arguments.find("target_shape") != nullptr) {
+      config::Value& channels = arguments["target_shape"].items().back();
+      if (channels.integer() == before) channels = outputs;
+    }
+    for (const char* key : {"filters", "units"}) {
+      if (arguments.find(key) == nullptr) continue;
+      arguments[key] = arguments[key].integer() * outputs / before;
+      return layers;
+    }
+  }
+  return layers;
+}
+
+config::Value preprocessing_as_config(const Preprocessing& preprocessing) {
+  // In the order of the steps' kinds.
+  constexpr std::array kArguments = {"factor", "factor", "bounds", "", "", "stddev", "mapping"};
+  using Kind = imagery::PreprocessingStep::Kind;
+  config::Value list = config::Value::list();
+  for (const imagery::PreprocessingStep& step : preprocessing.steps) {
+    const auto kind = static_cast<size_t>(step.kind);
+    config::Value arguments = config::Value::map();
+    if (step.kind == Kind::clip || step.kind == Kind::substitute) {
+      arguments[kArguments.at(kind)] = config::list_of(step.arguments);
+    } else if (!step.arguments.empty()) {
+      arguments[kArguments.at(kind)] = step.arguments[0];
+    }
+    list.items().push_back(config::Value::map({{imagery::preprocessing_step_names()[kind], arguments}}));
+  }
+  if (preprocessing.standardised) list.items().emplace_back("standardize");
+  return list;
+}
+
+std::optional<InputDescription> inputs_of_pretrained(const NetworkSource& source) {
+  try {
+    return pretrained_inputs(make_network(source, 3, 2));
+  } catch (const Error&) {
+    // These counts are made up; the error comes again if the true ones have it too.
+    return std::nullopt;
+  }
+}
+
+// By name first, so that classes may be renumbered.
+std::optional<int64_t> same_class(const MapClass& wanted, const ClassTable& before, const ClassTable& now) {
+  auto found = std::ranges::find(before, wanted.name, &MapClass::name);
+  if (found != before.end()) return found - before.begin();
+  found = std::ranges::find(before, wanted.value, &MapClass::value);
+  if (found == before.end() || std::ranges::count(now, found->name, &MapClass::name) > 0) return std::nullopt;
+  return found - before.begin();
+}
+
+// For each output, the model's that it continues.
+std::vector<std::optional<int64_t>> matching_outputs(const Model& model, int64_t outputs, const ClassTable& classes) {
+  const bool was_autoencoder = model.output.kind == OutputDescription::Kind::reconstruction;
+  const bool by_class =
+      !model.is_foreign && model.output.kind == OutputDescription::Kind::classes && outputs == std::ssize(classes);
+  const bool by_position =
+      outputs == model.shape().output_channels && (model.is_foreign || was_autoencoder == classes.empty());
+  std::vector<std::optional<int64_t>> matches(outputs);
+  for (int64_t index = 0; index < outputs; ++index) {
+    if (by_class) {
+      matches[index] = same_class(classes[index], model.classes, classes);
+    } else if (by_position) {
+      matches[index] = index;
+    }
+  }
+  return matches;
+}
+
+// Along `axis`, the weights hold one or more runs of all outputs.
+void copy_outputs(const Weight& from, Weight& to, size_t axis, const std::vector<std::optional<int64_t>>& matches) {
+  int64_t inner = 1;
+  for (size_t later = axis + 1; later < to.shape.size(); ++later) inner *= to.shape[later];
+  const int64_t outputs = std::ssize(matches);
+  const int64_t outputs_before = from.shape[axis] * outputs / to.shape[axis];
+  for (int64_t row = 0; row < std::ssize(to.values) / inner; ++row) {
+    if (const std::optional<int64_t> match = matches[row % outputs]) {
+      std::copy_n(&from.values[(row / outputs * outputs_before + *match) * inner], inner, &to.values[row * inner]);
+    }
+  }
+}
+
+}  // namespace
+
+StartingPoint::StartingPoint(const Config& config) {
+  if (const auto init = config.find(option::kInit)) {
+    kind_ = Kind::fine_tuning;
+    path_ = *init;
+  } else if (const auto resumed = config.find(option::kResumeModel)) {
+    path_ = *resumed;
+    kind_ = names_hdf5(path_) && names_network(config) ? Kind::weights_in_order : Kind::whole_model;
+    std::error_code unreachable;
+    if (fs::exists(path_ / kRunRecordName, unreachable)) {
+      throw Error(fmt::format("'{}' is a run folder, and a run cannot be continued exactly yet", path_.string()),
+                  fmt::format("start a new run from its model with --init {}", path_.string()));
+    }
+  } else {
+    return;
+  }
+  try {
+    model_ = load_model(path_);
+  } catch (const Error&) {
+    // Its network is not needed, and may be absent. Any other fault shows again when the weights are read.
+    std::error_code unreachable;
+    if (gives_network() || !fs::is_regular_file(path_, unreachable)) throw;
+  }
+  if (gives_network() && names_network(config)) {
+    log::note(fmt::format("The network is that of '{}', in place of train.network", path_.string()));
+  }
+}
+
+NetworkSource StartingPoint::network(const NetworkSource& configured, std::optional<int64_t> outputs) const {
+  if (!gives_network()) return configured;
+  const bool resizes = outputs && kind_ == Kind::fine_tuning;
+  const config::Value layers = resizes ? with_outputs(*model_, *outputs) : layers_as_config(model_->network);
+  return {.name = path_.string(), .built_in = configured.built_in, .layers = config::with_expressions_escaped(layers)};
+}
+
+std::optional<InputDescription> StartingPoint::take_inputs(Config& config, const NetworkSource& source) const {
+  const bool is_given = config.is_set_by_user(option::kPreprocess);
+  if (kind_ != Kind::fresh && (!model_ || model_->is_foreign)) {
+    if (is_given) return std::nullopt;
+    config.replace(option::kPreprocess, {});
+    log::warning(fmt::format("'{}' stores no preprocessing, so the images are {}, as is NASA DELTA's default",
+                             path_.string(), describe(image_preprocessing(config))),
+                 "set dataset.images.preprocess to what the model was trained with");
+    return std::nullopt;
+  }
+  std::optional<InputDescription> inputs = model_ ? model_->inputs : inputs_of_pretrained(source);
+  if (!inputs) return std::nullopt;
+  if (!is_given) {
+    config.replace(option::kPreprocess, preprocessing_as_config(inputs->preprocessing()));
+    return inputs;
+  }
+  const Preprocessing given = image_preprocessing(config);
+  if (same_in_prediction(given, inputs->preprocessing())) {
+    inputs->steps = given.steps;
+    return inputs;
+  }
+  const std::string clash =
+      fmt::format("dataset.images.preprocess has the images {}, but {} was trained on images {}", describe(given),
+                  model_ ? "'" + path_.string() + "'" : "the Pretrained model", describe(inputs->preprocessing()));
+  if (model_) throw config.error(option::kPreprocess, clash, "leave the key out");
+  log::warning(clash, "leave the key out to use the model's");
+  return std::nullopt;
+}
+
+std::vector<imagery::ClassDeclaration> StartingPoint::classes_with(const ClassTable& found) const {
+  if (!model_ || model_->is_foreign || model_->classes.empty()) return {};
+  std::vector<imagery::ClassDeclaration> classes;
+  int64_t highest = 0;
+  for (const MapClass& each : model_->classes) {
+    classes.push_back({each.value, each.name, each.color, each.label_color, each.weight});
+    highest = std::max(highest, each.value);
+  }
+  for (const MapClass& each : found) {
+    // Colours are numbered as they are found, so their values say nothing.
+    const bool by_color = each.label_color && model_->classes[0].label_color;
+    const auto is_it = [&](const MapClass& known) {
+      return by_color ? known.label_color == each.label_color : known.value == each.value;
+    };
+    if (std::ranges::any_of(model_->classes, is_it)) continue;
+    classes.push_back({.value = by_color ? ++highest : each.value, .label_color = each.label_color, .weight = 1});
+  }
+  return classes;
+}
+
+void StartingPoint::give_weights(Network& network, const NetworkShape& shape, const ClassTable& classes,
+                                 uint64_t seed) const {
+  if (kind_ == Kind::fresh) return;
+  Weights weights = kind_ == Kind::weights_in_order ? load_weights_in_order(path_, network, shape.weights)
+                    : kind_ == Kind::whole_model    ? model_->weights
+                                                    : fitting_weights(network, shape, classes, seed);
+  network.given_weights = std::make_shared<const Weights>(std::move(weights));
+  log::note(fmt::format("Starting from the weights of '{}' [{}]", path_.string(),
+                        kind_ == Kind::fine_tuning ? option::kInit.key : option::kResumeModel.key));
+}
+
+Weights StartingPoint::fitting_weights(const Network& network, const NetworkShape& shape, const ClassTable& classes,
+                                       uint64_t seed) const {
+  const std::vector<std::optional<int64_t>> matches = matching_outputs(*model_, shape.output_channels, classes);
+  bool is_unchanged = model_->shape().output_channels == shape.output_channels;
+  for (int64_t index = 0; index < shape.output_channels; ++index)
+    is_unchanged = is_unchanged && matches[index] == index;
+  if (is_unchanged) return model_->weights;
+  Weights weights = initial_weights(network, shape.weights, seed);
+  // The axis along which a weight serves the outputs is the one that grows with them.
+  const Network wider = read_layers(with_outputs(*model_, shape.output_channels + 1));
+  for (const WeightDeclaration& grown :
+       measure_network(wider, std::ssize(model_->inputs.bands), model_->tile_size).weights) {
+    Weight& weight = weights.at(grown.name);
+    const Weight& before = model_->weights.at(grown.name);
+    const size_t axis = std::ranges::mismatch(grown.shape, weight.shape).in1 - grown.shape.begin();
+    if (axis == grown.shape.size()) {
+      weight = before;
+    } else {
+      copy_outputs(before, weight, axis, matches);
+    }
+  }
+  std::vector<std::string> fresh;
+  for (size_t index = 0; index < matches.size() && matches.size() == classes.size(); ++index) {
+    if (!matches[index]) fresh.push_back(classes[index].name);
+  }
+  if (!fresh.empty()) log::note("The outputs of these classes start afresh: " + join(fresh));
+  return weights;
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,43 @@
+// The model that a run starts from, with --resume MODEL or --init MODEL, and what the run takes over from it.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include "config/config.h"
+#include "ml/model/model.h"
+#include "ml/networks/network_source.h"
+
+namespace delta::ml {
+
+class StartingPoint {
+ public:
+  // Loads the model that the config names, if any.
+  explicit StartingPoint(const config::Config& config);
+
+  bool gives_network() const { return kind_ == Kind::whole_model || kind_ == Kind::fine_tuning; }
+  // The model's network, or else `configured`. With --init, its last layer is resized to `outputs`, if that is given.
+  NetworkSource network(const NetworkSource& configured, std::optional<int64_t> outputs = {}) const;
+
+  // The stored inputs of the model, or of the network's Pretrained layer. Writes their preprocessing into the config.
+  std::optional<InputDescription> take_inputs(config::Config& config, const NetworkSource& source) const;
+
+  // The model's classes and those of `found` that are new. Empty if the model does not know its classes.
+  std::vector<imagery::ClassDeclaration> classes_with(const imagery::ClassTable& found) const;
+
+  // Has `network`, whose outputs are `classes` (none for an autoencoder), start from the model's weights.
+  void give_weights(Network& network, const NetworkShape& shape, const imagery::ClassTable& classes,
+                    uint64_t seed) const;
+
+ private:
+  enum class Kind { fresh, weights_in_order, whole_model, fine_tuning };
+
+  Weights fitting_weights(const Network& network, const NetworkShape& shape, const imagery::ClassTable& classes,
+                          uint64_t seed) const;
+
+  Kind kind_ = Kind::fresh;
+  std::filesystem::path path_;
+  std::optional<Model> model_;  // unset also for a file of weights alone
+};
+
+}  // namespace delta::ml

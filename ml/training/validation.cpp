@@ -1,0 +1,83 @@
+#include "ml/training/validation.h"
+
+#include <algorithm>
+
+#include "delta/backends/cpu/cpu_backend.h"
+#include "delta/graph/ops/sources.h"
+#include "ml/prediction/scoring.h"
+
+namespace delta::ml {
+namespace {
+
+constexpr const char* kOutputsInput = "outputs";
+// Pieces of map are scored in strips, to bound the memory. This many rows give ms_ssim its whole window.
+constexpr int64_t kStripRows = 256;
+
+// Pieces arrive while the run's engine is busy with the next, so this has one of its own.
+class PieceScorer {
+ public:
+  explicit PieceScorer(const StepRecipe& recipe) : objective_(recipe.objective), metrics_(recipe.metrics) {
+    metrics_.push_back(metric_of_loss("loss", recipe.loss, recipe.objective));
+  }
+
+  void add(const ScoredPiece& piece) {
+    for (int64_t row = 0; row < piece.size.rows; row += kStripRows) {
+      const Shape shape{1, std::min(kStripRows, piece.size.rows - row), piece.size.columns, piece.channels};
+      const int64_t first = row * piece.size.columns;
+      const std::span<const int32_t> labels = piece.labels.subspan(first, shape.pixels());
+      copy_labelled(piece.outputs.subspan(first * piece.channels), labels, piece.channels, outputs_);
+      if (objective_.reconstructs)
+        copy_labelled(piece.targets.subspan(first * piece.channels), labels, piece.channels, image_);
+      add_strip(shape, {labels, image_});
+    }
+  }
+
+  void report_to(Figures& figures) const { report(metrics_, tallies_, "val_", figures); }
+
+ private:
+  // Outputs are NaN where the image is invalid, and no mask would remove that.
+  static void copy_labelled(std::span<const float> values, std::span<const int32_t> labels, int64_t channels,
+                            std::vector<float>& copy) {
+    copy.assign(labels.size() * channels, 0);
+    for (int64_t pixel = 0; pixel < std::ssize(labels); ++pixel) {
+      if (labels[pixel] >= 0) std::copy_n(&values[pixel * channels], channels, &copy[pixel * channels]);
+    }
+  }
+
+  void add_strip(const Shape& shape, const TruthArrays& truth) {
+    const std::shared_ptr<TapeMachine> machine = engine_.machine(to_string(shape), [&] {
+      Graph graph;
+      const Prediction prediction{input(graph, kOutputsInput, {shape})};
+      add_metrics(graph, metrics_, prediction, add_truth(graph, objective_, shape));
+      return graph;
+    });
+    machine->let(kOutputsInput, TensorView::of(shape, outputs_.data()));
+    bind_truth(*machine, objective_, shape, truth);
+    machine->run();
+    add_to_tallies(metrics_, objective_, *machine, truth, tallies_);
+  }
+
+  const Objective& objective_;
+  Metrics metrics_;
+  std::vector<Tally> tallies_;
+  Engine engine_{make_cpu_backend(1)};
+  std::vector<float> outputs_;
+  std::vector<float> image_;
+};
+
+}  // namespace
+
+Validation validate(Engine& engine, const Model& model, const StepRecipe& recipe, const Dataset& dataset,
+                    const std::string& title) {
+  PieceScorer scorer(recipe);
+  const auto on_piece = [&](const ScoredPiece& piece) { scorer.add(piece); };
+  Validation result{score_dataset(engine, model, dataset, title, on_piece).confusion};
+  const Scores scores = compute_scores(result.confusion);
+  if (!recipe.objective.reconstructs && scores.accuracy && scores.mean_iou) {
+    result.figures = {{"val_accuracy", *scores.accuracy}, {"val_mean_iou", *scores.mean_iou}};
+  }
+  scorer.report_to(result.figures);
+  return result;
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,20 @@
+// Scores the weights in an engine on validation data, with the run's own loss and metrics.
+#pragma once
+
+#include "delta/engine.h"
+#include "ml/data/dataset.h"
+#include "ml/metrics/confusion.h"
+#include "ml/training/recipe.h"
+
+namespace delta::ml {
+
+struct Validation {
+  ConfusionMatrix confusion;
+  Figures figures;
+};
+
+// The loss leaves out the network's penalties. `title` is for the progress bar.
+Validation validate(Engine& engine, const Model& model, const StepRecipe& recipe, const Dataset& dataset,
+                    const std::string& title);
+
+}  // namespace delta::ml
