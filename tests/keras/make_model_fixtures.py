@@ -172,7 +172,11 @@ def main() -> None:
     for name in ("branches", "nested"):
         models[name].save_weights(FOLDER / f"{name}_weights.h5")
     for name in ("nested", "adapted", "float16"):
-        models[name].save(FOLDER / f"{name}.savedmodel", save_traces=False)
+        # Traces, which are the default, change the names of a nested model's variables in the checkpoint.
+        models[name].save(FOLDER / f"{name}.savedmodel", save_traces=name == "nested")
+        # TensorFlow's graph is large, differs each time, and is never read.
+        (FOLDER / f"{name}.savedmodel/saved_model.pb").write_bytes(b"")
+        (FOLDER / f"{name}.savedmodel/fingerprint.pb").unlink()
     with h5py.File(FOLDER / "nested.h5", "r+") as file:
         file.attrs["delta"] = NASA_CONFIG
     (FOLDER / "nested.savedmodel/assets.extra").mkdir()

@@ -1,12 +1,14 @@
 // Reads a SavedModel that Keras wrote. TensorFlow's own graph, saved_model.pb, is code, and is never opened.
+#include <fmt/core.h>
+
 #include <algorithm>
+#include <set>
 
 #include "config/json.h"
 #include "ml/model/keras/byte_reader.h"
 #include "ml/model/keras/flatten.h"
 #include "ml/model/keras/keras_file.h"
 #include "ml/model/keras/tensor_bundle.h"
-#include "ml/model/keras/weight_matching.h"
 
 namespace delta::ml::keras {
 namespace {
@@ -14,71 +16,88 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kMetadataFile = "keras_metadata.pb";
-constexpr std::string_view kVariableSuffix = "/.ATTRIBUTES/VARIABLE_VALUE";
+constexpr const char* kObjectGraphKey = "_CHECKPOINTABLE_OBJECT_GRAPH";
 
-// The numbers of fields in Keras's messages.
+// The numbers of fields in Keras's and TensorFlow's messages.
 enum MetadataField { kObjects = 1, kObjectPath = 3, kObjectJson = 5 };
+enum GraphField { kNodes = 1 };
+enum NodeField { kChildren = 1, kValues = 2 };
+enum ChildField { kChildNode = 1, kChildName = 2 };
+enum ValueField { kValueName = 1, kValueKey = 3 };
 
-// Each object's JSON by its path as the checkpoint spells it: "layer_with_weights-0/layer_with_weights-2".
-using Objects = std::map<std::string, std::string_view>;
+// Each object's JSON by its path, as in "root.layer_with_weights-0.layer_with_weights-2".
+using Objects = std::map<std::string_view, std::string_view>;
 
 Objects objects_in(std::string_view metadata) {
   Objects objects;
   for (const std::string_view bytes : Message(metadata).texts(kObjects)) {
     const Message object(bytes);
-    std::string path(object.text(kObjectPath));
-    std::ranges::replace(path, '.', '/');
-    objects[path] = object.text(kObjectJson);
+    objects[object.text(kObjectPath)] = object.text(kObjectJson);
   }
   return objects;
 }
 
-class LayerNames {
+// The checkpoint names a variable after the shortest path to it, which need not pass its layer. So we follow the
+// checkpoint's graph of objects from the model to its layers, and from those to their variables.
+class WeightCollector {
  public:
-  explicit LayerNames(const Objects& objects) : objects_(objects) {}
+  WeightCollector(const fs::path& folder, const Objects& objects)
+      : objects_(objects),
+        bundle_(folder),
+        graph_(bundle_.text(kObjectGraphKey)),
+        nodes_(Message(graph_).texts(kNodes)) {}
 
-  const std::string& of(const std::string& path) {
-    if (names_.contains(path)) return names_[path];
-    try {
-      if (objects_.contains(path)) return names_[path] = member(config::parse_json(objects_.at(path)), "name").text();
-    } catch (const Error&) {
-      // The same error serves.
-    }
-    throw damaged("a layer that has weights is not described");
+  std::vector<Group> collect() {
+    visit(0, "root", "");
+    return std::move(groups_);
   }
 
  private:
-  const Objects& objects_;
-  std::map<std::string, std::string> names_;
-};
-
-// "root/layer_with_weights-0/kernel", or nothing for a key that is not a variable's.
-std::string variable_path(const std::string& key) {
-  return key.ends_with(kVariableSuffix) ? "root/" + key.substr(0, key.size() - kVariableSuffix.size()) : "";
-}
-
-std::vector<Group> read_groups(const fs::path& folder, const Objects& objects) {
-  // This leaves out the optimizer's and the metrics' variables.
-  const auto belongs_to_layer = [&](const std::string& key) {
-    return key.starts_with("layer") && objects.contains(layer_of(variable_path(key)));
-  };
-  LayerNames names(objects);
-  std::map<std::string, std::vector<Array>> by_layer;
-  for (auto& [key, weight] : read_tensor_bundle(folder, belongs_to_layer)) {
-    const std::string path = variable_path(key);
-    std::string name = path.substr(path.rfind('/') + 1);
-    std::string outermost;
-    for (std::string owner = layer_of(path); owner != "root"; owner = layer_of(owner)) {
-      outermost = names.of(owner);
-      name.insert(0, outermost + "/");
-    }
-    by_layer[outermost].push_back({name, std::move(weight)});
+  Message node(uint64_t index) const {
+    if (index >= nodes_.size()) throw damaged("its list of variables is incomplete");
+    return Message(nodes_[index]);
   }
-  std::vector<Group> groups;
-  groups.reserve(by_layer.size());
-  for (auto& [layer, arrays] : by_layer) groups.push_back({layer, std::move(arrays)});
-  return groups;
-}
+
+  std::string name_of(const std::string& path) const {
+    try {
+      return member(config::parse_json(objects_.at(path)), "name").text();
+    } catch (const Error&) {
+      throw damaged("a layer's description is not JSON");
+    }
+  }
+
+  // `prefix` is empty for the model itself.
+  void visit(uint64_t index, const std::string& path, const std::string& prefix) {
+    if (!visited_.insert(index).second || std::ranges::count(path, '.') > config::kMaxDepth) {
+      throw damaged("its layers hold each other");
+    }
+    for (const std::string_view bytes : node(index).texts(kChildren)) {
+      const Message child(bytes);
+      const std::string name(child.text(kChildName));
+      const std::string child_path = fmt::format("{}.{}", path, name);
+      if (name.starts_with("layer") && objects_.contains(child_path)) {
+        const std::string layer = name_of(child_path);
+        if (prefix.empty()) groups_.push_back({layer, {}});
+        visit(child.number(kChildNode), child_path, prefix + layer + "/");
+      } else if (!prefix.empty()) {
+        add_if_variable(node(child.number(kChildNode)), prefix + name);
+      }
+    }
+  }
+
+  void add_if_variable(const Message& object, const std::string& name) {
+    const Message value(object.text(kValues));
+    if (value.text(kValueName) != "VARIABLE_VALUE") return;
+    groups_.back().arrays.push_back({name, bundle_.array(value.text(kValueKey))});
+  }
+
+  const Objects& objects_;
+  TensorBundle bundle_;
+  std::string graph_;
+  std::vector<std::string_view> nodes_;
+  std::set<uint64_t> visited_;
+  std::vector<Group> groups_;
+};
 
 }  // namespace
 
@@ -96,7 +115,8 @@ File read_saved_model(const fs::path& folder) {
   const std::string metadata = read_part(folder / kMetadataFile);
   const Objects objects = objects_in(metadata);
   if (!objects.contains("root")) throw damaged("its network is missing");
-  File file{{{kNetworkAttribute, std::string(objects.at("root"))}}, read_groups(folder / "variables", objects)};
+  File file{{{kNetworkAttribute, std::string(objects.at("root"))}},
+            WeightCollector(folder / "variables", objects).collect()};
   const fs::path nasa_config = folder / "assets.extra" / "delta_config.yaml";
   if (fs::exists(nasa_config, unreachable)) file.attributes[kNasaConfigAttribute] = read_part(nasa_config);
   return file;

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 #include <fstream>
+#include <functional>
 
 #include "base/machine.h"
 #include "ml/model/keras/byte_reader.h"
@@ -18,7 +19,8 @@ namespace fs = std::filesystem;
 
 constexpr uint64_t kMostPartBytes = 64'000'000;
 constexpr size_t kMostFields = 1'000'000;
-constexpr size_t kMostKeyBytes = 4096;
+constexpr size_t kMostEntries = 200'000;
+constexpr size_t kMostKeyBytes = 2048;
 constexpr size_t kFooterBytes = 48;
 constexpr uint64_t kTableMagic = 0xDB4775248B80FB57;
 
@@ -132,11 +134,7 @@ float next_number(ByteReader& reader, uint64_t type) {
   }
 }
 
-Weight read_array(const fs::path& shard, const Message& entry) {
-  if (!entry.texts(kSlices).empty()) {
-    throw Error("a weight is stored in slices, which is not supported", "save it from Keras as .h5");
-  }
-  const std::string bytes = read_range(shard, entry.number(kOffset), entry.number(kSize));
+Weight decode_array(const std::string& bytes, const Message& entry) {
   if (masked_checksum(bytes) != entry.number(kChecksum)) throw damaged("the checksum of a weight does not match");
   Weight weight;
   const uint64_t type = entry.number(kType);
@@ -194,25 +192,48 @@ std::string read_part(const fs::path& path) {
   return read_range(path, 0, size);
 }
 
-Weights read_tensor_bundle(const fs::path& folder, const std::function<bool(const std::string&)>& wanted) {
-  Weights weights;
-  uint64_t shards = 1;
-  // Half precision doubles in memory, beside the bytes that were read.
-  uint64_t room = available_memory() / 3;
-  visit_table(read_part(folder / "variables.index"), [&](const std::string& key, std::string_view value) {
-    if (!key.empty() && !wanted(key)) return;
-    const Message message(value);
-    if (key.empty()) {
-      if (message.number(kEndianness) != 0) throw Error("its weights are big-endian", "save it from Keras as .h5");
-      shards = message.number(kShardCount);
-      return;
-    }
-    if (message.number(kSize) > room) throw Error("its weights do not fit in memory");
-    room -= message.number(kSize);
-    weights[key] =
-        read_array(folder / fmt::format("variables.data-{:05}-of-{:05}", message.number(kShard), shards), message);
+// Half precision doubles in memory, beside the bytes that were read.
+TensorBundle::TensorBundle(fs::path folder) : folder_(std::move(folder)), room_(available_memory() / 3) {
+  visit_table(read_part(folder_ / "variables.index"), [&](const std::string& key, std::string_view value) {
+    if (entries_.size() == kMostEntries) throw damaged("its index has too many entries");
+    entries_.emplace(key, value);
   });
-  return weights;
+  if (Message(entry("")).number(kEndianness) != 0)
+    throw Error("its weights are big-endian", "save it from Keras as .h5");
+}
+
+Weight TensorBundle::array(std::string_view key) { return decode_array(stored_bytes(key), Message(entry(key))); }
+
+// It is stored as its length, a checksum of that, and its bytes. The entry's checksum takes the length as four bytes.
+std::string TensorBundle::text(std::string_view key) {
+  const std::string bytes = stored_bytes(key);
+  ByteReader reader(bytes);
+  const auto length = static_cast<uint32_t>(reader.varint());
+  std::string checked(reinterpret_cast<const char*>(&length), sizeof(length));
+  checked += reader.bytes(uint64_t{length} + sizeof(uint32_t));
+  if (masked_checksum(checked) != Message(entry(key)).number(kChecksum)) {
+    throw damaged("the checksum of its list of variables does not match");
+  }
+  return checked.substr(2 * sizeof(uint32_t));
+}
+
+// The header's key is empty.
+const std::string& TensorBundle::entry(std::string_view key) const {
+  const auto found = entries_.find(key);
+  if (found == entries_.end()) throw damaged("its index lacks an entry");
+  return found->second;
+}
+
+std::string TensorBundle::stored_bytes(std::string_view key) {
+  const Message place(entry(key));
+  if (!place.texts(kSlices).empty()) {
+    throw Error("a weight is stored in slices, which is not supported", "save it from Keras as .h5");
+  }
+  if (place.number(kSize) > room_) throw Error("its weights do not fit in memory");
+  room_ -= place.number(kSize);
+  const std::string shard =
+      fmt::format("variables.data-{:05}-of-{:05}", place.number(kShard), Message(entry("")).number(kShardCount));
+  return read_range(folder_ / shard, place.number(kOffset), place.number(kSize));
 }
 
 }  // namespace delta::ml::keras

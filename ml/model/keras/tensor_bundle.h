@@ -2,7 +2,7 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,8 +11,22 @@
 
 namespace delta::ml::keras {
 
-// The arrays in `folder` whose keys are wanted. All that is read is compared with its checksum.
-Weights read_tensor_bundle(const std::filesystem::path& folder, const std::function<bool(const std::string&)>& wanted);
+// All that is read is compared with its checksum.
+class TensorBundle {
+ public:
+  explicit TensorBundle(std::filesystem::path folder);
+
+  Weight array(std::string_view key);
+  std::string text(std::string_view key);
+
+ private:
+  const std::string& entry(std::string_view key) const;
+  std::string stored_bytes(std::string_view key);
+
+  std::filesystem::path folder_;
+  std::map<std::string, std::string, std::less<>> entries_;
+  uint64_t room_;  // bytes that may still be read
+};
 
 // A protobuf message, read without its schema. It refers to `bytes`. A field that is absent is zero or empty.
 class Message {
