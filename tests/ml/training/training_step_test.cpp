@@ -59,6 +59,30 @@ TEST(Losses, SoftDiceIsPooledPerClass) {
 
 TEST(Losses, AreZeroWithoutLabels) { EXPECT_EQ(loss_of("[cross_entropy, soft_dice]", {-1, -1, -1, -1}), 0); }
 
+TEST(Losses, NoneSeesAnUnlabelledPixel) {
+  for (const config::NamedSchema& kind : loss_schemas()) {
+    if (kind.name.starts_with("Mapped") || kind.name == "surface") continue;
+    const auto outcome = [&](float unlabelled) {
+      Trial trial(recipe_of("Conv2D: {filters: 2, kernel_size: 1, activation: softmax}", kind.name, "SGD"), 3);
+      const double loss = trial.step.run({std::vector{0.5F, unlabelled, -1.0F}, {std::vector{0, -1, 1}}, 0, 0.1});
+      return std::pair(loss, trial.step.weights());
+    };
+    EXPECT_EQ(outcome(0), outcome(7)) << kind.name;
+    EXPECT_EQ(loss_of(kind.name, {-1, -1, -1, -1}), 0) << kind.name;
+  }
+}
+
+TEST(Losses, IncludeTheNetworksPenalties) {
+  const auto loss_at = [](const std::string& layers, double kl_weight) {
+    Trial trial(recipe_of("Conv2D: {filters: 2, kernel_size: 1, kernel_initializer: ones, " + layers, "mse", "SGD"), 1);
+    return trial.step.run({.images = std::vector{1.0F}, .truth = {std::vector{-1}}, .kl_weight = kl_weight});
+  };
+  EXPECT_NEAR(loss_at("kernel_regularizer: l2}", 0), 2 * 0.01, 1e-7);
+  // The mean and the log variance are 1 in both channels.
+  EXPECT_NEAR(loss_at("name: a}, GaussianSample: {inputs: [a, a]}", 1), (std::exp(1) - 1) / 2, 1e-6);
+  EXPECT_EQ(loss_at("name: a}, GaussianSample: {inputs: [a, a]}", 0), 0);
+}
+
 // One pixel of value 0 and class 0, at a rate of 0.1: the biases are b and -b, and the gradient is sigmoid(2b) - 1.
 double bias_after(const std::string& optimizer, int steps) {
   Trial trial(recipe_of(kZeroConvolution, "cross_entropy", optimizer), 1);
