@@ -39,7 +39,7 @@ class Workshop:
     def run(self, *words: str | Path) -> None:
         result = subprocess.run(words, cwd=self.folder, capture_output=True, text=True, check=False)
         if result.returncode != 0:
-            raise RuntimeError(result.stderr)
+            raise RuntimeError(f"{words} ended with status {result.returncode}: {result.stderr}")
 
     def write_raster(self, name: str, values: Any) -> None:
         rows, columns, bands = values.shape
@@ -57,7 +57,7 @@ class Workshop:
             },
             "io": {"tile_size": SIDE},
             "train": {
-                "network": {"yaml_file": str(file) if file.exists() else f"networks/{name}.yaml"},
+                "network": {"yaml_file": str(file)} if file.exists() else name,
                 "batch_size": 1,
                 "epochs": 1,
                 "steps": 2,

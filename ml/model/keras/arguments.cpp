@@ -74,7 +74,8 @@ Value keras_value(const Layer& layer, const std::string& key, const Value& given
   if (key.ends_with("_initializer")) return keras_initializer(given);
   if (key.ends_with("_regularizer")) return keras_regularizer(given);
   if (key.ends_with("shape")) return keras_shape(given);
-  if (key == "axis" && given.items().size() == 1) return given.items()[0];
+  // One axis is always the last, and GroupNormalization fails on any other way to say so.
+  if (key == "axis" && given.items().size() <= 1) return -1;
   if (layer.kind->name == "ReflectionPadding2D" && given.is_scalar()) return Value::list({given, given});
   if (!given.is_text()) return given;
   const std::string word = lower_case(given.text());

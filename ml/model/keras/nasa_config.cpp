@@ -86,7 +86,9 @@ void NasaConfig::describe_output(const NetworkShape& shape, Model& model) const 
   const int64_t channels = shape.output_channels;
   const int64_t class_count = std::ssize(classes_);
   OutputDescription& output = model.output;
-  output.logits = member(loss_arguments_, "from_logits") == Value(true);
+  // Several logits would be shared out by softmax, which is wrong for those of a binary loss.
+  const bool suits_outputs = channels == 1 || loss_.find("categorical") != std::string::npos;
+  output.logits = suits_outputs && member(loss_arguments_, "from_logits") == Value(true);
   output.targets = mapped_targets(member(loss_arguments_, "mapping"), classes_, channels);
   const bool is_like_input = channels == std::ssize(model.inputs.bands) && !shape.ends_in_softmax && !output.logits;
   const bool is_like_classes = channels == class_count || (channels == 1 && shape.ends_in_sigmoid);
