@@ -43,18 +43,16 @@ BlockWriter::BlockWriter(const std::filesystem::path& path, std::filesystem::pat
   start_gdal();
   const NoSidecars no_sidecars;
   const GdalFailures failures;
-  const char* const options[] = {"TILED=YES",
-                                 "INTERLEAVE=BAND",
-                                 "COMPRESS=DEFLATE",
-                                 "ZLEVEL=1",
-                                 "BIGTIFF=IF_SAFER",
-                                 "SPARSE_OK=TRUE",
+  const char* const options[] = {"TILED=YES", "INTERLEAVE=BAND", "COMPRESS=DEFLATE", "ZLEVEL=1", "BIGTIFF=IF_SAFER",
+                                 layout.declares_nodata ? "SPARSE_OK=TRUE" : "SPARSE_OK=FALSE",
                                  layout.type == GDT_Float32 ? "PREDICTOR=3" : "PREDICTOR=1",
-                                 nullptr};
+                                 // Else a fourth band of bytes would be taken for alpha.
+                                 layout.bands > 3 ? "PHOTOMETRIC=MINISBLACK" : nullptr, nullptr};
   dataset_.reset(GDALCreate(GDALGetDriverByName("GTiff"), path.c_str(), static_cast<int>(layout.size.columns),
                             static_cast<int>(layout.size.rows), layout.bands, layout.type, options));
   failures.check_write(dataset_ != nullptr, target_);
-  for (int index = 0; index < layout.bands; ++index) GDALSetRasterNoDataValue(band(index), layout.nodata);
+  for (int index = 0; layout.declares_nodata && index < layout.bands; ++index)
+    GDALSetRasterNoDataValue(band(index), layout.nodata);
   set_georeference(dataset_.get(), georeference);
   failures.check_write(true, target_);
 }

@@ -19,6 +19,7 @@ struct TiffLayout {
   int bands = 1;
   GDALDataType type = GDT_Byte;
   double nodata = 0;
+  bool declares_nodata = true;
 };
 
 // A compressed block that is written twice leaves its first copy behind as waste. So blocks are gathered here until

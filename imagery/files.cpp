@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/wording.h"
+#include "imagery/containers.h"
 
 namespace delta::imagery {
 namespace {
@@ -37,8 +38,25 @@ bool has_ending(const fs::path& path, const std::string& ending) {
   return lower_case(path.filename().string()).ends_with(lower_case(ending));
 }
 
+bool is_of_type(const fs::path& path, ImageType type) {
+  switch (type) {
+    case ImageType::tiff: return has_raster_extension(path);
+    case ImageType::npy: return has_ending(path, ".npy");
+    case ImageType::landsat: return is_archive(path);
+    case ImageType::worldview: return has_ending(path, ".zip");
+    case ImageType::sentinel1: break;
+  }
+  return has_raster_extension(path) || has_ending(path, ".zip");
+}
+
+// A folder may hold the downloads beside what SNAP made of them.
+void leave_out_raw_sentinel1(std::vector<fs::path>& paths) {
+  if (std::ranges::all_of(paths, is_archive)) refuse_raw_sentinel1(paths.front());
+  std::erase_if(paths, is_archive);
+}
+
 // `visited` keeps a link to a folder above from being followed for ever.
-void search_folder(const fs::path& folder, const std::string& extension, std::set<fs::path>& visited,
+void search_folder(const fs::path& folder, const FileSelection& wanted, std::set<fs::path>& visited,
                    std::vector<fs::path>& files) {
   std::error_code problem;
   if (!visited.insert(fs::canonical(folder, problem)).second) return;
@@ -54,27 +72,31 @@ void search_folder(const fs::path& folder, const std::string& extension, std::se
   std::sort(entries.begin(), entries.end());
   for (const fs::path& entry : entries) {
     if (fs::is_directory(entry, problem)) {
-      search_folder(entry, extension, visited, files);
-    } else if (extension.empty() ? has_raster_extension(entry) : has_ending(entry, extension)) {
+      search_folder(entry, wanted, visited, files);
+    } else if (wanted.extension.empty() ? is_of_type(entry, wanted.type) : has_ending(entry, wanted.extension)) {
       files.push_back(entry);
     }
   }
 }
 
-std::vector<fs::path> files_in_folder(const fs::path& folder, const std::string& extension) {
+std::vector<fs::path> files_in_folder(const fs::path& folder, const FileSelection& wanted) {
   std::set<fs::path> visited;
   std::vector<fs::path> files;
-  search_folder(folder, extension, visited, files);
+  search_folder(folder, wanted, visited, files);
   if (!files.empty()) return files;
-  if (extension.empty()) {
-    throw Error(fmt::format("the folder '{}' holds no raster files", folder.string()),
-                "check the path; for files with an unusual ending, give it as `extension`");
+  if (wanted.extension.empty() && wanted.type != ImageType::tiff) {
+    throw Error(fmt::format("the folder '{}' holds no files of the `type` that the config names", folder.string()),
+                "check the path and the type; for files with an unusual ending, give it as `extension`");
   }
-  throw Error(fmt::format("the folder '{}' holds no files that end in '{}'", folder.string(), extension),
+  if (wanted.extension.empty()) {
+    throw Error(fmt::format("the folder '{}' holds no raster files", folder.string()),
+                "check the path; for .npy files or archives set `type`, and give any other ending as `extension`");
+  }
+  throw Error(fmt::format("the folder '{}' holds no files that end in '{}'", folder.string(), wanted.extension),
               "correct `extension`, or leave it out to take every raster");
 }
 
-std::vector<fs::path> files_matching(const fs::path& pattern, const std::string& extension) {
+std::vector<fs::path> files_matching(const fs::path& pattern, const FileSelection& wanted) {
   glob_t matches{};
   const std::unique_ptr<glob_t, decltype(&globfree)> owner(&matches, globfree);
   glob(pattern.c_str(), GLOB_NOSORT, nullptr, &matches);
@@ -86,8 +108,8 @@ std::vector<fs::path> files_matching(const fs::path& pattern, const std::string&
   std::error_code problem;
   for (const fs::path& path : paths) {
     if (fs::is_directory(path, problem)) {
-      search_folder(path, extension, visited, files);
-    } else if (!is_hidden(path) && !has_extension(path, kSidecarExtensions) && has_ending(path, extension)) {
+      search_folder(path, wanted, visited, files);
+    } else if (!is_hidden(path) && !has_extension(path, kSidecarExtensions) && has_ending(path, wanted.extension)) {
       files.push_back(path);
     }
   }
@@ -170,15 +192,16 @@ FoundFiles find_files(const FileSelection& selection) {
     std::vector<fs::path> paths{name};
     fs::path folder = name.parent_path();
     if (fs::is_directory(name, problem)) {
-      paths = files_in_folder(name, selection.extension);
+      paths = files_in_folder(name, selection);
       folder = name;
       found.listed = false;
     } else if (!fs::exists(name, problem)) {
       if (!has_wildcard(name)) fail_on_missing(name);
-      paths = files_matching(name, selection.extension);
+      paths = files_matching(name, selection);
       folder = folder_before_wildcards(name);
       found.listed = false;
     }
+    if (selection.type == ImageType::sentinel1) leave_out_raw_sentinel1(paths);
     root = root.empty() ? full_path(folder) : common_folder(root, full_path(folder));
     for (const fs::path& path : paths) found.files.push_back({path});
   }

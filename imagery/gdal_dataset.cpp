@@ -11,6 +11,8 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/wording.h"
+#include "imagery/containers.h"
 #include "imagery/files.h"
 #include "imagery/gdal_version.h"
 
@@ -71,11 +73,15 @@ GdalDataset open_raster(const std::filesystem::path& path) {
                 "check the path and the file's permissions");
   }
   start_gdal();
+  if (lower_case(path.extension().string()) == ".npy") return open_npy(path);
+  if (GdalDataset product = is_archive(path) ? open_archive(path) : nullptr) return product;
   const GdalFailures failures;
   GdalDataset dataset = open_as(path, GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR);
   if (!dataset) {
     throw Error(fmt::format("cannot open '{}' as a raster: {}", path.string(), failures.cause()),
-                "delta reads what gdalinfo can; if the file is damaged, copy or download it again");
+                is_archive(path) ? "of archives, delta reads Landsat's (with an MTL file) and WorldView's (with "
+                                   "vendor_metadata/*.IMD); unpack any other, or download it again if it is damaged"
+                                 : "delta reads what gdalinfo can; if the file is damaged, copy or download it again");
   }
   return dataset;
 }

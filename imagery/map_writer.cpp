@@ -39,6 +39,12 @@ TiffLayout map_layout(Size size, const ClassTable& classes) {
   return {size, 1, range->type, static_cast<double>(nodata)};
 }
 
+TiffLayout layout_for(Storage storage, Size size, int bands) {
+  if (storage == Storage::float32) return {size, bands, GDT_Float32, std::numeric_limits<double>::quiet_NaN()};
+  if (storage == Storage::indices) return {size, bands, GDT_Int32, -1};
+  return {size, bands, GDT_Byte, 0, storage == Storage::bytes};
+}
+
 short channel(Color color, int shift) { return static_cast<short>(color >> shift & 0xff); }
 
 void describe_classes(GDALRasterBandH band, const ClassTable& classes) {
@@ -177,9 +183,9 @@ void MapWriter::commit(int threads) {
 }
 
 FloatRasterWriter::FloatRasterWriter(const fs::path& path, Size size, Georeference georeference,
-                                     const std::vector<std::string>& band_names)
+                                     const std::vector<std::string>& band_names, Storage storage)
     : file_(path), georeference_(std::move(georeference)), bands_(std::ssize(band_names)) {
-  const TiffLayout layout{size, static_cast<int>(bands_), GDT_Float32, std::numeric_limits<double>::quiet_NaN()};
+  const TiffLayout layout = layout_for(storage, size, static_cast<int>(bands_));
   writer_ = std::make_unique<BlockWriter>(file_.temporary_path(), path, layout, georeference_);
   const NoSidecars no_sidecars;
   for (int index = 0; index < layout.bands; ++index)
@@ -190,7 +196,12 @@ FloatRasterWriter::~FloatRasterWriter() = default;
 
 void FloatRasterWriter::write(const Window& window, std::span<const float> values) {
   DELTA_ASSERT(values.empty() || std::ssize(values) == window.area() * bands_);
-  writer_->write(window, values.empty() ? nullptr : values.data());
+  const GDALDataType type = GDALGetRasterDataType(writer_->band(0));
+  if (values.empty() || type == GDT_Float32) return writer_->write(window, values.empty() ? nullptr : values.data());
+  stored_.resize(values.size() * GDALGetDataTypeSizeBytes(type));
+  GDALCopyWords64(values.data(), GDT_Float32, sizeof(float), stored_.data(), type, GDALGetDataTypeSizeBytes(type),
+                  std::ssize(values));
+  writer_->write(window, stored_.data());
 }
 
 void FloatRasterWriter::finish() { writer_->close(); }

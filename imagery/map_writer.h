@@ -37,11 +37,18 @@ class MapWriter {
   std::vector<std::byte> stored_;
 };
 
-// A tiled float32 GeoTIFF with named bands and NaN as nodata.
+enum class Storage {
+  float32,  // NaN is nodata
+  bytes,    // 0 is nodata
+  colors,   // bytes, and black where there is no data
+  indices,  // int32, and -1 is nodata
+};
+
+// A tiled GeoTIFF with named bands, written from floats, which are rounded if it stores whole numbers.
 class FloatRasterWriter {
  public:
   FloatRasterWriter(const std::filesystem::path& path, Size size, Georeference georeference,
-                    const std::vector<std::string>& band_names);
+                    const std::vector<std::string>& band_names, Storage storage = Storage::float32);
   ~FloatRasterWriter();
 
   // Pixel-interleaved values; or nothing, for a window that is all nodata. Windows must not overlap.
@@ -54,6 +61,7 @@ class FloatRasterWriter {
   AtomicFile file_;
   Georeference georeference_;
   int64_t bands_;
+  std::vector<std::byte> stored_;
   std::unique_ptr<BlockWriter> writer_;
 };
 

@@ -29,7 +29,8 @@ bool is_separator(char letter) { return std::string_view("/_-. ").find(letter) !
 std::string name_without_extension(const FoundFile& file, const std::string& extension) {
   std::string name = file.relative.generic_string();
   if (extension.empty() || !lower_case(name).ends_with(lower_case(extension))) {
-    return fs::path(file.relative).replace_extension().generic_string();
+    fs::path stem = fs::path(file.relative).replace_extension();
+    return (lower_case(stem.extension().string()) == ".tar" ? stem.replace_extension() : stem).generic_string();
   }
   name.resize(name.size() - extension.size());
   if (name.ends_with('.')) name.pop_back();

@@ -12,7 +12,7 @@
 
 #include "base/error.h"
 #include "base/wording.h"
-#include "imagery/gdal_dataset.h"
+#include "imagery/containers.h"
 
 namespace delta::imagery {
 namespace {
@@ -194,7 +194,7 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
   const std::string_view driver = GDALGetDriverShortName(GDALGetDatasetDriver(dataset));
   info.sequential = driver == "PNG" || driver == "JPEG" || driver == "BIGGIF";
   if (driver == "ENVI") check_envi_length(dataset, info);
-  if (driver == "GTiff") check_tiff_length(dataset, info);
+  if (driver == "GTiff" && !is_archive(path)) check_tiff_length(dataset, info);
   return info;
 }
 

@@ -14,8 +14,11 @@ add_executable(delta
   export.cpp
   main.cpp
   mapping.cpp
+  mlflow_ui.cpp
+  nasa_mapping.cpp
   test.cpp
   train.cpp
+  validate.cpp
 )
 target_link_libraries(delta PRIVATE
   CLI11::CLI11

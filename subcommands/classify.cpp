@@ -1,29 +1,86 @@
 // delta classify: turns images into maps.
+#include <algorithm>
 #include <cstdint>
 
+#include "base/log.h"
 #include "ml/options/data_options.h"
+#include "ml/options/nasa_options.h"
+#include "ml/prediction/model_config.h"
 #include "subcommands/commands.h"
 #include "subcommands/mapping.h"
+#include "subcommands/nasa_mapping.h"
 
 namespace delta::cli {
 namespace {
 
-imagery::FileSelection named_images(const Invocation& invocation, const config::Config& config) {
-  imagery::FileSelection selection = ml::image_settings(config, ml::kTrainingData).selection;
-  if (invocation.operands.size() > 1) {
+// These mean the same with -o.
+std::vector<Flag> flags_of_both_ways() {
+  return {{"--autoencoder", "", "MODEL is an autoencoder, and its reconstruction is written."},
+          {"--validation", "", "Classifies the config's validation images, not those of its dataset."},
+          flag_of(ml::option::kOverlap, "N")};
+}
+
+// The first of these that was given.
+std::optional<std::string> first_given(const Invocation& invocation, const std::vector<Flag>& flags) {
+  const auto found = std::ranges::find_if(flags, [&](const Flag& flag) { return invocation.has(flag.name); });
+  return found == flags.end() ? std::nullopt : std::optional(found->name);
+}
+
+bool has_flag_like(const Invocation& invocation, const std::string& name) {
+  return invocation.has(name) || invocation.has(name + "-dir") || invocation.has(name + "-file-list");
+}
+
+ml::DataSections chosen_sections(const Invocation& invocation, const config::Config& config) {
+  if (!invocation.has("--validation")) return ml::kTrainingData;
+  if (invocation.operands.size() > 1 || has_flag_like(invocation, "--image") || has_flag_like(invocation, "--label")) {
+    throw UsageError("--validation takes its images and labels from the config", "remove it, or the other names");
+  }
+  if (!ml::names_data(config, ml::kValidationData)) {
+    throw Error("--validation needs validation images, and the config names none",
+                "set train.validation.images; ground that training held out is not kept as images");
+  }
+  return ml::kValidationData;
+}
+
+void take_named_images(const Invocation& invocation, config::Config& config) {
+  const bool has_operands = invocation.operands.size() > 1;
+  if (has_operands) {
     if (invocation.has("--image")) throw UsageError("images are named both with --image and without it", "use one way");
-    selection.files.assign(invocation.operands.begin() + 1, invocation.operands.end());
-    selection.file_list.clear();
+    config.apply(config::dotted(ml::kTrainingData.images, "files"),
+                 config::list_of(std::span(invocation.operands).subspan(1)));
   }
-  if (selection.empty()) {
-    throw UsageError("there are no images to classify", "name them after the model, or as dataset.images in a config");
+  // The config's labels are those of the config's images.
+  if ((has_operands || invocation.has("--image")) && !has_flag_like(invocation, "--label")) {
+    config.apply(ml::kTrainingData.labels, config::Value::unquoted("~"));
   }
-  return selection;
+}
+
+bool writes_as_nasa(const Invocation& invocation) {
+  const std::optional<std::string> nasa_flag = first_given(invocation, nasa_output_flags());
+  if (!invocation.has("--output")) {
+    return nasa_flag || first_given(invocation, flags_of_both_ways()) || ml::is_nasa_format(invocation.operands[0]);
+  }
+  if (nasa_flag) {
+    throw UsageError(*nasa_flag + " is for NASA DELTA's outputs, which -o replaces", "use --outdir in place of -o");
+  }
+  return false;
 }
 
 void run(const Invocation& invocation) {
-  const config::Config config = invocation.load_config();
-  write_maps(invocation, config, named_images(invocation, config),
+  const bool as_nasa = writes_as_nasa(invocation);
+  if (!as_nasa && has_flag_like(invocation, "--label")) {
+    throw UsageError("labels are scored only with NASA DELTA's outputs",
+                     "use 'delta test', or --outdir in place of -o");
+  }
+  config::Config config = invocation.load_config();
+  const ml::DataSections sections = chosen_sections(invocation, config);
+  take_named_images(invocation, config);
+  if (ml::image_settings(config, sections).selection.empty()) {
+    throw UsageError("No images specified.",
+                     "name the images to classify after the model, or as dataset.images in a config");
+  }
+  if (as_nasa) return write_nasa_outputs(invocation, config, sections);
+  write_maps(invocation, config, sections,
              {.model = invocation.operands[0],
               .map = invocation.text("--output").value_or(""),
               .probabilities = invocation.text("--probabilities").value_or(""),
@@ -34,15 +91,19 @@ void run(const Invocation& invocation) {
 
 Command classify_command() {
   const std::vector<Flag> flags = {
-      {"--output", "MAP", "A .tif file, or a folder for several images. Without it, <image>_<model>.tif.", "-o"},
-      {"--probabilities", "FILE", "Also writes each class's probability, to a .tif or a folder."},
+      {"--output", "MAP",
+       "A .tif file, or a folder for several images. Without it, <image>_<model>.tif; but for an .h5 or a SavedModel, "
+       "or with any flag from --autoencoder to --error-abs, NASA DELTA's names and encodings.",
+       "-o"},
+      {"--probabilities", "FILE", "Also writes the network's outputs as float32, to a .tif or a folder."},
       tile_size_flag()};
   return {.name = "classify",
           .summary = "Turns images of any size into maps.",
           .usage = "MODEL [IMAGE...|CONFIG...] [-o MAP]",
-          .flags = flags + data_flags({ml::kTrainingData.images, nullptr}) + debug_flags(),
+          .flags = flags + flags_of_both_ways() + nasa_output_flags() + data_flags(ml::kTrainingData) + debug_flags(),
           .least_operands = 1,
           .most_operands = SIZE_MAX,
+          .takes_nasa_flags = true,
           .run = run};
 }
 

@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdio>
 
 #include "ml/options/debug_options.h"
+#include "ml/options/nasa_options.h"
 #include "ml/options/options.h"
+#include "ml/options/training_options.h"
 #include "ml/training/run_record.h"
 
 namespace delta::cli {
@@ -50,6 +53,7 @@ std::vector<Flag> data_flags(const ml::DataSections& sections) {
     add_key("-dir", "DIR", "directory");
     add_key("-file-list", "FILE", "file_list");
     add_key("-extension", "TEXT", "extension");
+    add_key("-type", "TYPE", "type");
   };
   add("--image", sections.images, "Images");
   if (sections.labels != nullptr) add("--label", sections.labels, "Labels");
@@ -60,6 +64,23 @@ std::vector<Flag> debug_flags() {
   std::vector<Flag> flags = {flag_of(ml::option::kStep, ""), flag_of(ml::option::kWatch, "nan|inf|LAYER"),
                              flag_of(ml::option::kTrace, "PASS")};
   for (Flag& flag : flags) flag.repeats = !flag.value_name.empty();
+  return flags;
+}
+
+std::vector<Flag> flags_of(const Command& command) {
+  std::vector<Flag> flags = command.flags;
+  if (!command.takes_nasa_flags) return flags;
+  const std::string mlflow = ml::option::kMlflowEnabled.key;
+  const std::vector<Flag> nasa_flags = {
+      flag_of(ml::option::kEpochs, "N"),
+      flag_of(ml::option::kStepsPerEpoch, "N"),
+      flag_of(ml::option::kBatchSize, "N"),
+      flag_of(ml::option::kDisableMixedPrecision, ""),
+      {.name = "--enable-mlflow", .help = "Says where runs are recorded; nothing is sent to MLflow.", .key = mlflow},
+      {.name = "--disable-mlflow", .help = "Silences that notice.", .key = mlflow, .turns_off = true}};
+  for (const Flag& flag : nasa_flags) {
+    if (std::ranges::count(flags, flag.name, &Flag::name) == 0) flags.push_back(flag);
+  }
   return flags;
 }
 
@@ -77,7 +98,11 @@ std::optional<std::string> Invocation::choice(std::string_view flag, std::vector
   return read_flag(*this, flag, config::one_of(std::move(words)));
 }
 
-config::Config Invocation::load_config() const { return config::load_layers(ml::config_schema(), layers); }
+config::Config Invocation::load_config() const {
+  config::Config config = config::load_layers(ml::config_schema(), layers);
+  ml::heed_nasa_keys(config);
+  return config;
+}
 
 std::filesystem::path Invocation::model(const config::Config& config) const {
   if (!operands.empty()) return operands[0];

@@ -24,6 +24,8 @@ struct Flag {
   bool repeats = false;
   // Makes the value optional: the flag takes this one unless a word that is no flag or config follows.
   std::string implied_value;
+  // A switch that sets its key to false.
+  bool turns_off = false;
 };
 
 std::vector<Flag> operator+(std::vector<Flag> first, const std::vector<Flag>& second);
@@ -67,9 +69,14 @@ struct Command {
   // The first operand is a network, so it is no config even if it ends in .yaml.
   bool takes_network = false;
   std::string other_name;
+  // Those that all of NASA DELTA's commands take, so that a script may pass the same ones to each.
+  bool takes_nasa_flags = false;
   // Throws Error, UsageError or Interrupted.
   std::function<void(const Invocation&)> run;
 };
+
+// The command's own, and then those of NASA DELTA's that it takes and does not declare itself.
+std::vector<Flag> flags_of(const Command& command);
 
 // Writes results to standard output, and throws if they do not arrive.
 void print(std::string_view text);

@@ -7,6 +7,7 @@
 #include <CLI/Formatter.hpp>
 
 #include "base/wording.h"
+#include "ml/options/nasa_options.h"
 #include "ml/options/options.h"
 
 namespace delta::cli {
@@ -90,7 +91,8 @@ void add_flag(Invocation& invocation, const Flag& flag, const std::string& value
   invocation.flags[flag.name].push_back(value);
   if (flag.name == "--config") invocation.layers.files.emplace_back(value);
   if (flag.name == "--set") invocation.layers.overrides.push_back(config::parse_assignment(value));
-  if (!flag.key.empty()) add_override(invocation, flag, flag.value_name.empty() ? "true" : value);
+  if (!flag.key.empty())
+    add_override(invocation, flag, !flag.value_name.empty() ? value : flag.turns_off ? "false" : "true");
 }
 
 bool is_config(const std::string& word) {
@@ -114,6 +116,7 @@ std::vector<Flag> shared_flags() {
       {.name = "--config", .value_name = "FILE", .help = "A config; so is any word ending in .yaml. Later ones win."},
       {.name = "--set", .value_name = "KEY=VALUE", .help = "Sets a config key, as in train.seed=3. Repeats."},
       flag_of(ml::option::kThreads, "N"),
+      flag_of(ml::option::kGpus, "N"),
       {.name = "--overwrite", .help = "Replaces outputs that exist."},
       {.name = "--verbose",
        .help = "Says what was read and decided; -vv also what the compiler chose.",
@@ -126,7 +129,7 @@ std::vector<Flag> shared_flags() {
 }
 
 Invocation parse_arguments(const Command& command, const std::vector<std::string>& words) {
-  const std::vector<Flag> flags = shared_flags() + command.flags;
+  const std::vector<Flag> flags = shared_flags() + flags_of(command);
   Invocation invocation;
   for (const Word& word : split_words(command, flags, with_implied_values(words, flags))) {
     if (word.flag != nullptr) {

@@ -68,6 +68,7 @@ Command data_command() {
   std::vector<Flag> flags = {
       {"--target", "WHAT",
        "train, validate, test, evaluate, or auto: the first of train, test and evaluate with data."},
+      flag_of(ml::option::kAutoencoder, ""),
       {"--assemble", "", "Also builds the network and its loss, and runs the batch through them."},
       {"--output", "SHEET.png", "The picture of the samples; <config>_<target>.png by default.", "-o"},
       {"--batch", "N", "Which batch; 1 is that of the first training step."},
@@ -80,6 +81,7 @@ Command data_command() {
           .usage = "[CONFIG...] [--target WHAT] [--assemble] [-o SHEET.png]",
           .flags = flags + data_flags(ml::kTrainingData) + debug_flags(),
           .other_name = "visualize",
+          .takes_nasa_flags = true,
           .run = run};
 }
 

@@ -12,7 +12,7 @@ void run(const Invocation& invocation) {
     throw UsageError("there are no images to evaluate",
                      "give a config with 'evaluate: {images: scenes, output: maps}'");
   }
-  write_maps(invocation, config, ml::image_settings(config, ml::kEvaluationData).selection,
+  write_maps(invocation, config, ml::kEvaluationData,
              {.model = invocation.model(config),
               .map = config.find(ml::option::kEvaluationOutput).value_or(""),
               .probabilities = config.find(ml::option::kEvaluationProbabilities).value_or(""),

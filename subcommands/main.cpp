@@ -40,7 +40,7 @@ std::string program_help(const std::vector<Command>& commands) {
 }
 
 std::string command_help(const Command& command) {
-  const std::string own = command.flags.empty() ? "" : "\nFlags:\n" + flag_table(command.flags);
+  const std::string own = command.flags.empty() ? "" : "\nFlags:\n" + flag_table(flags_of(command));
   return fmt::format("{}\n\nUsage: delta {} {}\n{}\nFlags of every command:\n{}", command.summary, command.name,
                      command.usage, own, flag_table(shared_flags()));
 }

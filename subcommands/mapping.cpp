@@ -1,15 +1,16 @@
 #include "subcommands/mapping.h"
 
+#include "imagery/pairing.h"
+#include "ml/options/nasa_options.h"
 #include "ml/options/options.h"
-#include "ml/prediction/classify.h"
 #include "ml/prediction/model_config.h"
 
 namespace delta::cli {
 namespace {
 
 void print_outputs(const ml::ClassifyJob& job) {
-  print(job.map.string() + "\n");
-  if (!job.probabilities.empty()) print(job.probabilities.string() + "\n");
+  for (const ml::OutputRaster& raster : job.rasters) print(raster.path.string() + "\n");
+  if (!job.confusion.empty()) print(job.confusion.string() + "\n");
 }
 
 }  // namespace
@@ -19,13 +20,31 @@ Flag tile_size_flag() {
           "The side of the piece of map computed at a time. It changes memory and speed, never the map."};
 }
 
-void write_maps(const Invocation& invocation, const config::Config& config, const imagery::FileSelection& images,
+ml::Model model_for_mapping(const std::filesystem::path& path, const Invocation& invocation,
+                            const config::Config& config, const ml::DataSections& sections) {
+  ml::Model model = ml::load_model_for(path, config, invocation.has("--autoencoder"));
+  imagery::NodataValue& nodata = model.inputs.validity.nodata_value;
+  nodata = ml::unlabelled_dataset_settings(config, sections).own_nodata.value_or(nodata);
+  return model;
+}
+
+imagery::FoundFiles images_to_map(const config::Config& config, const ml::DataSections& sections) {
+  const ml::DatasetSettings settings = ml::unlabelled_dataset_settings(config, sections);
+  return imagery::find_images_among_labels(settings.images.selection, settings.labels.selection);
+}
+
+ml::ClassifySettings classify_settings(const Invocation& invocation, const config::Config& config) {
+  return {.tile_size = invocation.integer("--tile-size", 1, 1'000'000),
+          .threads = ml::thread_count(config),
+          .on_written = print_outputs,
+          .overlap = config.find(ml::option::kOverlap)};
+}
+
+void write_maps(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,
                 const ml::OutputRequest& request) {
-  const ml::ClassifySettings settings{.tile_size = invocation.integer("--tile-size", 1, 1'000'000),
-                                      .threads = ml::thread_count(config),
-                                      .on_written = print_outputs};
-  const imagery::FoundFiles found = imagery::find_files(images);
-  const ml::Model model = ml::load_model_for(request.model, config);
+  const ml::ClassifySettings settings = classify_settings(invocation, config);
+  const imagery::FoundFiles found = images_to_map(config, sections);
+  const ml::Model model = model_for_mapping(request.model, invocation, config, sections);
   const std::vector<ml::ClassifyJob> jobs = ml::plan_outputs(found, request);
   Engine engine = ml::engine_for(model, config);
   ml::classify(engine, model, jobs, settings);

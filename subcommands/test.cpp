@@ -1,6 +1,9 @@
 // delta test: scores a model against labels.
+#include <fmt/core.h>
+
 #include "base/log.h"
 #include "base/wording.h"
+#include "config/json.h"
 #include "ml/metrics/score_report.h"
 #include "ml/options/data_options.h"
 #include "ml/prediction/model_config.h"
@@ -13,18 +16,49 @@ namespace {
 // A wider matrix would not fit a terminal.
 constexpr size_t kMostClassesInMatrix = 10;
 
+void test_autoencoder(const Invocation& invocation, const config::Config& config, const ml::Model& model) {
+  const ml::Dataset dataset =
+      ml::survey_unlabelled_data(ml::unlabelled_dataset_settings(config, ml::kTestData), model.inputs, "test");
+  Engine engine = ml::engine_for(model, config);
+  const ml::Evaluation errors = ml::score_dataset(engine, model, dataset, "testing");
+  const int64_t pixels = errors.confusion.at(0, 0);
+  if (!invocation.has("--json")) {
+    return print(fmt::format("mean squared error {:.4g}, mean absolute error {:.4g}, over {}, after preprocessing\n",
+                             errors.mean_squared_error, errors.mean_absolute_error, count_of(pixels, "valid pixel")));
+  }
+  print(config::to_json(config::Value::map({{"pixels", pixels},
+                                            {"mean_squared_error", errors.mean_squared_error},
+                                            {"mean_absolute_error", errors.mean_absolute_error}})) +
+        "\n");
+}
+
+// Without the classes that the model was not trained to tell.
+int64_t pixels_to_score(const ml::Dataset& dataset, const ml::OutputDescription& output) {
+  int64_t pixels = dataset.labelled_pixels();
+  for (size_t index = 0; index < output.targets.size(); ++index) {
+    if (!output.targets[index].empty() || dataset.class_pixels[index] == 0) continue;
+    log::note(
+        fmt::format("The class '{}' is not scored, as the loss mapped it to nodata", dataset.classes[index].name));
+    pixels -= dataset.class_pixels[index];
+  }
+  return pixels;
+}
+
 void run(const Invocation& invocation) {
   const config::Config config = invocation.load_config();
   if (!ml::names_data(config, ml::kTestData)) {
     throw UsageError("there is no test data", "give --image and --label, or a config with a test: section");
   }
   const ml::Model model = ml::load_model_for(invocation.model(config), config);
+  if (model.output.kind == ml::OutputDescription::Kind::reconstruction)
+    return test_autoencoder(invocation, config, model);
   const ml::Dataset dataset =
       ml::survey_scoring_data(ml::dataset_settings(config, ml::kTestData), model.inputs, model.classes, "test");
   Engine engine = ml::engine_for(model, config);
   const ml::ConfusionMatrix confusion = ml::score_dataset(engine, model, dataset, "testing").confusion;
 
-  if (const int64_t unscored = dataset.labelled_pixels() - ml::compute_scores(confusion).pixels; unscored > 0) {
+  if (const int64_t unscored = pixels_to_score(dataset, model.output) - ml::compute_scores(confusion).pixels;
+      unscored > 0) {
     log::note("The margin that the network cuts off holds " + count_of(unscored, "labelled pixel") + ", not scored");
   }
   if (invocation.has("--json")) {

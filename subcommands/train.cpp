@@ -81,6 +81,7 @@ Command train_command() {
           .usage = kUsage,
           .flags = flags + data_flags(ml::kTrainingData) + debug_flags(),
           .most_operands = 1,
+          .takes_nasa_flags = true,
           .run = run};
 }
 

@@ -24,7 +24,8 @@ struct DatasetSettings {
   imagery::LabelSettings labels;
   std::vector<imagery::ClassDeclaration> classes;  // empty to find them from the labels
   std::optional<int64_t> cache_bytes;              // for decoded training data; unset to suit the machine
-  Preprocessing preprocessing{.standardised = true};
+  // For a new model. Unset if the config gives none and the type of the images has no default.
+  std::optional<Preprocessing> preprocessing = Preprocessing{.standardised = true};
   // For images that are not marked as those were that the model was trained on.
   std::optional<imagery::NodataValue> own_nodata;
   int64_t interleaved_blocks = 16;  // how much ground's chunks are mixed at a time

@@ -41,15 +41,15 @@ std::vector<int> match_by_name(const RasterInfo& info, const InputDescription& i
 }
 
 std::vector<int> match_by_number(const RasterInfo& info, const InputDescription& inputs, Alpha alpha) {
-  if (const int present = count_data_bands(info, alpha); present != inputs.file_bands) {
+  if (const int present = count_data_bands(info, alpha); inputs.file_bands > 0 && present != inputs.file_bands) {
     throw Error(fmt::format("'{}' has {}{}, but the model was trained on images of {}", info.path.string(),
                             count_of(present, "band"), present < std::ssize(info.bands) ? " and an alpha mask" : "",
                             count_of(inputs.file_bands, "band")),
                 "give it the same bands in the same order; gdal_translate -b can pick them");
   }
-  std::vector<int> bands;
-  for (const InputBand& band : inputs.bands) bands.push_back(band.number - 1);
-  return bands;
+  std::vector<imagery::BandChoice> numbers;
+  for (const InputBand& band : inputs.bands) numbers.emplace_back(band.number);
+  return choose_bands(info, numbers, alpha);
 }
 
 // Values in smaller units often lie within the trained range, but crowd into a sliver of it, away from its middle.
@@ -141,6 +141,17 @@ bool same_in_prediction(Preprocessing first, Preprocessing second) {
     }
   }
   return first.standardised == second.standardised && first.steps == second.steps;
+}
+
+std::optional<double> default_scale(imagery::ImageType type) {
+  if (type == imagery::ImageType::tiff || type == imagery::ImageType::worldview) return 1024;
+  if (type == imagery::ImageType::landsat) return 120;
+  return std::nullopt;
+}
+
+Error no_default_scale() {
+  return Error("the preprocessing step 'scale' has no default factor for npy and sentinel1 files",
+               "set dataset.images.preprocess to [{scale: {factor: N}}], to [standardize], or to []");
 }
 
 std::string describe(const Preprocessing& preprocessing) {

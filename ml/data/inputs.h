@@ -4,10 +4,12 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "imagery/settings.h"
 
 namespace delta {
@@ -44,6 +46,9 @@ struct Preprocessing {
 
 // Whether the two give a trained network the same input; noise is for training only.
 bool same_in_prediction(Preprocessing first, Preprocessing second);
+// What `scale` divides by when it is given no factor, and the error for the types that have none.
+std::optional<double> default_scale(imagery::ImageType type);
+Error no_default_scale();
 // "divided by 1024, standardised"
 std::string describe(const Preprocessing& preprocessing);
 
@@ -51,7 +56,7 @@ std::string describe(const Preprocessing& preprocessing);
 enum class Fill { mean, nodata };
 
 struct InputDescription {
-  int file_bands = 0;            // bands in each training file, without an alpha band that is a mask
+  int file_bands = 0;            // bands in each training file, without an alpha band that is a mask; 0 if unknown
   std::vector<InputBand> bands;  // the network's input channels, in order
   imagery::ValidityRules validity;
   double pixel_size = 0;  // in metres; 0 if unknown

@@ -272,6 +272,11 @@ void check_training_classes(const Dataset& dataset) {
   }
 }
 
+InputDescription new_inputs(const DatasetSettings& settings) {
+  if (!settings.preprocessing) throw no_default_scale();
+  return {.steps = settings.preprocessing->steps, .standardised = settings.preprocessing->standardised};
+}
+
 // With `known` inputs the images are opened as for that model, and otherwise they decide the inputs.
 Dataset survey_for_training(const DatasetSettings& settings, const Files& files, const InputDescription* known,
                             const std::string& purpose) {
@@ -279,8 +284,7 @@ Dataset survey_for_training(const DatasetSettings& settings, const Files& files,
   const auto cache = std::make_shared<RasterCache>(
       purpose != "training" ? kScoringCacheBytes
                             : settings.cache_bytes.value_or(std::min(kTrainingCacheBytes, available_memory() / 4)));
-  InputDescription inputs{.steps = settings.preprocessing.steps, .standardised = settings.preprocessing.standardised};
-  if (known != nullptr) inputs = *known;
+  InputDescription inputs = known != nullptr ? *known : new_inputs(settings);
   std::vector<Scene> images = known != nullptr ? open_all_for_model(files, settings, inputs, cache)
                                                : open_training_images(files.images, settings.images, cache, inputs);
   std::vector<RasterInfo> labels = read_label_infos(files);

@@ -75,7 +75,7 @@ Value sample_fields(const Sample& sample, const Dataset& data) {
 }  // namespace
 
 std::string batch_text(const BatchReport& report) {
-  const bool has_labels = !report.batch.labels.empty();
+  const bool has_labels = !report.batch.labels.empty() && report.batch.targets.empty();
   std::string text = fmt::format("Batch {} to {} on: images {}{}{}\n\nValues, after preprocessing:\n{}",
                                  report.batch.step + 1, name_of(report.target), to_string(images_shape(report)),
                                  has_labels ? ", labels " + to_string(labels_shape(report)) : "",
@@ -111,7 +111,7 @@ Value batch_fields(const BatchReport& report) {
                                           {"name", data.classes[index].name},
                                           {"pixels", pixels_of(report.batch, index)}}));
   }
-  const bool has_labels = !report.batch.labels.empty();
+  const bool has_labels = !report.batch.labels.empty() && report.batch.targets.empty();
   const std::optional<Assembly>& assembly = report.assembly;
   return Value::map({{"target", name_of(report.target)},
                      {"batch", report.batch.step + 1},

@@ -83,7 +83,9 @@ class Sheet {
         tile_(sampling.tile_size),
         labels_(sampling.label_size()),
         bands_(bands),
-        panels_(batch.labels.empty() ? 1 : 3) {
+        panels_(batch.labels.empty()    ? 1
+                : batch.targets.empty() ? 3
+                                        : 2) {
     for (const int band : bands) stretches_.emplace_back(batch.images, band_count(), band);
     // Whole factors keep pixels square and sharp.
     const int64_t side = std::max(tile_.rows, tile_.columns);
@@ -124,7 +126,8 @@ class Sheet {
     };
     const auto number = [&](size_t channel) { return dataset_.inputs.bands[bands_[channel]].number; };
     add(fmt::format("RGB: bands {}, {}, {}", number(0), number(1), number(2)), unlabelled_color, false);
-    if (panels_ > 1) {
+    if (panels_ == 2) add("invalid in the target", unlabelled_color, true);
+    if (panels_ == 3) {
       for (const imagery::MapClass& entry : dataset_.classes) {
         add(
             entry.name.substr(0, kLongestName), [&](int64_t, int64_t) { return entry.color; }, true);
@@ -135,20 +138,25 @@ class Sheet {
   }
 
   Color image_color(int64_t sample, int64_t row, int64_t column) const {
-    const float* pixel = &batch_.images[((sample * tile_.rows + row) * tile_.columns + column) * band_count()];
+    return pixel_color(&batch_.images[((sample * tile_.rows + row) * tile_.columns + column) * band_count()]);
+  }
+
+  Color pixel_color(const float* pixel) const {
     Color color = 0;
     for (size_t channel = 0; channel < bands_.size(); ++channel)
       color = color << 8 | stretches_[channel].level(pixel[bands_[channel]]);
     return color;
   }
 
-  // The labels are centred on the tile, and may be smaller.
+  // The labels, or an autoencoder's targets, are centred on the tile, and may be smaller.
   std::optional<Color> label_color(int64_t sample, int64_t row, int64_t column) const {
     row -= (tile_.rows - labels_.rows) / 2;
     column -= (tile_.columns - labels_.columns) / 2;
     if (row < 0 || column < 0 || row >= labels_.rows || column >= labels_.columns) return std::nullopt;
-    const int32_t label = batch_.labels[(sample * labels_.rows + row) * labels_.columns + column];
-    return label == imagery::kNoClass ? std::nullopt : std::optional(dataset_.classes[label].color);
+    const int64_t pixel = (sample * labels_.rows + row) * labels_.columns + column;
+    if (batch_.labels[pixel] == imagery::kNoClass) return std::nullopt;
+    return batch_.targets.empty() ? dataset_.classes[batch_.labels[pixel]].color
+                                  : pixel_color(&batch_.targets[pixel * band_count()]);
   }
 
   void draw_sample(Picture& picture, int64_t sample, int64_t top, int64_t left) const {
@@ -166,7 +174,7 @@ class Sheet {
         if (panels_ == 1) continue;
         const std::optional<Color> label = label_color(sample, row, column);
         at(1) = label.value_or(unlabelled_color(y, x));
-        at(2) = blend(image, label.value_or(image));
+        if (panels_ == 3) at(2) = blend(image, label.value_or(image));
       }
     }
   }

@@ -74,23 +74,26 @@ Dataset open_unlabelled(const imagery::FoundFiles& images, const InputDescriptio
   return dataset;
 }
 
+DataSections sections_of(Target target) {
+  return std::array{kTrainingData, kValidationData, kTestData, kEvaluationData}[static_cast<size_t>(target)];
+}
+
 Subject subject_without_training(Config& config, Target target) {
   log::note(fmt::format("There is no training data, so bands and their statistics come from the {} section",
                         name_of(target)));
   const NetworkSource source = network_source(config);
   plan_recipe(config, source);
-  Dataset data =
-      target == Target::evaluate
-          ? survey_unlabelled_data(unlabelled_dataset_settings(config, kEvaluationData))
-          : survey_training_data(dataset_settings(config, target == Target::test ? kTestData : kValidationData));
-  if (data.classes.empty())
+  const bool reconstructs = config.get(option::kAutoencoder);
+  Dataset data = target == Target::evaluate || reconstructs
+                     ? survey_unlabelled_data(unlabelled_dataset_settings(config, sections_of(target)))
+                     : survey_training_data(dataset_settings(config, sections_of(target)));
+  if (data.classes.empty() && !reconstructs)
     data.classes = outline_without_data(config, source, {std::ssize(data.inputs.bands)}).classes;
   return {source.name, fit_network(config, source, outline_of(data)), std::move(data)};
 }
 
 void require_data(const Config& config, Target target) {
-  const DataSections sections =
-      std::array{kTrainingData, kValidationData, kTestData, kEvaluationData}[static_cast<size_t>(target)];
+  const DataSections sections = sections_of(target);
   if (names_data(config, sections) || (target == Target::validate && config.get(option::kValidateFromTraining))) return;
   throw Error(fmt::format("the config has no data to {} on", name_of(target)), fmt::format("set {}", sections.images));
 }

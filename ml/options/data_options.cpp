@@ -179,13 +179,13 @@ std::vector<int64_t> class_values(const Config& config) {
 void check_own_preprocessing(const Config& config, const DataSections& sections, const DatasetSettings& settings) {
   if (std::string_view(sections.images) == kTrainingData.images) return;
   const Value& own = config.value(kOwnPreprocess, sections.images);
-  if (own.is_null() || own == Value::map() ||
-      same_in_prediction(read_image_preprocessing(own, settings.images.selection.type), settings.preprocessing)) {
+  if (own.is_null() || own == Value::map() || !settings.preprocessing ||
+      same_in_prediction(read_image_preprocessing(own, settings.images.selection.type), *settings.preprocessing)) {
     return;
   }
   throw config.error(kOwnPreprocess,
                      fmt::format("{}.preprocess differs from that of the training images, which are {}",
-                                 sections.images, describe(settings.preprocessing)),
+                                 sections.images, describe(*settings.preprocessing)),
                      "a model has one preprocessing: give it in dataset.images.preprocess only", sections.images);
 }
 
@@ -288,7 +288,9 @@ DatasetSettings unlabelled_dataset_settings(const Config& config, const DataSect
   settings.images = image_settings(config, sections);
   if (settings.images.selection.empty()) throw missing("images", sections.images);
   settings.cache_bytes = config.find(kCacheSize);
-  settings.preprocessing = image_preprocessing(config);
+  const bool has_no_default = &config.value(option::kPreprocess) == &option::kPreprocess.default_value &&
+                              !default_scale(config.get(kType, kTrainingData.images));
+  settings.preprocessing = has_no_default ? std::nullopt : std::optional(image_preprocessing(config));
   settings.interleaved_blocks = config.get(kInterleavedBlocks);
   if (sections.labels == nullptr) return settings;
   settings.labels.selection = selection_of(config, sections.labels, kTrainingData.labels);

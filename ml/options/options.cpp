@@ -5,6 +5,7 @@
 #include "config/scope.h"
 #include "ml/options/data_options.h"
 #include "ml/options/debug_options.h"
+#include "ml/options/nasa_options.h"
 #include "ml/options/training_options.h"
 
 namespace delta::ml {
@@ -27,6 +28,7 @@ const config::Schema& config_schema() {
     declare_scoring_data(all, kValidationData);
     declare_scoring_data(all, kTestData);
     declare_evaluation(all);
+    declare_nasa_keys(all);
     all.add("", debug_options());
     return all;
   }();

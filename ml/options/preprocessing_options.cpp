@@ -75,10 +75,8 @@ std::vector<WrittenStep> read_steps(const Value& value) {
 bool is_blank(const Value& value) { return value.is_map() && value.members().empty(); }
 
 double usual_scale(const WrittenStep& step, ImageType type) {
-  if (type == ImageType::tiff || type == ImageType::worldview) return 1024;
-  if (type == ImageType::landsat) return 120;
-  throw step.location.error("'scale' has no default factor for npy and sentinel1 images",
-                            "set dataset.images.preprocess to [{scale: {factor: N}}], to [standardize], or to []");
+  if (const std::optional<double> factor = default_scale(type)) return *factor;
+  throw step.location.error(no_default_scale().what(), no_default_scale().hint());
 }
 
 std::vector<double> plain_arguments(const WrittenStep& step, ImageType type) {

@@ -1,3 +1,4 @@
 delta_library(delta_ml_prediction
-  SOURCES classify.cpp model_config.cpp outputs.cpp patchwork.cpp predictor.cpp scoring.cpp tiling.cpp
+  SOURCES classify.cpp encodings.cpp map_scores.cpp
+          model_config.cpp outputs.cpp patchwork.cpp predictor.cpp scoring.cpp tiling.cpp
   PUBLIC delta_engine delta_ml_data delta_ml_metrics delta_ml_model delta_ml_options)

@@ -2,14 +2,18 @@
 
 #include <fmt/core.h>
 
+#include <deque>
 #include <numeric>
 
+#include "base/atomic_file.h"
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/band_statistics.h"
-#include "imagery/map_writer.h"
 #include "imagery/raster_cache.h"
+#include "ml/metrics/confusion_picture.h"
+#include "ml/prediction/encodings.h"
+#include "ml/prediction/map_scores.h"
 #include "ml/prediction/predictor.h"
 
 namespace delta::ml {
@@ -23,8 +27,9 @@ constexpr int64_t kCacheBytes = 160 << 20;
 // Warns of imagery that is unlike the training data, early enough to stop a long run.
 class InputWatch {
  public:
-  InputWatch(const Scene& scene, const InputDescription& inputs)
-      : scene_(scene), inputs_(inputs), statistics_(scene.band_count()), collar_(scene) {}
+  // A survey has warned already.
+  InputWatch(const Scene& scene, const InputDescription& inputs, bool was_surveyed)
+      : scene_(scene), inputs_(inputs), statistics_(scene.band_count()), collar_(scene), warned_(was_surveyed) {}
 
   void add(const imagery::Pixels& pixels) {
     constexpr int64_t kRowsSampled = 64;
@@ -52,7 +57,7 @@ class InputWatch {
   imagery::BandStatistics statistics_;
   imagery::CollarDetector collar_;
   int64_t tiles_ = 0;
-  bool warned_ = false;
+  bool warned_;
 };
 
 void report_shares(const Scene& scene, const imagery::ClassTable& classes, const std::vector<int64_t>& pixels) {
@@ -61,6 +66,7 @@ void report_shares(const Scene& scene, const imagery::ClassTable& classes, const
     log::warning(fmt::format("'{}' has no valid pixel, so its map is all nodata", scene.path().string()));
     return;
   }
+  if (classes.empty()) return;
   std::vector<std::string> shares;
   for (size_t index = 0; index < classes.size(); ++index) {
     if (pixels[index] == 0) continue;
@@ -71,23 +77,43 @@ void report_shares(const Scene& scene, const imagery::ClassTable& classes, const
       fmt::format("{}: {} of {}", scene.path().filename().string(), join(shares), count_of(total, "valid pixel")));
 }
 
+void say_how_tiles_join(const Predictor& predictor, const Model& model, const ClassifySettings& settings) {
+  const std::string size = describe(imagery::Size{model.tile_size.rows, model.tile_size.columns});
+  if (predictor.is_seamless()) {
+    if (settings.overlap > 0) log::note("classify.overlap (--overlap) has no effect: this network's map has no seams");
+  } else if (!chunk_size(model.network)) {
+    log::note(
+        fmt::format("The network needs all of its input at once, so the map is blended from tiles of {} and "
+                    "depends on them [io.tile_size, classify.overlap]",
+                    size));
+  } else {
+    log::note(fmt::format("The map is {} from chunks of {} [classify.overlap]",
+                          settings.overlap > 0 ? "blended" : "put together", size));
+  }
+}
+
 void classify_scene(Predictor& predictor, const Model& model, const Scene& scene, const ClassifyJob& job,
                     const ClassifySettings& settings, Progress& progress) {
-  imagery::MapWriter map(job.map, scene.size(), scene.info().georeference, model.classes);
-  std::optional<imagery::FloatRasterWriter> probabilities;
-  if (!job.probabilities.empty()) {
-    std::vector<std::string> names;
-    for (const imagery::MapClass& entry : model.classes) names.push_back(entry.name);
-    probabilities.emplace(job.probabilities, scene.size(), scene.info().georeference, names);
-  }
+  const int64_t channels = predictor.output_channels();
+  std::deque<EncodedRaster> rasters;
+  for (const OutputRaster& raster : job.rasters) rasters.emplace_back(raster, model, channels, scene);
+  const LabelledScene* labelled = settings.scores != nullptr ? settings.scores->labels_of(job.image) : nullptr;
+  if (labelled != nullptr) settings.scores->start_image(*labelled);
 
-  InputWatch watch(scene, model.inputs);
-  std::vector<int64_t> class_pixels(model.classes.size());
+  InputWatch watch(scene, model.inputs, labelled != nullptr);
+  std::vector<int64_t> class_pixels(std::max<size_t>(model.classes.size(), 1));
+  std::vector<int32_t> truth;
+  std::vector<int32_t> predicted;
   const auto write = [&](const MapPiece& piece) {
-    map.write(piece.window, piece.classes);
-    if (probabilities) probabilities->write(piece.window, piece.probabilities);
+    if (labelled != nullptr && !piece.probabilities.empty()) {
+      labelled->read_truth(piece.window, truth);
+      predicted = piece.classes;
+      reconcile_classes(model.output, truth, predicted);
+      settings.scores->add(piece.window, {piece.window.size(), channels, piece.probabilities, truth}, predicted);
+    }
+    for (EncodedRaster& raster : rasters) raster.write(piece, truth);
     for (const int32_t index : piece.classes) {
-      if (index != imagery::kNoClass) ++class_pixels[index];
+      if (index != imagery::kNoClass) ++class_pixels[model.classes.empty() ? 0 : index];
     }
   };
   predictor.predict(scene, predictor.plan(scene.size(), settings.tile_size),
@@ -95,9 +121,14 @@ void classify_scene(Predictor& predictor, const Model& model, const Scene& scene
                     progress);
   watch.finish();
 
-  if (probabilities) probabilities->finish();
-  map.commit(settings.threads);
-  if (probabilities) probabilities->commit();
+  for (EncodedRaster& raster : rasters) raster.finish();
+  for (EncodedRaster& raster : rasters) raster.commit(settings.threads);
+  if (labelled != nullptr) {
+    const ConfusionMatrix confusion = settings.scores->finish_image();
+    if (!job.confusion.empty()) {
+      write_file(job.confusion, confusion_pdf(confusion, model.classes, job.image.filename().string()));
+    }
+  }
   report_shares(scene, model.classes, class_pixels);
 }
 
@@ -106,11 +137,12 @@ void classify_scene(Predictor& predictor, const Model& model, const Scene& scene
 void classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>& jobs,
               const ClassifySettings& settings) {
   Predictor predictor(engine, model);
+  if (settings.overlap) predictor.set_overlap(*settings.overlap);
   const auto cache = std::make_shared<imagery::RasterCache>(kCacheBytes);
   std::vector<Scene> scenes;
   double megapixels = 0;
   imagery::Size largest_input;
-  bool has_warned = false;
+  bool has_warned = settings.scores != nullptr;
   for (const ClassifyJob& job : jobs) {
     throw_if_interrupted();
     const Scene& scene = scenes.emplace_back(open_for_model(job.image, model.inputs, cache));
@@ -128,6 +160,8 @@ void classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>
     if (tiles[0].input.area() > largest_input.area()) largest_input = tiles[0].input.size();
   }
   if (!jobs.empty()) predictor.check_memory(largest_input);
+
+  say_how_tiles_join(predictor, model, settings);
 
   Progress progress("classifying", megapixels, "Mpx");
   for (size_t index = 0; index < jobs.size(); ++index) {

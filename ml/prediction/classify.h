@@ -14,6 +14,7 @@ class Engine;
 
 namespace delta::ml {
 
+class MapScores;
 struct Model;
 
 struct ClassifySettings {
@@ -21,6 +22,8 @@ struct ClassifySettings {
   int threads = 1;                   // for compressing
   // Optional: called when a job's files are in place.
   std::function<void(const ClassifyJob&)> on_written;
+  std::optional<int64_t> overlap;  // of the tiles or chunks of a blended map; unset for the predictor's choice
+  MapScores* scores = nullptr;     // optional: gets the images that it has labels for
 };
 
 // Opens and checks every image before any work. The weights are those that `engine` holds.

@@ -4,12 +4,17 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "base/wording.h"
 #include "ml/options/data_options.h"
 #include "ml/options/devices.h"
+#include "ml/options/training_options.h"
 
 namespace delta::ml {
 namespace {
+
+using config::Config;
+using OutputKind = OutputDescription::Kind;
 
 void require_agreement(bool agrees, std::string_view key) {
   if (agrees) return;
@@ -34,11 +39,85 @@ bool same_values(const imagery::ClassTable& first, const imagery::ClassTable& se
                     [](const imagery::MapClass& a, const imagery::MapClass& b) { return a.value == b.value; });
 }
 
+Preprocessing foreign_preprocessing(const Config& config) {
+  const imagery::ImageType type = image_settings(config, kTrainingData).selection.type;
+  const bool is_given =
+      config.is_set_by_user(option::kPreprocess) && config.get(option::kPreprocess) != config::Value::map();
+  const Preprocessing preprocessing =
+      read_image_preprocessing(is_given ? config.get(option::kPreprocess) : option::kPreprocess.default_value, type);
+  if (preprocessing.standardised) {
+    throw config.error(option::kPreprocess,
+                       "'standardize' needs the statistics of the training data, which this model does not store",
+                       "give the steps that it was trained with, such as scale and offset");
+  }
+  if (!is_given) {
+    log::warning(fmt::format("the model does not store its preprocessing, so NASA DELTA's default is assumed: {}",
+                             describe(preprocessing)),
+                 "if it was trained otherwise, the result is wrong; give its config, or set dataset.images.preprocess");
+  }
+  return preprocessing;
+}
+
+void choose_foreign_bands(const std::vector<imagery::BandChoice>& chosen, InputDescription& inputs) {
+  if (chosen.empty()) return;
+  if (chosen.size() != inputs.bands.size()) {
+    throw Error(fmt::format("dataset.images.bands chooses {}, but the model takes {}",
+                            count_of(std::ssize(chosen), "band"), inputs.bands.size()),
+                "choose the bands that it was trained on, in that order");
+  }
+  const auto numbers =
+      std::ranges::count_if(chosen, [](const auto& band) { return std::holds_alternative<int>(band); });
+  if (numbers != 0 && numbers != std::ssize(chosen)) {
+    throw Error("dataset.images.bands mixes names and numbers", "for this model, use only one of the two");
+  }
+  if (numbers > 0) inputs.file_bands = 0;
+  for (size_t index = 0; index < chosen.size(); ++index) {
+    if (numbers > 0) inputs.bands[index].number = std::get<int>(chosen[index]);
+    if (numbers == 0) inputs.bands[index].name = std::get<std::string>(chosen[index]);
+  }
+}
+
+void complete_classes(const Config& config, Model& model) {
+  const auto declared = config.find(option::kClasses);
+  if (!declared || model.output.kind == OutputKind::reconstruction) return;
+  if (declared->size() != model.classes.size()) {
+    throw config.error(option::kClasses,
+                       fmt::format("dataset.classes has {}, but the model tells {} apart",
+                                   count_of(std::ssize(*declared), "class", "classes"), model.classes.size()),
+                       "give the classes that it was trained with, or remove the key");
+  }
+  model.classes = imagery::make_class_table(*declared);
+}
+
+void complete_foreign(const Config& config, bool as_autoencoder, Model& model) {
+  model.inputs.steps = foreign_preprocessing(config).steps;
+  model.inputs.standardised = false;
+  model.inputs.fill = Fill::nodata;
+  model.inputs.raw_values = true;
+  choose_foreign_bands(image_settings(config, kTrainingData).bands, model.inputs);
+  if (as_autoencoder && model.shape().output_channels == std::ssize(model.inputs.bands)) {
+    model.output = {.kind = OutputKind::reconstruction, .logits = false};
+    model.classes.clear();
+  }
+  complete_classes(config, model);
+  model.is_foreign = false;
+}
+
 }  // namespace
 
-Model load_model_for(const std::filesystem::path& path, const config::Config& config) {
+Model load_model_for(const std::filesystem::path& path, const Config& config, bool as_autoencoder) {
   Model model = load_model(path);
+  if (model.is_foreign) complete_foreign(config, as_autoencoder, model);
+  if (as_autoencoder && model.output.kind != OutputKind::reconstruction) {
+    throw Error(fmt::format("'{}' is not an autoencoder: its outputs are not its input's bands", path.string()),
+                "remove --autoencoder");
+  }
   InputDescription& inputs = model.inputs;
+  // Only a blended map depends on it.
+  if (config.is_set_by_user(option::kTileSize)) {
+    const auto sides = config.get(option::kTileSize);
+    model.tile_size = fitting_tile(model.network, std::ssize(inputs.bands), {sides[0], sides[1]});
+  }
   const imagery::ImageSettings given = image_settings(config, kTrainingData);
   const imagery::ValidityRules unset;
   // This describes the files at hand, which need not be marked as the training files were.
@@ -53,7 +132,7 @@ Model load_model_for(const std::filesystem::path& path, const config::Config& co
   if (config.is_set_by_user(option::kPreprocess)) {
     require_agreement(same_in_prediction(image_preprocessing(config), inputs.preprocessing()), option::kPreprocess.key);
   }
-  if (const auto declared = config.find(option::kClasses)) {
+  if (const auto declared = config.find(option::kClasses); declared && !model.classes.empty()) {
     require_agreement(same_values(imagery::make_class_table(*declared), model.classes), option::kClasses.key);
   }
   return model;

@@ -10,8 +10,9 @@
 namespace delta::ml {
 
 // What the model stores wins over defaults, and a config that contradicts it is an error. The config may give another
-// nodata value, and add validity rules where training left them to the files.
-Model load_model_for(const std::filesystem::path& path, const config::Config& config);
+// nodata value, and add validity rules where training left them to the files. A foreign model stores next to nothing,
+// so it is completed from the config, and is then foreign no more. `as_autoencoder` says what its outputs are.
+Model load_model_for(const std::filesystem::path& path, const config::Config& config, bool as_autoencoder = false);
 
 // An engine that holds the model's weights, on the config's devices.
 Engine engine_for(const Model& model, const config::Config& config);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "imagery/files.h"
@@ -16,13 +18,52 @@ struct OutputRequest {
   bool overwrite = false;
 };
 
+// All but the first two are NASA DELTA's.
+enum class Encoding {
+  map,             // of class values; an autoencoder's is its `outputs`
+  outputs,         // float32
+  output_bytes,    // 1 + floor(254 output)
+  colors,          // of the classes, weighted by probability; or three bands of a reconstruction, times 100
+  indices,         // of the classes; an autoencoder's is its `outputs`
+  error,           // 128 + 127 (output - target), for one output
+  absolute_error,  // 1 + 254 |output - target|
+};
+
+struct OutputRaster {
+  std::filesystem::path path;
+  Encoding encoding = Encoding::map;
+};
+
 struct ClassifyJob {
   std::filesystem::path image;
-  std::filesystem::path map;
-  std::filesystem::path probabilities;  // empty for none
+  std::vector<OutputRaster> rasters;  // the map first
+  std::filesystem::path confusion;    // a picture; empty for none
 };
 
 // Writes nothing.
 std::vector<ClassifyJob> plan_outputs(const imagery::FoundFiles& images, const OutputRequest& request);
+
+struct NasaOutputRequest {
+  OutputRequest own;  // without a map
+  std::filesystem::path folder;
+  std::filesystem::path base_folder;  // an image's path below this is kept in `folder`
+  std::optional<std::string> prefix;  // in place of "<model>_"
+  Encoding encoding = Encoding::output_bytes;
+  // For the images that have labels.
+  bool error = false;
+  bool absolute_error = false;
+  bool confusion = false;
+};
+
+struct Dataset;
+
+// NASA DELTA's names, which replace the files that are there, as it does. `labelled` may be null.
+std::vector<ClassifyJob> plan_nasa_outputs(const imagery::FoundFiles& images, const NasaOutputRequest& request,
+                                           const Dataset* labelled);
+// <model>_results.txt, in the working directory.
+std::filesystem::path results_file_of(const std::filesystem::path& model);
+
+// Whether the path is an .h5 file or a SavedModel folder.
+bool is_nasa_format(const std::filesystem::path& model);
 
 }  // namespace delta::ml

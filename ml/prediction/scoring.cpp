@@ -52,6 +52,18 @@ int64_t add_errors(const ScoredPiece& piece, OutputDescription::Kind kind, Evalu
 
 }  // namespace
 
+void reconcile_classes(const OutputDescription& output, std::span<int32_t> truth, std::span<int32_t> predicted) {
+  if (output.kind != OutputDescription::Kind::targets) return;
+  for (size_t pixel = 0; pixel < truth.size(); ++pixel) {
+    if (truth[pixel] == imagery::kNoClass || predicted[pixel] == imagery::kNoClass) continue;
+    if (output.targets[truth[pixel]].empty()) {
+      truth[pixel] = imagery::kNoClass;
+    } else if (output.targets[truth[pixel]] == output.targets[predicted[pixel]]) {
+      predicted[pixel] = truth[pixel];
+    }
+  }
+}
+
 Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const std::string& title,
                          const std::function<void(const ScoredPiece&)>& on_piece) {
   Predictor predictor(engine, model);
@@ -65,6 +77,7 @@ Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& data
   Evaluation evaluation{ConfusionMatrix(reconstructs ? 1 : static_cast<int>(model.classes.size()))};
   int64_t pixels = 0;
   std::vector<int32_t> truth;
+  std::vector<int32_t> predicted;
   imagery::Pixels image;
   for (size_t index = 0; index < dataset.scenes.size(); ++index) {
     const LabelledScene& scene = dataset.scenes[index];
@@ -76,7 +89,9 @@ Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& data
         preprocess(model.inputs, image.values, image.valid);
         DELTA_ASSERT(image.values.size() == piece.probabilities.size());
       }
-      evaluation.confusion.add(truth, reconstructs ? truth : piece.classes);
+      predicted = reconstructs ? truth : piece.classes;
+      reconcile_classes(model.output, truth, predicted);
+      evaluation.confusion.add(truth, predicted);
       const ScoredPiece scored{piece.window.size(), std::ssize(piece.probabilities) / piece.window.area(),
                                piece.probabilities, truth, image.values};
       pixels += add_errors(scored, model.output.kind, evaluation);

@@ -15,6 +15,7 @@ class Engine;
 namespace delta::ml {
 
 struct Model;
+struct OutputDescription;
 
 // Means are over the scored pixels, without class weights.
 struct Evaluation {
@@ -32,6 +33,10 @@ struct ScoredPiece {
   std::span<const int32_t> labels;  // class indices, or 0 for an autoencoder; kNoClass where a pixel does not count
   std::span<const float> targets;   // for an autoencoder, laid out as the outputs
 };
+
+// For outputs that were trained towards targets: takes out of the truth the classes that have none, and counts a
+// prediction as right if its class has the same target as the true one.
+void reconcile_classes(const OutputDescription& output, std::span<int32_t> truth, std::span<int32_t> predicted);
 
 // The weights are those that `engine` holds; `model.weights` is not used. `title` is for the progress bar. `on_piece`
 // is called in a fixed order, on another thread, while the engine computes the next piece.

@@ -16,9 +16,7 @@ constexpr int64_t kStripRows = 256;
 // Pieces arrive while the run's engine is busy with the next, so this has one of its own.
 class PieceScorer {
  public:
-  explicit PieceScorer(const StepRecipe& recipe) : objective_(recipe.objective), metrics_(recipe.metrics) {
-    metrics_.push_back(metric_of_loss("loss", recipe.loss, recipe.objective));
-  }
+  PieceScorer(Objective objective, Metrics metrics) : objective_(std::move(objective)), metrics_(std::move(metrics)) {}
 
   void add(const ScoredPiece& piece) {
     for (int64_t row = 0; row < piece.size.rows; row += kStripRows) {
@@ -32,7 +30,7 @@ class PieceScorer {
     }
   }
 
-  void report_to(Figures& figures) const { report(metrics_, tallies_, "val_", figures); }
+  void report_to(Figures& figures, const std::string& prefix) const { report(metrics_, tallies_, prefix, figures); }
 
  private:
   // Outputs are NaN where the image is invalid, and no mask would remove that.
@@ -57,7 +55,7 @@ class PieceScorer {
     add_to_tallies(metrics_, objective_, *machine, truth, tallies_);
   }
 
-  const Objective& objective_;
+  Objective objective_;
   Metrics metrics_;
   std::vector<Tally> tallies_;
   Engine engine_{make_cpu_backend(1)};
@@ -69,15 +67,33 @@ class PieceScorer {
 
 Validation validate(Engine& engine, const Model& model, const StepRecipe& recipe, const Dataset& dataset,
                     const std::string& title) {
-  PieceScorer scorer(recipe);
+  Metrics metrics = recipe.metrics;
+  metrics.push_back(metric_of_loss("loss", recipe.loss, recipe.objective));
+  PieceScorer scorer(recipe.objective, std::move(metrics));
   const auto on_piece = [&](const ScoredPiece& piece) { scorer.add(piece); };
   Validation result{score_dataset(engine, model, dataset, title, on_piece).confusion};
   const Scores scores = compute_scores(result.confusion);
   if (!recipe.objective.reconstructs && scores.accuracy && scores.mean_iou) {
     result.figures = {{"val_accuracy", *scores.accuracy}, {"val_mean_iou", *scores.mean_iou}};
   }
-  scorer.report_to(result.figures);
+  scorer.report_to(result.figures, "val_");
   return result;
+}
+
+std::function<MetricTally()> metric_tallies(const config::Value& value, const Model& model) {
+  const Objective objective{.class_weights = std::vector<double>(model.classes.size(), 1),
+                            .rows = model.output.targets,
+                            .takes_logits = model.output.logits};
+  const Metrics metrics = read_metrics(value, model.classes, objective, model.shape().output_channels);
+  return [=] {
+    const auto scorer = std::make_shared<PieceScorer>(objective, metrics);
+    return MetricTally{[=](const ScoredPiece& piece) { scorer->add(piece); },
+                       [=] {
+                         Figures figures;
+                         scorer->report_to(figures, "");
+                         return figures;
+                       }};
+  };
 }
 
 }  // namespace delta::ml

@@ -4,6 +4,7 @@
 #include "delta/engine.h"
 #include "ml/data/dataset.h"
 #include "ml/metrics/confusion.h"
+#include "ml/prediction/map_scores.h"
 #include "ml/training/recipe.h"
 
 namespace delta::ml {
@@ -16,5 +17,8 @@ struct Validation {
 // The loss leaves out the network's penalties. `title` is for the progress bar.
 Validation validate(Engine& engine, const Model& model, const StepRecipe& recipe, const Dataset& dataset,
                     const std::string& title);
+
+// Checks a list that is written as train.metrics, and gives what makes tallies of those for a model's maps.
+std::function<MetricTally()> metric_tallies(const config::Value& value, const Model& model);
 
 }  // namespace delta::ml

@@ -72,7 +72,7 @@ TEST_F(Classify, RefusesBadInputAndLeavesNothing) {
                "<VRTDataset rasterXSize='45' rasterYSize='52'><VRTRasterBand band='1'><SimpleSource>"
                "<SourceFilename>images/a.tif</SourceFilename></SimpleSource></VRTRasterBand></VRTDataset>");
   EXPECT_TRUE(refuses({"classify", "m.delta", "stack.vrt", "-o", "images/a.tif", "--overwrite"}, 1, {"is an input"}));
-  EXPECT_TRUE(refuses({"classify", "m.delta"}, 2, {"no images"}));
+  EXPECT_TRUE(refuses({"classify", "m.delta"}, 2, {"No images specified."}));
   EXPECT_TRUE(refuses({"test", "m.delta", "--image", "images/a.tif", "--label", "labels/b.tif"}, 1,
                       {"b.tif", "size_mismatch"}));
 }

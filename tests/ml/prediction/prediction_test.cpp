@@ -70,7 +70,8 @@ class Prediction : public ::testing::Test {
   }
 
   void classify_scene(const RasterRecipe& recipe, std::optional<int64_t> tile_size = {}) {
-    classify(*engine, model, {{write_raster(folder / "scene.tif", recipe), map, probabilities}}, {tile_size});
+    classify(*engine, model,
+             {{write_raster(folder / "scene.tif", recipe), {{map}, {probabilities, Encoding::outputs}}}}, {tile_size});
   }
 
   // The second class's probability from one run of the network on the whole, extended scene; NaN in the margin.
@@ -200,8 +201,8 @@ TEST_F(Prediction, OtherUnitsGetAWarningUnlessTheFileDeclaresItsScale) {
 
 TEST_F(Prediction, EveryImageIsCheckedBeforeAnythingIsWritten) {
   use_threshold();
-  const std::vector<ClassifyJob> jobs{{write_raster(folder / "good.tif", {.value = noise}), map},
-                                      {write_raster(folder / "rgb.tif", {.bands = 3}), folder / "other.tif"}};
+  const std::vector<ClassifyJob> jobs{{write_raster(folder / "good.tif", {.value = noise}), {{map}}},
+                                      {write_raster(folder / "rgb.tif", {.bands = 3}), {{folder / "other.tif"}}}};
   EXPECT_TRUE(fails_with([&] { classify(*engine, model, jobs, {}); }, {"rgb.tif", "3 bands", "1 band"}));
   EXPECT_EQ(names_in(folder.path()), (Names{"good.tif", "rgb.tif"}));
 }
@@ -221,7 +222,7 @@ TEST_F(Prediction, AFileThatBreaksOffLeavesNoOutput) {
   std::filesystem::resize_file(path, std::filesystem::file_size(path) - 100);
   EXPECT_TRUE(fails_with(
       [&] {
-        classify(*engine, model, {{path, map, probabilities}}, {64});
+        classify(*engine, model, {{path, {{map}, {probabilities, Encoding::outputs}}}}, {64});
       },
       {"cut.tif", "truncated"}));
   EXPECT_EQ(names_in(folder.path()), Names{"cut.tif"});
@@ -252,10 +253,10 @@ TEST(Outputs, AreNamedAfterTheImagesAndNeverClash) {
   const imagery::FoundFiles one = imagery::find_files({.files = {image}});
   const imagery::FoundFiles two = imagery::find_files({.files = {folder / "in"}});
 
-  EXPECT_EQ(plan_outputs(one, {.model = "models/crops.delta"})[0].map, "a_crops.tif");
+  EXPECT_EQ(plan_outputs(one, {.model = "models/crops.delta"})[0].rasters[0].path, "a_crops.tif");
   const ClassifyJob second = plan_outputs(two, {"m.delta", folder / "out", folder / "out"})[1];
-  EXPECT_EQ(second.map, folder / "out/west/b.tif");
-  EXPECT_EQ(second.probabilities, folder / "out/west/b_probabilities.tif");
+  EXPECT_EQ(second.rasters[0].path, folder / "out/west/b.tif");
+  EXPECT_EQ(second.rasters.at(1).path, folder / "out/west/b_probabilities.tif");
 
   EXPECT_TRUE(fails_with([&] { plan_outputs(two, {"m.delta", folder / "x.tif"}); }, {"2 images", "folder"}));
   EXPECT_TRUE(fails_with([&] { plan_outputs(one, {"m.delta", folder / "x.png"}); }, {"GeoTIFF"}));

@@ -1,0 +1,120 @@
+#include "imagery/regions.h"
+
+#include <cpl_string.h>
+#include <fmt/core.h>
+#include <gdal.h>
+#include <gdal_alg.h>
+#include <ogr_api.h>
+
+#include <fstream>
+
+#include "base/error.h"
+#include "base/wording.h"
+#include "imagery/gdal_dataset.h"
+
+namespace delta::imagery {
+namespace {
+
+namespace fs = std::filesystem;
+using Transform = std::array<double, 6>;
+
+std::vector<std::string> split_at_commas(const std::string& text, int flags) {
+  const std::unique_ptr<char*, decltype(&CSLDestroy)> cells(
+      CSLTokenizeString2(text.c_str(), ",", flags | CSLT_STRIPLEADSPACES | CSLT_STRIPENDSPACES), CSLDestroy);
+  return {cells.get(), cells.get() + CSLCount(cells.get())};
+}
+
+// Null unless the text is an area.
+std::shared_ptr<void> parse_polygon(std::string text) {
+  const GdalFailures silenced;
+  char* cursor = text.data();
+  OGRGeometryH parsed = nullptr;
+  if (OGR_G_CreateFromWkt(&cursor, nullptr, &parsed) != OGRERR_NONE || parsed == nullptr) return nullptr;
+  std::shared_ptr<void> geometry(parsed, OGR_G_DestroyGeometry);
+  return OGR_G_GetDimension(parsed) == 2 ? geometry : nullptr;
+}
+
+Transform transform_of(const Georeference& georeference, const Window& window) {
+  Transform grid = georeference.transform.value_or(Transform{0, 1, 0, 0, 0, 1});
+  const auto row = static_cast<double>(window.row);
+  const auto column = static_cast<double>(window.column);
+  grid[0] += column * grid[1] + row * grid[2];
+  grid[3] += column * grid[4] + row * grid[5];
+  return grid;
+}
+
+OGREnvelope ground_under(const Transform& grid, Size size) {
+  OGREnvelope ground;
+  for (const double row : {0.0, static_cast<double>(size.rows)}) {
+    for (const double column : {0.0, static_cast<double>(size.columns)}) {
+      ground.Merge(grid[0] + column * grid[1] + row * grid[2], grid[3] + column * grid[4] + row * grid[5]);
+    }
+  }
+  return ground;
+}
+
+}  // namespace
+
+fs::path find_region_file(const fs::path& image, const fs::path& folder) {
+  for (const fs::path& place : {folder.empty() ? image.parent_path() : folder, image.parent_path()}) {
+    for (const fs::path& name : {image.stem(), image.filename()}) {
+      fs::path path = place / (name.string() + ".wkt.csv");
+      if (std::error_code unreachable; fs::exists(path, unreachable)) return path;
+    }
+  }
+  return {};
+}
+
+std::vector<RegionShape> read_regions(const fs::path& path) {
+  start_gdal();
+  std::ifstream file(path);
+  if (!file) throw Error(fmt::format("cannot read '{}'", path.string()), "check the file's permissions");
+  std::vector<RegionShape> shapes;
+  std::string line;
+  for (int number = 1; std::getline(file, line); ++number) {
+    if (number == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+    if (line.ends_with('\r')) line.pop_back();
+    const std::vector<std::string> cells = split_at_commas(line, CSLT_HONOURSTRINGS);
+    if (cells.empty() || (number == 1 && lower_case(cells[0]) == "wkt")) continue;
+    RegionShape shape{.line = number, .geometry = parse_polygon(cells[0])};
+    if (!shape.geometry) {
+      throw Error(fmt::format("{}:{}: this row does not start with a polygon", path.string(), number),
+                  R"-(write it in quotes, as in "POLYGON ((0 0, 9 0, 9 9, 0 0))","coast,urban")-");
+    }
+    for (size_t cell = 1; cell < cells.size(); ++cell) {
+      for (std::string& name : split_at_commas(cells[cell], 0)) shape.names.push_back(std::move(name));
+    }
+    shapes.push_back(std::move(shape));
+  }
+  return shapes;
+}
+
+bool mark_inside(const std::vector<RegionShape>& shapes, const Georeference& georeference, const Window& window,
+                 std::vector<uint8_t>& inside) {
+  Transform grid = transform_of(georeference, window);
+  const OGREnvelope ground = ground_under(grid, window.size());
+  std::vector<OGRGeometryH> near;
+  for (const RegionShape& shape : shapes) {
+    OGREnvelope extent;
+    OGR_G_GetEnvelope(shape.geometry.get(), &extent);
+    if (extent.Intersects(ground) != 0) near.push_back(shape.geometry.get());
+  }
+  if (near.empty()) return false;
+
+  const GdalFailures failures;
+  const auto columns = static_cast<int>(window.columns);
+  const auto rows = static_cast<int>(window.rows);
+  const GdalDataset canvas(GDALCreate(GDALGetDriverByName("MEM"), "", columns, rows, 1, GDT_Byte, nullptr));
+  const std::vector<double> ones(near.size(), 1);
+  const int band = 1;
+  inside.resize(window.area());
+  const bool drawn = canvas && GDALSetGeoTransform(canvas.get(), grid.data()) == CE_None &&
+                     GDALRasterizeGeometries(canvas.get(), 1, &band, static_cast<int>(near.size()), near.data(),
+                                             nullptr, nullptr, ones.data(), nullptr, nullptr, nullptr) == CE_None &&
+                     GDALRasterIO(GDALGetRasterBand(canvas.get(), 1), GF_Read, 0, 0, columns, rows, inside.data(),
+                                  columns, rows, GDT_Byte, 0, 0) == CE_None;
+  if (!drawn) throw Error("cannot lay a region's polygons over its image: " + failures.cause());
+  return true;
+}
+
+}  // namespace delta::imagery

@@ -1,0 +1,117 @@
+#include "ml/options/nasa_options.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/wording.h"
+
+namespace delta::ml {
+namespace {
+
+using config::Config;
+using config::Option;
+using config::Value;
+
+// Keys without an effect have no default, which keeps them out of a run's saved config unless the user set them.
+constexpr const char* kNoEffect = "NASA DELTA's; no effect.";
+
+std::vector<std::string> read_extensions(const Value& value) {
+  // NASA DELTA writes {} into the configs that it saves.
+  return value == Value::map() ? std::vector<std::string>() : config::one_or_more(config::text()).read(value);
+}
+
+const Option<bool> kVerbose(config::boolean(), {.key = "general.verbose", .help = "As `--verbose`."});
+const Option<std::vector<std::string>> kExtensions(
+    {{"a list of Python modules"}, read_extensions},
+    {.key = "general.extensions", .help = "NASA DELTA's. `delta.extensions` is built in; no other can be loaded."});
+
+const Option<int64_t> kReadingThreads(config::integer(1), {.key = "io.threads", .help = kNoEffect});
+const Option<std::string> kCacheFolder(config::text(), {.key = "io.cache.dir", .help = kNoEffect});
+const Option<int64_t> kCacheLimit(config::integer(0), {.key = "io.cache.limit", .help = kNoEffect});
+
+const Option<std::string> kMlflowUri(config::text(), {.key = "mlflow.uri", .help = kNoEffect});
+const Option<std::string> kExperiment(config::text(), {.key = "mlflow.experiment_name", .help = kNoEffect});
+const Option<int64_t> kLogFrequency(config::integer(0), {.key = "mlflow.frequency", .help = kNoEffect});
+const Option<int64_t> kCheckpointFrequency(config::integer(0),
+                                           {.key = "mlflow.checkpoints.frequency", .help = kNoEffect});
+const Option<bool> kOnlyLatest(config::boolean(), {.key = "mlflow.checkpoints.only_save_latest", .help = kNoEffect});
+const Option<bool> kTensorboardEnabled(config::boolean(), {.key = "tensorboard.enabled", .help = kNoEffect});
+const Option<std::string> kTensorboardFolder(config::text(), {.key = "tensorboard.dir", .help = kNoEffect});
+
+bool any_is_set(const Config& config, const config::OptionList& options) {
+  return std::ranges::any_of(options, [&](const config::AnyOption* option) { return config.is_set_by_user(*option); });
+}
+
+void warn_of_extensions(const Config& config) {
+  std::vector<std::string> modules = config.find(kExtensions).value_or(std::vector<std::string>());
+  std::erase(modules, "delta.extensions");
+  if (modules.empty()) return;
+  log::warning(fmt::format("general.extensions names {}, but Python modules cannot be loaded", join(modules)),
+               "the layers, losses and image types of delta.extensions are built in; any others will be unknown");
+}
+
+}  // namespace
+
+namespace option {
+
+const Option<int64_t> kGpus(config::integer(-1), {.key = "general.gpus",
+                                                  .help = "GPUs to use, or -1 for all. This build computes on the CPU.",
+                                                  .flag = "--gpus"});
+const Option<bool> kMlflowEnabled(config::boolean(), {.key = "mlflow.enabled", .help = kNoEffect});
+const Option<bool> kProbabilityImage(
+    config::boolean(), {.key = "classify.prob_image",
+                        .default_value = true,
+                        .help = "Whether NASA DELTA's outputs hold probabilities (`--prob`) or colours (`--noprob`)."});
+const Option<int64_t> kOverlap(config::integer(0, 65'536),
+                               {.key = "classify.overlap",
+                                .help = "Pixels that neighbouring tiles or chunks share, where a map is blended.",
+                                .flag = "--overlap"});
+const Option<std::vector<std::string>> kRegions(config::one_or_more(config::text()),
+                                                {.key = "classify.regions",
+                                                 .help = "Names in the .wkt.csv files that get scores of their own."});
+const Option<Value> kClassifyMetrics(config::any("a list of metrics"),
+                                     {.key = "classify.metrics",
+                                      .help = "More figures for the results file, written as `train.metrics`."});
+const Option<std::string> kRegionFolder(config::path(),
+                                        {.key = "classify.wkt_dir",
+                                         .help = "Holds the .wkt.csv files that are not beside their images."});
+
+}  // namespace option
+
+void declare_nasa_keys(config::Schema& schema) {
+  using namespace option;
+  schema.add("", {&kProbabilityImage, &kOverlap, &kRegions, &kClassifyMetrics, &kRegionFolder});
+  schema.add("", {&kGpus, &kVerbose, &kExtensions, &kReadingThreads, &kCacheFolder, &kCacheLimit});
+  schema.add("", {&kMlflowEnabled, &kMlflowUri, &kExperiment, &kLogFrequency, &kCheckpointFrequency, &kOnlyLatest});
+  schema.add("", {&kTensorboardEnabled, &kTensorboardFolder});
+}
+
+void heed_nasa_keys(const Config& config) {
+  if (config.find(kVerbose).value_or(false) && log::enabled(log::Level::normal) && !log::enabled(log::Level::verbose)) {
+    log::set_level(log::Level::verbose);
+  }
+  warn_of_extensions(config);
+  if (config.find(option::kGpus).value_or(0) > 0) {
+    log::warning("general.gpus (--gpus) has no effect: this build computes on the CPU");
+  }
+  if (config.is_set_by_user(kReadingThreads)) {
+    log::note("io.threads has no effect: one thread reads ahead of those that compute [general.threads]");
+  }
+  if (any_is_set(config, {&kCacheFolder, &kCacheLimit})) {
+    log::note("io.cache.dir and io.cache.limit have no effect: archives are read in place, and never unpacked");
+  }
+  const bool configures_mlflow =
+      any_is_set(config, {&kMlflowUri, &kExperiment, &kLogFrequency, &kCheckpointFrequency, &kOnlyLatest});
+  if (config.find(option::kMlflowEnabled).value_or(configures_mlflow)) {
+    log::note(
+        fmt::format("The mlflow settings have no effect, as nothing is sent to MLflow; {}", kWhereRunsAreRecorded));
+  }
+  if (config.find(kTensorboardEnabled).value_or(false)) {
+    log::note(
+        fmt::format("tensorboard.enabled has no effect, as no event files are written; {}", kWhereRunsAreRecorded));
+  }
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,39 @@
+// The ways in which a network's outputs are stored as a raster.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "imagery/map_writer.h"
+#include "ml/prediction/outputs.h"
+#include "ml/prediction/predictor.h"
+
+namespace delta::ml {
+
+// One raster of one image. Keeps a reference to the model.
+class EncodedRaster {
+ public:
+  EncodedRaster(const OutputRaster& output, const Model& model, int64_t channels, const imagery::Scene& scene);
+
+  // `truth` is only for the errors.
+  void write(const MapPiece& piece, std::span<const int32_t> truth);
+  // Does all that can fail for lack of space, except for a class map, without making the file appear.
+  void finish();
+  void commit(int threads);
+
+ private:
+  void encode(std::span<const float> outputs, int32_t given, int32_t truth, float* values) const;
+  void blend_colors(std::span<const float> outputs, int32_t given, float* values) const;
+
+  Encoding encoding_;
+  const Model& model_;
+  int64_t channels_;
+  int64_t bands_ = 1;
+  std::optional<imagery::MapWriter> map_;
+  std::optional<imagery::FloatRasterWriter> raster_;
+  std::vector<float> values_;
+};
+
+}  // namespace delta::ml

@@ -1,0 +1,109 @@
+#include "subcommands/nasa_mapping.h"
+
+#include <fmt/core.h>
+
+#include "base/atomic_file.h"
+#include "base/log.h"
+#include "ml/options/nasa_options.h"
+#include "ml/prediction/map_scores.h"
+#include "ml/prediction/model_config.h"
+#include "ml/training/validation.h"
+#include "subcommands/mapping.h"
+
+namespace delta::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+ml::Encoding chosen_encoding(const Invocation& invocation, const config::Config& config) {
+  if (!config.get(ml::option::kProbabilityImage)) {
+    return invocation.has("--no-colormap") ? ml::Encoding::indices : ml::Encoding::colors;
+  }
+  if (invocation.has("--no-colormap")) log::warning("--no-colormap has no effect on probabilities", "add --noprob");
+  return ml::Encoding::output_bytes;
+}
+
+// NASA DELTA passes over a flag that it cannot serve, so scripts may hold one.
+bool is_served(const Invocation& invocation, const char* flag, bool can_be, const char* need) {
+  if (invocation.has(flag) && !can_be) log::warning(fmt::format("{} has no effect, as it needs {}", flag, need));
+  return invocation.has(flag) && can_be;
+}
+
+ml::NasaOutputRequest output_request(const Invocation& invocation, const config::Config& config, const ml::Model& model,
+                                     bool has_labels) {
+  const bool has_errors =
+      has_labels && model.output.kind == ml::OutputDescription::Kind::targets && model.shape().output_channels == 1;
+  constexpr const char* kForErrors = "labels and a network with one output";
+  return {.own = {.model = invocation.operands[0],
+                  .probabilities = invocation.text("--probabilities").value_or(""),
+                  .overwrite = invocation.overwrite()},
+          .folder = invocation.text("--outdir").value_or(""),
+          .base_folder = invocation.text("--basedir").value_or(""),
+          .prefix = invocation.text("--outprefix"),
+          .encoding = chosen_encoding(invocation, config),
+          .error = is_served(invocation, "--error", has_errors, kForErrors),
+          .absolute_error = is_served(invocation, "--error-abs", has_errors, kForErrors),
+          .confusion = is_served(invocation, "--confusion", has_labels, "labels and a network that gives classes")};
+}
+
+// NASA DELTA looks from the working directory.
+fs::path region_folder(const config::Config& config) {
+  const fs::path from_config = config.find(ml::option::kRegionFolder).value_or("");
+  const fs::path as_written = config.value(ml::option::kRegionFolder).text();
+  std::error_code unreachable;
+  return from_config.empty() || fs::exists(from_config, unreachable) ? from_config : as_written;
+}
+
+ml::MapScoreSettings score_settings(const config::Config& config, const ml::Model& model) {
+  const std::optional<config::Value> metrics = config.find(ml::option::kClassifyMetrics);
+  return {.regions = config.find(ml::option::kRegions).value_or(std::vector<std::string>()),
+          .region_folder = region_folder(config),
+          .make_metrics = metrics ? ml::metric_tallies(*metrics, model) : nullptr};
+}
+
+}  // namespace
+
+std::vector<Flag> nasa_output_flags() {
+  const std::string key = ml::option::kProbabilityImage.key;
+  return {{.name = "--prob", .help = "Writes each output as bytes from 1 to 255, with 0 for nodata.", .key = key},
+          {.name = "--noprob",
+           .help = "Writes the classes' colours, weighted by probability.",
+           .key = key,
+           .turns_off = true},
+          {"--no-colormap", "", "With --noprob, writes class indices, or an autoencoder's bands as float32."},
+          {"--outdir", "DIR", "The folder for <model>_<image>.tiff; the working directory by default."},
+          {"--basedir", "DIR", "Each image's path below this folder is kept in --outdir."},
+          {"--outprefix", "TEXT", "Replaces <model>_ in the outputs' names."},
+          {"--confusion", "", "With labels, draws each image's confusion matrix as a PDF."},
+          {"--error", "", "With labels and one output, writes 128 + 127 (output - label)."},
+          {"--error-abs", "", "Likewise 1 + 254 |output - label|."}};
+}
+
+void write_nasa_outputs(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections) {
+  ml::ClassifySettings settings = classify_settings(invocation, config);
+  const imagery::FoundFiles images = images_to_map(config, sections);
+  const ml::Model model = model_for_mapping(invocation.operands[0], invocation, config, sections);
+  const bool has_labels =
+      !model.classes.empty() && !ml::unlabelled_dataset_settings(config, sections).labels.selection.empty();
+  const ml::NasaOutputRequest request = output_request(invocation, config, model, has_labels);
+  const fs::path results = ml::results_file_of(request.own.model);
+
+  std::optional<ml::Dataset> labelled;
+  std::optional<ml::MapScores> scores;
+  if (has_labels) {
+    check_output(results, true);
+    const ml::MapScoreSettings wanted = score_settings(config, model);
+    labelled = ml::survey_scoring_data(ml::dataset_settings(config, sections), model.inputs, model.classes, "scored");
+    settings.scores = &scores.emplace(*labelled, wanted);
+  } else if (config.find(ml::option::kRegions) || config.find(ml::option::kClassifyMetrics)) {
+    log::note("classify.regions and classify.metrics have no effect, as no labels are scored");
+  }
+  const std::vector<ml::ClassifyJob> jobs = ml::plan_nasa_outputs(images, request, labelled ? &*labelled : nullptr);
+  Engine engine = ml::engine_for(model, config);
+  ml::classify(engine, model, jobs, settings);
+  if (!scores) return;
+  write_file(results, scores->results());
+  print(fmt::format("{}\n\n{}", results.string(), scores->results()));
+}
+
+}  // namespace delta::cli
