@@ -24,7 +24,9 @@ TOLERANCE = 1e-4
 
 def networks() -> list[str]:
     files = sorted((HERE.parents[1] / "data/networks").glob("*.yaml"))
-    return [file.stem for file in files if "layers" in yaml.safe_load(file.read_text())] + ["every_layer"]
+    # A file with neither key holds only templates for the others.
+    whole = [file.stem for file in files if {"layers", "include"} & yaml.safe_load(file.read_text()).keys()]
+    return [*whole, "every_layer"]
 
 
 class Workshop:
@@ -97,6 +99,7 @@ def main() -> None:
     parser.add_argument("--delta", type=Path, required=True)
     parser.add_argument("networks", nargs="*", help="all by default")
     arguments = parser.parse_args()
+    tf.get_logger().setLevel("ERROR")
     agreed = []
     with tempfile.TemporaryDirectory() as folder:
         workshop = Workshop(arguments.delta.resolve(), Path(folder))

@@ -73,8 +73,7 @@ class KerasNetwork {
       add_own(layers[index], names[index], inputs);
       outputs.push_back(last());
     }
-    const bool gives_logits = model.output.logits && !shape.ends_in_softmax && !shape.ends_in_sigmoid;
-    if (gives_logits && model.output.kind != OutputDescription::Kind::reconstruction) {
+    if (model.output.logits && !shape.ends_in_softmax && !shape.ends_in_sigmoid) {
       append_activation("probabilities", shape.output_channels == 1 ? "sigmoid" : "softmax");
     }
   }
