@@ -140,7 +140,7 @@ Weights match_group(const Group& group, Declarations declarations) {
     if (std::optional<Weights> weights = match_by_name(group, declarations, key_of)) return std::move(*weights);
   }
   require_count(group, declarations);
-  std::ranges::stable_partition(declarations, &WeightDeclaration::trainable);
+  std::stable_partition(declarations.begin(), declarations.end(), [](const auto& each) { return each.trainable; });
   Weights weights;
   for (size_t index = 0; index < declarations.size(); ++index) {
     const Array& array = group.arrays[index];
