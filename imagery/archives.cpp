@@ -26,12 +26,14 @@ Names take_list(char** list) {
 struct Archive {
   explicit Archive(const fs::path& file)
       : path(file),
-        root(fmt::format("/{}/{}/", lower_case(file.extension().string()) == ".zip" ? "vsizip" : "vsitar",
+        root(fmt::format("/{}/{}", lower_case(file.extension().string()) == ".zip" ? "vsizip" : "vsitar",
                          fs::absolute(file).string())),
         members(take_list(VSIReadDirRecursive(root.c_str()))) {
     // macOS adds a hidden twin of each file.
     std::erase_if(members, [](const std::string& name) { return fs::path(name).filename().string().starts_with('.'); });
   }
+
+  std::string name_of(const std::string& member) const { return root + "/" + member; }
 
   // `ending` and `part` are in lower case.
   Names find(std::string_view ending, std::string_view part = {}) const {
@@ -66,14 +68,14 @@ std::string landsat_band_file(const Archive& archive, const std::string& mtl_nam
     const auto entry = mtl.find(fmt::format(fmt::runtime(key), band));
     if (entry == mtl.end()) continue;
     const std::string member = (fs::path(mtl_name).parent_path() / entry->second).string();
-    if (std::ranges::count(archive.members, member) > 0) return archive.root + member;
+    if (std::ranges::count(archive.members, member) > 0) return archive.name_of(member);
   }
   throw Error(fmt::format("the Landsat archive '{}' has no file for band {}", archive.path.string(), band),
               "use the whole Level-1 product, or unpack it and stack the bands with gdalbuildvrt -separate");
 }
 
 GdalDataset open_landsat(const Archive& archive, const std::string& mtl_name) {
-  std::map<std::string, std::string> mtl = read_mtl(archive.root + mtl_name);
+  std::map<std::string, std::string> mtl = read_mtl(archive.name_of(mtl_name));
   const std::string spacecraft = mtl["SPACECRAFT_ID"];
   std::vector<int> bands = {1, 2, 3, 4, 5, 6, 7};
   if (spacecraft == "LANDSAT_8" || spacecraft == "LANDSAT_9") {
@@ -111,7 +113,7 @@ GdalDataset open_worldview(const Archive& archive) {
                 "unpack it and name the images");
   }
   const GdalFailures failures;
-  GdalDataset image(GDALOpenEx((archive.root + images[0]).c_str(),
+  GdalDataset image(GDALOpenEx(archive.name_of(images[0]).c_str(),
                                GDAL_OF_RASTER | GDAL_OF_READONLY | GDAL_OF_VERBOSE_ERROR, nullptr, nullptr, nullptr));
   failures.check_read(image != nullptr, archive.path);
   return image;

@@ -32,7 +32,8 @@ std::vector<int> match_by_name(const RasterInfo& info, const InputDescription& i
       missing.push_back(band.name);
     }
   }
-  if (bands.empty() || missing.empty()) return bands;
+  // The names of a foreign model's bands are the user's choice, and so they must be there.
+  if ((bands.empty() && !inputs.raw_values) || missing.empty()) return bands;
   std::vector<std::string> present;
   for (const imagery::BandInfo& band : info.bands) present.push_back(band.name.empty() ? "(no name)" : band.name);
   throw Error(fmt::format("{} {} missing from '{}', whose bands are {}", join(missing),

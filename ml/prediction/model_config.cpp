@@ -79,6 +79,8 @@ void choose_foreign_bands(const std::vector<imagery::BandChoice>& chosen, InputD
 
 void complete_classes(const Config& config, Model& model) {
   const auto declared = config.find(option::kClasses);
+  // NASA DELTA reads labels as values, so a class's colour must not make a palette mask count as colours.
+  for (imagery::MapClass& entry : model.classes) entry.label_color.reset();
   if (!declared || model.output.kind == OutputKind::reconstruction) return;
   if (declared->size() != model.classes.size()) {
     throw config.error(option::kClasses,
@@ -87,6 +89,9 @@ void complete_classes(const Config& config, Model& model) {
                        "give the classes that it was trained with, or remove the key");
   }
   model.classes = imagery::make_class_table(*declared);
+  for (imagery::MapClass& entry : model.classes) {
+    entry.label_color = std::ranges::find(*declared, entry.value, &imagery::ClassDeclaration::value)->label_color;
+  }
 }
 
 void complete_foreign(const Config& config, bool as_autoencoder, Model& model) {
@@ -113,8 +118,7 @@ Model load_model_for(const std::filesystem::path& path, const Config& config, bo
                 "remove --autoencoder");
   }
   InputDescription& inputs = model.inputs;
-  // Only a blended map depends on it.
-  if (config.is_set_by_user(option::kTileSize)) {
+  if (config.is_set_by_user(option::kTileSize) && !model.shape().footprint.is_local) {
     const auto sides = config.get(option::kTileSize);
     model.tile_size = fitting_tile(model.network, std::ssize(inputs.bands), {sides[0], sides[1]});
   }

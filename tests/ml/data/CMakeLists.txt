@@ -1,1 +1,3 @@
-delta_test(ml_data_test SOURCES sampling_test.cpp survey_test.cpp LIBRARIES delta_ml_data GDAL::GDAL)
+delta_test(ml_data_test
+  SOURCES preprocessing_test.cpp sampling_test.cpp survey_test.cpp
+  LIBRARIES delta_ml_data GDAL::GDAL)

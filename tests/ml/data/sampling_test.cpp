@@ -96,6 +96,26 @@ TEST_F(Sampling, TheGridMovesBetweenEpochsUnlessFixed) {
       {"tile_overlap"}));
 }
 
+TEST_F(Sampling, AnEpochHasEachLabelledChunkOnceWhateverIsMixedAtATime) {
+  add_scene("a", 404, 404, [](int row, int) { return row >= 100; });
+  Dataset dataset = survey();
+  dataset.interleaved_blocks = 1;
+  const SamplingSettings sampling{
+      .tile_size = {8, 8}, .output_size = Size{2, 2}, .batch_size = 1, .step = Size{3, 4}, .max_tile_offset = 0};
+  Sampler sampler(dataset, sampling);
+  // Rows 96, 99, ... 396 have an output that reaches row 100; columns are 0, 4, ... 396.
+  ASSERT_EQ(sampler.steps_per_epoch(), 101 * 100);
+  const std::vector<Sample> samples = epoch_of(sampler, sampling, 1);
+  std::set<std::pair<int64_t, int64_t>> corners;
+  for (const Sample& sample : samples) {
+    ASSERT_TRUE(sample.window.row >= 96 && sample.window.row % 3 == 0 && sample.window.column % 4 == 0);
+    corners.emplace(sample.window.row, sample.window.column);
+  }
+  EXPECT_EQ(corners.size(), 101 * 100);
+  EXPECT_EQ(Sampler(dataset, sampling).sample(101 * 100 + 7000, 0), samples[7000]);
+  EXPECT_NE(sampler.sample(7000, 0), samples[7000]);
+}
+
 TEST_F(Sampling, ALoaderStartedAtAnyStepGivesTheSameBatches) {
   add_scene("a", 50, 60);
   const Dataset dataset = survey();

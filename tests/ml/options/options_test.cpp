@@ -76,6 +76,20 @@ train: {augmentations: [random_flip_up_down, {random_quarter_turn: {probability:
   EXPECT_EQ(describe(image_preprocessing(config_of(""))), "divided by 1024");
 }
 
+TEST(Options, ScaleHasADefaultByTypeAndVectorsStandForClasses) {
+  EXPECT_EQ(describe(image_preprocessing(config_of("dataset: {images: {type: landsat}}"))), "divided by 120");
+  EXPECT_TRUE(fails_with([] { image_preprocessing(config_of("dataset: {images: {type: npy}}")); }, {"no default"}));
+  EXPECT_TRUE(fails_with([] { config_of("dataset: {images: {preprocess: [clip: {bounds: [2, 1]}]}}"); }, {"bounds"}));
+  const auto table = [](const std::string& mapping) {
+    const config::Config config = config_of(
+        "dataset: {images: a, classes: [9, 4], labels: {files: b, preprocess: [substitute: {mapping: " + mapping +
+        "}]}}");
+    return dataset_settings(config, kTrainingData).labels.preprocess.at(0).arguments;
+  };
+  EXPECT_EQ(table("[[0, 1], [1, 0], [0, 0]]"), (std::vector<double>{9, 4, imagery::kUnlabelledValue}));
+  EXPECT_TRUE(fails_with([&] { table("[[0, 1], [0.5, 0.5]]"); }, {"label 1", "mapped loss"}));
+}
+
 TEST(Options, EveryDefaultIsValid) {
   for (const config::Schema::Entry& entry : config_schema().entries()) {
     if (entry.option->default_value.is_null()) continue;
