@@ -26,6 +26,8 @@ struct DatasetSettings {
   std::optional<int64_t> cache_bytes;              // for decoded training data; unset to suit the machine
   // For a new model. Unset if the config gives none and the type of the images has no default.
   std::optional<Preprocessing> preprocessing = Preprocessing{.standardised = true};
+  // Training goes on from NASA DELTA's weights, so the images are read as they were there: see InputDescription.
+  bool for_foreign_weights = false;
   // For images that are not marked as those were that the model was trained on.
   std::optional<imagery::NodataValue> own_nodata;
   int64_t interleaved_blocks = 16;  // how much ground's chunks are mixed at a time

@@ -190,15 +190,19 @@ void preprocess(const InputDescription& inputs, std::span<float> values, std::sp
   }
 }
 
+void forget_declared_units(RasterInfo& info) {
+  for (imagery::BandInfo& band : info.bands) {
+    band.scale = 1;
+    band.offset = 0;
+  }
+}
+
 imagery::Scene open_for_model(const std::filesystem::path& path, const InputDescription& inputs,
                               const std::shared_ptr<imagery::RasterCache>& cache) {
   RasterInfo info = imagery::read_raster_info(path);
   imagery::ValidityRules rules = inputs.validity;
   if (inputs.raw_values) {
-    for (imagery::BandInfo& band : info.bands) {
-      band.scale = 1;
-      band.offset = 0;
-    }
+    forget_declared_units(info);
     if (rules.alpha == Alpha::automatic && std::ssize(info.bands) == inputs.file_bands) rules.alpha = Alpha::data;
   }
   // The training files had no alpha band, so the model cannot say what this one is.

@@ -19,6 +19,7 @@ class RandomStream;
 namespace delta::imagery {
 class BandStatistics;
 class RasterCache;
+struct RasterInfo;
 class Scene;
 }  // namespace delta::imagery
 
@@ -87,6 +88,9 @@ struct TrainingChanges {
 // Turns pixel-interleaved `values`, as a scene from open_for_model() gives them, into the network's input, in place.
 void preprocess(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid,
                 const TrainingChanges& changes = {});
+
+// For `raw_values`.
+void forget_declared_units(imagery::RasterInfo& info);
 
 // Opens an image with the bands that a model needs, in its order: by name if both sides have names, else by number.
 imagery::Scene open_for_model(const std::filesystem::path& path, const InputDescription& inputs,

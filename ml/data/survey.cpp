@@ -274,7 +274,10 @@ void check_training_classes(const Dataset& dataset) {
 
 InputDescription new_inputs(const DatasetSettings& settings) {
   if (!settings.preprocessing) throw no_default_scale();
-  return {.steps = settings.preprocessing->steps, .standardised = settings.preprocessing->standardised};
+  return {.steps = settings.preprocessing->steps,
+          .standardised = settings.preprocessing->standardised,
+          .fill = settings.for_foreign_weights ? Fill::nodata : Fill::mean,
+          .raw_values = settings.for_foreign_weights};
 }
 
 // With `known` inputs the images are opened as for that model, and otherwise they decide the inputs.

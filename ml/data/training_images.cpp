@@ -97,6 +97,7 @@ std::vector<Scene> open_training_images(const std::vector<std::filesystem::path>
   for (const std::filesystem::path& path : paths) {
     throw_if_interrupted();
     files.push_back(imagery::read_raster_info(path));
+    if (inputs.raw_values) forget_declared_units(files.back());
   }
   inputs.validity = settings.validity;
   const Alpha alpha = inputs.validity.alpha = decide_alpha(settings.validity.alpha, files, cache);
@@ -117,6 +118,7 @@ std::vector<Scene> open_training_images(const std::vector<std::filesystem::path>
     }
     if (bands.empty()) bands = choose_bands(file, settings.bands, alpha);
     scenes.emplace_back(std::move(file), std::move(bands), inputs.validity, cache);
+    if (inputs.fill == Fill::nodata) scenes.back().fill_with_nodata();
   }
   return scenes;
 }

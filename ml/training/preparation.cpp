@@ -78,6 +78,7 @@ std::optional<DatasetSettings> settings_if_named(const Config& config, const Dat
 
 Dataset open_training(const Config& config, const StartingPoint& start, const std::optional<InputDescription>& inputs) {
   DatasetSettings settings = settings_of(config, kTrainingData);
+  settings.for_foreign_weights = start.is_foreign();
   if (config.get(option::kAutoencoder))
     return inputs ? survey_unlabelled_data(settings, *inputs) : survey_unlabelled_data(settings);
   const auto survey = [&] { return inputs ? survey_training_data(settings, *inputs) : survey_training_data(settings); };
@@ -122,6 +123,7 @@ Preparation prepare_training(Config& config, Engine& engine) {
   const NetworkSource configured = start.gives_network() ? source_to_replace(config) : network_source(config);
   NetworkSource source = start.network(configured);
   plan_recipe(config, source);
+  start.plan_loss(config);
   const std::optional<InputDescription> inputs = start.take_inputs(config, source);
   const std::optional<DatasetSettings> validation = settings_if_named(config, kValidationData);
   const std::optional<DatasetSettings> test = settings_if_named(config, kTestData);

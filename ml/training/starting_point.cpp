@@ -85,10 +85,11 @@ std::optional<int64_t> same_class(const MapClass& wanted, const ClassTable& befo
 // For each output, the model's that it continues.
 std::vector<std::optional<int64_t>> matching_outputs(const Model& model, int64_t outputs, const ClassTable& classes) {
   const bool was_autoencoder = model.output.kind == OutputDescription::Kind::reconstruction;
-  const bool by_class =
-      !model.is_foreign && model.output.kind == OutputDescription::Kind::classes && outputs == std::ssize(classes);
   const bool by_position =
       outputs == model.shape().output_channels && (model.is_foreign || was_autoencoder == classes.empty());
+  // A foreign model's classes may be guessed.
+  const bool by_class = model.output.kind == OutputDescription::Kind::classes && outputs == std::ssize(classes) &&
+                        !(model.is_foreign && by_position);
   std::vector<std::optional<int64_t>> matches(outputs);
   for (int64_t index = 0; index < outputs; ++index) {
     if (by_class) {
@@ -149,9 +150,38 @@ NetworkSource StartingPoint::network(const NetworkSource& configured, std::optio
   return {.name = path_.string(), .built_in = configured.built_in, .layers = config::with_expressions_escaped(layers)};
 }
 
+void StartingPoint::plan_loss(Config& config) const {
+  using config::Value;
+  if (!gives_network() || config.get(option::kAutoencoder)) return;
+  if (model_->output.kind == OutputDescription::Kind::reconstruction && kind_ == Kind::whole_model) {
+    throw Error(fmt::format("'{}' is an autoencoder", path_.string()),
+                "add --autoencoder to train it further, or use --init to turn it into a classifier");
+  }
+  if (model_->output.kind != OutputDescription::Kind::targets) return;
+  Value mapping = model_->is_foreign ? Value::list() : Value::map();
+  for (size_t index = 0; index < model_->classes.size(); ++index) {
+    const std::vector<double>& row = model_->output.targets[index];
+    const Value target = row.empty() ? Value("nodata") : config::list_of(row);
+    if (model_->is_foreign) {
+      mapping.items().push_back(target);
+    } else {
+      mapping[std::to_string(model_->classes[index].value)] = target;
+    }
+  }
+  const NetworkShape shape = model_->shape();
+  Value loss = shape.ends_in_sigmoid ? "binary_crossentropy" : "mean_squared_error";
+  if (shape.ends_in_softmax || (model_->output.logits && !shape.ends_in_sigmoid)) {
+    loss = shape.output_channels > 1 ? Value("categorical_crossentropy")
+                                     : Value::map({{"binary_crossentropy", Value::map({{"from_logits", true}})}});
+  }
+  config.plan(option::kLoss, Value::map({{"MappedLossSum", Value::map({{"mapping", mapping}, {"losses", loss}})}}));
+}
+
 std::optional<InputDescription> StartingPoint::take_inputs(Config& config, const NetworkSource& source) const {
-  const bool is_given = config.is_set_by_user(option::kPreprocess);
-  if (kind_ != Kind::fresh && (!model_ || model_->is_foreign)) {
+  // NASA DELTA saves {} in place of the steps.
+  const bool is_given =
+      config.is_set_by_user(option::kPreprocess) && config.get(option::kPreprocess) != config::Value::map();
+  if (is_foreign()) {
     if (is_given) return std::nullopt;
     config.replace(option::kPreprocess, {});
     log::warning(fmt::format("'{}' stores no preprocessing, so the images are {}, as is NASA DELTA's default",

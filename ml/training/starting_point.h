@@ -16,8 +16,13 @@ class StartingPoint {
   explicit StartingPoint(const config::Config& config);
 
   bool gives_network() const { return kind_ == Kind::whole_model || kind_ == Kind::fine_tuning; }
+  // Then the inputs are not stored.
+  bool is_foreign() const { return kind_ != Kind::fresh && (!model_ || model_->is_foreign); }
   // The model's network, or else `configured`. With --init, its last layer is resized to `outputs`, if that is given.
   NetworkSource network(const NetworkSource& configured, std::optional<int64_t> outputs = {}) const;
+
+  // Unless the user has named a loss, a model that was trained towards mapped targets keeps them.
+  void plan_loss(config::Config& config) const;
 
   // The stored inputs of the model, or of the network's Pretrained layer. Writes their preprocessing into the config.
   std::optional<InputDescription> take_inputs(config::Config& config, const NetworkSource& source) const;

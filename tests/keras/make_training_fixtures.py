@@ -33,7 +33,7 @@ class Setting:
     autoencoder: bool = False
     # Leaves some pixels unlabelled, and weighs the classes.
     uneven: bool = True
-    rows: list[list[float] | None] = field(default_factory=lambda: np.eye(3).tolist())
+    rows: list[list[float] | None] = field(default_factory=lambda: [[1, 0, 0], [0, 1, 0], [0, 0, 1]])
 
 
 class Trial:

@@ -62,6 +62,10 @@ TEST_F(NasaTraining, AMappedOutputIsScoredAsDeltaTestScoresIt) {
   EXPECT_NEAR(metrics("run", 9).back(), smooth["recall"].number(), 1e-6);
   EXPECT_NEAR(metrics("run", 11).back(), smooth["precision"].number(), 1e-6);
   EXPECT_NEAR(metrics("run", 13).back(), scores["accuracy"].number(), 1e-6);
+
+  succeeds({"train", "data.yaml", "--init", "run", "--steps", "0", "--output-dir", "tuned"});
+  EXPECT_EQ(ml::load_model(folder / "tuned").output, ml::load_model(folder / "run").output);
+  EXPECT_NEAR(metrics("tuned", 7).at(0), metrics("run", 7).back(), 1e-6);
 }
 
 TEST_F(NasaTraining, CallbacksSteerTheRun) {
@@ -137,6 +141,7 @@ TEST_F(NasaTraining, EachSampleConfigTrainsUnchanged) {
   }
   succeeds({"train", "dataset.yaml", "fcn.yaml", "--resume", "fcn.h5.bak", "--epochs", "1", "--output-dir", "resumed"});
   EXPECT_LT(metrics("resumed", 4).front(), 0.8 * metrics("fcn", 4).front());
+  EXPECT_TRUE(ml::load_model(folder / "resumed").inputs.raw_values);
 }
 
 }  // namespace

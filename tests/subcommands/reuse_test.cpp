@@ -49,6 +49,8 @@ TEST_F(Reuse, AnAutoencoderLearnsWithoutLabelsAndItsConfigRepeatsIt) {
     succeeds({"train", network + "/config.yaml", "--output-dir", network + "_again"});
     EXPECT_TRUE(model_of(network) == model_of(network + "_again"));
   }
+  EXPECT_TRUE(mentions(succeeds({"data", "autoencoder/config.yaml", "--assemble"}).out, {"mean_squared_error"}));
+  EXPECT_TRUE(refuses(small_run({"--resume", "autoencoder/model.delta"}), 1, {"is an autoencoder", "--autoencoder"}));
 }
 
 TEST_F(Reuse, AFrozenEncoderKeepsItsWeightsAndInputsUntilItIsReleased) {
