@@ -8,6 +8,8 @@
 namespace delta::cli {
 namespace {
 
+constexpr int64_t kLargestTile = 1'000'000;
+
 void print_outputs(const ml::ClassifyJob& job) {
   for (const ml::OutputRaster& raster : job.rasters) print(raster.path.string() + "\n");
   if (!job.confusion.empty()) print(job.confusion.string() + "\n");
@@ -16,13 +18,15 @@ void print_outputs(const ml::ClassifyJob& job) {
 }  // namespace
 
 Flag tile_size_flag() {
-  return {"--tile-size", "N",
-          "The side of the piece of map computed at a time. It changes memory and speed, never the map."};
+  return {"--tile-size", "N", "The side of the piece of map computed at a time. A seamless map does not depend on it."};
 }
 
 ml::Model model_for_mapping(const std::filesystem::path& path, const Invocation& invocation,
                             const config::Config& config, const ml::DataSections& sections) {
   ml::Model model = ml::load_model_for(path, config, invocation.has("--autoencoder"));
+  if (const auto side = invocation.integer("--tile-size", 1, kLargestTile); side && !model.shape().footprint.is_local) {
+    model.tile_size = ml::fitting_tile(model.network, std::ssize(model.inputs.bands), {*side, *side});
+  }
   imagery::NodataValue& nodata = model.inputs.validity.nodata_value;
   nodata = ml::unlabelled_dataset_settings(config, sections).own_nodata.value_or(nodata);
   return model;
@@ -34,7 +38,7 @@ imagery::FoundFiles images_to_map(const config::Config& config, const ml::DataSe
 }
 
 ml::ClassifySettings classify_settings(const Invocation& invocation, const config::Config& config) {
-  return {.tile_size = invocation.integer("--tile-size", 1, 1'000'000),
+  return {.tile_size = invocation.integer("--tile-size", 1, kLargestTile),
           .threads = ml::thread_count(config),
           .on_written = print_outputs,
           .overlap = config.find(ml::option::kOverlap)};

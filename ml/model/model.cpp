@@ -157,6 +157,22 @@ Model load_model(const fs::path& path) {
   }
 }
 
+Model load_for_reuse(const fs::path& path) {
+  try {
+    if (keras::is_saved_model(path) || keras::is_hdf5(path)) {
+      keras::File file = keras::is_hdf5(path) ? keras::read_hdf5(path) : keras::read_saved_model(path);
+      if (!file.attributes.contains(kDescriptionKey)) {
+        Model model = keras::import_layers(file);
+        for (const auto& [name, weight] : model.weights) check_finite(name, weight);
+        return model;
+      }
+    }
+  } catch (const Error& error) {
+    throw error.at(fmt::format("cannot load the model '{}'", path.string()));
+  }
+  return load_model(path);
+}
+
 Weights load_weights_in_order(const fs::path& path, const Network& network,
                               const std::vector<WeightDeclaration>& declarations) {
   try {

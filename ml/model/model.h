@@ -48,6 +48,9 @@ void save_model(const Model& model, const std::filesystem::path& path);
 // `path` is a .delta file, a Keras .h5 file, a SavedModel folder or a run folder, whatever its name.
 Model load_model(const std::filesystem::path& path);
 
+// The same for Pretrained, which also takes a Keras model that gives no map, such as an encoder.
+Model load_for_reuse(const std::filesystem::path& path);
+
 // The weights of an .h5 file, with or without a network, given to `network`'s layers in Keras's order and not by name.
 Weights load_weights_in_order(const std::filesystem::path& path, const Network& network,
                               const std::vector<WeightDeclaration>& declarations);

@@ -119,7 +119,7 @@ class Expander {
     const std::string file = arguments.get(kFile);
     Model model;
     try {
-      model = load_model(file);
+      model = load_for_reuse(file);
     } catch (const Error& error) {
       throw arguments.error(kFile, error.what(), error.hint());
     }

@@ -156,6 +156,22 @@ NetworkShape measure_network(const Network& network, int64_t bands, Extent tile)
   }
 }
 
+std::vector<WeightDeclaration> declared_weights(const Network& network) {
+  constexpr int64_t kUsualSide = 256;
+  const auto declared_for = [&](int64_t side) {
+    Graph graph;
+    const Shape images = Shape::image(1, chunk_size(network).value_or(Extent{side, side}), input_bands(network));
+    return add_network(graph, network, images, Mode::inference).weights;
+  };
+  for (int64_t side = kUsualSide; side < kUsualSide + kSizesTried && !chunk_size(network); ++side) {
+    try {
+      return declared_for(side);
+    } catch (const Error&) {
+    }
+  }
+  return declared_for(kUsualSide);
+}
+
 Extent fitting_tile(const Network& network, int64_t bands, Extent least) {
   if (const std::optional<Extent> tile = search_tile(network, bands, least)) return *tile;
   // At a round size, the error is the network's own and not the tile's.

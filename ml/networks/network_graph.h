@@ -63,6 +63,9 @@ struct NetworkShape {
 // What the network makes of one tile. If the tile does not suit it, the error names a size that does.
 NetworkShape measure_network(const Network& network, int64_t bands, Extent tile);
 
+// Also of a network that gives no map.
+std::vector<WeightDeclaration> declared_weights(const Network& network);
+
 // The smallest tile that suits the network and is no smaller than `least`.
 Extent fitting_tile(const Network& network, int64_t bands, Extent least);
 

@@ -104,6 +104,13 @@ void complete_foreign(const Config& config, bool as_autoencoder, Model& model) {
     model.output = {.kind = OutputKind::reconstruction, .logits = false};
     model.classes.clear();
   }
+  // That a model is an autoencoder is only a guess, and a class for each of its outputs says that it is none.
+  const auto declared = config.find(option::kClasses);
+  if (!as_autoencoder && model.output.kind == OutputKind::reconstruction && declared &&
+      declared->size() == model.inputs.bands.size()) {
+    model.output.kind = OutputKind::classes;
+    model.classes = imagery::make_class_table(*declared);
+  }
   complete_classes(config, model);
   model.is_foreign = false;
 }

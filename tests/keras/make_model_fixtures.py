@@ -169,6 +169,7 @@ def main() -> None:
     }
     for name, model in models.items():
         randomise(model).save(FOLDER / f"{name}.h5")
+    randomise(single(tf.keras.layers.Conv2D(2, 2, strides=2, name="half"))).save(FOLDER / "encoder.h5")
     for name in ("branches", "nested"):
         models[name].save_weights(FOLDER / f"{name}_weights.h5")
     for name in ("nested", "adapted", "float16"):

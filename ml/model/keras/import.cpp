@@ -131,7 +131,7 @@ Weights weights_for(const std::vector<FlatLayer>& layers, const Declarations& de
 
 }  // namespace
 
-Model import_model(File file) {
+Model import_layers(File& file) {
   std::vector<FlatLayer> layers = flatten(network_of(file));
   for (FlatLayer& layer : layers) {
     if (layer.kind == "Normalization" && layer.arguments.is_map() && member(layer.arguments, "mean").is_null()) {
@@ -143,12 +143,15 @@ Model import_model(File file) {
   model.inputs.file_bands = static_cast<int>(bands);
   model.inputs.standardised = false;
   for (int number = 1; number <= bands; ++number) model.inputs.bands.push_back({.number = number});
+  model.weights = weights_for(layers, declared_weights(model.network), file);
+  return model;
+}
 
+Model import_model(File file) {
+  Model model = import_layers(file);
   const NasaConfig nasa_config(file.attributes[kNasaConfigAttribute]);
-  model.tile_size = fitting_tile(model.network, bands, nasa_config.tile_size());
-  const NetworkShape shape = model.shape();
-  model.weights = weights_for(layers, shape.weights, file);
-  nasa_config.describe_output(shape, model);
+  model.tile_size = fitting_tile(model.network, input_bands(model.network), nasa_config.tile_size());
+  nasa_config.describe_output(model.shape(), model);
   return model;
 }
 

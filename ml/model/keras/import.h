@@ -8,5 +8,7 @@ namespace delta::ml::keras {
 
 // The result is foreign.
 Model import_model(File file);
+// Only its network and weights, so the network need not give a map.
+Model import_layers(File& file);
 
 }  // namespace delta::ml::keras

@@ -111,6 +111,17 @@ TEST(Networks, PretrainedTakesLayersAndWeightsUpToItsEncodingLayer) {
                          {"unknown layer 'Pretrained'"}));
 }
 
+TEST(Networks, PretrainedTakesAKerasEncoderThatGivesNoMapItself) {
+  const std::string encoder = DELTA_KERAS_DIR "/models/encoder.h5";
+  EXPECT_TRUE(fails_with([&] { load_model(encoder); }, {"not at the resolution"}));
+  const Model saved = load_for_reuse(encoder);
+  const int64_t bands = std::ssize(saved.inputs.bands);
+  const Network network =
+      after_input({"Pretrained: {filename: '" + encoder + "', encoding_layer: half, name: e}", "UpSampling2D"}, bands);
+  EXPECT_TRUE(initial_weights(network, measure_network(network, bands, {8, 8}).weights, 0).at("e/half/kernel") ==
+              saved.weights.at("half/kernel"));
+}
+
 TEST(Networks, AFileIsLookedUpAlongTheNetworkPath) {
   const testing::ScratchFolder folder;
   folder.write("theirs/networks/a.yaml", "layers: [Input: {shape: [4, 4, 1]}, Flatten, Dense: {units: 2}]");
