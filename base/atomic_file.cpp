@@ -87,6 +87,12 @@ void write_file(const fs::path& path, std::string_view bytes) {
   file.commit();
 }
 
+fs::path identity_of(const fs::path& path) {
+  std::error_code problem;
+  const fs::path resolved = fs::weakly_canonical(fs::absolute(path), problem);
+  return problem ? fs::absolute(path).lexically_normal() : resolved;
+}
+
 void check_output(const fs::path& path, bool overwrite) {
   std::error_code problem;
   const fs::file_status status = fs::status(path, problem);

@@ -31,6 +31,9 @@ class AtomicFile {
 
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
+// The same for all names of one file, whether it exists yet or not.
+std::filesystem::path identity_of(const std::filesystem::path& path);
+
 // Refuses, before any work, an output that exists (unless `overwrite`), is a folder, or could not be created.
 // It leaves nothing behind.
 void check_output(const std::filesystem::path& path, bool overwrite);

@@ -8,6 +8,7 @@
 #include <memory>
 #include <utility>
 
+#include "base/atomic_file.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "config/config.h"
@@ -38,12 +39,6 @@ Value settings_under(Value tree, const Value& stronger) {
   take_settings(tree, settings);
   if (stronger.is_map()) merge_deeply(settings, stronger);
   return settings;
-}
-
-fs::path identity_of(const fs::path& path) {
-  std::error_code problem;
-  const fs::path resolved = fs::canonical(path, problem);
-  return problem ? path : resolved;
 }
 
 // Sorted. Only what the user wrote is a pattern, and not the folder in front of it.

@@ -18,9 +18,9 @@ namespace {
 namespace fs = std::filesystem;
 using Transform = std::array<double, 6>;
 
-std::vector<std::string> split_at_commas(const std::string& text, int flags) {
+std::vector<std::string> split_at(const char* separators, const std::string& text, int flags) {
   const std::unique_ptr<char*, decltype(&CSLDestroy)> cells(
-      CSLTokenizeString2(text.c_str(), ",", flags | CSLT_STRIPLEADSPACES | CSLT_STRIPENDSPACES), CSLDestroy);
+      CSLTokenizeString2(text.c_str(), separators, flags | CSLT_STRIPLEADSPACES | CSLT_STRIPENDSPACES), CSLDestroy);
   return {cells.get(), cells.get() + CSLCount(cells.get())};
 }
 
@@ -31,7 +31,17 @@ std::shared_ptr<void> parse_polygon(std::string text) {
   OGRGeometryH parsed = nullptr;
   if (OGR_G_CreateFromWkt(&cursor, nullptr, &parsed) != OGRERR_NONE || parsed == nullptr) return nullptr;
   std::shared_ptr<void> geometry(parsed, OGR_G_DestroyGeometry);
-  return OGR_G_GetDimension(parsed) == 2 ? geometry : nullptr;
+  return OGR_G_GetDimension(parsed) == 2 && *cursor == 0 ? geometry : nullptr;
+}
+
+// Spreadsheets end lines with CR, LF or both.
+bool read_line(std::istream& file, std::string& line) {
+  line.clear();
+  for (char letter = 0; file.get(letter); line += letter) {
+    if (letter == '\r' && file.peek() == '\n') file.ignore();
+    if (letter == '\r' || letter == '\n') return true;
+  }
+  return !line.empty();
 }
 
 Transform transform_of(const Georeference& georeference, const Window& window) {
@@ -71,10 +81,9 @@ std::vector<RegionShape> read_regions(const fs::path& path) {
   if (!file) throw Error(fmt::format("cannot read '{}'", path.string()), "check the file's permissions");
   std::vector<RegionShape> shapes;
   std::string line;
-  for (int number = 1; std::getline(file, line); ++number) {
+  for (int number = 1; read_line(file, line); ++number) {
     if (number == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
-    if (line.ends_with('\r')) line.pop_back();
-    const std::vector<std::string> cells = split_at_commas(line, CSLT_HONOURSTRINGS);
+    const std::vector<std::string> cells = split_at(",;\t", line, CSLT_HONOURSTRINGS);
     if (cells.empty() || (number == 1 && lower_case(cells[0]) == "wkt")) continue;
     RegionShape shape{.line = number, .geometry = parse_polygon(cells[0])};
     if (!shape.geometry) {
@@ -82,7 +91,7 @@ std::vector<RegionShape> read_regions(const fs::path& path) {
                   R"-(write it in quotes, as in "POLYGON ((0 0, 9 0, 9 9, 0 0))","coast,urban")-");
     }
     for (size_t cell = 1; cell < cells.size(); ++cell) {
-      for (std::string& name : split_at_commas(cells[cell], 0)) shape.names.push_back(std::move(name));
+      for (std::string& name : split_at(",", cells[cell], 0)) shape.names.push_back(std::move(name));
     }
     shapes.push_back(std::move(shape));
   }

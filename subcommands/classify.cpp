@@ -50,7 +50,7 @@ void take_named_images(const Invocation& invocation, config::Config& config) {
                  config::list_of(std::span(invocation.operands).subspan(1)));
   }
   // The config's labels are those of the config's images.
-  if ((has_operands || invocation.has("--image")) && !has_flag_like(invocation, "--label")) {
+  if ((has_operands || has_flag_like(invocation, "--image")) && !has_flag_like(invocation, "--label")) {
     config.apply(ml::kTrainingData.labels, config::Value::unquoted("~"));
   }
 }

@@ -94,7 +94,7 @@ void write_nasa_outputs(const Invocation& invocation, const config::Config& conf
     check_output(results, true);
     const ml::MapScoreSettings wanted = score_settings(config, model);
     labelled = ml::survey_scoring_data(ml::dataset_settings(config, sections), model.inputs, model.classes, "scored");
-    settings.scores = &scores.emplace(*labelled, wanted);
+    settings.scores = &scores.emplace(*labelled, model, wanted);
   } else if (config.find(ml::option::kRegions) || config.find(ml::option::kClassifyMetrics)) {
     log::note("classify.regions and classify.metrics have no effect, as no labels are scored");
   }

@@ -14,10 +14,17 @@ std::optional<double> ratio(double numerator, int64_t denominator) {
 
 ConfusionMatrix::ConfusionMatrix(int classes) : classes_(classes), counts_(static_cast<size_t>(classes) * classes) {}
 
+ConfusionMatrix ConfusionMatrix::merging(std::vector<int> rows) {
+  ConfusionMatrix matrix(static_cast<int>(rows.size()));
+  matrix.rows_ = std::move(rows);
+  return matrix;
+}
+
 void ConfusionMatrix::add(std::span<const int32_t> truth, std::span<const int32_t> predicted) {
   DELTA_ASSERT(truth.size() == predicted.size());
   for (size_t pixel = 0; pixel < truth.size(); ++pixel) {
-    if (truth[pixel] >= 0 && predicted[pixel] >= 0) add(truth[pixel], predicted[pixel]);
+    if (truth[pixel] >= 0 && predicted[pixel] >= 0)
+      add(rows_.empty() ? truth[pixel] : rows_[truth[pixel]], predicted[pixel]);
   }
 }
 

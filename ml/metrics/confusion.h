@@ -11,6 +11,8 @@ namespace delta::ml {
 class ConfusionMatrix {
  public:
   explicit ConfusionMatrix(int classes = 0);
+  // For classes that a model cannot tell apart: true pixels of class i are counted in the row `rows[i]`.
+  static ConfusionMatrix merging(std::vector<int> rows);
 
   int classes() const { return classes_; }
   int64_t at(int truth, int predicted) const { return counts_[index(truth, predicted)]; }
@@ -24,6 +26,7 @@ class ConfusionMatrix {
 
   int classes_;
   std::vector<int64_t> counts_;
+  std::vector<int> rows_;  // empty if none are merged
 };
 
 // A score is unset where it would be 0/0.

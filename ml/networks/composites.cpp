@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <iterator>
 #include <map>
+#include <set>
 
 #include "base/wording.h"
 #include "config/component.h"
@@ -37,15 +39,39 @@ const Option<double> kMomentum(config::number(config::kZeroToOne), {.key = "mome
 
 bool is_pretrained(const config::Component& component) { return lower_case(component.name) == "pretrained"; }
 
+// Keras counts a nested model as one layer, and here a layer of that name follows its inner ones.
+std::vector<std::string> outer_names(const std::vector<std::string>& names, const Value& reference,
+                                     const std::string& file) {
+  std::vector<std::string> outer;
+  std::ranges::copy_if(names, std::back_inserter(outer),
+                       [](const auto& name) { return name.find('/') == std::string::npos; });
+  const std::set<std::string> known(outer.begin(), outer.end());
+  for (const std::string& name : names) {
+    if (known.contains(name.substr(0, name.find('/')))) continue;
+    throw reference.location().error(
+        fmt::format("an index into '{}' is ambiguous, since it has a nested model of several outputs", file),
+        "give the layer's name");
+  }
+  return outer;
+}
+
 size_t find_layer(const Model& model, const Value& reference, const std::string& file) {
   std::vector<std::string> names;
   for (const Layer& layer : model.network.layers) names.push_back(layer.name);
-  const bool is_index = reference.kind() == Value::Kind::integer;
-  const int64_t index = is_index ? reference.integer() + (reference.integer() < 0 ? std::ssize(names) : 0)
-                                 : std::ranges::find(names, reference.text()) - names.begin();
-  if (index >= 0 && index < std::ssize(names)) return index;
-  throw reference.location().error(fmt::format("'{}' has no layer {}", file, reference.describe()),
-                                   suggest_name(reference.text(), names));
+  std::string wanted = reference.text();
+  if (reference.kind() == Value::Kind::integer) {
+    const std::vector<std::string> outer = outer_names(names, reference, file);
+    const int64_t index = reference.integer() + (reference.integer() < 0 ? std::ssize(outer) : 0);
+    wanted = index >= 0 && index < std::ssize(outer) ? outer[index] : "";
+  }
+  size_t found = std::ranges::find(names, wanted) - names.begin();
+  if (found == names.size()) {
+    throw reference.location().error(fmt::format("'{}' has no layer {}", file, reference.describe()),
+                                     suggest_name(reference.text(), names));
+  }
+  // An activation that Keras held as a layer within this one is part of its output.
+  while (found + 1 < names.size() && names[found + 1].starts_with(wanted + "/")) ++found;
+  return found;
 }
 
 class Expander {

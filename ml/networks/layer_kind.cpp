@@ -10,7 +10,7 @@
 namespace delta::ml {
 
 WeightArguments::WeightArguments(const std::string& prefix, const char* usual_initializer, std::string weight_name)
-    : name(weight_name.empty() ? prefix : std::move(weight_name)),
+    : name(weight_name.empty() ? std::string(prefix) : std::move(weight_name)),
       initializer(initializer_type(), {.key = prefix + "_initializer", .default_value = usual_initializer}),
       regularizer(regularizer_type(), {.key = prefix + "_regularizer"}) {}
 

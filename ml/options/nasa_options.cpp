@@ -64,10 +64,11 @@ const Option<bool> kProbabilityImage(
     config::boolean(), {.key = "classify.prob_image",
                         .default_value = true,
                         .help = "Whether NASA DELTA's outputs hold probabilities (`--prob`) or colours (`--noprob`)."});
-const Option<int64_t> kOverlap(config::integer(0, 65'536),
-                               {.key = "classify.overlap",
-                                .help = "Pixels that neighbouring tiles or chunks share, where a map is blended.",
-                                .flag = "--overlap"});
+const Option<int64_t> kOverlap(
+    config::integer(0, 65'536),
+    {.key = "classify.overlap",
+     .help = "Pixels that neighbouring tiles or chunks share, where a map is blended. 0 lets delta choose.",
+     .flag = "--overlap"});
 const Option<std::vector<std::string>> kRegions(config::one_or_more(config::text()),
                                                 {.key = "classify.regions",
                                                  .help = "Names in the .wkt.csv files that get scores of their own."});
@@ -105,8 +106,9 @@ void heed_nasa_keys(const Config& config) {
   const bool configures_mlflow =
       any_is_set(config, {&kMlflowUri, &kExperiment, &kLogFrequency, &kCheckpointFrequency, &kOnlyLatest});
   if (config.find(option::kMlflowEnabled).value_or(configures_mlflow)) {
-    log::note(
-        fmt::format("The mlflow settings have no effect, as nothing is sent to MLflow; {}", kWhereRunsAreRecorded));
+    log::note(fmt::format(
+        "The mlflow settings have no effect, as nothing is sent to MLflow and no checkpoints are written; {}",
+        kWhereRunsAreRecorded));
   }
   if (config.find(kTensorboardEnabled).value_or(false)) {
     log::note(

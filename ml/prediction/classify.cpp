@@ -103,13 +103,11 @@ void classify_scene(Predictor& predictor, const Model& model, const Scene& scene
   InputWatch watch(scene, model.inputs, labelled != nullptr);
   std::vector<int64_t> class_pixels(std::max<size_t>(model.classes.size(), 1));
   std::vector<int32_t> truth;
-  std::vector<int32_t> predicted;
   const auto write = [&](const MapPiece& piece) {
     if (labelled != nullptr && !piece.probabilities.empty()) {
       labelled->read_truth(piece.window, truth);
-      predicted = piece.classes;
-      reconcile_classes(model.output, truth, predicted);
-      settings.scores->add(piece.window, {piece.window.size(), channels, piece.probabilities, truth}, predicted);
+      drop_classes_without_target(model.output, truth);
+      settings.scores->add(piece.window, {piece.window.size(), channels, piece.probabilities, truth}, piece.classes);
     }
     for (EncodedRaster& raster : rasters) raster.write(piece, truth);
     for (const int32_t index : piece.classes) {
@@ -137,7 +135,8 @@ void classify_scene(Predictor& predictor, const Model& model, const Scene& scene
 void classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>& jobs,
               const ClassifySettings& settings) {
   Predictor predictor(engine, model);
-  if (settings.overlap) predictor.set_overlap(*settings.overlap);
+  // NASA DELTA's configs hold 0 as its default, which must not bring the seams back.
+  if (settings.overlap > 0) predictor.set_overlap(*settings.overlap);
   const auto cache = std::make_shared<imagery::RasterCache>(kCacheBytes);
   std::vector<Scene> scenes;
   double megapixels = 0;

@@ -16,8 +16,8 @@ namespace delta::ml {
 
 using imagery::RegionShape;
 
-MapScores::MapScores(const Dataset& dataset, MapScoreSettings settings)
-    : dataset_(dataset), settings_(std::move(settings)), overall_(new_area("Overall")) {
+MapScores::MapScores(const Dataset& dataset, const Model& model, MapScoreSettings settings)
+    : dataset_(dataset), blank_(confusion_for(model)), settings_(std::move(settings)), overall_(new_area("Overall")) {
   std::error_code unreachable;
   if (!settings_.region_folder.empty() && !std::filesystem::is_directory(settings_.region_folder, unreachable)) {
     throw Error(fmt::format("the folder '{}' does not exist", settings_.region_folder.string()),
@@ -39,7 +39,7 @@ MapScores::MapScores(const Dataset& dataset, MapScoreSettings settings)
 
 MapScores::Area MapScores::new_area(std::string heading) const {
   return {.heading = std::move(heading),
-          .confusion = ConfusionMatrix(static_cast<int>(dataset_.classes.size())),
+          .confusion = blank_,
           .metrics = settings_.make_metrics ? settings_.make_metrics() : MetricTally()};
 }
 
@@ -55,7 +55,7 @@ const LabelledScene* MapScores::labels_of(const std::filesystem::path& image) co
 
 void MapScores::start_image(const LabelledScene& scene) {
   scene_ = &scene;
-  of_image_ = ConfusionMatrix(overall_.confusion.classes());
+  of_image_ = blank_;
   for (Area& region : regions_) region.shapes.clear();
   for (const RegionShape& shape : shapes_of(scene)) {
     if (shape.names.empty()) {

@@ -28,7 +28,7 @@ struct MapScoreSettings {
 class MapScores {
  public:
   // Keeps a reference to `dataset`. Reads every region file once, to refuse a bad one before the work.
-  MapScores(const Dataset& dataset, MapScoreSettings settings);
+  MapScores(const Dataset& dataset, const Model& model, MapScoreSettings settings);
 
   // Null for an image without labels.
   const LabelledScene* labels_of(const std::filesystem::path& image) const;
@@ -55,6 +55,7 @@ class MapScores {
   std::string describe(const Area& area) const;
 
   const Dataset& dataset_;
+  ConfusionMatrix blank_;
   MapScoreSettings settings_;
   std::map<std::filesystem::path, const LabelledScene*> by_image_;
   Area overall_;

@@ -39,10 +39,13 @@ bool same_values(const imagery::ClassTable& first, const imagery::ClassTable& se
                     [](const imagery::MapClass& a, const imagery::MapClass& b) { return a.value == b.value; });
 }
 
+bool gives_preprocessing(const Config& config) {
+  return config.is_set_by_user(option::kPreprocess) && config.get(option::kPreprocess) != config::Value::map();
+}
+
 Preprocessing foreign_preprocessing(const Config& config) {
   const imagery::ImageType type = image_settings(config, kTrainingData).selection.type;
-  const bool is_given =
-      config.is_set_by_user(option::kPreprocess) && config.get(option::kPreprocess) != config::Value::map();
+  const bool is_given = gives_preprocessing(config);
   const Preprocessing preprocessing =
       read_image_preprocessing(is_given ? config.get(option::kPreprocess) : option::kPreprocess.default_value, type);
   if (preprocessing.standardised) {
@@ -140,7 +143,7 @@ Model load_model_for(const std::filesystem::path& path, const Config& config, bo
   require_agreement(given.bands.empty() || std::equal(given.bands.begin(), given.bands.end(), inputs.bands.begin(),
                                                       inputs.bands.end(), is_band),
                     "dataset.images.bands");
-  if (config.is_set_by_user(option::kPreprocess)) {
+  if (gives_preprocessing(config)) {
     require_agreement(same_in_prediction(image_preprocessing(config), inputs.preprocessing()), option::kPreprocess.key);
   }
   if (const auto declared = config.find(option::kClasses); declared && !model.classes.empty()) {

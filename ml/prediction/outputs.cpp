@@ -18,13 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The same for all names of one file, whether it exists yet or not.
-fs::path identity_of(const fs::path& path) {
-  std::error_code problem;
-  const fs::path resolved = fs::weakly_canonical(fs::absolute(path), problem);
-  return problem ? fs::absolute(path).lexically_normal() : resolved;
-}
-
 std::string name_of_model(const fs::path& model) {
   std::error_code problem;
   if (!fs::is_directory(model, problem)) return model.stem().string();
@@ -147,7 +140,8 @@ fs::path results_file_of(const fs::path& model) { return name_of_model(model) + 
 
 bool is_nasa_format(const fs::path& model) {
   std::error_code unreachable;
-  return lower_case(model.extension().string()) == ".h5" || fs::exists(model / "saved_model.pb", unreachable);
+  const std::string extension = lower_case(model.extension().string());
+  return extension == ".h5" || extension == ".savedmodel" || fs::exists(model / "saved_model.pb", unreachable);
 }
 
 }  // namespace delta::ml

@@ -63,7 +63,7 @@ std::vector<ClassifyJob> plan_nasa_outputs(const imagery::FoundFiles& images, co
 // <model>_results.txt, in the working directory.
 std::filesystem::path results_file_of(const std::filesystem::path& model);
 
-// Whether the path is an .h5 file or a SavedModel folder.
+// Whether the path is an .h5 file, a SavedModel folder, or what `train` wrote under such a folder's usual name.
 bool is_nasa_format(const std::filesystem::path& model);
 
 }  // namespace delta::ml

@@ -52,16 +52,20 @@ int64_t add_errors(const ScoredPiece& piece, OutputDescription::Kind kind, Evalu
 
 }  // namespace
 
-void reconcile_classes(const OutputDescription& output, std::span<int32_t> truth, std::span<int32_t> predicted) {
+void drop_classes_without_target(const OutputDescription& output, std::span<int32_t> truth) {
   if (output.kind != OutputDescription::Kind::targets) return;
-  for (size_t pixel = 0; pixel < truth.size(); ++pixel) {
-    if (truth[pixel] == imagery::kNoClass || predicted[pixel] == imagery::kNoClass) continue;
-    if (output.targets[truth[pixel]].empty()) {
-      truth[pixel] = imagery::kNoClass;
-    } else if (output.targets[truth[pixel]] == output.targets[predicted[pixel]]) {
-      predicted[pixel] = truth[pixel];
-    }
+  for (int32_t& label : truth) {
+    if (label != imagery::kNoClass && output.targets[label].empty()) label = imagery::kNoClass;
   }
+}
+
+ConfusionMatrix confusion_for(const Model& model) {
+  const std::vector<std::vector<double>>& targets = model.output.targets;
+  if (targets.empty()) return ConfusionMatrix(std::max(static_cast<int>(model.classes.size()), 1));
+  std::vector<int> rows;
+  for (const std::vector<double>& target : targets)
+    rows.push_back(static_cast<int>(std::ranges::find(targets, target) - targets.begin()));
+  return ConfusionMatrix::merging(std::move(rows));
 }
 
 Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const std::string& title,
@@ -74,10 +78,9 @@ Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& data
   Progress progress(title, megapixels, "Mpx");
 
   const bool reconstructs = model.output.kind == OutputDescription::Kind::reconstruction;
-  Evaluation evaluation{ConfusionMatrix(reconstructs ? 1 : static_cast<int>(model.classes.size()))};
+  Evaluation evaluation{confusion_for(model)};
   int64_t pixels = 0;
   std::vector<int32_t> truth;
-  std::vector<int32_t> predicted;
   imagery::Pixels image;
   for (size_t index = 0; index < dataset.scenes.size(); ++index) {
     const LabelledScene& scene = dataset.scenes[index];
@@ -89,9 +92,8 @@ Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& data
         preprocess(model.inputs, image.values, image.valid);
         DELTA_ASSERT(image.values.size() == piece.probabilities.size());
       }
-      predicted = reconstructs ? truth : piece.classes;
-      reconcile_classes(model.output, truth, predicted);
-      evaluation.confusion.add(truth, predicted);
+      drop_classes_without_target(model.output, truth);
+      evaluation.confusion.add(truth, piece.classes);
       const ScoredPiece scored{piece.window.size(), std::ssize(piece.probabilities) / piece.window.area(),
                                piece.probabilities, truth, image.values};
       pixels += add_errors(scored, model.output.kind, evaluation);

@@ -34,9 +34,11 @@ struct ScoredPiece {
   std::span<const float> targets;   // for an autoencoder, laid out as the outputs
 };
 
-// For outputs that were trained towards targets: takes out of the truth the classes that have none, and counts a
-// prediction as right if its class has the same target as the true one.
-void reconcile_classes(const OutputDescription& output, std::span<int32_t> truth, std::span<int32_t> predicted);
+// For outputs that were trained towards targets: takes out of the truth the classes that have none.
+void drop_classes_without_target(const OutputDescription& output, std::span<int32_t> truth);
+
+// An empty one. Classes that share a target count as the first of them, which is the one that the map gives.
+ConfusionMatrix confusion_for(const Model& model);
 
 // The weights are those that `engine` holds; `model.weights` is not used. `title` is for the progress bar. `on_piece`
 // is called in a fixed order, on another thread, while the engine computes the next piece.

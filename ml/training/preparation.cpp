@@ -135,6 +135,9 @@ Preparation prepare_training(Config& config, Engine& engine) {
   if (validation && config.is_set_by_user(option::kValidationSamples)) {
     log::note("train.validation.steps has no effect, since all of the validation images are scored");
   }
+  if (validation && config.is_set_by_user(option::kValidateFromTraining) && config.get(option::kValidateFromTraining)) {
+    log::note("train.validation.from_training has no effect, since validation images are named");
+  }
   data.validation = validation ? open_scored(*validation, data.training, "validation")
                                : hold_out_validation(config, plan, data.training);
   // The saved config has the share, and can have only one of the two.

@@ -73,7 +73,7 @@ void check_model_output(const TrainingOutputs& outputs) {
     check_output(backup_of(outputs.model), true);
   }
   if (outputs.run_folder.empty()) return;
-  const auto in_full = [](const fs::path& path) { return fs::weakly_canonical(fs::absolute(path)) / ""; };
+  const auto in_full = [](const fs::path& path) { return identity_of(path) / ""; };
   for (const char* own : {"", kRunConfigName, kMetricsFileName, kRunRecordName}) {
     if (in_full(outputs.run_folder / own) != in_full(outputs.model)) continue;
     throw Error(fmt::format("the run itself needs '{}'", outputs.model.string()), "give the model another name");

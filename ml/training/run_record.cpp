@@ -21,12 +21,6 @@ namespace {
 namespace fs = std::filesystem;
 using config::Value;
 
-fs::path identity_of(const fs::path& path) {
-  std::error_code problem;
-  const fs::path resolved = fs::weakly_canonical(fs::absolute(path), problem);
-  return problem ? fs::absolute(path).lexically_normal() : resolved;
-}
-
 std::set<fs::path> identities_of(const std::vector<fs::path>& paths) {
   std::set<fs::path> identities;
   for (const fs::path& path : paths) identities.insert(identity_of(path));

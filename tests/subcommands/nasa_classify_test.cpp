@@ -102,6 +102,14 @@ TEST_F(NasaClassify, ScoresRegionsAndMetrics) {
                        {"polygon on line 2:", "  0.00% Accuracy\nmean_absolute_error : 0.6000\n\nRegion bay:",
                         "100.00% Accuracy\nmean_absolute_error : 0.1000\n\nRegion cape:",
                         " 50.00% Accuracy\nmean_absolute_error : 0.3500\n\nOverall:"}));
+  const std::string results = contents_of(folder / "m_results.txt");
+  folder.write("shapes/shore.wkt.csv",
+               columns(0, 1) + ";\"bay, cape\"\r" + columns(1, 2) + ";\r" + columns(0, 2) + "\tcape");
+  classify(words);
+  EXPECT_EQ(contents_of(folder / "m_results.txt"), results);
+  folder.write("shapes/shore.wkt.csv", columns(0, 1) + " bay\n");
+  EXPECT_TRUE(
+      refuses({"classify", "shore.yaml", "m.h5", "--outdir", "new", words[0], words[1]}, 1, {"shore.wkt.csv:1"}));
   folder.write("shapes/shore.wkt.csv", columns(0, 1) + "\nPOLYGON ((0 0, 1 1\n");
   EXPECT_TRUE(
       refuses({"classify", "shore.yaml", "m.h5", "--outdir", "new", words[0], words[1]}, 1, {"shore.wkt.csv:2"}));
@@ -114,6 +122,15 @@ TEST_F(NasaClassify, AForeignModelGetsTheDefaultScaleWithAWarningAndIsFedItsNoda
   EXPECT_TRUE(mentions(outcome.err, {"warning", "divided by 1024"}));
   EXPECT_EQ(read_band(folder / "p.tif")[0], 50.0 / 1024);
   EXPECT_EQ(read_band(folder / "p.tif")[3], 255.0 / 1024);
+}
+
+TEST_F(NasaClassify, TakesWhatItsScriptsPass) {
+  succeeds({"export", "m.h5", "own.delta", "shore.yaml"});
+  fs::rename(folder / "own.delta", folder / "own.savedmodel");
+  succeeds(
+      {"classify", "shore.yaml", "own.savedmodel", "--image-dir", "in/west", "--set", "dataset.images.preprocess={}"});
+  EXPECT_EQ(read_band(folder / "own_shore.tiff"), (Values{26, 102, 178, 229, 0}));
+  EXPECT_FALSE(fs::exists(folder / "own_results.txt"));
 }
 
 TEST_F(NasaClassify, RefusesWhatCannotBeDone) {

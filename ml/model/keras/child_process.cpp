@@ -61,7 +61,7 @@ Outcome serve(const std::function<std::string()>& work, ChildLimits limits, int 
     confine(limits);
     return send(pipe, work()) ? kDone : kFailed;
   } catch (const Error& error) {
-    return send(pipe, error.what()) && send(pipe, {"", 1}) && send(pipe, error.hint()) ? kRefused : kFailed;
+    return send(pipe, std::string(error.what()) + '\0' + error.hint()) ? kRefused : kFailed;
   } catch (...) {
     return kFailed;
   }

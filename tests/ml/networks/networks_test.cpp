@@ -122,6 +122,30 @@ TEST(Networks, PretrainedTakesAKerasEncoderThatGivesNoMapItself) {
               saved.weights.at("half/kernel"));
 }
 
+TEST(Networks, PretrainedCountsLayersAsKerasDoes) {
+  const auto layers_up_to = [](const std::string& file, const std::string& layer) {
+    const std::string pretrained = "Pretrained: {filename: '" + file + "', encoding_layer: " + layer + "}";
+    return after_input({pretrained}, std::ssize(load_for_reuse(file).inputs.bands)).layers.size();
+  };
+  const testing::ScratchFolder folder;
+  const std::string nested = folder / "nested.delta";
+  Model saved{after_input({"Conv2D: {filters: 4, kernel_size: 1, name: block/a}", "ReLU: {name: block/b}",
+                           "ReLU: {name: block}", "Conv2D: {filters: 2, kernel_size: 1, name: last}"}),
+              {.file_bands = 3, .bands = {{1}, {2}, {3}}},
+              {{1, "x"}, {2, "y"}},
+              {8, 8}};
+  saved.weights = initial_weights(saved.shape().weights, 5);
+  save_model(saved, nested);
+  EXPECT_EQ(layers_up_to(nested, "1"), layers_up_to(nested, "block"));
+  EXPECT_EQ(layers_up_to(nested, "-2"), layers_up_to(nested, "block"));
+  EXPECT_TRUE(fails_with([&] { layers_up_to(nested, "3"); }, {"has no layer"}));
+
+  // Its first layer has a LeakyReLU as its activation, and one layer follows that.
+  const std::string sequential = DELTA_KERAS_DIR "/models/sequential.h5";
+  EXPECT_EQ(layers_up_to(sequential, "1") + 1, layers_up_to(sequential, "2"));
+  EXPECT_TRUE(fails_with([&] { layers_up_to(DELTA_KERAS_DIR "/models/nested.h5", "1"); }, {"ambiguous", "name"}));
+}
+
 TEST(Networks, AFileIsLookedUpAlongTheNetworkPath) {
   const testing::ScratchFolder folder;
   folder.write("theirs/networks/a.yaml", "layers: [Input: {shape: [4, 4, 1]}, Flatten, Dense: {units: 2}]");

@@ -246,6 +246,15 @@ TEST_F(Prediction, ScoresPoolTheLabelledValidPixels) {
   EXPECT_NEAR(result.cross_entropy, (2 * std::log(1 + std::exp(-3)) + std::log(1 + std::exp(3))) / 3, 1e-6);
 }
 
+TEST(Scoring, CountsClassesThatShareATargetAsOne) {
+  ConfusionMatrix confusion = confusion_for({.output = {OutputDescription::Kind::targets, false, {{0}, {1}, {0}}}});
+  confusion.add(std::vector{0, 1, 2, 2}, std::vector{0, 0, 0, 0});
+  const Scores scores = compute_scores(confusion);
+  EXPECT_EQ(scores.classes[0].iou, 0.75);
+  EXPECT_FALSE(scores.classes[2].iou);
+  EXPECT_EQ(scores.mean_iou, 0.375);
+}
+
 TEST(Outputs, AreNamedAfterTheImagesAndNeverClash) {
   const testing::ScratchFolder folder;
   const auto image = folder.write("in/a.tif", "");
