@@ -42,7 +42,7 @@ ml::DataSections chosen_sections(const Invocation& invocation, const config::Con
   return ml::kValidationData;
 }
 
-void take_named_images(const Invocation& invocation, config::Config& config) {
+void take_named_images(const Invocation& invocation, config::Config& config, bool scores_labels) {
   const bool has_operands = invocation.operands.size() > 1;
   if (has_operands) {
     if (invocation.has("--image")) throw UsageError("images are named both with --image and without it", "use one way");
@@ -51,6 +51,10 @@ void take_named_images(const Invocation& invocation, config::Config& config) {
   }
   // The config's labels are those of the config's images.
   if ((has_operands || has_flag_like(invocation, "--image")) && !has_flag_like(invocation, "--label")) {
+    if (scores_labels && !ml::unlabelled_dataset_settings(config, ml::kTrainingData).labels.selection.empty()) {
+      log::note(
+          "The config's labels are not scored, since other images are named; --label or --label-dir names theirs");
+    }
     config.apply(ml::kTrainingData.labels, config::Value::unquoted("~"));
   }
 }
@@ -74,7 +78,7 @@ void run(const Invocation& invocation) {
   }
   config::Config config = invocation.load_config();
   const ml::DataSections sections = chosen_sections(invocation, config);
-  take_named_images(invocation, config);
+  take_named_images(invocation, config, as_nasa);
   if (ml::image_settings(config, sections).selection.empty()) {
     throw UsageError("No images specified.",
                      "name the images to classify after the model, or as dataset.images in a config");

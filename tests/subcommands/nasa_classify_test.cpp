@@ -126,6 +126,7 @@ TEST_F(NasaClassify, AForeignModelGetsTheDefaultScaleWithAWarningAndIsFedItsNoda
 
 TEST_F(NasaClassify, TakesWhatItsScriptsPass) {
   succeeds({"export", "m.h5", "own.delta", "shore.yaml"});
+  EXPECT_TRUE(mentions(classify({"--image", "in/west/shore.tif"}).err, {"labels are not scored"}));
   fs::rename(folder / "own.delta", folder / "own.savedmodel");
   succeeds(
       {"classify", "shore.yaml", "own.savedmodel", "--image-dir", "in/west", "--set", "dataset.images.preprocess={}"});
