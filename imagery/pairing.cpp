@@ -162,12 +162,16 @@ std::vector<FilePair> pair_by_position(const FoundFiles& images, const FoundFile
 }
 
 // Images and labels may share a folder, where a search for images finds the labels too.
-void remove_label_files(FoundFiles& images, const FoundFiles& labels) {
+void erase_labels(FoundFiles& images, const FoundFiles& labels) {
   std::set<fs::path> label_paths;
   for (const FoundFile& file : labels.files) label_paths.insert(fs::absolute(file.path).lexically_normal());
   std::erase_if(images.files, [&](const FoundFile& file) {
     return label_paths.contains(fs::absolute(file.path).lexically_normal());
   });
+}
+
+void remove_label_files(FoundFiles& images, const FoundFiles& labels) {
+  erase_labels(images, labels);
   if (images.files.empty()) {
     throw Error(fmt::format("every image is also named as labels, such as '{}'", labels.files.front().path.string()),
                 "if they share a folder, tell them apart with labels.extension, such as _mask.tif");
@@ -186,18 +190,12 @@ std::vector<FilePair> pair_files(FoundFiles images, const FoundFiles& labels, Pa
 FoundFiles find_images_among_labels(const FileSelection& images, const FileSelection& labels) {
   FoundFiles found = find_files(images);
   if (found.listed || labels.empty()) return found;
-  std::set<std::filesystem::path> label_paths;
+  FoundFiles others = found;
   try {
-    for (const FoundFile& file : find_files(labels).files) {
-      label_paths.insert(std::filesystem::absolute(file.path).lexically_normal());
-    }
+    erase_labels(others, find_files(labels));
   } catch (const Error&) {
     return found;  // the labels are not needed, so they need not be there
   }
-  FoundFiles others = found;
-  std::erase_if(others.files, [&](const FoundFile& file) {
-    return label_paths.contains(std::filesystem::absolute(file.path).lexically_normal());
-  });
   return others.files.empty() ? found : others;
 }
 
