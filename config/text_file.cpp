@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "base/error.h"
+#include "base/line_ends.h"
 #include "base/wording.h"
 
 namespace delta::config {
@@ -66,11 +67,7 @@ std::string read_text_file(const std::filesystem::path& path, std::string_view w
   }
   std::string_view rest = *decoded;
   while (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
-  std::string text;
-  for (size_t i = 0; i < rest.size(); ++i) {
-    if (!rest.substr(i).starts_with("\r\n")) text += rest[i] == '\r' ? '\n' : rest[i];
-  }
-  return text;
+  return with_plain_line_ends(rest);
 }
 
 bool is_utf8(std::string_view text) {

@@ -7,8 +7,10 @@
 #include <ogr_api.h>
 
 #include <fstream>
+#include <sstream>
 
 #include "base/error.h"
+#include "base/line_ends.h"
 #include "base/wording.h"
 #include "imagery/gdal_dataset.h"
 
@@ -32,16 +34,6 @@ std::shared_ptr<void> parse_polygon(std::string text) {
   if (OGR_G_CreateFromWkt(&cursor, nullptr, &parsed) != OGRERR_NONE || parsed == nullptr) return nullptr;
   std::shared_ptr<void> geometry(parsed, OGR_G_DestroyGeometry);
   return OGR_G_GetDimension(parsed) == 2 && *cursor == 0 ? geometry : nullptr;
-}
-
-// Spreadsheets end lines with CR, LF or both.
-bool read_line(std::istream& file, std::string& line) {
-  line.clear();
-  for (char letter = 0; file.get(letter); line += letter) {
-    if (letter == '\r' && file.peek() == '\n') file.ignore();
-    if (letter == '\r' || letter == '\n') return true;
-  }
-  return !line.empty();
 }
 
 Transform transform_of(const Georeference& georeference, const Window& window) {
@@ -79,9 +71,12 @@ std::vector<RegionShape> read_regions(const fs::path& path) {
   start_gdal();
   std::ifstream file(path);
   if (!file) throw Error(fmt::format("cannot read '{}'", path.string()), "check the file's permissions");
+  std::ostringstream bytes;
+  bytes << file.rdbuf();
+  std::istringstream lines(with_plain_line_ends(bytes.str()));
   std::vector<RegionShape> shapes;
   std::string line;
-  for (int number = 1; read_line(file, line); ++number) {
+  for (int number = 1; std::getline(lines, line); ++number) {
     if (number == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
     const std::vector<std::string> cells = split_at(",;\t", line, CSLT_HONOURSTRINGS);
     if (cells.empty() || (number == 1 && lower_case(cells[0]) == "wkt")) continue;
