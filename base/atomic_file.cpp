@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <system_error>
@@ -85,6 +86,32 @@ void write_file(const fs::path& path, std::string_view bytes) {
   AtomicFile file(path);
   file.append(bytes);
   file.commit();
+}
+
+std::string read_file(const fs::path& path) {
+  std::string bytes;
+  const int failure = with_descriptor(path, O_RDONLY, [&](int descriptor) {
+    std::array<char, 65536> piece{};
+    while (true) {
+      const ssize_t count = read(descriptor, piece.data(), piece.size());
+      if (count > 0) bytes.append(piece.data(), static_cast<size_t>(count));
+      if (count == 0 || (count < 0 && errno != EINTR)) return count == 0;
+    }
+  });
+  if (failure == 0) return bytes;
+  throw Error(fmt::format("cannot read '{}': {}", path.string(), std::generic_category().message(failure)),
+              "check the path and its permissions");
+}
+
+bool is_unfinished_file(const fs::path& path) {
+  return path.filename().string().starts_with(".delta-") && path.extension() == ".partial";
+}
+
+void remove_unfinished_files(const fs::path& folder) {
+  std::error_code unreachable;
+  for (fs::directory_iterator entry(folder, unreachable), end; entry != end; entry.increment(unreachable)) {
+    if (is_unfinished_file(entry->path())) unlink(entry->path().c_str());
+  }
 }
 
 fs::path identity_of(const fs::path& path) {

@@ -31,6 +31,13 @@ class AtomicFile {
 
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
+// All of its bytes.
+std::string read_file(const std::filesystem::path& path);
+
+// Removes what killed processes left unfinished in `folder`. Only for a folder that no other process writes to.
+void remove_unfinished_files(const std::filesystem::path& folder);
+bool is_unfinished_file(const std::filesystem::path& path);
+
 // The same for all names of one file, whether it exists yet or not.
 std::filesystem::path identity_of(const std::filesystem::path& path);
 

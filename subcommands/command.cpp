@@ -9,7 +9,7 @@
 #include "ml/options/nasa_options.h"
 #include "ml/options/options.h"
 #include "ml/options/training_options.h"
-#include "ml/training/run_record.h"
+#include "ml/runs/run_search.h"
 
 namespace delta::cli {
 namespace {

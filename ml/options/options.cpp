@@ -1,5 +1,8 @@
 #include "ml/options/options.h"
 
+#include <algorithm>
+#include <array>
+
 #include "base/machine.h"
 #include "config/layering.h"
 #include "config/scope.h"
@@ -42,6 +45,25 @@ config::Value resolved_config(config::Config config) {
   config.replace(config::kSettings, {});
   for (const config::AnyOption* option : debug_options()) config.replace(*option, {});
   return config::with_expressions_escaped(config.resolved(inheriting_sections()));
+}
+
+bool is_incidental(std::string_view key) {
+  static constexpr std::array kSections = {"include",
+                                           "settings",
+                                           "general",
+                                           "debug",
+                                           "mlflow",
+                                           "tensorboard",
+                                           "classify",
+                                           "evaluate",
+                                           "io.cache",
+                                           "io.threads",
+                                           "train.checkpoint",
+                                           "train.stop_after",
+                                           "train.log_every_steps"};
+  return std::ranges::any_of(kSections, [&](std::string_view section) {
+    return key.starts_with(section) && (key.size() == section.size() || key[section.size()] == '.');
+  });
 }
 
 std::string config_reference() {

@@ -4,12 +4,6 @@
 
 namespace delta::ml {
 
-std::string csv_cell(const std::string& text, const std::string& separator) {
-  std::string cell = text.find_first_of("=+-@") == 0 ? "'" : "";
-  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
-  return cell.find_first_of("\"\r\n" + separator) == std::string::npos ? cell : '"' + cell + '"';
-}
-
 std::optional<std::string> fill_in(const std::string& pattern, int64_t epoch, const Figures& figures) {
   std::string filled;
   size_t done = 0;

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -10,15 +9,13 @@
 
 #include "imagery/classes.h"
 #include "ml/losses/loss.h"
+#include "ml/runs/figure_table.h"
 
 namespace delta {
 class TapeMachine;
 }
 
 namespace delta::ml {
-
-// By the names of the columns of metrics.csv.
-using Figures = std::map<std::string, double>;
 
 // What the network's outputs are compared with.
 struct Objective {

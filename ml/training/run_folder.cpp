@@ -13,14 +13,12 @@
 #include "imagery/files.h"
 #include "ml/model/model.h"
 #include "ml/options/options.h"
-#include "ml/training/figure_text.h"
+#include "ml/runs/run_files.h"
 
 namespace delta::ml {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* kMetricsFileName = "metrics.csv";
 
 std::string time_stamp() {
   const std::time_t now = std::time(nullptr);
@@ -108,7 +106,7 @@ RunFolder::RunFolder(const TrainingOutputs& outputs, const config::Config& confi
     : path_(outputs.run_folder.empty() ? create_named_by_time(outputs.configs) : outputs.run_folder),
       columns_(std::move(columns)),
       metrics_("epoch,step,seconds,learning_rate"),
-      record_{outputs.configs, config.value(config::kSettings), time_now()} {
+      record_{.configs = outputs.configs, .settings = config.value(config::kSettings), .started = time_now()} {
   for (const FigureColumn& column : columns_) metrics_ += "," + csv_cell(column.name);
   metrics_ += "\n";
   check_vacant(path_);

@@ -5,8 +5,8 @@
 #include <string>
 
 #include "config/value.h"
+#include "ml/runs/run_record.h"
 #include "ml/training/callbacks.h"
-#include "ml/training/run_record.h"
 #include "ml/training/train.h"
 
 namespace delta::ml {

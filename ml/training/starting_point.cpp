@@ -10,7 +10,7 @@
 #include "config/scope.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
-#include "ml/training/run_record.h"
+#include "ml/runs/run_files.h"
 
 namespace delta::ml {
 namespace {

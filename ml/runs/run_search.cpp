@@ -1,19 +1,16 @@
-#include "ml/training/run_record.h"
+#include "ml/runs/run_search.h"
 
-#include <fmt/chrono.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <chrono>
-#include <optional>
 #include <set>
 #include <tuple>
 
 #include "base/atomic_file.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "config/json.h"
-#include "config/text_file.h"
+#include "ml/runs/run_files.h"
+#include "ml/runs/run_record.h"
 
 namespace delta::ml {
 namespace {
@@ -25,22 +22,6 @@ std::set<fs::path> identities_of(const std::vector<fs::path>& paths) {
   std::set<fs::path> identities;
   for (const fs::path& path : paths) identities.insert(identity_of(path));
   return identities;
-}
-
-// Other programs have files of this name too.
-std::optional<RunRecord> read_record(const fs::path& folder) {
-  std::error_code unreachable;
-  if (!fs::is_regular_file(folder / kRunRecordName, unreachable)) return std::nullopt;
-  try {
-    Value fields = config::parse_json(config::read_text_file(folder / kRunRecordName, "record"));
-    if (!fields.is_map()) return std::nullopt;
-    RunRecord record{
-        .settings = fields["settings"], .started = fields["started"].text(), .finished = fields["finished"].text()};
-    for (const Value& name : fields["configs"].items()) record.configs.push_back(folder / name.text());
-    return record;
-  } catch (const Error&) {
-    return std::nullopt;
-  }
 }
 
 // "depth was 3", for each setting that both have.
@@ -65,8 +46,7 @@ struct Candidate {
   bool has_same_configs;
 };
 
-// A run counts if it was made from these configs, or from only some of them, or from more.
-std::vector<Candidate> runs_of(const std::vector<fs::path>& configs) {
+std::vector<Candidate> all_runs(const std::vector<fs::path>& configs) {
   const std::set<fs::path> wanted = identities_of(configs);
   std::set<fs::path> places = {identity_of("."), identity_of(kRunsFolder)};
   for (const fs::path& file : wanted)
@@ -75,48 +55,57 @@ std::vector<Candidate> runs_of(const std::vector<fs::path>& configs) {
   for (const fs::path& place : places) {
     std::error_code unreachable;
     for (fs::directory_iterator entry(place, unreachable), end; entry != end; entry.increment(unreachable)) {
-      const std::optional<RunRecord> record = read_record(entry->path());
-      if (!record || record->configs.empty()) continue;
-      const std::set<fs::path> used = identities_of(record->configs);
-      if (std::ranges::includes(used, wanted) || std::ranges::includes(wanted, used)) {
-        runs.push_back({entry->path().lexically_proximate(identity_of(".")), *record, used == wanted});
+      try {
+        const std::optional<RunRecord> record = read_record(entry->path());
+        if (!record) continue;
+        runs.push_back(
+            {entry->path().lexically_proximate(identity_of(".")), *record, identities_of(record->configs) == wanted});
+      } catch (const Error& error) {
+        log::warning(error.what(), error.hint());
       }
     }
   }
+  std::ranges::sort(runs, {}, [](const Candidate& run) { return run.record.started; });
+  return runs;
+}
+
+// A run counts if it was made from these configs, or from only some of them, or from more.
+std::vector<Candidate> runs_of(const std::vector<fs::path>& configs) {
+  // A run's own saved config stands for that run.
+  for (const fs::path& file : configs) {
+    const fs::path folder = file.has_parent_path() ? file.parent_path() : ".";
+    const std::optional<RunRecord> record = file.filename() == kRunConfigName ? read_record(folder) : std::nullopt;
+    if (record) return {{folder, *record, true}};
+  }
+  const std::set<fs::path> wanted = identities_of(configs);
+  std::vector<Candidate> runs = all_runs(configs);
+  std::erase_if(runs, [&](const Candidate& run) {
+    const std::set<fs::path> used = identities_of(run.record.configs);
+    const bool is_related =
+        !used.empty() && (std::ranges::includes(used, wanted) || std::ranges::includes(wanted, used));
+    return !run.has_same_configs && !is_related;
+  });
   return runs;
 }
 
 }  // namespace
 
-std::string time_now() {
-  const auto microseconds = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
-  return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:06}Z", fmt::gmtime(static_cast<std::time_t>(microseconds / 1'000'000)),
-                     microseconds % 1'000'000);
+std::vector<fs::path> runs_near(const std::vector<fs::path>& configs) {
+  std::vector<fs::path> folders;
+  for (const Candidate& run : all_runs(configs)) folders.push_back(run.folder);
+  return folders;
 }
 
-void save_record(const RunRecord& record, const fs::path& run_folder) {
-  // Relative, so that a project can be moved as a whole.
-  Value configs = Value::list();
-  for (const fs::path& file : record.configs) {
-    configs.items().emplace_back(identity_of(file).lexically_proximate(identity_of(run_folder)).string());
+std::optional<fs::path> newest_run(const std::vector<fs::path>& configs, const Value& settings) {
+  std::optional<fs::path> newest;
+  for (const Candidate& run : runs_of(configs)) {
+    if (run.has_same_configs && differences(run.record.settings, settings, true).empty()) newest = run.folder;
   }
-  const Value finished = record.finished.empty() ? Value() : Value(record.finished);
-  write_file(run_folder / kRunRecordName, config::to_json(Value::map({{"configs", configs},
-                                                                      {"settings", record.settings},
-                                                                      {"started", record.started},
-                                                                      {"finished", finished}}),
-                                                          2) +
-                                              "\n");
+  return newest;
 }
 
 fs::path newest_finished_run(const std::vector<fs::path>& configs, const Value& settings) {
-  std::vector<Candidate> runs = runs_of(configs);
-  // A run's own saved config stands for that run.
-  for (const fs::path& file : configs) {
-    const fs::path folder = file.has_parent_path() ? file.parent_path() : ".";
-    const std::optional<RunRecord> record = file.filename() == kRunConfigName ? read_record(folder) : std::nullopt;
-    if (record && !record->started.empty()) runs = {{folder, *record, true}};
-  }
+  const std::vector<Candidate> runs = runs_of(configs);
   const auto rank = [&](const Candidate& run) {
     const bool is_as_set = differences(run.record.settings, settings, true).empty();
     return std::tuple(!run.record.finished.empty(), run.has_same_configs, is_as_set, run.record.finished,

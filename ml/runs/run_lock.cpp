@@ -1,0 +1,63 @@
+#include "ml/runs/run_lock.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <chrono>
+#include <system_error>
+#include <thread>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "ml/runs/run_files.h"
+
+namespace delta::ml {
+namespace {
+
+// A process that was just killed holds its lock until the system has taken it apart.
+constexpr int kAttempts = 20;
+constexpr std::chrono::milliseconds kPause(50);
+
+// The lock belongs to the open file, not to the process, so that closing the file elsewhere does not drop it.
+struct flock whole_file() {
+  return {.l_type = F_WRLCK, .l_whence = SEEK_SET};
+}
+
+}  // namespace
+
+RunLock::RunLock(const std::filesystem::path& run_folder)
+    : descriptor_(open((run_folder / kLockFileName).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) {
+    throw Error(fmt::format("cannot write in '{}': {}", run_folder.string(), std::generic_category().message(errno)),
+                "use a run folder that you can write to, on a disk with room");
+  }
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    struct flock lock = whole_file();
+    if (fcntl(descriptor_, F_OFD_SETLK, &lock) == 0) return;
+    if (errno != EAGAIN && errno != EACCES) {
+      log::warning(fmt::format("the file system of '{}' has no locks", run_folder.string()),
+                   "make sure that only one job at a time uses this run folder");
+      return;
+    }
+    std::this_thread::sleep_for(kPause);
+  }
+  close(descriptor_);
+  throw Error(fmt::format("another process is training in '{}'", run_folder.string()),
+              "wait for it or stop it, or name another folder with --output-dir");
+}
+
+RunLock::~RunLock() { close(descriptor_); }
+
+bool is_locked(const std::filesystem::path& run_folder) {
+  const int descriptor = open((run_folder / kLockFileName).c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return false;
+  struct flock lock = whole_file();
+  // Where that cannot be told, the run's own word stands.
+  const bool is_free = fcntl(descriptor, F_OFD_GETLK, &lock) == 0 && lock.l_type == F_UNLCK;
+  close(descriptor);
+  return !is_free;
+}
+
+}  // namespace delta::ml

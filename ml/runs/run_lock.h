@@ -1,0 +1,23 @@
+// Keeps a second process from writing a run folder. The system releases it however its holder ends.
+#pragma once
+
+#include <filesystem>
+
+namespace delta::ml {
+
+class RunLock {
+ public:
+  // Throws if another process holds it. Warns, and goes on, where the file system has no locks.
+  explicit RunLock(const std::filesystem::path& run_folder);
+  ~RunLock();
+  RunLock(const RunLock&) = delete;
+  RunLock& operator=(const RunLock&) = delete;
+
+ private:
+  int descriptor_;
+};
+
+// Only looks, so it never makes a process that wants the lock fail.
+bool is_locked(const std::filesystem::path& run_folder);
+
+}  // namespace delta::ml

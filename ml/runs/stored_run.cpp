@@ -1,0 +1,42 @@
+#include "ml/runs/stored_run.h"
+
+#include <fmt/core.h>
+
+#include "base/atomic_file.h"
+#include "config/yaml.h"
+#include "ml/runs/run_files.h"
+#include "ml/runs/run_lock.h"
+
+namespace delta::ml {
+namespace {
+
+namespace fs = std::filesystem;
+
+FigureTable table_in(const fs::path& path) {
+  std::error_code unreachable;
+  if (!fs::exists(path, unreachable)) return {};
+  const std::string csv = read_file(path);
+  try {
+    return read_figure_table(csv);
+  } catch (const Error& error) {
+    throw Error(fmt::format("'{}' is not as delta wrote it: {}", path.string(), error.what()),
+                "put the original back, or remove it");
+  }
+}
+
+}  // namespace
+
+StoredRun read_run(const fs::path& folder) {
+  // Before the record, since a run that ends in between has written its last status.
+  const bool is_at_work = is_locked(folder);
+  std::optional<RunRecord> record = read_record(folder);
+  if (!record) {
+    throw Error(fmt::format("'{}' is no run folder: it has no {} from delta", folder.string(), kRunRecordName),
+                "name the folder that 'delta train' printed");
+  }
+  if (record->status == RunStatus::running && !is_at_work) record->status = RunStatus::killed;
+  return {folder, std::move(*record), config::read_yaml_file(folder / kRunConfigName),
+          table_in(folder / kMetricsFileName), table_in(folder / kProgressFileName)};
+}
+
+}  // namespace delta::ml
