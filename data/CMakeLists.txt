@@ -1,4 +1,4 @@
-file(GLOB files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS networks/*.yaml)
+file(GLOB files RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS networks/*.yaml report/*.css)
 
 set(entries "")
 foreach(file IN LISTS files)

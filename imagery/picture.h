@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 #include <vector>
 
 #include "imagery/classes.h"
@@ -18,6 +19,12 @@ struct Picture {
   Color at(int64_t row, int64_t column) const { return pixels[row * size.columns + column]; }
 };
 
+// A grey checkerboard, which no class's colour can be taken for.
+Color unlabelled_color(int64_t row, int64_t column);
+// Two thirds of the first and one of the second.
+Color blend(Color first, Color second);
+
+std::string encode_png(const Picture& picture);
 void write_png(const std::filesystem::path& path, const Picture& picture);
 
 }  // namespace delta::imagery

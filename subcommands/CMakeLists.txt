@@ -12,6 +12,7 @@ add_executable(delta
   dump.cpp
   evaluate.cpp
   export.cpp
+  info.cpp
   main.cpp
   mapping.cpp
   mlflow_ui.cpp

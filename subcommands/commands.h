@@ -13,6 +13,7 @@ Command demo_command();
 Command dump_command();
 Command evaluate_command();
 Command export_command();
+Command info_command();
 Command mlflow_ui_command();
 Command test_command();
 Command train_command();
@@ -20,9 +21,9 @@ Command validate_command();
 
 // In the order that --help shows.
 inline std::vector<Command> all_commands() {
-  return {train_command(),  classify_command(),  test_command(),  evaluate_command(),
-          export_command(), validate_command(),  build_command(), data_command(),
-          dump_command(),   benchmark_command(), demo_command(),  mlflow_ui_command()};
+  return {train_command(),     classify_command(), test_command(),     evaluate_command(), info_command(),
+          export_command(),    validate_command(), build_command(),    data_command(),     dump_command(),
+          benchmark_command(), demo_command(),     mlflow_ui_command()};
 }
 
 }  // namespace delta::cli

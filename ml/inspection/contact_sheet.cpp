@@ -3,23 +3,21 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
-#include <sstream>
 
-#include "base/error.h"
 #include "base/rounding.h"
-#include "base/wording.h"
 #include "imagery/lettering.h"
 #include "imagery/scene.h"
 
 namespace delta::ml {
 namespace {
 
+using imagery::blend;
 using imagery::Color;
 using imagery::kLetterSize;
 using imagery::Picture;
 using imagery::Size;
+using imagery::unlabelled_color;
 
 constexpr Color kPaper = 0xffffff;
 constexpr Color kInk = 0x202020;
@@ -29,52 +27,6 @@ constexpr int64_t kLineHeight = kLetterSize.rows + 8;
 constexpr int64_t kLargestPanel = 256;
 constexpr int64_t kSheetWidth = 1640;
 
-std::optional<int> find_band(const InputDescription& inputs, const std::string& word) {
-  for (int index = 0; index < std::ssize(inputs.bands); ++index) {
-    const InputBand& band = inputs.bands[index];
-    if (word == std::to_string(band.number) || (!word.empty() && lower_case(word) == lower_case(band.name)))
-      return index;
-  }
-  return std::nullopt;
-}
-
-Color unlabelled_color(int64_t row, int64_t column) { return (row / 4 + column / 4) % 2 == 0 ? 0xb0b0b0 : 0xe0e0e0; }
-
-// Two thirds of the first and one of the second.
-Color blend(Color first, Color second) {
-  Color mixed = 0;
-  for (const int shift : {16, 8, 0}) mixed |= (2 * (first >> shift & 0xff) + (second >> shift & 0xff)) / 3 << shift;
-  return mixed;
-}
-
-// Maps a band's 2nd to 98th percentile over the whole batch to 0 to 255, so that samples can be compared.
-class Stretch {
- public:
-  Stretch(const std::vector<float>& images, int64_t bands, int band) {
-    std::vector<float> values;
-    for (size_t at = band; at < images.size(); at += bands) {
-      if (std::isfinite(images[at])) values.push_back(images[at]);
-    }
-    if (values.empty()) return;
-    std::ranges::sort(values);
-    // A tile that is mostly padding has one value between those percentiles.
-    const size_t cut =
-        values[values.size() / 50] < values[values.size() - 1 - values.size() / 50] ? values.size() / 50 : 0;
-    low_ = values[cut];
-    high_ = values[values.size() - 1 - cut];
-  }
-
-  Color level(float value) const {
-    return high_ > low_ && !std::isnan(value)
-               ? static_cast<Color>(255 * std::clamp((value - low_) / (high_ - low_), 0.0, 1.0))
-               : 128;
-  }
-
- private:
-  double low_ = 0;
-  double high_ = 0;
-};
-
 class Sheet {
  public:
   Sheet(const Batch& batch, const Dataset& dataset, const SamplingSettings& sampling, const ShownBands& bands)
@@ -83,10 +35,10 @@ class Sheet {
         tile_(sampling.tile_size),
         labels_(sampling.label_size()),
         bands_(bands),
+        composite_(batch.images, band_count(), bands),
         panels_(batch.labels.empty()    ? 1
                 : batch.targets.empty() ? 3
                                         : 2) {
-    for (const int band : bands) stretches_.emplace_back(batch.images, band_count(), band);
     // Whole factors keep pixels square and sharp.
     const int64_t side = std::max(tile_.rows, tile_.columns);
     enlarge_ = std::max<int64_t>(kLargestPanel / side, 1);
@@ -138,14 +90,7 @@ class Sheet {
   }
 
   Color image_color(int64_t sample, int64_t row, int64_t column) const {
-    return pixel_color(&batch_.images[((sample * tile_.rows + row) * tile_.columns + column) * band_count()]);
-  }
-
-  Color pixel_color(const float* pixel) const {
-    Color color = 0;
-    for (size_t channel = 0; channel < bands_.size(); ++channel)
-      color = color << 8 | stretches_[channel].level(pixel[bands_[channel]]);
-    return color;
+    return composite_.color_of(&batch_.images[((sample * tile_.rows + row) * tile_.columns + column) * band_count()]);
   }
 
   // The labels, or an autoencoder's targets, are centred on the tile, and may be smaller.
@@ -156,7 +101,7 @@ class Sheet {
     const int64_t pixel = (sample * labels_.rows + row) * labels_.columns + column;
     if (batch_.labels[pixel] == imagery::kNoClass) return std::nullopt;
     return batch_.targets.empty() ? dataset_.classes[batch_.labels[pixel]].color
-                                  : pixel_color(&batch_.targets[pixel * band_count()]);
+                                  : composite_.color_of(&batch_.targets[pixel * band_count()]);
   }
 
   void draw_sample(Picture& picture, int64_t sample, int64_t top, int64_t left) const {
@@ -184,37 +129,14 @@ class Sheet {
   Size tile_;
   Size labels_;
   ShownBands bands_;
+  ColorComposite composite_;
   int64_t panels_;
-  std::vector<Stretch> stretches_;
   int64_t enlarge_ = 1;
   int64_t shrink_ = 1;
   Size panel_;
 };
 
 }  // namespace
-
-ShownBands choose_shown_bands(const InputDescription& inputs, const std::string& choice) {
-  if (choice.empty()) {
-    const std::array named = {find_band(inputs, "red"), find_band(inputs, "green"), find_band(inputs, "blue")};
-    if (named[0] && named[1] && named[2]) return {*named[0], *named[1], *named[2]};
-    return inputs.bands.size() >= 3 ? ShownBands{0, 1, 2} : ShownBands{0, 0, 0};
-  }
-  std::vector<std::string> known;
-  for (const InputBand& band : inputs.bands)
-    known.push_back(band.name.empty() ? std::to_string(band.number) : band.name);
-  std::vector<int> chosen;
-  std::istringstream words(choice);
-  for (std::string word; std::getline(words >> std::ws, word, ',');) {
-    const std::optional<int> index = find_band(inputs, word);
-    if (!index)
-      throw Error(fmt::format("--rgb names the band '{}', which the network does not get", word),
-                  "its bands are " + join(known));
-    chosen.push_back(*index);
-  }
-  if (chosen.size() != 1 && chosen.size() != 3)
-    throw UsageError("--rgb needs three bands, or one for grey", "write --rgb 4,3,2");
-  return {chosen.front(), chosen[chosen.size() / 2], chosen.back()};
-}
 
 Picture draw_contact_sheet(const Batch& batch, const Dataset& dataset, const SamplingSettings& sampling,
                            const ShownBands& bands) {
