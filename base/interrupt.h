@@ -2,6 +2,7 @@
 // removed.
 #pragma once
 
+#include <chrono>
 #include <exception>
 
 namespace delta {
@@ -10,19 +11,34 @@ class Interrupted : public std::exception {
  public:
   explicit Interrupted(int signal) : signal_(signal) {}
   const char* what() const noexcept override { return "interrupted"; }
+  bool is_deadline() const { return signal_ == 0; }
   int exit_status() const { return 128 + signal_; }
 
  private:
   int signal_;
 };
 
-// The first signal only sets a flag; a second of the same kind ends the program at once.
+// The first signal only sets a flag. Another of its kind, a second or more later, ends the program at once.
 void catch_interrupts();
 
 // As if Ctrl-C had been pressed.
 void request_interrupt();
 
+// The signal that has come, or 0.
+int interrupting_signal();
 bool interrupt_requested();
 void throw_if_interrupted();
+
+// Whether SIGUSR1 has come since the last call.
+bool take_save_request();
+
+// While one exists, its time passing is an interrupt too.
+class Deadline {
+ public:
+  explicit Deadline(std::chrono::steady_clock::time_point time);
+  ~Deadline();
+  Deadline(const Deadline&) = delete;
+  Deadline& operator=(const Deadline&) = delete;
+};
 
 }  // namespace delta

@@ -45,9 +45,9 @@ void Progress::advance(double amount) {
 double Progress::fraction() const { return total_ > 0 ? std::clamp(done_ / total_, 0.0, 1.0) : 0; }
 
 std::string Progress::figures(double seconds) const {
-  const double rate = done_ / seconds;
+  const double rate = (done_ - first_) / seconds;
   std::string text = fmt::format("{:.0f}%, {:.{}f} {}/s", 100 * fraction(), rate, rate < 10 ? 2 : 0, unit_);
-  if (fraction() > 0) text += fmt::format(", {} left", format_duration(seconds * (1 - fraction()) / fraction()));
+  if (rate > 0 && total_ > 0) text += fmt::format(", {} left", format_duration(std::max(total_ - done_, 0.0) / rate));
   return detail_.empty() ? text : text + ", " + detail_;
 }
 

@@ -15,6 +15,8 @@ class Progress {
   Progress& operator=(const Progress&) = delete;
 
   void advance(double amount);
+  // What was done before, which counts in the share but not in the rate.
+  void start_at(double amount) { done_ = first_ = amount; }
   void set_total(double total) { total_ = total; }
   // Text after the figures, such as the current loss.
   void set_detail(std::string detail) { detail_ = std::move(detail); }
@@ -30,6 +32,7 @@ class Progress {
   std::string unit_;
   std::string detail_;
   double total_;
+  double first_ = 0;
   double done_ = 0;
   double shown_at_ = 0;
   bool on_terminal_;

@@ -33,7 +33,7 @@ target_link_libraries(delta PRIVATE
 get_property(libraries GLOBAL PROPERTY DELTA_LIBRARIES)
 list(JOIN libraries ", " libraries)
 set_source_files_properties(main.cpp PROPERTIES
-  COMPILE_DEFINITIONS "DELTA_VERSION=\"${PROJECT_VERSION}\";DELTA_LIBRARIES=\"${libraries}\"")
+  COMPILE_DEFINITIONS "DELTA_LIBRARIES=\"${libraries}\"")
 delta_warnings(delta)
 # The parser runs once, and optimising it takes longer than all its runs together.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)

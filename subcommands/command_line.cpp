@@ -118,6 +118,8 @@ std::vector<Flag> shared_flags() {
       flag_of(ml::option::kThreads, "N"),
       flag_of(ml::option::kGpus, "N"),
       {.name = "--overwrite", .help = "Replaces outputs that exist."},
+      {.name = "--monitor",
+       .help = "Starts the command again after a crash or a kill; training goes on from its checkpoint."},
       {.name = "--verbose",
        .help = "Says what was read and decided; -vv also what the compiler chose.",
        .short_name = "-v"},

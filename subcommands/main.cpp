@@ -6,6 +6,8 @@
 
 #include "base/interrupt.h"
 #include "base/log.h"
+#include "base/monitor.h"
+#include "base/version.h"
 #include "base/wording.h"
 #include "delta/backends/cpu/cpu_backend.h"
 #include "imagery/gdal_version.h"
@@ -19,7 +21,7 @@ constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
 
 std::string version_text() {
-  return fmt::format("delta {}\nbackends:  cpu ({}), reference\nlibraries: GDAL {}, {}\n", DELTA_VERSION,
+  return fmt::format("delta {}\nbackends:  cpu ({}), reference\nlibraries: GDAL {}, {}\n", program_version(),
                      join(cpu_instruction_sets()), imagery::gdal_version(), DELTA_LIBRARIES);
 }
 
@@ -88,7 +90,8 @@ void check_operands(const Command& command, const std::vector<std::string>& oper
   }
 }
 
-void run(std::vector<std::string> words) {
+int run(const std::vector<std::string>& arguments) {
+  std::vector<std::string> words = arguments;
   const std::vector<Command> commands = all_commands();
   const auto has = [&](const char* word) { return std::ranges::find(words, word) != words.end(); };
   std::optional<std::string> name = take_command_name(words);
@@ -97,9 +100,12 @@ void run(std::vector<std::string> words) {
     words.emplace_back("--help");
   }
   if (has("--no-color")) log::disable_color();
-  if (has("--version")) return print(version_text());
-  if (has("--help") || has("-h"))
-    return print(name ? command_help(find_command(commands, *name)) : program_help(commands));
+  if (has("--version") || has("--help") || has("-h")) {
+    print(has("--version") ? version_text()
+          : name           ? command_help(find_command(commands, *name))
+                           : program_help(commands));
+    return 0;
+  }
   if (!name)
     throw UsageError("no command was given", "'delta --help' lists the commands, and 'delta demo' shows them at work");
 
@@ -107,13 +113,16 @@ void run(std::vector<std::string> words) {
   const Invocation invocation = parse_arguments(command, words);
   set_up_log(invocation);
   check_operands(command, invocation.operands);
+  if (invocation.has("--monitor") && !monitor::is_child()) {
+    return monitor::run(std::filesystem::read_symlink("/proc/self/exe"), arguments);
+  }
   command.run(invocation);
+  return 0;
 }
 
-int exit_status_of(std::vector<std::string> words) {
+int exit_status_of(const std::vector<std::string>& arguments) {
   try {
-    run(std::move(words));
-    return 0;
+    return run(arguments);
   } catch (const Interrupted& interrupt) {
     log::note("Interrupted.");
     return interrupt.exit_status();
@@ -137,5 +146,7 @@ int exit_status_of(std::vector<std::string> words) {
 
 int main(int argc, char** argv) {
   delta::catch_interrupts();
+  // The first call notes the time, and must come before any thread.
+  delta::monitor::command_start();
   return delta::cli::exit_status_of({argv + 1, argv + argc});
 }

@@ -4,10 +4,14 @@
 #include <fmt/core.h>
 
 #include <chrono>
+#include <set>
 
+#include "base/monitor.h"
 #include "base/wording.h"
 #include "imagery/files.h"
 #include "ml/metrics/score_report.h"
+#include "ml/model/model.h"
+#include "ml/options/checkpoint_options.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
 #include "subcommands/commands.h"
@@ -15,7 +19,8 @@
 namespace delta::cli {
 namespace {
 
-constexpr const char* kUsage = "[CONFIG...] [--image PATH --label PATH] [--autoencoder] [-o MODEL | MODEL]";
+constexpr const char* kUsage =
+    "[CONFIG...] [--image PATH --label PATH] [--autoencoder] [--resume [FROM]] [-o MODEL | MODEL]";
 // What --resume is given when no word follows it. No file has this name.
 constexpr const char* kNewestRun = "/";
 
@@ -31,30 +36,69 @@ std::filesystem::path model_to_replace(const Invocation& invocation) {
   return path.has_filename() ? path : path.parent_path();
 }
 
-void run(const Invocation& invocation) {
-  const auto start = std::chrono::steady_clock::now();
-  if (invocation.has("--resume") && invocation.has("--init")) {
-    throw UsageError("--resume and --init each name the model to start from", "give one of them");
+// A name that does not exist is a model's only by its ending: a requeued job names its run folder before it exists.
+bool names_model(const std::filesystem::path& path) {
+  std::error_code unreachable;
+  if (std::filesystem::is_directory(path, unreachable))
+    return std::filesystem::exists(path / "saved_model.pb", unreachable);
+  if (std::filesystem::exists(path, unreachable)) return !ml::has_attachments(path);
+  static const std::set<std::string> endings = {".delta", ".h5", ".hdf5", ".savedmodel", ".keras", ".onnx"};
+  return endings.contains(lower_case(path.extension().string()));
+}
+
+// --resume may be given twice: with a model to start from, and alone to continue the run once it exists.
+std::optional<ml::ResumeRequest> take_resume_flags(Invocation& invocation) {
+  std::optional<ml::ResumeRequest> resume;
+  for (const std::string& word :
+       invocation.has("--resume") ? invocation.flags.at("--resume") : std::vector<std::string>()) {
+    if (word == kNewestRun || !names_model(word)) {
+      if (!resume) resume = {.allow_changes = invocation.has("--allow-changes")};
+      if (word != kNewestRun) resume->from = word;
+    } else if (invocation.has("--init")) {
+      throw UsageError("--resume and --init each name the model to start from", "give one of them");
+    } else {
+      invocation.layers.overrides.push_back(
+          {ml::option::kResumeModel.key, config::Value(word).locate(config::Location::named("--resume"))});
+    }
   }
-  if (invocation.text("--resume") == kNewestRun) {
-    throw UsageError("--resume needs a model, since a run cannot be continued exactly yet",
-                     "write --resume MODEL, or start from a run's model with --init RUN");
+  if (!resume && invocation.has("--allow-changes")) {
+    throw UsageError("--allow-changes is for a run that is continued", "add --resume, alone or with the run's folder");
   }
+  return resume;
+}
+
+void print_scores(const char* title, const std::optional<ml::Scoring>& scoring, const imagery::ClassTable& classes) {
+  if (!scoring) return;
+  if (!classes.empty()) {
+    print(fmt::format("{} scores:\n{}\n", title, ml::score_table(scoring->confusion, classes)));
+  } else if (scoring->figures.contains("val_loss")) {
+    print(fmt::format("{} loss: {:.5g}\n", title, scoring->figures.at("val_loss")));
+  }
+}
+
+void run(Invocation invocation) {
   const bool replaces_model = !invocation.operands.empty();
-  const ml::TrainingOutputs outputs{.run_folder = invocation.text("--output-dir").value_or(""),
+  const ml::TrainingRequest request{.run_folder = invocation.text("--output-dir").value_or(""),
                                     .configs = invocation.layers.files,
                                     .model = replaces_model
                                                  ? model_to_replace(invocation)
                                                  : std::filesystem::path(invocation.text("--output").value_or("")),
                                     .overwrite = invocation.overwrite(),
-                                    .replaces_model = replaces_model};
-  const ml::TrainingResult result = ml::train(invocation.load_config(), outputs);
+                                    .replaces_model = replaces_model,
+                                    .resume = take_resume_flags(invocation),
+                                    .command_start = monitor::command_start(),
+                                    .on_run_folder =
+                                        [](const std::filesystem::path& folder) {
+                                          monitor::restart_with({"--output-dir=" + folder.string(), "--resume"});
+                                        },
+                                    .on_progress_saved = monitor::report_progress};
+  const ml::TrainingResult result = ml::train(invocation.load_config(), request);
 
-  if (result.validation) print("Validation scores:\n" + ml::score_table(*result.validation, result.classes) + "\n");
-  if (result.test) print("Test scores:\n" + ml::score_table(*result.test, result.classes) + "\n");
-  if (result.validation_loss) print(fmt::format("Validation loss: {:.5g}\n", *result.validation_loss));
-  if (result.test_loss) print(fmt::format("Test loss: {:.5g}\n", *result.test_loss));
-  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  if (result.record.status == ml::RunStatus::finished) {
+    print_scores("Validation", result.record.validation, result.record.classes);
+    print_scores("Test", result.record.test, result.record.classes);
+  }
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - request.command_start;
   print(fmt::format("Elapsed time = {:.2f}\n", elapsed.count()));
   print(fmt::format("Run:   {}\nModel: {}\n", result.run_folder.string(), result.model.string()));
 }
@@ -62,17 +106,21 @@ void run(const Invocation& invocation) {
 }  // namespace
 
 Command train_command() {
-  Flag resume = flag_of(ml::option::kResumeModel, "MODEL");
-  resume.implied_value = kNewestRun;
   const std::vector<Flag> flags = {
       {"--output", "MODEL", "Saves the model here as well as in the run folder; as HDF5 if it ends in .h5.", "-o"},
-      {"--output-dir", "DIR", "The run folder, new or empty; runs/<config>-<time> by default."},
+      {"--output-dir", "DIR", "The run folder; runs/<config>-<time> by default."},
       flag_of(ml::option::kAutoencoder, ""),
-      resume,
+      {.name = "--resume",
+       .value_name = "[FROM]",
+       .help =
+           "Continues a run exactly: FROM, that in --output-dir, or this config's newest. A model starts a new one.",
+       .implied_value = kNewestRun},
+      {.name = "--allow-changes", .help = "Continues although the config or the data has changed."},
       flag_of(ml::option::kInit, "MODEL"),
       flag_of(ml::option::kEpochs, "N"),
       flag_of(ml::option::kStepsPerEpoch, "N"),
       flag_of(ml::option::kTimeLimit, "TIME"),
+      flag_of(ml::option::kStopAfter, "TIME"),
       flag_of(ml::option::kBatchSize, "N"),
       flag_of(ml::option::kSeed, "N"),
       flag_of(ml::option::kDisableMixedPrecision, "")};

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/fingerprint.h"
 #include "imagery/classes.h"
 #include "imagery/geometry.h"
 #include "imagery/settings.h"
@@ -38,6 +39,7 @@ struct LabelledScene {
   std::shared_ptr<const imagery::LabelRaster> labels;  // null in an unlabelled dataset
   imagery::Size size;                                  // the image's
   Coverage coverage;                                   // the pixels that count
+  Fingerprint content;                                 // of its pixels and labels, as they were surveyed
 
   // Class indices, and kNoClass for the pixels that do not count. Without labels, those that count are 0.
   void read_truth(const imagery::Window& window, std::vector<int32_t>& classes) const;

@@ -94,7 +94,7 @@ Dataset hold_out(Dataset& training, double share, uint64_t seed) {
   Dataset held{.classes = training.classes, .inputs = training.inputs};
   held.class_pixels.resize(training.class_pixels.size());
   for (const LabelledScene& scene : training.scenes) {
-    held.scenes.push_back({scene.image, scene.labels, scene.size, Coverage(scene.size)});
+    held.scenes.push_back({scene.image, scene.labels, scene.size, Coverage(scene.size), scene.content});
   }
 
   std::vector<Plot> plots = choose_plots(training, share);

@@ -151,7 +151,7 @@ class Survey {
         raster->set_preprocessing(settings_.preprocess);
       }
       const auto image = std::make_shared<const Scene>(std::move(images[index]));
-      dataset.scenes.push_back({image, raster, image->size(), scan(*image, raster.get(), progress)});
+      scan(dataset.scenes.emplace_back(LabelledScene{image, raster, image->size(), Coverage(image->size())}), progress);
     }
     dataset.classes = census_.classes();
     dataset.class_pixels = labels.empty() ? std::vector{statistics_.count()} : census_.class_pixels();
@@ -164,14 +164,17 @@ class Survey {
   const imagery::BandStatistics& statistics_after_steps() const { return statistics_after_steps_; }
 
  private:
-  Coverage scan(const Scene& image, const imagery::LabelRaster* labels, Progress& progress) {
-    Coverage coverage(image.size());
+  void scan(LabelledScene& scene, Progress& progress) {
+    const Scene& image = *scene.image;
+    const imagery::LabelRaster* labels = scene.labels.get();
     imagery::CollarDetector collar(image);
     for (const Window& window : cut_into_windows(whole(image.size()), kSurveyWindow)) {
       throw_if_interrupted();
       progress.advance(static_cast<double>(window.area()) / 1e6);
       if (image.surely_invalid(window)) continue;
       image.read(window, pixels_);
+      const bool has_imagery = std::ranges::any_of(pixels_.valid, std::identity());
+      if (has_imagery) scene.content.add(std::array{window.row, window.column}).add(pixels_.values).add(pixels_.valid);
       statistics_.add(pixels_);
       collar.add(pixels_);
       not_finite_ += pixels_.not_finite;
@@ -181,13 +184,13 @@ class Survey {
       }
       if (labels != nullptr) {
         labels->read_codes(window, codes_);
+        if (has_imagery) scene.content.add(codes_);
         census_.add(codes_, pixels_.valid);
       }
-      coverage.record(window, pixels_.valid);
+      scene.coverage.record(window, pixels_.valid);
     }
     if (labels != nullptr) census_.end_file(labels->path());
     if (collar.found()) collared_.push_back(image.path());
-    return coverage;
   }
 
   void report(const Dataset& dataset) const {

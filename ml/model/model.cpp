@@ -23,8 +23,11 @@ constexpr int64_t kFormatVersion = 1;
 constexpr const char* kVersionKey = "delta.version";
 constexpr const char* kDescriptionKey = "delta.description";
 constexpr const char* kChecksumKey = "delta.crc32";
+// Its value is how the names of attached arrays begin. The group's name and a slash follow.
+constexpr const char* kAttachmentsKey = "delta.checkpoint";
+constexpr const char* kAttachmentPrefix = "__checkpoint__/";
 
-std::string checksum(const std::string& description, const Weights& weights) {
+std::string checksum(const std::string& description, const WeightViews& weights, const Texts& texts) {
   uLong crc = 0;
   const auto add = [&](const auto& array) {
     if (!array.empty())
@@ -33,8 +36,12 @@ std::string checksum(const std::string& description, const Weights& weights) {
   add(description);
   for (const auto& [name, weight] : weights) {
     add(name);
-    add(weight.shape);
-    add(weight.values);
+    add(weight->shape);
+    add(weight->values);
+  }
+  for (const auto& [name, text] : texts) {
+    add(name);
+    add(text);
   }
   return fmt::format("{:08x}", crc);
 }
@@ -89,20 +96,38 @@ void check_weights(const Model& model) {
   }
 }
 
-void check_checksum(const Metadata& metadata, const Weights& weights) {
-  if (checksum(metadata.at(kDescriptionKey), weights) != metadata.at(kChecksumKey)) {
+void check_checksum(const Metadata& metadata, const Weights& weights, const Texts& texts = {}) {
+  if (checksum(metadata.at(kDescriptionKey), views_of(weights), texts) != metadata.at(kChecksumKey)) {
     throw Error("it is damaged: its checksum does not match", "copy or download it again");
   }
 }
 
-Model read_delta(const fs::path& path) {
+Metadata metadata_of(const Model& model, const WeightViews& weights, const Texts& texts = {}) {
+  const std::string description = config::to_json(describe_model(model));
+  return {{kVersionKey, std::to_string(kFormatVersion)},
+          {kDescriptionKey, description},
+          {kChecksumKey, checksum(description, weights, texts)}};
+}
+
+CheckpointContents read_delta(const fs::path& path) {
   const SafetensorsReader file(path);
   check_version(file.metadata());
-  Weights weights = file.read_weights();
-  check_checksum(file.metadata(), weights);
-  Model model = read_description(config::parse_json(file.metadata().at(kDescriptionKey)));
-  model.weights = std::move(weights);
-  return model;
+  const bool is_checkpoint = file.metadata().contains(kAttachmentsKey);
+  Texts texts;
+  Weights weights = file.read_weights(is_checkpoint ? &texts : nullptr);
+  check_checksum(file.metadata(), weights, texts);
+  CheckpointContents contents{read_description(config::parse_json(file.metadata().at(kDescriptionKey)))};
+  const size_t start = std::string_view(kAttachmentPrefix).size();
+  for (auto& [name, weight] : weights) {
+    if (is_checkpoint && name.starts_with(kAttachmentPrefix)) {
+      const size_t slash = name.find('/', start);
+      contents.groups[name.substr(start, slash - start)][name.substr(slash + 1)] = std::move(weight);
+    } else {
+      contents.model.weights[name] = std::move(weight);
+    }
+  }
+  for (auto& [name, text] : texts) contents.texts[name.substr(std::min(start, name.size()))] = std::move(text);
+  return contents;
 }
 
 // Our own description leaves out the layers that were added for Keras.
@@ -119,7 +144,7 @@ Model read_keras(keras::File file) {
 Model read_checked(const fs::path& path) {
   Model model = keras::is_saved_model(path) ? keras::import_model(keras::read_saved_model(path))
                 : keras::is_hdf5(path)      ? read_keras(keras::read_hdf5(path))
-                                            : read_delta(path);
+                                            : read_delta(path).model;
   check_weights(model);
   return model;
 }
@@ -135,15 +160,43 @@ std::vector<keras::Group> groups_in(const fs::path& path) {
 
 }  // namespace
 
-void save_model(const Model& model, const fs::path& path) {
-  const std::string description = config::to_json(describe_model(model));
-  const Metadata metadata = {{kVersionKey, std::to_string(kFormatVersion)},
-                             {kDescriptionKey, description},
-                             {kChecksumKey, checksum(description, model.weights)}};
-  if (!names_hdf5(path)) return write_file(path, encode_safetensors(metadata, model.weights));
+std::string encode_model(const Model& model, const fs::path& path) {
+  const Metadata metadata = metadata_of(model, views_of(model.weights));
+  if (!names_hdf5(path)) return encode_safetensors(metadata, model.weights);
   keras::File file = keras::export_model(model);
   file.attributes.insert(metadata.begin(), metadata.end());
-  write_file(path, keras::encode_hdf5(file));
+  return keras::encode_hdf5(file);
+}
+
+void save_model(const Model& model, const fs::path& path) { write_file(path, encode_model(model, path)); }
+
+void save_with_attachments(const Model& model, const Attachments& attachments, const fs::path& path) {
+  WeightViews weights = views_of(model.weights);
+  for (const auto& [group, members] : attachments.groups) {
+    for (const auto& [name, weight] : *members)
+      weights[fmt::format("{}{}/{}", kAttachmentPrefix, group, name)] = &weight;
+  }
+  Texts texts;
+  for (const auto& [name, text] : attachments.texts) texts[kAttachmentPrefix + name] = text;
+  Metadata metadata = metadata_of(model, weights, texts);
+  metadata[kAttachmentsKey] = kAttachmentPrefix;
+  AtomicFile file(path);
+  encode_safetensors(metadata, weights, texts, [&](std::string_view piece) { file.append(piece); });
+  file.commit();
+}
+
+CheckpointContents load_with_attachments(const fs::path& path) {
+  CheckpointContents contents = read_delta(path);
+  check_weights(contents.model);
+  return contents;
+}
+
+bool has_attachments(const fs::path& path) {
+  try {
+    return SafetensorsReader(path).metadata().contains(kAttachmentsKey);
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 Model load_model(const fs::path& path) {

@@ -45,6 +45,27 @@ bool names_hdf5(const std::filesystem::path& path);
 // In Keras's HDF5 format if names_hdf5(), and otherwise in the .delta format. Equal models give equal bytes.
 void save_model(const Model& model, const std::filesystem::path& path);
 
+// The bytes that save_model() would write.
+std::string encode_model(const Model& model, const std::filesystem::path& path);
+
+// What a checkpoint holds beside its model. Any other reader passes over it, so a checkpoint serves as a model.
+struct Attachments {
+  std::map<std::string, const Weights*> groups;
+  std::map<std::string, std::string> texts;
+};
+
+struct CheckpointContents {
+  Model model;
+  std::map<std::string, Weights> groups;  // without the empty ones
+  std::map<std::string, std::string> texts;
+};
+
+void save_with_attachments(const Model& model, const Attachments& attachments, const std::filesystem::path& path);
+// Errors are clauses about the file, for the caller to introduce.
+CheckpointContents load_with_attachments(const std::filesystem::path& path);
+// By its header alone.
+bool has_attachments(const std::filesystem::path& path);
+
 // `path` is a .delta file, a Keras .h5 file, a SavedModel folder or a run folder, whatever its name.
 Model load_model(const std::filesystem::path& path);
 

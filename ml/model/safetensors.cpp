@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstring>
 #include <fstream>
+#include <utility>
 
 #include "base/machine.h"
 #include "base/rounding.h"
@@ -23,6 +24,8 @@ static_assert(std::endian::native == std::endian::little, "arrays are copied as 
 constexpr int64_t kLengthBytes = 8;
 constexpr int64_t kMostHeaderBytes = 100'000'000;  // the format's own limit
 constexpr const char* kMetadataKey = "__metadata__";
+constexpr const char* kFloatType = "F32";
+constexpr const char* kByteType = "U8";
 constexpr const char* kCopyAgain = "copy or download it again";
 
 Error damaged() { return Error("its header is damaged", kCopyAgain); }
@@ -58,22 +61,41 @@ std::vector<int64_t> counts_in(const Value& array, std::string_view key) {
 
 }  // namespace
 
-std::string encode_safetensors(const Metadata& metadata, const Weights& weights) {
-  Value header;
+WeightViews views_of(const Weights& weights) {
+  WeightViews views;
+  for (const auto& [name, weight] : weights) views[name] = &weight;
+  return views;
+}
+
+void encode_safetensors(const Metadata& metadata, const WeightViews& weights, const Texts& texts,
+                        const std::function<void(std::string_view)>& write) {
+  Value header = Value::map();
   for (const auto& [key, text] : metadata) header[kMetadataKey][key] = text;
-  std::string data;
+  std::vector<std::string_view> arrays;
+  int64_t end = 0;
+  const auto add = [&](const std::string& name, const char* type, const Value& shape, std::string_view bytes) {
+    const int64_t start = std::exchange(end, end + std::ssize(bytes));
+    header.members().push_back(
+        {name, Value::map({{"dtype", type}, {"shape", shape}, {"data_offsets", Value::list({start, end})}})});
+    arrays.push_back(bytes);
+  };
   for (const auto& [name, weight] : weights) {
-    const int64_t start = std::ssize(data);
-    data.append(reinterpret_cast<const char*>(weight.values.data()), weight.values.size() * sizeof(float));
-    header[name] = Value::map({{"dtype", "F32"},
-                               {"shape", config::list_of(weight.shape)},
-                               {"data_offsets", Value::list({start, std::ssize(data)})}});
+    add(name, kFloatType, config::list_of(weight->shape),
+        {reinterpret_cast<const char*>(weight->values.data()), weight->values.size() * sizeof(float)});
   }
+  for (const auto& [name, text] : texts) add(name, kByteType, Value::list({std::ssize(text)}), text);
   std::string text = config::to_json(header);
   // Padding keeps the arrays aligned for readers that map the file.
   const int64_t length = round_up(std::ssize(text), kLengthBytes);
   text.resize(length, ' ');
-  return std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + text + data;
+  write(std::string(reinterpret_cast<const char*>(&length), kLengthBytes) + text);
+  for (const std::string_view bytes : arrays) write(bytes);
+}
+
+std::string encode_safetensors(const Metadata& metadata, const Weights& weights) {
+  std::string file;
+  encode_safetensors(metadata, views_of(weights), {}, [&](std::string_view piece) { file += piece; });
+  return file;
 }
 
 SafetensorsReader::SafetensorsReader(fs::path path) : path_(std::move(path)) {
@@ -103,16 +125,18 @@ SafetensorsReader::SafetensorsReader(fs::path path) : path_(std::move(path)) {
   std::erase_if(arrays_.members(), [](const config::Member& member) { return member.key == kMetadataKey; });
 }
 
-Weights SafetensorsReader::read_weights() const {
+Weights SafetensorsReader::read_weights(Texts* texts) const {
   int64_t total = 0;
   for (const config::Member& array : arrays_.members()) {
     const std::vector<int64_t> offsets = counts_in(array.value, "data_offsets");
-    int64_t bytes = sizeof(float);
+    const Value* type = array.value.find("dtype");
+    const bool is_text = type != nullptr && type->text() == kByteType && texts != nullptr;
+    int64_t bytes = is_text ? 1 : sizeof(float);
     for (const int64_t side : counts_in(array.value, "shape")) {
       if (__builtin_mul_overflow(bytes, side, &bytes)) throw damaged();
     }
-    const Value* type = array.value.find("dtype");
-    if (type == nullptr || type->text() != "F32" || offsets.size() != 2 || offsets[1] - offsets[0] != bytes)
+    if (type == nullptr || (type->text() != kFloatType && !is_text) || offsets.size() != 2 ||
+        offsets[1] - offsets[0] != bytes)
       throw damaged();
     if (__builtin_add_overflow(total, bytes, &total) || total > INT64_MAX - data_start_) throw damaged();
   }
@@ -128,6 +152,10 @@ Weights SafetensorsReader::read_weights() const {
     const std::vector<int64_t> offsets = counts_in(array.value, "data_offsets");
     if (offsets[1] > data_bytes_) throw damaged();
     const int64_t bytes = offsets[1] - offsets[0];
+    if (array.value.find("dtype")->text() == kByteType) {
+      read_at(file, data_start_ + offsets[0], (*texts)[array.key].assign(bytes, '\0').data(), bytes);
+      continue;
+    }
     Weight weight{counts_in(array.value, "shape"), std::vector<float>(bytes / sizeof(float))};
     read_at(file, data_start_ + offsets[0], weight.values.data(), bytes);
     weights[array.key] = std::move(weight);

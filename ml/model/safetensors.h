@@ -1,7 +1,8 @@
-// The safetensors container: a length, a JSON header, then little-endian float32 arrays.
+// The safetensors container: a length, a JSON header, then arrays of little-endian float32 or of bytes.
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <string>
 
@@ -12,6 +13,16 @@ namespace delta::ml {
 
 using Metadata = std::map<std::string, std::string>;
 
+// Arrays of bytes, for what may be too long for the header.
+using Texts = std::map<std::string, std::string>;
+// By name, so that arrays from several places are written without being copied.
+using WeightViews = std::map<std::string, const Weight*>;
+
+WeightViews views_of(const Weights& weights);
+
+// Hands `write` the file in pieces.
+void encode_safetensors(const Metadata& metadata, const WeightViews& weights, const Texts& texts,
+                        const std::function<void(std::string_view)>& write);
 std::string encode_safetensors(const Metadata& metadata, const Weights& weights);
 
 // Reads in two steps, so that a file can be refused by its metadata before its arrays are touched. It allocates no
@@ -21,7 +32,8 @@ class SafetensorsReader {
   explicit SafetensorsReader(std::filesystem::path path);
 
   const Metadata& metadata() const { return metadata_; }
-  Weights read_weights() const;
+  // Texts are refused unless there is a place for them.
+  Weights read_weights(Texts* texts = nullptr) const;
 
  private:
   std::filesystem::path path_;

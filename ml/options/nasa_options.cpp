@@ -33,10 +33,6 @@ const Option<int64_t> kCacheLimit(config::integer(0), {.key = "io.cache.limit", 
 
 const Option<std::string> kMlflowUri(config::text(), {.key = "mlflow.uri", .help = kNoEffect});
 const Option<std::string> kExperiment(config::text(), {.key = "mlflow.experiment_name", .help = kNoEffect});
-const Option<int64_t> kLogFrequency(config::integer(0), {.key = "mlflow.frequency", .help = kNoEffect});
-const Option<int64_t> kCheckpointFrequency(config::integer(0),
-                                           {.key = "mlflow.checkpoints.frequency", .help = kNoEffect});
-const Option<bool> kOnlyLatest(config::boolean(), {.key = "mlflow.checkpoints.only_save_latest", .help = kNoEffect});
 const Option<bool> kTensorboardEnabled(config::boolean(), {.key = "tensorboard.enabled", .help = kNoEffect});
 const Option<std::string> kTensorboardFolder(config::text(), {.key = "tensorboard.dir", .help = kNoEffect});
 
@@ -85,7 +81,7 @@ void declare_nasa_keys(config::Schema& schema) {
   using namespace option;
   schema.add("", {&kProbabilityImage, &kOverlap, &kRegions, &kClassifyMetrics, &kRegionFolder});
   schema.add("", {&kGpus, &kVerbose, &kExtensions, &kReadingThreads, &kCacheFolder, &kCacheLimit});
-  schema.add("", {&kMlflowEnabled, &kMlflowUri, &kExperiment, &kLogFrequency, &kCheckpointFrequency, &kOnlyLatest});
+  schema.add("", {&kMlflowEnabled, &kMlflowUri, &kExperiment});
   schema.add("", {&kTensorboardEnabled, &kTensorboardFolder});
 }
 
@@ -103,12 +99,10 @@ void heed_nasa_keys(const Config& config) {
   if (any_is_set(config, {&kCacheFolder, &kCacheLimit})) {
     log::note("io.cache.dir and io.cache.limit have no effect: archives are read in place, and never unpacked");
   }
-  const bool configures_mlflow =
-      any_is_set(config, {&kMlflowUri, &kExperiment, &kLogFrequency, &kCheckpointFrequency, &kOnlyLatest});
+  const bool configures_mlflow = any_is_set(config, {&kMlflowUri, &kExperiment});
   if (config.find(option::kMlflowEnabled).value_or(configures_mlflow)) {
-    log::note(fmt::format(
-        "The mlflow settings have no effect, as nothing is sent to MLflow and no checkpoints are written; {}",
-        kWhereRunsAreRecorded));
+    log::note(
+        fmt::format("The mlflow settings have no effect, as nothing is sent to MLflow; {}", kWhereRunsAreRecorded));
   }
   if (config.find(kTensorboardEnabled).value_or(false)) {
     log::note(

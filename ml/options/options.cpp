@@ -6,6 +6,7 @@
 #include "base/machine.h"
 #include "config/layering.h"
 #include "config/scope.h"
+#include "ml/options/checkpoint_options.h"
 #include "ml/options/data_options.h"
 #include "ml/options/debug_options.h"
 #include "ml/options/nasa_options.h"
@@ -28,6 +29,7 @@ const config::Schema& config_schema() {
                        &config::kResolved};
     declare_training_data(all);
     declare_training(all);
+    declare_checkpoints(all);
     declare_scoring_data(all, kValidationData);
     declare_scoring_data(all, kTestData);
     declare_evaluation(all);
@@ -42,6 +44,7 @@ config::Value resolved_config(config::Config config) {
   config.replace(config::kResolved, true);
   // The next machine may have another number of cores.
   config.replace(option::kThreads, {});
+  config.replace(option::kStopAfter, {});
   config.replace(config::kSettings, {});
   for (const config::AnyOption* option : debug_options()) config.replace(*option, {});
   return config::with_expressions_escaped(config.resolved(inheriting_sections()));

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "base/atomic_file.h"
 #include "base/log.h"
@@ -105,7 +106,7 @@ void stop_early(const Turn& turn) {
   }
   if (memory.waited < std::max<int64_t>(turn.get(kStopPatience), 1) || turn.moment.epoch == 1) return;
   turn.steering.stopped = true;
-  turn.steering.final_weights = std::move(memory.best_weights);
+  turn.steering.final_weights = memory.best_weights;
   log::note(fmt::format("Stopping after epoch {}, since {} has not improved{} [train.callbacks]", turn.moment.epoch,
                         turn.get(kMonitor), turn.get(kRestoreBest) ? ", and restoring its best weights" : ""));
 }
@@ -153,11 +154,14 @@ void save_checkpoint(const Turn& turn) {
 
 // Keras's table: epochs count from 0, and the columns are sorted.
 void log_to_csv(const Turn& turn) {
-  if (turn.moment.kind != Moment::Kind::after_row || !turn.moment.ends_epoch) return;
   const std::string path = turn.get(kFileName);
+  // At the first moment, so that every checkpoint has the rows that were there before the run.
+  if (!turn.memory.table) {
+    turn.memory.table = turn.get(kAppend) && std::filesystem::exists(path) ? config::read_text_file(path, "log") : "";
+  }
+  if (turn.moment.kind != Moment::Kind::after_row || !turn.moment.ends_epoch) return;
   const std::string separator = turn.get(kSeparator);
-  std::string& table = turn.memory.table;
-  if (table.empty() && turn.get(kAppend) && std::filesystem::exists(path)) table = config::read_text_file(path, "log");
+  std::string& table = *turn.memory.table;
   std::vector<std::string> names = {"epoch"};
   std::vector<std::string> cells = {std::to_string(turn.moment.epoch - 1)};
   for (const std::string& name : turn.callback.columns) {
@@ -212,6 +216,11 @@ bool monitors(const Callback& callback) {
 
 bool monitors_validation(const Callback& callback) {
   return monitors(callback) && callback.arguments.get(kMonitor).starts_with("val_");
+}
+
+std::string owner_name(const Callback& callback) {
+  if (callback.kind->act == log_to_csv) return callback.kind->name + " " + callback.arguments.get(kFileName);
+  return callback.kind->name + (monitors(callback) ? " " + callback.arguments.get(kMonitor) : "");
 }
 
 void fit_monitor(Callback& callback, const std::vector<FigureColumn>& columns) {
@@ -304,8 +313,19 @@ void for_each_trainable_change(const Callbacks& callbacks, const std::function<v
   }
 }
 
+void hand_over(const Callbacks& callbacks, Steering& steering) {
+  std::vector<CallbackMemory> earlier = std::exchange(steering.memories, {});
+  for (const Callback& callback : callbacks) {
+    CallbackMemory& memory = steering.memories.emplace_back(CallbackMemory{owner_name(callback)});
+    const auto like = std::ranges::find(earlier, memory.owner, &CallbackMemory::owner);
+    if (like != earlier.end()) memory = std::exchange(*like, {});
+  }
+  steering.stopped = false;
+  steering.final_weights.clear();
+}
+
 void run_callbacks(const Callbacks& callbacks, const Moment& moment, Steering& steering) {
-  steering.memories.resize(callbacks.size());
+  if (steering.memories.size() != callbacks.size()) hand_over(callbacks, steering);
   for (size_t index = 0; index < callbacks.size(); ++index) {
     callbacks[index].kind->act({callbacks[index], moment, steering.memories[index], steering});
   }

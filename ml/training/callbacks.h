@@ -29,11 +29,12 @@ using Callbacks = std::vector<Callback>;
 
 // All that one callback remembers.
 struct CallbackMemory {
+  std::string owner;  // its kind, and what it monitors or writes
   std::optional<double> best;
   int64_t waited = 0;
   int64_t cooldown = 0;
   Weights best_weights;
-  std::string table;
+  std::optional<std::string> table;
 };
 
 struct TrainableChange {
@@ -83,6 +84,9 @@ bool reads_validation(const Callbacks& callbacks);
 
 // What the SetTrainable callbacks will do. An error in `visit` gets the callback's place.
 void for_each_trainable_change(const Callbacks& callbacks, const std::function<void(const TrainableChange&)>& visit);
+
+// For a run that goes on with other callbacks: each takes the memory of its like, and none has stopped the run.
+void hand_over(const Callbacks& callbacks, Steering& steering);
 
 void run_callbacks(const Callbacks& callbacks, const Moment& moment, Steering& steering);
 

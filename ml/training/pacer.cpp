@@ -27,7 +27,8 @@ int64_t Pacer::total_steps(double elapsed) const {
   const double per_step =
       std::accumulate(settled, step_seconds_.end(), 1e-9) / static_cast<double>(step_seconds_.end() - settled);
   const double steps_left = ((1 - kReserve) * time_limit_ - elapsed) / per_step - scoring_at_end_;
-  return std::ssize(step_seconds_) + static_cast<int64_t>(std::clamp(steps_left / (1 + scoring_per_step_), 0.0, 1e15));
+  return steps_before_ + std::ssize(step_seconds_) +
+         static_cast<int64_t>(std::clamp(steps_left / (1 + scoring_per_step_), 0.0, 1e15));
 }
 
 }  // namespace delta::ml

@@ -241,6 +241,10 @@ void complete_plan(Config& config, Plan& plan, const Dataset& training, const Da
 void plan_warmup(Config& config, Plan& plan, int64_t expected_steps) {
   if (!config.get(option::kPlan)) return;
   const int64_t steps = std::min(expected_steps, plan.total_steps.value_or(expected_steps)) / kStepsPerWarmupStep;
+  // A run that was killed before its first step has saved the optimizer with its warm-up still open.
+  if (plan.time_limit && config.value(option::kOptimizer) == planned_optimizer(kLongestWarmup)) {
+    config.replace(option::kOptimizer, {});
+  }
   config.plan(option::kOptimizer, planned_optimizer(std::clamp<int64_t>(steps, 2, kLongestWarmup)));
   plan.recipe.optimizer = read_optimizer(config.get(option::kOptimizer));
 }

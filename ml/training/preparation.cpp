@@ -116,10 +116,36 @@ std::optional<int64_t> outputs_for(const Config& config, const Dataset& training
   return std::ssize(training.classes);
 }
 
+template <class Visit>
+void for_each_set(const Datasets& data, Visit visit) {
+  visit("training", data.training);
+  if (data.validation) visit("validation", *data.validation);
+  if (data.test) visit("test", *data.test);
+}
+
 }  // namespace
 
-Preparation prepare_training(Config& config, Engine& engine) {
-  const StartingPoint start(config);
+DataFingerprints fingerprints_of(const Datasets& data) {
+  DataFingerprints all;
+  for_each_set(data, [&](const char* purpose, const Dataset& set) { all[purpose] = fingerprints_of(set); });
+  return all;
+}
+
+std::vector<DataSummary> summarise(const Datasets& data) {
+  std::vector<DataSummary> all;
+  for_each_set(data, [&](const char* purpose, const Dataset& set) {
+    all.push_back({purpose, std::ssize(set.scenes), set.labelled_pixels(), combined(fingerprints_of(set))});
+  });
+  return all;
+}
+
+Preparation prepare_training(Config& config, Engine& engine, const Continuation* continuation) {
+  const StartingPoint start = continuation != nullptr
+                                  ? StartingPoint(continuation->model, continuation->has_other_layers)
+                                  : StartingPoint(config);
+  // They stay as they were written, so that the saved config still repeats the run from its first step.
+  const std::optional<config::Value> first_layers =
+      continuation != nullptr ? unrolled_layers(network_source(config)) : std::nullopt;
   const NetworkSource configured = start.gives_network() ? source_to_replace(config) : network_source(config);
   NetworkSource source = start.network(configured);
   plan_recipe(config, source);
@@ -131,6 +157,8 @@ Preparation prepare_training(Config& config, Engine& engine) {
   Datasets data{open_training(config, start, inputs)};
   source = start.network(configured, outputs_for(config, data.training));
   Plan plan = fit_network(config, source, outline_of(data.training));
+  if (first_layers) record_layers(config, *first_layers);
+  if (continuation != nullptr) source.name = continuation->network_name;
   start.give_weights(plan.recipe.network, plan.shape, data.training.classes, plan.sampling.seed);
   if (validation && config.is_set_by_user(option::kValidationSamples)) {
     log::note("train.validation.steps has no effect, since all of the validation images are scored");

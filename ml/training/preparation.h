@@ -3,6 +3,8 @@
 
 #include <optional>
 
+#include "ml/data/fingerprints.h"
+#include "ml/runs/run_record.h"
 #include "ml/training/plan.h"
 
 namespace delta::ml {
@@ -19,7 +21,18 @@ struct Preparation {
   Plan plan;
 };
 
+DataFingerprints fingerprints_of(const Datasets& data);
+std::vector<DataSummary> summarise(const Datasets& data);
+
+// A run that goes on from a checkpoint has its inputs and its network from there, so it needs no other model's file.
+struct Continuation {
+  const Model& model;
+  std::string network_name;
+  // Then the network is the config's, which must have the same weights.
+  bool has_other_layers = false;
+};
+
 // Writes the plan into `config`. It does not refuse a batch that is too large for memory.
-Preparation prepare_training(config::Config& config, Engine& engine);
+Preparation prepare_training(config::Config& config, Engine& engine, const Continuation* continuation = nullptr);
 
 }  // namespace delta::ml

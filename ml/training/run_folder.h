@@ -1,50 +1,47 @@
-// The folder in which a run leaves its config, its metrics and its model.
+// The folder in which a run leaves its config, its record and its tables.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
-#include <string>
+#include <memory>
+#include <optional>
 
-#include "config/value.h"
-#include "ml/runs/run_record.h"
-#include "ml/training/callbacks.h"
+#include "ml/runs/run_lock.h"
+#include "ml/training/loop_state.h"
 #include "ml/training/train.h"
 
 namespace delta::ml {
 
-// A line of metrics.csv.
-struct MetricsRow {
-  int64_t epoch = 0;  // from 1
-  int64_t step = 0;   // steps done
-  double seconds = 0;
-  double learning_rate = 0;
-  Figures figures;  // those of training are since the row before
+// Where a run goes. One that is there already has its lock and its record; nothing exists yet of a new one.
+struct ClaimedFolder {
+  std::filesystem::path path;  // empty if it is to be named by the time
+  std::unique_ptr<RunLock> lock;
+  std::optional<RunRecord> record;
 };
 
-// Refuses an occupied or unwritable run folder or model file, and creates nothing.
-void check_outputs(const TrainingOutputs& outputs);
-
-// Renames or copies what is at `path` to the same name with .bak, if anything is there.
-void keep_backup(const std::filesystem::path& path);
+// Refuses a folder for a new run that is occupied or unwritable, and creates nothing.
+void check_new_folder(const std::filesystem::path& path);
 
 class RunFolder {
  public:
-  // Creates the folder, and claims it by saving the config there.
-  RunFolder(const TrainingOutputs& outputs, const config::Config& config, std::vector<FigureColumn> columns);
+  // Creates and locks the folder of a new run. Nothing else is written before publish().
+  RunFolder(ClaimedFolder folder, const TrainingRequest& request);
 
-  const std::filesystem::path& path() const { return path_; }
-  std::filesystem::path model_path() const;
+  const std::filesystem::path& path() const { return folder_.path; }
+  RunRecord& record() { return folder_.record.value(); }
+  ClaimedFolder& claim() { return folder_; }
 
-  void save_config(const config::Value& config) const;
-  void add_metrics(const MetricsRow& row);
-  void save_metrics() const;
-  // Once the model is saved.
-  void mark_finished();
+  // Brings the folder's files up to date. `config` is resolved.
+  void publish(const config::Value& config, const LoopState& state);
+  // Whether it is time for that again.
+  bool is_stale() const { return Clock::now() >= stale_at_; }
 
  private:
-  std::filesystem::path path_;
-  std::vector<FigureColumn> columns_;
-  std::string metrics_;
-  RunRecord record_;
+  using Clock = std::chrono::steady_clock;
+
+  ClaimedFolder folder_;
+  std::string saved_config_;
+  Clock::time_point stale_at_;
 };
 
 }  // namespace delta::ml

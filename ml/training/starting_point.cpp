@@ -10,7 +10,6 @@
 #include "config/scope.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
-#include "ml/runs/run_files.h"
 
 namespace delta::ml {
 namespace {
@@ -123,11 +122,6 @@ StartingPoint::StartingPoint(const Config& config) {
   } else if (const auto resumed = config.find(option::kResumeModel)) {
     path_ = *resumed;
     kind_ = names_hdf5(path_) && names_network(config) ? Kind::weights_in_order : Kind::whole_model;
-    std::error_code unreachable;
-    if (fs::exists(path_ / kRunRecordName, unreachable)) {
-      throw Error(fmt::format("'{}' is a run folder, and a run cannot be continued exactly yet", path_.string()),
-                  fmt::format("start a new run from its model with --init {}", path_.string()));
-    }
   } else {
     return;
   }
@@ -143,6 +137,20 @@ StartingPoint::StartingPoint(const Config& config) {
   }
 }
 
+StartingPoint::StartingPoint(const Model& model, bool has_other_layers)
+    : kind_(has_other_layers ? Kind::checkpoint_weights : Kind::checkpoint), model_(model) {}
+
+void StartingPoint::check_weights_fit(const NetworkShape& shape) const {
+  const auto fits = [&](const WeightDeclaration& weight) {
+    return model_->weights.contains(weight.name) && model_->weights.at(weight.name).shape == weight.shape;
+  };
+  const auto misfit = std::ranges::find_if_not(shape.weights, fits);
+  if (misfit == shape.weights.end() && shape.weights.size() == model_->weights.size()) return;
+  throw Error(fmt::format("train.network has changed, and a run cannot go on with {}",
+                          misfit == shape.weights.end() ? "fewer weights" : "a new '" + misfit->name + "'"),
+              "change it back, or leave --resume out to start another run");
+}
+
 NetworkSource StartingPoint::network(const NetworkSource& configured, std::optional<int64_t> outputs) const {
   if (!gives_network()) return configured;
   const bool resizes = outputs && kind_ == Kind::fine_tuning;
@@ -152,7 +160,7 @@ NetworkSource StartingPoint::network(const NetworkSource& configured, std::optio
 
 void StartingPoint::plan_loss(Config& config) const {
   using config::Value;
-  if (!gives_network() || config.get(option::kAutoencoder)) return;
+  if (!gives_network() || is_checkpoint() || config.get(option::kAutoencoder)) return;
   if (model_->output.kind == OutputDescription::Kind::reconstruction && kind_ == Kind::whole_model) {
     throw Error(fmt::format("'{}' is an autoencoder", path_.string()),
                 "add --autoencoder to train it further, or use --init to turn it into a classifier");
@@ -178,6 +186,7 @@ void StartingPoint::plan_loss(Config& config) const {
 }
 
 std::optional<InputDescription> StartingPoint::take_inputs(Config& config, const NetworkSource& source) const {
+  if (is_checkpoint()) return model_->inputs;
   // NASA DELTA saves {} in place of the steps.
   const bool is_given =
       config.is_set_by_user(option::kPreprocess) && config.get(option::kPreprocess) != config::Value::map();
@@ -231,6 +240,7 @@ std::vector<imagery::ClassDeclaration> StartingPoint::classes_with(const ClassTa
 void StartingPoint::give_weights(Network& network, const NetworkShape& shape, const ClassTable& classes,
                                  uint64_t seed) const {
   if (kind_ == Kind::fresh) return;
+  if (is_checkpoint()) return check_weights_fit(shape);
   Weights weights = kind_ == Kind::weights_in_order ? load_weights_in_order(path_, network, shape.weights)
                     : kind_ == Kind::whole_model    ? model_->weights
                                                     : fitting_weights(network, shape, classes, seed);

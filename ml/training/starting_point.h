@@ -1,4 +1,5 @@
-// The model that a run starts from, with --resume MODEL or --init MODEL, and what the run takes over from it.
+// The model that a run starts from, with --resume MODEL, --init MODEL or a checkpoint, and what the run takes over from
+// it.
 #pragma once
 
 #include <filesystem>
@@ -14,8 +15,12 @@ class StartingPoint {
  public:
   // Loads the model that the config names, if any.
   explicit StartingPoint(const config::Config& config);
+  // That of a checkpoint. Its weights are only checked here: the run restores them.
+  StartingPoint(const Model& model, bool has_other_layers);
 
-  bool gives_network() const { return kind_ == Kind::whole_model || kind_ == Kind::fine_tuning; }
+  bool gives_network() const {
+    return kind_ == Kind::whole_model || kind_ == Kind::fine_tuning || kind_ == Kind::checkpoint;
+  }
   // Then the inputs are not stored.
   bool is_foreign() const { return kind_ != Kind::fresh && (!model_ || model_->is_foreign); }
   // The model's network, or else `configured`. With --init, its last layer is resized to `outputs`, if that is given.
@@ -35,8 +40,10 @@ class StartingPoint {
                     uint64_t seed) const;
 
  private:
-  enum class Kind { fresh, weights_in_order, whole_model, fine_tuning };
+  enum class Kind { fresh, weights_in_order, whole_model, fine_tuning, checkpoint, checkpoint_weights };
 
+  bool is_checkpoint() const { return kind_ == Kind::checkpoint || kind_ == Kind::checkpoint_weights; }
+  void check_weights_fit(const NetworkShape& shape) const;
   Weights fitting_weights(const Network& network, const NetworkShape& shape, const imagery::ClassTable& classes,
                           uint64_t seed) const;
 

@@ -2,127 +2,89 @@
 
 #include <fmt/core.h>
 
-#include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "ml/metrics/score_report.h"
-#include "ml/model/model.h"
 #include "ml/options/devices.h"
-#include "ml/options/options.h"
+#include "ml/training/model_copy.h"
 #include "ml/training/plan_summary.h"
-#include "ml/training/preparation.h"
-#include "ml/training/training_loop.h"
+#include "ml/training/run.h"
 
 namespace delta::ml {
 namespace {
 
 using config::Config;
 
-std::optional<Pacer> make_pacer(const Plan& plan, const Datasets& data) {
-  if (!plan.time_limit) return std::nullopt;
-  const double validation = data.validation ? scoring_cost(plan, *data.validation) : 0;
-  const double test = data.test ? scoring_cost(plan, *data.test) : 0;
-  return Pacer(*plan.time_limit, data.validation ? validation / static_cast<double>(plan.validate_every) : 0,
-               validation + test);
-}
-
-// The last update comes after the last loss, so it can still have spoilt the weights.
-void save_checked(const Model& model, const std::filesystem::path& path) {
-  for (const auto& [name, weight] : model.weights) {
-    if (!is_finite(weight)) throw Error(fmt::format("training diverged: '{}' is not finite", name), kDivergenceHint);
+// A requeued job repeats its command, so this is no error.
+TrainingResult leave_finished(const TrainingRequest& request, ClaimedFolder& folder, const char* remark) {
+  RunRecord& record = folder.record.value();
+  log::note(fmt::format("The run {} has finished, after {}; {}", folder.path.string(), count_of(record.step, "step"),
+                        remark));
+  if (!request.model.empty() && !is_own_copy(request.model, folder)) {
+    copy_model(load_model(folder.path), request, folder);
   }
-  save_model(model, path);
+  return {folder.path, request.model.empty() ? folder.path / kModelFileName : request.model, record};
 }
 
-Model model_of(const Preparation& prepared, Weights weights = {}) {
-  const Plan& plan = prepared.plan;
-  const Dataset& training = prepared.data.training;
-  return {plan.recipe.network,  training.inputs,    training.classes,
-          plan.images.extent(), std::move(weights), output_of(plan.recipe)};
+Preparation prepare(Config& config, Engine& engine, const Continuation* continuation) {
+  Preparation prepared = prepare_training(config, engine, continuation);
+  check_batch_fits(engine, fully_released(prepared.plan.recipe, prepared.plan.callbacks), prepared.plan.images);
+  return prepared;
 }
 
-// Gives the model with the weights to keep, and saves it in the run folder. After an interrupt, those are the latest.
-Model run_and_save(TrainingLoop& loop, const TrainingStep& step, const Preparation& prepared, const RunFolder& folder) {
-  try {
-    loop.run();
-  } catch (const Interrupted&) {
-    log::note("Training cancelled.");
-    save_checked(model_of(prepared, step.weights()), folder.model_path());
-    folder.save_metrics();
-    log::note(
-        fmt::format("The model after {} is in {}", count_of(loop.state().step, "step"), folder.model_path().string()));
-    throw;
-  } catch (const Error&) {
-    folder.save_metrics();
-    throw;
+void announce(const Config& config, const Preparation& prepared) {
+  log::note(summarise_plan(config, prepared.plan, prepared.source, prepared.data.training));
+  log_planned_keys(config);
+}
+
+TrainingResult start(Config config, const TrainingRequest& request, ClaimedFolder folder) {
+  const Run::Clock::time_point began = Run::Clock::now();
+  config::Value asked = asked_in(config);
+  Engine engine = make_engine(config);
+  Preparation prepared = prepare(config, engine, nullptr);
+  announce(config, prepared);
+  return Run({config, request, engine, prepared, std::move(asked), began}).start(std::move(folder));
+}
+
+TrainingResult resume(const Config& given, const TrainingRequest& request, Resumption found) {
+  const Run::Clock::time_point began = Run::Clock::now();
+  Checkpoint& checkpoint = found.checkpoint.value();
+  const bool has_finished = found.folder.record && found.folder.record->status == RunStatus::finished;
+  RunChanges changes(checkpoint, given, !request.configs.empty());
+  if (has_finished && !changes.any_in_config())
+    return leave_finished(request, found.folder, "raise --epochs to extend it");
+
+  Config config = changes.config();
+  Engine engine = make_engine(config);
+  const Continuation continuation{checkpoint.model, checkpoint.terms.network_name, changes.changes_network()};
+  Preparation prepared = prepare(config, engine, &continuation);
+  changes.add_outcome(fingerprints_of(prepared.data), prepared.plan.total_steps);
+  changes.check_allowed(request.resume->allow_changes);
+  changes.adapt(checkpoint, prepared.plan.callbacks);
+  if (has_finished && checkpoint.loop.steering.stopped) {
+    return leave_finished(request, found.folder, "a callback ended it, so it only goes on with other train.callbacks");
   }
-  const std::optional<Validated>& kept = loop.state().kept;
-  if (kept && kept->step != loop.state().step) {
-    log::note(
-        fmt::format("Keeping the weights of step {}, which validated best [train.keep]", format_count(kept->step)));
+  if (has_finished && prepared.plan.total_steps <= checkpoint.loop.step) {
+    return leave_finished(request, found.folder,
+                          "nothing is changed, since no step is left; raise --epochs to extend it");
   }
-  Model model = model_of(prepared, kept ? kept->weights : step.weights());
-  save_checked(model, folder.model_path());
-  return model;
-}
-
-void explain_overrun(double time_limit, TrainingLoop::Clock::time_point start) {
-  const double seconds = std::chrono::duration<double>(TrainingLoop::Clock::now() - start).count();
-  if (seconds < 1.1 * time_limit + 2) return;
-  log::warning(
-      fmt::format("the run took {}, which is over its limit of {}", format_duration(seconds),
-                  format_duration(time_limit)),
-      "the length is fixed from the speed of the first steps; check whether other work was slowing the machine");
+  announce(config, prepared);
+  set_aside_damaged(found);
+  return Run({config, request, engine, prepared, changes.asked(), began}).resume(std::move(found), changes.lines());
 }
 
 }  // namespace
 
-TrainingResult train(Config config, const TrainingOutputs& outputs) {
-  const TrainingLoop::Clock::time_point start = TrainingLoop::Clock::now();
-  const std::optional<double> time_limit = config.find(option::kTimeLimit);
-  check_outputs(outputs);
-  Engine engine = make_engine(config);
-  Preparation prepared = prepare_training(config, engine);
-  const Datasets& data = prepared.data;
-  Plan& plan = prepared.plan;
-  check_batch_fits(engine, fully_released(plan.recipe, plan.callbacks), plan.images);
-  log::note(summarise_plan(config, plan, prepared.source, data.training));
-  log_planned_keys(config);
-
-  TrainingStep step(engine, plan.recipe, plan.images, plan.sampling.seed);
-  step.initialise();
-  throw_if_interrupted();
-  RunFolder folder(outputs, config, figure_columns(plan.recipe));
-  const auto score = [&](const Dataset& dataset, const char* title) {
-    return validate(engine, model_of(prepared), plan.recipe, dataset, title);
-  };
-  TrainingLoop loop({config, plan, data.training, step, folder, [&] { return score(*data.validation, "validating"); },
-                     [&](const std::filesystem::path& path) { save_checked(model_of(prepared, step.weights()), path); },
-                     make_pacer(plan, data), start});
-  const Model model = run_and_save(loop, step, prepared, folder);
-  folder.mark_finished();
-  if (outputs.replaces_model) keep_backup(outputs.model);
-  if (!outputs.model.empty()) save_model(model, outputs.model);
-
-  TrainingResult result{folder.path(), outputs.model.empty() ? folder.model_path() : outputs.model, model.classes};
-  const auto note = [&](const Validation& scores, std::optional<ConfusionMatrix>& confusion,
-                        std::optional<double>& loss) {
-    if (!plan.recipe.objective.reconstructs) {
-      confusion = scores.confusion;
-    } else if (scores.figures.contains("val_loss")) {
-      loss = scores.figures.at("val_loss");
-    }
-  };
-  if (loop.state().kept) note(loop.state().kept->validation, result.validation, result.validation_loss);
-  if (data.test) {
-    step.set_weights(model.weights);
-    note(score(*data.test, "testing"), result.test, result.test_loss);
+TrainingResult train(Config config, const TrainingRequest& request) {
+  Resumption found = find_resumption(request, config);
+  check_model_copy(request, found.folder);
+  if (found.checkpoint) return resume(config, request, std::move(found));
+  if (!found.folder.record) return start(std::move(config), request, std::move(found.folder));
+  if (found.folder.record->status == RunStatus::finished) {
+    return leave_finished(request, found.folder, "it has no checkpoint, so it cannot be extended");
   }
-  // A mapping may leave classes out, or merge them, on purpose.
-  const std::optional<ConfusionMatrix>& scored = result.test ? result.test : result.validation;
-  if (scored && plan.recipe.loss.mapping.is_null()) warn_if_collapsed(*scored, model.classes);
-  if (time_limit) explain_overrun(*time_limit, start);
-  return result;
+  log::note(fmt::format("The run {} has no checkpoint, so it starts from its first step", found.folder.path.string()));
+  Config first = config_to_start_again(found.folder.path, std::move(config), !request.configs.empty());
+  return start(std::move(first), request, std::move(found.folder));
 }
 
 }  // namespace delta::ml

@@ -1,18 +1,25 @@
 // Trains a model as a config describes, from checking the data to scoring the result.
 #pragma once
 
+#include <chrono>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <vector>
 
 #include "config/config.h"
-#include "imagery/classes.h"
-#include "ml/metrics/confusion.h"
+#include "ml/runs/run_record.h"
 
 namespace delta::ml {
 
-struct TrainingOutputs {
-  // Must be new or empty. If it is not given, the run goes to runs/<last config>-<time>.
+struct ResumeRequest {
+  // A run folder or a checkpoint. If empty: the request's run folder, or else the configs' newest run.
+  std::filesystem::path from;
+  bool allow_changes = false;
+};
+
+struct TrainingRequest {
+  // Must be new or empty, unless its run is resumed. If it is not given, a new run goes to runs/<last config>-<time>.
   std::filesystem::path run_folder;
   // The files that the config was read from.
   std::vector<std::filesystem::path> configs;
@@ -21,21 +28,23 @@ struct TrainingOutputs {
   bool overwrite = false;
   // As in NASA DELTA, a model of that name is replaced. It is kept as a .bak file.
   bool replaces_model = false;
+  // Where there is no run to resume, one starts.
+  std::optional<ResumeRequest> resume;
+  // train.stop_after counts from here.
+  std::chrono::steady_clock::time_point command_start = std::chrono::steady_clock::now();
+  // Optional. The second is called on another thread, when a checkpoint holds steps that none before it did.
+  std::function<void(const std::filesystem::path&)> on_run_folder;
+  std::function<void()> on_progress_saved;
 };
 
 struct TrainingResult {
   std::filesystem::path run_folder;
   std::filesystem::path model;
-  imagery::ClassTable classes;
-  // Of the weights that were kept, where the config has such data.
-  std::optional<ConfusionMatrix> validation;
-  std::optional<ConfusionMatrix> test;
-  // An autoencoder has these in their place.
-  std::optional<double> validation_loss;
-  std::optional<double> test_loss;
+  // Its status is `finished`, or `stopped` by train.stop_after.
+  RunRecord record;
 };
 
-// `config` has the schema of ml/options/options.h. An interrupt saves the model so far, then throws Interrupted.
-TrainingResult train(config::Config config, const TrainingOutputs& outputs);
+// `config` has the schema of ml/options/options.h. An interrupt saves a checkpoint, then throws Interrupted.
+TrainingResult train(config::Config config, const TrainingRequest& request);
 
 }  // namespace delta::ml

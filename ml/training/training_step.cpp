@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <set>
+
 #include "base/machine.h"
 #include "base/wording.h"
 #include "delta/graph/autodiff.h"
@@ -17,9 +20,10 @@ namespace {
 
 constexpr const char* kLossOutput = "loss";
 
-// Batches in use or read ahead, and copies of the weights while the best are kept and saved.
+// Batches in use or read ahead.
 constexpr int64_t kBatchesHeld = 4;
-constexpr int64_t kWeightCopies = 3;
+// The kept weights, and three checkpoints (the best, and two being written) of about four copies each.
+constexpr int64_t kWeightCopies = 13;
 
 // Unset if even the shapes are beyond counting.
 std::optional<int64_t> memory_to_train(Engine& engine, const StepRecipe& recipe, const Shape& tiles, int64_t batch) {
@@ -109,6 +113,30 @@ void TrainingStep::restart_optimizer(const StepRecipe& recipe) {
   recipe_ = recipe;
   compile();
   start_from(weights());
+}
+
+std::vector<WeightDeclaration> TrainingStep::optimizer_slots() const {
+  std::set<std::string> seen;
+  for (const WeightDeclaration& weight : declarations_) seen.insert(weight.name);
+  std::vector<WeightDeclaration> slots;
+  for (const auto& [name, type] : parameters_) {
+    DELTA_ASSERT(type.dtype == DType::f32);
+    if (seen.insert(name).second) slots.push_back({name, {type.shape.sizes().begin(), type.shape.sizes().end()}});
+  }
+  return slots;
+}
+
+bool TrainingStep::restore(const StepRecipe& recipe, const Weights& weights, const Weights& optimizer_state) {
+  recipe_ = recipe;
+  compile();
+  start_from(weights);
+  const std::vector<WeightDeclaration> slots = optimizer_slots();
+  const auto is_given = [&](const WeightDeclaration& slot) {
+    return optimizer_state.contains(slot.name) && optimizer_state.at(slot.name).shape == slot.shape;
+  };
+  if (!std::ranges::all_of(slots, is_given)) return false;
+  set_weights(optimizer_state);
+  return true;
 }
 
 double TrainingStep::run(const StepInputs& inputs, const std::function<std::string()>& describe_samples,

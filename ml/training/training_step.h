@@ -35,16 +35,21 @@ class TrainingStep {
   void initialise();
   // Compiles the program again, for other trainable weights. The weights stay.
   void restart_optimizer(const StepRecipe& recipe);
+  // The same with these weights and optimizer values. False if those do not fit, and so start afresh.
+  bool restore(const StepRecipe& recipe, const Weights& weights, const Weights& optimizer_state);
 
   // Gives the loss before the update, and adds the metrics to `tallies`. `describe_samples` is for the debugger.
   double run(const StepInputs& inputs, const std::function<std::string()>& describe_samples = {},
              std::vector<Tally>* tallies = nullptr);
 
   Weights weights() const { return fetch_weights(declarations_, engine_.parameters()); }
+  // All that a step stores besides the weights.
+  Weights optimizer_state() const { return fetch_weights(optimizer_slots(), engine_.parameters()); }
   void set_weights(const Weights& weights) { store_weights(weights, engine_.parameters()); }
 
  private:
   void compile();
+  std::vector<WeightDeclaration> optimizer_slots() const;
   void start_from(const Weights& weights);
 
   Engine& engine_;

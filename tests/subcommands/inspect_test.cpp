@@ -111,7 +111,7 @@ TEST_F(Inspection, DataShowsTheBatchThatTrainingGets) {
   EXPECT_EQ(batch["images_shape"], Value::list({3, 16, 16, 2}));
   EXPECT_EQ(batch["output_shape"], Value::list({3, 16, 16, 2}));
   succeeds(small_run({"--set", "train.total_steps=1", "--output-dir", "run"}));
-  EXPECT_NEAR(batch["loss"].number(), metrics("run", 4).at(0), 1e-5);
+  EXPECT_NEAR(batch["loss"].number(), metrics("run", "loss").at(0), 1e-5);
 
   // A panel of labels is 256 pixels wide, so each label covers 16 x 16 of them.
   folder.write("colors.yaml", "dataset: {classes: {10: {color: '#fe0000'}, 80: {color: '#fd0000'}}}");

@@ -59,13 +59,13 @@ TEST_F(NasaTraining, AMappedOutputIsScoredAsDeltaTestScoresIt) {
   config::Value scores = config::parse_json(succeeds({"test", "run", "data.yaml", "--json"}).out);
   config::Value& smooth = scores["classes"].items().at(0);
   EXPECT_GT(scores["accuracy"].number(), 0.85);
-  EXPECT_NEAR(metrics("run", 9).back(), smooth["recall"].number(), 1e-6);
-  EXPECT_NEAR(metrics("run", 11).back(), smooth["precision"].number(), 1e-6);
-  EXPECT_NEAR(metrics("run", 13).back(), scores["accuracy"].number(), 1e-6);
+  EXPECT_NEAR(metrics("run", R"(val_found, "smooth")").back(), smooth["recall"].number(), 1e-6);
+  EXPECT_NEAR(metrics("run", "val_sparse_precision").back(), smooth["precision"].number(), 1e-6);
+  EXPECT_NEAR(metrics("run", "val_sparse_binary_accuracy").back(), scores["accuracy"].number(), 1e-6);
 
   succeeds({"train", "data.yaml", "--init", "run", "--steps", "0", "--output-dir", "tuned"});
   EXPECT_EQ(ml::load_model(folder / "tuned").output, ml::load_model(folder / "run").output);
-  EXPECT_NEAR(metrics("tuned", 7).at(0), metrics("run", 7).back(), 1e-6);
+  EXPECT_NEAR(metrics("tuned", "val_loss").at(0), metrics("run", "val_loss").back(), 1e-6);
 }
 
 TEST_F(NasaTraining, CallbacksSteerTheRun) {
@@ -80,7 +80,7 @@ train:
     - TerminateOnNaN
 )");
   succeeds({"train", "data.yaml", "one.yaml", "steer.yaml", "--output-dir", "run"});
-  EXPECT_EQ(metrics("run", 3), (std::vector{0.02, 0.01, 0.005}));
+  EXPECT_EQ(metrics("run", "learning_rate"), (std::vector{0.02, 0.01, 0.005}));
   succeeds({"train", "data.yaml", "one.yaml", "--epochs", "1", "--output-dir", "one"});
   EXPECT_TRUE(model_of("run") == model_of("one"));
   EXPECT_EQ(ml::load_model(folder / "worst.h5").weights, ml::load_model(folder / "one").weights);
@@ -98,8 +98,8 @@ TEST_F(NasaTraining, HoldsOutSamplesUnlessToldOtherwise) {
   EXPECT_EQ(run("quarter", "train.validation.steps=64")["share"].number(), 0.25);
   EXPECT_EQ(run("usual", "train.seed=0")["share"].number(), 0.1);
   run("none", "train.validation={from_training: false, steps: 5}");
-  EXPECT_EQ(metrics("usual", 7).size(), 1u);
-  EXPECT_TRUE(metrics("none", 7).empty());
+  EXPECT_EQ(metrics("usual", "val_loss").size(), 1u);
+  EXPECT_TRUE(metrics("none", "val_loss").empty());
   for (const std::string name : {"quarter", "none"}) {
     succeeds({"train", name + "/config.yaml", "--output-dir", name + "_again"});
     EXPECT_TRUE(model_of(name) == model_of(name + "_again"));
@@ -136,11 +136,11 @@ TEST_F(NasaTraining, EachSampleConfigTrainsUnchanged) {
     succeeds(words);
     EXPECT_EQ(ml::load_model(folder / (name + ".h5")).weights, ml::load_model(folder / name).weights);
     if (name != "efficientnet") {
-      EXPECT_LT(metrics(name, 4).back(), 0.9 * metrics(name, 4).front()) << name;
+      EXPECT_LT(metrics(name, "loss").back(), 0.9 * metrics(name, "loss").front()) << name;
     }
   }
   succeeds({"train", "dataset.yaml", "fcn.yaml", "--resume", "fcn.h5.bak", "--epochs", "1", "--output-dir", "resumed"});
-  EXPECT_LT(metrics("resumed", 4).front(), 0.8 * metrics("fcn", 4).front());
+  EXPECT_LT(metrics("resumed", "loss").front(), 0.8 * metrics("fcn", "loss").front());
   EXPECT_TRUE(ml::load_model(folder / "resumed").inputs.raw_values);
 }
 

@@ -42,7 +42,7 @@ TEST_F(Reuse, AnAutoencoderLearnsWithoutLabelsAndItsConfigRepeatsIt) {
                   "--output-dir", network, "--set",   "train.validation.images=other/image.tif"};
     if (network != "autoencoder") more.insert(more.end(), {"--set", "train.network.name=" + network});
     EXPECT_TRUE(mentions(succeeds(autoencoder_run(more)).out, {"Validation loss"}));
-    const std::vector<double> losses = metrics(network, 4);
+    const std::vector<double> losses = metrics(network, "loss");
     // Pooling loses the phase of the checkerboard, which is half of the variance.
     EXPECT_LT(losses.back(), 0.7);
     EXPECT_EQ(model(network).output.kind, ml::OutputDescription::Kind::reconstruction);
@@ -73,7 +73,7 @@ train:
   EXPECT_NE(after[1].weights.at("encoder/" + kernel), coder.weights.at(kernel));
   EXPECT_NE(after[1].weights.at("head/kernel"), after[0].weights.at("head/kernel"));
   EXPECT_EQ(after[2].weights.at("head/kernel"), after[1].weights.at("head/kernel"));
-  EXPECT_EQ(metrics("run", 3), (std::vector{0.001, 0.0005, 0.0005}));
+  EXPECT_EQ(metrics("run", "learning_rate"), (std::vector{0.001, 0.0005, 0.0005}));
 
   succeeds({"train", "run/config.yaml", "--output-dir", "again"});
   EXPECT_TRUE(model_of("run") == model_of("again"));
@@ -89,14 +89,12 @@ TEST_F(Reuse, ResumingTakesWeightsFromHdf5AndTheNetworkFromOtherModels) {
   succeeds({"train", "data.yaml", "renamed.yaml", "--resume", "m.h5", "--steps", "0", "--output-dir", "weights"});
   EXPECT_EQ(model("weights").weights, model("first").weights);
   EXPECT_EQ(model("weights").network.layers.back().name, "extra");
-  EXPECT_EQ(metrics("weights", 6).at(0), std::ranges::max(metrics("first", 6)));
+  EXPECT_EQ(metrics("weights", "val_mean_iou").at(0), std::ranges::max(metrics("first", "val_mean_iou")));
 
   succeeds(
       {"train", "data.yaml", "renamed.yaml", "--resume", "first/model.delta", "--steps", "0", "--output-dir", "whole"});
   EXPECT_TRUE(model_of("whole") == model_of("first"));
 
-  EXPECT_TRUE(refuses(small_run({"--resume", "first"}), 1, {"run folder", "--init first"}));
-  EXPECT_TRUE(refuses(small_run({"--resume"}), 2, {"--init"}));
   EXPECT_TRUE(refuses(small_run({"--resume", "absent.h5"}), 1, {"absent.h5"}));
   EXPECT_TRUE(
       refuses(small_run({"--resume", "m.h5", "--set", "dataset.images.preprocess=[sqrt]"}), 1, {"was trained on"}));

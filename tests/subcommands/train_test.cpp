@@ -19,13 +19,14 @@ TEST_F(Train, LearnsATextureAndKeepsTheBestWeights) {
       succeeds(small_run({"--steps", "50", "--epochs", "6", "--output-dir", "run", "-o", "m.delta"}));
   EXPECT_TRUE(mentions(outcome.err, {"Plan:", "[io.tile_size, train.batch_size]", "6 epochs of 50 steps"}));
   EXPECT_TRUE(mentions(outcome.out, {"Test scores", "Model: m.delta"}));
-  EXPECT_EQ(testing::names_in(folder / "run"), (Words{"config.yaml", "metrics.csv", "model.delta", "run.json"}));
+  EXPECT_TRUE(contents_of(folder / "run/metrics.csv")
+                  .starts_with("epoch,step,learning_rate,loss,val_accuracy,val_mean_iou,val_loss\n1,50,"));
   EXPECT_EQ(contents_of(folder / "m.delta"), model_of("run"));
-  EXPECT_EQ(metrics("run", 1), (std::vector<double>{50, 100, 150, 200, 250, 300}));
+  EXPECT_EQ(metrics("run", "step"), (std::vector<double>{50, 100, 150, 200, 250, 300}));
 
   config::Value scores = config::parse_json(succeeds({"test", "m.delta", "data.yaml", "--json"}).out);
   EXPECT_GT(scores["accuracy"].number(), 0.9);
-  EXPECT_NEAR(scores["mean_iou"].number(), std::ranges::max(metrics("run", 6)), 1e-6);
+  EXPECT_NEAR(scores["mean_iou"].number(), std::ranges::max(metrics("run", "val_mean_iou")), 1e-6);
 }
 
 TEST_F(Train, LearnsRealImageryFromItsFoldersAlone) {
@@ -53,7 +54,7 @@ TEST_F(Train, GivesTheSameBytesForAnyThreadsButNotForAnySeed) {
 TEST_F(Train, TheSavedConfigRepeatsARunThatWasFittedToATime) {
   succeeds(small_run({"--time-limit", "0.7s", "--output-dir", "first"}));
   config::Value saved = config::read_yaml_file(folder / "first/config.yaml");
-  EXPECT_EQ(saved["train"]["total_steps"].number(), metrics("first", 1).back());
+  EXPECT_EQ(saved["train"]["total_steps"].number(), metrics("first", "step").back());
   EXPECT_TRUE(saved["train"]["time_limit"].is_null());
   succeeds({"train", "first/config.yaml", "--output-dir", "second"});
   EXPECT_TRUE(model_of("first") == model_of("second"));
@@ -98,8 +99,8 @@ TEST_F(Train, StopsWithoutAModelWhenItDiverges) {
   const Outcome outcome = testing::run_delta(
       folder.path(), small_run({"--set", "train.optimizer={SGD: {learning_rate: 1e38}}", "--output-dir", "run"}));
   EXPECT_EQ(outcome.status, 1);
-  EXPECT_TRUE(mentions(outcome.err, {"diverged", "learning_rate"}));
-  EXPECT_EQ(testing::names_in(folder / "run"), (Words{"config.yaml", "metrics.csv", "run.json"}));
+  EXPECT_TRUE(mentions(outcome.err, {"diverged", "first appears in", "learning_rate"}));
+  EXPECT_FALSE(std::filesystem::exists(folder / "run/model.delta"));
 }
 
 TEST_F(Train, RefusesBadDataBeforeTraining) {

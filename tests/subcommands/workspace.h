@@ -1,6 +1,7 @@
 // A folder with small labelled scenes and configs for them, in which tests run the real program.
 #pragma once
 
+#include "ml/runs/figure_table.h"
 #include "tests/support/program.h"
 #include "tests/support/rasters.h"
 
@@ -90,15 +91,11 @@ class Workspace : public ::testing::Test {
   }
 
   // A column of metrics.csv, without its empty cells.
-  std::vector<double> metrics(const std::string& run, int column) const {
-    std::istringstream lines(contents_of(folder / run / "metrics.csv"));
+  std::vector<double> metrics(const std::string& run, const std::string& name) const {
     std::vector<double> values;
-    std::string line;
-    for (std::getline(lines, line); std::getline(lines, line);) {
-      std::istringstream cells(line + ",");
-      std::string cell;
-      for (int index = 0; index <= column; ++index) std::getline(cells, cell, ',');
-      if (!cell.empty()) values.push_back(std::stod(cell));
+    for (const ml::FigureRow& row : ml::read_figure_table(contents_of(folder / run / "metrics.csv")).rows) {
+      if (name == "step") values.push_back(static_cast<double>(row.step));
+      if (row.figures.contains(name)) values.push_back(row.figures.at(name));
     }
     return values;
   }

@@ -58,10 +58,11 @@ class RunningProgram {
       const bool running = is_running();
       if (contents_of(streams_ / "err").find(text) != std::string::npos) return true;
       if (!running) return false;
-      usleep(5000);
+      usleep(2000);
     }
   }
 
+  pid_t id() const { return process_; }
   void send(int signal) const { kill(process_, signal); }
 
   Outcome finish() {

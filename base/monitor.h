@@ -1,0 +1,28 @@
+// --monitor: runs a command as a child, and starts it again when it crashes or is killed.
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace delta::monitor {
+
+struct Settings {
+  // How long an interrupted child may take to save, before it is killed.
+  std::chrono::milliseconds grace = std::chrono::seconds(60);
+  int most_crashes_without_progress = 3;
+};
+
+// Gives the exit status to end with. Signals are passed on, so catch_interrupts() must have been called.
+int run(const std::filesystem::path& program, const std::vector<std::string>& arguments, const Settings& settings = {});
+
+// For the child. Without a monitor, these two do nothing.
+void report_progress();
+void restart_with(const std::vector<std::string>& more_arguments);
+
+bool is_child();
+// That of the monitor, if there is one, so that restarts do not prolong a command.
+std::chrono::steady_clock::time_point command_start();
+
+}  // namespace delta::monitor

@@ -1,0 +1,10 @@
+// The release that this is.
+#pragma once
+
+#include <string>
+
+namespace delta {
+
+std::string program_version();
+
+}  // namespace delta

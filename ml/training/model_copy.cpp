@@ -1,0 +1,97 @@
+#include "ml/training/model_copy.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/atomic_file.h"
+#include "base/fingerprint.h"
+#include "base/log.h"
+#include "base/wording.h"
+#include "imagery/files.h"
+#include "ml/runs/run_files.h"
+
+namespace delta::ml {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_saved_model(const fs::path& path) {
+  std::error_code unreachable;
+  return fs::is_regular_file(path / "saved_model.pb", unreachable);
+}
+
+fs::path backup_of(const fs::path& path) { return path.string() + ".bak"; }
+
+bool is_same_place(const fs::path& first, const fs::path& second) {
+  return identity_of(first) / "" == identity_of(second) / "";
+}
+
+void check_name(const fs::path& model, const fs::path& run_folder) {
+  const std::string extension = lower_case(model.extension().string());
+  if (extension == ".onnx" || extension == ".keras") {
+    throw Error(fmt::format("cannot write '{}': models are saved in the .delta or .h5 format", model.string()),
+                "end the name in .delta or .h5");
+  }
+  if (imagery::has_raster_extension(model) || extension == ".yaml" || extension == ".yml") {
+    throw Error(fmt::format("'{}' is the name of an image or a config, and not of a model", model.string()),
+                "end the name in .delta");
+  }
+  if (run_folder.empty()) return;
+  for (const char* own :
+       {"", kMetricsFileName, kProgressFileName, kRunRecordName, kReportFileName, kCheckpointsFolder, kLockFileName}) {
+    if (!is_same_place(run_folder / own, model)) continue;
+    throw Error(fmt::format("the run itself needs '{}'", model.string()), "give the model another name");
+  }
+}
+
+// Renames or copies what is at `path` to the same name with .bak, if anything is there.
+void keep_backup(const fs::path& path) {
+  if (!fs::exists(path)) return;
+  const fs::path backup = backup_of(path);
+  if (is_saved_model(backup)) fs::remove_all(backup);
+  if (fs::is_directory(path)) {
+    fs::remove(backup);
+    fs::rename(path, backup);
+  } else {
+    // A copy, so that the name holds a whole model at all times.
+    AtomicFile copy(backup);
+    fs::copy_file(path, copy.temporary_path(), fs::copy_options::overwrite_existing);
+    copy.commit();
+  }
+  log::note(fmt::format("The model that was in {} is now in {}", path.string(), backup.string()));
+}
+
+}  // namespace
+
+bool is_own_copy(const fs::path& path, const ClaimedFolder& folder) {
+  std::error_code unreachable;
+  if (!folder.record || !fs::is_regular_file(path, unreachable)) return false;
+  if (is_same_place(path, folder.path / kModelFileName)) return true;
+  const std::vector<std::string>& copies = folder.record->copies;
+  return !copies.empty() && std::ranges::count(copies, Fingerprint().add(read_file(path)).text()) > 0;
+}
+
+void check_model_copy(const TrainingRequest& request, const ClaimedFolder& folder) {
+  const fs::path& model = request.model;
+  if (model.empty()) return;
+  check_name(model, folder.path);
+  // NASA DELTA's own models are folders, and its users write over them.
+  if (!request.replaces_model || !is_saved_model(model)) {
+    check_output(model, request.overwrite || request.replaces_model || is_own_copy(model, folder));
+  }
+  std::error_code unreachable;
+  if (request.replaces_model && fs::exists(model, unreachable) && !is_saved_model(backup_of(model))) {
+    check_output(backup_of(model), true);
+  }
+}
+
+void copy_model(const Model& model, const TrainingRequest& request, ClaimedFolder& folder) {
+  if (request.replaces_model && !is_own_copy(request.model, folder)) keep_backup(request.model);
+  const std::string bytes = encode_model(model, request.model);
+  folder.record.value().copies.push_back(Fingerprint().add(bytes).text());
+  save_record(*folder.record, folder.path);
+  write_file(request.model, bytes);
+}
+
+}  // namespace delta::ml

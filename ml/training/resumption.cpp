@@ -1,0 +1,112 @@
+#include "ml/training/resumption.h"
+
+#include <fmt/core.h>
+
+#include "base/atomic_file.h"
+#include "base/log.h"
+#include "config/includes.h"
+#include "ml/options/data_options.h"
+#include "ml/runs/checkpoint_files.h"
+#include "ml/runs/run_files.h"
+#include "ml/runs/run_search.h"
+
+namespace delta::ml {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool holds_run(const fs::path& folder) { return !folder.empty() && read_record(folder).has_value(); }
+
+// The run folder that was not named, or none.
+fs::path search(const TrainingRequest& request, const config::Config& config) {
+  if (!request.configs.empty() || names_data(config, kTrainingData)) {
+    return newest_run(request.configs, config.value(config::kSettings)).value_or("");
+  }
+  const std::vector<fs::path> runs = runs_near({});
+  if (runs.empty()) {
+    throw Error(fmt::format("there is no run to resume here or in {}/", kRunsFolder),
+                "name its folder after --resume, or its config");
+  }
+  return runs.back();
+}
+
+Resumption continuing(const fs::path& folder) {
+  // The record is read under the lock, since the process before may only just have ended.
+  Resumption found{{folder, std::make_unique<RunLock>(folder), read_record(folder)}};
+  load_newest_checkpoint(folder, found);
+  return found;
+}
+
+Resumption branching(const fs::path& source, const fs::path& folder) {
+  check_new_folder(folder);
+  Resumption found{{folder}};
+  if (fs::is_directory(source)) {
+    load_newest_checkpoint(source, found);
+    found.damaged.clear();
+    if (found.checkpoint) return found;
+    throw Error(fmt::format("the run '{}' has no checkpoint to go on from", source.string()),
+                fmt::format("repeat it with 'delta train {}'", (source / kRunConfigName).string()));
+  }
+  found.checkpoint = load_checkpoint(source);
+  found.checkpoint_file = source;
+  return found;
+}
+
+}  // namespace
+
+Resumption find_resumption(const TrainingRequest& request, const config::Config& config) {
+  fs::path folder = request.run_folder;
+  if (request.resume) {
+    const fs::path& from = request.resume->from;
+    std::error_code unreachable;
+    const bool is_file = fs::is_regular_file(from, unreachable);
+    if (folder.empty() && !is_file) folder = from.empty() ? search(request, config) : from;
+    const bool goes_back =
+        is_file && !folder.empty() && identity_of(from).parent_path() == identity_of(folder / kCheckpointsFolder);
+    if (goes_back) {
+      throw Error(fmt::format("going back to '{}' would undo the later steps of its run", from.string()),
+                  "leave --output-dir out, or name a new folder: the run then branches there");
+    }
+    if (holds_run(folder)) return continuing(folder);
+    if (is_file || holds_run(from)) return branching(from, folder);
+    if (!from.empty() && identity_of(from) != identity_of(folder)) {
+      throw Error(fmt::format("there is no run in '{}' to go on from", from.string()), "check the path");
+    }
+    if (!names_data(config, kTrainingData)) {
+      throw Error(fmt::format("there is no run to resume{}", folder.empty() ? "" : " in '" + folder.string() + "'"),
+                  "check the path, or name a config with data to start one");
+    }
+  }
+  check_new_folder(folder);
+  if (request.resume) log::note("There is no run to resume yet, so one starts");
+  return {{folder}};
+}
+
+void load_newest_checkpoint(const fs::path& run_folder, Resumption& found) {
+  std::vector<fs::path> files;
+  for (const CheckpointFile& file : list_checkpoints(run_folder)) files.push_back(file.path);
+  std::error_code unreachable;
+  if (fs::exists(best_checkpoint_path(run_folder), unreachable)) files.push_back(best_checkpoint_path(run_folder));
+  for (const fs::path& file : files) {
+    try {
+      found.checkpoint = load_checkpoint(file);
+      found.checkpoint_file = file;
+      return;
+    } catch (const Error& error) {
+      if (file != files.back()) {
+        log::warning(fmt::format("{}; trying the one before it", error.what()));
+        found.damaged.push_back(file);
+        continue;
+      }
+      throw Error(fmt::format("{}; the run has no other", error.what()),
+                  fmt::format("restore one from a backup, or remove '{}' to train from the first step",
+                              (run_folder / kCheckpointsFolder).string()));
+    }
+  }
+}
+
+void set_aside_damaged(const Resumption& found) {
+  for (const fs::path& file : found.damaged) fs::rename(file, file.string() + ".damaged");
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,319 @@
+#include "ml/training/run.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "base/log.h"
+#include "base/version.h"
+#include "base/wording.h"
+#include "config/includes.h"
+#include "ml/metrics/score_report.h"
+#include "ml/options/options.h"
+#include "ml/runs/checkpoint_files.h"
+#include "ml/runs/run_files.h"
+#include "ml/training/model_copy.h"
+
+namespace delta::ml {
+namespace {
+
+namespace fs = std::filesystem;
+
+Run::Clock::duration duration_of(double seconds) {
+  // A century is as good as never, and still fits the clock.
+  return std::chrono::duration_cast<Run::Clock::duration>(std::chrono::duration<double>(std::min(seconds, 3e9)));
+}
+
+std::optional<Pacer> make_pacer(const Plan& plan, const Datasets& data, int64_t steps_done) {
+  if (!plan.time_limit) return std::nullopt;
+  const double validation = data.validation ? scoring_cost(plan, *data.validation) : 0;
+  const double test = data.test ? scoring_cost(plan, *data.test) : 0;
+  return Pacer(*plan.time_limit, data.validation ? validation / static_cast<double>(plan.validate_every) : 0,
+               validation + test, steps_done);
+}
+
+void explain_overrun(double time_limit, double seconds) {
+  if (seconds < 1.1 * time_limit + 2) return;
+  log::warning(
+      fmt::format("the run took {}, which is over its limit of {}", format_duration(seconds),
+                  format_duration(time_limit)),
+      "the length is fixed from the speed of the first steps; check whether other work was slowing the machine");
+}
+
+// A device's name has its threads after a comma, and those make no difference.
+void warn_if_arithmetic_differs(const RunStart& before, const RunStart& now) {
+  const auto kind_of = [](const RunStart& start) { return start.device.substr(0, start.device.find(',')); };
+  if (before.version == now.version && kind_of(before) == kind_of(now)) return;
+  log::note(fmt::format("The run was on {} with delta {} before, so it goes on equally only to rounding", before.device,
+                        before.version));
+}
+
+}  // namespace
+
+Run::Run(Parts parts)
+    : parts_(std::move(parts)),
+      step_(parts_.engine, plan().recipe, plan().images, plan().sampling.seed),
+      first_network_(plan().recipe.network),
+      fingerprints_(fingerprints_of(parts_.prepared.data)),
+      time_limit_(plan().time_limit),
+      clock_start_(parts_.began) {}
+
+TrainingResult Run::start(ClaimedFolder folder) {
+  step_.initialise();
+  open_folder(std::move(folder), {});
+  return run_to_the_end();
+}
+
+TrainingResult Run::resume(Resumption found, std::vector<std::string> changes) {
+  restore(std::move(found.checkpoint.value()));
+  first_step_ = state_.step;
+  clock_start_ -= duration_of(state_.seconds);
+  log::note(fmt::format("Resuming after step {} from {}", format_count(state_.step), found.checkpoint_file.string()));
+  const bool is_on_disk = changes.empty() && found.folder.record;
+  open_folder(std::move(found.folder), std::move(changes));
+  if (!is_on_disk) save_checkpoint();
+  return run_to_the_end();
+}
+
+Model Run::model_with(Weights weights) const {
+  const Dataset& training = parts_.prepared.data.training;
+  return {plan().recipe.network,  training.inputs,    training.classes,
+          plan().images.extent(), std::move(weights), output_of(plan().recipe)};
+}
+
+Validation Run::score(const Dataset& dataset, const char* title) {
+  return validate(parts_.engine, model_with({}), plan().recipe, dataset, title);
+}
+
+TrainingLoop Run::make_loop(std::function<void()> after_step) {
+  const Datasets& data = parts_.prepared.data;
+  const auto save = [this](const fs::path& path) {
+    const Model model = model_with(step_.weights());
+    check_finite(model.weights, state_.step);
+    save_model(model, path);
+  };
+  return TrainingLoop({parts_.config, plan(), data.training, step_, state_,
+                       [this, &data] { return score(*data.validation, "validating"); }, save, std::move(after_step),
+                       make_pacer(plan(), data, state_.step), clock_start_});
+}
+
+void Run::restore(Checkpoint checkpoint) {
+  state_ = std::move(checkpoint.loop);
+  plan().recipe.network = first_network_;
+  for (const TrainableChange& change : state_.steering.trainable_changes) {
+    set_trainable(plan().recipe.network, change.layer, change.trainable);
+  }
+  if (step_.restore(plan().recipe, checkpoint.model.weights, checkpoint.optimizer)) return;
+  log::note("The optimizer starts afresh, since it keeps other values than it did");
+  state_.optimizer_started_at = state_.step;
+}
+
+void Run::open_folder(ClaimedFolder folder, std::vector<std::string> changes) {
+  throw_if_interrupted();
+  const TrainingRequest& request = parts_.request;
+  folder_.emplace(std::move(folder), request);
+  RunRecord& record = folder_->record();
+  if (!request.configs.empty() && (record.starts.empty() || request.configs.back().filename() != kRunConfigName)) {
+    record.configs = request.configs;
+    record.settings = parts_.config.value(config::kSettings);
+  }
+  const RunStart start{
+      time_now(),        state_.step, program_version(), parts_.engine.device_name(), thread_count(parts_.config),
+      std::move(changes)};
+  if (!record.starts.empty() && state_.step > 0) warn_if_arithmetic_differs(record.starts.back(), start);
+  record.starts.push_back(start);
+  record.status = RunStatus::running;
+  record.error.clear();
+  record.finished.clear();
+  record.test.reset();
+  record.network = parts_.prepared.source.name;
+  record.parameters = plan().shape.parameters();
+  record.classes = parts_.prepared.data.training.classes;
+  record.data = summarise(parts_.prepared.data);
+  record.steps_per_epoch = plan().steps_per_epoch;
+  name_columns(plan().recipe, state_);
+  publish();
+  if (request.on_run_folder) request.on_run_folder(folder_->path());
+  checkpoints_.emplace(folder_->path(), checkpoint_settings(parts_.config),
+                       [&request, first = state_.step](const CheckpointFile& saved) {
+                         log::verbose("saved " + saved.path.string());
+                         if (saved.step > first && request.on_progress_saved) request.on_progress_saved();
+                       });
+}
+
+void Run::publish() {
+  state_.seconds = std::chrono::duration<double>(Clock::now() - clock_start_).count();
+  folder_->record().total_steps = plan().total_steps;
+  folder_->publish(resolved_config(parts_.config), state_);
+}
+
+Checkpoint Run::take_checkpoint() {
+  state_.seconds = std::chrono::duration<double>(Clock::now() - clock_start_).count();
+  Model model = model_with(step_.weights());
+  check_finite(model.weights, state_.step);
+  return {
+      std::move(model),
+      step_.optimizer_state(),
+      state_,
+      {resolved_config(parts_.config), parts_.asked, fingerprints_, parts_.prepared.source.name, plan().total_steps}};
+}
+
+void Run::save_checkpoint() {
+  // So that no more than one copy of the state waits in memory.
+  checkpoints_->wait();
+  checkpoints_->save(take_checkpoint());
+}
+
+void Run::after_step() {
+  // Only after a step, so that every start gets somewhere.
+  if (const auto limit = parts_.config.find(option::kStopAfter); limit && !deadline_ && state_.step > first_step_) {
+    deadline_.emplace(parts_.request.command_start + duration_of(*limit));
+  }
+  if (state_.best && state_.best->step == state_.step) checkpoints_->hold_as_best(take_checkpoint());
+  // What the clock has decided must never be decided again.
+  const bool has_new_length = time_limit_ && !plan().time_limit && !std::exchange(has_saved_length_, true);
+  const bool is_asked_for = take_save_request();
+  if (checkpoints_->is_due(state_.step, plan().steps_per_epoch) || has_new_length || is_asked_for ||
+      is_finished(plan(), state_)) {
+    save_checkpoint();
+  }
+  if (has_new_length || is_asked_for) checkpoints_->wait();
+  if (is_asked_for) log::note("Saved " + checkpoint_path(folder_->path(), state_.step).string());
+  if (has_new_length || is_asked_for || folder_->is_stale()) publish();
+}
+
+TrainingResult Run::run_to_the_end() {
+  try {
+    train_and_finish();
+  } catch (const Diverged& diverged) {
+    end_failed(diverged.what());
+    const LoopState at_failure = state_;
+    const Error error = explained(diverged);
+    state_ = at_failure;
+    end_failed(error.what());
+    throw Error(error);
+  } catch (const Error& error) {
+    end_failed(error.what());
+    if (list_checkpoints(folder_->path()).empty()) throw;
+    throw Error(error.what(), fmt::format("{}{}the run's checkpoints are whole, and --resume {} goes on from the last",
+                                          error.hint(), error.hint().empty() ? "" : "; ", folder_->path().string()));
+  }
+  const bool has_copy = !parts_.request.model.empty() && folder_->record().status == RunStatus::finished;
+  return {folder_->path(), has_copy ? parts_.request.model : folder_->path() / kModelFileName, folder_->record()};
+}
+
+void Run::train_and_finish() {
+  try {
+    TrainingLoop loop = make_loop([this] { after_step(); });
+    is_looping_ = true;
+    loop.run();
+    is_looping_ = false;
+    checkpoints_->wait();
+    loop.conclude();
+    finish();
+  } catch (const Interrupted& interrupt) {
+    deadline_.reset();
+    end_interrupted(interrupt);
+    if (!interrupt.is_deadline()) throw;
+  }
+}
+
+void Run::finish() {
+  if (state_.kept && state_.kept->scoring.step != state_.step) {
+    log::note(fmt::format("Keeping the weights of step {}, which validated best [train.keep]",
+                          format_count(state_.kept->scoring.step)));
+  }
+  const Model model = model_with(state_.kept ? state_.kept->weights : step_.weights());
+  check_finite(model.weights, state_.step);
+  save_model(model, folder_->path() / kModelFileName);
+  if (!parts_.request.model.empty()) copy_model(model, parts_.request, folder_->claim());
+
+  RunRecord& record = folder_->record();
+  step_.set_weights(model.weights);
+  if (const std::optional<Dataset>& test = parts_.prepared.data.test) {
+    Validation scores = score(*test, "testing");
+    record.test = {state_.kept ? state_.kept->scoring.step : state_.step, std::move(scores.confusion),
+                   std::move(scores.figures)};
+  }
+  deadline_.reset();
+  record.status = RunStatus::finished;
+  record.finished = time_now();
+  publish();
+  // A mapping may leave classes out, or merge them, on purpose.
+  const std::optional<Scoring>& scored = record.test ? record.test : record.validation;
+  if (scored && !model.classes.empty() && plan().recipe.loss.mapping.is_null()) {
+    warn_if_collapsed(scored->confusion, model.classes);
+  }
+  if (time_limit_) explain_overrun(*time_limit_, state_.seconds);
+}
+
+// After the loop, its last checkpoint stands, since the weights have been exchanged for those to keep.
+void Run::end_interrupted(const Interrupted& interrupt) {
+  log::note(interrupt.is_deadline() ? "Stopping, since the time is up [train.stop_after]" : "Training cancelled.");
+  if (is_looping_ && state_.step > 0) {
+    save_checkpoint();
+    checkpoints_->wait();
+    save_model(model_with(step_.weights()), folder_->path() / kModelFileName);
+  }
+  folder_->record().status = interrupt.is_deadline() ? RunStatus::stopped : RunStatus::interrupted;
+  publish();
+  log::show(fmt::format("The run is saved after {}; continue it with --resume {}", count_of(state_.step, "step"),
+                        folder_->path().string()));
+}
+
+Error Run::explained(const Diverged& diverged) {
+  deadline_.reset();
+  log::note(
+      fmt::format("At step {}, {}. Repeating the steps since the last checkpoint to find the layer; Ctrl-C skips that.",
+                  format_count(diverged.step()), diverged.what()));
+  // Nothing is to be timed or planned again.
+  plan().time_limit.reset();
+  Resumption last;
+  std::string fault;
+  try {
+    fault = find_first_fault(parts_.engine, diverged.step(), [&](const std::function<void(int64_t)>& between_steps) {
+      load_newest_checkpoint(folder_->path(), last);
+      if (last.checkpoint) {
+        restore(std::move(*last.checkpoint));
+      } else {
+        restore_first_step();
+      }
+      between_steps(state_.step);
+      make_loop([&] {
+        check_finite(step_.weights(), state_.step);
+        between_steps(state_.step);
+      }).run();
+    });
+  } catch (const Interrupted&) {
+  }
+  std::string hint =
+      "lower the learning_rate in train.optimizer, or standardise the bands with dataset.images.preprocess";
+  if (!last.checkpoint_file.empty()) {
+    hint += fmt::format("; --resume {} --allow-changes goes on from {}, the last good checkpoint",
+                        folder_->path().string(), last.checkpoint_file.filename().string());
+  }
+  return Error(fault.empty() ? diverged.what() : fmt::format("{}; in {}", diverged.what(), fault), hint);
+}
+
+void Run::restore_first_step() {
+  state_ = {};
+  plan().recipe.network = first_network_;
+  step_.restart_optimizer(plan().recipe);
+  step_.initialise();
+}
+
+// The first failure is the one to tell of, and a full disk makes all of this fail too.
+void Run::end_failed(const std::string& cause) {
+  folder_->record().status = RunStatus::failed;
+  folder_->record().error = cause;
+  for (const auto& attempt :
+       std::initializer_list<std::function<void()>>{[&] { checkpoints_->wait(); }, [&] { publish(); }}) {
+    try {
+      attempt();
+    } catch (const Error& error) {
+      log::verbose(error.what());
+    }
+  }
+}
+
+}  // namespace delta::ml
