@@ -137,24 +137,9 @@ void check_tiff_length(GDALDatasetH dataset, const RasterInfo& info) {
   check_length(info, of_last_block("OFFSET") + of_last_block("SIZE"));
 }
 
-// One CRS has many spellings, so two without codes differ only if they put the first's origin in different places.
-bool have_same_crs(const Georeference& first, const Georeference& second, double tolerance) {
-  if (!first.crs_code.empty() && !second.crs_code.empty()) return first.crs_code == second.crs_code;
-  if (first.crs.empty() || second.crs.empty() || first.crs == second.crs) return true;
-  const GdalFailures silenced;
-  using Crs = std::unique_ptr<void, decltype(&OSRRelease)>;
-  const Crs from(OSRNewSpatialReference(first.crs.c_str()), OSRRelease);
-  const Crs to(OSRNewSpatialReference(second.crs.c_str()), OSRRelease);
-  if (!from || !to) return true;
-  for (void* crs : {from.get(), to.get()}) OSRSetAxisMappingStrategy(crs, OAMS_TRADITIONAL_GIS_ORDER);
-  const std::unique_ptr<void, decltype(&OCTDestroyCoordinateTransformation)> transformation(
-      OCTNewCoordinateTransformation(from.get(), to.get()), OCTDestroyCoordinateTransformation);
-  if (!transformation) return true;
-  const std::array<double, 6>& grid = first.transform.value();
-  double x = grid[0];
-  double y = grid[3];
-  return OCTTransform(transformation.get(), 1, &x, &y, nullptr) != 0 &&
-         std::hypot(x - grid[0], y - grid[3]) <= tolerance;
+// It allows for the rounding of world files.
+double tenth_of_a_pixel(const std::array<double, 6>& transform) {
+  return 0.1 * std::min(std::hypot(transform[1], transform[4]), std::hypot(transform[2], transform[5]));
 }
 
 // GDAL takes a short ENVI file to be sparse, and reads the rest as zeros.
@@ -216,11 +201,31 @@ Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size)
   return georeference;
 }
 
+// One CRS has many spellings, so two without codes differ only if they put the first's origin in different places.
+bool have_same_crs(const Georeference& first, const Georeference& second) {
+  if (!first.crs_code.empty() && !second.crs_code.empty()) return first.crs_code == second.crs_code;
+  if (first.crs.empty() || second.crs.empty() || first.crs == second.crs) return true;
+  const GdalFailures silenced;
+  using Crs = std::unique_ptr<void, decltype(&OSRRelease)>;
+  const Crs from(OSRNewSpatialReference(first.crs.c_str()), OSRRelease);
+  const Crs to(OSRNewSpatialReference(second.crs.c_str()), OSRRelease);
+  if (!from || !to) return true;
+  if (!first.transform) return OSRIsSame(from.get(), to.get()) != 0;
+  for (void* crs : {from.get(), to.get()}) OSRSetAxisMappingStrategy(crs, OAMS_TRADITIONAL_GIS_ORDER);
+  const std::unique_ptr<void, decltype(&OCTDestroyCoordinateTransformation)> transformation(
+      OCTNewCoordinateTransformation(from.get(), to.get()), OCTDestroyCoordinateTransformation);
+  if (!transformation) return true;
+  const std::array<double, 6>& grid = *first.transform;
+  double x = grid[0];
+  double y = grid[3];
+  return OCTTransform(transformation.get(), 1, &x, &y, nullptr) != 0 &&
+         std::hypot(x - grid[0], y - grid[3]) <= tenth_of_a_pixel(grid);
+}
+
 bool on_same_grid(const Georeference& first, const Georeference& second, Size extent) {
   const std::array<double, 6>& a = first.transform.value();
   const std::array<double, 6>& b = second.transform.value();
-  // A tenth of a pixel allows for the rounding of world files.
-  const double tolerance = 0.1 * std::min(std::hypot(a[1], a[4]), std::hypot(a[2], a[5]));
+  const double tolerance = tenth_of_a_pixel(a);
   for (const double row : {0.0, static_cast<double>(extent.rows)}) {
     for (const double column : {0.0, static_cast<double>(extent.columns)}) {
       const double x = a[0] - b[0] + column * (a[1] - b[1]) + row * (a[2] - b[2]);
@@ -228,7 +233,7 @@ bool on_same_grid(const Georeference& first, const Georeference& second, Size ex
       if (std::hypot(x, y) > tolerance) return false;
     }
   }
-  return have_same_crs(first, second, 10 * tolerance);
+  return have_same_crs(first, second);
 }
 
 std::string describe_grid(const Georeference& georeference) {

@@ -73,6 +73,8 @@ std::vector<std::filesystem::path> files_behind(const std::filesystem::path& pat
 // A north-up grid of square pixels whose top left corner is at (x, y).
 Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size);
 
+// True also if either has none.
+bool have_same_crs(const Georeference& first, const Georeference& second);
 // Whether two rasters with transforms have the same CRS, origin and pixels, as far as `extent` reaches.
 bool on_same_grid(const Georeference& first, const Georeference& second, Size extent);
 std::string describe_grid(const Georeference& georeference);

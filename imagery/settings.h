@@ -47,6 +47,8 @@ struct ValidityRules {
   bool operator==(const ValidityRules&) const = default;
 };
 
+enum class Resampling { nearest, bilinear, cubic, average };
+
 // A band's number, counted from 1, or its name.
 using BandChoice = std::variant<int, std::string>;
 

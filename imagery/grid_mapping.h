@@ -1,0 +1,75 @@
+// Where the pixels of one grid lie on another: in another CRS, at another size, or by control points.
+#pragma once
+
+#include <array>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "imagery/raster_info.h"
+#include "imagery/settings.h"
+
+namespace delta::imagery {
+
+struct Grid {
+  Size size;
+  Georeference georeference;
+};
+
+inline Grid grid_of(const RasterInfo& info) { return {info.size, info.georeference}; }
+
+// Whether it has a transform or control points. RPCs do not place a pixel without its height.
+bool is_placed(const Georeference& georeference);
+
+// Places in a grid's pixels, whose centres are at halves. NaN for one that has no place there.
+struct Positions {
+  std::vector<double> columns;
+  std::vector<double> rows;
+};
+
+// Both grids must be placed. One without a CRS is taken to be in the other's. Safe to use from several threads.
+class GridMapping {
+ public:
+  GridMapping(const Grid& source, const Grid& target);
+
+  // If the two differ only by whole pixels: what to add to a target's row and column to get the source's.
+  std::optional<Size> shift() const { return shift_; }
+
+  // The source's pixels under a window of the target, with `margin` more on each side, as far as the source goes.
+  Window source_window(const Window& target, Size margin = {}) const;
+  // The target's pixels under a window of the source. It may reach outside the target.
+  Window target_window(const Window& source) const;
+
+  // Of the centres of the window's pixels, row by row, to a hundredth of a source pixel.
+  void source_positions(const Window& target, Positions& positions) const;
+  // Exactly, in place.
+  void to_target(Positions& positions) const;
+
+  // How far beyond source_window() resampling reads.
+  Size margin_for(Resampling resampling) const;
+  // Values are pixel-interleaved. A target pixel is NaN unless the source's under its centre is valid.
+  void resample(Resampling resampling, const Window& source, std::span<const float> values,
+                std::span<const uint8_t> valid, const Window& target, std::span<float> result) const;
+
+ private:
+  struct Transformer;
+  class Lease;
+
+  void transform(bool to_source, Positions& positions) const;
+  Window window_of(bool to_source, const Window& window) const;
+  std::array<double, 2> target_pixels_per_source_pixel() const;
+
+  std::shared_ptr<const Grid> source_;
+  std::shared_ptr<const Grid> target_;
+  bool has_one_crs_;
+  uint64_t id_;
+  std::optional<Size> shift_;
+};
+
+// The part of a grid that a window covers, which may reach outside it.
+Grid sub_grid(const Grid& grid, const Window& window);
+// The same ground from the same corner, with pixels `factor` times as wide and as high.
+Grid coarsened(const Grid& grid, double factor);
+
+}  // namespace delta::imagery
