@@ -23,14 +23,14 @@ void flatten(const Value& tree, const std::string& prefix, Settings& settings) {
     if (value.is_map() && !value.members().empty()) {
       flatten(value, prefix + key + ".", settings);
     } else {
-      // A null is left only where its key is a choice, which must differ from one that was not made.
+      // A key without a value is a choice, as in `{Adam: ~}`, and must differ from one that is absent.
       settings[prefix + key] = value.is_null() ? Value::map() : value;
     }
   }
 }
 
 Settings settings_of(const StoredRun& run) {
-  Settings settings;
+  Settings settings{{"network", run.record.network}};
   flatten(essential_config(run), "", settings);
   for (const DataSummary& data : run.record.data) settings[data.purpose + " data"] = data.fingerprint;
   return settings;
@@ -52,9 +52,9 @@ std::string excerpt(const std::string& text, const std::vector<std::string>& val
   return (from > 0 ? "..." : "") + text.substr(from, to - from) + (to < text.size() ? "..." : "");
 }
 
-// A row for each value of each key, so that any number of runs fits the width of a terminal.
-std::string difference_table(const std::vector<Value>& differences) {
-  TableRows rows{{"setting", "value", "in run"}};
+// A line for each value of each key, so that any number of runs fits the width of a terminal.
+std::string difference_list(const std::vector<Value>& differences) {
+  std::string list;
   for (const config::Member& setting : differences.front().members()) {
     std::vector<std::string> values;
     std::vector<std::vector<std::string>> holders;
@@ -65,10 +65,12 @@ std::string difference_table(const std::vector<Value>& differences) {
       if (index == values.size()) values.push_back(text), holders.emplace_back();
       holders[index].push_back(std::to_string(run + 1));
     }
+    TableRows rows;
     for (size_t index = 0; index < values.size(); ++index)
-      rows.push_back({index == 0 ? setting.key : "", excerpt(values[index], values), join(holders[index])});
+      rows.push_back({"", "in " + join(holders[index]) + ":", excerpt(values[index], values)});
+    list += printable(setting.key) + "\n" + lay_out_table(rows, 3);
   }
-  return rows.size() == 1 ? "The runs have the same settings and data.\n" : lay_out_table(rows, 3);
+  return list.empty() ? "The runs have the same settings and data.\n" : list;
 }
 
 struct ScoreColumn {
@@ -77,16 +79,19 @@ struct ScoreColumn {
   const char* figure;
 };
 
-constexpr std::array kScoreColumns = {ScoreColumn{"val loss", &RunRecord::validation, "loss"},
-                                      ScoreColumn{"val accuracy", &RunRecord::validation, "accuracy"},
+constexpr std::array kScoreColumns = {ScoreColumn{"val accuracy", &RunRecord::validation, "accuracy"},
                                       ScoreColumn{"val mean IoU", &RunRecord::validation, "mean IoU"},
+                                      ScoreColumn{"val loss", &RunRecord::validation, "loss"},
                                       ScoreColumn{"test accuracy", &RunRecord::test, "accuracy"},
-                                      ScoreColumn{"test mean IoU", &RunRecord::test, "mean IoU"}};
+                                      ScoreColumn{"test mean IoU", &RunRecord::test, "mean IoU"},
+                                      ScoreColumn{"test loss", &RunRecord::test, "loss"}};
 
 // Unless no run has that score.
 void add_column(const ScoreColumn& column, const std::vector<StoredRun>& runs, TableRows& rows) {
   std::vector<std::string> cells(runs.size(), "-");
   for (size_t index = 0; index < runs.size(); ++index) {
+    // Losses of different kinds cannot be compared, so they are only for runs that have no better score.
+    if (column.figure == std::string_view("loss") && !runs[index].record.classes.empty()) continue;
     const std::optional<Scoring>& scoring = runs[index].record.*column.scoring;
     for (const auto& [name, text] : scoring ? figures_of(*scoring) : NamedTexts()) {
       if (name == column.figure) cells[index] = text;
@@ -120,7 +125,7 @@ std::string comparison_text(const std::vector<StoredRun>& runs) {
                     format_steps(run.record), format_duration(run.record.seconds)});
   }
   for (const ScoreColumn& column : kScoreColumns) add_column(column, runs, rows);
-  return lay_out_table(rows, 3) + (runs.size() > 1 ? "\n" + difference_table(differences_of(runs)) : "");
+  return lay_out_table(rows, 3) + (runs.size() > 1 ? "\n" + difference_list(differences_of(runs)) : "");
 }
 
 }  // namespace delta::ml

@@ -68,8 +68,8 @@ std::string starts_text(const std::vector<RunStart>& starts) {
   for (size_t index = 0; index < starts.size(); ++index) {
     const RunStart& start = starts[index];
     if (index > 0 && index + kLatestStartsShown < starts.size() && start.changes.empty()) continue;
-    text += fmt::format("{}. {}, from step {}: delta {} on {}, {}\n", index + 1, format_time(start.time),
-                        format_count(start.step), start.version, start.device, count_of(start.threads, "thread"));
+    text += fmt::format("{}. {}, from step {}: delta {} on {}\n", index + 1, format_time(start.time),
+                        format_count(start.step), start.version, start.device);
     for (const std::string& change : start.changes) text += "   " + change + "\n";
   }
   return text;

@@ -86,11 +86,10 @@ Html starts_table(const std::vector<RunStart>& starts) {
     if (index > 0 && index + kLatestStartsShown < starts.size() && start.changes.empty()) continue;
     Html changes;
     for (const std::string& change : start.changes) changes += html("<small>{}</small>", change);
-    rows += html("<tr><th>{}. &ensp;{}{}<td>{}<td>{}<td>{}<td>{}\n", index + 1, format_time(start.time), changes,
-                 format_count(start.step), start.version, start.device, start.threads);
+    rows += html("<tr><th>{}. &ensp;{}{}<td>{}<td>{}<td>{}\n", index + 1, format_time(start.time), changes,
+                 format_count(start.step), start.version, start.device);
   }
-  return html("<table><thead><tr><th>Start<th>From step<th>Version of delta<th>Device<th>Threads<tbody>\n{}</table>",
-              rows);
+  return html("<table><thead><tr><th>Start<th>From step<th>Version of delta<th>Device<tbody>\n{}</table>", rows);
 }
 
 Html config_listing(const StoredRun& run) {

@@ -28,25 +28,25 @@ std::string shell_word(const std::string& word) {
 Value essential_part(const Value& tree, const std::string& prefix) {
   Value kept = Value::map();
   for (const auto& [key, value] : tree.members()) {
-    if (value.is_null() || is_incidental(prefix + key)) continue;
+    if (is_incidental(prefix + key)) continue;
     const bool is_section = value.is_map() && !value.members().empty();
     Value part = is_section ? essential_part(value, prefix + key + ".") : value;
-    // A choice without arguments, as in `optimizer: {Adam: ~}`, is more than an unset key.
-    const bool is_choice = is_section && value.members().size() == 1 && value.members()[0].value.is_null();
-    if (is_choice) part = value;
     if (!is_section || !part.members().empty()) kept.members().push_back({key, std::move(part)});
   }
   return kept;
 }
 
 // "Adam (learning_rate: 0.001)" for a choice with arguments.
-std::string in_words(const Value& value) {
+std::string in_words(const Value& value, const char* separator = ", ") {
   if (value.is_scalar()) return value.text();
+  std::vector<std::string> parts;
+  for (const Value& item : value.items()) parts.push_back(in_words(item));
+  if (!parts.empty()) return join(parts, separator);
   if (!value.is_map() || value.members().size() != 1) return config::to_yaml_line(value);
   const auto& [name, arguments] = value.members()[0];
   if (!arguments.is_map()) return arguments.is_null() ? name : config::to_yaml_line(value);
-  std::vector<std::string> parts;
-  for (const auto& [key, argument] : arguments.members()) parts.push_back(key + ": " + in_words(argument));
+  for (const auto& [key, argument] : arguments.members())
+    parts.push_back(key + ": " + (argument.is_list() ? config::to_yaml_line(argument) : in_words(argument)));
   return parts.empty() ? name : fmt::format("{} ({})", name, join(parts));
 }
 
@@ -85,14 +85,14 @@ NamedTexts figures_of(const Scoring& scoring) {
 NamedTexts recipe_of(const StoredRun& run) {
   NamedTexts texts{
       {"network", fmt::format("{}, {}", run.record.network, count_of(run.record.parameters, "parameter"))}};
-  const auto add = [&](const char* name, const char* section, const char* key) {
+  const auto add = [&](const char* name, const char* section, const char* key, const char* separator = ", ") {
     const Value* keys = run.config.find(section);
     const Value* value = keys == nullptr ? nullptr : keys->find(key);
-    if (value != nullptr && !value->is_null()) texts.emplace_back(name, in_words(*value));
+    if (value != nullptr && !value->is_null()) texts.emplace_back(name, in_words(*value, separator));
   };
-  add("tile size", "io", "tile_size");
+  add("tile size", "io", "tile_size", "x");
   add("batch size", "train", "batch_size");
-  add("loss", "train", "loss");
+  add("loss", "train", "loss", " + ");
   add("optimizer", "train", "optimizer");
   add("seed", "train", "seed");
   return texts;

@@ -32,7 +32,7 @@ NamedTexts recipe_of(const StoredRun& run);
 // Over all of training's steps, without validation. Unset until it has been measured.
 std::optional<double> megapixels_per_second(const StoredRun& run);
 
-// Without keys that are unset or cannot affect the result, which include the address of a tracking server.
+// Without the keys that cannot affect the result, which include the address of a tracking server.
 config::Value essential_config(const StoredRun& run);
 
 }  // namespace delta::ml

@@ -97,6 +97,8 @@ double worth_of(const Sample& candidate, const std::vector<Sample>& chosen) {
     for (const Sample& sample : chosen) shown += sample.class_pixels[index];
     worth += std::sqrt(shown + candidate.class_pixels[index]) - std::sqrt(shown);
   }
+  const bool has_borders = std::ranges::count_if(candidate.class_pixels, [](int64_t pixels) { return pixels > 0; }) > 1;
+  if (!has_borders) worth /= 2;
   const auto of_same_scene = std::ranges::count(chosen, candidate.scene, &Sample::scene);
   return worth / (1 + 0.5 * static_cast<double>(of_same_scene));
 }
@@ -196,6 +198,17 @@ std::string paint_errors(const Sample& sample, double largest) {
   });
 }
 
+// With as many folders as it takes to tell it from the dataset's other images.
+std::string name_image(const LabelledScene& scene, const Dataset& dataset) {
+  const std::filesystem::path& path = scene.image->path();
+  std::filesystem::path common = path.parent_path();
+  for (const LabelledScene& other : dataset.scenes) {
+    while (common.has_relative_path() && std::ranges::mismatch(common, other.image->path()).in1 != common.end())
+      common = common.parent_path();
+  }
+  return path.lexically_proximate(common).string();
+}
+
 std::string name_bands(const InputDescription& inputs, const ShownBands& shown) {
   std::vector<std::string> names;
   for (const int index : shown) {
@@ -236,9 +249,8 @@ SamplePictures draw_samples(const Engine& engine, const Model& model, const Data
                           .largest_error = reconstructs(model) ? largest_error(samples) : 0};
   for (const Sample& sample : samples) {
     const imagery::Size size = sample.tile.piece.size();
-    SamplePicture& picture =
-        pictures.samples.emplace_back(SamplePicture{sample.scene->image->path().filename().string(), sample.tile.piece,
-                                                    paint_image(size, sample.image, composite)});
+    SamplePicture& picture = pictures.samples.emplace_back(SamplePicture{
+        name_image(*sample.scene, dataset), sample.tile.piece, paint_image(size, sample.image, composite)});
     if (reconstructs(model)) {
       picture.prediction = paint_image(size, sample.prediction.probabilities, composite);
       picture.errors = paint_errors(sample, pictures.largest_error);

@@ -20,7 +20,7 @@ struct Model;
 inline constexpr imagery::Color kMistakeColor = 0xe6194b;
 
 struct SamplePicture {
-  std::string file;  // the image's name, without its folder
+  std::string file;  // the image's path, without the folders that all images share
   imagery::Window window;
   // PNG files. An autoencoder has no truth, and predicts its image.
   std::string image;
@@ -33,7 +33,7 @@ struct SamplePicture {
 struct SamplePictures {
   std::vector<SamplePicture> samples;
   int64_t step = 0;     // of the weights
-  std::string purpose;  // of the data: "validation" or "training"
+  std::string purpose;  // of the data: "validation", "test" or "training"
   std::string bands;    // those shown as red, green and blue: "4, 3, 2"
   // For an autoencoder: the mean absolute error that gets the full kMistakeColor.
   double largest_error = 0;

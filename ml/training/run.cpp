@@ -112,6 +112,7 @@ void Run::open_folder(ClaimedFolder folder, std::vector<std::string> changes) {
   throw_if_interrupted();
   const TrainingRequest& request = parts_.request;
   folder_.emplace(std::move(folder), request);
+  report_.emplace(folder_->path());
   RunRecord& record = folder_->record();
   if (!request.configs.empty() && (record.starts.empty() || request.configs.back().filename() != kRunConfigName)) {
     record.configs = request.configs;
@@ -145,6 +146,16 @@ void Run::publish() {
   state_.seconds = std::chrono::duration<double>(Clock::now() - clock_start_).count();
   folder_->record().total_steps = plan().total_steps;
   folder_->publish(resolved_config(parts_.config), state_);
+  if (folder_->record().status != RunStatus::running) return report_->write();
+  report_->refresh([this] { return samples_of(model_with(step_.weights()), state_.step); });
+}
+
+// The test data stays unseen until training is over.
+SamplePictures Run::samples_of(const Model& model, int64_t step, bool has_tested) const {
+  const Datasets& data = parts_.prepared.data;
+  if (data.validation) return draw_samples(parts_.engine, model, *data.validation, step, "validation");
+  if (has_tested) return draw_samples(parts_.engine, model, *data.test, step, "test");
+  return draw_samples(parts_.engine, model, data.training, step, "training");
 }
 
 Checkpoint Run::take_checkpoint() {
@@ -219,9 +230,10 @@ void Run::train_and_finish() {
 }
 
 void Run::finish() {
-  if (state_.kept && state_.kept->scoring.step != state_.step) {
-    log::note(fmt::format("Keeping the weights of step {}, which validated best [train.keep]",
-                          format_count(state_.kept->scoring.step)));
+  const int64_t kept_step = state_.kept ? state_.kept->scoring.step : state_.step;
+  if (kept_step != state_.step) {
+    log::note(
+        fmt::format("Keeping the weights of step {}, which validated best [train.keep]", format_count(kept_step)));
   }
   const Model model = model_with(state_.kept ? state_.kept->weights : step_.weights());
   check_finite(model.weights, state_.step);
@@ -232,10 +244,10 @@ void Run::finish() {
   step_.set_weights(model.weights);
   if (const std::optional<Dataset>& test = parts_.prepared.data.test) {
     Validation scores = score(*test, "testing");
-    record.test = {state_.kept ? state_.kept->scoring.step : state_.step, std::move(scores.confusion),
-                   std::move(scores.figures)};
+    record.test = {kept_step, std::move(scores.confusion), std::move(scores.figures)};
   }
   deadline_.reset();
+  report_->redraw([&] { return samples_of(model, kept_step, record.test.has_value()); });
   record.status = RunStatus::finished;
   record.finished = time_now();
   publish();

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/interrupt.h"
+#include "ml/report/report_writer.h"
 #include "ml/training/checkpoint_writer.h"
 #include "ml/training/divergence.h"
 #include "ml/training/preparation.h"
@@ -41,6 +42,7 @@ class Run {
   void restore_first_step();
   void open_folder(ClaimedFolder folder, std::vector<std::string> changes);
   void publish();
+  SamplePictures samples_of(const Model& model, int64_t step, bool has_tested = false) const;
 
   Checkpoint take_checkpoint();
   void save_checkpoint();
@@ -67,6 +69,7 @@ class Run {
   bool is_looping_ = false;
   std::optional<Deadline> deadline_;
   std::optional<RunFolder> folder_;
+  std::optional<ReportWriter> report_;
   std::optional<CheckpointWriter> checkpoints_;
 };
 

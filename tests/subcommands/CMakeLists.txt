@@ -1,6 +1,6 @@
 delta_test(subcommands_test
   SOURCES classify_test.cpp debug_test.cpp inspect_test.cpp one_file_test.cpp train_test.cpp
-          export_test.cpp nasa_classify_test.cpp nasa_training_test.cpp reuse_test.cpp
+          export_test.cpp info_test.cpp nasa_classify_test.cpp nasa_training_test.cpp reuse_test.cpp
   LIBRARIES delta_imagery delta_ml_model delta_ml_runs GDAL::GDAL)
 target_compile_definitions(subcommands_test PRIVATE DELTA_PROGRAM="$<TARGET_FILE:delta>")
 add_dependencies(subcommands_test delta)

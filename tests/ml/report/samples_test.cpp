@@ -87,6 +87,13 @@ TEST_F(Samples, FindARareClassAmongManyScenes) {
   EXPECT_TRUE(files.contains("scene9.tif"));
 }
 
+TEST_F(Samples, TellImagesOfOneNameApartByTheirFolders) {
+  add_scene("north/tile", 16, 16);
+  add_scene("south/tile", 8, 8);
+  const Dataset dataset = survey();
+  EXPECT_EQ(draw(threshold_model(dataset, kPerPixel), dataset).at(0).file, "north/tile.tif");
+}
+
 TEST_F(Samples, CountClassesThatShareATargetAsOne) {
   add_scene("scene", 20, 28, [](int row, int column) { return is_bright(row, column) ? 1 + row % 2 : 0; });
   const Dataset dataset = survey();
