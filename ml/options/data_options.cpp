@@ -237,16 +237,6 @@ const Option<Value> option::kPreprocess(
      .help = "`scale` (divides by `factor`), `offset` (`factor`), `clip` (`bounds`), `sqrt`, `cbrt`, "
              "`gauss_mult_noise` (`stddev`), `substitute` (`mapping`), and last `standardize`."});
 
-const Option<std::string> option::kEvaluationOutput(
-    config::path(), {.key = "evaluate.output",
-                     .help = "The map: a .tif file, or a folder for several images. `<image>_<model>.tif` when unset.",
-                     .flag = "--output"});
-
-const Option<std::string> option::kEvaluationProbabilities(
-    config::path(), {.key = "evaluate.probabilities",
-                     .help = "Also writes each class's probability, to a .tif file or a folder.",
-                     .flag = "--probabilities"});
-
 void declare_training_data(config::Schema& schema) {
   declare_files(schema, kTrainingData.images);
   schema.add(kTrainingData.images, {&kBands, &option::kImageNodata, &kNodataRule, &kAlpha});
@@ -262,10 +252,7 @@ void declare_scoring_data(config::Schema& schema, const DataSections& sections) 
   declare_labels(schema, sections.labels);
 }
 
-void declare_evaluation(config::Schema& schema) {
-  declare_files(schema, kEvaluationData.images);
-  schema.add("", {&option::kEvaluationOutput, &option::kEvaluationProbabilities});
-}
+void declare_evaluation(config::Schema& schema) { declare_files(schema, kEvaluationData.images); }
 
 bool names_data(const Config& config, const DataSections& sections) {
   return !selection_of(config, sections.images, kTrainingData.images).empty() ||

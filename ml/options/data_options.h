@@ -48,8 +48,6 @@ namespace option {
 extern const config::Option<std::vector<imagery::ClassDeclaration>> kClasses;
 extern const config::Option<imagery::NodataValue> kImageNodata;
 extern const config::Option<config::Value> kPreprocess;
-extern const config::Option<std::string> kEvaluationOutput;
-extern const config::Option<std::string> kEvaluationProbabilities;
 
 }  // namespace option
 }  // namespace delta::ml

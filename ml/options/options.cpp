@@ -10,6 +10,7 @@
 #include "ml/options/data_options.h"
 #include "ml/options/debug_options.h"
 #include "ml/options/nasa_options.h"
+#include "ml/options/output_options.h"
 #include "ml/options/training_options.h"
 
 namespace delta::ml {
@@ -33,6 +34,7 @@ const config::Schema& config_schema() {
     declare_scoring_data(all, kValidationData);
     declare_scoring_data(all, kTestData);
     declare_evaluation(all);
+    all.add("", output_options());
     declare_nasa_keys(all);
     all.add("", debug_options());
     return all;
