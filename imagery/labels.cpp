@@ -117,9 +117,9 @@ int32_t ClassLookup::operator()(LabelCode code) const {
 
 LabelRaster::LabelRaster(RasterInfo info, LabelEncoding encoding, const NodataValue& nodata, ClassLookup lookup,
                          const std::shared_ptr<RasterCache>& cache)
-    : info_(std::make_shared<const RasterInfo>(std::move(info))),
+    : Labels(std::move(lookup)),
+      info_(std::make_shared<const RasterInfo>(std::move(info))),
       encoding_(encoding),
-      lookup_(std::move(lookup)),
       is_rgb_(count_label_bands(*info_) == 3),
       has_alpha_(info_->alpha_band().has_value()),
       nodata_(nodata_code(*info_, nodata)),
@@ -131,7 +131,7 @@ LabelRaster::LabelRaster(RasterInfo info, LabelEncoding encoding, const NodataVa
     if (!is_rgb_ && encoding == LabelEncoding::color) {
       code = code >= 0 && code < std::ssize(info_->palette) ? info_->palette[code] : code * kGrey;
     }
-    if (lookup_(code) != kNoClass) nodata_.reset();
+    if (class_of(code) != kNoClass) nodata_.reset();
   }
   std::vector<int> bands(info_->bands.size());
   std::iota(bands.begin(), bands.end(), 0);
@@ -162,7 +162,7 @@ LabelCode LabelRaster::preprocessed(double raw) const {
                 "labels.preprocess must give the classes' values; for other targets, use a mapped loss");
   }
   const LabelCode code = std::llround(value);
-  return code == nodata_ && (substituted || lookup_(code) == kNoClass) ? kNoCode : code;
+  return code == nodata_ && (substituted || class_of(code) == kNoClass) ? kNoCode : code;
 }
 
 template <class Sample>
@@ -223,7 +223,7 @@ void LabelRaster::read_codes(const Window& window, std::vector<LabelCode>& codes
 }
 
 void LabelRaster::read_classes(const Window& window, std::vector<int32_t>& classes) const {
-  read(window, classes, [this](LabelCode code) { return lookup_(code); });
+  read(window, classes, [this](LabelCode code) { return class_of(code); });
 }
 
 }  // namespace delta::imagery

@@ -46,25 +46,46 @@ class ClassLookup {
   std::map<LabelCode, int32_t> indices_;
 };
 
-// Safe to read from several threads.
-class LabelRaster {
+// The labels of one image, on its grid. Safe to read from several threads.
+class Labels {
+ public:
+  explicit Labels(ClassLookup lookup = {}) : lookup_(std::move(lookup)) {}
+  virtual ~Labels() = default;
+  Labels(const Labels&) = delete;
+  Labels& operator=(const Labels&) = delete;
+
+  // The first, if there are several files.
+  virtual const std::filesystem::path& path() const = 0;
+
+  // For classes that were found by reading the codes.
+  void set_lookup(ClassLookup lookup) { lookup_ = std::move(lookup); }
+
+  // Both resize their output to the window, which may reach outside the image.
+  virtual void read_codes(const Window& window, std::vector<LabelCode>& codes) const = 0;
+  virtual void read_classes(const Window& window, std::vector<int32_t>& classes) const = 0;
+
+ protected:
+  int32_t class_of(LabelCode code) const { return lookup_(code); }
+
+ private:
+  ClassLookup lookup_;
+};
+
+// A file's own pixels.
+class LabelRaster : public Labels {
  public:
   // `encoding` has been decided. A file's nodata tag yields to a class of that value, which `lookup` may hold.
   LabelRaster(RasterInfo info, LabelEncoding encoding, const NodataValue& nodata, ClassLookup lookup,
               const std::shared_ptr<RasterCache>& cache);
 
-  const std::filesystem::path& path() const { return info_->path; }
+  const std::filesystem::path& path() const override { return info_->path; }
 
   // For values, not colours. Nodata is found before the steps, unless `substitute` gives it a value, and after them,
   // unless mere arithmetic has led to a class.
   void set_preprocessing(PreprocessingSteps steps);
 
-  // For classes that were found by reading the codes.
-  void set_lookup(ClassLookup lookup) { lookup_ = std::move(lookup); }
-
-  // Both resize their output to the window, which may reach outside the file.
-  void read_codes(const Window& window, std::vector<LabelCode>& codes) const;
-  void read_classes(const Window& window, std::vector<int32_t>& classes) const;
+  void read_codes(const Window& window, std::vector<LabelCode>& codes) const override;
+  void read_classes(const Window& window, std::vector<int32_t>& classes) const override;
 
  private:
   LabelCode preprocessed(double raw) const;
@@ -75,7 +96,6 @@ class LabelRaster {
 
   std::shared_ptr<const RasterInfo> info_;
   LabelEncoding encoding_;
-  ClassLookup lookup_;
   bool is_rgb_;
   bool has_alpha_;
   std::optional<LabelCode> nodata_;      // an index, or the colour of an RGB file

@@ -58,7 +58,7 @@ struct ImageSettings {
   ValidityRules validity;
 };
 
-enum class PairBy { automatic, position, name };
+enum class PairBy { automatic, position, name, place };
 enum class Unpaired { error, skip };
 enum class LabelEncoding { automatic, index, color };
 enum class UnknownLabels { error, ignore };
@@ -66,6 +66,17 @@ enum class SizeMismatch { error, crop };
 
 // What a label's preprocessing gives for a pixel that is unlabelled whatever the nodata value is.
 constexpr double kUnlabelledValue = -1e300;
+
+// Which features of a vector file are read, and how.
+struct VectorSettings {
+  std::string layer;
+  std::string field;
+  std::string where;
+  double buffer = 0;  // in metres
+  std::string crs;    // in place of the file's; "pixels" for columns and rows
+
+  bool operator==(const VectorSettings&) const = default;
+};
 
 struct LabelSettings {
   FileSelection selection;
@@ -77,6 +88,12 @@ struct LabelSettings {
   UnknownLabels unknown = UnknownLabels::error;
   SizeMismatch size_mismatch = SizeMismatch::error;
   PreprocessingSteps preprocess;
+  VectorSettings vectors;
+  std::vector<std::string> ignored_names;  // the words in `ignore`
+  std::string background;                  // a class's value or name, or "ignore"; empty to decide by the classes
+  std::filesystem::path aoi;
+  std::string aoi_layer;
+  bool inherited = false;  // the files are the training data's, as this set names none
 };
 
 }  // namespace delta::imagery

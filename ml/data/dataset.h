@@ -15,7 +15,7 @@
 #include "ml/data/inputs.h"
 
 namespace delta::imagery {
-class LabelRaster;
+class Labels;
 }
 
 namespace delta::ml {
@@ -24,7 +24,8 @@ struct DatasetSettings {
   imagery::ImageSettings images;
   imagery::LabelSettings labels;
   std::vector<imagery::ClassDeclaration> classes;  // empty to find them from the labels
-  std::optional<int64_t> cache_bytes;              // for decoded training data; unset to suit the machine
+  imagery::ClassTable known_classes;   // of a model that is trained further, whose values named features take
+  std::optional<int64_t> cache_bytes;  // for decoded training data; unset to suit the machine
   // For a new model. Unset if the config gives none and the type of the images has no default.
   std::optional<Preprocessing> preprocessing = Preprocessing{.standardised = true};
   // Training goes on from NASA DELTA's weights, so the images are read as they were there: see InputDescription.
@@ -36,10 +37,10 @@ struct DatasetSettings {
 
 struct LabelledScene {
   std::shared_ptr<const imagery::Scene> image;
-  std::shared_ptr<const imagery::LabelRaster> labels;  // null in an unlabelled dataset
-  imagery::Size size;                                  // the image's
-  Coverage coverage;                                   // the pixels that count
-  Fingerprint content;                                 // of its pixels and labels, as they were surveyed
+  std::shared_ptr<const imagery::Labels> labels;  // null in an unlabelled dataset
+  imagery::Size size;                             // the image's
+  Coverage coverage;                              // the pixels that count
+  Fingerprint content;                            // of its pixels and labels, as they were surveyed
 
   // Class indices, and kNoClass for the pixels that do not count. Without labels, those that count are 0.
   void read_truth(const imagery::Window& window, std::vector<int32_t>& classes) const;

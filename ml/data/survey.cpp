@@ -166,7 +166,7 @@ class Survey {
  private:
   void scan(LabelledScene& scene, Progress& progress) {
     const Scene& image = *scene.image;
-    const imagery::LabelRaster* labels = scene.labels.get();
+    const imagery::Labels* labels = scene.labels.get();
     imagery::CollarDetector collar(image);
     for (const Window& window : cut_into_windows(whole(image.size()), kSurveyWindow)) {
       throw_if_interrupted();

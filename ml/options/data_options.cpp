@@ -9,6 +9,7 @@
 #include "base/wording.h"
 #include "config/component.h"
 #include "config/json_schema.h"
+#include "ml/options/label_options.h"
 
 namespace delta::ml {
 namespace {
@@ -17,27 +18,10 @@ using config::Config;
 using config::Option;
 using config::Value;
 
-imagery::NodataValue read_nodata(const Value& value) {
-  using Source = imagery::NodataValue::Source;
-  const std::string word = lower_case(value.text());
-  if (word == "none") return {Source::none};
-  if (word == "file") return {Source::file};
-  // Values that are not finite are invalid whatever nodata is.
-  if (word == "nan" || (value.is_numeric() && !std::isfinite(value.number()))) return {Source::none};
-  return {Source::given, config::number().read(value)};
-}
-
 imagery::BandChoice read_band(const Value& value) {
   if (value.is_text()) return value.text();
   return static_cast<int>(config::integer(1, 65535).read(value));
 }
-
-int64_t read_label(const Value& value) {
-  return value.is_list() || value.text().starts_with('#') ? config::color().read(value) : config::integer().read(value);
-}
-
-const config::Type<imagery::NodataValue> kNodataType{
-    {"a number, none or file", config::shape("{anyOf: [{type: number}, {enum: [none, file, nan]}]}")}, read_nodata};
 
 const Option<std::vector<std::string>> kFiles(config::one_or_more(config::path()),
                                               {.key = "files",
@@ -75,37 +59,6 @@ const Option<imagery::Alpha> kAlpha(config::named<imagery::Alpha>({{"auto", imag
                                     {.key = "alpha",
                                      .default_value = "auto",
                                      .help = "What a band tagged as alpha is."});
-
-const Option<imagery::NodataValue> kLabelNodata(kNodataType, {.key = "nodata_value",
-                                                              .default_value = "file",
-                                                              .help = "The value of unlabelled pixels."});
-const Option<imagery::PairBy> kPairBy(config::named<imagery::PairBy>({{"auto", imagery::PairBy::automatic},
-                                                                      {"position", imagery::PairBy::position},
-                                                                      {"name", imagery::PairBy::name}}),
-                                      {.key = "pair_by",
-                                       .default_value = "auto",
-                                       .help = "How images find their labels. Two lists pair by position."});
-const Option<imagery::Unpaired> kUnpaired(
-    config::named<imagery::Unpaired>({{"error", imagery::Unpaired::error}, {"skip", imagery::Unpaired::skip}}),
-    {.key = "unpaired", .default_value = "error", .help = "What to do with an image that has no labels."});
-const Option<imagery::LabelEncoding> kEncoding(
-    config::named<imagery::LabelEncoding>({{"auto", imagery::LabelEncoding::automatic},
-                                           {"index", imagery::LabelEncoding::index},
-                                           {"color", imagery::LabelEncoding::color}}),
-    {.key = "encoding", .default_value = "auto", .help = "Whether labels hold class values or class colours."});
-const Option<std::vector<int64_t>> kIgnore(config::one_or_more(config::Type<int64_t>{{"a label value or colour"},
-                                                                                     read_label}),
-                                           {.key = "ignore", .help = "Labels that count as unlabelled."});
-const Option<imagery::UnknownLabels> kUnknown(
-    config::named<imagery::UnknownLabels>({{"error", imagery::UnknownLabels::error},
-                                           {"ignore", imagery::UnknownLabels::ignore}}),
-    {.key = "unknown", .default_value = "error", .help = "What to do with labels that are no declared class."});
-const Option<imagery::SizeMismatch> kSizeMismatch(
-    config::named<imagery::SizeMismatch>({{"error", imagery::SizeMismatch::error},
-                                          {"crop", imagery::SizeMismatch::crop}}),
-    {.key = "size_mismatch",
-     .default_value = "error",
-     .help = "What to do with labels of another size than their image."});
 
 const Option<int64_t> kCacheSize(
     config::byte_size(),
@@ -197,16 +150,11 @@ imagery::LabelSettings label_settings(const Config& config, const DataSections& 
   const auto inherited = [&](const auto& option) {
     return config.find(option, source_of(config, option, sections.labels, kTrainingData.labels));
   };
-  return {.selection = selection_of(config, sections.labels, kTrainingData.labels),
-          .pair_by = *inherited(kPairBy),
-          .unpaired = *inherited(kUnpaired),
-          .encoding = *inherited(kEncoding),
-          .nodata_value = *inherited(kLabelNodata),
-          .ignore = inherited(kIgnore).value_or(std::vector<int64_t>{}),
-          .unknown = *inherited(kUnknown),
-          .size_mismatch = *inherited(kSizeMismatch),
-          .preprocess = read_label_preprocessing(inherited(kOwnPreprocess).value_or(Value()), *inherited(kType),
-                                                 class_values(config))};
+  imagery::LabelSettings settings = read_label_options(config, sections.labels, kTrainingData.labels);
+  settings.selection = selection_of(config, sections.labels, kTrainingData.labels);
+  settings.preprocess =
+      read_label_preprocessing(inherited(kOwnPreprocess).value_or(Value()), *inherited(kType), class_values(config));
+  return settings;
 }
 
 void declare_files(config::Schema& schema, const char* section) {
@@ -216,8 +164,8 @@ void declare_files(config::Schema& schema, const char* section) {
 
 void declare_labels(config::Schema& schema, const char* section) {
   declare_files(schema, section);
-  schema.add(section,
-             {&kLabelNodata, &kPairBy, &kUnpaired, &kEncoding, &kIgnore, &kUnknown, &kSizeMismatch, &kOwnPreprocess});
+  declare_label_options(schema, section);
+  schema.add(section, {&kOwnPreprocess});
 }
 
 }  // namespace
@@ -227,8 +175,10 @@ const Option<std::vector<imagery::ClassDeclaration>> option::kClasses(
      read_classes},
     {.key = "dataset.classes", .help = "The classes. Found from the labels when unset."});
 
-const Option<imagery::NodataValue> option::kImageNodata(
-    kNodataType, {.key = "nodata_value", .default_value = "file", .help = "The raw value of pixels without imagery."});
+const Option<imagery::NodataValue> option::kImageNodata(nodata_type(),
+                                                        {.key = "nodata_value",
+                                                         .default_value = "file",
+                                                         .help = "The raw value of pixels without imagery."});
 
 const Option<Value> option::kPreprocess(
     preprocessing_type(),

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <set>
 
+#include "base/wording.h"
 #include "config/component.h"
 #include "config/json_schema.h"
 
@@ -182,6 +183,16 @@ Augmentations read_augmentations(const Value& value) {
   return augmentations;
 }
 
+imagery::NodataValue read_nodata(const Value& value) {
+  using Source = imagery::NodataValue::Source;
+  const std::string word = lower_case(value.text());
+  if (word == "none") return {Source::none};
+  if (word == "file") return {Source::file};
+  // Values that are not finite are invalid whatever nodata is.
+  if (word == "nan" || (value.is_numeric() && !std::isfinite(value.number()))) return {Source::none};
+  return {Source::given, config::number().read(value)};
+}
+
 }  // namespace
 
 config::Type<Value> preprocessing_type() {
@@ -225,5 +236,10 @@ const Option<Augmentations> option::kAugmentations(
      .help = "`random_flip_left_right`, `random_flip_up_down`, `random_quarter_turn`, `random_rotate` (`max_angle`), "
              "`random_translate` (`max_pixels`), `random_brightness` (`min_factor`, `max_factor`); each takes a "
              "`probability`."});
+
+config::Type<imagery::NodataValue> nodata_type() {
+  return {{"a number, none or file", config::shape("{anyOf: [{type: number}, {enum: [none, file, nan]}]}")},
+          read_nodata};
+}
 
 }  // namespace delta::ml
