@@ -21,6 +21,7 @@ delta_library(delta_imagery
     raster_info.cpp
     regions.cpp
     scene.cpp
+    scene_search.cpp
     spill_file.cpp
   PUBLIC delta_base
   PRIVATE GDAL::GDAL)

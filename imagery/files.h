@@ -2,16 +2,25 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "imagery/raster_info.h"
 #include "imagery/settings.h"
 
 namespace delta::imagery {
 
 struct FoundFile {
+  // Of a scene that is put together from several files, these are the first one's, and serve as its name.
   std::filesystem::path path;
   std::filesystem::path relative;  // to the deepest folder that holds all that was named
+  // Empty for a file that is read as it is.
+  std::function<RasterInfo()> assemble;
+  // A mosaic or a stack of sources, whose name says nothing of which labels are its own.
+  bool is_joined = false;
+
+  RasterInfo read_info() const { return assemble ? assemble() : read_raster_info(path); }
 };
 
 struct FoundFiles {

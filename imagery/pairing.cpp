@@ -124,23 +124,23 @@ std::vector<FilePair> pair_by_name(const FoundFiles& images, const FoundFiles& l
   std::map<size_t, fs::path> image_of_labels;
   for (size_t index = 0; index < matches.size(); ++index) {
     if (matches[index].empty()) continue;
-    const FilePair pair{images.files[index].path, labels.files[matches[index][0]].path};
+    const FilePair pair{images.files[index], labels.files[matches[index][0]].path};
     if (matches[index].size() > 1) {
       throw Error(fmt::format("both '{}' and '{}' could be the labels of '{}'", pair.labels.string(),
-                              labels.files[matches[index][1]].path.string(), pair.image.string()),
+                              labels.files[matches[index][1]].path.string(), pair.image.path.string()),
                   "choose one kind with labels.extension, or list the files");
     }
-    if (const auto [earlier, is_new] = image_of_labels.emplace(matches[index][0], pair.image); !is_new) {
+    if (const auto [earlier, is_new] = image_of_labels.emplace(matches[index][0], pair.image.path); !is_new) {
       throw Error(fmt::format("'{}' could be the labels of both '{}' and '{}'", pair.labels.string(),
-                              earlier->second.string(), pair.image.string()),
+                              earlier->second.string(), pair.image.path.string()),
                   "choose one kind with images.extension, or list the files");
     }
     pairs.push_back(pair);
   }
-  const auto differs = [](const FilePair& pair) { return pair.image.stem() != pair.labels.stem(); };
+  const auto differs = [](const FilePair& pair) { return pair.image.path.stem() != pair.labels.stem(); };
   if (const auto example = std::ranges::find_if(pairs, differs); example != pairs.end()) {
     log::note(fmt::format("Pairing by name, such as '{}' with '{}' [labels.pair_by]",
-                          example->image.filename().string(), example->labels.filename().string()));
+                          example->image.path.filename().string(), example->labels.filename().string()));
   }
   if (const int64_t spare = std::ssize(labels.files) - std::ssize(pairs); spare > 0) {
     log::note(fmt::format("No image was found for {}", count_of(spare, "label file")));
@@ -156,7 +156,7 @@ std::vector<FilePair> pair_by_position(const FoundFiles& images, const FoundFile
   }
   std::vector<FilePair> pairs;
   for (size_t index = 0; index < images.files.size(); ++index) {
-    pairs.push_back({images.files[index].path, labels.files[index].path});
+    pairs.push_back({images.files[index], labels.files[index].path});
   }
   return pairs;
 }

@@ -10,10 +10,8 @@
 namespace delta::imagery {
 
 struct FilePair {
-  std::filesystem::path image;
+  FoundFile image;
   std::filesystem::path labels;
-
-  bool operator==(const FilePair&) const = default;
 };
 
 // Two explicit lists pair by position. Anything else pairs by relative path without the extension, or else by the

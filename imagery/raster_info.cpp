@@ -183,8 +183,8 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
   return info;
 }
 
-std::vector<std::filesystem::path> files_behind(const std::filesystem::path& path) {
-  const std::unique_ptr<char*, decltype(&CSLDestroy)> names(GDALGetFileList(open_raster(path).get()), CSLDestroy);
+std::vector<std::filesystem::path> files_behind(const RasterInfo& info) {
+  const std::unique_ptr<char*, decltype(&CSLDestroy)> names(GDALGetFileList(open_raster(info.path).get()), CSLDestroy);
   return {names.get(), names.get() + CSLCount(names.get())};
 }
 

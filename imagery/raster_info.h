@@ -67,8 +67,8 @@ struct RasterInfo {
 };
 
 RasterInfo read_raster_info(const std::filesystem::path& path);
-// All that is read for it, such as the sources of a VRT.
-std::vector<std::filesystem::path> files_behind(const std::filesystem::path& path);
+// All the files that are read for it, such as the sources of a VRT or the pieces of a mosaic.
+std::vector<std::filesystem::path> files_behind(const RasterInfo& info);
 
 // A north-up grid of square pixels whose top left corner is at (x, y).
 Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size);

@@ -1,6 +1,6 @@
 #include "subcommands/mapping.h"
 
-#include "imagery/pairing.h"
+#include "imagery/scene_search.h"
 #include "ml/options/nasa_options.h"
 #include "ml/options/options.h"
 #include "ml/prediction/model_config.h"
@@ -32,9 +32,10 @@ ml::Model model_for_mapping(const std::filesystem::path& path, const Invocation&
   return model;
 }
 
-imagery::FoundFiles images_to_map(const config::Config& config, const ml::DataSections& sections) {
+imagery::FoundFiles images_to_map(const config::Config& config, const ml::DataSections& sections,
+                                  const ml::Model& model) {
   const ml::DatasetSettings settings = ml::unlabelled_dataset_settings(config, sections);
-  return imagery::find_images_among_labels(settings.images.selection, settings.labels.selection);
+  return find_scenes(ml::for_model(settings.images, model.inputs), settings.labels.selection, imagery::Joining::all);
 }
 
 ml::ClassifySettings classify_settings(const Invocation& invocation, const config::Config& config) {
@@ -47,9 +48,8 @@ ml::ClassifySettings classify_settings(const Invocation& invocation, const confi
 void write_maps(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,
                 const ml::OutputRequest& request) {
   const ml::ClassifySettings settings = classify_settings(invocation, config);
-  const imagery::FoundFiles found = images_to_map(config, sections);
   const ml::Model model = model_for_mapping(request.model, invocation, config, sections);
-  const std::vector<ml::ClassifyJob> jobs = ml::plan_outputs(found, request);
+  const std::vector<ml::ClassifyJob> jobs = ml::plan_outputs(images_to_map(config, sections, model), request);
   Engine engine = ml::engine_for(model, config);
   ml::classify(engine, model, jobs, settings);
 }

@@ -197,9 +197,13 @@ void forget_declared_units(RasterInfo& info) {
   }
 }
 
-imagery::Scene open_for_model(const std::filesystem::path& path, const InputDescription& inputs,
+imagery::ImageSettings for_model(imagery::ImageSettings settings, const InputDescription& inputs) {
+  settings.validity = inputs.validity;
+  return settings;
+}
+
+imagery::Scene open_for_model(RasterInfo info, const InputDescription& inputs,
                               const std::shared_ptr<imagery::RasterCache>& cache) {
-  RasterInfo info = imagery::read_raster_info(path);
   imagery::ValidityRules rules = inputs.validity;
   if (inputs.raw_values) {
     forget_declared_units(info);
@@ -213,7 +217,7 @@ imagery::Scene open_for_model(const std::filesystem::path& path, const InputDesc
   if (bands.empty()) bands = match_by_number(info, inputs, rules.alpha);
   if (!std::equal(bands.begin(), bands.end(), inputs.bands.begin(),
                   [](int index, const InputBand& band) { return index + 1 == band.number; })) {
-    log::note(fmt::format("The bands of '{}' are matched to the model's by name", path.string()));
+    log::note(fmt::format("The bands of '{}' are matched to the model's by name", info.path.string()));
   }
   imagery::Scene scene(std::move(info), std::move(bands), rules, cache);
   if (inputs.fill == Fill::nodata) scene.fill_with_nodata();

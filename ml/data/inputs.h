@@ -92,8 +92,11 @@ void preprocess(const InputDescription& inputs, std::span<float> values, std::sp
 // For `raw_values`.
 void forget_declared_units(imagery::RasterInfo& info);
 
+// The settings with which to find and put together images for a model.
+imagery::ImageSettings for_model(imagery::ImageSettings settings, const InputDescription& inputs);
+
 // Opens an image with the bands that a model needs, in its order: by name if both sides have names, else by number.
-imagery::Scene open_for_model(const std::filesystem::path& path, const InputDescription& inputs,
+imagery::Scene open_for_model(imagery::RasterInfo info, const InputDescription& inputs,
                               const std::shared_ptr<imagery::RasterCache>& cache);
 
 // Warns, and returns true, if imagery with these statistics seems to be in other units than the training data.

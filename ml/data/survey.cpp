@@ -15,6 +15,7 @@
 #include "imagery/pairing.h"
 #include "imagery/raster.h"
 #include "imagery/scene.h"
+#include "imagery/scene_search.h"
 #include "ml/data/dataset.h"
 #include "ml/data/label_census.h"
 #include "ml/data/training_images.h"
@@ -36,30 +37,27 @@ constexpr int64_t kScoringCacheBytes = 128 << 20;
 constexpr imagery::Size kSurveyWindow{4 * Coverage::kCellSide, 16 * Coverage::kCellSide};
 
 struct Files {
-  std::vector<std::filesystem::path> images;
+  std::vector<imagery::FoundFile> images;
   std::vector<std::filesystem::path> labels;  // of each image, or none at all
 };
 
-Files find_pairs(const DatasetSettings& settings, const std::string& purpose) {
+// `known` is null unless the images are for a model that has its inputs.
+imagery::FoundFiles find_images(const DatasetSettings& settings, const InputDescription* known) {
+  return find_scenes(known != nullptr ? for_model(settings.images, *known) : settings.images, settings.labels.selection,
+                     imagery::Joining::neighbours);
+}
+
+Files find_pairs(const DatasetSettings& settings, const InputDescription* known, const std::string& purpose) {
   if (settings.images.selection.empty() || settings.labels.selection.empty()) {
     throw Error(fmt::format("no {} {} are named", purpose, settings.images.selection.empty() ? "images" : "labels"),
                 "name both images and labels in the config, or with --image and --label");
   }
-  imagery::FoundFiles images = find_files(settings.images.selection);
+  imagery::FoundFiles images = find_images(settings, known);
   Files files;
   for (const FilePair& pair : pair_files(std::move(images), find_files(settings.labels.selection),
                                          settings.labels.pair_by, settings.labels.unpaired)) {
     files.images.push_back(pair.image);
     files.labels.push_back(pair.labels);
-  }
-  return files;
-}
-
-Files find_images(const DatasetSettings& settings) {
-  Files files;
-  for (const imagery::FoundFile& file :
-       find_images_among_labels(settings.images.selection, settings.labels.selection).files) {
-    files.images.push_back(file.path);
   }
   return files;
 }
@@ -77,9 +75,9 @@ std::vector<Scene> open_all_for_model(const Files& files, const DatasetSettings&
                                       const std::shared_ptr<RasterCache>& cache) {
   inputs.validity.nodata_value = settings.own_nodata.value_or(inputs.validity.nodata_value);
   std::vector<Scene> images;
-  for (const std::filesystem::path& path : files.images) {
+  for (const imagery::FoundFile& file : files.images) {
     throw_if_interrupted();
-    images.push_back(open_for_model(path, inputs, cache));
+    images.push_back(open_for_model(file.read_info(), inputs, cache));
   }
   return images;
 }
@@ -328,25 +326,25 @@ int64_t Dataset::labelled_pixels() const {
 }
 
 Dataset survey_training_data(const DatasetSettings& settings) {
-  return survey_for_training(settings, find_pairs(settings, "training"), nullptr, "training");
+  return survey_for_training(settings, find_pairs(settings, nullptr, "training"), nullptr, "training");
 }
 
 Dataset survey_training_data(const DatasetSettings& settings, const InputDescription& inputs) {
-  return survey_for_training(settings, find_pairs(settings, "training"), &inputs, "training");
+  return survey_for_training(settings, find_pairs(settings, &inputs, "training"), &inputs, "training");
 }
 
 Dataset survey_unlabelled_data(const DatasetSettings& settings) {
-  return survey_for_training(settings, find_images(settings), nullptr, "training");
+  return survey_for_training(settings, {find_images(settings, nullptr).files}, nullptr, "training");
 }
 
 Dataset survey_unlabelled_data(const DatasetSettings& settings, const InputDescription& inputs,
                                const std::string& purpose) {
-  return survey_for_training(settings, find_images(settings), &inputs, purpose);
+  return survey_for_training(settings, {find_images(settings, &inputs).files}, &inputs, purpose);
 }
 
 Dataset survey_scoring_data(const DatasetSettings& settings, const InputDescription& inputs, const ClassTable& classes,
                             const std::string& purpose) {
-  const Files files = find_pairs(settings, purpose);
+  const Files files = find_pairs(settings, &inputs, purpose);
   const auto cache = std::make_shared<RasterCache>(kScoringCacheBytes);
   std::vector<Scene> images = open_all_for_model(files, settings, inputs, cache);
   std::vector<RasterInfo> labels = read_label_infos(files);

@@ -90,13 +90,13 @@ double median_pixel_size(const std::vector<RasterInfo>& files) {
 
 }  // namespace
 
-std::vector<Scene> open_training_images(const std::vector<std::filesystem::path>& paths,
+std::vector<Scene> open_training_images(const std::vector<imagery::FoundFile>& found,
                                         const imagery::ImageSettings& settings,
                                         const std::shared_ptr<RasterCache>& cache, InputDescription& inputs) {
   std::vector<RasterInfo> files;
-  for (const std::filesystem::path& path : paths) {
+  for (const imagery::FoundFile& file : found) {
     throw_if_interrupted();
-    files.push_back(imagery::read_raster_info(path));
+    files.push_back(file.read_info());
     if (inputs.raw_values) forget_declared_units(files.back());
   }
   inputs.validity = settings.validity;

@@ -7,8 +7,8 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/files.h"
 #include "imagery/raster_cache.h"
+#include "imagery/scene_search.h"
 #include "ml/networks/layer_kind.h"
 #include "ml/options/data_options.h"
 #include "ml/prediction/predictor.h"
@@ -59,8 +59,8 @@ DataOutline outline_without_data(const Config& config, const NetworkSource& sour
   return {.bands = bands, .classes = classes};
 }
 
-imagery::FoundFiles evaluation_files(const Config& config) {
-  return imagery::find_files(image_settings(config, kEvaluationData).selection);
+imagery::FoundFiles evaluation_files(const Config& config, const InputDescription& inputs) {
+  return find_scenes(for_model(image_settings(config, kEvaluationData), inputs), {}, imagery::Joining::all);
 }
 
 Dataset open_unlabelled(const imagery::FoundFiles& images, const InputDescription& inputs) {
@@ -68,7 +68,7 @@ Dataset open_unlabelled(const imagery::FoundFiles& images, const InputDescriptio
   Dataset dataset{.inputs = inputs};
   for (const imagery::FoundFile& file : images.files) {
     throw_if_interrupted();
-    const auto scene = std::make_shared<const imagery::Scene>(open_for_model(file.path, inputs, cache));
+    const auto scene = std::make_shared<const imagery::Scene>(open_for_model(file.read_info(), inputs, cache));
     dataset.scenes.push_back({scene, nullptr, scene->size(), Coverage()});
   }
   return dataset;
@@ -122,7 +122,7 @@ Subject open_subject(Config& config, Engine& engine, Target target) {
   Preparation prepared = prepare_training(config, engine);
   Datasets& sets = prepared.data;
   if (target == Target::evaluate) {
-    Dataset unlabelled = open_unlabelled(evaluation_files(config), sets.training.inputs);
+    Dataset unlabelled = open_unlabelled(evaluation_files(config, sets.training.inputs), sets.training.inputs);
     unlabelled.classes = sets.training.classes;
     return {prepared.source.name, std::move(prepared.plan), std::move(unlabelled)};
   }

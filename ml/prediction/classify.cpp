@@ -97,7 +97,7 @@ void classify_scene(Predictor& predictor, const Model& model, const Scene& scene
   const int64_t channels = predictor.output_channels();
   std::deque<EncodedRaster> rasters;
   for (const OutputRaster& raster : job.rasters) rasters.emplace_back(raster, model, channels, scene);
-  const LabelledScene* labelled = settings.scores != nullptr ? settings.scores->labels_of(job.image) : nullptr;
+  const LabelledScene* labelled = settings.scores != nullptr ? settings.scores->labels_of(job.image.path) : nullptr;
   if (labelled != nullptr) settings.scores->start_image(*labelled);
 
   InputWatch watch(scene, model.inputs, labelled != nullptr);
@@ -124,7 +124,7 @@ void classify_scene(Predictor& predictor, const Model& model, const Scene& scene
   if (labelled != nullptr) {
     const ConfusionMatrix confusion = settings.scores->finish_image();
     if (!job.confusion.empty()) {
-      write_file(job.confusion, confusion_pdf(confusion, model.classes, job.image.filename().string()));
+      write_file(job.confusion, confusion_pdf(confusion, model.classes, job.image.path.filename().string()));
     }
   }
   report_shares(scene, model.classes, class_pixels);
@@ -144,16 +144,16 @@ void classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>
   bool has_warned = settings.scores != nullptr;
   for (const ClassifyJob& job : jobs) {
     throw_if_interrupted();
-    const Scene& scene = scenes.emplace_back(open_for_model(job.image, model.inputs, cache));
+    const Scene& scene = scenes.emplace_back(open_for_model(job.image.read_info(), model.inputs, cache));
     has_warned = has_warned || warn_if_unlike_training(model.inputs, scene);
     const std::vector<Tile> tiles = predictor.plan(scene.size(), settings.tile_size);
     if (tiles.empty()) {
       throw Error(
           fmt::format("'{}' is {}, all of which lies in the margin that the network's unpadded convolutions cut off",
-                      job.image.string(), describe(scene.size())),
+                      job.image.path.string(), describe(scene.size())),
           "classify a larger image");
     }
-    log::verbose(fmt::format("{}: {} of {}, halo included (--tile-size)", job.image.string(),
+    log::verbose(fmt::format("{}: {} of {}, halo included (--tile-size)", job.image.path.string(),
                              count_of(std::ssize(tiles), "tile"), describe(tiles[0].input.size())));
     megapixels += megapixels_of(tiles);
     if (tiles[0].input.area() > largest_input.area()) largest_input = tiles[0].input.size();

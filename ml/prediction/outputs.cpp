@@ -46,10 +46,10 @@ fs::path destination_for(const imagery::FoundFile& image, const fs::path& output
 
 void check_clashes(const std::vector<ClassifyJob>& jobs, const fs::path& model, std::set<fs::path> inputs = {}) {
   inputs.insert(identity_of(model));
-  for (const ClassifyJob& job : jobs) inputs.insert(identity_of(job.image));
+  for (const ClassifyJob& job : jobs) inputs.insert(identity_of(job.image.path));
   for (const ClassifyJob& job : jobs) {
-    if (lower_case(job.image.extension().string()) != ".vrt") continue;
-    for (const fs::path& source : imagery::files_behind(job.image)) inputs.insert(identity_of(source));
+    if (lower_case(job.image.path.extension().string()) != ".vrt") continue;
+    for (const fs::path& source : imagery::files_behind(job.image.read_info())) inputs.insert(identity_of(source));
   }
   std::map<fs::path, std::string> contents;
   const auto claim = [&](const fs::path& output, const std::string& content) {
@@ -68,7 +68,7 @@ void check_clashes(const std::vector<ClassifyJob>& jobs, const fs::path& model, 
                                      &raster == job.rasters.data()          ? "map"
                                      : raster.encoding == Encoding::outputs ? "probabilities"
                                                                             : "errors",
-                                     job.image.string()));
+                                     job.image.path.string()));
     }
   }
 }
@@ -93,7 +93,7 @@ std::vector<ClassifyJob> plan_outputs(const imagery::FoundFiles& images, const O
   const std::string map_suffix = request.map.empty() ? "_" + name_of_model(request.model) : "";
   std::vector<ClassifyJob> jobs;
   for (const imagery::FoundFile& image : images.files) {
-    jobs.push_back({image.path, {{destination_for(image, request.map, map_suffix)}}});
+    jobs.push_back({image, {{destination_for(image, request.map, map_suffix)}}});
     add_probabilities(image, request, jobs.back());
   }
   check_clashes(jobs, request.model);
@@ -118,7 +118,7 @@ std::vector<ClassifyJob> plan_nasa_outputs(const imagery::FoundFiles& images, co
   for (const imagery::FoundFile& image : images.files) {
     const fs::path folder = nasa_folder_for(image.path, request);
     const std::string name = prefix + image.path.stem().string();
-    ClassifyJob& job = jobs.emplace_back(ClassifyJob{image.path, {{folder / (name + ".tiff"), request.encoding}}});
+    ClassifyJob& job = jobs.emplace_back(ClassifyJob{image, {{folder / (name + ".tiff"), request.encoding}}});
     add_probabilities(image, request.own, job);
     if (!labelled_images.contains(image.path)) continue;
     if (request.error) job.rasters.push_back({folder / ("error_" + name + ".tiff"), Encoding::error});

@@ -35,7 +35,7 @@ struct OutputRaster {
 };
 
 struct ClassifyJob {
-  std::filesystem::path image;
+  imagery::FoundFile image;
   std::vector<OutputRaster> rasters;  // the map first
   std::filesystem::path confusion;    // a picture; empty for none
 };

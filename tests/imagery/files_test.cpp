@@ -29,7 +29,7 @@ class Files : public ::testing::Test {
                     Unpaired unpaired = Unpaired::error) {
     Names names;
     for (const FilePair& pair : pair_files(images, labels, pair_by, unpaired)) {
-      names.push_back(pair.image.filename().string() + " " + pair.labels.filename().string());
+      names.push_back(pair.image.path.filename().string() + " " + pair.labels.filename().string());
     }
     return names;
   }

@@ -186,7 +186,7 @@ TEST_F(Survey, AModelFindsItsBandsByNameAndElseByNumber) {
   add("a", {.bands = 4, .value = kImage.value, .band_names = {"R", "G", "B", "NIR"}}, rows_of({1, 2}));
   const InputDescription inputs = survey().inputs;
   const auto bands_of = [&](const RasterRecipe& recipe) {
-    return open_for_model(write_raster(folder / "new.tif", recipe), inputs,
+    return open_for_model(imagery::read_raster_info(write_raster(folder / "new.tif", recipe)), inputs,
                           std::make_shared<imagery::RasterCache>(1 << 20))
         .bands();
   };

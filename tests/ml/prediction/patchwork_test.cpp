@@ -33,7 +33,8 @@ std::vector<float> map_of(const std::string& layers, Extent tile, Size size, con
   store_weights(weights, engine.parameters());
   const auto path = testing::write_raster(
       folder / "a.tif", {static_cast<int>(size.rows), static_cast<int>(size.columns), 1, GDT_Float32, ground});
-  const imagery::Scene scene = open_for_model(path, model.inputs, std::make_shared<imagery::RasterCache>(1 << 20));
+  const imagery::Scene scene =
+      open_for_model(imagery::read_raster_info(path), model.inputs, std::make_shared<imagery::RasterCache>(1 << 20));
 
   Predictor predictor(engine, model);
   if (options.overlap) predictor.set_overlap(*options.overlap);

@@ -71,7 +71,8 @@ class Prediction : public ::testing::Test {
 
   void classify_scene(const RasterRecipe& recipe, std::optional<int64_t> tile_size = {}) {
     classify(*engine, model,
-             {{write_raster(folder / "scene.tif", recipe), {{map}, {probabilities, Encoding::outputs}}}}, {tile_size});
+             {{{write_raster(folder / "scene.tif", recipe)}, {{map}, {probabilities, Encoding::outputs}}}},
+             {tile_size});
   }
 
   // The second class's probability from one run of the network on the whole, extended scene; NaN in the margin.
@@ -201,8 +202,8 @@ TEST_F(Prediction, OtherUnitsGetAWarningUnlessTheFileDeclaresItsScale) {
 
 TEST_F(Prediction, EveryImageIsCheckedBeforeAnythingIsWritten) {
   use_threshold();
-  const std::vector<ClassifyJob> jobs{{write_raster(folder / "good.tif", {.value = noise}), {{map}}},
-                                      {write_raster(folder / "rgb.tif", {.bands = 3}), {{folder / "other.tif"}}}};
+  const std::vector<ClassifyJob> jobs{{{write_raster(folder / "good.tif", {.value = noise})}, {{map}}},
+                                      {{write_raster(folder / "rgb.tif", {.bands = 3})}, {{folder / "other.tif"}}}};
   EXPECT_TRUE(fails_with([&] { classify(*engine, model, jobs, {}); }, {"rgb.tif", "3 bands", "1 band"}));
   EXPECT_EQ(names_in(folder.path()), (Names{"good.tif", "rgb.tif"}));
 }
@@ -222,7 +223,7 @@ TEST_F(Prediction, AFileThatBreaksOffLeavesNoOutput) {
   std::filesystem::resize_file(path, std::filesystem::file_size(path) - 100);
   EXPECT_TRUE(fails_with(
       [&] {
-        classify(*engine, model, {{path, {{map}, {probabilities, Encoding::outputs}}}}, {64});
+        classify(*engine, model, {{{path}, {{map}, {probabilities, Encoding::outputs}}}}, {64});
       },
       {"cut.tif", "truncated"}));
   EXPECT_EQ(names_in(folder.path()), Names{"cut.tif"});
