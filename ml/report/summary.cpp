@@ -123,9 +123,8 @@ Html result_sentences(const RunRecord& record, const Headline& headline) {
   }
   if (record.classes.empty()) return {};
   const Scores scores = compute_scores(headline.scoring->confusion);
-  return html("It gives the right class to {} of the pixels in the {} data{}. {}", format_percent(scores.accuracy),
-              headline.purpose, record.test ? ", which took no part in training" : "",
-              class_sentences(scores, record.classes));
+  return html("It gives the right class to {} of the pixels in the {} data. {}", format_percent(scores.accuracy),
+              headline.purpose, class_sentences(scores, record.classes));
 }
 
 }  // namespace
