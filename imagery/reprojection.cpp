@@ -1,0 +1,209 @@
+#include "imagery/reprojection.h"
+
+#include <cpl_conv.h>
+#include <fmt/core.h>
+#include <gdal.h>
+#include <ogr_spatialref.h>
+
+#include <cmath>
+#include <map>
+#include <numbers>
+
+#include "base/error.h"
+#include "imagery/gdal_dataset.h"
+
+namespace delta::imagery {
+namespace {
+
+using Crs = std::unique_ptr<void, decltype(&OSRRelease)>;
+
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr double kDegree = std::numbers::pi / 180;
+
+Crs crs_of(const std::string& wkt) {
+  Crs crs(OSRNewSpatialReference(wkt.c_str()), OSRRelease);
+  if (!crs) throw Error("cannot understand the CRS " + wkt, "assign the file a standard one");
+  OSRSetAxisMappingStrategy(crs.get(), OAMS_TRADITIONAL_GIS_ORDER);
+  return crs;
+}
+
+std::string name_of(void* crs) {
+  const char* name = OSRGetName(crs);
+  return name == nullptr ? "a CRS without a name" : name;
+}
+
+void move_by(const std::array<double, 6>& t, std::span<Point> points) {
+  for (Point& p : points) p = {t[0] + p.x * t[1] + p.y * t[2], t[3] + p.x * t[4] + p.y * t[5]};
+}
+
+void move_by(const GridMapping& mapping, std::span<Point> points) {
+  Positions positions;
+  for (const Point& point : points) {
+    positions.columns.push_back(point.x);
+    positions.rows.push_back(point.y);
+  }
+  mapping.to_target(positions);
+  for (size_t at = 0; at < points.size(); ++at) points[at] = {positions.columns[at], positions.rows[at]};
+}
+
+// Edges bend between the points of a mesh, though by far less than this.
+Box with_room_for_bends(const Box& box) {
+  const Point room{box.width() / 100, box.height() / 100};
+  return {{box.low.x - room.x, box.low.y - room.y}, {box.high.x + room.x, box.high.y + room.y}};
+}
+
+}  // namespace
+
+std::shared_ptr<const Reprojection> Reprojection::between(const std::string& from, const std::string& to) {
+  if (from.empty() || to.empty() || from == to) return nullptr;
+  constexpr size_t kMostKept = 256;
+  static std::mutex mutex;
+  // Never destroyed, since PROJ may be gone by then.
+  static auto& known = *new std::map<std::pair<std::string, std::string>, std::shared_ptr<const Reprojection>>;
+  const std::lock_guard lock(mutex);
+  if (const auto found = known.find({from, to}); found != known.end()) return found->second;
+  if (known.size() == kMostKept) known.clear();
+  start_gdal();
+  const Crs source = crs_of(from);
+  const Crs target = crs_of(to);
+  const bool same = OSRIsSame(source.get(), target.get()) != 0;
+  return known[{from, to}] = same ? nullptr : std::make_shared<const Reprojection>(source.get(), target.get());
+}
+
+Reprojection::Reprojection(void* from, void* to) : starts_in_degrees_(OSRIsGeographic(from) != 0) {
+  const GdalFailures failures;
+  forward_.reset(OCTNewCoordinateTransformation(from, to), OCTDestroyCoordinateTransformation);
+  backward_.reset(OCTNewCoordinateTransformation(to, from), OCTDestroyCoordinateTransformation);
+  if (forward_ && backward_) return;
+  throw Error(fmt::format("there is no way from the CRS '{}' to '{}'", name_of(from), name_of(to)),
+              "check the files' CRSs; labels.crs replaces that of vector labels");
+}
+
+void Reprojection::transform(void* transformation, std::span<Point> points) const {
+  std::vector<double> xs;
+  std::vector<double> ys;
+  for (const Point& point : points) {
+    xs.push_back(point.x);
+    ys.push_back(point.y);
+  }
+  std::vector<int> succeeded(points.size());
+  const GdalFailures silenced;
+  const std::lock_guard lock(mutex_);
+  OCTTransformEx(transformation, static_cast<int>(points.size()), xs.data(), ys.data(), nullptr, succeeded.data());
+  for (size_t at = 0; at < points.size(); ++at) {
+    points[at] = succeeded[at] != 0 && std::isfinite(xs[at] + ys[at]) ? Point{xs[at], ys[at]} : Point{kNan, kNan};
+  }
+}
+
+Placement::Placement(const std::string& crs, const Grid& grid)
+    : reprojection_(Reprojection::between(crs, grid.georeference.crs)) {
+  if (!grid.georeference.transform) {
+    // The ground as a grid. Its rows count southwards, since GDAL takes the identity for no georeferencing.
+    transform_ = inverse_ = {0, 1, 0, 0, 0, -1};
+    const Grid ground{{1, 1}, {.transform = transform_}};
+    onto_pixels_.emplace(ground, grid);
+    onto_ground_.emplace(grid, ground);
+    return;
+  }
+  transform_ = *grid.georeference.transform;
+  if (GDALInvGeoTransform(transform_.data(), inverse_.data()) == 0) {
+    throw Error("an image's pixels have no size on the ground", "check its georeferencing with gdalinfo");
+  }
+}
+
+void Placement::to_pixels(std::span<Point> points) const {
+  if (reprojection_) reprojection_->forward(points);
+  move_by(inverse_, points);
+  if (onto_pixels_) move_by(*onto_pixels_, points);
+}
+
+std::vector<Box> Placement::boxes_under(const Window& window) const {
+  const int steps = is_affine() ? 1 : 8;
+  std::vector<Point> mesh;
+  for (int down = 0; down <= steps; ++down) {
+    for (int across = 0; across <= steps; ++across) {
+      mesh.push_back({static_cast<double>(window.column) + static_cast<double>(window.columns * across) / steps,
+                      static_cast<double>(window.row) + static_cast<double>(window.rows * down) / steps});
+    }
+  }
+  if (onto_ground_) move_by(*onto_ground_, mesh);
+  move_by(transform_, mesh);
+  if (reprojection_) reprojection_->backward(mesh);
+
+  Box all;
+  for (const Point& point : mesh) all.add(point);
+  if (all.empty()) return {};
+  if (is_affine()) return {all};
+  if (!reprojection_ || !reprojection_->starts_in_degrees() || all.width() < 180) return {with_room_for_bends(all)};
+  Box west{{-180, all.low.y}, {-180, all.high.y}};
+  Box east{{180, all.low.y}, {180, all.high.y}};
+  for (const Point& point : mesh) (point.x < 0 ? west : east).add(point);
+  if (west.width() + east.width() < 180) return {with_room_for_bends(west), with_room_for_bends(east)};
+  // The window goes round the Earth, perhaps about a pole.
+  return {{{-180, all.high.y < 0 ? -90 : all.low.y}, {180, all.low.y > 0 ? 90 : all.high.y}}};
+}
+
+std::string wkt_of(void* crs) {
+  char* text = nullptr;
+  const char* const options[] = {"FORMAT=WKT2_2019", nullptr};
+  if (crs != nullptr) OSRExportToWktEx(crs, &text, options);
+  const std::unique_ptr<char, decltype(&VSIFree)> owner(text, VSIFree);
+  return text == nullptr ? "" : text;
+}
+
+std::string parse_crs(const std::string& text) {
+  start_gdal();
+  const GdalFailures silenced;
+  OGRSpatialReference crs;
+  const char* const options[] = {"ALLOW_NETWORK_ACCESS=NO", nullptr};
+  return crs.SetFromUserInput(text.c_str(), options) == OGRERR_NONE ? wkt_of(OGRSpatialReference::ToHandle(&crs)) : "";
+}
+
+Box extent_of(const Grid& grid) {
+  const std::vector<Box> boxes = Placement("", grid).boxes_under(whole(grid.size));
+  return boxes.empty() ? Box() : boxes.front();
+}
+
+std::string describe_extent(const Box& box, const std::string& crs) {
+  return fmt::format("x {:.9g} to {:.9g}, y {:.9g} to {:.9g} {}", box.low.x, box.high.x, box.low.y, box.high.y,
+                     crs.empty() ? "without a CRS" : "in " + name_of(crs_of(crs).get()));
+}
+
+std::string describe_extent(const Grid& grid) {
+  return is_placed(grid.georeference) ? describe_extent(extent_of(grid), grid.georeference.crs) : describe(grid.size);
+}
+
+GroundScale::GroundScale(const std::string& wkt) {
+  if (wkt.empty()) return;
+  const Crs crs = crs_of(wkt);
+  in_degrees_ = OSRIsGeographic(crs.get()) != 0;
+  unit_ = in_degrees_ ? OSRGetAngularUnits(crs.get(), nullptr) / kDegree : OSRGetLinearUnits(crs.get(), nullptr);
+  if (OSRIsProjected(crs.get()) != 0) to_degrees_ = Reprojection::between(wkt, parse_crs("EPSG:4326"));
+}
+
+std::array<double, 4> GroundScale::at(Point place) const {
+  // WGS 84's radii of curvature, as metres to a degree.
+  const auto degree_at = [](double latitude) {
+    constexpr double kRadius = 6378137;
+    constexpr double kSquaredEccentricity = 0.00669438;
+    const double squared = 1 - kSquaredEccentricity * std::pow(std::sin(latitude * kDegree), 2);
+    return Point{kDegree * kRadius * std::max(std::cos(latitude * kDegree), 1e-6) / std::sqrt(squared),
+                 kDegree * kRadius * (1 - kSquaredEccentricity) / std::pow(squared, 1.5)};
+  };
+  if (in_degrees_) {
+    const Point degree = degree_at(place.y * unit_);
+    return {degree.x * unit_, 0, 0, degree.y * unit_};
+  }
+  const std::array<double, 4> nominal{unit_, 0, 0, unit_};
+  if (!to_degrees_) return nominal;
+  std::array<Point, 3> steps{place, {place.x + 1, place.y}, {place.x, place.y + 1}};
+  to_degrees_->forward(steps);
+  const Point degree = degree_at(steps[0].y);
+  const auto east = [&](size_t end) { return std::remainder(steps[end].x - steps[0].x, 360) * degree.x; };
+  const auto north = [&](size_t end) { return (steps[end].y - steps[0].y) * degree.y; };
+  // UTM and national grids are true to well within a hundredth, and a GIS buffers by their own metres.
+  const auto is_off = [&](size_t end) { return std::abs(std::hypot(east(end), north(end)) / unit_ - 1) > 0.01; };
+  return is_off(1) || is_off(2) ? std::array{east(1), east(2), north(1), north(2)} : nominal;
+}
+
+}  // namespace delta::imagery

@@ -1,0 +1,141 @@
+#include "imagery/vector_file.h"
+
+#include <cpl_string.h>
+#include <cpl_vsi.h>
+#include <fmt/core.h>
+#include <gdal.h>
+#include <ogr_api.h>
+
+#include <algorithm>
+#include <string_view>
+
+#include "base/error.h"
+#include "base/wording.h"
+
+namespace delta::imagery {
+namespace {
+
+namespace fs = std::filesystem;
+
+// In the order in which a folder is searched for them.
+constexpr std::string_view kVectorExtensions[] = {".gpkg", ".shp", ".geojson", ".fgb", ".geojsonl",
+                                                  ".kml",  ".kmz", ".gml",     ".json"};
+
+std::string extension_of(const fs::path& path) { return lower_case(path.extension().string()); }
+
+bool has_vector_extension(const fs::path& path) {
+  return std::ranges::count(kVectorExtensions, extension_of(path)) > 0;
+}
+
+bool is_geodatabase(const fs::path& path) {
+  return extension_of(path.has_filename() ? path : path.parent_path()) == ".gdb";
+}
+
+// What GDAL is to open: the file, or the vector files in it if it is an archive.
+std::vector<std::string> sources_in(const fs::path& path) {
+  check_local_path(path);
+  const std::string name = path.string();
+  if (extension_of(path) != ".zip") return {name};
+  const std::string archive = "/vsizip/{" + name + "}";
+  const CPLStringList members(VSIReadDirRecursive(archive.c_str()));
+  std::vector<std::string> sources;
+  for (int index = 0; index < members.size(); ++index) {
+    const fs::path member = members[index];
+    if (member.filename().string().starts_with('.')) continue;
+    if (has_vector_extension(member) || is_geodatabase(member)) sources.push_back(archive + "/" + member.string());
+  }
+  std::ranges::sort(sources);
+  return sources;
+}
+
+GdalDataset open_vectors(const std::string& source) {
+  // GML's driver would write its schema beside the file. The @ keeps other drivers from minding the option.
+  const char* const options[] = {"@WRITE_GFS=NO", "@DOWNLOAD_SCHEMA=NO", nullptr};
+  return GdalDataset(
+      GDALOpenEx(source.c_str(), GDAL_OF_VECTOR | GDAL_OF_READONLY | GDAL_OF_VERBOSE_ERROR, nullptr, options, nullptr));
+}
+
+FoundFiles find_vector_files(FileSelection selection, const Error& no_rasters) {
+  if (!selection.extension.empty()) throw no_rasters;
+  for (const std::string_view extension : kVectorExtensions) {
+    selection.extension = extension;
+    try {
+      return find_files(selection);
+    } catch (const Error&) {
+      continue;
+    }
+  }
+  throw no_rasters;
+}
+
+}  // namespace
+
+FoundFiles find_label_files(const FileSelection& selection) {
+  if (selection.files.size() == 1 && is_geodatabase(selection.files[0])) {
+    return {.files = {{.path = selection.files[0], .relative = selection.files[0].filename()}}};
+  }
+  FoundFiles found;
+  try {
+    found = find_files(selection);
+  } catch (const Error& error) {
+    return find_vector_files(selection, error);
+  }
+  std::erase_if(found.files, [&](const FoundFile& file) {
+    const std::string extension = extension_of(file.path);
+    return !found.listed && (extension == ".shx" || extension == ".qix" || extension == ".sbn" || extension == ".sbx" ||
+                             extension == ".qmd" || extension == ".qpj");
+  });
+  if (found.files.empty()) throw Error("the labels are only a Shapefile's companions", "name its .shp file");
+  return found;
+}
+
+bool holds_vectors(const fs::path& path) {
+  const std::string extension = extension_of(path);
+  if (has_raster_extension(path) || extension == ".npy") return false;
+  if (has_vector_extension(path) && extension != ".gpkg") return true;
+  start_gdal();
+  const GdalFailures silenced;
+  return std::ranges::any_of(sources_in(path), [](const std::string& source) {
+    const GdalDataset dataset = open_vectors(source);
+    return dataset && GDALDatasetGetLayerCount(dataset.get()) > 0;
+  });
+}
+
+VectorLayer open_layer(const fs::path& path, const std::string& name, const std::string& remedy) {
+  start_gdal();
+  VectorLayer chosen;
+  std::vector<std::string> names;
+  for (const std::string& source : sources_in(path)) {
+    const GdalFailures failures;
+    GdalDataset dataset = open_vectors(source);
+    if (!dataset) {
+      throw Error(fmt::format("cannot open '{}' as a vector file: {}", path.string(), failures.cause()),
+                  "delta reads what ogrinfo can; a Shapefile needs its .shx and .dbf beside it");
+    }
+    void* const handle = dataset.get();
+    for (int index = 0; index < GDALDatasetGetLayerCount(handle); ++index) {
+      OGRLayerH layer = GDALDatasetGetLayer(handle, index);
+      // QGIS keeps its styles in a table without geometry.
+      if (OGR_L_GetGeomType(layer) == wkbNone) continue;
+      names.emplace_back(OGR_L_GetName(layer));
+      if (chosen.layer == nullptr && (name.empty() || lower_case(name) == lower_case(names.back()))) {
+        chosen.dataset.swap(dataset);
+        chosen.layer = layer;
+        chosen.name = names.back();
+      }
+    }
+  }
+  if (names.empty()) {
+    throw Error(fmt::format("'{}' has no layer with geometry", path.string()), "check the file with ogrinfo");
+  }
+  if (chosen.layer == nullptr) {
+    throw Error(fmt::format("'{}' has no layer '{}'", path.string(), name), suggest_name(name, names));
+  }
+  if (name.empty() && names.size() > 1) {
+    throw Error(fmt::format("'{}' has {}: {}", path.string(), count_of(std::ssize(names), "layer"), join(names)),
+                remedy);
+  }
+  return chosen;
+}
+
+}  // namespace delta::imagery
