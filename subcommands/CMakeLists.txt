@@ -17,6 +17,7 @@ add_executable(delta
   mapping.cpp
   mlflow_ui.cpp
   nasa_mapping.cpp
+  send.cpp
   test.cpp
   train.cpp
   validate.cpp
@@ -28,6 +29,7 @@ target_link_libraries(delta PRIVATE
   delta_ml_inspection
   delta_ml_options
   delta_ml_prediction
+  delta_ml_tracking
   delta_ml_training
 )
 get_property(libraries GLOBAL PROPERTY DELTA_LIBRARIES)

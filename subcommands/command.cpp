@@ -8,8 +8,11 @@
 #include "ml/options/debug_options.h"
 #include "ml/options/nasa_options.h"
 #include "ml/options/options.h"
+#include "ml/options/tracking_options.h"
 #include "ml/options/training_options.h"
 #include "ml/runs/run_search.h"
+#include "ml/tracking/mlflow_settings.h"
+#include "ml/tracking/stored_parameters.h"
 
 namespace delta::cli {
 namespace {
@@ -67,6 +70,10 @@ std::vector<Flag> debug_flags() {
   return flags;
 }
 
+Flag params_from_flag() {
+  return {"--params-from", "RUN", "Replaces the configs' and flags' values by those of a run folder or mlflow:RUN_ID."};
+}
+
 std::vector<Flag> flags_of(const Command& command) {
   std::vector<Flag> flags = command.flags;
   if (!command.takes_nasa_flags) return flags;
@@ -76,8 +83,8 @@ std::vector<Flag> flags_of(const Command& command) {
       flag_of(ml::option::kStepsPerEpoch, "N"),
       flag_of(ml::option::kBatchSize, "N"),
       flag_of(ml::option::kDisableMixedPrecision, ""),
-      {.name = "--enable-mlflow", .help = "Says where runs are recorded; nothing is sent to MLflow.", .key = mlflow},
-      {.name = "--disable-mlflow", .help = "Silences that notice.", .key = mlflow, .turns_off = true}};
+      {.name = "--enable-mlflow", .help = "Sends the run to MLflow even if a config says not to.", .key = mlflow},
+      {.name = "--disable-mlflow", .help = "Sends nothing to MLflow.", .key = mlflow, .turns_off = true}};
   for (const Flag& flag : nasa_flags) {
     if (std::ranges::count(flags, flag.name, &Flag::name) == 0) flags.push_back(flag);
   }
@@ -100,6 +107,14 @@ std::optional<std::string> Invocation::choice(std::string_view flag, std::vector
 
 config::Config Invocation::load_config() const {
   config::Config config = config::load_layers(ml::config_schema(), layers);
+  ml::heed_nasa_keys(config);
+  return config;
+}
+
+config::Config Invocation::load_training_config() const {
+  const std::string source = text(params_from_flag().name).value_or(ml::environment_variable("DELTA_PARAMS_FROM"));
+  if (source.empty()) return load_config();
+  config::Config config = ml::with_stored_parameters(layers, source);
   ml::heed_nasa_keys(config);
   return config;
 }

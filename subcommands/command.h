@@ -39,6 +39,9 @@ std::vector<Flag> data_flags(const ml::DataSections& sections);
 // --step, --watch and --trace, for commands that run a network.
 std::vector<Flag> debug_flags();
 
+// For commands that call load_training_config().
+Flag params_from_flag();
+
 struct Invocation {
   // The words that are neither flags nor configs.
   std::vector<std::string> operands;
@@ -54,6 +57,8 @@ struct Invocation {
   bool overwrite() const { return has("--overwrite"); }
 
   config::Config load_config() const;
+  // The same, with the parameters that --params-from or DELTA_PARAMS_FROM names in place of the local ones.
+  config::Config load_training_config() const;
   // The first operand, or else the newest finished run of the configs.
   std::filesystem::path model(const config::Config& config) const;
 };

@@ -4,6 +4,7 @@
 #include "ml/inspection/config_report.h"
 #include "ml/options/devices.h"
 #include "ml/options/options.h"
+#include "ml/options/tracking_options.h"
 #include "ml/training/preparation.h"
 #include "subcommands/commands.h"
 
@@ -20,7 +21,8 @@ void run(const Invocation& invocation) {
     }
     return print_json(kind == "config" ? ml::config_json_schema() : ml::network_json_schema());
   }
-  config::Config config = invocation.load_config();
+  config::Config config = invocation.load_training_config();
+  ml::make_tracking_shareable(config);
   if (invocation.has("--plan")) {
     Engine engine = ml::make_engine(config);
     ml::prepare_training(config, engine);
@@ -44,6 +46,7 @@ Command dump_command() {
                      .value_name = "[KIND]",
                      .help = "Prints a JSON Schema for editors: of a config, or of a network's file (network).",
                      .implied_value = "config"},
+                    params_from_flag(),
                     {"--json", "", "Prints JSON, as it does anyway."}},
           .run = run};
 }

@@ -92,7 +92,7 @@ void run(Invocation invocation) {
                                           monitor::restart_with({"--output-dir=" + folder.string(), "--resume"});
                                         },
                                     .on_progress_saved = monitor::report_progress};
-  const ml::TrainingResult result = ml::train(invocation.load_config(), request);
+  const ml::TrainingResult result = ml::train(invocation.load_training_config(), request);
 
   if (result.record.status == ml::RunStatus::finished) {
     print_scores("Validation", result.record.validation, result.record.classes);
@@ -117,6 +117,7 @@ Command train_command() {
        .implied_value = kNewestRun},
       {.name = "--allow-changes", .help = "Continues although the config or the data has changed."},
       flag_of(ml::option::kInit, "MODEL"),
+      params_from_flag(),
       flag_of(ml::option::kEpochs, "N"),
       flag_of(ml::option::kStepsPerEpoch, "N"),
       flag_of(ml::option::kTimeLimit, "TIME"),

@@ -31,11 +31,6 @@ const Option<int64_t> kReadingThreads(config::integer(1), {.key = "io.threads", 
 const Option<std::string> kCacheFolder(config::text(), {.key = "io.cache.dir", .help = kNoEffect});
 const Option<int64_t> kCacheLimit(config::integer(0), {.key = "io.cache.limit", .help = kNoEffect});
 
-const Option<std::string> kMlflowUri(config::text(), {.key = "mlflow.uri", .help = kNoEffect});
-const Option<std::string> kExperiment(config::text(), {.key = "mlflow.experiment_name", .help = kNoEffect});
-const Option<bool> kTensorboardEnabled(config::boolean(), {.key = "tensorboard.enabled", .help = kNoEffect});
-const Option<std::string> kTensorboardFolder(config::text(), {.key = "tensorboard.dir", .help = kNoEffect});
-
 bool any_is_set(const Config& config, const config::OptionList& options) {
   return std::ranges::any_of(options, [&](const config::AnyOption* option) { return config.is_set_by_user(*option); });
 }
@@ -55,7 +50,6 @@ namespace option {
 const Option<int64_t> kGpus(config::integer(-1), {.key = "general.gpus",
                                                   .help = "GPUs to use, or -1 for all. This build computes on the CPU.",
                                                   .flag = "--gpus"});
-const Option<bool> kMlflowEnabled(config::boolean(), {.key = "mlflow.enabled", .help = kNoEffect});
 const Option<bool> kProbabilityImage(
     config::boolean(), {.key = "classify.prob_image",
                         .default_value = true,
@@ -81,8 +75,6 @@ void declare_nasa_keys(config::Schema& schema) {
   using namespace option;
   schema.add("", {&kProbabilityImage, &kOverlap, &kRegions, &kClassifyMetrics, &kRegionFolder});
   schema.add("", {&kGpus, &kVerbose, &kExtensions, &kReadingThreads, &kCacheFolder, &kCacheLimit});
-  schema.add("", {&kMlflowEnabled, &kMlflowUri, &kExperiment});
-  schema.add("", {&kTensorboardEnabled, &kTensorboardFolder});
 }
 
 void heed_nasa_keys(const Config& config) {
@@ -98,15 +90,6 @@ void heed_nasa_keys(const Config& config) {
   }
   if (any_is_set(config, {&kCacheFolder, &kCacheLimit})) {
     log::note("io.cache.dir and io.cache.limit have no effect: archives are read in place, and never unpacked");
-  }
-  const bool configures_mlflow = any_is_set(config, {&kMlflowUri, &kExperiment});
-  if (config.find(option::kMlflowEnabled).value_or(configures_mlflow)) {
-    log::note(
-        fmt::format("The mlflow settings have no effect, as nothing is sent to MLflow; {}", kWhereRunsAreRecorded));
-  }
-  if (config.find(kTensorboardEnabled).value_or(false)) {
-    log::note(
-        fmt::format("tensorboard.enabled has no effect, as no event files are written; {}", kWhereRunsAreRecorded));
   }
 }
 

@@ -10,15 +10,9 @@ void declare_nasa_keys(config::Schema& schema);
 // Acts on general.verbose, and says which of the user's settings have no effect here, and why.
 void heed_nasa_keys(const config::Config& config);
 
-// Where a run's record is, for those who look for it in MLflow or TensorBoard.
-inline constexpr const char* kWhereRunsAreRecorded =
-    "each run's folder (runs/<config>-<time>, or --output-dir) holds its record: config.yaml, metrics.csv and the "
-    "model";
-
 namespace option {
 
 extern const config::Option<int64_t> kGpus;
-extern const config::Option<bool> kMlflowEnabled;
 extern const config::Option<bool> kProbabilityImage;
 extern const config::Option<int64_t> kOverlap;
 extern const config::Option<std::vector<std::string>> kRegions;

@@ -11,6 +11,7 @@
 #include "ml/options/debug_options.h"
 #include "ml/options/nasa_options.h"
 #include "ml/options/output_options.h"
+#include "ml/options/tracking_options.h"
 #include "ml/options/training_options.h"
 
 namespace delta::ml {
@@ -36,6 +37,7 @@ const config::Schema& config_schema() {
     declare_evaluation(all);
     all.add("", output_options());
     declare_nasa_keys(all);
+    declare_tracking(all);
     all.add("", debug_options());
     return all;
   }();
@@ -43,6 +45,7 @@ const config::Schema& config_schema() {
 }
 
 config::Value resolved_config(config::Config config) {
+  make_tracking_shareable(config);
   config.replace(config::kResolved, true);
   // The next machine may have another number of cores.
   config.replace(option::kThreads, {});

@@ -135,6 +135,7 @@ void Run::open_folder(ClaimedFolder folder, std::vector<std::string> changes) {
   name_columns(plan().recipe, state_);
   publish();
   if (request.on_run_folder) request.on_run_folder(folder_->path());
+  tracking_.emplace(parts_.config, folder_->path());
   checkpoints_.emplace(folder_->path(), checkpoint_settings(parts_.config),
                        [&request, first = state_.step](const CheckpointFile& saved) {
                          log::verbose("saved " + saved.path.string());
@@ -146,6 +147,7 @@ void Run::publish() {
   state_.seconds = std::chrono::duration<double>(Clock::now() - clock_start_).count();
   folder_->record().total_steps = plan().total_steps;
   folder_->publish(resolved_config(parts_.config), state_);
+  if (tracking_) tracking_->refresh();
   if (folder_->record().status != RunStatus::running) return report_->write();
   report_->refresh([this] { return samples_of(model_with(step_.weights()), state_.step); });
 }

@@ -6,6 +6,7 @@
 
 #include "base/interrupt.h"
 #include "ml/report/report_writer.h"
+#include "ml/tracking/tracking.h"
 #include "ml/training/checkpoint_writer.h"
 #include "ml/training/divergence.h"
 #include "ml/training/preparation.h"
@@ -70,6 +71,8 @@ class Run {
   std::optional<Deadline> deadline_;
   std::optional<RunFolder> folder_;
   std::optional<ReportWriter> report_;
+  // After the folder, so that however the run ends it closes while the folder is still locked.
+  std::optional<Tracking> tracking_;
   std::optional<CheckpointWriter> checkpoints_;
 };
 

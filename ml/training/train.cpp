@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "ml/options/devices.h"
+#include "ml/tracking/tracking.h"
 #include "ml/training/model_copy.h"
 #include "ml/training/plan_summary.h"
 #include "ml/training/run.h"
@@ -15,17 +16,21 @@ namespace {
 using config::Config;
 
 // A requeued job repeats its command, so this is no error.
-TrainingResult leave_finished(const TrainingRequest& request, ClaimedFolder& folder, const char* remark) {
+TrainingResult leave_finished(const Config& config, const TrainingRequest& request, ClaimedFolder& folder,
+                              const char* remark) {
   RunRecord& record = folder.record.value();
   log::note(fmt::format("The run {} has finished, after {}; {}", folder.path.string(), count_of(record.step, "step"),
                         remark));
   if (!request.model.empty() && !is_own_copy(request.model, folder)) {
     copy_model(load_model(folder.path), request, folder);
   }
+  // The job may have been killed before its trackers heard of the end.
+  Tracking(config, folder.path).close();
   return {folder.path, request.model.empty() ? folder.path / kModelFileName : request.model, record};
 }
 
 Preparation prepare(Config& config, Engine& engine, const Continuation* continuation) {
+  check_tracking(config);
   Preparation prepared = prepare_training(config, engine, continuation);
   check_batch_fits(engine, fully_released(prepared.plan.recipe, prepared.plan.callbacks), prepared.plan.images);
   return prepared;
@@ -51,7 +56,7 @@ TrainingResult resume(const Config& given, const TrainingRequest& request, Resum
   const bool has_finished = found.folder.record && found.folder.record->status == RunStatus::finished;
   RunChanges changes(checkpoint, given, !request.configs.empty());
   if (has_finished && !changes.any_in_config())
-    return leave_finished(request, found.folder, "raise --epochs to extend it");
+    return leave_finished(changes.config(), request, found.folder, "raise --epochs to extend it");
 
   Config config = changes.config();
   Engine engine = make_engine(config);
@@ -61,10 +66,11 @@ TrainingResult resume(const Config& given, const TrainingRequest& request, Resum
   changes.check_allowed(request.resume->allow_changes);
   changes.adapt(checkpoint, prepared.plan.callbacks);
   if (has_finished && checkpoint.loop.steering.stopped) {
-    return leave_finished(request, found.folder, "a callback ended it, so it only goes on with other train.callbacks");
+    return leave_finished(config, request, found.folder,
+                          "a callback ended it, so it only goes on with other train.callbacks");
   }
   if (has_finished && prepared.plan.total_steps <= checkpoint.loop.step) {
-    return leave_finished(request, found.folder,
+    return leave_finished(config, request, found.folder,
                           "nothing is changed, since no step is left; raise --epochs to extend it");
   }
   announce(config, prepared);
@@ -80,7 +86,7 @@ TrainingResult train(Config config, const TrainingRequest& request) {
   if (found.checkpoint) return resume(config, request, std::move(found));
   if (!found.folder.record) return start(std::move(config), request, std::move(found.folder));
   if (found.folder.record->status == RunStatus::finished) {
-    return leave_finished(request, found.folder, "it has no checkpoint, so it cannot be extended");
+    return leave_finished(config, request, found.folder, "it has no checkpoint, so it cannot be extended");
   }
   log::note(fmt::format("The run {} has no checkpoint, so it starts from its first step", found.folder.path.string()));
   Config first = config_to_start_again(found.folder.path, std::move(config), !request.configs.empty());

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "tests/support/checks.h"
+#include "tests/support/clean_environment.h"
 
 namespace delta::testing {
 

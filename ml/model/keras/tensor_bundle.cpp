@@ -10,6 +10,7 @@
 #include <functional>
 
 #include "base/machine.h"
+#include "base/masked_checksum.h"
 #include "ml/model/keras/byte_reader.h"
 
 namespace delta::ml::keras {
@@ -29,21 +30,6 @@ enum HeaderField { kShardCount = 1, kEndianness = 2 };
 enum EntryField { kType = 1, kShape = 2, kShard = 3, kOffset = 4, kSize = 5, kChecksum = 6, kSlices = 7 };
 enum ShapeField { kSideSize = 1, kSides = 2 };
 enum Type { kFloat32 = 1, kFloat64 = 2, kInt64 = 9, kBrainFloat16 = 14, kFloat16 = 19 };
-
-// CRC-32C, rotated and offset as LevelDB stores it.
-uint32_t masked_checksum(std::string_view bytes) {
-  static constexpr auto kTable = [] {
-    std::array<uint32_t, 256> table{};
-    for (uint32_t byte = 0; byte < table.size(); ++byte) {
-      table[byte] = byte;
-      for (int bit = 0; bit < 8; ++bit) table[byte] = (table[byte] >> 1) ^ ((table[byte] & 1) * 0x82F63B78);
-    }
-    return table;
-  }();
-  uint32_t crc = ~0U;
-  for (const char byte : bytes) crc = kTable[(crc ^ static_cast<uint8_t>(byte)) & 0xFF] ^ (crc >> 8);
-  return std::rotr(~crc, 15) + 0xA282EAD8;
-}
 
 uint64_t size_of(const fs::path& path) {
   std::error_code problem;

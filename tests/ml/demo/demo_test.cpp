@@ -5,6 +5,7 @@
 
 #include "ml/demo/comparison.h"
 #include "tests/support/checks.h"
+#include "tests/support/clean_environment.h"
 
 namespace delta::ml {
 namespace {

@@ -1,0 +1,38 @@
+// Which MLflow server a config and the MLFLOW_* variables name, and how to sign in there.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "config/config.h"
+
+namespace delta::ml {
+
+struct MlflowAccess {
+  std::string uri;  // without credentials or a last slash, so it may be shown
+  std::string username;
+  std::string password;
+  std::string token;
+  std::string server_certificate;  // files
+  std::string client_certificate;
+  bool verifies_server = true;
+  int64_t timeout_seconds = 120;  // of silence; MLflow's own default
+};
+
+// Unset if no server is named: there is no URI, or it is that of a store. Throws if it is neither.
+std::optional<MlflowAccess> mlflow_access(const config::Config& config);
+
+// The file or database store that is named in place of a server, with its credentials.
+std::optional<std::string> mlflow_store(const config::Config& config);
+
+std::string experiment_name(const config::Config& config);
+
+// Empty if it is unset.
+std::string environment_variable(const char* name);
+
+std::string percent_decoded(const std::string& text);
+
+// For text from another program, which may repeat what it was given.
+std::string with_secret_hidden(std::string text, const std::string& secret);
+
+}  // namespace delta::ml
