@@ -12,7 +12,28 @@
 namespace delta::config {
 namespace {
 
+Value with_absolute_paths(const Value& value);
+
+// In a map of options, such as a source's, these are the keys that hold paths.
+Value with_absolute_files(Value options) {
+  for (Member& member : options.members()) {
+    const bool holds_paths =
+        member.key == "files" || member.key == "directory" || member.key == "file_list" || member.key == "mask";
+    if (holds_paths)
+      member.value = member.value.is_map() ? with_absolute_files(member.value) : with_absolute_paths(member.value);
+  }
+  return options;
+}
+
 Value with_absolute_paths(const Value& value) {
+  if (value.is_null()) return value;
+  if (value.is_map()) {
+    Value map = value;
+    for (Member& member : map.members()) {
+      member.value = member.value.is_map() ? with_absolute_files(member.value) : with_absolute_paths(member.value);
+    }
+    return map;
+  }
   if (value.is_list()) {
     Value list = Value::list();
     for (const Value& item : value.items()) list.items().push_back(with_absolute_paths(item));

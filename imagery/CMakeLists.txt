@@ -2,24 +2,41 @@ find_package(GDAL 3.6 CONFIG REQUIRED GLOBAL)
 
 delta_library(delta_imagery
   SOURCES
-    archives.cpp
     area.cpp
+    band_choice.cpp
+    band_files.cpp
     band_statistics.cpp
     block_writer.cpp
     burner.cpp
     classes.cpp
+    composites/composite.cpp
+    composites/derived.cpp
+    composites/ground.cpp
+    composites/mosaicked.cpp
+    composites/regridded.cpp
+    composites/stacked.cpp
     feature_set.cpp
     files.cpp
     gdal_dataset.cpp
     grid_mapping.cpp
+    image_reading.cpp
+    joined_scenes.cpp
     labels.cpp
     lettering.cpp
+    locations.cpp
     map_writer.cpp
     npy.cpp
     outlines.cpp
     pairing.cpp
     picture.cpp
     preprocessing.cpp
+    products/landsat.cpp
+    products/products.cpp
+    products/readers.cpp
+    products/sentinel1.cpp
+    products/sentinel2.cpp
+    products/stac.cpp
+    products/worldview.cpp
     raster.cpp
     raster_cache.cpp
     raster_info.cpp

@@ -29,10 +29,10 @@ void BandStatistics::add(const Pixels& pixels, int64_t row_step) {
     if (first == columns) continue;
     for (int64_t band = 0; band < bands; ++band) {
       Sums sums = bands_[band];
-      if (count_ == 0) sums.origin = values[first * bands + band];
       for (int64_t column = first; column < columns; ++column) {
-        if (valid[column] == 0) continue;
         const float value = values[column * bands + band];
+        if (valid[column] == 0 || std::isnan(value)) continue;
+        if (sums.count++ == 0) sums.origin = value;
         const double distance = value - sums.origin;
         sums.sum += distance;
         sums.sum_of_squares += distance * distance;
@@ -46,12 +46,13 @@ void BandStatistics::add(const Pixels& pixels, int64_t row_step) {
 }
 
 double BandStatistics::mean(int band) const {
-  return bands_[band].origin + bands_[band].sum / static_cast<double>(count_);
+  return bands_[band].origin + bands_[band].sum / static_cast<double>(bands_[band].count);
 }
 
 double BandStatistics::deviation(int band) const {
-  const double shift = bands_[band].sum / static_cast<double>(count_);
-  return std::sqrt(std::max(0.0, bands_[band].sum_of_squares / static_cast<double>(count_) - shift * shift));
+  const double shift = bands_[band].sum / static_cast<double>(bands_[band].count);
+  return std::sqrt(
+      std::max(0.0, bands_[band].sum_of_squares / static_cast<double>(bands_[band].count) - shift * shift));
 }
 
 void CollarDetector::add(const Pixels& pixels) {

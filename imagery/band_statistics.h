@@ -18,7 +18,8 @@ class BandStatistics {
 
   int band_count() const { return static_cast<int>(bands_.size()); }
   int64_t count() const { return count_; }
-  // These need at least one pixel.
+  // These need a value of the band, which a missing source may not give.
+  bool has_values(int band) const { return bands_[band].count > 0; }
   double mean(int band) const;
   double deviation(int band) const;
   double minimum(int band) const { return bands_[band].minimum; }
@@ -27,6 +28,7 @@ class BandStatistics {
  private:
   // Sums are of the distance from the first value, so that a large mean does not swamp a small variance.
   struct Sums {
+    int64_t count = 0;
     double origin = 0;
     double sum = 0;
     double sum_of_squares = 0;

@@ -6,13 +6,15 @@
 #include <algorithm>
 #include <fstream>
 #include <memory>
+#include <regex>
 #include <set>
 #include <sstream>
 #include <string_view>
 
 #include "base/error.h"
 #include "base/wording.h"
-#include "imagery/containers.h"
+#include "imagery/locations.h"
+#include "imagery/products/products.h"
 
 namespace delta::imagery {
 namespace {
@@ -20,8 +22,9 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kRasterExtensions[] = {
-    ".tif", ".tiff", ".gtif", ".gtiff", ".geotiff", ".vrt", ".jp2", ".j2k", ".png", ".jpg",  ".jpeg", ".webp", ".bmp",
-    ".gif", ".img",  ".bil",  ".bip",   ".bsq",     ".nc",  ".hdf", ".kea", ".ntf", ".nitf", ".pix",  ".rst",  ".asc"};
+    ".tif",  ".tiff", ".gtif", ".gtiff", ".geotiff", ".vrt", ".jp2", ".j2k", ".png",  ".jpg",
+    ".jpeg", ".webp", ".bmp",  ".gif",   ".img",     ".bil", ".bip", ".bsq", ".nc",   ".hdf",
+    ".kea",  ".ntf",  ".nitf", ".pix",   ".rst",     ".asc", ".nc4", ".he5", ".grib2"};
 constexpr std::string_view kSidecarExtensions[] = {".xml", ".aux", ".ovr", ".msk", ".rrd", ".wld",  ".tfw", ".tifw",
                                                    ".pgw", ".jgw", ".j2w", ".prj", ".hdr", ".rpb",  ".imd", ".qml",
                                                    ".txt", ".md",  ".dbf", ".cpg", ".db",  ".json", ".csv", ".yaml"};
@@ -55,6 +58,39 @@ void leave_out_raw_sentinel1(std::vector<fs::path>& paths) {
   std::erase_if(paths, is_archive);
 }
 
+fs::path without_last_slash(const fs::path& path) { return path.has_filename() ? path : path.parent_path(); }
+
+// An archive stands for its products, or else for its rasters. One with neither, such as a Shapefile's, is left as it
+// is.
+std::vector<fs::path> files_in_archive(const fs::path& archive, const FileSelection& wanted) {
+  if (!is_archive(archive) || wanted.type != ImageType::tiff) return {archive};
+  std::vector<fs::path> files = products_in_archive(archive);
+  if (!files.empty()) return files;
+  for (const fs::path& member : members_of(archive)) {
+    const bool by_extension = !wanted.extension.empty() && !has_ending(archive, wanted.extension);
+    if (by_extension ? has_ending(member, wanted.extension) : has_raster_extension(member))
+      files.push_back(archive / member);
+  }
+  return files.empty() ? std::vector{archive} : files;
+}
+
+// A config's folder is put before every path, also before GDAL's name of a subdataset, whose file it belongs to.
+fs::path with_folder_inside(const fs::path& path) {
+  static const std::regex pattern(R"re((.*/)([A-Z0-9_]+:)"?([^":]+)"?(:.*))re");
+  constexpr size_t kLongestPath = 4096;
+  std::smatch parts;
+  const std::string text = path.string();
+  if (text.size() > kLongestPath || is_url(path) || is_gdal_name(path) || !std::regex_match(text, parts, pattern))
+    return path;
+  return fmt::format("{}\"{}\"{}", parts.str(2), (fs::path(parts.str(1)) / parts.str(3)).string(), parts.str(4));
+}
+
+bool is_beyond_the_file_system(const fs::path& path) {
+  std::error_code unreachable;
+  return !fs::exists(path, unreachable) &&
+         (gdal_name(path) != path.string() ? is_url(path) || is_in_archive(path) : is_gdal_name(path));
+}
+
 // `visited` keeps a link to a folder above from being followed for ever.
 void search_folder(const fs::path& folder, const FileSelection& wanted, std::set<fs::path>& visited,
                    std::vector<fs::path>& files) {
@@ -70,8 +106,24 @@ void search_folder(const fs::path& folder, const FileSelection& wanted, std::set
                 "check its permissions");
   }
   std::sort(entries.begin(), entries.end());
+  const bool takes_products =
+      wanted.extension.empty() && wanted.type != ImageType::npy && wanted.type != ImageType::sentinel1;
+  std::vector<fs::path> names;
+  for (const fs::path& entry : entries) names.push_back(entry.filename());
+  const std::vector<fs::path> products =
+      takes_products ? products_at(without_last_slash(folder), names) : std::vector<fs::path>();
+  files.insert(files.end(), products.begin(), products.end());
   for (const fs::path& entry : entries) {
-    if (fs::is_directory(entry, problem)) {
+    const bool is_folder = fs::is_directory(entry, problem);
+    if (takes_products && !is_folder && is_archive(entry) && wanted.type == ImageType::tiff) {
+      std::ranges::move(products_in_archive(entry), std::back_inserter(files));
+    } else if (!products.empty()) {
+      // The rest is a product's own, unless it is a folder of further products.
+      std::vector<fs::path> below;
+      if (is_folder) search_folder(entry, wanted, visited, below);
+      std::ranges::copy_if(below, std::back_inserter(files),
+                           [](const fs::path& file) { return !has_raster_extension(file); });
+    } else if (is_folder) {
       search_folder(entry, wanted, visited, files);
     } else if (wanted.extension.empty() ? is_of_type(entry, wanted.type) : has_ending(entry, wanted.extension)) {
       files.push_back(entry);
@@ -90,7 +142,7 @@ std::vector<fs::path> files_in_folder(const fs::path& folder, const FileSelectio
   }
   if (wanted.extension.empty()) {
     throw Error(fmt::format("the folder '{}' holds no raster files", folder.string()),
-                "check the path; for .npy files or archives set `type`, and give any other ending as `extension`");
+                "check the path; for .npy files set `type`, and give any other ending as `extension`");
   }
   throw Error(fmt::format("the folder '{}' holds no files that end in '{}'", folder.string(), wanted.extension),
               "correct `extension`, or leave it out to take every raster");
@@ -109,8 +161,10 @@ std::vector<fs::path> files_matching(const fs::path& pattern, const FileSelectio
   for (const fs::path& path : paths) {
     if (fs::is_directory(path, problem)) {
       search_folder(path, wanted, visited, files);
-    } else if (!is_hidden(path) && !has_extension(path, kSidecarExtensions) && has_ending(path, wanted.extension)) {
-      files.push_back(path);
+    } else if (!is_hidden(path) && has_ending(path, wanted.extension) &&
+               (!has_extension(path, kSidecarExtensions) || has_ending(pattern, ".json") ||
+                (is_product_metadata(path) && is_product_metadata(pattern)))) {
+      std::ranges::move(files_in_archive(path, wanted), std::back_inserter(files));
     }
   }
   if (files.empty()) throw Error(fmt::format("no raster file matches '{}'", pattern.string()), "check the pattern");
@@ -152,10 +206,13 @@ std::vector<fs::path> read_file_list(const fs::path& list) {
     line.erase(line.find_last_not_of(" \t\r") + 1);
     line.erase(0, line.find_first_not_of(" \t"));
     if (line.empty()) continue;
-    check_local_path(line);
+    if (is_url(line)) {
+      paths.emplace_back(line);
+      continue;
+    }
     const fs::path beside = list.parent_path() / line;
-    paths.push_back(fs::exists(beside, problem) ? beside : fs::path(line));
-    if (!fs::exists(paths.back(), problem)) {
+    paths.push_back(fs::exists(beside, problem) || is_in_archive(beside) ? beside : fs::path(line));
+    if (!fs::exists(paths.back(), problem) && !is_beyond_the_file_system(paths.back())) {
       throw Error(fmt::format("{}:{}: '{}' does not exist", list.string(), number, line),
                   "paths in a file list are relative to the list, or else to the working directory");
     }
@@ -166,7 +223,19 @@ std::vector<fs::path> read_file_list(const fs::path& list) {
   return paths;
 }
 
-fs::path full_path(const fs::path& path) { return fs::absolute(path.empty() ? "." : path).lexically_normal(); }
+// Among other files, a URL stands as if its host were a folder, and a subdataset as if it were a file beside its own.
+fs::path full_path(const fs::path& path) {
+  std::string text = public_name(path).string();
+  if (is_url(path)) text.erase(0, text.find("://") + 2);
+  if (is_gdal_name(path) && !text.starts_with('/')) {
+    std::erase(text, '"');
+    const fs::path file = text.substr(text.find(':') + 1, text.rfind(':') - text.find(':') - 1);
+    text = (file.parent_path() /
+            (file.stem().string() + "_" + fs::path(text.substr(text.rfind(':') + 1)).filename().string()))
+               .string();
+  }
+  return without_last_slash(fs::absolute(text.empty() ? "." : text).lexically_normal());
+}
 
 fs::path common_folder(const fs::path& first, const fs::path& second) {
   fs::path common;
@@ -186,23 +255,26 @@ FoundFiles find_files(const FileSelection& selection) {
   }
   FoundFiles found{.extension = selection.extension};
   fs::path root;
-  for (const fs::path& name : named) {
-    check_local_path(name);
+  for (const fs::path& written : named) {
     std::error_code problem;
-    std::vector<fs::path> paths{name};
-    fs::path folder = name.parent_path();
+    const fs::path name = fs::exists(written, problem) ? written : with_folder_inside(written);
+    std::vector<fs::path> paths;
+    fs::path folder = name;
     if (fs::is_directory(name, problem)) {
       paths = files_in_folder(name, selection);
-      folder = name;
-      found.listed = false;
-    } else if (!fs::exists(name, problem)) {
+    } else if (is_beyond_the_file_system(name) || fs::exists(name, problem)) {
+      paths = files_in_archive(name, selection);
+    } else {
       if (!has_wildcard(name)) fail_on_missing(name);
       paths = files_matching(name, selection);
       folder = folder_before_wildcards(name);
-      found.listed = false;
     }
+    // A product's folder is named as a file is.
+    const bool is_itself = paths.size() == 1 && full_path(paths[0]) == full_path(name);
+    found.listed = found.listed && is_itself;
+    folder = is_itself ? full_path(name).parent_path() : full_path(folder);
     if (selection.type == ImageType::sentinel1) leave_out_raw_sentinel1(paths);
-    root = root.empty() ? full_path(folder) : common_folder(root, full_path(folder));
+    root = root.empty() ? folder : common_folder(root, folder);
     for (const fs::path& path : paths) found.files.push_back({path});
   }
   for (FoundFile& file : found.files) file.relative = full_path(file.path).lexically_relative(root);
@@ -219,8 +291,8 @@ void check_local_path(const fs::path& path) {
     return word == "http:" || word == "https:" || word == "ftp:" || word == "s3:" || word == "gs:" || word == "az:";
   });
   if (remote || text.starts_with("/vsi") || text.find("://") != std::string::npos) {
-    throw Error(fmt::format("'{}' is not a local file, and delta reads only those", path.string()),
-                "download or unpack it first");
+    throw Error(fmt::format("'{}' is not a local file, as it must be here", public_name(path).string()),
+                "name a file on this machine");
   }
 }
 

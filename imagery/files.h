@@ -12,7 +12,7 @@
 namespace delta::imagery {
 
 struct FoundFile {
-  // Of a scene that is put together from several files, these are the first one's, and serve as its name.
+  // Of a scene that is put together from several files, these are only its name.
   std::filesystem::path path;
   std::filesystem::path relative;  // to the deepest folder that holds all that was named
   // Empty for a file that is read as it is.
@@ -29,7 +29,8 @@ struct FoundFiles {
   std::string extension;         // as selected
 };
 
-// Folders are searched to any depth, passing over hidden files and sidecars. Whatever is named must give a file.
+// Folders are searched to any depth, passing over hidden files and sidecars. A product counts as one file, and any
+// other archive that is named as a folder. Whatever is named must give a file.
 FoundFiles find_files(const FileSelection& selection);
 
 // By the extension alone, in any case.

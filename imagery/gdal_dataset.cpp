@@ -12,9 +12,9 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/containers.h"
-#include "imagery/files.h"
 #include "imagery/gdal_version.h"
+#include "imagery/locations.h"
+#include "imagery/npy.h"
 
 namespace delta::imagery {
 namespace {
@@ -22,7 +22,16 @@ namespace {
 // Decoded pixels are kept by RasterCache, so GDAL's own cache only has to serve one read, or the making of overviews.
 constexpr int64_t kGdalCacheBytes = 48 << 20;
 
-void log_message(CPLErr, CPLErrorNum, const char* message) { log::debug(fmt::format("GDAL: {}", message)); }
+// A URL's query may hold a signature.
+std::string without_queries(std::string text) {
+  for (size_t url = text.find("://"); url != std::string::npos; url = text.find("://", url + 1)) {
+    const size_t end = std::min(text.find_first_of(" '\"`\n", url), text.size());
+    if (const size_t query = text.find('?', url); query < end) text.erase(query, end - query);
+  }
+  return text;
+}
+
+void log_message(CPLErr, CPLErrorNum, const char* message) { log::debug("GDAL: " + without_queries(message)); }
 
 void keep_first_failure(CPLErr severity, CPLErrorNum number, const char* message) {
   log_message(severity, number, message);
@@ -30,18 +39,23 @@ void keep_first_failure(CPLErr severity, CPLErrorNum number, const char* message
   const std::string_view text = message;
   const bool damaged = text.find("Corrupt JPEG") != text.npos || text.find("Premature end") != text.npos;
   std::string& first = *static_cast<std::string*>(CPLGetErrorHandlerUserData());
-  if ((severity >= CE_Failure || damaged) && first.empty()) first = text;
+  if ((severity >= CE_Failure || damaged) && first.empty()) first = without_queries(message);
 }
 
 CPLHTTPResult* refuse_request(const char*, CSLConstList, GDALProgressFunc, void*, CPLHTTPFetchWriteFunc, void*, void*) {
   auto* result = static_cast<CPLHTTPResult*>(CPLCalloc(1, sizeof(CPLHTTPResult)));
   result->nStatus = 1;
-  result->pszErrBuf = CPLStrdup("delta reads only local files");
+  result->pszErrBuf = CPLStrdup("delta reads files, and no web services");
   return result;
 }
 
 GdalDataset open_as(const std::filesystem::path& path, unsigned flags) {
-  return GdalDataset(GDALOpenEx(path.c_str(), flags | GDAL_OF_READONLY, nullptr, nullptr, nullptr));
+  // Listing a server's folder, or trying each kind of sidecar there, takes far longer than reading a COG's header.
+  const std::string extension = lower_case(public_name(path).extension().string());
+  const char* const no_files[] = {nullptr};
+  const bool is_whole = is_url(path) && (extension == ".tif" || extension == ".tiff" || extension == ".jp2");
+  return GdalDataset(
+      GDALOpenEx(gdal_name(path).c_str(), flags | GDAL_OF_READONLY, nullptr, nullptr, is_whole ? no_files : nullptr));
 }
 
 }  // namespace
@@ -59,35 +73,43 @@ void start_gdal() {
     // This shortcut does not notice a truncated file.
     CPLSetConfigOption("GDAL_PNG_WHOLE_IMAGE_OPTIM", "NO");
     CPLSetConfigOption("CPL_VSIL_GZIP_WRITE_PROPERTIES", "NO");
-    // A local file, such as a VRT, can name remote ones.
-    CPLSetConfigOption("CPL_VSIL_CURL_ALLOWED_FILENAME", "none");
+    // Without credentials, GDAL would ask a cloud's metadata address for them as soon as a VRT named a bucket.
+    for (const auto& [option, value] : {std::pair("AWS_NO_SIGN_REQUEST", "YES"),
+                                        {"GS_NO_SIGN_REQUEST", "YES"},
+                                        {"AZURE_NO_SIGN_REQUEST", "YES"},
+                                        {"GDAL_HTTP_MAX_RETRY", "3"},
+                                        {"GDAL_HTTP_RETRY_DELAY", "1"},
+                                        {"GDAL_HTTP_CONNECTTIMEOUT", "30"},
+                                        {"GDAL_HTTP_LOW_SPEED_TIME", "60"},
+                                        {"GDAL_HTTP_LOW_SPEED_LIMIT", "1"}}) {
+      if (CPLGetConfigOption(option, nullptr) == nullptr) CPLSetConfigOption(option, value);
+    }
+    // Drivers of web services, and links inside files, go another way than URLs that are read as files.
     CPLHTTPSetFetchCallback(refuse_request, nullptr);
     GDALAllRegister();
   });
 }
 
 GdalDataset open_raster(const std::filesystem::path& path) {
-  check_local_path(path);
-  if (access(path.c_str(), R_OK) != 0) {
-    throw Error(fmt::format("cannot open '{}': {}", path.string(), std::generic_category().message(errno)),
+  const std::string name = gdal_name(path);
+  const std::string shown = public_name(path).string();
+  if (!name.starts_with("/vsi") && !is_gdal_name(path) && access(path.c_str(), R_OK) != 0) {
+    throw Error(fmt::format("cannot open '{}': {}", shown, std::generic_category().message(errno)),
                 "check the path and the file's permissions");
   }
   start_gdal();
-  if (lower_case(path.extension().string()) == ".npy") return open_npy(path);
-  if (GdalDataset product = is_archive(path) ? open_archive(path) : nullptr) return product;
+  if (lower_case(path.extension().string()) == ".npy" && name == path) return open_npy(path);
   const GdalFailures failures;
   GdalDataset dataset = open_as(path, GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR);
-  if (!dataset) {
-    throw Error(fmt::format("cannot open '{}' as a raster: {}", path.string(), failures.cause()),
-                is_archive(path) ? "of archives, delta reads Landsat's (with an MTL file) and WorldView's (with "
-                                   "vendor_metadata/*.IMD); unpack any other, or download it again if it is damaged"
-                                 : "delta reads what gdalinfo can; if the file is damaged, copy or download it again");
-  }
-  return dataset;
+  if (dataset) return dataset;
+  throw Error(fmt::format("cannot open '{}' as a raster: {}", shown, failures.cause()),
+              is_url(path) ? "check the URL, and that its server answers requests for ranges of bytes"
+              : is_archive(path)
+                  ? "it holds no raster and no product that delta knows; if it is damaged, download it again"
+                  : "delta reads what gdalinfo can; if the file is damaged, copy or download it again");
 }
 
 bool is_vector_file(const std::filesystem::path& path) {
-  check_local_path(path);
   start_gdal();
   const GdalDataset dataset = open_as(path, GDAL_OF_VECTOR);
   return dataset && GDALDatasetGetLayerCount(dataset.get()) > 0;

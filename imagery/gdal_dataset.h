@@ -5,6 +5,8 @@
 #include <memory>
 #include <string>
 
+#include "imagery/locations.h"
+
 namespace delta::imagery {
 
 struct CloseDataset {
@@ -14,10 +16,10 @@ struct CloseDataset {
 // Serves one thread at a time.
 using GdalDataset = std::unique_ptr<void, CloseDataset>;
 
-// Registers the drivers, silences GDAL, bounds its cache and keeps it off the network. Only the first call does work.
+// Registers the drivers, silences GDAL, and bounds its cache. Only the first call does work.
 void start_gdal();
 
-// Opens a local raster for reading.
+// Opens a raster for reading, wherever imagery/locations.h can find it.
 GdalDataset open_raster(const std::filesystem::path& path);
 bool is_vector_file(const std::filesystem::path& path);
 

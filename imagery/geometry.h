@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/rounding.h"
+
 namespace delta::imagery {
 
 struct Size {
@@ -54,6 +56,16 @@ inline std::vector<Window> cut_into_windows(const Window& area, Size piece) {
     }
   }
   return windows;
+}
+
+// The blocks of a raster of this size that a window touches, as far as the raster goes.
+inline std::vector<Window> blocks_under(const Window& window, Size size, Size block) {
+  const Window inside = intersection(window, whole(size));
+  const int64_t row = round_down(inside.row, block.rows);
+  const int64_t column = round_down(inside.column, block.columns);
+  const Window aligned{row, column, round_up(inside.end_row(), block.rows) - row,
+                       round_up(inside.end_column(), block.columns) - column};
+  return cut_into_windows(intersection(aligned, whole(size)), block);
 }
 
 // "515 columns x 512 rows": spelled out, as GIS tools and networks disagree on the order.

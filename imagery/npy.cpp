@@ -1,3 +1,5 @@
+#include "imagery/npy.h"
+
 #include <cpl_conv.h>
 #include <cpl_string.h>
 #include <fmt/core.h>
@@ -11,7 +13,6 @@
 
 #include "base/error.h"
 #include "base/wording.h"
-#include "imagery/containers.h"
 
 namespace delta::imagery {
 namespace {

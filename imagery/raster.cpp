@@ -2,7 +2,6 @@
 
 #include <gdal.h>
 
-#include <atomic>
 #include <cmath>
 #include <cstring>
 #include <limits>
@@ -16,8 +15,6 @@ namespace {
 
 constexpr int64_t kBlockSide = 256;
 constexpr int64_t kStripeBytes = 8 << 20;
-
-std::atomic<uint64_t> next_raster_id = 0;
 
 GDALDataType gdal_type(PixelType type) {
 #if GDAL_VERSION_NUM >= GDAL_COMPUTE_VERSION(3, 7, 0)
@@ -69,29 +66,27 @@ std::optional<long double> nodata_of(const BandInfo& band, const NodataValue& se
   });
 }
 
+std::optional<float> scaled_nodata(const BandInfo& band, const NodataValue& setting) {
+  const std::optional<long double> raw = setting.source == NodataValue::Source::file && band.nodata_as_read
+                                             ? std::optional<long double>(*band.nodata_as_read)
+                                             : nodata_of(band, setting);
+  return raw ? std::optional(static_cast<float>(*raw * band.scale + band.offset)) : std::nullopt;
+}
+
 Raster::Raster(std::shared_ptr<const RasterInfo> info, std::vector<int> bands, std::shared_ptr<RasterCache> cache)
     : info_(std::move(info)),
       bands_(std::move(bands)),
       cache_(std::move(cache)),
-      id_(next_raster_id++),
+      id_(new_raster_id()),
       type_(common_type(*info_, bands_)),
       pixel_bytes_(band_count() * GDALGetDataTypeSizeBytes(gdal_type(type_))),
       striped_(info_->stored_block.columns >= info_->size.columns),
       block_(choose_block(*info_, striped_, pixel_bytes_)),
       stripe_decoded_(striped_ ? ceil_div(info_->size.rows, block_.rows) : 0) {}
 
-std::vector<Window> Raster::blocks_under(const Window& window) const {
-  const Window inside = intersection(window, whole(info_->size));
-  const int64_t row = round_down(inside.row, block_.rows);
-  const int64_t column = round_down(inside.column, block_.columns);
-  const Window aligned{row, column, round_up(inside.end_row(), block_.rows) - row,
-                       round_up(inside.end_column(), block_.columns) - column};
-  return cut_into_windows(intersection(aligned, whole(info_->size)), block_);
-}
-
 OpenFile Raster::take_file() const {
   OpenFile file = cache_->take_file(id_);
-  if (!file.dataset) file.dataset = open_raster(info_->path);
+  if (!file.dataset) file.dataset = open_raster(info_->source());
   return file;
 }
 

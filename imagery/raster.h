@@ -36,6 +36,8 @@ auto with_pixel_type(PixelType type, Action action) {
 
 // The nodata value that applies to a band, rounded as the band stores it. Unset if the band cannot hold it.
 std::optional<long double> nodata_of(const BandInfo& band, const NodataValue& setting);
+// The same after the band's scale and offset.
+std::optional<float> scaled_nodata(const BandInfo& band, const NodataValue& setting);
 
 class Raster {
  public:
@@ -50,7 +52,7 @@ class Raster {
   // that lies in the scene; `index` is the run's place in the window. `Sample` must stand for type().
   template <class Sample, class Visit>
   void for_each_run(const Window& window, Visit visit) const {
-    for (const Window& area : blocks_under(window)) {
+    for (const Window& area : blocks_under(window, info_->size, block_)) {
       const Block block = fetch(area);
       const auto* samples = reinterpret_cast<const Sample*>(block->data());
       const Window part = intersection(area, window);
@@ -65,7 +67,6 @@ class Raster {
   bool stores_nothing_in(const Window& window) const;
 
  private:
-  std::vector<Window> blocks_under(const Window& window) const;
   Block fetch(const Window& block) const;
   Block decode_stripe(OpenFile& file, int64_t row, const Window& wanted) const;
   std::vector<std::byte> decode(OpenFile& file, const Window& window) const;

@@ -1,6 +1,7 @@
 #include "imagery/raster_cache.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 namespace delta::imagery {
@@ -10,6 +11,11 @@ namespace {
 constexpr size_t kMostOpenFiles = 24;
 
 }  // namespace
+
+uint64_t new_raster_id() {
+  static std::atomic<uint64_t> next = 0;
+  return next++;
+}
 
 Block RasterCache::find(const BlockKey& key) {
   const std::lock_guard lock(mutex_);

@@ -18,6 +18,9 @@ namespace delta::imagery {
 
 using Block = std::shared_ptr<const std::vector<std::byte>>;
 
+// Another each time, for BlockKey::raster.
+uint64_t new_raster_id();
+
 struct BlockKey {
   uint64_t raster;
   int64_t row;  // of its first pixel

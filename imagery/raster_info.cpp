@@ -12,7 +12,9 @@
 
 #include "base/error.h"
 #include "base/wording.h"
-#include "imagery/containers.h"
+#include "imagery/composites/composite.h"
+#include "imagery/gdal_dataset.h"
+#include "imagery/locations.h"
 
 namespace delta::imagery {
 namespace {
@@ -110,17 +112,30 @@ Georeference read_georeference(GDALDatasetH dataset) {
 }
 
 [[noreturn]] void fail_without_bands(GDALDatasetH dataset, const std::filesystem::path& path) {
-  const CSLConstList parts = GDALGetMetadata(dataset, "SUBDATASETS");
-  const char* first = CSLFetchNameValue(parts, "SUBDATASET_1_NAME");
-  if (first == nullptr) throw Error(fmt::format("'{}' has no bands", path.string()), "name a raster file");
-  throw Error(
-      fmt::format("'{}' holds {} and no bands of its own", path.string(), count_of(CSLCount(parts) / 2, "subdataset")),
-      fmt::format("stack those that you want, and name the VRT: gdalbuildvrt -separate stack.vrt '{}' ...", first));
+  const CSLConstList list = GDALGetMetadata(dataset, "SUBDATASETS");
+  std::vector<Subdataset> parts;
+  while (const char* found = CSLFetchNameValue(list, fmt::format("SUBDATASET_{}_NAME", parts.size() + 1).c_str())) {
+    // Such as NETCDF:"rain.nc":may, or HDF5:"rain.h5"://2024/may.
+    std::string name = found;
+    std::erase(name, '"');
+    name.erase(0, name.rfind(':') + 1);
+    parts.push_back({name.substr(std::min(name.find_first_not_of('/'), name.size())), found});
+  }
+  if (parts.empty()) throw Error(fmt::format("'{}' has no bands", path.string()), "name a raster file");
+  throw HasSubdatasets(path, std::move(parts));
+}
+
+std::string first_names(const std::vector<Subdataset>& parts) {
+  constexpr size_t kMostShown = 20;
+  std::vector<std::string> names;
+  for (size_t index = 0; index < std::min(parts.size(), kMostShown); ++index) names.push_back(parts[index].name);
+  return join(names) + (parts.size() > kMostShown ? " and others" : "");
 }
 
 void check_length(const RasterInfo& info, int64_t needed) {
-  const auto present = static_cast<int64_t>(std::filesystem::file_size(info.path));
-  if (present >= needed) return;
+  VSIStatBufL status;
+  if (VSIStatL(gdal_name(info.source()).c_str(), &status) != 0 || status.st_size >= needed) return;
+  const int64_t present = status.st_size;
   throw Error(fmt::format("'{}' is truncated: it has {} bytes of the {} that its header describes", info.path.string(),
                           format_count(present), format_count(needed)),
               "copy or download it again");
@@ -153,6 +168,12 @@ void check_envi_length(GDALDatasetH dataset, const RasterInfo& info) {
 
 }  // namespace
 
+HasSubdatasets::HasSubdatasets(const std::filesystem::path& path, std::vector<Subdataset> parts)
+    : Error(fmt::format("'{}' holds {} and no bands of its own: {}", path.string(),
+                        count_of(std::ssize(parts), "subdataset"), first_names(parts)),
+            "list those to stack as images.subdatasets, or set that to all"),
+      parts_(std::move(parts)) {}
+
 std::optional<int> RasterInfo::alpha_band() const {
   if (bands.size() < 2 || !bands.back().tagged_alpha) return std::nullopt;
   return static_cast<int>(bands.size()) - 1;
@@ -161,9 +182,10 @@ std::optional<int> RasterInfo::alpha_band() const {
 RasterInfo read_raster_info(const std::filesystem::path& path) {
   const GdalDataset owner = open_raster(path);
   GDALDatasetH dataset = owner.get();
-  if (GDALGetRasterCount(dataset) == 0) fail_without_bands(dataset, path);
+  if (GDALGetRasterCount(dataset) == 0) fail_without_bands(dataset, public_name(path));
 
-  RasterInfo info{.path = path, .size = {GDALGetRasterYSize(dataset), GDALGetRasterXSize(dataset)}};
+  RasterInfo info{.path = public_name(path), .size = {GDALGetRasterYSize(dataset), GDALGetRasterXSize(dataset)}};
+  if (info.path != path) info.location = path;
   for (int number = 1; number <= GDALGetRasterCount(dataset); ++number) {
     info.bands.push_back(read_band(GDALGetRasterBand(dataset, number)));
   }
@@ -179,13 +201,20 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
   const std::string_view driver = GDALGetDriverShortName(GDALGetDatasetDriver(dataset));
   info.sequential = driver == "PNG" || driver == "JPEG" || driver == "BIGGIF";
   if (driver == "ENVI") check_envi_length(dataset, info);
-  if (driver == "GTiff" && !is_archive(path)) check_tiff_length(dataset, info);
+  if (driver == "GTiff") check_tiff_length(dataset, info);
   return info;
 }
 
 std::vector<std::filesystem::path> files_behind(const RasterInfo& info) {
-  const std::unique_ptr<char*, decltype(&CSLDestroy)> names(GDALGetFileList(open_raster(info.path).get()), CSLDestroy);
-  return {names.get(), names.get() + CSLCount(names.get())};
+  std::vector<std::filesystem::path> files;
+  if (!info.composite) {
+    const CPLStringList names(GDALGetFileList(open_raster(info.source()).get()));
+    for (int index = 0; index < names.size(); ++index) files.push_back(file_holding(names[index]));
+    return files;
+  }
+  for (const RasterInfo* part : info.composite->parts())
+    std::ranges::move(files_behind(*part), std::back_inserter(files));
+  return files;
 }
 
 Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size) {

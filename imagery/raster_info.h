@@ -3,10 +3,12 @@
 
 #include <array>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "imagery/classes.h"
 #include "imagery/geometry.h"
 
@@ -35,6 +37,13 @@ struct BandInfo {
   double scale = 1;
   double offset = 0;
   bool tagged_alpha = false;
+  // These are known of products.
+  std::string common_name;    // what it measures: "red", "nir"
+  std::string units;          // after the scale and offset
+  bool by_name_only = false;  // such as a thermal band; these come last
+  // Of a composite's band, which has no raw values: whether its parts were scaled, and what their nodata became.
+  bool is_scaled = false;
+  std::optional<float> nodata_as_read;
 };
 
 struct ControlPoint {
@@ -52,8 +61,10 @@ struct Georeference {
   double pixel_size = 0;                           // in metres, roughly; 0 if unknown
 };
 
+class Composite;
+
 struct RasterInfo {
-  std::filesystem::path path;
+  std::filesystem::path path;  // for messages
   Size size;
   Size stored_block;
   bool sequential = false;  // can only be decoded from the top, as PNG and JPEG
@@ -61,9 +72,29 @@ struct RasterInfo {
   std::vector<BandInfo> bands;
   std::vector<Color> palette;
   Georeference georeference;
+  // Null for a file.
+  std::shared_ptr<const Composite> composite;
+  // Where the file is, if `path` does not say: that lacks a URL's query, and is a product's and not its image's.
+  std::filesystem::path location;
 
+  const std::filesystem::path& source() const { return location.empty() ? path : location; }
   // The index of the last band, if that is tagged as alpha and is not the only one.
   std::optional<int> alpha_band() const;
+};
+
+struct Subdataset {
+  std::string name;
+  std::filesystem::path location;
+};
+
+// What read_raster_info() throws for a file that has no bands of its own.
+class HasSubdatasets : public Error {
+ public:
+  HasSubdatasets(const std::filesystem::path& path, std::vector<Subdataset> parts);
+  const std::vector<Subdataset>& parts() const { return parts_; }
+
+ private:
+  std::vector<Subdataset> parts_;
 };
 
 RasterInfo read_raster_info(const std::filesystem::path& path);

@@ -1,14 +1,11 @@
 #include "imagery/scene.h"
 
-#include <fmt/core.h>
-
 #include <cmath>
-#include <numeric>
 #include <type_traits>
 #include <utility>
 
 #include "base/error.h"
-#include "base/wording.h"
+#include "imagery/composites/composite.h"
 #include "imagery/raster.h"
 
 namespace delta::imagery {
@@ -93,15 +90,6 @@ class RunConverter {
   bool always_finite_ = std::is_integral_v<Sample>;
 };
 
-[[noreturn]] void fail_on_band_name(const RasterInfo& info, const std::string& name) {
-  std::vector<std::string> names;
-  for (const BandInfo& band : info.bands) {
-    if (!band.name.empty()) names.push_back(band.name);
-  }
-  throw Error(fmt::format("'{}' has no band named '{}'", info.path.string(), name),
-              names.empty() ? "its bands have no names; choose them by number, from 1" : suggest_name(name, names));
-}
-
 struct AlphaCensus {
   int64_t not_clear = 0;
   int64_t opaque = 0;
@@ -133,6 +121,10 @@ Scene::Scene(RasterInfo info, std::vector<int> bands, const ValidityRules& rules
       rules_(rules),
       alpha_(rules.alpha == Alpha::mask ? info_->alpha_band() : std::nullopt) {
   DELTA_ASSERT(!bands_.empty());
+  if (info_->composite) {
+    reader_ = info_->composite->open(bands_, rules_, cache);
+    return;
+  }
   std::vector<int> decoded = bands_;
   if (alpha_) decoded.push_back(*alpha_);
   raster_ = std::make_shared<const Raster>(info_, std::move(decoded), cache);
@@ -140,6 +132,24 @@ Scene::Scene(RasterInfo info, std::vector<int> bands, const ValidityRules& rules
 }
 
 void Scene::read(const Window& window, Pixels& pixels) const {
+  reader_ ? read_composite(window, pixels) : read_file(window, pixels);
+  for (int64_t pixel = 0; (reader_ || fill_ != 0) && pixel < window.area(); ++pixel) {
+    if (pixels.valid[pixel] == 0) std::fill_n(&pixels.values[pixel * band_count()], band_count(), fill_);
+  }
+}
+
+void Scene::read_composite(const Window& window, Pixels& pixels) const {
+  reader_->read(window, pixels);
+  for (size_t place = 0; place < bands_.size(); ++place) {
+    const BandInfo& band = info_->bands[bands_[place]];
+    if (band.scale == 1 && band.offset == 0) continue;
+    for (size_t at = place; at < pixels.values.size(); at += bands_.size()) {
+      pixels.values[at] = static_cast<float>(pixels.values[at] * band.scale + band.offset);
+    }
+  }
+}
+
+void Scene::read_file(const Window& window, Pixels& pixels) const {
   pixels.window = window;
   pixels.not_finite = 0;
   if (intersection(window, whole(size())) != window) {
@@ -157,15 +167,12 @@ void Scene::read(const Window& window, Pixels& pixels) const {
     });
   });
   if (mask_) apply_mask(pixels);
-  for (int64_t pixel = 0; fill_ != 0 && pixel < window.area(); ++pixel) {
-    if (pixels.valid[pixel] == 0) std::fill_n(&pixels.values[pixel * band_count()], band_count(), fill_);
-  }
 }
 
 void Scene::fill_with_nodata() {
-  constexpr long double kLargestFill = 1e10;
-  const long double nodata = nodata_of(info_->bands[bands_[0]], rules_.nodata_value).value_or(0);
-  if (std::abs(nodata) < kLargestFill) fill_ = static_cast<float>(nodata);
+  constexpr float kLargestFill = 1e10;
+  const float nodata = scaled_nodata(info_->bands[bands_[0]], rules_.nodata_value).value_or(0);
+  if (std::abs(nodata) < kLargestFill) fill_ = nodata;
 }
 
 void Scene::apply_mask(Pixels& pixels) const {
@@ -179,6 +186,8 @@ void Scene::apply_mask(Pixels& pixels) const {
 }
 
 bool Scene::surely_invalid(const Window& window) const {
+  if (intersection(window, whole(size())).empty()) return true;
+  if (reader_) return reader_->surely_invalid(window);
   const BandInfo& band = info_->bands[bands_[0]];
   const long double fill = band.nodata.value_or(0);
   const bool fill_is_invalid = std::isnan(fill) ||
@@ -188,37 +197,8 @@ bool Scene::surely_invalid(const Window& window) const {
 }
 
 bool Scene::declares_validity() const {
+  if (reader_) return reader_->declares_validity();
   return mask_ || alpha_ || rules_.nodata_value.source != NodataValue::Source::file || info_->bands[bands_[0]].nodata;
-}
-
-int count_data_bands(const RasterInfo& info, Alpha alpha) {
-  return static_cast<int>(info.bands.size()) - (alpha == Alpha::mask && info.alpha_band() ? 1 : 0);
-}
-
-std::optional<int> find_band(const RasterInfo& info, const std::string& name) {
-  for (size_t index = 0; index < info.bands.size(); ++index) {
-    if (!name.empty() && lower_case(info.bands[index].name) == lower_case(name)) return static_cast<int>(index);
-  }
-  return std::nullopt;
-}
-
-std::vector<int> choose_bands(const RasterInfo& info, const std::vector<BandChoice>& choices, Alpha alpha) {
-  const int available = count_data_bands(info, alpha);
-  std::vector<int> bands(choices.empty() ? available : 0);
-  std::iota(bands.begin(), bands.end(), 0);
-  for (const BandChoice& choice : choices) {
-    const std::string* name = std::get_if<std::string>(&choice);
-    const std::optional<int> band = name != nullptr ? find_band(info, *name) : std::get<int>(choice) - 1;
-    if (!band) fail_on_band_name(info, *name);
-    if (*band < 0 || *band >= available) {
-      throw Error(fmt::format("band {} is chosen, but '{}' has {}", *band + 1, info.path.string(),
-                              count_of(available, "data band")),
-                  *band == info.alpha_band() ? "that band is taken as a mask; set images.alpha: data to use it"
-                                             : "correct images.bands; bands are counted from 1");
-    }
-    bands.push_back(*band);
-  }
-  return bands;
 }
 
 Alpha judge_alpha(const std::vector<RasterInfo>& files, const std::shared_ptr<RasterCache>& cache) {

@@ -7,17 +7,20 @@
 #include <string>
 #include <vector>
 
+#include "imagery/band_choice.h"
 #include "imagery/raster_info.h"
 #include "imagery/settings.h"
 
 namespace delta::imagery {
 
+class PixelReader;
 class Raster;
 class RasterCache;
 
 struct Pixels {
   Window window;
-  std::vector<float> values;   // (row, column, band); the fill where invalid
+  // (row, column, band); the fill where invalid. A valid pixel has NaN for a source that is missing there.
+  std::vector<float> values;
   std::vector<uint8_t> valid;  // (row, column)
   int64_t not_finite = 0;      // pixels that are invalid for holding NaN or infinity
 };
@@ -46,6 +49,8 @@ class Scene {
   bool declares_validity() const;
 
  private:
+  void read_file(const Window& window, Pixels& pixels) const;
+  void read_composite(const Window& window, Pixels& pixels) const;
   void apply_mask(Pixels& pixels) const;
 
   std::shared_ptr<const RasterInfo> info_;
@@ -55,14 +60,8 @@ class Scene {
   float fill_ = 0;
   std::shared_ptr<const Raster> raster_;  // the bands, then alpha
   std::shared_ptr<const Raster> mask_;
+  std::shared_ptr<const PixelReader> reader_;  // in place of those two, for a composite
 };
-
-// The file's bands, without an alpha band that is a mask.
-int count_data_bands(const RasterInfo& info, Alpha alpha);
-
-// The indices of the chosen bands, or of all data bands if none is chosen. Case does not matter in names.
-std::vector<int> choose_bands(const RasterInfo& info, const std::vector<BandChoice>& choices, Alpha alpha);
-std::optional<int> find_band(const RasterInfo& info, const std::string& name);
 
 // Looks at the alpha bands of a set of files: a mask is opaque nearly wherever it is not clear, and a spectral band is
 // not. Stays automatic if no file has one.

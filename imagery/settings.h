@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -52,10 +53,65 @@ enum class Resampling { nearest, bilinear, cubic, average };
 // A band's number, counted from 1, or its name.
 using BandChoice = std::variant<int, std::string>;
 
-struct ImageSettings {
+// (first - second) / (first + second)
+struct BandIndex {
+  std::string name;
+  BandChoice first;
+  BandChoice second;
+
+  bool operator==(const BandIndex&) const = default;
+};
+
+// For Reading::pixel_size.
+constexpr double kModelsPixelSize = 0;
+constexpr double kOwnPixelSize = -1;
+
+// How files become a scene. A model keeps what it was trained with.
+struct Reading {
+  std::vector<std::string> band_names;
+  std::vector<std::string> subdatasets;
+  std::optional<double> scale;
+  std::optional<double> offset;  // in raw values
+  std::string units;
+  std::optional<bool> quality_mask;
+  std::optional<Resampling> resampling;
+  std::optional<double> pixel_size;  // in metres
+
+  bool operator==(const Reading&) const = default;
+};
+
+// A pixel is hidden if the mask has one of the values there, or one of the bits set.
+struct MaskSettings {
   FileSelection selection;
+  std::vector<int64_t> values;
+  std::vector<int64_t> bits;
+};
+
+struct SourceSettings {
+  std::string name;
+  FileSelection selection;
+  Reading reading;
+  std::vector<BandChoice> bands;
+  std::vector<BandChoice> bands_exclude;
+  std::optional<NodataValue> nodata_value;
+  std::optional<NodataRule> nodata_rule;
+  Alpha alpha = Alpha::automatic;
+  bool fills = false;  // `missing: fill`
+  std::optional<MaskSettings> mask;
+};
+
+struct ImageSettings {
+  FileSelection selection;        // with sources, the files of them all
   std::vector<BandChoice> bands;  // empty for all
   ValidityRules validity;
+  std::vector<BandChoice> bands_exclude;
+  std::vector<BandIndex> indices;
+  Reading reading;
+  Reading trained;  // that of the model, if the images are for one
+  std::vector<SourceSettings> sources;
+  std::string grid;
+  std::optional<bool> mosaic;
+  std::optional<bool> stack;
 };
 
 enum class PairBy { automatic, position, name, place };

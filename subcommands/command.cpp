@@ -59,6 +59,13 @@ std::vector<Flag> data_flags(const ml::DataSections& sections) {
     add_key("-type", "TYPE", "type");
   };
   add("--image", sections.images, "Images");
+  flags.push_back({.name = "--mosaic",
+                   .help = "Takes neighbouring images as one scene.",
+                   .key = config::dotted(sections.images, ml::option::kMosaic.key)});
+  flags.push_back({.name = "--resample",
+                   .help = "Brings the images to the pixel size that the model was trained on.",
+                   .key = config::dotted(sections.images, ml::option::kPixelSize.key),
+                   .sets = "model"});
   if (sections.labels != nullptr) add("--label", sections.labels, "Labels");
   return flags;
 }

@@ -26,6 +26,8 @@ struct Flag {
   std::string implied_value;
   // A switch that sets its key to false.
   bool turns_off = false;
+  // Or to this.
+  std::string sets;
 };
 
 std::vector<Flag> operator+(std::vector<Flag> first, const std::vector<Flag>& second);

@@ -91,8 +91,8 @@ void add_flag(Invocation& invocation, const Flag& flag, const std::string& value
   invocation.flags[flag.name].push_back(value);
   if (flag.name == "--config") invocation.layers.files.emplace_back(value);
   if (flag.name == "--set") invocation.layers.overrides.push_back(config::parse_assignment(value));
-  if (!flag.key.empty())
-    add_override(invocation, flag, !flag.value_name.empty() ? value : flag.turns_off ? "false" : "true");
+  const std::string switched = !flag.sets.empty() ? flag.sets : flag.turns_off ? "false" : "true";
+  if (!flag.key.empty()) add_override(invocation, flag, flag.value_name.empty() ? switched : value);
 }
 
 bool is_config(const std::string& word) {

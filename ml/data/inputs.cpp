@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "base/error.h"
@@ -11,6 +12,8 @@
 #include "base/wording.h"
 #include "delta/tensor/random.h"
 #include "imagery/band_statistics.h"
+#include "imagery/composites/composite.h"
+#include "imagery/products/products.h"
 #include "imagery/scene.h"
 
 namespace delta::ml {
@@ -24,12 +27,12 @@ using StepKind = imagery::PreprocessingStep::Kind;
 std::vector<int> match_by_name(const RasterInfo& info, const InputDescription& inputs) {
   std::vector<int> bands;
   std::vector<std::string> missing;
-  for (const InputBand& band : inputs.bands) {
+  for (const InputBand& band : inputs.read_bands()) {
     if (band.name.empty()) return {};
-    if (const std::optional<int> index = find_band(info, band.name)) {
+    if (const std::optional<int> index = find_like(info, band.name, band.common_name)) {
       bands.push_back(*index);
     } else {
-      missing.push_back(band.name);
+      missing.push_back(band.common_name.empty() ? band.name : fmt::format("{} ({})", band.name, band.common_name));
     }
   }
   // The names of a foreign model's bands are the user's choice, and so they must be there.
@@ -43,13 +46,14 @@ std::vector<int> match_by_name(const RasterInfo& info, const InputDescription& i
 
 std::vector<int> match_by_number(const RasterInfo& info, const InputDescription& inputs, Alpha alpha) {
   if (const int present = count_data_bands(info, alpha); inputs.file_bands > 0 && present != inputs.file_bands) {
-    throw Error(fmt::format("'{}' has {}{}, but the model was trained on images of {}", info.path.string(),
-                            count_of(present, "band"), present < std::ssize(info.bands) ? " and an alpha mask" : "",
-                            count_of(inputs.file_bands, "band")),
-                "give it the same bands in the same order; gdal_translate -b can pick them");
+    throw Error(
+        fmt::format("'{}' has {}{}, but the model was trained on images of {}", info.path.string(),
+                    count_of(present, "band"), alpha == Alpha::mask && info.alpha_band() ? " and an alpha mask" : "",
+                    count_of(inputs.file_bands, "band")),
+        "give it the same bands in the same order; gdal_translate -b can pick them");
   }
   std::vector<imagery::BandChoice> numbers;
-  for (const InputBand& band : inputs.bands) numbers.emplace_back(band.number);
+  for (const InputBand& band : inputs.read_bands()) numbers.emplace_back(band.number);
   return choose_bands(info, numbers, alpha);
 }
 
@@ -77,14 +81,16 @@ bool warn_if_other_pixel_size(const InputDescription& inputs, const imagery::Sce
     return false;
   log::warning(fmt::format("'{}' has pixels of about {:g} m, but the model was trained on {:g} m",
                            scene.path().string(), two_digits(size), two_digits(inputs.pixel_size)),
-               "a network knows things by their size in pixels; resample the image with gdalwarp -tr");
+               "a network knows things by their size in pixels; --resample, or images.pixel_size: model, brings the "
+               "image to that size");
   return true;
 }
 
 bool warn_if_other_band_names(const InputDescription& inputs, const imagery::Scene& scene) {
   const std::string& trained = inputs.bands.front().name;
   const std::string& given = scene.info().bands[scene.bands().front()].name;
-  if (trained.empty() || given.empty() || lower_case(trained) == lower_case(given)) return false;
+  if (trained.empty() || given.empty() || find_like(scene.info(), trained, inputs.bands.front().common_name))
+    return false;
   log::warning(fmt::format("no band of '{}' is named as in training, so they are taken in order: '{}' stands for '{}'",
                            scene.path().string(), given, trained),
                "check that these are the bands that the model was trained on");
@@ -133,6 +139,13 @@ float mean_after_steps(const InputDescription& inputs, size_t band) {
 
 }  // namespace
 
+bool is_band(const imagery::BandChoice& choice, const InputBand& band) {
+  if (const int* number = std::get_if<int>(&choice)) return *number == band.number;
+  return imagery::find_band({.bands = {{.name = band.name, .common_name = band.common_name}}},
+                            std::get<std::string>(choice))
+      .has_value();
+}
+
 bool same_in_prediction(Preprocessing first, Preprocessing second) {
   for (Preprocessing* each : {&first, &second}) {
     std::erase_if(each->steps, [](const auto& step) { return step.kind == StepKind::gauss_mult_noise; });
@@ -169,6 +182,16 @@ Standardisation standardisation_of(const InputDescription& inputs, size_t band) 
   return {mean_after_steps(inputs, band), deviation > 0 ? static_cast<float>(1 / deviation) : 0};
 }
 
+void preprocess_steps(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid,
+                      const TrainingChanges& changes) {
+  std::vector<size_t> missing;
+  for (size_t at = 0; !inputs.steps.empty() && at < values.size(); ++at) {
+    if (std::isnan(values[at])) values[missing.emplace_back(at)] = 0;
+  }
+  apply_steps(inputs, values, valid, changes);
+  for (const size_t at : missing) values[at] = std::numeric_limits<float>::quiet_NaN();
+}
+
 void preprocess(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid,
                 const TrainingChanges& changes) {
   const size_t bands = inputs.bands.size();
@@ -178,13 +201,13 @@ void preprocess(const InputDescription& inputs, std::span<float> values, std::sp
   constexpr size_t kRun = 512;
   for (size_t first = 0; first < valid.size(); first += kRun) {
     const size_t count = std::min(kRun, valid.size() - first);
-    apply_steps(inputs, values.subspan(first * bands, count * bands), valid.subspan(first, count), changes);
+    preprocess_steps(inputs, values.subspan(first * bands, count * bands), valid.subspan(first, count), changes);
     for (size_t band = 0; band < bands; ++band) {
       const float mean = mean_after_steps(inputs, band);
       const Standardisation last = standardisation_of(inputs, band);
       for (size_t pixel = first; pixel < first + count; ++pixel) {
         float& value = values[pixel * bands + band];
-        value = ((valid[pixel] != 0 || keeps_fill ? value : mean) - last.shift) * last.gain;
+        value = (((valid[pixel] != 0 || keeps_fill) && !std::isnan(value) ? value : mean) - last.shift) * last.gain;
       }
     }
   }
@@ -198,8 +221,32 @@ void forget_declared_units(RasterInfo& info) {
 }
 
 imagery::ImageSettings for_model(imagery::ImageSettings settings, const InputDescription& inputs) {
-  settings.validity = inputs.validity;
+  settings.trained = inputs.reading;
+  if (settings.reading.pixel_size == imagery::kModelsPixelSize) settings.reading.pixel_size = inputs.pixel_size;
   return settings;
+}
+
+imagery::Scene scene_with_indices(RasterInfo info, std::vector<int> bands, const InputDescription& inputs,
+                                  const imagery::ValidityRules& rules,
+                                  const std::shared_ptr<imagery::RasterCache>& cache) {
+  const std::span<const InputBand> trained = inputs.read_bands();
+  for (size_t index = 0; index < trained.size(); ++index) {
+    const bool is_nasas = inputs.raw_values && trained[index].units.empty();
+    check_units(info, bands[index], is_nasas ? imagery::kDigitalNumbers : trained[index].units, "the model takes");
+  }
+  // One of the model's own bands is where that was found, whatever this file calls it.
+  const auto operand = [&](const imagery::BandChoice& choice) {
+    const auto found = std::ranges::find_if(trained, [&](const InputBand& band) { return is_band(choice, band); });
+    return found != trained.end() ? bands[found - trained.begin()] : choose_bands(info, {choice}, rules.alpha)[0];
+  };
+  std::vector<imagery::BandPair> pairs;
+  for (const imagery::BandIndex& index : inputs.indices)
+    pairs.push_back({index.name, operand(index.first), operand(index.second)});
+  for (size_t index = 0; index < pairs.size(); ++index) bands.push_back(static_cast<int>(info.bands.size() + index));
+  if (!pairs.empty()) info = with_indices(std::move(info), std::move(pairs));
+  imagery::Scene scene(std::move(info), std::move(bands), rules, cache);
+  if (inputs.fill == Fill::nodata) scene.fill_with_nodata();
+  return scene;
 }
 
 imagery::Scene open_for_model(RasterInfo info, const InputDescription& inputs,
@@ -219,22 +266,21 @@ imagery::Scene open_for_model(RasterInfo info, const InputDescription& inputs,
                   [](int index, const InputBand& band) { return index + 1 == band.number; })) {
     log::note(fmt::format("The bands of '{}' are matched to the model's by name", info.path.string()));
   }
-  imagery::Scene scene(std::move(info), std::move(bands), rules, cache);
-  if (inputs.fill == Fill::nodata) scene.fill_with_nodata();
-  return scene;
+  return scene_with_indices(std::move(info), std::move(bands), inputs, rules, cache);
 }
 
 bool warn_if_out_of_range(const InputDescription& inputs, const imagery::BandStatistics& statistics,
                           const std::string& what) {
   for (int index = 0; statistics.count() > 0 && index < std::ssize(inputs.bands); ++index) {
     const InputBand& band = inputs.bands[index];
-    if (!out_of_range(band, statistics, index)) continue;
+    if (!statistics.has_values(index) || !out_of_range(band, statistics, index)) continue;
     log::warning(
         fmt::format("the values of {} are far from the range that the model was trained on, so the result is "
                     "likely to be wrong: band {} runs from {:g} to {:g}, and ran from {:g} to {:g} in training",
                     what, band.name.empty() ? std::to_string(band.number) : band.name, statistics.minimum(index),
                     statistics.maximum(index), band.minimum, band.maximum),
-        "check the units and the nodata value; a scale and offset that the file declares are applied");
+        "check the units and the nodata value; a scale and offset that the file declares are applied, and images.scale "
+        "and images.offset give others");
     return true;
   }
   return false;

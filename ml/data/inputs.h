@@ -36,9 +36,14 @@ struct InputBand {
   // After the preprocessing steps, if there are any.
   double mean_after_steps = 0;
   double deviation_after_steps = 1;
+  // Of a product's band, as in imagery::BandInfo.
+  std::string common_name;
+  std::string units;
 
   bool operator==(const InputBand&) const = default;
 };
+
+bool is_band(const imagery::BandChoice& choice, const InputBand& band);
 
 struct Preprocessing {
   imagery::PreprocessingSteps steps;
@@ -67,6 +72,11 @@ struct InputDescription {
   Fill fill = Fill::mean;
   // As in NASA DELTA, a scale and offset that a file declares are not applied, and an alpha band can be imagery.
   bool raw_values = false;
+  imagery::Reading reading;
+  std::vector<imagery::BandIndex> indices;  // the last of the bands
+
+  // Those that are not indices.
+  std::span<const InputBand> read_bands() const { return {bands.data(), bands.size() - indices.size()}; }
 
   Preprocessing preprocessing() const { return {steps, standardised}; }
   bool operator==(const InputDescription&) const = default;
@@ -89,8 +99,17 @@ struct TrainingChanges {
 void preprocess(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid,
                 const TrainingChanges& changes = {});
 
+// The steps alone. A source that is missing stays NaN.
+void preprocess_steps(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid,
+                      const TrainingChanges& changes = {});
+
 // For `raw_values`.
 void forget_declared_units(imagery::RasterInfo& info);
+
+// The scene of these bands of a raster, and then the indices.
+imagery::Scene scene_with_indices(imagery::RasterInfo info, std::vector<int> bands, const InputDescription& inputs,
+                                  const imagery::ValidityRules& rules,
+                                  const std::shared_ptr<imagery::RasterCache>& cache);
 
 // The settings with which to find and put together images for a model.
 imagery::ImageSettings for_model(imagery::ImageSettings settings, const InputDescription& inputs);

@@ -177,7 +177,7 @@ class Survey {
       collar.add(pixels_);
       not_finite_ += pixels_.not_finite;
       if (stepping_) {
-        preprocess(*stepping_, pixels_.values, pixels_.valid);
+        preprocess_steps(*stepping_, pixels_.values, pixels_.valid);
         statistics_after_steps_.add(pixels_);
       }
       if (labels != nullptr) {
@@ -231,6 +231,10 @@ void record_statistics(const Survey& survey, const Scene& example, InputDescript
   const imagery::BandStatistics& statistics = survey.statistics();
   for (int index = 0; index < example.band_count(); ++index) {
     InputBand& band = inputs.bands[index];
+    if (!statistics.has_values(index)) {
+      throw Error(fmt::format("the band '{}' has no value in any valid training pixel", band.name),
+                  "check its source's files, mask and nodata value");
+    }
     band.mean = statistics.mean(index);
     band.deviation = statistics.deviation(index);
     band.minimum = statistics.minimum(index);
@@ -250,7 +254,7 @@ void record_statistics(const Survey& survey, const Scene& example, InputDescript
                    "leave it out with images.bands");
     }
     const long double nodata =
-        nodata_of(example.info().bands[band.number - 1], inputs.validity.nodata_value).value_or(0);
+        nodata_of(example.info().bands[example.bands()[index]], inputs.validity.nodata_value).value_or(0);
     // Zero is also a dark pixel, and a byte's 255 a bright one; -9999 is neither.
     if ((nodata < 0 && band.minimum == nodata) || (nodata > UINT8_MAX && band.maximum == nodata)) {
       log::warning(fmt::format("band {} holds the nodata value {:g} in pixels that other bands make valid", band.number,

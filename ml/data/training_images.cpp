@@ -30,7 +30,7 @@ Alpha decide_alpha(Alpha setting, const std::vector<RasterInfo>& files, const st
 std::vector<int> find_named_bands(const RasterInfo& info, const std::vector<InputBand>& bands) {
   std::vector<int> indices;
   for (const InputBand& band : bands) {
-    const std::optional<int> index = find_band(info, band.name);
+    const std::optional<int> index = find_like(info, band.name, band.common_name);
     if (!index) return {};
     indices.push_back(*index);
   }
@@ -44,11 +44,16 @@ bool has_band_names(const RasterInfo& file) { return !file.bands[0].name.empty()
 std::vector<InputBand> name_bands(const std::vector<RasterInfo>& files, const RasterInfo& first,
                                   const std::vector<int>& chosen) {
   std::vector<InputBand> bands;
-  for (const int index : chosen) bands.push_back({.number = index + 1, .name = first.bands[index].name});
+  for (const int index : chosen) {
+    const imagery::BandInfo& band = first.bands[index];
+    bands.push_back({.number = index + 1, .name = band.name, .common_name = band.common_name, .units = band.units});
+  }
   bool names_hold = find_named_bands(first, bands) == chosen;
   for (const RasterInfo& file : files) {
     if (!names_hold || !has_band_names(file) || !find_named_bands(file, bands).empty()) continue;
-    const auto is_there = [&](const InputBand& band) { return find_band(file, band.name).has_value(); };
+    const auto is_there = [&](const InputBand& band) {
+      return find_like(file, band.name, band.common_name).has_value();
+    };
     if (std::ranges::any_of(bands, is_there)) {
       throw Error(fmt::format("'{}' has a band '{}', but '{}' has none", first.path.string(),
                               std::ranges::find_if_not(bands, is_there)->name, file.path.string()),
@@ -67,7 +72,7 @@ std::vector<InputBand> name_bands(const std::vector<RasterInfo>& files, const Ra
 void warn_of_mixed_units(const std::vector<RasterInfo>& files) {
   const auto units_of = [](const RasterInfo& file) {
     const imagery::BandInfo& band = file.bands[0];
-    if (band.scale != 1 || band.type >= imagery::PixelType::float32) return "fractions";
+    if (band.scale != 1 || band.is_scaled || band.type >= imagery::PixelType::float32) return "fractions";
     return band.type <= imagery::PixelType::int8 ? "bytes" : "larger whole numbers";
   };
   for (const RasterInfo& file : files) {
@@ -104,21 +109,30 @@ std::vector<Scene> open_training_images(const std::vector<imagery::FoundFile>& f
   const auto named = std::ranges::find_if(files, has_band_names);
   const RasterInfo first = named != files.end() ? *named : files[0];
   inputs.file_bands = count_data_bands(first, alpha);
-  inputs.bands = name_bands(files, first, choose_bands(first, settings.bands, alpha));
+  inputs.bands = name_bands(files, first, choose_bands(first, settings.bands, alpha, settings.bands_exclude));
   warn_of_mixed_units(files);
   inputs.pixel_size = median_pixel_size(files);
+  inputs.reading = settings.reading;
+  const std::vector<InputBand> read_bands = inputs.bands;
+  inputs.indices = settings.indices;
+  for (size_t index = 0; index < inputs.indices.size(); ++index) {
+    inputs.bands.push_back(
+        {.number = static_cast<int>(first.bands.size() + index + 1), .name = inputs.indices[index].name});
+  }
 
   std::vector<Scene> scenes;
   for (RasterInfo& file : files) {
-    std::vector<int> bands = find_named_bands(file, inputs.bands);
+    std::vector<int> bands = find_named_bands(file, read_bands);
     if (bands.empty() && count_data_bands(file, alpha) != inputs.file_bands) {
       throw Error(fmt::format("'{}' has {}, but '{}' has {}", file.path.string(),
                               count_of(count_data_bands(file, alpha), "band"), first.path.string(), inputs.file_bands),
                   "all training images need the same bands");
     }
-    if (bands.empty()) bands = choose_bands(file, settings.bands, alpha);
-    scenes.emplace_back(std::move(file), std::move(bands), inputs.validity, cache);
-    if (inputs.fill == Fill::nodata) scenes.back().fill_with_nodata();
+    if (bands.empty()) bands = choose_bands(file, settings.bands, alpha, settings.bands_exclude);
+    for (size_t index = 0; index < bands.size(); ++index) {
+      check_units(file, bands[index], read_bands[index].units, fmt::format("'{}' holds", first.path.string()));
+    }
+    scenes.push_back(scene_with_indices(std::move(file), std::move(bands), inputs, inputs.validity, cache));
   }
   return scenes;
 }

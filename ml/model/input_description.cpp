@@ -17,6 +17,7 @@ using NodataSource = imagery::NodataValue::Source;
 const std::vector<std::string> kNodataSources = {"file", "none", "given"};
 const std::vector<std::string> kNodataRules = {"all", "any"};
 const std::vector<std::string> kAlphaUses = {"auto", "mask", "data"};
+const std::vector<std::string> kResamplings = {"nearest", "bilinear", "cubic", "average"};
 const std::vector<std::string> kFills = {"mean", "nodata"};
 
 Value describe_steps(const imagery::PreprocessingSteps& steps) {
@@ -39,15 +40,44 @@ imagery::PreprocessingSteps read_steps(const Value& list) {
   return steps;
 }
 
-// The first files knew one step, and gave its argument as `divisor`.
-void read_divisor(const Value& map, InputDescription& inputs) {
-  const double divisor = field(map, "divisor", config::number(config::kPositive));
-  if (inputs.standardised) return;
-  inputs.steps = {{PreprocessingStep::Kind::scale, {divisor}}};
-  for (InputBand& band : inputs.bands) {
-    band.mean_after_steps = band.mean / divisor;
-    band.deviation_after_steps = band.deviation / divisor;
-  }
+Value describe_band_choice(const imagery::BandChoice& choice) {
+  return std::visit([](const auto& each) { return Value(each); }, choice);
+}
+
+imagery::BandChoice read_band_choice(const Value& map, const char* key) {
+  if (part(map, key).is_text()) return field(map, key, config::text());
+  return static_cast<int>(field(map, key, config::integer(1, 65535)));
+}
+
+// Only what was set.
+Value describe_reading(const imagery::Reading& reading) {
+  Value map = Value::map();
+  if (!reading.band_names.empty()) map["band_names"] = config::list_of(reading.band_names);
+  if (!reading.subdatasets.empty()) map["subdatasets"] = config::list_of(reading.subdatasets);
+  if (reading.scale) map["scale"] = *reading.scale;
+  if (reading.offset) map["offset"] = *reading.offset;
+  if (reading.quality_mask) map["quality_mask"] = *reading.quality_mask;
+  if (reading.resampling) map["resampling"] = word_for(*reading.resampling, kResamplings);
+  if (reading.pixel_size > 0) map["pixel_size"] = *reading.pixel_size;
+  return map;
+}
+
+template <class T>
+std::optional<T> field_if_any(const Value& map, std::string_view key, const config::Type<T>& type) {
+  return map.find(key) != nullptr ? std::optional(field(map, key, type)) : std::nullopt;
+}
+
+imagery::Reading read_reading(const Value& map) {
+  const auto names = config::one_or_more(config::text());
+  imagery::Reading reading{.band_names = field_if_any(map, "band_names", names).value_or(std::vector<std::string>()),
+                           .subdatasets = field_if_any(map, "subdatasets", names).value_or(std::vector<std::string>()),
+                           .scale = field_if_any(map, "scale", config::number(config::kPositive)),
+                           .offset = field_if_any(map, "offset", config::number()),
+                           .quality_mask = field_if_any(map, "quality_mask", config::boolean()),
+                           .pixel_size = field_if_any(map, "pixel_size", config::number(config::kPositive))};
+  if (map.find("resampling") != nullptr)
+    reading.resampling = enum_field<imagery::Resampling>(map, "resampling", kResamplings);
+  return reading;
 }
 
 }  // namespace
@@ -61,12 +91,22 @@ Value describe_inputs(const InputDescription& inputs) {
                                         {"deviation", band.deviation},
                                         {"minimum", band.minimum},
                                         {"maximum", band.maximum}}));
+    if (!band.common_name.empty()) bands.items().back()["common_name"] = band.common_name;
+    if (!band.units.empty()) bands.items().back()["units"] = band.units;
     if (inputs.steps.empty()) continue;
     bands.items().back()["mean_after_steps"] = band.mean_after_steps;
     bands.items().back()["deviation_after_steps"] = band.deviation_after_steps;
   }
+  Value indices = Value::list();
+  for (const imagery::BandIndex& index : inputs.indices) {
+    indices.items().push_back(Value::map({{"name", index.name},
+                                          {"first", describe_band_choice(index.first)},
+                                          {"second", describe_band_choice(index.second)}}));
+  }
   return Value::map({{"file_bands", inputs.file_bands},
                      {"bands", bands},
+                     {"indices", indices},
+                     {"reading", describe_reading(inputs.reading)},
                      {"nodata_source", word_for(inputs.validity.nodata_value.source, kNodataSources)},
                      {"nodata_value", inputs.validity.nodata_value.value},
                      {"nodata_rule", word_for(inputs.validity.nodata_rule, kNodataRules)},
@@ -83,8 +123,7 @@ InputDescription read_inputs(const Value& map) {
   const auto number = config::number();
   InputDescription inputs;
   inputs.file_bands = static_cast<int>(field(map, "file_bands", config::integer(0, 65535)));
-  const bool has_steps = map.find("divisor") == nullptr;
-  if (has_steps) inputs.steps = read_steps(part(map, "steps"));
+  inputs.steps = read_steps(part(map, "steps"));
   const Value bands = part(map, "bands");
   for (const Value& band : bands.items()) {
     inputs.bands.push_back({.number = static_cast<int>(field(band, "number", band_number)),
@@ -92,22 +131,29 @@ InputDescription read_inputs(const Value& map) {
                             .mean = field(band, "mean", number),
                             .deviation = field(band, "deviation", config::number(config::kNotNegative)),
                             .minimum = field(band, "minimum", number),
-                            .maximum = field(band, "maximum", number)});
+                            .maximum = field(band, "maximum", number),
+                            .common_name = field_if_any(band, "common_name", config::text()).value_or(""),
+                            .units = field_if_any(band, "units", config::text()).value_or("")});
     if (inputs.steps.empty()) continue;
     inputs.bands.back().mean_after_steps = field(band, "mean_after_steps", number);
     inputs.bands.back().deviation_after_steps =
         field(band, "deviation_after_steps", config::number(config::kNotNegative));
   }
-  if (inputs.bands.empty()) throw Error("its description has no bands");
+  const Value indices = part(map, "indices");
+  for (const Value& index : indices.items()) {
+    inputs.indices.push_back(
+        {field(index, "name", config::text()), read_band_choice(index, "first"), read_band_choice(index, "second")});
+  }
+  inputs.reading = read_reading(part(map, "reading"));
+  if (inputs.bands.size() <= inputs.indices.size()) throw Error("its description has no bands");
   inputs.validity = {
       {enum_field<NodataSource>(map, "nodata_source", kNodataSources), field(map, "nodata_value", number)},
       enum_field<imagery::NodataRule>(map, "nodata_rule", kNodataRules),
       enum_field<imagery::Alpha>(map, "alpha", kAlphaUses)};
   inputs.fill = enum_field<Fill>(map, "fill", kFills);
-  inputs.raw_values = has_steps && field(map, "raw_values", config::boolean());
+  inputs.raw_values = field(map, "raw_values", config::boolean());
   inputs.pixel_size = field(map, "pixel_size", config::number(config::kNotNegative));
   inputs.standardised = field(map, "standardized", config::boolean());
-  if (!has_steps) read_divisor(map, inputs);
   return inputs;
 }
 

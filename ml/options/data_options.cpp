@@ -9,6 +9,7 @@
 #include "base/wording.h"
 #include "config/component.h"
 #include "config/json_schema.h"
+#include "ml/options/file_options.h"
 #include "ml/options/label_options.h"
 
 namespace delta::ml {
@@ -18,47 +19,9 @@ using config::Config;
 using config::Option;
 using config::Value;
 
-imagery::BandChoice read_band(const Value& value) {
-  if (value.is_text()) return value.text();
-  return static_cast<int>(config::integer(1, 65535).read(value));
-}
-
-const Option<std::vector<std::string>> kFiles(config::one_or_more(config::path()),
-                                              {.key = "files",
-                                               .help = "Files, folders (searched to any depth) or globs.",
-                                               .choice = "where"});
-const Option<std::string> kDirectory(config::path(),
-                                     {.key = "directory", .help = "A folder, in place of `files`.", .choice = "where"});
-const Option<std::string> kFileList(config::path(),
-                                    {.key = "file_list",
-                                     .help = "A text file with a path on each line, in place of `files`.",
-                                     .choice = "where"});
-const Option<std::string> kExtension(
-    config::text(),
-    {.key = "extension", .help = "How names in a folder must end, such as `_mask.png`. Any of the type when unset."});
-const Option<imagery::ImageType> kType(
-    config::named<imagery::ImageType>({{"tiff", imagery::ImageType::tiff},
-                                       {"npy", imagery::ImageType::npy},
-                                       {"landsat", imagery::ImageType::landsat},
-                                       {"worldview", imagery::ImageType::worldview},
-                                       {"sentinel1", imagery::ImageType::sentinel1}}),
-    {.key = "type", .default_value = "tiff", .help = "The kind of files; `tiff` is any raster that GDAL opens."});
 const Option<Value> kOwnPreprocess(preprocessing_type(),
                                    {.key = "preprocess",
                                     .help = "Steps that turn the files' values into the classes'; as for images."});
-
-const Option<std::vector<imagery::BandChoice>> kBands(
-    config::one_or_more(config::Type<imagery::BandChoice>{{"a band's number (from 1) or name"}, read_band}),
-    {.key = "bands", .help = "The bands to use, in order. All when unset."});
-const Option<imagery::NodataRule> kNodataRule(
-    config::named<imagery::NodataRule>({{"all", imagery::NodataRule::all}, {"any", imagery::NodataRule::any}}),
-    {.key = "nodata_rule", .default_value = "all", .help = "Which bands must be nodata for a pixel to be invalid."});
-const Option<imagery::Alpha> kAlpha(config::named<imagery::Alpha>({{"auto", imagery::Alpha::automatic},
-                                                                   {"mask", imagery::Alpha::mask},
-                                                                   {"data", imagery::Alpha::data}}),
-                                    {.key = "alpha",
-                                     .default_value = "auto",
-                                     .help = "What a band tagged as alpha is."});
 
 const Option<int64_t> kCacheSize(
     config::byte_size(),
@@ -103,22 +66,6 @@ std::vector<imagery::ClassDeclaration> read_classes(const Value& value) {
   return classes;
 }
 
-// The section whose setting applies: `section` if the user set the option there, else the training data's.
-const char* source_of(const Config& config, const config::AnyOption& option, const char* section, const char* parent) {
-  return config.is_set_by_user(option, section) ? section : parent;
-}
-
-imagery::FileSelection selection_of(const Config& config, const char* section, const char* parent) {
-  imagery::FileSelection selection;
-  if (const auto files = config.find(kFiles, section)) selection.files.assign(files->begin(), files->end());
-  if (const auto directory = config.find(kDirectory, section)) selection.files = {*directory};
-  selection.file_list = config.find(kFileList, section).value_or("");
-  selection.extension = config.find(kExtension, source_of(config, kExtension, section, parent)).value_or("");
-  if (selection.extension == "default") selection.extension.clear();
-  selection.type = config.get(kType, source_of(config, kType, section, parent));
-  return selection;
-}
-
 std::vector<int64_t> class_values(const Config& config) {
   std::vector<int64_t> values;
   for (const auto& each : config.find(option::kClasses).value_or(std::vector<imagery::ClassDeclaration>{})) {
@@ -152,14 +99,9 @@ imagery::LabelSettings label_settings(const Config& config, const DataSections& 
   };
   imagery::LabelSettings settings = read_label_options(config, sections.labels, kTrainingData.labels);
   settings.selection = selection_of(config, sections.labels, kTrainingData.labels);
-  settings.preprocess =
-      read_label_preprocessing(inherited(kOwnPreprocess).value_or(Value()), *inherited(kType), class_values(config));
+  settings.preprocess = read_label_preprocessing(inherited(kOwnPreprocess).value_or(Value()), *inherited(option::kType),
+                                                 class_values(config));
   return settings;
-}
-
-void declare_files(config::Schema& schema, const char* section) {
-  schema.add(section, {&kFiles, &kDirectory, &kFileList, &kExtension, &kType});
-  schema.add_short_form(section, kFiles.key);
 }
 
 void declare_labels(config::Schema& schema, const char* section) {
@@ -175,11 +117,6 @@ const Option<std::vector<imagery::ClassDeclaration>> option::kClasses(
      read_classes},
     {.key = "dataset.classes", .help = "The classes. Found from the labels when unset."});
 
-const Option<imagery::NodataValue> option::kImageNodata(nodata_type(),
-                                                        {.key = "nodata_value",
-                                                         .default_value = "file",
-                                                         .help = "The raw value of pixels without imagery."});
-
 const Option<Value> option::kPreprocess(
     preprocessing_type(),
     {.key = "dataset.images.preprocess",
@@ -188,8 +125,8 @@ const Option<Value> option::kPreprocess(
              "`gauss_mult_noise` (`stddev`), `substitute` (`mapping`), and last `standardize`."});
 
 void declare_training_data(config::Schema& schema) {
-  declare_files(schema, kTrainingData.images);
-  schema.add(kTrainingData.images, {&kBands, &option::kImageNodata, &kNodataRule, &kAlpha});
+  declare_image_files(schema, kTrainingData.images);
+  declare_image_inputs(schema, kTrainingData.images);
   schema.add("", {&option::kPreprocess});
   declare_labels(schema, kTrainingData.labels);
   schema.add("", {&option::kClasses, &kCacheSize, &kInterleavedBlocks, &option::kAugmentations});
@@ -197,27 +134,24 @@ void declare_training_data(config::Schema& schema) {
 
 // Bands and the rules of validity are the model's, so they cannot be set here.
 void declare_scoring_data(config::Schema& schema, const DataSections& sections) {
-  declare_files(schema, sections.images);
+  declare_image_files(schema, sections.images);
   schema.add(sections.images, {&option::kImageNodata, &kOwnPreprocess});
   declare_labels(schema, sections.labels);
 }
 
-void declare_evaluation(config::Schema& schema) { declare_files(schema, kEvaluationData.images); }
+void declare_evaluation(config::Schema& schema) { declare_image_files(schema, kEvaluationData.images); }
 
 bool names_data(const Config& config, const DataSections& sections) {
-  return !selection_of(config, sections.images, kTrainingData.images).empty() ||
+  return !image_settings(config, sections).selection.empty() ||
          (sections.labels != nullptr && !selection_of(config, sections.labels, kTrainingData.labels).empty());
 }
 
 imagery::ImageSettings image_settings(const Config& config, const DataSections& sections) {
-  const char* own = kTrainingData.images;
-  return {.selection = selection_of(config, sections.images, own),
-          .bands = config.find(kBands, own).value_or(std::vector<imagery::BandChoice>{}),
-          .validity = {config.get(option::kImageNodata, own), config.get(kNodataRule, own), config.get(kAlpha, own)}};
+  return read_image_options(config, sections.images, kTrainingData.images);
 }
 
 Preprocessing image_preprocessing(const Config& config) {
-  return read_image_preprocessing(config.get(option::kPreprocess), config.get(kType, kTrainingData.images));
+  return read_image_preprocessing(config.get(option::kPreprocess), config.get(option::kType, kTrainingData.images));
 }
 
 DatasetSettings unlabelled_dataset_settings(const Config& config, const DataSections& sections) {
@@ -226,7 +160,7 @@ DatasetSettings unlabelled_dataset_settings(const Config& config, const DataSect
   if (settings.images.selection.empty()) throw missing("images", sections.images);
   settings.cache_bytes = config.find(kCacheSize);
   const bool has_no_default = &config.value(option::kPreprocess) == &option::kPreprocess.default_value &&
-                              !default_scale(config.get(kType, kTrainingData.images));
+                              !default_scale(config.get(option::kType, kTrainingData.images));
   settings.preprocessing = has_no_default ? std::nullopt : std::optional(image_preprocessing(config));
   settings.interleaved_blocks = config.get(kInterleavedBlocks);
   if (sections.labels == nullptr) return settings;

@@ -5,6 +5,7 @@
 
 #include "config/config.h"
 #include "ml/data/dataset.h"
+#include "ml/options/image_options.h"
 #include "ml/options/preprocessing_options.h"
 
 namespace delta::ml {
@@ -46,7 +47,6 @@ config::Value classes_as_config(const imagery::ClassTable& classes);
 namespace option {
 
 extern const config::Option<std::vector<imagery::ClassDeclaration>> kClasses;
-extern const config::Option<imagery::NodataValue> kImageNodata;
 extern const config::Option<config::Value> kPreprocess;
 
 }  // namespace option

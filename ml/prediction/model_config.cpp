@@ -29,9 +29,17 @@ void merge_rule(Rule& stored, const Rule& given, const Rule& unset, std::string_
   stored = given;
 }
 
-bool is_band(const imagery::BandChoice& choice, const InputBand& band) {
-  if (const int* number = std::get_if<int>(&choice)) return *number == band.number;
-  return lower_case(std::get<std::string>(choice)) == lower_case(band.name);
+void check_bands(const imagery::ImageSettings& given, const InputDescription& inputs) {
+  const auto is_excluded = [&](const InputBand& band) {
+    return std::ranges::any_of(given.bands_exclude,
+                               [&](const imagery::BandChoice& choice) { return is_band(choice, band); });
+  };
+  std::vector<imagery::BandChoice> chosen = given.bands;
+  std::erase_if(chosen,
+                [&](const imagery::BandChoice& choice) { return std::ranges::count(given.bands_exclude, choice) > 0; });
+  require_agreement(chosen.empty() || std::ranges::equal(chosen, inputs.read_bands(), is_band), "dataset.images.bands");
+  require_agreement(std::ranges::none_of(inputs.read_bands(), is_excluded), "dataset.images.bands_exclude");
+  require_agreement(given.indices.empty() || given.indices == inputs.indices, "dataset.images.indices");
 }
 
 bool same_values(const imagery::ClassTable& first, const imagery::ClassTable& second) {
@@ -140,9 +148,7 @@ Model load_model_for(const std::filesystem::path& path, const Config& config, bo
   }
   merge_rule(inputs.validity.nodata_rule, given.validity.nodata_rule, unset.nodata_rule, "dataset.images.nodata_rule");
   merge_rule(inputs.validity.alpha, given.validity.alpha, unset.alpha, "dataset.images.alpha");
-  require_agreement(given.bands.empty() || std::equal(given.bands.begin(), given.bands.end(), inputs.bands.begin(),
-                                                      inputs.bands.end(), is_band),
-                    "dataset.images.bands");
+  check_bands(given, inputs);
   if (gives_preprocessing(config)) {
     require_agreement(same_in_prediction(image_preprocessing(config), inputs.preprocessing()), option::kPreprocess.key);
   }

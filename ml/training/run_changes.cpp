@@ -28,8 +28,10 @@ using config::Value;
 constexpr const char* kStartAnother = "start another run from its weights, with --init and the run's folder";
 
 // The weights were made for these.
-constexpr std::array kFixedKeys = {"dataset.images.bands", "dataset.images.nodata_value", "dataset.images.nodata_rule",
-                                   "dataset.images.alpha", "dataset.images.preprocess",   "train.autoencoder"};
+constexpr std::array kFixedKeys = {"dataset.images.bands",         "dataset.images.nodata_value",
+                                   "dataset.images.nodata_rule",   "dataset.images.alpha",
+                                   "dataset.images.preprocess",    "train.autoencoder",
+                                   "dataset.images.bands_exclude", "dataset.images.indices"};
 
 bool describes_network(const std::string& key) {
   return key.starts_with("train.network.") || key == option::kTemplates.key;

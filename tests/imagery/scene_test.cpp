@@ -255,7 +255,8 @@ TEST_F(Scenes, RealRastersInUnusualFormsReadAsGdalReadsThem) {
     EXPECT_GT(equal, 0) << name;
     EXPECT_EQ(equal, std::count(pixels.valid.begin(), pixels.valid.end(), 1)) << name;
   }
-  EXPECT_TRUE(fails_with([&] { open(testing::real_data() / "rasters/RGB.nc"); }, {"3 subdatasets", "gdalbuildvrt"}));
+  EXPECT_TRUE(
+      fails_with([&] { open(testing::real_data() / "rasters/RGB.nc"); }, {"3 subdatasets", "images.subdatasets"}));
 }
 
 }  // namespace

@@ -1,0 +1,122 @@
+#include "imagery/band_files.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <regex>
+#include <utility>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "base/wording.h"
+#include "imagery/composites/ground.h"
+
+namespace delta::imagery {
+namespace {
+
+namespace fs = std::filesystem;
+using Words = std::vector<std::string>;
+
+Words words_of(const std::string& name) {
+  Words words(1);
+  for (const char letter : name) {
+    if (std::string_view("/_-. ").find(letter) == std::string_view::npos) {
+      words.back() += letter;
+    } else if (!words.back().empty()) {
+      words.emplace_back();
+    }
+  }
+  if (words.back().empty()) words.pop_back();
+  return words;
+}
+
+// For each file of a group, the words of its path that not all of them have.
+Words distinguishing_names(const std::vector<RasterInfo>& files, const std::vector<size_t>& group) {
+  std::vector<Words> paths;
+  for (const size_t index : group) paths.push_back(words_of(fs::path(files[index].path).replace_extension().string()));
+  for (const std::string& word : Words(paths[0])) {
+    if (!std::ranges::all_of(paths, [&](const Words& path) { return std::ranges::count(path, word) > 0; })) continue;
+    for (Words& path : paths) path.erase(std::ranges::find(path, word));
+  }
+  Words names;
+  for (const Words& path : paths) names.push_back(path.empty() ? std::to_string(names.size() + 1) : join(path, "_"));
+  return names;
+}
+
+void warn_of_same_ground(const RasterInfo& under, const RasterInfo& over) {
+  log::warning(fmt::format("'{}' covers the same ground as '{}', and hides it wherever it is valid", over.path.string(),
+                           under.path.string()),
+               "to use both, as for two dates, give each a source of its own in images.sources");
+}
+
+}  // namespace
+
+std::optional<BandFileName> parse_band_file(const fs::path& path) {
+  static const std::regex band(R"(b\d\d?a?|vv|vh|hh|hv|blue|green|red|nir|swir\d{0,2}|rededge\d?)", std::regex::icase);
+  static const std::regex resolution(R"(r?\d\dm)", std::regex::icase);
+  Words words = words_of(path.stem().string());
+  const auto found =
+      std::find_if(words.rbegin(), words.rend(), [](const std::string& word) { return std::regex_match(word, band); });
+  if (found == words.rend()) return std::nullopt;
+  BandFileName name{*found, path.parent_path()};
+  words.erase(std::next(found).base());
+  std::erase_if(words, [](const std::string& word) { return std::regex_match(word, resolution); });
+  if (std::regex_match(name.scene.filename().string(), resolution)) name.scene = name.scene.parent_path();
+  if (!words.empty()) name.scene /= join(words, "_");
+  return name;
+}
+
+std::vector<BandPieces> sort_into_bands(std::vector<RasterInfo> files, bool always) {
+  const bool are_placed =
+      std::ranges::all_of(files, [](const RasterInfo& file) { return is_placed(file.georeference); });
+  Groups groups = are_placed && files.size() > 1 ? group_by_ground(files) : Groups(1);
+  for (size_t index = groups[0].empty() ? 0 : files.size(); index < files.size(); ++index) groups[0].push_back(index);
+  const bool are_single = std::ranges::all_of(files, [](const RasterInfo& file) { return file.bands.size() == 1; });
+  const bool share_ground = groups.size() < files.size();
+  const bool say_their_band = are_single && std::ranges::all_of(files, [](const RasterInfo& file) {
+                                return parse_band_file(file.path).has_value();
+                              });
+
+  Words names(files.size());
+  bool has_warned = false;
+  std::vector<bool> is_dropped(files.size());
+  for (const std::vector<size_t>& group : groups) {
+    const Words own = share_ground && (are_single || always) ? distinguishing_names(files, group) : Words(group.size());
+    for (size_t at = 0; at < group.size(); ++at) {
+      const size_t index = group[at];
+      names[index] = share_ground && say_their_band ? parse_band_file(files[index].path)->band : own[at];
+      for (size_t earlier = 0; earlier < at; ++earlier) {
+        const size_t other = group[earlier];
+        if (is_dropped[other] || names[other] != names[index]) continue;
+        // Sentinel-2's level 2A has a band at several resolutions.
+        if (say_their_band && files[other].size != files[index].size) {
+          is_dropped[files[other].size.area() < files[index].size.area() ? other : index] = true;
+        } else if (!std::exchange(has_warned, true)) {
+          warn_of_same_ground(files[other], files[index]);
+        }
+      }
+    }
+  }
+
+  std::vector<BandPieces> bands;
+  for (size_t index = 0; index < files.size(); ++index) {
+    if (is_dropped[index]) continue;
+    auto band = std::ranges::find(bands, names[index], &BandPieces::band);
+    if (band == bands.end()) band = bands.insert(band, {names[index]});
+    for (size_t own = 0; !names[index].empty() && own < files[index].bands.size(); ++own) {
+      files[index].bands[own].name = are_single ? names[index] : fmt::format("{}.{}", names[index], own + 1);
+    }
+    band->pieces.push_back(std::move(files[index]));
+  }
+  const auto [fewest, most] =
+      std::ranges::minmax_element(bands, {}, [](const BandPieces& band) { return band.pieces.size(); });
+  if (fewest->pieces.size() != most->pieces.size()) {
+    throw Error(fmt::format("the band '{}' has {}, such as '{}', but the band '{}' has {}", most->band,
+                            count_of(std::ssize(most->pieces), "file"), most->pieces[0].path.string(), fewest->band,
+                            fewest->pieces.size()),
+                "every place needs a file for each band; check the pattern");
+  }
+  return bands;
+}
+
+}  // namespace delta::imagery

@@ -1,0 +1,27 @@
+#include "imagery/composites/composite.h"
+
+#include "imagery/raster.h"
+
+namespace delta::imagery {
+
+RasterInfo described_like(const RasterInfo& part, std::shared_ptr<const Composite> composite) {
+  RasterInfo info{.path = part.path, .size = part.size, .bands = part.bands, .georeference = part.georeference};
+  for (BandInfo& band : info.bands) {
+    band.nodata_as_read = scaled_nodata(band, {});
+    band.nodata.reset();
+    band.is_scaled = band.is_scaled || band.scale != 1 || band.offset != 0;
+    band.scale = 1;
+    band.offset = 0;
+  }
+  info.composite = std::move(composite);
+  return info;
+}
+
+void clear_pixels(const Window& window, int64_t bands, Pixels& pixels) {
+  pixels.window = window;
+  pixels.not_finite = 0;
+  pixels.values.assign(window.area() * bands, 0);
+  pixels.valid.assign(window.area(), 0);
+}
+
+}  // namespace delta::imagery

@@ -1,0 +1,27 @@
+// How rasters lie to one another on the ground, and the grids that hold them.
+#pragma once
+
+#include <vector>
+
+#include "imagery/grid_mapping.h"
+
+namespace delta::imagery {
+
+using Groups = std::vector<std::vector<size_t>>;
+
+// Indices into `rasters`, in their order. Those that touch or overlap, directly or through others, are one group.
+Groups group_neighbours(const std::vector<RasterInfo>& rasters);
+// Those that cover nearly the same ground, whatever their pixels.
+Groups group_by_ground(const std::vector<RasterInfo>& rasters);
+
+// One that holds them all: in the CRS that most of them have, and aligned with the finest of those. Refuses rasters
+// that lie so far apart that it would be nearly empty.
+Grid common_grid(const std::vector<RasterInfo>& rasters);
+
+// North up in the UTM zone of its middle, with square pixels of about its own size.
+Grid utm_grid_around(const Grid& grid);
+
+// Throws unless the raster has a place on the ground.
+void check_can_be_mosaicked(const RasterInfo& raster);
+
+}  // namespace delta::imagery

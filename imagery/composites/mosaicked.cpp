@@ -1,0 +1,186 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "base/wording.h"
+#include "imagery/composites/composite.h"
+#include "imagery/composites/ground.h"
+
+namespace delta::imagery {
+namespace {
+
+struct Piece {
+  RasterInfo raster;  // on the grid of `place`
+  Window place;
+  std::vector<int> bands;  // its index of each of the mosaic's bands, or -1
+};
+
+// Finds the pieces under a window without looking at all of them.
+class PieceIndex {
+ public:
+  explicit PieceIndex(const std::vector<Piece>& pieces) {
+    for (const Piece& piece : pieces) side_ = std::max({side_, piece.place.rows, piece.place.columns});
+    for (const Piece& piece : pieces) {
+      by_corner_[{piece.place.row / side_, piece.place.column / side_}].push_back(places_.size());
+      places_.push_back(piece.place);
+    }
+  }
+
+  const Window& place(size_t piece) const { return places_[piece]; }
+
+  // The topmost first.
+  std::vector<size_t> under(const Window& window) const {
+    std::vector<size_t> found;
+    for (int64_t row = window.row / side_ - 1; row <= window.end_row() / side_; ++row) {
+      const auto end = by_corner_.upper_bound({row, window.end_column() / side_});
+      for (auto cell = by_corner_.lower_bound({row, window.column / side_ - 1}); cell != end; ++cell) {
+        std::ranges::copy_if(cell->second, std::back_inserter(found),
+                             [&](size_t piece) { return !intersection(places_[piece], window).empty(); });
+      }
+    }
+    std::ranges::sort(found, std::greater());
+    return found;
+  }
+
+ private:
+  int64_t side_ = 1;  // of a cell, which no piece exceeds
+  std::vector<Window> places_;
+  std::map<std::pair<int64_t, int64_t>, std::vector<size_t>> by_corner_;
+};
+
+class MosaicReader final : public PixelReader {
+ public:
+  MosaicReader(std::vector<Scene> scenes, std::shared_ptr<const PieceIndex> index, int64_t bands)
+      : scenes_(std::move(scenes)), index_(std::move(index)), bands_(bands) {}
+
+  void read(const Window& window, Pixels& pixels) const override {
+    clear_pixels(window, bands_, pixels);
+    int64_t uncovered = window.area();
+    Pixels own;
+    for (const size_t piece : index_->under(window)) {
+      if (uncovered == 0) return;
+      const Window part = intersection(window, index_->place(piece));
+      scenes_[piece].read(in_piece(part, piece), own);
+      pixels.not_finite += own.not_finite;
+      for (int64_t row = part.row; row < part.end_row(); ++row) {
+        int64_t from = part.index_of(row, part.column);
+        for (int64_t to = window.index_of(row, part.column), end = to + part.columns; to < end; ++to, ++from) {
+          if (pixels.valid[to] != 0 || own.valid[from] == 0) continue;
+          pixels.valid[to] = 1;
+          std::copy_n(&own.values[from * bands_], bands_, &pixels.values[to * bands_]);
+          --uncovered;
+        }
+      }
+    }
+  }
+
+  bool surely_invalid(const Window& window) const override {
+    return std::ranges::all_of(index_->under(window),
+                               [&](size_t piece) { return scenes_[piece].surely_invalid(in_piece(window, piece)); });
+  }
+  bool declares_validity() const override { return std::ranges::all_of(scenes_, &Scene::declares_validity); }
+
+ private:
+  Window in_piece(const Window& window, size_t piece) const {
+    return {window.row - index_->place(piece).row, window.column - index_->place(piece).column, window.rows,
+            window.columns};
+  }
+
+  std::vector<Scene> scenes_;
+  std::shared_ptr<const PieceIndex> index_;
+  int64_t bands_;
+};
+
+class Mosaic final : public Composite {
+ public:
+  Mosaic(std::vector<Piece> pieces, std::vector<BandInfo> bands)
+      : pieces_(std::move(pieces)), bands_(std::move(bands)), index_(std::make_shared<PieceIndex>(pieces_)) {}
+
+  std::shared_ptr<const PixelReader> open(const std::vector<int>& bands, const ValidityRules& rules,
+                                          const std::shared_ptr<RasterCache>& cache) const override {
+    std::vector<Scene> scenes;
+    for (const Piece& piece : pieces_) {
+      std::vector<int> own;
+      for (const int band : bands) {
+        if (piece.bands[band] < 0) {
+          throw Error(
+              fmt::format("'{}' lacks the band {}, which other pieces of its mosaic have", piece.raster.path.string(),
+                          bands_[band].name.empty() ? std::to_string(band + 1) : bands_[band].name),
+              "choose the bands that all have with images.bands, or leave that file out");
+        }
+        own.push_back(piece.bands[band]);
+        check_units(piece.raster, own.back(), bands_[band].units, "other pieces of its mosaic hold");
+      }
+      scenes.emplace_back(piece.raster, std::move(own), rules, cache);
+    }
+    return std::make_shared<MosaicReader>(std::move(scenes), index_, std::ssize(bands));
+  }
+
+  std::vector<const RasterInfo*> parts() const override {
+    std::vector<const RasterInfo*> all;
+    for (const Piece& piece : pieces_) all.push_back(&piece.raster);
+    return all;
+  }
+
+ private:
+  std::vector<Piece> pieces_;
+  std::vector<BandInfo> bands_;
+  std::shared_ptr<const PieceIndex> index_;
+};
+
+// Many programs fill the names with the file's own, so those that have nothing in common say nothing.
+std::vector<int> match_bands(const RasterInfo& piece, const RasterInfo& first) {
+  std::vector<int> bands;
+  for (const BandInfo& band : first.bands) bands.push_back(find_like(piece, band.name, band.common_name).value_or(-1));
+  const bool names_tell_apart =
+      std::ranges::all_of(bands, [&](int band) { return band < 0 || std::ranges::count(bands, band) == 1; });
+  if (names_tell_apart && std::ranges::max(bands) >= 0) return bands;
+  if (count_data_bands(piece, Alpha::mask) != count_data_bands(first, Alpha::mask) &&
+      piece.bands.size() != first.bands.size()) {
+    throw Error(fmt::format("'{}' has {}, but '{}' has {}, so they cannot be one mosaic", piece.path.string(),
+                            count_of(std::ssize(piece.bands), "band"), first.path.string(), first.bands.size()),
+                "give different kinds of files a source each, in images.sources");
+  }
+  std::iota(bands.begin(), bands.end(), 0);
+  std::ranges::replace_if(
+      bands, [&](int band) { return band >= std::ssize(piece.bands); }, -1);
+  return bands;
+}
+
+// The grid's pixels under a raster. A world map has no sensible outline in a UTM zone, but the part of it in use has.
+Window place_on(const RasterInfo& raster, const Grid& grid) {
+  const GridMapping mapping(grid_of(raster), grid);
+  const Window found = mapping.target_window(mapping.source_window(whole(grid.size), {1, 1}));
+  if (mapping.shift() || found.empty()) return intersection(found, whole(grid.size));
+  const int64_t slack = 1 + std::max(found.rows, found.columns) / 100;
+  return intersection({found.row - slack, found.column - slack, found.rows + 2 * slack, found.columns + 2 * slack},
+                      whole(grid.size));
+}
+
+}  // namespace
+
+RasterInfo mosaicked(std::vector<RasterInfo> pieces, const Grid& grid, Resampling resampling) {
+  DELTA_ASSERT(!pieces.empty());
+  if (pieces.size() == 1) return regridded(std::move(pieces[0]), grid, resampling);
+  const RasterInfo first = pieces[0];
+  RasterInfo info = described_like(first, nullptr);
+  std::vector<Piece> placed;
+  for (RasterInfo& piece : pieces) {
+    throw_if_interrupted();
+    check_can_be_mosaicked(piece);
+    const Window place = place_on(piece, grid);
+    if (place.empty()) continue;
+    std::vector<int> bands = match_bands(piece, first);
+    placed.push_back({regridded(std::move(piece), sub_grid(grid, place), resampling), place, std::move(bands)});
+  }
+  info.size = grid.size;
+  info.georeference = grid.georeference;
+  info.composite = std::make_shared<Mosaic>(std::move(placed), info.bands);
+  return info;
+}
+
+}  // namespace delta::imagery

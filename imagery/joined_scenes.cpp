@@ -1,0 +1,276 @@
+#include "imagery/joined_scenes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "base/interrupt.h"
+#include "base/log.h"
+#include "base/wording.h"
+#include "imagery/band_files.h"
+#include "imagery/composites/composite.h"
+#include "imagery/composites/ground.h"
+#include "imagery/image_reading.h"
+#include "imagery/pairing.h"
+#include "imagery/raster_cache.h"
+
+namespace delta::imagery {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Source {
+  SourceSettings settings;  // without a name for the files of a plain mosaic
+  FoundFiles files;
+  std::vector<BandPieces> bands;
+  std::vector<RasterInfo> masks;
+};
+
+Resampling resampling_for(const Reading& own, const ImageSettings& settings) {
+  return own.resampling.value_or(settings.trained.resampling.value_or(Resampling::bilinear));
+}
+
+std::vector<RasterInfo> read_files(const FoundFiles& files, const SourceSettings& source,
+                                   const ImageSettings& settings) {
+  std::vector<RasterInfo> infos;
+  for (const FoundFile& file : files.files) {
+    throw_if_interrupted();
+    infos.push_back(read_image(file.path, source.selection.type, source.reading, settings.trained));
+  }
+  return infos;
+}
+
+std::vector<RasterInfo> read_masks(const SourceSettings& source) {
+  std::vector<RasterInfo> masks;
+  if (!source.mask) return masks;
+  for (const FoundFile& file : find_files(source.mask->selection).files) {
+    masks.push_back(read_raster_info(file.path));
+    // Each code counts as it is stored.
+    for (BandInfo& band : masks.back().bands) band = {.type = band.type};
+  }
+  return masks;
+}
+
+Grid at_wanted_pixel_size(const Grid& grid, const fs::path& name, const ImageSettings& settings) {
+  const std::optional<double> wanted =
+      settings.reading.pixel_size ? settings.reading.pixel_size : settings.trained.pixel_size;
+  if (!wanted || wanted == kOwnPixelSize) return grid;
+  if (wanted == kModelsPixelSize) {
+    throw Error("the images are to be resampled to the model's pixel size, but there is no model that knows one",
+                "give images.pixel_size in metres");
+  }
+  const Grid own = grid.georeference.transform || !is_placed(grid.georeference) ? grid : utm_grid_around(grid);
+  if (own.georeference.pixel_size <= 0) {
+    throw Error(fmt::format("'{}' has no CRS, so it cannot be resampled to pixels of {:g} m", name.string(), *wanted),
+                "georeference it, or set images.pixel_size: file");
+  }
+  const double factor = *wanted / own.georeference.pixel_size;
+  constexpr double kSame = 0.02;
+  constexpr double kMostEnlarged = 100;
+  if (factor * kMostEnlarged < 1) {
+    throw Error(fmt::format("'{}' has pixels of {:.3g} m, over {} times the {:g} m that it is to be resampled to",
+                            name.string(), own.georeference.pixel_size, kMostEnlarged, *wanted),
+                "check images.pixel_size, which is in metres");
+  }
+  return std::abs(factor - 1) < kSame ? own : coarsened(own, factor);
+}
+
+// The source and the band whose pixels the scene has: those that `grid` names, or else the first source's finest.
+const BandPieces& reference_band(const std::vector<Source>& sources, const std::string& grid) {
+  std::vector<std::string> names;
+  for (const Source& source : sources) {
+    const std::string& name = source.settings.name;
+    if (grid.empty() || grid == name) {
+      return *std::ranges::max_element(source.bands, {},
+                                       [](const BandPieces& band) { return band.pieces[0].size.area(); });
+    }
+    if (!name.empty()) names.push_back(name);
+    for (const BandPieces& band : source.bands) {
+      if (band.band.empty()) continue;
+      names.push_back(name.empty() ? band.band : name + "." + band.band);
+      if (lower_case(names.back()) == lower_case(grid)) return band;
+    }
+  }
+  throw Error(fmt::format("images.grid is '{}', which is no source and no band file", grid),
+              names.empty() ? "remove that key" : suggest_name(grid, names));
+}
+
+std::vector<RasterInfo> pieces_on(const Grid& grid, const std::vector<RasterInfo>& pieces) {
+  std::vector<RasterInfo> found;
+  std::ranges::copy_if(pieces, std::back_inserter(found), [&](const RasterInfo& piece) {
+    if (!is_placed(piece.georeference) || !is_placed(grid.georeference)) return true;
+    return !GridMapping(grid_of(piece), grid).source_window(whole(grid.size)).empty();
+  });
+  return found;
+}
+
+RasterInfo source_on(const Grid& grid, const Source& source, const ImageSettings& settings) {
+  const SourceSettings& own = source.settings;
+  std::vector<RasterInfo> bands;
+  for (const BandPieces& band : source.bands)
+    bands.push_back(mosaicked(band.pieces, grid, resampling_for(own.reading, settings)));
+  RasterInfo raster = bands.size() == 1 ? std::move(bands[0]) : stacked_bands(std::move(bands));
+  if (source.masks.empty()) return raster;
+  return masked(std::move(raster), mosaicked(source.masks, grid, Resampling::nearest),
+                [mask = *own.mask](int64_t code) {
+                  return std::ranges::count(mask.values, code) > 0 ||
+                         std::ranges::any_of(mask.bits, [&](int64_t bit) { return (code >> bit & 1) != 0; });
+                });
+}
+
+StackLayer layer_of(RasterInfo raster, const SourceSettings& source) {
+  name_bands(raster, source.reading, {}, source.bands);
+  const Alpha alpha = source.alpha == Alpha::automatic ? Alpha::data : source.alpha;
+  std::vector<int> bands = choose_bands(raster, source.bands, alpha, source.bands_exclude);
+  const bool is_single = count_data_bands(raster, alpha) == 1 && bands.size() == 1;
+  for (const int index : std::set<int>(bands.begin(), bands.end())) {
+    BandInfo& band = raster.bands[index];
+    const bool is_own_name = !band.name.empty() && std::ranges::count(raster.bands, band.name, &BandInfo::name) == 1;
+    band.name = is_single ? source.name
+                          : fmt::format("{}.{}", source.name, is_own_name ? band.name : std::to_string(index + 1));
+    if (!band.common_name.empty()) band.common_name = source.name + "." + band.common_name;
+    band.by_name_only = false;
+  }
+  return {std::move(raster), std::move(bands), source.nodata_value, source.nodata_rule, alpha, source.fills};
+}
+
+RasterInfo assemble(const std::vector<Source>& sources, const Grid& own_grid, const fs::path& name,
+                    const ImageSettings& settings) {
+  const Grid grid = at_wanted_pixel_size(own_grid, name, settings);
+  std::vector<StackLayer> layers;
+  RasterInfo scene;
+  for (const Source& source : sources) {
+    scene = source_on(grid, source, settings);
+    if (!source.settings.name.empty()) layers.push_back(layer_of(std::move(scene), source.settings));
+  }
+  if (!layers.empty()) scene = stacked(std::move(layers));
+  if (!scene.composite && scene.location.empty()) scene.location = scene.path;
+  scene.path = name;
+  scene.georeference = grid.georeference;
+  name_bands(scene, settings.reading, settings.trained, settings.bands);
+  return scene;
+}
+
+// Without the files that lie elsewhere. A source that has none here keeps one, for its bands.
+std::vector<Source> sources_on(const Grid& grid, const std::vector<Source>& sources, const fs::path& name) {
+  std::vector<Source> near;
+  for (const Source& source : sources) {
+    Source& own = near.emplace_back(Source{source.settings, {}, {}, pieces_on(grid, source.masks)});
+    for (const BandPieces& band : source.bands) {
+      own.bands.push_back({band.band, pieces_on(grid, band.pieces)});
+      if (!own.bands.back().pieces.empty()) continue;
+      if (!source.settings.fills) {
+        throw Error(fmt::format("the source '{}' has no file on the ground of '{}' ({})", source.settings.name,
+                                name.string(), describe_grid(grid.georeference)),
+                    "check its files and their CRS, or give it 'missing: fill'");
+      }
+      own.bands.back().pieces = {band.pieces[0]};
+    }
+    if (own.masks.empty() && !source.masks.empty()) {
+      throw Error(fmt::format("the mask of the source '{}' has no file on the ground of '{}'", source.settings.name,
+                              name.string()),
+                  "check its files and their CRS");
+    }
+  }
+  return near;
+}
+
+FoundFile found_as(RasterInfo scene, const fs::path& relative, bool is_joined) {
+  return {scene.path, relative, [info = std::make_shared<const RasterInfo>(std::move(scene))] { return *info; },
+          is_joined};
+}
+
+// Pictures without georeferencing, such as chips from before and after a change, go together by their names.
+FoundFiles join_by_name(const std::vector<Source>& sources, const ImageSettings& settings) {
+  const FoundFiles& leading = sources[0].files;
+  std::vector<std::vector<fs::path>> partners(leading.files.size());
+  for (const Source& source : sources) {
+    if (source.settings.mask)
+      throw Error("a source's mask needs georeferenced files, or a single file for each source");
+    const std::vector<FilePair> pairs = &source == sources.data()
+                                            ? std::vector<FilePair>()
+                                            : pair_files(leading, source.files, PairBy::automatic, Unpaired::error);
+    for (size_t index = 0; index < partners.size(); ++index)
+      partners[index].push_back(pairs.empty() ? leading.files[index].path : pairs.at(index).labels);
+  }
+  FoundFiles found = leading;
+  const auto shared = std::make_shared<const ImageSettings>(settings);
+  std::vector<SourceSettings> own;
+  for (const Source& source : sources) own.push_back(source.settings);
+  const auto each = std::make_shared<const std::vector<SourceSettings>>(std::move(own));
+  for (size_t index = 0; index < partners.size(); ++index) {
+    found.files[index].assemble = [shared, each, paths = partners[index]] {
+      std::vector<Source> parts;
+      for (const SourceSettings& source : *each) {
+        parts.push_back({source, {}, {{"", read_files({.files = {{paths[parts.size()]}}}, source, *shared)}}});
+      }
+      return assemble(parts, grid_of(reference_band(parts, shared->grid).pieces[0]), paths[0], *shared);
+    };
+  }
+  return found;
+}
+
+bool are_unplaced_images(const std::vector<RasterInfo>& files) {
+  return files.size() > 1 && !is_placed(files[0].georeference) &&
+         (files[0].bands.size() > 1 || !parse_band_file(files[0].path));
+}
+
+}  // namespace
+
+FoundFiles join_scenes(const ImageSettings& settings, const FoundFiles& files, Joining joining) {
+  std::vector<Source> sources;
+  for (const SourceSettings& source : settings.sources) sources.push_back({source, find_files(source.selection)});
+  if (sources.empty()) sources.push_back({{.selection = settings.selection, .reading = settings.reading}, files});
+  bool goes_by_name = false;
+  for (Source& source : sources) {
+    std::vector<RasterInfo> infos = read_files(source.files, source.settings, settings);
+    if (source.settings.alpha == Alpha::automatic)
+      source.settings.alpha = judge_alpha(infos, std::make_shared<RasterCache>(16 << 20));
+    goes_by_name = goes_by_name || (!settings.sources.empty() && settings.mosaic != true && are_unplaced_images(infos));
+    if (goes_by_name) continue;
+    if (settings.mosaic == true) std::ranges::for_each(infos, check_can_be_mosaicked);
+    source.bands = settings.stack == false ? std::vector{BandPieces{"", std::move(infos)}}
+                                           : sort_into_bands(std::move(infos), settings.stack == true);
+    source.masks = read_masks(source.settings);
+  }
+  if (goes_by_name) return join_by_name(sources, settings);
+
+  const std::vector<RasterInfo>& pieces = reference_band(sources, settings.grid).pieces;
+  const bool is_one = pieces.size() == 1 || (joining == Joining::all && settings.mosaic != false);
+  const Groups groups = is_one ? Groups(1) : group_neighbours(pieces);
+  FoundFiles found{.listed = false};
+  for (const std::vector<size_t>& group : groups) {
+    std::vector<RasterInfo> members;
+    for (const size_t index : group) members.push_back(pieces[index]);
+    const std::vector<RasterInfo>& own = is_one ? pieces : members;
+    const std::string stem = settings.sources.empty() ? "mosaic" : "stack";
+    const fs::path relative = groups.size() == 1 ? stem : fmt::format("{}_{}", stem, found.files.size() + 1);
+    const fs::path name = own[0].path.parent_path() / relative;
+    const Grid grid = common_grid(own);
+    found.files.push_back(found_as(assemble(sources_on(grid, sources, name), grid, name, settings), relative,
+                                   is_placed(grid.georeference)));
+    log::verbose(fmt::format("'{}' is {}, from '{}' and {}", name.string(), describe(grid.size), own[0].path.string(),
+                             count_of(std::ssize(own) - 1, "neighbour")));
+  }
+  if (pieces.size() > 1) {
+    log::note(fmt::format("{} are mosaicked into {} [images.mosaic]", count_of(std::ssize(pieces), "tile"),
+                          count_of(std::ssize(groups), "scene")));
+  }
+  return found;
+}
+
+RasterInfo stack_band_files(std::vector<RasterInfo> files, const ImageSettings& settings) {
+  const fs::path name = files.at(0).path;
+  const std::vector<Source> sources = {{{.reading = settings.reading}, {}, sort_into_bands(std::move(files), true)}};
+  return assemble(sources, common_grid(reference_band(sources, settings.grid).pieces), name, settings);
+}
+
+RasterInfo at_wanted_pixel_size(RasterInfo scene, const ImageSettings& settings) {
+  if (!settings.reading.pixel_size && !settings.trained.pixel_size) return scene;
+  const Grid grid = at_wanted_pixel_size(grid_of(scene), scene.path, settings);
+  return regridded(std::move(scene), grid, resampling_for(settings.reading, settings));
+}
+
+}  // namespace delta::imagery

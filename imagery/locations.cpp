@@ -1,0 +1,158 @@
+#include "imagery/locations.h"
+
+#include <cpl_string.h>
+#include <cpl_vsi.h>
+#include <cpl_vsi_error.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/wording.h"
+#include "imagery/gdal_dataset.h"
+
+namespace delta::imagery {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMostMetadataBytes = 32 << 20;
+
+void refuse_object_store(const fs::path& path) {
+  const std::string text = lower_case(path.string());
+  const bool is_virtual = std::ranges::any_of(
+      std::array{"/vsis3", "/vsigs", "/vsiaz", "/vsiadls", "/vsioss", "/vsiswift", "/vsihdfs", "/vsiwebhdfs"},
+      [&](const char* store) { return text.starts_with("/vsi") && text.find(store) != text.npos; });
+  if (!is_virtual && (text.find("://") == text.npos || is_url(path) || is_gdal_name(path))) return;
+  throw Error(
+      fmt::format("cannot read '{}': of remote files, delta reads only http(s) URLs", public_name(path).string()),
+      "name its public or signed https URL, or download it");
+}
+
+// The archive that a path is or leads into, if any.
+fs::path archive_in(const fs::path& path) {
+  if (is_url(path)) {
+    const std::string text = path.string();
+    for (size_t end = text.find('/', text.find("://") + 3); end != text.npos;) {
+      end = text.find('/', end + 1);
+      // With a query, the members follow it.
+      if (is_archive(text.substr(0, end))) return text.substr(0, end);
+    }
+    return {};
+  }
+  std::error_code unreachable;
+  for (fs::path part = path; part.has_relative_path(); part = part.parent_path()) {
+    if (is_archive(part) && fs::is_regular_file(part, unreachable)) return part;
+  }
+  return {};
+}
+
+std::string within(const fs::path& archive) {
+  const bool is_zip = lower_case(public_name(archive).extension().string()) == ".zip";
+  // The braces keep GDAL from looking for the archive's end in its name, but it knows a compressed tar only without
+  // them.
+  const std::string file = is_url(archive) ? "/vsicurl/" + archive.string() : fs::absolute(archive).string();
+  return is_zip ? "/vsizip/{" + file + "}" : "/vsitar/" + file;
+}
+
+}  // namespace
+
+bool is_url(const fs::path& path) {
+  const std::string start = lower_case(path.string().substr(0, 8));
+  return start.starts_with("http://") || start.starts_with("https://");
+}
+
+bool is_archive(const fs::path& path) {
+  const std::string name = lower_case(public_name(path).filename().string());
+  return name.ends_with(".zip") || name.ends_with(".tar") || name.ends_with(".tar.gz") || name.ends_with(".tgz");
+}
+
+bool is_gdal_name(const fs::path& path) {
+  const std::string text = path.string();
+  const size_t colon = text.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+  std::error_code unreachable;
+  return text.starts_with("/vsi") || (colon != text.npos && colon > 1 && text[colon] == ':' &&
+                                      text.compare(colon, 3, "://") != 0 && !fs::exists(path, unreachable));
+}
+
+fs::path public_name(const fs::path& path) {
+  const std::string text = path.string();
+  const size_t scheme = text.find("://");
+  if (scheme == text.npos || is_gdal_name(path)) return path;
+  std::string name = text.substr(0, text.find('?'));
+  if (const size_t at = name.rfind('@', name.find('/', scheme + 3)); at != name.npos && at > scheme)
+    name.erase(scheme + 3, at - scheme - 2);
+  return name;
+}
+
+std::string gdal_name(const fs::path& path) {
+  refuse_object_store(path);
+  if (is_gdal_name(path)) return path.string();
+  const fs::path archive = archive_in(path);
+  if (!archive.empty() && archive != path) return within(archive) + path.string().substr(archive.string().size());
+  return is_url(path) ? "/vsicurl/" + path.string() : path.string();
+}
+
+fs::path file_holding(std::string name) {
+  for (const std::string_view prefix : {"/vsizip/{", "/vsizip/", "/vsitar/", "/vsigzip/", "/vsicurl/"}) {
+    if (!name.starts_with(prefix)) continue;
+    name.erase(0, prefix.size());
+    if (prefix.ends_with('{')) name.erase(std::min(name.rfind('}'), name.size()));
+  }
+  const fs::path archive = archive_in(name);
+  return public_name(archive.empty() ? fs::path(name) : archive);
+}
+
+bool is_in_archive(const fs::path& path) {
+  if (is_url(path)) return false;
+  const fs::path archive = archive_in(path);
+  if (archive.empty() || archive == path) return false;
+  start_gdal();
+  VSIStatBufL status;
+  return VSIStatL(gdal_name(path).c_str(), &status) == 0;
+}
+
+std::vector<fs::path> members_of(const fs::path& container) {
+  start_gdal();
+  std::error_code unreachable;
+  const bool is_packed = is_archive(container) && !fs::is_directory(container, unreachable);
+  const GdalFailures silenced;
+  const CPLStringList names(VSIReadDirRecursive((is_packed ? within(container) : gdal_name(container)).c_str()));
+  std::vector<fs::path> members;
+  for (int index = 0; index < names.size(); ++index) {
+    const fs::path member = fs::path(names[index]).lexically_normal();
+    // macOS adds a hidden twin of each file.
+    if (member.has_filename() && !member.filename().string().starts_with('.')) members.push_back(member);
+  }
+  std::ranges::sort(members);
+  return members;
+}
+
+std::string read_small_file(const fs::path& path) {
+  start_gdal();
+  std::string name = gdal_name(path);
+  // A catalogue's server need not answer requests for ranges.
+  if (name.starts_with("/vsicurl/")) name.insert(std::string_view("/vsicurl").size(), "_streaming");
+  const GdalFailures failures;
+  VSIErrorReset();
+  const std::unique_ptr<VSILFILE, decltype(&VSIFCloseL)> file(VSIFOpenExL(name.c_str(), "rb", 1), VSIFCloseL);
+  if (!file) {
+    throw Error(
+        fmt::format("cannot open '{}'", public_name(path).string()),
+        is_url(path) ? "check the URL, and that its server can be reached" : "check that it is there and can be read");
+  }
+  std::string text;
+  std::array<char, 65536> piece{};
+  for (size_t count = 0; (count = VSIFReadL(piece.data(), 1, piece.size(), file.get())) > 0;) {
+    text.append(piece.data(), count);
+    if (text.size() <= kMostMetadataBytes) continue;
+    throw Error(fmt::format("'{}' is over {}, far more than any metadata", public_name(path).string(),
+                            format_bytes(kMostMetadataBytes)),
+                "check that it is the right file");
+  }
+  failures.check_read(true, public_name(path));
+  return text;
+}
+
+}  // namespace delta::imagery

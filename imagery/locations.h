@@ -1,0 +1,34 @@
+// Files wherever they lie: on disk, inside an archive (scenes.zip/a.tif), or behind an http(s) URL.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace delta::imagery {
+
+// By the name alone.
+bool is_url(const std::filesystem::path& path);
+bool is_archive(const std::filesystem::path& path);
+// Such as NETCDF:"rain.nc":may or /vsizip/a.zip/b.tif, which only GDAL can tell apart.
+bool is_gdal_name(const std::filesystem::path& path);
+
+// Without a URL's query, which may hold a signature. For messages and for naming outputs.
+std::filesystem::path public_name(const std::filesystem::path& path);
+
+// What GDAL opens the file by. Refuses the object stores, whose files need credentials.
+std::string gdal_name(const std::filesystem::path& path);
+
+// The other way: the local file, archive or URL that one of GDAL's names leads to.
+std::filesystem::path file_holding(std::string name);
+
+// Whether it names a member of a local archive that is there.
+bool is_in_archive(const std::filesystem::path& path);
+
+// At any depth, relative to the folder or archive, sorted, and without the hidden ones.
+std::vector<std::filesystem::path> members_of(const std::filesystem::path& container);
+
+// A metadata file, which is small.
+std::string read_small_file(const std::filesystem::path& path);
+
+}  // namespace delta::imagery

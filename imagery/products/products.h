@@ -1,0 +1,44 @@
+// Satellite products as they are delivered, read in place with named bands and physical values: see docs/products.md.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include "imagery/raster_info.h"
+#include "imagery/settings.h"
+
+namespace delta::imagery {
+
+// For BandInfo::units.
+inline constexpr const char* kDigitalNumbers = "digital_numbers";
+inline constexpr const char* kToaReflectance = "toa_reflectance";
+inline constexpr const char* kSurfaceReflectance = "surface_reflectance";
+inline constexpr const char* kRadiance = "radiance";
+inline constexpr const char* kKelvin = "kelvin";
+inline constexpr const char* kSigmaNought = "sigma0";
+
+struct ProductRequest {
+  // NASA DELTA's types keep its bands and its digital numbers.
+  ImageType type = ImageType::tiff;
+  bool quality_mask = false;
+  Resampling resampling = Resampling::bilinear;
+};
+
+// The scenes of the products whose top is this very folder: the folder itself if there is one, or else each one's
+// metadata file. `names` are those of its entries.
+std::vector<std::filesystem::path> products_at(const std::filesystem::path& folder,
+                                               const std::vector<std::filesystem::path>& names);
+
+// The same for an archive, at any depth in it.
+std::vector<std::filesystem::path> products_in_archive(const std::filesystem::path& archive);
+
+// Whether the name is that of a product's main metadata file.
+bool is_product_metadata(const std::filesystem::path& path);
+
+// `path` is a folder, an archive, a metadata file or a STAC item. Unset if it is no product.
+std::optional<RasterInfo> read_product(const std::filesystem::path& path, const ProductRequest& request);
+
+[[noreturn]] void refuse_raw_sentinel1(const std::filesystem::path& path);
+
+}  // namespace delta::imagery

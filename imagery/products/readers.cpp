@@ -1,0 +1,134 @@
+#include "imagery/products/readers.h"
+
+#include <cpl_conv.h>
+#include <cpl_minixml.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <sstream>
+
+#include "base/wording.h"
+#include "imagery/composites/composite.h"
+#include "imagery/gdal_dataset.h"
+#include "imagery/locations.h"
+
+namespace delta::imagery {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string trimmed(const std::string& text, const char* unwanted) {
+  const size_t first = text.find_first_not_of(unwanted);
+  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(unwanted) + 1 - first);
+}
+
+}  // namespace
+
+std::vector<fs::path> ProductFiles::find(std::string_view ending, std::string_view part) const {
+  std::vector<fs::path> found;
+  for (const fs::path& member : members) {
+    const std::string text = lower_case(member.generic_string());
+    if (text.ends_with(ending) && text.find(part) != std::string::npos) found.push_back(folder / member);
+  }
+  return found;
+}
+
+Error ProductFiles::fault(const std::string& what) const {
+  return Error(fmt::format("the product '{}' {}", name.string(), what),
+               "download it again if it is incomplete, or name its band files in images.sources");
+}
+
+RasterInfo stack_product(const fs::path& name, const std::vector<ProductBand>& bands,
+                         const std::optional<QualityMask>& mask, Resampling resampling) {
+  std::vector<RasterInfo> files;
+  std::optional<Grid> grid;
+  for (const ProductBand& band : bands) {
+    RasterInfo& file = files.emplace_back(read_raster_info(band.file));
+    // The values stay raw, and the whole is scaled, so that a user's scale or offset can replace the product's.
+    file.bands = {{.name = band.info.name,
+                   .type = file.bands[0].type,
+                   .nodata = band.nodata,
+                   .by_name_only = band.info.by_name_only}};
+    if (!band.info.by_name_only && (!grid || file.size.area() > grid->size.area())) grid = grid_of(file);
+  }
+  if (!grid) grid = grid_of(files.at(0));
+  for (size_t index = 0; index < files.size(); ++index) {
+    const bool holds_codes = bands[index].info.units.empty() && bands[index].info.by_name_only;
+    files[index] = regridded(std::move(files[index]), *grid, holds_codes ? Resampling::nearest : resampling);
+  }
+  RasterInfo product = stacked_bands(std::move(files), NodataRule::any);
+  if (mask)
+    product =
+        masked(std::move(product), regridded(read_raster_info(mask->file), *grid, Resampling::nearest), mask->hides);
+  product.path = name;
+  product.georeference = grid->georeference;
+  for (BandInfo& band : product.bands) {
+    const PixelType type = band.type;
+    band = std::ranges::find(bands, band.name, [](const ProductBand& each) { return each.info.name; })->info;
+    band.type = type;
+  }
+  return product;
+}
+
+bool is_bad_scene_class(int64_t code) { return code == 0 || code == 1 || code == 3 || (code >= 8 && code <= 10); }
+
+bool is_bad_landsat_pixel(int64_t bits) { return (bits & 0b11111) != 0; }
+
+void refuse_quality_mask(const fs::path& name, const std::string& reason) {
+  throw Error(fmt::format("'{}' has no quality mask that delta reads: {}", name.string(), reason),
+              "set images.quality_mask: false, or give a mask of your own in images.sources");
+}
+
+std::vector<GroupedValue> read_grouped_values(const fs::path& path) {
+  std::vector<GroupedValue> values;
+  std::vector<std::string> groups = {""};
+  std::istringstream lines(read_small_file(path));
+  for (std::string line; std::getline(lines, line);) {
+    const size_t equals = line.find('=');
+    if (equals == std::string::npos) continue;
+    std::string key = trimmed(line.substr(0, equals), " \t");
+    std::string value = trimmed(line.substr(equals + 1), " \t\r;\"");
+    if (key == "GROUP" || key == "BEGIN_GROUP") {
+      groups.push_back(std::move(value));
+    } else if (key == "END_GROUP") {
+      if (groups.size() > 1) groups.pop_back();
+    } else {
+      values.push_back({groups.back(), std::move(key), std::move(value)});
+    }
+  }
+  return values;
+}
+
+double number_in(const ProductFiles& files, const std::string& text, const std::string& key) {
+  const std::string digits = trimmed(text, " \t\r\n");
+  char* end = nullptr;
+  const double number = CPLStrtod(digits.c_str(), &end);
+  if (!digits.empty() && *end == '\0' && std::isfinite(number)) return number;
+  throw files.fault(digits.empty() ? fmt::format("has no {} in its metadata", key)
+                                   : fmt::format("has '{}' for {}, which is no number", digits.substr(0, 40), key));
+}
+
+XmlFile::XmlFile(const fs::path& path) {
+  const std::string text = read_small_file(path);
+  const GdalFailures failures;
+  root_.reset(CPLParseXMLString(text.c_str()), CPLDestroyXMLNode);
+  failures.check_read(root_ != nullptr, public_name(path));
+}
+
+std::vector<const CPLXMLNode*> XmlFile::elements(std::string_view name) const {
+  std::vector<const CPLXMLNode*> found;
+  for (std::vector<const CPLXMLNode*> waiting = {root_.get()}; !waiting.empty();) {
+    const CPLXMLNode* node = waiting.back();
+    waiting.pop_back();
+    if (node == nullptr) continue;
+    waiting.insert(waiting.end(), {node->psNext, node->psChild});
+    const std::string_view full = node->pszValue;
+    if (node->eType == CXT_Element && full.substr(full.find(':') + 1) == name) found.push_back(node);
+  }
+  return found;
+}
+
+std::string text_of(const CPLXMLNode* element, const char* child) { return CPLGetXMLValue(element, child, ""); }
+
+}  // namespace delta::imagery

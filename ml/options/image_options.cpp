@@ -1,0 +1,290 @@
+#include "ml/options/image_options.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/wording.h"
+#include "ml/options/file_options.h"
+#include "ml/options/preprocessing_options.h"
+
+namespace delta::ml {
+namespace {
+
+using config::Config;
+using config::Option;
+using config::Value;
+using imagery::BandChoice;
+using imagery::BandIndex;
+using imagery::SourceSettings;
+
+BandChoice read_band(const Value& value) {
+  if (value.is_text()) return value.text();
+  return static_cast<int>(config::integer(1, 65535).read(value));
+}
+
+const config::Type<std::vector<BandChoice>> kBandsType =
+    config::one_or_more(config::Type<BandChoice>{{"a band's number (from 1) or name"}, read_band});
+
+// A source's name may stand before it, as in may.ndvi.
+BandIndex well_known_index(const Value& name) {
+  static const std::vector<BandIndex> known = {
+      {"ndvi", "nir", "red"},    {"ndwi", "green", "nir"},  {"mndwi", "green", "swir16"}, {"ndsi", "green", "swir16"},
+      {"ndmi", "nir", "swir16"}, {"ndbi", "swir16", "nir"}, {"nbr", "nir", "swir22"}};
+  const std::string source = name.text().substr(0, name.text().rfind('.') + 1);
+  std::vector<std::string> names;
+  for (const BandIndex& index : known) {
+    names.push_back(index.name);
+    if (index.name != lower_case(name.text().substr(source.size()))) continue;
+    return {name.text(), source + std::get<std::string>(index.first), source + std::get<std::string>(index.second)};
+  }
+  throw config::Mismatch{name, "give any other with its two bands, as in {gndvi: [nir, green]}",
+                         "one of " + join(names)};
+}
+
+std::vector<BandIndex> read_indices(const Value& value) {
+  std::vector<BandIndex> indices;
+  for (const Value& item : value.is_list() ? value.items() : std::vector{value}) {
+    if (!item.is_map()) indices.push_back(well_known_index(item));
+    for (const config::Member& member : item.members()) {
+      const std::vector<BandChoice> bands = kBandsType.part(member.value);
+      if (bands.size() != 2)
+        throw config::Mismatch{member.value, "an index is (first - second) / (first + second)", "two bands"};
+      indices.push_back({member.key, bands[0], bands[1]});
+    }
+  }
+  return indices;
+}
+
+std::vector<std::string> read_band_names(const Value& value) {
+  std::vector<std::string> names = config::one_or_more(config::text()).read(value);
+  std::set<std::string> seen;
+  for (const std::string& name : names) {
+    if (name.empty() || !seen.insert(lower_case(name)).second)
+      throw config::Mismatch{value, "give each band a name of its own"};
+  }
+  return names;
+}
+
+const Option<std::vector<BandChoice>> kBands(kBandsType,
+                                             {.key = "bands", .help = "The bands to use, in order. All when unset."});
+const Option<std::vector<BandChoice>> kBandsExclude(kBandsType,
+                                                    {.key = "bands_exclude", .help = "Bands to leave out."});
+const Option<std::vector<BandIndex>> kIndices({{"names such as ndvi, or a map from a name to two bands"}, read_indices},
+                                              {.key = "indices",
+                                               .help = "Normalised differences, which follow the bands."});
+const Option<imagery::NodataRule> kNodataRule(
+    config::named<imagery::NodataRule>({{"all", imagery::NodataRule::all}, {"any", imagery::NodataRule::any}}),
+    {.key = "nodata_rule", .default_value = "all", .help = "Which bands must be nodata for a pixel to be invalid."});
+const Option<imagery::Alpha> kAlpha(config::named<imagery::Alpha>({{"auto", imagery::Alpha::automatic},
+                                                                   {"mask", imagery::Alpha::mask},
+                                                                   {"data", imagery::Alpha::data}}),
+                                    {.key = "alpha",
+                                     .default_value = "auto",
+                                     .help = "What a band tagged as alpha is."});
+
+const Option<std::vector<std::string>> kBandNames({{"a list of names"}, read_band_names},
+                                                  {.key = "band_names",
+                                                   .help = "Names for the files' bands, in their order."});
+const Option<std::vector<std::string>> kSubdatasets(
+    config::one_or_more(config::text()),
+    {.key = "subdatasets", .help = "The variables of a NetCDF or HDF file to stack, or `all`."});
+const Option<double> kScale(config::number(config::kPositive),
+                            {.key = "scale",
+                             .help = "A value is (raw + `offset`) times this. In place of the file's."});
+const Option<double> kOffset(config::number(),
+                             {.key = "offset", .help = "Added to raw values. In place of the file's."});
+const Option<std::string> kUnits(config::text(),
+                                 {.key = "units", .help = "What the values are, in place of a product's own word."});
+const Option<bool> kQualityMask(config::boolean(), {.key = "quality_mask",
+                                                    .help = "Leaves out the clouds and shadows that a product marks."});
+const Option<imagery::Resampling> kResampling(
+    config::named<imagery::Resampling>({{"nearest", imagery::Resampling::nearest},
+                                        {"bilinear", imagery::Resampling::bilinear},
+                                        {"cubic", imagery::Resampling::cubic},
+                                        {"average", imagery::Resampling::average}}),
+    {.key = "resampling", .help = "How values are brought onto another grid; `bilinear` when unset."});
+const Option<std::string> kGrid(
+    config::text(),
+    {.key = "grid",
+     .help = "The source or band file whose pixels the scene has. The first source's finest when unset."});
+const Option<bool> kStack(
+    config::boolean(),
+    {.key = "stack", .help = "Whether files on the same ground are one scene's bands. By their names when unset."});
+
+const Option<bool> kFills(config::named<bool>({{"invalid", false}, {"fill", true}}),
+                          {.key = "missing", .default_value = "invalid"});
+const Option<std::vector<int64_t>> kMaskValues(config::one_or_more(config::integer()), {.key = "values"});
+const Option<std::vector<int64_t>> kMaskBits(config::one_or_more(config::integer(0, 23)), {.key = "bits"});
+
+const config::OptionList kReadingOptions = {&kBandNames, &kSubdatasets, &kScale,     &kOffset,
+                                            &kUnits,     &kQualityMask, &kResampling};
+
+const config::Schema& source_schema() {
+  static const config::Schema schema = [] {
+    config::Schema all{&kBands, &kBandsExclude, &option::kImageNodata, &kNodataRule, &kAlpha, &kFills};
+    declare_files(all, "");
+    all.add("", kReadingOptions);
+    declare_files(all, "mask");
+    all.add("mask", {&kMaskValues, &kMaskBits});
+    return all;
+  }();
+  return schema;
+}
+
+Value as_map(const Value& source) { return source.is_map() ? source : Value::map({{"files", source}}); }
+
+// It reads each source, so that a slip shows as soon as the config is loaded.
+Value check_sources(const Value& value) {
+  if (value.members().empty()) throw config::Mismatch{value, "name each, as in {may: may/*.tif, dem: dem.tif}"};
+  for (const config::Member& source : value.members()) {
+    if (source.key.find('.') != std::string::npos)
+      throw config::Mismatch{source.key, "a dot parts a source from its band", "a name without a dot"};
+    Config(source_schema(), fmt::format("the source '{}'", source.key)).apply(as_map(source.value));
+  }
+  return value;
+}
+
+const Option<Value> kSources(
+    {{.words = "a map from a name to its files and options",
+      .shape = config::shape("{type: object}"),
+      .holds_paths = true},
+     check_sources},
+    {.key = "sources",
+     .help =
+         "In place of `files`: sets of files that are stacked into one scene, such as dates and an elevation model.",
+     .choice = "where"});
+
+imagery::Reading reading_of(const Config& config, const char* section, const char* parent) {
+  const auto inherited = [&](const auto& option) {
+    return config.find(option, source_of(config, option, section, parent));
+  };
+  return {.band_names = inherited(kBandNames).value_or(std::vector<std::string>()),
+          .subdatasets = inherited(kSubdatasets).value_or(std::vector<std::string>()),
+          .scale = inherited(kScale),
+          .offset = inherited(kOffset),
+          .units = inherited(kUnits).value_or(""),
+          .quality_mask = inherited(kQualityMask),
+          .resampling = inherited(kResampling)};
+}
+
+SourceSettings read_source(const config::Member& source, const Config& fields, const imagery::ImageSettings& whole) {
+  SourceSettings settings{.name = source.key,
+                          .selection = selection_of(fields, "", ""),
+                          .reading = reading_of(fields, "", ""),
+                          .bands = fields.find(kBands).value_or(std::vector<BandChoice>()),
+                          .bands_exclude = fields.find(kBandsExclude).value_or(std::vector<BandChoice>()),
+                          .alpha = fields.is_set_by_user(kAlpha) ? fields.get(kAlpha) : whole.validity.alpha,
+                          .fills = fields.get(kFills)};
+  const auto fault = [&](const char* what, const char* hint) {
+    return source.value.location().error(fmt::format("the source '{}' {}", source.key, what), hint);
+  };
+  if (settings.selection.empty()) throw fault("names no files", "give it 'files'");
+  if (!fields.is_set_by_user(option::kType)) settings.selection.type = whole.selection.type;
+  if (fields.is_set_by_user(option::kImageNodata)) settings.nodata_value = fields.get(option::kImageNodata);
+  if (fields.is_set_by_user(kNodataRule)) settings.nodata_rule = fields.get(kNodataRule);
+  if (!settings.reading.resampling) settings.reading.resampling = whole.reading.resampling;
+  const imagery::MaskSettings mask{selection_of(fields, "mask", "mask"),
+                                   fields.find(kMaskValues, "mask").value_or(std::vector<int64_t>()),
+                                   fields.find(kMaskBits, "mask").value_or(std::vector<int64_t>())};
+  const bool hides_any = !mask.values.empty() || !mask.bits.empty();
+  if (mask.selection.empty() && hides_any)
+    throw fault("has a mask without files", "give it this ground's mask.files, or write 'mask: ~'");
+  if (!mask.selection.empty() && !hides_any)
+    throw fault("has a mask that hides nothing", "list the 'values' or 'bits' that mark clouds");
+  if (hides_any) settings.mask = mask;
+  return settings;
+}
+
+// A set has the training's sources, in their order. One that it does not name, such as an elevation model, is shared.
+std::vector<SourceSettings> sources_of(const Value& own, const Value& inherited, const imagery::ImageSettings& whole) {
+  std::vector<std::string> names;
+  for (const config::Member& source : inherited.members()) names.push_back(source.key);
+  for (const config::Member& source : own.members()) {
+    if (inherited.is_null() || inherited.find(source.key) != nullptr) continue;
+    throw source.value.location().error(fmt::format("the training images have no source '{}'", source.key),
+                                        suggest_name(source.key, names));
+  }
+  std::vector<SourceSettings> sources;
+  for (const config::Member& source : (inherited.is_null() ? own : inherited).members()) {
+    Config fields(source_schema(), fmt::format("the source '{}'", source.key));
+    fields.apply(as_map(source.value));
+    const Value* changes = &own != &inherited && !inherited.is_null() ? own.find(source.key) : nullptr;
+    if (changes != nullptr) {
+      for (const char* key : {"mask.files", "mask.directory", "mask.file_list"})
+        fields.apply(key, Value::unquoted("~"));
+      fields.apply(as_map(*changes));
+    }
+    sources.push_back(read_source({source.key, changes != nullptr ? *changes : source.value}, fields, whole));
+  }
+  return sources;
+}
+
+}  // namespace
+
+const Option<imagery::NodataValue> option::kImageNodata(nodata_type(),
+                                                        {.key = "nodata_value",
+                                                         .default_value = "file",
+                                                         .help = "The raw value of pixels without imagery."});
+
+const Option<bool> option::kMosaic(
+    config::boolean(),
+    {.key = "mosaic",
+     .help = "Whether neighbouring files are one scene, with one map. Those of a source are when unset."});
+
+const Option<Value> option::kPixelSize(
+    {{"metres, model or file"},
+     [](const Value& value) {
+       if (value.text() != "model" && value.text() != "file") config::number(config::kPositive).read(value);
+       return value;
+     }},
+    {.key = "pixel_size", .help = "Resamples the images: to this size, or to that which the model was trained on."});
+
+void declare_image_files(config::Schema& schema, const char* section) {
+  declare_files(schema, section);
+  schema.add(section, {&kSources, &kGrid, &option::kMosaic, &kStack, &option::kPixelSize});
+  schema.add(section, kReadingOptions);
+}
+
+void declare_image_inputs(config::Schema& schema, const char* section) {
+  schema.add(section, {&kBands, &kBandsExclude, &kIndices, &option::kImageNodata, &kNodataRule, &kAlpha});
+}
+
+imagery::ImageSettings read_image_options(const Config& config, const char* section, const char* parent) {
+  const auto inherited = [&](const auto& option) {
+    return config.find(option, source_of(config, option, section, parent));
+  };
+  imagery::ImageSettings settings{
+      .selection = selection_of(config, section, parent),
+      .bands = config.find(kBands, parent).value_or(std::vector<BandChoice>()),
+      .validity = {config.get(option::kImageNodata, parent), config.get(kNodataRule, parent),
+                   config.get(kAlpha, parent)},
+      .bands_exclude = config.find(kBandsExclude, parent).value_or(std::vector<BandChoice>()),
+      .indices = config.find(kIndices, parent).value_or(std::vector<BandIndex>()),
+      .reading = reading_of(config, section, parent),
+      .grid = inherited(kGrid).value_or(""),
+      .mosaic = inherited(option::kMosaic),
+      .stack = inherited(kStack)};
+  if (const std::optional<Value> size = inherited(option::kPixelSize)) {
+    settings.reading.pixel_size = size->text() == "model"  ? imagery::kModelsPixelSize
+                                  : size->text() == "file" ? imagery::kOwnPixelSize
+                                                           : config::number().read(*size);
+  }
+  const Value& sources = config.value(kSources, section);
+  if (sources.is_null()) return settings;
+  for (const config::AnyOption* option : config::OptionList{&kSubdatasets, &kScale, &kOffset, &kUnits, &kQualityMask}) {
+    if (!config.is_set_by_user(*option, section)) continue;
+    throw config.error(*option, fmt::format("{}.{} cannot hold for all of the sources", section, option->key),
+                       "give it to those that need it", section);
+  }
+  settings.sources = sources_of(sources, config.value(kSources, parent), settings);
+  for (const SourceSettings& source : settings.sources) {
+    settings.selection.files.insert(settings.selection.files.end(), source.selection.files.begin(),
+                                    source.selection.files.end());
+    if (!source.selection.file_list.empty()) settings.selection.file_list = source.selection.file_list;
+  }
+  return settings;
+}
+
+}  // namespace delta::ml
