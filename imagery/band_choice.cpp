@@ -44,7 +44,8 @@ std::optional<int> find_by_common_name(const RasterInfo& info, const std::string
   }
   throw Error(fmt::format("'{}' has no band named '{}'", info.path.string(), name),
               names.empty() ? "its bands have no names; give them images.band_names, or choose them by number, from 1"
-                            : "its bands are " + join(names));
+              : nearest_name(name, names) ? suggest_name(name, names)
+                                          : "its bands are " + join(names));
 }
 
 int index_of(const RasterInfo& info, const BandChoice& choice, Alpha alpha) {

@@ -115,6 +115,7 @@ void search_folder(const fs::path& folder, const FileSelection& wanted, std::set
   files.insert(files.end(), products.begin(), products.end());
   for (const fs::path& entry : entries) {
     const bool is_folder = fs::is_directory(entry, problem);
+    if (takes_products && is_folder && is_panchromatic_twin(entry)) continue;
     if (takes_products && !is_folder && is_archive(entry) && wanted.type == ImageType::tiff) {
       std::ranges::move(products_in_archive(entry), std::back_inserter(files));
     } else if (!products.empty()) {

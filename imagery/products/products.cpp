@@ -110,6 +110,12 @@ std::optional<ProductFiles> locate(const fs::path& path) {
 
 }  // namespace
 
+bool is_panchromatic_twin(const fs::path& folder) {
+  const std::string name = folder.string();
+  std::error_code unreachable;
+  return name.ends_with("_PAN") && fs::is_directory(name.substr(0, name.rfind('_')) + "_MUL", unreachable);
+}
+
 bool is_product_metadata(const fs::path& path) { return kind_of_metadata(path).has_value(); }
 
 std::vector<fs::path> products_at(const fs::path& folder, const std::vector<fs::path>& names) {

@@ -33,6 +33,9 @@ std::vector<std::filesystem::path> products_at(const std::filesystem::path& fold
 // The same for an archive, at any depth in it.
 std::vector<std::filesystem::path> products_in_archive(const std::filesystem::path& archive);
 
+// Whether the folder is that of a WorldView bundle's panchromatic image, beside its multispectral one.
+bool is_panchromatic_twin(const std::filesystem::path& folder);
+
 // Whether the name is that of a product's main metadata file.
 bool is_product_metadata(const std::filesystem::path& path);
 

@@ -128,8 +128,11 @@ TEST_F(Composites, FilesInAnotherUtmZoneJoinWhereGdalwarpPutsThem) {
   ASSERT_EQ(read.info.georeference.crs_code, "EPSG:32633");
   const int top = static_cast<int>(std::lround((read.info.georeference.transform.value()[3] - 4'000'000) / 10));
   for (int row = 3; row < 297; ++row) {
-    for (int column = 3; column < 497; ++column)
-      ASSERT_NEAR(read.at(top + row, column), slope(0)(row, column, 0), 0.2) << row << " " << column;
+    for (int column = 3; column < 497; ++column) {
+      // The eastern file's outline is rounded to its own pixels.
+      const double tolerance = std::abs(column - 200) < 3 ? 5 : 0.2;
+      ASSERT_NEAR(read.at(top + row, column), slope(0)(row, column, 0), tolerance) << row << " " << column;
+    }
   }
   // Whatever window is read.
   Pixels part;
