@@ -15,6 +15,7 @@ delta_library(delta_imagery
     composites/mosaicked.cpp
     composites/regridded.cpp
     composites/stacked.cpp
+    feature_classes.cpp
     feature_set.cpp
     files.cpp
     gdal_dataset.cpp
@@ -29,6 +30,7 @@ delta_library(delta_imagery
     outlines.cpp
     pairing.cpp
     picture.cpp
+    placed_labels.cpp
     preprocessing.cpp
     products/landsat.cpp
     products/products.cpp
@@ -40,6 +42,7 @@ delta_library(delta_imagery
     raster.cpp
     raster_cache.cpp
     raster_info.cpp
+    raster_label_sets.cpp
     regions.cpp
     reprojection.cpp
     scene.cpp
@@ -48,5 +51,6 @@ delta_library(delta_imagery
     shapes.cpp
     spill_file.cpp
     vector_file.cpp
+    vector_label_sets.cpp
   PUBLIC delta_base
   PRIVATE GDAL::GDAL)

@@ -60,18 +60,12 @@ RasterInfo read_label_info(const std::filesystem::path& path) {
     return info;
   } catch (const Error&) {
     if (!is_vector_file(path)) throw;
-    throw Error(fmt::format("'{}' is a vector file, and delta reads only raster labels", path.string()),
-                "burn it onto the image's grid with gdal_rasterize, or with Rasterize in QGIS");
+    throw Error(fmt::format("'{}' is a vector file, but other labels of its set are rasters", path.string()),
+                "choose one kind with labels.extension, or list the files");
   }
 }
 
-void check_alignment(const RasterInfo& image, const RasterInfo& labels, SizeMismatch size_mismatch) {
-  if (image.georeference.transform && labels.georeference.transform &&
-      !on_same_grid(image.georeference, labels.georeference, image.size)) {
-    throw Error(fmt::format("the labels '{}' ({}) are not on the grid of their image '{}' ({})", labels.path.string(),
-                            describe_grid(labels.georeference), image.path.string(), describe_grid(image.georeference)),
-                "if they do belong together, resample the labels to the image's grid with gdalwarp -r near");
-  }
+void check_sizes(const RasterInfo& image, const RasterInfo& labels, SizeMismatch size_mismatch) {
   if (image.size == labels.size) return;
   const std::string message = fmt::format("the labels '{}' are {}, but their image '{}' is {}", labels.path.string(),
                                           describe(labels.size), image.path.string(), describe(image.size));

@@ -1,4 +1,4 @@
-// Label rasters, indexed or colour-coded, and the way from their values to classes.
+// An image's labels, the rasters that hold them as values or colours, and the way from those to classes.
 #pragma once
 
 #include <cstdint>
@@ -24,11 +24,14 @@ using LabelCode = int64_t;
 // Of a pixel that is masked, not a number, or outside the file.
 constexpr LabelCode kNoCode = std::numeric_limits<LabelCode>::min();
 
-// Like read_raster_info, with an error of its own for a vector file.
+// What vector labels call their codes.
+using LabelNames = std::map<LabelCode, std::string>;
+
+// Like read_raster_info, but refuses a raster that cannot be labels.
 RasterInfo read_label_info(const std::filesystem::path& path);
 
-// Refuses labels that are on another grid than their image, or of another size unless they may be cropped.
-void check_alignment(const RasterInfo& image, const RasterInfo& labels, SizeMismatch size_mismatch);
+// For labels that lie on their image pixel for pixel: refuses another size, unless they may be cropped.
+void check_sizes(const RasterInfo& image, const RasterInfo& labels, SizeMismatch size_mismatch);
 
 // One encoding for a whole set. RGB masks are colours; palette masks are indices, unless the set also has RGB masks or
 // its palettes disagree.
@@ -56,6 +59,8 @@ class Labels {
 
   // The first, if there are several files.
   virtual const std::filesystem::path& path() const = 0;
+  // For a message about this code. It may take long.
+  virtual const std::filesystem::path& path_holding(LabelCode) const { return path(); }
 
   // For classes that were found by reading the codes.
   void set_lookup(ClassLookup lookup) { lookup_ = std::move(lookup); }
@@ -79,6 +84,8 @@ class LabelRaster : public Labels {
               const std::shared_ptr<RasterCache>& cache);
 
   const std::filesystem::path& path() const override { return info_->path; }
+  const RasterInfo& info() const { return *info_; }
+  Size size() const { return info_->size; }
 
   // For values, not colours. Nodata is found before the steps, unless `substitute` gives it a value, and after them,
   // unless mere arithmetic has led to a class.

@@ -11,6 +11,8 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "imagery/grid_mapping.h"
+#include "imagery/vector_file.h"
 
 namespace delta::imagery {
 namespace {
@@ -110,11 +112,7 @@ void report_unmatched(const FoundFiles& images, const FoundFiles& labels, const 
                             example, labels.files.front().path.string()),
                 "name them alike, or set labels.pair_by: position to pair them in order");
   }
-  const std::string message = fmt::format("no labels were found for {} of {}, such as '{}'", format_count(count),
-                                          count_of(std::ssize(matches), "image"), example);
-  if (unpaired == Unpaired::error) throw Error(message, "add the labels, or set labels.unpaired: skip");
-  log::note(
-      fmt::format("Skipping {} without labels, such as '{}' [labels.unpaired]", count_of(count, "image"), example));
+  report_images_without_labels(count, std::ssize(matches), example, unpaired);
 }
 
 std::vector<FilePair> pair_by_name(const FoundFiles& images, const FoundFiles& labels, Unpaired unpaired) {
@@ -178,7 +176,64 @@ void remove_label_files(FoundFiles& images, const FoundFiles& labels) {
   }
 }
 
+// Whether lists or names give each image one file of its own, or nearly so: then the rest is a mistake to be shown.
+bool pair_one_to_one(const FoundFiles& images, const FoundFiles& labels) {
+  if (images.listed && labels.listed) return images.files.size() == labels.files.size();
+  // With a single name on one side, any part of it counts as shared, and so the looser rules match by chance.
+  const bool is_lopsided = (images.files.size() == 1) != (labels.files.size() == 1);
+  const Matches matches = is_lopsided ? match(images, labels, NameRule::whole_name) : best_matches(images, labels);
+  return count_unmatched(matches) < std::ssize(matches);
+}
+
+bool pairs_by_place(const FoundFiles& images, const FoundFiles& labels, const LabelSettings& settings,
+                    bool are_vectors) {
+  const auto joined = std::ranges::find_if(images.files, &FoundFile::is_joined);
+  if (settings.pair_by == PairBy::place || settings.inherited) return true;
+  if (settings.pair_by != PairBy::automatic) {
+    if (joined == images.files.end()) return false;
+    throw Error(fmt::format("'{}' is joined with other files into one scene, whose labels are found by place",
+                            joined->path.string()),
+                "remove labels.pair_by");
+  }
+  // A stack without georeferencing can still have the one mask of its size.
+  if (!are_vectors && images.files.size() == 1 && labels.files.size() == 1) return false;
+  if (joined != images.files.end() || (are_vectors && labels.files.size() == 1 && labels.listed)) return true;
+  return !pair_one_to_one(images, labels) && is_placed(images.files[0].read_info().georeference) &&
+         (are_vectors || is_placed(read_raster_info(labels.files[0].path).georeference));
+}
+
 }  // namespace
+
+void report_images_without_labels(int64_t count, int64_t images, const fs::path& example, Unpaired unpaired) {
+  if (unpaired == Unpaired::error) {
+    throw Error(fmt::format("no labels were found for {} of {}, such as '{}'", format_count(count),
+                            count_of(images, "image"), example.string()),
+                "add the labels, or set labels.unpaired: skip");
+  }
+  log::note(fmt::format("Skipping {} without labels, such as '{}' [labels.unpaired]", count_of(count, "image"),
+                        example.string()));
+}
+
+Pairing pair_with_labels(FoundFiles images, const LabelSettings& settings) {
+  const FoundFiles labels = find_label_files(settings.selection);
+  remove_label_files(images, labels);
+  Pairing pairing{.are_vectors = holds_vectors(labels.files[0].path)};
+  pairing.by_place = pairs_by_place(images, labels, settings, pairing.are_vectors);
+  if (!pairing.by_place) {
+    for (FilePair& pair : pair_files(std::move(images), labels, settings.pair_by, settings.unpaired)) {
+      pairing.images.push_back(std::move(pair.image));
+      pairing.labels.push_back(std::move(pair.labels));
+    }
+    return pairing;
+  }
+  if (settings.pair_by == PairBy::automatic && (!pairing.are_vectors || labels.files.size() > 1)) {
+    log::note(fmt::format("Pairing by place: each image takes what lies on its ground from {} [labels.pair_by]",
+                          count_of(std::ssize(labels.files), "label file")));
+  }
+  pairing.images = std::move(images.files);
+  for (const FoundFile& file : labels.files) pairing.labels.push_back(file.path);
+  return pairing;
+}
 
 std::vector<FilePair> pair_files(FoundFiles images, const FoundFiles& labels, PairBy pair_by, Unpaired unpaired) {
   DELTA_ASSERT(!images.files.empty() && !labels.files.empty());

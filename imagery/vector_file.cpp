@@ -95,10 +95,13 @@ bool holds_vectors(const fs::path& path) {
   if (has_vector_extension(path) && extension != ".gpkg") return true;
   start_gdal();
   const GdalFailures silenced;
-  return std::ranges::any_of(sources_in(path), [](const std::string& source) {
+  const bool has_layers = std::ranges::any_of(sources_in(path), [](const std::string& source) {
     const GdalDataset dataset = open_vectors(source);
     return dataset && GDALDatasetGetLayerCount(dataset.get()) > 0;
   });
+  // A GeoPackage that is missing or damaged gets the more useful error as a vector file.
+  return has_layers || (extension == ".gpkg" && !GdalDataset(GDALOpenEx(sources_in(path)[0].c_str(), GDAL_OF_RASTER,
+                                                                        nullptr, nullptr, nullptr)));
 }
 
 VectorLayer open_layer(const fs::path& path, const std::string& name, const std::string& remedy) {

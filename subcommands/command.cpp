@@ -42,21 +42,20 @@ Flag flag_of(const config::AnyOption& option, std::string value_name) {
 
 std::vector<Flag> data_flags(const ml::DataSections& sections) {
   std::vector<Flag> flags;
-  const auto add = [&](const std::string& name, const std::string& section, const std::string& what) {
+  const auto add_key = [&](const std::string& name, const char* value_name, const char* section, const char* key) {
+    const std::string full_key = config::dotted(section, key);
+    flags.push_back({.name = name, .value_name = value_name, .help = "Sets " + full_key + ".", .key = full_key});
+  };
+  const auto add = [&](const std::string& name, const char* section, const std::string& what) {
     flags.push_back({.name = name,
                      .value_name = "PATH",
                      .help = what + ": a file, a folder or a quoted glob. Repeats.",
-                     .key = section + ".files",
+                     .key = config::dotted(section, "files"),
                      .repeats = true});
-    const auto add_key = [&](const char* ending, const char* value_name, const char* key) {
-      const std::string full_key = config::dotted(section, key);
-      flags.push_back(
-          {.name = name + ending, .value_name = value_name, .help = "Sets " + full_key + ".", .key = full_key});
-    };
-    add_key("-dir", "DIR", "directory");
-    add_key("-file-list", "FILE", "file_list");
-    add_key("-extension", "TEXT", "extension");
-    add_key("-type", "TYPE", "type");
+    add_key(name + "-dir", "DIR", section, "directory");
+    add_key(name + "-file-list", "FILE", section, "file_list");
+    add_key(name + "-extension", "TEXT", section, "extension");
+    add_key(name + "-type", "TYPE", section, "type");
   };
   add("--image", sections.images, "Images");
   flags.push_back({.name = "--mosaic",
@@ -66,7 +65,17 @@ std::vector<Flag> data_flags(const ml::DataSections& sections) {
                    .help = "Brings the images to the pixel size that the model was trained on.",
                    .key = config::dotted(sections.images, ml::option::kPixelSize.key),
                    .sets = "model"});
-  if (sections.labels != nullptr) add("--label", sections.labels, "Labels");
+  if (sections.labels == nullptr) return flags;
+  add("--label", sections.labels, "Labels");
+  for (const auto& [key, value_name] : {std::pair("field", "NAME"),
+                                        {"layer", "NAME"},
+                                        {"where", "SQL"},
+                                        {"buffer", "METRES"},
+                                        {"crs", "CRS"},
+                                        {"background", "CLASS|ignore"},
+                                        {"aoi", "FILE"}}) {
+    add_key(std::string("--label-") + key, value_name, sections.labels, key);
+  }
   return flags;
 }
 

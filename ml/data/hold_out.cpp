@@ -5,6 +5,7 @@
 #include "delta/tensor/random.h"
 #include "imagery/scene.h"
 #include "ml/data/dataset.h"
+#include "ml/data/feature_split.h"
 
 namespace delta::ml {
 namespace {
@@ -87,16 +88,7 @@ bool leaves_most_of_each_class(const Dataset& training, const Dataset& held, con
   return true;
 }
 
-}  // namespace
-
-Dataset hold_out(Dataset& training, double share, uint64_t seed) {
-  DELTA_ASSERT(share >= 0 && share < 1);
-  Dataset held{.classes = training.classes, .inputs = training.inputs};
-  held.class_pixels.resize(training.class_pixels.size());
-  for (const LabelledScene& scene : training.scenes) {
-    held.scenes.push_back({scene.image, scene.labels, scene.size, Coverage(scene.size), scene.content});
-  }
-
+void hold_out_plots(Dataset& training, Dataset& held, double share, uint64_t seed) {
   std::vector<Plot> plots = choose_plots(training, share);
   RandomStream random(seed, 0, 0, "hold out");
   const double wanted = share * static_cast<double>(training.labelled_pixels());
@@ -114,6 +106,22 @@ Dataset hold_out(Dataset& training, double share, uint64_t seed) {
       training.class_pixels[index] -= taken[index];
       held.class_pixels[index] += taken[index];
     }
+  }
+}
+
+}  // namespace
+
+Dataset hold_out(Dataset& training, double share, uint64_t seed) {
+  DELTA_ASSERT(share >= 0 && share < 1);
+  Dataset held{.classes = training.classes, .inputs = training.inputs};
+  held.class_pixels.resize(training.class_pixels.size());
+  for (const LabelledScene& scene : training.scenes) {
+    held.scenes.push_back({scene.image, scene.labels, scene.size, Coverage(scene.size), scene.content});
+  }
+
+  if (!hold_out_features(training, held, share, seed)) {
+    hold_out_plots(training, held, share, seed);
+    reunite_features(training, held);
   }
 
   const auto unlabelled = [](const LabelledScene& scene) { return !scene.coverage.any(whole(scene.size)); };

@@ -24,18 +24,22 @@ void count_stray(std::map<LabelCode, int64_t>& counts, LabelCode code, int64_t p
 
 }  // namespace
 
-LabelCensus::LabelCensus(imagery::ClassTable declared, LabelEncoding encoding, imagery::LabelSettings settings)
+LabelCensus::LabelCensus(imagery::ClassTable declared, LabelEncoding encoding, imagery::LabelSettings settings,
+                         imagery::LabelNames names)
     : declared_(std::move(declared)),
       encoding_(encoding),
       settings_(std::move(settings)),
+      names_(std::move(names)),
       lookup_(declared_, encoding_, settings_.ignore) {}
 
-void LabelCensus::add(std::span<const LabelCode> codes, std::span<uint8_t> counted) {
+void LabelCensus::add(std::span<LabelCode> codes, std::span<uint8_t> counted) {
   for (size_t start = 0, end = 0; start < codes.size(); start = end) {
     int64_t pixels = 0;
     for (; end < codes.size() && codes[end] == codes[start]; ++end) pixels += counted[end];
     if (pixels > 0 && !count(codes[start], pixels)) std::fill_n(&counted[start], end - start, 0);
   }
+  for (size_t pixel = 0; pixel < codes.size(); ++pixel)
+    codes[pixel] = counted[pixel] != 0 ? codes[pixel] : imagery::kNoCode;
 }
 
 bool LabelCensus::count(LabelCode code, int64_t pixels) {
@@ -53,22 +57,25 @@ bool LabelCensus::count(LabelCode code, int64_t pixels) {
   return !too_many_;
 }
 
-void LabelCensus::end_file(const std::filesystem::path& path) {
+void LabelCensus::end_scene(const imagery::Labels& labels) {
   const char* kind = encoding_ == LabelEncoding::color ? "colours" : "values";
   if (too_many_) {
-    throw Error(
-        fmt::format("with '{}', the labels hold more than {} different {}", path.string(), kMostFoundClasses, kind),
-        "check that these are labels and were not blurred by resampling or JPEG; declare the real classes in "
-        "dataset.classes, and set labels.unknown: ignore for the rest");
+    throw Error(fmt::format("with '{}', the labels hold more than {} different {}", labels.path().string(),
+                            kMostFoundClasses, kind),
+                "check that these are labels and were not blurred by resampling or JPEG; declare the real classes in "
+                "dataset.classes, and set labels.unknown: ignore for the rest");
   }
   if (unknown_.empty() || settings_.unknown == imagery::UnknownLabels::ignore) return;
+  const bool are_names = names_.contains(unknown_.begin()->first);
   std::vector<std::string> classes;
   for (const imagery::MapClass& entry : declared_) {
-    classes.push_back(
-        format_code(encoding_ == LabelEncoding::color ? entry.label_color.value_or(entry.color) : entry.value));
+    classes.push_back(are_names                           ? entry.name
+                      : encoding_ == LabelEncoding::color ? format_code(entry.label_color.value_or(entry.color))
+                                                          : std::to_string(entry.value));
   }
-  throw Error(fmt::format("the labels '{}' hold {}, but the classes' {} are {}", path.string(), format_counts(unknown_),
-                          kind, join(classes)),
+  throw Error(fmt::format("the labels '{}' hold {}, but the classes' {} are {}",
+                          labels.path_holding(unknown_.begin()->first).string(), format_counts(unknown_),
+                          are_names ? "names" : kind, join(classes)),
               "if that is a class, train with it in dataset.classes; if it means unlabelled, list it in labels.ignore, "
               "or set labels.unknown: ignore");
 }
@@ -81,7 +88,7 @@ imagery::ClassTable LabelCensus::classes() const {
       if (encoding_ == LabelEncoding::color) {
         found.push_back({.value = std::ssize(found) + 1, .name = format_code(code), .color = code});
       } else {
-        found.push_back({.value = code});
+        found.push_back({.value = code, .name = names_.contains(code) ? names_.at(code) : ""});
       }
     }
     classes = imagery::make_class_table(std::move(found));
@@ -112,6 +119,7 @@ void LabelCensus::report() const {
 }
 
 std::string LabelCensus::format_code(LabelCode code) const {
+  if (names_.contains(code)) return "'" + names_.at(code) + "'";
   return encoding_ == LabelEncoding::color ? imagery::format_color(static_cast<imagery::Color>(code))
                                            : std::to_string(code);
 }

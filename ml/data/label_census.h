@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <span>
 #include <string>
@@ -20,12 +19,14 @@ class LabelCensus {
   static constexpr size_t kMostFoundClasses = 128;
 
   // With no `declared` classes, every code that is neither ignored nor negative becomes one.
-  LabelCensus(imagery::ClassTable declared, imagery::LabelEncoding encoding, imagery::LabelSettings settings);
+  LabelCensus(imagery::ClassTable declared, imagery::LabelEncoding encoding, imagery::LabelSettings settings,
+              imagery::LabelNames names);
 
-  // Counts the codes of the pixels that are set in `counted`, and clears those that turn out to be unlabelled.
-  void add(std::span<const imagery::LabelCode> codes, std::span<uint8_t> counted);
+  // Counts the codes of the pixels that are set in `counted`, and clears those that turn out to be unlabelled. The
+  // codes of pixels that do not count become kNoCode, so that a fingerprint does not depend on them.
+  void add(std::span<imagery::LabelCode> codes, std::span<uint8_t> counted);
   // Throws if the codes added since the last call hold a mistake.
-  void end_file(const std::filesystem::path& path);
+  void end_scene(const imagery::Labels& labels);
 
   imagery::ClassTable classes() const;
   std::vector<int64_t> class_pixels() const;
@@ -43,6 +44,7 @@ class LabelCensus {
   imagery::ClassTable declared_;
   imagery::LabelEncoding encoding_;
   imagery::LabelSettings settings_;
+  imagery::LabelNames names_;
   imagery::ClassLookup lookup_;
   Counts labelled_;
   Counts negative_;

@@ -18,16 +18,15 @@
 #include "imagery/scene_search.h"
 #include "ml/data/dataset.h"
 #include "ml/data/label_census.h"
+#include "ml/data/labelling.h"
 #include "ml/data/training_images.h"
 
 namespace delta::ml {
 namespace {
 
 using imagery::ClassTable;
-using imagery::FilePair;
-using imagery::LabelEncoding;
+using imagery::Pairing;
 using imagery::RasterCache;
-using imagery::RasterInfo;
 using imagery::Scene;
 using imagery::Window;
 
@@ -36,42 +35,21 @@ constexpr int64_t kTrainingCacheBytes = int64_t{1} << 30;
 constexpr int64_t kScoringCacheBytes = 128 << 20;
 constexpr imagery::Size kSurveyWindow{4 * Coverage::kCellSide, 16 * Coverage::kCellSide};
 
-struct Files {
-  std::vector<imagery::FoundFile> images;
-  std::vector<std::filesystem::path> labels;  // of each image, or none at all
-};
-
 // `known` is null unless the images are for a model that has its inputs.
 imagery::FoundFiles find_images(const DatasetSettings& settings, const InputDescription* known) {
   return find_scenes(known != nullptr ? for_model(settings.images, *known) : settings.images, settings.labels.selection,
                      imagery::Joining::neighbours);
 }
 
-Files find_pairs(const DatasetSettings& settings, const InputDescription* known, const std::string& purpose) {
+Pairing find_pairs(const DatasetSettings& settings, const InputDescription* known, const std::string& purpose) {
   if (settings.images.selection.empty() || settings.labels.selection.empty()) {
     throw Error(fmt::format("no {} {} are named", purpose, settings.images.selection.empty() ? "images" : "labels"),
                 "name both images and labels in the config, or with --image and --label");
   }
-  imagery::FoundFiles images = find_images(settings, known);
-  Files files;
-  for (const FilePair& pair : pair_files(std::move(images), find_files(settings.labels.selection),
-                                         settings.labels.pair_by, settings.labels.unpaired)) {
-    files.images.push_back(pair.image);
-    files.labels.push_back(pair.labels);
-  }
-  return files;
+  return pair_with_labels(find_images(settings, known), settings.labels);
 }
 
-std::vector<RasterInfo> read_label_infos(const Files& files) {
-  std::vector<RasterInfo> infos;
-  for (const std::filesystem::path& path : files.labels) {
-    throw_if_interrupted();
-    infos.push_back(imagery::read_label_info(path));
-  }
-  return infos;
-}
-
-std::vector<Scene> open_all_for_model(const Files& files, const DatasetSettings& settings, InputDescription inputs,
+std::vector<Scene> open_all_for_model(const Pairing& files, const DatasetSettings& settings, InputDescription inputs,
                                       const std::shared_ptr<RasterCache>& cache) {
   inputs.validity.nodata_value = settings.own_nodata.value_or(inputs.validity.nodata_value);
   std::vector<Scene> images;
@@ -82,78 +60,37 @@ std::vector<Scene> open_all_for_model(const Files& files, const DatasetSettings&
   return images;
 }
 
-bool any_palette(const std::vector<RasterInfo>& files) {
-  return std::any_of(files.begin(), files.end(), [](const RasterInfo& file) { return !file.palette.empty(); });
-}
-
-bool any_label_color(const auto& classes) {
-  return std::any_of(classes.begin(), classes.end(), [](const auto& entry) { return entry.label_color.has_value(); });
-}
-
-LabelEncoding training_encoding(const DatasetSettings& settings, const std::vector<RasterInfo>& files,
-                                const ClassTable& declared) {
-  LabelEncoding encoding = settings.labels.encoding;
-  if (encoding == LabelEncoding::automatic) {
-    encoding = any_label_color(settings.classes) && any_palette(files) ? LabelEncoding::color : choose_encoding(files);
-    if (encoding == LabelEncoding::color) log::note("The labels are read as colours [labels.encoding]");
-  }
-  if (encoding == LabelEncoding::color && !declared.empty() && !any_label_color(declared)) {
-    throw Error("the labels are read as colours, but dataset.classes gives no colours",
-                "give each class its label_color, or set labels.encoding: index");
-  }
-  return encoding;
-}
-
-// Palette masks are read as they were in training, as a few of them may not show what a whole set did.
-LabelEncoding scoring_encoding(LabelEncoding setting, const std::vector<RasterInfo>& files, const ClassTable& classes) {
-  if (setting != LabelEncoding::automatic) return setting;
-  const bool rgb =
-      std::any_of(files.begin(), files.end(), [](const RasterInfo& file) { return file.bands.size() >= 3; });
-  return rgb || (any_label_color(classes) && any_palette(files)) ? LabelEncoding::color : LabelEncoding::index;
-}
-
 // The one pass over all pixels.
 class Survey {
  public:
-  Survey(const imagery::LabelSettings& settings, const ClassTable& declared, LabelEncoding encoding, int bands,
-         std::string purpose)
+  Survey(const imagery::LabelSettings& settings, Labelling labelling, std::string purpose)
       : settings_(settings),
-        encoding_(encoding),
+        labelling_(std::move(labelling)),
         purpose_(std::move(purpose)),
-        census_(declared, encoding, settings),
-        statistics_(bands),
-        statistics_after_steps_(bands) {}
+        census_(labelling_.declared, labelling_.encoding, settings, labelling_.names),
+        statistics_(labelling_.scenes[0].image->band_count()),
+        statistics_after_steps_(statistics_.band_count()) {}
 
   void also_measure_after(const imagery::PreprocessingSteps& steps) {
     if (steps.empty()) return;
     stepping_ = {.bands = std::vector<InputBand>(statistics_.band_count()), .steps = steps, .standardised = false};
   }
 
-  // Gives all of a dataset but its inputs. Without label files, it is an unlabelled one.
-  Dataset run(std::vector<Scene> images, std::vector<RasterInfo> label_files,
-              const std::shared_ptr<RasterCache>& cache) {
+  // Gives all of a dataset but its inputs.
+  Dataset run() {
     double megapixels = 0;
-    for (size_t index = 0; index < images.size(); ++index) {
-      if (!label_files.empty()) check_alignment(images[index].info(), label_files[index], settings_.size_mismatch);
-      megapixels += static_cast<double>(images[index].size().area()) / 1e6;
-    }
+    for (const auto& entry : labelling_.scenes) megapixels += static_cast<double>(entry.image->size().area()) / 1e6;
     Progress progress(fmt::format("checking the {} data", purpose_), megapixels, "Mpx");
-    const imagery::ClassLookup declared(census_.classes(), encoding_, settings_.ignore);
-    std::vector<std::shared_ptr<imagery::LabelRaster>> labels;
     Dataset dataset;
-    for (size_t index = 0; index < images.size(); ++index) {
-      std::shared_ptr<imagery::LabelRaster> raster;
-      if (!label_files.empty()) {
-        raster = labels.emplace_back(std::make_shared<imagery::LabelRaster>(std::move(label_files[index]), encoding_,
-                                                                            settings_.nodata_value, declared, cache));
-        raster->set_preprocessing(settings_.preprocess);
-      }
-      const auto image = std::make_shared<const Scene>(std::move(images[index]));
-      scan(dataset.scenes.emplace_back(LabelledScene{image, raster, image->size(), Coverage(image->size())}), progress);
+    for (const auto& [image, labels, area] : labelling_.scenes) {
+      scan(dataset.scenes.emplace_back(LabelledScene{image, labels, image->size(), Coverage(image->size())}), area,
+           progress);
     }
     dataset.classes = census_.classes();
-    dataset.class_pixels = labels.empty() ? std::vector{statistics_.count()} : census_.class_pixels();
-    for (const auto& raster : labels) raster->set_lookup({dataset.classes, encoding_, settings_.ignore});
+    dataset.class_pixels = dataset.scenes[0].labels ? census_.class_pixels() : std::vector{statistics_.count()};
+    for (const auto& entry : labelling_.scenes) {
+      if (entry.labels) entry.labels->set_lookup({dataset.classes, labelling_.encoding, settings_.ignore});
+    }
     report(dataset);
     return dataset;
   }
@@ -162,19 +99,20 @@ class Survey {
   const imagery::BandStatistics& statistics_after_steps() const { return statistics_after_steps_; }
 
  private:
-  void scan(LabelledScene& scene, Progress& progress) {
+  void scan(LabelledScene& scene, const std::optional<imagery::AreaOnGrid>& area, Progress& progress) {
     const Scene& image = *scene.image;
     const imagery::Labels* labels = scene.labels.get();
     imagery::CollarDetector collar(image);
     for (const Window& window : cut_into_windows(whole(image.size()), kSurveyWindow)) {
       throw_if_interrupted();
       progress.advance(static_cast<double>(window.area()) / 1e6);
-      if (image.surely_invalid(window)) continue;
+      if ((area && !area->touches(window)) || image.surely_invalid(window)) continue;
       image.read(window, pixels_);
+      collar.add(pixels_);
+      if (area) keep_inside(*area);
       const bool has_imagery = std::ranges::any_of(pixels_.valid, std::identity());
       if (has_imagery) scene.content.add(std::array{window.row, window.column}).add(pixels_.values).add(pixels_.valid);
       statistics_.add(pixels_);
-      collar.add(pixels_);
       not_finite_ += pixels_.not_finite;
       if (stepping_) {
         preprocess_steps(*stepping_, pixels_.values, pixels_.valid);
@@ -182,18 +120,28 @@ class Survey {
       }
       if (labels != nullptr) {
         labels->read_codes(window, codes_);
-        if (has_imagery) scene.content.add(codes_);
         census_.add(codes_, pixels_.valid);
+        if (has_imagery) scene.content.add(codes_);
       }
       scene.coverage.record(window, pixels_.valid);
     }
-    if (labels != nullptr) census_.end_file(labels->path());
+    if (labels != nullptr) census_.end_scene(*labels);
     if (collar.found()) collared_.push_back(image.path());
+  }
+
+  void keep_inside(const imagery::AreaOnGrid& area) {
+    area.mask(pixels_.window, inside_);
+    for (size_t pixel = 0; pixel < inside_.size(); ++pixel) pixels_.valid[pixel] &= inside_[pixel];
   }
 
   void report(const Dataset& dataset) const {
     census_.report();
     const LabelledScene& first = dataset.scenes.front();
+    if (statistics_.count() == 0 && !settings_.aoi.empty()) {
+      throw Error(fmt::format("the area of interest '{}' holds no valid pixel of the {} images, such as '{}'",
+                              settings_.aoi.string(), purpose_, first.image->path().string()),
+                  "lay it over the images in a GIS, and check labels.aoi");
+    }
     if (statistics_.count() == 0) {
       throw Error(
           fmt::format("every pixel of the {} images, such as '{}', is nodata", purpose_, first.image->path().string()),
@@ -215,7 +163,7 @@ class Survey {
   }
 
   const imagery::LabelSettings& settings_;
-  LabelEncoding encoding_;
+  Labelling labelling_;
   std::string purpose_;
   LabelCensus census_;
   imagery::BandStatistics statistics_;
@@ -225,6 +173,7 @@ class Survey {
   std::vector<std::filesystem::path> collared_;
   imagery::Pixels pixels_;
   std::vector<imagery::LabelCode> codes_;
+  std::vector<uint8_t> inside_;
 };
 
 void record_statistics(const Survey& survey, const Scene& example, InputDescription& inputs) {
@@ -267,8 +216,8 @@ void record_statistics(const Survey& survey, const Scene& example, InputDescript
 void check_training_classes(const Dataset& dataset) {
   if (dataset.classes.size() < 2) {
     throw Error(fmt::format("the labels have only one class ({}), and a map needs two", dataset.classes[0].name),
-                "label some background too; if the background is the labels' nodata value, set labels.nodata_value: "
-                "none or declare it in dataset.classes");
+                "label some background too; if it is the labels' nodata value, set labels.nodata_value: none or "
+                "declare it in dataset.classes; if it is the ground between features, set labels.background: 0");
   }
   for (size_t index = 0; index < dataset.classes.size(); ++index) {
     if (dataset.class_pixels[index] > 0) continue;
@@ -286,22 +235,17 @@ InputDescription new_inputs(const DatasetSettings& settings) {
 }
 
 // With `known` inputs the images are opened as for that model, and otherwise they decide the inputs.
-Dataset survey_for_training(const DatasetSettings& settings, const Files& files, const InputDescription* known,
+Dataset survey_for_training(const DatasetSettings& settings, const Pairing& files, const InputDescription* known,
                             const std::string& purpose) {
-  const ClassTable declared = files.labels.empty() ? ClassTable() : imagery::make_class_table(settings.classes);
   const auto cache = std::make_shared<RasterCache>(
       purpose != "training" ? kScoringCacheBytes
                             : settings.cache_bytes.value_or(std::min(kTrainingCacheBytes, available_memory() / 4)));
   InputDescription inputs = known != nullptr ? *known : new_inputs(settings);
   std::vector<Scene> images = known != nullptr ? open_all_for_model(files, settings, inputs, cache)
                                                : open_training_images(files.images, settings.images, cache, inputs);
-  std::vector<RasterInfo> labels = read_label_infos(files);
-
-  Survey survey(settings.labels, declared,
-                labels.empty() ? LabelEncoding::index : training_encoding(settings, labels, declared),
-                images[0].band_count(), purpose);
+  Survey survey(settings.labels, label_images(std::move(images), files, settings, nullptr, cache), purpose);
   if (known == nullptr) survey.also_measure_after(inputs.steps);
-  Dataset dataset = survey.run(std::move(images), std::move(labels), cache);
+  Dataset dataset = survey.run();
   if (known == nullptr) {
     record_statistics(survey, *dataset.scenes[0].image, inputs);
   } else {
@@ -348,14 +292,11 @@ Dataset survey_unlabelled_data(const DatasetSettings& settings, const InputDescr
 
 Dataset survey_scoring_data(const DatasetSettings& settings, const InputDescription& inputs, const ClassTable& classes,
                             const std::string& purpose) {
-  const Files files = find_pairs(settings, &inputs, purpose);
+  const Pairing files = find_pairs(settings, &inputs, purpose);
   const auto cache = std::make_shared<RasterCache>(kScoringCacheBytes);
   std::vector<Scene> images = open_all_for_model(files, settings, inputs, cache);
-  std::vector<RasterInfo> labels = read_label_infos(files);
-
-  Survey survey(settings.labels, classes, scoring_encoding(settings.labels.encoding, labels, classes),
-                images[0].band_count(), purpose);
-  Dataset dataset = survey.run(std::move(images), std::move(labels), cache);
+  Survey survey(settings.labels, label_images(std::move(images), files, settings, &classes, cache), purpose);
+  Dataset dataset = survey.run();
   dataset.inputs = inputs;
   warn_if_out_of_range(inputs, survey.statistics(), fmt::format("the {} images", purpose));
   warn_if_unlike_training(inputs, *dataset.scenes[0].image);

@@ -94,14 +94,16 @@ Error missing(std::string_view what, std::string_view section) {
 }
 
 imagery::LabelSettings label_settings(const Config& config, const DataSections& sections) {
+  const char* training = kTrainingData.labels;
+  return read_label_options(config, {sections.labels, selection_of(config, sections.labels, training)},
+                            {training, selection_of(config, training, training)});
+}
+
+imagery::PreprocessingSteps label_preprocessing(const Config& config, const DataSections& sections) {
   const auto inherited = [&](const auto& option) {
     return config.find(option, source_of(config, option, sections.labels, kTrainingData.labels));
   };
-  imagery::LabelSettings settings = read_label_options(config, sections.labels, kTrainingData.labels);
-  settings.selection = selection_of(config, sections.labels, kTrainingData.labels);
-  settings.preprocess = read_label_preprocessing(inherited(kOwnPreprocess).value_or(Value()), *inherited(option::kType),
-                                                 class_values(config));
-  return settings;
+  return read_label_preprocessing(inherited(kOwnPreprocess).value_or(Value()), *inherited(option::kType), class_values(config));
 }
 
 void declare_labels(config::Schema& schema, const char* section) {
@@ -143,7 +145,8 @@ void declare_evaluation(config::Schema& schema) { declare_image_files(schema, kE
 
 bool names_data(const Config& config, const DataSections& sections) {
   return !image_settings(config, sections).selection.empty() ||
-         (sections.labels != nullptr && !selection_of(config, sections.labels, kTrainingData.labels).empty());
+         (sections.labels != nullptr && (!selection_of(config, sections.labels, kTrainingData.labels).empty() ||
+                                         narrows_labels(config, sections.labels)));
 }
 
 imagery::ImageSettings image_settings(const Config& config, const DataSections& sections) {
@@ -164,7 +167,7 @@ DatasetSettings unlabelled_dataset_settings(const Config& config, const DataSect
   settings.preprocessing = has_no_default ? std::nullopt : std::optional(image_preprocessing(config));
   settings.interleaved_blocks = config.get(kInterleavedBlocks);
   if (sections.labels == nullptr) return settings;
-  settings.labels.selection = selection_of(config, sections.labels, kTrainingData.labels);
+  settings.labels = label_settings(config, sections);
   check_own_preprocessing(config, sections, settings);
   if (std::string_view(sections.images) != kTrainingData.images &&
       config.is_set_by_user(option::kImageNodata, sections.images)) {
@@ -175,7 +178,7 @@ DatasetSettings unlabelled_dataset_settings(const Config& config, const DataSect
 
 DatasetSettings dataset_settings(const Config& config, const DataSections& sections) {
   DatasetSettings settings = unlabelled_dataset_settings(config, sections);
-  settings.labels = label_settings(config, sections);
+  settings.labels.preprocess = label_preprocessing(config, sections);
   settings.classes = config.find(option::kClasses).value_or(std::vector<imagery::ClassDeclaration>{});
   if (settings.labels.selection.empty()) throw missing("labels", sections.labels);
   return settings;

@@ -8,7 +8,16 @@ namespace delta::ml {
 
 void declare_label_options(config::Schema& schema, const char* section);
 
-// What `section` does not set is taken from `parent`. The selection and the preprocessing are left empty.
-imagery::LabelSettings read_label_options(const config::Config& config, const char* section, const char* parent);
+// Whether the section chooses a part of the labels, which means nothing without images.
+bool narrows_labels(const config::Config& config, const char* section);
+
+struct LabelSection {
+  const char* name;
+  imagery::FileSelection files;
+};
+
+// What `own` does not set is taken from `training`, and so are vector files. The preprocessing is left empty.
+imagery::LabelSettings read_label_options(const config::Config& config, const LabelSection& own,
+                                          const LabelSection& training);
 
 }  // namespace delta::ml

@@ -53,11 +53,11 @@ std::optional<Dataset> hold_out_validation(Config& config, const Plan& plan, Dat
 }
 
 void warn_of_shared_images(const Dataset& training, const Dataset& scored, const char* purpose) {
+  // One image may serve both with other labels, or in another area, which its content then shows.
   const auto files_of = [](const LabelledScene& scene) {
-    return std::pair(std::filesystem::absolute(scene.image->path()).lexically_normal(),
-                     scene.labels ? std::filesystem::absolute(scene.labels->path()).lexically_normal() : "");
+    return std::pair(std::filesystem::absolute(scene.image->path()).lexically_normal(), scene.content.text());
   };
-  std::set<std::pair<std::filesystem::path, std::filesystem::path>> trained;
+  std::set<std::pair<std::filesystem::path, std::string>> trained;
   for (const LabelledScene& scene : training.scenes) trained.insert(files_of(scene));
   for (const LabelledScene& scene : scored.scenes) {
     if (!trained.contains(files_of(scene))) continue;
@@ -79,6 +79,7 @@ std::optional<DatasetSettings> settings_if_named(const Config& config, const Dat
 Dataset open_training(const Config& config, const StartingPoint& start, const std::optional<InputDescription>& inputs) {
   DatasetSettings settings = settings_of(config, kTrainingData);
   settings.for_foreign_weights = start.is_foreign();
+  settings.known_classes = imagery::make_class_table(start.classes_with({}));
   if (config.get(option::kAutoencoder))
     return inputs ? survey_unlabelled_data(settings, *inputs) : survey_unlabelled_data(settings);
   const auto survey = [&] { return inputs ? survey_training_data(settings, *inputs) : survey_training_data(settings); };

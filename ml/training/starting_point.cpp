@@ -232,7 +232,10 @@ std::vector<imagery::ClassDeclaration> StartingPoint::classes_with(const ClassTa
       return by_color ? known.label_color == each.label_color : known.value == each.value;
     };
     if (std::ranges::any_of(model_->classes, is_it)) continue;
-    classes.push_back({.value = by_color ? ++highest : each.value, .label_color = each.label_color, .weight = 1});
+    classes.push_back({.value = by_color ? ++highest : each.value,
+                       .name = by_color ? "" : each.name,
+                       .label_color = each.label_color,
+                       .weight = 1});
   }
   return classes;
 }

@@ -9,3 +9,8 @@ target_compile_definitions(subcommands_test PRIVATE DELTA_KERAS_MODELS="${PROJEC
 delta_test(resume_test SOURCES kill_test.cpp resume_test.cpp LIBRARIES delta_imagery delta_ml_runs GDAL::GDAL)
 target_compile_definitions(resume_test PRIVATE DELTA_PROGRAM="$<TARGET_FILE:delta>")
 add_dependencies(resume_test delta)
+
+delta_test(labels_test SOURCES labels_test.cpp LIBRARIES delta_imagery delta_ml_runs GDAL::GDAL nlohmann_json::nlohmann_json)
+target_compile_definitions(labels_test PRIVATE DELTA_PROGRAM="$<TARGET_FILE:delta>"
+                                               DELTA_LABELS_MANUAL="${PROJECT_SOURCE_DIR}/docs/labels.md")
+add_dependencies(labels_test delta)

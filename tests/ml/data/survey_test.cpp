@@ -128,15 +128,6 @@ TEST_F(Survey, LabelsOfAnotherSizeAreAnErrorUnlessCropped) {
   EXPECT_EQ(survey().labelled_pixels(), 64);
 }
 
-TEST_F(Survey, LabelsOnAnotherGridAreAnError) {
-  RasterRecipe image = kImage;
-  RasterRecipe labels = rows_of({1, 2});
-  image.transform = labels.transform = testing::kUtmGrid;
-  (*labels.transform)[0] += 5;
-  add("a", image, labels);
-  EXPECT_TRUE(fails_with([&] { survey(); }, {"500005", "500000", "gdalwarp"}));
-}
-
 TEST_F(Survey, WhatCannotBeLabelsIsNamed) {
   add("a", kImage, kImage);
   EXPECT_TRUE(fails_with([&] { survey(); }, {"2 bands", "swapped"}));
@@ -147,8 +138,6 @@ TEST_F(Survey, WhatCannotBeLabelsIsNamed) {
   const RasterRecipe gradient{.rows = 1, .columns = 200, .value = [](int, int column, int) { return column; }};
   add("a", gradient, gradient);
   EXPECT_TRUE(fails_with([&] { survey(); }, {"more than 128"}));
-  settings.labels.selection.files = {folder.write("a.geojson", R"({"type": "FeatureCollection", "features": []})")};
-  EXPECT_TRUE(fails_with([&] { survey(); }, {"vector file", "gdal_rasterize"}));
 }
 
 TEST_F(Survey, ImagesThatCannotBeTrainedOnAreNamed) {

@@ -1,0 +1,176 @@
+#include "imagery/feature_classes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+
+#include "base/error.h"
+#include "base/wording.h"
+
+namespace delta::imagery {
+namespace {
+
+constexpr const char* kBackground = "background";
+
+std::optional<int64_t> whole_number(std::string_view text) {
+  if (text.ends_with(".0")) text.remove_suffix(2);
+  int64_t number = 0;
+  const auto [end, problem] = std::from_chars(text.begin(), text.end(), number);
+  return problem == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
+const MapClass* class_named(const ClassTable& classes, const std::string& name) {
+  auto found = std::ranges::find(classes, name, &MapClass::name);
+  if (found == classes.end()) {
+    found = std::ranges::find(classes, lower_case(name), [](const MapClass& each) { return lower_case(each.name); });
+  }
+  return found == classes.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> names_of(const ClassTable& classes) {
+  std::vector<std::string> names;
+  for (const MapClass& each : classes) names.push_back(each.name);
+  return names;
+}
+
+class Classifier {
+ public:
+  Classifier(const LabelSettings& settings, const ClassTable& declared, const ClassTable& known)
+      : settings_(settings), table_(declared.empty() ? known : declared), is_closed_(!declared.empty()) {
+    result_.declared = declared;
+    for (const MapClass& each : table_) highest_ = std::max(highest_, each.value);
+  }
+
+  FeatureClasses run(const std::set<std::string>& values, const std::string& layer) {
+    if (settings_.vectors.field.empty()) {
+      result_.codes[""] = only_class(layer);
+    } else {
+      const bool are_numbers = std::ranges::all_of(
+          values, [&](const std::string& value) { return whole_number(value) || is_ignored_name(value); });
+      for (const std::string& value : values) result_.codes[value] = code_of(value, are_numbers);
+    }
+    for (const auto& [value, code] : result_.codes) {
+      if (code >= 0 || is_class(code)) held_.insert(code);
+    }
+    result_.background = settings_.background.empty() ? default_background() : given_background();
+    if (result_.declared.size() == 1 && result_.background != kNoCode && !is_class(result_.background)) {
+      declare_background();
+    }
+    return result_;
+  }
+
+ private:
+  bool is_class(LabelCode code) const { return std::ranges::count(table_, code, &MapClass::value) > 0; }
+
+  bool is_ignored(int64_t number) const {
+    const NodataValue& nodata = settings_.nodata_value;
+    return std::ranges::count(settings_.ignore, number) > 0 ||
+           (nodata.source == NodataValue::Source::given && nodata.value == static_cast<double>(number));
+  }
+
+  bool is_ignored_name(const std::string& name) const {
+    return std::ranges::count(settings_.ignored_names, lower_case(name), lower_case) > 0;
+  }
+
+  // Of a table of one or two: the class that the background is, by the user's word or by custom.
+  LabelCode background_in_table() const {
+    if (const std::optional<int64_t> number = whole_number(settings_.background)) return *number;
+    for (const std::string& name : {settings_.background, std::string(kBackground)}) {
+      if (const MapClass* named = class_named(table_, name)) return named->value;
+    }
+    return table_.size() == 2 ? table_[0].value : 0;
+  }
+
+  LabelCode only_class(const std::string& layer) {
+    if (!table_.empty() && table_.size() <= 2) {
+      return table_.back().value == background_in_table() ? table_.front().value : table_.back().value;
+    }
+    if (!table_.empty() && class_named(table_, layer) == nullptr) {
+      throw Error(fmt::format("nothing says which of the {} classes each feature is", table_.size()),
+                  "name the field that holds the class as labels.field, or with --label-field");
+    }
+    return code_of_name(lower_case(layer) == kBackground ? "feature" : layer);
+  }
+
+  LabelCode code_of(const std::string& value, bool are_numbers) {
+    const std::optional<int64_t> number = whole_number(value);
+    if (is_ignored_name(value) || (number && is_ignored(*number))) return kNoCode;
+    return are_numbers && class_named(table_, value) == nullptr ? *number : code_of_name(value);
+  }
+
+  LabelCode code_of_name(const std::string& name) {
+    if (const MapClass* named = class_named(table_, name)) return named->value;
+    LabelCode code = kFirstUndeclaredName + std::ssize(result_.names);
+    if (!is_closed_) {
+      do {
+        code = ++highest_;
+      } while (is_ignored(code) || code == whole_number(settings_.background));
+    }
+    result_.names[code] = name;
+    return code;
+  }
+
+  LabelCode default_background() {
+    if (held_.size() > 1 || table_.size() > 2) return kNoCode;
+    if (table_.size() == 2) {
+      const LabelCode code = background_in_table();
+      const bool is_customary =
+          code == 0 || class_named(table_, kBackground) != nullptr || settings_.vectors.field.empty();
+      const bool holds_the_other = held_.empty() || (is_class(*held_.begin()) && !held_.contains(code));
+      return is_customary && holds_the_other ? code : kNoCode;
+    }
+    return new_background(kBackground);
+  }
+
+  LabelCode given_background() {
+    const std::string& word = settings_.background;
+    if (word == "ignore") return kNoCode;
+    const std::optional<int64_t> number = whole_number(word);
+    if (const MapClass* named = class_named(table_, word); named != nullptr && !number) return named->value;
+    if (is_closed_ && table_.size() > 1 && !(number && is_class(*number))) {
+      throw Error(
+          fmt::format("labels.background is '{}', which is none of the classes ({})", word, join(names_of(table_))),
+          "give a class's value or name, or the word ignore");
+    }
+    if (!number) {
+      const auto held = result_.codes.find(word);
+      return held != result_.codes.end() ? held->second : new_background(word);
+    }
+    if (!held_.contains(*number) && !is_class(*number)) result_.names[*number] = kBackground;
+    return *number;
+  }
+
+  LabelCode new_background(const std::string& name) {
+    if (held_.contains(0) || is_class(0)) {
+      throw Error("the ground outside the features would get the class value 0, which another class has",
+                  "set labels.background to a value of its own, or to ignore");
+    }
+    result_.names[0] = name;
+    return 0;
+  }
+
+  void declare_background() {
+    const MapClass& only = table_[0];
+    result_.declared =
+        make_class_table({{.value = result_.background, .name = result_.names[result_.background], .weight = 1},
+                          {.value = only.value, .name = only.name, .color = only.label_color, .weight = only.weight}});
+  }
+
+  const LabelSettings& settings_;
+  const ClassTable& table_;
+  bool is_closed_;
+  int64_t highest_ = 0;
+  std::set<LabelCode> held_;  // by features that are not ignored
+  FeatureClasses result_;
+};
+
+}  // namespace
+
+FeatureClasses classify_features(const std::set<std::string>& values, const std::string& layer,
+                                 const LabelSettings& settings, const ClassTable& declared, const ClassTable& known) {
+  return Classifier(settings, declared, known).run(values, layer);
+}
+
+}  // namespace delta::imagery

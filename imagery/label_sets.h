@@ -1,0 +1,33 @@
+// Opens the labels of a whole set of images, each on its image's grid.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "imagery/labels.h"
+#include "imagery/pairing.h"
+
+namespace delta::imagery {
+
+struct LabelSet {
+  std::vector<std::shared_ptr<Labels>> of_image;  // null for an image that is to be skipped
+  LabelEncoding encoding = LabelEncoding::index;
+  ClassTable declared;
+  LabelNames names;
+};
+
+struct LabelRequest {
+  const Pairing& pairing;
+  std::vector<const RasterInfo*> images;  // as in the pairing
+  const LabelSettings& settings;
+  ClassTable declared;  // empty to find the classes from the labels
+  std::shared_ptr<RasterCache> cache;
+};
+
+// `files` are the pairing's labels.
+LabelSet open_raster_labels(const LabelRequest& request, std::vector<RasterInfo> files, LabelEncoding encoding);
+
+// Named classes take the values of the `known` ones, if none are declared.
+LabelSet open_vector_labels(const LabelRequest& request, const ClassTable& known);
+
+}  // namespace delta::imagery

@@ -1,0 +1,174 @@
+#include <fmt/core.h>
+
+#include <map>
+#include <utility>
+
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "base/log.h"
+#include "base/wording.h"
+#include "imagery/label_sets.h"
+#include "imagery/placed_labels.h"
+
+namespace delta::imagery {
+namespace {
+
+void note_unused_options(const LabelSettings& settings) {
+  const VectorSettings& vectors = settings.vectors;
+  for (const auto& [key, is_set] : {std::pair("field", !vectors.field.empty()),
+                                    {"layer", !vectors.layer.empty()},
+                                    {"where", !vectors.where.empty()},
+                                    {"buffer", vectors.buffer != 0},
+                                    {"crs", !vectors.crs.empty()},
+                                    {"background", !settings.background.empty()}}) {
+    if (is_set) log::note(fmt::format("labels.{} has no effect on raster labels", key));
+  }
+  if (!settings.ignored_names.empty()) {
+    log::warning(fmt::format("'{}' in labels.ignore has no effect on raster labels", settings.ignored_names[0]),
+                 "they hold values or colours, such as 255 or '#9b9b9b'");
+  }
+}
+
+// Control points that came along with a copy of the image say no more than its size does.
+bool needs_resampling(const RasterInfo& image, const RasterInfo& labels) {
+  const Georeference& first = image.georeference;
+  const Georeference& second = labels.georeference;
+  if (!is_placed(first) || !is_placed(second)) return false;
+  if (image.size != labels.size) return true;
+  if (first.transform && second.transform) return !on_same_grid(first, second, image.size);
+  const auto same_point = [](const ControlPoint& a, const ControlPoint& b) {
+    return a.column == b.column && a.row == b.row && a.x == b.x && a.y == b.y;
+  };
+  return !std::ranges::equal(first.control_points, second.control_points, same_point);
+}
+
+std::string describe_both(const RasterInfo& image, const RasterInfo& labels) {
+  return fmt::format("'{}' spans {}, and '{}' spans {}", labels.path.string(), describe_extent(grid_of(labels)),
+                     image.path.string(), describe_extent(grid_of(image)));
+}
+
+void check_placed(const RasterInfo& file) {
+  if (is_placed(file.georeference)) return;
+  throw Error(
+      fmt::format("'{}' is not georeferenced, so images and labels cannot be paired by place", file.path.string()),
+      "look for its world file or .aux.xml, or give one label file for each image and set labels.pair_by: name");
+}
+
+class RasterLabelOpener {
+ public:
+  RasterLabelOpener(const LabelRequest& request, std::vector<RasterInfo> files, LabelEncoding encoding)
+      : request_(request) {
+    const ClassLookup lookup(request.declared, encoding, request.settings.ignore);
+    for (RasterInfo& file : files) {
+      if (request.pairing.by_place) {
+        check_placed(file);
+        extents_[file.georeference.crs].emplace_back(extent_of(grid_of(file)), rasters_.size());
+      }
+      rasters_.push_back(std::make_shared<LabelRaster>(std::move(file), encoding, request.settings.nodata_value, lookup,
+                                                       request.cache));
+      rasters_.back()->set_preprocessing(request.settings.preprocess);
+    }
+  }
+
+  std::vector<std::shared_ptr<Labels>> open() {
+    std::vector<std::shared_ptr<Labels>> labels;
+    for (size_t index = 0; index < request_.images.size(); ++index) {
+      throw_if_interrupted();
+      const RasterInfo& image = *request_.images[index];
+      labels.push_back(request_.pairing.by_place ? open_by_place(image) : open_own(image, index));
+    }
+    report_unpaired(labels);
+    if (resampled_ > 0) {
+      log::note(fmt::format("The labels of {} are on another grid, so each pixel takes the label under its centre",
+                            count_of(resampled_, "image")));
+    }
+    return labels;
+  }
+
+ private:
+  std::shared_ptr<Labels> open_own(const RasterInfo& image, size_t index) {
+    const RasterInfo& file = rasters_[index]->info();
+    if (!needs_resampling(image, file)) {
+      check_sizes(image, file, request_.settings.size_mismatch);
+      return rasters_[index];
+    }
+    if (std::shared_ptr<Labels> labels = resample(image, {index})) return labels;
+    throw Error("labels lie elsewhere than their image: " + describe_both(image, file),
+                "check both files' georeferencing, and that they are paired as meant [labels.pair_by]");
+  }
+
+  std::shared_ptr<Labels> open_by_place(const RasterInfo& image) {
+    check_placed(image);
+    std::vector<size_t> near;
+    for (const auto& [crs, extents] : extents_) {
+      const std::vector<Box> ground = Placement(crs, grid_of(image)).boxes_under(whole(image.size));
+      for (const auto& entry : extents) {
+        const auto meets = [&](const Box& box) { return box.meets(entry.first); };
+        if (std::ranges::any_of(ground, meets)) near.push_back(entry.second);
+      }
+    }
+    std::ranges::sort(near);
+    return resample(image, near);
+  }
+
+  // Null if none of the rasters reaches the image.
+  std::shared_ptr<Labels> resample(const RasterInfo& image, const std::vector<size_t>& indices) {
+    std::vector<ResampledLabels::Source> sources;
+    bool only_shifted = true;
+    for (const size_t index : indices) {
+      const GridMapping mapping(grid_of(rasters_[index]->info()), grid_of(image));
+      const Window under = mapping.source_window(whole(image.size));
+      if (under.empty()) continue;
+      // A little more than the mesh shows, as edges bend between its points.
+      const Window found = mapping.target_window(under);
+      const Size room = mapping.shift() ? Size() : Size{1 + found.rows / 100, 1 + found.columns / 100};
+      const Window reach{found.row - room.rows, found.column - room.columns, found.rows + 2 * room.rows,
+                         found.columns + 2 * room.columns};
+      sources.push_back({rasters_[index], mapping, intersection(reach, whole(image.size))});
+      only_shifted = only_shifted && mapping.shift();
+    }
+    if (sources.empty()) return nullptr;
+    if (request_.settings.pair_by == PairBy::automatic) check_side_by_side(image, sources);
+    resampled_ += only_shifted ? 0 : 1;
+    return std::make_shared<ResampledLabels>(std::move(sources), image.size, request_.cache);
+  }
+
+  // Rasters on top of each other are more likely the labels of other dates than tiles.
+  static void check_side_by_side(const RasterInfo& image, const std::vector<ResampledLabels::Source>& sources) {
+    for (auto first = sources.begin(); first != sources.end(); ++first) {
+      for (auto second = first + 1; second != sources.end(); ++second) {
+        const int64_t common = intersection(first->reach, second->reach).area();
+        if (10 * common < 9 * std::max(first->reach.area(), second->reach.area()) || 4 * common < image.size.area())
+          continue;
+        throw Error(fmt::format("both '{}' and '{}' could be the labels of '{}'", first->raster->path().string(),
+                                second->raster->path().string(), image.path.string()),
+                    "name images and labels alike, or set labels.pair_by: place to lay the later over the earlier");
+      }
+    }
+  }
+
+  void report_unpaired(const std::vector<std::shared_ptr<Labels>>& labels) const {
+    const int64_t count = std::ranges::count(labels, nullptr);
+    if (count == 0) return;
+    const RasterInfo& example = *request_.images[std::ranges::find(labels, nullptr) - labels.begin()];
+    if (count == std::ssize(labels)) {
+      throw Error("no labels lie on any image: " + describe_both(example, rasters_[0]->info()),
+                  "check the files' georeferencing");
+    }
+    report_images_without_labels(count, std::ssize(labels), example.path, request_.settings.unpaired);
+  }
+
+  const LabelRequest& request_;
+  std::vector<std::shared_ptr<LabelRaster>> rasters_;
+  std::map<std::string, std::vector<std::pair<Box, size_t>>> extents_;  // of the rasters, for each CRS
+  int64_t resampled_ = 0;
+};
+
+}  // namespace
+
+LabelSet open_raster_labels(const LabelRequest& request, std::vector<RasterInfo> files, LabelEncoding encoding) {
+  note_unused_options(request.settings);
+  return {RasterLabelOpener(request, std::move(files), encoding).open(), encoding, request.declared};
+}
+
+}  // namespace delta::imagery

@@ -1,0 +1,235 @@
+#include <fmt/core.h>
+
+#include <map>
+#include <utility>
+
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "base/log.h"
+#include "base/wording.h"
+#include "imagery/feature_classes.h"
+#include "imagery/label_sets.h"
+#include "imagery/placed_labels.h"
+
+namespace delta::imagery {
+namespace {
+
+using Files = std::vector<std::shared_ptr<const FeatureSet>>;
+
+int64_t total(const Files& files, int64_t FeatureSet::*count) {
+  int64_t sum = 0;
+  for (const auto& file : files) sum += *file.*count;
+  return sum;
+}
+
+std::string name_of(const Files& files) {
+  return fmt::format("'{}'{}", files[0]->path.string(),
+                     files.size() == 1 ? "" : " and " + count_of(std::ssize(files) - 1, "other file"));
+}
+
+void note_unused_options(const LabelSettings& settings) {
+  for (const auto& [key, is_set] : {std::pair("encoding", settings.encoding != LabelEncoding::automatic),
+                                    {"size_mismatch", settings.size_mismatch != SizeMismatch::error},
+                                    {"preprocess", !settings.preprocess.empty()}}) {
+    if (is_set) log::note(fmt::format("labels.{} has no effect on vector labels", key));
+  }
+}
+
+void report_buffer(const Files& files, double buffer) {
+  const int64_t thin = total(files, &FeatureSet::lines_and_points);
+  const int64_t polygons = total(files, &FeatureSet::polygons);
+  const std::string lines_and_points = count_of(thin, "line or point", "lines and points");
+  if (thin > 0 && buffer <= 0) log::note(fmt::format("Burning {} one pixel wide [labels.buffer]", lines_and_points));
+  if (thin > 0 && buffer > 0)
+    log::note(fmt::format("Buffering {} by {:g} m [labels.buffer]", lines_and_points, buffer));
+  if (polygons > 0 && buffer < 0) {
+    log::note(fmt::format("Shrinking {} by {:g} m [labels.buffer]", count_of(polygons, "polygon"), -buffer));
+  }
+  if (buffer != 0 && (buffer > 0 ? thin : polygons) == 0) {
+    log::warning(fmt::format("labels.buffer has no effect on the features of {}", name_of(files)),
+                 "a positive buffer widens lines and points, and a negative one shrinks polygons");
+  }
+}
+
+void report_reading(const Files& files, const VectorSettings& settings) {
+  log::note(fmt::format("Read {} from {}{}", count_of(total(files, &FeatureSet::count), "feature"), name_of(files),
+                        settings.where.empty() ? "" : " where " + settings.where));
+  report_faults(files, settings.field);
+  report_buffer(files, settings.buffer);
+  const auto lacks_crs = [](const auto& file) { return file->crs.empty() && !file->in_pixels && file->count > 0; };
+  if (const auto file = std::ranges::find_if(files, lacks_crs); file != files.end()) {
+    log::note(fmt::format("'{}' has no CRS, so its coordinates are taken to be the image's [labels.crs]",
+                          (*file)->path.string()));
+  }
+  const auto has_classes = [](const auto& file) { return !file->likely_class_fields.empty(); };
+  if (const auto file = std::ranges::find_if(files, has_classes); file != files.end()) {
+    log::warning(fmt::format("all features are taken as one class, but '{}' has what may be classes in: {}",
+                             (*file)->path.string(), join((*file)->likely_class_fields)),
+                 "to use them, name the field as labels.field, or with --label-field");
+  }
+}
+
+Files read_files(const LabelRequest& request) {
+  const LabelSettings& settings = request.settings;
+  Files files;
+  bool any_is_new = false;
+  for (const std::filesystem::path& path : request.pairing.labels) {
+    const RasterInfo& image = *request.images[request.pairing.by_place ? 0 : files.size()];
+    bool is_new = false;
+    files.push_back(read_features({path, settings.vectors, settings.vectors.buffer == 0 ? "" : image.georeference.crs,
+                                   "choose one with labels.layer, or with --label-layer"},
+                                  &is_new));
+    any_is_new = any_is_new || is_new;
+  }
+  if (any_is_new) report_reading(files, settings.vectors);
+  return files;
+}
+
+FeatureClasses classes_of(const Files& files, const LabelRequest& request, const ClassTable& known) {
+  std::set<std::string> values;
+  for (const auto& file : files) values.insert(file->values.begin(), file->values.end());
+  const bool have_one_name =
+      std::ranges::all_of(files, [&](const auto& file) { return file->layer == files[0]->layer; });
+  try {
+    return classify_features(values, have_one_name ? files[0]->layer : "feature", request.settings, request.declared,
+                             known);
+  } catch (const Error& error) {
+    throw error.at(name_of(files));
+  }
+}
+
+void report_classes(const FeatureClasses& classes, const LabelSettings& settings, const ClassTable& known) {
+  for (const std::string& name : settings.ignored_names) {
+    const auto is_it = [&](const auto& entry) { return lower_case(entry.first) == lower_case(name); };
+    if (!settings.inherited && std::ranges::none_of(classes.codes, is_it)) {
+      log::note(fmt::format("No feature is labelled '{}' [labels.ignore]", printable(name)));
+    }
+  }
+  if (!settings.background.empty()) return;
+  if (classes.background == kNoCode) return log::note("Ground outside the features is unlabelled [labels.background]");
+  const ClassTable& table = classes.declared.empty() ? known : classes.declared;
+  const auto listed = std::ranges::find(table, classes.background, &MapClass::value);
+  log::note(fmt::format("Ground outside the features is the class '{}' ({}) [labels.background]",
+                        printable(listed == table.end() ? classes.names.at(classes.background) : listed->name),
+                        classes.background));
+}
+
+[[noreturn]] void fail_to_touch(const FeatureSet& file, const RasterInfo& image, const char* what) {
+  throw Error(fmt::format("no feature lies on {}: {}", what, describe_miss(file, image)),
+              look_swapped(file, image)
+                  ? "its x and y look swapped; ogr2ogr with -sql and SwapCoords() puts longitude first"
+                  : "if the features' CRS is wrong, give the right one as labels.crs; a GeoJSON that names none is "
+                    "taken to be in degrees");
+}
+
+class VectorLabelOpener {
+ public:
+  VectorLabelOpener(const LabelRequest& request, const Files& files, const FeatureClasses& classes)
+      : request_(request), files_(files), background_(classes.background) {
+    int64_t features = 0;
+    for (const auto& file : files) {
+      std::vector<LabelCode> codes;
+      for (const std::string& value : file->values) codes.push_back(classes.codes.at(value));
+      files_of_crs_[file->crs].push_back(codes_.size());
+      codes_.push_back(std::make_shared<const std::vector<LabelCode>>(std::move(codes)));
+      first_features_.push_back(std::exchange(features, features + file->count));
+    }
+  }
+
+  std::vector<std::shared_ptr<Labels>> open() const {
+    std::vector<std::shared_ptr<Labels>> labels;
+    std::vector<const RasterInfo*> bare;
+    for (size_t index = 0; index < request_.images.size(); ++index) {
+      throw_if_interrupted();
+      const RasterInfo& image = *request_.images[index];
+      const bool by_place = request_.pairing.by_place;
+      std::vector<BurntLabels::Source> sources = sources_on(image, by_place ? files_near(image) : std::vector{index});
+      const FeatureSet& own = sources.empty() ? *files_[by_place ? 0 : index] : sources[0].burner.features();
+      if (sources.empty()) {
+        if (!by_place && !own.shapes.extent().empty()) fail_to_touch(own, image, "the image that it is paired with");
+        bare.push_back(&image);
+      }
+      const bool is_skipped = sources.empty() && request_.settings.unpaired == Unpaired::skip;
+      labels.push_back(is_skipped ? nullptr
+                                  : std::make_shared<BurntLabels>(own.path, std::move(sources), background_, image.size,
+                                                                  request_.cache));
+    }
+    if (!bare.empty()) report_bare(bare);
+    return labels;
+  }
+
+ private:
+  std::vector<size_t> files_near(const RasterInfo& image) const {
+    if (!is_placed(image.georeference) || files_[0]->in_pixels) {
+      if (files_.size() == 1 && (request_.images.size() == 1 || !files_[0]->crs.empty()) &&
+          !request_.settings.inherited)
+        return {0};
+      throw Error(
+          fmt::format("the features of {} cannot be given to '{}' by place, as {}", name_of(files_),
+                      image.path.string(), files_[0]->in_pixels ? "they are in pixels" : "it is not georeferenced"),
+          "look for the image's world file or .aux.xml, or give each image a label file of a matching name");
+    }
+    std::vector<size_t> near;
+    for (const auto& [crs, indices] : files_of_crs_) {
+      const std::vector<Box> ground = Placement(crs, grid_of(image)).boxes_under(whole(image.size));
+      for (const size_t index : indices) {
+        const auto meets = [&](const Box& box) { return box.meets(files_[index]->shapes.extent()); };
+        if (std::ranges::any_of(ground, meets)) near.push_back(index);
+      }
+    }
+    std::ranges::sort(near);
+    return near;
+  }
+
+  std::vector<BurntLabels::Source> sources_on(const RasterInfo& image, const std::vector<size_t>& indices) const {
+    std::vector<BurntLabels::Source> sources;
+    for (const size_t index : indices) {
+      Burner burner(files_[index], image);
+      if (burner.touches(whole(image.size)))
+        sources.push_back({std::move(burner), codes_[index], first_features_[index]});
+    }
+    return sources;
+  }
+
+  void report_bare(const std::vector<const RasterInfo*>& bare) const {
+    const LabelSettings& settings = request_.settings;
+    const bool skips = settings.unpaired == Unpaired::skip;
+    // A file that has served for training is in the right place, and may well show that a test scene is all background.
+    if (bare.size() == request_.images.size() && (!settings.inherited || background_ == kNoCode || skips)) {
+      for (const auto& file : files_) {
+        if (!file->shapes.extent().empty()) fail_to_touch(*file, *bare[0], "any image");
+      }
+      throw Error(fmt::format("there is no usable feature in {}", name_of(files_)),
+                  "check the file with ogrinfo, and labels.layer, labels.where and labels.buffer");
+    }
+    if (skips) {
+      return report_images_without_labels(std::ssize(bare), std::ssize(request_.images), bare[0]->path, Unpaired::skip);
+    }
+    log::warning(fmt::format("no feature lies on {} of {}, such as '{}'", format_count(std::ssize(bare)),
+                             count_of(std::ssize(request_.images), "image"), bare[0]->path.string()),
+                 background_ == kNoCode ? "their ground is unlabelled; labels.unpaired: skip leaves them out"
+                                        : "their ground counts as background; if it was not surveyed, set "
+                                          "labels.unpaired: skip, or outline what was as labels.aoi");
+  }
+
+  const LabelRequest& request_;
+  const Files& files_;
+  LabelCode background_;
+  std::vector<std::shared_ptr<const std::vector<LabelCode>>> codes_;
+  std::vector<int64_t> first_features_;
+  std::map<std::string, std::vector<size_t>> files_of_crs_;
+};
+
+}  // namespace
+
+LabelSet open_vector_labels(const LabelRequest& request, const ClassTable& known) {
+  note_unused_options(request.settings);
+  const Files files = read_files(request);
+  const FeatureClasses classes = classes_of(files, request, known);
+  LabelSet set{VectorLabelOpener(request, files, classes).open(), LabelEncoding::index, classes.declared,
+               classes.names};
+  if (!request.settings.inherited) report_classes(classes, request.settings, known);
+  return set;
+}
+
+}  // namespace delta::imagery

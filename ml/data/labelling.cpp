@@ -1,0 +1,110 @@
+#include "ml/data/labelling.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "base/log.h"
+#include "base/wording.h"
+#include "imagery/label_sets.h"
+
+namespace delta::ml {
+namespace {
+
+using imagery::ClassTable;
+using imagery::LabelEncoding;
+using imagery::RasterInfo;
+
+bool any_palette(const std::vector<RasterInfo>& files) {
+  return std::any_of(files.begin(), files.end(), [](const RasterInfo& file) { return !file.palette.empty(); });
+}
+
+bool any_label_color(const auto& classes) {
+  return std::any_of(classes.begin(), classes.end(), [](const auto& entry) { return entry.label_color.has_value(); });
+}
+
+LabelEncoding training_encoding(const DatasetSettings& settings, const std::vector<RasterInfo>& files,
+                                const ClassTable& declared) {
+  LabelEncoding encoding = settings.labels.encoding;
+  if (encoding == LabelEncoding::automatic) {
+    encoding = any_label_color(settings.classes) && any_palette(files) ? LabelEncoding::color : choose_encoding(files);
+    if (encoding == LabelEncoding::color) log::note("The labels are read as colours [labels.encoding]");
+  }
+  if (encoding == LabelEncoding::color && !declared.empty() && !any_label_color(declared)) {
+    throw Error("the labels are read as colours, but dataset.classes gives no colours",
+                "give each class its label_color, or set labels.encoding: index");
+  }
+  return encoding;
+}
+
+// Palette masks are read as they were in training, as a few of them may not show what a whole set did.
+LabelEncoding scoring_encoding(LabelEncoding setting, const std::vector<RasterInfo>& files, const ClassTable& classes) {
+  if (setting != LabelEncoding::automatic) return setting;
+  const bool rgb =
+      std::any_of(files.begin(), files.end(), [](const RasterInfo& file) { return file.bands.size() >= 3; });
+  return rgb || (any_label_color(classes) && any_palette(files)) ? LabelEncoding::color : LabelEncoding::index;
+}
+
+// Drops the scenes outside the area, and their own label files, so that they need have no labels.
+void keep_to_area(const imagery::LabelSettings& settings, std::vector<Labelling::Entry>& scenes,
+                  imagery::Pairing& pairing) {
+  const imagery::Area area(settings.aoi, settings.aoi_layer);
+  const bool has_own_labels = !pairing.by_place && !pairing.labels.empty();
+  std::vector<Labelling::Entry> inside;
+  std::vector<std::filesystem::path> own_labels;
+  for (size_t index = 0; index < scenes.size(); ++index) {
+    const imagery::Scene& image = *scenes[index].image;
+    const imagery::AreaOnGrid placed = area.on(image.info());
+    if (!placed.touches(whole(image.size()))) continue;
+    inside.push_back({.image = scenes[index].image, .area = placed});
+    if (has_own_labels) own_labels.push_back(pairing.labels[index]);
+  }
+  if (inside.empty()) area.fail_to_touch(scenes[0].image->info());
+  log::note(fmt::format("Only the ground inside '{}' counts, which lies on {} of {} [labels.aoi]",
+                        settings.aoi.string(), format_count(std::ssize(inside)),
+                        count_of(std::ssize(scenes), "image")));
+  scenes = std::move(inside);
+  if (has_own_labels) pairing.labels = std::move(own_labels);
+}
+
+imagery::LabelSet open_labels(const imagery::LabelRequest& request, const DatasetSettings& settings, bool for_scoring) {
+  if (request.pairing.are_vectors) return open_vector_labels(request, settings.known_classes);
+  std::vector<RasterInfo> files;
+  for (const std::filesystem::path& path : request.pairing.labels) {
+    throw_if_interrupted();
+    files.push_back(imagery::read_label_info(path));
+  }
+  const LabelEncoding encoding = for_scoring ? scoring_encoding(settings.labels.encoding, files, request.declared)
+                                             : training_encoding(settings, files, request.declared);
+  return open_raster_labels(request, std::move(files), encoding);
+}
+
+}  // namespace
+
+Labelling label_images(std::vector<imagery::Scene> images, imagery::Pairing pairing, const DatasetSettings& settings,
+                       const ClassTable* of_model, const std::shared_ptr<imagery::RasterCache>& cache) {
+  std::vector<Labelling::Entry> scenes;
+  for (imagery::Scene& image : images) scenes.push_back({std::make_shared<const imagery::Scene>(std::move(image))});
+  if (!settings.labels.aoi.empty()) {
+    keep_to_area(settings.labels, scenes, pairing);
+  } else if (!settings.labels.aoi_layer.empty()) {
+    log::note("labels.aoi_layer has no effect without labels.aoi");
+  }
+  if (pairing.labels.empty()) return {std::move(scenes)};
+
+  imagery::LabelRequest request{pairing,
+                                {},
+                                settings.labels,
+                                of_model != nullptr ? *of_model : imagery::make_class_table(settings.classes),
+                                cache};
+  for (const Labelling::Entry& scene : scenes) request.images.push_back(&scene.image->info());
+  imagery::LabelSet set = open_labels(request, settings, of_model != nullptr);
+  for (size_t index = 0; index < scenes.size(); ++index) scenes[index].labels = set.of_image[index];
+  std::erase_if(scenes, [](const Labelling::Entry& scene) { return !scene.labels; });
+  return {std::move(scenes), set.encoding, std::move(set.declared), std::move(set.names)};
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,35 @@
+// Gives opened images their labels and their part of the area of interest, ready to be surveyed.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "imagery/area.h"
+#include "imagery/labels.h"
+#include "imagery/pairing.h"
+#include "imagery/scene.h"
+#include "ml/data/dataset.h"
+
+namespace delta::ml {
+
+struct Labelling {
+  struct Entry {
+    std::shared_ptr<const imagery::Scene> image;
+    std::shared_ptr<imagery::Labels> labels;  // null if the pairing has none
+    std::optional<imagery::AreaOnGrid> area;
+  };
+
+  // Without the images that lie outside the area, or are skipped for having no labels.
+  std::vector<Entry> scenes;
+  imagery::LabelEncoding encoding = imagery::LabelEncoding::index;
+  imagery::ClassTable declared;
+  imagery::LabelNames names;
+};
+
+// `images` are the pairing's. The classes are `of_model` if that is given, and else the settings'.
+Labelling label_images(std::vector<imagery::Scene> images, imagery::Pairing pairing, const DatasetSettings& settings,
+                       const imagery::ClassTable* of_model, const std::shared_ptr<imagery::RasterCache>& cache);
+
+}  // namespace delta::ml
