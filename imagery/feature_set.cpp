@@ -109,7 +109,7 @@ class LayerReader {
  public:
   LayerReader(const FeatureRequest& request, FeatureSet& set)
       : settings_(request.settings), set_(set), file_(open_layer(request.path, settings_.layer, request.layer_remedy)) {
-    set_.path = request.path;
+    set_.path = public_name(request.path);
     set_.layer = file_.name;
     set_.crs = crs_of(file_.layer, settings_.crs);
     set_.in_pixels = settings_.crs == "pixels";

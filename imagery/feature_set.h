@@ -31,7 +31,7 @@ struct FeatureRequest {
 };
 
 struct FeatureSet {
-  std::filesystem::path path;
+  std::filesystem::path path;  // for messages
   std::string layer;
   std::string crs;         // WKT; empty if it has none
   bool in_pixels = false;  // by the user's word

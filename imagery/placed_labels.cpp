@@ -1,8 +1,6 @@
 #include "imagery/placed_labels.h"
 
-#include <atomic>
 #include <cmath>
-#include <cstring>
 #include <span>
 #include <utility>
 
@@ -21,9 +19,6 @@ struct Run {
 constexpr size_t kFewestRuns = 16;
 // Of a label raster that is much finer than its image, no more than this is read at a time.
 constexpr int64_t kMostSourcePixels = 1 << 20;
-
-// Rasters count their ids in the cache up from zero.
-std::atomic<uint64_t> next_id = uint64_t{1} << 63;
 
 // Copies labels into a block from the raster's pixels under its centres.
 class NearestReader {
@@ -78,7 +73,7 @@ class NearestReader {
 }  // namespace
 
 PlacedLabels::PlacedLabels(Size size, std::shared_ptr<RasterCache> cache)
-    : size_(size), cache_(std::move(cache)), id_(next_id++) {}
+    : size_(size), cache_(std::move(cache)), id_(new_raster_id()) {}
 
 Block PlacedLabels::fetch(const Window& block) const {
   const BlockKey key{id_, block.row, block.column};

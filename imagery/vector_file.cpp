@@ -1,7 +1,5 @@
 #include "imagery/vector_file.h"
 
-#include <cpl_string.h>
-#include <cpl_vsi.h>
 #include <fmt/core.h>
 #include <gdal.h>
 #include <ogr_api.h>
@@ -21,7 +19,7 @@ namespace fs = std::filesystem;
 constexpr std::string_view kVectorExtensions[] = {".gpkg", ".shp", ".geojson", ".fgb", ".geojsonl",
                                                   ".kml",  ".kmz", ".gml",     ".json"};
 
-std::string extension_of(const fs::path& path) { return lower_case(path.extension().string()); }
+std::string extension_of(const fs::path& path) { return lower_case(public_name(path).extension().string()); }
 
 bool has_vector_extension(const fs::path& path) {
   return std::ranges::count(kVectorExtensions, extension_of(path)) > 0;
@@ -33,18 +31,12 @@ bool is_geodatabase(const fs::path& path) {
 
 // What GDAL is to open: the file, or the vector files in it if it is an archive.
 std::vector<std::string> sources_in(const fs::path& path) {
-  check_local_path(path);
-  const std::string name = path.string();
-  if (extension_of(path) != ".zip") return {name};
-  const std::string archive = "/vsizip/{" + name + "}";
-  const CPLStringList members(VSIReadDirRecursive(archive.c_str()));
+  if (!is_archive(path)) return {gdal_name(path)};
   std::vector<std::string> sources;
-  for (int index = 0; index < members.size(); ++index) {
-    const fs::path member = members[index];
-    if (member.filename().string().starts_with('.')) continue;
-    if (has_vector_extension(member) || is_geodatabase(member)) sources.push_back(archive + "/" + member.string());
+  for (const fs::path& member : members_of(path)) {
+    if (has_vector_extension(member)) sources.push_back(gdal_name(path / member));
+    if (member.filename() == "gdb") sources.push_back(gdal_name(path / member.parent_path()));
   }
-  std::ranges::sort(sources);
   return sources;
 }
 
@@ -91,7 +83,7 @@ FoundFiles find_label_files(const FileSelection& selection) {
 
 bool holds_vectors(const fs::path& path) {
   const std::string extension = extension_of(path);
-  if (has_raster_extension(path) || extension == ".npy") return false;
+  if (has_raster_extension(public_name(path)) || extension == ".npy") return false;
   if (has_vector_extension(path) && extension != ".gpkg") return true;
   start_gdal();
   const GdalFailures silenced;
@@ -106,14 +98,16 @@ bool holds_vectors(const fs::path& path) {
 
 VectorLayer open_layer(const fs::path& path, const std::string& name, const std::string& remedy) {
   start_gdal();
+  const std::string shown = public_name(path).string();
   VectorLayer chosen;
   std::vector<std::string> names;
   for (const std::string& source : sources_in(path)) {
     const GdalFailures failures;
     GdalDataset dataset = open_vectors(source);
     if (!dataset) {
-      throw Error(fmt::format("cannot open '{}' as a vector file: {}", path.string(), failures.cause()),
-                  "delta reads what ogrinfo can; a Shapefile needs its .shx and .dbf beside it");
+      throw Error(fmt::format("cannot open '{}' as a vector file: {}", shown, failures.cause()),
+                  is_url(path) ? "check the URL, and that its server answers requests for ranges of bytes"
+                               : "delta reads what ogrinfo can; a Shapefile needs its .shx and .dbf beside it");
     }
     void* const handle = dataset.get();
     for (int index = 0; index < GDALDatasetGetLayerCount(handle); ++index) {
@@ -129,14 +123,13 @@ VectorLayer open_layer(const fs::path& path, const std::string& name, const std:
     }
   }
   if (names.empty()) {
-    throw Error(fmt::format("'{}' has no layer with geometry", path.string()), "check the file with ogrinfo");
+    throw Error(fmt::format("'{}' has no layer with geometry", shown), "check the file with ogrinfo");
   }
   if (chosen.layer == nullptr) {
-    throw Error(fmt::format("'{}' has no layer '{}'", path.string(), name), suggest_name(name, names));
+    throw Error(fmt::format("'{}' has no layer '{}'", shown, name), suggest_name(name, names));
   }
   if (name.empty() && names.size() > 1) {
-    throw Error(fmt::format("'{}' has {}: {}", path.string(), count_of(std::ssize(names), "layer"), join(names)),
-                remedy);
+    throw Error(fmt::format("'{}' has {}: {}", shown, count_of(std::ssize(names), "layer"), join(names)), remedy);
   }
   return chosen;
 }

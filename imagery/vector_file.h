@@ -21,7 +21,7 @@ struct VectorLayer {
   std::string name;
 };
 
-// The layers of a zip archive are those of all its vector files. `name` may be empty if only one has geometry;
+// The layers of an archive are those of all its vector files. `name` may be empty if only one has geometry;
 // `remedy` says how to choose if not.
 VectorLayer open_layer(const std::filesystem::path& path, const std::string& name, const std::string& remedy);
 

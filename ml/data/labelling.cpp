@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/label_sets.h"
+#include "imagery/locations.h"
 
 namespace delta::ml {
 namespace {
@@ -64,7 +65,7 @@ void keep_to_area(const imagery::LabelSettings& settings, std::vector<Labelling:
   }
   if (inside.empty()) area.fail_to_touch(scenes[0].image->info());
   log::note(fmt::format("Only the ground inside '{}' counts, which lies on {} of {} [labels.aoi]",
-                        settings.aoi.string(), format_count(std::ssize(inside)),
+                        imagery::public_name(settings.aoi).string(), format_count(std::ssize(inside)),
                         count_of(std::ssize(scenes), "image")));
   scenes = std::move(inside);
   if (has_own_labels) pairing.labels = std::move(own_labels);

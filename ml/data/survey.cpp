@@ -139,7 +139,7 @@ class Survey {
     const LabelledScene& first = dataset.scenes.front();
     if (statistics_.count() == 0 && !settings_.aoi.empty()) {
       throw Error(fmt::format("the area of interest '{}' holds no valid pixel of the {} images, such as '{}'",
-                              settings_.aoi.string(), purpose_, first.image->path().string()),
+                              imagery::public_name(settings_.aoi).string(), purpose_, first.image->path().string()),
                   "lay it over the images in a GIS, and check labels.aoi");
     }
     if (statistics_.count() == 0) {

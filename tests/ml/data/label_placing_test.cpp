@@ -92,6 +92,15 @@ TEST_F(RasterLabels, ManyServeOneImageButAreNotStackedUnasked) {
   EXPECT_EQ(picture_of(survey()), Picture{"3312..."});
 }
 
+TEST_F(RasterLabels, TilesFindAMosaicByPlaceWhateverTheirNames) {
+  add("a", image_at(0, 0, 1, 3), labels_at(0, 2, {"345"}));
+  add("b", image_at(0, 3, 1, 3), labels_at(0, 0, {"12"}));
+  settings.images.mosaic = true;
+  EXPECT_EQ(picture_of(survey()), Picture{"12345."});
+  settings.labels.pair_by = imagery::PairBy::name;
+  EXPECT_TRUE(refuses({"by place", "labels.pair_by"}));
+}
+
 TEST_F(RasterLabels, SayThatTheOptionsOfVectorsDoNotApply) {
   add("a", image_at(0, 0, 1, 2), labels_at(0, 0, {"12"}));
   vectors.field = "crop";

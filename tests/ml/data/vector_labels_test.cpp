@@ -4,6 +4,7 @@
 #include "imagery/placed_labels.h"
 #include "imagery/raster_cache.h"
 #include "tests/ml/data/labelled_ground.h"
+#include "tests/support/file_server.h"
 
 namespace delta::ml {
 namespace {
@@ -65,6 +66,16 @@ TEST_F(VectorLabels, AZipMayHoldItsShapefileInAFolder) {
     use(folder / named);
     EXPECT_EQ(picture_of(survey()), kBurntSquare) << named;
   }
+}
+
+TEST_F(VectorLabels, AUrlIsReadAndItsSignatureIsNotShown) {
+  for (const char* name : {"a.geojson", "a.gpkg", "a.fgb", "a.shp.zip"}) {
+    write_vectors(folder / name, kSquare);
+    const FileServer server(folder.path(), "?sig=secret");
+    use(server.url(name));
+    EXPECT_EQ(picture_of(survey()), kBurntSquare) << name;
+  }
+  EXPECT_FALSE(mentions(log.text(), {"secret"}));
 }
 
 TEST_F(VectorLabels, BadFeaturesAreRepairedOrListedAndHolesAreHonoured) {
