@@ -9,6 +9,7 @@ delta_library(delta_imagery
     block_writer.cpp
     burner.cpp
     classes.cpp
+    common_ground.cpp
     composites/composite.cpp
     composites/derived.cpp
     composites/ground.cpp

@@ -97,7 +97,9 @@ class Classifier {
   LabelCode code_of(const std::string& value, bool are_numbers) {
     const std::optional<int64_t> number = whole_number(value);
     if (is_ignored_name(value) || (number && is_ignored(*number))) return kNoCode;
-    return are_numbers && class_named(table_, value) == nullptr ? *number : code_of_name(value);
+    if (!are_numbers || class_named(table_, value) != nullptr) return code_of_name(value);
+    if (!is_closed_ && *number >= 0) result_.names[*number] = fmt::format("class {}", *number);
+    return *number;
   }
 
   LabelCode code_of_name(const std::string& name) {

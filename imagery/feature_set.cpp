@@ -184,7 +184,7 @@ class LayerReader {
     if (value == Shape::kNoValue) set_.without_value.add(id);
     for (Shape& shape : outlines.shapes) {
       shape.feature = number;
-      shape.value = value;
+      if (shape.value != Shape::kNoValue) shape.value = value;
       set_.shapes.add(shape);
     }
   }

@@ -134,6 +134,7 @@ void Outliner::add(Shape shape, Outlines& outlines) const {
   (is_polygon ? outlines.has_polygon : outlines.has_line_or_point) = true;
   set_box(shape);
   if (is_polygon ? buffer_ >= 0 : buffer_ <= 0) return outlines.shapes.push_back(std::move(shape));
+  if (is_polygon) outlines.shapes.emplace_back(shape).value = Shape::kNoValue;
 
   const Point centre = shape.box.centre();
   const std::array<double, 4> m = scale_->at(centre);

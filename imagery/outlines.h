@@ -13,7 +13,7 @@ namespace delta::imagery {
 
 struct Outlines {
   std::vector<Shape> shapes;
-  bool usable = false;  // it had a part with coordinates, even if a negative buffer left nothing of it
+  bool usable = false;  // it has a part with coordinates
   bool repaired = false;
   bool has_polygon = false;
   bool has_line_or_point = false;
@@ -21,7 +21,8 @@ struct Outlines {
 
 class Outliner {
  public:
-  // A positive `buffer`, in metres, widens lines and points; a negative one shrinks polygons.
+  // A positive `buffer`, in metres, widens lines and points; a negative one shrinks polygons. Their whole outlines are
+  // given too, without a value, so that their rims do not become background.
   Outliner(const std::string& crs, double buffer);
 
   // Takes an OGRGeometryH, which may be null and which it may change.

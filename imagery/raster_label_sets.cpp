@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <map>
 #include <utility>
 
 #include "base/error.h"
@@ -62,7 +61,7 @@ class RasterLabelOpener {
     for (RasterInfo& file : files) {
       if (request.pairing.by_place) {
         check_placed(file);
-        extents_[file.georeference.crs].emplace_back(extent_of(grid_of(file)), rasters_.size());
+        extents_.add(rasters_.size(), extent_of(grid_of(file)), file.georeference.crs);
       }
       rasters_.push_back(std::make_shared<LabelRaster>(std::move(file), encoding, request.settings.nodata_value, lookup,
                                                        request.cache));
@@ -99,16 +98,7 @@ class RasterLabelOpener {
 
   std::shared_ptr<Labels> open_by_place(const RasterInfo& image) {
     check_placed(image);
-    std::vector<size_t> near;
-    for (const auto& [crs, extents] : extents_) {
-      const std::vector<Box> ground = Placement(crs, grid_of(image)).boxes_under(whole(image.size));
-      for (const auto& entry : extents) {
-        const auto meets = [&](const Box& box) { return box.meets(entry.first); };
-        if (std::ranges::any_of(ground, meets)) near.push_back(entry.second);
-      }
-    }
-    std::ranges::sort(near);
-    return resample(image, near);
+    return resample(image, extents_.near(grid_of(image)));
   }
 
   // Null if none of the rasters reaches the image.
@@ -160,7 +150,7 @@ class RasterLabelOpener {
 
   const LabelRequest& request_;
   std::vector<std::shared_ptr<LabelRaster>> rasters_;
-  std::map<std::string, std::vector<std::pair<Box, size_t>>> extents_;  // of the rasters, for each CRS
+  Extents extents_;
   int64_t resampled_ = 0;
 };
 

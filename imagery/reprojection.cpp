@@ -117,8 +117,7 @@ void Placement::to_pixels(std::span<Point> points) const {
   if (onto_pixels_) move_by(*onto_pixels_, points);
 }
 
-std::vector<Box> Placement::boxes_under(const Window& window) const {
-  const int steps = is_affine() ? 1 : 8;
+std::vector<Point> Placement::mesh_under(const Window& window, int steps) const {
   std::vector<Point> mesh;
   for (int down = 0; down <= steps; ++down) {
     for (int across = 0; across <= steps; ++across) {
@@ -129,7 +128,11 @@ std::vector<Box> Placement::boxes_under(const Window& window) const {
   if (onto_ground_) move_by(*onto_ground_, mesh);
   move_by(transform_, mesh);
   if (reprojection_) reprojection_->backward(mesh);
+  return mesh;
+}
 
+std::vector<Box> Placement::boxes_under(const Window& window) const {
+  const std::vector<Point> mesh = mesh_under(window, is_affine() ? 1 : 8);
   Box all;
   for (const Point& point : mesh) all.add(point);
   if (all.empty()) return {};
@@ -141,6 +144,19 @@ std::vector<Box> Placement::boxes_under(const Window& window) const {
   if (west.width() + east.width() < 180) return {with_room_for_bends(west), with_room_for_bends(east)};
   // The window goes round the Earth, perhaps about a pole.
   return {{{-180, all.high.y < 0 ? -90 : all.low.y}, {180, all.low.y > 0 ? 90 : all.high.y}}};
+}
+
+std::vector<size_t> Extents::near(const Grid& grid) const {
+  std::vector<size_t> numbers;
+  for (const auto& [crs, extents] : of_crs_) {
+    const std::vector<Box> ground = Placement(crs, grid).boxes_under(whole(grid.size));
+    for (const auto& entry : extents) {
+      const auto meets = [&](const Box& box) { return box.meets(entry.second); };
+      if (std::ranges::any_of(ground, meets)) numbers.push_back(entry.first);
+    }
+  }
+  std::ranges::sort(numbers);
+  return numbers;
 }
 
 std::string wkt_of(void* crs) {

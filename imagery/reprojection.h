@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -42,6 +43,8 @@ class Placement {
   Placement(const std::string& crs, const Grid& grid);
 
   void to_pixels(std::span<Point> points) const;
+  // Points all over the window, its corners among them.
+  std::vector<Point> mesh_under(const Window& window, int steps) const;
   // Boxes that hold the window's ground with a little to spare: one, or two across the antimeridian, or none.
   std::vector<Box> boxes_under(const Window& window) const;
   // Whether straight lines stay straight.
@@ -53,6 +56,17 @@ class Placement {
   std::array<double, 6> inverse_{};
   std::optional<GridMapping> onto_pixels_;  // these two for control points
   std::optional<GridMapping> onto_ground_;
+};
+
+// The extents of many files, each in its own CRS, among which to find those that may reach a grid.
+class Extents {
+ public:
+  void add(size_t number, const Box& box, const std::string& crs) { of_crs_[crs].emplace_back(number, box); }
+  // Their numbers, in order.
+  std::vector<size_t> near(const Grid& grid) const;
+
+ private:
+  std::map<std::string, std::vector<std::pair<size_t, Box>>> of_crs_;
 };
 
 // The WKT of an OGRSpatialReferenceH, and of anything that GDAL takes for a CRS, such as "EPSG:32633" (else empty).

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include <map>
 #include <utility>
 
 #include "base/error.h"
@@ -130,7 +129,7 @@ class VectorLabelOpener {
     for (const auto& file : files) {
       std::vector<LabelCode> codes;
       for (const std::string& value : file->values) codes.push_back(classes.codes.at(value));
-      files_of_crs_[file->crs].push_back(codes_.size());
+      if (!file->shapes.extent().empty()) extents_.add(codes_.size(), file->shapes.extent(), file->crs);
       codes_.push_back(std::make_shared<const std::vector<LabelCode>>(std::move(codes)));
       first_features_.push_back(std::exchange(features, features + file->count));
     }
@@ -169,16 +168,7 @@ class VectorLabelOpener {
                       image.path.string(), files_[0]->in_pixels ? "they are in pixels" : "it is not georeferenced"),
           "look for the image's world file or .aux.xml, or give each image a label file of a matching name");
     }
-    std::vector<size_t> near;
-    for (const auto& [crs, indices] : files_of_crs_) {
-      const std::vector<Box> ground = Placement(crs, grid_of(image)).boxes_under(whole(image.size));
-      for (const size_t index : indices) {
-        const auto meets = [&](const Box& box) { return box.meets(files_[index]->shapes.extent()); };
-        if (std::ranges::any_of(ground, meets)) near.push_back(index);
-      }
-    }
-    std::ranges::sort(near);
-    return near;
+    return extents_.near(grid_of(image));
   }
 
   std::vector<BurntLabels::Source> sources_on(const RasterInfo& image, const std::vector<size_t>& indices) const {
@@ -217,7 +207,7 @@ class VectorLabelOpener {
   LabelCode background_;
   std::vector<std::shared_ptr<const std::vector<LabelCode>>> codes_;
   std::vector<int64_t> first_features_;
-  std::map<std::string, std::vector<size_t>> files_of_crs_;
+  Extents extents_;
 };
 
 }  // namespace

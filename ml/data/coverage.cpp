@@ -1,7 +1,7 @@
 #include "ml/data/coverage.h"
 
+#include <algorithm>
 #include <bit>
-#include <utility>
 
 #include "base/error.h"
 #include "base/rounding.h"
@@ -96,12 +96,36 @@ void Coverage::mask(const Window& window, std::span<int32_t> classes) const {
   });
 }
 
+Coverage::Bits Coverage::bits_of(size_t cell) const {
+  if (cells_[cell] >= 0) return partial_[cells_[cell]];
+  Bits bits;
+  bits.fill(cells_[cell] == kFull ? ~uint64_t{0} : 0);
+  return bits;
+}
+
+void Coverage::set_bits(size_t cell, const Bits& bits) {
+  if (std::ranges::count(bits, bits[0]) == kCellSide && (bits[0] == 0 || ~bits[0] == 0)) {
+    cells_[cell] = bits[0] == 0 ? kEmpty : kFull;
+  } else if (cells_[cell] >= 0) {
+    partial_[cells_[cell]] = bits;
+  } else {
+    cells_[cell] = static_cast<int32_t>(partial_.size());
+    partial_.push_back(bits);
+  }
+}
+
 void Coverage::move_to(Coverage& other, const Window& window) {
   DELTA_ASSERT(other.size_ == size_);
-  for_each_cell(window, [&](size_t cell, const Window&) {
-    const int32_t state = std::exchange(cells_[cell], kEmpty);
-    other.cells_[cell] = state < 0 ? state : static_cast<int32_t>(other.partial_.size());
-    if (state >= 0) other.partial_.push_back(partial_[state]);
+  for_each_cell(window, [&](size_t cell, const Window& part) {
+    Bits staying = bits_of(cell);
+    Bits arrived = other.bits_of(cell);
+    const uint64_t columns = ~uint64_t{0} >> (kCellSide - part.columns) << part.column % kCellSide;
+    for (int64_t row = part.row; row < part.end_row(); ++row) {
+      arrived[row % kCellSide] |= staying[row % kCellSide] & columns;
+      staying[row % kCellSide] &= ~columns;
+    }
+    set_bits(cell, staying);
+    other.set_bits(cell, arrived);
     return true;
   });
 }

@@ -28,7 +28,7 @@ class Coverage {
   // Sets the class indices of the window's pixels that are not covered to kNoClass.
   void mask(const imagery::Window& window, std::span<int32_t> classes) const;
 
-  // Moves the cells of `window` to another coverage of the same scene.
+  // Moves the covered pixels of `window` to another coverage of the same scene.
   void move_to(Coverage& other, const imagery::Window& window);
 
  private:
@@ -39,6 +39,8 @@ class Coverage {
   // Calls `visit(cell index, the part of the window in that cell)` until it returns false.
   template <class Visit>
   void for_each_cell(const imagery::Window& window, Visit visit) const;
+  Bits bits_of(size_t cell) const;
+  void set_bits(size_t cell, const Bits& bits);
   int64_t count_in_cell(size_t cell, const imagery::Window& part) const;
 
   imagery::Size size_;

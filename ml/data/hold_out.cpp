@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "delta/tensor/random.h"
+#include "imagery/common_ground.h"
 #include "imagery/scene.h"
 #include "ml/data/dataset.h"
 #include "ml/data/feature_split.h"
@@ -12,12 +13,22 @@ namespace {
 
 using imagery::Window;
 
-// Ground that is held out, or kept, as a whole.
-struct Plot {
-  std::vector<size_t> scenes;  // all on one grid
+struct Piece {
+  size_t scene;
   Window window;
-  int64_t pixels = 0;
 };
+
+// Ground that is held out, or kept, as a whole: a square of one grid, in every scene that shows it.
+struct Plot {
+  std::vector<Piece> pieces;
+  int64_t own_pixels = 0;  // in the scenes on that grid
+};
+
+int64_t count_pixels(const Dataset& dataset, const Plot& plot) {
+  int64_t pixels = 0;
+  for (const auto& [scene, window] : plot.pieces) pixels += dataset.scenes[scene].coverage.count(window);
+  return pixels;
+}
 
 // The scenes of each place, in the order in which the places first occur.
 std::vector<std::vector<size_t>> group_by_grid(const Dataset& dataset) {
@@ -33,31 +44,61 @@ std::vector<std::vector<size_t>> group_by_grid(const Dataset& dataset) {
   return places;
 }
 
-std::vector<Plot> cut_into_plots(const Dataset& dataset, int64_t side) {
-  std::vector<Plot> plots;
-  for (const std::vector<size_t>& scenes : group_by_grid(dataset)) {
-    Window extent;
-    for (const size_t scene : scenes) {
-      extent.rows = std::max(extent.rows, dataset.scenes[scene].size.rows);
-      extent.columns = std::max(extent.columns, dataset.scenes[scene].size.columns);
+class PlotCutter {
+ public:
+  explicit PlotCutter(const Dataset& dataset)
+      : dataset_(dataset), places_(group_by_grid(dataset)), grids_(grids_of_places()), common_ground_(grids_) {}
+
+  std::vector<Plot> cut(int64_t side) const {
+    std::vector<Plot> plots;
+    for (size_t place = 0; place < places_.size(); ++place) {
+      for (const Window& window : cut_into_windows(whole(grids_[place].size), {side, side})) {
+        Plot plot;
+        for (const size_t scene : places_[place]) plot.pieces.push_back({scene, window});
+        plot.own_pixels = count_pixels(dataset_, plot);
+        if (plot.own_pixels == 0) continue;
+        for (const auto& [other, there] : common_ground_.elsewhere(place, window)) {
+          for (const size_t scene : places_[other]) plot.pieces.push_back({scene, there});
+        }
+        plots.push_back(std::move(plot));
+      }
     }
-    for (const Window& window : cut_into_windows(extent, {side, side})) {
-      Plot plot{scenes, window};
-      for (const size_t scene : scenes) plot.pixels += dataset.scenes[scene].coverage.count(window);
-      if (plot.pixels > 0) plots.push_back(std::move(plot));
-    }
+    return plots;
   }
-  return plots;
-}
+
+ private:
+  std::vector<imagery::Grid> grids_of_places() const {
+    std::vector<imagery::Grid> grids;
+    for (const std::vector<size_t>& scenes : places_) {
+      imagery::Size& size = grids.emplace_back(grid_of(dataset_.scenes[scenes[0]].image->info())).size;
+      for (const size_t scene : scenes) {
+        size.rows = std::max(size.rows, dataset_.scenes[scene].size.rows);
+        size.columns = std::max(size.columns, dataset_.scenes[scene].size.columns);
+      }
+    }
+    return grids;
+  }
+
+  const Dataset& dataset_;
+  std::vector<std::vector<size_t>> places_;
+  std::vector<imagery::Grid> grids_;
+  imagery::CommonGround common_ground_;
+};
 
 // The largest plots of which about two or more make up the share. Small ones leak more context across the split.
 std::vector<Plot> choose_plots(const Dataset& dataset, double share) {
   constexpr int64_t kWholeScene = int64_t{1} << 32;
+  const PlotCutter cutter(dataset);
   std::vector<Plot> plots;
   for (const int64_t side :
        {kWholeScene, int64_t{1024}, int64_t{512}, int64_t{256}, int64_t{128}, Coverage::kCellSide}) {
-    plots = cut_into_plots(dataset, side);
-    if (static_cast<double>(plots.size()) * share >= 2) break;
+    plots = cutter.cut(side);
+    // Ground that several grids show is a plot of each, and counts once.
+    double count = 0;
+    for (const Plot& plot : plots) {
+      count += static_cast<double>(plot.own_pixels) / static_cast<double>(count_pixels(dataset, plot));
+    }
+    if (count * share >= 2) break;
   }
   return plots;
 }
@@ -65,9 +106,9 @@ std::vector<Plot> choose_plots(const Dataset& dataset, double share) {
 std::vector<int64_t> count_classes(const Dataset& dataset, const Plot& plot) {
   std::vector<int64_t> pixels(dataset.class_pixels.size());
   std::vector<int32_t> classes;
-  for (const size_t index : plot.scenes) {
-    const LabelledScene& scene = dataset.scenes[index];
-    for (const Window& window : cut_into_windows(plot.window, {256, 1024})) {
+  for (const Piece& piece : plot.pieces) {
+    const LabelledScene& scene = dataset.scenes[piece.scene];
+    for (const Window& window : cut_into_windows(piece.window, {256, 1024})) {
       if (!scene.coverage.any(window)) continue;
       scene.read_truth(window, classes);
       for (const int32_t label : classes) {
@@ -96,11 +137,11 @@ void hold_out_plots(Dataset& training, Dataset& held, double share, uint64_t see
     std::swap(plots[random.below(left)], plots[left - 1]);
     const Plot& plot = plots[left - 1];
     // A plot is taken only if that brings the total nearer to what is wanted.
-    if (static_cast<double>(2 * held.labelled_pixels() + plot.pixels) > 2 * wanted) continue;
+    if (static_cast<double>(2 * held.labelled_pixels() + count_pixels(training, plot)) > 2 * wanted) continue;
     const std::vector<int64_t> taken = count_classes(training, plot);
     if (!leaves_most_of_each_class(training, held, taken, share)) continue;
-    for (const size_t scene : plot.scenes) {
-      training.scenes[scene].coverage.move_to(held.scenes[scene].coverage, plot.window);
+    for (const auto& [scene, window] : plot.pieces) {
+      training.scenes[scene].coverage.move_to(held.scenes[scene].coverage, window);
     }
     for (size_t index = 0; index < taken.size(); ++index) {
       training.class_pixels[index] -= taken[index];

@@ -109,6 +109,17 @@ std::vector<int64_t> LabelCensus::class_pixels() const {
 }
 
 void LabelCensus::report() const {
+  std::vector<std::string> unseen;
+  for (const auto& [code, name] : names_) {
+    if (declared_.empty() && !labelled_.contains(code)) unseen.push_back(format_code(code));
+  }
+  if (!unseen.empty()) {
+    constexpr size_t kMostShown = 10;
+    const bool has_more = unseen.size() > kMostShown;
+    unseen.resize(std::min(unseen.size(), kMostShown));
+    log::note(fmt::format("Left out of the classes, as they label no pixel that counts: {}{} [dataset.classes]",
+                          printable(join(unseen)), has_more ? " and others" : ""));
+  }
   if (!negative_.empty()) {
     log::note(fmt::format("Undeclared negative labels are taken as unlabelled: {} [dataset.classes]",
                           format_counts(negative_)));

@@ -46,7 +46,7 @@ dataset: {images: west.tif, labels: {files: fields.gpkg, field: class}}
 train: {validation: {images: east.tif}}
 test: {images: east.tif}
 )");
-  train({"data.yaml", "--output-dir", "first"});
+  EXPECT_TRUE(mentions(train({"data.yaml", "--output-dir", "first"}).err, {"no pixel that counts: 'alpine'"}));
   EXPECT_EQ(scored({"first", "data.yaml"}), (Words{"2 crop 128", "3 water 64"}));
   succeeds({"train", "first/config.yaml", "--output-dir", "again"});
   EXPECT_TRUE(model_of("again") == model_of("first"));

@@ -1,6 +1,7 @@
 // Label rasters on other grids, areas of interest, and the split that keeps features whole.
 #include <set>
 
+#include "imagery/scene.h"
 #include "tests/ml/data/labelled_ground.h"
 
 namespace delta::ml {
@@ -132,6 +133,37 @@ TEST_F(AreaOfInterest, MustBePolygonsOnSomeImage) {
   EXPECT_TRUE(refuses({"area.gpkg", "no valid pixel"}));
   write_vectors(folder / "area.gpkg", {{"POINT (" + corner(0.5, 0.5) + ")"}});
   EXPECT_TRUE(refuses({"area.gpkg", "polygons only"}));
+}
+
+using GroundSplit = LabelledGround;
+
+TEST_F(GroundSplit, DatesWithOtherOriginsAreSplitAlike) {
+  constexpr int kDates = 12;
+  for (int date = 0; date < kDates; ++date) {
+    RasterRecipe labels = image_at(3 * date, -5 * date, 300, 300);
+    labels.value = [](int row, int, int) { return row % 2; };
+    add(fmt::format("{:02}", date), image_at(3 * date, -5 * date, 300, 300), labels);
+  }
+  Dataset training = survey();
+  const Dataset held = hold_out(training, 0.2, 1);
+  EXPECT_NEAR(static_cast<double>(held.labelled_pixels()) / (kDates * 300 * 300), 0.2, 0.03);
+  const auto ground_of = [](const Dataset& dataset) {
+    std::set<std::pair<int64_t, int64_t>> ground;
+    int64_t pixels = 0;
+    for (size_t index = 0; index < dataset.scenes.size(); ++index) {
+      const int64_t date = std::stoi(dataset.scenes[index].image->path().stem());
+      const std::vector<int64_t> values = values_in(dataset, index);
+      for (int64_t pixel = 0; pixel < std::ssize(values); ++pixel) {
+        if (values[pixel] < 0) continue;
+        ground.emplace(3 * date + pixel / 300, -5 * date + pixel % 300);
+        ++pixels;
+      }
+    }
+    EXPECT_EQ(pixels, dataset.labelled_pixels());
+    return ground;
+  };
+  const auto trained = ground_of(training);
+  EXPECT_EQ(std::ranges::count_if(ground_of(held), [&](const auto& place) { return trained.contains(place); }), 0);
 }
 
 class FeatureSplit : public LabelledGround {

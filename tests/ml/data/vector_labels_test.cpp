@@ -124,7 +124,7 @@ TEST_F(VectorLabels, BuffersAreMetresOnTheGroundInAnyCrs) {
 TEST_F(VectorLabels, ANegativeBufferShrinksPolygonsAndAPositiveOneIsSaidNotToGrowThem) {
   use_features({{rectangle(0, 0, 4, 5)}});
   vectors.buffer = -10;
-  EXPECT_EQ(picture_of(survey()), kBurntSquare);
+  EXPECT_EQ(picture_of(survey()), (Picture{".....0", ".111.0", ".111.0", ".....0"}));
   vectors.buffer = 10;
   EXPECT_EQ(picture_of(survey())[0], "111110");
   EXPECT_TRUE(mentions(log.text(), {"labels.buffer has no effect"}));
