@@ -7,7 +7,10 @@ delta_library(delta_imagery
     band_files.cpp
     band_statistics.cpp
     block_writer.cpp
+    border_simplification.cpp
     burner.cpp
+    class_grid.cpp
+    class_overviews.cpp
     classes.cpp
     common_ground.cpp
     composites/composite.cpp
@@ -21,6 +24,7 @@ delta_library(delta_imagery
     files.cpp
     gdal_dataset.cpp
     grid_mapping.cpp
+    ground_areas.cpp
     image_reading.cpp
     joined_scenes.cpp
     labels.cpp
@@ -30,8 +34,11 @@ delta_library(delta_imagery
     npy.cpp
     outlines.cpp
     pairing.cpp
+    patch_outlines.cpp
     picture.cpp
     placed_labels.cpp
+    polygon_formats.cpp
+    polygon_writer.cpp
     preprocessing.cpp
     products/landsat.cpp
     products/products.cpp
@@ -40,6 +47,7 @@ delta_library(delta_imagery
     products/sentinel2.cpp
     products/stac.cpp
     products/worldview.cpp
+    quicklook.cpp
     raster.cpp
     raster_cache.cpp
     raster_info.cpp
@@ -50,7 +58,9 @@ delta_library(delta_imagery
     scene_search.cpp
     shape_index.cpp
     shapes.cpp
+    sieve.cpp
     spill_file.cpp
+    stamp.cpp
     vector_file.cpp
     vector_label_sets.cpp
   PUBLIC delta_base

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/rounding.h"
+#include "imagery/stamp.h"
 
 namespace delta::imagery {
 namespace {
@@ -54,6 +55,7 @@ BlockWriter::BlockWriter(const std::filesystem::path& path, std::filesystem::pat
   for (int index = 0; layout.declares_nodata && index < layout.bands; ++index)
     GDALSetRasterNoDataValue(band(index), layout.nodata);
   set_georeference(dataset_.get(), georeference);
+  if (!layout.stamp.empty()) GDALSetMetadataItem(dataset_.get(), kStampKey, layout.stamp.c_str(), nullptr);
   failures.check_write(true, target_);
 }
 
@@ -107,7 +109,10 @@ void BlockWriter::transfer(GDALRWFlag direction, int64_t block, Planes& planes) 
 }
 
 void BlockWriter::flush(int64_t block) {
-  if (auto node = pending_.extract(block)) transfer(GF_Write, block, node.mapped());
+  auto node = pending_.extract(block);
+  if (!node) return;
+  transfer(GF_Write, block, node.mapped());
+  written_.push_back({block / blocks_across_ * kSide, block % blocks_across_ * kSide, kSide, kSide});
 }
 
 void BlockWriter::close() {

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <string>
 #include <vector>
 
 #include "imagery/gdal_dataset.h"
@@ -20,6 +21,7 @@ struct TiffLayout {
   GDALDataType type = GDT_Byte;
   double nodata = 0;
   bool declares_nodata = true;
+  std::string stamp;  // empty for none
 };
 
 // A compressed block that is written twice leaves its first copy behind as waste. So blocks are gathered here until
@@ -36,6 +38,8 @@ class BlockWriter {
   void write(const Window& window, const void* pixels);
   // What was never written is nodata.
   void close();
+  // Some may be there twice.
+  const std::vector<Window>& written_blocks() const { return written_; }
 
  private:
   using Planes = std::vector<std::byte>;  // a block's bands, one after the other
@@ -51,6 +55,7 @@ class BlockWriter {
   GdalDataset dataset_;
   std::vector<int32_t> pixels_received_;  // by each block
   std::map<int64_t, Planes> pending_;
+  std::vector<Window> written_;
 };
 
 }  // namespace delta::imagery

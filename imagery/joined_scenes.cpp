@@ -15,6 +15,7 @@
 #include "imagery/image_reading.h"
 #include "imagery/pairing.h"
 #include "imagery/raster_cache.h"
+#include "imagery/stamp.h"
 
 namespace delta::imagery {
 namespace {
@@ -222,6 +223,7 @@ bool are_unplaced_images(const std::vector<RasterInfo>& files) {
 FoundFiles join_scenes(const ImageSettings& settings, const FoundFiles& files, Joining joining) {
   std::vector<Source> sources;
   for (const SourceSettings& source : settings.sources) sources.push_back({source, find_files(source.selection)});
+  for (Source& source : sources) leave_out_own_outputs(source.files);
   if (sources.empty()) sources.push_back({{.selection = settings.selection, .reading = settings.reading}, files});
   bool goes_by_name = false;
   for (Source& source : sources) {

@@ -13,6 +13,8 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "imagery/block_writer.h"
+#include "imagery/class_overviews.h"
+#include "imagery/ground_areas.h"
 
 namespace delta::imagery {
 namespace {
@@ -67,8 +69,42 @@ std::string escape_xml(const std::string& text) {
   return escaped.get();
 }
 
+struct TableField {
+  const char* name;
+  GDALRATFieldType type;
+  GDALRATFieldUsage usage;
+};
+
+// A count is real, since GDAL's integers end at two thousand million.
+constexpr TableField kTableFields[] = {{"Value", GFT_Integer, GFU_MinMax}, {"Class", GFT_String, GFU_Name},
+                                       {"Red", GFT_Integer, GFU_Red},      {"Green", GFT_Integer, GFU_Green},
+                                       {"Blue", GFT_Integer, GFU_Blue},    {"Count", GFT_Real, GFU_PixelCount},
+                                       {"Area_m2", GFT_Real, GFU_Generic}};
+constexpr int kCountField = 5;
+constexpr int kAreaField = 6;
+
+std::string attribute_table_xml(const ClassTable& classes, const ClassAreas& areas) {
+  std::string xml = "    <GDALRasterAttributeTable tableType=\"thematic\">\n";
+  const int fields = kCountField + (areas.pixels.empty() ? 0 : 1) + (areas.square_metres.empty() ? 0 : 1);
+  for (int index = 0; index < fields; ++index) {
+    const TableField& field = kTableFields[index];
+    xml += fmt::format("      <FieldDefn index=\"{}\"><Name>{}</Name><Type>{}</Type><Usage>{}</Usage></FieldDefn>\n",
+                       index, field.name, int{field.type}, int{field.usage});
+  }
+  for (size_t row = 0; row < classes.size(); ++row) {
+    const MapClass& entry = classes[row];
+    xml +=
+        fmt::format("      <Row index=\"{}\"><F>{}</F><F>{}</F><F>{}</F><F>{}</F><F>{}</F>", row, entry.value,
+                    escape_xml(entry.name), channel(entry.color, 16), channel(entry.color, 8), channel(entry.color, 0));
+    if (fields > kCountField) xml += fmt::format("<F>{}</F>", areas.pixels[row]);
+    if (fields > kAreaField) xml += fmt::format("<F>{}</F>", areas.square_metres[row]);
+    xml += "</Row>\n";
+  }
+  return xml + "    </GDALRasterAttributeTable>\n";
+}
+
 // Category names and an attribute table, from which GIS programs make their legends.
-std::string legend_xml(const ClassTable& classes) {
+std::string legend_xml(const ClassTable& classes, const ClassAreas& areas) {
   std::string xml = "  <PAMRasterBand band=\"1\">\n";
   if (classes.front().value >= 0 && classes.back().value <= UINT16_MAX) {
     std::vector<std::string> names(classes.back().value + 1);
@@ -77,21 +113,7 @@ std::string legend_xml(const ClassTable& classes) {
     for (const std::string& name : names) xml += fmt::format("      <Category>{}</Category>\n", name);
     xml += "    </CategoryNames>\n";
   }
-  xml += "    <GDALRasterAttributeTable tableType=\"thematic\">\n";
-  constexpr std::pair<const char*, GDALRATFieldUsage> kFields[] = {
-      {"Value", GFU_MinMax}, {"Class", GFU_Name}, {"Red", GFU_Red}, {"Green", GFU_Green}, {"Blue", GFU_Blue}};
-  int field = 0;
-  for (const auto& [name, usage] : kFields) {
-    xml += fmt::format("      <FieldDefn index=\"{}\"><Name>{}</Name><Type>{}</Type><Usage>{}</Usage></FieldDefn>\n",
-                       field++, name, int{usage == GFU_Name ? GFT_String : GFT_Integer}, int{usage});
-  }
-  int row = 0;
-  for (const MapClass& entry : classes) {
-    xml +=
-        fmt::format("      <Row index=\"{}\"><F>{}</F><F>{}</F><F>{}</F><F>{}</F><F>{}</F></Row>\n", row++, entry.value,
-                    escape_xml(entry.name), channel(entry.color, 16), channel(entry.color, 8), channel(entry.color, 0));
-  }
-  return xml + "    </GDALRasterAttributeTable>\n  </PAMRasterBand>\n";
+  return xml + attribute_table_xml(classes, areas) + "  </PAMRasterBand>\n";
 }
 
 // GeoTIFF's keys cannot express every CRS. One that the file has lost goes in the sidecar.
@@ -106,14 +128,13 @@ std::string lost_crs_xml(const fs::path& written, const Georeference& georeferen
   return fmt::format("  <SRS>{}</SRS>\n", escape_xml(georeference.crs));
 }
 
+std::string sidecar_text(const std::string& xml) { return "<PAMDataset>\n" + xml + "</PAMDataset>\n"; }
+
 // The sidecars of an earlier file would lend it their statistics, legend, overviews or mask.
-void commit_with_sidecar(AtomicFile& file, const std::string& xml) {
-  AtomicFile sidecar(file.target().string() + ".aux.xml");
-  if (!xml.empty()) sidecar.append("<PAMDataset>\n" + xml + "</PAMDataset>\n");
+void commit_without_sidecars(AtomicFile& file) {
   std::error_code absent;
   for (const char* ending : {".aux.xml", ".ovr", ".msk"}) fs::remove(file.target().string() + ending, absent);
   file.commit();
-  if (!xml.empty()) sidecar.commit();
 }
 
 struct CopyProgress {
@@ -134,25 +155,32 @@ void copy_as_cog(const fs::path& source_path, const AtomicFile& file, int thread
   const GdalDataset source = open_raster(source_path);
   const GdalFailures failures;
   const std::string thread_option = fmt::format("NUM_THREADS={}", threads);
-  const char* const options[] = {"COMPRESS=DEFLATE", "RESAMPLING=MODE", "BIGTIFF=IF_SAFER", thread_option.c_str(),
-                                 nullptr};
   const double megapixels = GDALGetRasterXSize(source.get()) * 1e-6 * GDALGetRasterYSize(source.get());
-  CopyProgress state{Progress("making overviews", megapixels, "Mpx"), megapixels};
+  // Not every reader copes with missing tiles, so they are left out only where writing them would take long.
+  constexpr double kMostDenseMegapixels = 1000;
+  const char* const sparse_option = megapixels > kMostDenseMegapixels ? "SPARSE_OK=TRUE" : "SPARSE_OK=FALSE";
+  const char* const options[] = {"COMPRESS=DEFLATE", "OVERVIEWS=FORCE_USE_EXISTING", "BIGTIFF=IF_SAFER",
+                                 sparse_option,      thread_option.c_str(),          nullptr};
+  CopyProgress state{Progress("compressing", megapixels, "Mpx"), megapixels};
   GdalDataset copy(GDALCreateCopy(GDALGetDriverByName("COG"), file.temporary_path().c_str(), source.get(), 0, options,
                                   report_copying, &state));
   const bool created = copy != nullptr;
   copy.reset();
-  std::error_code absent;
-  fs::remove(file.temporary_path().string() + ".ovr.tmp", absent);
   throw_if_interrupted();
   failures.check_write(created, file.target());
 }
 
 }  // namespace
 
-MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference, ClassTable classes)
-    : file_(path), staging_(path), georeference_(std::move(georeference)), classes_(std::move(classes)) {
-  writer_ = std::make_unique<BlockWriter>(staging_.temporary_path(), path, map_layout(size, classes_), georeference_);
+MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference, ClassTable classes,
+                     const std::string& stamp)
+    : file_(path),
+      sidecar_(path.string() + ".aux.xml"),
+      georeference_(std::move(georeference)),
+      classes_(std::move(classes)) {
+  TiffLayout layout = map_layout(size, classes_);
+  layout.stamp = stamp;
+  writer_ = std::make_unique<BlockWriter>(staging_.emplace(path).temporary_path(), path, layout, georeference_);
   const NoSidecars no_sidecars;
   const GdalFailures failures;
   describe_classes(writer_->band(0), classes_);
@@ -176,16 +204,42 @@ void MapWriter::write(const Window& window, std::span<const int32_t> classes) {
   writer_->write(window, stored_.data());
 }
 
-void MapWriter::commit(int threads) {
+void MapWriter::finish(int threads, const ClassAreas& areas) {
   writer_->close();
-  copy_as_cog(staging_.temporary_path(), file_, threads);
-  commit_with_sidecar(file_, lost_crs_xml(file_.temporary_path(), georeference_) + legend_xml(classes_));
+  add_class_overviews(staging_.value().temporary_path(), file_.target(), writer_->written_blocks());
+  copy_as_cog(staging_->temporary_path(), file_, threads);
+  staging_.reset();
+  sidecar_.append(sidecar_text(lost_crs_xml(file_.temporary_path(), georeference_) + legend_xml(classes_, areas)));
+}
+
+void MapWriter::commit() {
+  if (staging_) finish(1, {});
+  commit_without_sidecars(file_);
+  sidecar_.commit();
+}
+
+std::optional<ClassAreas> read_class_areas(const fs::path& map) {
+  const GdalDataset dataset = open_raster(map);
+  GDALRasterAttributeTableH table = GDALGetDefaultRAT(GDALGetRasterBand(dataset.get(), 1));
+  const auto has = [&](int field) {
+    return table != nullptr && field < GDALRATGetColumnCount(table) &&
+           std::string_view(GDALRATGetNameOfCol(table, field)) == kTableFields[field].name;
+  };
+  if (!has(kCountField)) return std::nullopt;
+  ClassAreas areas;
+  for (int row = 0; row < GDALRATGetRowCount(table); ++row) {
+    areas.pixels.push_back(static_cast<int64_t>(GDALRATGetValueAsDouble(table, row, kCountField)));
+    if (has(kAreaField)) areas.square_metres.push_back(GDALRATGetValueAsDouble(table, row, kAreaField));
+  }
+  return areas;
 }
 
 FloatRasterWriter::FloatRasterWriter(const fs::path& path, Size size, Georeference georeference,
-                                     const std::vector<std::string>& band_names, Storage storage)
+                                     const std::vector<std::string>& band_names, Storage storage,
+                                     const std::string& stamp)
     : file_(path), georeference_(std::move(georeference)), bands_(std::ssize(band_names)) {
-  const TiffLayout layout = layout_for(storage, size, static_cast<int>(bands_));
+  TiffLayout layout = layout_for(storage, size, static_cast<int>(bands_));
+  layout.stamp = stamp;
   writer_ = std::make_unique<BlockWriter>(file_.temporary_path(), path, layout, georeference_);
   const NoSidecars no_sidecars;
   for (int index = 0; index < layout.bands; ++index)
@@ -208,7 +262,9 @@ void FloatRasterWriter::finish() { writer_->close(); }
 
 void FloatRasterWriter::commit() {
   finish();
-  commit_with_sidecar(file_, lost_crs_xml(file_.temporary_path(), georeference_));
+  const std::string xml = lost_crs_xml(file_.temporary_path(), georeference_);
+  commit_without_sidecars(file_);
+  if (!xml.empty()) write_file(file_.target().string() + ".aux.xml", sidecar_text(xml));
 }
 
 }  // namespace delta::imagery

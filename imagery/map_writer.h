@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -15,27 +16,35 @@
 namespace delta::imagery {
 
 class BlockWriter;
+struct ClassAreas;
 
 // A Cloud-Optimised GeoTIFF of class values, with colours, names and overviews, and an .aux.xml with the legend.
 class MapWriter {
  public:
-  MapWriter(const std::filesystem::path& path, Size size, Georeference georeference, ClassTable classes);
+  MapWriter(const std::filesystem::path& path, Size size, Georeference georeference, ClassTable classes,
+            const std::string& stamp = {});
   ~MapWriter();
 
   // Class indices, kNoClass for nodata; or nothing, for a window that is all nodata. Windows must not overlap.
   void write(const Window& window, std::span<const int32_t> classes);
-  // Makes the overviews, which takes a while and can be interrupted. Only then does the file appear.
-  void commit(int threads = 1);
+  // Makes the overviews, which takes a while and can be interrupted. `areas` go into the attribute table.
+  void finish(int threads, const ClassAreas& areas);
+  // Only now does the file appear.
+  void commit();
 
  private:
   AtomicFile file_;
-  AtomicFile staging_;  // GDAL makes a COG only as a copy
+  std::optional<AtomicFile> staging_;  // GDAL makes a COG only as a copy
+  AtomicFile sidecar_;
   Georeference georeference_;
   ClassTable classes_;
   std::unique_ptr<BlockWriter> writer_;
   std::vector<int32_t> values_;
   std::vector<std::byte> stored_;
 };
+
+// What finish() was given, if the map still has its attribute table.
+std::optional<ClassAreas> read_class_areas(const std::filesystem::path& map);
 
 enum class Storage {
   float32,  // NaN is nodata
@@ -48,7 +57,8 @@ enum class Storage {
 class FloatRasterWriter {
  public:
   FloatRasterWriter(const std::filesystem::path& path, Size size, Georeference georeference,
-                    const std::vector<std::string>& band_names, Storage storage = Storage::float32);
+                    const std::vector<std::string>& band_names, Storage storage = Storage::float32,
+                    const std::string& stamp = {});
   ~FloatRasterWriter();
 
   // Pixel-interleaved values; or nothing, for a window that is all nodata. Windows must not overlap.

@@ -20,7 +20,7 @@ Color blend(Color first, Color second) {
   return mixed;
 }
 
-std::string encode_png(const Picture& picture) {
+std::string encode_png(const Picture& picture, const std::string& comment) {
   std::vector<uint8_t> channels;
   channels.reserve(3 * picture.pixels.size());
   for (const Color color : picture.pixels) {
@@ -37,8 +37,10 @@ std::string encode_png(const Picture& picture) {
   const GdalDataset memory(GDALCreate(GDALGetDriverByName("MEM"), "", columns, rows, 3, GDT_Byte, nullptr));
   const bool filled = memory && GDALDatasetRasterIO(memory.get(), GF_Write, 0, 0, columns, rows, channels.data(),
                                                     columns, rows, GDT_Byte, 3, nullptr, 3, 3 * columns, 1) == CE_None;
+  const std::string comment_option = "COMMENT=" + comment;
+  const char* const options[] = {comment.empty() ? nullptr : comment_option.c_str(), nullptr};
   const bool encoded = filled && GdalDataset(GDALCreateCopy(GDALGetDriverByName("PNG"), name.c_str(), memory.get(), 0,
-                                                            nullptr, nullptr, nullptr)) != nullptr;
+                                                            options, nullptr, nullptr)) != nullptr;
   vsi_l_offset length = 0;
   const std::unique_ptr<GByte, decltype(&VSIFree)> bytes(VSIGetMemFileBuffer(name.c_str(), &length, TRUE), VSIFree);
   if (!encoded || !bytes) throw Error("cannot make a PNG picture: " + failures.cause());

@@ -24,7 +24,7 @@ Color unlabelled_color(int64_t row, int64_t column);
 // Two thirds of the first and one of the second.
 Color blend(Color first, Color second);
 
-std::string encode_png(const Picture& picture);
+std::string encode_png(const Picture& picture, const std::string& comment = {});
 void write_png(const std::filesystem::path& path, const Picture& picture);
 
 }  // namespace delta::imagery

@@ -13,6 +13,7 @@
 #include "imagery/joined_scenes.h"
 #include "imagery/locations.h"
 #include "imagery/pairing.h"
+#include "imagery/stamp.h"
 
 namespace delta::imagery {
 namespace {
@@ -88,6 +89,7 @@ FoundFile stack_of(const FoundFiles& found, const std::vector<size_t>& group, co
 FoundFiles find_scenes(const ImageSettings& images, const FileSelection& labels, Joining joining) {
   if (!images.sources.empty()) return join_scenes(images, {}, joining);
   FoundFiles found = find_images_among_labels(images.selection, labels);
+  leave_out_own_outputs(found);
   if (images.mosaic == true) return join_scenes(images, found, joining);
 
   const Shared settings = std::make_shared<const ImageSettings>(images);

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "ml/options/data_options.h"
 #include "ml/options/nasa_options.h"
+#include "ml/options/output_options.h"
 #include "ml/prediction/model_config.h"
 #include "subcommands/commands.h"
 #include "subcommands/mapping.h"
@@ -77,6 +78,10 @@ void run(const Invocation& invocation) {
                      "use 'delta test', or --outdir in place of -o");
   }
   config::Config config = invocation.load_config();
+  // A config's evaluate section is for its own images, and `delta evaluate`.
+  for (const config::AnyOption* option : ml::output_options()) {
+    if (!invocation.has(option->flag)) config.replace(*option, {});
+  }
   const ml::DataSections sections = chosen_sections(invocation, config);
   take_named_images(invocation, config, as_nasa);
   if (ml::image_settings(config, sections).selection.empty()) {
@@ -84,23 +89,16 @@ void run(const Invocation& invocation) {
                      "name the images to classify after the model, or as dataset.images in a config");
   }
   if (as_nasa) return write_nasa_outputs(invocation, config, sections);
-  write_maps(invocation, config, sections,
-             {.model = invocation.operands[0],
-              .map = invocation.text("--output").value_or(""),
-              .probabilities = invocation.text("--probabilities").value_or(""),
-              .overwrite = invocation.overwrite()});
+  write_maps(invocation, config, sections, invocation.operands[0]);
 }
 
 }  // namespace
 
 Command classify_command() {
-  const std::vector<Flag> flags = {
-      {"--output", "MAP",
-       "A .tif file, or a folder for several images. Without it, <image>_<model>.tif; but for an .h5 or a SavedModel, "
-       "or with any flag from --autoencoder to --error-abs, NASA DELTA's names and encodings.",
-       "-o"},
-      {"--probabilities", "FILE", "Also writes the network's outputs as float32, to a .tif or a folder."},
-      tile_size_flag()};
+  std::vector<Flag> flags = output_flags();
+  flags.front().help =
+      "A .tif file, or a folder for several images. Without it, <image>_<model>.tif; but for an .h5 or a SavedModel, "
+      "or with any flag from --autoencoder to --error-abs, NASA DELTA's names and encodings.";
   return {.name = "classify",
           .summary = "Turns images of any size into maps.",
           .usage = "MODEL [IMAGE...|CONFIG...] [-o MAP]",

@@ -1,6 +1,5 @@
 // delta evaluate: classifies the images of a config's evaluate section.
 #include "ml/options/data_options.h"
-#include "ml/options/output_options.h"
 #include "subcommands/commands.h"
 #include "subcommands/mapping.h"
 
@@ -13,23 +12,16 @@ void run(const Invocation& invocation) {
     throw UsageError("there are no images to evaluate",
                      "give a config with 'evaluate: {images: scenes, output: maps}'");
   }
-  write_maps(invocation, config, ml::kEvaluationData,
-             {.model = invocation.model(config),
-              .map = config.find(ml::option::kEvaluationOutput).value_or(""),
-              .probabilities = config.find(ml::option::kEvaluationProbabilities).value_or(""),
-              .overwrite = invocation.overwrite()});
+  write_maps(invocation, config, ml::kEvaluationData, invocation.model(config));
 }
 
 }  // namespace
 
 Command evaluate_command() {
-  std::vector<Flag> flags = {flag_of(ml::option::kEvaluationOutput, "MAP"),
-                             flag_of(ml::option::kEvaluationProbabilities, "FILE"), tile_size_flag()};
-  flags.front().short_name = "-o";
   return {.name = "evaluate",
           .summary = "Classifies the config's evaluate section, with MODEL or the config's newest run.",
           .usage = "[MODEL] CONFIG... [-o MAP]",
-          .flags = flags + data_flags(ml::kEvaluationData) + debug_flags(),
+          .flags = output_flags() + data_flags(ml::kEvaluationData) + debug_flags(),
           .most_operands = 1,
           .run = run};
 }

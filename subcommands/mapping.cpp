@@ -1,8 +1,15 @@
 #include "subcommands/mapping.h"
 
+#include <fmt/core.h>
+
+#include <set>
+
+#include "base/atomic_file.h"
+#include "config/json.h"
 #include "imagery/scene_search.h"
 #include "ml/options/nasa_options.h"
 #include "ml/options/options.h"
+#include "ml/options/output_options.h"
 #include "ml/prediction/model_config.h"
 
 namespace delta::cli {
@@ -11,14 +18,62 @@ namespace {
 constexpr int64_t kLargestTile = 1'000'000;
 
 void print_outputs(const ml::ClassifyJob& job) {
-  for (const ml::OutputRaster& raster : job.rasters) print(raster.path.string() + "\n");
-  if (!job.confusion.empty()) print(job.confusion.string() + "\n");
+  for (const auto& [path, content] : job.outputs()) print(path.string() + "\n");
+}
+
+// All keys of the images but those that select them, since a batch may be moved or added to.
+std::string reading_options(const config::Config& config, const ml::DataSections& sections) {
+  const std::set<std::string> selecting = {"files", "directory", "file_list", "extension"};
+  std::string text;
+  for (const auto& [key, section, option] : config.schema().entries()) {
+    const bool applies = section == sections.images || section == ml::kTrainingData.images;
+    if (!applies || selecting.contains(option->key) || !config.is_set_by_user(*option, section)) continue;
+    text += fmt::format("{}={}\n", option->key, config::to_json(config.value(*option, section)));
+  }
+  return text;
 }
 
 }  // namespace
 
-Flag tile_size_flag() {
-  return {"--tile-size", "N", "The side of the piece of map computed at a time. A seamless map does not depend on it."};
+std::vector<Flag> output_flags() {
+  namespace option = ml::option;
+  std::vector<Flag> flags = {
+      flag_of(option::kEvaluationOutput, "MAP"),
+      flag_of(option::kEvaluationProbabilities, "FILE"),
+      flag_of(option::kConfidence, "FILE"),
+      flag_of(option::kPolygons, "FILE"),
+      flag_of(option::kPolygonFormat, "FORMAT"),
+      flag_of(option::kMinArea, "AREA"),
+      flag_of(option::kSimplify, "LENGTH"),
+      flag_of(option::kAreas, "FILE"),
+      flag_of(option::kQuicklook, "FILE"),
+      flag_of(option::kMappedArea, "FILE"),
+      flag_of(option::kSkipExisting, ""),
+      {"--tile-size", "N", "The side of the piece of map computed at a time. A seamless map does not depend on it."}};
+  flags.front().short_name = "-o";
+  return flags;
+}
+
+ml::OutputRequest output_request(const std::filesystem::path& model, const Invocation& invocation,
+                                 const config::Config& config) {
+  namespace option = ml::option;
+  const auto text = [&](const config::Option<std::string>& wanted) { return config.find(wanted).value_or(""); };
+  for (const config::AnyOption* detail : config::OptionList{&option::kSimplify, &option::kPolygonFormat}) {
+    if (config.value(*detail).is_null() || !text(option::kPolygons).empty()) continue;
+    throw UsageError(fmt::format("{} ({}) is for polygons, and none are asked for", detail->flag, detail->key),
+                     "add --polygons, or leave it out");
+  }
+  return {.model = model,
+          .map = text(option::kEvaluationOutput),
+          .probabilities = text(option::kEvaluationProbabilities),
+          .overwrite = invocation.overwrite(),
+          .skip_existing = config.find(option::kSkipExisting).value_or(false),
+          .confidence = text(option::kConfidence),
+          .polygons = text(option::kPolygons),
+          .polygon_format = text(option::kPolygonFormat),
+          .quicklook = text(option::kQuicklook),
+          .areas = text(option::kAreas),
+          .aoi = text(option::kMappedArea)};
 }
 
 ml::Model model_for_mapping(const std::filesystem::path& path, const Invocation& invocation,
@@ -38,20 +93,36 @@ imagery::FoundFiles images_to_map(const config::Config& config, const ml::DataSe
   return find_scenes(ml::for_model(settings.images, model.inputs), settings.labels.selection, imagery::Joining::all);
 }
 
-ml::ClassifySettings classify_settings(const Invocation& invocation, const config::Config& config) {
+ml::ClassifySettings classify_settings(const Invocation& invocation, const config::Config& config,
+                                       const ml::DataSections& sections) {
   return {.tile_size = invocation.integer("--tile-size", 1, kLargestTile),
           .threads = ml::thread_count(config),
           .on_written = print_outputs,
-          .overlap = config.find(ml::option::kOverlap)};
+          .overlap = config.find(ml::option::kOverlap),
+          .aoi = config.find(ml::option::kMappedArea).value_or(""),
+          .min_area = config.find(ml::option::kMinArea),
+          .simplify = config.find(ml::option::kSimplify),
+          .skip_existing = config.find(ml::option::kSkipExisting).value_or(false),
+          .reading_options = reading_options(config, sections)};
 }
 
 void write_maps(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,
-                const ml::OutputRequest& request) {
-  const ml::ClassifySettings settings = classify_settings(invocation, config);
-  const ml::Model model = model_for_mapping(request.model, invocation, config, sections);
+                const std::filesystem::path& model_path) {
+  const ml::OutputRequest request = output_request(model_path, invocation, config);
+  const ml::ClassifySettings settings = classify_settings(invocation, config, sections);
+  const ml::Model model = model_for_mapping(model_path, invocation, config, sections);
+  if (!request.areas.empty()) ml::check_gives_classes(model, "--areas");
   const std::vector<ml::ClassifyJob> jobs = ml::plan_outputs(images_to_map(config, sections, model), request);
   Engine engine = ml::engine_for(model, config);
-  ml::classify(engine, model, jobs, settings);
+  const ml::BatchOutcome outcome = ml::classify(engine, model, jobs, settings);
+  if (!outcome.areas.empty()) {
+    if (!request.areas.empty()) {
+      write_file(request.areas, ml::area_csv(model.classes, outcome.areas));
+      print(request.areas.string() + "\n");
+    }
+    print("\n" + ml::area_table(model.classes, outcome.areas));
+  }
+  outcome.conclude();
 }
 
 }  // namespace delta::cli

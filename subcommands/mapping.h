@@ -7,7 +7,10 @@
 
 namespace delta::cli {
 
-Flag tile_size_flag();
+// Those of the evaluate section, the map's first, and --tile-size.
+std::vector<Flag> output_flags();
+ml::OutputRequest output_request(const std::filesystem::path& model, const Invocation& invocation,
+                                 const config::Config& config);
 
 // Under the config, the flags and the nodata value of these sections.
 ml::Model model_for_mapping(const std::filesystem::path& path, const Invocation& invocation,
@@ -15,9 +18,11 @@ ml::Model model_for_mapping(const std::filesystem::path& path, const Invocation&
 imagery::FoundFiles images_to_map(const config::Config& config, const ml::DataSections& sections,
                                   const ml::Model& model);
 // They print each file's name when it is in place.
-ml::ClassifySettings classify_settings(const Invocation& invocation, const config::Config& config);
+ml::ClassifySettings classify_settings(const Invocation& invocation, const config::Config& config,
+                                       const ml::DataSections& sections);
 
+// Prints the areas too, and throws at the end if an image has failed.
 void write_maps(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,
-                const ml::OutputRequest& request);
+                const std::filesystem::path& model_path);
 
 }  // namespace delta::cli

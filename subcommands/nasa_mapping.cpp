@@ -29,14 +29,23 @@ bool is_served(const Invocation& invocation, const char* flag, bool can_be, cons
   return invocation.has(flag) && can_be;
 }
 
-ml::NasaOutputRequest output_request(const Invocation& invocation, const config::Config& config, const ml::Model& model,
-                                     bool has_labels) {
+// NASA DELTA's rasters hold the network's outputs, so they cannot be sieved and have no table of areas.
+void refuse_class_map_flags(const Invocation& invocation, bool has_labels) {
+  for (const char* flag : {"--min-area", "--areas"}) {
+    if (!invocation.has(flag)) continue;
+    throw UsageError(fmt::format("{} is for a class map, which is not among NASA DELTA's outputs", flag),
+                     "name one with -o");
+  }
+  if (!has_labels || !invocation.has("--skip-existing")) return;
+  throw UsageError("--skip-existing would leave images out of the scores", "remove it, or the labels");
+}
+
+ml::NasaOutputRequest nasa_request(const Invocation& invocation, const config::Config& config, const ml::Model& model,
+                                   bool has_labels) {
   const bool has_errors =
       has_labels && model.output.kind == ml::OutputDescription::Kind::targets && model.shape().output_channels == 1;
   constexpr const char* kForErrors = "labels and a network with one output";
-  return {.own = {.model = invocation.operands[0],
-                  .probabilities = invocation.text("--probabilities").value_or(""),
-                  .overwrite = invocation.overwrite()},
+  return {.own = output_request(invocation.operands[0], invocation, config),
           .folder = invocation.text("--outdir").value_or(""),
           .base_folder = invocation.text("--basedir").value_or(""),
           .prefix = invocation.text("--outprefix"),
@@ -80,12 +89,13 @@ std::vector<Flag> nasa_output_flags() {
 }
 
 void write_nasa_outputs(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections) {
-  ml::ClassifySettings settings = classify_settings(invocation, config);
+  ml::ClassifySettings settings = classify_settings(invocation, config, sections);
   const ml::Model model = model_for_mapping(invocation.operands[0], invocation, config, sections);
   const imagery::FoundFiles images = images_to_map(config, sections, model);
   const bool has_labels =
       !model.classes.empty() && !ml::unlabelled_dataset_settings(config, sections).labels.selection.empty();
-  const ml::NasaOutputRequest request = output_request(invocation, config, model, has_labels);
+  refuse_class_map_flags(invocation, has_labels);
+  const ml::NasaOutputRequest request = nasa_request(invocation, config, model, has_labels);
   const fs::path results = ml::results_file_of(request.own.model);
 
   std::optional<ml::Dataset> labelled;
@@ -100,7 +110,7 @@ void write_nasa_outputs(const Invocation& invocation, const config::Config& conf
   }
   const std::vector<ml::ClassifyJob> jobs = ml::plan_nasa_outputs(images, request, labelled ? &*labelled : nullptr);
   Engine engine = ml::engine_for(model, config);
-  ml::classify(engine, model, jobs, settings);
+  ml::classify(engine, model, jobs, settings).conclude();
   if (!scores) return;
   write_file(results, scores->results());
   print(fmt::format("{}\n\n{}", results.string(), scores->results()));

@@ -1,8 +1,34 @@
 #include "ml/options/output_options.h"
 
+#include <charconv>
+#include <cmath>
+#include <map>
+
+#include "base/wording.h"
+
 namespace delta::ml {
+namespace {
 
 using config::Option;
+
+// A bare number is refused: pixels and metres are equally likely to be meant.
+config::Type<imagery::Measure> measure(std::string words, std::map<std::string, double> ground_units) {
+  return {{std::move(words), config::shape("{type: string}")},
+          [units = std::move(ground_units)](const config::Value& value) {
+            if (!value.is_scalar()) throw config::Mismatch{value};
+            std::string text = lower_case(value.text());
+            std::erase(text, ' ');
+            double amount = 0;
+            const auto [end, problem] = std::from_chars(text.data(), text.data() + text.size(), amount);
+            if (problem != std::errc{} || !std::isfinite(amount) || amount <= 0) throw config::Mismatch{value};
+            const std::string unit = text.substr(end - text.data());
+            if (unit == "px") return imagery::Measure{amount, true};
+            if (!units.contains(unit)) throw config::Mismatch{value, unit.empty() ? "add its unit" : ""};
+            return imagery::Measure{amount * units.at(unit), false};
+          }};
+}
+
+}  // namespace
 
 const Option<std::string> option::kEvaluationOutput(
     config::path(), {.key = "evaluate.output",
@@ -14,8 +40,61 @@ const Option<std::string> option::kEvaluationProbabilities(
                      .help = "Also writes each class's probability, to a .tif file or a folder.",
                      .flag = "--probabilities"});
 
+const Option<std::string> option::kConfidence(
+    config::path(), {.key = "evaluate.confidence",
+                     .help = "Also writes the probability of each pixel's likeliest class, to a .tif file or a folder.",
+                     .flag = "--confidence"});
+
+const Option<std::string> option::kPolygons(
+    config::path(), {.key = "evaluate.polygons",
+                     .help = "Also writes the map as polygons, to a .gpkg or .geojson file or a folder.",
+                     .flag = "--polygons"});
+
+const Option<std::string> option::kPolygonFormat(config::one_of({"gpkg", "geojson"}),
+                                                 {.key = "evaluate.polygon_format",
+                                                  .help = "Of polygons in a folder; gpkg when unset.",
+                                                  .flag = "--polygon-format"});
+
+const Option<imagery::Measure> option::kMinArea(
+    measure("an area such as 500m2, 0.5ha, 1km2, 2ac or 20px",
+            {{"m2", 1}, {"m²", 1}, {"ha", 1e4}, {"km2", 1e6}, {"km²", 1e6}, {"ac", 4046.8564224}}),
+    {.key = "evaluate.min_area",
+     .help = "The minimum mapping unit, as in 0.5ha or 20px. Smaller patches join a neighbour, in the map too.",
+     .flag = "--min-area"});
+
+const Option<imagery::Measure> option::kSimplify(
+    measure("a length such as 15m, 50ft or 1.5px", {{"m", 1}, {"km", 1000}, {"ft", 0.3048}}),
+    {.key = "evaluate.simplify",
+     .help = "Lets polygons' borders move this far to straighten them, as in 15m or 1.5px. Neighbours still fit.",
+     .flag = "--simplify"});
+
+const Option<std::string> option::kAreas(
+    config::path(), {.key = "evaluate.areas",
+                     .help = "Also writes the ground area of each class in each image, to one .csv file.",
+                     .flag = "--areas"});
+
+const Option<std::string> option::kQuicklook(config::path(),
+                                             {.key = "evaluate.quicklook",
+                                              .help = "Also draws the map with a legend, to a .png file or a folder.",
+                                              .flag = "--quicklook"});
+
+const Option<std::string> option::kMappedArea(
+    config::path(), {.key = "evaluate.aoi",
+                     .help = "A vector file of polygons. Ground outside them is nodata in every output.",
+                     .flag = "--aoi"});
+
+const Option<bool> option::kSkipExisting(
+    config::boolean(), {.key = "evaluate.skip_existing",
+                        .help = "Skips images whose outputs were made from the same model, input and options.",
+                        .flag = "--skip-existing"});
+
 const config::OptionList& output_options() {
-  static const config::OptionList options = {&option::kEvaluationOutput, &option::kEvaluationProbabilities};
+  static const config::OptionList options = {&option::kEvaluationOutput, &option::kEvaluationProbabilities,
+                                             &option::kConfidence,       &option::kPolygons,
+                                             &option::kPolygonFormat,    &option::kMinArea,
+                                             &option::kSimplify,         &option::kAreas,
+                                             &option::kQuicklook,        &option::kMappedArea,
+                                             &option::kSkipExisting};
   return options;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/config.h"
+#include "imagery/sieve.h"
 
 namespace delta::ml {
 
@@ -11,6 +12,15 @@ namespace option {
 
 extern const config::Option<std::string> kEvaluationOutput;
 extern const config::Option<std::string> kEvaluationProbabilities;
+extern const config::Option<std::string> kConfidence;
+extern const config::Option<std::string> kPolygons;
+extern const config::Option<std::string> kPolygonFormat;
+extern const config::Option<imagery::Measure> kMinArea;
+extern const config::Option<imagery::Measure> kSimplify;
+extern const config::Option<std::string> kAreas;
+extern const config::Option<std::string> kQuicklook;
+extern const config::Option<std::string> kMappedArea;
+extern const config::Option<bool> kSkipExisting;
 
 }  // namespace option
 }  // namespace delta::ml

@@ -2,19 +2,20 @@
 
 #include <fmt/core.h>
 
-#include <deque>
-#include <numeric>
+#include <algorithm>
+#include <system_error>
 
 #include "base/atomic_file.h"
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "imagery/area.h"
 #include "imagery/band_statistics.h"
 #include "imagery/raster_cache.h"
 #include "ml/metrics/confusion_picture.h"
-#include "ml/prediction/encodings.h"
 #include "ml/prediction/map_scores.h"
 #include "ml/prediction/predictor.h"
+#include "ml/prediction/scene_outputs.h"
 
 namespace delta::ml {
 namespace {
@@ -60,21 +61,21 @@ class InputWatch {
   bool warned_;
 };
 
-void report_shares(const Scene& scene, const imagery::ClassTable& classes, const std::vector<int64_t>& pixels) {
-  const int64_t total = std::accumulate(pixels.begin(), pixels.end(), int64_t{0});
-  if (total == 0) {
-    log::warning(fmt::format("'{}' has no valid pixel, so its map is all nodata", scene.path().string()));
+void report_shares(const Scene& scene, const imagery::ClassTable& classes, const imagery::ClassAreas& areas,
+                   bool has_aoi) {
+  if (areas.total_pixels() == 0) {
+    log::warning(fmt::format("'{}' has no valid pixel{}, so its map is all nodata", scene.path().string(),
+                             has_aoi ? " in the area of interest" : ""));
     return;
   }
   if (classes.empty()) return;
   std::vector<std::string> shares;
   for (size_t index = 0; index < classes.size(); ++index) {
-    if (pixels[index] == 0) continue;
-    shares.push_back(fmt::format("{} {:.1f}%", classes[index].name,
-                                 100.0 * static_cast<double>(pixels[index]) / static_cast<double>(total)));
+    if (areas.pixels[index] > 0)
+      shares.push_back(fmt::format("{} {:.1f}%", classes[index].name, 100 * areas.share_of(index)));
   }
-  log::note(
-      fmt::format("{}: {} of {}", scene.path().filename().string(), join(shares), count_of(total, "valid pixel")));
+  log::note(fmt::format("{}: {} of {}", scene.path().filename().string(), join(shares),
+                        count_of(areas.total_pixels(), "valid pixel")));
 }
 
 void say_how_tiles_join(const Predictor& predictor, const Model& model, const ClassifySettings& settings) {
@@ -92,82 +93,214 @@ void say_how_tiles_join(const Predictor& predictor, const Model& model, const Cl
   }
 }
 
-void classify_scene(Predictor& predictor, const Model& model, const Scene& scene, const ClassifyJob& job,
-                    const ClassifySettings& settings, Progress& progress) {
-  const int64_t channels = predictor.output_channels();
-  std::deque<EncodedRaster> rasters;
-  for (const OutputRaster& raster : job.rasters) rasters.emplace_back(raster, model, channels, scene);
-  const LabelledScene* labelled = settings.scores != nullptr ? settings.scores->labels_of(job.image.path) : nullptr;
-  if (labelled != nullptr) settings.scores->start_image(*labelled);
-
-  InputWatch watch(scene, model.inputs, labelled != nullptr);
-  std::vector<int64_t> class_pixels(std::max<size_t>(model.classes.size(), 1));
-  std::vector<int32_t> truth;
-  const auto write = [&](const MapPiece& piece) {
-    if (labelled != nullptr && !piece.probabilities.empty()) {
-      labelled->read_truth(piece.window, truth);
-      drop_classes_without_target(model.output, truth);
-      settings.scores->add(piece.window, {piece.window.size(), channels, piece.probabilities, truth}, piece.classes);
-    }
-    for (EncodedRaster& raster : rasters) raster.write(piece, truth);
-    for (const int32_t index : piece.classes) {
-      if (index != imagery::kNoClass) ++class_pixels[model.classes.empty() ? 0 : index];
-    }
-  };
-  predictor.predict(scene, predictor.plan(scene.size(), settings.tile_size),
-                    {.on_piece = write, .on_input = [&](const imagery::Pixels& pixels) { watch.add(pixels); }},
-                    progress);
-  watch.finish();
-
-  for (EncodedRaster& raster : rasters) raster.finish();
-  for (EncodedRaster& raster : rasters) raster.commit(settings.threads);
-  if (labelled != nullptr) {
-    const ConfusionMatrix confusion = settings.scores->finish_image();
-    if (!job.confusion.empty()) {
-      write_file(job.confusion, confusion_pdf(confusion, model.classes, job.image.path.filename().string()));
-    }
+// Refuses what the model cannot give.
+void check_wanted(const Model& model, const ClassifyJob& job, const ClassifySettings& settings) {
+  const bool wants_confidence = std::ranges::count(job.rasters, Encoding::confidence, &OutputRaster::encoding) > 0;
+  const std::pair<bool, const char*> needs_classes[] = {{wants_confidence, "--confidence"},
+                                                        {!job.polygons.empty(), "--polygons"},
+                                                        {!job.quicklook.empty(), "--quicklook"},
+                                                        {settings.min_area.has_value(), "--min-area"}};
+  for (const auto& [is_wanted, flag] : needs_classes) {
+    if (is_wanted) check_gives_classes(model, flag);
   }
-  report_shares(scene, model.classes, class_pixels);
+  if (!wants_confidence || has_confidence(model)) return;
+  throw Error("--confidence needs probabilities, and this model was trained towards other values",
+              "--probabilities writes its outputs as they are");
 }
 
-}  // namespace
+class Batch {
+ public:
+  Batch(Engine& engine, const Model& model, const ClassifySettings& settings, int64_t jobs)
+      : model_(model),
+        settings_(settings),
+        predictor_(engine, model),
+        fingerprint_(fingerprint_of_batch(model, settings)),
+        jobs_(jobs),
+        has_warned_(settings.scores != nullptr) {
+    // NASA DELTA's configs hold 0 as its default, which must not bring the seams back.
+    if (settings.overlap > 0) predictor_.set_overlap(*settings.overlap);
+    if (!settings.aoi.empty()) aoi_.emplace(settings.aoi);
+    say_how_tiles_join(predictor_, model, settings);
+  }
 
-void classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>& jobs,
-              const ClassifySettings& settings) {
-  Predictor predictor(engine, model);
-  // NASA DELTA's configs hold 0 as its default, which must not bring the seams back.
-  if (settings.overlap > 0) predictor.set_overlap(*settings.overlap);
-  const auto cache = std::make_shared<imagery::RasterCache>(kCacheBytes);
-  std::vector<Scene> scenes;
-  double megapixels = 0;
-  imagery::Size largest_input;
-  bool has_warned = settings.scores != nullptr;
-  for (const ClassifyJob& job : jobs) {
+  void take(const ClassifyJob& job) {
     throw_if_interrupted();
-    const Scene& scene = scenes.emplace_back(open_for_model(job.image.read_info(), model.inputs, cache));
-    has_warned = has_warned || warn_if_unlike_training(model.inputs, scene);
-    const std::vector<Tile> tiles = predictor.plan(scene.size(), settings.tile_size);
+    ++taken_;
+    if (jobs_ > 1) progress_.set_detail(fmt::format("image {} of {}", taken_, jobs_));
+    const int64_t written = outcome_.written;
+    if (jobs_ == 1 || settings_.scores != nullptr) {
+      map(job);
+    } else {
+      map_or_report(job);
+    }
+    if (outcome_.written > written && settings_.on_written) settings_.on_written(job);
+  }
+
+  BatchOutcome finish() {
+    if (first_outside_ && outcome_.outside_aoi == jobs_) aoi_->fail_to_touch(*first_outside_);
+    return std::move(outcome_);
+  }
+
+ private:
+  void map_or_report(const ClassifyJob& job) {
+    const std::string name = job.image.path.string();
+    const auto report = [&](const std::string& message, std::string_view hint) {
+      log::error(message.find(name) == std::string::npos ? fmt::format("{}: {}", name, message) : message, hint);
+      outcome_.failed.push_back(name);
+    };
+    try {
+      map(job);
+    } catch (const WriteFailure&) {
+      throw;
+    } catch (const Error& error) {
+      report(error.what(), error.hint());
+    } catch (const std::filesystem::filesystem_error& error) {
+      report(error.what(), {});
+    }
+  }
+
+  void map(const ClassifyJob& job) {
+    // A cache of its own, so that nothing of a scene outlasts it.
+    const Scene scene =
+        open_for_model(job.image.read_info(), model_.inputs, std::make_shared<imagery::RasterCache>(kCacheBytes));
+    const Stamps stamps(fingerprint_, scene, settings_);
+    if (settings_.skip_existing && is_up_to_date(job, stamps)) {
+      log::verbose(fmt::format("{}: up to date", scene.path().string()));
+      ++outcome_.up_to_date;
+      return;
+    }
+    const auto area = aoi_ ? std::optional(aoi_->on(scene.info())) : std::nullopt;
+    if (area && !area->touches(whole(scene.size()))) {
+      if (jobs_ > 1)
+        log::note(fmt::format("{}: outside the area of interest, so it gets no map", scene.path().string()));
+      if (!first_outside_) first_outside_ = scene.info();
+      ++outcome_.outside_aoi;
+      return;
+    }
+    has_warned_ = has_warned_ || warn_if_unlike_training(model_.inputs, scene);
+    const imagery::ClassAreas areas = write_outputs(job, scene, stamps, area ? &*area : nullptr);
+    report_shares(scene, model_.classes, areas, area.has_value());
+    if (has_class_map(job)) outcome_.areas.push_back({job.image.path.string(), areas});
+    ++outcome_.written;
+  }
+
+  bool has_class_map(const ClassifyJob& job) const {
+    return !model_.classes.empty() && job.rasters.front().encoding == Encoding::map;
+  }
+
+  // A class map must still have its attribute table, from which its areas are then taken.
+  bool is_up_to_date(const ClassifyJob& job, const Stamps& stamps) {
+    if (!stamps.are_on(job)) return false;
+    if (!has_class_map(job)) return true;
+    const std::optional<imagery::ClassAreas> areas = imagery::read_class_areas(job.rasters.front().path);
+    if (!areas || areas->pixels.size() != model_.classes.size()) return false;
+    outcome_.areas.push_back({job.image.path.string(), *areas});
+    return true;
+  }
+
+  std::vector<Tile> plan_tiles(const Scene& scene, const imagery::AreaOnGrid* area) {
+    std::vector<Tile> tiles = predictor_.plan(scene.size(), settings_.tile_size);
     if (tiles.empty()) {
       throw Error(
           fmt::format("'{}' is {}, all of which lies in the margin that the network's unpadded convolutions cut off",
-                      job.image.path.string(), describe(scene.size())),
+                      scene.path().string(), describe(scene.size())),
           "classify a larger image");
     }
-    log::verbose(fmt::format("{}: {} of {}, halo included (--tile-size)", job.image.path.string(),
-                             count_of(std::ssize(tiles), "tile"), describe(tiles[0].input.size())));
-    megapixels += megapixels_of(tiles);
-    if (tiles[0].input.area() > largest_input.area()) largest_input = tiles[0].input.size();
+    const imagery::Size input = tiles[0].input.size();
+    if (input.area() > largest_input_) predictor_.check_memory(input);
+    largest_input_ = std::max(largest_input_, input.area());
+    if (area != nullptr) std::erase_if(tiles, [&](const Tile& tile) { return !area->touches(tile.piece); });
+    log::verbose(fmt::format("{}: {} of {}, halo included (--tile-size)", scene.path().string(),
+                             count_of(std::ssize(tiles), "tile"), describe(input)));
+    // The images to come have not been opened, and are taken to be like those so far.
+    megapixels_ += megapixels_of(tiles);
+    progress_.set_total(megapixels_ * (1 + static_cast<double>(jobs_ - taken_) / static_cast<double>(++planned_)));
+    return tiles;
   }
-  if (!jobs.empty()) predictor.check_memory(largest_input);
 
-  say_how_tiles_join(predictor, model, settings);
+  imagery::ClassAreas write_outputs(const ClassifyJob& job, const Scene& scene, const Stamps& stamps,
+                                    const imagery::AreaOnGrid* area) {
+    const std::vector<Tile> tiles = plan_tiles(scene, area);
+    const int64_t channels = predictor_.output_channels();
+    SceneOutputs outputs(job, model_, channels, scene, settings_, stamps);
+    MapScores* scores = settings_.scores;
+    const LabelledScene* labelled = scores != nullptr ? scores->labels_of(job.image.path) : nullptr;
+    if (labelled != nullptr) scores->start_image(*labelled);
 
-  Progress progress("classifying", megapixels, "Mpx");
-  for (size_t index = 0; index < jobs.size(); ++index) {
-    if (jobs.size() > 1) progress.set_detail(fmt::format("image {} of {}", index + 1, jobs.size()));
-    classify_scene(predictor, model, scenes[index], jobs[index], settings, progress);
-    if (settings.on_written) settings.on_written(jobs[index]);
+    InputWatch watch(scene, model_.inputs, labelled != nullptr);
+    std::vector<int32_t> truth;
+    const auto write = [&](const MapPiece& piece) {
+      if (labelled != nullptr && !piece.probabilities.empty()) {
+        labelled->read_truth(piece.window, truth);
+        drop_classes_without_target(model_.output, truth);
+        for (size_t pixel = 0; pixel < truth.size(); ++pixel) {
+          if (piece.classes[pixel] == imagery::kNoClass) truth[pixel] = imagery::kNoClass;
+        }
+        scores->add(piece.window, {piece.window.size(), channels, piece.probabilities, truth}, piece.classes);
+      }
+      outputs.write(piece, truth);
+    };
+    predictor_.predict(scene, tiles,
+                       {.on_piece = write, .on_input = [&](const imagery::Pixels& pixels) { watch.add(pixels); }},
+                       progress_, area);
+    watch.finish();
+
+    imagery::ClassAreas areas = outputs.commit();
+    if (labelled == nullptr) return areas;
+    const ConfusionMatrix confusion = scores->finish_image();
+    if (!job.confusion.empty()) {
+      write_file(job.confusion, confusion_pdf(confusion, model_.classes, scene.path().filename().string()));
+    }
+    return areas;
   }
+
+  const Model& model_;
+  const ClassifySettings& settings_;
+  Predictor predictor_;
+  Fingerprint fingerprint_;
+  std::optional<imagery::Area> aoi_;
+  std::optional<imagery::RasterInfo> first_outside_;
+  Progress progress_{"classifying", 0, "Mpx"};
+  double megapixels_ = 0;
+  int64_t largest_input_ = 0;
+  int64_t jobs_;
+  int64_t taken_ = 0;
+  int64_t planned_ = 0;
+  bool has_warned_;
+  BatchOutcome outcome_;
+};
+
+}  // namespace
+
+void check_gives_classes(const Model& model, std::string_view flag) {
+  if (!model.classes.empty()) return;
+  throw Error(fmt::format("{} needs classes, and this model is an autoencoder", flag),
+              "leave it out; the map of an autoencoder is its reconstruction");
+}
+
+void BatchOutcome::conclude() const {
+  std::vector<std::string> parts = {fmt::format("{} mapped", format_count(written))};
+  if (up_to_date > 0) parts.push_back(fmt::format("{} up to date", format_count(up_to_date)));
+  if (outside_aoi > 0) parts.push_back(fmt::format("{} outside the area of interest", format_count(outside_aoi)));
+  const int64_t total = written + up_to_date + outside_aoi + std::ssize(failed);
+  const std::string summary = fmt::format("{}: {}", count_of(total, "image"), join(parts));
+  if (failed.empty()) {
+    if (total > 1 || up_to_date > 0) log::note(summary);
+    return;
+  }
+  constexpr size_t kMostNames = 10;
+  std::vector<std::string> names(failed.begin(), failed.begin() + std::min<int64_t>(std::ssize(failed), kMostNames));
+  if (failed.size() > kMostNames) names.emplace_back("...");
+  throw Error(fmt::format("{}, {} failed ({})", summary, format_count(std::ssize(failed)), join(names)),
+              "the causes are above; once they are mended, repeat the command with --skip-existing");
+}
+
+BatchOutcome classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>& jobs,
+                      const ClassifySettings& settings) {
+  for (const ClassifyJob& job : jobs) check_wanted(model, job, settings);
+  Batch batch(engine, model, settings, std::ssize(jobs));
+  for (const ClassifyJob& job : jobs) batch.take(job);
+  return batch.finish();
 }
 
 }  // namespace delta::ml

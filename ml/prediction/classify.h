@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "imagery/sieve.h"
+#include "ml/prediction/area_table.h"
 #include "ml/prediction/outputs.h"
 
 namespace delta {
@@ -24,10 +26,32 @@ struct ClassifySettings {
   std::function<void(const ClassifyJob&)> on_written;
   std::optional<int64_t> overlap;  // of the tiles or chunks of a blended map; unset for the predictor's choice
   MapScores* scores = nullptr;     // optional: gets the images that it has labels for
+  std::filesystem::path aoi;       // empty for whole images
+  std::optional<imagery::Measure> min_area;
+  std::optional<imagery::Measure> simplify;
+  bool skip_existing = false;
+  std::string reading_options;  // text that changes with any option of reading that the model does not store
 };
 
-// Opens and checks every image before any work. The weights are those that `engine` holds.
-void classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>& jobs,
-              const ClassifySettings& settings);
+// Each job is in one of these.
+struct BatchOutcome {
+  int64_t written = 0;
+  int64_t up_to_date = 0;
+  int64_t outside_aoi = 0;
+  std::vector<std::string> failed;  // the images, whose errors have been shown
+
+  std::vector<ImageAreas> areas;  // of the class maps that were written or are up to date
+
+  // Says what became of the images, and throws if any failed.
+  void conclude() const;
+};
+
+// Refuses an autoencoder, in the name of the flag that needs classes.
+void check_gives_classes(const Model& model, std::string_view flag);
+
+// Takes one image at a time, with the weights that `engine` holds. Of several, one that fails is reported and the rest
+// go on, unless it is the writing that fails or the maps are being scored.
+BatchOutcome classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>& jobs,
+                      const ClassifySettings& settings);
 
 }  // namespace delta::ml

@@ -6,6 +6,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <set>
 
 namespace delta::ml {
 namespace {
@@ -56,18 +57,50 @@ float cut_to(float value, float low) { return std::clamp(std::floor(value), low,
 
 }  // namespace
 
+bool has_confidence(const Model& model) {
+  if (model.output.kind != Kind::targets) return model.output.kind == Kind::classes;
+  const Rows& targets = model.output.targets;
+  std::set<std::vector<double>> distinct(targets.begin(), targets.end());
+  distinct.erase(std::vector<double>());
+  return distinct.size() == 2 && distinct.begin()->size() == 1;
+}
+
+void find_confidences(const Model& model, const MapPiece& piece, std::vector<float>& confidences) {
+  confidences.assign(piece.classes.size(), std::numeric_limits<float>::quiet_NaN());
+  const bool is_binary_score = model.output.kind == Kind::targets;
+  const Rows& targets = model.output.targets;
+  double middle = 0;
+  double range = 1;
+  if (is_binary_score) {
+    const auto [low, high] = ends_of_scale(targets);
+    middle = (targets[low][0] + targets[high][0]) / 2;
+    range = targets[high][0] - targets[low][0];
+  }
+  for (size_t pixel = 0; pixel < confidences.size(); ++pixel) {
+    const int32_t given = piece.classes[pixel];
+    if (given == imagery::kNoClass) continue;
+    if (!is_binary_score) {
+      confidences[pixel] = piece.probabilities[pixel * model.classes.size() + given];
+      continue;
+    }
+    // A score beyond its target is as sure as one on it.
+    confidences[pixel] = static_cast<float>(std::min(1.0, 0.5 + std::abs(piece.probabilities[pixel] - middle) / range));
+  }
+}
+
 EncodedRaster::EncodedRaster(const OutputRaster& output, const Model& model, int64_t channels,
-                             const imagery::Scene& scene)
+                             const imagery::Scene& scene, const std::string& stamp)
     : encoding_(output.encoding), model_(model), channels_(channels) {
   const auto open = [&](const std::vector<std::string>& names, Storage storage) {
     bands_ = std::ssize(names);
-    raster_.emplace(output.path, scene.size(), scene.info().georeference, names, storage);
+    raster_.emplace(output.path, scene.size(), scene.info().georeference, names, storage, stamp);
   };
   const bool reconstructs = model.output.kind == Kind::reconstruction;
   if (reconstructs && (encoding_ == Encoding::map || encoding_ == Encoding::indices)) encoding_ = Encoding::outputs;
   switch (encoding_) {
-    case Encoding::map: map_.emplace(output.path, scene.size(), scene.info().georeference, model.classes); break;
+    case Encoding::map: map_.emplace(output.path, scene.size(), scene.info().georeference, model.classes, stamp); break;
     case Encoding::outputs: open(output_names(model, channels), Storage::float32); break;
+    case Encoding::confidence: open({"confidence"}, Storage::float32); break;
     case Encoding::output_bytes: open(output_names(model, channels), Storage::bytes); break;
     case Encoding::colors: open({"red", "green", "blue"}, Storage::colors); break;
     case Encoding::indices: open({"class index"}, Storage::indices); break;
@@ -113,6 +146,10 @@ void EncodedRaster::write(const MapPiece& piece, std::span<const int32_t> truth)
   if (encoding_ == Encoding::outputs || piece.probabilities.empty()) {
     return raster_->write(piece.window, piece.probabilities);
   }
+  if (encoding_ == Encoding::confidence) {
+    find_confidences(model_, piece, values_);
+    return raster_->write(piece.window, values_);
+  }
   values_.assign(piece.window.area() * bands_, encoding_ == Encoding::indices ? -1 : 0);
   for (int64_t pixel = 0; pixel < piece.window.area(); ++pixel) {
     const auto outputs = std::span(piece.probabilities).subspan(pixel * channels_, channels_);
@@ -123,10 +160,10 @@ void EncodedRaster::write(const MapPiece& piece, std::span<const int32_t> truth)
   raster_->write(piece.window, values_);
 }
 
-void EncodedRaster::finish() {
-  if (raster_) raster_->finish();
+void EncodedRaster::finish(int threads, const imagery::ClassAreas& areas) {
+  map_ ? map_->finish(threads, areas) : raster_->finish();
 }
 
-void EncodedRaster::commit(int threads) { map_ ? map_->commit(threads) : raster_->commit(); }
+void EncodedRaster::commit() { map_ ? map_->commit() : raster_->commit(); }
 
 }  // namespace delta::ml

@@ -12,16 +12,24 @@
 
 namespace delta::ml {
 
+// Whether its outputs are the probabilities of classes, or one score between two targets.
+bool has_confidence(const Model& model);
+// For each pixel, the probability of the class that the network gives it; NaN where it gives none.
+void find_confidences(const Model& model, const MapPiece& piece, std::vector<float>& confidences);
+
 // One raster of one image. Keeps a reference to the model.
 class EncodedRaster {
  public:
-  EncodedRaster(const OutputRaster& output, const Model& model, int64_t channels, const imagery::Scene& scene);
+  EncodedRaster(const OutputRaster& output, const Model& model, int64_t channels, const imagery::Scene& scene,
+                const std::string& stamp);
+
+  bool is_class_map() const { return map_.has_value(); }
 
   // `truth` is only for the errors.
   void write(const MapPiece& piece, std::span<const int32_t> truth);
-  // Does all that can fail for lack of space, except for a class map, without making the file appear.
-  void finish();
-  void commit(int threads);
+  // Does all that can fail for lack of space, without making the file appear.
+  void finish(int threads, const imagery::ClassAreas& areas);
+  void commit();
 
  private:
   void encode(std::span<const float> outputs, int32_t given, int32_t truth, float* values) const;

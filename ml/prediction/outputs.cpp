@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <set>
 #include <string>
@@ -10,13 +11,19 @@
 #include "base/error.h"
 #include "base/wording.h"
 #include "imagery/labels.h"
+#include "imagery/locations.h"
+#include "imagery/polygon_writer.h"
 #include "imagery/scene.h"
+#include "imagery/stamp.h"
 #include "ml/data/dataset.h"
+#include "ml/prediction/area_table.h"
 
 namespace delta::ml {
 namespace {
 
 namespace fs = std::filesystem;
+
+std::string extension_of(const fs::path& path) { return lower_case(path.extension().string()); }
 
 std::string name_of_model(const fs::path& model) {
   std::error_code problem;
@@ -24,58 +31,129 @@ std::string name_of_model(const fs::path& model) {
   return (is_nasa_format(model) ? identity_of(model).stem() : identity_of(model).filename()).string();
 }
 
-void check_destination(const fs::path& output, int64_t images) {
+// Without the endings of its formats, as in x.tar.gz, or a URL's query. Of a folder's name only .SAFE is an ending.
+std::string name_of_image(const imagery::FoundFile& image) {
+  std::error_code not_local;
+  fs::path name = image.relative.filename();
+  if (name.empty() || name == ".") name = identity_of(image.path).filename();
+  if (fs::is_directory(image.path, not_local) && extension_of(name) != ".safe") return name.string();
+  if (!fs::exists(image.path, not_local)) name = name.string().substr(0, name.string().find_first_of("?#"));
+  name = name.stem();
+  return (extension_of(name) == ".tar" || extension_of(name) == ".safe" ? name.stem() : name).string();
+}
+
+bool names_file(const fs::path& output) {
+  const std::string extension = extension_of(output);
+  return imagery::has_raster_extension(output) || imagery::names_polygon_file(output) || extension == ".shp" ||
+         extension == ".fgb" || extension == ".kml" || extension == ".csv" || extension == ".pdf";
+}
+
+void check_destination(const fs::path& output, int64_t images, bool has_right_extension, const char* formats) {
   imagery::check_local_path(output);
-  const std::string extension = lower_case(output.extension().string());
-  const bool vector = extension == ".gpkg" || extension == ".shp" || extension == ".geojson";
-  if (!vector && !imagery::has_raster_extension(output)) return;
-  if (extension != ".tif" && extension != ".tiff") {
-    throw Error(fmt::format("cannot write '{}': delta writes GeoTIFF only", output.string()),
-                "end the name in .tif; GDAL and QGIS can convert that");
+  if (!names_file(output)) return;
+  if (!has_right_extension) {
+    throw Error(fmt::format("cannot write '{}': delta writes {}", output.string(), formats),
+                "change the name's ending; GDAL and QGIS can convert the result");
   }
   if (images > 1) {
     throw Error(fmt::format("'{}' is one file, but there are {}", output.string(), count_of(images, "image")),
-                "name a folder, or join the images with gdalbuildvrt to get one map");
+                "name a folder, or add --mosaic to get one map of neighbouring images");
   }
 }
 
-fs::path destination_for(const imagery::FoundFile& image, const fs::path& output, const std::string& suffix) {
-  if (imagery::has_raster_extension(output)) return output;
-  return output / image.relative.parent_path() / (image.relative.stem().string() + suffix + ".tif");
+void check_destinations(const OutputRequest& request, int64_t images) {
+  for (const fs::path& raster : {request.map, request.probabilities, request.confidence}) {
+    check_destination(raster, images, extension_of(raster) == ".tif" || extension_of(raster) == ".tiff",
+                      "rasters as GeoTIFF (.tif) only");
+  }
+  check_destination(request.polygons, images, imagery::names_polygon_file(request.polygons),
+                    "polygons as GeoPackage (.gpkg) or GeoJSON (.geojson)");
+  check_destination(request.quicklook, images, extension_of(request.quicklook) == ".png", "quick-looks as .png only");
+  if (!request.polygon_format.empty() && names_file(request.polygons) &&
+      (request.polygon_format == "gpkg") != (extension_of(request.polygons) == ".gpkg")) {
+    throw Error(
+        fmt::format("--polygon-format {} contradicts the name '{}'", request.polygon_format, request.polygons.string()),
+        "it is needed only for a folder");
+  }
+  if (request.areas.empty()) return;
+  imagery::check_local_path(request.areas);
+  if (extension_of(request.areas) == ".csv") return;
+  throw Error(
+      fmt::format("cannot write '{}': delta writes the areas of all images to one CSV file", request.areas.string()),
+      "end the name in .csv");
 }
 
-void check_clashes(const std::vector<ClassifyJob>& jobs, const fs::path& model, std::set<fs::path> inputs = {}) {
-  inputs.insert(identity_of(model));
-  for (const ClassifyJob& job : jobs) inputs.insert(identity_of(job.image.path));
-  for (const ClassifyJob& job : jobs) {
-    if (lower_case(job.image.path.extension().string()) != ".vrt") continue;
+fs::path destination_for(const imagery::FoundFile& image, const fs::path& output, const std::string& ending) {
+  return names_file(output) ? output : output / image.relative.parent_path() / (name_of_image(image) + ending);
+}
+
+// What a VRT or a mosaic reads cannot be told from its name.
+void add_files_behind(const ClassifyJob& job, std::set<fs::path>& inputs) {
+  std::error_code not_local;
+  const fs::path& name = job.image.path;
+  const bool is_plain_file =
+      fs::is_regular_file(name, not_local) && !job.image.is_joined && extension_of(name) != ".vrt";
+  if (is_plain_file || imagery::is_url(name)) return;
+  try {
     for (const fs::path& source : imagery::files_behind(job.image.read_info())) inputs.insert(identity_of(source));
+  } catch (const Error&) {
+    // It is reported when its turn comes.
+  }
+}
+
+void check_clashes(const std::vector<ClassifyJob>& jobs, const OutputRequest& request, std::set<fs::path> inputs = {}) {
+  inputs.insert(identity_of(request.model));
+  if (!request.aoi.empty()) inputs.insert(identity_of(request.aoi));
+  // Opening every image is slow, and an output that does not exist is no input.
+  const bool replaces_files = std::ranges::any_of(jobs, [](const ClassifyJob& job) {
+    std::error_code unreachable;
+    return std::ranges::any_of(job.outputs(),
+                               [&](const auto& output) { return fs::exists(output.first, unreachable); });
+  });
+  for (const ClassifyJob& job : jobs) {
+    if (!job.image.is_joined) inputs.insert(identity_of(job.image.path));
+    if (replaces_files) add_files_behind(job, inputs);
   }
   std::map<fs::path, std::string> contents;
   const auto claim = [&](const fs::path& output, const std::string& content) {
-    if (inputs.contains(identity_of(output))) {
+    const fs::path identity = identity_of(output);
+    if (inputs.contains(identity)) {
       throw Error(fmt::format("{} would replace '{}', which is an input", content, output.string()),
                   "name another output");
     }
-    if (const auto [earlier, is_new] = contents.emplace(identity_of(output), content); !is_new) {
+    if (const auto [earlier, is_new] = contents.emplace(identity, content); !is_new) {
       throw Error(fmt::format("{} and {} would both be written to '{}'", earlier->second, content, output.string()),
                   "name different outputs, keep their folders apart with --basedir, or classify them in separate runs");
     }
   };
   for (const ClassifyJob& job : jobs) {
-    for (const OutputRaster& raster : job.rasters) {
-      claim(raster.path, fmt::format("the {} of '{}'",
-                                     &raster == job.rasters.data()          ? "map"
-                                     : raster.encoding == Encoding::outputs ? "probabilities"
-                                                                            : "errors",
-                                     job.image.path.string()));
-    }
+    for (const auto& [path, content] : job.outputs())
+      claim(path, fmt::format("the {} of '{}'", content, job.image.path.string()));
   }
 }
 
-void add_probabilities(const imagery::FoundFile& image, const OutputRequest& request, ClassifyJob& job) {
-  if (request.probabilities.empty()) return;
-  job.rasters.push_back({destination_for(image, request.probabilities, "_probabilities"), Encoding::outputs});
+void check_own_output(const fs::path& path, const OutputRequest& request) {
+  std::error_code unreachable;
+  if (request.skip_existing && !request.overwrite && fs::is_regular_file(path, unreachable) &&
+      !(path == request.areas ? is_area_csv(path) : imagery::read_stamp(path).has_value())) {
+    throw Error(fmt::format("'{}' exists already, and does not bear delta's stamp", path.string()),
+                "add --overwrite to replace it, or name another");
+  }
+  check_output(path, request.overwrite || request.skip_existing);
+}
+
+// All but the map.
+void add_own_outputs(const imagery::FoundFile& image, const OutputRequest& request, ClassifyJob& job) {
+  if (!request.probabilities.empty()) {
+    job.rasters.push_back({destination_for(image, request.probabilities, "_probabilities.tif"), Encoding::outputs});
+  }
+  if (!request.confidence.empty()) {
+    job.rasters.push_back({destination_for(image, request.confidence, "_confidence.tif"), Encoding::confidence});
+  }
+  if (!request.polygons.empty()) {
+    job.polygons = destination_for(image, request.polygons, request.polygon_format == "geojson" ? ".geojson" : ".gpkg");
+  }
+  if (!request.quicklook.empty()) job.quicklook = destination_for(image, request.quicklook, "_quicklook.png");
 }
 
 fs::path nasa_folder_for(const fs::path& image, const NasaOutputRequest& request) {
@@ -87,26 +165,40 @@ fs::path nasa_folder_for(const fs::path& image, const NasaOutputRequest& request
 
 }  // namespace
 
+std::vector<std::pair<fs::path, const char*>> ClassifyJob::outputs() const {
+  std::vector<std::pair<fs::path, const char*>> files;
+  for (const OutputRaster& raster : rasters) {
+    files.emplace_back(raster.path, files.empty()                             ? "map"
+                                    : raster.encoding == Encoding::outputs    ? "probabilities"
+                                    : raster.encoding == Encoding::confidence ? "confidence"
+                                                                              : "errors");
+  }
+  if (!confusion.empty()) files.emplace_back(confusion, "confusion matrix");
+  if (!polygons.empty()) files.emplace_back(polygons, "polygons");
+  if (!quicklook.empty()) files.emplace_back(quicklook, "quick-look");
+  return files;
+}
+
 std::vector<ClassifyJob> plan_outputs(const imagery::FoundFiles& images, const OutputRequest& request) {
-  check_destination(request.map, std::ssize(images.files));
-  check_destination(request.probabilities, std::ssize(images.files));
-  const std::string map_suffix = request.map.empty() ? "_" + name_of_model(request.model) : "";
+  check_destinations(request, std::ssize(images.files));
+  const std::string map_ending = (request.map.empty() ? "_" + name_of_model(request.model) : "") + ".tif";
   std::vector<ClassifyJob> jobs;
   for (const imagery::FoundFile& image : images.files) {
-    jobs.push_back({image, {{destination_for(image, request.map, map_suffix)}}});
-    add_probabilities(image, request, jobs.back());
+    jobs.push_back({image, {{destination_for(image, request.map, map_ending)}}});
+    add_own_outputs(image, request, jobs.back());
   }
-  check_clashes(jobs, request.model);
+  check_clashes(jobs, request);
   for (const ClassifyJob& job : jobs) {
-    for (const OutputRaster& raster : job.rasters) check_output(raster.path, request.overwrite);
+    for (const auto& [path, content] : job.outputs()) check_own_output(path, request);
   }
+  if (!request.areas.empty()) check_own_output(request.areas, request);
   return jobs;
 }
 
 std::vector<ClassifyJob> plan_nasa_outputs(const imagery::FoundFiles& images, const NasaOutputRequest& request,
                                            const Dataset* labelled) {
   imagery::check_local_path(request.folder);
-  check_destination(request.own.probabilities, std::ssize(images.files));
+  check_destinations(request.own, std::ssize(images.files));
   std::set<fs::path> labelled_images;
   std::set<fs::path> labels;
   for (size_t index = 0; labelled != nullptr && index < labelled->scenes.size(); ++index) {
@@ -119,17 +211,21 @@ std::vector<ClassifyJob> plan_nasa_outputs(const imagery::FoundFiles& images, co
     const fs::path folder = nasa_folder_for(image.path, request);
     const std::string name = prefix + image.path.stem().string();
     ClassifyJob& job = jobs.emplace_back(ClassifyJob{image, {{folder / (name + ".tiff"), request.encoding}}});
-    add_probabilities(image, request.own, job);
+    add_own_outputs(image, request.own, job);
     if (!labelled_images.contains(image.path)) continue;
     if (request.error) job.rasters.push_back({folder / ("error_" + name + ".tiff"), Encoding::error});
     if (request.absolute_error)
       job.rasters.push_back({folder / ("error_abs_" + name + ".tiff"), Encoding::absolute_error});
     if (request.confusion) job.confusion = folder / ("confusion_" + name + ".pdf");
   }
-  check_clashes(jobs, request.own.model, std::move(labels));
+  check_clashes(jobs, request.own, std::move(labels));
   for (const ClassifyJob& job : jobs) {
     for (const OutputRaster& raster : job.rasters) {
-      check_output(raster.path, request.own.overwrite || raster.encoding != Encoding::outputs);
+      const bool is_own = raster.encoding == Encoding::outputs || raster.encoding == Encoding::confidence;
+      is_own ? check_own_output(raster.path, request.own) : check_output(raster.path, true);
+    }
+    for (const fs::path& path : {job.polygons, job.quicklook}) {
+      if (!path.empty()) check_own_output(path, request.own);
     }
     if (!job.confusion.empty()) check_output(job.confusion, true);
   }

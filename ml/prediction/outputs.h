@@ -10,18 +10,27 @@
 
 namespace delta::ml {
 
-// Each output is a file if it has a raster's extension, and else a folder in which the images' paths are mirrored.
+// Each output is a file if it has the extension of a raster or of vectors, and else a folder in which the images' paths
+// are mirrored.
 struct OutputRequest {
   std::filesystem::path model;          // a file or a run folder
   std::filesystem::path map;            // empty for <image>_<model>.tif in the working directory
-  std::filesystem::path probabilities;  // empty for none
+  std::filesystem::path probabilities;  // empty for none, as are those below
   bool overwrite = false;
+  bool skip_existing = false;  // delta's own files may then be replaced
+  std::filesystem::path confidence;
+  std::filesystem::path polygons;
+  std::string polygon_format;  // their extension in a folder, without the dot; empty for gpkg
+  std::filesystem::path quicklook;
+  std::filesystem::path areas;  // one CSV file for all images
+  std::filesystem::path aoi;    // an input, which no output may replace
 };
 
-// All but the first two are NASA DELTA's.
+// All but the first three are NASA DELTA's.
 enum class Encoding {
   map,             // of class values; an autoencoder's is its `outputs`
   outputs,         // float32
+  confidence,      // float32
   output_bytes,    // 1 + floor(254 output)
   colors,          // of the classes, weighted by probability; or three bands of a reconstruction, times 100
   indices,         // of the classes; an autoencoder's is its `outputs`
@@ -37,7 +46,12 @@ struct OutputRaster {
 struct ClassifyJob {
   imagery::FoundFile image;
   std::vector<OutputRaster> rasters;  // the map first
-  std::filesystem::path confusion;    // a picture; empty for none
+  std::filesystem::path confusion;    // a picture; empty for none, as are those below
+  std::filesystem::path polygons;
+  std::filesystem::path quicklook;
+
+  // Each file, with what it holds: "map", "polygons".
+  std::vector<std::pair<std::filesystem::path, const char*>> outputs() const;
 };
 
 // Writes nothing.

@@ -11,6 +11,7 @@
 #include "base/machine.h"
 #include "base/rounding.h"
 #include "base/wording.h"
+#include "imagery/area.h"
 #include "ml/data/batch_description.h"
 #include "ml/data/read_ahead.h"
 #include "ml/networks/network_graph.h"
@@ -31,6 +32,7 @@ struct Input {
   const Tile* tile = nullptr;
   bool has_valid_pixels = false;  // in its piece
   imagery::Pixels pixels;
+  std::vector<uint8_t> inside;  // the piece's pixels in the area of interest; empty without one
 };
 
 bool any_valid(const imagery::Pixels& pixels, const Window& part) {
@@ -42,9 +44,13 @@ bool any_valid(const imagery::Pixels& pixels, const Window& part) {
 }
 
 void read_input(const imagery::Scene& scene, const InputDescription& description, const PredictionSinks& sinks,
-                Input& input) {
+                const imagery::AreaOnGrid* area, Input& input) {
   input.has_valid_pixels = false;
   if (scene.surely_invalid(input.tile->piece)) return;
+  if (area != nullptr) {
+    area->mask(input.tile->piece, input.inside);
+    if (std::ranges::find(input.inside, 1) == input.inside.end()) return;
+  }
   scene.read(input.tile->input, input.pixels);
   if (!any_valid(input.pixels, input.tile->piece)) return;
   input.has_valid_pixels = true;
@@ -64,6 +70,9 @@ void cut_out_piece(const Input& input, std::span<const float> output, int64_t cl
     const uint8_t* valid = &input.pixels.valid[tile.input.index_of(row, tile.piece.column)];
     std::transform(valid, valid + tile.piece.columns, &piece.classes[tile.piece.index_of(row, tile.piece.column)],
                    [](uint8_t is_valid) { return is_valid != 0 ? 0 : imagery::kNoClass; });
+  }
+  for (size_t pixel = 0; pixel < input.inside.size(); ++pixel) {
+    if (input.inside[pixel] == 0) piece.classes[pixel] = imagery::kNoClass;
   }
 }
 
@@ -227,13 +236,13 @@ std::span<const float> Predictor::compute_patches(const imagery::Scene& scene, c
 }
 
 void Predictor::predict(const imagery::Scene& scene, std::span<const Tile> tiles, const PredictionSinks& sinks,
-                        Progress& progress) {
+                        Progress& progress, const imagery::AreaOnGrid* area) {
   const auto patchwork = is_seamless() ? std::nullopt : std::optional(patchwork_for(scene.size()));
   auto unread = tiles.begin();
   ReadAhead<Input> inputs(kInputsAhead, [&](Input& input) {
     if (unread == tiles.end()) return false;
     input.tile = &*unread++;
-    read_input(scene, model_.inputs, sinks, input);
+    read_input(scene, model_.inputs, sinks, area, input);
     return true;
   });
 

@@ -14,6 +14,10 @@
 #include "ml/model/model.h"
 #include "ml/prediction/patchwork.h"
 
+namespace delta::imagery {
+class AreaOnGrid;
+}
+
 namespace delta::ml {
 
 // Both vectors are empty if no pixel of the window is valid.
@@ -48,9 +52,10 @@ class Predictor {
   // Refuses an input that needs more memory than is free.
   void check_memory(imagery::Size input);
 
-  // Advances `progress` by the pieces' megapixels.
+  // Advances `progress` by the pieces' megapixels. Pixels outside `area` are invalid in the pieces, but the network
+  // still sees them.
   void predict(const imagery::Scene& scene, std::span<const Tile> tiles, const PredictionSinks& sinks,
-               Progress& progress);
+               Progress& progress, const imagery::AreaOnGrid* area = nullptr);
 
  private:
   Shape input_shape(imagery::Size input, int64_t batch = 1) const;

@@ -92,6 +92,25 @@ TEST_F(Maps, AMapIsACogOfTheUsersValuesWithColoursNamesAndOverviews) {
   EXPECT_FALSE(std::filesystem::exists(folder / "map.tif.ovr"));
 }
 
+TEST_F(Maps, OverviewsHoldTheMostCommonClassAndAreEmptyWhereTheMapIs) {
+  MapWriter writer(path, {1001, 2047}, {}, classes_of({1, 2}));
+  writer.write({600, 2040, 2, 7}, std::vector<int32_t>{0, 1, -1, -1, 0, 0, 1, 1, 1, -1, 0, 0, 1, 1});
+  writer.commit();
+  const GdalDataset map = open_raster(path);
+  const auto overview = [&](int level) {
+    GDALRasterBandH band = GDALGetOverview(GDALGetRasterBand(map.get(), 1), level);
+    const int rows = GDALGetRasterBandYSize(band);
+    const int columns = GDALGetRasterBandXSize(band);
+    std::vector<uint8_t> values(static_cast<size_t>(rows) * columns);
+    EXPECT_EQ(GDALRasterIO(band, GF_Read, 0, 0, columns, rows, values.data(), columns, rows, GDT_Byte, 0, 0), CE_None);
+    return values;
+  };
+  std::vector<uint8_t> expected(501 * 1024, 255);
+  std::ranges::copy(std::array{2, 1, 1, 2}, &expected[300 * 1024 + 1020]);
+  EXPECT_TRUE(overview(0) == expected);
+  EXPECT_EQ(std::ranges::count(overview(1), 255), 251 * 512 - 2);
+}
+
 TEST_F(Maps, NodataIsTheLargestValueOfTheTypeThatIsNoClass) {
   const std::tuple<int64_t, int64_t, double> cases[] = {
       {0, 255, 254}, {1, 300, 65535}, {-1, 1, 32767}, {0, 70'000, 2147483647}};

@@ -14,3 +14,7 @@ delta_test(labels_test SOURCES labels_test.cpp LIBRARIES delta_imagery delta_ml_
 target_compile_definitions(labels_test PRIVATE DELTA_PROGRAM="$<TARGET_FILE:delta>"
                                                DELTA_LABELS_MANUAL="${PROJECT_SOURCE_DIR}/docs/labels.md")
 add_dependencies(labels_test delta)
+
+delta_test(maps_test SOURCES batch_test.cpp maps_test.cpp LIBRARIES delta_imagery delta_ml_model delta_ml_runs GDAL::GDAL)
+target_compile_definitions(maps_test PRIVATE DELTA_PROGRAM="$<TARGET_FILE:delta>")
+add_dependencies(maps_test delta)

@@ -100,7 +100,7 @@ TEST_F(OneFile, TestAndEvaluateUseItsNewestFinishedRun) {
   EXPECT_EQ(tested.out, succeeds({"test", "wanted/model.delta", "crops.yaml", "--json"}).out);
   EXPECT_EQ(tested.out, succeeds({"test", "wanted/config.yaml", "--json"}).out);
 
-  EXPECT_EQ(succeeds({"evaluate", "crops.yaml"}).out, "maps/a.tif\nmaps/b.tif\n");
+  EXPECT_TRUE(succeeds({"evaluate", "crops.yaml"}).out.starts_with("maps/a.tif\nmaps/b.tif\n\n"));
   succeeds({"classify", "wanted", "images/a.tif", "-o", "a.tif"});
   EXPECT_EQ(testing::read_band(folder / "maps/a.tif"), testing::read_band(folder / "a.tif"));
   EXPECT_TRUE(refuses({"evaluate", "crops.yaml"}, 1, {"--overwrite"}));

@@ -200,14 +200,6 @@ TEST_F(Prediction, OtherUnitsGetAWarningUnlessTheFileDeclaresItsScale) {
   EXPECT_TRUE(mentions(log.text(), {"scene.tif", "far from the range"}));
 }
 
-TEST_F(Prediction, EveryImageIsCheckedBeforeAnythingIsWritten) {
-  use_threshold();
-  const std::vector<ClassifyJob> jobs{{{write_raster(folder / "good.tif", {.value = noise})}, {{map}}},
-                                      {{write_raster(folder / "rgb.tif", {.bands = 3})}, {{folder / "other.tif"}}}};
-  EXPECT_TRUE(fails_with([&] { classify(*engine, model, jobs, {}); }, {"rgb.tif", "3 bands", "1 band"}));
-  EXPECT_EQ(names_in(folder.path()), (Names{"good.tif", "rgb.tif"}));
-}
-
 TEST_F(Prediction, ATileTooLargeForMemoryIsRefusedFirst) {
   use_network(kPadded);
   const RasterRecipe vast{
@@ -267,6 +259,16 @@ TEST(Outputs, AreNamedAfterTheImagesAndNeverClash) {
   const ClassifyJob second = plan_outputs(two, {"m.delta", folder / "out", folder / "out"})[1];
   EXPECT_EQ(second.rasters[0].path, folder / "out/west/b.tif");
   EXPECT_EQ(second.rasters.at(1).path, folder / "out/west/b_probabilities.tif");
+
+  std::filesystem::create_directories(folder / "scene.v2");
+  for (const auto& [name, map] : {std::pair{"x.tar.gz", "x.tif"},
+                                  {"x.SAFE", "x.tif"},
+                                  {"x.SAFE.zip", "x.tif"},
+                                  {"x.y.tif?key=a.b", "x.y.tif"},
+                                  {"scene.v2", "scene.v2.tif"}}) {
+    EXPECT_EQ(plan_outputs({{{folder / name, name}}}, {"m.delta", folder / "out"})[0].rasters[0].path,
+              folder / "out" / map);
+  }
 
   EXPECT_TRUE(fails_with([&] { plan_outputs(two, {"m.delta", folder / "x.tif"}); }, {"2 images", "folder"}));
   EXPECT_TRUE(fails_with([&] { plan_outputs(one, {"m.delta", folder / "x.png"}); }, {"GeoTIFF"}));

@@ -1,0 +1,28 @@
+// The two kinds of file that polygons are written to. For this folder's sources only.
+#pragma once
+
+#include <ogr_api.h>
+
+#include <memory>
+
+#include "imagery/polygon_writer.h"
+
+namespace delta::imagery {
+
+using OgrGeometry = std::unique_ptr<void, decltype(&OGR_G_DestroyGeometry)>;
+
+class PolygonFormat {
+ public:
+  virtual ~PolygonFormat() = default;
+
+  virtual bool reprojects() const = 0;
+  // `polygon` is in the grid's CRS.
+  virtual void add(const Patch& patch, OgrGeometry polygon) = 0;
+  virtual void close() = 0;
+};
+
+// They keep both references.
+std::unique_ptr<PolygonFormat> start_geopackage(AtomicFile& file, const PolygonLayer& layer);
+std::unique_ptr<PolygonFormat> start_geojson(AtomicFile& file, const PolygonLayer& layer);
+
+}  // namespace delta::imagery

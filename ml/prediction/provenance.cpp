@@ -1,0 +1,82 @@
+#include "ml/prediction/provenance.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/wording.h"
+#include "imagery/locations.h"
+#include "imagery/stamp.h"
+#include "ml/model/model.h"
+
+namespace delta::ml {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string text_of(const std::optional<imagery::Measure>& measure) {
+  return measure ? fmt::format("{} {}", measure->amount, measure->in_pixels) : "none";
+}
+
+// A GIS adds statistics and overviews to a file that is only looked at. What else they can hold is in the description.
+bool is_made_by_viewers(const fs::path& file) {
+  const std::string name = lower_case(file.filename().string());
+  return name.ends_with(".aux.xml") || name.ends_with(".ovr");
+}
+
+void add_description(const imagery::Scene& scene, Fingerprint& fingerprint) {
+  const imagery::Georeference& where = scene.info().georeference;
+  fingerprint.add(describe(scene.size())).add(scene.bands()).add(where.crs);
+  if (where.transform) fingerprint.add(*where.transform);
+  for (const imagery::ControlPoint& point : where.control_points) {
+    fingerprint.add(std::array{point.column, point.row, point.x, point.y, point.z});
+  }
+  for (const std::string& item : where.rpc) fingerprint.add(item);
+  for (const imagery::BandInfo& band : scene.info().bands) {
+    fingerprint.add(fmt::format("{} {} {} {}", band.name, band.scale, band.offset,
+                                band.nodata ? fmt::to_string(*band.nodata) : "none"));
+  }
+}
+
+}  // namespace
+
+Fingerprint fingerprint_of_batch(const Model& model, const ClassifySettings& settings) {
+  Fingerprint fingerprint;
+  fingerprint.add(encode_model(model, kModelFileName)).add(text_of(settings.min_area)).add(settings.reading_options);
+  fingerprint.add(std::array{model.shape().footprint.is_local ? 0 : settings.overlap.value_or(0)});
+  if (settings.aoi.empty()) return fingerprint;
+  fingerprint.add(imagery::version_of_file(settings.aoi));
+  // A Shapefile's CRS, and the edits to a GeoPackage that a GIS still has open, are in files of their own.
+  for (const fs::path& part : {fs::path(settings.aoi).replace_extension(".prj"), fs::path(settings.aoi) += "-wal"}) {
+    std::error_code absent;
+    if (fs::file_size(part, absent) > 0 && !absent) fingerprint.add(imagery::version_of_file(part));
+  }
+  return fingerprint;
+}
+
+Stamps::Stamps(Fingerprint batch, const imagery::Scene& scene, const ClassifySettings& settings)
+    : shared_(batch), simplify_(settings.simplify) {
+  add_description(scene, shared_);
+  // files_behind() leaves out a URL's query, without which the server may not answer.
+  if (imagery::is_url(scene.info().source())) shared_.add(imagery::version_of_file(scene.info().source()));
+  for (const fs::path& file : imagery::files_behind(scene.info())) {
+    if (!is_made_by_viewers(file)) shared_.add(imagery::version_of_file(file));
+  }
+}
+
+std::string Stamps::of_raster(Encoding encoding) const { return Fingerprint(shared_).add(std::array{encoding}).text(); }
+
+std::string Stamps::of_polygons() const { return Fingerprint(shared_).add(text_of(simplify_)).text(); }
+
+std::string Stamps::of_quicklook() const { return shared_.text(); }
+
+bool Stamps::are_on(const ClassifyJob& job) const {
+  const auto has_its_stamp = [&](const OutputRaster& raster) {
+    return imagery::read_stamp(raster.path) == of_raster(raster.encoding);
+  };
+  return std::ranges::all_of(job.rasters, has_its_stamp) &&
+         (job.polygons.empty() || imagery::read_stamp(job.polygons) == of_polygons()) &&
+         (job.quicklook.empty() || imagery::read_stamp(job.quicklook) == of_quicklook());
+}
+
+}  // namespace delta::ml

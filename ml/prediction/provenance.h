@@ -1,0 +1,33 @@
+// Stamps outputs with a fingerprint of the model, the input and the options, so that a batch can be continued.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/fingerprint.h"
+#include "imagery/scene.h"
+#include "ml/prediction/classify.h"
+
+namespace delta::ml {
+
+// Of all that a batch's maps share. The tile size and the threads are not in it, since no map depends on them.
+Fingerprint fingerprint_of_batch(const Model& model, const ClassifySettings& settings);
+
+// Those of one image's outputs.
+class Stamps {
+ public:
+  Stamps(Fingerprint batch, const imagery::Scene& scene, const ClassifySettings& settings);
+
+  std::string of_raster(Encoding encoding) const;
+  std::string of_polygons() const;
+  std::string of_quicklook() const;
+
+  // Whether each of the job's files is there with the stamp that it would get now.
+  bool are_on(const ClassifyJob& job) const;
+
+ private:
+  Fingerprint shared_;
+  std::optional<imagery::Measure> simplify_;
+};
+
+}  // namespace delta::ml

@@ -1,0 +1,196 @@
+// delta classify on many images and on vast ones, through the real program.
+#include <fmt/core.h>
+#include <sys/resource.h>
+
+#include "imagery/raster_info.h"
+#include "tests/subcommands/mapping_workspace.h"
+
+namespace delta::testing {
+namespace {
+
+namespace fs = std::filesystem;
+
+// While it lives, this process and those that it starts have a lower limit.
+class Limit {
+ public:
+  Limit(int resource, rlim_t value) : resource_(resource) {
+    getrlimit(resource_, &before_);
+    const rlimit lower{value, before_.rlim_max};
+    setrlimit(resource_, &lower);
+  }
+  ~Limit() { setrlimit(resource_, &before_); }
+
+ private:
+  int resource_;
+  rlimit before_{};
+};
+
+class Batch : public MappingWorkspace {
+ protected:
+  void SetUp() override {
+    MappingWorkspace::SetUp();
+    for (const char* name : {"in/a.tif", "in/c.tif"}) write_raster(folder / name, lake_scene());
+  }
+
+  static Words batch(const Words& more = {}) { return Words{"classify", "m.delta", "in"} + all_outputs() + more; }
+
+  ::testing::AssertionResult makes_again(int maps, const Words& more = {}) const {
+    return mentions(succeeds(batch(Words{"--skip-existing"} + more)).err, {fmt::format("2 images: {} mapped", maps)});
+  }
+};
+
+TEST_F(Batch, BadFilesAreReportedAndTheRestGoOn) {
+  folder.write("in/b1.tif", "not a raster");
+  write_raster(folder / "in/b2.tif", {.bands = 3});
+  const auto noise = [](int row, int column, int) { return 1 + (row * row + column * column * 7) % 9; };
+  std::string damaged = contents_of(write_raster(
+      folder / "in/b3.tif", {.rows = 900, .columns = 300, .value = noise, .options = {"COMPRESS=DEFLATE"}}));
+  folder.write("in/b3.tif", damaged.replace(damaged.size() * 2 / 3, 400, 400, '\xff'));
+  folder.write("in/b4.vrt", "<VRTDataset>");
+
+  const Outcome outcome = run_delta(folder.path(), batch({"--tile-size", "64"}));
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_TRUE(mentions(outcome.err, {"cannot open 'in/b1.tif'", "3 bands", "cannot read 'in/b3.tif'",
+                                     "6 images: 2 mapped, 4 failed (in/b1.tif, in/b2.tif, in/b3.tif, in/b4.vrt)"}));
+  EXPECT_TRUE(mentions(outcome.out, {"out/a.tif", "out/c.tif", "total of 2 maps", "4,000"}));
+  EXPECT_EQ(names_in(folder / "out").size(), 13);
+  EXPECT_EQ(csv_column("image").back(), "in/c.tif");
+}
+
+TEST_F(Batch, AFullDiskStopsAllAndLeavesNoPartOfAFile) {
+  RasterRecipe specks = lake_scene();
+  specks.value = [](int row, int column, int) { return (row + column) % 2 == 0 ? 2 : 7; };
+  write_raster(folder / "in/a.tif", specks);
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  for (const auto& [format, bytes] :
+       {std::pair{"gpkg", 1000}, {"gpkg", 200'000}, {"gpkg", 400'000}, {"geojson", 200'000}}) {
+    const Outcome outcome = (Limit(RLIMIT_FSIZE, bytes), run_delta(folder.path(), batch({"--polygon-format", format})));
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_TRUE(mentions(outcome.err, {"cannot write 'out/a"}));
+    EXPECT_FALSE(mentions(outcome.err, {"2 images"}));
+    EXPECT_EQ(names_in(folder / "out"), Words{}) << format << bytes;
+  }
+  std::signal(SIGXFSZ, handler);
+}
+
+TEST_F(Batch, AnInterruptStopsAll) {
+  write_raster(folder / "in/b.tif", {.rows = 40'000, .columns = 40'000, .options = {"TILED=YES", "SPARSE_OK=TRUE"}});
+  RunningProgram program(folder.path(), {"classify", "m.delta", "in", "-o", "out", "-v"});
+  ASSERT_TRUE(program.wait_for("in/b.tif: "));
+  program.send(SIGINT);
+  EXPECT_EQ(program.finish().status, 130);
+  EXPECT_EQ(names_in(folder / "out"), (Words{"a.tif", "a.tif.aux.xml"}));
+}
+
+TEST_F(Batch, SkipsOnlyWhatTheSameModelInputAndOptionsMade) {
+  succeeds(batch());
+  const std::string areas = contents_of(folder / "out/areas.csv");
+  const fs::file_time_type written = fs::last_write_time(folder / "out/a.tif");
+  folder.write("in/a.tif.aux.xml", "<PAMDataset><Metadata><MDI key=\"SEEN\">1</MDI></Metadata></PAMDataset>");
+  EXPECT_TRUE(makes_again(0, {"--tile-size", "9", "--threads", "1"}));
+  EXPECT_EQ(fs::last_write_time(folder / "out/a.tif"), written);
+  EXPECT_EQ(contents_of(folder / "out/areas.csv"), areas);
+
+  for (const char* output :
+       {"a.tif", "a.tif.aux.xml", "a_probabilities.tif", "a_confidence.tif", "a.gpkg", "a_quicklook.png"}) {
+    fs::remove(folder / "out" / output);
+    EXPECT_TRUE(makes_again(1)) << output;
+  }
+  RasterRecipe flooded = lake_scene();
+  flooded.value = [](int row, int, int) { return 7 + row % 2; };
+  write_raster(folder / "in/c.tif", flooded);
+  EXPECT_TRUE(makes_again(1));
+  EXPECT_EQ(read_band(folder / "out/c.tif")[0], kWater);
+
+  Words options;
+  folder.write("aoi.geojson", R"({"type": "Polygon", "coordinates": [[[14, 36], [16, 36], [15, 37], [14, 36]]]})");
+  for (const Words& option : {Words{"--polygon-format", "geojson"},
+                              {"--simplify", "1px"},
+                              {"--min-area", "2px"},
+                              {"--aoi", "aoi.geojson"},
+                              {"--set", "dataset.images.nodata_value=9"}}) {
+    options = options + option;
+    EXPECT_TRUE(makes_again(2, options)) << option[0];
+  }
+  EXPECT_TRUE(makes_again(0, options));
+  ml::Model other = threshold_model();
+  other.weights["head/bias"].values[0] = 0.01F;
+  save_model(other, folder / "m.delta");
+  EXPECT_TRUE(makes_again(2, options));
+}
+
+TEST_F(Batch, AFileThatDeltaDidNotWriteStillNeedsOverwrite) {
+  for (const char* name : {"c.tif", "c.gpkg", "c_quicklook.png", "areas.csv"}) {
+    fs::remove_all(folder / "out");
+    write_raster(folder / "out" / name, lake_scene());
+    EXPECT_TRUE(refuses(batch({"--skip-existing"}), 1, {name, "--overwrite"}));
+    EXPECT_TRUE(makes_again(2, {"--overwrite"}));
+  }
+}
+
+TEST_F(Batch, OutputsAmongTheImagesAreNoInputs) {
+  const Words words = {"classify", "m.delta", "in", "-o", "in/maps", "--confidence", "in", "--quicklook", "in"};
+  succeeds(words);
+  EXPECT_TRUE(mentions(succeeds(words + Words{"--skip-existing"}).err,
+                       {"6 earlier outputs", "2 images: 0 mapped, 2 up to date"}));
+  EXPECT_TRUE(mentions(succeeds(words + Words{"--overwrite"}).err, {"2 images: 2 mapped"}));
+}
+
+TEST_F(Batch, AMosaicsMapAmongItsPiecesIsNoPieceAndFollowsEachOfThem) {
+  RasterRecipe east = lake_scene();
+  east.transform.value()[0] += 500;
+  write_raster(folder / "in/c.tif", east);
+  const Words words = {"classify", "m.delta", "in", "--mosaic", "-o", "in/map.tif", "--skip-existing"};
+  EXPECT_TRUE(mentions(succeeds(words).out, {"in/map.tif", "4,000"}));
+  EXPECT_TRUE(mentions(succeeds(words).err, {"1 up to date"}));
+  write_raster(folder / "in/c.tif", east);
+  EXPECT_TRUE(mentions(succeeds(words).out, {"in/map.tif"}));
+  EXPECT_TRUE(refuses({"classify", "m.delta", "in", "--mosaic", "-o", "in/c.tif", "--overwrite"}, 1, {"is an input"}));
+}
+
+TEST_F(Batch, ImagesOutsideTheAreaOfInterestGetNoMap) {
+  RasterRecipe elsewhere = lake_scene();
+  elsewhere.crs = "EPSG:32635";
+  write_raster(folder / "in/a.tif", elsewhere);
+  folder.write("aoi.geojson", R"({"type": "Polygon", "coordinates": [[[14, 36], [16, 36], [15, 37], [14, 36]]]})");
+  EXPECT_TRUE(mentions(succeeds({"classify", "m.delta", "in", "-o", "out", "--aoi", "aoi.geojson"}).err,
+                       {"1 mapped, 1 outside"}));
+  EXPECT_EQ(names_in(folder / "out"), (Words{"c.tif", "c.tif.aux.xml"}));
+}
+
+TEST_F(Batch, ThereMayBeMoreImagesThanOpenFiles) {
+  for (int index = 0; index < 60; ++index) fs::copy_file(folder / "in/a.tif", folder / fmt::format("in/{}.tif", index));
+  const Limit limit(RLIMIT_NOFILE, 32);
+  EXPECT_TRUE(mentions(succeeds(batch()).err, {"62 images: 62 mapped"}));
+}
+
+TEST_F(Batch, AVastSparseSceneTakesLittleMemoryAndSpace) {
+  RasterRecipe vast{.rows = 100'000,
+                    .columns = 100'000,
+                    .nodata = 0,
+                    .transform = kUtmGrid,
+                    .crs = "EPSG:32633",
+                    .options = {"TILED=YES", "SPARSE_OK=TRUE"}};
+  vast.adjust = [](GDALDatasetH dataset) {
+    std::vector<uint8_t> island(300 * 300, 7);
+    ASSERT_EQ(GDALRasterIO(GDALGetRasterBand(dataset, 1), GF_Write, 100, 90'000, 300, 300, island.data(), 300, 300,
+                           GDT_Byte, 0, 0),
+              CE_None);
+  };
+  map_all(vast, {"--min-area", "1ha"});
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+  EXPECT_LT(usage.ru_maxrss, 1'000'000);
+#endif
+  ASSERT_EQ(polygons().size(), 1);
+  EXPECT_EQ(polygons()[0].pixels, 90'000);
+  EXPECT_EQ(csv_column("pixels"), (Words{"0", "90000", "0"}));
+  for (const char* name : {"scene.tif", "scene_probabilities.tif", "scene_confidence.tif"}) {
+    EXPECT_LT(fs::file_size(folder / "out" / name), 10'000'000);
+    EXPECT_EQ(contents_of(folder / "out" / name)[2], '+') << "the mark of a BigTIFF";
+  }
+}
+
+}  // namespace
+}  // namespace delta::testing
