@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -49,6 +50,17 @@ RunLock::RunLock(const std::filesystem::path& run_folder)
 }
 
 RunLock::~RunLock() { close(descriptor_); }
+
+void RunLock::check_still_in(const std::filesystem::path& run_folder) const {
+  struct stat held {};
+  struct stat named {};
+  const bool is_there = stat((run_folder / kLockFileName).c_str(), &named) == 0;
+  // A file system that cannot answer just now is no reason to stop.
+  if ((!is_there && errno != ENOENT) || fstat(descriptor_, &held) != 0) return;
+  if (is_there && held.st_dev == named.st_dev && held.st_ino == named.st_ino) return;
+  throw Error(fmt::format("the run folder '{}' was moved or removed while it was in use", run_folder.string()),
+              "if it was moved, continue with --resume and its new name");
+}
 
 bool is_locked(const std::filesystem::path& run_folder) {
   const int descriptor = open((run_folder / kLockFileName).c_str(), O_RDONLY | O_CLOEXEC);

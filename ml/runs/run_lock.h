@@ -13,6 +13,9 @@ class RunLock {
   RunLock(const RunLock&) = delete;
   RunLock& operator=(const RunLock&) = delete;
 
+  // Throws unless the lock is still that of the folder which has this name now.
+  void check_still_in(const std::filesystem::path& run_folder) const;
+
  private:
   int descriptor_;
 };

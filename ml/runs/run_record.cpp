@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <random>
 #include <sstream>
 
 #include "base/atomic_file.h"
@@ -92,6 +93,9 @@ RunRecord record_of(Value fields, const fs::path& folder) {
                    .started = text_of(fields["started"]),
                    .finished = text_of(fields["finished"]),
                    .starts = items_with(fields["starts"], read_start),
+                   .folder = text_of(fields["folder"]),
+                   .first_model = text_of(fields["first_model"]),
+                   .first_weights = text_of(fields["first_weights"]),
                    .network = text_of(fields["network"]),
                    .parameters = fields["parameters"].integer(),
                    .classes = items_with(fields["classes"], read_class),
@@ -114,6 +118,11 @@ std::string time_now() {
   const auto microseconds = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
   return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:06}Z", fmt::gmtime(static_cast<std::time_t>(microseconds / 1'000'000)),
                      microseconds % 1'000'000);
+}
+
+std::string new_run_id() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
 // A row of the matrix is one text, so that many classes do not pass the limit on a document's values.
@@ -162,6 +171,9 @@ void save_record(const RunRecord& record, const fs::path& run_folder) {
                                    {"started", record.started},
                                    {"finished", text_or_null(record.finished)},
                                    {"starts", list_with(record.starts, describe_start)},
+                                   {"folder", record.folder},
+                                   {"first_model", text_or_null(record.first_model)},
+                                   {"first_weights", text_or_null(record.first_weights)},
                                    {"network", record.network},
                                    {"parameters", record.parameters},
                                    {"classes", list_with(record.classes, describe_class)},

@@ -53,6 +53,12 @@ struct RunRecord {
   std::string finished;  // empty until then
   std::vector<RunStart> starts;
 
+  // Where it last trained, in full, which tells a copy of the folder from the folder itself.
+  std::string folder;
+  // The model of --init or --resume MODEL, in full, and a fingerprint of all weights that came from other models.
+  std::string first_model;
+  std::string first_weights;
+
   std::string network;
   int64_t parameters = 0;
   imagery::ClassTable classes;  // none for an autoencoder
@@ -70,6 +76,7 @@ struct RunRecord {
 };
 
 std::string time_now();
+std::string new_run_id();
 
 config::Value describe_scoring(const Scoring& scoring);
 Scoring read_scoring(config::Value fields);

@@ -9,6 +9,7 @@
 #include "base/atomic_file.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "ml/runs/checkpoint_files.h"
 #include "ml/runs/run_files.h"
 #include "ml/runs/run_record.h"
 
@@ -57,6 +58,12 @@ std::vector<Candidate> all_runs(const std::vector<fs::path>& configs) {
     for (fs::directory_iterator entry(place, unreachable), end; entry != end; entry.increment(unreachable)) {
       try {
         const std::optional<RunRecord> record = read_record(entry->path());
+        if (!record && !list_checkpoints(entry->path()).empty()) {
+          const std::string name = entry->path().lexically_proximate(identity_of(".")).string();
+          log::warning(fmt::format("'{}' has checkpoints, but its {} is damaged or missing, so it is passed over", name,
+                                   kRunRecordName),
+                       fmt::format("'delta train --resume {}' mends it", name));
+        }
         if (!record) continue;
         runs.push_back(
             {entry->path().lexically_proximate(identity_of(".")), *record, identities_of(record->configs) == wanted});
@@ -96,9 +103,15 @@ std::vector<fs::path> runs_near(const std::vector<fs::path>& configs) {
   return folders;
 }
 
-std::optional<fs::path> newest_run(const std::vector<fs::path>& configs, const Value& settings) {
+std::optional<fs::path> newest_run(const std::vector<fs::path>& configs, const Value& settings,
+                                   const fs::path& first_model) {
   std::optional<fs::path> newest;
   for (const Candidate& run : runs_of(configs)) {
+    // By its name alone, so that a project can be moved.
+    const auto name_of = [](const fs::path& model) {
+      return (model.has_filename() ? model : model.parent_path()).filename();
+    };
+    if (!first_model.empty() && name_of(identity_of(first_model)) != name_of(run.record.first_model)) continue;
     if (run.has_same_configs && differences(run.record.settings, settings, true).empty()) newest = run.folder;
   }
   return newest;

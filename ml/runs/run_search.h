@@ -14,9 +14,11 @@ namespace delta::ml {
 std::filesystem::path newest_finished_run(const std::vector<std::filesystem::path>& configs,
                                           const config::Value& settings);
 
-// The one that started last, of those from exactly these configs and with the settings that --set gave.
+// The one that started last, of those from exactly these configs, with the settings that --set gave, and from
+// `first_model` if that is not empty.
 std::optional<std::filesystem::path> newest_run(const std::vector<std::filesystem::path>& configs,
-                                                const config::Value& settings);
+                                                const config::Value& settings,
+                                                const std::filesystem::path& first_model);
 
 // Whatever configs they came from, in the order that they started.
 std::vector<std::filesystem::path> runs_near(const std::vector<std::filesystem::path>& configs);

@@ -1,11 +1,15 @@
 #include "ml/training/resumption.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
+
+#include <system_error>
 
 #include "base/atomic_file.h"
 #include "base/log.h"
 #include "config/includes.h"
 #include "ml/options/data_options.h"
+#include "ml/options/training_options.h"
 #include "ml/runs/checkpoint_files.h"
 #include "ml/runs/run_files.h"
 #include "ml/runs/run_search.h"
@@ -15,12 +19,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool holds_run(const fs::path& folder) { return !folder.empty() && read_record(folder).has_value(); }
+bool holds_run(const fs::path& folder) {
+  return !folder.empty() && (read_record(folder) || !list_checkpoints(folder).empty());
+}
 
 // The run folder that was not named, or none.
 fs::path search(const TrainingRequest& request, const config::Config& config) {
   if (!request.configs.empty() || names_data(config, kTrainingData)) {
-    return newest_run(request.configs, config.value(config::kSettings)).value_or("");
+    return newest_run(request.configs, config.value(config::kSettings), first_model_of(config)).value_or("");
   }
   const std::vector<fs::path> runs = runs_near({});
   if (runs.empty()) {
@@ -33,7 +39,18 @@ fs::path search(const TrainingRequest& request, const config::Config& config) {
 Resumption continuing(const fs::path& folder) {
   // The record is read under the lock, since the process before may only just have ended.
   Resumption found{{folder, std::make_unique<RunLock>(folder), read_record(folder)}};
-  load_newest_checkpoint(folder, found);
+  std::optional<RunRecord>& record = found.folder.record;
+  if (!record) {
+    log::warning(fmt::format("'{}' is damaged or missing, so it is made again from the checkpoint",
+                             (folder / kRunRecordName).string()));
+    record = {.id = new_run_id(), .started = time_now()};
+  }
+  try {
+    load_newest_checkpoint(folder, found);
+  } catch (const Error& error) {
+    if (record->status != RunStatus::finished || !fs::exists(folder / kModelFileName)) throw;
+    log::warning(error.what());
+  }
   return found;
 }
 
@@ -53,6 +70,10 @@ Resumption branching(const fs::path& source, const fs::path& folder) {
 }
 
 }  // namespace
+
+fs::path first_model_of(const config::Config& config) {
+  return config.find(option::kInit).value_or(config.find(option::kResumeModel).value_or(""));
+}
 
 Resumption find_resumption(const TrainingRequest& request, const config::Config& config) {
   fs::path folder = request.run_folder;
@@ -88,6 +109,11 @@ void load_newest_checkpoint(const fs::path& run_folder, Resumption& found) {
   std::error_code unreachable;
   if (fs::exists(best_checkpoint_path(run_folder), unreachable)) files.push_back(best_checkpoint_path(run_folder));
   for (const fs::path& file : files) {
+    if (access(file.c_str(), R_OK) != 0) {
+      throw Error(
+          fmt::format("cannot read the checkpoint '{}': {}", file.string(), std::generic_category().message(errno)),
+          "check its permissions");
+    }
     try {
       found.checkpoint = load_checkpoint(file);
       found.checkpoint_file = file;

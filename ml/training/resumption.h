@@ -17,6 +17,9 @@ struct Resumption {
   std::vector<std::filesystem::path> damaged;
 };
 
+// That of --init or --resume MODEL, or none.
+std::filesystem::path first_model_of(const config::Config& config);
+
 // Without a request to resume, or a run to resume, it only checks the folder for a new run.
 Resumption find_resumption(const TrainingRequest& request, const config::Config& config);
 

@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "base/atomic_file.h"
 #include "base/log.h"
 #include "base/version.h"
 #include "base/wording.h"
@@ -13,6 +14,7 @@
 #include "ml/runs/checkpoint_files.h"
 #include "ml/runs/run_files.h"
 #include "ml/training/model_copy.h"
+#include "ml/training/repetition.h"
 
 namespace delta::ml {
 namespace {
@@ -127,6 +129,11 @@ void Run::open_folder(ClaimedFolder folder, std::vector<std::string> changes) {
   record.error.clear();
   record.finished.clear();
   record.test.reset();
+  if (state_.step == 0) {
+    const fs::path first_model = first_model_of(parts_.config);
+    record.first_model = first_model.empty() ? "" : identity_of(first_model).string();
+    record.first_weights = fingerprint_of_first_weights(first_network_);
+  }
   record.network = parts_.prepared.source.name;
   record.parameters = plan().shape.parameters();
   record.classes = parts_.prepared.data.training.classes;
@@ -174,6 +181,7 @@ Checkpoint Run::take_checkpoint() {
 void Run::save_checkpoint() {
   // So that no more than one copy of the state waits in memory.
   checkpoints_->wait();
+  folder_->check_still_ours();
   checkpoints_->save(take_checkpoint());
 }
 
@@ -239,6 +247,7 @@ void Run::finish() {
   }
   const Model model = model_with(state_.kept ? state_.kept->weights : step_.weights());
   check_finite(model.weights, state_.step);
+  folder_->check_still_ours();
   save_model(model, folder_->path() / kModelFileName);
   if (!parts_.request.model.empty()) copy_model(model, parts_.request, folder_->claim());
 
@@ -267,7 +276,11 @@ void Run::end_interrupted(const Interrupted& interrupt) {
   if (is_looping_ && state_.step > 0) {
     save_checkpoint();
     checkpoints_->wait();
-    save_model(model_with(step_.weights()), folder_->path() / kModelFileName);
+    const bool keeps_best = state_.kept && plan().keep == Keep::best;
+    const Model model = model_with(keeps_best ? state_.kept->weights : step_.weights());
+    save_model(model, folder_->path() / kModelFileName);
+    if (interrupt.is_deadline())
+      report_->redraw([&] { return samples_of(model, keeps_best ? state_.kept->scoring.step : state_.step); });
   }
   folder_->record().status = interrupt.is_deadline() ? RunStatus::stopped : RunStatus::interrupted;
   publish();
@@ -302,9 +315,11 @@ Error Run::explained(const Diverged& diverged) {
   }
   std::string hint =
       "lower the learning_rate in train.optimizer, or standardise the bands with dataset.images.preprocess";
-  if (!last.checkpoint_file.empty()) {
-    hint += fmt::format("; --resume {} --allow-changes goes on from {}, the last good checkpoint",
-                        folder_->path().string(), last.checkpoint_file.filename().string());
+  hint += "; then start another run";
+  // Weights can be finite and still beyond repair, and those after the first step say nothing of a run that held.
+  if (!last.checkpoint_file.empty() && last.checkpoint_file != checkpoint_path(folder_->path(), 1)) {
+    hint += fmt::format(", or go on from {}, whose weights are finite, with --resume {} --allow-changes",
+                        last.checkpoint_file.filename().string(), folder_->path().string());
   }
   return Error(fault.empty() ? diverged.what() : fmt::format("{}; in {}", diverged.what(), fault), hint);
 }

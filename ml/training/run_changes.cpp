@@ -116,6 +116,13 @@ RunChanges::RunChanges(const Checkpoint& checkpoint, const Config& given, bool n
       std::erase_if(asked_.members(), [&](const config::Member& member) { return member.key == key; });
     }
   }
+  for (const std::string& key : {option::kInit.key, option::kResumeModel.key}) {
+    const Value wanted = field_of(now, key, "value");
+    if (wanted.is_null() || wanted == field_of(then, key, "value")) continue;
+    log::warning(
+        fmt::format("'{}' is not used, since the run has a checkpoint and did not start from it", wanted.text()),
+        "to start from it, name a new run folder");
+  }
   compare_networks(given, checkpoint.model, names_configs);
   if (keys_.contains(option::kClasses.key)) check_classes(checkpoint.model);
 }

@@ -27,6 +27,7 @@ class RunChanges {
   const config::Config& config() const { return config_; }
   const config::Value& asked() const { return asked_; }
   bool any_in_config() const { return !lines_.empty() || !length_lines_.empty(); }
+  bool any_but_length() const { return !lines_.empty(); }
   bool changes_network() const { return keys_.contains(kNetworkKey); }
 
   // Once the data has been read and the length is known.

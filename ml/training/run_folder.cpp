@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <ctime>
-#include <random>
 
 #include "base/atomic_file.h"
 #include "config/yaml.h"
@@ -28,11 +27,6 @@ std::string time_stamp() {
   return text.data();
 }
 
-std::string random_id() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
-}
-
 // What a process leaves that is killed before its first file is whole does not count.
 void check_vacant(const fs::path& folder) {
   std::error_code unreachable;
@@ -44,8 +38,9 @@ void check_vacant(const fs::path& folder) {
   }
   if (is_vacant) return;
   throw Error(fmt::format("the run folder '{}' is occupied", folder.string()),
-              read_record(folder) ? "add --resume to continue its run, or name a new folder with --output-dir"
-                                  : "name a new or empty folder with --output-dir");
+              read_record(folder) || fs::exists(folder / kCheckpointsFolder, unreachable)
+                  ? "add --resume to continue its run, or name a new folder with --output-dir"
+                  : "name a new or empty folder with --output-dir");
 }
 
 // Runs that start within one second get a serial number.
@@ -78,14 +73,21 @@ RunFolder::RunFolder(ClaimedFolder folder, const TrainingRequest& request) : fol
     folder_.lock = std::make_unique<RunLock>(path());
     // Another process may have taken it while the data was checked.
     check_vacant(path());
-    folder_.record = {.id = random_id(), .configs = request.configs, .started = time_now()};
+    folder_.record = {.id = new_run_id(), .configs = request.configs, .started = time_now()};
   }
+  // A copy that goes its own way must not pass for the original in a tracker.
+  if (const fs::path before = record().folder; !before.empty() && before != identity_of(path())) {
+    const std::optional<RunRecord> original = read_record(before);
+    if (original && original->id == record().id) record().id = new_run_id();
+  }
+  record().folder = identity_of(path()).string();
   remove_unfinished_files(path());
   remove_unfinished_files(path() / kCheckpointsFolder);
 }
 
 void RunFolder::publish(const config::Value& config, const LoopState& state) {
   const Clock::time_point began = Clock::now();
+  check_still_ours();
   record().step = state.step;
   record().seconds = state.seconds;
   record().validation = state.kept ? std::optional(state.kept->scoring) : std::nullopt;

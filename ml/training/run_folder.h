@@ -31,6 +31,9 @@ class RunFolder {
   RunRecord& record() { return folder_.record.value(); }
   ClaimedFolder& claim() { return folder_; }
 
+  // Throws if the folder has been moved or removed, since another run may have its name by now.
+  void check_still_ours() const { folder_.lock->check_still_in(path()); }
+
   // Brings the folder's files up to date. `config` is resolved.
   void publish(const config::Value& config, const LoopState& state);
   // Whether it is time for that again.

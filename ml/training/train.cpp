@@ -4,16 +4,20 @@
 
 #include "base/log.h"
 #include "base/wording.h"
+#include "ml/options/data_options.h"
 #include "ml/options/devices.h"
 #include "ml/tracking/tracking.h"
 #include "ml/training/model_copy.h"
 #include "ml/training/plan_summary.h"
+#include "ml/training/repetition.h"
 #include "ml/training/run.h"
 
 namespace delta::ml {
 namespace {
 
 using config::Config;
+
+constexpr const char* kHowToExtend = "raise --epochs to extend it";
 
 // A requeued job repeats its command, so this is no error.
 TrainingResult leave_finished(const Config& config, const TrainingRequest& request, ClaimedFolder& folder,
@@ -47,16 +51,21 @@ TrainingResult start(Config config, const TrainingRequest& request, ClaimedFolde
   Engine engine = make_engine(config);
   Preparation prepared = prepare(config, engine, nullptr);
   announce(config, prepared);
+  warn_if_no_repetition(request.configs, prepared);
   return Run({config, request, engine, prepared, std::move(asked), began}).start(std::move(folder));
 }
 
 TrainingResult resume(const Config& given, const TrainingRequest& request, Resumption found) {
   const Run::Clock::time_point began = Run::Clock::now();
   Checkpoint& checkpoint = found.checkpoint.value();
-  const bool has_finished = found.folder.record && found.folder.record->status == RunStatus::finished;
+  // One that has lost its model goes through its end again.
+  const bool has_finished = found.folder.record && found.folder.record->status == RunStatus::finished &&
+                            std::filesystem::exists(found.folder.path / kModelFileName);
   RunChanges changes(checkpoint, given, !request.configs.empty());
-  if (has_finished && !changes.any_in_config())
-    return leave_finished(changes.config(), request, found.folder, "raise --epochs to extend it");
+  // Data that is named may be other data, which only reading it shows.
+  if (has_finished && !changes.any_in_config() && !names_data(given, kTrainingData) && request.configs.empty()) {
+    return leave_finished(changes.config(), request, found.folder, kHowToExtend);
+  }
 
   Config config = changes.config();
   Engine engine = make_engine(config);
@@ -65,13 +74,14 @@ TrainingResult resume(const Config& given, const TrainingRequest& request, Resum
   changes.add_outcome(fingerprints_of(prepared.data), prepared.plan.total_steps);
   changes.check_allowed(request.resume->allow_changes);
   changes.adapt(checkpoint, prepared.plan.callbacks);
-  if (has_finished && checkpoint.loop.steering.stopped) {
-    return leave_finished(config, request, found.folder,
-                          "a callback ended it, so it only goes on with other train.callbacks");
-  }
-  if (has_finished && prepared.plan.total_steps <= checkpoint.loop.step) {
-    return leave_finished(config, request, found.folder,
-                          "nothing is changed, since no step is left; raise --epochs to extend it");
+  if (has_finished && is_finished(prepared.plan, checkpoint.loop)) {
+    const char* remark = checkpoint.loop.steering.stopped
+                             ? "a callback ended it, so it only goes on with other train.callbacks"
+                             : kHowToExtend;
+    if (!changes.any_but_length()) return leave_finished(config, request, found.folder, remark);
+    throw Error(fmt::format("the run '{}' has finished, so no step is left for these changes to act on",
+                            found.folder.path.string()),
+                fmt::format("{}; or leave --resume out to start another run", remark));
   }
   announce(config, prepared);
   set_aside_damaged(found);
@@ -85,7 +95,8 @@ TrainingResult train(Config config, const TrainingRequest& request) {
   check_model_copy(request, found.folder);
   if (found.checkpoint) return resume(config, request, std::move(found));
   if (!found.folder.record) return start(std::move(config), request, std::move(found.folder));
-  if (found.folder.record->status == RunStatus::finished) {
+  if (found.folder.record->status == RunStatus::finished &&
+      std::filesystem::exists(found.folder.path / kModelFileName)) {
     return leave_finished(config, request, found.folder, "it has no checkpoint, so it cannot be extended");
   }
   log::note(fmt::format("The run {} has no checkpoint, so it starts from its first step", found.folder.path.string()));

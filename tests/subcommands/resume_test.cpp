@@ -130,6 +130,53 @@ TEST_F(Resume, LetsARequeuedJobRepeatItsCommand) {
   EXPECT_EQ(record_of("new")["status"].text(), "finished");
 }
 
+TEST_F(Resume, NeverPassesOffAFinishedRunAsOneOnOtherDataOrWeights) {
+  succeeds(small_run({"--resume", "--epochs", "1", "--steps", "5", "-o", "first.delta"}));
+  succeeds(small_run({"--resume", "--epochs", "1", "--steps", "5", "--init", "first.delta", "-o", "tuned.delta"}));
+  EXPECT_FALSE(contents_of(folder / "tuned.delta") == contents_of(folder / "first.delta"));
+  ASSERT_EQ(names_in(folder / "runs").size(), 2u);
+
+  testing::write_pair(folder / "images/c.tif", folder / "labels/c.tif", 20, 20);
+  EXPECT_TRUE(refuses(small_run({"--resume", "-o", "other.delta"}), 1, {"1 scene added (c.tif)"}));
+  EXPECT_TRUE(
+      refuses(small_run({"--resume", "--allow-changes", "-o", "other.delta"}), 1, {"no step is left", "--epochs"}));
+  fs::copy_file(folder / "tuned.delta", folder / "first.delta", fs::copy_options::overwrite_existing);
+  EXPECT_TRUE(mentions(succeeds({"train", "runs/" + names_in(folder / "runs")[1] + "/config.yaml"}).err,
+                       {"does not repeat", "other training data and other first weights"}));
+}
+
+TEST_F(Resume, MakesALostRecordOrModelAgain) {
+  succeeds(eventful("calm"));
+  train_until("run", "step-00000030.delta");
+  fs::resize_file(folder / "run/run.json", 200);
+  EXPECT_TRUE(mentions(testing::run_delta(folder.path(), {"test", "events.yaml", "data.yaml"}).err,
+                       {"'run' has checkpoints", "--resume run"}));
+  EXPECT_TRUE(mentions(succeeds({"train", "--resume", "run"}).err, {"run.json' is damaged", "Resuming after step 30"}));
+  fs::remove(folder / "run/model.delta");
+  succeeds({"train", "--resume", "run"});
+  EXPECT_TRUE(are_equal("run", "calm"));
+}
+
+TEST_F(Resume, TellsACopiedFolderFromAMovedOne) {
+  succeeds(eventful("run", {"--stop-after", "0.001s"}));
+  const config::Value id = record_of("run")["id"];
+  fs::copy(folder / "run", folder / "copy", fs::copy_options::recursive);
+  succeeds({"train", "--resume", "copy", "--stop-after", "0.001s"});
+  EXPECT_NE(record_of("copy")["id"], id);
+  fs::rename(folder / "run", folder / "moved");
+  succeeds({"train", "--resume", "moved", "--stop-after", "0.001s"});
+  EXPECT_EQ(record_of("moved")["id"], id);
+}
+
+TEST_F(Resume, ARunWhoseFolderIsMovedWritesNoMoreUnderThatName) {
+  RunningProgram program(folder.path(), small_run({"--epochs", "1000000", "-v", "--output-dir", "run"}));
+  ASSERT_TRUE(program.wait_for("saved run/checkpoints/step-00000001"));
+  fs::rename(folder / "run", folder / "moved");
+  program.send(SIGTERM);
+  EXPECT_TRUE(mentions(program.finish().err, {"'run' was moved"}));
+  EXPECT_FALSE(fs::exists(folder / "run"));
+}
+
 TEST_F(Resume, ExtendsAFinishedRunAsIfItHadBeenLongerFromTheStart) {
   // With a constant rate, and a validation at each epoch's end, nothing depends on the length.
   const auto steady = [](const std::string& run, const char* epochs) {
@@ -285,7 +332,7 @@ TEST_F(Resume, ADivergedRunNamesTheLayerAndKeepsItsLastGoodCheckpoint) {
                                 "values: [0.01, 1e30]}}}}"}));
   EXPECT_EQ(outcome.status, 1);
   EXPECT_TRUE(mentions(outcome.err, {"diverged", "training step 23: infinity first appears in", "'batch_normalization'",
-                                     "goes on from step-00000020.delta"}));
+                                     "go on from step-00000020.delta"}));
   EXPECT_EQ(names_in(folder / "run/checkpoints").back(), "step-00000020.delta");
   EXPECT_TRUE(mentions(record_of("run")["error"].text(), {"batch_normalization"}));
   EXPECT_FALSE(fs::exists(folder / "run/model.delta"));

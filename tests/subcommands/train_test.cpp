@@ -85,12 +85,13 @@ TEST_F(Train, SavesTheModelSoFarWhenInterrupted) {
     const std::string run = std::to_string(signal);
     testing::RunningProgram program(folder.path(),
                                     small_run({"--epochs", "1000000", "-v", "--output-dir", run, "-o", "m.delta"}));
-    ASSERT_TRUE(program.wait_for("epoch 1,"));
+    ASSERT_TRUE(program.wait_for("validation loss"));
     program.send(signal);
     const Outcome outcome = program.finish();
     EXPECT_EQ(outcome.status, 128 + signal);
     EXPECT_TRUE(mentions(outcome.err, {"Training cancelled."}));
-    EXPECT_EQ(ml::load_model(folder / run).classes.size(), 2u);
+    config::Value scores = config::parse_json(succeeds({"test", run, "data.yaml", "--json"}).out);
+    EXPECT_NEAR(scores["mean_iou"].number(), std::ranges::max(metrics(run, "val_mean_iou")), 1e-6);
     EXPECT_FALSE(std::filesystem::exists(folder / "m.delta"));
   }
 }
