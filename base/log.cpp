@@ -10,6 +10,7 @@
 #include <mutex>
 #include <utility>
 
+#include "base/findings.h"
 #include "base/interrupt.h"
 #include "base/wording.h"
 
@@ -32,6 +33,7 @@ struct Console {
   std::mutex mutex;
   std::string status;
   std::function<void(std::string_view)> sink;
+  std::optional<std::vector<Finding>> findings;
 };
 
 Console& console() {
@@ -55,6 +57,12 @@ std::string tagged(std::string_view tag, int color, std::string_view text) {
 
 std::string hint_line(std::string_view hint) { return hint.empty() ? "" : tagged("  hint", kCyan, hint); }
 
+void report(bool is_error, std::string_view message, std::string_view hint) {
+  emit(tagged(is_error ? "error" : "warning", is_error ? kRed : kYellow, message) + hint_line(hint));
+  const std::lock_guard lock(console().mutex);
+  if (console().findings) console().findings->push_back({is_error, std::string(message), std::string(hint)});
+}
+
 void plain(Level level, std::string_view message) {
   if (enabled(level)) emit(printable(message) + '\n');
 }
@@ -70,11 +78,8 @@ bool on_terminal() {
   return isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
-void error(std::string_view message, std::string_view hint) { emit(tagged("error", kRed, message) + hint_line(hint)); }
-
-void warning(std::string_view message, std::string_view hint) {
-  emit(tagged("warning", kYellow, message) + hint_line(hint));
-}
+void error(std::string_view message, std::string_view hint) { report(true, message, hint); }
+void warning(std::string_view message, std::string_view hint) { report(false, message, hint); }
 
 void show(std::string_view message) { plain(Level::quiet, message); }
 void note(std::string_view message) { plain(Level::normal, message); }
@@ -108,6 +113,21 @@ std::optional<std::string> ask(std::string_view question) {
   }
   show("");
   return std::nullopt;
+}
+
+Findings::Findings() {
+  const std::lock_guard lock(console().mutex);
+  console().findings.emplace();
+}
+
+Findings::~Findings() {
+  const std::lock_guard lock(console().mutex);
+  console().findings.reset();
+}
+
+std::vector<Finding> Findings::all() const {
+  const std::lock_guard lock(console().mutex);
+  return console().findings.value();
 }
 
 void redirect(std::function<void(std::string_view)> sink) {

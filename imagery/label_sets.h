@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/faults.h"
 #include "imagery/labels.h"
 #include "imagery/pairing.h"
 
@@ -22,6 +23,7 @@ struct LabelRequest {
   const LabelSettings& settings;
   ClassTable declared;  // empty to find the classes from the labels
   std::shared_ptr<RasterCache> cache;
+  OnFault on_fault;
 };
 
 // `files` are the pairing's labels.

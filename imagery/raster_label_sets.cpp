@@ -74,9 +74,11 @@ class RasterLabelOpener {
     for (size_t index = 0; index < request_.images.size(); ++index) {
       throw_if_interrupted();
       const RasterInfo& image = *request_.images[index];
-      labels.push_back(request_.pairing.by_place ? open_by_place(image) : open_own(image, index));
+      labels.emplace_back();
+      survives(request_.on_fault,
+               [&] { labels.back() = request_.pairing.by_place ? open_by_place(image) : open_own(image, index); });
     }
-    report_unpaired(labels);
+    if (request_.pairing.by_place) report_unpaired(labels);
     if (resampled_ > 0) {
       log::note(fmt::format("The labels of {} are on another grid, so each pixel takes the label under its centre",
                             count_of(resampled_, "image")));

@@ -56,8 +56,13 @@ Box box_of(const Grid& grid, const Grid& coordinates, double margin) {
   return box;
 }
 
-Groups group(const std::vector<RasterInfo>& rasters, double margin,
-             const std::function<bool(const Box&, const Box&)>& belong_together) {
+using Relation = bool (*)(const Box&, const Box&);
+
+bool share_ground(const Box& first, const Box& second) { return first.shared_with(second).area() > 0; }
+
+// Sweeps from the west, so that only boxes of like longitude are compared.
+void for_each_pair(const std::vector<RasterInfo>& rasters, double margin, Relation are_related,
+                   const std::function<void(size_t, size_t)>& visit) {
   std::ranges::for_each(rasters, check_can_be_mosaicked);
   const bool have_one_crs = std::ranges::all_of(
       rasters, [&](const RasterInfo& each) { return have_same_crs(rasters[0].georeference, each.georeference); });
@@ -68,23 +73,28 @@ Groups group(const std::vector<RasterInfo>& rasters, double margin,
     throw_if_interrupted();
     boxes.push_back(box_of(grid_of(raster), coordinates, margin));
   }
+  std::vector<size_t> from_the_west(rasters.size());
+  std::iota(from_the_west.begin(), from_the_west.end(), 0);
+  std::ranges::stable_sort(from_the_west, {}, [&](size_t index) { return boxes[index].west; });
+  for (auto first = from_the_west.begin(); first != from_the_west.end(); ++first) {
+    for (auto second = first + 1; second != from_the_west.end() && boxes[*second].west <= boxes[*first].east;
+         ++second) {
+      if (are_related(boxes[*first], boxes[*second])) visit(std::min(*first, *second), std::max(*first, *second));
+    }
+  }
+}
 
+Groups group(const std::vector<RasterInfo>& rasters, double margin, Relation belong_together) {
   std::vector<size_t> leaders(rasters.size());
   std::iota(leaders.begin(), leaders.end(), 0);
-  std::vector<size_t> from_the_west = leaders;
-  std::ranges::sort(from_the_west, {}, [&](size_t index) { return boxes[index].west; });
   const auto leader_of = [&](size_t index) {
     while (leaders[index] != index) index = leaders[index] = leaders[leaders[index]];
     return index;
   };
-  for (auto first = from_the_west.begin(); first != from_the_west.end(); ++first) {
-    for (auto second = first + 1; second != from_the_west.end() && boxes[*second].west <= boxes[*first].east;
-         ++second) {
-      if (!belong_together(boxes[*first], boxes[*second])) continue;
-      const auto [earlier, later] = std::minmax({leader_of(*first), leader_of(*second)});
-      leaders[later] = earlier;
-    }
-  }
+  for_each_pair(rasters, margin, belong_together, [&](size_t first, size_t second) {
+    const auto [earlier, later] = std::minmax({leader_of(first), leader_of(second)});
+    leaders[later] = earlier;
+  });
   std::map<size_t, std::vector<size_t>> members;
   for (size_t index = 0; index < rasters.size(); ++index) members[leader_of(index)].push_back(index);
   Groups groups;
@@ -121,9 +131,11 @@ void check_can_be_mosaicked(const RasterInfo& raster) {
               "georeference it, or set images.mosaic: false");
 }
 
-Groups group_neighbours(const std::vector<RasterInfo>& rasters) {
-  return group(rasters, 1, [](const Box& first, const Box& second) { return first.shared_with(second).area() > 0; });
+void for_each_overlap(const std::vector<RasterInfo>& rasters, const std::function<void(size_t, size_t)>& visit) {
+  for_each_pair(rasters, 0, share_ground, visit);
 }
+
+Groups group_neighbours(const std::vector<RasterInfo>& rasters) { return group(rasters, 1, share_ground); }
 
 Groups group_by_ground(const std::vector<RasterInfo>& rasters) {
   constexpr double kLeastShared = 0.9;

@@ -1,6 +1,7 @@
 // How rasters lie to one another on the ground, and the grids that hold them.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "imagery/grid_mapping.h"
@@ -13,6 +14,9 @@ using Groups = std::vector<std::vector<size_t>>;
 Groups group_neighbours(const std::vector<RasterInfo>& rasters);
 // Those that cover nearly the same ground, whatever their pixels.
 Groups group_by_ground(const std::vector<RasterInfo>& rasters);
+
+// Calls `visit` for each two whose bounding boxes share ground, the lower index first.
+void for_each_overlap(const std::vector<RasterInfo>& rasters, const std::function<void(size_t, size_t)>& visit);
 
 // One that holds them all: in the CRS that most of them have, and aligned with the finest of those. Refuses rasters
 // that lie so far apart that it would be nearly empty.

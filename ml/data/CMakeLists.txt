@@ -1,4 +1,5 @@
 delta_library(delta_ml_data
-  SOURCES augmentation.cpp batch_description.cpp batch_loader.cpp coverage.cpp hold_out.cpp inputs.cpp
-          dataset_report.cpp feature_split.cpp fingerprints.cpp label_census.cpp labelling.cpp sampler.cpp survey.cpp training_images.cpp
+  SOURCES
+    augmentation.cpp batch_description.cpp batch_loader.cpp coverage.cpp feature_split.cpp fingerprints.cpp hold_out.cpp
+    inputs.cpp label_census.cpp labelling.cpp overlap.cpp sampler.cpp survey.cpp training_images.cpp
   PUBLIC delta_imagery)

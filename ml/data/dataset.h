@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/faults.h"
 #include "base/fingerprint.h"
 #include "imagery/classes.h"
 #include "imagery/geometry.h"
@@ -33,6 +34,7 @@ struct DatasetSettings {
   // For images that are not marked as those were that the model was trained on.
   std::optional<imagery::NodataValue> own_nodata;
   int64_t interleaved_blocks = 16;  // how much ground's chunks are mixed at a time
+  OnFault on_fault;                 // with this, a scene that has a fault is left out
 };
 
 struct LabelledScene {

@@ -73,8 +73,10 @@ void LabelCensus::end_scene(const imagery::Labels& labels) {
                       : encoding_ == LabelEncoding::color ? format_code(entry.label_color.value_or(entry.color))
                                                           : std::to_string(entry.value));
   }
+  // The next scene starts afresh, for a caller that goes on.
+  const Counts unknown = std::exchange(unknown_, {});
   throw Error(fmt::format("the labels '{}' hold {}, but the classes' {} are {}",
-                          labels.path_holding(unknown_.begin()->first).string(), format_counts(unknown_),
+                          labels.path_holding(unknown.begin()->first).string(), format_counts(unknown),
                           are_names ? "names" : kind, join(classes)),
               "if that is a class, train with it in dataset.classes; if it means unlabelled, list it in labels.ignore, "
               "or set labels.unknown: ignore");

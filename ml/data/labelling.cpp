@@ -49,26 +49,45 @@ LabelEncoding scoring_encoding(LabelEncoding setting, const std::vector<RasterIn
   return rgb || (any_label_color(classes) && any_palette(files)) ? LabelEncoding::color : LabelEncoding::index;
 }
 
-// Drops the scenes outside the area, and their own label files, so that they need have no labels.
+// Drops the other scenes, and their own label files. `is_wanted` gets a scene's index.
+void keep_scenes(std::vector<Labelling::Entry>& scenes, imagery::Pairing& pairing,
+                 const std::function<bool(size_t)>& is_wanted) {
+  const bool has_own_labels = !pairing.by_place && !pairing.labels.empty();
+  std::vector<Labelling::Entry> kept;
+  std::vector<std::filesystem::path> own_labels;
+  for (size_t index = 0; index < scenes.size(); ++index) {
+    if (!is_wanted(index)) continue;
+    kept.push_back(scenes[index]);
+    if (has_own_labels) own_labels.push_back(pairing.labels[index]);
+  }
+  scenes = std::move(kept);
+  if (has_own_labels) pairing.labels = std::move(own_labels);
+}
+
+void drop_faulty(std::vector<Labelling::Entry>& scenes, imagery::Pairing& pairing, const OnFault& on_fault) {
+  const bool has_own_rasters = !pairing.by_place && !pairing.are_vectors && !pairing.labels.empty();
+  keep_scenes(scenes, pairing, [&](size_t index) {
+    const bool has_labels =
+        !has_own_rasters || survives(on_fault, [&] { imagery::read_label_info(pairing.labels[index]); });
+    return has_labels && scenes[index].image;
+  });
+  if (scenes.empty()) throw no_usable_image();
+}
+
+// The scenes outside it need have no labels.
 void keep_to_area(const imagery::LabelSettings& settings, std::vector<Labelling::Entry>& scenes,
                   imagery::Pairing& pairing) {
   const imagery::Area area(settings.aoi, settings.aoi_layer);
-  const bool has_own_labels = !pairing.by_place && !pairing.labels.empty();
-  std::vector<Labelling::Entry> inside;
-  std::vector<std::filesystem::path> own_labels;
-  for (size_t index = 0; index < scenes.size(); ++index) {
+  const std::shared_ptr<const imagery::Scene> first = scenes[0].image;
+  const int64_t all = std::ssize(scenes);
+  keep_scenes(scenes, pairing, [&](size_t index) {
     const imagery::Scene& image = *scenes[index].image;
-    const imagery::AreaOnGrid placed = area.on(image.info());
-    if (!placed.touches(whole(image.size()))) continue;
-    inside.push_back({.image = scenes[index].image, .area = placed});
-    if (has_own_labels) own_labels.push_back(pairing.labels[index]);
-  }
-  if (inside.empty()) area.fail_to_touch(scenes[0].image->info());
+    return scenes[index].area.emplace(area.on(image.info())).touches(whole(image.size()));
+  });
+  if (scenes.empty()) area.fail_to_touch(first->info());
   log::note(fmt::format("Only the ground inside '{}' counts, which lies on {} of {} [labels.aoi]",
-                        imagery::public_name(settings.aoi).string(), format_count(std::ssize(inside)),
-                        count_of(std::ssize(scenes), "image")));
-  scenes = std::move(inside);
-  if (has_own_labels) pairing.labels = std::move(own_labels);
+                        imagery::public_name(settings.aoi).string(), format_count(std::ssize(scenes)),
+                        count_of(all, "image")));
 }
 
 imagery::LabelSet open_labels(const imagery::LabelRequest& request, const DatasetSettings& settings, bool for_scoring) {
@@ -85,10 +104,16 @@ imagery::LabelSet open_labels(const imagery::LabelRequest& request, const Datase
 
 }  // namespace
 
-Labelling label_images(std::vector<imagery::Scene> images, imagery::Pairing pairing, const DatasetSettings& settings,
-                       const ClassTable* of_model, const std::shared_ptr<imagery::RasterCache>& cache) {
+Error no_usable_image() { return Error("no image of this set can be used", "mend the faults above"); }
+
+Labelling label_images(std::vector<std::optional<imagery::Scene>> images, imagery::Pairing pairing,
+                       const DatasetSettings& settings, const ClassTable* of_model,
+                       const std::shared_ptr<imagery::RasterCache>& cache) {
   std::vector<Labelling::Entry> scenes;
-  for (imagery::Scene& image : images) scenes.push_back({std::make_shared<const imagery::Scene>(std::move(image))});
+  for (std::optional<imagery::Scene>& image : images) {
+    scenes.push_back({image ? std::make_shared<const imagery::Scene>(std::move(*image)) : nullptr});
+  }
+  if (settings.on_fault) drop_faulty(scenes, pairing, settings.on_fault);
   if (!settings.labels.aoi.empty()) {
     keep_to_area(settings.labels, scenes, pairing);
   } else if (!settings.labels.aoi_layer.empty()) {
@@ -96,15 +121,15 @@ Labelling label_images(std::vector<imagery::Scene> images, imagery::Pairing pair
   }
   if (pairing.labels.empty()) return {std::move(scenes)};
 
-  imagery::LabelRequest request{pairing,
-                                {},
-                                settings.labels,
-                                of_model != nullptr ? *of_model : imagery::make_class_table(settings.classes),
-                                cache};
+  imagery::LabelRequest request{
+      pairing,         {},
+      settings.labels, of_model != nullptr ? *of_model : imagery::make_class_table(settings.classes),
+      cache,           settings.on_fault};
   for (const Labelling::Entry& scene : scenes) request.images.push_back(&scene.image->info());
   imagery::LabelSet set = open_labels(request, settings, of_model != nullptr);
   for (size_t index = 0; index < scenes.size(); ++index) scenes[index].labels = set.of_image[index];
   std::erase_if(scenes, [](const Labelling::Entry& scene) { return !scene.labels; });
+  if (scenes.empty()) throw no_usable_image();
   return {std::move(scenes), set.encoding, std::move(set.declared), std::move(set.names)};
 }
 

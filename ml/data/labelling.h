@@ -28,8 +28,12 @@ struct Labelling {
   imagery::LabelNames names;
 };
 
-// `images` are the pairing's. The classes are `of_model` if that is given, and else the settings'.
-Labelling label_images(std::vector<imagery::Scene> images, imagery::Pairing pairing, const DatasetSettings& settings,
-                       const imagery::ClassTable* of_model, const std::shared_ptr<imagery::RasterCache>& cache);
+Error no_usable_image();
+
+// `images` are the pairing's, unset where they had a fault. The classes are `of_model` if that is given, and else the
+// settings'.
+Labelling label_images(std::vector<std::optional<imagery::Scene>> images, imagery::Pairing pairing,
+                       const DatasetSettings& settings, const imagery::ClassTable* of_model,
+                       const std::shared_ptr<imagery::RasterCache>& cache);
 
 }  // namespace delta::ml

@@ -49,13 +49,15 @@ Pairing find_pairs(const DatasetSettings& settings, const InputDescription* know
   return pair_with_labels(find_images(settings, known), settings.labels);
 }
 
-std::vector<Scene> open_all_for_model(const Pairing& files, const DatasetSettings& settings, InputDescription inputs,
-                                      const std::shared_ptr<RasterCache>& cache) {
+std::vector<std::optional<Scene>> open_all_for_model(const Pairing& files, const DatasetSettings& settings,
+                                                     InputDescription inputs,
+                                                     const std::shared_ptr<RasterCache>& cache) {
   inputs.validity.nodata_value = settings.own_nodata.value_or(inputs.validity.nodata_value);
-  std::vector<Scene> images;
+  std::vector<std::optional<Scene>> images;
   for (const imagery::FoundFile& file : files.images) {
     throw_if_interrupted();
-    images.push_back(open_for_model(file.read_info(), inputs, cache));
+    std::optional<Scene>& image = images.emplace_back();
+    survives(settings.on_fault, [&] { image = open_for_model(file.read_info(), inputs, cache); });
   }
   return images;
 }
@@ -77,15 +79,16 @@ class Survey {
   }
 
   // Gives all of a dataset but its inputs.
-  Dataset run() {
+  Dataset run(const OnFault& on_fault) {
     double megapixels = 0;
     for (const auto& entry : labelling_.scenes) megapixels += static_cast<double>(entry.image->size().area()) / 1e6;
     Progress progress(fmt::format("checking the {} data", purpose_), megapixels, "Mpx");
     Dataset dataset;
-    for (const auto& [image, labels, area] : labelling_.scenes) {
-      scan(dataset.scenes.emplace_back(LabelledScene{image, labels, image->size(), Coverage(image->size())}), area,
-           progress);
+    for (const Labelling::Entry& entry : labelling_.scenes) {
+      LabelledScene scene{entry.image, entry.labels, entry.image->size(), Coverage(entry.image->size())};
+      if (survives(on_fault, [&] { scan(scene, entry.area, progress); })) dataset.scenes.push_back(std::move(scene));
     }
+    if (dataset.scenes.empty()) throw no_usable_image();
     dataset.classes = census_.classes();
     dataset.class_pixels = dataset.scenes[0].labels ? census_.class_pixels() : std::vector{statistics_.count()};
     for (const auto& entry : labelling_.scenes) {
@@ -241,11 +244,12 @@ Dataset survey_for_training(const DatasetSettings& settings, const Pairing& file
       purpose != "training" ? kScoringCacheBytes
                             : settings.cache_bytes.value_or(std::min(kTrainingCacheBytes, available_memory() / 4)));
   InputDescription inputs = known != nullptr ? *known : new_inputs(settings);
-  std::vector<Scene> images = known != nullptr ? open_all_for_model(files, settings, inputs, cache)
-                                               : open_training_images(files.images, settings.images, cache, inputs);
+  std::vector<std::optional<Scene>> images =
+      known != nullptr ? open_all_for_model(files, settings, inputs, cache)
+                       : open_training_images(files.images, settings.images, cache, inputs, settings.on_fault);
   Survey survey(settings.labels, label_images(std::move(images), files, settings, nullptr, cache), purpose);
   if (known == nullptr) survey.also_measure_after(inputs.steps);
-  Dataset dataset = survey.run();
+  Dataset dataset = survey.run(settings.on_fault);
   if (known == nullptr) {
     record_statistics(survey, *dataset.scenes[0].image, inputs);
   } else {
@@ -294,9 +298,9 @@ Dataset survey_scoring_data(const DatasetSettings& settings, const InputDescript
                             const std::string& purpose) {
   const Pairing files = find_pairs(settings, &inputs, purpose);
   const auto cache = std::make_shared<RasterCache>(kScoringCacheBytes);
-  std::vector<Scene> images = open_all_for_model(files, settings, inputs, cache);
+  std::vector<std::optional<Scene>> images = open_all_for_model(files, settings, inputs, cache);
   Survey survey(settings.labels, label_images(std::move(images), files, settings, &classes, cache), purpose);
-  Dataset dataset = survey.run();
+  Dataset dataset = survey.run(settings.on_fault);
   dataset.inputs = inputs;
   warn_if_out_of_range(inputs, survey.statistics(), fmt::format("the {} images", purpose));
   warn_if_unlike_training(inputs, *dataset.scenes[0].image);

@@ -95,15 +95,20 @@ double median_pixel_size(const std::vector<RasterInfo>& files) {
 
 }  // namespace
 
-std::vector<Scene> open_training_images(const std::vector<imagery::FoundFile>& found,
-                                        const imagery::ImageSettings& settings,
-                                        const std::shared_ptr<RasterCache>& cache, InputDescription& inputs) {
+std::vector<std::optional<Scene>> open_training_images(const std::vector<imagery::FoundFile>& found,
+                                                       const imagery::ImageSettings& settings,
+                                                       const std::shared_ptr<RasterCache>& cache,
+                                                       InputDescription& inputs, const OnFault& on_fault) {
   std::vector<RasterInfo> files;
-  for (const imagery::FoundFile& file : found) {
+  std::vector<size_t> places;  // among those found
+  for (size_t place = 0; place < found.size(); ++place) {
     throw_if_interrupted();
-    files.push_back(file.read_info());
+    if (!survives(on_fault, [&] { files.push_back(found[place].read_info()); })) continue;
     if (inputs.raw_values) forget_declared_units(files.back());
+    places.push_back(place);
   }
+  std::vector<std::optional<Scene>> scenes(found.size());
+  if (files.empty()) return scenes;
   inputs.validity = settings.validity;
   const Alpha alpha = inputs.validity.alpha = decide_alpha(settings.validity.alpha, files, cache);
   const auto named = std::ranges::find_if(files, has_band_names);
@@ -120,8 +125,7 @@ std::vector<Scene> open_training_images(const std::vector<imagery::FoundFile>& f
         {.number = static_cast<int>(first.bands.size() + index + 1), .name = inputs.indices[index].name});
   }
 
-  std::vector<Scene> scenes;
-  for (RasterInfo& file : files) {
+  const auto open = [&](RasterInfo& file) {
     std::vector<int> bands = find_named_bands(file, read_bands);
     if (bands.empty() && count_data_bands(file, alpha) != inputs.file_bands) {
       throw Error(fmt::format("'{}' has {}, but '{}' has {}", file.path.string(),
@@ -132,8 +136,10 @@ std::vector<Scene> open_training_images(const std::vector<imagery::FoundFile>& f
     for (size_t index = 0; index < bands.size(); ++index) {
       check_units(file, bands[index], read_bands[index].units, fmt::format("'{}' holds", first.path.string()));
     }
-    scenes.push_back(scene_with_indices(std::move(file), std::move(bands), inputs, inputs.validity, cache));
-  }
+    return scene_with_indices(std::move(file), std::move(bands), inputs, inputs.validity, cache);
+  };
+  for (size_t index = 0; index < files.size(); ++index)
+    survives(on_fault, [&] { scenes[places[index]] = open(files[index]); });
   return scenes;
 }
 

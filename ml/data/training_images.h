@@ -3,18 +3,20 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <vector>
 
+#include "base/faults.h"
 #include "imagery/files.h"
 #include "imagery/scene.h"
 #include "ml/data/inputs.h"
 
 namespace delta::ml {
 
-// Fills in all of `inputs` but the statistics and the preprocessing.
-std::vector<imagery::Scene> open_training_images(const std::vector<imagery::FoundFile>& found,
-                                                 const imagery::ImageSettings& settings,
-                                                 const std::shared_ptr<imagery::RasterCache>& cache,
-                                                 InputDescription& inputs);
+// Fills in all of `inputs` but the statistics and the preprocessing. An image that has a fault is unset.
+std::vector<std::optional<imagery::Scene>> open_training_images(const std::vector<imagery::FoundFile>& found,
+                                                                const imagery::ImageSettings& settings,
+                                                                const std::shared_ptr<imagery::RasterCache>& cache,
+                                                                InputDescription& inputs, const OnFault& on_fault);
 
 }  // namespace delta::ml

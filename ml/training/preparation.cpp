@@ -3,12 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/labels.h"
-#include "imagery/scene.h"
+#include "ml/data/overlap.h"
 #include "ml/losses/targets.h"
 #include "ml/options/data_options.h"
 #include "ml/training/starting_point.h"
@@ -52,21 +50,6 @@ std::optional<Dataset> hold_out_validation(Config& config, const Plan& plan, Dat
   return std::nullopt;
 }
 
-void warn_of_shared_images(const Dataset& training, const Dataset& scored, const char* purpose) {
-  // One image may serve both with other labels, or in another area, which its content then shows.
-  const auto files_of = [](const LabelledScene& scene) {
-    return std::pair(std::filesystem::absolute(scene.image->path()).lexically_normal(), scene.content.text());
-  };
-  std::set<std::pair<std::filesystem::path, std::string>> trained;
-  for (const LabelledScene& scene : training.scenes) trained.insert(files_of(scene));
-  for (const LabelledScene& scene : scored.scenes) {
-    if (!trained.contains(files_of(scene))) continue;
-    return log::warning(fmt::format("'{}' is both training and {} data, so the scores will flatter the model",
-                                    scene.image->path().string(), purpose),
-                        "score on other ground");
-  }
-}
-
 DatasetSettings settings_of(const Config& config, const DataSections& sections) {
   return config.get(option::kAutoencoder) ? unlabelled_dataset_settings(config, sections)
                                           : dataset_settings(config, sections);
@@ -98,7 +81,7 @@ Dataset open_training(const Config& config, const StartingPoint& start, const st
 Dataset open_scored(const DatasetSettings& settings, const Dataset& training, const char* purpose) {
   Dataset scored = training.classes.empty() ? survey_unlabelled_data(settings, training.inputs, purpose)
                                             : survey_scoring_data(settings, training.inputs, training.classes, purpose);
-  warn_of_shared_images(training, scored, purpose);
+  warn_of_overlaps(find_overlaps(scored, training), scored, purpose, "training");
   return scored;
 }
 
