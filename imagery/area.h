@@ -12,7 +12,7 @@
 namespace delta::imagery {
 
 class Burner;
-class FeatureSet;
+struct FeatureSet;
 
 // An area as it lies on one image. Cheap to copy, and safe to use from several threads.
 class AreaOnGrid {
