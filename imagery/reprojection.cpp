@@ -29,7 +29,12 @@ Crs crs_of(const std::string& wkt) {
 
 std::string name_of(void* crs) {
   const char* name = OSRGetName(crs);
-  return name == nullptr ? "a CRS without a name" : name;
+  if (name != nullptr && std::string_view(name) != "unknown" && std::string_view(name) != "unnamed") return name;
+  char* text = nullptr;
+  const GdalFailures silenced;
+  OSRExportToProj4(crs, &text);
+  const std::unique_ptr<char, decltype(&VSIFree)> owner(text, VSIFree);
+  return fmt::format("a CRS without a code ({})", text == nullptr ? "" : text);
 }
 
 void move_by(const std::array<double, 6>& t, std::span<Point> points) {
