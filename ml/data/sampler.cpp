@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "base/error.h"
@@ -33,6 +34,9 @@ class GridAxis {
   int64_t tiles_in_patch() const { return tiles_in_patch_; }
   int64_t tiles(int64_t offset) const { return ceil_div(last_ + offset, step_) + 1; }
   int64_t start(int64_t tile, int64_t offset) const { return std::clamp<int64_t>(tile * step_ - offset, 0, last_); }
+  int64_t start_around(int64_t pixel, RandomStream& random) const {
+    return std::clamp<int64_t>(pixel - margin_ - random.below(output_), 0, last_);
+  }
   int64_t output_start(int64_t tile, int64_t offset) const { return start(tile, offset) + margin_; }
   int64_t output_end(int64_t tile, int64_t offset) const { return output_start(tile, offset) + output_; }
 
@@ -141,7 +145,9 @@ Sampler::Sampler(const Dataset& dataset, const SamplingSettings& settings)
     for (const Window& patch : swept.patches()) most_tiles += swept.count_labelled(patch);
   }
   if (most_tiles == 0) fail_without_tiles(settings);
-  steps_per_epoch_ = ceil_div(most_tiles, settings.batch_size);
+  if (settings_.rare_classes.empty()) settings_.rare_share = 0;
+  const double samples = std::ceil(static_cast<double>(most_tiles) / (1 - settings_.rare_share));
+  steps_per_epoch_ = ceil_div(static_cast<int64_t>(samples), settings.batch_size);
 }
 
 void Sampler::find_patches(int64_t draw) {
@@ -193,12 +199,34 @@ void Sampler::fill_group(int64_t group) {
   if (settings_.step) shuffle(tiles_, RandomStream(settings_.seed, epoch_, group, "chunk order"));
 }
 
-Sample Sampler::sample(int64_t step, int index_in_batch) {
-  if (step / steps_per_epoch_ != epoch_) lay_out(step / steps_per_epoch_);
-  const int64_t position = (step % steps_per_epoch_ * settings_.batch_size + index_in_batch) % group_ends_.back();
+int64_t Sampler::rare_among_first(int64_t samples) const {
+  return static_cast<int64_t>(static_cast<double>(samples) * settings_.rare_share);
+}
+
+Sampler::Place Sampler::on_grid(int64_t position) {
+  position %= group_ends_.back();
   const int64_t group = std::upper_bound(group_ends_.begin(), group_ends_.end(), position) - group_ends_.begin();
   if (group != group_) fill_group(group);
-  const Place& tile = tiles_[position - (group == 0 ? 0 : group_ends_[group - 1])];
+  return tiles_[position - (group == 0 ? 0 : group_ends_[group - 1])];
+}
+
+Sampler::Place Sampler::on_rare_class(int64_t step, int index_in_batch) const {
+  RandomStream random(settings_.seed, step, index_in_batch, "rare class");
+  const std::vector<ScenePixel>& pixels =
+      settings_.rare_classes[random.below(std::ssize(settings_.rare_classes))].pixels;
+  const ScenePixel& pixel = pixels[random.below(std::ssize(pixels))];
+  const Size scene = dataset_.scenes[pixel.scene].size;
+  const int64_t row = GridAxis(settings_, scene, &Size::rows).start_around(pixel.row, random);
+  const int64_t column = GridAxis(settings_, scene, &Size::columns).start_around(pixel.column, random);
+  return {pixel.scene, static_cast<int32_t>(row), static_cast<int32_t>(column)};
+}
+
+Sample Sampler::sample(int64_t step, int index_in_batch) {
+  if (step / steps_per_epoch_ != epoch_) lay_out(step / steps_per_epoch_);
+  const int64_t position = step % steps_per_epoch_ * settings_.batch_size + index_in_batch;
+  const int64_t rare_before = rare_among_first(position);
+  const Place tile = rare_among_first(position + 1) > rare_before ? on_rare_class(step, index_in_batch)
+                                                                  : on_grid(position - rare_before);
   const SampleKey key{settings_.seed, step, index_in_batch};
   return {tile.scene,
           {tile.row, tile.column, settings_.tile_size.rows, settings_.tile_size.columns},

@@ -8,6 +8,7 @@
 #include "imagery/geometry.h"
 #include "ml/data/augmentation.h"
 #include "ml/data/dataset.h"
+#include "ml/data/rare_classes.h"
 
 namespace delta::ml {
 
@@ -23,6 +24,9 @@ struct SamplingSettings {
   std::optional<int64_t> max_tile_offset;
   Augmentations augmentations;
   uint64_t seed = 0;
+  // If there are rare classes, this share of all samples is added to the grid, each on a pixel of one of them.
+  double rare_share = 0;
+  std::vector<RareClass> rare_classes;
 
   imagery::Size label_size() const { return output_size.value_or(tile_size); }
 };
@@ -66,6 +70,9 @@ class Sampler {
   void lay_out(int64_t epoch);
   void find_patches(int64_t draw);
   void fill_group(int64_t group);
+  int64_t rare_among_first(int64_t samples) const;
+  Place on_grid(int64_t position);
+  Place on_rare_class(int64_t step, int index_in_batch) const;
 
   const Dataset& dataset_;
   SamplingSettings settings_;

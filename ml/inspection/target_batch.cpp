@@ -64,6 +64,7 @@ Batch read_batch(const Subject& subject, Target target, int64_t step) {
   if (target != Target::train) {
     settings.augmentations = {};
     settings.max_tile_offset = 0;
+    settings.rare_classes.clear();
   }
   return BatchLoader(subject.data, settings, step).next();
 }

@@ -61,6 +61,11 @@ const Option<int64_t> kMaxTileOffset(config::integer(0, kLongestSide),
                                      {.key = "train.max_tile_offset",
                                       .default_value = 0,
                                       .help = "The most pixels by which the grid of tiles moves in each epoch."});
+const Option<double> kRareShare(
+    config::number({.low = 0, .high = 0.9}),
+    {.key = "train.rare_share",
+     .default_value = 0,
+     .help = "The share of samples that are placed on classes with under 1% of the labelled pixels."});
 const Option<Value> kLoss(config::any("a loss, or a list of them"),
                           {.key = "train.loss",
                            .default_value = "sparse_categorical_crossentropy",
@@ -139,7 +144,7 @@ const Option<int64_t> kValidateEverySteps(config::integer(1),
 void declare_training(config::Schema& schema) {
   using namespace option;
   schema.add("", {&kTileSize, &kNetworkName, &kNetworkFile, &kNetworkLayers, &kNetworkParams, &kPlan, &kSeed});
-  schema.add("", {&kBatchSize, &kTileOverlap, &kMaxTileOffset, &kLoss, &kOptimizer});
+  schema.add("", {&kBatchSize, &kTileOverlap, &kMaxTileOffset, &kRareShare, &kLoss, &kOptimizer});
   schema.add("", {&kMetrics, &kCallbacks, &kAutoencoder, &kResumeModel, &kInit, &kDisableMixedPrecision, &kStride});
   schema.add("", {&kEpochs, &kStepsPerEpoch, &kTotalSteps, &kTimeLimit, &kKeep});
   schema.add("", {&kValidateFromTraining, &kValidationShare, &kValidationSamples, &kValidateEverySteps});

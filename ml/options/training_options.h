@@ -25,6 +25,7 @@ extern const config::Option<int64_t> kSeed;
 extern const config::Option<int64_t> kBatchSize;
 extern const config::Option<std::array<int64_t, 2>> kTileOverlap;
 extern const config::Option<int64_t> kMaxTileOffset;
+extern const config::Option<double> kRareShare;
 extern const config::Option<config::Value> kLoss;
 extern const config::Option<config::Value> kOptimizer;
 extern const config::Option<config::Value> kMetrics;

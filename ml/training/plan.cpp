@@ -21,6 +21,7 @@ using config::Config;
 constexpr Extent kPlannedTile{128, 128};
 constexpr int64_t kPlannedBatch = 8;
 constexpr int64_t kPlannedChunks = 128;
+constexpr double kPlannedRareShare = 0.25;
 constexpr int64_t kPlannedEpochs = 30;
 constexpr int64_t kFewestPlannedSteps = 500;
 constexpr int64_t kMostPlannedSteps = 10'000;
@@ -136,6 +137,16 @@ void fit_batch(Config& config, const Plan& plan, const Dataset& training, Engine
   config.plan(option::kBatchSize, as_nasa ? kNasaBatch : std::max<int64_t>(fitting(usual_batch(plan)), 1));
 }
 
+void fit_rare_classes(Config& config, Plan& plan, const Dataset& training) {
+  // Where a sample is a few pixels, the share would be the classes' own, and the map would hold far too much of them.
+  const bool is_planned = config.get(option::kPlan) && !plan.sampling.step;
+  if (config.is_set_by_user(option::kRareShare) ? config.get(option::kRareShare) == 0 : !is_planned) return;
+  plan.sampling.rare_classes = find_rare_classes(training);
+  if (plan.sampling.rare_classes.empty()) return say_no_effect(config, option::kRareShare, "no class is rare");
+  config.plan(option::kRareShare, kPlannedRareShare);
+  plan.sampling.rare_share = config.get(option::kRareShare);
+}
+
 void fit_length(Config& config, Plan& plan, const Dataset& training) {
   if (config.find(option::kStepsPerEpoch) == 0) {
     plan.steps_per_epoch = 1;
@@ -233,6 +244,7 @@ void complete_plan(Config& config, Plan& plan, const Dataset& training, const Da
   if (!training.classes.empty()) config.plan(option::kClasses, classes_as_config(training.classes));
   fit_batch(config, plan, training, engine);
   size_batches(config, plan, plan.images.extent(), plan.images.channels());
+  fit_rare_classes(config, plan, training);
   fit_length(config, plan, training);
   fit_validation(config, plan, validation);
   fit_callbacks(plan.callbacks, figure_columns(plan.recipe), validation != nullptr);

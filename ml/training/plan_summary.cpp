@@ -56,6 +56,12 @@ std::string augmentation_line(const SamplingSettings& sampling) {
   return changes.empty() ? "none" : join(changes);
 }
 
+std::string rare_line(const SamplingSettings& sampling, const Dataset& training) {
+  std::vector<std::string> names;
+  for (const RareClass& rare : sampling.rare_classes) names.push_back(printable(training.classes[rare.index].name));
+  return fmt::format("{:.3g}% of the samples are placed on {}", 100 * sampling.rare_share, join(names));
+}
+
 std::string length_line(const Plan& plan) {
   if (plan.total_steps == 0) return "no steps; it only validates";
   const std::string epoch = count_of(plan.steps_per_epoch, "step");
@@ -92,6 +98,7 @@ std::string summarise_plan(const config::Config& config, const Plan& plan, const
   }
   line(plan.sampling.step ? "chunks" : "tiles", tiles_line(plan),
        plan.sampling.step ? "train.stride, train.batch_size" : "io.tile_size, train.batch_size");
+  if (!plan.sampling.rare_classes.empty()) line("rare classes", rare_line(plan.sampling, training), "train.rare_share");
   line("augmentation", augmentation_line(plan.sampling), "train.augmentations, train.max_tile_offset");
   line("loss", describe(plan.recipe.loss), "train.loss");
   line("optimizer", describe(plan.recipe.optimizer), "train.optimizer");

@@ -29,6 +29,33 @@ TEST_F(Train, LearnsATextureAndKeepsTheBestWeights) {
   EXPECT_NEAR(scores["mean_iou"].number(), std::ranges::max(metrics("run", "val_mean_iou")), 1e-6);
 }
 
+TEST_F(Train, PlacesSamplesOnARareClassButScoresAllGroundOnce) {
+  const auto is_pond = [](int row, int column) { return row / 8 == 5 && column / 8 == 17; };
+  testing::write_raster(folder / "rare/image.tif",
+                        {.rows = 180, .columns = 180, .value = [&](int row, int column, int) {
+                           return (is_pond(row, column) ? 40 : 150) + (row + column) % 20;
+                         }});
+  testing::write_raster(
+      folder / "rare/label.tif",
+      {.rows = 180, .columns = 180, .value = [&](int row, int column, int) { return is_pond(row, column) ? 2 : 1; }});
+  folder.write("rare.yaml", R"(
+dataset: {images: rare/image.tif, labels: rare/label.tif, classes: [{1: {name: land}}, {2: {name: pond}}]}
+train: {validation: {images: rare/image.tif, labels: rare/label.tif}}
+)");
+  const Outcome outcome =
+      succeeds({"train", "rare.yaml", "small.yaml", "--steps", "100", "--epochs", "3", "--output-dir", "run"});
+  EXPECT_TRUE(mentions(outcome.err, {"25% of the samples are placed on pond", "[train.rare_share]"}));
+  config::Value scores = config::parse_json(
+      succeeds({"test", "run", "--image", "rare/image.tif", "--label", "rare/label.tif", "--json"}).out);
+  EXPECT_GT(scores["mean_iou"].number(), 0.9);
+  EXPECT_NEAR(scores["mean_iou"].number(), std::ranges::max(metrics("run", "val_mean_iou")), 1e-6);
+  succeeds({"train", "run/config.yaml", "--output-dir", "again"});
+  EXPECT_EQ(model_of("again"), model_of("run"));
+
+  const Outcome common = succeeds(small_run({"--steps", "1", "--epochs", "1", "--set", "train.rare_share=0.5"}));
+  EXPECT_TRUE(mentions(common.err, {"train.rare_share has no effect", "no class is rare"}));
+}
+
 TEST_F(Train, LearnsRealImageryFromItsFoldersAlone) {
   if (testing::real_data().empty()) GTEST_SKIP() << "set DELTA_TEST_DATA to run the tests on real data";
   std::filesystem::create_directory_symlink(testing::real_data() / "amazon", folder / "amazon");

@@ -75,6 +75,43 @@ TEST_F(Sampling, EveryEpochCoversEveryLabelledPixelWithTilesThatAllHoldSome) {
   EXPECT_EQ(dataset.scenes[4].coverage.count(), 4);
 }
 
+TEST_F(Sampling, ARareClassIsInItsShareOfSamplesAndTheGridStaysWhole) {
+  // Class 1 has 0.2% of the pixels, class 2 a speck, and class 3 plenty.
+  const auto class_at = [](int64_t row, int64_t column) {
+    if (row >= 300 && row < 323 && column >= 481 && column < 504) return 1;
+    return row == 9 && column < 20 ? 2 : column / 100 == 1 ? 3 : 0;
+  };
+  add("a", {512, 512, 1, GDT_Byte, [](int row, int column, int) { return 1 + (row + column) % 9; }},
+      {512, 512, 1, GDT_Byte, [&](int row, int column, int) { return class_at(row, column); }});
+  const Dataset dataset = survey();
+  SamplingSettings sampling{.tile_size = {40, 40}, .output_size = Size{24, 24}, .batch_size = 4, .max_tile_offset = 0};
+  const auto places_of = [](const std::vector<Sample>& samples) {
+    std::set<std::pair<int64_t, int64_t>> places;
+    for (const Sample& sample : samples) places.emplace(sample.window.row, sample.window.column);
+    return places;
+  };
+  Sampler plain(dataset, sampling);
+  const auto grid = places_of(epoch_of(plain, sampling, 0));
+  sampling.rare_classes = find_rare_classes(dataset);
+  ASSERT_EQ(sampling.rare_classes.size(), 1);
+  EXPECT_EQ(sampling.rare_classes[0].index, 1);
+
+  for (const double share : {0.1, 0.25, 0.9}) {
+    sampling.rare_share = share;
+    Sampler sampler(dataset, sampling);
+    const std::vector<Sample> samples = epoch_of(sampler, sampling, 1);
+    const auto holding = std::ranges::count_if(samples, [](const Sample& sample) {
+      return imagery::intersection({sample.window.row + 8, sample.window.column + 8, 24, 24}, {300, 481, 23, 23})
+                 .area() > 0;
+    });
+    const double held = static_cast<double>(holding) / static_cast<double>(samples.size());
+    EXPECT_GE(held, share);
+    EXPECT_LT(held, share + 0.02);
+    EXPECT_TRUE(std::ranges::includes(places_of(samples), grid));
+    EXPECT_EQ(Sampler(dataset, sampling).sample(2 * sampler.steps_per_epoch() - 1, 3), samples.back());
+  }
+}
+
 TEST_F(Sampling, TheGridMovesBetweenEpochsUnlessFixed) {
   add_scene("a", 128, 128);
   const Dataset dataset = survey();
