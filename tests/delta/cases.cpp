@@ -48,6 +48,10 @@ void add_convolutions(std::vector<Case>& table) {
       {{1, 15, 14, 2}, {3, 5}, 3, {.stride = {2, 2}, .dilation = {2, 2}}},
       {{2, 67, 64, 2}, {2, 1}, 2, kSame},
       {{1, 5, 6, 70}, {1, 2}, 81, {}},
+      {{2, 29, 37, 19}, {7, 7}, 21, kSame},
+      {{1, 40, 75, 33}, {4, 5}, 30, {}},
+      {{2, 21, 20, 7}, {13, 8}, 13, kSame},
+      {{3, 120, 99, 5}, {7, 7}, 8, kSame},
   };
   for (size_t i = 0; i < rows.size(); ++i) {
     const ConvRow row = rows[i];

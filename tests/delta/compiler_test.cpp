@@ -99,6 +99,17 @@ TEST(CpuFusion, LeavesOnlyConvolutionsAndPoolingsOfAUnetInInference) {
   EXPECT_TRUE(mentions(to_text(program.graph), {"algorithm=winograd", "algorithm=direct"}));
 }
 
+TEST(CpuLowering, TransformsLargeFiltersWhereTheImageIsLargeEnoughToPay) {
+  const auto listing = [](int64_t side, const ConvOptions& options) {
+    Experiment e;
+    e.output(conv(e.graph, e.image(2, side, side, 19), e.filter({7, 7}, 19, 21), options));
+    return to_text(compile(e.graph, {make_cpu_backend(1)}).graph);
+  };
+  EXPECT_TRUE(mentions(listing(36, {}), {"algorithm=fourier"}));
+  EXPECT_TRUE(mentions(listing(8, {}), {"algorithm=direct"}));
+  EXPECT_TRUE(mentions(listing(36, {.stride = {2, 2}}), {"algorithm=direct"}));
+}
+
 TEST(CpuFusion, StoresNoNormalisedOrJoinedImageInTraining) {
   Experiment e;
   e.output(small_unet(e, e.image(5, 8, 8, 3), true));

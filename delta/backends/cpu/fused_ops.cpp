@@ -9,7 +9,7 @@ namespace delta::cpu {
 namespace {
 
 constexpr std::array<std::string_view, 3> kPreludes = {"none", "affine", "affine_relu"};
-constexpr std::array<std::string_view, 2> kAlgorithms = {"direct", "winograd"};
+constexpr std::array<std::string_view, 3> kAlgorithms = {"direct", "winograd", "fourier"};
 
 int64_t total(const std::vector<int64_t>& parts) { return std::accumulate(parts.begin(), parts.end(), int64_t{0}); }
 
@@ -52,7 +52,7 @@ void ConvForm::attributes(Attributes& field) {
 Types PackFilter::output_types(const Types& inputs) const {
   int64_t blocks = 0;
   for (const int64_t channels : form.output_parts) blocks += ceil_div(channels, kBlock);
-  const int64_t taps = form.algorithm == Algorithm::winograd ? kTilePoints : form.window.size.area();
+  const int64_t taps = point_count(form.algorithm, form.window.size);
   return {{{blocks, taps, inputs[0].shape[form.transposed ? 3 : 2], kBlock}, inputs[0].dtype}};
 }
 

@@ -2,6 +2,7 @@
 // being after differentiation, so they have no gradients.
 #pragma once
 
+#include "delta/backends/cpu/conv/algorithms.h"
 #include "delta/backends/cpu/simd/routines.h"
 #include "delta/graph/operation.h"
 #include "delta/vm/backend.h"
@@ -34,8 +35,6 @@ struct VirtualImage {
   void attributes(Attributes& field);
 };
 
-enum class Algorithm { direct, winograd };
-
 // What a convolution and the packing of its filter must agree on.
 struct ConvForm {
   Sliding window;
@@ -47,7 +46,7 @@ struct ConvForm {
   void attributes(Attributes& field);
 };
 
-// Rearranges a filter to [output block][tap or Winograd point][input channel][16].
+// Rearranges a filter to [output block][tap or point][input channel][16].
 struct PackFilter {
   static constexpr std::string_view kName = "cpu_pack_filter";
   ConvForm form;

@@ -7,19 +7,15 @@
 namespace delta::cpu {
 namespace {
 
-// With fewer input channels, transforming the output costs more than the products save.
-constexpr int64_t kFewestWinogradChannels = 3;
-
-Algorithm choose_algorithm(const Sliding& window, int64_t input_channels) {
-  const bool fits = window.size == Extent{3, 3} && window.stride == Extent{1, 1} && window.dilation == Extent{1, 1};
-  return fits && input_channels >= kFewestWinogradChannels ? Algorithm::winograd : Algorithm::direct;
+Algorithm algorithm_for(const Sliding& window, const Shape& input, const Shape& output) {
+  return choose_algorithm({window, output.batch(), output.extent(), input.channels(), output.channels()});
 }
 
 void adopt_conv(Graph& graph, NodeId id, const Sliding& window, bool transposed) {
   const Value image = graph.node(id).inputs[0];
   const Value filter = graph.node(id).inputs[1];
   const Shape output = graph.shape({id, 0});
-  const ConvForm form{window, transposed, choose_algorithm(window, graph.shape(image).channels()), {output.channels()}};
+  const ConvForm form{window, transposed, algorithm_for(window, graph.shape(image), output), {output.channels()}};
   graph.replace_node(id, FusedConv{form, output.extent()}, {filter, image});
 }
 
@@ -33,7 +29,8 @@ void adopt_windows(Graph& graph) {
     } else if (const auto* transposed = node.op.as<ops::ConvTranspose>()) {
       adopt_conv(graph, id, transposed->window, true);
     } else if (const auto* gradient = node.op.as<ops::ConvFilterGradient>()) {
-      const Algorithm algorithm = choose_algorithm(gradient->window, graph.shape(node.inputs[0]).channels());
+      const Algorithm algorithm =
+          algorithm_for(gradient->window, graph.shape(node.inputs[0]), graph.shape(node.inputs[1]));
       graph.replace_node(id, FusedFilterGradient{gradient->window, algorithm}, node.inputs);
     } else if (const auto* pool = node.op.as<ops::MaxPool>()) {
       graph.replace_node(id, FusedPool{pool->window}, node.inputs);

@@ -9,6 +9,7 @@ constexpr int64_t kMostGroupBlocks = 4;
 constexpr int64_t kTasksWanted = 128;
 // So that unpacking a share's sums and adding them is cheap beside making them.
 constexpr int64_t kLeastPixelsPerShare = 4096;
+constexpr int64_t kLeastFourierPixelsPerShare = 16384;
 constexpr int64_t kBlockPair = kBlock * kBlock;
 
 Blocks group_of(Blocks blocks, int64_t size, int64_t index) {
@@ -33,7 +34,8 @@ int64_t FilterSums::group_count() const {
 
 void FilterSums::divide(int64_t items, int64_t item_pixels, Workspace& workspace) {
   const int64_t for_balance = ceil_div(items, ceil_div(kTasksWanted, group_count()));
-  shares_ = {items, even_size(items, std::max(for_balance, ceil_div(kLeastPixelsPerShare, item_pixels)))};
+  const int64_t least_pixels = algorithm_ == Algorithm::fourier ? kLeastFourierPixelsPerShare : kLeastPixelsPerShare;
+  shares_ = {items, even_size(items, std::max(for_balance, ceil_div(least_pixels, item_pixels)))};
   sums_ = workspace.reserve(output_group_ * taps_ * (input_group_ * kBlockPair + kBlock), context_.pool.size());
   if (shares_.tasks() > 1) partials_ = workspace.reserve(filter_.elements(), shares_.tasks());
 }
@@ -55,13 +57,14 @@ FilterSums::Task FilterSums::task_at(const KernelCall& call, int64_t index, int 
 }
 
 void FilterSums::unpack(const Task& task, float* filter) const {
-  alignas(kAlignment) std::array<float, 9 * kBlock> transformed;
+  alignas(kAlignment) std::array<float, kFourierSide * kFourierSide * kBlock> transformed;
   for (int64_t o = 0; o < std::ssize(task.outputs); ++o) {
     for (int64_t i = 0; i < std::ssize(task.inputs); ++i) {
       for (int64_t channel = 0; channel < task.inputs[i].channels; ++channel) {
         TilePlanes taps{task.sums + o * task.block_pitch + i * kBlockPair + channel * kBlock, task.tap_pitch};
-        if (algorithm_ == Algorithm::winograd) {
-          context_.conv.transform_filter_gradient(taps, transformed.data());
+        if (algorithm_ != Algorithm::direct) {
+          transforms_of(algorithm_, context_.conv)
+              .filter_gradient(taps, kBlock, {transformed.data(), {filter_[0], filter_[1]}, filter_[1]});
           taps = {transformed.data(), kBlock};
         }
         float* to = filter + (task.inputs[i].in_whole + channel) * filter_[3] + task.outputs[o].in_whole;

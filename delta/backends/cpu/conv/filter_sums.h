@@ -20,7 +20,7 @@ class FilterSums {
     int64_t block_pitch;
   };
 
-  // `taps` is the filter's, or the number of Winograd points.
+  // `taps` is the filter's, or the number of points.
   FilterSums(const Request& request, const FusedFilterGradient& op, int64_t taps);
 
   const ImageReader& image() const { return image_; }

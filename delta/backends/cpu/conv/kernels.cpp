@@ -25,9 +25,11 @@ class FilterPacker {
       float* out = call.out() + (block * packed_[1] * depth + channel) * kBlock;
       if (form_.algorithm == Algorithm::direct)
         return copy_taps(call.in(0), blocks_[block], channel, out, depth * kBlock);
-      alignas(kAlignment) std::array<float, 9 * kBlock> taps;
+      alignas(kAlignment) std::array<float, kFourierSide * kFourierSide * kBlock> taps;
       copy_taps(call.in(0), blocks_[block], channel, taps.data(), kBlock);
-      context_.conv.transform_filter(taps.data(), {out, depth * kBlock});
+      const Extent size = form_.window.size;
+      transforms_of(form_.algorithm, context_.conv)
+          .filter({taps.data(), size, size.columns}, kBlock, {out, depth * kBlock});
     });
   }
 
@@ -53,12 +55,11 @@ class FilterPacker {
 };
 
 Kernel conv_kernel(const FusedConv& op, const Request& request) {
-  return op.form.algorithm == Algorithm::winograd ? winograd_conv(op, request) : direct_conv(op, request);
+  return op.form.algorithm == Algorithm::direct ? direct_conv(op, request) : tiled_conv(op, request);
 }
 
 Kernel filter_gradient_kernel(const FusedFilterGradient& op, const Request& request) {
-  return op.algorithm == Algorithm::winograd ? winograd_filter_gradient(op, request)
-                                             : direct_filter_gradient(op, request);
+  return op.algorithm == Algorithm::direct ? direct_filter_gradient(op, request) : tiled_filter_gradient(op, request);
 }
 
 }  // namespace

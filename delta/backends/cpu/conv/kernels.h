@@ -9,8 +9,8 @@ namespace delta::cpu {
 
 Kernel direct_conv(const FusedConv& op, const Request& request);
 Kernel direct_filter_gradient(const FusedFilterGradient& op, const Request& request);
-Kernel winograd_conv(const FusedConv& op, const Request& request);
-Kernel winograd_filter_gradient(const FusedFilterGradient& op, const Request& request);
+Kernel tiled_conv(const FusedConv& op, const Request& request);
+Kernel tiled_filter_gradient(const FusedFilterGradient& op, const Request& request);
 
 // For a plan with a constructor (op, request, workspace) and run(call).
 template <class Plan, class Op>

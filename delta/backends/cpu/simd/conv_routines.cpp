@@ -4,6 +4,7 @@
 #include <hwy/foreach_target.h>
 
 #include "delta/backends/cpu/simd/dispatch.h"
+#include "delta/backends/cpu/simd/fourier-inl.h"
 #include "delta/backends/cpu/simd/patches-inl.h"
 #include "delta/backends/cpu/simd/product-inl.h"
 #include "delta/backends/cpu/simd/winograd-inl.h"
@@ -16,11 +17,8 @@ ConvRoutines make_conv_routines() {
           .scatter = scatter,
           .multiply = multiply<false>,
           .multiply_transposed = multiply<true>,
-          .transform_input = transform_patch<InputTransform>,
-          .transform_output = transform_output,
-          .transform_output_gradient = transform_patch<OutputGradientTransform>,
-          .transform_filter = transform_filter,
-          .transform_filter_gradient = transform_filter_gradient};
+          .winograd = winograd::transforms(),
+          .fourier = fourier::transforms()};
 }
 
 }  // namespace

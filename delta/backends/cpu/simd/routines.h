@@ -92,8 +92,11 @@ inline constexpr int64_t kBlock = 16;
 inline constexpr int64_t kRowMultiple = 4;
 
 // Winograd's F(4x4, 3x3): a tile of 4x4 outputs needs 6x6 inputs, and 36 products per pair of channels.
-inline constexpr int64_t kTile = 4;
-inline constexpr int64_t kTilePoints = 36;
+inline constexpr int64_t kWinogradTile = 4;
+inline constexpr int64_t kWinogradPoints = 36;
+// A Fourier tile of 16x16 inputs needs 384 products, whatever the filter's size.
+inline constexpr int64_t kFourierSide = 16;
+inline constexpr int64_t kFourierPoints = 384;
 
 // Up to one block of one image's channels, seen with every pixel repeated, and with zeros all around.
 struct BlockSource {
@@ -151,6 +154,18 @@ struct Product {
   bool accumulate = false;
 };
 
+// Each does all the tiles of a patch, row by row. An input's patch includes its halo, and a filter's is its taps.
+struct TileTransforms {
+  using ToPoints = void (*)(const Patch&, int64_t channels, TilePlanes);
+  using FromPoints = void (*)(TilePlanes, int64_t channels, const Patch&);
+
+  ToPoints input;
+  FromPoints output;
+  ToPoints output_gradient;
+  ToPoints filter;
+  FromPoints filter_gradient;
+};
+
 struct ConvRoutines {
   // Fills the patch from `origin` on, taking every `column_step`th column.
   void (*gather)(const BlockSource&, Extent origin, int64_t column_step, const Patch&);
@@ -161,13 +176,8 @@ struct ConvRoutines {
   // Left is [inner][row], with at most a block of rows.
   void (*multiply_transposed)(const Product&);
 
-  // Each does all the tiles of a patch, row by row. An input's patch is two pixels larger than its tiles.
-  void (*transform_input)(const Patch&, int64_t channels, TilePlanes);
-  void (*transform_output)(TilePlanes, int64_t channels, const Patch&);
-  void (*transform_output_gradient)(const Patch&, int64_t channels, TilePlanes);
-  // Between one block of [9][16] taps and its 36 points.
-  void (*transform_filter)(const float* taps, TilePlanes);
-  void (*transform_filter_gradient)(TilePlanes, float* taps);
+  TileTransforms winograd;
+  TileTransforms fourier;
 };
 
 // A Highway target.

@@ -14,7 +14,7 @@
 #include "delta/backends/cpu/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
-namespace delta::cpu::HWY_NAMESPACE {
+namespace delta::cpu::HWY_NAMESPACE::winograd {
 
 // The polynomials are evaluated at 0, a, -a, b, -b and infinity, in that order. These points round about four times
 // less than the usual 1 and 2, and their powers are exact in binary.
@@ -140,8 +140,9 @@ HWY_NOINLINE void from_points(const float* points, int64_t point_pitch, float* p
 // Calls `visit(pixels, points)` for each vector of each tile.
 template <class Visit>
 HWY_INLINE void for_each_tile(const Patch patch, int64_t channels, float* points, Visit visit) {
-  for (int64_t row = 0; row + kTile <= patch.extent.rows; row += kTile) {
-    for (int64_t column = 0; column + kTile <= patch.extent.columns; column += kTile, points += kBlock) {
+  for (int64_t row = 0; row + kWinogradTile <= patch.extent.rows; row += kWinogradTile) {
+    for (int64_t column = 0; column + kWinogradTile <= patch.extent.columns;
+         column += kWinogradTile, points += kBlock) {
       float* pixels = patch.pixels + (row * patch.pitch + column) * kBlock;
       for (int64_t lane = 0; lane < channels; lane += kLanes) visit(pixels + lane, points + lane);
     }
@@ -161,19 +162,27 @@ inline void transform_output(TilePlanes planes, int64_t channels, const Patch& p
   });
 }
 
-inline void transform_filter(const float* taps, TilePlanes planes) {
-  for (int64_t lane = 0; lane < kBlock; lane += kLanes) {
-    to_points<FilterTransform>(taps + lane, 3 * kBlock, planes.values + lane, planes.pitch);
+inline void transform_filter(const Patch& taps, int64_t channels, TilePlanes planes) {
+  for (int64_t lane = 0; lane < channels; lane += kLanes) {
+    to_points<FilterTransform>(taps.pixels + lane, taps.pitch * kBlock, planes.values + lane, planes.pitch);
   }
 }
 
-inline void transform_filter_gradient(TilePlanes planes, float* taps) {
-  for (int64_t lane = 0; lane < kBlock; lane += kLanes) {
-    from_points<FilterGradientTransform>(planes.values + lane, planes.pitch, taps + lane, 3 * kBlock);
+inline void transform_filter_gradient(TilePlanes planes, int64_t channels, const Patch& taps) {
+  for (int64_t lane = 0; lane < channels; lane += kLanes) {
+    from_points<FilterGradientTransform>(planes.values + lane, planes.pitch, taps.pixels + lane, taps.pitch * kBlock);
   }
 }
 
-}  // namespace delta::cpu::HWY_NAMESPACE
+inline TileTransforms transforms() {
+  return {.input = transform_patch<InputTransform>,
+          .output = transform_output,
+          .output_gradient = transform_patch<OutputGradientTransform>,
+          .filter = transform_filter,
+          .filter_gradient = transform_filter_gradient};
+}
+
+}  // namespace delta::cpu::HWY_NAMESPACE::winograd
 HWY_AFTER_NAMESPACE();
 
 #endif

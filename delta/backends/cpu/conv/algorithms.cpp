@@ -1,0 +1,68 @@
+#include "delta/backends/cpu/conv/algorithms.h"
+
+#include <algorithm>
+
+#include "base/rounding.h"
+
+namespace delta::cpu {
+namespace {
+
+// With fewer input channels, transforming the output costs more than the products save.
+constexpr int64_t kFewestWinogradChannels = 3;
+// One block of such a piece takes 17 kB with its halo, and stays in the first cache until it is transformed.
+constexpr Extent kLargestWinogradPiece{2, 6};
+
+// A Fourier tile then keeps 4 outputs along that axis.
+constexpr int64_t kLongestFourierFilter = 13;
+// A transformed filter has 384 floats for each pair of channels. This keeps it within 100 MB.
+constexpr int64_t kMostFourierChannelPairs = int64_t{256} * 256;
+// Transforming one channel of a tile takes as long as this many multiply-adds of a product.
+constexpr double kFourierTransformCost = 6000;
+// Its products wait for the third cache, where those of a direct convolution do not.
+constexpr double kFourierProductCost = 1.3;
+
+bool fourier_pays(const ConvSize& size) {
+  const Extent filter = size.window.size;
+  const int64_t pairs = size.input_channels * size.output_channels;
+  if (std::max(filter.rows, filter.columns) > kLongestFourierFilter || pairs > kMostFourierChannelPairs) return false;
+  const auto tiles = static_cast<double>(size.samples * Tiling(Algorithm::fourier, filter).tile_count(size.output));
+  const auto channels = static_cast<double>(round_up(size.input_channels, 8) + round_up(size.output_channels, 8));
+  const double products = kFourierProductCost * tiles * static_cast<double>(kFourierPoints * pairs);
+  const double transforms = kFourierTransformCost * (tiles * channels + static_cast<double>(pairs));
+  const int64_t direct_pairs = size.input_channels * round_up(size.output_channels, 8);
+  return products + transforms <
+         static_cast<double>(size.samples * size.output.area()) * static_cast<double>(filter.area() * direct_pairs);
+}
+
+}  // namespace
+
+Algorithm choose_algorithm(const ConvSize& size) {
+  if (size.window.stride != Extent{1, 1} || size.window.dilation != Extent{1, 1}) return Algorithm::direct;
+  if (size.window.size == Extent{3, 3}) {
+    return size.input_channels >= kFewestWinogradChannels ? Algorithm::winograd : Algorithm::direct;
+  }
+  return fourier_pays(size) ? Algorithm::fourier : Algorithm::direct;
+}
+
+int64_t point_count(Algorithm algorithm, Extent filter) {
+  if (algorithm == Algorithm::direct) return filter.area();
+  return algorithm == Algorithm::winograd ? kWinogradPoints : kFourierPoints;
+}
+
+Tiling::Tiling(Algorithm algorithm, Extent filter)
+    : tile(algorithm == Algorithm::winograd
+               ? Extent{kWinogradTile, kWinogradTile}
+               : Extent{kFourierSide + 1 - filter.rows, kFourierSide + 1 - filter.columns}),
+      halo{filter.rows - 1, filter.columns - 1},
+      points(point_count(algorithm, filter)),
+      largest_piece(algorithm == Algorithm::winograd ? kLargestWinogradPiece : Extent{1, 1}) {}
+
+Extent Tiling::whole_tiles(Extent pixels) const {
+  return {round_up(pixels.rows, tile.rows), round_up(pixels.columns, tile.columns)};
+}
+
+const TileTransforms& transforms_of(Algorithm algorithm, const ConvRoutines& routines) {
+  return algorithm == Algorithm::winograd ? routines.winograd : routines.fourier;
+}
+
+}  // namespace delta::cpu

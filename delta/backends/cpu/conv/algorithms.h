@@ -1,0 +1,38 @@
+// The ways of convolving, how each cuts an image into tiles, and which suits a given shape.
+#pragma once
+
+#include "delta/backends/cpu/simd/routines.h"
+
+namespace delta::cpu {
+
+enum class Algorithm { direct, winograd, fourier };
+
+struct ConvSize {
+  Sliding window;
+  int64_t samples;
+  Extent output;
+  int64_t input_channels;
+  int64_t output_channels;
+};
+
+Algorithm choose_algorithm(const ConvSize& size);
+
+// The products for each pair of channels: a direct filter's taps, or the points of a transformed tile.
+int64_t point_count(Algorithm algorithm, Extent filter);
+
+// For an algorithm that is not direct.
+struct Tiling {
+  Tiling(Algorithm algorithm, Extent filter);
+
+  Extent tile;           // of the output
+  Extent halo;           // the further inputs that it needs
+  int64_t points;        // of a transformed tile
+  Extent largest_piece;  // in tiles: what is gathered at once
+
+  Extent whole_tiles(Extent pixels) const;
+  int64_t tile_count(Extent pixels) const { return whole_tiles(pixels).area() / tile.area(); }
+};
+
+const TileTransforms& transforms_of(Algorithm algorithm, const ConvRoutines& routines);
+
+}  // namespace delta::cpu
