@@ -244,7 +244,10 @@ std::string hint_for(const std::string& complaint) {
   const auto about = [&](const char* word) { return complaint.find(word) != std::string::npos; };
   if (about("alias") || about("anchor")) return "a value that starts with * or &, such as a glob, needs quotes";
   if (about("escape") || about("hex")) return "write paths with / or in single quotes";
-  if (about("flow")) return "check that each { and [ is closed, on this line and above";
+  if (about("flow")) {
+    return "check that each { and [ is closed, on this line and above; inside { } or [ ], a glob or URL with brackets, "
+           "braces or ? needs quotes, as in {files: 'B0[234].tif'}";
+  }
   return "check the indentation, and the space after each colon, on this line and the one above";
 }
 

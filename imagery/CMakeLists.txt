@@ -19,6 +19,7 @@ delta_library(delta_imagery
     composites/mosaicked.cpp
     composites/regridded.cpp
     composites/stacked.cpp
+    composites/tile_masks.cpp
     feature_classes.cpp
     feature_set.cpp
     files.cpp

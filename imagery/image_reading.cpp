@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/composites/composite.h"
+#include "imagery/locations.h"
 #include "imagery/products/products.h"
 
 namespace delta::imagery {
@@ -66,6 +67,20 @@ void warn_if_loose_sentinel2(const fs::path& path) {
   });
 }
 
+// GDAL cannot name the sidecars of a URL with a query, and those of a TIFF or JPEG 2000 are not asked for.
+void warn_if_sidecars_are_missed(const fs::path& path, const RasterInfo& info) {
+  if (!is_url(path) || is_placed(info.georeference)) return;
+  const std::string extension = lower_case(public_name(path).extension().string());
+  const bool has_query = path.string().find('?') != std::string::npos;
+  if (!has_query && extension != ".tif" && extension != ".tiff" && extension != ".jp2") return;
+  static std::once_flag warned;
+  std::call_once(warned, [&] {
+    log::warning(fmt::format("'{}' holds no georeferencing, and no .aux.xml or world file is read beside such a URL",
+                             public_name(path).string()),
+                 "if it has one, download both, or serve a GeoTIFF");
+  });
+}
+
 }  // namespace
 
 RasterInfo read_image(const fs::path& path, ImageType type, const Reading& given, const Reading& trained) {
@@ -75,6 +90,7 @@ RasterInfo read_image(const fs::path& path, ImageType type, const Reading& given
   if (!info) {
     try {
       info = read_raster_info(path);
+      warn_if_sidecars_are_missed(path, *info);
       if (!given.subdatasets.empty()) {
         throw Error(fmt::format("'{}' has no subdatasets to choose from", info->path.string()),
                     "remove images.subdatasets");

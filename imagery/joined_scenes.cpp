@@ -12,6 +12,7 @@
 #include "imagery/band_files.h"
 #include "imagery/composites/composite.h"
 #include "imagery/composites/ground.h"
+#include "imagery/composites/tile_masks.h"
 #include "imagery/image_reading.h"
 #include "imagery/pairing.h"
 #include "imagery/raster_cache.h"
@@ -29,8 +30,12 @@ struct Source {
   std::vector<RasterInfo> masks;
 };
 
-Resampling resampling_for(const Reading& own, const ImageSettings& settings) {
-  return own.resampling.value_or(settings.trained.resampling.value_or(Resampling::bilinear));
+Resampling resampling_for(const Reading& own, const Reading& trained) {
+  return own.resampling.value_or(trained.resampling.value_or(Resampling::bilinear));
+}
+
+const Reading& trained_reading(const SourceSettings& source, const ImageSettings& settings) {
+  return source.trained ? source.trained->reading : settings.trained;
 }
 
 std::vector<RasterInfo> read_files(const FoundFiles& files, const SourceSettings& source,
@@ -38,7 +43,7 @@ std::vector<RasterInfo> read_files(const FoundFiles& files, const SourceSettings
   std::vector<RasterInfo> infos;
   for (const FoundFile& file : files.files) {
     throw_if_interrupted();
-    infos.push_back(read_image(file.path, source.selection.type, source.reading, settings.trained));
+    infos.push_back(read_image(file.path, source.selection.type, source.reading, trained_reading(source, settings)));
   }
   return infos;
 }
@@ -46,6 +51,10 @@ std::vector<RasterInfo> read_files(const FoundFiles& files, const SourceSettings
 std::vector<RasterInfo> read_masks(const SourceSettings& source) {
   std::vector<RasterInfo> masks;
   if (!source.mask) return masks;
+  if (source.mask->values.empty() && source.mask->bits.empty()) {
+    throw Error(fmt::format("the source '{}' has a mask that hides nothing", source.name),
+                "list the 'values' or 'bits' that mark clouds");
+  }
   for (const FoundFile& file : find_files(source.mask->selection).files) {
     masks.push_back(read_raster_info(file.path));
     // Each code counts as it is stored.
@@ -107,24 +116,56 @@ std::vector<RasterInfo> pieces_on(const Grid& grid, const std::vector<RasterInfo
   return found;
 }
 
+// Each tile is masked before the mosaic, so that another shows through its clouds. `unmasked` gets those that lack one.
+RasterInfo masked_mosaic(const Grid& grid, const std::vector<RasterInfo>& tiles, const Source& source,
+                         Resampling resampling, std::set<fs::path>& unmasked) {
+  const auto hides = [values = source.settings.mask->values, bits = source.settings.mask->bits](int64_t code) {
+    return std::ranges::count(values, code) > 0 ||
+           std::ranges::any_of(bits, [&](int64_t bit) { return (code >> bit & 1) != 0; });
+  };
+  const std::vector<std::vector<RasterInfo>> masks = masks_of_tiles(tiles, source.masks, grid);
+  return mosaicked(tiles, grid, resampling, [&](size_t index, RasterInfo tile) {
+    constexpr double kLeastCovered = 0.9;  // leaves room for the edges of files at other resolutions
+    const Grid own = grid_of(tile);
+    if (share_covered(own, masks[index]) < kLeastCovered * share_covered(own, {tiles[index]}))
+      unmasked.insert(tiles[index].path);
+    if (masks[index].empty()) return tile;
+    return masked(std::move(tile), mosaicked(masks[index], own, Resampling::nearest), hides);
+  });
+}
+
 RasterInfo source_on(const Grid& grid, const Source& source, const ImageSettings& settings) {
   const SourceSettings& own = source.settings;
+  const Resampling resampling = resampling_for(own.reading, trained_reading(own, settings));
   std::vector<RasterInfo> bands;
-  for (const BandPieces& band : source.bands)
-    bands.push_back(mosaicked(band.pieces, grid, resampling_for(own.reading, settings)));
-  RasterInfo raster = bands.size() == 1 ? std::move(bands[0]) : stacked_bands(std::move(bands));
-  if (source.masks.empty()) return raster;
-  return masked(std::move(raster), mosaicked(source.masks, grid, Resampling::nearest),
-                [mask = *own.mask](int64_t code) {
-                  return std::ranges::count(mask.values, code) > 0 ||
-                         std::ranges::any_of(mask.bits, [&](int64_t bit) { return (code >> bit & 1) != 0; });
-                });
+  std::set<fs::path> unmasked;
+  for (const BandPieces& band : source.bands) {
+    bands.push_back(source.masks.empty() ? mosaicked(band.pieces, grid, resampling)
+                                         : masked_mosaic(grid, band.pieces, source, resampling, unmasked));
+  }
+  if (!unmasked.empty()) {
+    log::warning(fmt::format("the mask of the source '{}' leaves all or part of {} unmasked, such as '{}'", own.name,
+                             count_of(std::ssize(unmasked), "file"), unmasked.begin()->string()),
+                 "clouds there are taken as ground; name a mask for each tile in mask.files");
+  }
+  return bands.size() == 1 ? std::move(bands[0]) : stacked_bands(std::move(bands));
+}
+
+// A model finds its bands by name among all that there are, but some are only read when they are asked for.
+void add_trained_bands(const RasterInfo& raster, const TrainedSource& trained, std::vector<int>& bands) {
+  for (const BandChoice& choice : trained.bands) {
+    const std::string* name = std::get_if<std::string>(&choice);
+    const std::optional<int> band = name != nullptr ? find_band(raster, *name) : std::nullopt;
+    if (band && raster.bands[*band].by_name_only) bands.push_back(*band);
+  }
 }
 
 StackLayer layer_of(RasterInfo raster, const SourceSettings& source) {
-  name_bands(raster, source.reading, {}, source.bands);
+  const TrainedSource trained = source.trained.value_or(TrainedSource());
+  name_bands(raster, source.reading, trained.reading, source.bands.empty() ? trained.bands : source.bands);
   const Alpha alpha = source.alpha == Alpha::automatic ? Alpha::data : source.alpha;
   std::vector<int> bands = choose_bands(raster, source.bands, alpha, source.bands_exclude);
+  if (source.bands.empty()) add_trained_bands(raster, trained, bands);
   const bool is_single = count_data_bands(raster, alpha) == 1 && bands.size() == 1;
   for (const int index : std::set<int>(bands.begin(), bands.end())) {
     BandInfo& band = raster.bands[index];
@@ -134,7 +175,8 @@ StackLayer layer_of(RasterInfo raster, const SourceSettings& source) {
     if (!band.common_name.empty()) band.common_name = source.name + "." + band.common_name;
     band.by_name_only = false;
   }
-  return {std::move(raster), std::move(bands), source.nodata_value, source.nodata_rule, alpha, source.fills};
+  return {std::move(raster),           std::move(bands), source.nodata_value, source.nodata_rule, alpha,
+          source.fills.value_or(false)};
 }
 
 RasterInfo assemble(const std::vector<Source>& sources, const Grid& own_grid, const fs::path& name,
@@ -154,22 +196,37 @@ RasterInfo assemble(const std::vector<Source>& sources, const Grid& own_grid, co
   return scene;
 }
 
+// The map would look complete, though the network sees only means in place of this source.
+void warn_if_mostly_filled(const Source& source, const Grid& grid, const fs::path& name) {
+  constexpr double kLeastCovered = 0.5;
+  const double share = share_covered(grid, source.bands[0].pieces);
+  if (share >= kLeastCovered) return;
+  log::warning(
+      fmt::format("the source '{}' covers {} of '{}', and its bands are filled with their means", source.settings.name,
+                  share > 0 ? fmt::format("only about {:.2g}%", 100 * share) : "none", name.string()),
+      "check its files and their CRS");
+}
+
 // Without the files that lie elsewhere. A source that has none here keeps one, for its bands.
 std::vector<Source> sources_on(const Grid& grid, const std::vector<Source>& sources, const fs::path& name) {
   std::vector<Source> near;
   for (const Source& source : sources) {
     Source& own = near.emplace_back(Source{source.settings, {}, {}, pieces_on(grid, source.masks)});
+    const bool fills = source.settings.fills.value_or(false);
+    bool is_here = false;
     for (const BandPieces& band : source.bands) {
       own.bands.push_back({band.band, pieces_on(grid, band.pieces)});
+      is_here = is_here || !own.bands.back().pieces.empty();
       if (!own.bands.back().pieces.empty()) continue;
-      if (!source.settings.fills) {
+      if (!fills) {
         throw Error(fmt::format("the source '{}' has no file on the ground of '{}' ({})", source.settings.name,
                                 name.string(), describe_grid(grid.georeference)),
                     "check its files and their CRS, or give it 'missing: fill'");
       }
       own.bands.back().pieces = {band.pieces[0]};
     }
-    if (own.masks.empty() && !source.masks.empty()) {
+    if (fills) warn_if_mostly_filled(own, grid, name);
+    if (is_here && own.masks.empty() && !source.masks.empty()) {
       throw Error(fmt::format("the mask of the source '{}' has no file on the ground of '{}'", source.settings.name,
                               name.string()),
                   "check its files and their CRS");
@@ -272,7 +329,7 @@ RasterInfo stack_band_files(std::vector<RasterInfo> files, const ImageSettings& 
 RasterInfo at_wanted_pixel_size(RasterInfo scene, const ImageSettings& settings) {
   if (!settings.reading.pixel_size && !settings.trained.pixel_size) return scene;
   const Grid grid = at_wanted_pixel_size(grid_of(scene), scene.path, settings);
-  return regridded(std::move(scene), grid, resampling_for(settings.reading, settings));
+  return regridded(std::move(scene), grid, resampling_for(settings.reading, settings.trained));
 }
 
 }  // namespace delta::imagery

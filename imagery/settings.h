@@ -87,6 +87,21 @@ struct MaskSettings {
   std::vector<int64_t> bits;
 };
 
+// What a model keeps of a source.
+struct TrainedSource {
+  std::string name;
+  Reading reading;
+  std::vector<BandChoice> bands;
+  std::optional<NodataValue> nodata_value;
+  std::optional<NodataRule> nodata_rule;
+  Alpha alpha = Alpha::automatic;
+  bool fills = false;
+  std::vector<int64_t> mask_values;
+  std::vector<int64_t> mask_bits;
+
+  bool operator==(const TrainedSource&) const = default;
+};
+
 struct SourceSettings {
   std::string name;
   FileSelection selection;
@@ -96,8 +111,10 @@ struct SourceSettings {
   std::optional<NodataValue> nodata_value;
   std::optional<NodataRule> nodata_rule;
   Alpha alpha = Alpha::automatic;
-  bool fills = false;  // `missing: fill`
+  std::optional<bool> fills;  // `missing: fill`
   std::optional<MaskSettings> mask;
+  bool declines_mask = false;            // `mask: ~`
+  std::optional<TrainedSource> trained;  // if the images are for a model that knows this source
 };
 
 struct ImageSettings {

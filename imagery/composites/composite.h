@@ -40,8 +40,12 @@ void clear_pixels(const Window& window, int64_t bands, Pixels& pixels);
 // Gives `raster` itself if it is on that grid already. If either is not placed, they must have one size.
 RasterInfo regridded(RasterInfo raster, const Grid& grid, Resampling resampling);
 
+// Gets a piece's index, and the piece on its part of the mosaic's grid.
+using PieceChange = std::function<RasterInfo(size_t, RasterInfo)>;
+
 // Later pieces lie on top, where they are valid. Their bands are matched by name if they have names.
-RasterInfo mosaicked(std::vector<RasterInfo> pieces, const Grid& grid, Resampling resampling);
+RasterInfo mosaicked(std::vector<RasterInfo> pieces, const Grid& grid, Resampling resampling,
+                     const PieceChange& change = {});
 
 struct StackLayer {
   RasterInfo raster;  // on the stack's grid

@@ -163,19 +163,25 @@ Window place_on(const RasterInfo& raster, const Grid& grid) {
 
 }  // namespace
 
-RasterInfo mosaicked(std::vector<RasterInfo> pieces, const Grid& grid, Resampling resampling) {
+RasterInfo mosaicked(std::vector<RasterInfo> pieces, const Grid& grid, Resampling resampling,
+                     const PieceChange& change) {
   DELTA_ASSERT(!pieces.empty());
-  if (pieces.size() == 1) return regridded(std::move(pieces[0]), grid, resampling);
+  const auto brought_onto = [&](const Grid& own, size_t index) {
+    RasterInfo piece = regridded(std::move(pieces[index]), own, resampling);
+    return change ? change(index, std::move(piece)) : piece;
+  };
+  if (pieces.size() == 1) return brought_onto(grid, 0);
   const RasterInfo first = pieces[0];
   RasterInfo info = described_like(first, nullptr);
   std::vector<Piece> placed;
-  for (RasterInfo& piece : pieces) {
+  for (size_t index = 0; index < pieces.size(); ++index) {
+    const RasterInfo& piece = pieces[index];
     throw_if_interrupted();
     check_can_be_mosaicked(piece);
     const Window place = place_on(piece, grid);
     if (place.empty()) continue;
     std::vector<int> bands = match_bands(piece, first);
-    placed.push_back({regridded(std::move(piece), sub_grid(grid, place), resampling), place, std::move(bands)});
+    placed.push_back({brought_onto(sub_grid(grid, place), index), place, std::move(bands)});
   }
   info.size = grid.size;
   info.georeference = grid.georeference;

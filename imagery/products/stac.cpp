@@ -1,10 +1,12 @@
 // A STAC item, whose raster assets become the bands of one scene.
 #include <cpl_json.h>
+#include <cpl_string.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "base/log.h"
 #include "base/wording.h"
 #include "imagery/composites/composite.h"
 #include "imagery/files.h"
@@ -49,6 +51,16 @@ bool has_role(const CPLJSONObject& asset, const char* role) {
 }
 
 fs::path resolved(const std::string& href, const fs::path& item) {
+  // An item from a server has no business with this machine's files.
+  for (const std::string_view start : {"file:///", "file://localhost/"}) {
+    if (is_url(item) || !href.starts_with(start)) continue;
+    // GDAL would take a plus for a space, as in a query.
+    std::string escaped;
+    for (const char letter : href.substr(start.size() - 1)) escaped += letter == '+' ? "%2B" : std::string(1, letter);
+    const std::unique_ptr<char, decltype(&VSIFree)> path(CPLUnescapeString(escaped.c_str(), nullptr, CPLES_URL),
+                                                         VSIFree);
+    return path.get();
+  }
   if (href.find("://") != std::string::npos) return href;
   if (!is_url(item)) return (item.parent_path() / href).lexically_normal();
   const std::string url = item.string().substr(0, item.string().find('?'));
@@ -94,6 +106,16 @@ RasterInfo read_asset(const Asset& asset, bool by_name_only) {
   return file;
 }
 
+// For one that is only read by name, and so need not stop those who do not want it.
+std::optional<RasterInfo> read_spare_asset(const Asset& asset, const fs::path& item) {
+  try {
+    return read_asset(asset, true);
+  } catch (const Error& error) {
+    log::note(fmt::format("The asset '{}' of '{}' is left out: {}", asset.key, item.string(), error.what()));
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
 RasterInfo read_stac_item(const fs::path& path, const ProductRequest& request) {
@@ -118,12 +140,22 @@ RasterInfo read_stac_item(const fs::path& path, const ProductRequest& request) {
   std::optional<RasterInfo> quality;
   for (const Asset& asset : assets) {
     const bool holds_codes = lower_case(asset.key) == "scl" || lower_case(asset.key) == "qa_pixel";
-    const RasterInfo& file =
-        files.emplace_back(read_asset(asset, holds_codes || (has_spectral && !asset.is_spectral())));
+    const bool by_name_only = holds_codes || (has_spectral && !asset.is_spectral());
+    const bool is_needed = !by_name_only || (holds_codes && request.quality_mask);
+    std::optional<RasterInfo> read = is_needed ? read_asset(asset, by_name_only) : read_spare_asset(asset, name);
+    if (!read) continue;
+    const RasterInfo& file = files.emplace_back(std::move(*read));
     if (!file.bands[0].by_name_only && (!grid || file.size.area() > grid->size.area())) grid = grid_of(file);
     if (holds_codes) quality = file;
   }
+  if (files.empty()) {
+    throw Error(fmt::format("no asset of the STAC item '{}' can be read", name.string()), "check their hrefs");
+  }
   if (!grid) grid = grid_of(files[0]);
+  // Nor does a spare asset that has no place on that grid matter.
+  std::erase_if(files, [&](const RasterInfo& file) {
+    return file.bands[0].by_name_only && !is_placed(file.georeference) && file.size != grid->size;
+  });
   // The whole is scaled, so that a user's scale or offset can replace the item's.
   std::map<std::string, BandInfo> scaled;
   for (RasterInfo& file : files) {

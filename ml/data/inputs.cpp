@@ -137,6 +137,24 @@ float mean_after_steps(const InputDescription& inputs, size_t band) {
   return static_cast<float>(inputs.steps.empty() ? inputs.bands[band].mean : inputs.bands[band].mean_after_steps);
 }
 
+// What the config says of the files at hand comes first.
+void complete_source(imagery::SourceSettings& source, const imagery::TrainedSource& trained) {
+  source.trained = trained;
+  if (!source.nodata_value) source.nodata_value = trained.nodata_value;
+  if (!source.nodata_rule) source.nodata_rule = trained.nodata_rule;
+  if (source.alpha == Alpha::automatic) source.alpha = trained.alpha;
+  if (!source.fills) source.fills = trained.fills;
+  if (source.mask && source.mask->values.empty() && source.mask->bits.empty()) {
+    source.mask->values = trained.mask_values;
+    source.mask->bits = trained.mask_bits;
+  }
+  const bool had_mask = !trained.mask_values.empty() || !trained.mask_bits.empty();
+  if (!had_mask || source.mask || source.declines_mask || source.reading.quality_mask == true) return;
+  log::warning(fmt::format("the source '{}' had a mask in training and has none here, so clouds are taken as ground",
+                           source.name),
+               "give it this ground's mask.files, or write 'mask: ~' to do without");
+}
+
 }  // namespace
 
 bool is_band(const imagery::BandChoice& choice, const InputBand& band) {
@@ -220,9 +238,26 @@ void forget_declared_units(RasterInfo& info) {
   }
 }
 
+void keep_sources(const imagery::ImageSettings& settings, InputDescription& inputs) {
+  if (settings.sources.empty()) return;
+  inputs.grid = settings.grid.empty() ? settings.sources[0].name : settings.grid;
+  for (const imagery::SourceSettings& source : settings.sources) {
+    const imagery::MaskSettings mask = source.mask.value_or(imagery::MaskSettings());
+    inputs.sources.push_back({source.name, source.reading, source.bands, source.nodata_value, source.nodata_rule,
+                              source.alpha, source.fills.value_or(false), mask.values, mask.bits});
+  }
+}
+
 imagery::ImageSettings for_model(imagery::ImageSettings settings, const InputDescription& inputs) {
   settings.trained = inputs.reading;
   if (settings.reading.pixel_size == imagery::kModelsPixelSize) settings.reading.pixel_size = inputs.pixel_size;
+  for (imagery::SourceSettings& source : settings.sources) {
+    const auto trained = std::ranges::find(inputs.sources, source.name, &imagery::TrainedSource::name);
+    if (trained == inputs.sources.end()) continue;
+    complete_source(source, *trained);
+    if (settings.grid.empty() && inputs.grid.substr(0, inputs.grid.find('.')) == source.name)
+      settings.grid = inputs.grid;
+  }
   return settings;
 }
 

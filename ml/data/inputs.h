@@ -74,6 +74,8 @@ struct InputDescription {
   bool raw_values = false;
   imagery::Reading reading;
   std::vector<imagery::BandIndex> indices;  // the last of the bands
+  std::vector<imagery::TrainedSource> sources;
+  std::string grid;  // the source, or its band, whose pixels the scenes had
 
   // Those that are not indices.
   std::span<const InputBand> read_bands() const { return {bands.data(), bands.size() - indices.size()}; }
@@ -111,7 +113,10 @@ imagery::Scene scene_with_indices(imagery::RasterInfo info, std::vector<int> ban
                                   const imagery::ValidityRules& rules,
                                   const std::shared_ptr<imagery::RasterCache>& cache);
 
-// The settings with which to find and put together images for a model.
+// Records the sources of the training images, without their files.
+void keep_sources(const imagery::ImageSettings& settings, InputDescription& inputs);
+
+// The settings with which to find and put together images for a model. Warns of a source that has lost its mask.
 imagery::ImageSettings for_model(imagery::ImageSettings settings, const InputDescription& inputs);
 
 // Opens an image with the bands that a model needs, in its order: by name if both sides have names, else by number.

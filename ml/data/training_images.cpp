@@ -118,6 +118,7 @@ std::vector<std::optional<Scene>> open_training_images(const std::vector<imagery
   warn_of_mixed_units(files);
   inputs.pixel_size = median_pixel_size(files);
   inputs.reading = settings.reading;
+  keep_sources(settings, inputs);
   const std::vector<InputBand> read_bands = inputs.bands;
   inputs.indices = settings.indices;
   for (size_t index = 0; index < inputs.indices.size(); ++index) {

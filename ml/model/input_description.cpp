@@ -80,6 +80,43 @@ imagery::Reading read_reading(const Value& map) {
   return reading;
 }
 
+Value describe_source(const imagery::TrainedSource& source) {
+  Value bands = Value::list();
+  for (const imagery::BandChoice& band : source.bands) bands.items().push_back(describe_band_choice(band));
+  Value map = Value::map({{"name", source.name},
+                          {"reading", describe_reading(source.reading)},
+                          {"bands", bands},
+                          {"alpha", word_for(source.alpha, kAlphaUses)},
+                          {"fills", source.fills},
+                          {"mask_values", config::list_of(source.mask_values)},
+                          {"mask_bits", config::list_of(source.mask_bits)}});
+  if (source.nodata_value) {
+    map["nodata_source"] = word_for(source.nodata_value->source, kNodataSources);
+    map["nodata_value"] = source.nodata_value->value;
+  }
+  if (source.nodata_rule) map["nodata_rule"] = word_for(*source.nodata_rule, kNodataRules);
+  return map;
+}
+
+imagery::TrainedSource read_source(const Value& map) {
+  imagery::TrainedSource source{.name = field(map, "name", config::text()),
+                                .reading = read_reading(part(map, "reading")),
+                                .alpha = enum_field<imagery::Alpha>(map, "alpha", kAlphaUses),
+                                .fills = field(map, "fills", config::boolean()),
+                                .mask_values = field(map, "mask_values", config::one_or_more(config::integer())),
+                                .mask_bits = field(map, "mask_bits", config::one_or_more(config::integer(0, 23)))};
+  const Value bands = part(map, "bands");
+  for (const Value& band : bands.items())
+    source.bands.push_back(read_band_choice(Value::map({{"bands", band}}), "bands"));
+  if (map.find("nodata_source") != nullptr) {
+    source.nodata_value = imagery::NodataValue{enum_field<NodataSource>(map, "nodata_source", kNodataSources),
+                                               field(map, "nodata_value", config::number())};
+  }
+  if (map.find("nodata_rule") != nullptr)
+    source.nodata_rule = enum_field<imagery::NodataRule>(map, "nodata_rule", kNodataRules);
+  return source;
+}
+
 }  // namespace
 
 Value describe_inputs(const InputDescription& inputs) {
@@ -103,19 +140,24 @@ Value describe_inputs(const InputDescription& inputs) {
                                           {"first", describe_band_choice(index.first)},
                                           {"second", describe_band_choice(index.second)}}));
   }
-  return Value::map({{"file_bands", inputs.file_bands},
-                     {"bands", bands},
-                     {"indices", indices},
-                     {"reading", describe_reading(inputs.reading)},
-                     {"nodata_source", word_for(inputs.validity.nodata_value.source, kNodataSources)},
-                     {"nodata_value", inputs.validity.nodata_value.value},
-                     {"nodata_rule", word_for(inputs.validity.nodata_rule, kNodataRules)},
-                     {"alpha", word_for(inputs.validity.alpha, kAlphaUses)},
-                     {"fill", word_for(inputs.fill, kFills)},
-                     {"raw_values", inputs.raw_values},
-                     {"pixel_size", inputs.pixel_size},
-                     {"standardized", inputs.standardised},
-                     {"steps", describe_steps(inputs.steps)}});
+  Value map = Value::map({{"file_bands", inputs.file_bands},
+                          {"bands", bands},
+                          {"indices", indices},
+                          {"reading", describe_reading(inputs.reading)},
+                          {"nodata_source", word_for(inputs.validity.nodata_value.source, kNodataSources)},
+                          {"nodata_value", inputs.validity.nodata_value.value},
+                          {"nodata_rule", word_for(inputs.validity.nodata_rule, kNodataRules)},
+                          {"alpha", word_for(inputs.validity.alpha, kAlphaUses)},
+                          {"fill", word_for(inputs.fill, kFills)},
+                          {"raw_values", inputs.raw_values},
+                          {"pixel_size", inputs.pixel_size},
+                          {"standardized", inputs.standardised},
+                          {"steps", describe_steps(inputs.steps)}});
+  if (inputs.sources.empty()) return map;
+  map["grid"] = inputs.grid;
+  map["sources"] = Value::list();
+  for (const imagery::TrainedSource& source : inputs.sources) map["sources"].items().push_back(describe_source(source));
+  return map;
 }
 
 InputDescription read_inputs(const Value& map) {
@@ -145,6 +187,10 @@ InputDescription read_inputs(const Value& map) {
         {field(index, "name", config::text()), read_band_choice(index, "first"), read_band_choice(index, "second")});
   }
   inputs.reading = read_reading(part(map, "reading"));
+  if (const Value* sources = map.find("sources")) {
+    for (const Value& source : sources->items()) inputs.sources.push_back(read_source(source));
+    inputs.grid = field(map, "grid", config::text());
+  }
   if (inputs.bands.size() <= inputs.indices.size()) throw Error("its description has no bands");
   inputs.validity = {
       {enum_field<NodataSource>(map, "nodata_source", kNodataSources), field(map, "nodata_value", number)},

@@ -175,14 +175,14 @@ SourceSettings read_source(const config::Member& source, const Config& fields, c
                           .reading = reading_of(fields, "", ""),
                           .bands = fields.find(kBands).value_or(std::vector<BandChoice>()),
                           .bands_exclude = fields.find(kBandsExclude).value_or(std::vector<BandChoice>()),
-                          .alpha = fields.is_set_by_user(kAlpha) ? fields.get(kAlpha) : whole.validity.alpha,
-                          .fills = fields.get(kFills)};
+                          .alpha = fields.is_set_by_user(kAlpha) ? fields.get(kAlpha) : whole.validity.alpha};
   const auto fault = [&](const char* what, const char* hint) {
     return source.value.location().error(fmt::format("the source '{}' {}", source.key, what), hint);
   };
   if (settings.selection.empty()) throw fault("names no files", "give it 'files'");
   if (!fields.is_set_by_user(option::kType)) settings.selection.type = whole.selection.type;
   if (fields.is_set_by_user(option::kImageNodata)) settings.nodata_value = fields.get(option::kImageNodata);
+  if (fields.is_set_by_user(kFills)) settings.fills = fields.get(kFills);
   if (fields.is_set_by_user(kNodataRule)) settings.nodata_rule = fields.get(kNodataRule);
   if (!settings.reading.resampling) settings.reading.resampling = whole.reading.resampling;
   const imagery::MaskSettings mask{selection_of(fields, "mask", "mask"),
@@ -191,9 +191,10 @@ SourceSettings read_source(const config::Member& source, const Config& fields, c
   const bool hides_any = !mask.values.empty() || !mask.bits.empty();
   if (mask.selection.empty() && hides_any)
     throw fault("has a mask without files", "give it this ground's mask.files, or write 'mask: ~'");
-  if (!mask.selection.empty() && !hides_any)
-    throw fault("has a mask that hides nothing", "list the 'values' or 'bits' that mark clouds");
-  if (hides_any) settings.mask = mask;
+  // A model may know the values and bits.
+  if (!mask.selection.empty()) settings.mask = mask;
+  const Value* written = source.value.is_map() ? source.value.find("mask") : nullptr;
+  settings.declines_mask = written != nullptr && written->is_null();
   return settings;
 }
 

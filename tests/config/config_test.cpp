@@ -68,6 +68,7 @@ TEST(Yaml, NamesTheLineAndCauseOfASlip) {
   refuses("a: 1\n---\nb: 2", {"c.yaml:3", "second YAML document"});
   refuses("a: 1\nb:\xC2\xA0x", {"c.yaml:2", "no-break space"});
   refuses("a: *.tif", {"c.yaml:1", "needs quotes"});
+  refuses("a: {files: x/B0[23].tif, b: 1}", {"c.yaml:1", "glob", "needs quotes"});
   refuses("a: caf\xE9", {"c.yaml:1", "UTF-8"});
   refuses("a: 'open\nb: 1", {"not valid YAML"});
   refuses("a: &x [*x]", {"alias"});

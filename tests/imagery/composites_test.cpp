@@ -202,6 +202,47 @@ TEST_F(Composites, SourcesAreStackedEachWithItsOwnRules) {
   EXPECT_TRUE(fails_with([&] { read_scene(settings); }, {"a file for each band"}));
 }
 
+TEST_F(Composites, EachTileIsMaskedByItsOwnMaskBeforeTheMosaic) {
+  // They overlap in the columns 2 and 3. The lower is cloudy in rows 0 and 2; the upper is empty in row 0, and cloudy
+  // in rows 1 and 2.
+  tile("a_img.tif", 0, 0, 4, constant(1));
+  tile("a_SCL.tif", 0, 0, 4, [](int row, int, int) { return row % 2 == 0 ? 9 : 4; });
+  ImageSettings settings{.sources = {source("s", "*_img.tif")}, .stack = false};
+  const auto column_with = [&](const std::string& masks) {
+    settings.sources[0].mask = {{{folder / masks}}, {9}};
+    const Read read = read_scene(settings);
+    std::vector<float> values;
+    for (int row = 0; row < 4; ++row) values.push_back(read.is_valid(row, 3) ? read.at(row, 3) : -1);
+    return values;
+  };
+  for (const double east : {20, 0}) {
+    tile("b_img.tif", east, 0, 4, [](int row, int, int) { return row == 0 ? 0 : 2; });
+    tile("b_SCL.tif", east, 0, 4, [](int row, int, int) { return row == 1 || row == 2 ? 9 : 4; });
+    const testing::CapturedLog log;
+    EXPECT_EQ(column_with("*_SCL.tif"), (std::vector<float>{-1, 1, -1, 2}));
+    tile("region.tif", 0, 0, 8, [](int row, int, int) { return row == 3 ? 9 : 4; });
+    EXPECT_EQ(column_with("region.tif"), (std::vector<float>{1, 2, 2, -1}));
+    EXPECT_FALSE(testing::mentions(log.text(), {"unmasked"}));
+    EXPECT_EQ(column_with("a_SCL.tif"), (std::vector<float>{-1, 2, 2, 2}));
+    EXPECT_TRUE(testing::mentions(log.text(), {"1 file unmasked", "b_img.tif"}));
+  }
+}
+
+TEST_F(Composites, ASourceThatIsMostlyFilledGetsAWarning) {
+  tile("image.tif", 0, 0, 10, constant(1));
+  ImageSettings settings{.sources = {source("image", "image.tif"), source("dem", "dem.tif")}};
+  settings.sources[1].fills = true;
+  const auto said_with_dem_at = [&](double east) {
+    tile("dem.tif", east, 0, 10, constant(2));
+    const testing::CapturedLog log;
+    EXPECT_TRUE(read_scene(settings).is_valid(0, 0));
+    return log.text();
+  };
+  EXPECT_TRUE(testing::mentions(said_with_dem_at(400'000), {"source 'dem' covers none"}));
+  EXPECT_TRUE(testing::mentions(said_with_dem_at(80), {"source 'dem' covers only about 20%"}));
+  EXPECT_EQ(said_with_dem_at(10), "");
+}
+
 TEST_F(Composites, SourcesWithoutGeoreferencingGoTogetherByName) {
   for (const int chip : {1, 2}) {
     testing::write_raster(folder / ("before/" + std::to_string(chip) + ".tif"), {.bands = 3, .value = constant(chip)});

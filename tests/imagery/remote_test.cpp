@@ -95,5 +95,19 @@ TEST_F(Remote, AStacItemsSpectralAssetsAreItsBands) {
   EXPECT_TRUE(fails_with([&] { read_scene(server.url("catalog.json")); }, {"no STAC item"}));
 }
 
+TEST_F(Remote, ALocalStacItemMayHaveFileUrlsAndLackAssetsThatAreNotUsed) {
+  band("a b+c/red.tif", 8, 1500);
+  const std::filesystem::path item = folder.write("item.json", R"({"type": "Feature", "assets": {
+    "scl": {"href": "absent.tif", "type": "image/tiff"},
+    "qa": {"href": "absent.tif", "type": "image/tiff"},
+    "red": {"eo:bands": [{}], "href": "file://)" + (folder / "a%20b+c/red.tif").string() +
+                                                                   R"("}}})");
+  EXPECT_EQ(read_scene(item).at(5, 5), 1500);
+  EXPECT_TRUE(fails_with([&] { read_scene(item, {.reading = {.quality_mask = true}}); }, {"absent.tif"}));
+  const testing::FileServer server(folder.path());
+  // A server's item may not name a local file, which leaves only the absent ones.
+  EXPECT_TRUE(fails_with([&] { read_scene(server.url("item.json")); }, {"absent.tif"}));
+}
+
 }  // namespace
 }  // namespace delta::imagery

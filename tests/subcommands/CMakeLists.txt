@@ -14,6 +14,7 @@ target_compile_definitions(subcommands_test PRIVATE DELTA_KERAS_MODELS="${PROJEC
 program_test(resume_test kill_test.cpp resume_test.cpp)
 
 program_test(scenes_test labels_test.cpp scenes_test.cpp validate_test.cpp)
-target_compile_definitions(scenes_test PRIVATE DELTA_LABELS_MANUAL="${PROJECT_SOURCE_DIR}/docs/labels.md")
+target_compile_definitions(scenes_test PRIVATE DELTA_LABELS_MANUAL="${PROJECT_SOURCE_DIR}/docs/labels.md"
+  DELTA_SCENES_MANUAL="${PROJECT_SOURCE_DIR}/docs/scenes.md")
 
 program_test(maps_test batch_test.cpp maps_test.cpp)

@@ -1,7 +1,10 @@
 // Products, mosaics and sources from training to the map, through the real program.
+#include <cmath>
+
 #include "imagery/raster_info.h"
 #include "ml/model/model.h"
 #include "tests/subcommands/workspace.h"
+#include "tests/support/file_server.h"
 #include "tests/support/products.h"
 #include "tests/support/vectors.h"
 
@@ -139,6 +142,62 @@ evaluate: {images: {sources: {july: late}}, output: map.tif, probabilities: p.ti
                       1, {"did you mean 'july'"}));
   EXPECT_TRUE(refuses({"validate", "--set", "dataset.images.sources={may: {files: may, band: 1}}"}, 1,
                       {"source 'may'", "did you mean 'bands'"}));
+}
+
+TEST_F(Scenes, AModelKeepsTheOptionsOfItsSources) {
+  write_part("may.tif", {0, 0, 20, 20}, 0, 2);
+  write_part("july.tif", {0, 0, 20, 12}, 2, 2);
+  testing::RasterRecipe clouds = testing::image_at(0, 0, 20, 20);
+  clouds.bands = 1;
+  clouds.value = [](int row, int, int) { return row < 3 ? 9 : 4; };
+  testing::write_raster(folder / "clouds.tif", clouds);
+  folder.write("full.yaml", R"(
+dataset:
+  images:
+    sources:
+      may: {files: may.tif, offset: -1000, scale: 0.001, band_names: [red, nir], mask: {files: clouds.tif, values: 9}}
+      july: {files: july.tif, bands: 2, missing: fill, nodata_value: 1005, nodata_rule: any}
+)");
+  succeeds({"train", "copier.yaml", "full.yaml", "-o", "m.delta"});
+  succeeds({"classify", "m.delta", "full.yaml", "-o", "full.tif"});
+  const auto said_with = [&](const std::string& may) {
+    folder.write("bare.yaml", "dataset: {images: {sources: {july: july.tif, may: " + may + "}}}");
+    return succeeds({"classify", "m.delta", "bare.yaml", "-o", "bare.tif", "--overwrite"}).err;
+  };
+  EXPECT_FALSE(mentions(said_with("{files: may.tif, mask: {files: clouds.tif}}"), {"warning"}));
+  const auto are_same = [](double first, double second) {
+    return first == second || (std::isnan(first) && std::isnan(second));
+  };
+  for (const int band : {1, 2, 3}) {
+    EXPECT_TRUE(
+        std::ranges::equal(read_band(folder / "bare.tif", band), read_band(folder / "full.tif", band), are_same));
+  }
+  EXPECT_TRUE(mentions(said_with("may.tif"), {"source 'may' had a mask in training"}));
+  EXPECT_FALSE(mentions(said_with("{files: may.tif, mask: ~}"), {"had a mask"}));
+  EXPECT_TRUE(refuses({"train", "copier.yaml", "bare.yaml", "--set",
+                       "dataset.images.sources={may: {files: may.tif, mask: {files: clouds.tif}}}"},
+                      1, {"hides nothing"}));
+}
+
+TEST_F(Scenes, TheManualsExamplesAreValidConfigs) {
+  const std::string manual = testing::contents_of(DELTA_SCENES_MANUAL);
+  const std::string fence = "```yaml\n";
+  ASSERT_TRUE(mentions(manual, {fence}));
+  for (size_t start = 0; (start = manual.find(fence, start)) != std::string::npos;) {
+    start += fence.size();
+    folder.write("example.yaml", manual.substr(start, manual.find("```", start) - start));
+    // It gets as far as looking for the files.
+    EXPECT_TRUE(refuses({"train", "example.yaml"}, 1, {"2024-05/*_B0[2348].jp2"}));
+  }
+}
+
+TEST_F(Scenes, ASignedUrlWithoutGeoreferencingGetsAWarning) {
+  testing::write_raster(folder / "a.tif", {.type = GDT_UInt16, .value = ground});
+  succeeds({"train", "copier.yaml", "--image", "a.tif", "-o", "m.delta"});
+  const testing::FileServer server(folder.path(), "?sig=secret");
+  const std::string said = succeeds({"classify", "m.delta", server.url("a.tif"), "-o", "map.tif"}).err;
+  EXPECT_TRUE(mentions(said, {"holds no georeferencing", ".aux.xml"}));
+  EXPECT_FALSE(mentions(said, {"secret"}));
 }
 
 TEST_F(Scenes, AMosaicHasNoSeamsAndAnImageCanBeResampledForItsModel) {
