@@ -2,6 +2,7 @@ find_package(GDAL 3.6 CONFIG REQUIRED GLOBAL)
 
 delta_library(delta_imagery
   SOURCES
+    archives.cpp
     area.cpp
     band_choice.cpp
     band_files.cpp

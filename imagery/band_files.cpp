@@ -3,7 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
+#include <cctype>
+#include <mutex>
 #include <regex>
+#include <set>
 #include <utility>
 
 #include "base/error.h"
@@ -49,24 +53,91 @@ void warn_of_same_ground(const RasterInfo& under, const RasterInfo& over) {
                "to use both, as for two dates, give each a source of its own in images.sources");
 }
 
+bool is_resolution(const std::string& word) {
+  static const std::regex resolution(R"(r?\d\dm)", std::regex::icase);
+  return std::regex_match(word, resolution);
+}
+
+fs::path folder_of_scene(const fs::path& path) {
+  const fs::path folder = path.parent_path();
+  return is_resolution(folder.filename().string()) ? folder.parent_path() : folder;
+}
+
+// Colours go by wavelength, and numbers by value, which puts B8A between B08 and B09.
+std::pair<ptrdiff_t, std::string> natural_rank(const std::string& band) {
+  constexpr std::array<std::string_view, 11> kOrder = {"coastal", "blue", "green", "red", "rededge", "nir",
+                                                       "swir",    "vv",   "vh",    "hh",  "hv"};
+  constexpr const char* kDigits = "0123456789";
+  constexpr size_t kWidth = 20;
+  const std::string name = lower_case(band);
+  std::string padded;
+  for (size_t at = 0; at < name.size();) {
+    const size_t digits = std::min(name.find_first_not_of(kDigits, at), name.size()) - at;
+    if (digits > 0) padded.append(kWidth - std::min(digits, kWidth), '0');
+    padded += name.substr(at, std::max<size_t>(digits, 1));
+    at += std::max<size_t>(digits, 1);
+  }
+  return {std::ranges::find(kOrder, name.substr(0, name.find_first_of(kDigits))) - kOrder.begin(), padded};
+}
+
+// As a folder or a glob gives them. A shell's glob may disregard case and punctuation.
+bool are_alphabetical(const std::vector<RasterInfo>& files) {
+  const auto letters = [](const RasterInfo& file) {
+    std::string text = lower_case(file.path.string());
+    std::erase_if(text, [](unsigned char letter) { return std::isalnum(letter) == 0; });
+    return text;
+  };
+  return std::ranges::is_sorted(files, {}, &RasterInfo::path) || std::ranges::is_sorted(files, {}, letters);
+}
+
+// Once for each order, however many scenes have it.
+void note_order(const std::vector<BandPieces>& bands) {
+  static std::mutex mutex;
+  static std::set<Words> noted;
+  Words names;
+  for (const BandPieces& band : bands) names.push_back(band.band);
+  const std::scoped_lock lock(mutex);
+  if (names.size() > 1 && noted.insert(names).second) log::note("Band files are stacked in the order " + join(names));
+}
+
 }  // namespace
 
 std::optional<BandFileName> parse_band_file(const fs::path& path) {
   static const std::regex band(R"(b\d\d?a?|vv|vh|hh|hv|blue|green|red|nir|swir\d{0,2}|rededge\d?)", std::regex::icase);
-  static const std::regex resolution(R"(r?\d\dm)", std::regex::icase);
   Words words = words_of(path.stem().string());
   const auto found =
       std::find_if(words.rbegin(), words.rend(), [](const std::string& word) { return std::regex_match(word, band); });
   if (found == words.rend()) return std::nullopt;
-  BandFileName name{*found, path.parent_path()};
+  BandFileName name{*found, folder_of_scene(path)};
   words.erase(std::next(found).base());
-  std::erase_if(words, [](const std::string& word) { return std::regex_match(word, resolution); });
-  if (std::regex_match(name.scene.filename().string(), resolution)) name.scene = name.scene.parent_path();
+  std::erase_if(words, is_resolution);
   if (!words.empty()) name.scene /= join(words, "_");
   return name;
 }
 
+std::vector<BandFileName> possible_scenes(const fs::path& path) {
+  const fs::path folder = folder_of_scene(path);
+  std::vector<BandFileName> scenes;
+  Words before;
+  for (const std::string& word : words_of(path.stem().string())) {
+    if (is_resolution(word)) continue;
+    scenes.push_back({word, before.empty() ? folder : folder / join(before, "_")});
+    before.push_back(word);
+  }
+  return scenes;
+}
+
+bool is_companion_word(const std::string& word) {
+  // Sentinel-2's, Landsat's (ST is surface temperature, GM a gap mask), and previews.
+  static const std::regex companion(
+      "scl|tci|aot|wvp|pvi|msk|b?qa|pixel|radsat|aerosol|cloud|fmask|[sv][az]a|st|gm|thumb|thumbnail|browse|preview|"
+      "visual",
+      std::regex::icase);
+  return std::regex_match(word, companion);
+}
+
 std::vector<BandPieces> sort_into_bands(std::vector<RasterInfo> files, bool always) {
+  const bool has_own_order = !are_alphabetical(files);
   const bool are_placed =
       std::ranges::all_of(files, [](const RasterInfo& file) { return is_placed(file.georeference); });
   Groups groups = are_placed && files.size() > 1 ? group_by_ground(files) : Groups(1);
@@ -116,6 +187,9 @@ std::vector<BandPieces> sort_into_bands(std::vector<RasterInfo> files, bool alwa
                             fewest->pieces.size()),
                 "every place needs a file for each band; check the pattern");
   }
+  if (!has_own_order)
+    std::ranges::stable_sort(bands, {}, [](const BandPieces& band) { return natural_rank(band.band); });
+  note_order(bands);
   return bands;
 }
 

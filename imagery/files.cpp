@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <fstream>
+#include <map>
 #include <memory>
 #include <regex>
 #include <set>
@@ -12,7 +13,10 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "base/wording.h"
+#include "imagery/archives.h"
+#include "imagery/batch_files.h"
 #include "imagery/locations.h"
 #include "imagery/products/products.h"
 
@@ -65,6 +69,7 @@ fs::path without_last_slash(const fs::path& path) { return path.has_filename() ?
 std::vector<fs::path> files_in_archive(const fs::path& archive, const FileSelection& wanted) {
   if (!is_archive(archive) || wanted.type != ImageType::tiff) return {archive};
   std::vector<fs::path> files = products_in_archive(archive);
+  if (files.size() != 1 && is_damaged_archive(archive)) return {archive};
   if (!files.empty()) return files;
   for (const fs::path& member : members_of(archive)) {
     const bool by_extension = !wanted.extension.empty() && !has_ending(archive, wanted.extension);
@@ -91,9 +96,29 @@ bool is_beyond_the_file_system(const fs::path& path) {
          (gdal_name(path) != path.string() ? is_url(path) || is_in_archive(path) : is_gdal_name(path));
 }
 
+struct Search {
+  bool goes_on = false;                   // past a fault
+  std::map<fs::path, Error> faults;       // of paths that then stand among the files
+  std::vector<fs::path> unused_archives;  // of plain rasters
+
+  void fail(const fs::path& path, const Error& error) {
+    if (!goes_on) throw Error(error);
+    faults.emplace(path, error);
+  }
+};
+
+// Plain rasters are not taken, as they have often been unpacked beside it. A damaged one is, to fail when it is read.
+std::vector<fs::path> files_of_archive_in_folder(const fs::path& archive, Search& search) {
+  std::vector<fs::path> products = products_in_archive(archive);
+  if (products.size() != 1 && is_damaged_archive(archive)) return {archive};
+  if (products.empty() && std::ranges::any_of(members_of(archive), has_raster_extension))
+    search.unused_archives.push_back(archive);
+  return products;
+}
+
 // `visited` keeps a link to a folder above from being followed for ever.
 void search_folder(const fs::path& folder, const FileSelection& wanted, std::set<fs::path>& visited,
-                   std::vector<fs::path>& files) {
+                   std::vector<fs::path>& files, Search& search) {
   std::error_code problem;
   if (!visited.insert(fs::canonical(folder, problem)).second) return;
   std::vector<fs::path> entries;
@@ -102,8 +127,10 @@ void search_folder(const fs::path& folder, const FileSelection& wanted, std::set
     if (!is_hidden(entry->path())) entries.push_back(entry->path());
   }
   if (problem) {
-    throw Error(fmt::format("cannot list the folder '{}': {}", folder.string(), problem.message()),
-                "check its permissions");
+    search.fail(folder, Error(fmt::format("cannot list the folder '{}': {}", folder.string(), problem.message()),
+                              "check its permissions"));
+    files.push_back(folder);
+    return;
   }
   std::sort(entries.begin(), entries.end());
   const bool takes_products =
@@ -113,30 +140,37 @@ void search_folder(const fs::path& folder, const FileSelection& wanted, std::set
   const std::vector<fs::path> products =
       takes_products ? products_at(without_last_slash(folder), names) : std::vector<fs::path>();
   files.insert(files.end(), products.begin(), products.end());
+  std::vector<fs::path> others;
   for (const fs::path& entry : entries) {
     const bool is_folder = fs::is_directory(entry, problem);
     if (takes_products && is_folder && is_panchromatic_twin(entry)) continue;
     if (takes_products && !is_folder && is_archive(entry) && wanted.type == ImageType::tiff) {
-      std::ranges::move(products_in_archive(entry), std::back_inserter(files));
-    } else if (!products.empty()) {
-      // The rest is a product's own, unless it is a folder of further products.
-      std::vector<fs::path> below;
-      if (is_folder) search_folder(entry, wanted, visited, below);
-      std::ranges::copy_if(below, std::back_inserter(files),
-                           [](const fs::path& file) { return !has_raster_extension(file); });
+      std::ranges::move(files_of_archive_in_folder(entry, search), std::back_inserter(others));
     } else if (is_folder) {
-      search_folder(entry, wanted, visited, files);
+      search_folder(entry, wanted, visited, others, search);
     } else if (wanted.extension.empty() ? is_of_type(entry, wanted.type) : has_ending(entry, wanted.extension)) {
-      files.push_back(entry);
+      others.push_back(entry);
     }
   }
+  std::erase_if(names, [&](const fs::path& name) { return products.empty() || !marks_product(name); });
+  std::ranges::copy_if(others, std::back_inserter(files), [&](const fs::path& file) {
+    return !has_raster_extension(file) || std::ranges::none_of(names, [&](const fs::path& mark) {
+      return is_part_of_product(file.lexically_relative(without_last_slash(folder)), mark);
+    });
+  });
 }
 
-std::vector<fs::path> files_in_folder(const fs::path& folder, const FileSelection& wanted) {
+std::vector<fs::path> files_in_folder(const fs::path& folder, const FileSelection& wanted, Search& search) {
   std::set<fs::path> visited;
   std::vector<fs::path> files;
-  search_folder(folder, wanted, visited, files);
+  const size_t earlier_archives = search.unused_archives.size();
+  search_folder(folder, wanted, visited, files, search);
   if (!files.empty()) return files;
+  if (search.unused_archives.size() > earlier_archives) {
+    throw Error(fmt::format("the folder '{}' holds rasters only in archives, such as '{}'", folder.string(),
+                            search.unused_archives.back().string()),
+                "name the archives, or a glob such as '*.zip'");
+  }
   if (wanted.extension.empty() && wanted.type != ImageType::tiff) {
     throw Error(fmt::format("the folder '{}' holds no files of the `type` that the config names", folder.string()),
                 "check the path and the type; for files with an unusual ending, give it as `extension`");
@@ -149,7 +183,7 @@ std::vector<fs::path> files_in_folder(const fs::path& folder, const FileSelectio
               "correct `extension`, or leave it out to take every raster");
 }
 
-std::vector<fs::path> files_matching(const fs::path& pattern, const FileSelection& wanted) {
+std::vector<fs::path> files_matching(const fs::path& pattern, const FileSelection& wanted, Search& search) {
   glob_t matches{};
   const std::unique_ptr<glob_t, decltype(&globfree)> owner(&matches, globfree);
   glob(pattern.c_str(), GLOB_NOSORT, nullptr, &matches);
@@ -161,7 +195,7 @@ std::vector<fs::path> files_matching(const fs::path& pattern, const FileSelectio
   std::error_code problem;
   for (const fs::path& path : paths) {
     if (fs::is_directory(path, problem)) {
-      search_folder(path, wanted, visited, files);
+      search_folder(path, wanted, visited, files, search);
     } else if (!is_hidden(path) && has_ending(path, wanted.extension) &&
                (!has_extension(path, kSidecarExtensions) || has_ending(pattern, ".json") ||
                 (is_product_metadata(path) && is_product_metadata(pattern)))) {
@@ -191,7 +225,7 @@ fs::path folder_before_wildcards(const fs::path& pattern) {
               nearest ? fmt::format("did you mean '{}'?", *nearest) : "check the path");
 }
 
-std::vector<fs::path> read_file_list(const fs::path& list) {
+std::vector<fs::path> read_file_list(const fs::path& list, Search& search) {
   check_local_path(list);
   std::error_code problem;
   if (!fs::exists(list, problem)) fail_on_missing(list);
@@ -214,8 +248,9 @@ std::vector<fs::path> read_file_list(const fs::path& list) {
     const fs::path beside = list.parent_path() / line;
     paths.push_back(fs::exists(beside, problem) || is_in_archive(beside) ? beside : fs::path(line));
     if (!fs::exists(paths.back(), problem) && !is_beyond_the_file_system(paths.back())) {
-      throw Error(fmt::format("{}:{}: '{}' does not exist", list.string(), number, line),
-                  "paths in a file list are relative to the list, or else to the working directory");
+      paths.back() = beside;
+      search.fail(beside, Error(fmt::format("{}:{}: '{}' does not exist", list.string(), number, line),
+                                "paths in a file list are relative to the list, or else to the working directory"));
     }
   }
   if (paths.empty()) {
@@ -246,12 +281,24 @@ fs::path common_folder(const fs::path& first, const fs::path& second) {
   return common;
 }
 
-}  // namespace
+std::vector<fs::path> files_named(const fs::path& name, const FileSelection& wanted, Search& search) {
+  std::error_code problem;
+  if (search.faults.contains(name)) return {name};
+  try {
+    if (fs::is_directory(name, problem)) return files_in_folder(name, wanted, search);
+    if (is_beyond_the_file_system(name) || fs::exists(name, problem)) return files_in_archive(name, wanted);
+    if (!has_wildcard(name)) fail_on_missing(name);
+    return files_matching(name, wanted, search);
+  } catch (const Error& error) {
+    search.fail(name, error);
+    return {name};
+  }
+}
 
-FoundFiles find_files(const FileSelection& selection) {
+FoundFiles search_files(const FileSelection& selection, Search search) {
   std::vector<fs::path> named = selection.files;
   if (!selection.file_list.empty()) {
-    const std::vector<fs::path> lines = read_file_list(selection.file_list);
+    const std::vector<fs::path> lines = read_file_list(selection.file_list, search);
     named.insert(named.end(), lines.begin(), lines.end());
   }
   FoundFiles found{.extension = selection.extension};
@@ -259,28 +306,38 @@ FoundFiles find_files(const FileSelection& selection) {
   for (const fs::path& written : named) {
     std::error_code problem;
     const fs::path name = fs::exists(written, problem) ? written : with_folder_inside(written);
-    std::vector<fs::path> paths;
-    fs::path folder = name;
-    if (fs::is_directory(name, problem)) {
-      paths = files_in_folder(name, selection);
-    } else if (is_beyond_the_file_system(name) || fs::exists(name, problem)) {
-      paths = files_in_archive(name, selection);
-    } else {
-      if (!has_wildcard(name)) fail_on_missing(name);
-      paths = files_matching(name, selection);
-      folder = folder_before_wildcards(name);
-    }
+    std::vector<fs::path> paths = files_named(name, selection, search);
+    const bool is_glob = has_wildcard(name) && !fs::exists(name, problem) && !is_beyond_the_file_system(name);
+    fs::path folder = is_glob ? folder_before_wildcards(name) : name;
     // A product's folder is named as a file is.
-    const bool is_itself = paths.size() == 1 && full_path(paths[0]) == full_path(name);
+    const bool is_itself = !is_glob && paths.size() == 1 && full_path(paths[0]) == full_path(name);
     found.listed = found.listed && is_itself;
     folder = is_itself ? full_path(name).parent_path() : full_path(folder);
     if (selection.type == ImageType::sentinel1) leave_out_raw_sentinel1(paths);
     root = root.empty() ? folder : common_folder(root, folder);
     for (const fs::path& path : paths) found.files.push_back({path});
   }
-  for (FoundFile& file : found.files) file.relative = full_path(file.path).lexically_relative(root);
+  for (FoundFile& file : found.files) {
+    file.relative = full_path(file.path).lexically_relative(root);
+    const auto fault = search.faults.find(file.path);
+    if (fault == search.faults.end()) continue;
+    file.assemble = [error = std::make_shared<const Error>(fault->second)]() -> RasterInfo { throw Error(*error); };
+  }
+  const auto is_faulty = [&](const FoundFile& file) { return search.faults.contains(file.path); };
+  if (!found.files.empty() && std::ranges::all_of(found.files, is_faulty))
+    throw Error(search.faults.at(found.files[0].path));
+  if (!search.unused_archives.empty()) {
+    log::note(fmt::format("Leaving out {} of plain rasters, such as '{}', which is read only if it is named itself",
+                          count_of(std::ssize(search.unused_archives), "archive"), search.unused_archives[0].string()));
+  }
   return found;
 }
+
+}  // namespace
+
+FoundFiles find_files(const FileSelection& selection) { return search_files(selection, {}); }
+
+FoundFiles find_batch_files(const FileSelection& selection) { return search_files(selection, {.goes_on = true}); }
 
 bool has_raster_extension(const fs::path& path) { return has_extension(path, kRasterExtensions); }
 

@@ -242,8 +242,7 @@ std::vector<FilePair> pair_files(FoundFiles images, const FoundFiles& labels, Pa
   return by_position ? pair_by_position(images, labels) : pair_by_name(images, labels, unpaired);
 }
 
-FoundFiles find_images_among_labels(const FileSelection& images, const FileSelection& labels) {
-  FoundFiles found = find_files(images);
+FoundFiles images_among_labels(const FoundFiles& found, const FileSelection& labels) {
   if (found.listed || labels.empty()) return found;
   FoundFiles others = found;
   try {

@@ -35,6 +35,6 @@ void report_images_without_labels(int64_t count, int64_t images, const std::file
 
 // The images alone, without the label files that share their folder. `labels` may be empty, or name nothing that
 // exists.
-FoundFiles find_images_among_labels(const FileSelection& images, const FileSelection& labels);
+FoundFiles images_among_labels(const FoundFiles& found, const FileSelection& labels);
 
 }  // namespace delta::imagery

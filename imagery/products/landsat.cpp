@@ -63,9 +63,11 @@ class Landsat {
   std::vector<ProductBand> physical_bands() const {
     const bool is_ordered_level_2 = !files_.find(".tif", prefix_ + "sr_band").empty();
     std::vector<ProductBand> bands;
+    std::vector<std::string> missing;
     for (const SensorBand& band : has_land_imager_ ? kLandImager : kThematicMapper) {
       BandInfo info{
           .name = fmt::format("B{}", band.number), .common_name = band.common_name, .by_name_only = band.by_name_only};
+      const size_t earlier = bands.size();
       if (is_ordered_level_2) {
         // Collection 1's reflectance was made to order, and its MTL file is still that of level 1.
         info.units = kSurfaceReflectance;
@@ -76,8 +78,11 @@ class Landsat {
         calibrate(band, file->second, info);
         bands.push_back({file->first, info});
       }
+      if (bands.size() == earlier && !band.by_name_only && !text(fmt::format("FILE_NAME_BAND_{}", band.number)).empty())
+        missing.push_back(info.name);
     }
     if (bands.empty()) throw files_.fault("has none of the band files that its MTL file names");
+    files_.warn_of_missing(missing);
     return bands;
   }
 

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "base/wording.h"
+#include "imagery/archives.h"
 #include "imagery/locations.h"
 #include "imagery/products/readers.h"
 
@@ -97,6 +99,10 @@ std::optional<ProductFiles> locate(const fs::path& path) {
   if (!is_archive(path) && !fs::is_directory(path, unreachable)) return std::nullopt;
   const std::vector<fs::path> members = members_of(path);
   std::vector<fs::path> metadata = metadata_among(members);
+  if (metadata.size() != 1 && is_damaged_archive(path)) {
+    throw Error(fmt::format("the archive '{}' is damaged, cut short or empty", path.string()),
+                "download it again, or remove it");
+  }
   // Other products may lie below a folder that is one.
   const auto is_deeper = [](const fs::path& file) { return !top_of(file).empty(); };
   if (!std::ranges::all_of(metadata, is_deeper)) std::erase_if(metadata, is_deeper);
@@ -118,11 +124,30 @@ bool is_panchromatic_twin(const fs::path& folder) {
 
 bool is_product_metadata(const fs::path& path) { return kind_of_metadata(path).has_value(); }
 
+bool marks_product(const fs::path& name) { return is_product_metadata(name) || name == "vendor_metadata"; }
+
+bool is_part_of_product(const fs::path& raster, const fs::path& mark) {
+  const std::string name = lower_case(raster.filename().string());
+  const std::string first = lower_case(raster.begin()->string());
+  const std::string metadata = lower_case(mark.string());
+  const bool is_at_top = !raster.has_parent_path();
+  const std::optional<Kind> kind = kind_of_metadata(mark);
+  if (!kind) return is_at_top || first == metadata;
+  if (kind == Kind::landsat) {
+    // The browse image has the bare name of the product.
+    const std::string id = metadata.substr(0, metadata.size() - std::string_view("mtl.txt").size());
+    return name.starts_with(id) || lower_case(raster.stem().string()) + "_" == id;
+  }
+  // Tiles, browse images and the panchromatic twin share only the time that the name starts with.
+  if (kind == Kind::worldview) return name.starts_with(metadata.substr(0, metadata.find_first_of("-.")));
+  constexpr std::array<std::string_view, 9> kSafeFolders = {
+      "granule", "datastrip", "aux_data", "html", "rep_info", "measurement", "annotation", "preview", "support"};
+  return std::ranges::count(kSafeFolders, first) > 0 ||
+         (is_at_top && (name.ends_with("-ql.jpg") || name.starts_with("preview") || name.starts_with("thumbnail")));
+}
+
 std::vector<fs::path> products_at(const fs::path& folder, const std::vector<fs::path>& names) {
-  const auto suggests_product = [](const fs::path& name) {
-    return is_product_metadata(name) || name == "vendor_metadata";
-  };
-  if (std::ranges::none_of(names, suggests_product)) return {};
+  if (std::ranges::none_of(names, marks_product)) return {};
   std::vector<fs::path> metadata = metadata_among(members_of(folder));
   std::erase_if(metadata, [](const fs::path& file) { return !top_of(file).empty(); });
   return metadata.empty() ? metadata : scenes_for(folder, metadata);

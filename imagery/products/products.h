@@ -30,7 +30,13 @@ struct ProductRequest {
 std::vector<std::filesystem::path> products_at(const std::filesystem::path& folder,
                                                const std::vector<std::filesystem::path>& names);
 
-// The same for an archive, at any depth in it.
+// Whether a folder's entry of this name suggests that the folder is the top of a product.
+bool marks_product(const std::filesystem::path& name);
+
+// Whether a raster is one of the product's that `mark` stands for. Both are relative to the product's top.
+bool is_part_of_product(const std::filesystem::path& raster, const std::filesystem::path& mark);
+
+// As products_at(), for an archive, at any depth in it.
 std::vector<std::filesystem::path> products_in_archive(const std::filesystem::path& archive);
 
 // Whether the folder is that of a WorldView bundle's panchromatic image, beside its multispectral one.

@@ -6,8 +6,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <mutex>
+#include <set>
 #include <sstream>
 
+#include "base/log.h"
 #include "base/wording.h"
 #include "imagery/composites/composite.h"
 #include "imagery/gdal_dataset.h"
@@ -37,6 +40,15 @@ std::vector<fs::path> ProductFiles::find(std::string_view ending, std::string_vi
 Error ProductFiles::fault(const std::string& what) const {
   return Error(fmt::format("the product '{}' {}", name.string(), what),
                "download it again if it is incomplete, or name its band files in images.sources");
+}
+
+void ProductFiles::warn_of_missing(const std::vector<std::string>& bands) const {
+  static std::mutex mutex;
+  static std::set<fs::path> warned;
+  const std::scoped_lock lock(mutex);
+  if (bands.empty() || !warned.insert(name).second) return;
+  log::warning(fmt::format("the product '{}' has no file for {}, which its metadata names", name.string(), join(bands)),
+               "download it again if it is incomplete; it is read with the bands that it has");
 }
 
 RasterInfo stack_product(const fs::path& name, const std::vector<ProductBand>& bands,

@@ -23,6 +23,8 @@ struct ProductFiles {
   std::vector<std::filesystem::path> find(std::string_view ending, std::string_view part = {}) const;
   // "'name' ..." with the usual hint.
   Error fault(const std::string& what) const;
+  // Once for each product. It is no fault, since people download only the bands that they need.
+  void warn_of_missing(const std::vector<std::string>& bands) const;
 };
 
 RasterInfo read_landsat(const ProductFiles& files, const ProductRequest& request);

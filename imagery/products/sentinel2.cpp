@@ -1,6 +1,7 @@
 // Sentinel-2 at levels 1C and 2A, in the SAFE layout of one granule.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/wording.h"
@@ -62,9 +63,15 @@ RasterInfo read_sentinel2(const ProductFiles& files, const ProductRequest& reque
     offsets[text_of(offset, "band_id")] = number_in(files, text_of(offset), offset_key);
   }
 
+  const std::vector<const CPLXMLNode*> listed = metadata.elements("IMAGE_FILE");
+  std::vector<std::string> missing;
   std::vector<ProductBand> bands;
   for (size_t id = 0; id < kBands.size(); ++id) {
     const std::optional<fs::path> file = finest_file(files, kBands[id].name);
+    const auto is_its_file = [&](const CPLXMLNode* entry) {
+      return fs::path(text_of(entry)).filename().string().find(std::string("_") + kBands[id].name) != std::string::npos;
+    };
+    if (!file && std::ranges::any_of(listed, is_its_file)) missing.emplace_back(kBands[id].name);
     if (!file) continue;
     if (!offsets.empty() && !offsets.contains(std::to_string(id))) {
       throw files.fault(fmt::format("has no {} for {}", offset_key, kBands[id].name));
@@ -77,6 +84,7 @@ RasterInfo read_sentinel2(const ProductFiles& files, const ProductRequest& reque
                       .units = is_level_2 ? kSurfaceReflectance : kToaReflectance}});
   }
   if (bands.empty()) throw files.fault("has no band files in IMG_DATA");
+  files.warn_of_missing(missing);
   const std::optional<fs::path> classes = finest_file(files, "SCL");
   if (request.quality_mask && !classes) refuse_quality_mask(files.name, "only level 2A has scene classes (SCL)");
   const auto mask = request.quality_mask ? std::optional(QualityMask{*classes, is_bad_scene_class}) : std::nullopt;

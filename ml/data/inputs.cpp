@@ -97,6 +97,19 @@ bool warn_if_other_band_names(const InputDescription& inputs, const imagery::Sce
   return true;
 }
 
+// The order of a file's bands is its maker's, but that of band files is only delta's guess.
+bool warn_if_stacked_for_unnamed_bands(const InputDescription& inputs, const imagery::Scene& scene) {
+  if (!scene.info().composite || !inputs.bands.front().name.empty() || inputs.read_bands().size() < 2) return false;
+  std::vector<std::string> names;
+  for (size_t index = 0; index < inputs.read_bands().size(); ++index)
+    names.push_back(scene.info().bands[scene.bands()[index]].name);
+  if (names.front().empty()) return false;
+  log::warning(fmt::format("the model's bands have no names, so those of '{}' are taken in the order {}",
+                           scene.path().string(), join(names)),
+               "if it was trained on another order, list the band files in that order");
+  return true;
+}
+
 bool warn_if_other_nodata(const InputDescription& inputs, const imagery::Scene& scene) {
   const imagery::NodataValue& used = inputs.validity.nodata_value;
   const std::optional<long double>& declared = scene.info().bands[scene.bands().front()].nodata;
@@ -323,7 +336,8 @@ bool warn_if_out_of_range(const InputDescription& inputs, const imagery::BandSta
 
 bool warn_if_unlike_training(const InputDescription& inputs, const imagery::Scene& scene) {
   bool warned = false;
-  for (const auto check : {warn_if_other_pixel_size, warn_if_other_band_names, warn_if_other_nodata}) {
+  for (const auto check :
+       {warn_if_other_pixel_size, warn_if_other_band_names, warn_if_stacked_for_unnamed_bands, warn_if_other_nodata}) {
     warned = check(inputs, scene) || warned;
   }
   return warned;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "base/error.h"
@@ -39,8 +40,14 @@ std::vector<int> find_named_bands(const RasterInfo& info, const std::vector<Inpu
 
 bool has_band_names(const RasterInfo& file) { return !file.bands[0].name.empty(); }
 
-// Names are kept if they tell the bands apart. A file that shares none of them drops them, since many programs fill
-// them with the file's own name.
+std::string names_of(const RasterInfo& file) {
+  std::vector<std::string> names;
+  for (const imagery::BandInfo& band : file.bands) names.push_back(band.name);
+  return join(names);
+}
+
+// Names are kept if they tell the bands apart. Many programs fill them with the file's own name, so they are dropped if
+// another file shares none of them, unless a third one has them all.
 std::vector<InputBand> name_bands(const std::vector<RasterInfo>& files, const RasterInfo& first,
                                   const std::vector<int>& chosen) {
   std::vector<InputBand> bands;
@@ -49,8 +56,14 @@ std::vector<InputBand> name_bands(const std::vector<RasterInfo>& files, const Ra
     bands.push_back({.number = index + 1, .name = band.name, .common_name = band.common_name, .units = band.units});
   }
   bool names_hold = find_named_bands(first, bands) == chosen;
+  const RasterInfo* stranger = nullptr;
+  int matching = 0;
   for (const RasterInfo& file : files) {
-    if (!names_hold || !has_band_names(file) || !find_named_bands(file, bands).empty()) continue;
+    if (!names_hold || !has_band_names(file)) continue;
+    if (!find_named_bands(file, bands).empty()) {
+      ++matching;
+      continue;
+    }
     const auto is_there = [&](const InputBand& band) {
       return find_like(file, band.name, band.common_name).has_value();
     };
@@ -59,8 +72,15 @@ std::vector<InputBand> name_bands(const std::vector<RasterInfo>& files, const Ra
                               std::ranges::find_if_not(bands, is_there)->name, file.path.string()),
                   "choose the bands that all images have, with images.bands");
     }
+    if (stranger == nullptr) stranger = &file;
+  }
+  if (stranger != nullptr && matching > 1) {
+    log::warning(fmt::format("no band of '{}' is named as in '{}', so they are taken in order: {} stand for {}",
+                             stranger->path.string(), first.path.string(), names_of(*stranger), names_of(first)),
+                 "check that order, or give its bands the same names");
+  } else if (stranger != nullptr) {
     log::note(fmt::format("'{}' and '{}' name their bands differently, so bands are taken in order",
-                          first.path.string(), file.path.string()));
+                          first.path.string(), stranger->path.string()));
     names_hold = false;
   }
   for (InputBand& band : bands) {
@@ -68,6 +88,28 @@ std::vector<InputBand> name_bands(const std::vector<RasterInfo>& files, const Ra
   }
   return bands;
 }
+
+// Where the files that are taken in order have each name. They must not contradict each other.
+class BandPlaces {
+ public:
+  void add(const RasterInfo& file, const std::vector<int>& bands) {
+    for (const int index : bands) {
+      const std::string& name = file.bands[index].name;
+      if (name.empty() || std::ranges::count(file.bands, name, &imagery::BandInfo::name) > 1) continue;
+      // B04 is B4.
+      const std::string key = lower_case(name.starts_with("B0") ? "B" + name.substr(2) : name);
+      const auto& [place, path] = places_.try_emplace(key, index, file.path.string()).first->second;
+      if (place == index) continue;
+      throw Error(fmt::format("'{}' is band {} of '{}' but band {} of '{}', and their bands are taken in order, since "
+                              "not all images name them alike",
+                              name, place + 1, path, index + 1, file.path.string()),
+                  "give the bands of all images the same names, or the same order; gdal_translate -b can reorder them");
+    }
+  }
+
+ private:
+  std::map<std::string, std::pair<int, std::string>> places_;
+};
 
 void warn_of_mixed_units(const std::vector<RasterInfo>& files) {
   const auto units_of = [](const RasterInfo& file) {
@@ -126,6 +168,7 @@ std::vector<std::optional<Scene>> open_training_images(const std::vector<imagery
         {.number = static_cast<int>(first.bands.size() + index + 1), .name = inputs.indices[index].name});
   }
 
+  BandPlaces in_order;
   const auto open = [&](RasterInfo& file) {
     std::vector<int> bands = find_named_bands(file, read_bands);
     if (bands.empty() && count_data_bands(file, alpha) != inputs.file_bands) {
@@ -133,7 +176,10 @@ std::vector<std::optional<Scene>> open_training_images(const std::vector<imagery
                               count_of(count_data_bands(file, alpha), "band"), first.path.string(), inputs.file_bands),
                   "all training images need the same bands");
     }
-    if (bands.empty()) bands = choose_bands(file, settings.bands, alpha, settings.bands_exclude);
+    if (bands.empty()) {
+      bands = choose_bands(file, settings.bands, alpha, settings.bands_exclude);
+      in_order.add(file, bands);
+    }
     for (size_t index = 0; index < bands.size(); ++index) {
       check_units(file, bands[index], read_bands[index].units, fmt::format("'{}' holds", first.path.string()));
     }

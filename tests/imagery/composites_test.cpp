@@ -69,7 +69,7 @@ TEST_F(Composites, BandFilesAreValidAsOneFileWouldBe) {
   const Read read = read_scene(folder.path());
   EXPECT_FALSE(read.is_valid(0, 0));
   EXPECT_TRUE(read.is_valid(0, 1));
-  EXPECT_EQ(read.at(0, 1, 1), 0);
+  EXPECT_EQ(read.at(0, 1, 0), 0);
   EXPECT_FALSE(read_scene(folder.path(), {.validity = {.nodata_rule = NodataRule::any}}).is_valid(0, 1));
 }
 
@@ -88,6 +88,64 @@ TEST_F(Composites, NamesAndGroundDecideWhatIsStacked) {
   EXPECT_EQ(count("sheets"), 2u);
   EXPECT_EQ(count("odd"), 2u);
   EXPECT_EQ(read_scene(folder / "odd", {.stack = true}).names, (Names{"height", "slope"}));
+}
+
+TEST_F(Composites, BandFilesAreInNaturalOrderUnlessTheyAreListedInAnother) {
+  int set = 0;
+  for (const Names& bands : {Names{"B1", "B2", "B10", "B11"}, Names{"B02", "B08", "B8A", "B09", "B12"},
+                             Names{"blue", "green", "red", "rededge1", "nir", "swir16", "swir22"}, Names{"VV", "VH"}}) {
+    const std::string name = std::to_string(++set);
+    for (size_t at = 0; at < bands.size(); ++at)
+      tile(name + "/s_" + bands[at] + ".tif", 0, 0, 4, constant(static_cast<double>(at + 1)));
+    for (const bool mosaic : {false, true}) {
+      const Read read = read_scene(folder / name, {.mosaic = mosaic});
+      EXPECT_EQ(read.names, bands);
+      EXPECT_EQ(read.at(0, 0, 1), 2);
+    }
+  }
+  const ImageSettings listed{{{folder / "3/s_red.tif", folder / "3/s_green.tif", folder / "3/s_blue.tif"}}};
+  EXPECT_EQ(read_scene(listed).names, (Names{"red", "green", "blue"}));
+}
+
+TEST_F(Composites, BandFilesAreStackedWithoutTheirCompanions) {
+  for (const char* name : {"s2/R10m/p_B02_10m", "s2/R10m/p_B03_10m", "s2/R10m/p_TCI_10m", "s2/R20m/p_SCL_20m",
+                           "l8/x_SR_B1", "l8/x_SR_B2", "l8/x_ST_B10", "l8/x_QA_PIXEL", "l8/x_SR_QA_AEROSOL", "l7/x_B1",
+                           "l7/x_B2", "l7/x_B6_VCID_1", "l7/x_GM_B1", "l7/x_GM_B2"}) {
+    tile(std::string(name) + ".tif", 0, 0, 4, constant(1));
+  }
+  const testing::CapturedLog log;
+  EXPECT_EQ(read_scene(folder / "s2").names, (Names{"B02", "B03"}));
+  EXPECT_EQ(read_scene(folder / "l8").names, (Names{"B1", "B2"}));
+  EXPECT_EQ(read_scene(folder / "l7").names, (Names{"B1", "B2"}));
+  EXPECT_TRUE(mentions(log.text(), {"Leaving out", "p_SCL_20m.tif", "p_TCI_10m.tif", "x_ST_B10.tif"}));
+}
+
+TEST_F(Composites, AFileThatMayBeABandOfASceneIsAnErrorAndAnyOtherIsAnImage) {
+  for (const char* name : {"other.tif", "p_B02.tif", "p_B03.tif", "p_dem.tif"}) tile(name, 0, 0, 4, constant(1));
+  const FoundFiles found = find_scenes({{{folder.path()}}}, {}, Joining::all);
+  ASSERT_EQ(found.files.size(), 3u);
+  EXPECT_EQ(found.files[0].read_info().bands.size(), 1u);
+  EXPECT_EQ(found.files[1].read_info().bands.size(), 2u);
+  EXPECT_TRUE(fails_with([&] { found.files[2].read_info(); }, {"p_dem.tif", "glob", "images.stack"}));
+  EXPECT_EQ(read_scene(folder / "p_*", {.stack = true}).names, (Names{"B02", "B03", "dem"}));
+}
+
+TEST_F(Composites, ADamagedArchiveInAFolderIsABadFileAndOneOfPlainRastersIsNoted) {
+  for (const std::string extension : {".zip", ".tar", ".tar.gz"}) {
+    const std::string in = "in" + std::to_string(extension.size()) + extension.substr(1, 1);
+    tile(in + "/a.tif", 0, 0, 4, constant(1));
+    for (const char* name : {"/set/b.tif", "/set/c.tif"})
+      tile(in + name, 0, 0, 80, [](int row, int column, int) { return row * column; });
+    const fs::path archive = testing::pack(folder / in / "set", extension);
+    const testing::CapturedLog log;
+    EXPECT_EQ(find_files({{folder / in}}).files.size(), 1u) << extension;
+    EXPECT_TRUE(mentions(log.text(), {"Leaving out 1 archive", "set" + extension}));
+    fs::resize_file(archive, fs::file_size(archive) / 4);
+    for (const fs::path& named : {folder / in, archive}) {
+      const FoundFiles found = find_scenes({{{named}}}, {}, Joining::neighbours);
+      EXPECT_TRUE(fails_with([&] { found.files.back().read_info(); }, {"set" + extension, "damaged"}));
+    }
+  }
 }
 
 TEST_F(Composites, LooseSentinel2BandsGetAWarningAboutTheOffsetUnlessItIsGiven) {

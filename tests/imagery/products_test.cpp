@@ -205,6 +205,29 @@ TEST_F(Products, AFolderGivesEachProductOnceAndNoneOfItsFiles) {
             (Names{"LC09.tar 7", "S2.SAFE 5", "a/LC08 7", "flat/one_MTL.txt 7", "flat/two_MTL.txt 7", "plain.tif 1"}));
 }
 
+TEST_F(Products, RastersBesideAndBelowAProductAreImagesToo) {
+  landsat("L", 8, 1);
+  testing::write_sentinel2(folder / "L/S.SAFE", 2, 0);
+  for (const char* name : {"drone.tif", "sub/b.tif", "gap_mask/L_GM_B1.TIF", "L_QA_PIXEL.TIF"})
+    write_raster(folder / "L" / name, {});
+  Names found;
+  for (const FoundFile& file : find_files({{folder / "L"}}).files) found.push_back(file.path.filename().string());
+  EXPECT_EQ(found, (Names{"L", "S.SAFE", "drone.tif", "b.tif"}));
+}
+
+TEST_F(Products, ABandThatTheMetadataNamesAndThatIsMissingGetsAWarning) {
+  const testing::CapturedLog log;
+  fs::remove(landsat("L", 8, 1) / "L_B3.TIF");
+  EXPECT_EQ(read_scene(folder / "L").names, (Names{"B1", "B2", "B4", "B5", "B6", "B7"}));
+  EXPECT_TRUE(testing::mentions(log.text(), {"no file for B3,"}));
+  testing::write_sentinel2(folder / "S.SAFE", 1, 0);
+  folder.write("S.SAFE/MTD_MSIL1C.xml",
+               "<P><QUANTIFICATION_VALUE>10000</QUANTIFICATION_VALUE><IMAGE_FILE>IMG_DATA/T33_B02</IMAGE_FILE>"
+               "<IMAGE_FILE>IMG_DATA/T33_B8A</IMAGE_FILE></P>");
+  read_scene(folder / "S.SAFE");
+  EXPECT_TRUE(testing::mentions(log.text(), {"no file for B8A,"}));
+}
+
 TEST_F(Products, BrokenMetadataIsAnErrorThatNamesTheKey) {
   const auto with = [&](const std::string& before, const std::string& after) {
     std::string text = testing::contents_of(landsat("L", 8, 1) / "L_MTL.txt");

@@ -247,6 +247,48 @@ TEST_F(Scenes, AModelFindsItsBandsOnAnotherSatelliteAndRefusesOtherUnits) {
   EXPECT_TRUE(refuses({"classify", "nasa.delta", "eight"}, 1, {"the model takes digital_numbers", "images.type"}));
 }
 
+TEST_F(Scenes, ABatchGoesOnPastBadBandFilesArchivesAndPaths) {
+  write_part("merged.tif", {0, 0, 32, 32}, 0, 2);
+  succeeds({"train", "copier.yaml", "--image", "merged.tif", "--output-dir", "run"});
+  for (const char* name : {"in/s_B2.tif", "in/t_B2.tif", "in/t_B10.tif"}) write_part(name, {0, 0, 32, 32}, 0, 1);
+  folder.write("in/s_B10.tif", "no raster");
+  folder.write("in/cut.zip", "PK");
+  folder.write("list.txt", "gone.tif\nmerged.tif\n");
+  const auto maps_one = [&](Words words, const std::string& output) {
+    words.insert(words.begin(), {"classify", "run", "-o", output});
+    const testing::Outcome outcome = testing::run_delta(folder.path(), words);
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_EQ(testing::names_in(folder / output).size(), 1u) << outcome.err;
+    return outcome.err;
+  };
+  EXPECT_TRUE(mentions(maps_one({"in"}, "a"), {"s_B10.tif", "cut.zip' is damaged", "stacked in the order B2, B10",
+                                               "the model's bands have no names"}));
+  EXPECT_TRUE(mentions(maps_one({"gone.tif", "no*.tif", "merged.tif"}, "b"), {"'gone.tif' does not exist", "no*.tif"}));
+  EXPECT_TRUE(mentions(maps_one({"--set", "dataset.images.file_list=list.txt"}, "c"), {"list.txt:1"}));
+  EXPECT_TRUE(refuses({"train", "copier.yaml", "--image", "in", "-o", "m.delta"}, 1, {"cut.zip", "damaged"}));
+}
+
+TEST_F(Scenes, AnOddlyNamedTrainingImageLeavesTheOthersMatchedByName) {
+  const auto write = [&](const std::string& name, const Words& bands) {
+    testing::write_raster(
+        folder / name,
+        {.rows = 32,
+         .columns = 32,
+         .bands = 2,
+         .value = [&](int row, int,
+                      int band) { return row % 2 + (bands[band] == "red" || bands[band] == "B4" ? 10 : 100); },
+         .band_names = bands});
+  };
+  write("in/1.tif", {"red", "blue"});
+  write("in/2.tif", {"blue", "red"});
+  write("in/3.tif", {"B4", "B2"});
+  EXPECT_TRUE(mentions(succeeds({"train", "copier.yaml", "--image", "in", "--output-dir", "run"}).err,
+                       {"3.tif", "B4, B2 stand for red, blue"}));
+  EXPECT_NEAR(ml::load_model(folder / "run").inputs.bands.at(0).mean, 10.5, 0.1);
+  write("in/0.tif", {"x", "y"});
+  EXPECT_TRUE(refuses({"train", "copier.yaml", "--image", "in", "-o", "m.delta"}, 1, {"'blue' is band 2", "2.tif"}));
+}
+
 TEST_F(Scenes, AModelKeepsTheScaleAndNamesThatItsFilesLacked) {
   write_part("a.tif", {0, 0, 20, 20}, 0, 2);
   succeeds({"train", "copier.yaml", "--image", "a.tif", "-o", "m.delta", "--set",
