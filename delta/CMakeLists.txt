@@ -35,10 +35,10 @@ delta_library(delta_cpu
   SOURCES
     backends/cpu/broadcasting.cpp backends/cpu/class_kernels.cpp backends/cpu/context.cpp backends/cpu/cpu_backend.cpp
     backends/cpu/elementwise_kernels.cpp backends/cpu/fused_ops.cpp backends/cpu/fusion.cpp backends/cpu/lowering.cpp
-    backends/cpu/pixel_kernels.cpp backends/cpu/tap_kernels.cpp
-    backends/cpu/conv/direct.cpp backends/cpu/conv/filter_sums.cpp backends/cpu/conv/geometry.cpp
-    backends/cpu/conv/images.cpp backends/cpu/conv/kernels.cpp backends/cpu/conv/tiled.cpp
-    backends/cpu/conv/algorithms.cpp
+    backends/cpu/limits.cpp backends/cpu/pixel_kernels.cpp backends/cpu/tap_kernels.cpp
+    backends/cpu/conv/algorithms.cpp backends/cpu/conv/direct.cpp backends/cpu/conv/filter_sums.cpp
+    backends/cpu/conv/geometry.cpp backends/cpu/conv/images.cpp backends/cpu/conv/kernels.cpp
+    backends/cpu/conv/tiled.cpp
     backends/cpu/simd/array_routines.cpp backends/cpu/simd/conv_routines.cpp backends/cpu/simd/dispatch.cpp
   PUBLIC delta_compiler PRIVATE hwy::hwy)
 # The kernels keep vectors in arrays, which those of a size unknown when compiling do not allow. SSSE3 and the

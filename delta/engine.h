@@ -53,6 +53,7 @@ class Engine {
   // Runs a machine whose inputs are bound. `describe` is only called if someone is looking.
   void run(TapeMachine& machine, const DescribeBatch& describe);
   void supervise(std::shared_ptr<Supervisor> supervisor) { supervisor_ = std::move(supervisor); }
+  bool is_supervised() const { return supervisor_ != nullptr; }
 
   // An engine on the same devices, with arenas of its own and a copy of the parameters.
   Engine twin() const;

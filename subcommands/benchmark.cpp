@@ -6,6 +6,7 @@
 #include "base/machine.h"
 #include "base/wording.h"
 #include "config/json.h"
+#include "ml/benchmark/profile.h"
 #include "ml/options/devices.h"
 #include "ml/options/options.h"
 #include "ml/options/training_options.h"
@@ -24,6 +25,22 @@ ml::BenchmarkSettings read_settings(const Invocation& invocation) {
           .runs = invocation.integer("--runs", 1, 1'000'000).value_or(usual.runs)};
 }
 
+config::Value profile_as_json(const std::vector<ml::InstructionProfile>& instructions, const CpuPeaks& peaks) {
+  std::vector<config::Value> rows;
+  rows.reserve(instructions.size());
+  for (const ml::InstructionProfile& each : instructions) {
+    rows.push_back(config::Value::map({{"instruction", static_cast<int64_t>(each.counter)},
+                                       {"operation", each.operation},
+                                       {"origin", each.origin},
+                                       {"seconds", each.seconds},
+                                       {"flops", each.flops},
+                                       {"bytes", each.bytes}}));
+  }
+  return config::Value::map({{"peak_flops_per_second", peaks.flops_per_second},
+                             {"peak_bytes_per_second", peaks.bytes_per_second},
+                             {"instructions", config::Value::list(std::move(rows))}});
+}
+
 void run(const Invocation& invocation) {
   const ml::BenchmarkSettings settings = read_settings(invocation);
   config::Config config = invocation.load_config();
@@ -31,23 +48,34 @@ void run(const Invocation& invocation) {
   const ml::NetworkSource source = ml::network_source(config);
   const int threads = ml::thread_count(config);
   Engine engine = ml::make_engine(config);
-  const ml::BenchmarkResult result = ml::run_benchmark(engine, source, settings);
+  const auto profiler = invocation.has("--profile") ? std::make_shared<ml::Profiler>() : nullptr;
+  if (profiler && engine.is_supervised()) {
+    throw UsageError("--profile cannot time a run that is watched or stepped", "leave out one or the other");
+  }
+  if (profiler) engine.supervise(profiler);
+  ml::BenchmarkResult result = ml::run_benchmark(engine, source, settings);
+  // A profiled run repeats the setup, which is no part of the job.
+  if (profiler) result.seconds = ml::total_seconds(profiler->instructions());
+  // Before the peaks are measured, which takes memory too.
+  const int64_t memory = peak_memory();
 
   const char* job = settings.job == ml::Job::train ? "train" : "infer";
   if (invocation.has("--json")) {
-    print(config::to_json(config::Value::map({{"job", job},
-                                              {"network", std::filesystem::path(source.name).stem().string()},
-                                              {"device", engine.device_name()},
-                                              {"threads", threads},
-                                              {"megapixels_per_second", result.megapixels_per_second()},
-                                              {"peak_rss_mb", peak_memory() >> 20}})) +
-          "\n");
+    config::Value report = config::Value::map({{"job", job},
+                                               {"network", std::filesystem::path(source.name).stem().string()},
+                                               {"device", engine.device_name()},
+                                               {"threads", threads},
+                                               {"megapixels_per_second", result.megapixels_per_second()},
+                                               {"peak_rss_mb", memory >> 20}});
+    if (profiler) report["profile"] = profile_as_json(profiler->instructions(), measure_cpu_peaks(threads));
+    print(config::to_json(report) + "\n");
     return;
   }
-  print(fmt::format("{} {}: {:.3f} Mpx/s on {} with {} ({} of {} in {:.1f} ms; peak memory {})\n", source.name, job,
-                    result.megapixels_per_second(), engine.device_name(), count_of(threads, "thread"),
-                    count_of(result.images.batch(), "tile"), to_string(result.images.extent()), 1000 * result.seconds,
-                    format_bytes(static_cast<double>(peak_memory()))));
+  print(fmt::format("{} {}: {:.3f} Mpx/s on {} ({} of {} in {:.1f} ms; peak memory {})\n", source.name, job,
+                    result.megapixels_per_second(), engine.device_name(), count_of(result.images.batch(), "tile"),
+                    to_string(result.images.extent()), 1000 * result.seconds,
+                    format_bytes(static_cast<double>(memory))));
+  if (profiler) print(ml::profile_tables(profiler->instructions(), measure_cpu_peaks(threads)));
 }
 
 }  // namespace
@@ -61,6 +89,7 @@ Command benchmark_command() {
                                  {"--bands", "N", "Bands of the input; 6 by default."},
                                  {"--classes", "N", "Classes of the output; 4 by default."},
                                  {"--runs", "N", "Timed runs, of which the median counts; 7 by default."},
+                                 {"--profile", "", "Adds each instruction's time, against the machine's peaks."},
                                  {"--json", "", "Prints the result as JSON."}} +
                debug_flags(),
       .least_operands = 1,

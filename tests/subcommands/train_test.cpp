@@ -229,5 +229,22 @@ TEST_F(Train, BenchmarkReportsBothJobs) {
   }
 }
 
+TEST_F(Train, AProfileCountsTheProductsThatAreReallyMade) {
+  folder.write("one.yaml", R"(
+layers: [Input: {shape: [~, ~, num_bands]}, Conv2D: {filters: num_classes, kernel_size: 3, padding: same, name: only}]
+)");
+  const Words words = {"benchmark", "one.yaml", "--job", "infer", "--runs", "1", "--profile", "--json"};
+  config::Value profile = config::parse_json(succeeds(words).out)["profile"];
+  EXPECT_GT(profile["peak_flops_per_second"].number(), 0);
+  std::vector<double> flops;
+  for (config::Value row : profile["instructions"].items()) {
+    if (row["operation"].text() == "cpu_conv") flops.push_back(row["flops"].number());
+  }
+  // 128 x 128 tiles of 36 points, for 6 bands and 4 classes.
+  EXPECT_EQ(flops, std::vector<double>{2.0 * 128 * 128 * 36 * 6 * 4});
+  EXPECT_TRUE(mentions(succeeds({words.begin(), words.end() - 1}).out, {"Peaks:", "of limit", "layer 'only'"}));
+  EXPECT_TRUE(refuses({"benchmark", "one.yaml", "--job", "infer", "--profile", "--watch", "nan"}, 2, {"--profile"}));
+}
+
 }  // namespace
 }  // namespace delta
