@@ -103,7 +103,8 @@ imagery::PreprocessingSteps label_preprocessing(const Config& config, const Data
   const auto inherited = [&](const auto& option) {
     return config.find(option, source_of(config, option, sections.labels, kTrainingData.labels));
   };
-  return read_label_preprocessing(inherited(kOwnPreprocess).value_or(Value()), *inherited(option::kType), class_values(config));
+  return read_label_preprocessing(inherited(kOwnPreprocess).value_or(Value()), *inherited(option::kType),
+                                  class_values(config));
 }
 
 void declare_labels(config::Schema& schema, const char* section) {
