@@ -1,6 +1,7 @@
 """Runs `delta benchmark` and its peers in turns, and prints their speeds and delta's ratio to the fastest peer.
 
-Fails if a ratio is under its floor. Run nothing else on the machine meanwhile.
+Training also gets its peak memory as a share of PyTorch's. Fails if a ratio is under its floor.
+Run nothing else on the machine meanwhile.
 """
 
 import argparse
@@ -8,34 +9,57 @@ import json
 import statistics
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
+from built_in import write_layers
+
 HERE = Path(__file__).resolve().parent
-NETWORKS = sorted(path.stem for path in (HERE / "networks").glob("*.yaml"))
+BUILT_IN = ["efficientnet_unet", "deeplabv3plus"]
+NETWORKS = [*sorted(path.stem for path in (HERE / "networks").glob("*.yaml")), *BUILT_IN]
 JOBS = ["train", "infer"]
 PEERS = ["torch", "onnxruntime", "keras", "torch-compile"]
-FLOORS = {"unet16": 1.0, "unet32": 1.4}
+FLOORS = {
+    "unet16": {"train": 2.0, "infer": 2.0},
+    "unet32": {"train": 2.5, "infer": 2.0},
+    "wide7": {"train": 3.0, "infer": 3.0},
+    "efficientnet_unet": {"train": 1.0, "infer": 1.0},
+    "deeplabv3plus": {"train": 1.0, "infer": 1.0},
+}
+MOST_MEMORY_SHARE = 0.5
 
 
-def measure(args: argparse.Namespace, program: str, network: str, job: str) -> float:
-    path = str(HERE / "networks" / f"{network}.yaml")
+def measure(args: argparse.Namespace, program: str, network: Path, job: str, *flags: str) -> dict[str, float]:
     if program == "delta":
-        command = [args.delta, "benchmark", path, "--job", job, "--json"]
+        command = [args.delta, "benchmark", str(network), "--job", job, "--json"]
     else:
         python = args.keras_python if program == "keras" else sys.executable
-        command = [python, str(HERE / "peers" / "bench.py"), program, job, path]
-    result = subprocess.run([*command, "--runs", str(args.runs)], capture_output=True, text=True, check=False)
+        command = [python, str(HERE / "peers" / "bench.py"), program, job, str(network)]
+    result = subprocess.run([*command, "--runs", str(args.runs), *flags], capture_output=True, text=True, check=False)
     if result.returncode != 0:
-        sys.exit(f"{program} failed on {network}, {job}:\n{result.stderr}")
-    speed = float(json.loads(result.stdout[result.stdout.index("{") :])["megapixels_per_second"])
-    print(f"{network} {job} {program}: {speed:.3f} Mpx/s", file=sys.stderr, flush=True)
-    return speed
+        sys.exit(f"{program} failed on {network.stem}, {job}:\n{result.stderr}")
+    report = json.loads(result.stdout[result.stdout.index("{") :])
+    speed, memory = float(report["megapixels_per_second"]), float(report["peak_rss_mb"])
+    print(f"{network.stem} {job} {program}: {speed:.3f} Mpx/s, {memory:.0f} MB", file=sys.stderr, flush=True)
+    return {"speed": speed, "memory": memory}
 
 
-def compare(args: argparse.Namespace, network: str, job: str) -> dict[str, float]:
+def compare(args: argparse.Namespace, network: Path, job: str) -> list[str]:
+    """A row of the table."""
     programs = ["delta", *(peer for peer in args.peers if (peer, job) != ("onnxruntime", "train"))]
     rounds = [{program: measure(args, program, network, job) for program in programs} for _ in range(args.rounds)]
-    return {program: statistics.median(turn[program] for turn in rounds) for program in programs}
+    speeds = {program: statistics.median(turn[program]["speed"] for turn in rounds) for program in programs}
+    ratio = speeds["delta"] / max(speeds[peer] for peer in programs[1:])
+    floor = FLOORS[network.stem][job]
+    memory = ""
+    if job == "train" and "torch" in programs:
+        # The allocator that makes PyTorch fastest never gives memory back.
+        share = (
+            rounds[0]["delta"]["memory"] / measure(args, "torch", network, job, "--untuned", "--runs", "1")["memory"]
+        )
+        memory = f"{share:.2f}{' MISSED' if share > MOST_MEMORY_SHARE else ''}"
+    cells = [f"{speeds[program]:.3f}" if program in speeds else "" for program in ["delta", *args.peers]]
+    return [network.stem, job, *cells, f"{ratio:.2f}×", f"{floor}×{' MISSED' if ratio < floor else ''}", memory]
 
 
 def main() -> int:
@@ -49,26 +73,19 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=3, help="timed steps in a turn (default: 3)")
     args = parser.parse_args()
 
-    columns = ["delta", *args.peers]
-    table = [["network", "job", *columns, "ratio", "floor"], ["---"] * (len(columns) + 4)]
-    failed = False
-    for network in args.networks:
-        for job in args.jobs:
-            speeds = compare(args, network, job)
-            if len(speeds) == 1:
-                continue
-            ratio = speeds["delta"] / max(speed for program, speed in speeds.items() if program != "delta")
-            floor = FLOORS.get(network)
-            missed = floor is not None and ratio < floor
-            failed |= missed
-            cells = [f"{speeds[program]:.3f}" if program in speeds else "" for program in columns]
-            verdict = "" if floor is None else f"{floor}×{' MISSED' if missed else ''}"
-            table.append([network, job, *cells, f"{ratio:.2f}×", verdict])
+    heading = ["network", "job", "delta", *args.peers, "ratio", "floor", "memory"]
+    table = [heading, ["---"] * len(heading)]
+    jobs = [job for job in args.jobs if job == "infer" or args.peers != ["onnxruntime"]]
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in args.networks:
+            own = HERE / "networks" / f"{name}.yaml"
+            network = write_layers(args.delta, name, Path(scratch)) if name in BUILT_IN else own
+            table += [compare(args, network, job) for job in jobs]
 
     print("Megapixels per second, the median of the turns:\n")
     for row in table:
         print("| " + " | ".join(f"{cell:11}" for cell in row) + " |")
-    return 1 if failed else 0
+    return 1 if any("MISSED" in cell for row in table for cell in row) else 0
 
 
 if __name__ == "__main__":
