@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <set>
+#include <utility>
 
 #include "base/interrupt.h"
 #include "base/log.h"
@@ -186,7 +187,7 @@ RasterInfo assemble(const std::vector<Source>& sources, const Grid& own_grid, co
   RasterInfo scene;
   for (const Source& source : sources) {
     scene = source_on(grid, source, settings);
-    if (!source.settings.name.empty()) layers.push_back(layer_of(std::move(scene), source.settings));
+    if (!source.settings.name.empty()) layers.push_back(layer_of(std::exchange(scene, {}), source.settings));
   }
   if (!layers.empty()) scene = stacked(std::move(layers));
   if (!scene.composite && scene.location.empty()) scene.location = scene.path;
