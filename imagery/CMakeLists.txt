@@ -24,6 +24,7 @@ delta_library(delta_imagery
     feature_classes.cpp
     feature_set.cpp
     files.cpp
+    fill_detector.cpp
     gdal_dataset.cpp
     grid_mapping.cpp
     ground_areas.cpp
@@ -33,6 +34,7 @@ delta_library(delta_imagery
     lettering.cpp
     locations.cpp
     map_writer.cpp
+    name_folding.cpp
     npy.cpp
     outlines.cpp
     pairing.cpp
@@ -58,6 +60,7 @@ delta_library(delta_imagery
     reprojection.cpp
     scene.cpp
     scene_search.cpp
+    seal.cpp
     shape_index.cpp
     shapes.cpp
     sieve.cpp

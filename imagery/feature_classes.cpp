@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/wording.h"
+#include "imagery/name_folding.h"
 
 namespace delta::imagery {
 namespace {
@@ -24,7 +25,7 @@ std::optional<int64_t> whole_number(std::string_view text) {
 const MapClass* class_named(const ClassTable& classes, const std::string& name) {
   auto found = std::ranges::find(classes, name, &MapClass::name);
   if (found == classes.end()) {
-    found = std::ranges::find(classes, lower_case(name), [](const MapClass& each) { return lower_case(each.name); });
+    found = std::ranges::find(classes, folded_name(name), [](const MapClass& each) { return folded_name(each.name); });
   }
   return found == classes.end() ? nullptr : &*found;
 }
@@ -71,7 +72,7 @@ class Classifier {
   }
 
   bool is_ignored_name(const std::string& name) const {
-    return std::ranges::count(settings_.ignored_names, lower_case(name), lower_case) > 0;
+    return std::ranges::count(settings_.ignored_names, folded_name(name), folded_name) > 0;
   }
 
   // Of a table of one or two: the class that the background is, by the user's word or by custom.
@@ -104,6 +105,7 @@ class Classifier {
 
   LabelCode code_of_name(const std::string& name) {
     if (const MapClass* named = class_named(table_, name)) return named->value;
+    if (const auto earlier = new_names_.find(folded_name(name)); earlier != new_names_.end()) return earlier->second;
     LabelCode code = kFirstUndeclaredName + std::ssize(result_.names);
     if (!is_closed_) {
       do {
@@ -111,6 +113,7 @@ class Classifier {
       } while (is_ignored(code) || code == whole_number(settings_.background));
     }
     result_.names[code] = name;
+    new_names_[folded_name(name)] = code;
     return code;
   }
 
@@ -137,7 +140,8 @@ class Classifier {
           "give a class's value or name, or the word ignore");
     }
     if (!number) {
-      const auto held = result_.codes.find(word);
+      const auto held = std::ranges::find(result_.codes, folded_name(word),
+                                          [](const auto& entry) { return folded_name(entry.first); });
       return held != result_.codes.end() ? held->second : new_background(word);
     }
     if (!held_.contains(*number) && !is_class(*number)) result_.names[*number] = kBackground;
@@ -164,7 +168,8 @@ class Classifier {
   const ClassTable& table_;
   bool is_closed_;
   int64_t highest_ = 0;
-  std::set<LabelCode> held_;  // by features that are not ignored
+  std::set<LabelCode> held_;                       // by features that are not ignored
+  std::map<std::u32string, LabelCode> new_names_;  // folded
   FeatureClasses result_;
 };
 

@@ -11,6 +11,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/url_secrets.h"
 #include "base/wording.h"
 #include "imagery/gdal_version.h"
 #include "imagery/locations.h"
@@ -22,16 +23,7 @@ namespace {
 // Decoded pixels are kept by RasterCache, so GDAL's own cache only has to serve one read, or the making of overviews.
 constexpr int64_t kGdalCacheBytes = 48 << 20;
 
-// A URL's query may hold a signature.
-std::string without_queries(std::string text) {
-  for (size_t url = text.find("://"); url != std::string::npos; url = text.find("://", url + 1)) {
-    const size_t end = std::min(text.find_first_of(" '\"`\n", url), text.size());
-    if (const size_t query = text.find('?', url); query < end) text.erase(query, end - query);
-  }
-  return text;
-}
-
-void log_message(CPLErr, CPLErrorNum, const char* message) { log::debug("GDAL: " + without_queries(message)); }
+void log_message(CPLErr, CPLErrorNum, const char* message) { log::debug("GDAL: " + without_url_secrets(message)); }
 
 void keep_first_failure(CPLErr severity, CPLErrorNum number, const char* message) {
   log_message(severity, number, message);
@@ -39,7 +31,7 @@ void keep_first_failure(CPLErr severity, CPLErrorNum number, const char* message
   const std::string_view text = message;
   const bool damaged = text.find("Corrupt JPEG") != text.npos || text.find("Premature end") != text.npos;
   std::string& first = *static_cast<std::string*>(CPLGetErrorHandlerUserData());
-  if ((severity >= CE_Failure || damaged) && first.empty()) first = without_queries(message);
+  if ((severity >= CE_Failure || damaged) && first.empty()) first = without_url_secrets(message);
 }
 
 CPLHTTPResult* refuse_request(const char*, CSLConstList, GDALProgressFunc, void*, CPLHTTPFetchWriteFunc, void*, void*) {

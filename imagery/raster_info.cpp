@@ -6,10 +6,14 @@
 #include <gdal.h>
 #include <ogr_srs_api.h>
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <numbers>
+#include <set>
 #include <string_view>
 
+#include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/wording.h"
 #include "imagery/composites/composite.h"
@@ -166,6 +170,31 @@ void check_envi_length(GDALDatasetH dataset, const RasterInfo& info) {
   check_length(info, needed);
 }
 
+// A mosaic may have thousands of tiles, so only those sources are opened whose pixels may lie in other files.
+bool may_have_sources(const std::filesystem::path& name) {
+  const std::string extension = lower_case(public_name(name).extension().string());
+  constexpr std::array kSelfContained = {".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg", ".ovr", ".msk"};
+  return extension == ".vrt" || (!is_url(file_holding(name)) && std::ranges::count(kSelfContained, extension) == 0);
+}
+
+// GDAL lists a VRT's sources, but not theirs. `seen` ends a circle of them.
+void add_files_of(const GdalDataset& dataset, std::set<std::filesystem::path>& seen,
+                  std::vector<std::filesystem::path>& files) {
+  const bool is_vrt = text_of(GDALGetDriverShortName(GDALGetDatasetDriver(dataset.get()))) == "VRT";
+  const CPLStringList names(GDALGetFileList(dataset.get()));
+  for (int index = 0; index < names.size(); ++index) {
+    const std::filesystem::path name = names[index];
+    if (!seen.insert(is_gdal_name(name) ? name.lexically_normal() : identity_of(name)).second) continue;
+    files.push_back(file_holding(name));
+    if (!is_vrt || name == GDALGetDescription(dataset.get()) || !may_have_sources(name)) continue;
+    try {
+      add_files_of(open_raster(name), seen, files);
+    } catch (const Error&) {
+      // It is a sidecar or raw pixels, or else reading will report it.
+    }
+  }
+}
+
 }  // namespace
 
 HasSubdatasets::HasSubdatasets(const std::filesystem::path& path, std::vector<Subdataset> parts)
@@ -208,8 +237,8 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
 std::vector<std::filesystem::path> files_behind(const RasterInfo& info) {
   std::vector<std::filesystem::path> files;
   if (!info.composite) {
-    const CPLStringList names(GDALGetFileList(open_raster(info.source()).get()));
-    for (int index = 0; index < names.size(); ++index) files.push_back(file_holding(names[index]));
+    std::set<std::filesystem::path> seen;
+    add_files_of(open_raster(info.source()), seen, files);
     return files;
   }
   for (const RasterInfo* part : info.composite->parts())

@@ -8,6 +8,7 @@
 #include "base/wording.h"
 #include "imagery/feature_classes.h"
 #include "imagery/label_sets.h"
+#include "imagery/name_folding.h"
 #include "imagery/placed_labels.h"
 
 namespace delta::imagery {
@@ -99,10 +100,17 @@ FeatureClasses classes_of(const Files& files, const LabelRequest& request, const
 
 void report_classes(const FeatureClasses& classes, const LabelSettings& settings, const ClassTable& known) {
   for (const std::string& name : settings.ignored_names) {
-    const auto is_it = [&](const auto& entry) { return lower_case(entry.first) == lower_case(name); };
+    const auto is_it = [&](const auto& entry) { return folded_name(entry.first) == folded_name(name); };
     if (!settings.inherited && std::ranges::none_of(classes.codes, is_it)) {
       log::note(fmt::format("No feature is labelled '{}' [labels.ignore]", printable(name)));
     }
+  }
+  for (const auto& [value, code] : classes.codes) {
+    const auto name = classes.names.find(code);
+    if (name == classes.names.end() || name->second == value || folded_name(name->second) != folded_name(value))
+      continue;
+    log::note(
+        fmt::format("Taking '{}' as another spelling of the class '{}'", printable(value), printable(name->second)));
   }
   if (!settings.background.empty()) return;
   if (classes.background == kNoCode) return log::note("Ground outside the features is unlabelled [labels.background]");

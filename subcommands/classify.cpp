@@ -83,13 +83,14 @@ void run(const Invocation& invocation) {
     if (!invocation.has(option->flag)) config.replace(*option, {});
   }
   const ml::DataSections sections = chosen_sections(invocation, config);
+  const config::Config as_given = config;
   take_named_images(invocation, config, as_nasa);
   if (ml::image_settings(config, sections).selection.empty()) {
     throw UsageError("No images specified.",
                      "name the images to classify after the model, or as dataset.images in a config");
   }
-  if (as_nasa) return write_nasa_outputs(invocation, config, sections);
-  write_maps(invocation, config, sections, invocation.operands[0]);
+  if (as_nasa) return write_nasa_outputs(invocation, config, sections, as_given);
+  write_maps(invocation, config, sections, invocation.operands[0], as_given);
 }
 
 }  // namespace

@@ -12,7 +12,7 @@ void run(const Invocation& invocation) {
     throw UsageError("there are no images to evaluate",
                      "give a config with 'evaluate: {images: scenes, output: maps}'");
   }
-  write_maps(invocation, config, ml::kEvaluationData, invocation.model(config));
+  write_maps(invocation, config, ml::kEvaluationData, invocation.model(config), config);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "base/atomic_file.h"
 #include "config/json.h"
 #include "imagery/scene_search.h"
+#include "imagery/seal.h"
 #include "ml/options/nasa_options.h"
 #include "ml/options/options.h"
 #include "ml/options/output_options.h"
@@ -33,6 +34,20 @@ std::string reading_options(const config::Config& config, const ml::DataSections
   return text;
 }
 
+void add_named_data(const config::Config& config, ml::OutputRequest& request) {
+  for (const ml::DataSections& sections :
+       {ml::kTrainingData, ml::kValidationData, ml::kTestData, ml::kEvaluationData}) {
+    try {
+      const ml::DatasetSettings data = ml::unlabelled_dataset_settings(config, sections);
+      request.named_images.push_back(data.images.selection);
+      request.named_labels.push_back(data.labels.selection);
+      if (!data.labels.aoi.empty()) request.named_labels.push_back({.files = {data.labels.aoi}});
+    } catch (const Error&) {
+      // The config has no such set.
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<Flag> output_flags() {
@@ -55,7 +70,7 @@ std::vector<Flag> output_flags() {
 }
 
 ml::OutputRequest output_request(const std::filesystem::path& model, const Invocation& invocation,
-                                 const config::Config& config) {
+                                 const config::Config& config, const config::Config& as_given) {
   namespace option = ml::option;
   const auto text = [&](const config::Option<std::string>& wanted) { return config.find(wanted).value_or(""); };
   for (const config::AnyOption* detail : config::OptionList{&option::kSimplify, &option::kPolygonFormat}) {
@@ -63,17 +78,19 @@ ml::OutputRequest output_request(const std::filesystem::path& model, const Invoc
     throw UsageError(fmt::format("{} ({}) is for polygons, and none are asked for", detail->flag, detail->key),
                      "add --polygons, or leave it out");
   }
-  return {.model = model,
-          .map = text(option::kEvaluationOutput),
-          .probabilities = text(option::kEvaluationProbabilities),
-          .overwrite = invocation.overwrite(),
-          .skip_existing = config.find(option::kSkipExisting).value_or(false),
-          .confidence = text(option::kConfidence),
-          .polygons = text(option::kPolygons),
-          .polygon_format = text(option::kPolygonFormat),
-          .quicklook = text(option::kQuicklook),
-          .areas = text(option::kAreas),
-          .aoi = text(option::kMappedArea)};
+  ml::OutputRequest request{.model = model,
+                            .map = text(option::kEvaluationOutput),
+                            .probabilities = text(option::kEvaluationProbabilities),
+                            .overwrite = invocation.overwrite(),
+                            .skip_existing = config.find(option::kSkipExisting).value_or(false),
+                            .confidence = text(option::kConfidence),
+                            .polygons = text(option::kPolygons),
+                            .polygon_format = text(option::kPolygonFormat),
+                            .quicklook = text(option::kQuicklook),
+                            .areas = text(option::kAreas),
+                            .aoi = text(option::kMappedArea)};
+  add_named_data(as_given, request);
+  return request;
 }
 
 ml::Model model_for_mapping(const std::filesystem::path& path, const Invocation& invocation,
@@ -103,12 +120,13 @@ ml::ClassifySettings classify_settings(const Invocation& invocation, const confi
           .min_area = config.find(ml::option::kMinArea),
           .simplify = config.find(ml::option::kSimplify),
           .skip_existing = config.find(ml::option::kSkipExisting).value_or(false),
+          .overwrite = invocation.overwrite(),
           .reading_options = reading_options(config, sections)};
 }
 
 void write_maps(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,
-                const std::filesystem::path& model_path) {
-  const ml::OutputRequest request = output_request(model_path, invocation, config);
+                const std::filesystem::path& model_path, const config::Config& as_given) {
+  const ml::OutputRequest request = output_request(model_path, invocation, config, as_given);
   const ml::ClassifySettings settings = classify_settings(invocation, config, sections);
   const ml::Model model = model_for_mapping(model_path, invocation, config, sections);
   if (!request.areas.empty()) ml::check_gives_classes(model, "--areas");
@@ -118,6 +136,7 @@ void write_maps(const Invocation& invocation, const config::Config& config, cons
   if (!outcome.areas.empty()) {
     if (!request.areas.empty()) {
       write_file(request.areas, ml::area_csv(model.classes, outcome.areas));
+      imagery::seal(request.areas);
       print(request.areas.string() + "\n");
     }
     print("\n" + ml::area_table(model.classes, outcome.areas));

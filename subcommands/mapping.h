@@ -9,8 +9,9 @@ namespace delta::cli {
 
 // Those of the evaluate section, the map's first, and --tile-size.
 std::vector<Flag> output_flags();
+// `as_given` is the config before other images were put in place of its own.
 ml::OutputRequest output_request(const std::filesystem::path& model, const Invocation& invocation,
-                                 const config::Config& config);
+                                 const config::Config& config, const config::Config& as_given);
 
 // Under the config, the flags and the nodata value of these sections.
 ml::Model model_for_mapping(const std::filesystem::path& path, const Invocation& invocation,
@@ -23,6 +24,6 @@ ml::ClassifySettings classify_settings(const Invocation& invocation, const confi
 
 // Prints the areas too, and throws at the end if an image has failed.
 void write_maps(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,
-                const std::filesystem::path& model_path);
+                const std::filesystem::path& model_path, const config::Config& as_given);
 
 }  // namespace delta::cli

@@ -68,61 +68,6 @@ bool out_of_range(const InputBand& band, const imagery::BandStatistics& seen, in
   return range > 0 && (outside || wild || crowded);
 }
 
-double two_digits(double value) {
-  const double unit = std::pow(10, std::floor(std::log10(value)) - 1);
-  return unit * std::round(value / unit);
-}
-
-bool warn_if_other_pixel_size(const InputDescription& inputs, const imagery::Scene& scene) {
-  constexpr double kLargestRatio = 1.8;
-  const double size = scene.info().georeference.pixel_size;
-  if (size <= 0 || inputs.pixel_size <= 0 ||
-      std::max(size / inputs.pixel_size, inputs.pixel_size / size) < kLargestRatio)
-    return false;
-  log::warning(fmt::format("'{}' has pixels of about {:g} m, but the model was trained on {:g} m",
-                           scene.path().string(), two_digits(size), two_digits(inputs.pixel_size)),
-               "a network knows things by their size in pixels; --resample, or images.pixel_size: model, brings the "
-               "image to that size");
-  return true;
-}
-
-bool warn_if_other_band_names(const InputDescription& inputs, const imagery::Scene& scene) {
-  const std::string& trained = inputs.bands.front().name;
-  const std::string& given = scene.info().bands[scene.bands().front()].name;
-  if (trained.empty() || given.empty() || find_like(scene.info(), trained, inputs.bands.front().common_name))
-    return false;
-  log::warning(fmt::format("no band of '{}' is named as in training, so they are taken in order: '{}' stands for '{}'",
-                           scene.path().string(), given, trained),
-               "check that these are the bands that the model was trained on");
-  return true;
-}
-
-// The order of a file's bands is its maker's, but that of band files is only delta's guess.
-bool warn_if_stacked_for_unnamed_bands(const InputDescription& inputs, const imagery::Scene& scene) {
-  if (!scene.info().composite || !inputs.bands.front().name.empty() || inputs.read_bands().size() < 2) return false;
-  std::vector<std::string> names;
-  for (size_t index = 0; index < inputs.read_bands().size(); ++index)
-    names.push_back(scene.info().bands[scene.bands()[index]].name);
-  if (names.front().empty()) return false;
-  log::warning(fmt::format("the model's bands have no names, so those of '{}' are taken in the order {}",
-                           scene.path().string(), join(names)),
-               "if it was trained on another order, list the band files in that order");
-  return true;
-}
-
-bool warn_if_other_nodata(const InputDescription& inputs, const imagery::Scene& scene) {
-  const imagery::NodataValue& used = inputs.validity.nodata_value;
-  const std::optional<long double>& declared = scene.info().bands[scene.bands().front()].nodata;
-  if (used.source != imagery::NodataValue::Source::given || !declared || !std::isfinite(*declared) ||
-      static_cast<float>(*declared) == static_cast<float>(used.value)) {
-    return false;
-  }
-  log::warning(fmt::format("'{}' declares the nodata value {:g}, but {:g} is used in its place", scene.path().string(),
-                           static_cast<double>(*declared), used.value),
-               "to go by the file, add --set dataset.images.nodata_value=file");
-  return true;
-}
-
 void check_substituted(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid) {
   for (size_t index = 0; index < values.size(); ++index) {
     if (!std::isnan(values[index])) continue;
@@ -332,15 +277,6 @@ bool warn_if_out_of_range(const InputDescription& inputs, const imagery::BandSta
     return true;
   }
   return false;
-}
-
-bool warn_if_unlike_training(const InputDescription& inputs, const imagery::Scene& scene) {
-  bool warned = false;
-  for (const auto check :
-       {warn_if_other_pixel_size, warn_if_other_band_names, warn_if_stacked_for_unnamed_bands, warn_if_other_nodata}) {
-    warned = check(inputs, scene) || warned;
-  }
-  return warned;
 }
 
 }  // namespace delta::ml

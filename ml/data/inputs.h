@@ -126,7 +126,5 @@ imagery::Scene open_for_model(imagery::RasterInfo info, const InputDescription& 
 // Warns, and returns true, if imagery with these statistics seems to be in other units than the training data.
 bool warn_if_out_of_range(const InputDescription& inputs, const imagery::BandStatistics& statistics,
                           const std::string& what);
-// Likewise if its pixels are much larger or smaller, or its bands' names or its nodata value differ.
-bool warn_if_unlike_training(const InputDescription& inputs, const imagery::Scene& scene);
 
 }  // namespace delta::ml

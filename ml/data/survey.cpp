@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <utility>
 
@@ -11,12 +12,14 @@
 #include "base/progress.h"
 #include "base/wording.h"
 #include "imagery/band_statistics.h"
+#include "imagery/fill_detector.h"
 #include "imagery/labels.h"
 #include "imagery/pairing.h"
 #include "imagery/raster.h"
 #include "imagery/scene.h"
 #include "imagery/scene_search.h"
 #include "ml/data/dataset.h"
+#include "ml/data/differences.h"
 #include "ml/data/label_census.h"
 #include "ml/data/labelling.h"
 #include "ml/data/training_images.h"
@@ -65,10 +68,12 @@ std::vector<std::optional<Scene>> open_all_for_model(const Pairing& files, const
 // The one pass over all pixels.
 class Survey {
  public:
-  Survey(const imagery::LabelSettings& settings, Labelling labelling, std::string purpose)
+  Survey(const imagery::LabelSettings& settings, Labelling labelling, std::string purpose,
+         const imagery::NodataValue& nodata)
       : settings_(settings),
         labelling_(std::move(labelling)),
         purpose_(std::move(purpose)),
+        nodata_(nodata),
         census_(labelling_.declared, labelling_.encoding, settings, labelling_.names),
         statistics_(labelling_.scenes[0].image->band_count()),
         statistics_after_steps_(statistics_.band_count()) {}
@@ -106,6 +111,7 @@ class Survey {
     const Scene& image = *scene.image;
     const imagery::Labels* labels = scene.labels.get();
     imagery::CollarDetector collar(image);
+    imagery::FillDetector fill(image, nodata_);
     for (const Window& window : cut_into_windows(whole(image.size()), kSurveyWindow)) {
       throw_if_interrupted();
       progress.advance(static_cast<double>(window.area()) / 1e6);
@@ -116,6 +122,7 @@ class Survey {
       const bool has_imagery = std::ranges::any_of(pixels_.valid, std::identity());
       if (has_imagery) scene.content.add(std::array{window.row, window.column}).add(pixels_.values).add(pixels_.valid);
       statistics_.add(pixels_);
+      fill.add(pixels_, statistics_);
       not_finite_ += pixels_.not_finite;
       if (stepping_) {
         preprocess_steps(*stepping_, pixels_.values, pixels_.valid);
@@ -130,6 +137,7 @@ class Survey {
     }
     if (labels != nullptr) census_.end_scene(*labels);
     if (collar.found()) collared_.push_back(image.path());
+    for (const double value : fill.found()) filled_[value].push_back(image.path());
   }
 
   void keep_inside(const imagery::AreaOnGrid& area) {
@@ -163,17 +171,27 @@ class Survey {
                                count_of(std::ssize(collared_), "image"), collared_.front().string()),
                    "if they lie outside the footprint, set images.nodata_value: 0; if they are real, set it to none");
     }
+    for (const auto& [value, images] : filled_) {
+      log::warning(
+          fmt::format("found the value {}, which looks like fill but is not declared as nodata, in {}, such as '{}'",
+                      imagery::format_fill(value), count_of(std::ssize(images), "image"), images.front().string()),
+          fmt::format("as imagery it spoils the bands' statistics, and so the model; set images.nodata_value: {}, "
+                      "or if it is real, set that to none",
+                      imagery::format_fill(value)));
+    }
   }
 
   const imagery::LabelSettings& settings_;
   Labelling labelling_;
   std::string purpose_;
+  imagery::NodataValue nodata_;
   LabelCensus census_;
   imagery::BandStatistics statistics_;
   imagery::BandStatistics statistics_after_steps_;
   std::optional<InputDescription> stepping_;
   int64_t not_finite_ = 0;
   std::vector<std::filesystem::path> collared_;
+  std::map<double, std::vector<std::filesystem::path>> filled_;
   imagery::Pixels pixels_;
   std::vector<imagery::LabelCode> codes_;
   std::vector<uint8_t> inside_;
@@ -229,6 +247,12 @@ void check_training_classes(const Dataset& dataset) {
   }
 }
 
+void warn_of_differences(const InputDescription& inputs, const Dataset& dataset) {
+  DifferencesFromTraining differences(inputs);
+  for (const LabelledScene& scene : dataset.scenes) differences.add(*scene.image);
+  differences.conclude();
+}
+
 InputDescription new_inputs(const DatasetSettings& settings) {
   if (!settings.preprocessing) throw no_default_scale();
   return {.steps = settings.preprocessing->steps,
@@ -247,14 +271,15 @@ Dataset survey_for_training(const DatasetSettings& settings, const Pairing& file
   std::vector<std::optional<Scene>> images =
       known != nullptr ? open_all_for_model(files, settings, inputs, cache)
                        : open_training_images(files.images, settings.images, cache, inputs, settings.on_fault);
-  Survey survey(settings.labels, label_images(std::move(images), files, settings, nullptr, cache), purpose);
+  Survey survey(settings.labels, label_images(std::move(images), files, settings, nullptr, cache), purpose,
+                settings.own_nodata.value_or(inputs.validity.nodata_value));
   if (known == nullptr) survey.also_measure_after(inputs.steps);
   Dataset dataset = survey.run(settings.on_fault);
   if (known == nullptr) {
     record_statistics(survey, *dataset.scenes[0].image, inputs);
   } else {
     warn_if_out_of_range(inputs, survey.statistics(), fmt::format("the {} images", purpose));
-    warn_if_unlike_training(inputs, *dataset.scenes[0].image);
+    warn_of_differences(inputs, dataset);
   }
   dataset.inputs = std::move(inputs);
   dataset.interleaved_blocks = settings.interleaved_blocks;
@@ -299,11 +324,12 @@ Dataset survey_scoring_data(const DatasetSettings& settings, const InputDescript
   const Pairing files = find_pairs(settings, &inputs, purpose);
   const auto cache = std::make_shared<RasterCache>(kScoringCacheBytes);
   std::vector<std::optional<Scene>> images = open_all_for_model(files, settings, inputs, cache);
-  Survey survey(settings.labels, label_images(std::move(images), files, settings, &classes, cache), purpose);
+  Survey survey(settings.labels, label_images(std::move(images), files, settings, &classes, cache), purpose,
+                settings.own_nodata.value_or(inputs.validity.nodata_value));
   Dataset dataset = survey.run(settings.on_fault);
   dataset.inputs = inputs;
   warn_if_out_of_range(inputs, survey.statistics(), fmt::format("the {} images", purpose));
-  warn_if_unlike_training(inputs, *dataset.scenes[0].image);
+  warn_of_differences(inputs, dataset);
   return dataset;
 }
 

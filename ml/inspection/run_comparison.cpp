@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "base/url_secrets.h"
 #include "base/wording.h"
 #include "config/yaml.h"
 #include "ml/inspection/run_info.h"
@@ -60,7 +61,7 @@ std::string difference_list(const std::vector<Value>& differences) {
     std::vector<std::vector<std::string>> holders;
     for (size_t run = 0; run < differences.size(); ++run) {
       const Value& value = *differences[run].find(setting.key);
-      const std::string text = value.is_null() ? "unset" : config::to_yaml_line(value);
+      const std::string text = value.is_null() ? "unset" : without_url_secrets(config::to_yaml_line(value));
       const size_t index = std::ranges::find(values, text) - values.begin();
       if (index == values.size()) values.push_back(text), holders.emplace_back();
       holders[index].push_back(std::to_string(run + 1));

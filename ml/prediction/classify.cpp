@@ -12,6 +12,7 @@
 #include "imagery/area.h"
 #include "imagery/band_statistics.h"
 #include "imagery/raster_cache.h"
+#include "ml/data/differences.h"
 #include "ml/metrics/confusion_picture.h"
 #include "ml/prediction/map_scores.h"
 #include "ml/prediction/predictor.h"
@@ -115,8 +116,7 @@ class Batch {
         settings_(settings),
         predictor_(engine, model),
         fingerprint_(fingerprint_of_batch(model, settings)),
-        jobs_(jobs),
-        has_warned_(settings.scores != nullptr) {
+        jobs_(jobs) {
     // NASA DELTA's configs hold 0 as its default, which must not bring the seams back.
     if (settings.overlap > 0) predictor_.set_overlap(*settings.overlap);
     if (!settings.aoi.empty()) aoi_.emplace(settings.aoi);
@@ -127,16 +127,15 @@ class Batch {
     throw_if_interrupted();
     ++taken_;
     if (jobs_ > 1) progress_.set_detail(fmt::format("image {} of {}", taken_, jobs_));
-    const int64_t written = outcome_.written;
     if (jobs_ == 1 || settings_.scores != nullptr) {
       map(job);
     } else {
       map_or_report(job);
     }
-    if (outcome_.written > written && settings_.on_written) settings_.on_written(job);
   }
 
   BatchOutcome finish() {
+    differences_.conclude();
     if (first_outside_ && outcome_.outside_aoi == jobs_) aoi_->fail_to_touch(*first_outside_);
     return std::move(outcome_);
   }
@@ -164,7 +163,9 @@ class Batch {
     const Scene scene =
         open_for_model(job.image.read_info(), model_.inputs, std::make_shared<imagery::RasterCache>(kCacheBytes));
     const Stamps stamps(fingerprint_, scene, settings_);
-    if (settings_.skip_existing && is_up_to_date(job, stamps)) {
+    const ClassifyJob rest = settings_.skip_existing ? rest_of(job, stamps) : job;
+    if (rest.outputs().empty()) {
+      if (has_class_map(job)) outcome_.areas.push_back({job.image.path.string(), stored_areas(job).value()});
       log::verbose(fmt::format("{}: up to date", scene.path().string()));
       ++outcome_.up_to_date;
       return;
@@ -177,25 +178,36 @@ class Batch {
       ++outcome_.outside_aoi;
       return;
     }
-    has_warned_ = has_warned_ || warn_if_unlike_training(model_.inputs, scene);
-    const imagery::ClassAreas areas = write_outputs(job, scene, stamps, area ? &*area : nullptr);
+    if (settings_.skip_existing && !settings_.overwrite) {
+      for (const auto& [path, content] : rest.outputs()) check_unchanged(path);
+    }
+    // A survey has looked at the images that are scored.
+    if (settings_.scores == nullptr || settings_.scores->labels_of(job.image.path) == nullptr) differences_.add(scene);
+    const imagery::ClassAreas areas = write_outputs(rest, scene, stamps, area ? &*area : nullptr);
     report_shares(scene, model_.classes, areas, area.has_value());
     if (has_class_map(job)) outcome_.areas.push_back({job.image.path.string(), areas});
     ++outcome_.written;
+    if (settings_.on_written) settings_.on_written(rest);
   }
 
   bool has_class_map(const ClassifyJob& job) const {
     return !model_.classes.empty() && job.rasters.front().encoding == Encoding::map;
   }
 
-  // A class map must still have its attribute table, from which its areas are then taken.
-  bool is_up_to_date(const ClassifyJob& job, const Stamps& stamps) {
-    if (!stamps.are_on(job)) return false;
-    if (!has_class_map(job)) return true;
-    const std::optional<imagery::ClassAreas> areas = imagery::read_class_areas(job.rasters.front().path);
-    if (!areas || areas->pixels.size() != model_.classes.size()) return false;
-    outcome_.areas.push_back({job.image.path.string(), *areas});
-    return true;
+  std::optional<imagery::ClassAreas> stored_areas(const ClassifyJob& job) const {
+    std::optional<imagery::ClassAreas> areas = imagery::read_class_areas(job.rasters.front().path);
+    if (areas && areas->pixels.size() != model_.classes.size()) areas.reset();
+    return areas;
+  }
+
+  // To be kept, a class map must still have its attribute table, from which its areas are taken.
+  ClassifyJob rest_of(const ClassifyJob& job, const Stamps& stamps) const {
+    ClassifyJob rest = stamps.rest_of(job);
+    const bool keeps_map = rest.rasters.empty() || rest.rasters.front().path != job.rasters.front().path;
+    if (keeps_map && has_class_map(job) && !stored_areas(job)) {
+      rest.rasters.insert(rest.rasters.begin(), job.rasters.front());
+    }
+    return rest;
   }
 
   std::vector<Tile> plan_tiles(const Scene& scene, const imagery::AreaOnGrid* area) {
@@ -266,7 +278,7 @@ class Batch {
   int64_t jobs_;
   int64_t taken_ = 0;
   int64_t planned_ = 0;
-  bool has_warned_;
+  DifferencesFromTraining differences_{model_.inputs};
   BatchOutcome outcome_;
 };
 

@@ -22,7 +22,7 @@ struct Model;
 struct ClassifySettings {
   std::optional<int64_t> tile_size;  // the side of the piece of map that is computed at a time
   int threads = 1;                   // for compressing
-  // Optional: called when a job's files are in place.
+  // Optional: called with those of a job's files that were written, once they are in place.
   std::function<void(const ClassifyJob&)> on_written;
   std::optional<int64_t> overlap;  // of the tiles or chunks of a blended map; unset for the predictor's choice
   MapScores* scores = nullptr;     // optional: gets the images that it has labels for
@@ -30,6 +30,7 @@ struct ClassifySettings {
   std::optional<imagery::Measure> min_area;
   std::optional<imagery::Measure> simplify;
   bool skip_existing = false;
+  bool overwrite = false;  // with `skip_existing`: files that are out of date are replaced even if they were edited
   std::string reading_options;  // text that changes with any option of reading that the model does not store
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <set>
 #include <string>
@@ -14,7 +15,9 @@
 #include "imagery/locations.h"
 #include "imagery/polygon_writer.h"
 #include "imagery/scene.h"
+#include "imagery/seal.h"
 #include "imagery/stamp.h"
+#include "imagery/vector_file.h"
 #include "ml/data/dataset.h"
 #include "ml/prediction/area_table.h"
 
@@ -42,10 +45,18 @@ std::string name_of_image(const imagery::FoundFile& image) {
   return (extension_of(name) == ".tar" || extension_of(name) == ".safe" ? name.stem() : name).string();
 }
 
+// Whoever ends a name so wants a file of that format, and not a folder.
+constexpr std::array kOtherFormats = {
+    ".arrow",    ".cog",      ".csv",        ".db",      ".dbf", ".dwg",    ".dxf",    ".feather", ".fgb", ".gdb",
+    ".geojsonl", ".geojsons", ".geoparquet", ".geotiff", ".gif", ".gml",    ".gpx",    ".gtiff",   ".gz",  ".html",
+    ".jsonl",    ".kml",      ".kmz",        ".mbtiles", ".mif", ".mvt",    ".ndjson", ".npz",     ".ods", ".parquet",
+    ".pbf",      ".pdf",      ".pmtiles",    ".shp",     ".shz", ".sqlite", ".svg",    ".tab",     ".tar", ".topojson",
+    ".tsv",      ".txt",      ".webp",       ".wkb",     ".wkt", ".xlsx",   ".xml",    ".zarr",    ".zip"};
+
 bool names_file(const fs::path& output) {
   const std::string extension = extension_of(output);
-  return imagery::has_raster_extension(output) || imagery::names_polygon_file(output) || extension == ".shp" ||
-         extension == ".fgb" || extension == ".kml" || extension == ".csv" || extension == ".pdf";
+  return imagery::has_raster_extension(output) || imagery::names_polygon_file(output) ||
+         std::ranges::count(kOtherFormats, extension) > 0;
 }
 
 void check_destination(const fs::path& output, int64_t images, bool has_right_extension, const char* formats) {
@@ -88,16 +99,49 @@ fs::path destination_for(const imagery::FoundFile& image, const fs::path& output
 }
 
 // What a VRT or a mosaic reads cannot be told from its name.
-void add_files_behind(const ClassifyJob& job, std::set<fs::path>& inputs) {
+void add_files_behind(const imagery::FoundFile& image, std::set<fs::path>& inputs) {
   std::error_code not_local;
-  const fs::path& name = job.image.path;
-  const bool is_plain_file =
-      fs::is_regular_file(name, not_local) && !job.image.is_joined && extension_of(name) != ".vrt";
+  const fs::path& name = image.path;
+  const bool is_plain_file = fs::is_regular_file(name, not_local) && !image.is_joined && extension_of(name) != ".vrt";
   if (is_plain_file || imagery::is_url(name)) return;
   try {
-    for (const fs::path& source : imagery::files_behind(job.image.read_info())) inputs.insert(identity_of(source));
+    for (const fs::path& source : imagery::files_behind(image.read_info())) inputs.insert(identity_of(source));
   } catch (const Error&) {
     // It is reported when its turn comes.
+  }
+}
+
+// One name at a time, so that one which is missing hides no other. No server is asked.
+std::vector<imagery::FoundFile> local_files_of(const imagery::FileSelection& selection, bool are_labels) {
+  std::vector<imagery::FoundFile> files;
+  const auto add = [&](std::vector<fs::path> names, const fs::path& list) {
+    const imagery::FileSelection part{std::move(names), list, selection.extension, selection.type};
+    try {
+      std::ranges::move((are_labels ? imagery::find_label_files(part) : imagery::find_files(part)).files,
+                        std::back_inserter(files));
+    } catch (const Error&) {
+      // Data that this command does not read need not be on this machine.
+    }
+  };
+  for (const fs::path& name : selection.files) {
+    if (!imagery::is_url(name)) add({name}, {});
+  }
+  if (selection.file_list.empty()) return files;
+  add({}, selection.file_list);
+  files.push_back({selection.file_list});
+  return files;
+}
+
+void add_named_data(const OutputRequest& request, const std::set<fs::path>& outputs, std::set<fs::path>& inputs) {
+  for (const bool are_labels : {false, true}) {
+    for (const imagery::FileSelection& selection : are_labels ? request.named_labels : request.named_images) {
+      for (const imagery::FoundFile& file : local_files_of(selection, are_labels)) {
+        const fs::path identity = identity_of(file.path);
+        // Earlier outputs are left out of the images, but a map may serve as labels.
+        if (outputs.contains(identity) && (are_labels || !imagery::read_stamp(file.path))) inputs.insert(identity);
+        if (extension_of(file.path) == ".vrt") add_files_behind(file, inputs);
+      }
+    }
   }
 }
 
@@ -105,14 +149,19 @@ void check_clashes(const std::vector<ClassifyJob>& jobs, const OutputRequest& re
   inputs.insert(identity_of(request.model));
   if (!request.aoi.empty()) inputs.insert(identity_of(request.aoi));
   // Opening every image is slow, and an output that does not exist is no input.
-  const bool replaces_files = std::ranges::any_of(jobs, [](const ClassifyJob& job) {
+  std::set<fs::path> existing;
+  const auto look_for = [&](const fs::path& output) {
     std::error_code unreachable;
-    return std::ranges::any_of(job.outputs(),
-                               [&](const auto& output) { return fs::exists(output.first, unreachable); });
-  });
+    if (fs::exists(output, unreachable)) existing.insert(identity_of(output));
+  };
+  look_for(request.areas);
+  for (const ClassifyJob& job : jobs) {
+    for (const auto& [path, content] : job.outputs()) look_for(path);
+  }
+  if (!existing.empty()) add_named_data(request, existing, inputs);
   for (const ClassifyJob& job : jobs) {
     if (!job.image.is_joined) inputs.insert(identity_of(job.image.path));
-    if (replaces_files) add_files_behind(job, inputs);
+    if (!existing.empty()) add_files_behind(job.image, inputs);
   }
   std::map<fs::path, std::string> contents;
   const auto claim = [&](const fs::path& output, const std::string& content) {
@@ -130,6 +179,7 @@ void check_clashes(const std::vector<ClassifyJob>& jobs, const OutputRequest& re
     for (const auto& [path, content] : job.outputs())
       claim(path, fmt::format("the {} of '{}'", content, job.image.path.string()));
   }
+  if (!request.areas.empty()) claim(request.areas, "the areas");
 }
 
 void check_own_output(const fs::path& path, const OutputRequest& request) {
@@ -139,6 +189,7 @@ void check_own_output(const fs::path& path, const OutputRequest& request) {
     throw Error(fmt::format("'{}' exists already, and does not bear delta's stamp", path.string()),
                 "add --overwrite to replace it, or name another");
   }
+  if (request.skip_existing && !request.overwrite && path == request.areas) check_unchanged(path);
   check_output(path, request.overwrite || request.skip_existing);
 }
 
@@ -177,6 +228,13 @@ std::vector<std::pair<fs::path, const char*>> ClassifyJob::outputs() const {
   if (!polygons.empty()) files.emplace_back(polygons, "polygons");
   if (!quicklook.empty()) files.emplace_back(quicklook, "quick-look");
   return files;
+}
+
+void check_unchanged(const fs::path& path) {
+  std::error_code unreachable;
+  if (!fs::is_regular_file(path, unreachable) || imagery::is_sealed(path)) return;
+  throw Error(fmt::format("'{}' has to be made again, but may have been changed since delta wrote it", path.string()),
+              "move it away, or add --overwrite to replace it; --skip-existing still keeps what is up to date");
 }
 
 std::vector<ClassifyJob> plan_outputs(const imagery::FoundFiles& images, const OutputRequest& request) {

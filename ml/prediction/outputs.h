@@ -17,13 +17,16 @@ struct OutputRequest {
   std::filesystem::path map;            // empty for <image>_<model>.tif in the working directory
   std::filesystem::path probabilities;  // empty for none, as are those below
   bool overwrite = false;
-  bool skip_existing = false;  // delta's own files may then be replaced
+  bool skip_existing = false;  // delta's own files may then be replaced, if they are as it wrote them
   std::filesystem::path confidence;
   std::filesystem::path polygons;
   std::string polygon_format;  // their extension in a folder, without the dot; empty for gpkg
   std::filesystem::path quicklook;
   std::filesystem::path areas;  // one CSV file for all images
   std::filesystem::path aoi;    // an input, which no output may replace
+  // Nor may it replace the data that the config names, whether this command reads it or not.
+  std::vector<imagery::FileSelection> named_images;
+  std::vector<imagery::FileSelection> named_labels;
 };
 
 // All but the first three are NASA DELTA's.
@@ -53,6 +56,9 @@ struct ClassifyJob {
   // Each file, with what it holds: "map", "polygons".
   std::vector<std::pair<std::filesystem::path, const char*>> outputs() const;
 };
+
+// Refuses to replace a file that may have been changed since delta wrote it.
+void check_unchanged(const std::filesystem::path& path);
 
 // Writes nothing.
 std::vector<ClassifyJob> plan_outputs(const imagery::FoundFiles& images, const OutputRequest& request);

@@ -38,6 +38,14 @@ void add_description(const imagery::Scene& scene, Fingerprint& fingerprint) {
   }
 }
 
+bool has_size(const fs::path& raster, imagery::Size size) {
+  try {
+    return imagery::read_raster_info(raster).size == size;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 }  // namespace
 
 Fingerprint fingerprint_of_batch(const Model& model, const ClassifySettings& settings) {
@@ -55,7 +63,7 @@ Fingerprint fingerprint_of_batch(const Model& model, const ClassifySettings& set
 }
 
 Stamps::Stamps(Fingerprint batch, const imagery::Scene& scene, const ClassifySettings& settings)
-    : shared_(batch), simplify_(settings.simplify) {
+    : shared_(batch), size_(scene.size()), simplify_(settings.simplify) {
   add_description(scene, shared_);
   // files_behind() leaves out a URL's query, without which the server may not answer.
   if (imagery::is_url(scene.info().source())) shared_.add(imagery::version_of_file(scene.info().source()));
@@ -70,13 +78,14 @@ std::string Stamps::of_polygons() const { return Fingerprint(shared_).add(text_o
 
 std::string Stamps::of_quicklook() const { return shared_.text(); }
 
-bool Stamps::are_on(const ClassifyJob& job) const {
-  const auto has_its_stamp = [&](const OutputRaster& raster) {
-    return imagery::read_stamp(raster.path) == of_raster(raster.encoding);
-  };
-  return std::ranges::all_of(job.rasters, has_its_stamp) &&
-         (job.polygons.empty() || imagery::read_stamp(job.polygons) == of_polygons()) &&
-         (job.quicklook.empty() || imagery::read_stamp(job.quicklook) == of_quicklook());
+ClassifyJob Stamps::rest_of(ClassifyJob job) const {
+  // A clip of a raster inherits its stamp.
+  std::erase_if(job.rasters, [&](const OutputRaster& raster) {
+    return imagery::read_stamp(raster.path) == of_raster(raster.encoding) && has_size(raster.path, size_);
+  });
+  if (imagery::read_stamp(job.polygons) == of_polygons()) job.polygons.clear();
+  if (imagery::read_stamp(job.quicklook) == of_quicklook()) job.quicklook.clear();
+  return job;
 }
 
 }  // namespace delta::ml

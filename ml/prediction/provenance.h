@@ -22,11 +22,12 @@ class Stamps {
   std::string of_polygons() const;
   std::string of_quicklook() const;
 
-  // Whether each of the job's files is there with the stamp that it would get now.
-  bool are_on(const ClassifyJob& job) const;
+  // The job without those of its files that are there with the stamp that they would get now.
+  ClassifyJob rest_of(ClassifyJob job) const;
 
  private:
   Fingerprint shared_;
+  imagery::Size size_;
   std::optional<imagery::Measure> simplify_;
 };
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "base/wording.h"
+#include "imagery/seal.h"
 #include "imagery/stamp.h"
 
 namespace delta::ml {
@@ -33,7 +34,7 @@ SceneOutputs::SceneOutputs(const ClassifyJob& job, const Model& model, int64_t c
       ground_(grid_of(scene.info())),
       areas_(ground_.none_for(std::max<size_t>(model.classes.size(), 1))) {
   check_units();
-  if (settings.min_area || !job.polygons.empty()) grid_.emplace(scene.size(), job.rasters.front().path);
+  if (settings.min_area || !job.polygons.empty()) grid_.emplace(scene.size(), job.outputs().front().first);
   if (!job.quicklook.empty()) quicklook_.emplace(grid_of(scene.info()));
   on_disk([&] {
     for (const OutputRaster& raster : job.rasters) {
@@ -119,6 +120,7 @@ imagery::ClassAreas SceneOutputs::commit() {
     for (EncodedRaster& raster : rasters_) raster.commit();
     if (polygons_) polygons_->commit();
     if (picture) picture->commit();
+    for (const auto& [path, content] : job_.outputs()) imagery::seal(path);
   });
   return areas_;
 }

@@ -1,5 +1,6 @@
 #include "ml/report/html.h"
 
+#include "base/url_secrets.h"
 #include "base/wording.h"
 
 namespace delta::ml {
@@ -19,9 +20,10 @@ std::string base64(std::string_view bytes) {
 
 }  // namespace
 
+// All of a page's text passes through here, and pages are passed on.
 std::string escape_html(std::string_view text) {
   std::string escaped;
-  for (const char letter : printable(text)) {
+  for (const char letter : printable(without_url_secrets(std::string(text)))) {
     switch (letter) {
       case '&': escaped += "&amp;"; break;
       case '<': escaped += "&lt;"; break;

@@ -208,11 +208,21 @@ void MlflowClient::upload(const std::filesystem::path& file, const std::string& 
   if (!stream || fstat(fileno(stream.get()), &facts) != 0) {
     throw Error(fmt::format("cannot read '{}'", file.string()), "check its permissions");
   }
+  put(stream.get(), facts.st_size, file.filename().string(), address);
+}
+
+void MlflowClient::upload_text(const std::string& name, std::string text, const std::string& address) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> stream(fmemopen(text.data(), text.size(), "r"), std::fclose);
+  if (!stream) throw Error(fmt::format("cannot send '{}'", name), "check that it is not empty");
+  put(stream.get(), std::ssize(text), name, address);
+}
+
+void MlflowClient::put(std::FILE* stream, int64_t size, const std::string& name, const std::string& address) {
   Exchange exchange{patience_, true};
-  prepare(exchange, address + "/" + percent_encoded(file.filename().string(), "-._"), "application/octet-stream");
+  prepare(exchange, address + "/" + percent_encoded(name, "-._"), "application/octet-stream");
   curl_easy_setopt(handle_.get(), CURLOPT_UPLOAD, 1L);
-  curl_easy_setopt(handle_.get(), CURLOPT_READDATA, stream.get());
-  curl_easy_setopt(handle_.get(), CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(facts.st_size));
+  curl_easy_setopt(handle_.get(), CURLOPT_READDATA, stream);
+  curl_easy_setopt(handle_.get(), CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(size));
   perform(exchange);
 }
 

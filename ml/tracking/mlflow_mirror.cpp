@@ -10,6 +10,8 @@
 #include <tuple>
 #include <utility>
 
+#include "base/atomic_file.h"
+#include "base/url_secrets.h"
 #include "base/wording.h"
 #include "ml/model/model.h"
 #include "ml/options/tracking_options.h"
@@ -170,7 +172,8 @@ class Update {
                        {"delta.folder", fs::canonical(run_.folder).string()},
                        {"delta.starts", std::to_string(run_.record.starts.size())}};
     if (!run_.record.error.empty() || remote_.tags.contains("delta.error")) {
-      tags["delta.error"] = run_.record.error.empty() ? kUnset : run_.record.error.substr(0, kMostTagBytes);
+      tags["delta.error"] =
+          run_.record.error.empty() ? kUnset : without_url_secrets(run_.record.error).substr(0, kMostTagBytes);
     }
     send_tags(tags);
   }
@@ -247,7 +250,11 @@ class Update {
     const std::string version = fmt::format(
         "{} bytes, version {:x}", size, static_cast<uint64_t>(fs::last_write_time(file).time_since_epoch().count()));
     if (remote_.has_tag(tag, version)) return;
-    client_.upload(file, address);
+    if (file.filename() == kRunConfigName) {
+      client_.upload_text(kRunConfigName, without_url_secrets(read_file(file)), address);
+    } else {
+      client_.upload(file, address);
+    }
     send_tags({{tag, version}});
   }
 

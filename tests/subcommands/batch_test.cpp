@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "imagery/raster_info.h"
+#include "imagery/stamp.h"
 #include "tests/subcommands/mapping_workspace.h"
 
 namespace delta::testing {
@@ -126,6 +127,89 @@ TEST_F(Batch, AFileThatDeltaDidNotWriteStillNeedsOverwrite) {
     EXPECT_TRUE(refuses(batch({"--skip-existing"}), 1, {name, "--overwrite"}));
     EXPECT_TRUE(makes_again(2, {"--overwrite"}));
   }
+}
+
+TEST_F(Batch, OnlyTheMissingOutputsAreWritten) {
+  succeeds(batch({"--polygon-format", "geojson"}));
+  const std::string edited = contents_of(folder / "out/a.geojson") + "\n\n";
+  folder.write("out/a.geojson", edited);
+  fs::remove(folder / "out/a_quicklook.png");
+  const Outcome outcome = succeeds(batch({"--polygon-format", "geojson", "--skip-existing"}));
+  EXPECT_TRUE(outcome.out.starts_with("out/a_quicklook.png\nout/areas.csv\n")) << outcome.out;
+  EXPECT_TRUE(mentions(outcome.out, {"4,000"}));
+  EXPECT_EQ(contents_of(folder / "out/a.geojson"), edited);
+}
+
+TEST_F(Batch, AnEditedOutputIsReplacedOnlyWithOverwrite) {
+  for (const std::string name : {"a.tif", "a.tif.aux.xml", "a.gpkg", "a.tif.msk", "a_quicklook.png", "areas.csv"}) {
+    succeeds(batch({"--overwrite"}));
+    const std::string edited = (fs::exists(folder / "out" / name) ? contents_of(folder / "out" / name) : "") + "\n";
+    folder.write("out/" + name, edited);
+    const Outcome outcome = run_delta(folder.path(), batch({"--skip-existing", "--min-area", "2px"}));
+    EXPECT_EQ(outcome.status, 1) << name;
+    EXPECT_TRUE(mentions(outcome.err, {"may have been changed", "--overwrite"})) << name;
+    EXPECT_TRUE(contents_of(folder / "out" / name) == edited) << name;
+  }
+  EXPECT_TRUE(makes_again(2, {"--min-area", "2px", "--overwrite"}));
+}
+
+TEST_F(Batch, AClipOfAnOutputIsNeitherUpToDateNorReplaced) {
+  succeeds(batch());
+  const std::string stamp = imagery::read_stamp(folder / "out/a_confidence.tif").value();
+  const auto inherit = [&](GDALDatasetH clip) {
+    GDALSetMetadataItem(clip, imagery::kStampKey, stamp.c_str(), nullptr);
+  };
+  write_raster(folder / "out/a_confidence.tif", {.rows = 5, .columns = 5, .adjust = inherit});
+  EXPECT_TRUE(mentions(run_delta(folder.path(), batch({"--skip-existing"})).err,
+                       {"'out/a_confidence.tif' has to be made again", "1 up to date, 1 failed"}));
+  EXPECT_EQ(read_band(folder / "out/a_confidence.tif").size(), 25);
+}
+
+TEST_F(Batch, FilesBehindNestedVrtsAreFollowedAndKept) {
+  for (const auto& [name, source] : {std::pair{"inner.vrt", "in/a.tif"}, {"outer.vrt", "inner.vrt"}}) {
+    folder.write(name, fmt::format(R"(<VRTDataset rasterXSize="50" rasterYSize="40">
+      <VRTRasterBand dataType="Float32" band="1"><SimpleSource><SourceFilename relativeToVRT="1">{}</SourceFilename>
+      </SimpleSource></VRTRasterBand></VRTDataset>)",
+                                   source));
+  }
+  const Words words = {"classify", "m.delta", "outer.vrt", "-o", "map.tif", "--skip-existing"};
+  succeeds(words);
+  EXPECT_TRUE(mentions(succeeds(words).err, {"1 up to date"}));
+  write_raster(folder / "in/a.tif", lake_scene());
+  EXPECT_TRUE(mentions(succeeds(words).out, {"map.tif"}));
+  EXPECT_TRUE(refuses({"classify", "m.delta", "outer.vrt", "-o", "in/a.tif", "--overwrite"}, 1, {"is an input"}));
+}
+
+TEST_F(Batch, NoDataThatTheConfigNamesIsReplaced) {
+  for (const char* name : {"labels/a.tif", "labels/c.tif", "truth.tif", "other.tif"})
+    write_raster(folder / name, lake_scene());
+  folder.write("c.yaml", "{dataset: {images: in/a.tif, labels: labels}, test: {images: in/c.tif, labels: truth.tif}}");
+  for (const char* output : {"labels/a.tif", "labels/c.tif", "truth.tif", "in/a.tif", "in/c.tif"}) {
+    const Words words = {"classify", "m.delta", "c.yaml", "-o", output, "--overwrite"};
+    EXPECT_TRUE(refuses(words, 1, {output, "is an input"}));
+    EXPECT_TRUE(refuses(words + Words{"other.tif"}, 1, {output, "is an input"}));
+  }
+  succeeds({"classify", "m.delta", "c.yaml", "-o", "other.tif", "--overwrite"});
+}
+
+TEST_F(Batch, EachKindOfDifferenceFromTrainingIsWarnedOfOnceAndCounted) {
+  ml::Model model = threshold_model({"swir"});
+  model.inputs.pixel_size = 100;
+  save_model(model, folder / "m.delta");
+  RasterRecipe renamed = lake_scene();
+  renamed.adjust = [](GDALDatasetH dataset) { GDALSetDescription(GDALGetRasterBand(dataset, 1), "height"); };
+  write_raster(folder / "in/b.tif", renamed);
+  const std::string said = succeeds({"classify", "m.delta", "in", "-o", "out"}).err;
+  EXPECT_TRUE(mentions(said, {"'in/a.tif' has pixels of about 10 m", "no band of 'in/b.tif' is named as in training",
+                              "3 of 3 images have another pixel size"}));
+  EXPECT_FALSE(mentions(said, {"'in/c.tif' has pixels"}));
+}
+
+TEST_F(Batch, TheNameOfAnotherFormatIsNoFolder) {
+  for (const char* name : {"p.parquet", "p.gml", "p.shp.zip", "p.SQLITE"})
+    EXPECT_TRUE(refuses({"classify", "m.delta", "in/a.tif", "--polygons", name}, 1, {name, "GeoPackage"}));
+  succeeds({"classify", "m.delta", "in/a.tif", "--polygons", "maps.v2"});
+  EXPECT_EQ(names_in(folder / "maps.v2"), Words{"a.gpkg"});
 }
 
 TEST_F(Batch, OutputsAmongTheImagesAreNoInputs) {

@@ -157,6 +157,27 @@ TEST_F(Survey, WarnsOfAnUndeclaredCollarAndAConstantBand) {
   EXPECT_EQ(values, (std::vector<float>{0, 0}));
 }
 
+TEST_F(Survey, WarnsOfUndeclaredFillUnlessItIsRealOrDeclared) {
+  const auto add_filled = [&](const char* name, double fill, double other) {
+    add(name, {.type = GDT_Float32, .value = [=](int row, int, int) { return row == 1 ? fill : other + row; }},
+        rows_of({1, 2}));
+  };
+  add_filled("a", 65535, 65000);
+  survey();
+  settings.images.validity.nodata_value = {imagery::NodataValue::Source::none};
+  add_filled("a", -9999, 0);
+  survey();
+  settings.images.validity.nodata_value = {imagery::NodataValue::Source::given, -9999};
+  survey();
+  EXPECT_FALSE(mentions(log.text(), {"looks like fill"}));
+  settings.images.validity.nodata_value = {};
+  for (const std::string fill : {"-9999", "-32768", "65535", "-3.4028235e+38", "3.4028235e+38", "1e+20"}) {
+    add_filled("a", static_cast<float>(std::stod(fill)), 0);
+    survey();
+    EXPECT_TRUE(mentions(log.text(), {"found the value " + fill + ",", "a.tif", "nodata_value: " + fill + ","}));
+  }
+}
+
 TEST(Preprocessing, FillsInvalidPixelsWithTheMean) {
   InputDescription inputs{.bands = {{.mean = 10, .deviation = 2}}};
   const std::vector<uint8_t> valid{1, 0};

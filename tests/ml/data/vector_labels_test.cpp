@@ -157,6 +157,18 @@ TEST_F(VectorLabels, NamesAreMatchedToDeclaredClassesAndToAModels) {
   EXPECT_EQ(picture_of(survey())[0], "4477.8");
 }
 
+TEST_F(VectorLabels, SpellingsOfANameAreOneClass) {
+  const Words names = {"Wheat", "wheat", "Bl\u00e9", "BLE\u0301", "\ubc00", "\u1106\u1175\u11af"};
+  std::vector<FeatureRecipe> features;
+  for (int column = 0; column < 6; ++column) features.push_back({rectangle(0, column, 4, 1), names[column]});
+  use_features(features);
+  vectors.field = "class";
+  EXPECT_EQ(picture_of(survey())[0], "221133");
+  EXPECT_TRUE(mentions(log.text(), {"'wheat' as another spelling of the class 'Wheat'"}));
+  settings.classes = {{4, "Wheat"}, {5, "wheat"}, {6, "BL\u00c9"}, {7, "\ubc00"}, {8, "ble"}};
+  EXPECT_EQ(picture_of(survey())[0], "456677");
+}
+
 TEST_F(VectorLabels, ATestFileOfOneClassDoesNotMakeUpABackground) {
   use_features({{rectangle(0, 0, 4, 2), "water"}, {rectangle(0, 2, 4, 2), "crop"}});
   vectors.field = "class";

@@ -27,6 +27,17 @@ TEST(Report, GivesTheScoresOfTheConfusionMatrix) {
                         "at 1.5 Mpx/s", "started 2025-03-09 14:05 UTC", "seed: 7"}));
 }
 
+TEST(Report, ShowsUrlsWithoutTheirSecrets) {
+  StoredRun run = example_run();
+  run.config = config::parse_yaml(
+      "dataset: {images: {files: ['https://me:secret@example.org/a.tif?a=1&sig=secret', 'b?.tif']}}");
+  run.record.status = RunStatus::failed;
+  run.record.error = "cannot open '/vsicurl?url=https%3A%2F%2Fexample.org%3Fsecret' at all";
+  const std::string page = render_report(run);
+  EXPECT_TRUE(mentions(page, {"https://example.org/a.tif", "b?.tif", "/vsicurl&#39; at all"}));
+  EXPECT_EQ(occurrences(page, "secret"), 0);
+}
+
 TEST(Report, LeadsWithTheTestAndNamesAClassThatIsNeverPredicted) {
   StoredRun run = example_run();
   run.record.test = Scoring{100, ConfusionMatrix(2)};

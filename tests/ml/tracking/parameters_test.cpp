@@ -60,6 +60,12 @@ TEST(Parameters, GapsAndStrangersAreNoticed) {
             Words{"lr"});
 }
 
+TEST(ParametersOfARun, HoldNoSignatureOfAUrl) {
+  const ml::StoredRun run{.config =
+                              config::parse_yaml("dataset: {images: {files: 'https://example.org/a.tif?sig=x'}}")};
+  EXPECT_EQ(config::parse_yaml(ml::parameters_of(run).at("dataset.images.files")).text(), "https://example.org/a.tif");
+}
+
 using StoredParameters = TrackedWorkspace;
 
 TEST_F(StoredParameters, ReplaceConfigsAndFlagsSoThatTheRunRepeats) {

@@ -1,0 +1,16 @@
+// Tells whether a file is still as delta wrote it. A stamp cannot, since it outlasts edits and is handed on to copies.
+#pragma once
+
+#include <filesystem>
+
+namespace delta::imagery {
+
+// Sets the last digits of the time of change to a hash of the others and of the size, which any later write undoes.
+// That needs no reading, and suits every format. The file's sidecar is sealed with it.
+void seal(const std::filesystem::path& path);
+
+// Whether the file and those that belong to it are untouched since seal(). A file system with coarse times, or a copy
+// that does not keep them, gives false, which errs on the safe side.
+bool is_sealed(const std::filesystem::path& path);
+
+}  // namespace delta::imagery
