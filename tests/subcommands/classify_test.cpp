@@ -63,7 +63,7 @@ TEST_F(Classify, RefusesBadInputAndLeavesNothing) {
   testing::write_raster(folder / "three.tif", {.bands = 3, .value = [](int row, int, int) { return row; }});
   EXPECT_TRUE(refuses({"classify", "cut.delta", "images", "-o", "maps"}, 1, {"cut.delta", "truncated"}));
   EXPECT_TRUE(refuses({"classify", "absent.delta", "images", "-o", "maps"}, 1, {"absent.delta"}));
-  EXPECT_TRUE(refuses({"classify", "m.delta", "images", "absent.tif", "-o", "maps"}, 1, {"absent.tif"}));
+  EXPECT_TRUE(refuses({"classify", "m.delta", "absent.tif", "-o", "maps"}, 1, {"absent.tif"}));
   EXPECT_TRUE(refuses({"classify", "m.delta", "broken.tif", "-o", "maps"}, 1, {"broken.tif"}));
   EXPECT_TRUE(refuses({"classify", "m.delta", "three.tif", "-o", "maps"}, 1, {"three.tif", "3 bands"}));
   std::filesystem::resize_file(folder / "images/b.tif", std::filesystem::file_size(folder / "images/b.tif") - 9);
