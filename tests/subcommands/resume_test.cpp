@@ -326,10 +326,10 @@ TEST_F(Resume, FindsEarlierCheckpointsWholeAfterAFullDisk) {
 
 TEST_F(Resume, ADivergedRunNamesTheLayerAndKeepsItsLastGoodCheckpoint) {
   // The rate leaps at step 22, whose update leaves weights so large that the next step overflows.
+  const std::string leaping =
+      "train.optimizer={SGD: {learning_rate: {PiecewiseConstantDecay: {boundaries: [20], values: [0.01, 1e30]}}}}";
   const Outcome outcome = testing::run_delta(
-      folder.path(), small_run({"--output-dir", "run", "--set", "train.checkpoint.every_steps=10", "--set",
-                                "train.optimizer={SGD: {learning_rate: {PiecewiseConstantDecay: {boundaries: [20], "
-                                "values: [0.01, 1e30]}}}}"}));
+      folder.path(), small_run({"--output-dir", "run", "--set", "train.checkpoint.every_steps=10", "--set", leaping}));
   EXPECT_EQ(outcome.status, 1);
   EXPECT_TRUE(mentions(outcome.err, {"diverged", "training step 23: infinity first appears in", "'batch_normalization'",
                                      "go on from step-00000020.delta"}));
