@@ -8,6 +8,7 @@
 #include <array>
 #include <cctype>
 #include <chrono>
+#include <csignal>
 #include <cstdio>
 #include <thread>
 
@@ -73,6 +74,20 @@ void set_credentials(CURL* curl, const MlflowAccess& access) {
   }
 }
 
+// With CURLOPT_NOSIGNAL, libcurl leaves SIGPIPE alone, and its TLS library can raise one when a server hangs up.
+CURLcode perform_without_sigpipe(CURL* curl) {
+  sigset_t broken_pipe;
+  sigset_t before;
+  sigemptyset(&broken_pipe);
+  sigaddset(&broken_pipe, SIGPIPE);
+  pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+  const CURLcode result = curl_easy_perform(curl);
+  const timespec at_once{};
+  sigtimedwait(&broken_pipe, nullptr, &at_once);
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return result;
+}
+
 }  // namespace
 
 // What libcurl refers to during one call.
@@ -136,7 +151,7 @@ void MlflowClient::prepare(Exchange& exchange, const std::string& url, const cha
 }
 
 Value MlflowClient::perform(Exchange& exchange) {
-  const CURLcode result = curl_easy_perform(handle_.get());
+  const CURLcode result = perform_without_sigpipe(handle_.get());
   if (result != CURLE_OK) {
     const bool is_slow = result == CURLE_ABORTED_BY_CALLBACK || result == CURLE_OPERATION_TIMEDOUT;
     const bool is_distrusted = result == CURLE_PEER_FAILED_VERIFICATION;

@@ -113,7 +113,8 @@ TEST_F(Mlflow, CatchesUpAfterBeingStoppedInMidRun) {
   start_server();
   EXPECT_LE(step_on_server(), before);
   training.send(SIGCONT);
-  ASSERT_TRUE(training.wait_for("MLflow has caught up"));
+  ASSERT_TRUE(training.wait_for("MLflow has caught up"))
+      << "status " << training.finish().status << ": " << training.finish().err;
   training.send(SIGTERM);
   EXPECT_EQ(training.finish().status, 143);
 
