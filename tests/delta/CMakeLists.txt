@@ -1,4 +1,4 @@
-add_library(engine_cases STATIC cases.cpp experiment.cpp)
+add_library(engine_cases STATIC cases.cpp conv_cases.cpp experiment.cpp networks.cpp)
 target_link_libraries(engine_cases PUBLIC delta_engine)
 target_compile_options(engine_cases PRIVATE -O0)
 

@@ -5,67 +5,6 @@
 namespace delta::testing {
 namespace {
 
-constexpr ConvOptions kSame{.padding = Padding::same};
-
-int64_t channels_of(const Experiment& e, Value image) { return e.graph.shape(image).channels(); }
-
-Value normalized(Experiment& e, Value image, bool training) {
-  const Shape channels{channels_of(e, image)};
-  const Statistics statistics =
-      training ? moments(e.graph, image) : Statistics{e.weight(channels), e.weight(channels, 0.5, 2)};
-  return batch_norm(e.graph, image, statistics, e.weight(channels, -1.5, 1.5), e.weight(channels), 1e-3);
-}
-
-Value convolved(Experiment& e, Value image, Extent size, int64_t filters, const ConvOptions& options = kSame) {
-  return conv(e.graph, image, e.filter(size, channels_of(e, image), filters), options);
-}
-
-Value biased(Experiment& e, Value image) { return add(e.graph, image, e.weight({channels_of(e, image)})); }
-
-struct ConvRow {
-  Shape image;
-  Extent size;
-  int64_t filters;
-  ConvOptions options;
-};
-
-void add_convolutions(std::vector<Case>& table) {
-  const std::vector<ConvRow> rows = {
-      {{2, 9, 11, 5}, {3, 3}, 7, kSame},
-      {{1, 1, 1, 4}, {3, 3}, 3, kSame},
-      {{3, 6, 5, 16}, {3, 3}, 32, {}},
-      {{1, 13, 70, 17}, {3, 3}, 33, kSame},
-      {{2, 7, 6, 150}, {3, 3}, 141, kSame},
-      {{3, 70, 66, 3}, {3, 3}, 4, kSame},
-      {{2, 8, 9, 1}, {3, 3}, 1, kSame},
-      {{2, 19, 53, 13}, {1, 1}, 70, {}},
-      {{2, 9, 8, 20}, {2, 2}, 9, {.stride = {2, 2}}},
-      {{1, 12, 11, 6}, {3, 3}, 18, {.stride = {2, 2}, .padding = Padding::same}},
-      {{1, 9, 10, 3}, {1, 1}, 5, {.stride = {2, 3}, .padding = Padding::same}},
-      {{1, 11, 13, 4}, {4, 2}, 6, {.stride = {3, 1}, .padding = Padding::same}},
-      {{1, 10, 55, 9}, {7, 7}, 17, kSame},
-      {{2, 9, 12, 8}, {3, 3}, 8, {.dilation = {2, 3}, .padding = Padding::same}},
-      {{1, 15, 14, 2}, {3, 5}, 3, {.stride = {2, 2}, .dilation = {2, 2}}},
-      {{2, 67, 64, 2}, {2, 1}, 2, kSame},
-      {{1, 5, 6, 70}, {1, 2}, 81, {}},
-      {{2, 29, 37, 19}, {7, 7}, 21, kSame},
-      {{1, 40, 75, 33}, {4, 5}, 30, {}},
-      {{2, 21, 20, 7}, {13, 8}, 13, kSame},
-      {{3, 120, 99, 5}, {7, 7}, 8, kSame},
-  };
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const ConvRow row = rows[i];
-    const std::string name = fmt::format("{}_{}_{}_to_{}", i, to_string(row.size), row.image[3], row.filters);
-    const auto image = [row](Experiment& e) { return e.image(row.image[0], row.image[1], row.image[2], row.image[3]); };
-    table.push_back(
-        {"conv_" + name, [=](Experiment& e) { e.output(convolved(e, image(e), row.size, row.filters, row.options)); }});
-    table.push_back({"conv_transpose_" + name, [=](Experiment& e) {
-                       const Value filter = e.filter(row.size, row.filters, row.image[3]);
-                       e.output(conv_transpose(e.graph, image(e), filter, row.options));
-                     }});
-  }
-}
-
 // Channel counts below, at and beyond a vector, with enough pixels for several tasks.
 void add_for_channels(std::vector<Case>& table, const std::string& name,
                       const std::function<void(Experiment&, Value)>& build) {
@@ -214,56 +153,6 @@ void add_updates(std::vector<Case>& table) {
   }
 }
 
-// Where a ReLU's input is within rounding of zero, backends may rightly differ on its gradient. These have no such
-// input.
-void add_networks(std::vector<Case>& table) {
-  for (const bool training : {false, true}) {
-    table.push_back({training ? "unet_training" : "unet_frozen",
-                     [=](Experiment& e) { e.output(small_unet(e, e.image(2, 12, 16, 3), training)); }});
-  }
-  table.push_back(
-      {"unet_inference", [](Experiment& e) { e.output(small_unet(e, e.image(1, 36, 44, 3), false)); }, false});
-  table.push_back({"moments_of_a_large_mean",
-                   [](Experiment& e) {
-                     const Value x = e.image(2, 30, 30, 2, 999, 1001);
-                     e.output(moments(e.graph, x).variance);
-                     const Value copy = conv(e.graph, x, e.given({{1, 1, 2, 2}, e.dtype}, {1, 0, 0, 1}));
-                     e.output(moments(e.graph, copy).variance);
-                   },
-                   false});
-}
-
-Value random_layer(Experiment& e, Value x, RandomStream& random, bool training) {
-  const int64_t filters = 1 + random.below(20);
-  const Extent size{1 + random.below(4), 1 + random.below(4)};
-  switch (random.below(9)) {
-    case 0: return conv_block(e, x, filters, training);
-    case 1: return apply(e.graph, Function::relu, biased(e, convolved(e, x, size, filters)));
-    case 2: return convolved(e, x, size, filters, {.dilation = {2, 1}, .padding = Padding::same});
-    case 3: return normalized(e, biased(e, convolved(e, x, {3, 3}, filters)), training);
-    case 4: return add(e.graph, x, conv_block(e, x, channels_of(e, x), training));
-    case 5: return apply(e.graph, Function::tanh, normalized(e, x, training));
-    case 6: return depthwise_conv(e.graph, x, e.weight({size.rows, size.columns, channels_of(e, x), 1}), kSame);
-    case 7: return convolved(e, pad(e.graph, x, {1, 0}, {1, 1}, Remapping::symmetric), {3, 2}, filters, {});
-    default: return concatenate(e.graph, {conv_block(e, x, filters, training), x});
-  }
-}
-
-Value random_level(Experiment& e, Value x, RandomStream& random, bool training, std::span<const Extent> strides) {
-  const Value skip = random_layer(e, x, random, training);
-  if (strides.empty()) return skip;
-  const Extent stride = strides[0];
-  const Extent size{1 + random.below(4), 1 + random.below(4)};
-  const ConvOptions strided{.stride = stride, .padding = Padding::same};
-  const Value down = random.below(2) == 0   ? max_pool(e.graph, skip, size, stride, Padding::same)
-                     : random.below(2) == 0 ? average_pool(e.graph, skip, size, stride, Padding::same)
-                                            : convolved(e, skip, size, 6, strided);
-  const Value low = random_level(e, down, random, training, strides.subspan(1));
-  const Value up = random.below(2) == 0 ? (random.below(2) == 0 ? up_sample : up_sample_bilinear)(e.graph, low, stride)
-                                        : conv_transpose(e.graph, low, e.filter(size, 5, channels_of(e, low)), strided);
-  return random_layer(e, concatenate(e.graph, {skip, up}), random, training);
-}
-
 }  // namespace
 
 Experiment Case::experiment(DType dtype, int64_t zoom) const {
@@ -283,28 +172,6 @@ const std::vector<Case>& cases() {
     return table;
   }();
   return all;
-}
-
-Value conv_block(Experiment& e, Value image, int64_t filters, bool training) {
-  return apply(e.graph, Function::relu, normalized(e, convolved(e, image, {3, 3}, filters), training));
-}
-
-Value small_unet(Experiment& e, Value image, bool training) {
-  Graph& graph = e.graph;
-  const Value top = conv_block(e, image, 10, training);
-  const Value middle = conv_block(e, max_pool(graph, top, {2, 2}, {2, 2}), 19, training);
-  const Value bottom = conv_block(e, max_pool(graph, middle, {2, 2}, {2, 2}), 24, training);
-  const Value raised = biased(e, conv_transpose(graph, bottom, e.filter({2, 2}, 7, 24), {.stride = {2, 2}}));
-  const Value joined = conv_block(e, concatenate(graph, {middle, raised}), 18, training);
-  const Value full = concatenate(graph, {top, up_sample(graph, joined, {2, 2})});
-  const Value last = apply(graph, Function::relu, biased(e, convolved(e, full, {3, 3}, 9)));
-  return biased(e, convolved(e, last, {1, 1}, 3));
-}
-
-Value random_network(Experiment& e, Value image, uint64_t seed, bool training) {
-  RandomStream random(seed, 0, 0, "network");
-  const std::array strides{Extent{2, 2}, Extent{1 + random.below(3), 1 + random.below(3)}};
-  return random_level(e, image, random, training, strides);
 }
 
 }  // namespace delta::testing

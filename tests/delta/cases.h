@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "tests/delta/experiment.h"
+#include "tests/delta/networks.h"
 
 namespace delta::testing {
 
@@ -18,11 +18,8 @@ struct Case {
 
 const std::vector<Case>& cases();
 
-// Convolution, batch norm on the batch's statistics or on stored ones, and ReLU.
-Value conv_block(Experiment& e, Value image, int64_t filters, bool training);
-// A small U-Net that uses every fusion. Gives logits for three classes.
-Value small_unet(Experiment& e, Value image, bool training);
-// Random layers with skip connections, at the input's resolution. The image's sides must be multiples of 12.
-Value random_network(Experiment& e, Value image, uint64_t seed, bool training);
+// Its rows from conv_cases.cpp.
+void add_convolutions(std::vector<Case>& table);
+void add_networks(std::vector<Case>& table);
 
 }  // namespace delta::testing

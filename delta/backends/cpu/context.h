@@ -6,7 +6,8 @@
 
 #include "base/rounding.h"
 #include "base/thread_pool.h"
-#include "delta/backends/cpu/simd/routines.h"
+#include "delta/backends/cpu/simd/array_routines.h"
+#include "delta/backends/cpu/simd/conv_routines.h"
 #include "delta/vm/backend.h"
 
 namespace delta::cpu {

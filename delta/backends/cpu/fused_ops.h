@@ -2,7 +2,8 @@
 // being after differentiation, so they have no gradients.
 #pragma once
 
-#include "delta/backends/cpu/conv/algorithms.h"
+#include <array>
+
 #include "delta/backends/cpu/simd/routines.h"
 #include "delta/graph/operation.h"
 #include "delta/vm/backend.h"
@@ -11,6 +12,7 @@ namespace delta::cpu {
 
 // What is done to an image as it is read. With any, its scale and its shift follow it among the node's inputs.
 enum class Prelude { none, affine, affine_relu };
+inline constexpr std::array<std::string_view, 3> kPreludes = {"none", "affine", "affine_relu"};
 
 inline size_t input_count(Prelude prelude) { return prelude == Prelude::none ? 1 : 3; }
 
@@ -19,70 +21,6 @@ inline Normalization normalization_of(Prelude prelude, const KernelCall& call, s
   if (prelude == Prelude::none) return {};
   return {call.in(image + 1), call.in(image + 2), prelude == Prelude::affine_relu};
 }
-
-// An image that is never stored: the concatenation of parts, each of which may be normalised and up-sampled.
-struct VirtualImage {
-  struct Part {
-    Prelude prelude = Prelude::none;
-    Extent repeat{1, 1};
-  };
-  std::vector<Part> parts{{}};
-
-  size_t input_count() const;
-  // These take the node's inputs, and the place of the first part among them.
-  std::vector<int64_t> part_channels(const Types& inputs, size_t first) const;
-  Shape shape(const Types& inputs, size_t first) const;
-  void attributes(Attributes& field);
-};
-
-// What a convolution and the packing of its filter must agree on.
-struct ConvForm {
-  Sliding window;
-  bool transposed = false;
-  Algorithm algorithm = Algorithm::direct;
-  // The channels of each output, if the result is split.
-  std::vector<int64_t> output_parts;
-
-  void attributes(Attributes& field);
-};
-
-// Rearranges a filter to [output block][tap or point][input channel][16].
-struct PackFilter {
-  static constexpr std::string_view kName = "cpu_pack_filter";
-  ConvForm form;
-
-  void attributes(Attributes& field) { form.attributes(field); }
-  Types output_types(const Types& inputs) const;
-};
-
-// Inputs: the filter (packed, once lowered), the image's, and the bias if there is one.
-// Outputs: the parts of the result, then its mean and variance if wanted.
-struct FusedConv {
-  static constexpr std::string_view kName = "cpu_conv";
-  ConvForm form;
-  Extent output;
-  VirtualImage image;
-  bool bias = false;
-  bool relu = false;
-  bool moments = false;
-
-  void attributes(Attributes& field);
-  Types output_types(const Types& inputs) const;
-  double flops(const Types& inputs, const Types& outputs) const;
-};
-
-// Inputs: those of the convolution's input, then those of its output's gradient.
-struct FusedFilterGradient {
-  static constexpr std::string_view kName = "cpu_filter_gradient";
-  Sliding window;
-  Algorithm algorithm = Algorithm::direct;
-  VirtualImage image;
-  VirtualImage incoming;
-
-  void attributes(Attributes& field);
-  Types output_types(const Types& inputs) const;
-  double flops(const Types& inputs, const Types& outputs) const;
-};
 
 // Inputs: image, scale, shift.
 struct AffineRelu {

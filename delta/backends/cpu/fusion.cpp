@@ -2,31 +2,13 @@
 
 #include <optional>
 
-#include "delta/backends/cpu/fused_ops.h"
-#include "delta/compiler/passes.h"
+#include "delta/backends/cpu/fusion_rule.h"
 #include "delta/graph/ops/all.h"
 
 namespace delta::cpu {
 namespace {
 
 using Kind = ops::Binary::Kind;
-
-// A rule looks at one node, and changes the graph if it matches.
-struct Site {
-  Graph& graph;
-  const UseCounts& uses;
-  NodeId id;
-  const Node node;
-
-  const Node& source(Value value) const { return graph.node(value.node); }
-  void absorb(Value value) const { graph.node(id).origin.absorb(source(value).origin); }
-  bool is_add() const { return is_binary(graph, {id, 0}, Kind::add); }
-};
-
-template <class Op>
-bool is_relu(const Operation& op) {
-  return op.is<Op>() && op.as<Op>()->function == Function::relu;
-}
 
 void join_affine_and_relu(const Site& site) {
   if (!is_relu<ops::Unary>(site.node.op) || !site.source(site.node.inputs[0]).op.is<ops::Affine>()) return;
@@ -76,57 +58,10 @@ Prelude prelude_of(const Node& node) {
   return node.op.is<AffineRelu>() ? Prelude::affine_relu : node.op.is<ops::Affine>() ? Prelude::affine : Prelude::none;
 }
 
-// Appends the inputs through which `value` is read, and gives what is to be done to them.
-Prelude read_through(const Site& site, Value value, std::vector<Value>& inputs) {
-  const Node& source = site.source(value);
-  const Prelude prelude = prelude_of(source);
-  if (prelude == Prelude::none) {
-    inputs.push_back(value);
-  } else {
-    inputs.insert(inputs.end(), source.inputs.begin(), source.inputs.end());
-    site.absorb(value);
-  }
-  return prelude;
-}
-
-void collect_parts(const Site& site, Value value, Extent repeat, VirtualImage& image, std::vector<Value>& inputs) {
-  const Node& source = site.source(value);
-  const auto* up_sample = source.op.as<ops::UpSample>();
-  // A part takes up whole blocks, so a crowd of them, as nested concatenations can give, is better stored.
-  constexpr size_t kMostParts = 16;
-  const bool joins = source.op.is<ops::Concatenate>() && image.parts.size() + source.inputs.size() <= kMostParts;
-  if (up_sample == nullptr && !joins) {
-    image.parts.push_back({read_through(site, value, inputs), repeat});
-    return;
-  }
-  site.absorb(value);
-  if (up_sample != nullptr) repeat = {repeat.rows * up_sample->factor.rows, repeat.columns * up_sample->factor.columns};
-  for (const Value part : source.inputs) collect_parts(site, part, repeat, image, inputs);
-}
-
-VirtualImage virtual_image(const Site& site, Value value, std::vector<Value>& inputs) {
-  VirtualImage image{{}};
-  collect_parts(site, value, {1, 1}, image, inputs);
-  return image;
-}
-
-template <class Op>
-std::optional<Op> copy_of(const Operation& op) {
-  return op.is<Op>() ? std::optional(*op.as<Op>()) : std::nullopt;
-}
-
-void absorb_inputs(const Site& site) {
+void normalize_in_pool(const Site& site) {
   const std::vector<Value>& given = site.node.inputs;
   std::vector<Value> inputs;
-  if (auto conv = copy_of<FusedConv>(site.node.op)) {
-    inputs = {given[0]};
-    conv->image = virtual_image(site, given[1], inputs);
-    site.graph.replace_node(site.id, *conv, inputs);
-  } else if (auto gradient = copy_of<FusedFilterGradient>(site.node.op)) {
-    gradient->image = virtual_image(site, given[0], inputs);
-    gradient->incoming = virtual_image(site, given[1], inputs);
-    site.graph.replace_node(site.id, *gradient, inputs);
-  } else if (auto pool = copy_of<FusedPool>(site.node.op)) {
+  if (auto pool = copy_of<FusedPool>(site.node.op)) {
     pool->prelude = read_through(site, given[0], inputs);
     site.graph.replace_node(site.id, *pool, inputs);
   } else if (auto unpool = copy_of<FusedPoolGradient>(site.node.op)) {
@@ -134,53 +69,6 @@ void absorb_inputs(const Site& site) {
     unpool->pool.prelude = read_through(site, given[1], inputs);
     site.graph.replace_node(site.id, *unpool, inputs);
   }
-}
-
-// The convolution that gives the node's first input, if it has no other output.
-std::optional<FusedConv> conv_before(const Site& site) {
-  if (site.node.inputs.empty() || site.source(site.node.inputs[0]).types.size() != 1) return std::nullopt;
-  return copy_of<FusedConv>(site.source(site.node.inputs[0]).op);
-}
-
-// Has that convolution give the node's outputs, as its own from `first_output` on.
-void hand_to_conv(const Site& site, const FusedConv& conv, int first_output = 0) {
-  const NodeId target = site.node.inputs[0].node;
-  std::vector<Value> inputs = site.graph.node(target).inputs;
-  inputs.insert(inputs.end(), site.node.inputs.begin() + 1, site.node.inputs.end());
-  site.graph.replace_node(target, conv, inputs);
-  site.graph.node(target).origin.absorb(site.node.origin);
-  site.graph.replace_uses([&](Value value) {
-    return value.node == site.id ? Value{target, first_output + value.output} : value;
-  });
-}
-
-void absorb_bias(const Site& site) {
-  auto conv = conv_before(site);
-  if (!conv || conv->bias || !site.is_add() || !site.uses.is_single(site.node.inputs[0])) return;
-  if (site.graph.shape(site.node.inputs[1]) != Shape{site.graph.shape(site.node.inputs[0]).channels()}) return;
-  conv->bias = true;
-  hand_to_conv(site, *conv);
-}
-
-void absorb_relu(const Site& site) {
-  auto conv = conv_before(site);
-  if (!conv || !is_relu<ops::Unary>(site.node.op) || !site.uses.is_single(site.node.inputs[0])) return;
-  conv->relu = true;
-  hand_to_conv(site, *conv);
-}
-
-void absorb_moments(const Site& site) {
-  auto conv = conv_before(site);
-  if (!conv || !site.node.op.is<ops::Moments>()) return;
-  conv->moments = true;
-  hand_to_conv(site, *conv, 1);
-}
-
-void absorb_split(const Site& site) {
-  auto conv = conv_before(site);
-  if (!conv || !site.node.op.is<ops::Split>() || !site.uses.is_single(site.node.inputs[0])) return;
-  conv->form.output_parts = site.node.op.as<ops::Split>()->channels;
-  hand_to_conv(site, *conv);
 }
 
 // The gradient of a skip connection meets that of the pooling beside it.
@@ -200,15 +88,31 @@ void accumulate_pool_gradient(const Site& site) {
 
 }  // namespace
 
-void fuse(Graph& graph) {
-  adopt_windows(graph);
-  // The order is that of a convolution's own work: reading, then bias, ReLU and statistics.
-  for (const auto rule : {join_affine_and_relu, gate_sums, join_norm_gradient, absorb_inputs, absorb_bias, absorb_relu,
-                          absorb_moments, absorb_split, accumulate_pool_gradient}) {
+Prelude read_through(const Site& site, Value value, std::vector<Value>& inputs) {
+  const Node& source = site.source(value);
+  const Prelude prelude = prelude_of(source);
+  if (prelude == Prelude::none) {
+    inputs.push_back(value);
+  } else {
+    inputs.insert(inputs.end(), source.inputs.begin(), source.inputs.end());
+    site.absorb(value);
+  }
+  return prelude;
+}
+
+void apply_rules(Graph& graph, std::initializer_list<void (*)(const Site&)> rules) {
+  for (const auto rule : rules) {
     const UseCounts uses(graph);
     for (NodeId id = 0; id < graph.size(); ++id) rule({graph, uses, id, graph.node(id)});
     remove_dead_code(graph);
   }
+}
+
+void fuse(Graph& graph) {
+  adopt_windows(graph);
+  apply_rules(graph, {join_affine_and_relu, gate_sums, join_norm_gradient, normalize_in_pool});
+  fuse_convolutions(graph);
+  apply_rules(graph, {accumulate_pool_gradient});
 }
 
 }  // namespace delta::cpu

@@ -5,7 +5,7 @@
 
 #include "base/machine.h"
 #include "delta/backends/cpu/context.h"
-#include "delta/backends/cpu/fused_ops.h"
+#include "delta/backends/cpu/conv/operations.h"
 
 namespace delta {
 namespace cpu {

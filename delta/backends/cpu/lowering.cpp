@@ -1,4 +1,4 @@
-#include "delta/backends/cpu/fused_ops.h"
+#include "delta/backends/cpu/conv/operations.h"
 #include "delta/backends/cpu/fusion.h"
 #include "delta/compiler/passes.h"
 #include "delta/graph/ops/convolution.h"

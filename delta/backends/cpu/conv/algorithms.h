@@ -1,7 +1,8 @@
 // The ways of convolving, how each cuts an image into tiles, and which suits a given shape.
 #pragma once
 
-#include "delta/backends/cpu/simd/routines.h"
+#include "delta/backends/cpu/simd/conv_routines.h"
+#include "delta/graph/sliding.h"
 
 namespace delta::cpu {
 

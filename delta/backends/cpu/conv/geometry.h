@@ -4,7 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "delta/backends/cpu/simd/routines.h"
+#include "delta/backends/cpu/simd/conv_routines.h"
+#include "delta/graph/sliding.h"
 
 namespace delta::cpu {
 

@@ -3,7 +3,7 @@
 
 #include "delta/backends/cpu/channel_sums.h"
 #include "delta/backends/cpu/conv/geometry.h"
-#include "delta/backends/cpu/fused_ops.h"
+#include "delta/backends/cpu/conv/operations.h"
 
 namespace delta::cpu {
 

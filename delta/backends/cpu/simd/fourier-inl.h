@@ -13,6 +13,7 @@
 #define DELTA_FOURIER_INL_H
 #endif
 
+#include "delta/backends/cpu/simd/conv_routines.h"
 #include "delta/backends/cpu/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();

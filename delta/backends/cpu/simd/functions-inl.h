@@ -8,6 +8,7 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+#include "delta/backends/cpu/simd/array_routines.h"
 #include "delta/backends/cpu/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();

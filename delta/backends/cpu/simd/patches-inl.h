@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "base/rounding.h"
+#include "delta/backends/cpu/simd/conv_routines.h"
 #include "delta/backends/cpu/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -6,6 +6,7 @@
 #define DELTA_TAPS_INL_H
 #endif
 
+#include "delta/backends/cpu/simd/array_routines.h"
 #include "delta/backends/cpu/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();

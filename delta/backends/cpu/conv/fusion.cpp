@@ -1,0 +1,97 @@
+#include "delta/backends/cpu/conv/operations.h"
+#include "delta/backends/cpu/fusion_rule.h"
+#include "delta/graph/ops/all.h"
+
+namespace delta::cpu {
+namespace {
+
+void collect_parts(const Site& site, Value value, Extent repeat, VirtualImage& image, std::vector<Value>& inputs) {
+  const Node& source = site.source(value);
+  const auto* up_sample = source.op.as<ops::UpSample>();
+  // A part takes up whole blocks, so a crowd of them, as nested concatenations can give, is better stored.
+  constexpr size_t kMostParts = 16;
+  const bool joins = source.op.is<ops::Concatenate>() && image.parts.size() + source.inputs.size() <= kMostParts;
+  if (up_sample == nullptr && !joins) {
+    image.parts.push_back({read_through(site, value, inputs), repeat});
+    return;
+  }
+  site.absorb(value);
+  if (up_sample != nullptr) repeat = {repeat.rows * up_sample->factor.rows, repeat.columns * up_sample->factor.columns};
+  for (const Value part : source.inputs) collect_parts(site, part, repeat, image, inputs);
+}
+
+VirtualImage virtual_image(const Site& site, Value value, std::vector<Value>& inputs) {
+  VirtualImage image{{}};
+  collect_parts(site, value, {1, 1}, image, inputs);
+  return image;
+}
+
+void absorb_inputs(const Site& site) {
+  const std::vector<Value>& given = site.node.inputs;
+  std::vector<Value> inputs;
+  if (auto conv = copy_of<FusedConv>(site.node.op)) {
+    inputs = {given[0]};
+    conv->image = virtual_image(site, given[1], inputs);
+    site.graph.replace_node(site.id, *conv, inputs);
+  } else if (auto gradient = copy_of<FusedFilterGradient>(site.node.op)) {
+    gradient->image = virtual_image(site, given[0], inputs);
+    gradient->incoming = virtual_image(site, given[1], inputs);
+    site.graph.replace_node(site.id, *gradient, inputs);
+  }
+}
+
+// The convolution that gives the node's first input, if it has no other output.
+std::optional<FusedConv> conv_before(const Site& site) {
+  if (site.node.inputs.empty() || site.source(site.node.inputs[0]).types.size() != 1) return std::nullopt;
+  return copy_of<FusedConv>(site.source(site.node.inputs[0]).op);
+}
+
+// Has that convolution give the node's outputs, as its own from `first_output` on.
+void hand_to_conv(const Site& site, const FusedConv& conv, int first_output = 0) {
+  const NodeId target = site.node.inputs[0].node;
+  std::vector<Value> inputs = site.graph.node(target).inputs;
+  inputs.insert(inputs.end(), site.node.inputs.begin() + 1, site.node.inputs.end());
+  site.graph.replace_node(target, conv, inputs);
+  site.graph.node(target).origin.absorb(site.node.origin);
+  site.graph.replace_uses([&](Value value) {
+    return value.node == site.id ? Value{target, first_output + value.output} : value;
+  });
+}
+
+void absorb_bias(const Site& site) {
+  auto conv = conv_before(site);
+  if (!conv || conv->bias || !site.is_add() || !site.uses.is_single(site.node.inputs[0])) return;
+  if (site.graph.shape(site.node.inputs[1]) != Shape{site.graph.shape(site.node.inputs[0]).channels()}) return;
+  conv->bias = true;
+  hand_to_conv(site, *conv);
+}
+
+void absorb_relu(const Site& site) {
+  auto conv = conv_before(site);
+  if (!conv || !is_relu<ops::Unary>(site.node.op) || !site.uses.is_single(site.node.inputs[0])) return;
+  conv->relu = true;
+  hand_to_conv(site, *conv);
+}
+
+void absorb_moments(const Site& site) {
+  auto conv = conv_before(site);
+  if (!conv || !site.node.op.is<ops::Moments>()) return;
+  conv->moments = true;
+  hand_to_conv(site, *conv, 1);
+}
+
+void absorb_split(const Site& site) {
+  auto conv = conv_before(site);
+  if (!conv || !site.node.op.is<ops::Split>() || !site.uses.is_single(site.node.inputs[0])) return;
+  conv->form.output_parts = site.node.op.as<ops::Split>()->channels;
+  hand_to_conv(site, *conv);
+}
+
+}  // namespace
+
+// The order is that of a convolution's own work: reading, then bias, ReLU and statistics.
+void fuse_convolutions(Graph& graph) {
+  apply_rules(graph, {absorb_inputs, absorb_bias, absorb_relu, absorb_moments, absorb_split});
+}
+
+}  // namespace delta::cpu

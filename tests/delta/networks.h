@@ -1,0 +1,21 @@
+// Layers and small networks for experiments.
+#pragma once
+
+#include "tests/delta/experiment.h"
+
+namespace delta::testing {
+
+inline constexpr ConvOptions kSame{.padding = Padding::same};
+
+int64_t channels_of(const Experiment& e, Value image);
+Value normalized(Experiment& e, Value image, bool training);
+Value convolved(Experiment& e, Value image, Extent size, int64_t filters, const ConvOptions& options = kSame);
+Value biased(Experiment& e, Value image);
+// Convolution, batch norm on the batch's statistics or on stored ones, and ReLU.
+Value conv_block(Experiment& e, Value image, int64_t filters, bool training);
+// A small U-Net that uses every fusion. Gives logits for three classes.
+Value small_unet(Experiment& e, Value image, bool training);
+// Random layers with skip connections, at the input's resolution. The image's sides must be multiples of 12.
+Value random_network(Experiment& e, Value image, uint64_t seed, bool training);
+
+}  // namespace delta::testing
