@@ -26,6 +26,12 @@ function(delta_library name)
   delta_warnings(${name})
 endfunction()
 
+# For sources whose plain loops see every pixel. -O2 vectorises no loop of unknown length, and none that chooses
+# between floats unless they may be compared without regard to traps. Results stay the same.
+function(delta_vectorise)
+  set_source_files_properties(${ARGN} PROPERTIES COMPILE_OPTIONS "$<$<CONFIG:Release>:-O3>;-fno-trapping-math")
+endfunction()
+
 # Names a library for `delta --version`.
 function(delta_uses name version)
   set_property(GLOBAL APPEND PROPERTY DELTA_LIBRARIES "${name} ${version}")

@@ -12,7 +12,9 @@ delta_library(delta_imagery
     burner.cpp
     class_grid.cpp
     class_overviews.cpp
+    class_tiles.cpp
     classes.cpp
+    cog_assembly.cpp
     common_ground.cpp
     composites/composite.cpp
     composites/derived.cpp
@@ -38,6 +40,7 @@ delta_library(delta_imagery
     npy.cpp
     outlines.cpp
     pairing.cpp
+    parallel_reading.cpp
     patch_outlines.cpp
     picture.cpp
     placed_labels.cpp
@@ -66,7 +69,9 @@ delta_library(delta_imagery
     sieve.cpp
     spill_file.cpp
     stamp.cpp
+    tile_store.cpp
     vector_file.cpp
     vector_label_sets.cpp
   PUBLIC delta_base
   PRIVATE GDAL::GDAL)
+delta_vectorise(class_overviews.cpp ground_areas.cpp preprocessing.cpp scene.cpp)

@@ -17,6 +17,11 @@ bool all_valid_zeros(const Pixels& pixels, const Window& part, int bands) {
   return true;
 }
 
+Window corner_of(Size size, unsigned corner) {
+  constexpr int64_t kSide = 4;
+  return {(corner & 1) != 0 ? size.rows - kSide : 0, (corner & 2) != 0 ? size.columns - kSide : 0, kSide, kSide};
+}
+
 }  // namespace
 
 void BandStatistics::add(const Pixels& pixels, int64_t row_step) {
@@ -56,14 +61,21 @@ double BandStatistics::deviation(int band) const {
 }
 
 void CollarDetector::add(const Pixels& pixels) {
-  constexpr int64_t kSide = 4;
-  const Size size = scene_.size();
   for (unsigned corner = 0; corner < 4; ++corner) {
-    const Window patch{(corner & 1) != 0 ? size.rows - kSide : 0, (corner & 2) != 0 ? size.columns - kSide : 0, kSide,
-                       kSide};
+    const Window patch = corner_of(scene_.size(), corner);
     if (intersection(patch, pixels.window) == patch && all_valid_zeros(pixels, patch, scene_.band_count())) {
       zero_corners_ |= 1U << corner;
     }
+  }
+}
+
+void CollarDetector::read_corners_in(const Window& window) {
+  Pixels pixels;
+  for (unsigned corner = 0; corner < 4; ++corner) {
+    const Window patch = corner_of(scene_.size(), corner);
+    if (intersection(patch, window) != patch) continue;
+    scene_.read(patch, pixels);
+    add(pixels);
   }
 }
 

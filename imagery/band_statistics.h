@@ -46,6 +46,8 @@ class CollarDetector {
   explicit CollarDetector(const Scene& scene) : scene_(scene) {}
 
   void add(const Pixels& pixels);
+  // For a window whose pixels are not at hand. Its blocks should be in the cache.
+  void read_corners_in(const Window& window);
   bool found() const;
 
  private:

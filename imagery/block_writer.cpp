@@ -44,8 +44,9 @@ BlockWriter::BlockWriter(const std::filesystem::path& path, std::filesystem::pat
   start_gdal();
   const NoSidecars no_sidecars;
   const GdalFailures failures;
+  const std::string threads = "NUM_THREADS=" + std::to_string(layout.threads);
   const char* const options[] = {"TILED=YES", "INTERLEAVE=BAND", "COMPRESS=DEFLATE", "ZLEVEL=1", "BIGTIFF=IF_SAFER",
-                                 layout.declares_nodata ? "SPARSE_OK=TRUE" : "SPARSE_OK=FALSE",
+                                 threads.c_str(), layout.declares_nodata ? "SPARSE_OK=TRUE" : "SPARSE_OK=FALSE",
                                  layout.type == GDT_Float32 ? "PREDICTOR=3" : "PREDICTOR=1",
                                  // Else a fourth band of bytes would be taken for alpha.
                                  layout.bands > 3 ? "PHOTOMETRIC=MINISBLACK" : nullptr, nullptr};
@@ -112,7 +113,6 @@ void BlockWriter::flush(int64_t block) {
   auto node = pending_.extract(block);
   if (!node) return;
   transfer(GF_Write, block, node.mapped());
-  written_.push_back({block / blocks_across_ * kSide, block % blocks_across_ * kSide, kSide, kSide});
 }
 
 void BlockWriter::close() {

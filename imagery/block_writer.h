@@ -22,6 +22,7 @@ struct TiffLayout {
   double nodata = 0;
   bool declares_nodata = true;
   std::string stamp;  // empty for none
+  int threads = 1;    // that compress
 };
 
 // A compressed block that is written twice leaves its first copy behind as waste. So blocks are gathered here until
@@ -38,8 +39,6 @@ class BlockWriter {
   void write(const Window& window, const void* pixels);
   // What was never written is nodata.
   void close();
-  // Some may be there twice.
-  const std::vector<Window>& written_blocks() const { return written_; }
 
  private:
   using Planes = std::vector<std::byte>;  // a block's bands, one after the other
@@ -55,7 +54,6 @@ class BlockWriter {
   GdalDataset dataset_;
   std::vector<int32_t> pixels_received_;  // by each block
   std::map<int64_t, Planes> pending_;
-  std::vector<Window> written_;
 };
 
 }  // namespace delta::imagery

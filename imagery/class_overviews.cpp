@@ -1,99 +1,66 @@
 #include "imagery/class_overviews.h"
 
-#include <cpl_conv.h>
-#include <gdal.h>
-
-#include <array>
 #include <set>
 
 #include "base/interrupt.h"
-#include "base/rounding.h"
-#include "imagery/gdal_dataset.h"
+#include "base/shared_work.h"
 
 namespace delta::imagery {
 namespace {
 
-constexpr int64_t kCogTileSide = 512;
-constexpr int64_t kSide = 256;
+constexpr int64_t kSide = TileStore::kSide;
+constexpr int64_t kHalf = kSide / 2;
 
-Window extent_of(GDALRasterBandH band) { return {0, 0, GDALGetRasterBandYSize(band), GDALGetRasterBandXSize(band)}; }
-
-bool transfer(GDALRWFlag direction, GDALRasterBandH band, const Window& window, std::vector<int32_t>& values) {
-  values.resize(window.area());
-  const auto rows = static_cast<int>(window.rows);
-  const auto columns = static_cast<int>(window.columns);
-  return GDALRasterIO(band, direction, static_cast<int>(window.column), static_cast<int>(window.row), columns, rows,
-                      values.data(), columns, rows, GDT_Int32, 0, 0) == CE_None;
+// The first of equally common ones, and nodata only if all four are. Later lines overrule earlier ones, which takes no
+// branch and so is vectorised.
+template <class Sample>
+Sample most_common(Sample a, Sample b, Sample c, Sample d, Sample nodata) {
+  Sample best = c != nodata ? c : d;
+  best = b != nodata ? b : best;
+  best = a != nodata ? a : best;
+  best = (c != nodata) & (c == d) ? c : best;
+  best = (b != nodata) & ((b == c) | (b == d)) ? b : best;
+  return (a != nodata) & ((a == b) | (a == c) | (a == d)) ? a : best;
 }
 
-// Nodata only if all four are.
-int32_t most_common(const std::array<int32_t, 4>& values, int32_t nodata) {
-  int32_t best = nodata;
-  int64_t most = 0;
-  for (const int32_t value : values) {
-    const int64_t count = value == nodata ? 0 : std::ranges::count(values, value);
-    if (count > most) best = value;
-    most = std::max(most, count);
-    if (most >= 2) break;
-  }
-  return best;
-}
-
-bool halve(GDALRasterBandH fine, GDALRasterBandH coarse, const Window& block, int32_t nodata) {
-  const Window below =
-      intersection({2 * block.row, 2 * block.column, 2 * block.rows, 2 * block.columns}, extent_of(fine));
-  std::vector<int32_t> values;
-  if (!transfer(GF_Read, fine, below, values)) return false;
-  std::vector<int32_t> halved;
-  for (int64_t row = 0; row < below.rows; row += 2) {
-    const int32_t* upper = &values[row * below.columns];
-    const int32_t* lower = row + 1 < below.rows ? upper + below.columns : upper;
-    for (int64_t left = 0; left < below.columns; left += 2) {
-      const int64_t right = std::min(left + 1, below.columns - 1);
-      halved.push_back(most_common({upper[left], upper[right], lower[left], lower[right]}, nodata));
+template <class Sample>
+void halve(const Sample* __restrict tile, Sample* __restrict quarter, Sample nodata) {
+  for (int64_t row = 0; row < kHalf; ++row) {
+    const Sample* upper = tile + 2 * row * kSide;
+    const Sample* lower = upper + kSide;
+    for (int64_t at = 0; at < kHalf; ++at) {
+      quarter[row * kSide + at] =
+          most_common(upper[2 * at], upper[2 * at + 1], lower[2 * at], lower[2 * at + 1], nodata);
     }
   }
-  return transfer(GF_Write, coarse, block, halved);
+}
+
+void make_tile(TileStore& store, const TilePlace& place) {
+  TileStore::Samples coarse = store.blank_tile();
+  for (const Window& quarter : cut_into_windows({0, 0, 2, 2}, {1, 1})) {
+    const TileStore::Samples fine =
+        store.get({place.level - 1, 2 * place.row + quarter.row, 2 * place.column + quarter.column});
+    with_sample_of(store.sample_bytes(), [&]<class Sample>(Sample) {
+      halve(reinterpret_cast<const Sample*>(fine.data()),
+            reinterpret_cast<Sample*>(coarse.data()) + (quarter.row * kSide + quarter.column) * kHalf,
+            static_cast<Sample>(store.nodata()));
+    });
+  }
+  store.put(place, coarse);
 }
 
 }  // namespace
 
-void add_class_overviews(const std::filesystem::path& path, const std::filesystem::path& target,
-                         const std::vector<Window>& written) {
-  const NoSidecars no_sidecars;
-  const CPLConfigOptionSetter sparse("SPARSE_OK_OVERVIEW", "YES", false);
-  const CPLConfigOptionSetter fast("ZLEVEL_OVERVIEW", "1", false);
-  const GdalFailures failures;
-  GdalDataset dataset(GDALOpenEx(path.c_str(), GDAL_OF_RASTER | GDAL_OF_UPDATE, nullptr, nullptr, nullptr));
-  failures.check_write(dataset != nullptr, target);
-  GDALRasterBandH band = GDALGetRasterBand(dataset.get(), 1);
-  const auto nodata = static_cast<int32_t>(GDALGetRasterNoDataValue(band, nullptr));
-  std::vector<int> factors;
-  for (int64_t side = std::max(extent_of(band).rows, extent_of(band).columns); side > kCogTileSide;
-       side = ceil_div(side, int64_t{2})) {
-    factors.push_back(2 << factors.size());
-  }
-  const auto levels = static_cast<int>(factors.size());
-  failures.check_write(levels == 0 || GDALBuildOverviews(dataset.get(), "NONE", levels, factors.data(), 0, nullptr,
-                                                         nullptr, nullptr) == CE_None,
-                       target);
-
-  GDALRasterBandH fine = band;
-  for (int level = 0; level < levels; ++level) {
-    GDALRasterBandH coarse = GDALGetOverview(band, level);
-    std::set<std::pair<int64_t, int64_t>> corners;
-    for (const Window& block : written) {
-      corners.emplace(round_down(block.row / factors[level], kSide), round_down(block.column / factors[level], kSide));
-    }
-    for (const auto& [row, column] : corners) {
+void add_class_overviews(TileStore& store) {
+  for (int level = 1; level < store.levels(); ++level) {
+    std::set<TilePlace> distinct;
+    for (const TilePlace& fine : store.places_in(level - 1)) distinct.insert({level, fine.row / 2, fine.column / 2});
+    const std::vector<TilePlace> places(distinct.begin(), distinct.end());
+    share_out(std::ssize(places), [&](int64_t index) {
       throw_if_interrupted();
-      failures.check_write(halve(fine, coarse, intersection({row, column, kSide, kSide}, extent_of(coarse)), nodata),
-                           target);
-    }
-    fine = coarse;
+      make_tile(store, places[index]);
+    });
   }
-  dataset.reset();
-  failures.check_write(true, target);
 }
 
 }  // namespace delta::imagery

@@ -175,16 +175,48 @@ ClassAreas GroundAreas::none_for(size_t classes) const {
 
 void GroundAreas::add(const Window& window, std::span<const int32_t> classes, ClassAreas& areas) {
   if (classes.empty()) return;
-  // A column of blocks at a time, so that each is measured once however wide the window is.
+  // Pixels are counted cell by cell, since those of a cell have one area. A column of blocks goes at a time, so that
+  // each is measured once however wide the window is.
+  const int64_t side = ground_ ? int64_t{1} << cell_shift_ : kBlockSide;
   for (int64_t left = round_down(window.column, kBlockSide); left < window.end_column(); left += kBlockSide) {
     const Window part = intersection(window, {window.row, left, window.rows, kBlockSide});
-    for (int64_t row = part.row; row < part.end_row(); ++row) {
-      for (int64_t column = part.column; column < part.end_column(); ++column) {
-        const int32_t index = classes[window.index_of(row, column)];
-        if (index == kNoClass) continue;
-        ++areas.pixels[index];
-        if (ground_) areas.square_metres[index] += of_pixel(row, column);
+    for (int64_t top = round_down(part.row, side); top < part.end_row(); top += side) {
+      for (int64_t column = round_down(part.column, side); column < part.end_column(); column += side) {
+        add_cell(window, intersection({top, column, side, side}, part), classes, areas);
       }
+    }
+  }
+}
+
+void GroundAreas::add_cell(const Window& window, const Window& cell, std::span<const int32_t> classes,
+                           ClassAreas& areas) {
+  const auto add_pixels = [&](int32_t index, int64_t pixels) {
+    if (index == kNoClass || pixels == 0) return;
+    areas.pixels[index] += pixels;
+    if (ground_) areas.square_metres[index] += static_cast<double>(pixels) * of_pixel(cell.row, cell.column);
+  };
+  const auto count_in_row = [&](int64_t row, int32_t index) {
+    const int32_t* line = &classes[window.index_of(row, cell.column)];
+    int32_t count = 0;
+    for (int64_t at = 0; at < cell.columns; ++at) count += line[at] == index ? 1 : 0;
+    return count;
+  };
+  // A vectorised pass for each of a few classes is quicker than one that adds to counters in memory.
+  constexpr int64_t kFewClasses = 8;
+  if (std::ssize(areas.pixels) <= std::min(kFewClasses, cell.columns)) {
+    for (int32_t index = 0; index < std::ssize(areas.pixels); ++index) {
+      int64_t pixels = 0;
+      for (int64_t row = cell.row; row < cell.end_row(); ++row) pixels += count_in_row(row, index);
+      add_pixels(index, pixels);
+    }
+    return;
+  }
+  for (int64_t row = cell.row; row < cell.end_row(); ++row) {
+    const int32_t* line = &classes[window.index_of(row, cell.column)];
+    if (count_in_row(row, line[0]) == cell.columns) {
+      add_pixels(line[0], cell.columns);
+    } else {
+      for (int64_t at = 0; at < cell.columns; ++at) add_pixels(line[at], 1);
     }
   }
 }

@@ -55,6 +55,7 @@ class GroundAreas {
 
   // The mean area of a pixel in each square of 2^cell_shift_ pixels, row by row.
   std::vector<double> measure_cells(const Window& block) const;
+  void add_cell(const Window& window, const Window& cell, std::span<const int32_t> classes, ClassAreas& areas);
 
   Size size_;
   std::unique_ptr<Ground> ground_;

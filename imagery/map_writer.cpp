@@ -10,10 +10,11 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/interrupt.h"
-#include "base/progress.h"
+#include "base/shared_work.h"
 #include "imagery/block_writer.h"
 #include "imagery/class_overviews.h"
+#include "imagery/class_tiles.h"
+#include "imagery/cog_assembly.h"
 #include "imagery/ground_areas.h"
 
 namespace delta::imagery {
@@ -137,39 +138,6 @@ void commit_without_sidecars(AtomicFile& file) {
   file.commit();
 }
 
-struct CopyProgress {
-  Progress progress;
-  double megapixels;
-  double fraction = 0;
-};
-
-// GDAL's callback, which gives 0 to stop the work.
-int report_copying(double fraction, const char*, void* context) {
-  CopyProgress& state = *static_cast<CopyProgress*>(context);
-  state.progress.advance((fraction - std::exchange(state.fraction, fraction)) * state.megapixels);
-  return interrupt_requested() ? 0 : 1;
-}
-
-void copy_as_cog(const fs::path& source_path, const AtomicFile& file, int threads) {
-  const NoSidecars no_sidecars;
-  const GdalDataset source = open_raster(source_path);
-  const GdalFailures failures;
-  const std::string thread_option = fmt::format("NUM_THREADS={}", threads);
-  const double megapixels = GDALGetRasterXSize(source.get()) * 1e-6 * GDALGetRasterYSize(source.get());
-  // Not every reader copes with missing tiles, so they are left out only where writing them would take long.
-  constexpr double kMostDenseMegapixels = 1000;
-  const char* const sparse_option = megapixels > kMostDenseMegapixels ? "SPARSE_OK=TRUE" : "SPARSE_OK=FALSE";
-  const char* const options[] = {"COMPRESS=DEFLATE", "OVERVIEWS=FORCE_USE_EXISTING", "BIGTIFF=IF_SAFER",
-                                 sparse_option,      thread_option.c_str(),          nullptr};
-  CopyProgress state{Progress("compressing", megapixels, "Mpx"), megapixels};
-  GdalDataset copy(GDALCreateCopy(GDALGetDriverByName("COG"), file.temporary_path().c_str(), source.get(), 0, options,
-                                  report_copying, &state));
-  const bool created = copy != nullptr;
-  copy.reset();
-  throw_if_interrupted();
-  failures.check_write(created, file.target());
-}
-
 }  // namespace
 
 MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference, ClassTable classes,
@@ -180,40 +148,31 @@ MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference,
       classes_(std::move(classes)) {
   TiffLayout layout = map_layout(size, classes_);
   layout.stamp = stamp;
-  writer_ = std::make_unique<BlockWriter>(staging_.emplace(path).temporary_path(), path, layout, georeference_);
+  BlockWriter blank(blank_.emplace(path).temporary_path(), path, layout, georeference_);
   const NoSidecars no_sidecars;
   const GdalFailures failures;
-  describe_classes(writer_->band(0), classes_);
+  describe_classes(blank.band(0), classes_);
   failures.check_write(true, path);
+  blank.close();
+  tiles_ = std::make_unique<ClassTiles>(path, size, classes_, GDALGetDataTypeSizeBytes(layout.type),
+                                        static_cast<int32_t>(layout.nodata));
 }
 
 MapWriter::~MapWriter() = default;
 
-void MapWriter::write(const Window& window, std::span<const int32_t> classes) {
-  if (classes.empty()) return writer_->write(window, nullptr);
-  DELTA_ASSERT(std::ssize(classes) == window.area());
-  const GDALDataType type = GDALGetRasterDataType(writer_->band(0));
-  const auto nodata = static_cast<int32_t>(GDALGetRasterNoDataValue(writer_->band(0), nullptr));
-  values_.resize(classes.size());
-  std::transform(classes.begin(), classes.end(), values_.begin(), [&](int32_t index) {
-    return index == kNoClass ? nodata : static_cast<int32_t>(classes_[index].value);
-  });
-  stored_.resize(classes.size() * GDALGetDataTypeSizeBytes(type));
-  GDALCopyWords64(values_.data(), GDT_Int32, sizeof(int32_t), stored_.data(), type, GDALGetDataTypeSizeBytes(type),
-                  window.area());
-  writer_->write(window, stored_.data());
-}
+void MapWriter::write(const Window& window, std::span<const int32_t> classes) { tiles_->write(window, classes); }
 
-void MapWriter::finish(int threads, const ClassAreas& areas) {
-  writer_->close();
-  add_class_overviews(staging_.value().temporary_path(), file_.target(), writer_->written_blocks());
-  copy_as_cog(staging_->temporary_path(), file_, threads);
-  staging_.reset();
+void MapWriter::finish(const ClassAreas& areas) {
+  TileStore& store = tiles_->finish();
+  add_class_overviews(store);
+  assemble_cog(blank_.value().temporary_path(), store, file_);
+  tiles_.reset();
+  blank_.reset();
   sidecar_.append(sidecar_text(lost_crs_xml(file_.temporary_path(), georeference_) + legend_xml(classes_, areas)));
 }
 
 void MapWriter::commit() {
-  if (staging_) finish(1, {});
+  if (blank_) finish({});
   commit_without_sidecars(file_);
   sidecar_.commit();
 }
@@ -239,6 +198,7 @@ FloatRasterWriter::FloatRasterWriter(const fs::path& path, Size size, Georeferen
                                      const std::string& stamp)
     : file_(path), georeference_(std::move(georeference)), bands_(std::ssize(band_names)) {
   TiffLayout layout = layout_for(storage, size, static_cast<int>(bands_));
+  layout.threads = sharing_threads();
   layout.stamp = stamp;
   writer_ = std::make_unique<BlockWriter>(file_.temporary_path(), path, layout, georeference_);
   const NoSidecars no_sidecars;

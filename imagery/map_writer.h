@@ -16,6 +16,7 @@
 namespace delta::imagery {
 
 class BlockWriter;
+class ClassTiles;
 struct ClassAreas;
 
 // A Cloud-Optimised GeoTIFF of class values, with colours, names and overviews, and an .aux.xml with the legend.
@@ -28,19 +29,17 @@ class MapWriter {
   // Class indices, kNoClass for nodata; or nothing, for a window that is all nodata. Windows must not overlap.
   void write(const Window& window, std::span<const int32_t> classes);
   // Makes the overviews, which takes a while and can be interrupted. `areas` go into the attribute table.
-  void finish(int threads, const ClassAreas& areas);
+  void finish(const ClassAreas& areas);
   // Only now does the file appear.
   void commit();
 
  private:
   AtomicFile file_;
-  std::optional<AtomicFile> staging_;  // GDAL makes a COG only as a copy
+  std::optional<AtomicFile> blank_;  // a GeoTIFF with all but the pixels, as GDAL makes a COG only as a copy
   AtomicFile sidecar_;
   Georeference georeference_;
   ClassTable classes_;
-  std::unique_ptr<BlockWriter> writer_;
-  std::vector<int32_t> values_;
-  std::vector<std::byte> stored_;
+  std::unique_ptr<ClassTiles> tiles_;
 };
 
 // What finish() was given, if the map still has its attribute table.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <cstring>
 #include <limits>
+#include <string_view>
 #include <type_traits>
 #include <utility>
 
@@ -38,9 +39,22 @@ PixelType common_type(const RasterInfo& info, const std::vector<int>& bands) {
   return common;
 }
 
-Size choose_block(const RasterInfo& info, bool striped, int64_t pixel_bytes) {
+bool is_striped(const RasterInfo& info) { return info.stored_block.columns >= info.size.columns; }
+
+int64_t bytes_of_pixel(const RasterInfo& info, const std::vector<int>& bands) {
+  return std::max<int64_t>(1, std::ssize(bands)) * GDALGetDataTypeSizeBytes(gdal_type(common_type(info, bands)));
+}
+
+// Other drivers keep a whole image for each handle, or share the files behind their handles. In an archive, each
+// handle would inflate all that comes before its block.
+bool suits_several_handles(const RasterInfo& info, std::string_view driver) {
+  return (driver == "GTiff" || driver == "JP2OpenJPEG" || driver == "ENVI" || driver == "HFA") && !info.sequential &&
+         !gdal_name(info.source()).starts_with("/vsi");
+}
+
+Size choose_block(const RasterInfo& info, int64_t pixel_bytes) {
   const Size stored = info.stored_block;
-  if (!striped) return {round_up(kBlockSide, stored.rows), round_up(kBlockSide, stored.columns)};
+  if (!is_striped(info)) return {round_up(kBlockSide, stored.rows), round_up(kBlockSide, stored.columns)};
   const int64_t rows = std::clamp<int64_t>(kStripeBytes / (info.size.columns * pixel_bytes), 1, kBlockSide);
   // Stripes of few rows get wide blocks, so that the blocks do not become too many.
   return {round_up(rows, stored.rows), kBlockSide * (kBlockSide / rows)};
@@ -73,30 +87,74 @@ std::optional<float> scaled_nodata(const BandInfo& band, const NodataValue& sett
   return raw ? std::optional(static_cast<float>(*raw * band.scale + band.offset)) : std::nullopt;
 }
 
+Size decoding_unit(const RasterInfo& info, const std::vector<int>& bands) {
+  if (info.composite) return {kBlockSide, kBlockSide};
+  const Size block = choose_block(info, bytes_of_pixel(info, bands));
+  return {block.rows, is_striped(info) ? std::max(info.size.columns, kBlockSide) : block.columns};
+}
+
+// The right to use a handle for one part of the file. Whoever wants the same part waits, and so finds it decoded.
+class Raster::Turn {
+ public:
+  Turn(const Raster& raster, const Window& part) : raster_(raster), part_(part) {
+    std::vector<Window>& taken = raster.in_progress_;
+    std::unique_lock lock(raster.turn_mutex_);
+    raster.turn_ended_.wait(
+        lock, [&] { return raster.allows_several_handles_ ? std::ranges::count(taken, part) == 0 : taken.empty(); });
+    taken.push_back(part);
+  }
+
+  ~Turn() {
+    const std::lock_guard lock(raster_.turn_mutex_);
+    std::erase(raster_.in_progress_, part_);
+    raster_.turn_ended_.notify_all();
+  }
+
+  Turn(const Turn&) = delete;
+  Turn& operator=(const Turn&) = delete;
+
+ private:
+  const Raster& raster_;
+  Window part_;
+};
+
 Raster::Raster(std::shared_ptr<const RasterInfo> info, std::vector<int> bands, std::shared_ptr<RasterCache> cache)
     : info_(std::move(info)),
       bands_(std::move(bands)),
       cache_(std::move(cache)),
       id_(new_raster_id()),
       type_(common_type(*info_, bands_)),
-      pixel_bytes_(band_count() * GDALGetDataTypeSizeBytes(gdal_type(type_))),
-      striped_(info_->stored_block.columns >= info_->size.columns),
-      block_(choose_block(*info_, striped_, pixel_bytes_)),
+      pixel_bytes_(bytes_of_pixel(*info_, bands_)),
+      striped_(is_striped(*info_)),
+      block_(choose_block(*info_, pixel_bytes_)),
       stripe_decoded_(striped_ ? ceil_div(info_->size.rows, block_.rows) : 0) {}
 
-OpenFile Raster::take_file() const {
-  OpenFile file = cache_->take_file(id_);
-  if (!file.dataset) file.dataset = open_raster(info_->source());
+OpenFile& Raster::opened(RasterCache::Loan& loan) const {
+  OpenFile& file = loan.file();
+  if (file.dataset) return file;
+  file.dataset = open_raster(info_->source());
+  const std::string_view driver = GDALGetDriverShortName(GDALGetDatasetDriver(file.dataset.get()));
+  is_compressed_ = driver == "GTiff"
+                       ? GDALGetMetadataItem(file.dataset.get(), "COMPRESSION", "IMAGE_STRUCTURE") != nullptr
+                       : driver != "ENVI";
+  const std::lock_guard lock(turn_mutex_);
+  allows_several_handles_ = suits_several_handles(*info_, driver);
+  turn_ended_.notify_all();
   return file;
+}
+
+Eviction Raster::usual_eviction() const {
+  return is_compressed_ && cache_->expects_revisits() ? Eviction::spill : Eviction::drop;
 }
 
 Block Raster::fetch(const Window& block) const {
   const BlockKey key{id_, block.row, block.column};
   if (Block found = cache_->find(key)) return found;
-  const std::lock_guard lock(file_mutex_);
+  const Turn turn(*this, striped_ ? Window{block.row, 0, block.rows, info_->size.columns} : block);
   if (Block found = cache_->find(key)) return found;  // another thread may have been decoding it
 
-  OpenFile file = take_file();
+  RasterCache::Loan loan(*cache_, id_);
+  OpenFile& file = opened(loan);
   Block result;
   if (striped_) {
     // A sequential file has to pass over the rows above anyway, so they are kept as well.
@@ -106,9 +164,8 @@ Block Raster::fetch(const Window& block) const {
     }
   } else {
     result = std::make_shared<const std::vector<std::byte>>(decode(file, block));
-    cache_->insert(key, result, false);
+    cache_->insert(key, result, usual_eviction());
   }
-  cache_->return_file(std::move(file));
   return result;
 }
 
@@ -117,8 +174,8 @@ Block Raster::decode_stripe(OpenFile& file, int64_t row, const Window& wanted) c
   const std::vector<std::byte> bytes = decode(file, stripe);
   file.next_row = stripe.end_row();
   // A second decoding shows that memory is too small for the way that this file is being read.
-  const bool costly = stripe_decoded_[row / block_.rows];
-  stripe_decoded_[row / block_.rows] = true;
+  const Eviction eviction =
+      std::exchange(stripe_decoded_[row / block_.rows], 1) != 0 ? Eviction::spill : usual_eviction();
 
   Block result;
   for (const Window& area : cut_into_windows(stripe, block_)) {
@@ -128,7 +185,9 @@ Block Raster::decode_stripe(OpenFile& file, int64_t row, const Window& wanted) c
                   &bytes[stripe.index_of(line, area.column) * pixel_bytes_], area.columns * pixel_bytes_);
     }
     if (area == wanted) result = block;
-    cache_->insert({id_, area.row, area.column}, std::move(block), costly);
+    // To get one of the others back would take the whole stripe again.
+    const bool is_ahead = area != wanted && eviction == Eviction::drop;
+    cache_->insert({id_, area.row, area.column}, std::move(block), is_ahead ? Eviction::spill_if_unused : eviction);
   }
   return result;
 }
@@ -158,8 +217,9 @@ bool Raster::stores_nothing_in(const Window& window) const {
   const Window inside = intersection(window, whole(info_->size));
   if (inside.empty()) return true;
   if (info_->sequential || bands_.empty()) return false;
-  const std::lock_guard lock(file_mutex_);
-  OpenFile file = take_file();
+  const Turn turn(*this, {});
+  RasterCache::Loan loan(*cache_, id_);
+  const OpenFile& file = opened(loan);
   const GdalFailures failures;
   // Other drivers either cannot tell, or call a block empty when its source is missing.
   const bool empty =
@@ -171,7 +231,6 @@ bool Raster::stores_nothing_in(const Window& window) const {
                                          GDAL_DATA_COVERAGE_STATUS_DATA, nullptr) == GDAL_DATA_COVERAGE_STATUS_EMPTY;
       });
   failures.check_read(true, info_->path);
-  cache_->return_file(std::move(file));
   return empty;
 }
 

@@ -1,7 +1,9 @@
 // The raw values of some bands of one file, decoded block by block through a cache. Thread-safe.
 #pragma once
 
+#include <atomic>
 #include <complex>
+#include <condition_variable>
 #include <cstdint>
 #include <memory>
 #include <mutex>
@@ -39,6 +41,9 @@ std::optional<long double> nodata_of(const BandInfo& band, const NodataValue& se
 // The same after the band's scale and offset.
 std::optional<float> scaled_nodata(const BandInfo& band, const NodataValue& setting);
 
+// The parts that these bands are decoded in. Threads that read different ones need not wait for one another.
+Size decoding_unit(const RasterInfo& info, const std::vector<int>& bands);
+
 class Raster {
  public:
   // `bands` are indices into the file's. With none, the raster is the file's mask band.
@@ -67,10 +72,13 @@ class Raster {
   bool stores_nothing_in(const Window& window) const;
 
  private:
+  class Turn;
+
   Block fetch(const Window& block) const;
   Block decode_stripe(OpenFile& file, int64_t row, const Window& wanted) const;
   std::vector<std::byte> decode(OpenFile& file, const Window& window) const;
-  OpenFile take_file() const;
+  OpenFile& opened(RasterCache::Loan& loan) const;
+  Eviction usual_eviction() const;
 
   std::shared_ptr<const RasterInfo> info_;
   std::vector<int> bands_;
@@ -80,8 +88,13 @@ class Raster {
   int64_t pixel_bytes_;
   bool striped_;  // blocks can be decoded only a whole row at a time
   Size block_;
-  mutable std::mutex file_mutex_;
-  mutable std::vector<bool> stripe_decoded_;
+  mutable std::vector<uint8_t> stripe_decoded_;
+  // These two are known once the file has been opened.
+  mutable std::atomic<bool> allows_several_handles_ = false;
+  mutable std::atomic<bool> is_compressed_ = false;
+  mutable std::mutex turn_mutex_;
+  mutable std::condition_variable turn_ended_;
+  mutable std::vector<Window> in_progress_;
 };
 
 }  // namespace delta::imagery

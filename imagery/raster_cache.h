@@ -1,9 +1,12 @@
 // Keeps the most recently used decoded blocks and open files of many rasters, within fixed bounds. Thread-safe.
 #pragma once
 
+#include <atomic>
 #include <compare>
+#include <condition_variable>
 #include <cstddef>
 #include <cstdint>
+#include <exception>
 #include <list>
 #include <map>
 #include <memory>
@@ -35,18 +38,37 @@ struct OpenFile {
   int64_t next_row = 0;  // how far a sequential file has been decoded
 };
 
+// What becomes of a block that has to leave memory. One that is spilled goes to disk.
+enum class Eviction { drop, spill_if_unused, spill };
+
 class RasterCache {
  public:
+  // The sole use of one of a raster's open files, whose dataset is null if none was idle. Waits while as many files
+  // are lent as may be open, so a thread may hold only one.
+  class Loan {
+   public:
+    Loan(RasterCache& cache, uint64_t raster);
+    ~Loan();
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+
+    OpenFile& file() { return file_.front(); }
+
+   private:
+    RasterCache& cache_;
+    std::list<OpenFile> file_;  // of one, so that giving it back cannot fail
+    int exceptions_ = std::uncaught_exceptions();
+  };
+
   explicit RasterCache(int64_t capacity_bytes) : capacity_(capacity_bytes) {}
 
   // Null if the block is neither in memory nor on disk.
   Block find(const BlockKey& key);
-  // A `costly` block goes to disk when it has to leave memory.
-  void insert(const BlockKey& key, Block block, bool costly);
+  void insert(const BlockKey& key, Block block, Eviction eviction = Eviction::drop);
 
-  // Lends the raster's open file, whose dataset is null if there is none.
-  OpenFile take_file(uint64_t raster);
-  void return_file(OpenFile file);
+  // Says that blocks will be asked for again and again, as in training, so that compressed ones are worth spilling.
+  void expect_revisits() { expects_revisits_ = true; }
+  bool expects_revisits() const { return expects_revisits_; }
 
   int64_t bytes_in_memory() const;
   // All that has been decoded, repeats included.
@@ -56,14 +78,14 @@ class RasterCache {
   struct Entry {
     BlockKey key;
     Block block;
-    bool costly;
+    Eviction eviction;
   };
   struct Spilled {
     int64_t position;
     size_t bytes;
   };
 
-  void keep(Entry entry);
+  void keep(Entry entry, std::unique_lock<std::mutex>& lock);
   void spill(const Entry& entry);
 
   mutable std::mutex mutex_;
@@ -74,7 +96,10 @@ class RasterCache {
   std::map<BlockKey, std::list<Entry>::iterator> in_memory_;
   std::optional<SpillFile> spill_file_;
   std::map<BlockKey, Spilled> on_disk_;
-  std::list<OpenFile> files_;  // most recently used first
+  std::atomic<bool> expects_revisits_ = false;
+  std::list<OpenFile> idle_files_;  // most recently used first
+  size_t files_lent_ = 0;
+  std::condition_variable file_returned_;
 };
 
 }  // namespace delta::imagery

@@ -195,6 +195,18 @@ void add_files_of(const GdalDataset& dataset, std::set<std::filesystem::path>& s
   }
 }
 
+// GDAL presents a tall image of bytes that is one compressed strip as if each row were a strip.
+bool is_one_split_strip(GDALDatasetH dataset, const RasterInfo& info) {
+  if (info.stored_block.rows != 1 || GDALGetMetadataItem(dataset, "COMPRESSION", "IMAGE_STRUCTURE") == nullptr)
+    return false;
+  const GdalFailures silenced;
+  const auto is_stored = [&](int64_t row) {
+    return GDALGetMetadataItem(GDALGetRasterBand(dataset, 1), fmt::format("BLOCK_OFFSET_0_{}", row).c_str(), "TIFF") !=
+           nullptr;
+  };
+  return info.bands[0].type == PixelType::uint8 && is_stored(0) && !is_stored(info.size.rows - 1);
+}
+
 }  // namespace
 
 HasSubdatasets::HasSubdatasets(const std::filesystem::path& path, std::vector<Subdataset> parts)
@@ -228,7 +240,8 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
   info.georeference = read_georeference(dataset);
 
   const std::string_view driver = GDALGetDriverShortName(GDALGetDatasetDriver(dataset));
-  info.sequential = driver == "PNG" || driver == "JPEG" || driver == "BIGGIF";
+  info.sequential = driver == "PNG" || driver == "JPEG" || driver == "BIGGIF" ||
+                    (driver == "GTiff" && is_one_split_strip(dataset, info));
   if (driver == "ENVI") check_envi_length(dataset, info);
   if (driver == "GTiff") check_tiff_length(dataset, info);
   return info;

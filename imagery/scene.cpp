@@ -36,19 +36,14 @@ class RunConverter {
       scalings_.push_back({band.scale, band.offset});
       always_finite_ = always_finite_ && std::abs(band.scale) + std::abs(band.offset) < 1e10;
     }
+    is_uniform_ = !has_alpha && std::ranges::count(scalings_, scalings_[0]) == bands_;
   }
 
   // Gives the number of pixels that are invalid only for not being finite.
   int64_t convert(const Sample* samples, int64_t count, float* values, uint8_t* valid) const {
-    for (int64_t band = 0; band < bands_; ++band) {
-      const Scaling scaling = scalings_[band];
-      for (int64_t pixel = 0; pixel < count; ++pixel) {
-        const double raw = real_value(samples[pixel * samples_per_pixel_ + band]);
-        values[pixel * bands_ + band] = static_cast<float>(raw * scaling.scale + scaling.offset);
-      }
-    }
+    scale(samples, count, values);
     std::fill_n(valid, count, 1);
-    if (always_finite_ && nodata_.empty() && samples_per_pixel_ == bands_) return 0;
+    if (is_surely_valid(samples, count, values)) return 0;
 
     int64_t not_finite = 0;
     for (int64_t pixel = 0; pixel < count; ++pixel, samples += samples_per_pixel_, values += bands_) {
@@ -65,11 +60,48 @@ class RunConverter {
   struct Scaling {
     double scale;
     double offset;
+
+    bool operator==(const Scaling&) const = default;
   };
   struct Nodata {
     int64_t band;
     Sample value;
   };
+
+  // Where all bands are alike, a run is one flat array, whose loops the compiler vectorises.
+  void scale(const Sample* samples, int64_t count, float* values) const {
+    const auto scaled = [](Sample sample, Scaling scaling) {
+      return static_cast<float>(real_value(sample) * scaling.scale + scaling.offset);
+    };
+    const Sample* end = samples + count * bands_;
+    if (is_uniform_ && sizeof(Sample) <= 2 && scalings_[0] == Scaling{1, 0}) {
+      std::transform(samples, end, values, [](Sample sample) { return static_cast<float>(real_value(sample)); });
+    } else if (is_uniform_) {
+      std::transform(samples, end, values,
+                     [&, scaling = scalings_[0]](Sample sample) { return scaled(sample, scaling); });
+    } else {
+      for (int64_t band = 0; band < bands_; ++band) {
+        const Scaling scaling = scalings_[band];
+        for (int64_t pixel = 0; pixel < count; ++pixel)
+          values[pixel * bands_ + band] = scaled(samples[pixel * samples_per_pixel_ + band], scaling);
+      }
+    }
+  }
+
+  // Most runs hold nothing suspect in any band, which is far quicker to see than each pixel's validity.
+  bool is_surely_valid(const Sample* samples, int64_t count, const float* values) const {
+    if (samples_per_pixel_ > bands_) return false;
+    const int64_t length = count * bands_;
+    int suspects = 0;
+    for (size_t index = 0; index < nodata_.size(); ++index) {
+      const Sample nodata = nodata_[index].value;
+      if (index > 0 && nodata == nodata_[index - 1].value) continue;
+      for (int64_t at = 0; at < length; ++at) suspects |= samples[at] == nodata ? 1 : 0;
+    }
+    if (always_finite_) return suspects == 0;
+    for (int64_t at = 0; at < length; ++at) suspects |= std::isfinite(values[at]) ? 0 : 1;
+    return suspects == 0;
+  }
 
   bool is_absent(const Sample* pixel) const {
     if (samples_per_pixel_ > bands_ && pixel[bands_] == Sample{}) return true;
@@ -87,6 +119,7 @@ class RunConverter {
   int64_t too_many_nodata_;
   std::vector<Scaling> scalings_;
   std::vector<Nodata> nodata_;
+  bool is_uniform_ = false;
   bool always_finite_ = std::is_integral_v<Sample>;
 };
 

@@ -1,5 +1,7 @@
 #include "imagery/spill_file.h"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -7,6 +9,7 @@
 #include <filesystem>
 #include <string>
 
+#include "base/machine.h"
 #include "base/rounding.h"
 
 namespace delta::imagery {
@@ -27,6 +30,9 @@ SpillFile::SpillFile() {
   if (descriptor_ < 0) return;
   unlink(name.c_str());
   capacity_ = static_cast<int64_t>(std::min(kLargestRing, free_bytes / 4));
+  struct statfs system {};
+  const bool is_in_memory = fstatfs(descriptor_, &system) == 0 && system.f_type == TMPFS_MAGIC;
+  if (is_in_memory) capacity_ = std::min(capacity_, available_memory() / 4);
 }
 
 SpillFile::~SpillFile() {
@@ -36,14 +42,18 @@ SpillFile::~SpillFile() {
 std::optional<int64_t> SpillFile::append(std::span<const std::byte> bytes) {
   const int64_t size = std::ssize(bytes);
   if (size >= capacity_) return std::nullopt;
-  const int64_t position = end_ % capacity_ + size <= capacity_ ? end_ : round_up(end_, capacity_);
+  const std::lock_guard lock(writing_);
+  const int64_t end = end_;
+  const int64_t position = end % capacity_ + size <= capacity_ ? end : round_up(end, capacity_);
   end_ = position + size;
   if (pwrite(descriptor_, bytes.data(), bytes.size(), position % capacity_) != size) return std::nullopt;
   return position;
 }
 
 bool SpillFile::read(int64_t position, std::span<std::byte> bytes) const {
-  return holds(position) && pread(descriptor_, bytes.data(), bytes.size(), position % capacity_) == std::ssize(bytes);
+  // The ring may come round during the read.
+  return holds(position) && pread(descriptor_, bytes.data(), bytes.size(), position % capacity_) == std::ssize(bytes) &&
+         holds(position);
 }
 
 }  // namespace delta::imagery

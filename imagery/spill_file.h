@@ -1,15 +1,17 @@
 // A bounded ring of bytes on disk, for decoded blocks that memory cannot hold and that are dear to decode again.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <mutex>
 #include <optional>
 #include <span>
 
 namespace delta::imagery {
 
 // The file is in the temporary folder and has no name, so it goes with the process. It is only ever a shortcut: when
-// it cannot be written or read, the caller decodes again.
+// it cannot be written or read, the caller decodes again. Thread-safe.
 class SpillFile {
  public:
   SpillFile();
@@ -25,7 +27,8 @@ class SpillFile {
  private:
   int descriptor_ = -1;
   int64_t capacity_ = 0;
-  int64_t end_ = 0;  // counts on through the turns of the ring
+  std::mutex writing_;
+  std::atomic<int64_t> end_ = 0;  // counts on through the turns of the ring
 };
 
 }  // namespace delta::imagery

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/shared_work.h"
 #include "ml/options/debug_options.h"
 #include "ml/options/nasa_options.h"
 #include "ml/options/options.h"
@@ -26,6 +27,12 @@ std::optional<T> read_flag(const Invocation& invocation, std::string_view flag, 
   } catch (const config::Mismatch& mismatch) {
     throw UsageError(fmt::format("{} must be {}, but got '{}'", flag, type.description.words, *written), mismatch.hint);
   }
+}
+
+config::Config put_into_effect(config::Config config) {
+  ml::heed_nasa_keys(config);
+  set_sharing_threads(ml::thread_count(config));
+  return config;
 }
 
 }  // namespace
@@ -122,17 +129,13 @@ std::optional<std::string> Invocation::choice(std::string_view flag, std::vector
 }
 
 config::Config Invocation::load_config() const {
-  config::Config config = config::load_layers(ml::config_schema(), layers);
-  ml::heed_nasa_keys(config);
-  return config;
+  return put_into_effect(config::load_layers(ml::config_schema(), layers));
 }
 
 config::Config Invocation::load_training_config() const {
   const std::string source = text(params_from_flag().name).value_or(ml::environment_variable("DELTA_PARAMS_FROM"));
   if (source.empty()) return load_config();
-  config::Config config = ml::with_stored_parameters(layers, source);
-  ml::heed_nasa_keys(config);
-  return config;
+  return put_into_effect(ml::with_stored_parameters(layers, source));
 }
 
 std::filesystem::path Invocation::model(const config::Config& config) const {

@@ -113,7 +113,6 @@ imagery::FoundFiles images_to_map(const config::Config& config, const ml::DataSe
 ml::ClassifySettings classify_settings(const Invocation& invocation, const config::Config& config,
                                        const ml::DataSections& sections) {
   return {.tile_size = invocation.integer("--tile-size", 1, kLargestTile),
-          .threads = ml::thread_count(config),
           .on_written = print_outputs,
           .overlap = config.find(ml::option::kOverlap),
           .aoi = config.find(ml::option::kMappedArea).value_or(""),

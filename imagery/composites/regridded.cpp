@@ -87,7 +87,7 @@ class ResamplingReader final : public PixelReader {
     resample(area, area, values);
     bytes->resize(values.size() * sizeof(float));
     std::memcpy(bytes->data(), values.data(), bytes->size());
-    cache_->insert(key, bytes, false);
+    cache_->insert(key, bytes);
     return bytes;
   }
 

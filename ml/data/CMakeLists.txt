@@ -4,3 +4,4 @@ delta_library(delta_ml_data
     fingerprints.cpp hold_out.cpp inputs.cpp label_census.cpp labelling.cpp overlap.cpp
     rare_classes.cpp sampler.cpp survey.cpp training_images.cpp
   PUBLIC delta_imagery)
+delta_vectorise(augmentation.cpp inputs.cpp)

@@ -1,6 +1,8 @@
 #include "ml/data/augmentation.h"
 
+#include <array>
 #include <cmath>
+#include <cstring>
 #include <numbers>
 
 #include "delta/tensor/random.h"
@@ -37,16 +39,35 @@ struct OrientedTile {
   int64_t origin = 0;
 };
 
+// A copy whose length is known to the compiler is a single move, where one of any length would be a call.
+template <class Value>
+void copy_pixel(const Value* from, int64_t channels, Value* to) {
+  constexpr int64_t kLanes = 4;
+  int64_t channel = 0;
+  for (; channel + kLanes <= channels; channel += kLanes)
+    std::memcpy(to + channel, from + channel, kLanes * sizeof(Value));
+  if ((channels & 2) != 0) std::memcpy(to + channel, from + channel, 2 * sizeof(Value));
+  if ((channels & 1) != 0) to[channels - 1] = from[channels - 1];
+}
+
 template <class Value>
 void copy_centre(const Value* values, const OrientedTile& tile, int64_t channels, Size output, Value* target) {
+  // A transposed row takes a pixel from each of many cache lines, whose other pixels the next rows need.
+  constexpr int64_t kTransposedColumns = 8;
+  const int64_t breadth = std::abs(tile.across) == 1 ? output.columns : kTransposedColumns;
+  const int64_t top = (tile.size.rows - output.rows) / 2;
+  const int64_t left = (tile.size.columns - output.columns) / 2;
   const int64_t across = tile.across * channels;
-  for (int64_t row = 0; row < output.rows; ++row, target += output.columns * channels) {
-    const int64_t first =
-        tile.index_of(row + (tile.size.rows - output.rows) / 2, (tile.size.columns - output.columns) / 2);
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      const Value* source = values + first * channels + channel;
-      for (int64_t column = 0; column < output.columns; ++column)
-        target[column * channels + channel] = source[column * across];
+  for (int64_t first = 0; first < output.columns; first += breadth) {
+    const int64_t columns = std::min(breadth, output.columns - first);
+    for (int64_t row = 0; row < output.rows; ++row) {
+      const Value* from = values + tile.index_of(top + row, left + first) * channels;
+      Value* to = target + (row * output.columns + first) * channels;
+      if (tile.across == 1) {
+        std::copy_n(from, columns * channels, to);
+      } else {
+        for (int64_t at = 0; at < columns; ++at) copy_pixel(from + at * across, channels, to + at * channels);
+      }
     }
   }
 }
@@ -121,8 +142,7 @@ void augment_image(std::span<const float> tile, Size size, std::span<const float
   const OrientedTile oriented(size, orientation);
   const int64_t bands = std::ssize(outside);
   if (!distortion.moves_pixels()) return copy_centre(tile.data(), oriented, bands, output, target);
-  for (int64_t pixel = 0; pixel < output.area(); ++pixel)
-    std::copy(outside.begin(), outside.end(), target + pixel * bands);
+  for (int64_t pixel = 0; pixel < output.area(); ++pixel) copy_pixel(outside.data(), bands, target + pixel * bands);
   for_each_source(size, distortion, output, [&](int64_t pixel, double row, double column) {
     const auto top = static_cast<int64_t>(row);
     const auto left = static_cast<int64_t>(column);
@@ -130,13 +150,13 @@ void augment_image(std::span<const float> tile, Size size, std::span<const float
     const int64_t right = std::min(left + 1, size.columns - 1);
     const auto downward = static_cast<float>(row - static_cast<double>(top));
     const auto rightward = static_cast<float>(column - static_cast<double>(left));
+    const auto at = [&](int64_t line, int64_t place) { return &tile[oriented.index_of(line, place) * bands]; };
+    const std::array corners{at(top, left), at(top, right), at(bottom, left), at(bottom, right)};
+    float* __restrict mixed = target + pixel * bands;
     for (int64_t band = 0; band < bands; ++band) {
-      const auto along = [&](int64_t line) {
-        const float first = tile[oriented.index_of(line, left) * bands + band];
-        return first + rightward * (tile[oriented.index_of(line, right) * bands + band] - first);
-      };
-      const float upper = along(top);
-      target[pixel * bands + band] = upper + downward * (along(bottom) - upper);
+      const float upper = corners[0][band] + rightward * (corners[1][band] - corners[0][band]);
+      const float lower = corners[2][band] + rightward * (corners[3][band] - corners[2][band]);
+      mixed[band] = upper + downward * (lower - upper);
     }
   });
 }

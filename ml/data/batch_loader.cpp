@@ -1,5 +1,6 @@
 #include "ml/data/batch_loader.h"
 
+#include "base/shared_work.h"
 #include "delta/tensor/random.h"
 #include "imagery/scene.h"
 #include "ml/data/read_ahead.h"
@@ -11,6 +12,15 @@ using imagery::Size;
 
 // One in use, one ready and one being read.
 constexpr int kBatchesAhead = 3;
+// Less work than this would not repay waking a thread.
+constexpr int64_t kPixelsInTask = 1 << 13;
+
+struct Scratch {
+  imagery::Pixels pixels;
+  imagery::Pixels outside;
+  std::vector<float> clean;
+  std::vector<int32_t> classes;
+};
 
 }  // namespace
 
@@ -31,46 +41,57 @@ struct BatchLoader::State {
     batch.images.resize(settings.batch_size * tile.area() * bands);
     batch.labels.resize(settings.batch_size * output.area());
     batch.targets.resize(dataset.classes.empty() ? batch.labels.size() * bands : 0);
-    for (int index = 0; index < settings.batch_size; ++index) {
-      const Sample& sample = batch.samples[index] = sampler.sample(batch.step, index);
-      const LabelledScene& scene = dataset.scenes[sample.scene];
-      scene.read_truth(sample.window, classes);
-      augment_labels(classes, tile, sample.orientation, sample.distortion, output,
-                     &batch.labels[index * output.area()]);
-      scene.image->read(sample.window, pixels);
-      find_fill(scene, sample);
-      if (!batch.targets.empty()) {
-        clean = pixels.values;
-        write_image(sample, clean, nullptr, output, &batch.targets[index * output.area() * bands]);
-      }
-      RandomStream noise(settings.seed, batch.step, index, "noise");
-      write_image(sample, pixels.values, &noise, tile, &batch.images[index * tile.area() * bands]);
-    }
+    for (int index = 0; index < settings.batch_size; ++index) batch.samples[index] = sampler.sample(batch.step, index);
+    // No sample depends on another, so the division may follow the threads.
+    const int64_t samples = settings.batch_size;
+    const int64_t tasks =
+        std::min({samples, ceil_div(samples * tile.area(), kPixelsInTask), int64_t{sharing_threads()}});
+    scratches.resize(tasks);
+    share_out(tasks, [&](int64_t task) {
+      for (int64_t index = samples * task / tasks; index < samples * (task + 1) / tasks; ++index)
+        load(batch, index, scratches[task]);
+    });
     return true;
   }
 
+  void load(Batch& batch, int64_t index, Scratch& scratch) const {
+    const int64_t bands = std::ssize(dataset.inputs.bands);
+    const Size tile = settings.tile_size;
+    const Size output = settings.label_size();
+    const Sample& sample = batch.samples[index];
+    const LabelledScene& scene = dataset.scenes[sample.scene];
+    scene.read_truth(sample.window, scratch.classes);
+    augment_labels(scratch.classes, tile, sample.orientation, sample.distortion, output,
+                   &batch.labels[index * output.area()]);
+    scene.image->read(sample.window, scratch.pixels);
+    find_fill(scene, sample, scratch.outside);
+    const auto write_image = [&](std::span<float> values, RandomStream* noise, Size size, float* target) {
+      preprocess(dataset.inputs, values, scratch.pixels.valid,
+                 {static_cast<float>(sample.distortion.brightness), noise});
+      augment_image(values, tile, scratch.outside.values, sample.orientation, sample.distortion, size, target);
+    };
+    if (!batch.targets.empty()) {
+      scratch.clean = scratch.pixels.values;
+      write_image(scratch.clean, nullptr, output, &batch.targets[index * output.area() * bands]);
+    }
+    RandomStream noise(settings.seed, batch.step, index, "noise");
+    write_image(scratch.pixels.values, &noise, tile, &batch.images[index * tile.area() * bands]);
+  }
+
   // What a turn or shift brings in from beyond the tile is what lies beyond the scene.
-  void find_fill(const LabelledScene& scene, const Sample& sample) {
+  void find_fill(const LabelledScene& scene, const Sample& sample, imagery::Pixels& outside) const {
     outside.values.resize(dataset.inputs.bands.size());
     if (!sample.distortion.moves_pixels()) return;
     scene.image->read({-1, -1, 1, 1}, outside);
     preprocess(dataset.inputs, outside.values, outside.valid);
   }
 
-  void write_image(const Sample& sample, std::span<float> values, RandomStream* noise, Size size, float* target) const {
-    preprocess(dataset.inputs, values, pixels.valid, {static_cast<float>(sample.distortion.brightness), noise});
-    augment_image(values, settings.tile_size, outside.values, sample.orientation, sample.distortion, size, target);
-  }
-
   const Dataset& dataset;
   SamplingSettings settings;
   Sampler sampler;
   int64_t step;
-  imagery::Pixels pixels;
-  imagery::Pixels outside;
-  std::vector<float> clean;
-  std::vector<int32_t> classes;
-  ReadAhead<Batch> batches;  // last, as its thread uses all the others
+  std::vector<Scratch> scratches;  // one for each task
+  ReadAhead<Batch> batches;        // last, as its thread uses all the others
 };
 
 BatchLoader::BatchLoader(const Dataset& dataset, const SamplingSettings& settings, int64_t first_step)

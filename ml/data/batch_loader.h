@@ -1,4 +1,4 @@
-// Reads, preprocesses and augments training batches on a thread of its own, ahead of their use.
+// Reads, preprocesses and augments training batches on the process's sharing threads, ahead of their use.
 #pragma once
 
 #include <cstdint>

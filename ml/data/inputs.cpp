@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <utility>
 
@@ -95,6 +96,59 @@ float mean_after_steps(const InputDescription& inputs, size_t band) {
   return static_cast<float>(inputs.steps.empty() ? inputs.bands[band].mean : inputs.bands[band].mean_after_steps);
 }
 
+// Without an early exit, so that it is vectorised.
+bool has_nan(std::span<const float> values) {
+  int found = 0;
+  for (const float value : values) found |= std::isnan(value) ? 1 : 0;
+  return found != 0;
+}
+
+// Fills and standardises. The bands' constants are repeated for several pixels, so that the loop over interleaved
+// values is flat and vectorised for any number of bands.
+class LastStep {
+ public:
+  explicit LastStep(const InputDescription& inputs)
+      : bands_(inputs.bands.size()), period_(bands_ * kPixels), constants_(3 * period_) {
+    for (size_t band = 0; band < bands_; ++band) {
+      const float mean = mean_after_steps(inputs, band);
+      const Standardisation last = standardisation_of(inputs, band);
+      for (size_t at = band; at < period_; at += bands_) {
+        constants_[at] = mean;
+        constants_[period_ + at] = last.shift;
+        constants_[2 * period_ + at] = last.gain;
+      }
+    }
+  }
+
+  void fill_invalid(std::span<float> values, std::span<const uint8_t> valid) const {
+    if (std::memchr(valid.data(), 0, valid.size()) == nullptr) return;
+    for (size_t pixel = 0; pixel < valid.size(); ++pixel) {
+      if (valid[pixel] == 0) std::copy_n(constants_.data(), bands_, &values[pixel * bands_]);
+    }
+  }
+
+  void standardise(std::span<float> values) const {
+    const float* means = constants_.data();
+    const float* shifts = means + period_;
+    const float* gains = shifts + period_;
+    for (size_t first = 0; first < values.size(); first += period_) {
+      float* __restrict run = &values[first];
+      const size_t length = std::min(period_, values.size() - first);
+      for (size_t at = 0; at < length; ++at) {
+        const float mean = means[at];
+        run[at] = ((std::isnan(run[at]) ? mean : run[at]) - shifts[at]) * gains[at];
+      }
+    }
+  }
+
+ private:
+  static constexpr size_t kPixels = 16;  // a multiple of any vector's floats
+
+  size_t bands_;
+  size_t period_;
+  std::vector<float> constants_;  // means, shifts and gains
+};
+
 // What the config says of the files at hand comes first.
 void complete_source(imagery::SourceSettings& source, const imagery::TrainedSource& trained) {
   source.trained = trained;
@@ -161,7 +215,8 @@ Standardisation standardisation_of(const InputDescription& inputs, size_t band) 
 void preprocess_steps(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid,
                       const TrainingChanges& changes) {
   std::vector<size_t> missing;
-  for (size_t at = 0; !inputs.steps.empty() && at < values.size(); ++at) {
+  const bool any_missing = !inputs.steps.empty() && has_nan(values);
+  for (size_t at = 0; any_missing && at < values.size(); ++at) {
     if (std::isnan(values[at])) values[missing.emplace_back(at)] = 0;
   }
   apply_steps(inputs, values, valid, changes);
@@ -172,20 +227,15 @@ void preprocess(const InputDescription& inputs, std::span<float> values, std::sp
                 const TrainingChanges& changes) {
   const size_t bands = inputs.bands.size();
   DELTA_ASSERT(values.size() == valid.size() * bands);
-  const bool keeps_fill = inputs.fill == Fill::nodata;
+  const LastStep last(inputs);
   // In runs that stay in the first-level cache.
   constexpr size_t kRun = 512;
   for (size_t first = 0; first < valid.size(); first += kRun) {
     const size_t count = std::min(kRun, valid.size() - first);
-    preprocess_steps(inputs, values.subspan(first * bands, count * bands), valid.subspan(first, count), changes);
-    for (size_t band = 0; band < bands; ++band) {
-      const float mean = mean_after_steps(inputs, band);
-      const Standardisation last = standardisation_of(inputs, band);
-      for (size_t pixel = first; pixel < first + count; ++pixel) {
-        float& value = values[pixel * bands + band];
-        value = (((valid[pixel] != 0 || keeps_fill) && !std::isnan(value) ? value : mean) - last.shift) * last.gain;
-      }
-    }
+    const std::span<float> run = values.subspan(first * bands, count * bands);
+    preprocess_steps(inputs, run, valid.subspan(first, count), changes);
+    if (inputs.fill != Fill::nodata) last.fill_invalid(run, valid.subspan(first, count));
+    last.standardise(run);
   }
 }
 

@@ -275,6 +275,7 @@ Dataset survey_for_training(const DatasetSettings& settings, const Pairing& file
                 settings.own_nodata.value_or(inputs.validity.nodata_value));
   if (known == nullptr) survey.also_measure_after(inputs.steps);
   Dataset dataset = survey.run(settings.on_fault);
+  if (purpose == "training") cache->expect_revisits();
   if (known == nullptr) {
     record_statistics(survey, *dataset.scenes[0].image, inputs);
   } else {

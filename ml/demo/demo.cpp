@@ -111,7 +111,7 @@ DemoResult run_demo(const fs::path& folder, config::Layers layers) {
 
   const Model model = load_model_for(result.model, config);
   Engine engine = engine_for(model, config);
-  classify(engine, model, {{{result.image}, {{result.map}}}}, {.threads = thread_count(config)});
+  classify(engine, model, {{{result.image}, {{result.map}}}}, {});
   result.classes = read_map(result.map, landscape_classes());
   result.confusion = ConfusionMatrix(static_cast<int>(landscape_classes().size()));
   result.confusion.add(result.landscape.classes, result.classes);

@@ -86,7 +86,7 @@ void heed_nasa_keys(const Config& config) {
     log::warning("general.gpus (--gpus) has no effect: this build computes on the CPU");
   }
   if (config.is_set_by_user(kReadingThreads)) {
-    log::note("io.threads has no effect: one thread reads ahead of those that compute [general.threads]");
+    log::note("io.threads has no effect: as many threads read as compute [general.threads]");
   }
   if (any_is_set(config, {&kCacheFolder, &kCacheLimit})) {
     log::note("io.cache.dir and io.cache.limit have no effect: archives are read in place, and never unpacked");

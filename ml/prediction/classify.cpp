@@ -33,11 +33,10 @@ class InputWatch {
   InputWatch(const Scene& scene, const InputDescription& inputs, bool was_surveyed)
       : scene_(scene), inputs_(inputs), statistics_(scene.band_count()), collar_(scene), warned_(was_surveyed) {}
 
-  void add(const imagery::Pixels& pixels) {
-    constexpr int64_t kRowsSampled = 64;
+  void add(const imagery::Window& window, const imagery::Pixels& rows) {
     constexpr int64_t kTilesForFirstLook = 8;
-    statistics_.add(pixels, std::max<int64_t>(1, pixels.window.rows / kRowsSampled));
-    collar_.add(pixels);
+    statistics_.add(rows);
+    collar_.read_corners_in(window);
     if (++tiles_ == kTilesForFirstLook) check_range();
   }
 
@@ -221,6 +220,7 @@ class Batch {
     const imagery::Size input = tiles[0].input.size();
     if (input.area() > largest_input_) predictor_.check_memory(input);
     largest_input_ = std::max(largest_input_, input.area());
+    go_to_and_fro(tiles);
     if (area != nullptr) std::erase_if(tiles, [&](const Tile& tile) { return !area->touches(tile.piece); });
     log::verbose(fmt::format("{}: {} of {}, halo included (--tile-size)", scene.path().string(),
                              count_of(std::ssize(tiles), "tile"), describe(input)));
@@ -252,9 +252,11 @@ class Batch {
       }
       outputs.write(piece, truth);
     };
-    predictor_.predict(scene, tiles,
-                       {.on_piece = write, .on_input = [&](const imagery::Pixels& pixels) { watch.add(pixels); }},
-                       progress_, area);
+    const PredictionSinks sinks{
+        .on_piece = write,
+        .on_input = [&](const imagery::Window& window, const imagery::Pixels& rows) { watch.add(window, rows); },
+        .needs_probabilities = labelled != nullptr || outputs.needs_probabilities()};
+    predictor_.predict(scene, tiles, sinks, progress_, area);
     watch.finish();
 
     imagery::ClassAreas areas = outputs.commit();

@@ -21,7 +21,6 @@ struct Model;
 
 struct ClassifySettings {
   std::optional<int64_t> tile_size;  // the side of the piece of map that is computed at a time
-  int threads = 1;                   // for compressing
   // Optional: called with those of a job's files that were written, once they are in place.
   std::function<void(const ClassifyJob&)> on_written;
   std::optional<int64_t> overlap;  // of the tiles or chunks of a blended map; unset for the predictor's choice

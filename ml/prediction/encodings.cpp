@@ -160,9 +160,7 @@ void EncodedRaster::write(const MapPiece& piece, std::span<const int32_t> truth)
   raster_->write(piece.window, values_);
 }
 
-void EncodedRaster::finish(int threads, const imagery::ClassAreas& areas) {
-  map_ ? map_->finish(threads, areas) : raster_->finish();
-}
+void EncodedRaster::finish(const imagery::ClassAreas& areas) { map_ ? map_->finish(areas) : raster_->finish(); }
 
 void EncodedRaster::commit() { map_ ? map_->commit() : raster_->commit(); }
 

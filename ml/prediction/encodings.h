@@ -28,7 +28,7 @@ class EncodedRaster {
   // `truth` is only for the errors.
   void write(const MapPiece& piece, std::span<const int32_t> truth);
   // Does all that can fail for lack of space, without making the file appear.
-  void finish(int threads, const imagery::ClassAreas& areas);
+  void finish(const imagery::ClassAreas& areas);
   void commit();
 
  private:

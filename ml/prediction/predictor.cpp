@@ -5,16 +5,17 @@
 #include <algorithm>
 #include <cmath>
 #include <future>
-#include <limits>
 
 #include "base/interrupt.h"
 #include "base/machine.h"
 #include "base/rounding.h"
 #include "base/wording.h"
 #include "imagery/area.h"
+#include "imagery/parallel_reading.h"
 #include "ml/data/batch_description.h"
 #include "ml/data/read_ahead.h"
 #include "ml/networks/network_graph.h"
+#include "ml/prediction/class_choice.h"
 
 namespace delta::ml {
 namespace {
@@ -27,11 +28,15 @@ constexpr int64_t kMemoryBudget = 500'000'000;
 // Beyond this the halo costs next to nothing, and empty ground is skipped less often.
 constexpr int64_t kLargestSide = 2048;
 constexpr int kInputsAhead = 2;
+constexpr int64_t kRowsSampled = 32;
+// Even a network of thousands of channels affords a tile of this side.
+constexpr int64_t kSmallSide = 256;
 
 struct Input {
   const Tile* tile = nullptr;
   bool has_valid_pixels = false;  // in its piece
   imagery::Pixels pixels;
+  imagery::Pixels sample;
   std::vector<uint8_t> inside;  // the piece's pixels in the area of interest; empty without one
 };
 
@@ -43,6 +48,24 @@ bool any_valid(const imagery::Pixels& pixels, const Window& part) {
   return false;
 }
 
+void make_room(const Window& window, int64_t bands, imagery::Pixels& pixels) {
+  pixels.window = window;
+  pixels.values.resize(window.area() * bands);
+  pixels.valid.resize(window.area());
+}
+
+// Row `top + n * step` of the scene becomes row n of the sample.
+void copy_sampled_rows(const imagery::Pixels& slice, int64_t top, int64_t step, imagery::Pixels& sample) {
+  const Window& window = slice.window;
+  const int64_t bands = std::ssize(slice.values) / window.area();
+  for (int64_t line = ceil_div(window.row - top, step); top + line * step < window.end_row(); ++line) {
+    const int64_t from = window.index_of(top + line * step, window.column);
+    const int64_t to = sample.window.index_of(line, window.column);
+    std::copy_n(&slice.values[from * bands], window.columns * bands, &sample.values[to * bands]);
+    std::copy_n(&slice.valid[from], window.columns, &sample.valid[to]);
+  }
+}
+
 void read_input(const imagery::Scene& scene, const InputDescription& description, const PredictionSinks& sinks,
                 const imagery::AreaOnGrid* area, Input& input) {
   input.has_valid_pixels = false;
@@ -51,66 +74,18 @@ void read_input(const imagery::Scene& scene, const InputDescription& description
     area->mask(input.tile->piece, input.inside);
     if (std::ranges::find(input.inside, 1) == input.inside.end()) return;
   }
-  scene.read(input.tile->input, input.pixels);
-  if (!any_valid(input.pixels, input.tile->piece)) return;
-  input.has_valid_pixels = true;
-  if (sinks.on_input) sinks.on_input(input.pixels);
-  preprocess(description, input.pixels.values, input.pixels.valid);
-}
-
-// Copies the piece out of the arena and the input, which are about to be used again. Valid pixels get class 0 for now.
-void cut_out_piece(const Input& input, std::span<const float> output, int64_t classes, MapPiece& piece) {
-  const Tile& tile = *input.tile;
-  DELTA_ASSERT(std::ssize(output) == tile.output.area() * classes);
-  piece.probabilities.reserve(tile.output.area() * classes);
-  piece.classes.resize(tile.piece.area());
-  for (int64_t row = tile.piece.row; row < tile.piece.end_row(); ++row) {
-    const float* probabilities = &output[tile.output.index_of(row, tile.piece.column) * classes];
-    piece.probabilities.insert(piece.probabilities.end(), probabilities, probabilities + tile.piece.columns * classes);
-    const uint8_t* valid = &input.pixels.valid[tile.input.index_of(row, tile.piece.column)];
-    std::transform(valid, valid + tile.piece.columns, &piece.classes[tile.piece.index_of(row, tile.piece.column)],
-                   [](uint8_t is_valid) { return is_valid != 0 ? 0 : imagery::kNoClass; });
-  }
-  for (size_t pixel = 0; pixel < input.inside.size(); ++pixel) {
-    if (input.inside[pixel] == 0) piece.classes[pixel] = imagery::kNoClass;
-  }
-}
-
-int32_t nearest_target(const std::vector<std::vector<double>>& targets, std::span<const float> outputs) {
-  int32_t nearest = imagery::kNoClass;
-  double least = std::numeric_limits<double>::infinity();
-  for (int32_t index = 0; index < std::ssize(targets); ++index) {
-    if (targets[index].empty()) continue;
-    double distance = 0;
-    for (size_t channel = 0; channel < outputs.size(); ++channel)
-      distance += std::pow(outputs[channel] - targets[index][channel], 2);
-    // A binary score counts from 0.5, so of two as near the higher wins.
-    if (distance < least ||
-        (distance == least && (nearest == imagery::kNoClass || targets[index] > targets[nearest]))) {
-      least = distance;
-      nearest = index;
-    }
-  }
-  return nearest;
-}
-
-void choose_classes(const imagery::Scene& scene, const OutputDescription& output, int64_t channels, MapPiece& piece) {
-  for (int64_t pixel = 0; pixel < std::ssize(piece.classes); ++pixel) {
-    const std::span<float> outputs(&piece.probabilities[pixel * channels], channels);
-    if (piece.classes[pixel] == imagery::kNoClass) {
-      std::ranges::fill(outputs, std::numeric_limits<float>::quiet_NaN());
-    } else if (std::ranges::any_of(outputs, [](float value) { return std::isnan(value); })) {
-      throw Error(fmt::format("the network gives NaN at column {}, row {} of '{}'",
-                              piece.window.column + pixel % piece.window.columns,
-                              piece.window.row + pixel / piece.window.columns, scene.path().string()),
-                  "look there for huge values that mean nodata, and declare them with dataset.images.nodata_value; "
-                  "--watch nan names the layer where it starts");
-    } else if (output.kind == OutputDescription::Kind::classes) {
-      piece.classes[pixel] = static_cast<int32_t>(std::ranges::max_element(outputs) - outputs.begin());
-    } else if (output.kind == OutputDescription::Kind::targets) {
-      piece.classes[pixel] = nearest_target(output.targets, outputs);
-    }
-  }
+  const Window& window = input.tile->input;
+  make_room(window, scene.band_count(), input.pixels);
+  const int64_t row_step = std::max<int64_t>(1, window.rows / kRowsSampled);
+  if (sinks.on_input)
+    make_room({0, window.column, ceil_div(window.rows, row_step), window.columns}, scene.band_count(), input.sample);
+  read_in_slices(scene, window, [&](imagery::Pixels& slice) {
+    if (sinks.on_input) copy_sampled_rows(slice, window.row, row_step, input.sample);
+    preprocess(description, slice.values, slice.valid);
+    copy_pixels(slice, input.pixels);
+  });
+  input.has_valid_pixels = any_valid(input.pixels, input.tile->piece);
+  if (input.has_valid_pixels && sinks.on_input) sinks.on_input(window, input.sample);
 }
 
 // Enough to keep the cores busy, and the same for every tile of a scene.
@@ -180,6 +155,9 @@ std::vector<Tile> Predictor::plan(Size scene, std::optional<int64_t> tile_size) 
     return patchwork_for(scene).tiles(tile_size.value_or(std::min(side, kLargestSide / 2)));
   }
   if (tile_size) return cut_into_tiles(scene, shape_.footprint, {*tile_size, *tile_size});
+  // Finding what is affordable takes longer than a small scene does.
+  if (std::max(scene.rows, scene.columns) <= kSmallSide)
+    return cut_into_tiles(scene, shape_.footprint, {2 * kSmallSide, 2 * kSmallSide});
   return cut_into_tiles(scene, shape_.footprint, piece_within(affordable_pixels(), scene, shape_.footprint));
 }
 
@@ -257,13 +235,15 @@ void Predictor::predict(const imagery::Scene& scene, std::span<const Tile> tiles
     }
     if (delivery.valid()) delivery.get();
     piece.window = input->tile->piece;
-    piece.probabilities.clear();
-    piece.classes.clear();
-    if (!outputs.empty()) cut_out_piece(*input, outputs, output_channels(), piece);
-    delivery = std::async(std::launch::async, [&] {
-      choose_classes(scene, model_.output, output_channels(), piece);
-      sinks.on_piece(piece);
-    });
+    if (outputs.empty()) {
+      piece.probabilities.clear();
+      piece.classes.clear();
+    } else {
+      DELTA_ASSERT(std::ssize(outputs) == input->tile->output.area() * output_channels());
+      choose_classes(scene, model_.output, {input->tile->output, outputs}, input->pixels, input->inside,
+                     sinks.needs_probabilities, piece);
+    }
+    delivery = std::async(std::launch::async, [&] { sinks.on_piece(piece); });
     progress.advance(megapixels_of({input->tile, 1}));
   }
   if (delivery.valid()) delivery.get();

@@ -30,8 +30,9 @@ struct MapPiece {
 // Each is called in the order of the tiles, on a thread other than the caller's.
 struct PredictionSinks {
   std::function<void(const MapPiece&)> on_piece;
-  // Optional: sees each input before it is preprocessed.
-  std::function<void(const imagery::Pixels&)> on_input;
+  // Optional: sees each input's window, and a few evenly spaced rows of it before they are preprocessed.
+  std::function<void(const imagery::Window&, const imagery::Pixels& rows)> on_input;
+  bool needs_probabilities = true;  // else the pieces hold only classes
 };
 
 class Predictor {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "base/wording.h"
@@ -67,6 +68,10 @@ void SceneOutputs::check_units() {
               "give a smaller one, or check its unit");
 }
 
+bool SceneOutputs::needs_probabilities() const {
+  return polygons_ || !std::ranges::all_of(rasters_, &EncodedRaster::is_class_map);
+}
+
 void SceneOutputs::write(const MapPiece& piece, std::span<const int32_t> truth) {
   if (polygons_ && has_confidence(model_)) find_confidences(model_, piece, confidences_);
   on_disk([&] {
@@ -115,7 +120,7 @@ imagery::ClassAreas SceneOutputs::commit() {
       picture.emplace(job_.quicklook)
           .append(encode_png(quicklook_->draw(model_.classes, areas_), imagery::stamp_comment(stamps_.of_quicklook())));
     }
-    for (EncodedRaster& raster : rasters_) raster.finish(settings_.threads, areas_);
+    for (EncodedRaster& raster : rasters_) raster.finish(areas_);
 
     for (EncodedRaster& raster : rasters_) raster.commit();
     if (polygons_) polygons_->commit();

@@ -75,4 +75,14 @@ imagery::Size piece_within(int64_t pixels, imagery::Size scene, const Footprint&
           piece(Axis::columns, round_up(scene.rows, footprint.stride.rows))};
 }
 
+void go_to_and_fro(std::vector<Tile>& tiles) {
+  bool is_backward = false;
+  for (auto first = tiles.begin(); first != tiles.end(); is_backward = !is_backward) {
+    const auto end =
+        std::find_if(first, tiles.end(), [&](const Tile& tile) { return tile.piece.row != first->piece.row; });
+    if (is_backward) std::reverse(first, end);
+    first = end;
+  }
+}
+
 }  // namespace delta::ml

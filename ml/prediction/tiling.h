@@ -22,4 +22,8 @@ std::vector<Tile> cut_into_tiles(imagery::Size scene, const Footprint& footprint
 // The largest piece whose input has about `pixels`, or more where the halo would otherwise be nearly all the work.
 imagery::Size piece_within(int64_t pixels, imagery::Size scene, const Footprint& footprint);
 
+// Reverses every other row of tiles. A row then starts where the last one ended, with the blocks that they share still
+// in the cache.
+void go_to_and_fro(std::vector<Tile>& tiles);
+
 }  // namespace delta::ml

@@ -1,4 +1,5 @@
 #include <atomic>
+#include <latch>
 #include <vector>
 
 #include "base/atomic_file.h"
@@ -6,6 +7,7 @@
 #include "base/thread_pool.h"
 #include "base/wording.h"
 #include "tests/support/checks.h"
+#include "tests/support/sharing_threads.h"
 
 namespace delta::testing {
 namespace {
@@ -45,6 +47,35 @@ TEST(ThreadPool, RethrowsTheLowestTasksErrorAndGoesOn) {
   };
   EXPECT_TRUE(fails_with([&] { pool.run(50, failing); }, {"task 4."}));
   EXPECT_NO_THROW(pool.run(4, failing));
+}
+
+TEST(SharedWork, RunsEveryTaskOnceForSeveralCallersAndWithinTasks) {
+  const SharingThreads threads(4);
+  std::vector<std::atomic<int>> runs(7 * 11);
+  const auto call = [&] {
+    for (int job = 0; job < 100; ++job) {
+      share_out(7, [&](int64_t outer) { share_out(11, [&](int64_t inner) { ++runs[outer * 11 + inner]; }); });
+    }
+  };
+  std::thread other(call);
+  call();
+  other.join();
+  for (const auto& count : runs) EXPECT_EQ(count, 200);
+}
+
+TEST(SharedWork, HasAllItsThreadsAtWorkAtOnce) {
+  const SharingThreads threads(6);
+  std::latch all_started(6);
+  share_out(6, [&](int64_t) { all_started.arrive_and_wait(); });
+}
+
+TEST(SharedWork, RethrowsTheLowestTasksError) {
+  const SharingThreads threads(3);
+  const auto failing = [](int64_t first, int64_t end) {
+    if (first >= 40) throw Error(std::to_string(first) + " to " + std::to_string(end) + ".");
+  };
+  EXPECT_TRUE(fails_with([&] { share_out_ranges(500, 10, failing); }, {"40 to 50."}));
+  EXPECT_TRUE(fails_with([&] { share_out_ranges(43, 10, failing); }, {"40 to 43."}));
 }
 
 TEST(Log, KeepsControlCharactersFromTheTerminal) {

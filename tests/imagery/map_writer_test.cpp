@@ -9,6 +9,7 @@
 #include "imagery/picture.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"
+#include "tests/support/sharing_threads.h"
 
 namespace delta::imagery {
 namespace {
@@ -109,6 +110,59 @@ TEST_F(Maps, OverviewsHoldTheMostCommonClassAndAreEmptyWhereTheMapIs) {
   std::ranges::copy(std::array{2, 1, 1, 2}, &expected[300 * 1024 + 1020]);
   EXPECT_TRUE(overview(0) == expected);
   EXPECT_EQ(std::ranges::count(overview(1), 255), 251 * 512 - 2);
+}
+
+TEST_F(Maps, TheFileIsTheSameForAnyThreadsAndWindowsAndItsTilesLieAsACogsMust) {
+  const Size size{1030, 600};
+  const auto write = [&](int threads, Size piece) {
+    const testing::SharingThreads sharing(threads);
+    MapWriter writer(path, size, {}, classes_of({1, 2, 300}));
+    for (const Window& window : cut_into_windows(whole(size), piece)) {
+      std::vector<int32_t> classes;
+      for (int64_t row = window.row; row < window.end_row(); ++row) {
+        for (int64_t column = window.column; column < window.end_column(); ++column)
+          classes.push_back(static_cast<int32_t>(row * column / 7 % 4) - 1);
+      }
+      writer.write(window, classes);
+    }
+    writer.commit();
+    return testing::contents_of(path);
+  };
+  const std::string bytes = write(1, size);
+  EXPECT_TRUE(write(5, {700, 333}) == bytes);
+
+  const GdalDataset map = open_raster(path);
+  GDALRasterBandH full = GDALGetRasterBand(map.get(), 1);
+  ASSERT_EQ(GDALGetOverviewCount(full), 2);
+  size_t end = 0;
+  for (GDALRasterBandH band : {GDALGetOverview(full, 1), GDALGetOverview(full, 0), full}) {
+    for (const Window& tile :
+         cut_into_windows({0, 0, GDALGetRasterBandYSize(band), GDALGetRasterBandXSize(band)}, {512, 512})) {
+      const auto number = [&](const std::string& name) {
+        const std::string key = name + std::to_string(tile.column / 512) + "_" + std::to_string(tile.row / 512);
+        return std::stoul(GDALGetMetadataItem(band, key.c_str(), "TIFF"));
+      };
+      const size_t offset = number("BLOCK_OFFSET_");
+      const auto length = static_cast<uint32_t>(number("BLOCK_SIZE_"));
+      EXPECT_TRUE(end == 0 || offset == end + 4);
+      EXPECT_EQ(bytes.substr(offset - 4, 4), std::string(reinterpret_cast<const char*>(&length), 4));
+      EXPECT_EQ(bytes.substr(offset + length - 4, 4), bytes.substr(offset + length, 4));
+      end = offset + length + 4;
+    }
+  }
+  EXPECT_EQ(end, bytes.size());
+}
+
+TEST_F(Maps, AMapSurvivesMoreUnfinishedTilesThanMemoryHolds) {
+  // Each row leaves 70 tiles of a megabyte unfinished.
+  const Size size{3, 70 * 512};
+  MapWriter writer(path, size, {}, classes_of({1, 70'000}));
+  writer.write({0, 0, 1, size.columns}, std::vector<int32_t>(size.columns, 1));
+  writer.write({2, 0, 1, size.columns}, std::vector<int32_t>(size.columns, 0));
+  writer.commit();
+  std::vector<double> expected;
+  for (const double value : {70'000, 2'147'483'647, 1}) expected.insert(expected.end(), size.columns, value);
+  EXPECT_TRUE(read_band(path) == expected);
 }
 
 TEST_F(Maps, NodataIsTheLargestValueOfTheTypeThatIsNoClass) {

@@ -7,9 +7,11 @@
 #include <thread>
 
 #include "imagery/band_statistics.h"
+#include "imagery/parallel_reading.h"
 #include "imagery/raster_cache.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"
+#include "tests/support/sharing_threads.h"
 
 namespace delta::imagery {
 namespace {
@@ -48,8 +50,10 @@ class Scenes : public ::testing::Test {
             .value = [=](int, int column, int band) { return pixels[column][band]; }};
   }
 
-  static bool holds_pattern(const Scene& scene, const Window& window) {
-    const Pixels pixels = read(scene, window);
+  static bool holds_pattern(const Scene& scene, const Window& window) { return is_pattern(scene, read(scene, window)); }
+
+  static bool is_pattern(const Scene& scene, const Pixels& pixels) {
+    const Window& window = pixels.window;
     for (int index = 0; index < window.area(); ++index) {
       const auto row = static_cast<int>(window.row + index / window.columns);
       const auto column = static_cast<int>(window.column + index % window.columns);
@@ -195,6 +199,47 @@ TEST_F(Scenes, AFileThatDecodesOnlyFromTheTopIsDecodedAtMostTwiceHoweverSmallThe
   }
   EXPECT_LE(cache->bytes_decoded(), 2 * 1024 * 512);
   EXPECT_LE(cache->bytes_in_memory(), capacity);
+}
+
+TEST_F(Scenes, ManyThreadsReadOneWindowAndDecodeEachBlockOnce) {
+  const testing::SharingThreads threads(40);
+  const std::pair<const char*, std::vector<const char*>> kinds[] = {
+      {"GTiff", {"TILED=YES", "COMPRESS=DEFLATE"}}, {"GTiff", {"COMPRESS=LZW"}}, {"PNG", {}}};
+  for (const auto& [driver, options] : kinds) {
+    cache = std::make_shared<RasterCache>(16 << 20);
+    const Scene scene =
+        open(write({.rows = 800, .columns = 600, .bands = 3, .value = pattern, .driver = driver, .options = options}));
+    Pixels pixels{{-3, 5, 810, 600}, Floats(810 * 600 * 3, -1), Mask(810 * 600, 2)};
+    read_in_slices(scene, pixels.window, [&](const Pixels& slice) { copy_pixels(slice, pixels); });
+    EXPECT_TRUE(is_pattern(scene, pixels)) << driver;
+    EXPECT_EQ(cache->bytes_decoded(), 800 * 600 * 3) << driver;
+  }
+}
+
+TEST_F(Scenes, OneTallCompressedStripDecodesOnlyFromTheTop) {
+  const auto is_sequential = [&](const char* strip) {
+    return read_raster_info(write({.rows = 3000, .value = pattern, .options = {"COMPRESS=DEFLATE", strip}})).sequential;
+  };
+  EXPECT_TRUE(is_sequential("BLOCKYSIZE=3000"));
+  EXPECT_FALSE(is_sequential("BLOCKYSIZE=1"));
+}
+
+TEST_F(Scenes, StripsTooWideForTheCacheAreDecodedOnce) {
+  cache = std::make_shared<RasterCache>(300'000);
+  const Scene scene = open(write({.rows = 512, .columns = 2048, .value = pattern, .options = {"COMPRESS=DEFLATE"}}));
+  for (const Window& window : cut_into_windows(whole(scene.size()), {512, 256}))
+    EXPECT_TRUE(holds_pattern(scene, window));
+  EXPECT_EQ(cache->bytes_decoded(), 512 * 2048);
+}
+
+TEST_F(Scenes, CompressedTilesAreDecodedOnceWhereRevisitsAreExpected) {
+  cache = std::make_shared<RasterCache>(140'000);
+  cache->expect_revisits();
+  const Scene scene =
+      open(write({.rows = 512, .columns = 768, .value = pattern, .options = {"TILED=YES", "COMPRESS=DEFLATE"}}));
+  for (int round = 0; round < 3; ++round) EXPECT_TRUE(holds_pattern(scene, whole(scene.size())));
+  EXPECT_EQ(cache->bytes_decoded(), 512 * 768);
+  EXPECT_LE(cache->bytes_in_memory(), 140'000);
 }
 
 TEST_F(Scenes, ThousandsOfScenesAreReadFromSeveralThreadsWithFewOpenFiles) {

@@ -3,6 +3,7 @@
 #include "ml/data/batch_loader.h"
 #include "ml/data/read_ahead.h"
 #include "tests/ml/data/data_folder.h"
+#include "tests/support/sharing_threads.h"
 
 namespace delta::ml {
 namespace {
@@ -167,6 +168,20 @@ TEST_F(Sampling, ALoaderStartedAtAnyStepGivesTheSameBatches) {
   EXPECT_TRUE(batch.images == expected.images && batch.labels == expected.labels);
   sampling.seed = 6;
   EXPECT_FALSE(BatchLoader(dataset, sampling, 7).next().images == expected.images);
+}
+
+TEST_F(Sampling, BatchesDoNotDependOnTheThreads) {
+  add_scene("a", 200, 300);
+  const Dataset dataset = survey();
+  const auto first_batch = [&](int threads) {
+    const testing::SharingThreads sharing(threads);
+    BatchLoader loader(dataset,
+                       {.tile_size = {96, 96}, .batch_size = 7, .augmentations = {0.5, 0.5, 0.75, 0.5, 0.5, 0.5}});
+    return Batch(loader.next());
+  };
+  const Batch expected = first_batch(1);
+  const Batch batch = first_batch(5);
+  EXPECT_TRUE(batch.images == expected.images && batch.labels == expected.labels);
 }
 
 TEST_F(Sampling, LabelsStayOnTheirPixelsInEveryOrientationAndWithinAMargin) {

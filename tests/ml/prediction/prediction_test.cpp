@@ -10,6 +10,7 @@
 #include "ml/prediction/scoring.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"
+#include "tests/support/sharing_threads.h"
 
 namespace delta::ml {
 namespace {
@@ -119,6 +120,26 @@ class Prediction : public ::testing::Test {
   NetworkShape shape;
   std::unique_ptr<Engine> engine;
 };
+
+TEST_F(Prediction, ManyThreadsGiveTheMapOfAThreshold) {
+  const testing::SharingThreads threads(7);
+  use_threshold();
+  const auto value = [](int row, int column, int) { return (row * 5 + column * 3) % 4 * 3; };
+  const RasterRecipe recipe{600, 700, 1, GDT_UInt16, value, 0};
+  classify(*engine, model, {{{write_raster(folder / "scene.tif", recipe)}, {{map}}}}, {.tile_size = 300});
+  std::vector<double> expected;
+  for (int index = 0; index < 600 * 700; ++index)
+    expected.push_back(std::array{255, 10, 80, 80}[value(index / 700, index % 700, 0) / 3]);
+  EXPECT_TRUE(read_band(map) == expected);
+}
+
+TEST(Tiling, GoingToAndFroReversesEveryOtherRow) {
+  std::vector<Tile> tiles = cut_into_tiles({30, 20}, {}, {10, 10});
+  go_to_and_fro(tiles);
+  std::vector<int64_t> corners;
+  for (const Tile& tile : tiles) corners.push_back(100 * tile.piece.row + tile.piece.column);
+  EXPECT_EQ(corners, (std::vector<int64_t>{0, 10, 1010, 1000, 2000, 2010}));
+}
 
 TEST(Tiling, PiecesCoverTheSceneOnceFromAlignedInputsOfOneSize) {
   const Footprint footprint{.stride = {8, 1}, .before = {16, 0}, .after = {24, 0}};

@@ -1,0 +1,120 @@
+#include "ml/prediction/class_choice.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "base/shared_work.h"
+
+namespace delta::ml {
+namespace {
+
+using imagery::kNoClass;
+
+constexpr int64_t kPixelsInTask = 1 << 14;
+
+int32_t nearest_target(const std::vector<std::vector<double>>& targets, std::span<const float> outputs) {
+  int32_t nearest = kNoClass;
+  double least = std::numeric_limits<double>::infinity();
+  for (int32_t index = 0; index < std::ssize(targets); ++index) {
+    if (targets[index].empty()) continue;
+    double distance = 0;
+    for (size_t channel = 0; channel < outputs.size(); ++channel)
+      distance += std::pow(outputs[channel] - targets[index][channel], 2);
+    // A binary score counts from 0.5, so of two as near the higher wins.
+    if (distance < least || (distance == least && (nearest == kNoClass || targets[index] > targets[nearest]))) {
+      least = distance;
+      nearest = index;
+    }
+  }
+  return nearest;
+}
+
+// The first of equals wins. Channel by channel and without branches, so that noise is no slower than a smooth map.
+void find_most_likely(const float* __restrict outputs, int64_t channels, int64_t pixels, int32_t* __restrict classes,
+                      float* __restrict highest) {
+  for (int64_t pixel = 0; pixel < pixels; ++pixel) highest[pixel] = outputs[pixel * channels];
+  std::fill_n(classes, pixels, 0);
+  for (int32_t channel = 1; channel < channels; ++channel) {
+    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+      const float value = outputs[pixel * channels + channel];
+      const int32_t mask = value > highest[pixel] ? -1 : 0;
+      classes[pixel] = std::max(classes[pixel], channel & mask);
+      highest[pixel] = std::max(highest[pixel], value);
+    }
+  }
+}
+
+void choose_in_row(const OutputDescription& description, std::span<const float> outputs, std::span<int32_t> classes,
+                   std::vector<float>& scratch) {
+  const size_t channels = outputs.size() / classes.size();
+  if (description.kind == OutputDescription::Kind::classes) {
+    scratch.resize(classes.size());
+    find_most_likely(outputs.data(), static_cast<int64_t>(channels), std::ssize(classes), classes.data(),
+                     scratch.data());
+  } else if (description.kind == OutputDescription::Kind::targets) {
+    for (size_t pixel = 0; pixel < classes.size(); ++pixel)
+      classes[pixel] = nearest_target(description.targets, outputs.subspan(pixel * channels, channels));
+  } else {
+    std::ranges::fill(classes, 0);
+  }
+}
+
+void keep_marked(const uint8_t* __restrict marks, std::span<int32_t> classes) {
+  for (size_t pixel = 0; pixel < classes.size(); ++pixel)
+    classes[pixel] = marks[pixel] != 0 ? classes[pixel] : kNoClass;
+}
+
+void check_numbers(const imagery::Scene& scene, const imagery::Window& row, std::span<const float> outputs,
+                   const uint8_t* valid, const uint8_t* inside) {
+  int any_nan = 0;
+  for (const float value : outputs) any_nan |= std::isnan(value) ? 1 : 0;
+  for (int64_t at = 0; any_nan != 0 && at < std::ssize(outputs); ++at) {
+    const int64_t pixel = at / (std::ssize(outputs) / row.columns);
+    if (!std::isnan(outputs[at]) || valid[pixel] == 0 || (inside != nullptr && inside[pixel] == 0)) continue;
+    throw Error(fmt::format("the network gives NaN at column {}, row {} of '{}'", row.column + pixel, row.row,
+                            scene.path().string()),
+                "look there for huge values that mean nodata, and declare them with dataset.images.nodata_value; "
+                "--watch nan names the layer where it starts");
+  }
+}
+
+void copy_probabilities(std::span<const float> outputs, std::span<const int32_t> classes, float* copy) {
+  const size_t channels = outputs.size() / classes.size();
+  std::ranges::copy(outputs, copy);
+  for (size_t pixel = 0; pixel < classes.size(); ++pixel) {
+    if (classes[pixel] == kNoClass)
+      std::fill_n(copy + pixel * channels, channels, std::numeric_limits<float>::quiet_NaN());
+  }
+}
+
+}  // namespace
+
+void choose_classes(const imagery::Scene& scene, const OutputDescription& description, const TileOutputs& outputs,
+                    const imagery::Pixels& input, std::span<const uint8_t> inside, bool keeps_probabilities,
+                    MapPiece& piece) {
+  const imagery::Window& window = piece.window;
+  const int64_t channels = std::ssize(outputs.values) / outputs.window.area();
+  piece.classes.resize(window.area());
+  piece.probabilities.resize(keeps_probabilities ? window.area() * channels : 0);
+  share_out_ranges(window.rows, ceil_div(kPixelsInTask, window.columns), [&](int64_t first, int64_t end) {
+    std::vector<float> scratch;
+    for (int64_t row = window.row + first; row < window.row + end; ++row) {
+      const int64_t start = window.index_of(row, window.column);
+      const auto values =
+          outputs.values.subspan(outputs.window.index_of(row, window.column) * channels, window.columns * channels);
+      const std::span<int32_t> classes(&piece.classes[start], window.columns);
+      const uint8_t* valid = &input.valid[input.window.index_of(row, window.column)];
+      const uint8_t* marks = inside.empty() ? nullptr : &inside[start];
+      check_numbers(scene, {row, window.column, 1, window.columns}, values, valid, marks);
+      choose_in_row(description, values, classes, scratch);
+      keep_marked(valid, classes);
+      if (marks != nullptr) keep_marked(marks, classes);
+      if (keeps_probabilities) copy_probabilities(values, classes, &piece.probabilities[start * channels]);
+    }
+  });
+}
+
+}  // namespace delta::ml
