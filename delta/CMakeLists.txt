@@ -22,7 +22,7 @@ delta_library(delta_compiler
   SOURCES
     compiler/arena_plan.cpp compiler/batch_norm_folding.cpp compiler/common_subexpressions.cpp compiler/compile.cpp
     compiler/constant_folding.cpp compiler/dead_code.cpp compiler/liveness.cpp compiler/placement.cpp
-    compiler/simplify.cpp
+    compiler/recomputation.cpp compiler/simplify.cpp
   PUBLIC delta_vm)
 
 delta_library(delta_reference
@@ -34,8 +34,10 @@ delta_library(delta_reference
 delta_library(delta_cpu
   SOURCES
     backends/cpu/broadcasting.cpp backends/cpu/class_kernels.cpp backends/cpu/context.cpp backends/cpu/cpu_backend.cpp
+    backends/cpu/chain.cpp backends/cpu/chain_kernel.cpp backends/cpu/depthwise_kernels.cpp
+    backends/cpu/remap_kernel.cpp backends/cpu/runs.cpp
     backends/cpu/elementwise_kernels.cpp backends/cpu/fused_ops.cpp backends/cpu/fusion.cpp backends/cpu/lowering.cpp
-    backends/cpu/limits.cpp backends/cpu/pixel_kernels.cpp backends/cpu/tap_kernels.cpp
+    backends/cpu/limits.cpp backends/cpu/pixel_kernels.cpp
     backends/cpu/conv/algorithms.cpp backends/cpu/conv/direct.cpp backends/cpu/conv/filter_sums.cpp
     backends/cpu/conv/geometry.cpp backends/cpu/conv/images.cpp backends/cpu/conv/kernels.cpp
     backends/cpu/conv/fusion.cpp backends/cpu/conv/operations.cpp backends/cpu/conv/tiled.cpp

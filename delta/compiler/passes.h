@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "delta/graph/graph.h"
@@ -21,6 +22,11 @@ void simplify(Graph& graph);
 
 // Moves a fixed scale and shift, which is what batch norm is in inference, into the convolution before it.
 void fold_batch_norm(Graph& graph);
+
+// Has the backward pass compute again what is cheap to compute from values that it needs anyway, so that it need not be
+// kept. A backend calls it in the course of fusion, with its own costs: 1 for a product, none for what is never redone.
+using RecomputationCost = std::optional<int> (*)(const Operation&);
+void recompute_cheap_values(Graph& graph, RecomputationCost cost);
 
 // Marks the nodes that depend only on constants and on parameters that the graph does not update, and moves them to
 // the front. They become the program's setup, which runs again only when those parameters have changed.

@@ -74,6 +74,31 @@ void add_broadcasts_and_functions(std::vector<Case>& table) {
                    }});
 }
 
+void add_chains(std::vector<Case>& table) {
+  const std::map<std::string, Function> activations{
+      {"swish", Function::swish}, {"gelu", Function::gelu}, {"leaky_relu", Function::leaky_relu},
+      {"elu", Function::elu},     {"tanh", Function::tanh}, {"relu", Function::relu}};
+  for (const auto& row : activations) {
+    table.push_back({"bottleneck_" + row.first, [function = row.second](Experiment& e) {
+                       e.output(inverted_bottleneck(e, e.image(3, 11, 13, 5), 21, function, true));
+                     }});
+  }
+  add_for_channels(table, "hard_swish", [](Experiment& e, Value x) {
+    const Value y = multiply(e.graph, normalized(e, x, true), 3);
+    e.output(convolved(e, multiply(e.graph, y, clip(e.graph, add(e.graph, y, 3), 0, 6)), {1, 1}, 3));
+  });
+  table.push_back({"chain_longer_than_one_kernel", [](Experiment& e) {
+                     Value x = e.image(2, 5, 7, 3);
+                     for (int i = 0; i < 30; ++i) x = apply(e.graph, Function::tanh, biased(e, x));
+                     e.output(x);
+                   }});
+  table.push_back({"sums_of_many_tasks", [](Experiment& e) {
+                     const Value x = e.image(2, 48, 48, 260);
+                     e.output(mean_to(e.graph, square(e.graph, x), {260}));
+                     e.output(mean_to(e.graph, x, {2, 1, 1, 260}));
+                   }});
+}
+
 void add_taps(std::vector<Case>& table) {
   add_for_channels(table, "depthwise", [](Experiment& e, Value x) {
     const int64_t channels = channels_of(e, x);
@@ -81,6 +106,18 @@ void add_taps(std::vector<Case>& table) {
     e.output(depthwise_conv(e.graph, x, e.weight({5, 4, channels, 1}), {.stride = {2, 3}, .padding = Padding::same}));
     e.output(depthwise_conv(e.graph, x, e.weight({2, 3, channels, 1}), {.dilation = {3, 2}}));
   });
+  table.push_back(
+      {"depthwise_in_groups_and_strips", [](Experiment& e) {
+         const Value x = apply(e.graph, Function::swish, e.image(1, 9, 75, 270));
+         e.output(depthwise_conv(e.graph, x, e.weight({3, 3, 270, 1}), {.stride = {2, 2}, .padding = Padding::same}));
+       }});
+  table.push_back(
+      {"depthwise_beyond_the_image", [](Experiment& e) {
+         const Value x = e.image(2, 5, 7, 19);
+         e.output(depthwise_conv(e.graph, x, e.weight({3, 3, 19, 1}), {.dilation = {6, 9}, .padding = Padding::same}));
+         e.output(depthwise_conv(e.graph, x, e.weight({7, 9, 19, 1}), kSame));
+         e.output(depthwise_conv(e.graph, x, e.weight({1, 2, 19, 1}), {.stride = {3, 4}}));
+       }});
   add_for_channels(table, "pad", [](Experiment& e, Value x) {
     for (const Remapping fill : {Remapping::zeros, Remapping::reflect, Remapping::symmetric})
       e.output(pad(e.graph, x, {2, 0}, {1, 3}, fill));
@@ -90,7 +127,7 @@ void add_taps(std::vector<Case>& table) {
     e.output(average_pool(e.graph, x, {3, 2}, {2, 2}, Padding::same));
     e.output(up_sample_bilinear(e.graph, x, {2, 3}));
     for (const Remapping method : {Remapping::bilinear, Remapping::nearest})
-      e.output(resize(e.graph, x, {8, 30}, method));
+      for (const Extent size : {Extent{8, 30}, Extent{34, 9}}) e.output(resize(e.graph, x, size, method));
   });
   table.push_back(
       {"groups", [](Experiment& e) {
@@ -112,6 +149,14 @@ void add_classes(std::vector<Case>& table) {
     // So that the gradient is not lost in the tolerance.
     e.output(multiply(e.graph, loss, 1000));
   });
+  table.push_back({"few_classes", [](Experiment& e) {
+                     for (const int64_t classes : {2, 3, 4}) {
+                       const Value x = e.image(2, 19, 9, classes, -9, 9);
+                       const Value weights = e.given({{classes}, e.dtype}, std::vector<double>(classes, 100));
+                       e.output(softmax(e.graph, x));
+                       e.output(cross_entropy(e.graph, x, e.labels_for(x, classes), weights));
+                     }
+                   }});
   table.push_back({"look_up", [](Experiment& e) {
                      const Value x = e.image(2, 9, 7, 2);
                      const Value rows = e.given({{3, 2}, e.dtype}, {1, 2, 3, 4, 5, 6});
@@ -125,6 +170,11 @@ void add_pixel_moves(std::vector<Case>& table) {
     e.output(max_pool(e.graph, x, {3, 3}, {2, 2}, Padding::same));
     e.output(max_pool(e.graph, x, {2, 3}, {4, 1}, Padding::same));
   });
+  table.push_back({"overlapping_pools_in_bands", [](Experiment& e) {
+                     const Value x = e.image(1, 37, 40, 70);
+                     e.output(max_pool(e.graph, x, {3, 3}, {2, 2}, Padding::same));
+                     e.output(max_pool(e.graph, x, {5, 2}, {1, 1}, Padding::same));
+                   }});
   add_for_channels(table, "up_sample", [](Experiment& e, Value x) { e.output(up_sample(e.graph, x, {2, 3})); });
   add_for_channels(table, "concatenate", [](Experiment& e, Value x) {
     e.output(concatenate(e.graph, {x, multiply(e.graph, x, 2), convolved(e, x, {1, 1}, 3)}));
@@ -165,8 +215,8 @@ Experiment Case::experiment(DType dtype, int64_t zoom) const {
 const std::vector<Case>& cases() {
   static const std::vector<Case> all = [] {
     std::vector<Case> table;
-    for (const auto family : {add_convolutions, add_elementwise, add_broadcasts_and_functions, add_taps, add_classes,
-                              add_pixel_moves, add_updates, add_networks}) {
+    for (const auto family : {add_convolutions, add_elementwise, add_broadcasts_and_functions, add_chains, add_taps,
+                              add_classes, add_pixel_moves, add_updates, add_networks}) {
       family(table);
     }
     return table;

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <cmath>
+#include <set>
 
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/reference/reference_backend.h"
@@ -120,6 +122,87 @@ TEST(CpuFusion, StoresNoNormalisedOrJoinedImageInTraining) {
     EXPECT_EQ(count(graph, name), 0) << name;
   }
   EXPECT_EQ(count(graph, "cpu_norm_gradient"), 4);
+}
+
+// How many forward values of this shape the backward pass reads.
+int64_t kept_for_backward(const Graph& graph, const Shape& shape) {
+  std::set<Value> kept;
+  for (const Node& node : graph.nodes()) {
+    for (const Value input : node.inputs) {
+      const bool crosses =
+          node.origin.phase == Phase::backward && graph.node(input.node).origin.phase == Phase::forward;
+      if (crosses && graph.shape(input) == shape) kept.insert(input);
+    }
+  }
+  return std::ssize(kept);
+}
+
+TEST(Recomputation, KeepsOneTensorPerConvolutionWhateverTheActivation) {
+  for (const Function function :
+       {Function::swish, Function::gelu, Function::leaky_relu, Function::elu, Function::tanh}) {
+    Experiment e;
+    Value x = e.image(2, 8, 8, 5);
+    for (const int64_t filters : {13, 20}) x = inverted_bottleneck(e, x, filters, function, true);
+    e.output(x);
+    e.differentiate();
+    EXPECT_GE(kept_for_backward(e.graph, {2, 8, 8, 13}), 5);
+    EXPECT_EQ(kept_for_backward(compile(e.graph, {make_cpu_backend(1)}).graph, {2, 8, 8, 13}), 2);
+  }
+}
+
+TEST(Recomputation, NeverKeepsASourceInPlaceOfItsResult) {
+  Experiment e;
+  Value x = e.image(2, 8, 8, 5);
+  for (int i = 0; i < 3; ++i) x = apply(e.graph, Function::tanh, convolved(e, x, {1, 1}, 5));
+  e.output(x);
+  e.differentiate();
+  recompute_cheap_values(e.graph,
+                         [](const Operation& op) { return op.is<ops::Unary>() ? std::optional(1) : std::nullopt; });
+  EXPECT_EQ(count(e.graph, "unary"), 3);
+}
+
+TEST(CpuFusion, NormalisesAndActivatesWithinDepthwiseConvolutions) {
+  Experiment e;
+  e.output(inverted_bottleneck(e, e.image(2, 8, 8, 5), 13, Function::swish, true));
+  e.differentiate();
+  const Graph graph = compile(e.graph, {make_cpu_backend(1)}).graph;
+  EXPECT_EQ(count(graph, "cpu_depthwise"), 1);
+  EXPECT_EQ(count(graph, "cpu_depthwise_filter_gradient"), 1);
+  EXPECT_TRUE(mentions(to_text(graph), {"prelude=affine function=swish"}));
+}
+
+TEST(CpuChains, JoinPointwiseNodesAndTheirSums) {
+  Experiment e;
+  const Value sum = add(e.graph, normalized(e, e.image(2, 8, 8, 5), false), e.image(2, 8, 8, 5));
+  const Value activated = apply(e.graph, Function::swish, sum);
+  e.output(activated);
+  e.output(sum_to(e.graph, activated, {2, 1, 1, 5}));
+  EXPECT_EQ(image_operations(compile(e.graph, {make_cpu_backend(1)}).graph, 2), std::vector<std::string>{"cpu_chain"});
+}
+
+TEST(CpuChains, MoveNoNodePastAnUpdateOfWhatItReads) {
+  Experiment e;
+  const Value weight = e.weight({3});
+  const Value before = multiply(e.graph, weight, 2);
+  e.graph.add(ops::Assign{}, {weight, e.weight({3})});
+  e.output(apply(e.graph, Function::tanh, before));
+  EXPECT_EQ(difference(e.run({make_reference_backend()}), e.run({make_cpu_backend(1)}), 1e-6), "");
+}
+
+TEST(CpuFunctions, KeepNanAndStayExactFarFromZero) {
+  for (const Function function :
+       {Function::sigmoid, Function::tanh, Function::elu, Function::softplus, Function::swish, Function::gelu}) {
+    Experiment e;
+    for (const double x : {-1e20, -200.0, -88.0, -20.0, -1e-3, 0.0, 1e-3, 20.0, 88.0, 200.0, 1e20})
+      e.output(apply(e.graph, function, e.given({{1}}, {x}), 1));
+    const Results expected = e.run({make_reference_backend()});
+    e.graph.add_output("nan", apply(e.graph, function, e.given({{1}}, {NAN}), 1));
+    for (const std::string& set : cpu_instruction_sets()) {
+      const Results results = e.run({make_cpu_backend(1, set)});
+      EXPECT_EQ(difference(expected, results, 1e-6), "") << set << ", function " << static_cast<int>(function);
+      EXPECT_TRUE(std::isnan(results.at("nan")[0])) << set;
+    }
+  }
 }
 
 TEST(Compiler, ShowsTheGraphAfterEachPass) {

@@ -6,15 +6,27 @@ namespace {
 Value random_layer(Experiment& e, Value x, RandomStream& random, bool training) {
   const int64_t filters = 1 + random.below(20);
   const Extent size{1 + random.below(4), 1 + random.below(4)};
-  switch (random.below(9)) {
+  constexpr std::array kActivations{Function::swish, Function::gelu, Function::leaky_relu,
+                                    Function::elu,   Function::tanh, Function::relu};
+  const Function activation = kActivations[random.below(std::ssize(kActivations))];
+  switch (random.below(12)) {
     case 0: return conv_block(e, x, filters, training);
     case 1: return apply(e.graph, Function::relu, biased(e, convolved(e, x, size, filters)));
     case 2: return convolved(e, x, size, filters, {.dilation = {2, 1}, .padding = Padding::same});
     case 3: return normalized(e, biased(e, convolved(e, x, {3, 3}, filters)), training);
     case 4: return add(e.graph, x, conv_block(e, x, channels_of(e, x), training));
     case 5: return apply(e.graph, Function::tanh, normalized(e, x, training));
-    case 6: return depthwise_conv(e.graph, x, e.weight({size.rows, size.columns, channels_of(e, x), 1}), kSame);
-    case 7: return convolved(e, pad(e.graph, x, {1, 0}, {1, 1}, Remapping::symmetric), {3, 2}, filters, {});
+    case 6: return convolved(e, pad(e.graph, x, {1, 0}, {1, 1}, Remapping::symmetric), {3, 2}, filters, {});
+    case 7:
+      // Its pooling needs the whole image, as a batch's statistics do.
+      if (training) return inverted_bottleneck(e, x, filters, activation, true);
+      x = apply(e.graph, activation, normalized(e, x, false), 0.3);
+      [[fallthrough]];
+    case 8: return depthwise_conv(e.graph, x, e.weight({size.rows, size.columns, channels_of(e, x), 1}), kSame);
+    case 9:
+      return apply(e.graph, activation,
+                   add(e.graph, normalized(e, convolved(e, x, size, channels_of(e, x)), training), x), 0.3);
+    case 10: return multiply(e.graph, x, apply(e.graph, activation, normalized(e, x, training), 0.3));
     default: return concatenate(e.graph, {conv_block(e, x, filters, training), x});
   }
 }
@@ -53,6 +65,17 @@ Value biased(Experiment& e, Value image) { return add(e.graph, image, e.weight({
 
 Value conv_block(Experiment& e, Value image, int64_t filters, bool training) {
   return apply(e.graph, Function::relu, normalized(e, convolved(e, image, {3, 3}, filters), training));
+}
+
+Value inverted_bottleneck(Experiment& e, Value image, int64_t filters, Function activation, bool training) {
+  Graph& graph = e.graph;
+  const auto activated = [&](Value x) { return apply(graph, activation, normalized(e, x, training), 0.3); };
+  const Value expanded = activated(convolved(e, image, {1, 1}, filters));
+  const Value mixed = activated(depthwise_conv(graph, expanded, e.weight({3, 3, filters, 1}), kSame));
+  const Value squeezed = mean_to(graph, mixed, {graph.shape(image).batch(), 1, 1, filters});
+  const Value gate = apply(graph, Function::sigmoid, biased(e, convolved(e, squeezed, {1, 1}, filters)));
+  const Value projected = convolved(e, multiply(graph, mixed, gate), {1, 1}, channels_of(e, image));
+  return add(graph, normalized(e, projected, training), image);
 }
 
 Value small_unet(Experiment& e, Value image, bool training) {

@@ -78,7 +78,7 @@ TEST_F(TapeMachineTest, LetFollowsTheCallersMemoryAndSetCopiesIt) {
 }
 
 TEST_F(TapeMachineTest, RunsAFragmentThenOneInstructionThenTheRest) {
-  const auto machine = load();
+  const auto machine = load({.optimize = false});
   const size_t square = first_exec_of(*machine, "square");
   const Instruction& instruction = machine->program().instructions[square];
   machine->run_until(square);
@@ -125,12 +125,12 @@ TEST_F(TapeMachineTest, ListsItsProgramWithTheNodeBehindEachInstruction) {
   const auto machine = load();
   const std::string text = listing(machine->program());
   EXPECT_TRUE(mentions(text, {"alloc h", "free h", "load-arg h", "parameter 'w'", "let h", "read 'loss'",
-                              "binary kind=divide", "; node ", "layer 'square', backward", "setup:", "body:"}));
+                              "binary,kind=divide", "; node ", "'square', 'scale', backward", "setup:", "body:"}));
   EXPECT_EQ(std::count(text.begin(), text.end(), '\n'), machine->program().instructions.size() + 2);
 }
 
 TEST_F(TapeMachineTest, WatchesNodesLayersAndRegisters) {
-  const auto machine = load();
+  const auto machine = load({.optimize = false});
   const Instruction& square = machine->program().instructions[first_exec_of(*machine, "square")];
   for (Watches watches :
        {Watches{.nodes = {square.node}}, Watches{.registers = {square.writes[0]}}, Watches{.layers = {"square"}}}) {
@@ -145,7 +145,7 @@ TEST_F(TapeMachineTest, WatchesNodesLayersAndRegisters) {
 }
 
 TEST_F(TapeMachineTest, TracesOnePhaseIntoTheLog) {
-  const auto machine = load();
+  const auto machine = load({.optimize = false});
   for (const Phase phase : {Phase::forward, Phase::backward}) {
     const CapturedLog log;
     machine->watch({.traces = {phase}});
@@ -157,7 +157,7 @@ TEST_F(TapeMachineTest, TracesOnePhaseIntoTheLog) {
 }
 
 TEST_F(TapeMachineTest, StopsAtTheFirstNanOrInfinityOnlyWhenWatched) {
-  const auto machine = load();
+  const auto machine = load({.optimize = false});
   machine->set("divisor", 0);
   machine->run();
   EXPECT_TRUE(std::isinf(machine->output("loss").at(0)));

@@ -13,8 +13,9 @@ class ChannelSums {
   };
 
   ChannelSums() = default;
-  ChannelSums(Workspace& workspace, int64_t channels, int64_t tasks)
-      : channels_(channels), tasks_(tasks), sums_(workspace.reserve<Pair>(channels, tasks)) {}
+  // With a context, its threads share the adding up, which must then not be asked for from within a task.
+  ChannelSums(Workspace& workspace, int64_t channels, int64_t tasks, Context* context = nullptr)
+      : context_(context), channels_(channels), tasks_(tasks), sums_(workspace.reserve<Pair>(channels, tasks)) {}
 
   // The task's own sums, as zeros.
   Pair* begin_task(const KernelCall& call, int64_t task) const {
@@ -23,15 +24,16 @@ class ChannelSums {
   }
 
   std::span<const Pair> totals(const KernelCall& call) const {
-    Pair* total = sums_(call, 0);
-    for (int64_t task = 1; task < tasks_; ++task) {
-      const Pair* part = sums_(call, task);
-      for (int64_t channel = 0; channel < channels_; ++channel) {
-        total[channel].first += part[channel].first;
-        total[channel].second += part[channel].second;
-      }
+    // Groups of tasks first, so that what is left for one thread is a small share of any amount of work.
+    const Division groups{tasks_, std::max<int64_t>(32, 8192 / channels_)};
+    const auto add_group = [&](int64_t group, int) { add_to_first(call, groups.first(group), groups.end(group), 1); };
+    if (context_ != nullptr) {
+      context_->parallel(groups.tasks(), add_group);
+    } else {
+      for (int64_t group = 0; group < groups.tasks(); ++group) add_group(group, 0);
     }
-    return {total, static_cast<size_t>(channels_)};
+    add_to_first(call, 0, tasks_, groups.per_task);
+    return {sums_(call, 0), static_cast<size_t>(channels_)};
   }
 
   // For sums of values and of their squares, both less `pivot` if there is one.
@@ -46,6 +48,18 @@ class ChannelSums {
   }
 
  private:
+  void add_to_first(const KernelCall& call, int64_t first, int64_t end, int64_t step) const {
+    Pair* total = sums_(call, first);
+    for (int64_t task = first + step; task < end; task += step) {
+      const Pair* part = sums_(call, task);
+      for (int64_t channel = 0; channel < channels_; ++channel) {
+        total[channel].first += part[channel].first;
+        total[channel].second += part[channel].second;
+      }
+    }
+  }
+
+  Context* context_ = nullptr;
   int64_t channels_ = 0;
   int64_t tasks_ = 0;
   Scratch<Pair> sums_;

@@ -1,5 +1,7 @@
 // Kernels across a pixel's classes: softmax, cross-entropy and label look-up. There are usually too few classes to
 // fill a vector, so strips of pixels are turned into one plane per class, and vectorised over pixels.
+#include <numeric>
+
 #include "delta/backends/cpu/channel_sums.h"
 #include "delta/graph/ops/activation.h"
 #include "delta/graph/ops/labels.h"
@@ -12,25 +14,33 @@ using namespace ops;
 // With up to a dozen classes, two sets of planes stay in the first cache.
 constexpr int64_t kStripPixels = 256;
 
+// Labels, losses and one for the routines' own use.
+constexpr int64_t kSparePlanes = 3;
+
 struct Strip {
+  const ArrayRoutines& simd;
   int64_t first;
   int64_t pixels;
   int64_t classes;
   float* planes;
-  // Room for another set of planes.
-  float* spare;
 
-  void load(const float* tensor, float* to) const {
-    const float* from = tensor + first * classes;
-    for (int64_t plane = 0; plane < classes; ++plane) {
-      for (int64_t pixel = 0; pixel < pixels; ++pixel) to[plane * pixels + pixel] = from[pixel * classes + plane];
+  // There is room for another set of planes, and for kSparePlanes at least.
+  float* spare(int64_t plane = 0) const { return planes + (classes + plane) * kStripPixels; }
+  void load(const float* tensor, float* to) const { simd.to_planes(tensor + first * classes, classes, to, pixels); }
+  void store(float* tensor) const { simd.from_planes(planes, classes, tensor + first * classes, pixels); }
+
+  // Gives the number of pixels that have one.
+  int64_t load_labels(const TensorView& labels, float* to) const {
+    const int32_t* from = static_cast<const int32_t*>(labels.data) + first;
+    int32_t largest = 0;
+    int64_t labelled = 0;
+    for (int64_t pixel = 0; pixel < pixels; ++pixel) {
+      to[pixel] = static_cast<float>(from[pixel]);
+      largest = std::max(largest, from[pixel]);
+      labelled += from[pixel] >= 0 ? 1 : 0;
     }
-  }
-  void store(float* tensor) const {
-    float* to = tensor + first * classes;
-    for (int64_t plane = 0; plane < classes; ++plane) {
-      for (int64_t pixel = 0; pixel < pixels; ++pixel) to[pixel * classes + plane] = planes[plane * pixels + pixel];
-    }
+    DELTA_ASSERT(largest < classes);
+    return labelled;
   }
 };
 
@@ -40,7 +50,7 @@ class Strips {
       : context_(request.context),
         shape_(request.inputs[0].shape),
         division_(divide_by_size(ceil_div(shape_.pixels(), kStripPixels), kStripPixels * shape_.channels())),
-        planes_(workspace.reserve(2 * kStripPixels * shape_.channels(), context_.pool.size())) {}
+        planes_(workspace.reserve(kStripPixels * (2 * shape_.channels() + kSparePlanes), context_.pool.size())) {}
 
   int64_t tasks() const { return division_.tasks(); }
 
@@ -50,8 +60,8 @@ class Strips {
     float* planes = planes_(call, worker);
     for (int64_t index = division_.first(task); index < division_.end(task); ++index) {
       const int64_t first = index * kStripPixels;
-      const Strip strip{first, std::min(kStripPixels, shape_.pixels() - first), shape_.channels(), planes,
-                        planes + kStripPixels * shape_.channels()};
+      const Strip strip{context_.arrays, first, std::min(kStripPixels, shape_.pixels() - first), shape_.channels(),
+                        planes};
       strip.load(call.in(0), planes);
       body(strip);
     }
@@ -88,34 +98,32 @@ int64_t label_at(const TensorView& labels, int64_t pixel, int64_t classes) {
 
 Kernel softmax_kernel(const Softmax&, const Request& request) {
   return map_strips(request, [](const ArrayRoutines& simd, const KernelCall&, const Strip& strip) {
-    simd.softmax(strip.planes, strip.classes, nullptr, strip.pixels);
+    simd.softmax(strip.planes, strip.classes, strip.spare(), strip.pixels);
   });
 }
 
 Kernel softmax_gradient_kernel(const SoftmaxGradient&, const Request& request) {
   return map_strips(request, [](const ArrayRoutines& simd, const KernelCall& call, const Strip& strip) {
-    strip.load(call.in(1), strip.spare);
-    simd.softmax_gradient(strip.planes, strip.spare, strip.classes, strip.pixels);
+    strip.load(call.in(1), strip.spare());
+    simd.softmax_gradient(strip.planes, strip.spare(), strip.classes, strip.pixels);
   });
 }
 
 Kernel cross_entropy_kernel(const CrossEntropy&, const Request& request) {
   Workspace workspace;
   const Strips strips(request, workspace);
-  const ChannelSums sums(workspace, 1, strips.tasks());
+  const ChannelSums sums(workspace, 1, strips.tasks(), &request.context);
   return {[=, &context = request.context](const KernelCall& call) {
             context.parallel(strips.tasks(), [&](int64_t task, int worker) {
               double loss = 0;
               double count = 0;
               strips.in_task(call, task, worker, [&](const Strip& strip) {
-                context.arrays.softmax(strip.planes, strip.classes, strip.spare, strip.pixels);
-                for (int64_t pixel = 0; pixel < strip.pixels; ++pixel) {
-                  const int64_t label = label_at(call.inputs[1], strip.first + pixel, strip.classes);
-                  if (label < 0) continue;
-                  const float logit = call.in(0)[(strip.first + pixel) * strip.classes + label];
-                  loss += call.in(2)[label] * (strip.spare[pixel] - logit);
-                  ++count;
-                }
+                float* losses = strip.spare(2);
+                count += static_cast<double>(strip.load_labels(call.inputs[1], strip.spare(1)));
+                context.arrays.cross_entropy(strip.planes, strip.classes, strip.spare(1), call.in(2), losses,
+                                             strip.spare(), strip.pixels);
+                // Unlike accumulate(), this adds several at once.
+                loss += std::reduce(losses, losses + strip.pixels);
               });
               *sums.begin_task(call, task) = {loss, count};
             });
@@ -129,17 +137,8 @@ Kernel cross_entropy_kernel(const CrossEntropy&, const Request& request) {
 
 Kernel cross_entropy_gradient_kernel(const CrossEntropyGradient&, const Request& request) {
   return map_strips(request, [](const ArrayRoutines& simd, const KernelCall& call, const Strip& strip) {
-    simd.softmax(strip.planes, strip.classes, nullptr, strip.pixels);
-    float* factors = strip.spare;
-    for (int64_t pixel = 0; pixel < strip.pixels; ++pixel) {
-      const int64_t label = label_at(call.inputs[1], strip.first + pixel, strip.classes);
-      factors[pixel] = label < 0 ? 0 : call.in(2)[label];
-      if (label >= 0) strip.planes[label * strip.pixels + pixel] -= 1;
-    }
-    for (int64_t index = 0; index < strip.classes; ++index) {
-      float* plane = strip.planes + index * strip.pixels;
-      simd.binary(Binary::Kind::multiply, plane, factors, plane, strip.pixels);
-    }
+    strip.load_labels(call.inputs[1], strip.spare(1));
+    simd.cross_entropy_gradient(strip.planes, strip.classes, strip.spare(1), call.in(2), strip.spare(), strip.pixels);
   });
 }
 

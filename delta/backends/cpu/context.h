@@ -38,6 +38,14 @@ struct Division {
 // Tasks of at least 32,768 floats, which take some 10 microseconds: enough to be worth handing to another thread.
 inline Division divide_by_size(int64_t items, int64_t floats_each) { return {items, ceil_div(32768, floats_each)}; }
 
+// As few tasks as `most_each` allows, and of about one size.
+inline Division divide_evenly(int64_t items, int64_t most_each) {
+  return {items, ceil_div(items, ceil_div(items, most_each))};
+}
+
+// Where the cut may not depend on the threads, this many tasks keep a large machine busy.
+inline constexpr int64_t kAmpleTasks = 128;
+
 // The rows of all images of a batch, one after another.
 inline int64_t line_count(const Shape& shape) { return shape.batch() * shape.extent().rows; }
 inline int64_t line_size(const Shape& shape) { return shape.extent().columns * shape.channels(); }
@@ -122,7 +130,8 @@ class KernelTable {
 void add_elementwise_kernels(KernelTable& table);
 void add_class_kernels(KernelTable& table);
 void add_pixel_kernels(KernelTable& table);
-void add_tap_kernels(KernelTable& table);
+void add_remap_kernel(KernelTable& table);
+void add_depthwise_kernels(KernelTable& table);
 void add_conv_kernels(KernelTable& table);
 
 }  // namespace delta::cpu

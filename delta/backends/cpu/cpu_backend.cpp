@@ -14,7 +14,8 @@ class CpuBackend final : public Backend {
     add_elementwise_kernels(table_);
     add_class_kernels(table_);
     add_pixel_kernels(table_);
-    add_tap_kernels(table_);
+    add_remap_kernel(table_);
+    add_depthwise_kernels(table_);
     add_conv_kernels(table_);
   }
 

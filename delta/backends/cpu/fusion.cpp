@@ -2,6 +2,8 @@
 
 #include <optional>
 
+#include "delta/backends/cpu/chain.h"
+#include "delta/backends/cpu/depthwise.h"
 #include "delta/backends/cpu/fusion_rule.h"
 #include "delta/graph/ops/all.h"
 
@@ -86,6 +88,38 @@ void accumulate_pool_gradient(const Site& site) {
   }
 }
 
+// Only what has no other reader: the rest is stored anyway.
+template <class Fused>
+void prepare_in_depthwise(const Site& site) {
+  const auto* plain = site.node.op.as<decltype(Fused::plain)>();
+  if (plain == nullptr) return;
+  Fused fused{{*plain}};
+  std::vector<Value> inputs = site.node.inputs;
+  if (site.uses.is_single(inputs[0]) && site.source(inputs[0]).op.template is<ops::Unary>()) {
+    fused.activation = copy_of<ops::Unary>(site.source(inputs[0]).op);
+    site.absorb(inputs[0]);
+    inputs[0] = site.source(inputs[0]).inputs[0];
+  }
+  if (site.uses.is_single(inputs[0])) {
+    std::vector<Value> read;
+    fused.prelude = read_through(site, inputs[0], read);
+    inputs[0] = read[0];
+    inputs.insert(inputs.end(), read.begin() + 1, read.end());
+  }
+  if (inputs != site.node.inputs) site.graph.replace_node(site.id, fused, inputs);
+}
+
+// In passes over memory, roughly.
+std::optional<int> cost_to_recompute(const Operation& op) {
+  if (const auto* unary = op.as<ops::Unary>()) {
+    const Function function = unary->function;
+    return function == Function::relu || function == Function::leaky_relu || function == Function::abs ? 1 : 4;
+  }
+  if (op.is<ops::Binary>() || op.is<ops::Affine>() || op.is<AffineRelu>()) return 1;
+  if (op.is<ops::Concatenate>() || op.is<ops::UpSample>() || op.is<ops::Remap>()) return 2;
+  return std::nullopt;
+}
+
 }  // namespace
 
 Prelude read_through(const Site& site, Value value, std::vector<Value>& inputs) {
@@ -113,6 +147,10 @@ void fuse(Graph& graph) {
   apply_rules(graph, {join_affine_and_relu, gate_sums, join_norm_gradient, normalize_in_pool});
   fuse_convolutions(graph);
   apply_rules(graph, {accumulate_pool_gradient});
+  // Only now is it known what the backward pass reads.
+  recompute_cheap_values(graph, cost_to_recompute);
+  apply_rules(graph, {prepare_in_depthwise<FusedDepthwise>, prepare_in_depthwise<FusedDepthwiseFilterGradient>});
+  join_chains(graph);
 }
 
 }  // namespace delta::cpu

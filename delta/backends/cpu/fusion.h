@@ -5,8 +5,8 @@
 
 namespace delta::cpu {
 
-// Leaves one stored tensor for each block of convolution, batch norm and ReLU: whatever reads the block's result
-// normalises that tensor again on the way in.
+// Leaves one stored tensor for each block of convolution, batch norm and activation: whatever reads the block's result
+// normalises that tensor again, on the way in or just before.
 void fuse(Graph& graph);
 
 // Turns convolutions and poolings into the backend's own operations, with nothing fused yet.

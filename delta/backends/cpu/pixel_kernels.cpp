@@ -93,9 +93,10 @@ Kernel pool_kernel(const FusedPool& op, const Request& request) {
 Kernel pool_gradient_kernel(const FusedPoolGradient& op, const Request& request) {
   const PoolPlan plan{op.pool, request.inputs[1].shape, request.inputs[0].shape, 1};
   const int64_t rows = plan.pooled.extent().rows;
-  // Windows that overlap add to the same rows, so one task must do them all.
-  const bool overlap = op.pool.window.size.rows > op.pool.window.stride.rows;
-  const Division bands = overlap ? Division{rows, rows} : divide_by_size(rows, 4 * line_size(plan.pooled));
+  // A band adds only to its own rows of the image, so it also goes through the windows above that reach into them.
+  const int64_t overlap = ceil_div(op.pool.window.size.rows, op.pool.window.stride.rows) - 1;
+  Division bands = divide_by_size(rows, 4 * line_size(plan.pooled));
+  bands.per_task = std::max(bands.per_task, 4 * overlap);
   return {[=, &context = request.context](const KernelCall& call) {
     const float* addend = op.accumulates ? call.in(call.inputs.size() - 1) : nullptr;
     context.parallel(plan.image.batch() * bands.tasks(), [&](int64_t task, int) {
@@ -109,10 +110,11 @@ Kernel pool_gradient_kernel(const FusedPoolGradient& op, const Request& request)
       } else if (addend != call.out()) {
         std::copy(addend + from, addend + to, call.out() + from);
       }
-      for (int64_t row = first; row < end; ++row) {
+      for (int64_t row = std::max<int64_t>(first - overlap, 0); row < end; ++row) {
+        const int64_t start = plan.offset(sample, plan.window_start(row));
         context.arrays.max_pool_gradient(plan.row(call, sample, row),
                                          call.in(0) + (sample * rows + row) * line_size(plan.pooled),
-                                         call.out() + plan.offset(sample, plan.window_start(row)));
+                                         call.out() + start, from - start, to - start);
       }
     });
   }};

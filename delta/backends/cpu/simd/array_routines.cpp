@@ -3,6 +3,7 @@
 #define HWY_TARGET_INCLUDE "delta/backends/cpu/simd/array_routines.cpp"
 #include <hwy/foreach_target.h>
 
+#include "delta/backends/cpu/simd/classes-inl.h"
 #include "delta/backends/cpu/simd/dispatch.h"
 #include "delta/backends/cpu/simd/functions-inl.h"
 #include "delta/backends/cpu/simd/pooling-inl.h"
@@ -29,7 +30,13 @@ void binary(ops::Binary::Kind kind, const float* left, const float* right, float
 }
 
 void normalize(const float* x, Normalization normalization, float* out, int64_t count) {
-  for_each_vector(count, [&](auto at) DELTA_LAMBDA { at.put(out, Normalizer(normalization, at)(at.get(x))); });
+  const auto apply = [&](auto finish) DELTA_LAMBDA {
+    const auto formula = [&](Vector value, Vector scale, Vector shift)
+                             DELTA_LAMBDA { return finish(fused(value, scale, shift)); };
+    map(out, count, formula, x, normalization.scale, normalization.shift);
+  };
+  if (normalization.relu) return apply([](Vector y) DELTA_LAMBDA { return rectify(y); });
+  apply([](Vector y) DELTA_LAMBDA { return y; });
 }
 
 template <class At>
@@ -128,40 +135,14 @@ void adam(const AdamStep& given, const float* gradient, float* first, float* sec
   });
 }
 
-void softmax(float* planes, int64_t channels, float* log_sums, int64_t count) {
-  float* const end = planes + channels * count;
-  for_each_vector(count, [&](auto at) DELTA_LAMBDA {
-    Vector largest = at.get(planes);
-    for (const float* plane = planes; plane != end; plane += count) largest = hn::Max(largest, at.get(plane));
-    Vector total = zeros();
-    for (float* plane = planes; plane != end; plane += count) {
-      const Vector raised = exponential(at.get(plane) - largest);
-      at.put(plane, raised);
-      total = total + raised;
-    }
-    const Vector share = splat(1) / total;
-    for (float* plane = planes; plane != end; plane += count) at.put(plane, at.get(plane) * share);
-    if (log_sums != nullptr) at.put(log_sums, keeping_nan(total, largest + hn::Log(kTag, total)));
-  });
-}
-
-void softmax_gradient(float* incoming, const float* probabilities, int64_t channels, int64_t count) {
-  for_each_vector(count, [&](auto at) DELTA_LAMBDA {
-    Vector mean = zeros();
-    for (int64_t plane = 0; plane < channels * count; plane += count) {
-      mean = fused(at.get(incoming + plane), at.get(probabilities + plane), mean);
-    }
-    for (int64_t plane = 0; plane < channels * count; plane += count) {
-      at.put(incoming + plane, (at.get(incoming + plane) - mean) * at.get(probabilities + plane));
-    }
-  });
-}
-
 void move_pixels(const float* from, int64_t from_pitch, float* to, int64_t to_pitch, int64_t channels, bool add,
                  int64_t count) {
   for (int64_t pixel = 0; pixel < count; ++pixel, from += from_pitch, to += to_pitch) {
-    for_each_vector(channels,
-                    [&](auto at) DELTA_LAMBDA { at.put(to, add ? at.get(to) + at.get(from) : at.get(from)); });
+    if (add) {
+      for_each_vector(channels, [&](auto at) DELTA_LAMBDA { at.put(to, at.get(to) + at.get(from)); });
+    } else {
+      cover_with_vectors(channels, [&](auto at) DELTA_LAMBDA { at.put(to, at.get(from)); });
+    }
   }
 }
 
@@ -177,12 +158,17 @@ ArrayRoutines make_array_routines() {
           noise,
           sgd,
           adam,
+          to_planes,
+          from_planes,
           softmax,
           softmax_gradient,
+          cross_entropy,
+          cross_entropy_gradient,
           move_pixels,
           max_pool,
           max_pool_gradient,
           combine_pixels,
+          spread_pixels,
           depthwise,
           depthwise_filter_gradient};
 }

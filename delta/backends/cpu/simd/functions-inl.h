@@ -8,6 +8,8 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
+#include <algorithm>
+
 #include "delta/backends/cpu/simd/array_routines.h"
 #include "delta/backends/cpu/simd/vector-inl.h"
 
@@ -19,11 +21,47 @@ HWY_INLINE void map(float* out, int64_t count, Formula formula, Inputs... inputs
   for_each_vector(count, [&](auto at) DELTA_LAMBDA { at.put(out, formula(at.get(inputs)...)); });
 }
 
+// As for_each_vector(), for work that may be done twice. The last vector overlaps the one before it, which is much
+// quicker than a partial one.
+template <class Body>
+HWY_INLINE void cover_with_vectors(int64_t count, Body body) {
+  if constexpr (kLanes > 1) {
+    if (count < kLanes) return body(PartialVector{0, count});
+  }
+  for (int64_t index = 0; index < count; index += kLanes) body(WholeVector{std::min(index, count - kLanes)});
+}
+
 // Highway's functions turn NaN into numbers.
 HWY_INLINE Vector keeping_nan(Vector x, Vector result) { return hn::IfThenElse(hn::IsNaN(x), x, result); }
 
-// Beyond 80 the result would soon overflow, and makes no difference to any caller.
-HWY_INLINE Vector exponential(Vector x) { return keeping_nan(x, hn::Exp(kTag, hn::Min(x, splat(80)))); }
+// e^x as scale * (1 + rest), where the scale is a power of two, to within 2e-7. It is 0 below -88. It stops growing at
+// 80, beyond which it would soon overflow and makes no difference to any caller. NaN gives any number.
+struct Exponential {
+  HWY_INLINE explicit Exponential(Vector given) {
+    const Vector x = hn::Min(hn::Max(given, splat(-88)), splat(80));
+    // Adding this rounds to a whole number, and leaves that in the lowest bits, biased as a float's exponent is.
+    const Vector rounder = splat(0x1.8p23F + 127);
+    const Vector biased = fused(x, splat(1.44269504F), rounder);
+    const Vector power = biased - rounder;
+    // ln 2 in two parts, of which the first is short enough for its product to be exact.
+    const Vector small = fused(power, splat(2.12194440e-4F), fused(power, splat(-0.693359375F), x));
+    // (e^small - 1) / small, interpolated at Chebyshev's nodes.
+    Vector sum = fused(splat(0.00836317307F), small, splat(0.0418756445F));
+    sum = fused(fused(fused(sum, small, splat(0.16666577F)), small, splat(0.499993721F)), small, splat(1));
+    rest = sum * small;
+    scale = hn::BitCast(kTag, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), biased)));
+  }
+
+  HWY_INLINE Vector plus(float term) const { return fused(scale, rest, scale + splat(term)); }
+
+  Vector scale;
+  Vector rest;
+};
+
+HWY_INLINE Vector exponential(Vector x) {
+  const Exponential parts(x);
+  return keeping_nan(x, fused(parts.scale, parts.rest, parts.scale));
+}
 
 HWY_INLINE Vector logarithm(Vector x) {
   const Vector otherwise = hn::IfThenElse(x == zeros(), splat(-__builtin_inff()), splat(__builtin_nanf("")));
@@ -34,12 +72,19 @@ HWY_INLINE Vector power(Vector x, float exponent) {
   return hn::IfThenElse(x == zeros(), splat(exponent == 0 ? 1 : 0), exponential(splat(exponent) * logarithm(x)));
 }
 
-HWY_INLINE Vector logistic(Vector x) { return splat(1) / (splat(1) + exponential(hn::Neg(x))); }
+// These two do not keep NaN.
+HWY_INLINE Vector logistic(Vector x) { return splat(1) / Exponential(hn::Neg(x)).plus(1); }
+
+HWY_INLINE Vector hyperbolic_tangent(Vector x) {
+  const Vector less_one = Exponential(x + x).plus(-1);
+  return less_one / (less_one + splat(2));
+}
 
 // The normal distribution function, from formula 7.1.26 of Abramowitz and Stegun, which is good to 1.5e-7.
 HWY_INLINE Vector normal_share(Vector x) {
   const Vector t = splat(1) / fused(splat(0.3275911F * 0.70710678F), hn::Abs(x), splat(1));
   Vector sum = splat(1.061405429F);
+  DELTA_UNROLL
   for (const float term : {-1.453152027F, 1.421413741F, -0.284496736F, 0.254829592F}) sum = fused(sum, t, splat(term));
   const Vector tail = splat(0.5F) * sum * t * exponential(splat(-0.5F) * x * x);
   return hn::IfThenElse(x < zeros(), tail, splat(1) - tail);
@@ -49,8 +94,8 @@ inline void unary(Function function, float parameter, const float* in, float* ou
   const auto apply = [&](auto formula) DELTA_LAMBDA { map(out, count, formula, in); };
   switch (function) {
     case Function::relu: return apply([](Vector x) DELTA_LAMBDA { return rectify(x); });
-    case Function::sigmoid: return apply([](Vector x) DELTA_LAMBDA { return logistic(x); });
-    case Function::tanh: return apply([](Vector x) DELTA_LAMBDA { return keeping_nan(x, hn::Tanh(kTag, x)); });
+    case Function::sigmoid: return apply([](Vector x) DELTA_LAMBDA { return keeping_nan(x, logistic(x)); });
+    case Function::tanh: return apply([](Vector x) DELTA_LAMBDA { return keeping_nan(x, hyperbolic_tangent(x)); });
     case Function::inverse_root: return apply([](Vector x) DELTA_LAMBDA { return splat(1) / hn::Sqrt(x); });
     case Function::root: return apply([](Vector x) DELTA_LAMBDA { return hn::Sqrt(x); });
     case Function::exp: return apply([](Vector x) DELTA_LAMBDA { return exponential(x); });
@@ -61,12 +106,12 @@ inline void unary(Function function, float parameter, const float* in, float* ou
       return apply([=](Vector x) DELTA_LAMBDA { return hn::IfThenElse(x < zeros(), splat(parameter) * x, x); });
     case Function::elu:
       return apply([=](Vector x) DELTA_LAMBDA {
-        return hn::IfThenElse(x < zeros(), splat(parameter) * hn::Expm1(kTag, hn::Max(x, splat(-80))), x);
+        return hn::IfThenElse(x < zeros(), splat(parameter) * Exponential(x).plus(-1), x);
       });
     case Function::softplus:
       return apply([](Vector x)
                        DELTA_LAMBDA { return rectify(x) + hn::Log1p(kTag, exponential(hn::Neg(hn::Abs(x)))); });
-    case Function::swish: return apply([](Vector x) DELTA_LAMBDA { return x * logistic(x); });
+    case Function::swish: return apply([](Vector x) DELTA_LAMBDA { return x / Exponential(hn::Neg(x)).plus(1); });
     case Function::gelu: return apply([](Vector x) DELTA_LAMBDA { return x * normal_share(x); });
   }
 }
@@ -98,7 +143,8 @@ inline void unary_gradient(Function function, float parameter, const float* inco
     case Function::elu:
       return apply([=](Vector g, Vector x)
                        DELTA_LAMBDA { return hn::IfThenElse(x > zeros(), g, splat(parameter) * g * exponential(x)); });
-    case Function::softplus: return apply([](Vector g, Vector x) DELTA_LAMBDA { return g * logistic(x); });
+    case Function::softplus:
+      return apply([](Vector g, Vector x) DELTA_LAMBDA { return g * keeping_nan(x, logistic(x)); });
     case Function::swish:
       return apply([](Vector g, Vector x) DELTA_LAMBDA {
         const Vector gate = logistic(x);

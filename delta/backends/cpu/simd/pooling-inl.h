@@ -10,6 +10,7 @@
 
 #include "base/rounding.h"
 #include "delta/backends/cpu/simd/array_routines.h"
+#include "delta/backends/cpu/simd/functions-inl.h"
 #include "delta/backends/cpu/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -38,13 +39,14 @@ HWY_INLINE Vector window_maximum(const PoolRow& row, int64_t column, const Norma
 inline void max_pool(const PoolRow& given, float* out) {
   const PoolRow row = given;
   for (int64_t column = 0; column < row.output_columns; ++column, out += row.channels) {
-    for_each_vector(row.channels, [&](auto at) DELTA_LAMBDA {
+    cover_with_vectors(row.channels, [&](auto at) DELTA_LAMBDA {
       at.put(out, window_maximum(row, column, Normalizer(row.normalization, at), at));
     });
   }
 }
 
-inline void max_pool_gradient(const PoolRow& given, const float* incoming, float* gradient) {
+inline void max_pool_gradient(const PoolRow& given, const float* incoming, float* gradient, int64_t first,
+                              int64_t end) {
   const PoolRow row = given;
   for (int64_t column = 0; column < row.output_columns; ++column, incoming += row.channels) {
     for_each_vector(row.channels, [&](auto at) DELTA_LAMBDA {
@@ -53,7 +55,8 @@ inline void max_pool_gradient(const PoolRow& given, const float* incoming, float
       Vector unclaimed = at.get(incoming);
       for_each_tap(row, column, [&](int64_t tap) DELTA_LAMBDA {
         const auto wins = normalizer(at.get(row.image + tap)) == largest;
-        at.put(gradient + tap, at.get(gradient + tap) + hn::IfThenElseZero(wins, unclaimed));
+        if (tap >= first && tap < end)
+          at.put(gradient + tap, at.get(gradient + tap) + hn::IfThenElseZero(wins, unclaimed));
         unclaimed = hn::IfThenZeroElse(wins, unclaimed);
       });
     });

@@ -1,0 +1,183 @@
+// Runs a Chain, and so every pointwise operation and most sums.
+#include <numeric>
+
+#include "delta/backends/cpu/chain.h"
+#include "delta/backends/cpu/fused_ops.h"
+#include "delta/backends/cpu/runs.h"
+#include "delta/graph/ops/normalization.h"
+#include "delta/graph/ops/reduction.h"
+
+namespace delta::cpu {
+namespace {
+
+using namespace ops;
+
+// One step's arrays for one run.
+struct Operands {
+  const float* const* slots;
+  const int64_t* numbers;
+  float* out;
+  // Where a summing step adds its second sum.
+  float* second;
+  int64_t count;
+
+  const float* operator[](size_t operand) const { return slots[numbers[operand]]; }
+};
+
+using Routine = std::function<void(const Operands&)>;
+
+Routine routine_for(const Operation& op, const ArrayRoutines& simd) {
+  if (const auto* binary = op.as<Binary>()) {
+    return [&simd, kind = binary->kind](const Operands& in) { simd.binary(kind, in[0], in[1], in.out, in.count); };
+  }
+  if (const auto* unary = op.as<Unary>()) {
+    return [&simd, function = unary->function, parameter = static_cast<float>(unary->parameter)](const Operands& in) {
+      simd.unary(function, parameter, in[0], in.out, in.count);
+    };
+  }
+  if (const auto* slope = op.as<UnaryGradient>()) {
+    return [&simd, function = slope->function, parameter = static_cast<float>(slope->parameter)](const Operands& in) {
+      simd.unary_gradient(function, parameter, in[0], in[1], in.out, in.count);
+    };
+  }
+  if (op.is<Affine>() || op.is<AffineRelu>()) {
+    return [&simd, relu = op.is<AffineRelu>()](const Operands& in) {
+      simd.normalize(in[0], {in[1], in[2], relu}, in.out, in.count);
+    };
+  }
+  if (const auto* gradient = op.as<NormGradient>()) {
+    return [&simd, relu = gradient->relu](const Operands& in) {
+      simd.norm_gradient(in[0], in[1], {in[2], in[3], relu}, in[4], in[5], in.out, in.count);
+    };
+  }
+  if (op.is<AffineSums>() || op.is<GatedSums>()) {
+    return [&simd, gated = op.is<GatedSums>()](const Operands& in) {
+      const Normalization gate = gated ? Normalization{in[2], in[3], true} : Normalization{};
+      simd.add_gated(in[0], in[1], gate, in.out, in.second, in.count);
+    };
+  }
+  if (op.is<Sum>()) {
+    return [&simd](const Operands& in) { simd.binary(Binary::Kind::add, in.out, in[0], in.out, in.count); };
+  }
+  DELTA_ASSERT(op.is<Broadcast>());
+  return [](const Operands& in) {
+    if (in[0] != in.out) std::copy_n(in[0], in.count, in.out);
+  };
+}
+
+Shape shape_of(const Chain& chain, const Types& inputs) {
+  const std::vector<Types> slots = chain.slot_types(inputs);
+  const Chain::Step& step = chain.steps[0];
+  return slots[is_summing(step.op) ? step.operands[0] : chain.input_count][0].shape;
+}
+
+class ChainRunner {
+ public:
+  ChainRunner(const Chain& chain, const Request& request, Workspace& workspace)
+      : context_(request.context), runs_(shape_of(chain, request.inputs), request) {
+    const Shape shape = shape_of(chain, request.inputs);
+    const auto new_spare = [&] { return workspace.reserve(runs_.length(), context_.pool.size()); };
+    for (const TensorType& type : request.inputs) {
+      const Pattern pattern = pattern_of(type.shape, shape).value();
+      const bool is_expanded = pattern.period > 0 && pattern.period < runs_.length();
+      inputs_.push_back({pattern, is_expanded ? new_spare() : Scratch<float>{}});
+    }
+
+    const std::vector<Types> types = chain.slot_types(request.inputs);
+    int64_t outputs = 0;
+    for (int64_t index = 0; index < std::ssize(chain.steps); ++index) {
+      const auto& [op, operands] = chain.steps[index];
+      const Types& results = types[chain.input_count + index];
+      Step step{routine_for(op, context_.arrays), operands};
+      if (std::ranges::count(chain.results, index) > 0) {
+        step.output = std::exchange(outputs, outputs + std::ssize(results));
+        step.has_second = results.size() > 1;
+        if (is_summing(op)) step.sums.emplace(runs_, results[0].shape, context_, workspace);
+      } else {
+        const Step* donor = dying_operand(chain, index);
+        step.spare = donor != nullptr ? donor->spare : new_spare();
+      }
+      steps_.push_back(std::move(step));
+    }
+  }
+
+  void run(const KernelCall& call) const {
+    context_.parallel(runs_.tasks(), [&](int64_t task, int worker) { run_task(call, task, worker); });
+    for (const Step& step : steps_) {
+      if (!step.sums) continue;
+      step.sums->write(call, call.out(*step.output), step.has_second ? call.out(*step.output + 1) : nullptr);
+    }
+  }
+
+ private:
+  struct Input {
+    Pattern pattern;
+    Scratch<float> spare;
+  };
+
+  struct Step {
+    Routine routine;
+    std::vector<int64_t> operands;
+    // Without an output, its values go to `spare`.
+    std::optional<size_t> output;
+    bool has_second = false;
+    Scratch<float> spare;
+    std::optional<RunSums> sums;
+  };
+
+  // A step whose spare array this one is the last to read, and so can work in.
+  const Step* dying_operand(const Chain& chain, int64_t index) const {
+    for (const int64_t slot : chain.steps[index].operands) {
+      if (slot < chain.input_count || chain.last_reader(slot) != index) continue;
+      if (const Step& source = steps_[slot - chain.input_count]; !source.output) return &source;
+    }
+    return nullptr;
+  }
+
+  void run_task(const KernelCall& call, int64_t task, int worker) const {
+    std::array<const float*, Chain::kMostSlots> slots;
+    std::array<float*, Chain::kMostSlots> targets;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const auto& [pattern, spare] = inputs_[i];
+      if (pattern.period > 0) slots[i] = runs_.expand(call.in(i), pattern, task, spare(call, worker));
+    }
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      targets[i] = steps_[i].sums ? steps_[i].sums->begin_task(call, worker) : steps_[i].spare(call, worker);
+    }
+    runs_.in_task(task, [&](Run run) {
+      for (size_t i = 0; i < inputs_.size(); ++i) {
+        if (inputs_[i].pattern.period == 0) slots[i] = call.in(i) + run.offset;
+      }
+      for (size_t i = 0; i < steps_.size(); ++i) {
+        const Step& step = steps_[i];
+        float* out = step.output && !step.sums ? call.out(*step.output) + run.offset : targets[i];
+        step.routine({slots.data(), step.operands.data(), out, step.sums ? out + runs_.length() : nullptr, run.count});
+        slots[inputs_.size() + i] = out;
+      }
+    });
+    for (const Step& step : steps_) {
+      if (step.sums) step.sums->end_task(call, task, worker);
+    }
+  }
+
+  Context& context_;
+  Runs runs_;
+  std::vector<Input> inputs_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace
+
+Kernel chain_kernel(const Chain& chain, const Request& request) {
+  Workspace workspace;
+  const ChainRunner runner(chain, request, workspace);
+  return {[runner](const KernelCall& call) { runner.run(call); }, workspace.bytes()};
+}
+
+Kernel single_step_kernel(const Operation& op, const Request& request) {
+  std::vector<int64_t> operands(request.inputs.size());
+  std::iota(operands.begin(), operands.end(), 0);
+  return chain_kernel({std::ssize(operands), {{op, operands}}, {0}}, request);
+}
+
+}  // namespace delta::cpu
