@@ -35,7 +35,7 @@ delta_library(delta_cpu
   SOURCES
     backends/cpu/broadcasting.cpp backends/cpu/class_kernels.cpp backends/cpu/context.cpp backends/cpu/cpu_backend.cpp
     backends/cpu/chain.cpp backends/cpu/chain_kernel.cpp backends/cpu/depthwise_kernels.cpp
-    backends/cpu/remap_kernel.cpp backends/cpu/runs.cpp
+    backends/cpu/distribution.cpp backends/cpu/remap_kernel.cpp backends/cpu/runs.cpp
     backends/cpu/elementwise_kernels.cpp backends/cpu/fused_ops.cpp backends/cpu/fusion.cpp backends/cpu/lowering.cpp
     backends/cpu/limits.cpp backends/cpu/pixel_kernels.cpp
     backends/cpu/conv/algorithms.cpp backends/cpu/conv/direct.cpp backends/cpu/conv/filter_sums.cpp

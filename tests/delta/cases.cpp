@@ -176,6 +176,11 @@ void add_pixel_moves(std::vector<Case>& table) {
                      e.output(max_pool(e.graph, x, {5, 2}, {1, 1}, Padding::same));
                    }});
   add_for_channels(table, "up_sample", [](Experiment& e, Value x) { e.output(up_sample(e.graph, x, {2, 3})); });
+  table.push_back({"joined_image_with_three_readers", [](Experiment& e) {
+                     const Value raised = up_sample(e.graph, e.image(2, 5, 7, 19), {2, 2});
+                     const Value joined = concatenate(e.graph, {e.image(2, 10, 14, 5), raised});
+                     for (const int64_t side : {1, 2, 3}) e.output(convolved(e, joined, {side, side}, 6));
+                   }});
   add_for_channels(table, "concatenate", [](Experiment& e, Value x) {
     e.output(concatenate(e.graph, {x, multiply(e.graph, x, 2), convolved(e, x, {1, 1}, 3)}));
   });

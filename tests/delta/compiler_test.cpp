@@ -171,6 +171,26 @@ TEST(CpuFusion, NormalisesAndActivatesWithinDepthwiseConvolutions) {
   EXPECT_TRUE(mentions(to_text(graph), {"prelude=affine function=swish"}));
 }
 
+TEST(CpuFusion, StoresNoGradientOfAJoinedImageThatTwoConvolutionsRead) {
+  Experiment e;
+  const Value joined = concatenate(e.graph, {e.image(2, 8, 8, 5), up_sample(e.graph, e.image(2, 4, 4, 6), {2, 2})});
+  for (const int64_t side : {1, 3}) e.output(convolved(e, joined, {side, side}, 3));
+  e.differentiate();
+  const Graph graph = compile(e.graph, {make_cpu_backend(1)}).graph;
+  for (const Node& node : graph.nodes()) {
+    for (const TensorType& type : node.types) EXPECT_NE(type.shape, (Shape{2, 8, 8, 11})) << node.op.describe();
+  }
+}
+
+TEST(CpuChains, HoldBackNoSumOfTwoTensorsUntilItsReader) {
+  Experiment e;
+  const Value x = e.image(2, 8, 8, 5);
+  const Value sum = add(e.graph, convolved(e, x, {1, 1}, 5), convolved(e, x, {1, 1}, 5));
+  e.output(multiply(e.graph, sum, softmax(e.graph, x)));
+  const Graph graph = compile(e.graph, {make_cpu_backend(1)}).graph;
+  EXPECT_EQ(count(graph, "cpu_chain"), 0);
+}
+
 TEST(CpuChains, JoinPointwiseNodesAndTheirSums) {
   Experiment e;
   const Value sum = add(e.graph, normalized(e, e.image(2, 8, 8, 5), false), e.image(2, 8, 8, 5));

@@ -9,7 +9,7 @@ Value random_layer(Experiment& e, Value x, RandomStream& random, bool training) 
   constexpr std::array kActivations{Function::swish, Function::gelu, Function::leaky_relu,
                                     Function::elu,   Function::tanh, Function::relu};
   const Function activation = kActivations[random.below(std::ssize(kActivations))];
-  switch (random.below(12)) {
+  switch (random.below(13)) {
     case 0: return conv_block(e, x, filters, training);
     case 1: return apply(e.graph, Function::relu, biased(e, convolved(e, x, size, filters)));
     case 2: return convolved(e, x, size, filters, {.dilation = {2, 1}, .padding = Padding::same});
@@ -27,6 +27,7 @@ Value random_layer(Experiment& e, Value x, RandomStream& random, bool training) 
       return apply(e.graph, activation,
                    add(e.graph, normalized(e, convolved(e, x, size, channels_of(e, x)), training), x), 0.3);
     case 10: return multiply(e.graph, x, apply(e.graph, activation, normalized(e, x, training), 0.3));
+    case 11: return add(e.graph, convolved(e, x, size, filters), conv_block(e, x, filters, training));
     default: return concatenate(e.graph, {conv_block(e, x, filters, training), x});
   }
 }

@@ -18,7 +18,10 @@ class ChainFinder {
       : graph_(graph), fixed_(fixed_nodes(graph)), readers_(graph.size()), last_(graph.size()) {
     for (NodeId id = 0; id < graph.size(); ++id) {
       last_[id] = id;
-      for (const Value input : graph.node(id).inputs) readers_[input.node].push_back(id);
+      for (const Value input : graph.node(id).inputs) {
+        readers_[input.node].push_back(id);
+        last_reader_[input] = id;
+      }
     }
     for (const auto& [name, value] : graph.outputs()) outputs_.insert(value.node);
   }
@@ -72,7 +75,30 @@ class ChainFinder {
         if (place != from && (place < to || (place == to && is_summing(graph_.node(member).op)))) return false;
       }
     }
-    return true;
+    return !frees_memory(moving) || !passes_large_value(from, to);
+  }
+
+  // Whether it is the last to read more than one whole tensor, as a sum of two gradients is.
+  bool frees_memory(const Group& group) const {
+    std::set<Value> dying;
+    for (const NodeId member : group.members) {
+      for (const Value input : graph_.node(member).inputs) {
+        const bool dies = !group.members.contains(input.node) && group.members.contains(last_reader_.at(input));
+        if (dies && graph_.shape(input) == group.shape) dying.insert(input);
+      }
+    }
+    return dying.size() > 1;
+  }
+
+  // Whether an image that is no part of the chain is made on the way.
+  bool passes_large_value(NodeId from, NodeId to) const {
+    for (NodeId id = from + 1; id < to; ++id) {
+      const Types& types = graph_.node(id).types;
+      const bool is_large = !types.empty() && types[0].shape.pixels() > 1 &&
+                            4 * types[0].shape.elements() >= groups_.at(from).shape.elements();
+      if (is_large && last_[id] != to) return true;
+    }
+    return false;
   }
 
   Node joined_node(const std::set<NodeId>& members) {
@@ -107,6 +133,7 @@ class ChainFinder {
   Graph& graph_;
   std::vector<bool> fixed_;
   std::vector<std::vector<NodeId>> readers_;
+  std::map<Value, NodeId> last_reader_;
   std::set<NodeId> outputs_;
   // For each node, the last of its group, by which the group is known.
   std::vector<NodeId> last_;

@@ -20,6 +20,7 @@ struct Operands {
   // Where a summing step adds its second sum.
   float* second;
   int64_t count;
+  Upcoming upcoming;
 
   const float* operator[](size_t operand) const { return slots[numbers[operand]]; }
 };
@@ -32,12 +33,12 @@ Routine routine_for(const Operation& op, const ArrayRoutines& simd) {
   }
   if (const auto* unary = op.as<Unary>()) {
     return [&simd, function = unary->function, parameter = static_cast<float>(unary->parameter)](const Operands& in) {
-      simd.unary(function, parameter, in[0], in.out, in.count);
+      simd.unary(function, parameter, in[0], in.out, in.count, in.upcoming);
     };
   }
   if (const auto* slope = op.as<UnaryGradient>()) {
     return [&simd, function = slope->function, parameter = static_cast<float>(slope->parameter)](const Operands& in) {
-      simd.unary_gradient(function, parameter, in[0], in[1], in.out, in.count);
+      simd.unary_gradient(function, parameter, in[0], in[1], in.out, in.count, in.upcoming);
     };
   }
   if (op.is<Affine>() || op.is<AffineRelu>()) {
@@ -47,13 +48,13 @@ Routine routine_for(const Operation& op, const ArrayRoutines& simd) {
   }
   if (const auto* gradient = op.as<NormGradient>()) {
     return [&simd, relu = gradient->relu](const Operands& in) {
-      simd.norm_gradient(in[0], in[1], {in[2], in[3], relu}, in[4], in[5], in.out, in.count);
+      simd.norm_gradient(in[0], in[1], {in[2], in[3], relu}, in[4], in[5], in.out, in.count, in.upcoming);
     };
   }
   if (op.is<AffineSums>() || op.is<GatedSums>()) {
     return [&simd, gated = op.is<GatedSums>()](const Operands& in) {
       const Normalization gate = gated ? Normalization{in[2], in[3], true} : Normalization{};
-      simd.add_gated(in[0], in[1], gate, in.out, in.second, in.count);
+      simd.add_gated(in[0], in[1], gate, in.out, in.second, in.count, in.upcoming);
     };
   }
   if (op.is<Sum>()) {
@@ -102,7 +103,7 @@ class ChainRunner {
   }
 
   void run(const KernelCall& call) const {
-    context_.parallel(runs_.tasks(), [&](int64_t task, int worker) { run_task(call, task, worker); });
+    context_.for_each(runs_.bundles(), [&](int64_t task, int worker) { run_task(call, task, worker); });
     for (const Step& step : steps_) {
       if (!step.sums) continue;
       step.sums->write(call, call.out(*step.output), step.has_second ? call.out(*step.output + 1) : nullptr);
@@ -134,6 +135,24 @@ class ChainRunner {
     return nullptr;
   }
 
+  // The first two that are gone through from end to end.
+  Upcoming streamed_tensors(const KernelCall& call) const {
+    Upcoming streams{};
+    const auto add = [&](const float* tensor) {
+      if (streams[0] == nullptr) streams[0] = tensor;
+      if (streams[1] == nullptr || streams[1] == streams[0]) streams[1] = tensor;
+    };
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      if (inputs_[i].pattern.period == 0) add(call.in(i));
+    }
+    for (const Step& step : steps_) {
+      if (step.output && !step.sums) add(call.out(*step.output));
+    }
+    // A chain may sum what it makes from patterns alone.
+    if (streams[0] == nullptr) add(call.in(0));
+    return streams;
+  }
+
   void run_task(const KernelCall& call, int64_t task, int worker) const {
     std::array<const float*, Chain::kMostSlots> slots;
     std::array<float*, Chain::kMostSlots> targets;
@@ -144,14 +163,17 @@ class ChainRunner {
     for (size_t i = 0; i < steps_.size(); ++i) {
       targets[i] = steps_[i].sums ? steps_[i].sums->begin_task(call, worker) : steps_[i].spare(call, worker);
     }
+    const Upcoming streams = streamed_tensors(call);
     runs_.in_task(task, [&](Run run) {
+      const Upcoming next{streams[0] + run.offset + run.count, streams[1] + run.offset + run.count};
       for (size_t i = 0; i < inputs_.size(); ++i) {
         if (inputs_[i].pattern.period == 0) slots[i] = call.in(i) + run.offset;
       }
       for (size_t i = 0; i < steps_.size(); ++i) {
         const Step& step = steps_[i];
         float* out = step.output && !step.sums ? call.out(*step.output) + run.offset : targets[i];
-        step.routine({slots.data(), step.operands.data(), out, step.sums ? out + runs_.length() : nullptr, run.count});
+        step.routine(
+            {slots.data(), step.operands.data(), out, step.sums ? out + runs_.length() : nullptr, run.count, next});
         slots[inputs_.size() + i] = out;
       }
     });

@@ -14,6 +14,8 @@ using namespace ops;
 // With up to a dozen classes, two sets of planes stay in the first cache.
 constexpr int64_t kStripPixels = 256;
 
+// About so often a kernel goes through its planes.
+constexpr int64_t kPasses = 4;
 // Labels, losses and one for the routines' own use.
 constexpr int64_t kSparePlanes = 3;
 
@@ -49,7 +51,7 @@ class Strips {
   Strips(const Request& request, Workspace& workspace)
       : context_(request.context),
         shape_(request.inputs[0].shape),
-        division_(divide_by_size(ceil_div(shape_.pixels(), kStripPixels), kStripPixels * shape_.channels())),
+        division_(divide_by_size(ceil_div(shape_.pixels(), kStripPixels), kPasses * kStripPixels * shape_.channels())),
         planes_(workspace.reserve(kStripPixels * (2 * shape_.channels() + kSparePlanes), context_.pool.size())) {}
 
   int64_t tasks() const { return division_.tasks(); }

@@ -110,8 +110,10 @@ class DepthwisePlan {
       for (int64_t phase = 0; phase < phases; ++phase) {
         DepthwiseTap* const taps = taps_(call, worker);
         DepthwiseTap* end = taps;
+        int64_t next_row = 0;
         for (const AxisTap& down : rows_[row]) {
           const float* line = held_line(call, piece, worker, down.source);
+          next_row = std::max(next_row, down.source + 1);
           for (const AxisTap& across : columns_.phases[phase]) {
             *end++ = {line + (across.source - columns_.lowest) * pitch_,
                       weights + (down.tap * window_.size.columns + across.tap) * pitch_};
@@ -120,8 +122,10 @@ class DepthwisePlan {
         const int64_t column = piece.positions.first * phases + phase;
         const int64_t pixels = std::min(piece.positions.count, ceil_div(width - column, phases));
         const int64_t pixel = (piece.sample * height + row) * width + column;
-        body(DepthwiseLine{{taps, end}, columns_.step * pitch_, pixels, piece.channels.count},
-             pixel * result_.channels() + piece.channels.first, phases * result_.channels());
+        body(
+            DepthwiseLine{
+                {taps, end}, columns_.step * pitch_, pixels, piece.channels.count, upcoming(call, piece, next_row)},
+            pixel * result_.channels() + piece.channels.first, phases * result_.channels());
       }
     }
   }
@@ -145,6 +149,15 @@ class DepthwisePlan {
     bands_ = divide_evenly(rows, std::clamp(ceil_div(rows, bands), kLeastBandRows, kMostBandRows));
   }
 
+  // Where the piece will read a row of the image. Only whole pixels lie together and are worth fetching, so for a group
+  // of channels it stays at the image's start.
+  const float* upcoming(const KernelCall& call, const Piece& piece, int64_t row) const {
+    const auto [height, width] = image_.extent();
+    if (groups_.tasks() > 1 || row >= height) return call.in(0);
+    const int64_t column = std::clamp<int64_t>(piece.positions.first * columns_.step + columns_.lowest, 0, width);
+    return call.in(0) + ((piece.sample * height + row) * width + column) * image_.channels();
+  }
+
   const float* held_line(const KernelCall& call, const Piece& piece, int worker, int64_t row) const {
     float* const line = ring_(call, worker) + row % ring_lines_ * line_size_;
     if (std::exchange(held_(call, worker)[row % ring_lines_], row) == row) return line;
@@ -165,9 +178,10 @@ class DepthwisePlan {
       normalization = {call.in(2) + channel, call.in(3) + channel, prelude_ == Prelude::affine_relu};
     }
     float* const inside = line + first * pitch_;
+    const float* next = upcoming(call, piece, row + 1);
     simd_.spread_pixels({call.in(0) + pixel * image_.channels() + channel, image_.channels(), inside, pitch_,
                          piece.channels.count, end - first},
-                        normalization, activation_ ? &*activation_ : nullptr);
+                        normalization, activation_ ? &*activation_ : nullptr, {next, next});
     return line;
   }
 
@@ -205,7 +219,7 @@ Kernel depthwise_kernel(const FusedDepthwise& op, const Request& request) {
               float* filter = filters(call, worker);
               context.arrays.spread_pixels({call.in(1) + piece.channels.first, result.channels(), filter, plan.pitch(),
                                             piece.channels.count, taps},
-                                           {}, nullptr);
+                                           {}, nullptr, {});
               plan.for_each_line(call, piece, worker, filter, [&](const DepthwiseLine& line, int64_t at, int64_t step) {
                 context.arrays.depthwise(line, call.out() + at, step);
               });
@@ -238,7 +252,7 @@ class FilterGradient {
     plan_.for_each_line(
         call, plan_.piece(task), worker, sums, [&](const DepthwiseLine& line, int64_t at, int64_t step) {
           context_.arrays.spread_pixels({call.in(1) + at, step, incoming, plan_.pitch(), line.channels, line.pixels},
-                                        {}, nullptr);
+                                        {}, nullptr, {});
           context_.arrays.depthwise_filter_gradient(line, incoming, plan_.pitch());
         });
   }

@@ -1,4 +1,4 @@
-// Kernels that see a tensor as a flat array: arithmetic, activations, batch norm, sums, dropout and updates.
+// Kernels that see a tensor as a flat array: arithmetic, activations, batch norm, sums, copies, dropout and updates.
 #include <cmath>
 #include <cstring>
 
@@ -13,10 +13,10 @@ namespace {
 
 using namespace ops;
 
-// `body(first, count)` does that stretch of the elements.
+// `body(first, count)` does that stretch of the elements, each of which is as much work as `weight` floats.
 template <class Body>
-void split_elements(Context& context, int64_t elements, const Body& body) {
-  const Division division = divide_by_size(elements, 1);
+void split_elements(Context& context, int64_t elements, int64_t weight, const Body& body) {
+  const Division division = divide_by_size(elements, weight);
   context.parallel(division.tasks(),
                    [&](int64_t task, int) { body(division.first(task), division.end(task) - division.first(task)); });
 }
@@ -24,7 +24,7 @@ void split_elements(Context& context, int64_t elements, const Body& body) {
 void copy_elements(Context& context, const TensorView& from, float* to) {
   if (from.data == to) return;
   // Whole numbers are as large as floats.
-  split_elements(context, from.shape().elements(), [&](int64_t first, int64_t count) {
+  split_elements(context, from.shape().elements(), 1, [&](int64_t first, int64_t count) {
     std::memcpy(to + first, static_cast<const float*>(from.data) + first, count * sizeof(float));
   });
 }
@@ -105,7 +105,7 @@ Kernel assign_kernel(const Assign&, const Request& request) {
 
 Kernel sgd_kernel(const SgdUpdate& op, const Request& request) {
   return {[op, &context = request.context](const KernelCall& call) {
-    split_elements(context, call.inputs[0].shape().elements(), [&](int64_t first, int64_t count) {
+    split_elements(context, call.inputs[0].shape().elements(), 2, [&](int64_t first, int64_t count) {
       context.arrays.sgd(static_cast<float>(op.momentum), op.nesterov, *call.in(3), call.in(2) + first,
                          call.in(1) + first, call.in(0) + first, count);
     });
@@ -120,7 +120,7 @@ Kernel adam_kernel(const AdamUpdate& op, const Request& request) {
     const auto single = [](double value) { return static_cast<float>(value); };
     const AdamStep step{single(op.beta1),   single(op.beta2),  single(1 - op.beta1),          single(1 - op.beta2),
                         single(op.epsilon), single(corrected), single(rate * op.weight_decay)};
-    split_elements(context, call.inputs[0].shape().elements(), [&](int64_t first, int64_t count) {
+    split_elements(context, call.inputs[0].shape().elements(), 4, [&](int64_t first, int64_t count) {
       context.arrays.adam(step, call.in(3) + first, call.in(1) + first, call.in(2) + first, call.in(0) + first, count);
     });
   }};

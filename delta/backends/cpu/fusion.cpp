@@ -143,6 +143,7 @@ void apply_rules(Graph& graph, std::initializer_list<void (*)(const Site&)> rule
 }
 
 void fuse(Graph& graph) {
+  distribute_over_gradient_sums(graph);
   adopt_windows(graph);
   apply_rules(graph, {join_affine_and_relu, gate_sums, join_norm_gradient, normalize_in_pool});
   fuse_convolutions(graph);

@@ -39,6 +39,10 @@ Prelude read_through(const Site& site, Value value, std::vector<Value>& inputs);
 // Tries each rule on every node before the next.
 void apply_rules(Graph& graph, std::initializer_list<void (*)(const Site&)> rules);
 
+// Turns a split or an up-sampling's gradient of a sum of convolutions into a sum of theirs. It comes before they are
+// adopted.
+void distribute_over_gradient_sums(Graph& graph);
+
 // Has each convolution do the work of the nodes before and after it.
 void fuse_convolutions(Graph& graph);
 

@@ -12,9 +12,10 @@ using namespace ops;
 // `body(routines, call, line)` does one line of `shape`.
 template <class Body>
 Kernel map_lines(const Request& request, const Shape& shape, Body body) {
+  const int64_t work = std::max(request.inputs[0].shape.elements(), request.outputs[0].shape.elements());
+  const Division lines = divide_by_size(line_count(shape), work / line_count(shape));
   return {[=, &context = request.context](const KernelCall& call) {
-    context.for_each(divide_by_size(line_count(shape), line_size(shape)),
-                     [&](int64_t line, int) { body(context.arrays, call, line); });
+    context.for_each(lines, [&](int64_t line, int) { body(context.arrays, call, line); });
   }};
 }
 

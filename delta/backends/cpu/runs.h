@@ -33,6 +33,9 @@ class Runs {
   int64_t length() const { return length_; }
   int64_t tasks() const { return segments_ * division_.tasks(); }
 
+  // The tasks in bundles that are worth handing to a thread, however small a sample is.
+  Division bundles() const { return divide_by_size(tasks(), 2 * length_ * division_.per_task); }
+
   // Calls `body(run)`.
   template <class Body>
   void in_task(int64_t task, const Body& body) const {

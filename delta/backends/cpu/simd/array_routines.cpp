@@ -16,7 +16,7 @@ namespace {
 
 void binary(ops::Binary::Kind kind, const float* left, const float* right, float* out, int64_t count) {
   using Kind = ops::Binary::Kind;
-  const auto apply = [&](auto formula) DELTA_LAMBDA { map(out, count, formula, left, right); };
+  const auto apply = [&](auto formula) DELTA_LAMBDA { map_unrolled(out, count, formula, left, right); };
   switch (kind) {
     case Kind::add: return apply([](Vector a, Vector b) DELTA_LAMBDA { return a + b; });
     case Kind::subtract: return apply([](Vector a, Vector b) DELTA_LAMBDA { return a - b; });
@@ -33,40 +33,47 @@ void normalize(const float* x, Normalization normalization, float* out, int64_t 
   const auto apply = [&](auto finish) DELTA_LAMBDA {
     const auto formula = [&](Vector value, Vector scale, Vector shift)
                              DELTA_LAMBDA { return finish(fused(value, scale, shift)); };
-    map(out, count, formula, x, normalization.scale, normalization.shift);
+    map_unrolled(out, count, formula, x, normalization.scale, normalization.shift);
   };
   if (normalization.relu) return apply([](Vector y) DELTA_LAMBDA { return rectify(y); });
   apply([](Vector y) DELTA_LAMBDA { return y; });
 }
 
-template <class At>
-HWY_INLINE Vector gated(const float* incoming, Vector x, const Normalization& normalization, At at) {
-  if (!normalization.relu) return at.get(incoming);
-  const Vector y = fused(x, at.get(normalization.scale), at.get(normalization.shift));
-  return hn::IfThenElseZero(y > zeros(), at.get(incoming));
+// Calls `body(at, x, gradient)`, with the incoming gradient taken through the ReLU if there is one.
+template <class Body>
+HWY_INLINE void for_each_gated(const float* incoming, const float* input, Normalization normalization, int64_t count,
+                               Upcoming upcoming, Body body) {
+  if (!normalization.relu) {
+    return for_each_vector_unrolled(count, [&](auto at) DELTA_LAMBDA {
+      fetch(upcoming, at.index);
+      body(at, at.get(input), at.get(incoming));
+    });
+  }
+  for_each_vector_unrolled(count, [&](auto at) DELTA_LAMBDA {
+    fetch(upcoming, at.index);
+    const Vector x = at.get(input);
+    const Vector y = fused(x, at.get(normalization.scale), at.get(normalization.shift));
+    body(at, x, hn::IfThenElseZero(y > zeros(), at.get(incoming)));
+  });
 }
 
 void norm_gradient(const float* incoming, const float* input, Normalization normalization, const float* slope,
-                   const float* offset, float* out, int64_t count) {
-  for_each_vector(count, [&](auto at) DELTA_LAMBDA {
-    const Vector x = at.get(input);
-    const Vector through_statistics = fused(x, at.get(slope), at.get(offset));
-    at.put(out, fused(gated(incoming, x, normalization, at), at.get(normalization.scale), through_statistics));
+                   const float* offset, float* out, int64_t count, Upcoming upcoming) {
+  for_each_gated(incoming, input, normalization, count, upcoming, [&](auto at, Vector x, Vector gradient) DELTA_LAMBDA {
+    at.put(out, fused(gradient, at.get(normalization.scale), fused(x, at.get(slope), at.get(offset))));
   });
 }
 
 void add_gated(const float* incoming, const float* input, Normalization normalization, float* products, float* sums,
-               int64_t count) {
-  for_each_vector(count, [&](auto at) DELTA_LAMBDA {
-    const Vector x = at.get(input);
-    const Vector gradient = gated(incoming, x, normalization, at);
+               int64_t count, Upcoming upcoming) {
+  for_each_gated(incoming, input, normalization, count, upcoming, [&](auto at, Vector x, Vector gradient) DELTA_LAMBDA {
     at.put(products, fused(gradient, x, at.get(products)));
     at.put(sums, at.get(sums) + gradient);
   });
 }
 
 void add_deviations(const float* x, const float* pivot, float* sums, float* squares, int64_t count) {
-  for_each_vector(count, [&](auto at) DELTA_LAMBDA {
+  for_each_vector_unrolled(count, [&](auto at) DELTA_LAMBDA {
     const Vector deviation = at.get(x) - at.get(pivot);
     at.put(sums, at.get(sums) + deviation);
     at.put(squares, fused(deviation, deviation, at.get(squares)));

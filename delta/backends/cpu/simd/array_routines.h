@@ -1,6 +1,7 @@
 // The vectorised loops of all kernels but the convolutions.
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "delta/backends/cpu/simd/routines.h"
@@ -14,6 +15,10 @@ namespace delta::cpu {
 struct AdamStep {
   float beta1, beta2, complement1, complement2, epsilon, rate, decay;
 };
+
+// Two arrays that will be needed next. A routine has them fetched as it computes, as far as it goes
+// itself. They are never read, so they may end sooner.
+using Upcoming = std::array<const float*, 2>;
 
 // One row of a pooling's output.
 struct PoolRow {
@@ -67,20 +72,23 @@ struct DepthwiseLine {
   int64_t step;
   int64_t pixels;
   int64_t channels;
+  // What the next line will read first.
+  const float* upcoming;
 };
 
 // Loops over `count` floats. All arrays have that length, scales and shifts too, and an output may be an input.
 struct ArrayRoutines {
   void (*binary)(ops::Binary::Kind, const float* left, const float* right, float* out, int64_t count);
-  void (*unary)(Function, float parameter, const float* x, float* out, int64_t count);
+  void (*unary)(Function, float parameter, const float* x, float* out, int64_t count, Upcoming);
   void (*unary_gradient)(Function, float parameter, const float* incoming, const float* known, float* out,
-                         int64_t count);
+                         int64_t count, Upcoming);
   void (*normalize)(const float* x, Normalization, float* out, int64_t count);
   // out = gate(incoming) * scale + slope * x + offset, where a ReLU's gate is open if the normalised x is positive.
   void (*norm_gradient)(const float* incoming, const float* x, Normalization, const float* slope, const float* offset,
-                        float* out, int64_t count);
+                        float* out, int64_t count, Upcoming);
   // products += gate(incoming) * x; sums += gate(incoming)
-  void (*add_gated)(const float* incoming, const float* x, Normalization, float* products, float* sums, int64_t count);
+  void (*add_gated)(const float* incoming, const float* x, Normalization, float* products, float* sums, int64_t count,
+                    Upcoming);
   // sums += x - pivot; squares += (x - pivot)^2
   void (*add_deviations)(const float* x, const float* pivot, float* sums, float* squares, int64_t count);
   void (*dropout)(const ops::DropoutMask&, float gain, uint32_t first, const float* x, float* out, int64_t count);
@@ -108,7 +116,7 @@ struct ArrayRoutines {
   void (*max_pool_gradient)(const PoolRow&, const float* incoming, float* gradient, int64_t first, int64_t end);
   void (*combine_pixels)(const Blending&, const float* from, float* to);
   // To a pitch of whole blocks, leaving anything in the gaps. The activation may be null.
-  void (*spread_pixels)(const PixelCopy&, Normalization, const ops::Unary* activation);
+  void (*spread_pixels)(const PixelCopy&, Normalization, const ops::Unary* activation, Upcoming);
   void (*depthwise)(const DepthwiseLine&, float* out, int64_t out_step);
   // Adds to the taps' sums. The incoming pixels are padded to whole blocks of channels.
   void (*depthwise_filter_gradient)(const DepthwiseLine&, const float* incoming, int64_t incoming_step);

@@ -6,6 +6,7 @@
 #define DELTA_FUNCTIONS_INL_H
 #endif
 
+#include <hwy/cache_control.h>
 #include <hwy/contrib/math/math-inl.h>
 
 #include <algorithm>
@@ -21,6 +22,39 @@ HWY_INLINE void map(float* out, int64_t count, Formula formula, Inputs... inputs
   for_each_vector(count, [&](auto at) DELTA_LAMBDA { at.put(out, formula(at.get(inputs)...)); });
 }
 
+HWY_INLINE void fetch(Upcoming upcoming, int64_t index) {
+  hwy::Prefetch(upcoming[0] + index);
+  hwy::Prefetch(upcoming[1] + index);
+}
+
+template <class Formula, class... Inputs>
+HWY_INLINE void map_fetching(Upcoming upcoming, float* out, int64_t count, Formula formula, Inputs... inputs) {
+  for_each_vector(count, [&](auto at) DELTA_LAMBDA {
+    fetch(upcoming, at.index);
+    at.put(out, formula(at.get(inputs)...));
+  });
+}
+
+// As for_each_vector(), for a body so short that the loop's own instructions would count.
+template <class Body>
+HWY_INLINE void for_each_vector_unrolled(int64_t count, Body body) {
+  constexpr int64_t kTogether = 4 * kLanes;
+  int64_t index = 0;
+  for (; index + kTogether <= count; index += kTogether) {
+    DELTA_UNROLL
+    for (int64_t lane = 0; lane < kTogether; lane += kLanes) body(WholeVector{index + lane});
+  }
+  for (; index + kLanes <= count; index += kLanes) body(WholeVector{index});
+  if constexpr (kLanes > 1) {
+    if (index < count) body(PartialVector{index, count - index});
+  }
+}
+
+template <class Formula, class... Inputs>
+HWY_INLINE void map_unrolled(float* out, int64_t count, Formula formula, Inputs... inputs) {
+  for_each_vector_unrolled(count, [&](auto at) DELTA_LAMBDA { at.put(out, formula(at.get(inputs)...)); });
+}
+
 // As for_each_vector(), for work that may be done twice. The last vector overlaps the one before it, which is much
 // quicker than a partial one.
 template <class Body>
@@ -28,13 +62,14 @@ HWY_INLINE void cover_with_vectors(int64_t count, Body body) {
   if constexpr (kLanes > 1) {
     if (count < kLanes) return body(PartialVector{0, count});
   }
-  for (int64_t index = 0; index < count; index += kLanes) body(WholeVector{std::min(index, count - kLanes)});
+  for (int64_t index = 0; index < count - kLanes; index += kLanes) body(WholeVector{index});
+  body(WholeVector{count - kLanes});
 }
 
 // Highway's functions turn NaN into numbers.
 HWY_INLINE Vector keeping_nan(Vector x, Vector result) { return hn::IfThenElse(hn::IsNaN(x), x, result); }
 
-// e^x as scale * (1 + rest), where the scale is a power of two, to within 2e-7. It is 0 below -88. It stops growing at
+// e^x as scale * (1 + rest), where the scale is a power of two, to within 5e-7. It is 0 below -88. It stops growing at
 // 80, beyond which it would soon overflow and makes no difference to any caller. NaN gives any number.
 struct Exponential {
   HWY_INLINE explicit Exponential(Vector given) {
@@ -43,12 +78,12 @@ struct Exponential {
     const Vector rounder = splat(0x1.8p23F + 127);
     const Vector biased = fused(x, splat(1.44269504F), rounder);
     const Vector power = biased - rounder;
-    // ln 2 in two parts, of which the first is short enough for its product to be exact.
-    const Vector small = fused(power, splat(2.12194440e-4F), fused(power, splat(-0.693359375F), x));
-    // (e^small - 1) / small, interpolated at Chebyshev's nodes.
-    Vector sum = fused(splat(0.00836317307F), small, splat(0.0418756445F));
-    sum = fused(fused(fused(sum, small, splat(0.16666577F)), small, splat(0.499993721F)), small, splat(1));
-    rest = sum * small;
+    const Vector small = fused(power, splat(-0.693147182F), x);
+    // (e^small - 1) / small is interpolated at Chebyshev's nodes. Its halves are apart, to shorten the chain.
+    const Vector square = small * small;
+    const Vector low = fused(small, splat(0.16666577F), splat(0.499993721F));
+    const Vector high = fused(small, splat(0.00836317307F), splat(0.0418756445F));
+    rest = fused(square, fused(square, high, low), small);
     scale = hn::BitCast(kTag, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Tag>(), biased)));
   }
 
@@ -90,8 +125,8 @@ HWY_INLINE Vector normal_share(Vector x) {
   return hn::IfThenElse(x < zeros(), tail, splat(1) - tail);
 }
 
-inline void unary(Function function, float parameter, const float* in, float* out, int64_t count) {
-  const auto apply = [&](auto formula) DELTA_LAMBDA { map(out, count, formula, in); };
+inline void unary(Function function, float parameter, const float* in, float* out, int64_t count, Upcoming upcoming) {
+  const auto apply = [&](auto formula) DELTA_LAMBDA { map_fetching(upcoming, out, count, formula, in); };
   switch (function) {
     case Function::relu: return apply([](Vector x) DELTA_LAMBDA { return rectify(x); });
     case Function::sigmoid: return apply([](Vector x) DELTA_LAMBDA { return keeping_nan(x, logistic(x)); });
@@ -118,8 +153,8 @@ inline void unary(Function function, float parameter, const float* in, float* ou
 
 // `known` is the function's output y or its input x, as gradient_takes_output() says.
 inline void unary_gradient(Function function, float parameter, const float* incoming, const float* known, float* out,
-                           int64_t count) {
-  const auto apply = [&](auto formula) DELTA_LAMBDA { map(out, count, formula, incoming, known); };
+                           int64_t count, Upcoming upcoming) {
+  const auto apply = [&](auto formula) DELTA_LAMBDA { map_fetching(upcoming, out, count, formula, incoming, known); };
   switch (function) {
     case Function::relu:
       return apply([](Vector g, Vector y) DELTA_LAMBDA { return hn::IfThenElseZero(y > zeros(), g); });

@@ -43,7 +43,8 @@ inline void combine_pixels(const Blending& given, const float* from, float* to) 
   }
 }
 
-inline void spread_pixels(const PixelCopy& given, Normalization normalization, const ops::Unary* activation) {
+inline void spread_pixels(const PixelCopy& given, Normalization normalization, const ops::Unary* activation,
+                          Upcoming upcoming) {
   const PixelCopy copy = given;
   const auto spread = [&](auto change) DELTA_LAMBDA {
     for (int64_t pixel = 0; pixel < copy.pixels; ++pixel) {
@@ -69,14 +70,19 @@ inline void spread_pixels(const PixelCopy& given, Normalization normalization, c
   for (int64_t pixel = 0; pixel < copy.pixels; pixel += together) {
     float* first = copy.to + pixel * copy.to_pitch;
     unary(activation->function, static_cast<float>(activation->parameter), first, first,
-          (together - 1) * copy.to_pitch + used);
+          (together - 1) * copy.to_pitch + used, upcoming);
   }
 }
 
 inline void depthwise(const DepthwiseLine& given, float* out, int64_t out_step) {
   const DepthwiseLine line = given;
+  const Upcoming upcoming{line.upcoming, out + kDepthwisePixels * out_step};
+  int64_t fetched = 0;
   for (int64_t first = 0; first < line.pixels; first += kDepthwisePixels) {
     cover_with_vectors(line.channels, [&](auto at) DELTA_LAMBDA {
+      DELTA_UNROLL
+      for (int64_t index = 0; index < kDepthwisePixels * kLanes; index += kBlock) fetch(upcoming, fetched + index);
+      fetched += kDepthwisePixels * kLanes;
       Vector sums[kDepthwisePixels];
       DELTA_UNROLL
       for (Vector& sum : sums) sum = zeros();
@@ -87,9 +93,12 @@ inline void depthwise(const DepthwiseLine& given, float* out, int64_t out_step) 
         DELTA_UNROLL
         for (int64_t i = 0; i < kDepthwisePixels; ++i) sums[i] = fused(load(pixels + i * line.step), weight, sums[i]);
       }
+      const int64_t count = line.pixels - first;
+      float* to = out + first * out_step;
       DELTA_UNROLL
-      for (int64_t i = 0; i < kDepthwisePixels; ++i) {
-        if (first + i < line.pixels) at.put(out + (first + i) * out_step, sums[i]);
+      for (int64_t i = 0; i < kDepthwisePixels; ++i, to += out_step) {
+        if (i == count) break;
+        at.put(to, sums[i]);
       }
     });
   }
