@@ -1,5 +1,7 @@
 #include "base/machine.h"
 
+#include <malloc.h>
+#include <pthread.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -74,6 +76,12 @@ std::optional<int64_t> memory_left(const fs::path& group) {
 
 int64_t own_bytes(const std::string& key) { return field("/proc/self/status", key).value_or(0) * 1024; }
 
+std::optional<int64_t> address_space_limit() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_AS, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return std::nullopt;
+  return static_cast<int64_t>(limit.rlim_cur);
+}
+
 }  // namespace
 
 int available_cores() {
@@ -88,10 +96,20 @@ int64_t available_memory() {
   const auto kilobytes = field("/proc/meminfo", "MemAvailable:");
   int64_t bytes = kilobytes ? *kilobytes * 1024 : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   for (const fs::path& group : control_groups("memory")) bytes = std::min(bytes, memory_left(group).value_or(bytes));
-  if (rlimit limit{}; getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
-    bytes = std::min(bytes, static_cast<int64_t>(limit.rlim_cur) - own_bytes("VmSize:"));
-  }
+  if (const auto limit = address_space_limit()) bytes = std::min(bytes, *limit - own_bytes("VmSize:"));
   return std::max<int64_t>(bytes, 0);
+}
+
+// By default each thread takes 8 MB for its stack and 64 MB for a heap of its own, and touches little of either.
+void economise_address_space() {
+  if (!address_space_limit()) return;
+  constexpr size_t kStackBytes = 2 << 20;
+  mallopt(M_ARENA_MAX, 1);
+  pthread_attr_t attributes;
+  if (pthread_getattr_default_np(&attributes) != 0) return;
+  pthread_attr_setstacksize(&attributes, kStackBytes);
+  pthread_setattr_default_np(&attributes);
+  pthread_attr_destroy(&attributes);
 }
 
 int64_t peak_memory() { return own_bytes("VmHWM:"); }

@@ -1,4 +1,6 @@
 find_package(GDAL 3.6 CONFIG REQUIRED GLOBAL)
+find_package(TIFF 4.5 REQUIRED GLOBAL)
+delta_uses(libtiff ${TIFF_VERSION_STRING})
 
 delta_library(delta_imagery
   SOURCES
@@ -69,9 +71,10 @@ delta_library(delta_imagery
     sieve.cpp
     spill_file.cpp
     stamp.cpp
+    tiff_decoder.cpp
     tile_store.cpp
     vector_file.cpp
     vector_label_sets.cpp
   PUBLIC delta_base
-  PRIVATE GDAL::GDAL)
-delta_vectorise(class_overviews.cpp ground_areas.cpp preprocessing.cpp scene.cpp)
+  PRIVATE GDAL::GDAL TIFF::TIFF)
+delta_vectorise(band_statistics.cpp class_overviews.cpp ground_areas.cpp preprocessing.cpp scene.cpp)

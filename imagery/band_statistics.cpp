@@ -4,6 +4,8 @@
 #include <bit>
 #include <cmath>
 
+#include "base/shared_work.h"
+
 namespace delta::imagery {
 namespace {
 
@@ -24,30 +26,28 @@ Window corner_of(Size size, unsigned corner) {
 
 }  // namespace
 
-void BandStatistics::add(const Pixels& pixels, int64_t row_step) {
-  const int64_t columns = pixels.window.columns;
-  const int64_t bands = std::ssize(bands_);
-  for (int64_t row = 0; row < pixels.window.rows; row += row_step) {
-    const uint8_t* valid = &pixels.valid[row * columns];
-    const float* values = &pixels.values[row * columns * bands];
-    const int64_t first = std::find(valid, valid + columns, 1) - valid;
-    if (first == columns) continue;
-    for (int64_t band = 0; band < bands; ++band) {
-      Sums sums = bands_[band];
-      for (int64_t column = first; column < columns; ++column) {
-        const float value = values[column * bands + band];
-        if (valid[column] == 0 || std::isnan(value)) continue;
-        if (sums.count++ == 0) sums.origin = value;
-        const double distance = value - sums.origin;
-        sums.sum += distance;
-        sums.sum_of_squares += distance * distance;
-        sums.minimum = std::min(sums.minimum, value);
-        sums.maximum = std::max(sums.maximum, value);
-      }
-      bands_[band] = sums;
+void BandStatistics::add(const Pixels& pixels) {
+  const size_t bands = bands_.size();
+  share_out(std::ssize(bands_), [&](int64_t band) {
+    Sums sums = bands_[band];
+    const float* values = pixels.values.data() + band;
+    const auto counts = [&](size_t pixel) { return pixels.valid[pixel] != 0 && !std::isnan(values[pixel * bands]); };
+    size_t pixel = 0;
+    while (pixel < pixels.valid.size() && !counts(pixel)) ++pixel;
+    if (sums.count == 0 && pixel < pixels.valid.size()) sums.origin = values[pixel * bands];
+    for (; pixel < pixels.valid.size(); ++pixel) {
+      if (!counts(pixel)) continue;
+      const float value = values[pixel * bands];
+      const double distance = value - sums.origin;
+      ++sums.count;
+      sums.sum += distance;
+      sums.sum_of_squares += distance * distance;
+      sums.minimum = std::min(sums.minimum, value);
+      sums.maximum = std::max(sums.maximum, value);
     }
-    count_ += std::count(valid, valid + columns, 1);
-  }
+    bands_[band] = sums;
+  });
+  count_ += std::ranges::count(pixels.valid, 1);
 }
 
 double BandStatistics::mean(int band) const {

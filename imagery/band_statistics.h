@@ -13,8 +13,7 @@ class BandStatistics {
  public:
   explicit BandStatistics(int bands) : bands_(bands) {}
 
-  // Takes every `row_step`th row.
-  void add(const Pixels& pixels, int64_t row_step = 1);
+  void add(const Pixels& pixels);
 
   int band_count() const { return static_cast<int>(bands_.size()); }
   int64_t count() const { return count_; }

@@ -30,6 +30,8 @@ void write_headers(const fs::path& blank, int levels, const AtomicFile& file) {
   const NoSidecars no_sidecars;
   const CPLConfigOptionSetter sparse("SPARSE_OK_OVERVIEW", "YES", false);
   const CPLConfigOptionSetter byte_order("GDAL_TIFF_ENDIANNESS", "LITTLE", false);
+  const std::string side = std::to_string(TileStore::kSide);
+  const CPLConfigOptionSetter overview_side("GDAL_TIFF_OVR_BLOCKSIZE", side.c_str(), false);
   const GdalFailures failures;
   GdalDataset source(GDALOpenEx(blank.c_str(), GDAL_OF_RASTER | GDAL_OF_UPDATE, nullptr, nullptr, nullptr));
   failures.check_write(source != nullptr, file.target());
@@ -38,15 +40,13 @@ void write_headers(const fs::path& blank, int levels, const AtomicFile& file) {
   failures.check_write(factors.empty() || GDALBuildOverviews(source.get(), "NONE", levels - 1, factors.data(), 0,
                                                              nullptr, nullptr, nullptr) == CE_None,
                        file.target());
-  const std::string side = fmt::format("BLOCKSIZE={}", TileStore::kSide);
-  const char* const options[] = {"COMPRESS=DEFLATE",
-                                 "OVERVIEWS=FORCE_USE_EXISTING",
-                                 "BIGTIFF=IF_SAFER",
-                                 "SPARSE_OK=TRUE",
-                                 "NUM_THREADS=1",
-                                 side.c_str(),
-                                 nullptr};
-  GdalDataset copy(GDALCreateCopy(GDALGetDriverByName("COG"), file.temporary_path().c_str(), source.get(), 0, options,
+  const std::string columns = "BLOCKXSIZE=" + side;
+  const std::string rows = "BLOCKYSIZE=" + side;
+  // This is how the COG driver writes. That one first loads its tiling schemes, which takes a tenth of a short run.
+  const char* const options[] = {
+      "COPY_SRC_OVERVIEWS=YES", "TILED=YES",      columns.c_str(), rows.c_str(), "COMPRESS=DEFLATE",
+      "BIGTIFF=IF_SAFER",       "SPARSE_OK=TRUE", "NUM_THREADS=1", nullptr};
+  GdalDataset copy(GDALCreateCopy(GDALGetDriverByName("GTiff"), file.temporary_path().c_str(), source.get(), 0, options,
                                   goes_on, nullptr));
   const bool created = copy != nullptr;
   copy.reset();

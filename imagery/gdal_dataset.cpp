@@ -4,6 +4,7 @@
 #include <cpl_http.h>
 #include <fmt/core.h>
 #include <gdal.h>
+#include <ogr_srs_api.h>
 #include <unistd.h>
 
 #include <mutex>
@@ -13,6 +14,7 @@
 #include "base/log.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
+#include "imagery/gdal_head_start.h"
 #include "imagery/gdal_version.h"
 #include "imagery/locations.h"
 #include "imagery/npy.h"
@@ -79,6 +81,15 @@ void start_gdal() {
     // Drivers of web services, and links inside files, go another way than URLs that are read as files.
     CPLHTTPSetFetchCallback(refuse_request, nullptr);
     GDALAllRegister();
+  });
+}
+
+std::future<void> give_gdal_a_head_start() {
+  return std::async(std::launch::async | std::launch::deferred, [] {
+    constexpr int kAnyCrs = 4326;
+    start_gdal();
+    const std::unique_ptr<void, decltype(&OSRRelease)> crs(OSRNewSpatialReference(nullptr), OSRRelease);
+    OSRImportFromEPSG(crs.get(), kAnyCrs);
   });
 }
 

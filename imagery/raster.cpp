@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/rounding.h"
+#include "imagery/tiff_decoder.h"
 
 namespace delta::imagery {
 namespace {
@@ -137,14 +138,31 @@ OpenFile& Raster::opened(RasterCache::Loan& loan) const {
   is_compressed_ = driver == "GTiff"
                        ? GDALGetMetadataItem(file.dataset.get(), "COMPRESSION", "IMAGE_STRUCTURE") != nullptr
                        : driver != "ENVI";
+  const bool is_independent = suits_several_handles(*info_, driver);
+  const int stored_bands = GDALGetRasterCount(file.dataset.get());
+  if (driver == "GTiff" && is_independent && is_compressed_ && stored_bands > 1 && !bands_.empty()) {
+    file.decoder = TiffDecoder::open(*info_, stored_bands, static_cast<int>(pixel_bytes_ / band_count()));
+  }
   const std::lock_guard lock(turn_mutex_);
-  allows_several_handles_ = suits_several_handles(*info_, driver);
+  allows_several_handles_ = is_independent;
   turn_ended_.notify_all();
   return file;
 }
 
 Eviction Raster::usual_eviction() const {
   return is_compressed_ && cache_->expects_revisits() ? Eviction::spill : Eviction::drop;
+}
+
+// Training visits blocks at random, so one that came back from disk would only push out another as likely to be wanted.
+std::pair<Block, Window> Raster::fetch_rows(const Window& block, const Window& part) const {
+  if (cache_->expects_revisits()) {
+    const Window rows{part.row, block.column, part.rows, block.columns};
+    const int64_t first_byte = block.index_of(rows.row, rows.column) * pixel_bytes_;
+    if (Block found = cache_->read_spilled({id_, block.row, block.column}, first_byte, rows.area() * pixel_bytes_)) {
+      return {std::move(found), rows};
+    }
+  }
+  return {fetch(block), block};
 }
 
 Block Raster::fetch(const Window& block) const {
@@ -194,6 +212,7 @@ Block Raster::decode_stripe(OpenFile& file, int64_t row, const Window& wanted) c
 
 std::vector<std::byte> Raster::decode(OpenFile& file, const Window& window) const {
   std::vector<std::byte> bytes(window.area() * pixel_bytes_);
+  if (file.decoder && file.decoder->decode(window, bands_, bytes.data())) return bytes;
   const auto row = static_cast<int>(window.row);
   const auto column = static_cast<int>(window.column);
   const auto rows = static_cast<int>(window.rows);

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "imagery/raster_cache.h"
@@ -58,11 +59,11 @@ class Raster {
   template <class Sample, class Visit>
   void for_each_run(const Window& window, Visit visit) const {
     for (const Window& area : blocks_under(window, info_->size, block_)) {
-      const Block block = fetch(area);
-      const auto* samples = reinterpret_cast<const Sample*>(block->data());
       const Window part = intersection(area, window);
+      const auto [block, held] = fetch_rows(area, part);
+      const auto* samples = reinterpret_cast<const Sample*>(block->data());
       for (int64_t row = part.row; row < part.end_row(); ++row) {
-        visit(samples + area.index_of(row, part.column) * band_count(), window.index_of(row, part.column),
+        visit(samples + held.index_of(row, part.column) * band_count(), window.index_of(row, part.column),
               part.columns);
       }
     }
@@ -74,6 +75,8 @@ class Raster {
  private:
   class Turn;
 
+  // At least the rows of the block that `part` lies in, and the window that they cover.
+  std::pair<Block, Window> fetch_rows(const Window& block, const Window& part) const;
   Block fetch(const Window& block) const;
   Block decode_stripe(OpenFile& file, int64_t row, const Window& wanted) const;
   std::vector<std::byte> decode(OpenFile& file, const Window& window) const;

@@ -6,8 +6,8 @@
 namespace delta::imagery {
 namespace {
 
-// Training, validation and test sets together must stay well within the smallest usual limit of 256 descriptors.
-// So many threads still decode some 500 megapixels a second.
+// Training, validation and test sets together must stay well within the smallest usual limit of 256 descriptors,
+// of which a file may take two. So many threads still decode some 500 megapixels a second.
 constexpr size_t kMostOpenFiles = 24;
 
 }  // namespace
@@ -38,6 +38,16 @@ Block RasterCache::find(const BlockKey& key) {
   }
   keep({key, block, Eviction::spill}, lock);
   return block;
+}
+
+Block RasterCache::read_spilled(const BlockKey& key, int64_t first_byte, int64_t bytes) {
+  std::unique_lock lock(mutex_);
+  const auto found = on_disk_.find(key);
+  if (found == on_disk_.end() || in_memory_.contains(key)) return nullptr;
+  const int64_t position = found->second.position + first_byte;
+  lock.unlock();
+  auto part = std::make_shared<std::vector<std::byte>>(bytes);
+  return spill_file_->read(position, *part) ? part : nullptr;
 }
 
 void RasterCache::insert(const BlockKey& key, Block block, Eviction eviction) {

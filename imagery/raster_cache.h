@@ -32,10 +32,13 @@ struct BlockKey {
   auto operator<=>(const BlockKey&) const = default;
 };
 
+class TiffDecoder;
+
 struct OpenFile {
   uint64_t raster = 0;
   GdalDataset dataset;
-  int64_t next_row = 0;  // how far a sequential file has been decoded
+  std::shared_ptr<TiffDecoder> decoder;  // null for most kinds of file
+  int64_t next_row = 0;                  // how far a sequential file has been decoded
 };
 
 // What becomes of a block that has to leave memory. One that is spilled goes to disk.
@@ -64,6 +67,8 @@ class RasterCache {
 
   // Null if the block is neither in memory nor on disk.
   Block find(const BlockKey& key);
+  // Some bytes of a block that is on disk and not in memory, which stays there; null for any other block.
+  Block read_spilled(const BlockKey& key, int64_t first_byte, int64_t bytes);
   void insert(const BlockKey& key, Block block, Eviction eviction = Eviction::drop);
 
   // Says that blocks will be asked for again and again, as in training, so that compressed ones are worth spilling.

@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "base/log.h"
+#include "imagery/gdal_head_start.h"
 #include "ml/options/data_options.h"
 #include "ml/options/nasa_options.h"
 #include "ml/options/output_options.h"
@@ -72,6 +73,7 @@ bool writes_as_nasa(const Invocation& invocation) {
 }
 
 void run(const Invocation& invocation) {
+  const std::future<void> head_start = imagery::give_gdal_a_head_start();
   const bool as_nasa = writes_as_nasa(invocation);
   if (!as_nasa && has_flag_like(invocation, "--label")) {
     throw UsageError("labels are scored only with NASA DELTA's outputs",

@@ -2,10 +2,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdio>
+#include <cstdlib>
 #include <new>
 
 #include "base/interrupt.h"
 #include "base/log.h"
+#include "base/machine.h"
 #include "base/monitor.h"
 #include "base/version.h"
 #include "base/wording.h"
@@ -146,7 +149,14 @@ int exit_status_of(const std::vector<std::string>& arguments) {
 
 int main(int argc, char** argv) {
   delta::catch_interrupts();
+  delta::economise_address_space();
   // The first call notes the time, and must come before any thread.
   delta::monitor::command_start();
-  return delta::cli::exit_status_of({argv + 1, argv + argc});
+  const int status = delta::cli::exit_status_of({argv + 1, argv + argc});
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+  // Every file is closed by now, and the libraries' tidying up would add a twentieth to a short run.
+  std::fflush(nullptr);
+  std::_Exit(status);
+#endif
+  return status;
 }

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/machine.h"
 #include "base/progress.h"
+#include "base/shared_work.h"
 #include "base/wording.h"
 #include "imagery/band_statistics.h"
 #include "imagery/fill_detector.h"
@@ -36,6 +37,7 @@ using imagery::Window;
 // Training returns to every block in each epoch; scoring passes over them once.
 constexpr int64_t kTrainingCacheBytes = int64_t{1} << 30;
 constexpr int64_t kScoringCacheBytes = 128 << 20;
+constexpr int64_t kSurveyBytes = 128 << 20;  // for the windows that are read at a time
 constexpr imagery::Size kSurveyWindow{4 * Coverage::kCellSide, 16 * Coverage::kCellSide};
 
 // `known` is null unless the images are for a model that has its inputs.
@@ -107,42 +109,69 @@ class Survey {
   const imagery::BandStatistics& statistics_after_steps() const { return statistics_after_steps_; }
 
  private:
+  struct Part {
+    imagery::Pixels pixels;
+    std::vector<imagery::LabelCode> codes;
+  };
+
+  // Reads as many windows at a time as there are threads, and gives them to `use` in their order.
+  template <class Use>
+  void read_parts(const LabelledScene& scene, const std::optional<imagery::AreaOnGrid>& area, Progress& progress,
+                  Use use) {
+    const int64_t part_bytes = kSurveyWindow.area() * (scene.image->band_count() * int64_t{sizeof(float)} +
+                                                       int64_t{sizeof(imagery::LabelCode)});
+    parts_.resize(std::clamp<int64_t>(kSurveyBytes / part_bytes, 1, sharing_threads()));
+    std::vector<Window> waiting;
+    const auto read_waiting = [&] {
+      share_out(std::ssize(waiting), [&](int64_t index) {
+        scene.image->read(waiting[index], parts_[index].pixels);
+        if (scene.labels) scene.labels->read_codes(waiting[index], parts_[index].codes);
+      });
+      for (size_t index = 0; index < waiting.size(); ++index) use(parts_[index].pixels, parts_[index].codes);
+      waiting.clear();
+    };
+    for (const Window& window : cut_into_windows(whole(scene.size), kSurveyWindow)) {
+      throw_if_interrupted();
+      progress.advance(static_cast<double>(window.area()) / 1e6);
+      if ((area && !area->touches(window)) || scene.image->surely_invalid(window)) continue;
+      waiting.push_back(window);
+      if (waiting.size() == parts_.size()) read_waiting();
+    }
+    read_waiting();
+  }
+
   void scan(LabelledScene& scene, const std::optional<imagery::AreaOnGrid>& area, Progress& progress) {
     const Scene& image = *scene.image;
     const imagery::Labels* labels = scene.labels.get();
     imagery::CollarDetector collar(image);
     imagery::FillDetector fill(image, nodata_);
-    for (const Window& window : cut_into_windows(whole(image.size()), kSurveyWindow)) {
-      throw_if_interrupted();
-      progress.advance(static_cast<double>(window.area()) / 1e6);
-      if ((area && !area->touches(window)) || image.surely_invalid(window)) continue;
-      image.read(window, pixels_);
-      collar.add(pixels_);
-      if (area) keep_inside(*area);
-      const bool has_imagery = std::ranges::any_of(pixels_.valid, std::identity());
-      if (has_imagery) scene.content.add(std::array{window.row, window.column}).add(pixels_.values).add(pixels_.valid);
-      statistics_.add(pixels_);
-      fill.add(pixels_, statistics_);
-      not_finite_ += pixels_.not_finite;
+    read_parts(scene, area, progress, [&](imagery::Pixels& pixels, std::vector<imagery::LabelCode>& codes) {
+      const Window& window = pixels.window;
+      collar.add(pixels);
+      if (area) keep_inside(*area, pixels);
+      const bool has_imagery = std::ranges::any_of(pixels.valid, std::identity());
+      if (has_imagery) scene.content.add(std::array{window.row, window.column}).add(pixels.values).add(pixels.valid);
+      statistics_.add(pixels);
+      fill.add(pixels, statistics_);
+      not_finite_ += pixels.not_finite;
       if (stepping_) {
-        preprocess_steps(*stepping_, pixels_.values, pixels_.valid);
-        statistics_after_steps_.add(pixels_);
+        preprocess_steps(*stepping_, pixels.values, pixels.valid);
+        statistics_after_steps_.add(pixels);
       }
       if (labels != nullptr) {
-        labels->read_codes(window, codes_);
-        census_.add(codes_, pixels_.valid);
-        if (has_imagery) scene.content.add(codes_);
+        census_.add(codes, pixels.valid);
+        if (has_imagery) scene.content.add(codes);
       }
-      scene.coverage.record(window, pixels_.valid);
-    }
+      scene.coverage.record(window, pixels.valid);
+    });
     if (labels != nullptr) census_.end_scene(*labels);
     if (collar.found()) collared_.push_back(image.path());
     for (const double value : fill.found()) filled_[value].push_back(image.path());
   }
 
-  void keep_inside(const imagery::AreaOnGrid& area) {
-    area.mask(pixels_.window, inside_);
-    for (size_t pixel = 0; pixel < inside_.size(); ++pixel) pixels_.valid[pixel] &= inside_[pixel];
+  void keep_inside(const imagery::AreaOnGrid& area, imagery::Pixels& pixels) {
+    area.mask(pixels.window, inside_);
+    for (size_t pixel = 0; pixel < inside_.size(); ++pixel) pixels.valid[pixel] &= inside_[pixel];
   }
 
   void report(const Dataset& dataset) const {
@@ -192,8 +221,7 @@ class Survey {
   int64_t not_finite_ = 0;
   std::vector<std::filesystem::path> collared_;
   std::map<double, std::vector<std::filesystem::path>> filled_;
-  imagery::Pixels pixels_;
-  std::vector<imagery::LabelCode> codes_;
+  std::vector<Part> parts_;
   std::vector<uint8_t> inside_;
 };
 

@@ -8,6 +8,7 @@
 #include "base/atomic_file.h"
 #include "base/interrupt.h"
 #include "base/log.h"
+#include "base/machine.h"
 #include "base/wording.h"
 #include "imagery/area.h"
 #include "imagery/band_statistics.h"
@@ -160,7 +161,7 @@ class Batch {
   void map(const ClassifyJob& job) {
     // A cache of its own, so that nothing of a scene outlasts it.
     const Scene scene =
-        open_for_model(job.image.read_info(), model_.inputs, std::make_shared<imagery::RasterCache>(kCacheBytes));
+        open_for_model(job.image.read_info(), model_.inputs, std::make_shared<imagery::RasterCache>(cache_bytes_));
     const Stamps stamps(fingerprint_, scene, settings_);
     const ClassifyJob rest = settings_.skip_existing ? rest_of(job, stamps) : job;
     if (rest.outputs().empty()) {
@@ -276,6 +277,7 @@ class Batch {
   std::optional<imagery::RasterInfo> first_outside_;
   Progress progress_{"classifying", 0, "Mpx"};
   double megapixels_ = 0;
+  int64_t cache_bytes_ = std::min(kCacheBytes, available_memory() / 4);
   int64_t largest_input_ = 0;
   int64_t jobs_;
   int64_t taken_ = 0;

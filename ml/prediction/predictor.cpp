@@ -88,6 +88,15 @@ void read_input(const imagery::Scene& scene, const InputDescription& description
   if (input.has_valid_pixels && sinks.on_input) sinks.on_input(window, input.sample);
 }
 
+// By halves, so that the tiles, and with them the rounding, stay the same unless memory is really short.
+int64_t memory_budget() {
+  constexpr int64_t kLeastBudget = 30'000'000;
+  const int64_t free = available_memory();
+  int64_t budget = kMemoryBudget;
+  while (budget > free / 2 && budget / 2 >= kLeastBudget) budget /= 2;
+  return budget;
+}
+
 // Enough to keep the cores busy, and the same for every tile of a scene.
 int64_t patches_in_batch(const Patchwork& patchwork) {
   constexpr int64_t kPixelsInBatch = 1 << 16;
@@ -142,7 +151,7 @@ int64_t Predictor::affordable_pixels() {
                    round_up(std::max(kProbeSide, model_.tile_size.columns), shape_.footprint.stride.columns)};
   const auto arena = [&](Size input) { return machine_for(input)->memory_needs().back().arena_bytes; };
   const int64_t growth = std::max<int64_t>(0, arena({2 * small.rows, small.columns}) - arena(small));
-  const int64_t pixels = kMemoryBudget / (ceil_div(growth, small.area()) + buffer_bytes_per_pixel());
+  const int64_t pixels = memory_budget() / (ceil_div(growth, small.area()) + buffer_bytes_per_pixel());
   const auto side = static_cast<int64_t>(std::sqrt(static_cast<double>(pixels)));
   const int64_t rounded = std::clamp(round_down(side, kSideStep), kSideStep, kLargestSide);
   return affordable_pixels_.emplace(rounded * rounded);
@@ -150,8 +159,8 @@ int64_t Predictor::affordable_pixels() {
 
 std::vector<Tile> Predictor::plan(Size scene, std::optional<int64_t> tile_size) {
   if (!is_seamless()) {
-    const auto side =
-        static_cast<int64_t>(std::sqrt(kMemoryBudget / 2.0 / static_cast<double>(buffer_bytes_per_pixel())));
+    const auto side = static_cast<int64_t>(
+        std::sqrt(static_cast<double>(memory_budget()) / 2 / static_cast<double>(buffer_bytes_per_pixel())));
     return patchwork_for(scene).tiles(tile_size.value_or(std::min(side, kLargestSide / 2)));
   }
   if (tile_size) return cut_into_tiles(scene, shape_.footprint, {*tile_size, *tile_size});

@@ -47,8 +47,8 @@ class Predictor {
   // Pixels that neighbouring patches share: by default a quarter of a tile, and none between chunks.
   void set_overlap(int64_t pixels) { overlap_ = {pixels, pixels}; }
 
-  // Without a `tile_size`, the side of a piece of map, tiles are sized to a fixed budget of memory. No tile results
-  // from a scene that lies wholly in the network's margin.
+  // Without a `tile_size`, the side of a piece of map, tiles are sized to a budget of memory, which is fixed unless
+  // little is free. No tile results from a scene that lies wholly in the network's margin.
   std::vector<Tile> plan(imagery::Size scene, std::optional<int64_t> tile_size = {});
   // Refuses an input that needs more memory than is free.
   void check_memory(imagery::Size input);

@@ -50,7 +50,13 @@ bool has_size(const fs::path& raster, imagery::Size size) {
 
 Fingerprint fingerprint_of_batch(const Model& model, const ClassifySettings& settings) {
   Fingerprint fingerprint;
-  fingerprint.add(encode_model(model, kModelFileName)).add(text_of(settings.min_area)).add(settings.reading_options);
+  // Encoding the weights would take longer than classifying a small image.
+  const Model described{model.network, model.inputs,    model.classes, model.tile_size, {},
+                        model.output,  model.is_foreign};
+  for (const auto& [name, weight] : model.weights) fingerprint.add(name).add(weight.shape).add(weight.values);
+  fingerprint.add(encode_model(described, kModelFileName))
+      .add(text_of(settings.min_area))
+      .add(settings.reading_options);
   fingerprint.add(std::array{model.shape().footprint.is_local ? 0 : settings.overlap.value_or(0)});
   if (settings.aoi.empty()) return fingerprint;
   fingerprint.add(imagery::version_of_file(settings.aoi));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/shared_work.h"
 #include "ml/prediction/predictor.h"
 
 namespace delta::ml {
@@ -31,21 +32,44 @@ std::vector<Tile> cheapest_tiles(Predictor& predictor, const LabelledScene& scen
   return cheapest;
 }
 
-// Adds to the sums that become the means, and gives the number of pixels that count.
-int64_t add_errors(const ScoredPiece& piece, OutputDescription::Kind kind, Evaluation& sums) {
-  int64_t pixels = 0;
-  for (int64_t pixel = 0; pixel < piece.size.area(); ++pixel) {
+struct ErrorSums {
+  int64_t pixels = 0;  // that count
+  double cross_entropy = 0;
+  double squared = 0;
+  double absolute = 0;
+};
+
+ErrorSums sum_errors(const ScoredPiece& piece, OutputDescription::Kind kind, int64_t first_pixel, int64_t end_pixel) {
+  ErrorSums sums;
+  for (int64_t pixel = first_pixel; pixel < end_pixel; ++pixel) {
     if (piece.labels[pixel] == imagery::kNoClass) continue;
-    ++pixels;
+    ++sums.pixels;
     const int64_t first = pixel * piece.channels;
     if (kind == OutputDescription::Kind::classes) {
       sums.cross_entropy -= std::log(std::max(piece.outputs[first + piece.labels[pixel]], kLeastProbability));
     }
     for (int64_t index = first; !piece.targets.empty() && index < first + piece.channels; ++index) {
       const double error = piece.outputs[index] - piece.targets[index];
-      sums.mean_squared_error += error * error / static_cast<double>(piece.channels);
-      sums.mean_absolute_error += std::abs(error) / static_cast<double>(piece.channels);
+      sums.squared += error * error / static_cast<double>(piece.channels);
+      sums.absolute += std::abs(error) / static_cast<double>(piece.channels);
     }
+  }
+  return sums;
+}
+
+// Adds to the sums that become the means, and gives the number of pixels that count.
+int64_t add_errors(const ScoredPiece& piece, OutputDescription::Kind kind, Evaluation& sums) {
+  constexpr int64_t kPixelsInTask = 1 << 14;
+  std::vector<ErrorSums> parts(ceil_div(piece.size.area(), kPixelsInTask));
+  share_out_ranges(piece.size.area(), kPixelsInTask, [&](int64_t first, int64_t end) {
+    parts[first / kPixelsInTask] = sum_errors(piece, kind, first, end);
+  });
+  int64_t pixels = 0;
+  for (const ErrorSums& part : parts) {
+    pixels += part.pixels;
+    sums.cross_entropy += part.cross_entropy;
+    sums.mean_squared_error += part.squared;
+    sums.mean_absolute_error += part.absolute;
   }
   return pixels;
 }

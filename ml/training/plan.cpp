@@ -130,7 +130,8 @@ void fit_batch(Config& config, const Plan& plan, const Dataset& training, Engine
   // Half is left for the image cache, for validation and for other programs.
   const auto fitting = [&](int64_t batch) {
     const Shape images = Shape::image(batch, plan.images.extent(), plan.images.channels());
-    return largest_batch(engine, fully_released(plan.recipe, plan.callbacks), images, available_memory() / 2);
+    return largest_batch(engine, fully_released(plan.recipe, plan.callbacks), images,
+                         std::min(available_memory() / 2, memory_for_steps()));
   };
   const int64_t tiles = Sampler(training, sampling_settings(config, plan)).steps_per_epoch();
   const bool as_nasa = !config.get(option::kPlan) && tiles >= kNasaBatch && fitting(kNasaBatch) == kNasaBatch;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/machine.h"
+#include "base/shared_work.h"
 #include "base/wording.h"
 #include "delta/graph/autodiff.h"
 #include "delta/graph/ops/activation.h"
@@ -172,8 +173,15 @@ int64_t largest_batch(Engine& engine, const StepRecipe& recipe, const Shape& wan
   return fitting;
 }
 
+int64_t memory_for_steps() {
+  // For validation in small tiles, the report's samples, and each thread's stack and blocks.
+  constexpr int64_t kRestBytes = 128 << 20;
+  constexpr int64_t kThreadBytes = 4 << 20;
+  return std::max<int64_t>(0, available_memory() - kRestBytes - kThreadBytes * sharing_threads());
+}
+
 void check_batch_fits(Engine& engine, const StepRecipe& recipe, const Shape& images) {
-  const int64_t available = available_memory();
+  const int64_t available = memory_for_steps();
   const std::optional<int64_t> needed = memory_to_train(engine, recipe, images, images.batch());
   if (needed && *needed <= available) return;
   // A little is held back, so that the advice still holds when the command is run again.

@@ -68,4 +68,7 @@ int64_t largest_batch(Engine& engine, const StepRecipe& recipe, const Shape& wan
 // Refuses a batch that cannot fit in the machine's memory, and names the largest that can.
 void check_batch_fits(Engine& engine, const StepRecipe& recipe, const Shape& images);
 
+// What is free, less what a run will need beside its steps.
+int64_t memory_for_steps();
+
 }  // namespace delta::ml

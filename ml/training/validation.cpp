@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/rounding.h"
+#include "base/shared_work.h"
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/graph/ops/sources.h"
 #include "ml/prediction/scoring.h"
@@ -12,11 +14,14 @@ namespace {
 constexpr const char* kOutputsInput = "outputs";
 // Pieces of map are scored in strips, to bound the memory. This many rows give ms_ssim its whole window.
 constexpr int64_t kStripRows = 256;
+// Losses and metrics are a small part of the work beside a network, so a part of its threads keeps up with it.
+constexpr int kThreadsForEachScoring = 4;
 
 // Pieces arrive while the run's engine is busy with the next, so this has one of its own.
 class PieceScorer {
  public:
-  PieceScorer(Objective objective, Metrics metrics) : objective_(std::move(objective)), metrics_(std::move(metrics)) {}
+  PieceScorer(Objective objective, Metrics metrics, int threads = 1)
+      : objective_(std::move(objective)), metrics_(std::move(metrics)), engine_(make_cpu_backend(threads)) {}
 
   void add(const ScoredPiece& piece) {
     for (int64_t row = 0; row < piece.size.rows; row += kStripRows) {
@@ -58,7 +63,7 @@ class PieceScorer {
   Objective objective_;
   Metrics metrics_;
   std::vector<Tally> tallies_;
-  Engine engine_{make_cpu_backend(1)};
+  Engine engine_;
   std::vector<float> outputs_;
   std::vector<float> image_;
 };
@@ -69,7 +74,7 @@ Validation validate(Engine& engine, const Model& model, const StepRecipe& recipe
                     const std::string& title) {
   Metrics metrics = recipe.metrics;
   metrics.push_back(metric_of_loss("loss", recipe.loss, recipe.objective));
-  PieceScorer scorer(recipe.objective, std::move(metrics));
+  PieceScorer scorer(recipe.objective, std::move(metrics), ceil_div(sharing_threads(), kThreadsForEachScoring));
   const auto on_piece = [&](const ScoredPiece& piece) { scorer.add(piece); };
   Validation result{score_dataset(engine, model, dataset, title, on_piece).confusion};
   const Scores scores = compute_scores(result.confusion);

@@ -216,6 +216,34 @@ TEST_F(Scenes, ManyThreadsReadOneWindowAndDecodeEachBlockOnce) {
   }
 }
 
+TEST_F(Scenes, ChosenBandsOfInterleavedTiffsAreThoseThatGdalReads) {
+  const std::pair<GDALDataType, std::vector<const char*>> kinds[] = {
+      {GDT_Byte, {"COMPRESS=LZW", "TILED=YES", "BLOCKXSIZE=48", "BLOCKYSIZE=80"}},
+      {GDT_Byte, {"COMPRESS=DEFLATE", "TILED=YES", "BLOCKXSIZE=512", "BLOCKYSIZE=16"}},
+      {GDT_Int16, {"COMPRESS=DEFLATE", "TILED=YES", "PREDICTOR=2", "ENDIANNESS=BIG"}},
+      {GDT_UInt16, {"COMPRESS=DEFLATE", "NBITS=12"}},
+      {GDT_UInt16, {"COMPRESS=DEFLATE", "TILED=YES", "SPARSE_OK=TRUE"}},
+      {GDT_Float32, {"COMPRESS=ZSTD", "PREDICTOR=3", "BLOCKYSIZE=7"}},
+      {GDT_Float32, {"COMPRESS=DEFLATE", "NBITS=16"}},
+      {GDT_Float64, {"COMPRESS=DEFLATE", "BLOCKYSIZE=300"}}};
+  const auto value = [](int row, int column, int band) {
+    return row < 256 || column < 256 ? pattern(row, column, band) : 0;
+  };
+  for (const auto& [type, options] : kinds) {
+    const auto path =
+        write({.rows = 260, .columns = 270, .bands = 3, .type = type, .value = value, .options = options});
+    for (const std::vector<int>& bands : {std::vector{0, 1, 2}, {2, 0}, {0, 0, 2}}) {
+      const Pixels pixels = read(Scene(read_raster_info(path), bands, {}, cache));
+      Floats expected(pixels.values.size());
+      for (size_t place = 0; place < bands.size(); ++place) {
+        const std::vector<double> band = testing::read_band(path, bands[place] + 1);
+        for (size_t at = 0; at < band.size(); ++at) expected[at * bands.size() + place] = static_cast<float>(band[at]);
+      }
+      EXPECT_TRUE(pixels.values == expected) << options[0] << " " << options[1];
+    }
+  }
+}
+
 TEST_F(Scenes, OneTallCompressedStripDecodesOnlyFromTheTop) {
   const auto is_sequential = [&](const char* strip) {
     return read_raster_info(write({.rows = 3000, .value = pattern, .options = {"COMPRESS=DEFLATE", strip}})).sequential;
@@ -238,6 +266,7 @@ TEST_F(Scenes, CompressedTilesAreDecodedOnceWhereRevisitsAreExpected) {
   const Scene scene =
       open(write({.rows = 512, .columns = 768, .value = pattern, .options = {"TILED=YES", "COMPRESS=DEFLATE"}}));
   for (int round = 0; round < 3; ++round) EXPECT_TRUE(holds_pattern(scene, whole(scene.size())));
+  EXPECT_TRUE(holds_pattern(scene, {250, 240, 16, 30}));
   EXPECT_EQ(cache->bytes_decoded(), 512 * 768);
   EXPECT_LE(cache->bytes_in_memory(), 140'000);
 }
