@@ -22,7 +22,7 @@ delta_library(delta_compiler
   SOURCES
     compiler/arena_plan.cpp compiler/batch_norm_folding.cpp compiler/common_subexpressions.cpp compiler/compile.cpp
     compiler/constant_folding.cpp compiler/dead_code.cpp compiler/liveness.cpp compiler/placement.cpp
-    compiler/recomputation.cpp compiler/simplify.cpp
+    compiler/cropping.cpp compiler/recomputation.cpp compiler/simplify.cpp
   PUBLIC delta_vm)
 
 delta_library(delta_reference
@@ -40,7 +40,8 @@ delta_library(delta_cpu
     backends/cpu/limits.cpp backends/cpu/pixel_kernels.cpp
     backends/cpu/conv/algorithms.cpp backends/cpu/conv/direct.cpp backends/cpu/conv/filter_sums.cpp
     backends/cpu/conv/geometry.cpp backends/cpu/conv/images.cpp backends/cpu/conv/kernels.cpp
-    backends/cpu/conv/fusion.cpp backends/cpu/conv/operations.cpp backends/cpu/conv/tiled.cpp
+    backends/cpu/conv/fusion.cpp backends/cpu/conv/bundles.cpp backends/cpu/conv/operations.cpp
+    backends/cpu/conv/sharing.cpp backends/cpu/conv/tiled.cpp
     backends/cpu/simd/array_routines.cpp backends/cpu/simd/conv_routines.cpp backends/cpu/simd/dispatch.cpp
   PUBLIC delta_compiler PRIVATE hwy::hwy)
 # The kernels keep vectors in arrays, which those of a size unknown when compiling do not allow. SSSE3 and the

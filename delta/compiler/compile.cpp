@@ -24,11 +24,12 @@ void on_graph(Graph& graph, const Backends&) {
   kRun(graph);
 }
 
-constexpr std::array<Pass, 8> kGraphPasses = {{
+constexpr std::array<Pass, 9> kGraphPasses = {{
     {"dead-code", true, on_graph<remove_dead_code>},
     {"simplify", false, on_graph<simplify>},
     {"common-subexpressions", false, on_graph<merge_common_subexpressions>},
     {"batch-norm", false, on_graph<fold_batch_norm>},
+    {"cropping", false, on_graph<skip_unneeded_pixels>},
     {"fusion", false, [](Graph& graph, const Backends& backends) { backends.back()->fuse(graph); }},
     {"lowering", true, [](Graph& graph, const Backends& backends) { backends.back()->lower(graph); }},
     {"constants", false, on_graph<fold_constants>},

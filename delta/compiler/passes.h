@@ -28,6 +28,9 @@ void fold_batch_norm(Graph& graph);
 using RecomputationCost = std::optional<int> (*)(const Operation&);
 void recompute_cheap_values(Graph& graph, RecomputationCost cost);
 
+// Where a result is cropped, has each node before it compute only the pixels that are needed.
+void skip_unneeded_pixels(Graph& graph);
+
 // Marks the nodes that depend only on constants and on parameters that the graph does not update, and moves them to
 // the front. They become the program's setup, which runs again only when those parameters have changed.
 void fold_constants(Graph& graph);

@@ -10,6 +10,7 @@
 #include "base/machine.h"
 #include "base/rounding.h"
 #include "base/wording.h"
+#include "delta/graph/ops/remapping.h"
 #include "imagery/area.h"
 #include "imagery/parallel_reading.h"
 #include "ml/data/batch_description.h"
@@ -119,6 +120,19 @@ std::shared_ptr<TapeMachine> Predictor::machine_for(Size input, int64_t batch) {
   });
 }
 
+// The crop lets the compiler leave out what only the halo's own outputs would need.
+std::shared_ptr<TapeMachine> Predictor::machine_for_piece(const Tile& tile) {
+  const Extent before{tile.output.row - tile.piece.row, tile.output.column - tile.piece.column};
+  const Extent after{tile.piece.end_row() - tile.output.end_row(), tile.piece.end_column() - tile.output.end_column()};
+  const Shape images = input_shape(tile.input.size());
+  return engine_.machine(
+      fmt::format("predict {} cut {} {}", to_string(images), to_string(before), to_string(after)), [&] {
+        Graph graph = inference_graph(model_.network, images, model_.output.logits);
+        graph.add_output(kProbabilitiesOutput, pad(graph, graph.outputs().at(kProbabilitiesOutput), before, after));
+        return graph;
+      });
+}
+
 // A scene smaller than a tile is not padded to one if the network can do without, since padding would enter its means.
 Patchwork Predictor::patchwork_for(Size scene) const {
   const Footprint& footprint = shape_.footprint;
@@ -184,7 +198,7 @@ void Predictor::check_memory(Size input) {
 std::span<const float> Predictor::compute_whole(const imagery::Scene& scene, const Tile& tile,
                                                 const imagery::Pixels& pixels) {
   const Size size = tile.input.size();
-  const std::shared_ptr<TapeMachine> machine = machine_for(size);
+  const std::shared_ptr<TapeMachine> machine = machine_for_piece(tile);
   machine->let(kImagesInput, TensorView::of(input_shape(size), pixels.values.data()));
   engine_.run(*machine,
               [&] { return fmt::format("the tile of {}, {}", describe_place(scene, tile.input), describe(size)); });
@@ -248,8 +262,8 @@ void Predictor::predict(const imagery::Scene& scene, std::span<const Tile> tiles
       piece.probabilities.clear();
       piece.classes.clear();
     } else {
-      DELTA_ASSERT(std::ssize(outputs) == input->tile->output.area() * output_channels());
-      choose_classes(scene, model_.output, {input->tile->output, outputs}, input->pixels, input->inside,
+      DELTA_ASSERT(std::ssize(outputs) == input->tile->piece.area() * output_channels());
+      choose_classes(scene, model_.output, {input->tile->piece, outputs}, input->pixels, input->inside,
                      sinks.needs_probabilities, piece);
     }
     delivery = std::async(std::launch::async, [&] { sinks.on_piece(piece); });

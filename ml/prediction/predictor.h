@@ -61,8 +61,9 @@ class Predictor {
  private:
   Shape input_shape(imagery::Size input, int64_t batch = 1) const;
   std::shared_ptr<TapeMachine> machine_for(imagery::Size input, int64_t batch = 1);
+  std::shared_ptr<TapeMachine> machine_for_piece(const Tile& tile);
   Patchwork patchwork_for(imagery::Size scene) const;
-  // Both give the values of the tile's output, which last until the next call.
+  // Both give the values of the tile's piece, which last until the next call.
   std::span<const float> compute_whole(const imagery::Scene& scene, const Tile& tile, const imagery::Pixels& pixels);
   std::span<const float> compute_patches(const imagery::Scene& scene, const Patchwork& patchwork, const Tile& tile,
                                          const imagery::Pixels& pixels);

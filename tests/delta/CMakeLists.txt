@@ -3,7 +3,7 @@ target_link_libraries(engine_cases PUBLIC delta_engine)
 target_compile_options(engine_cases PRIVATE -O0)
 
 delta_test(engine_test
-  SOURCES compiler_test.cpp conformance_test.cpp graph_test.cpp tape_machine_test.cpp
+  SOURCES compiler_test.cpp conformance_test.cpp conv_test.cpp cropping_test.cpp graph_test.cpp tape_machine_test.cpp
   LIBRARIES engine_cases)
 
 # Replaces the global allocator, so it is a program of its own.

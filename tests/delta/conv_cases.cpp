@@ -12,9 +12,34 @@ struct ConvRow {
   ConvOptions options;
 };
 
+// Small images get Winograd's smaller tile, and large ones the larger.
+void add_up_sampled(std::vector<Case>& table) {
+  for (const int64_t side : {5, 23}) {
+    table.push_back({fmt::format("conv_of_doubled_{}", side), [=](Experiment& e) {
+                       const Value coarse = e.image(2, side, side + 2, 21);
+                       const Value fine = e.image(2, 2 * side, 2 * side + 4, 5);
+                       const Value doubled = up_sample(e.graph, coarse, {2, 2});
+                       e.output(convolved(e, concatenate(e.graph, {fine, doubled, fine}), {3, 3}, 18));
+                       e.output(convolved(e, up_sample(e.graph, normalized(e, coarse, false), {4, 2}), {3, 3}, 3));
+                     }});
+  }
+  table.push_back({"conv_of_doubled_and_cropped", [](Experiment& e) {
+                     const Value doubled = up_sample(e.graph, e.image(1, 9, 8, 4), {2, 2});
+                     for (int64_t cut = 0; cut < 9; ++cut) {
+                       const Value cropped = pad(e.graph, doubled, {-cut / 3, -cut / 3}, {-cut % 3, -cut % 3});
+                       for (const ConvOptions& options : {kSame, ConvOptions{}}) {
+                         e.output(convolved(e, cropped, {3, 3}, 2, options));
+                         e.output(conv_transpose(e.graph, cropped, e.filter({3, 3}, 2, 4), options));
+                       }
+                       e.output(convolved(e, cropped, {1, 1}, 2));
+                     }
+                   }});
+}
+
 }  // namespace
 
 void add_convolutions(std::vector<Case>& table) {
+  add_up_sampled(table);
   const std::vector<ConvRow> rows = {
       {{2, 9, 11, 5}, {3, 3}, 7, kSame},
       {{1, 1, 1, 4}, {3, 3}, 3, kSame},
@@ -37,6 +62,8 @@ void add_convolutions(std::vector<Case>& table) {
       {{1, 40, 75, 33}, {4, 5}, 30, {}},
       {{2, 21, 20, 7}, {13, 8}, 13, kSame},
       {{3, 120, 99, 5}, {7, 7}, 8, kSame},
+      {{2, 47, 59, 37}, {3, 3}, 50, kSame},
+      {{70, 1, 1, 100}, {1, 1}, 13, {}},
   };
   for (size_t i = 0; i < rows.size(); ++i) {
     const ConvRow row = rows[i];

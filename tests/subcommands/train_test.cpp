@@ -240,8 +240,8 @@ layers: [Input: {shape: [~, ~, num_bands]}, Conv2D: {filters: num_classes, kerne
   for (config::Value row : profile["instructions"].items()) {
     if (row["operation"].text() == "cpu_conv") flops.push_back(row["flops"].number());
   }
-  // 128 x 128 tiles of 36 points, for 6 bands and 4 classes.
-  EXPECT_EQ(flops, std::vector<double>{2.0 * 128 * 128 * 36 * 6 * 4});
+  // 86 x 86 tiles of 64 points, for 6 bands and 4 classes.
+  EXPECT_EQ(flops, std::vector<double>{2.0 * 86 * 86 * 64 * 6 * 4});
   EXPECT_TRUE(mentions(succeeds({words.begin(), words.end() - 1}).out, {"Peaks:", "of limit", "layer 'only'"}));
   EXPECT_TRUE(refuses({"benchmark", "one.yaml", "--job", "infer", "--profile", "--watch", "nan"}, 2, {"--profile"}));
 }

@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <chrono>
+#include <numeric>
 
 #include "base/machine.h"
 #include "delta/backends/cpu/context.h"
-#include "delta/backends/cpu/conv/operations.h"
+#include "delta/backends/cpu/conv/bundles.h"
 
 namespace delta {
 namespace cpu {
@@ -60,10 +61,45 @@ double peak_bandwidth(Context& context) {
   return static_cast<double>(3 * sizeof(float)) * static_cast<double>(count) / seconds;
 }
 
-double product_flops(Algorithm algorithm, Extent filter, const Shape& output, int64_t channel_pairs) {
-  const Tiling tiling(algorithm, filter);
-  return 2 * static_cast<double>(output.batch() * tiling.tile_count(output.extent())) *
-         static_cast<double>(tiling.points * channel_pairs);
+// Of a convolution of transformed tiles, given the share of its pairs of channels that do without the spared points.
+double product_flops(const Tiling& tiling, int64_t samples, Extent output, int64_t pairs, double spared_share) {
+  int64_t spared = 0;
+  for (int64_t point = 0; point < tiling.points; ++point) spared += tiling.is_spared(point) ? 1 : 0;
+  return 2 * static_cast<double>(samples * tiling.tile_count(output) * pairs) *
+         (static_cast<double>(tiling.points) - spared_share * static_cast<double>(spared));
+}
+
+template <class Predicate>
+double share_where(const std::vector<int64_t>& part_channels, const Predicate& holds) {
+  double all = 0;
+  double some = 0;
+  for (size_t part = 0; part < part_channels.size(); ++part) {
+    all += static_cast<double>(part_channels[part]);
+    if (holds(part)) some += static_cast<double>(part_channels[part]);
+  }
+  return some / all;
+}
+
+double product_flops(const FusedConv& conv, const Types& inputs) {
+  const ConvForm& form = conv.form;
+  const Shape image = conv.image.shape(inputs, 1);
+  const Extent shift = Stencil(form.window, form.transposed).origin;
+  const double doubled = share_where(conv.image.part_channels(inputs, 1), [&](size_t part) {
+    return is_winograd(form.algorithm) && is_doubled(conv.image, part, shift, conv.output);
+  });
+  const double summed = share_where(form.output_parts, [&](size_t part) { return conv.is_summed(part); });
+  const int64_t pairs = image.channels() * std::reduce(form.output_parts.begin(), form.output_parts.end());
+  return product_flops({form.algorithm, form.window.size}, image.batch(), conv.output, pairs,
+                       1 - (1 - doubled) * (1 - summed));
+}
+
+double product_flops(const FusedFilterGradient& sum, const Types& inputs, const Shape& filter) {
+  const double doubled = share_where(sum.image.part_channels(inputs, 0), [&](size_t part) {
+    return is_winograd(sum.algorithm) &&
+           is_doubled(sum.image, part, Stencil(sum.window, false).origin, sum.incoming.extent);
+  });
+  return product_flops({sum.algorithm, sum.window.size}, inputs[0].shape.batch(), sum.incoming.extent,
+                       filter[2] * filter[3], doubled);
 }
 
 }  // namespace
@@ -76,18 +112,11 @@ CpuPeaks measure_cpu_peaks(int threads) {
 
 double cpu_flops(const Graph& graph, const Node& node) {
   const Types inputs = graph.types(node.inputs);
-  if (const auto* conv = node.op.as<cpu::FusedConv>();
-      conv != nullptr && conv->form.algorithm != cpu::Algorithm::direct) {
-    int64_t pairs = 0;
-    for (const int64_t channels : conv->form.output_parts) pairs += channels * conv->image.shape(inputs, 1).channels();
-    return cpu::product_flops(conv->form.algorithm, conv->form.window.size, node.types[0].shape, pairs);
-  }
-  if (const auto* sum = node.op.as<cpu::FusedFilterGradient>();
-      sum != nullptr && sum->algorithm != cpu::Algorithm::direct) {
-    const Shape& filter = node.types[0].shape;
-    return cpu::product_flops(sum->algorithm, sum->window.size, sum->incoming.shape(inputs, sum->image.input_count()),
-                              filter[2] * filter[3]);
-  }
+  const auto* conv = node.op.as<cpu::FusedConv>();
+  if (conv != nullptr && conv->form.algorithm != cpu::Algorithm::direct) return cpu::product_flops(*conv, inputs);
+  const auto* sum = node.op.as<cpu::FusedFilterGradient>();
+  if (sum != nullptr && sum->algorithm != cpu::Algorithm::direct)
+    return cpu::product_flops(*sum, inputs, node.types[0].shape);
   return node.op.flops(inputs, node.types);
 }
 

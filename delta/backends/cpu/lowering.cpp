@@ -16,7 +16,7 @@ void adopt_conv(Graph& graph, NodeId id, const Sliding& window, bool transposed)
   const Value filter = graph.node(id).inputs[1];
   const Shape output = graph.shape({id, 0});
   const ConvForm form{window, transposed, algorithm_for(window, graph.shape(image), output), {output.channels()}};
-  graph.replace_node(id, FusedConv{form, output.extent()}, {filter, image});
+  graph.replace_node(id, FusedConv{form, output.extent(), {graph.shape(image).extent()}}, {filter, image});
 }
 
 }  // namespace
@@ -29,9 +29,11 @@ void adopt_windows(Graph& graph) {
     } else if (const auto* transposed = node.op.as<ops::ConvTranspose>()) {
       adopt_conv(graph, id, transposed->window, true);
     } else if (const auto* gradient = node.op.as<ops::ConvFilterGradient>()) {
-      const Algorithm algorithm =
-          algorithm_for(gradient->window, graph.shape(node.inputs[0]), graph.shape(node.inputs[1]));
-      graph.replace_node(id, FusedFilterGradient{gradient->window, algorithm}, node.inputs);
+      const Shape image = graph.shape(node.inputs[0]);
+      const Shape incoming = graph.shape(node.inputs[1]);
+      const Algorithm algorithm = algorithm_for(gradient->window, image, incoming);
+      graph.replace_node(id, FusedFilterGradient{gradient->window, algorithm, {image.extent()}, {incoming.extent()}},
+                         node.inputs);
     } else if (const auto* pool = node.op.as<ops::MaxPool>()) {
       graph.replace_node(id, FusedPool{pool->window}, node.inputs);
     } else if (const auto* unpool = node.op.as<ops::MaxPoolGradient>()) {

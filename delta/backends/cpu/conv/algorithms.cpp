@@ -9,8 +9,10 @@ namespace {
 
 // With fewer input channels, transforming the output costs more than the products save.
 constexpr int64_t kFewestWinogradChannels = 3;
-// One block of such a piece takes 17 kB with its halo, and stays in the first cache until it is transformed.
-constexpr Extent kLargestWinogradPiece{2, 6};
+// One block of a piece so wide takes under 20 kB with its halo, and stays in the first cache until it is transformed.
+constexpr int64_t kWidestWinogradPiece = 36;
+// Making or fetching a transformed filter costs about as much as multiplying this many tiles by it.
+constexpr int64_t kFilterCostInTiles = 48;
 
 // A Fourier tile then keeps 4 outputs along that axis.
 constexpr int64_t kLongestFourierFilter = 13;
@@ -20,6 +22,16 @@ constexpr int64_t kMostFourierChannelPairs = int64_t{256} * 256;
 constexpr double kFourierTransformCost = 6000;
 // Its products wait for the third cache, where those of a direct convolution do not.
 constexpr double kFourierProductCost = 1.3;
+
+int64_t winograd_cost(Algorithm algorithm, const ConvSize& size) {
+  const Tiling tiling(algorithm, size.window.size);
+  return tiling.points * (size.samples * tiling.tile_count(size.output) + kFilterCostInTiles);
+}
+
+Extent tile_of(Algorithm algorithm, Extent filter) {
+  if (algorithm == Algorithm::fourier) return {kFourierSide + 1 - filter.rows, kFourierSide + 1 - filter.columns};
+  return algorithm == Algorithm::winograd4 ? Extent{4, 4} : Extent{6, 6};
+}
 
 bool fourier_pays(const ConvSize& size) {
   const Extent filter = size.window.size;
@@ -39,30 +51,37 @@ bool fourier_pays(const ConvSize& size) {
 Algorithm choose_algorithm(const ConvSize& size) {
   if (size.window.stride != Extent{1, 1} || size.window.dilation != Extent{1, 1}) return Algorithm::direct;
   if (size.window.size == Extent{3, 3}) {
-    return size.input_channels >= kFewestWinogradChannels ? Algorithm::winograd : Algorithm::direct;
+    if (size.input_channels < kFewestWinogradChannels) return Algorithm::direct;
+    const bool larger_pays = winograd_cost(Algorithm::winograd6, size) < winograd_cost(Algorithm::winograd4, size);
+    return larger_pays ? Algorithm::winograd6 : Algorithm::winograd4;
   }
   return fourier_pays(size) ? Algorithm::fourier : Algorithm::direct;
 }
 
 int64_t point_count(Algorithm algorithm, Extent filter) {
   if (algorithm == Algorithm::direct) return filter.area();
-  return algorithm == Algorithm::winograd ? kWinogradPoints : kFourierPoints;
+  if (algorithm == Algorithm::fourier) return kFourierPoints;
+  return algorithm == Algorithm::winograd4 ? 6 * 6 : 8 * 8;
 }
 
 Tiling::Tiling(Algorithm algorithm, Extent filter)
-    : tile(algorithm == Algorithm::winograd
-               ? Extent{kWinogradTile, kWinogradTile}
-               : Extent{kFourierSide + 1 - filter.rows, kFourierSide + 1 - filter.columns}),
+    : tile(tile_of(algorithm, filter)),
       halo{filter.rows - 1, filter.columns - 1},
       points(point_count(algorithm, filter)),
-      largest_piece(algorithm == Algorithm::winograd ? kLargestWinogradPiece : Extent{1, 1}) {}
+      longest_piece(is_winograd(algorithm) ? kWidestWinogradPiece / tile.columns : 1) {}
+
+bool Tiling::is_spared(int64_t point) const {
+  const int64_t side = tile.rows + halo.rows;
+  return point / side == kMinusOne || point % side == kMinusOne;
+}
 
 Extent Tiling::whole_tiles(Extent pixels) const {
   return {round_up(pixels.rows, tile.rows), round_up(pixels.columns, tile.columns)};
 }
 
 const TileTransforms& transforms_of(Algorithm algorithm, const ConvRoutines& routines) {
-  return algorithm == Algorithm::winograd ? routines.winograd : routines.fourier;
+  if (algorithm == Algorithm::fourier) return routines.fourier;
+  return algorithm == Algorithm::winograd4 ? routines.winograd4 : routines.winograd6;
 }
 
 }  // namespace delta::cpu

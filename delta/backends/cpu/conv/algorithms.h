@@ -6,7 +6,11 @@
 
 namespace delta::cpu {
 
-enum class Algorithm { direct, winograd, fourier };
+enum class Algorithm { direct, winograd4, winograd6, fourier };
+
+inline bool is_winograd(Algorithm algorithm) {
+  return algorithm == Algorithm::winograd4 || algorithm == Algorithm::winograd6;
+}
 
 struct ConvSize {
   Sliding window;
@@ -25,11 +29,13 @@ int64_t point_count(Algorithm algorithm, Extent filter);
 struct Tiling {
   Tiling(Algorithm algorithm, Extent filter);
 
-  Extent tile;           // of the output
-  Extent halo;           // the further inputs that it needs
-  int64_t points;        // of a transformed tile
-  Extent largest_piece;  // in tiles: what is gathered at once
+  Extent tile;            // of the output
+  Extent halo;            // the further inputs that it needs
+  int64_t points;         // of a transformed tile
+  int64_t longest_piece;  // the tiles of a row that are gathered at once
 
+  // Whether doubled inputs and summed outputs do without this point.
+  bool is_spared(int64_t point) const;
   Extent whole_tiles(Extent pixels) const;
   int64_t tile_count(Extent pixels) const { return whole_tiles(pixels).area() / tile.area(); }
 };

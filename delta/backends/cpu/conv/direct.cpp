@@ -10,18 +10,20 @@ namespace {
 
 // Four passes of the widest register kernel.
 constexpr int64_t kMostColumns = 48;
-constexpr int64_t kMostRows = 16;
+constexpr int64_t kMostRows = 8;
 // Half of a small second cache, leaving the rest to the filter.
 constexpr int64_t kPatchBytes = 256 << 10;
-// Output blocks that are computed before any is written.
-constexpr int64_t kOutputGroup = 4;
 
 // Where a piece's input lies in scratch space: [block][row][column phase][column][16]. With a stride, columns are dealt
 // into phases, so that consecutive outputs read consecutive pixels.
 class PatchLayout {
  public:
   PatchLayout(const Stencil& stencil, Extent positions, int64_t blocks, int64_t most_rows) : stencil_(stencil) {
-    piece_.columns = even_size(positions.columns, kMostColumns, kRowMultiple);
+    // A single row takes what several would.
+    const int64_t fitting_rows = kPatchBytes / (blocks * kMostColumns * kBlock * int64_t{sizeof(float)});
+    const int64_t folded =
+        positions.rows == 1 && stencil.reach.rows == 0 ? std::clamp<int64_t>(fitting_rows, 1, most_rows) : 1;
+    piece_.columns = even_size(positions.columns, folded * kMostColumns, kRowMultiple);
     phase_columns_ = piece_.columns + stencil.reach.columns / stencil.input_step.columns;
     const int64_t row_bytes = blocks * row_pitch() * static_cast<int64_t>(sizeof(float));
     const int64_t fitting = (kPatchBytes / row_bytes - stencil.reach.rows - 1) / stencil.input_step.rows + 1;
@@ -60,6 +62,15 @@ class PatchLayout {
     }
   }
 
+  Piece input_of(const Piece& output) const {
+    Piece input{output.sample};
+    for (const Axis axis : kAxes) {
+      input.origin[axis] = output.origin[axis] * stencil_.input_step[axis] + stencil_.origin[axis];
+      input.extent[axis] = (output.extent[axis] - 1) * stencil_.input_step[axis] + stencil_.reach[axis] + 1;
+    }
+    return input;
+  }
+
  private:
   int64_t input_rows(int64_t rows) const { return (rows - 1) * stencil_.input_step.rows + stencil_.reach.rows + 1; }
 
@@ -72,16 +83,16 @@ class DirectConv {
  public:
   DirectConv(const FusedConv& op, const Request& request, Workspace& workspace)
       : context_(request.context),
-        output_(op.output),
         stencil_(op.form.window, op.form.transposed),
-        image_(request, op.image, 1),
+        image_(request, op.image, 1, is_pointwise(op.form.window, op.image, request.inputs, 1)),
+        output_(image_.is_one_row() ? image_.shape().extent() : op.output),
         layout_(stencil_, positions({}), std::ssize(image_.blocks()), kMostRows),
         pieces_{image_.shape().batch(), positions({}), layout_.piece()},
         writer_(request, op, pieces_.count(), workspace),
         filter_pitch_(op.form.window.size.area() * image_.shape().channels() * kBlock),
         result_pitch_((pieces_.size.area() + 1) * kBlock),
         patch_(workspace.reserve(std::ssize(image_.blocks()) * layout_.block_pitch(), context_.pool.size())),
-        result_(workspace.reserve(kOutputGroup * result_pitch_, context_.pool.size())) {
+        result_(workspace.reserve(kMostGroupBlocks * result_pitch_, context_.pool.size())) {
     for (const Stencil::Phase& phase : stencil_.phases) {
       std::vector<Segment>& segments = segments_.emplace_back();
       for (const Stencil::Tap& tap : phase.taps) {
@@ -95,15 +106,9 @@ class DirectConv {
   }
 
   void run(const KernelCall& call) const {
-    context_.parallel(pieces_.count(), [&](int64_t task, int worker) {
-      const Piece piece = pieces_.at(task);
-      const ResultWriter::Sums sums = writer_.begin_task(call, task);
-      layout_.gather(call, image_, image_.blocks(), piece, patch_(call, worker));
-      const float* filter = call.in(0);
-      for (size_t phase = 0; phase < stencil_.phases.size(); ++phase) {
-        compute_phase(call, worker, sums, piece, phase, filter);
-        filter += std::ssize(stencil_.phases[phase].taps) * image_.shape().channels() * kBlock;
-      }
+    context_.parallel(std::ssize(writer_.tasks()), [&](int64_t index, int worker) {
+      const ConvTask& task = writer_.tasks()[index];
+      for (int64_t item = task.first_item; item < task.end_item; ++item) convolve(call, worker, task, item);
     });
     writer_.finish(call);
   }
@@ -115,8 +120,41 @@ class DirectConv {
             ceil_div(output_.columns - first.columns, stencil_.output_step.columns)};
   }
 
-  void compute_phase(const KernelCall& call, int worker, ResultWriter::Sums sums, const Piece& piece, size_t phase,
-                     const float* filter) const {
+  // The outputs of all phases.
+  Piece output_of(const Piece& positions) const {
+    Piece output{positions.sample};
+    for (const Axis axis : kAxes) {
+      output.origin[axis] = positions.origin[axis] * stencil_.output_step[axis];
+      output.extent[axis] =
+          std::min(positions.extent[axis] * stencil_.output_step[axis], output_[axis] - output.origin[axis]);
+    }
+    return output;
+  }
+
+  int64_t rows_at_once(Extent extent) const { return layout_.is_dense() ? extent.rows : 1; }
+
+  void convolve(const KernelCall& call, int worker, const ConvTask& task, int64_t item) const {
+    const Piece piece = pieces_.at(item);
+    layout_.gather(call, image_, image_.blocks(), piece, patch_(call, worker));
+    for (const Blocks& group : task.groups) {
+      Lookahead ahead;
+      writer_.look_ahead(call, group, output_of(piece), ahead);
+      if (&group == &task.groups.back() && item + 1 < task.end_item) {
+        image_.look_ahead(call, image_.blocks(), layout_.input_of(pieces_.at(item + 1)), ahead);
+      }
+      ahead.spread_over(std::ssize(stencil_.phases) * piece.extent.rows / rows_at_once(piece.extent));
+      writer_.begin_item(call, item, group);
+      const float* filter = call.in(0) + group.front().index * filter_pitch_;
+      for (size_t phase = 0; phase < stencil_.phases.size(); ++phase) {
+        compute_phase(call, worker, item, group, phase, filter, ahead);
+        filter += std::ssize(stencil_.phases[phase].taps) * image_.shape().channels() * kBlock;
+      }
+    }
+  }
+
+  void compute_phase(const KernelCall& call, int worker, int64_t item, Blocks group, size_t phase, const float* filter,
+                     Lookahead& ahead) const {
+    const Piece piece = pieces_.at(item);
     const Extent first = stencil_.phases[phase].first;
     Extent extent;
     Extent origin;
@@ -126,27 +164,29 @@ class DirectConv {
       if (extent[axis] <= 0) return;
     }
     const int64_t pitch = pieces_.size.columns;
-    const int64_t rows_at_once = layout_.is_dense() ? extent.rows : 1;
+    const int64_t rows = rows_at_once(extent);
     float* result = result_(call, worker);
-    for (Blocks rest = writer_.blocks(); !rest.empty(); filter += kOutputGroup * filter_pitch_) {
-      const Blocks group = rest.first(std::min<size_t>(kOutputGroup, rest.size()));
-      rest = rest.subspan(group.size());
-      for (int64_t row = 0; row < extent.rows; row += rows_at_once) {
-        context_.conv.multiply({patch_(call, worker) + row * layout_.output_row_pitch(), segments_[phase], filter,
-                                filter_pitch_, result + row * pitch * kBlock, result_pitch_,
-                                (rows_at_once - 1) * pitch + extent.columns, column_count(group)});
-      }
-      for (int64_t i = 0; i < std::ssize(group); ++i) {
-        writer_.write(call, sums, group[i], piece.sample, origin, stencil_.output_step,
-                      {result + i * result_pitch_, extent, pitch});
-      }
+    for (int64_t row = 0; row < extent.rows; row += rows) {
+      context_.conv.multiply({.left = patch_(call, worker) + row * layout_.output_row_pitch(),
+                              .segments = segments_[phase],
+                              .right = filter,
+                              .right_block_pitch = filter_pitch_,
+                              .out = result + row * pitch * kBlock,
+                              .out_block_pitch = result_pitch_,
+                              .rows = (rows - 1) * pitch + extent.columns,
+                              .columns = column_count(group),
+                              .ahead = ahead.next_share()});
+    }
+    for (int64_t i = 0; i < std::ssize(group); ++i) {
+      writer_.write(call, item, group[i], piece.sample, origin, stencil_.output_step,
+                    {result + i * result_pitch_, extent, pitch});
     }
   }
 
   Context& context_;
-  Extent output_;
   Stencil stencil_;
   ImageReader image_;
+  Extent output_;
   PatchLayout layout_;
   PieceGrid pieces_;
   ResultWriter writer_;
@@ -196,6 +236,13 @@ class DirectFilterGradient {
           incoming + o * incoming_pitch_, {piece.extent.rows, pieces_.size.columns}, pieces_.size.columns};
       sums_.incoming().read(call, task.outputs[o], piece.sample, piece.origin, target);
     }
+    Lookahead ahead;
+    if (index + 1 < task.end_item) {
+      sums_.image().look_ahead(call, task.inputs, layout_.input_of(pieces_.at(index + 1)), ahead);
+      sums_.incoming().look_ahead(call, task.outputs, pieces_.at(index + 1), ahead);
+    }
+    ahead.spread_over(ceil_div(std::ssize(task.outputs), 2) * std::ssize(task.inputs) *
+                      std::ssize(stencil_.phases[0].taps));
     for (int64_t o = 0; o < std::ssize(task.outputs); o += 2) {
       const int64_t columns = column_count(task.outputs.subspan(o, std::min<int64_t>(2, std::ssize(task.outputs) - o)));
       for (int64_t i = 0; i < std::ssize(task.inputs); ++i) {
@@ -204,7 +251,7 @@ class DirectFilterGradient {
           context_.conv.multiply_transposed({patch + i * layout_.block_pitch() + layout_.offset(tap),
                                              std::span(rows_).first(piece.extent.rows), incoming + o * incoming_pitch_,
                                              incoming_pitch_, out, task.block_pitch, task.inputs[i].channels, columns,
-                                             index != task.first_item});
+                                             index != task.first_item, ahead.next_share()});
         }
       }
     }

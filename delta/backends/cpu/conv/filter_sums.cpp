@@ -4,12 +4,15 @@ namespace delta::cpu {
 namespace {
 
 // Larger groups read and transform the images fewer times, but their sums leave the second cache.
-constexpr int64_t kMostGroupBlocks = 4;
+constexpr int64_t kMostSummedBlocks = 4;
 // Enough for a large machine to share out evenly.
 constexpr int64_t kTasksWanted = 128;
 // So that unpacking a share's sums and adding them is cheap beside making them.
 constexpr int64_t kLeastPixelsPerShare = 4096;
 constexpr int64_t kLeastFourierPixelsPerShare = 16384;
+// Shares are up to four times smaller where the blocks would otherwise be too few to give a large machine work.
+constexpr int64_t kFewestTasks = 64;
+constexpr int64_t kMostShrinking = 4;
 constexpr int64_t kBlockPair = kBlock * kBlock;
 
 Blocks group_of(Blocks blocks, int64_t size, int64_t index) {
@@ -20,13 +23,15 @@ Blocks group_of(Blocks blocks, int64_t size, int64_t index) {
 
 FilterSums::FilterSums(const Request& request, const FusedFilterGradient& op, int64_t taps)
     : context_(request.context),
-      image_(request, op.image, 0),
-      incoming_(request, op.incoming, op.image.input_count()),
+      image_(request, op.image, 0,
+             is_pointwise(op.window, op.image, request.inputs, 0) &&
+                 is_pointwise(op.window, op.incoming, request.inputs, op.image.input_count())),
+      incoming_(request, op.incoming, op.image.input_count(), image_.is_one_row()),
       filter_(request.outputs[0].shape),
       algorithm_(op.algorithm),
       taps_(taps),
-      input_group_(even_size(std::ssize(image_.blocks()), kMostGroupBlocks)),
-      output_group_(even_size(std::ssize(incoming_.blocks()), kMostGroupBlocks)) {}
+      input_group_(even_size(std::ssize(image_.blocks()), kMostSummedBlocks)),
+      output_group_(even_size(std::ssize(incoming_.blocks()), kMostSummedBlocks)) {}
 
 int64_t FilterSums::group_count() const {
   return ceil_div(std::ssize(image_.blocks()), input_group_) * ceil_div(std::ssize(incoming_.blocks()), output_group_);
@@ -34,8 +39,15 @@ int64_t FilterSums::group_count() const {
 
 void FilterSums::divide(int64_t items, int64_t item_pixels, Workspace& workspace) {
   const int64_t for_balance = ceil_div(items, ceil_div(kTasksWanted, group_count()));
-  const int64_t least_pixels = algorithm_ == Algorithm::fourier ? kLeastFourierPixelsPerShare : kLeastPixelsPerShare;
-  shares_ = {items, even_size(items, std::max(for_balance, ceil_div(least_pixels, item_pixels)))};
+  const int64_t usual = algorithm_ == Algorithm::fourier ? kLeastFourierPixelsPerShare : kLeastPixelsPerShare;
+  const int64_t pairs = std::ssize(image_.blocks()) * std::ssize(incoming_.blocks());
+  const int64_t least_pixels = std::clamp(items * item_pixels * pairs / kFewestTasks, usual / kMostShrinking, usual);
+  shares_ = {items, even_size(items, std::max(for_balance, least_pixels / item_pixels))};
+  // Unlike the shares, the groups have no effect on the result, so they may follow the number of threads.
+  while (shares_.tasks() * group_count() < context_.pool.size() && input_group_ * output_group_ > 1) {
+    int64_t& larger = input_group_ >= output_group_ ? input_group_ : output_group_;
+    larger = ceil_div(larger, 2);
+  }
   sums_ = workspace.reserve(output_group_ * taps_ * (input_group_ * kBlockPair + kBlock), context_.pool.size());
   if (shares_.tasks() > 1) partials_ = workspace.reserve(filter_.elements(), shares_.tasks());
 }

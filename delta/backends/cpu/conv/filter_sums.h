@@ -25,6 +25,7 @@ class FilterSums {
 
   const ImageReader& image() const { return image_; }
   const ImageReader& incoming() const { return incoming_; }
+  // The most blocks of a task. divide() may lower them.
   int64_t input_group() const { return input_group_; }
   int64_t output_group() const { return output_group_; }
 

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "delta/backends/cpu/conv/operations.h"
 #include "delta/backends/cpu/fusion_rule.h"
 #include "delta/graph/ops/all.h"
@@ -5,24 +7,34 @@
 namespace delta::cpu {
 namespace {
 
-void collect_parts(const Site& site, Value value, Extent repeat, VirtualImage& image, std::vector<Value>& inputs) {
+bool is_crop(const ops::Remap* remap) {
+  if (remap == nullptr || remap->kind != Remapping::zeros || remap->transposed) return false;
+  return std::ranges::all_of(
+      kAxes, [&](Axis axis) { return remap->window.before[axis] <= 0 && remap->window.after[axis] <= 0; });
+}
+
+// `view` is how the image sees `value`.
+void collect_parts(const Site& site, Value value, VirtualImage::Part view, VirtualImage& image,
+                   std::vector<Value>& inputs) {
   const Node& source = site.source(value);
-  const auto* up_sample = source.op.as<ops::UpSample>();
   // A part takes up whole blocks, so a crowd of them, as nested concatenations can give, is better stored.
   constexpr size_t kMostParts = 16;
-  const bool joins = source.op.is<ops::Concatenate>() && image.parts.size() + source.inputs.size() <= kMostParts;
-  if (up_sample == nullptr && !joins) {
-    image.parts.push_back({read_through(site, value, inputs), repeat});
+  if (const auto* up_sample = source.op.as<ops::UpSample>()) {
+    for (const Axis axis : kAxes) view.repeat[axis] *= up_sample->factor[axis];
+  } else if (const auto* crop = source.op.as<ops::Remap>(); is_crop(crop)) {
+    for (const Axis axis : kAxes) view.offset[axis] -= crop->window.before[axis] * view.repeat[axis];
+  } else if (!source.op.is<ops::Concatenate>() || image.parts.size() + source.inputs.size() > kMostParts) {
+    view.prelude = read_through(site, value, inputs);
+    image.parts.push_back(view);
     return;
   }
   site.absorb(value);
-  if (up_sample != nullptr) repeat = {repeat.rows * up_sample->factor.rows, repeat.columns * up_sample->factor.columns};
-  for (const Value part : source.inputs) collect_parts(site, part, repeat, image, inputs);
+  for (const Value part : source.inputs) collect_parts(site, part, view, image, inputs);
 }
 
 VirtualImage virtual_image(const Site& site, Value value, std::vector<Value>& inputs) {
-  VirtualImage image{{}};
-  collect_parts(site, value, {1, 1}, image, inputs);
+  VirtualImage image{site.graph.shape(value).extent(), {}};
+  collect_parts(site, value, {}, image, inputs);
   return image;
 }
 
@@ -87,11 +99,23 @@ void absorb_split(const Site& site) {
   hand_to_conv(site, *conv);
 }
 
+void absorb_sums_of_four(const Site& site) {
+  const auto* sums = site.node.op.as<ops::UpSampleGradient>();
+  if (sums == nullptr || sums->factor != Extent{2, 2} || !site.uses.is_single(site.node.inputs[0])) return;
+  const Value part = site.node.inputs[0];
+  auto conv = copy_of<FusedConv>(site.source(part).op);
+  if (!conv || !is_winograd(conv->form.algorithm) || conv->bias || conv->relu || conv->moments ||
+      conv->is_summed(part.output))
+    return;
+  conv->summed_parts.push_back(part.output);
+  hand_to_conv(site, *conv, part.output);
+}
+
 }  // namespace
 
 // The order is that of a convolution's own work: reading, then bias, ReLU and statistics.
 void fuse_convolutions(Graph& graph) {
-  apply_rules(graph, {absorb_inputs, absorb_bias, absorb_relu, absorb_moments, absorb_split});
+  apply_rules(graph, {absorb_inputs, absorb_bias, absorb_relu, absorb_moments, absorb_split, absorb_sums_of_four});
 }
 
 }  // namespace delta::cpu

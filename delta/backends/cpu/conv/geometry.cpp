@@ -37,7 +37,7 @@ std::vector<ChannelBlock> channel_blocks(const std::vector<int64_t>& part_channe
   int64_t start = 0;
   for (size_t part = 0; part < part_channels.size(); start += part_channels[part++]) {
     for (int64_t first = 0; first < part_channels[part]; first += kBlock) {
-      blocks.push_back({part, first, start + first, std::min(kBlock, part_channels[part] - first)});
+      blocks.push_back({std::ssize(blocks), part, first, start + first, std::min(kBlock, part_channels[part] - first)});
     }
   }
   return blocks;
@@ -47,6 +47,16 @@ int64_t column_count(Blocks blocks) { return (std::ssize(blocks) - 1) * kBlock +
 
 int64_t even_size(int64_t total, int64_t most, int64_t multiple) {
   return round_up(ceil_div(total, ceil_div(total, std::max<int64_t>(most, 1))), multiple);
+}
+
+std::vector<Blocks> in_groups(Blocks blocks, int64_t most) {
+  std::vector<Blocks> groups;
+  // The widest register kernel takes two blocks.
+  const auto size = static_cast<size_t>(even_size(std::ssize(blocks), most, most > 1 ? 2 : 1));
+  for (size_t first = 0; first < blocks.size(); first += size) {
+    groups.push_back(blocks.subspan(first, std::min(size, blocks.size() - first)));
+  }
+  return groups;
 }
 
 int64_t PieceGrid::count() const {

@@ -11,6 +11,7 @@ namespace delta::cpu {
 
 // Up to 16 channels of one part of an image. No block spans two parts.
 struct ChannelBlock {
+  int64_t index;
   size_t part;
   int64_t in_part;
   int64_t in_whole;
@@ -24,6 +25,9 @@ int64_t column_count(Blocks blocks);
 
 // The size of equal parts, as few as possible, that cover `total` and are no larger than `most` rounded up.
 int64_t even_size(int64_t total, int64_t most, int64_t multiple = 1);
+
+// Runs of at most `most` blocks, about equally long.
+std::vector<Blocks> in_groups(Blocks blocks, int64_t most);
 
 struct Piece {
   int64_t sample;

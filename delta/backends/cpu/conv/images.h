@@ -2,26 +2,42 @@
 #pragma once
 
 #include "delta/backends/cpu/channel_sums.h"
-#include "delta/backends/cpu/conv/geometry.h"
+#include "delta/backends/cpu/conv/lookahead.h"
 #include "delta/backends/cpu/conv/operations.h"
+#include "delta/backends/cpu/conv/sharing.h"
 
 namespace delta::cpu {
+
+// Whether each output pixel is made from the same pixel of every part. The whole batch can then be taken as one row,
+// so that the size of its images does not matter.
+bool is_pointwise(const Sliding& window, const VirtualImage& image, const Types& inputs, size_t first_input);
 
 class ImageReader {
  public:
   // The image's parts start at `first_input` among the request's inputs.
-  ImageReader(const Request& request, const VirtualImage& image, size_t first_input);
+  ImageReader(const Request& request, const VirtualImage& image, size_t first_input, bool as_one_row = false);
 
   const Shape& shape() const { return shape_; }
+  bool is_one_row() const { return is_one_row_; }
   Blocks blocks() const { return blocks_; }
 
   // Pixels outside the image are zeros.
   void read(const KernelCall& call, const ChannelBlock& block, int64_t sample, Extent origin, const Patch& patch,
             int64_t column_step = 1) const;
+  // The piece where it lies in its tensor, if it needs no padding or change; else a copy in `scratch`. Lanes beyond
+  // the block's channels may hold anything.
+  Patch patch(const KernelCall& call, const ChannelBlock& block, const Piece& piece, float* scratch) const;
+  // The same for a part that is doubled, with each pair of rows and columns once.
+  Patch undoubled_patch(const KernelCall& call, const ChannelBlock& block, Piece piece, float* scratch) const;
+  void look_ahead(const KernelCall& call, Blocks blocks, const Piece& piece, Lookahead& ahead) const;
 
  private:
+  BlockSource source(const KernelCall& call, const ChannelBlock& block, int64_t sample) const;
+  Patch patch_of(const BlockSource& source, const Piece& piece, float* scratch) const;
+
   const ConvRoutines& simd_;
   VirtualImage image_;
+  bool is_one_row_;
   Shape shape_;
   std::vector<size_t> part_inputs_;
   std::vector<ChannelBlock> blocks_;
@@ -30,23 +46,28 @@ class ImageReader {
 // Adds the bias, applies the ReLU and takes the statistics that a FusedConv asks for.
 class ResultWriter {
  public:
-  using Sums = ChannelSums::Pair*;
+  ResultWriter(const Request& request, const FusedConv& op, int64_t items, Workspace& workspace);
 
-  ResultWriter(const Request& request, const FusedConv& op, int64_t tasks, Workspace& workspace);
+  const std::vector<ConvTask>& tasks() const { return tasks_; }
+  bool is_summed(const ChannelBlock& block) const { return op_.is_summed(block.part); }
 
-  Blocks blocks() const { return blocks_; }
+  BlockTarget target(const KernelCall& call, const ChannelBlock& block, int64_t sample, Extent origin) const;
 
-  Sums begin_task(const KernelCall& call, int64_t task) const;
-  // Writes the patch's pixels `step` apart, from `origin` on.
-  void write(const KernelCall& call, Sums sums, const ChannelBlock& block, int64_t sample, Extent origin, Extent step,
-             const Patch& patch) const;
+  void begin_item(const KernelCall& call, int64_t item, Blocks blocks) const;
+  // Writes the patch's pixels `step` apart, from `origin` on. These are in the block's own output.
+  void write(const KernelCall& call, int64_t item, const ChannelBlock& block, int64_t sample, Extent origin,
+             Extent step, const Patch& patch) const;
+  void look_ahead(const KernelCall& call, Blocks blocks, const Piece& piece, Lookahead& ahead) const;
   void finish(const KernelCall& call) const;
 
  private:
-  const ConvRoutines& simd_;
+  Context& context_;
   FusedConv op_;
   std::vector<ChannelBlock> blocks_;
-  ChannelSums sums_;
+  Division units_;
+  std::vector<ConvTask> tasks_;
+  // Of the values and of their squares, by unit and channel.
+  Scratch<ChannelSums::Pair> sums_;
 };
 
 }  // namespace delta::cpu

@@ -1,5 +1,7 @@
 #include "delta/backends/cpu/conv/kernels.h"
 
+#include <cstring>
+
 namespace delta::cpu {
 namespace {
 
@@ -17,19 +19,18 @@ class FilterPacker {
   }
 
   void run(const KernelCall& call) const {
-    const int64_t depth = packed_[2];
+    const int64_t depth = filter_[form_.transposed ? 3 : 2];
+    const int64_t pitch = packed_[2] * kBlock;
     const Division division = divide_by_size(packed_[0] * depth, packed_[1] * kBlock);
     context_.for_each(division, [&](int64_t item, int) {
       const int64_t block = item / depth;
       const int64_t channel = item % depth;
-      float* out = call.out() + (block * packed_[1] * depth + channel) * kBlock;
-      if (form_.algorithm == Algorithm::direct)
-        return copy_taps(call.in(0), blocks_[block], channel, out, depth * kBlock);
+      float* out = call.out() + block * packed_[1] * pitch + channel * kBlock;
+      if (form_.algorithm == Algorithm::direct) return copy_taps(call.in(0), blocks_[block], channel, out, pitch);
       alignas(kAlignment) std::array<float, kFourierSide * kFourierSide * kBlock> taps;
       copy_taps(call.in(0), blocks_[block], channel, taps.data(), kBlock);
       const Extent size = form_.window.size;
-      transforms_of(form_.algorithm, context_.conv)
-          .filter({taps.data(), size, size.columns}, kBlock, {out, depth * kBlock});
+      transforms_of(form_.algorithm, context_.conv).filter({taps.data(), size, size.columns}, kBlock, {out, pitch});
     });
   }
 
@@ -41,7 +42,13 @@ class FilterPacker {
     for (const int64_t tap : taps_) {
       const float* from =
           filter + tap * filter_[2] * filter_[3] + channel * input_pitch + block.in_whole * output_pitch;
-      for (int64_t lane = 0; lane < kBlock; ++lane) out[lane] = lane < block.channels ? from[lane * output_pitch] : 0;
+      if (block.channels < kBlock) {
+        for (int64_t lane = 0; lane < kBlock; ++lane) out[lane] = lane < block.channels ? from[lane * output_pitch] : 0;
+      } else if (form_.transposed) {
+        for (int64_t lane = 0; lane < kBlock; ++lane) out[lane] = from[lane * output_pitch];
+      } else {
+        std::memcpy(out, from, kBlock * sizeof(float));
+      }
       out += pitch;
     }
   }

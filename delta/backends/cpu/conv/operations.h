@@ -6,12 +6,16 @@
 
 namespace delta::cpu {
 
-// An image that is never stored: the concatenation of parts, each of which may be normalised and up-sampled.
+// An image that is never stored: the concatenation of parts, each of which may be normalised, up-sampled and
+// cropped.
 struct VirtualImage {
   struct Part {
     Prelude prelude = Prelude::none;
     Extent repeat{1, 1};
+    // Where the image starts in the up-sampled part.
+    Extent offset;
   };
+  Extent extent;
   std::vector<Part> parts{{}};
 
   size_t input_count() const;
@@ -51,7 +55,10 @@ struct FusedConv {
   bool bias = false;
   bool relu = false;
   bool moments = false;
+  // The parts that are given as sums of 2x2 pixels, which is the gradient of doubling. For Winograd's algorithms.
+  std::vector<int64_t> summed_parts;
 
+  bool is_summed(size_t part) const;
   void attributes(Attributes& field);
   Types output_types(const Types& inputs) const;
   double flops(const Types& inputs, const Types& outputs) const;

@@ -17,7 +17,8 @@ ConvRoutines make_conv_routines() {
           .scatter = scatter,
           .multiply = multiply<false>,
           .multiply_transposed = multiply<true>,
-          .winograd = winograd::transforms(),
+          .winograd4 = winograd::transforms<4>(),
+          .winograd6 = winograd::transforms<6>(),
           .fourier = fourier::transforms()};
 }
 

@@ -12,30 +12,39 @@ namespace delta::cpu {
 
 // Products round their rows up to a multiple of this at most, so buffers must allow for it.
 inline constexpr int64_t kRowMultiple = 4;
+// They are fastest on multiples of this.
+inline constexpr int64_t kRowsAtOnce = 12;
 
-// Winograd's F(4x4, 3x3): a tile of 4x4 outputs needs 6x6 inputs, and 36 products per pair of channels.
-inline constexpr int64_t kWinogradTile = 4;
-inline constexpr int64_t kWinogradPoints = 36;
+// Winograd's transforms evaluate at this point third. There a doubled image, one that is up-sampled by 2, is zero, and
+// sums of 2x2 outputs do not depend on it. So its row and its column of a tile's products can be left out.
+inline constexpr int64_t kMinusOne = 2;
+// What is fetched ahead at once: four cache lines.
+inline constexpr int64_t kStretch = 4 * kBlock;
 // A Fourier tile of 16x16 inputs needs 384 products, whatever the filter's size.
 inline constexpr int64_t kFourierSide = 16;
 inline constexpr int64_t kFourierPoints = 384;
 
-// Up to one block of one image's channels, seen with every pixel repeated, and with zeros all around.
+// Up to one block of one image's channels, seen with every pixel repeated, cut to `extent` from `offset` on, and with
+// zeros all around.
 struct BlockSource {
   const float* pixels;
   const float* end;  // of the tensor
   int64_t pixel_pitch;
   int64_t channels;
-  Extent stored;
+  int64_t row_pitch;
   Extent repeat;
+  Extent offset;
+  Extent extent;
   Normalization normalization;
 };
 
-// Pixels of one block each, at [row * pitch + column][16].
+// Pixels of one block each, at [row * pitch + column][16]. Winograd's transforms also take a part of a tensor, whose
+// pixels lie further apart.
 struct Patch {
   float* pixels;
   Extent extent;
   int64_t pitch;
+  int64_t pixel_pitch = kBlock;
 };
 
 struct BlockMoments {
@@ -62,6 +71,7 @@ struct TilePlanes {
 struct Segment {
   int32_t offset;
   int32_t depth;
+  int32_t skipped = 0;  // rows of the right matrix that lie before it unused
 };
 
 struct Product {
@@ -74,6 +84,8 @@ struct Product {
   int64_t rows;
   int64_t columns;
   bool accumulate = false;
+  // Stretches of memory that are needed soon. Fetching them meanwhile costs next to nothing.
+  std::span<const float* const> ahead;
 };
 
 // Each does all the tiles of a patch, row by row. An input's patch includes its halo, and a filter's is its taps.
@@ -86,6 +98,11 @@ struct TileTransforms {
   ToPoints output_gradient;
   ToPoints filter;
   FromPoints filter_gradient;
+  // The rest are Winograd's alone. This one adds a bias, which may be null, and perhaps applies a ReLU.
+  void (*finished_output)(TilePlanes, const float* bias, bool relu, const Patch&) = nullptr;
+  // Their patches are at half the resolution.
+  ToPoints doubled_input = nullptr;
+  FromPoints summed_output = nullptr;
 };
 
 struct ConvRoutines {
@@ -98,7 +115,8 @@ struct ConvRoutines {
   // Left is [inner][row], with at most a block of rows.
   void (*multiply_transposed)(const Product&);
 
-  TileTransforms winograd;
+  TileTransforms winograd4;
+  TileTransforms winograd6;
   TileTransforms fourier;
 };
 

@@ -28,93 +28,152 @@ HWY_INLINE Vector read_pixel(PartialVector at, const float* pixel, const float* 
   return hn::IfThenElseZero(hn::FirstN(kTag, at.count), load(pixel + at.index));
 }
 
-// Copies `count` pixels of one stored row, from the repeated row's `column` on.
-template <class Change>
-HWY_INLINE void gather_row(const BlockSource& source, const float* row, int64_t column, int64_t step, int64_t count,
-                           float* out, Change change) {
-  const int64_t repeat = source.repeat.columns;
-  const int64_t pitch = source.pixel_pitch;
-  const float* const end = source.end;
-  for_each_vector(source.channels, [&](auto at) DELTA_LAMBDA {
-    const auto changed = change(at);
-    float* to = out + at.index;
-    if (repeat == 1) {
-      for (int64_t i = 0, from = column * pitch; i < count; ++i, from += step * pitch, to += kBlock) {
-        store(changed(read_pixel(at, row + from, end)), to);
-      }
+// Calls `body(positions...)` for the channels of a block. A whole one is done in as few passes as the registers allow,
+// so that a cache line is touched once.
+template <class Body>
+HWY_INLINE void for_each_pass(int64_t channels, Body body) {
+  if constexpr (kLanes < kBlock) {
+    if (channels == kBlock) {
+      for (int64_t lane = 0; lane < kBlock; lane += 2 * kLanes) body(WholeVector{lane}, WholeVector{lane + kLanes});
       return;
     }
-    for (int64_t i = 0, from = column / repeat * pitch, copy = column % repeat; i < count; ++i, to += kBlock) {
-      store(changed(read_pixel(at, row + from, end)), to);
-      for (copy += step; copy >= repeat; copy -= repeat) from += pitch;
-    }
-  });
+  }
+  for_each_vector(channels, body);
 }
 
-inline void gather(const BlockSource& source, Extent origin, int64_t column_step, const Patch& patch) {
-  const int64_t width = patch.extent.columns;
-  const int64_t beyond = source.stored.columns * source.repeat.columns - origin.columns;
-  const int64_t first = std::clamp<int64_t>(ceil_div(-origin.columns, column_step), 0, width);
-  const int64_t end = std::clamp<int64_t>(ceil_div(beyond, column_step), first, width);
-  const int64_t column = origin.columns + first * column_step;
+// Some lanes of each pixel on their way into a patch.
+template <class At, bool kNormalizes>
+struct Incoming {
+  HWY_INLINE Incoming(const BlockSource& source, At lanes)
+      : at(lanes), end(source.end), normalizer(kNormalizes ? source.normalization : Normalization{}, lanes) {}
 
+  HWY_INLINE void copy(const float* from, float* to) const {
+    const Vector x = read_pixel(at, from, end);
+    store(kNormalizes ? normalizer(x) : x, to + at.index);
+  }
+
+  At at;
+  const float* end;
+  Normalizer normalizer;
+};
+
+// Fills a patch that lies wholly inside the source. `origin` is in the repeated image, before it is cut.
+template <class... Lanes>
+HWY_INLINE void copy_pixels(const BlockSource& source, Extent origin, int64_t step, const Patch patch,
+                            const Lanes... lanes) {
+  const int64_t pitch = source.pixel_pitch;
+  const int64_t row_pitch = source.row_pitch;
+  const Extent repeat = source.repeat;
+  const float* const pixels = source.pixels;
   for (int64_t line = 0; line < patch.extent.rows; ++line) {
-    float* out = patch.pixels + line * patch.pitch * kBlock;
-    const int64_t row = origin.rows + line;
-    if (row < 0 || row >= source.stored.rows * source.repeat.rows) {
-      clear_pixels(out, 0, width);
+    float* to = patch.pixels + line * patch.pitch * kBlock;
+    const float* const end = to + patch.extent.columns * kBlock;
+    if (repeat == Extent{1, 1}) {
+      const float* from = pixels + (origin.rows + line) * row_pitch + origin.columns * pitch;
+      for (; to != end; to += kBlock, from += step * pitch) (lanes.copy(from, to), ...);
       continue;
     }
-    clear_pixels(out, 0, first);
-    clear_pixels(out, end, width);
-    const int64_t stored_row = source.repeat.rows == 1 ? row : row / source.repeat.rows;
-    const float* pixels = source.pixels + stored_row * source.stored.columns * source.pixel_pitch;
-    const auto copy = [&](auto change) DELTA_LAMBDA {
-      gather_row(source, pixels, column, column_step, end - first, out + first * kBlock, change);
-    };
-    if (source.normalization.scale != nullptr) {
-      copy([&](auto at) DELTA_LAMBDA { return Normalizer(source.normalization, at); });
-    } else {
-      copy([](auto) DELTA_LAMBDA { return [](Vector x) DELTA_LAMBDA { return x; }; });
+    const float* from =
+        pixels + (origin.rows + line) / repeat.rows * row_pitch + origin.columns / repeat.columns * pitch;
+    for (int64_t copy = origin.columns % repeat.columns; to != end; to += kBlock) {
+      (lanes.copy(from, to), ...);
+      for (copy += step; copy >= repeat.columns; copy -= repeat.columns) from += pitch;
     }
   }
 }
 
-template <bool kMoments>
-HWY_INLINE void scatter_block(const Patch patch, const BlockTarget target) {
-  const Vector floor = splat(target.relu ? 0 : -__builtin_inff());
-  for_each_vector(target.channels, [&](auto at) DELTA_LAMBDA {
-    const Vector bias = target.bias != nullptr ? at.get(target.bias) : zeros();
-    const auto finished = [&](const float* pixel) DELTA_LAMBDA {
-      const Vector y = load(pixel + at.index) + bias;
-      return hn::IfThenZeroElse(y < floor, y);
-    };
-    // Deviations from any one value keep the variance exact when the mean is large.
-    const Vector pivot = finished(patch.pixels);
-    Vector sums = zeros();
-    Vector squares = zeros();
-    for (int64_t row = 0; row < patch.extent.rows; ++row) {
-      const float* from = patch.pixels + row * patch.pitch * kBlock;
-      float* to = target.pixels + row * target.row_pitch;
-      for (int64_t column = 0; column < patch.extent.columns; ++column, from += kBlock, to += target.pixel_pitch) {
-        const Vector y = finished(from);
-        at.put(to, y);
-        if constexpr (kMoments) {
-          sums = sums + (y - pivot);
-          squares = fused(y - pivot, y - pivot, squares);
-        }
-      }
-    }
-    if constexpr (kMoments) {
-      store(pivot, &target.moments->pivot[at.index]);
-      store(sums, &target.moments->sums[at.index]);
-      store(squares, &target.moments->squares[at.index]);
+inline void gather(const BlockSource& source, Extent origin, int64_t column_step, const Patch& patch) {
+  const auto [height, width] = patch.extent;
+  const int64_t top = std::clamp<int64_t>(-origin.rows, 0, height);
+  const int64_t bottom = std::clamp<int64_t>(source.extent.rows - origin.rows, top, height);
+  const int64_t left = std::clamp<int64_t>(ceil_div(-origin.columns, column_step), 0, width);
+  const int64_t right = std::clamp<int64_t>(ceil_div(source.extent.columns - origin.columns, column_step), left, width);
+  const Patch inside{patch.pixels + (top * patch.pitch + left) * kBlock, {bottom - top, right - left}, patch.pitch};
+  for (int64_t line = 0; line < height && inside.extent != patch.extent; ++line) {
+    float* out = patch.pixels + line * patch.pitch * kBlock;
+    clear_pixels(out, 0, line < top || line >= bottom ? right : left);
+    clear_pixels(out, right, width);
+  }
+  if (inside.extent.area() == 0) return;
+
+  const Extent first{source.offset.rows + origin.rows + top,
+                     source.offset.columns + origin.columns + left * column_step};
+  for_each_pass(source.channels, [&](auto... at) DELTA_LAMBDA {
+    if (source.normalization.scale != nullptr) {
+      copy_pixels(source, first, column_step, inside, Incoming<decltype(at), true>(source, at)...);
+    } else {
+      copy_pixels(source, first, column_step, inside, Incoming<decltype(at), false>(source, at)...);
     }
   });
 }
 
+// The bias and the ReLU, at one position.
+struct Finisher {
+  template <class At>
+  HWY_INLINE Finisher(const float* biases, bool relu, At at)
+      : bias(biases != nullptr ? at.get(biases) : zeros()), floor(splat(relu ? 0 : -__builtin_inff())) {}
+
+  HWY_INLINE Vector operator()(Vector x) const {
+    const Vector y = x + bias;
+    return hn::IfThenZeroElse(y < floor, y);
+  }
+
+  Vector bias;
+  Vector floor;
+};
+
+// Some lanes of each pixel on their way out of a patch.
+template <class At, bool kMoments>
+struct Outgoing {
+  HWY_INLINE Outgoing(const Patch& patch, const BlockTarget& target, At lanes)
+      : at(lanes),
+        finish(target.bias, target.relu, at),
+        pivot(finish(load(patch.pixels + at.index))),
+        sums(zeros()),
+        squares(zeros()) {}
+
+  HWY_INLINE void copy(const float* from, float* to) {
+    const Vector y = finish(load(from + at.index));
+    at.put(to, y);
+    if constexpr (kMoments) {
+      sums = sums + (y - pivot);
+      squares = fused(y - pivot, y - pivot, squares);
+    }
+  }
+  HWY_INLINE void report(BlockMoments& moments) const {
+    store(pivot, &moments.pivot[at.index]);
+    store(sums, &moments.sums[at.index]);
+    store(squares, &moments.squares[at.index]);
+  }
+
+  At at;
+  Finisher finish;
+  // Deviations from any one value keep the variance exact when the mean is large.
+  Vector pivot;
+  Vector sums;
+  Vector squares;
+};
+
+template <class... Lanes>
+HWY_INLINE void write_pixels(const Patch patch, const BlockTarget target, Lanes... lanes) {
+  for (int64_t row = 0; row < patch.extent.rows; ++row) {
+    const float* from = patch.pixels + row * patch.pitch * kBlock;
+    float* to = target.pixels + row * target.row_pitch;
+    for (int64_t column = 0; column < patch.extent.columns; ++column, from += kBlock, to += target.pixel_pitch) {
+      (lanes.copy(from, to), ...);
+    }
+  }
+  if (target.moments != nullptr) (lanes.report(*target.moments), ...);
+}
+
 inline void scatter(const Patch& patch, const BlockTarget& target) {
-  target.moments != nullptr ? scatter_block<true>(patch, target) : scatter_block<false>(patch, target);
+  for_each_pass(target.channels, [&](auto... at) DELTA_LAMBDA {
+    if (target.moments != nullptr) {
+      write_pixels(patch, target, Outgoing<decltype(at), true>(patch, target, at)...);
+    } else {
+      write_pixels(patch, target, Outgoing<decltype(at), false>(patch, target, at)...);
+    }
+  });
 }
 
 }  // namespace delta::cpu::HWY_NAMESPACE

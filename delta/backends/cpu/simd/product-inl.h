@@ -33,19 +33,28 @@ HWY_NOINLINE void multiply_tile(const Product& product, const float* left, const
   DELTA_UNROLL
   for (int64_t i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = zeros();
 
-  for (const Segment segment : product.segments) {
-    const float* factors = left + segment.offset;
-    for (const float* end = right + segment.depth * kBlock; right != end; right += kBlock, factors += kDepthStep) {
-      Vector weights[kVectors];
+  const auto add_step = [&](const float* factors, const float* weights) DELTA_LAMBDA {
+    Vector loaded[kVectors];
+    DELTA_UNROLL
+    for (int64_t v = 0; v < kVectors; ++v) loaded[v] = load(weights + v * right_step);
+    DELTA_UNROLL
+    for (int64_t row = 0; row < kRows; ++row) {
+      const Vector factor = splat(factors[row * kRowStep]);
       DELTA_UNROLL
-      for (int64_t v = 0; v < kVectors; ++v) weights[v] = load(right + v * right_step);
-      DELTA_UNROLL
-      for (int64_t row = 0; row < kRows; ++row) {
-        const Vector factor = splat(factors[row * kRowStep]);
-        DELTA_UNROLL
-        for (int64_t v = 0; v < kVectors; ++v) sums[row][v] = fused(factor, weights[v], sums[row][v]);
-      }
+      for (int64_t v = 0; v < kVectors; ++v) sums[row][v] = fused(factor, loaded[v], sums[row][v]);
     }
+  };
+  for (const Segment& segment : product.segments) {
+    const float* factors = left + segment.offset;
+    right += segment.skipped * kBlock;
+    int64_t depth = segment.depth;
+    // The loop's own instructions count where two threads share a core.
+    constexpr int64_t kUnrolled = 4;
+    for (; depth >= kUnrolled; depth -= kUnrolled, factors += kUnrolled * kDepthStep, right += kUnrolled * kBlock) {
+      DELTA_UNROLL
+      for (int64_t step = 0; step < kUnrolled; ++step) add_step(factors + step * kDepthStep, right + step * kBlock);
+    }
+    for (; depth > 0; --depth, factors += kDepthStep, right += kBlock) add_step(factors, right);
   }
 
   const auto for_each_sum = [&](auto visit) DELTA_LAMBDA {
@@ -61,10 +70,22 @@ HWY_NOINLINE void multiply_tile(const Product& product, const float* left, const
   }
 }
 
+using Stretches = std::span<const float* const>;
+
+// Into the second cache, as the first is full of the product's own operands.
+HWY_INLINE void fetch(Stretches& ahead, size_t most) {
+  for (; most > 0 && !ahead.empty(); --most, ahead = ahead.subspan(1)) {
+    DELTA_UNROLL
+    for (int64_t line = 0; line < kStretch; line += kBlock) __builtin_prefetch(ahead.front() + line, 0, 2);
+  }
+}
+
 template <bool kTransposed, int64_t kVectors>
-HWY_INLINE void multiply_panel(const Product& product, const float* right, float* out) {
+HWY_INLINE void multiply_panel(const Product& product, const float* right, float* out, Stretches& ahead) {
   const float* left = product.left;
   for (int64_t units = ceil_div(product.rows, kRowUnit); units > 0;) {
+    // More would stall, as a core can only wait for a dozen or two lines at once.
+    fetch(ahead, 2);
     // One unit alone has too few sums to hide the multiply-add's latency, so four are done as two and two.
     const int64_t taken = units == 4 ? 2 : std::min<int64_t>(units, 3);
     if (taken == 3) multiply_tile<kTransposed, 3 * kRowUnit, kVectors>(product, left, right, out);
@@ -78,15 +99,17 @@ HWY_INLINE void multiply_panel(const Product& product, const float* right, float
 
 template <bool kTransposed>
 void multiply(const Product& product) {
+  Stretches ahead = product.ahead;
   for (int64_t column = 0; column < product.columns; column += 2 * kLanes) {
     const float* right = product.right + column / kBlock * product.right_block_pitch + column % kBlock;
     float* out = product.out + column / kBlock * product.out_block_pitch + column % kBlock;
     if (product.columns - column > kLanes) {
-      multiply_panel<kTransposed, 2>(product, right, out);
+      multiply_panel<kTransposed, 2>(product, right, out, ahead);
     } else {
-      multiply_panel<kTransposed, 1>(product, right, out);
+      multiply_panel<kTransposed, 1>(product, right, out, ahead);
     }
   }
+  fetch(ahead, ahead.size());
 }
 
 }  // namespace delta::cpu::HWY_NAMESPACE

@@ -59,9 +59,22 @@ struct PartialVector {
     return hn::MaskedLoad(hn::FirstN(kTag, count), kTag, array + index);
   }
 #endif
+#if HWY_TARGET == HWY_AVX3
   HWY_INLINE void put(float* array, Vector value) const {
     hn::BlendedStore(value, hn::FirstN(kTag, count), kTag, array + index);
   }
+#else
+  // Before AVX-512, AMD's masked stores take a dozen cycles.
+  HWY_INLINE void put(float* array, Vector value) const {
+    float lanes[kLanes];
+    store(value, lanes);
+    DELTA_UNROLL
+    for (int64_t size = kLanes / 2; size > 0; size /= 2) {
+      const int64_t done = count & -2 * size;
+      if ((count & size) != 0) __builtin_memcpy(array + index + done, lanes + done, size * sizeof(float));
+    }
+  }
+#endif
 };
 
 template <class Body>
