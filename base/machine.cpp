@@ -100,11 +100,14 @@ int64_t available_memory() {
   return std::max<int64_t>(bytes, 0);
 }
 
-// By default each thread takes 8 MB for its stack and 64 MB for a heap of its own, and touches little of either.
-void economise_address_space() {
-  if (!address_space_limit()) return;
+// By default each thread has a heap of its own, which keeps what was freed there and takes 64 MB of addresses, and a
+// stack that takes 8 MB.
+void economise_thread_memory() {
+  constexpr int kHeaps = 4;
   constexpr size_t kStackBytes = 2 << 20;
-  mallopt(M_ARENA_MAX, 1);
+  const bool is_limited = address_space_limit().has_value();
+  mallopt(M_ARENA_MAX, is_limited ? 1 : kHeaps);
+  if (!is_limited) return;
   pthread_attr_t attributes;
   if (pthread_getattr_default_np(&attributes) != 0) return;
   pthread_attr_setstacksize(&attributes, kStackBytes);

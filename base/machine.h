@@ -10,8 +10,8 @@ int available_cores();
 // Bytes that can still be allocated without swapping or being killed.
 int64_t available_memory();
 
-// Under a limit on address space, makes threads reserve little of it. Must come before any thread.
-void economise_address_space();
+// Keeps what threads hold in reserve small, above all under a limit on address space. Must come before any thread.
+void economise_thread_memory();
 
 // The most that this process has had resident, in bytes.
 int64_t peak_memory();

@@ -17,6 +17,8 @@ namespace {
 
 constexpr int64_t kBlockSide = 256;
 constexpr int64_t kStripeBytes = 8 << 20;
+// Each is in memory twice while it is cut into blocks. So many still decode some 150 megapixels a second.
+constexpr size_t kMostStripesAtOnce = 8;
 
 GDALDataType gdal_type(PixelType type) {
 #if GDAL_VERSION_NUM >= GDAL_COMPUTE_VERSION(3, 7, 0)
@@ -100,8 +102,10 @@ class Raster::Turn {
   Turn(const Raster& raster, const Window& part) : raster_(raster), part_(part) {
     std::vector<Window>& taken = raster.in_progress_;
     std::unique_lock lock(raster.turn_mutex_);
-    raster.turn_ended_.wait(
-        lock, [&] { return raster.allows_several_handles_ ? std::ranges::count(taken, part) == 0 : taken.empty(); });
+    raster.turn_ended_.wait(lock, [&] {
+      if (!raster.allows_several_handles_) return taken.empty();
+      return std::ranges::count(taken, part) == 0 && (!raster.striped_ || taken.size() < kMostStripesAtOnce);
+    });
     taken.push_back(part);
   }
 

@@ -149,7 +149,7 @@ int exit_status_of(const std::vector<std::string>& arguments) {
 
 int main(int argc, char** argv) {
   delta::catch_interrupts();
-  delta::economise_address_space();
+  delta::economise_thread_memory();
   // The first call notes the time, and must come before any thread.
   delta::monitor::command_start();
   const int status = delta::cli::exit_status_of({argv + 1, argv + argc});
