@@ -73,6 +73,7 @@ class TileReader {
   const Bundles& bundles_;
   TileTransforms::ToPoints transform_;
   TileTransforms::ToPoints transform_doubled_ = nullptr;
+  // Fourier's tiles are so tall that in a tensor their rows would fight for the same cache sets.
   bool reads_in_place_;
   Extent shift_;
   Extent halo_;

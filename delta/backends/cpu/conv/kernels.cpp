@@ -1,53 +1,60 @@
 #include "delta/backends/cpu/conv/kernels.h"
 
-#include <cstring>
-
 namespace delta::cpu {
 namespace {
 
 class FilterPacker {
  public:
-  FilterPacker(const PackFilter& op, const Request& request, Workspace&)
+  FilterPacker(const PackFilter& op, const Request& request, Workspace& workspace)
       : context_(request.context),
         form_(op.form),
         filter_(request.inputs[0].shape),
         packed_(request.outputs[0].shape),
-        blocks_(channel_blocks(op.form.output_parts)) {
+        inputs_(channel_blocks({filter_[form_.transposed ? 3 : 2]})),
+        outputs_(channel_blocks(op.form.output_parts)) {
     for (const Stencil::Phase& phase : Stencil(form_.window, form_.transposed).phases) {
       for (const Stencil::Tap& tap : phase.taps) taps_.push_back(tap.in_filter);
+    }
+    if (form_.algorithm != Algorithm::direct) {
+      untransformed_ = workspace.reserve(std::ssize(taps_) * kTapPitch, context_.pool.size());
     }
   }
 
   void run(const KernelCall& call) const {
-    const int64_t depth = filter_[form_.transposed ? 3 : 2];
-    const int64_t pitch = packed_[2] * kBlock;
-    const Division division = divide_by_size(packed_[0] * depth, packed_[1] * kBlock);
-    context_.for_each(division, [&](int64_t item, int) {
-      const int64_t block = item / depth;
-      const int64_t channel = item % depth;
-      float* out = call.out() + block * packed_[1] * pitch + channel * kBlock;
-      if (form_.algorithm == Algorithm::direct) return copy_taps(call.in(0), blocks_[block], channel, out, pitch);
-      alignas(kAlignment) std::array<float, kFourierSide * kFourierSide * kBlock> taps;
-      copy_taps(call.in(0), blocks_[block], channel, taps.data(), kBlock);
-      const Extent size = form_.window.size;
-      transforms_of(form_.algorithm, context_.conv).filter({taps.data(), size, size.columns}, kBlock, {out, pitch});
+    const int64_t pairs = std::ssize(outputs_) * std::ssize(inputs_);
+    context_.for_each(divide_by_size(pairs, packed_[1] * kBlock * kBlock), [&](int64_t pair, int worker) {
+      pack(call, inputs_[pair % inputs_.size()], outputs_[pair / inputs_.size()], worker);
     });
   }
 
  private:
-  // What one input channel gives to one block of outputs.
-  void copy_taps(const float* filter, const ChannelBlock& block, int64_t channel, float* out, int64_t pitch) const {
-    const int64_t input_pitch = form_.transposed ? 1 : filter_[3];
-    const int64_t output_pitch = form_.transposed ? filter_[3] : 1;
+  static constexpr int64_t kTapPitch = (kBlock + 1) * kBlock;
+
+  void pack(const KernelCall& call, const ChannelBlock& input, const ChannelBlock& output, int worker) const {
+    const int64_t pitch = packed_[2] * kBlock;
+    float* out = call.out() + output.index * packed_[1] * pitch + input.in_whole * kBlock;
+    if (form_.algorithm == Algorithm::direct) return copy_taps(call.in(0), input, output, out, pitch);
+    float* taps = untransformed_(call, worker);
+    copy_taps(call.in(0), input, output, taps, kTapPitch);
+    const Extent size = form_.window.size;
+    for (int64_t line = 0; line < input.channels * kBlock; line += kBlock) {
+      transforms_of(form_.algorithm, context_.conv)
+          .filter({taps + line, size, size.columns, kTapPitch}, kBlock, {out + line, pitch});
+    }
+  }
+
+  // To [tap][input channel][16].
+  void copy_taps(const float* filter, const ChannelBlock& input, const ChannelBlock& output, float* out,
+                 int64_t pitch) const {
+    const ChannelBlock& rows = form_.transposed ? output : input;
+    const ChannelBlock& columns = form_.transposed ? input : output;
     for (const int64_t tap : taps_) {
-      const float* from =
-          filter + tap * filter_[2] * filter_[3] + channel * input_pitch + block.in_whole * output_pitch;
-      if (block.channels < kBlock) {
-        for (int64_t lane = 0; lane < kBlock; ++lane) out[lane] = lane < block.channels ? from[lane * output_pitch] : 0;
-      } else if (form_.transposed) {
-        for (int64_t lane = 0; lane < kBlock; ++lane) out[lane] = from[lane * output_pitch];
+      const float* from = filter + (tap * filter_[2] + rows.in_whole) * filter_[3] + columns.in_whole;
+      if (output.channels < kBlock) std::fill_n(out, input.channels * kBlock, 0.0F);
+      if (form_.transposed) {
+        context_.conv.transpose(from, filter_[3], {rows.channels, columns.channels}, out);
       } else {
-        std::memcpy(out, from, kBlock * sizeof(float));
+        context_.arrays.move_pixels(from, filter_[3], out, kBlock, columns.channels, false, rows.channels);
       }
       out += pitch;
     }
@@ -57,8 +64,10 @@ class FilterPacker {
   ConvForm form_;
   Shape filter_;
   Shape packed_;
-  std::vector<ChannelBlock> blocks_;
+  std::vector<ChannelBlock> inputs_;
+  std::vector<ChannelBlock> outputs_;
   std::vector<int64_t> taps_;
+  Scratch<float> untransformed_;
 };
 
 Kernel conv_kernel(const FusedConv& op, const Request& request) {

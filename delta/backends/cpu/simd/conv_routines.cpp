@@ -15,6 +15,7 @@ namespace {
 ConvRoutines make_conv_routines() {
   return {.gather = gather,
           .scatter = scatter,
+          .transpose = transpose_block,
           .multiply = multiply<false>,
           .multiply_transposed = multiply<true>,
           .winograd4 = winograd::transforms<4>(),

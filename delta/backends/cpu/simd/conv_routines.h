@@ -38,8 +38,8 @@ struct BlockSource {
   Normalization normalization;
 };
 
-// Pixels of one block each, at [row * pitch + column][16]. Winograd's transforms also take a part of a tensor, whose
-// pixels lie further apart.
+// Pixels of one block each, at [row * pitch + column][16]. Transforms also take a part of a tensor, whose pixels
+// lie further apart, except as Fourier's output.
 struct Patch {
   float* pixels;
   Extent extent;
@@ -109,6 +109,8 @@ struct ConvRoutines {
   // Fills the patch from `origin` on, taking every `column_step`th column.
   void (*gather)(const BlockSource&, Extent origin, int64_t column_step, const Patch&);
   void (*scatter)(const Patch&, const BlockTarget&);
+  // Of at most a block of rows and of columns. `to` is a block wide.
+  void (*transpose)(const float* from, int64_t row_pitch, Extent extent, float* to);
 
   // Left is [row][inner], a block wide.
   void (*multiply)(const Product&);

@@ -100,14 +100,16 @@ HWY_INLINE void evaluate_back(Complex* z) {
 // A tile whose rows are transformed and whose columns are not.
 using HalfWay = Complex[kFolded][kSide];
 
-// The tile is `extent` pixels, and zeros beyond.
-HWY_NOINLINE inline void transform_rows(const float* pixels, int64_t row_pitch, Extent extent, HalfWay& half) {
+// The tile is one vector of the patch, and zeros beyond it.
+HWY_NOINLINE inline void transform_rows(const Patch& patch, int64_t lane, HalfWay& half) {
+  const Extent extent = patch.extent;
+  const int64_t pitch = patch.pixel_pitch;
   for (int64_t row = 0; row < kSide; ++row) {
     Complex z[kFolded];
     if (row < extent.rows) {
-      const auto at = [&](int64_t column) DELTA_LAMBDA {
-        return column < extent.columns ? load(pixels + row * row_pitch + column * kBlock) : zeros();
-      };
+      const float* pixels = patch.pixels + row * patch.pitch * pitch + lane;
+      const auto at = [&](int64_t column)
+                          DELTA_LAMBDA { return column < extent.columns ? load(pixels + column * pitch) : zeros(); };
       DELTA_UNROLL
       for (int64_t i = 0; i < kFolded; ++i) z[i] = {at(i), at(i + kFolded)};
       evaluate<kFolded, kQuarterTurn>(z);
@@ -165,9 +167,9 @@ struct Output {
 };
 
 template <class Operand>
-HWY_NOINLINE void to_points(const float* pixels, int64_t row_pitch, Extent extent, float* points, int64_t pitch) {
+HWY_NOINLINE void to_points(const Patch& patch, int64_t lane, float* points, int64_t pitch) {
   HalfWay half;
-  transform_rows(pixels, row_pitch, extent, half);
+  transform_rows(patch, lane, half);
   for (auto& column : half) {
     evaluate<kSide, 0>(column);
     for (const Complex& value : column) {
@@ -197,7 +199,7 @@ HWY_NOINLINE void from_points(const float* points, int64_t pitch, Extent extent,
 template <class Operand>
 void transform_patch(const Patch& patch, int64_t channels, TilePlanes planes) {
   for (int64_t lane = 0; lane < channels; lane += kLanes) {
-    to_points<Operand>(patch.pixels + lane, patch.pitch * kBlock, patch.extent, planes.values + lane, planes.pitch);
+    to_points<Operand>(patch, lane, planes.values + lane, planes.pitch);
   }
 }
 

@@ -176,6 +176,34 @@ inline void scatter(const Patch& patch, const BlockTarget& target) {
   });
 }
 
+inline void transpose_block(const float* from, int64_t row_pitch, Extent extent, float* to) {
+  Extent done;
+#if HWY_TARGET != HWY_SCALAR
+  // Squares of four are the largest that every instruction set shuffles quickly.
+  constexpr hn::FixedTag<float, 4> kFour;
+  done = {extent.rows / 4 * 4, extent.columns / 4 * 4};
+  for (int64_t row = 0; row < done.rows; row += 4) {
+    for (int64_t column = 0; column < done.columns; column += 4) {
+      const auto line = [&](int64_t i) DELTA_LAMBDA { return hn::LoadU(kFour, from + (row + i) * row_pitch + column); };
+      const auto low_even = hn::InterleaveLower(kFour, line(0), line(2));
+      const auto low_odd = hn::InterleaveLower(kFour, line(1), line(3));
+      const auto high_even = hn::InterleaveUpper(kFour, line(0), line(2));
+      const auto high_odd = hn::InterleaveUpper(kFour, line(1), line(3));
+      float* out = to + column * kBlock + row;
+      hn::StoreU(hn::InterleaveLower(kFour, low_even, low_odd), kFour, out);
+      hn::StoreU(hn::InterleaveUpper(kFour, low_even, low_odd), kFour, out + kBlock);
+      hn::StoreU(hn::InterleaveLower(kFour, high_even, high_odd), kFour, out + 2 * kBlock);
+      hn::StoreU(hn::InterleaveUpper(kFour, high_even, high_odd), kFour, out + 3 * kBlock);
+    }
+  }
+#endif
+  for (int64_t row = 0; row < extent.rows; ++row) {
+    for (int64_t column = row < done.rows ? done.columns : 0; column < extent.columns; ++column) {
+      to[column * kBlock + row] = from[row * row_pitch + column];
+    }
+  }
+}
+
 }  // namespace delta::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 
