@@ -22,7 +22,9 @@ ml::BenchmarkSettings read_settings(const Invocation& invocation) {
   return {.job = job == "train" ? ml::Job::train : ml::Job::infer,
           .bands = invocation.integer("--bands", 1, 65'535).value_or(usual.bands),
           .classes = invocation.integer("--classes", 2, 10'000).value_or(usual.classes),
-          .runs = invocation.integer("--runs", 1, 1'000'000).value_or(usual.runs)};
+          .runs = invocation.integer("--runs", 1, 1'000'000).value_or(usual.runs),
+          .batch_size = invocation.integer("--batch-size", 1, 65'536),
+          .tile_size = invocation.integer("--tile-size", 1, 16'384)};
 }
 
 config::Value profile_as_json(const std::vector<ml::InstructionProfile>& instructions, const CpuPeaks& peaks) {
@@ -85,13 +87,17 @@ Command benchmark_command() {
       .name = "benchmark",
       .summary = "Measures how fast a network trains or classifies on this machine.",
       .usage = "NETWORK --job train|infer",
-      .flags = std::vector<Flag>{{"--job", "JOB", "train: a step on 8 tiles of 256x256. infer: one tile of 512x512."},
-                                 {"--bands", "N", "Bands of the input; 6 by default."},
-                                 {"--classes", "N", "Classes of the output; 4 by default."},
-                                 {"--runs", "N", "Timed runs, of which the median counts; 7 by default."},
-                                 {"--profile", "", "Adds each instruction's time, against the machine's peaks."},
-                                 {"--json", "", "Prints the result as JSON."}} +
-               debug_flags(),
+      .flags =
+          std::vector<Flag>{{"--job", "JOB", "train: a step on 8 tiles of 256x256. infer: one tile of 512x512."},
+                            {"--bands", "N", "Bands of the input; 6 by default."},
+                            {"--classes", "N", "Classes of the output; 4 by default."},
+                            {"--batch-size", "N", "Tiles at once, in place of the job's."},
+                            {"--tile-size", "N",
+                             "Their side; raised to the next that suits the network. A chunk network keeps its own."},
+                            {"--runs", "N", "Timed runs, of which the median counts; 7 by default."},
+                            {"--profile", "", "Adds each instruction's time, against the machine's peaks."},
+                            {"--json", "", "Prints the result as JSON."}} +
+          debug_flags(),
       .least_operands = 1,
       .most_operands = 1,
       .takes_network = true,

@@ -49,7 +49,7 @@ void check_memory(int64_t needed) {
   if (needed <= available) return;
   throw Error(fmt::format("this benchmark needs {} of memory, but {} is available",
                           format_bytes(static_cast<double>(needed)), format_bytes(static_cast<double>(available))),
-              "use a smaller network, or fewer bands");
+              "lower --batch-size, --tile-size or --bands, or use a smaller network");
 }
 
 double time_training(Engine& engine, const Network& network, const NetworkShape& shape, const Shape& images,
@@ -67,7 +67,7 @@ double time_training(Engine& engine, const Network& network, const NetworkShape&
 double time_inference(Engine& engine, const Network& network, const NetworkShape& shape, const Shape& images,
                       int64_t runs) {
   const std::shared_ptr<TapeMachine> machine = engine.load(inference_graph(network, images));
-  for (const MemoryNeeds& needs : machine->memory_needs()) check_memory(needs.total());
+  for (const MemoryNeeds& needs : machine->memory_needs()) check_memory(needs.total() + TensorType{images}.bytes());
   store_weights(initial_weights(shape.weights, 0), engine.parameters());
   const std::vector<float> pixels = random_images(images);
   return median_seconds(runs, [&](int64_t run) {
@@ -81,8 +81,9 @@ double time_inference(Engine& engine, const Network& network, const NetworkShape
 BenchmarkResult run_benchmark(Engine& engine, const NetworkSource& source, const BenchmarkSettings& settings) {
   const bool trains = settings.job == Job::train;
   const Network network = make_network(source, settings.bands, settings.classes);
-  const Extent tile = fitting_tile(network, settings.bands, trains ? Extent{256, 256} : Extent{512, 512});
-  const Shape images = Shape::image(trains ? 8 : 1, tile, settings.bands);
+  const int64_t side = settings.tile_size.value_or(trains ? 256 : 512);
+  const Extent tile = fitting_tile(network, settings.bands, {side, side});
+  const Shape images = Shape::image(settings.batch_size.value_or(trains ? 8 : 1), tile, settings.bands);
   const NetworkShape shape = measure_network(network, settings.bands, tile);
   return {images, (trains ? time_training : time_inference)(engine, network, shape, images, settings.runs)};
 }

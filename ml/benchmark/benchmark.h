@@ -1,6 +1,8 @@
 // Times training or inference on random data that is already in memory, through the code that real runs use.
 #pragma once
 
+#include <optional>
+
 #include "delta/engine.h"
 #include "ml/networks/network_source.h"
 
@@ -16,6 +18,9 @@ struct BenchmarkSettings {
   int64_t bands = 6;
   int64_t classes = 4;
   int64_t runs = 7;  // after two to warm up
+  // In place of the job's own.
+  std::optional<int64_t> batch_size;
+  std::optional<int64_t> tile_size;
 };
 
 struct BenchmarkResult {

@@ -23,8 +23,14 @@ FLOORS = {
     "unet16": {"train": 2.0, "infer": 2.0},
     "unet32": {"train": 2.5, "infer": 2.0},
     "wide7": {"train": 3.0, "infer": 3.0},
+    "odd": {"train": 2.0, "infer": 2.0},
     "efficientnet_unet": {"train": 1.0, "infer": 1.0},
     "deeplabv3plus": {"train": 1.0, "infer": 1.0},
+}
+# Sizes that are a multiple of nothing but the network's stride.
+SIZES = {
+    ("odd", "train"): ["--batch-size", "7", "--tile-size", "202"],
+    ("odd", "infer"): ["--tile-size", "502"],
 }
 MOST_MEMORY_SHARE = 0.5
 
@@ -35,6 +41,7 @@ def measure(args: argparse.Namespace, program: str, network: Path, job: str, *fl
     else:
         python = args.keras_python if program == "keras" else sys.executable
         command = [python, str(HERE / "peers" / "bench.py"), program, job, str(network)]
+    command += SIZES.get((network.stem, job), [])
     result = subprocess.run([*command, "--runs", str(args.runs), *flags], capture_output=True, text=True, check=False)
     if result.returncode != 0:
         sys.exit(f"{program} failed on {network.stem}, {job}:\n{result.stderr}")

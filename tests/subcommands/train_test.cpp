@@ -229,6 +229,13 @@ TEST_F(Train, BenchmarkReportsBothJobs) {
   }
 }
 
+TEST_F(Train, ABenchmarkTakesOtherSizes) {
+  const Words words = {"benchmark", "unet", "--job", "train", "--runs", "1", "--batch-size", "3", "--tile-size", "21"};
+  EXPECT_TRUE(mentions(succeeds(words).out, {"3 tiles of 24x24"}));
+  EXPECT_TRUE(refuses({"benchmark", "unet", "--job", "infer", "--batch-size", "60000", "--tile-size", "1024"}, 1,
+                      {"--batch-size"}));
+}
+
 TEST_F(Train, AProfileCountsTheProductsThatAreReallyMade) {
   folder.write("one.yaml", R"(
 layers: [Input: {shape: [~, ~, num_bands]}, Conv2D: {filters: num_classes, kernel_size: 3, padding: same, name: only}]

@@ -1,0 +1,26 @@
+# Benchmark workload: channel counts that fill no vector.
+layers:
+  - Input: {shape: [~, ~, num_bands]}
+  - Conv2D: {filters: 13, kernel_size: 3, padding: same, use_bias: false}
+  - BatchNormalization:
+  - Activation: {activation: relu}
+  - Conv2D: {filters: 50, kernel_size: 3, padding: same, use_bias: false}
+  - BatchNormalization:
+  - Activation: {activation: relu, name: down}
+  - MaxPooling2D:
+  - Conv2D: {filters: 100, kernel_size: 3, padding: same, use_bias: false}
+  - BatchNormalization:
+  - Activation: {activation: relu}
+  - Conv2D: {filters: 100, kernel_size: 3, padding: same, use_bias: false}
+  - BatchNormalization:
+  - Activation: {activation: relu}
+  - UpSampling2D: {name: up}
+  - Concatenate: {inputs: [down, up]}
+  - Conv2D: {filters: 50, kernel_size: 3, padding: same, use_bias: false}
+  - BatchNormalization:
+  - Activation: {activation: relu}
+  - Conv2D: {filters: 13, kernel_size: 3, padding: same, use_bias: false}
+  - BatchNormalization:
+  - Activation: {activation: relu}
+  - Conv2D: {filters: num_classes, kernel_size: 1}
+  - Softmax:
