@@ -18,9 +18,12 @@ Sample most_common(Sample a, Sample b, Sample c, Sample d, Sample nodata) {
   Sample best = c != nodata ? c : d;
   best = b != nodata ? b : best;
   best = a != nodata ? a : best;
-  best = (c != nodata) & (c == d) ? c : best;
-  best = (b != nodata) & ((b == c) | (b == d)) ? b : best;
-  return (a != nodata) & ((a == b) | (a == c) | (a == d)) ? a : best;
+  const bool c_repeats = (c != nodata) & (c == d);
+  const bool b_repeats = (b != nodata) & ((b == c) | (b == d));
+  const bool a_repeats = (a != nodata) & ((a == b) | (a == c) | (a == d));
+  best = c_repeats ? c : best;
+  best = b_repeats ? b : best;
+  return a_repeats ? a : best;
 }
 
 template <class Sample>
