@@ -21,7 +21,6 @@ NETWORKS = Path(__file__).resolve().parent / "networks"
 BANDS, CLASSES = 6, 4
 WIDE_COLUMNS = 100_000
 BENCHMARK_STEP = (8, 256)  # tiles, and their side
-GUESSED_RATE = 1.0  # Mpx/s; it only sets the length of a run
 CORES = len(os.sched_getaffinity(0))
 
 CLASSIFY_FLOORS = {"unet16": 0.60, "unet32": 0.75}
@@ -112,12 +111,12 @@ class Bench:
         return self.run("train", "job.yaml", *words, "--output-dir", output)
 
     def train(self, job: Training) -> None:
-        """Only steps of the benchmark's shape can be set against its rate."""
+        """Small steps have a floor only for their use of the cores."""
         title = f"{job.name} train, {job.batch} x {job.tile} x {job.tile}"
-        has_benchmark = (job.batch, job.tile) == BENCHMARK_STEP
-        benchmark = ["--job", "train", "--runs", "3"]
         megapixels = job.batch * job.tile**2 / 1e6
-        before = self.rate(job.network, *benchmark) if has_benchmark else GUESSED_RATE
+        shape = ["--batch-size", str(job.batch), "--tile-size", str(job.tile)]
+        benchmark = ["--job", "train", *shape, "--runs", str(max(3, round(1 / megapixels)))]
+        before = self.rate(job.network, *benchmark)
         steps = max(4, round(self.training_seconds * before / megapixels))
         usage = self.run_training(job, steps, job.name)
         with (self.folder / job.name / "progress.csv").open() as table:
@@ -125,9 +124,9 @@ class Bench:
         seconds = float(rows[-1]["seconds"]) - float(rows[0]["seconds"])
         rate = (int(rows[-1]["step"]) - int(rows[0]["step"])) * megapixels / seconds
         print(f"{title}: {rate:.3f} Mpx/s; {steps} steps in {seconds:.1f} s of {usage.seconds:.1f} s", flush=True)
-        if has_benchmark:
-            share = 2 * rate / (before + self.rate(job.network, *benchmark))
-            self.judge(title, f"{share:.0%} of the benchmark's rate", share >= TRAIN_FLOOR)
+        share = 2 * rate / (before + self.rate(job.network, *benchmark))
+        is_small = (job.batch, job.tile) != BENCHMARK_STEP
+        self.judge(title, f"{share:.0%} of the benchmark's rate", is_small or share >= TRAIN_FLOOR)
         # A run of one step has all the same work before and after its steps.
         rest = self.run_training(job, 1, f"{job.name}-short")
         busy = (usage.cpu_seconds - rest.cpu_seconds) / (usage.seconds - rest.seconds) / CORES
