@@ -31,7 +31,7 @@ TEST(CpuConvolution, SparesProductsOnlyWhereTilesStartOnASecondCopy) {
 TEST(CpuConvolution, HasWorkForEveryThreadInAFewItems) {
   const std::vector<cpu::ChannelBlock> blocks = cpu::channel_blocks({128});
   for (const int64_t items : {10, 64, 5000}) {
-    const std::vector<cpu::ConvTask> tasks = cpu::share_out(cpu::summing_units(items), {blocks}, 64);
+    const std::vector<cpu::ConvTask> tasks = cpu::conv_tasks(cpu::summing_units(items), {blocks}, 64);
     EXPECT_GE(tasks.size(), 64U);
     for (const cpu::ConvTask& task : tasks) EXPECT_LE(task.end_item - task.first_item, ceil_div(items, 64));
   }

@@ -17,7 +17,8 @@ class ChannelSums {
   ChannelSums(Workspace& workspace, int64_t channels, int64_t tasks, Context* context = nullptr)
       : context_(context), channels_(channels), tasks_(tasks), sums_(workspace.reserve<Pair>(channels, tasks)) {}
 
-  // The task's own sums, as zeros.
+  Pair* of_task(const KernelCall& call, int64_t task) const { return sums_(call, task); }
+  // The same, as zeros.
   Pair* begin_task(const KernelCall& call, int64_t task) const {
     std::fill_n(sums_(call, task), channels_, Pair{});
     return sums_(call, task);

@@ -132,14 +132,14 @@ ResultWriter::ResultWriter(const Request& request, const FusedConv& op, int64_t 
       op_(op),
       blocks_(channel_blocks(op.form.output_parts)),
       units_(summing_units(items)),
-      tasks_(share_out(units_, runs_of_one_kind(blocks_, op), context_.pool.size())) {
-  if (op.moments) sums_ = workspace.reserve<ChannelSums::Pair>(request.outputs.back().shape.channels(), units_.tasks());
+      tasks_(conv_tasks(units_, runs_of_one_kind(blocks_, op), context_.pool.size())) {
+  if (op.moments) sums_ = ChannelSums(workspace, request.outputs.back().shape.channels(), units_.tasks(), &context_);
 }
 
 void ResultWriter::begin_item(const KernelCall& call, int64_t item, Blocks blocks) const {
   if (!op_.moments || item % units_.per_task != 0) return;
   for (const ChannelBlock& block : blocks) {
-    std::fill_n(sums_(call, item / units_.per_task) + block.in_whole, block.channels, ChannelSums::Pair{});
+    std::fill_n(sums_.of_task(call, item / units_.per_task) + block.in_whole, block.channels, ChannelSums::Pair{});
   }
 }
 
@@ -166,7 +166,7 @@ void ResultWriter::write(const KernelCall& call, int64_t item, const ChannelBloc
   to.moments = &moments;
   context_.conv.scatter(patch, to);
   // Doubles have digits enough to do without the pivot.
-  ChannelSums::Pair* sums = sums_(call, item / units_.per_task) + block.in_whole;
+  ChannelSums::Pair* sums = sums_.of_task(call, item / units_.per_task) + block.in_whole;
   const auto count = static_cast<double>(patch.extent.area());
   for (int64_t lane = 0; lane < block.channels; ++lane) {
     const double pivot = moments.pivot[lane];
@@ -186,24 +186,7 @@ void ResultWriter::look_ahead(const KernelCall& call, Blocks blocks, const Piece
 void ResultWriter::finish(const KernelCall& call) const {
   if (!op_.moments) return;
   const size_t means = op_.form.output_parts.size();
-  const auto count = static_cast<double>(call.outputs[0].shape().pixels());
-  context_.for_each(divide_by_size(std::ssize(blocks_), 4 * kBlock * units_.tasks()), [&](int64_t index, int) {
-    const ChannelBlock& block = blocks_[index];
-    std::array<ChannelSums::Pair, kBlock> totals;
-    for (int64_t unit = 0; unit < units_.tasks(); ++unit) {
-      const ChannelSums::Pair* sums = sums_(call, unit) + block.in_whole;
-      for (int64_t lane = 0; lane < block.channels; ++lane) {
-        totals[lane].first += sums[lane].first;
-        totals[lane].second += sums[lane].second;
-      }
-    }
-    for (int64_t lane = 0; lane < block.channels; ++lane) {
-      const double mean = totals[lane].first / count;
-      call.out(means)[block.in_whole + lane] = static_cast<float>(mean);
-      call.out(means + 1)[block.in_whole + lane] =
-          static_cast<float>(std::max(totals[lane].second / count - mean * mean, 0.0));
-    }
-  });
+  sums_.write_moments(call, call.outputs[0].shape().pixels(), nullptr, call.out(means), call.out(means + 1));
 }
 
 }  // namespace delta::cpu

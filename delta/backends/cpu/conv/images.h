@@ -66,8 +66,8 @@ class ResultWriter {
   std::vector<ChannelBlock> blocks_;
   Division units_;
   std::vector<ConvTask> tasks_;
-  // Of the values and of their squares, by unit and channel.
-  Scratch<ChannelSums::Pair> sums_;
+  // Of the values and of their squares, by unit.
+  ChannelSums sums_;
 };
 
 }  // namespace delta::cpu

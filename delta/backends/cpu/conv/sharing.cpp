@@ -10,7 +10,7 @@ constexpr int64_t kMostUnits = 512;
 
 Division summing_units(int64_t items) { return {items, ceil_div(items, kMostUnits)}; }
 
-std::vector<ConvTask> share_out(const Division& units, const std::vector<Blocks>& runs, int threads) {
+std::vector<ConvTask> conv_tasks(const Division& units, const std::vector<Blocks>& runs, int threads) {
   int64_t blocks = 0;
   for (const Blocks run : runs) blocks += std::ssize(run);
   const int64_t slices_wanted = std::min(blocks, ceil_div(threads, units.tasks()));

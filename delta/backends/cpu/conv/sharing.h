@@ -21,6 +21,6 @@ Division summing_units(int64_t items);
 
 // Tasks begin long, so that most items know their successor and can fetch it ahead, and end short, so that the threads
 // finish together. With too few items, they take only some of the channels each. No group spans two of the `runs`.
-std::vector<ConvTask> share_out(const Division& units, const std::vector<Blocks>& runs, int threads);
+std::vector<ConvTask> conv_tasks(const Division& units, const std::vector<Blocks>& runs, int threads);
 
 }  // namespace delta::cpu

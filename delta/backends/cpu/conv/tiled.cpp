@@ -17,8 +17,17 @@ constexpr int64_t kFourierTiles = 12;
 constexpr int64_t kLargeFilterBytes = 16 << 20;
 constexpr int64_t kFurtherTiles = 12;
 
-int64_t bundle_tiles(Algorithm algorithm, bool is_large) {
-  return (is_winograd(algorithm) ? kWinogradTiles : kFourierTiles) + (is_large ? kFurtherTiles : 0);
+// Bundles are as small as they can be where there would otherwise be too few for a large machine, unless the filter is
+// too large for a second cache. Its many channels can then be shared out instead.
+constexpr int64_t kFewestBundles = 64;
+constexpr int64_t kSmallFilterBytes = 1 << 20;
+
+int64_t usual_tiles(Algorithm algorithm) { return is_winograd(algorithm) ? kWinogradTiles : kFourierTiles; }
+
+int64_t bundle_tiles(Algorithm algorithm, int64_t tiles, int64_t filter_bytes) {
+  if (filter_bytes > kSmallFilterBytes)
+    return usual_tiles(algorithm) + (filter_bytes > kLargeFilterBytes ? kFurtherTiles : 0);
+  return std::clamp(round_down(tiles / kFewestBundles, kRowsAtOnce), kRowsAtOnce, usual_tiles(algorithm));
 }
 
 Piece halved(const Piece& piece) {
@@ -35,7 +44,8 @@ class TiledConv {
         transforms_(transforms_of(op.form.algorithm, context_.conv)),
         image_(request, op.image, 1),
         bundles_(tiling_, image_.shape().batch(), op.output,
-                 bundle_tiles(op.form.algorithm, request.inputs[0].bytes() > kLargeFilterBytes)),
+                 bundle_tiles(op.form.algorithm, image_.shape().batch() * tiling_.tile_count(op.output),
+                              request.inputs[0].bytes())),
         reader_(image_, op.image, bundles_, transforms_, Stencil(op.form.window, op.form.transposed).origin, op.output),
         writer_(request, op, bundles_.count(), workspace),
         writes_in_place_(is_winograd(op.form.algorithm) && !op.moments),
@@ -165,7 +175,7 @@ class TiledFilterGradient {
       : context_(request.context),
         tiling_(op.algorithm, op.window.size),
         sums_(request, op, tiling_.points),
-        bundles_(tiling_, sums_.image().shape().batch(), op.incoming.extent, bundle_tiles(op.algorithm, true)),
+        bundles_(tiling_, sums_.image().shape().batch(), op.incoming.extent, usual_tiles(op.algorithm) + kFurtherTiles),
         image_(sums_.image(), op.image, bundles_, transforms_of(op.algorithm, context_.conv),
                Stencil(op.window, false).origin, op.incoming.extent),
         incoming_(sums_.incoming(), bundles_, transforms_of(op.algorithm, context_.conv)) {
