@@ -24,7 +24,7 @@ namespace {
 using imagery::Size;
 using imagery::Window;
 
-// For the arena and this file's buffers. With the caches of reading and writing, the process stays under 1 GB.
+// For the network and this file's buffers. With the caches of reading and writing, the process stays under 1 GB.
 constexpr int64_t kMemoryBudget = 500'000'000;
 // Beyond this the halo costs next to nothing, and empty ground is skipped less often.
 constexpr int64_t kLargestSide = 2048;
@@ -165,7 +165,9 @@ int64_t Predictor::affordable_pixels() {
                    round_up(std::max(kProbeSide, model_.tile_size.columns), shape_.footprint.stride.columns)};
   const auto arena = [&](Size input) { return machine_for(input)->memory_needs().back().arena_bytes; };
   const int64_t growth = std::max<int64_t>(0, arena({2 * small.rows, small.columns}) - arena(small));
-  const int64_t pixels = memory_budget() / (ceil_div(growth, small.area()) + buffer_bytes_per_pixel());
+  // A large network's weights and transformed filters come out of the budget too, up to half of it.
+  const int64_t stored = std::min(machine_for(small)->memory_needs().back().stored_bytes, memory_budget() / 2);
+  const int64_t pixels = (memory_budget() - stored) / (ceil_div(growth, small.area()) + buffer_bytes_per_pixel());
   const auto side = static_cast<int64_t>(std::sqrt(static_cast<double>(pixels)));
   const int64_t rounded = std::clamp(round_down(side, kSideStep), kSideStep, kLargestSide);
   return affordable_pixels_.emplace(rounded * rounded);

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/reference/reference_backend.h"
 #include "delta/compiler/passes.h"
@@ -45,6 +47,22 @@ TEST(Cropping, CostsAUnetNoCopyOnTheCpu) {
   e.output(pad(e.graph, small_unet(e, e.image(1, 96, 96, 3), false), {-32, -32}, {-32, 0}));
   const Program program = compile(e.graph, {make_cpu_backend(1)});
   for (const Node& node : program.graph.nodes()) EXPECT_FALSE(node.op.is<ops::Remap>()) << node.op.describe();
+}
+
+TEST(Cropping, LeavesEveryWindowTheSamePackedFilters) {
+  const auto stored_keys = [](Extent before, Extent after) {
+    Experiment e;
+    e.output(pad(e.graph, small_unet(e, e.image(1, 400, 400, 3), false), before, after));
+    const Program program = compile(e.graph, {make_cpu_backend(1)});
+    std::set<uint64_t> keys;
+    for (const RegisterInfo& info : program.banks[0].registers) {
+      if (info.storage == RegisterInfo::Storage::derived) keys.insert(info.key);
+    }
+    return keys;
+  };
+  const std::set<uint64_t> corner = stored_keys({0, 0}, {-32, -32});
+  EXPECT_FALSE(corner.empty());
+  EXPECT_EQ(corner, stored_keys({-32, -32}, {-32, 0}));
 }
 
 TEST(Cropping, KeepsTheResultsOfRandomNetworks) {

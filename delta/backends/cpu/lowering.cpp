@@ -19,6 +19,14 @@ void adopt_conv(Graph& graph, NodeId id, const Sliding& window, bool transposed)
   graph.replace_node(id, FusedConv{form, output.extent(), {graph.shape(image).extent()}}, {filter, image});
 }
 
+// Padding only decides a transposed convolution's phases. Without the rest of it, the programs for a scene's corners,
+// edges and middle share one packed filter.
+PackFilter packing_for(ConvForm form) {
+  for (const Axis axis : kAxes) form.window.before[axis] %= form.transposed ? form.window.stride[axis] : 1;
+  form.window.after = {};
+  return {form};
+}
+
 }  // namespace
 
 void adopt_windows(Graph& graph) {
@@ -49,7 +57,7 @@ void lower(Graph& graph) {
     const auto* conv = node.op.as<FusedConv>();
     if (conv == nullptr) continue;
     graph.set_origin(node.origin);
-    const Value packed = graph.add(PackFilter{conv->form}, {node.inputs[0]});
+    const Value packed = graph.add(packing_for(conv->form), {node.inputs[0]});
     graph.node(id).inputs[0] = packed;
   }
   remove_dead_code(graph);

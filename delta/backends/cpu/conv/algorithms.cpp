@@ -14,6 +14,9 @@ constexpr int64_t kWidestWinogradPiece = 36;
 // Making or fetching a transformed filter costs about as much as multiplying this many tiles by it.
 constexpr int64_t kFilterCostInTiles = 48;
 
+// A filter for the larger tile takes 17 MB then. Beyond that it waits for memory as long as it saves.
+constexpr int64_t kMostWinograd6ChannelPairs = int64_t{256} * 256;
+
 // A Fourier tile then keeps 4 outputs along that axis.
 constexpr int64_t kLongestFourierFilter = 13;
 // A transformed filter has 384 floats for each pair of channels. This keeps it within 100 MB.
@@ -52,7 +55,8 @@ Algorithm choose_algorithm(const ConvSize& size) {
   if (size.window.stride != Extent{1, 1} || size.window.dilation != Extent{1, 1}) return Algorithm::direct;
   if (size.window.size == Extent{3, 3}) {
     if (size.input_channels < kFewestWinogradChannels) return Algorithm::direct;
-    const bool larger_pays = winograd_cost(Algorithm::winograd6, size) < winograd_cost(Algorithm::winograd4, size);
+    const bool larger_pays = size.input_channels * size.output_channels <= kMostWinograd6ChannelPairs &&
+                             winograd_cost(Algorithm::winograd6, size) < winograd_cost(Algorithm::winograd4, size);
     return larger_pays ? Algorithm::winograd6 : Algorithm::winograd4;
   }
   return fourier_pays(size) ? Algorithm::fourier : Algorithm::direct;
