@@ -84,6 +84,8 @@ std::optional<int64_t> address_space_limit() {
 
 }  // namespace
 
+bool has_address_limit() { return address_space_limit().has_value(); }
+
 int available_cores() {
   cpu_set_t allowed;
   int64_t cores = std::thread::hardware_concurrency();

@@ -10,6 +10,9 @@ int available_cores();
 // Bytes that can still be allocated without swapping or being killed.
 int64_t available_memory();
 
+// Whether a limit on address space is set, under which a thread may fail to start.
+bool has_address_limit();
+
 // Keeps what threads hold in reserve small, above all under a limit on address space. Must come before any thread.
 void economise_thread_memory();
 

@@ -32,6 +32,10 @@ void write_headers(const fs::path& blank, int levels, const AtomicFile& file) {
   const CPLConfigOptionSetter byte_order("GDAL_TIFF_ENDIANNESS", "LITTLE", false);
   const std::string side = std::to_string(TileStore::kSide);
   const CPLConfigOptionSetter overview_side("GDAL_TIFF_OVR_BLOCKSIZE", side.c_str(), false);
+  // People set these for gdaladdo, and GDAL would describe our tiles by them.
+  const CPLConfigOptionSetter fixed[] = {
+      {"COMPRESS_OVERVIEW", "DEFLATE", false}, {"PREDICTOR_OVERVIEW", "1", false}, {"PHOTOMETRIC_OVERVIEW", "", false},
+      {"INTERLEAVE_OVERVIEW", "", false},      {"USE_RRD", "NO", false},           {"TIFF_USE_OVR", "NO", false}};
   const GdalFailures failures;
   GdalDataset source(GDALOpenEx(blank.c_str(), GDAL_OF_RASTER | GDAL_OF_UPDATE, nullptr, nullptr, nullptr));
   failures.check_write(source != nullptr, file.target());
@@ -67,6 +71,9 @@ class Directories {
       for (uint64_t entry = start + count_bytes; entry < end; entry += entry_bytes) {
         if (number(entry, 2) == kTileOffsets) level.offsets = array_of(entry);
         if (number(entry, 2) == kTileByteCounts) level.lengths = array_of(entry);
+        const uint64_t short_value = number(entry + 4 + word_, 2);
+        if (number(entry, 2) == kCompression) is_plain_deflate_ = is_plain_deflate_ && short_value == kDeflate;
+        if (number(entry, 2) == kPredictor) is_plain_deflate_ = is_plain_deflate_ && short_value == 1;
       }
       start = number(end, word_);
     }
@@ -78,7 +85,7 @@ class Directories {
     for (int level = 0; level < std::ssize(levels_); ++level) {
       if (levels_[level].offsets.count != static_cast<uint64_t>(store.tiles_in(level).area())) return false;
     }
-    return std::ssize(levels_) == store.levels();
+    return is_plain_deflate_ && std::ssize(levels_) == store.levels();
   }
 
   void enter_tile(int level, uint64_t index, uint64_t offset, uint64_t length) {
@@ -88,6 +95,9 @@ class Directories {
 
  private:
   static constexpr uint64_t kBigTiff = 43;
+  static constexpr uint64_t kCompression = 259;
+  static constexpr uint64_t kDeflate = 8;
+  static constexpr uint64_t kPredictor = 317;
   static constexpr uint64_t kTileOffsets = 324;
   static constexpr uint64_t kTileByteCounts = 325;
   static constexpr uint64_t kShort = 3;
@@ -125,6 +135,7 @@ class Directories {
   }
 
   std::string bytes_;
+  bool is_plain_deflate_ = true;
   uint64_t word_;  // the bytes of an offset
   std::vector<Level> levels_;
 };

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/machine.h"
 #include "base/shared_work.h"
 #include "imagery/block_writer.h"
 #include "imagery/class_overviews.h"
@@ -198,7 +199,8 @@ FloatRasterWriter::FloatRasterWriter(const fs::path& path, Size size, Georeferen
                                      const std::string& stamp)
     : file_(path), georeference_(std::move(georeference)), bands_(std::ssize(band_names)) {
   TiffLayout layout = layout_for(storage, size, static_cast<int>(bands_));
-  layout.threads = sharing_threads();
+  // GDAL hangs or aborts if one of its threads cannot start.
+  layout.threads = has_address_limit() ? 1 : sharing_threads();
   layout.stamp = stamp;
   writer_ = std::make_unique<BlockWriter>(file_.temporary_path(), path, layout, georeference_);
   const NoSidecars no_sidecars;

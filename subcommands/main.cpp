@@ -137,7 +137,9 @@ int exit_status_of(const std::vector<std::string>& arguments) {
   } catch (const std::bad_alloc&) {
     log::error("out of memory", "use smaller tiles or batches, or close other programs");
   } catch (const std::system_error& error) {
-    log::error(error.what());
+    const bool lacks_thread = error.code() == std::errc::resource_unavailable_try_again;
+    log::error(lacks_thread ? "cannot start another thread" : error.what(),
+               lacks_thread ? "lower --threads, or raise the limits on memory and processes" : "");
   } catch (const std::exception& error) {
     log::error(error.what(), "this is a fault in delta; please report it with the command that you ran");
   }

@@ -86,7 +86,7 @@ class Recomputer {
       if (!recipes_.contains(input) || (id < end_ && is_fresh(input, id))) continue;
       if (!copies.contains(input)) {
         const Node original = graph_.node(input.node);
-        graph_.set_origin({original.origin.layers, Phase::backward});
+        graph_.set_origin({original.origin.layers, Phase::backward, true});
         const Value copy = graph_.add(original.op, original.inputs);
         copies[input] = copy;
         replace_inputs(copy.node, copies);

@@ -29,6 +29,8 @@ std::string_view to_string(Phase phase);
 struct Origin {
   std::vector<std::string> layers;
   Phase phase = Phase::forward;
+  // A forward value that the backward pass makes again.
+  bool is_recomputed = false;
 
   void absorb(const Origin& other);
   bool has_layer(std::string_view layer) const;

@@ -54,7 +54,7 @@ std::string to_string(Register at) { return fmt::format("{}{}", at.device == kHo
 std::string to_string(const Origin& origin) {
   if (origin.layers.empty()) return std::string(to_string(origin.phase));
   return fmt::format("{} '{}', {}", origin.layers.size() == 1 ? "layer" : "layers", join(origin.layers, "', '"),
-                     to_string(origin.phase));
+                     origin.is_recomputed ? "recomputed" : to_string(origin.phase));
 }
 
 std::string describe_instruction(const Program& program, size_t counter) {

@@ -83,7 +83,9 @@ BenchmarkResult run_benchmark(Engine& engine, const NetworkSource& source, const
   const Network network = make_network(source, settings.bands, settings.classes);
   const int64_t side = settings.tile_size.value_or(trains ? 256 : 512);
   const Extent tile = fitting_tile(network, settings.bands, {side, side});
-  const Shape images = Shape::image(settings.batch_size.value_or(trains ? 8 : 1), tile, settings.bands);
+  const int64_t batch = settings.batch_size.value_or(trains ? 8 : 1);
+  check_memory(std::min(batch * tile.area(), Shape::kMaxElements) * settings.bands * int64_t{sizeof(float)});
+  const Shape images = Shape::image(batch, tile, settings.bands);
   const NetworkShape shape = measure_network(network, settings.bands, tile);
   return {images, (trains ? time_training : time_inference)(engine, network, shape, images, settings.runs)};
 }

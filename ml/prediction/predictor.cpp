@@ -187,9 +187,10 @@ std::vector<Tile> Predictor::plan(Size scene, std::optional<int64_t> tile_size) 
 }
 
 void Predictor::check_memory(Size input) {
+  const MemoryNeeds needs =
+      machine_for(is_seamless() ? input : patchwork_for(input).patch_size())->memory_needs().front();
   const int64_t needed =
-      machine_for(is_seamless() ? input : patchwork_for(input).patch_size())->memory_needs().front().arena_bytes +
-      input.area() * buffer_bytes_per_pixel();
+      needs.arena_bytes + (has_predicted_ ? 0 : needs.stored_bytes) + input.area() * buffer_bytes_per_pixel();
   const int64_t available = available_memory();
   if (needed <= available) return;
   throw Error(fmt::format("a tile of {}, halo included, needs {} of memory, but only {} is free", describe(input),
@@ -241,6 +242,7 @@ std::span<const float> Predictor::compute_patches(const imagery::Scene& scene, c
 void Predictor::predict(const imagery::Scene& scene, std::span<const Tile> tiles, const PredictionSinks& sinks,
                         Progress& progress, const imagery::AreaOnGrid* area) {
   const auto patchwork = is_seamless() ? std::nullopt : std::optional(patchwork_for(scene.size()));
+  has_predicted_ = true;
   auto unread = tiles.begin();
   ReadAhead<Input> inputs(kInputsAhead, [&](Input& input) {
     if (unread == tiles.end()) return false;

@@ -77,6 +77,8 @@ class Predictor {
   std::vector<float> patches_;
   std::vector<float> blended_;
   std::optional<int64_t> affordable_pixels_;
+  // The transformed filters are then in memory already.
+  bool has_predicted_ = false;
 };
 
 double megapixels_of(std::span<const Tile> tiles);

@@ -1,5 +1,6 @@
 #include "imagery/map_writer.h"
 
+#include <cpl_conv.h>
 #include <cpl_string.h>
 #include <sys/resource.h>
 
@@ -91,6 +92,30 @@ TEST_F(Maps, AMapIsACogOfTheUsersValuesWithColoursNamesAndOverviews) {
   EXPECT_STREQ(GDALGetMetadataItem(GDALGetRasterBand(open_raster(path).get(), 1), "CLASS_10", nullptr),
                "forêt & <bush>");
   EXPECT_FALSE(std::filesystem::exists(folder / "map.tif.ovr"));
+}
+
+TEST_F(Maps, TheUsersSettingsForOverviewsChangeNothing) {
+  const auto write = [&] {
+    const Size size{530, 700};
+    MapWriter writer(path, size, {}, classes_of({1, 2}));
+    writer.write(whole(size), std::vector<int32_t>(size.area(), 1));
+    writer.commit();
+    return read_file(path);
+  };
+  const std::string usual = write();
+  const auto file_count = [&] { return std::distance(std::filesystem::directory_iterator(path.parent_path()), {}); };
+  const auto files = file_count();
+  for (const auto& [key, value] : {std::pair{"COMPRESS_OVERVIEW", "LZW"},
+                                   {"COMPRESS_OVERVIEW", "JPEG"},
+                                   {"PREDICTOR_OVERVIEW", "2"},
+                                   {"PHOTOMETRIC_OVERVIEW", "YCBCR"},
+                                   {"INTERLEAVE_OVERVIEW", "BAND"},
+                                   {"USE_RRD", "YES"},
+                                   {"TIFF_USE_OVR", "YES"}}) {
+    const CPLConfigOptionSetter setting(key, value, false);
+    EXPECT_TRUE(write() == usual) << key;
+    EXPECT_EQ(file_count(), files) << key;
+  }
 }
 
 TEST_F(Maps, OverviewsHoldTheMostCommonClassAndAreEmptyWhereTheMapIs) {

@@ -111,7 +111,7 @@ class ChainFinder {
     }
     const std::vector<Value> inputs = slots;
     Chain chain{std::ssize(inputs)};
-    Origin origin{{}, graph_.node(last).origin.phase};
+    Origin origin{{}, graph_.node(last).origin.phase, graph_.node(last).origin.is_recomputed};
     int outputs = 0;
     for (const NodeId member : members) {
       const Node& node = graph_.node(member);
