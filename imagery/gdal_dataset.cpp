@@ -5,7 +5,9 @@
 #include <fmt/core.h>
 #include <gdal.h>
 #include <ogr_srs_api.h>
+#include <pthread.h>
 #include <unistd.h>
+#include <atomic>
 
 #include <mutex>
 #include <string_view>
@@ -84,13 +86,37 @@ void start_gdal() {
   });
 }
 
+// A process that is forked meanwhile, as one that reads a Keras model is, would inherit PROJ's locks and hang on them.
+// So every fork first waits for the end.
 std::future<void> give_gdal_a_head_start() {
-  return std::async(std::launch::async | std::launch::deferred, [] {
-    constexpr int kAnyCrs = 4326;
-    start_gdal();
-    const std::unique_ptr<void, decltype(&OSRRelease)> crs(OSRNewSpatialReference(nullptr), OSRRelease);
-    OSRImportFromEPSG(crs.get(), kAnyCrs);
-  });
+  static std::atomic<int> under_way = 0;
+  static const int registered = pthread_atfork(
+      [] {
+        while (const int count = under_way) under_way.wait(count);
+      },
+      nullptr, nullptr);
+  const auto end = [] {
+    --under_way;
+    under_way.notify_all();
+  };
+  if (registered != 0) return {};
+  ++under_way;
+  try {
+    return std::async(std::launch::async, [end] {
+      constexpr int kAnyCrs = 4326;
+      try {
+        start_gdal();
+        const std::unique_ptr<void, decltype(&OSRRelease)> crs(OSRNewSpatialReference(nullptr), OSRRelease);
+        OSRImportFromEPSG(crs.get(), kAnyCrs);
+      } catch (...) {
+        // The first real use will meet it again.
+      }
+      end();
+    });
+  } catch (const std::system_error&) {
+    end();
+    return {};
+  }
 }
 
 GdalDataset open_raster(const std::filesystem::path& path) {
