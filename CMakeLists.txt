@@ -6,6 +6,7 @@ option(DELTA_WARNINGS_AS_ERRORS "Stop at any compiler warning in delta's sources
 set(DELTA_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/settings.cmake)
+include(cmake/cuda.cmake)
 
 add_subdirectory(base)
 add_subdirectory(delta)

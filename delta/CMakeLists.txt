@@ -12,7 +12,7 @@ delta_library(delta_graph
     graph/ops/depthwise.cpp graph/ops/dropout.cpp graph/ops/labels.cpp graph/ops/normalization.cpp
     graph/ops/reduction.cpp graph/ops/registry.cpp graph/ops/remapping.cpp graph/ops/resampling.cpp
     graph/ops/sources.cpp graph/ops/update.cpp
-  PUBLIC delta_base)
+  PUBLIC delta_base PRIVATE Eigen3::Eigen)
 
 delta_library(delta_vm
   SOURCES vm/listing.cpp vm/parameter_store.cpp vm/program.cpp vm/tape_machine.cpp vm/watches.cpp
@@ -22,7 +22,7 @@ delta_library(delta_compiler
   SOURCES
     compiler/arena_plan.cpp compiler/batch_norm_folding.cpp compiler/common_subexpressions.cpp compiler/compile.cpp
     compiler/constant_folding.cpp compiler/dead_code.cpp compiler/liveness.cpp compiler/placement.cpp
-    compiler/cropping.cpp compiler/recomputation.cpp compiler/simplify.cpp
+    compiler/cropping.cpp compiler/precision.cpp compiler/recomputation.cpp compiler/simplify.cpp
   PUBLIC delta_vm)
 
 delta_library(delta_reference
@@ -49,4 +49,19 @@ delta_library(delta_cpu
 target_compile_definitions(delta_cpu PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
 
-delta_library(delta_engine SOURCES engine.cpp PUBLIC delta_compiler delta_cpu delta_reference)
+delta_library(delta_engine
+  SOURCES backends/gpu_module.cpp engine.cpp
+  PUBLIC delta_compiler delta_cpu delta_reference PRIVATE ${CMAKE_DL_LIBS})
+
+delta_library(delta_conformance
+  SOURCES
+    conformance/cases.cpp conformance/conv_cases.cpp conformance/experiment.cpp conformance/networks.cpp
+    conformance/self_test.cpp
+  PUBLIC delta_engine)
+# They only build graphs, and optimising them takes longer than all their runs.
+set_source_files_properties(conformance/cases.cpp conformance/conv_cases.cpp conformance/networks.cpp
+  PROPERTIES COMPILE_OPTIONS -O0)
+
+if(DELTA_HAS_CUDA)
+  add_subdirectory(backends/cuda)
+endif()

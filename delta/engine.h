@@ -41,6 +41,7 @@ class Engine {
   ParameterStore& parameters() { return runtime_->store; }
   const ParameterStore& parameters() const { return runtime_->store; }
   const Backends& backends() const { return runtime_->backends; }
+  DType precision() const { return runtime_->backends.back()->precision(); }
   std::string device_name() const { return runtime_->backends.back()->name(); }
 
   // A new machine, which is not kept.

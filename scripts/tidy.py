@@ -58,7 +58,8 @@ def main() -> int:
     stamps = {}
     for entry in json.loads((args.build / "compile_commands.json").read_text()):
         source = Path(entry["file"]).resolve()
-        if not source.is_relative_to(args.build.resolve()):
+        # Debian's clang-tidy cannot read nvcc's commands. The kernels' bodies are checked through the tests' double.
+        if not source.is_relative_to(args.build.resolve()) and source.suffix != ".cu":
             stamps[source] = args.cache / fingerprint(source, entry["command"], tool)
 
     changed = [source for source, stamp in stamps.items() if not stamp.exists()]

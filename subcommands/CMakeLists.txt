@@ -9,6 +9,7 @@ add_executable(delta
   command_line.cpp
   data.cpp
   demo.cpp
+  devices.cpp
   dump.cpp
   evaluate.cpp
   export.cpp
@@ -37,5 +38,8 @@ list(JOIN libraries ", " libraries)
 set_source_files_properties(main.cpp PROPERTIES
   COMPILE_DEFINITIONS "DELTA_LIBRARIES=\"${libraries}\"")
 delta_warnings(delta)
+if(DELTA_HAS_CUDA)
+  add_dependencies(delta delta_cuda)
+endif()
 # The parser runs once, and optimising it takes longer than all its runs together.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)

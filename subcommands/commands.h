@@ -10,6 +10,7 @@ Command build_command();
 Command classify_command();
 Command data_command();
 Command demo_command();
+Command devices_command();
 Command dump_command();
 Command evaluate_command();
 Command export_command();
@@ -22,9 +23,9 @@ Command validate_command();
 
 // In the order that --help shows.
 inline std::vector<Command> all_commands() {
-  return {train_command(),     classify_command(), test_command(),      evaluate_command(), info_command(),
-          export_command(),    validate_command(), build_command(),     data_command(),     dump_command(),
-          benchmark_command(), demo_command(),     mlflow_ui_command(), send_command()};
+  return {train_command(),     classify_command(), test_command(),  evaluate_command(),  info_command(),
+          export_command(),    validate_command(), build_command(), data_command(),      dump_command(),
+          benchmark_command(), devices_command(),  demo_command(),  mlflow_ui_command(), send_command()};
 }
 
 }  // namespace delta::cli

@@ -24,8 +24,8 @@ constexpr int kFailure = 1;
 constexpr int kWrongUsage = 2;
 
 std::string version_text() {
-  return fmt::format("delta {}\nbackends:  cpu ({}), reference\nlibraries: GDAL {}, {}\n", program_version(),
-                     join(cpu_instruction_sets()), imagery::gdal_version(), DELTA_LIBRARIES);
+  return fmt::format("delta {}\nbackends:  cpu ({}), reference; see 'delta devices' for GPUs\nlibraries: GDAL {}, {}\n",
+                     program_version(), join(cpu_instruction_sets()), imagery::gdal_version(), DELTA_LIBRARIES);
 }
 
 std::string flag_table(const std::vector<Flag>& flags) {

@@ -24,12 +24,14 @@ void on_graph(Graph& graph, const Backends&) {
   kRun(graph);
 }
 
-constexpr std::array<Pass, 9> kGraphPasses = {{
+constexpr std::array<Pass, 10> kGraphPasses = {{
     {"dead-code", true, on_graph<remove_dead_code>},
     {"simplify", false, on_graph<simplify>},
     {"common-subexpressions", false, on_graph<merge_common_subexpressions>},
     {"batch-norm", false, on_graph<fold_batch_norm>},
     {"cropping", false, on_graph<skip_unneeded_pixels>},
+    {"precision", true,
+     [](Graph& graph, const Backends& backends) { lower_precision(graph, backends.back()->precision()); }},
     {"fusion", false, [](Graph& graph, const Backends& backends) { backends.back()->fuse(graph); }},
     {"lowering", true, [](Graph& graph, const Backends& backends) { backends.back()->lower(graph); }},
     {"constants", false, on_graph<fold_constants>},

@@ -23,6 +23,10 @@ void simplify(Graph& graph);
 // Moves a fixed scale and shift, which is what batch norm is in inference, into the convolution before it.
 void fold_batch_norm(Graph& graph);
 
+// Mixed precision: convolutions with trained filters take and give `half`, and so do the nodes that only move pixels
+// between them. All else, such as statistics, losses and updates, stays float32. For f32 it does nothing.
+void lower_precision(Graph& graph, DType half);
+
 // Has the backward pass compute again what is cheap to compute from values that it needs anyway, so that it need not be
 // kept. A backend calls it in the course of fusion, with its own costs: 1 for a product, none for what is never redone.
 using RecomputationCost = std::optional<int> (*)(const Operation&);
@@ -35,7 +39,8 @@ void skip_unneeded_pixels(Graph& graph);
 // the front. They become the program's setup, which runs again only when those parameters have changed.
 void fold_constants(Graph& graph);
 
-// Puts the computation on `device`, with transfers for the inputs and outputs, which are on the host.
+// Puts the computation on `device`, with transfers for the inputs and outputs, which are on the host. The
+// inputs go first and the outputs last, so that all between can be recorded.
 void place(Graph& graph, int device);
 
 // Liveness: writes the instructions for the program's graph and kernels. Each value gets a register that lives from

@@ -108,7 +108,7 @@ void Attributes::operator()(std::string_view key, Shape& value) {
 }
 
 void Attributes::operator()(std::string_view key, TensorType& value) {
-  (*this)(key, value.dtype, std::array<std::string_view, 3>{"f32", "f64", "i32"});
+  (*this)(key, value.dtype, kDTypeNames);
   (*this)("shape", value.shape);
 }
 

@@ -49,7 +49,7 @@ std::string to_string(const Shape& shape) {
   return "[" + text + "]";
 }
 
-std::string to_string(DType dtype) { return std::array{"f32", "f64", "i32"}[static_cast<size_t>(dtype)]; }
+std::string to_string(DType dtype) { return std::string(kDTypeNames[static_cast<size_t>(dtype)]); }
 std::string to_string(const TensorType& type) { return to_string(type.dtype) + to_string(type.shape); }
 
 }  // namespace delta

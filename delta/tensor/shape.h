@@ -7,6 +7,7 @@
 #include <initializer_list>
 #include <span>
 #include <string>
+#include <string_view>
 
 namespace delta {
 
@@ -59,13 +60,17 @@ class Shape {
 };
 
 // f64 runs on the reference backend only, where it lets gradients be checked against finite differences.
-enum class DType { f32, f64, i32 };
+// The 16-bit types are only brought in by the compiler, for a backend of mixed precision.
+enum class DType { f32, f64, i32, f16, bf16 };
+inline constexpr std::array<std::string_view, 5> kDTypeNames = {"f32", "f64", "i32", "f16", "bf16"};
+
+constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
 
 struct TensorType {
   Shape shape;
   DType dtype = DType::f32;
 
-  int64_t bytes() const { return shape.elements() * (dtype == DType::f64 ? 8 : 4); }
+  int64_t bytes() const { return shape.elements() * (dtype == DType::f64 ? 8 : is_half(dtype) ? 2 : 4); }
   bool is_float() const { return dtype != DType::i32; }
   bool operator==(const TensorType&) const = default;
 };

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include <Eigen/Core>
 #include <cstdlib>
 #include <cstring>
 
@@ -36,6 +37,9 @@ template <class Action>
 auto with_elements(const TensorView& view, Action action) {
   if (view.type.dtype == DType::f32) return action(view.as<float>());
   if (view.type.dtype == DType::f64) return action(view.as<double>());
+  const auto count = static_cast<size_t>(view.shape().elements());
+  if (view.type.dtype == DType::f16) return action(std::span(static_cast<Eigen::half*>(view.data), count));
+  if (view.type.dtype == DType::bf16) return action(std::span(static_cast<Eigen::bfloat16*>(view.data), count));
   return action(view.as<int32_t>());
 }
 

@@ -3,6 +3,7 @@
 
 #include <cstring>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -26,12 +27,21 @@ struct Kernel {
   int64_t workspace_bytes = 0;
 };
 
+// Kernels that a device has been shown once, and can run again as one.
+class Recording {
+ public:
+  virtual ~Recording() = default;
+  virtual void replay() = 0;
+};
+
 // The defaults are those of a device that computes at once, in the host's memory.
 class Backend {
  public:
   virtual ~Backend() = default;
 
   virtual std::string name() const = 0;
+  // Of the network's convolutions and what they pass on; see lower_precision().
+  virtual DType precision() const { return DType::f32; }
 
   // Merges nodes for speed. Skipped when a program is not optimised.
   virtual void fuse(Graph&) const {}
@@ -40,6 +50,11 @@ class Backend {
   // The kernel may refer to the backend.
   virtual Kernel kernel(const Operation& op, const Types& inputs, const Types& outputs) = 0;
 
+  // Notes the kernels that `launch` starts, without running them. Null, and perhaps without a call, if it cannot.
+  virtual std::unique_ptr<Recording> record(const std::function<void()>& /*launch*/) { return nullptr; }
+
+  // In bytes; unset for a device that uses the host's memory.
+  virtual std::optional<int64_t> free_memory() const { return std::nullopt; }
   // Zeroed.
   virtual Buffer allocate(int64_t bytes) { return allocate_on_host(bytes); }
   // Kernels and copies run in order, but may not have ended until flush() returns.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "base/log.h"
 #include "base/wording.h"
@@ -15,7 +16,7 @@ namespace delta {
 using Storage = RegisterInfo::Storage;
 
 TapeMachine::TapeMachine(Program program, std::shared_ptr<Runtime> runtime)
-    : program_(std::move(program)), runtime_(std::move(runtime)) {
+    : runtime_(std::move(runtime)), program_(std::move(program)) {
   DELTA_ASSERT(program_.banks.size() == runtime_->backends.size());
   for (const Bank& bank : program_.banks) {
     auto& views = registers_.emplace_back();
@@ -31,6 +32,12 @@ TapeMachine::TapeMachine(Program program, std::shared_ptr<Runtime> runtime)
   for (const Instruction& instruction : program_.instructions) {
     operands_.resize(std::max(operands_.size(), instruction.reads.size() + instruction.writes.size()));
     if (instruction.opcode == Opcode::read) outputs_[instruction.name] = {};
+  }
+  device_begin_ = device_end_ = program_.body;
+  for (size_t counter = program_.body; counter < program_.instructions.size(); ++counter) {
+    const Instruction& instruction = program_.instructions[counter];
+    if (instruction.opcode == Opcode::exec) device_end_ = counter + 1;
+    if (instruction.opcode == Opcode::transfer && instruction.writes[0].device != kHost) device_begin_ = counter + 1;
   }
 }
 
@@ -96,7 +103,8 @@ void TapeMachine::begin() {
     Runtime::Arena& arena = runtime_->arenas[device];
     const int64_t needed = program_.banks[device].arena_bytes;
     if (arena.bytes >= needed) continue;
-    arena = {};  // first, so that the old and the new are never held together
+    runtime_->backends.back()->flush();  // an abandoned run may still be copying into it
+    arena = {};                          // first, so that the old and the new are never held together
     arena = {runtime_->backends[device]->allocate(needed), needed};
   }
   run_ = ++runtime_->runs;
@@ -115,6 +123,7 @@ void TapeMachine::require_own_arena() const {
 
 void TapeMachine::reset() {
   counter_ = 0;
+  skips_kernels_ = false;
   run_ = -1;
   for (auto& bank : registers_) {
     for (TensorView& view : bank) view.data = nullptr;
@@ -127,7 +136,28 @@ void TapeMachine::run() {
   begin();
   // A watch should see the setup too.
   if (!watches_.any() && setup_is_current()) counter_ = program_.body;
+  if (!watches_.any() && program_.banks.size() > 1 && device_begin_ < device_end_) run_device_part();
   resume();
+}
+
+// The first run is an ordinary one, since libraries then load what cannot be loaded while recording.
+void TapeMachine::run_device_part() {
+  if (!std::exchange(has_warmed_up_, true)) return;
+  run_until(device_begin_);
+  const std::byte* arena = runtime_->arenas.back().memory.get();
+  if (std::exchange(recorded_arena_, arena) != arena) {
+    recording_ = nullptr;
+    const auto registers = registers_;
+    recording_ = runtime_->backends.back()->record([&] { run_until(device_end_); });
+    registers_ = registers;
+    counter_ = device_begin_;
+  }
+  if (recording_ == nullptr) return;
+  recording_->replay();
+  // The registers and the store's clock must still follow.
+  skips_kernels_ = true;
+  run_until(device_end_);
+  skips_kernels_ = false;
 }
 
 void TapeMachine::run_until(size_t end) {
@@ -184,8 +214,9 @@ void TapeMachine::run_kernel(const Instruction& instruction) {
   for (const Register read : instruction.reads) *next++ = at(read);
   for (const Register written : instruction.writes) *next++ = at(written);
   const std::span<const TensorView> operands(operands_.data(), next);
-  kernel.run({operands.first(instruction.reads.size()), operands.subspan(instruction.reads.size(), node.types.size()),
-              kernel.workspace_bytes > 0 ? static_cast<std::byte*>(operands.back().data) : nullptr});
+  if (!skips_kernels_)
+    kernel.run({operands.first(instruction.reads.size()), operands.subspan(instruction.reads.size(), node.types.size()),
+                kernel.workspace_bytes > 0 ? static_cast<std::byte*>(operands.back().data) : nullptr});
 
   for (const Register written : instruction.writes) {
     if (Entry* derived = argument(written).entry) runtime_->store.mark_written(*derived);
@@ -234,6 +265,8 @@ Tensor TapeMachine::peek(Register where) const {
   require_own_arena();
   const TensorView& view = registers_.at(where.device).at(where.index);
   if (view.data == nullptr) throw Error(fmt::format("the register {} holds nothing now", to_string(where)));
+  // A transfer to the host may be under way.
+  runtime_->backends.back()->flush();
   return runtime_->backends[where.device]->fetch(view);
 }
 

@@ -31,6 +31,7 @@ class TapeMachine {
   std::map<std::string, TensorView> bound_inputs() const;
 
   // From the start to the end.
+  // From the second time on, a device may record its kernels and replay them.
   void run();
   // These go on from the counter. After an error the counter stays at the instruction that failed.
   void step() { run_until(counter_ + 1); }
@@ -68,6 +69,7 @@ class TapeMachine {
   void begin();
   bool setup_is_current() const;
   void require_own_arena() const;
+  void run_device_part();
   void execute(const Instruction& instruction);
   void run_kernel(const Instruction& instruction);
   void execute_watched(const Instruction& instruction);
@@ -75,8 +77,9 @@ class TapeMachine {
   TensorView& at(Register where) { return registers_[where.device][where.index]; }
   Argument& argument(Register where) { return arguments_[where.device][where.index]; }
 
-  Program program_;
+  // First, since the kernels refer to its backends.
   std::shared_ptr<Runtime> runtime_;
+  Program program_;
   std::vector<std::vector<TensorView>> registers_;
   std::vector<std::vector<Argument>> arguments_;
   std::map<std::string, Binding, std::less<>> inputs_;
@@ -85,6 +88,13 @@ class TapeMachine {
   std::vector<const Entry*> setup_results_;
   std::vector<TensorView> operands_;
   Watches watches_;
+  // The instructions between the transfers, the recording of their kernels, and the arena that it points into.
+  size_t device_begin_ = 0;
+  size_t device_end_ = 0;
+  std::unique_ptr<Recording> recording_;
+  const std::byte* recorded_arena_ = nullptr;
+  bool has_warmed_up_ = false;
+  bool skips_kernels_ = false;
   size_t counter_ = 0;
   int64_t run_ = -1;
   bool attached_ = false;

@@ -67,7 +67,7 @@ double time_training(Engine& engine, const Network& network, const NetworkShape&
 double time_inference(Engine& engine, const Network& network, const NetworkShape& shape, const Shape& images,
                       int64_t runs) {
   const std::shared_ptr<TapeMachine> machine = engine.load(inference_graph(network, images));
-  for (const MemoryNeeds& needs : machine->memory_needs()) check_memory(needs.total() + TensorType{images}.bytes());
+  check_memory(machine->memory_needs().front().total());
   store_weights(initial_weights(shape.weights, 0), engine.parameters());
   const std::vector<float> pixels = random_images(images);
   return median_seconds(runs, [&](int64_t run) {

@@ -57,7 +57,8 @@ double InstructionProfile::share_of_limit(const CpuPeaks& peaks) const {
   return std::max(flops / peaks.flops_per_second, bytes / peaks.bytes_per_second) / seconds;
 }
 
-void Profiler::run(Engine&, TapeMachine& machine, const DescribeBatch&) {
+void Profiler::run(Engine& engine, TapeMachine& machine, const DescribeBatch&) {
+  if (engine.backends().size() > 1) throw UsageError("--profile times the CPU only", "add --gpus 0");
   using Clock = std::chrono::steady_clock;
   const Program& program = machine.program();
   machine.reset();

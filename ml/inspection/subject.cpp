@@ -141,7 +141,7 @@ Subject bare_subject(Config& config, const GivenCounts& given) {
 
 Graph graph_for(const Subject& subject, Engine& engine, Target target) {
   const Plan& plan = subject.plan;
-  if (target == Target::train) return training_graph(plan.recipe, plan.images);
+  if (target == Target::train) return training_graph(plan.recipe, plan.images, engine.precision());
   const Model model{plan.recipe.network, subject.data.inputs, subject.data.classes, plan.images.extent()};
   const auto area = [](const LabelledScene& scene) { return scene.size.area(); };
   const imagery::Size scene =

@@ -1,1 +1,1 @@
-delta_library(delta_ml_optimizers SOURCES optimizer.cpp schedule.cpp PUBLIC delta_config delta_graph)
+delta_library(delta_ml_optimizers SOURCES loss_scaling.cpp optimizer.cpp schedule.cpp PUBLIC delta_config delta_graph)

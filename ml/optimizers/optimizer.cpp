@@ -222,10 +222,11 @@ std::string describe(const Optimizer& optimizer) {
 }
 
 void add_updates(Graph& graph, const Optimizer& optimizer, const std::vector<Value>& weights,
-                 const std::vector<Value>& gradients) {
+                 const std::vector<Value>& gradients, std::optional<Value> skipped) {
   graph.begin_layer("optimizer", Phase::update);
   const Formula rate{&graph, input(graph, kRateInput, {})};
-  const Formula step{&graph, input(graph, kStepInput, {})};
+  Formula step{&graph, input(graph, kStepInput, {})};
+  if (skipped) step = step - step.with(*skipped);
   const std::vector<Formula> used = clipped(graph, optimizer.arguments, gradients);
   const double weight_decay = optimizer.arguments.get(*optimizer.kind->weight_decay);
   for (size_t index = 0; index < weights.size(); ++index) {

@@ -1,6 +1,7 @@
 // Optimizers with Keras's arguments and defaults, as nodes at the end of a training step's graph.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -32,7 +33,8 @@ std::vector<config::NamedSchema> optimizer_schemas();
 std::string describe(const Optimizer& optimizer);
 
 // Moves each weight along its gradient. The optimizer's own state is in further parameters, which start as zeros.
+// `skipped` is the number of earlier steps that made no update, if there can be any.
 void add_updates(Graph& graph, const Optimizer& optimizer, const std::vector<Value>& weights,
-                 const std::vector<Value>& gradients);
+                 const std::vector<Value>& gradients, std::optional<Value> skipped = {});
 
 }  // namespace delta::ml

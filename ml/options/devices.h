@@ -2,10 +2,18 @@
 #pragma once
 
 #include "config/config.h"
+#include "delta/conformance/self_test.h"
 #include "delta/engine.h"
+#include "ml/options/device_choice.h"
 
 namespace delta::ml {
 
+DeviceRequest device_request(const config::Config& config);
+
+// A GPU must first pass a short self-test, once for each build and precision.
 Engine make_engine(const config::Config& config);
+
+// Compares the last of the backends with the CPU; or in mixed precision, and for the CPU itself, with the reference.
+conformance::SelfTest test_device(const Backends& backends, conformance::Thoroughness thoroughness);
 
 }  // namespace delta::ml

@@ -47,9 +47,10 @@ void warn_of_extensions(const Config& config) {
 
 namespace option {
 
-const Option<int64_t> kGpus(config::integer(-1), {.key = "general.gpus",
-                                                  .help = "GPUs to use, or -1 for all. This build computes on the CPU.",
-                                                  .flag = "--gpus"});
+const Option<int64_t> kGpus(config::integer(-1),
+                            {.key = "general.gpus",
+                             .help = "GPUs to use: 0 for none, -1 for all. When unset, one is used if it can be.",
+                             .flag = "--gpus"});
 const Option<bool> kProbabilityImage(
     config::boolean(), {.key = "classify.prob_image",
                         .default_value = true,
@@ -82,9 +83,6 @@ void heed_nasa_keys(const Config& config) {
     log::set_level(log::Level::verbose);
   }
   warn_of_extensions(config);
-  if (config.find(option::kGpus).value_or(0) > 0) {
-    log::warning("general.gpus (--gpus) has no effect: this build computes on the CPU");
-  }
   if (config.is_set_by_user(kReadingThreads)) {
     log::note("io.threads has no effect: as many threads read as compute [general.threads]");
   }

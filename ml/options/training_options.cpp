@@ -99,6 +99,10 @@ const Option<bool> kDisableMixedPrecision(config::boolean(),
                                            .default_value = false,
                                            .help = "Computes in float32 only, as a CPU does in any case.",
                                            .flag = "--disable-mixed-precision"});
+const Option<DType> kPrecision(
+    config::named<DType>({{"float32", DType::f32}, {"float16", DType::f16}, {"bfloat16", DType::bf16}}),
+    {.key = "train.precision",
+     .help = "Of the convolutions, in classifying too. By default it follows the GPU; a CPU has only float32."});
 const Option<std::array<int64_t, 2>> kStride(
     config::integer_pair(1, kLongestSide),
     {.key = "train.stride", .help = "Rows and columns between the chunks of a network with a fixed input size."});
@@ -145,7 +149,8 @@ void declare_training(config::Schema& schema) {
   using namespace option;
   schema.add("", {&kTileSize, &kNetworkName, &kNetworkFile, &kNetworkLayers, &kNetworkParams, &kPlan, &kSeed});
   schema.add("", {&kBatchSize, &kTileOverlap, &kMaxTileOffset, &kRareShare, &kLoss, &kOptimizer});
-  schema.add("", {&kMetrics, &kCallbacks, &kAutoencoder, &kResumeModel, &kInit, &kDisableMixedPrecision, &kStride});
+  schema.add("", {&kMetrics, &kCallbacks, &kAutoencoder, &kResumeModel, &kInit, &kDisableMixedPrecision, &kPrecision,
+                  &kStride});
   schema.add("", {&kEpochs, &kStepsPerEpoch, &kTotalSteps, &kTimeLimit, &kKeep});
   schema.add("", {&kValidateFromTraining, &kValidationShare, &kValidationSamples, &kValidateEverySteps});
   schema.add("", {&kNetworkPath});

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "config/config.h"
+#include "delta/tensor/shape.h"
 
 namespace delta::ml {
 
@@ -34,6 +35,7 @@ extern const config::Option<bool> kAutoencoder;
 extern const config::Option<std::string> kResumeModel;
 extern const config::Option<std::string> kInit;
 extern const config::Option<bool> kDisableMixedPrecision;
+extern const config::Option<DType> kPrecision;
 extern const config::Option<std::array<int64_t, 2>> kStride;
 extern const config::Option<int64_t> kEpochs;
 extern const config::Option<int64_t> kStepsPerEpoch;

@@ -15,6 +15,7 @@
 #include "delta/graph/ops/sources.h"
 #include "delta/graph/ops/update.h"
 #include "ml/losses/targets.h"
+#include "ml/optimizers/loss_scaling.h"
 
 namespace delta::ml {
 namespace {
@@ -26,17 +27,29 @@ constexpr int64_t kBatchesHeld = 4;
 // The kept weights, and three checkpoints (the best, and two being written) of about four copies each.
 constexpr int64_t kWeightCopies = 13;
 
+struct Memory {
+  int64_t host = 0;
+  int64_t device = 0;
+
+  bool fits(const Memory& room) const { return host <= room.host && device <= room.device; }
+};
+
 // Unset if even the shapes are beyond counting.
-std::optional<int64_t> memory_to_train(Engine& engine, const StepRecipe& recipe, const Shape& tiles, int64_t batch) {
+std::optional<Memory> memory_to_train(Engine& engine, const StepRecipe& recipe, const Shape& tiles, int64_t batch) {
   const int64_t weights = measure_network(recipe.network, tiles.channels(), tiles.extent()).parameters();
   try {
     const TrainingStep step(engine, recipe, Shape::image(batch, tiles.extent(), tiles.channels()), 0);
-    return step.memory_bytes() + kBatchesHeld * step.input_bytes() + kWeightCopies * weights * int64_t{sizeof(float)};
+    return Memory{
+        step.memory_bytes() + kBatchesHeld * step.input_bytes() + kWeightCopies * weights * int64_t{sizeof(float)},
+        step.device_memory_bytes()};
   } catch (const Error&) {
     if (batch == 1) throw;
     return std::nullopt;
   }
 }
+
+// A tenth is left for what the libraries load, and for validation's filters.
+int64_t device_room(const Engine& engine) { return engine.backends().back()->free_memory().value_or(0) / 10 * 9; }
 
 Prediction prediction_of(Graph& graph, const NetworkValues& network, const StepRecipe& recipe) {
   if (network.ends_in_softmax) return {.values = network.output, .softmax_logits = network.logits};
@@ -48,7 +61,7 @@ Prediction prediction_of(Graph& graph, const NetworkValues& network, const StepR
   return {.values = softmax(graph, network.output), .softmax_logits = network.output};
 }
 
-NetworkValues add_training_step(Graph& graph, const StepRecipe& recipe, const Shape& images) {
+NetworkValues add_training_step(Graph& graph, const StepRecipe& recipe, const Shape& images, DType precision) {
   NetworkValues network = add_network(graph, recipe.network, images, Mode::training);
   graph.begin_layer("loss");
   const Objective& objective = recipe.objective;
@@ -59,19 +72,26 @@ NetworkValues add_training_step(Graph& graph, const StepRecipe& recipe, const Sh
   if (network.penalty) loss = add(graph, loss, *network.penalty);
   add_metrics(graph, recipe.metrics, prediction, truth);
   graph.add_output(kLossOutput, loss);
-  add_updates(graph, recipe.optimizer, network.trainable, gradients(graph, loss, network.trainable));
+  std::optional<ScaledGradients> scaled;
+  if (precision == DType::f16) {
+    scaled = scaled_gradients(graph, loss, network.trainable);
+    add_updates(graph, recipe.optimizer, network.trainable, scaled->gradients, scaled->skipped_steps);
+  } else {
+    add_updates(graph, recipe.optimizer, network.trainable, gradients(graph, loss, network.trainable));
+  }
   for (const NetworkValues::Assignment& assignment : network.assignments) {
     graph.set_origin({graph.node(assignment.weight.node).origin.layers, Phase::update});
     graph.add(ops::Assign{}, {assignment.weight, assignment.value});
   }
+  if (scaled) skip_step_on_overflow(graph, *scaled);
   return network;
 }
 
 }  // namespace
 
-Graph training_graph(const StepRecipe& recipe, const Shape& images) {
+Graph training_graph(const StepRecipe& recipe, const Shape& images, DType precision) {
   Graph graph;
-  add_training_step(graph, recipe, images);
+  add_training_step(graph, recipe, images, precision);
   return graph;
 }
 
@@ -82,7 +102,7 @@ TrainingStep::TrainingStep(Engine& engine, const StepRecipe& recipe, const Shape
 
 void TrainingStep::compile() {
   Graph graph;
-  const NetworkValues network = add_training_step(graph, recipe_, images_);
+  const NetworkValues network = add_training_step(graph, recipe_, images_, engine_.precision());
   outputs_ = graph.shape(network.output);
   parameters_.clear();
   declarations_ = network.weights;
@@ -93,9 +113,13 @@ void TrainingStep::compile() {
 }
 
 int64_t TrainingStep::memory_bytes() const {
-  int64_t bytes = 0;
-  for (const MemoryNeeds& needs : machine_->memory_needs()) bytes += needs.arena_bytes + needs.stored_bytes;
-  return bytes;
+  const MemoryNeeds host = machine_->memory_needs().front();
+  return host.arena_bytes + host.stored_bytes;
+}
+
+int64_t TrainingStep::device_memory_bytes() const {
+  const std::vector<MemoryNeeds> needs = machine_->memory_needs();
+  return needs.size() > 1 ? needs.back().total() : 0;
 }
 
 int64_t TrainingStep::input_bytes() const {
@@ -133,6 +157,8 @@ bool TrainingStep::restore(const StepRecipe& recipe, const Weights& weights, con
   start_from(weights);
   const std::vector<WeightDeclaration> slots = optimizer_slots();
   const auto is_given = [&](const WeightDeclaration& slot) {
+    // A run may move to a GPU of another precision.
+    if (is_loss_scaling_state(slot.name)) return true;
     return optimizer_state.contains(slot.name) && optimizer_state.at(slot.name).shape == slot.shape;
   };
   if (!std::ranges::all_of(slots, is_given)) return false;
@@ -162,7 +188,8 @@ double TrainingStep::run(const StepInputs& inputs, const std::function<std::stri
 
 int64_t largest_batch(Engine& engine, const StepRecipe& recipe, const Shape& wanted, int64_t memory) {
   const auto fits = [&](int64_t batch) {
-    return memory_to_train(engine, recipe, wanted, batch).value_or(INT64_MAX) <= memory;
+    const std::optional<Memory> needed = memory_to_train(engine, recipe, wanted, batch);
+    return needed && needed->fits({memory, device_room(engine) / 20 * 19});
   };
   if (fits(wanted.batch())) return wanted.batch();
   int64_t fitting = 0;
@@ -182,15 +209,20 @@ int64_t memory_for_steps() {
 
 void check_batch_fits(Engine& engine, const StepRecipe& recipe, const Shape& images) {
   const int64_t available = memory_for_steps();
-  const std::optional<int64_t> needed = memory_to_train(engine, recipe, images, images.batch());
-  if (needed && *needed <= available) return;
+  const Memory room{available, device_room(engine)};
+  const std::optional<Memory> needed = memory_to_train(engine, recipe, images, images.batch());
+  if (needed && needed->fits(room)) return;
+  const bool lacks_host = !needed || needed->host > room.host;
+  const auto lacking = [&](const Memory& memory) {
+    return format_bytes(static_cast<double>(lacks_host ? memory.host : memory.device));
+  };
   // A little is held back, so that the advice still holds when the command is run again.
   const int64_t largest = largest_batch(engine, recipe, images, available - available / 20);
-  throw Error(
-      fmt::format("a batch of {} of {} needs {} of memory, but {} is available", count_of(images.batch(), "tile"),
-                  to_string(images.extent()), needed ? format_bytes(static_cast<double>(*needed)) : "many terabytes",
-                  format_bytes(static_cast<double>(available))),
-      largest > 0 ? fmt::format("the largest batch that fits is {} (--batch-size); or lower io.tile_size", largest)
+  throw Error(fmt::format("a batch of {} of {} needs {} of {}memory, but {} is available",
+                          count_of(images.batch(), "tile"), to_string(images.extent()),
+                          needed ? lacking(*needed) : "many terabytes", lacks_host ? "" : "the GPU's ", lacking(room)),
+              largest > 0
+                  ? fmt::format("the largest batch that fits is {} (--batch-size); or lower io.tile_size", largest)
                   : "not even one tile fits; lower io.tile_size, or use a smaller network");
 }
 

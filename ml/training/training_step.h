@@ -19,7 +19,7 @@ struct StepInputs {
   double kl_weight = 1;
 };
 
-Graph training_graph(const StepRecipe& recipe, const Shape& images);
+Graph training_graph(const StepRecipe& recipe, const Shape& images, DType precision);
 
 class TrainingStep {
  public:
@@ -27,8 +27,9 @@ class TrainingStep {
   TrainingStep(Engine& engine, const StepRecipe& recipe, const Shape& images, uint64_t seed);
 
   const Program& program() const { return machine_->program(); }
-  // Weights, optimizer state and intermediate values.
+  // Weights, optimizer state and intermediate values: those on the host, and those on a GPU.
   int64_t memory_bytes() const;
+  int64_t device_memory_bytes() const;
   int64_t input_bytes() const;
 
   // Puts the first weights and fresh optimizer state in the engine's store.

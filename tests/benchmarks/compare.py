@@ -37,7 +37,7 @@ MOST_MEMORY_SHARE = 0.5
 
 def measure(args: argparse.Namespace, program: str, network: Path, job: str, *flags: str) -> dict[str, float]:
     if program == "delta":
-        command = [args.delta, "benchmark", str(network), "--job", job, "--json"]
+        command = [args.delta, "benchmark", str(network), "--job", job, "--gpus", "0", "--json"]
     else:
         python = args.keras_python if program == "keras" else sys.executable
         command = [python, str(HERE / "peers" / "bench.py"), program, job, str(network)]

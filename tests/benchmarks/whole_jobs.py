@@ -20,6 +20,7 @@ import numpy as np
 NETWORKS = Path(__file__).resolve().parent / "networks"
 BANDS, CLASSES = 6, 4
 WIDE_COLUMNS = 100_000
+ON_CPU = ["--gpus", "0"]
 BENCHMARK_STEP = (8, 256)  # tiles, and their side
 CORES = len(os.sched_getaffinity(0))
 
@@ -88,7 +89,7 @@ class Bench:
 
     def run(self, *words: str) -> Usage:
         start = time.perf_counter()
-        process = subprocess.Popen([self.delta, *words, "--quiet"], cwd=self.folder, stdout=subprocess.DEVNULL)
+        process = subprocess.Popen([self.delta, *words, *ON_CPU, "--quiet"], cwd=self.folder, stdout=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         if status != 0:
             raise SystemExit(f"delta {words[0]} failed")
@@ -96,7 +97,7 @@ class Bench:
 
     def rate(self, network: str, *words: str) -> float:
         """Megapixels per second."""
-        output = subprocess.check_output([self.delta, "benchmark", network, "--json", *words])
+        output = subprocess.check_output([self.delta, "benchmark", network, "--json", *ON_CPU, *words])
         return float(json.loads(output)["megapixels_per_second"])
 
     def run_training(self, job: Training, steps: int, output: str) -> Usage:

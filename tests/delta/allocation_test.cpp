@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "delta/backends/cpu/cpu_backend.h"
-#include "tests/delta/cases.h"
+#include "delta/conformance/cases.h"
 
 namespace {
 std::atomic<int64_t> allocations = 0;
@@ -21,6 +21,8 @@ void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t) noexcept { std::free(memory); }
 
 namespace delta::testing {
+
+using namespace conformance;
 namespace {
 
 TEST(TapeMachine, AllocatesNothingAfterItsFirstRunOfAnyOperation) {

@@ -5,12 +5,14 @@
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/reference/reference_backend.h"
 #include "delta/compiler/passes.h"
+#include "delta/conformance/cases.h"
 #include "delta/graph/graph_text.h"
-#include "tests/delta/cases.h"
 #include "tests/support/checks.h"
 
 namespace delta::testing {
 namespace {
+
+using namespace conformance;
 
 int64_t count(const Graph& graph, std::string_view name) {
   return std::count_if(graph.nodes().begin(), graph.nodes().end(),

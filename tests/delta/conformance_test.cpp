@@ -5,13 +5,15 @@
 
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/reference/reference_backend.h"
+#include "delta/conformance/cases.h"
 #include "delta/graph/autodiff.h"
 #include "delta/graph/graph_text.h"
 #include "delta/graph/ops/registry.h"
-#include "tests/delta/cases.h"
 
 namespace delta::testing {
 namespace {
+
+using namespace conformance;
 
 constexpr double kTolerance = 5e-5;
 

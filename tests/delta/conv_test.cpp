@@ -2,10 +2,12 @@
 
 #include "delta/backends/cpu/conv/bundles.h"
 #include "delta/backends/cpu/cpu_backend.h"
-#include "tests/delta/networks.h"
+#include "delta/conformance/networks.h"
 
 namespace delta::testing {
 namespace {
+
+using namespace conformance;
 
 TEST(CpuConvolution, GivesTheGradientOfDoublingItself) {
   Experiment e;

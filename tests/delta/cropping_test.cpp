@@ -5,10 +5,12 @@
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/reference/reference_backend.h"
 #include "delta/compiler/passes.h"
-#include "tests/delta/networks.h"
+#include "delta/conformance/networks.h"
 
 namespace delta::testing {
 namespace {
+
+using namespace conformance;
 
 Value randomly_cropped(Experiment& e, Value image, RandomStream& random) {
   const Extent size = e.graph.shape(image).extent();

@@ -3,13 +3,15 @@
 #include <cmath>
 
 #include "delta/backends/reference/reference_backend.h"
+#include "delta/conformance/cases.h"
 #include "delta/graph/footprint.h"
 #include "delta/graph/graph_text.h"
-#include "tests/delta/cases.h"
 #include "tests/support/checks.h"
 
 namespace delta::testing {
 namespace {
+
+using namespace conformance;
 
 using Doubles = std::vector<double>;
 

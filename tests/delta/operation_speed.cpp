@@ -6,7 +6,7 @@
 
 #include "base/machine.h"
 #include "delta/backends/cpu/cpu_backend.h"
-#include "tests/delta/cases.h"
+#include "delta/conformance/cases.h"
 
 namespace {
 
@@ -26,9 +26,9 @@ int main(int count, char** words) {
   using namespace delta;
   const std::string wanted = count > 1 ? words[1] : "";
   const int64_t zoom = count > 2 ? std::stoi(words[2]) : 8;
-  for (const testing::Case& row : testing::cases()) {
+  for (const conformance::Case& row : conformance::cases()) {
     if (row.name.find(wanted) == std::string::npos) continue;
-    const testing::Experiment experiment = row.experiment(DType::f32, zoom);
+    const conformance::Experiment experiment = row.experiment(DType::f32, zoom);
     fmt::print("{:36}", row.name);
     for (const std::string& set : cpu_instruction_sets()) {
       Engine engine(make_cpu_backend(available_cores(), set));

@@ -4,13 +4,15 @@
 
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/reference/reference_backend.h"
+#include "delta/conformance/cases.h"
 #include "delta/graph/autodiff.h"
 #include "delta/vm/listing.h"
-#include "tests/delta/cases.h"
 #include "tests/support/checks.h"
 
 namespace delta::testing {
 namespace {
+
+using namespace conformance;
 
 using Doubles = std::vector<double>;
 

@@ -20,3 +20,9 @@ target_compile_definitions(scenes_test PRIVATE DELTA_LABELS_MANUAL="${PROJECT_SO
   DELTA_SCENES_MANUAL="${PROJECT_SOURCE_DIR}/docs/scenes.md")
 
 program_test(maps_test batch_test.cpp maps_test.cpp)
+
+if(DELTA_HAS_CUDA)
+  program_test(devices_test devices_test.cpp)
+  target_compile_definitions(devices_test PRIVATE DELTA_DOUBLE_MODULE="$<TARGET_FILE:cuda_double_module>")
+  add_dependencies(devices_test cuda_double_module)
+endif()

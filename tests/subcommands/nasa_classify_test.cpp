@@ -155,7 +155,7 @@ TEST_F(NasaClassify, ValidateTakesTheSharedFlagsAndSaysWhatHasNoEffect) {
        "--set", "general.extensions=[delta.extensions, mine]", "--set", "io.cache.limit=4"});
   EXPECT_TRUE(mentions(outcome.out, {"80.00% valid", "60.00% labelled", "66.67%", "62.5"}));
   EXPECT_TRUE(outcome.out.ends_with("Validation successful.\n"));
-  EXPECT_TRUE(mentions(outcome.err, {"--gpus", "names mine,", "io.cache.limit"}));
+  EXPECT_TRUE(mentions(outcome.err, {"names mine,", "io.cache.limit"}));
   EXPECT_EQ(succeeds({"validate", "shore.yaml", "--set", "mlflow.uri=x", "--disable-mlflow"}).err, "");
   EXPECT_TRUE(refuses({"validate"}, 1, {"No images specified."}));
 }

@@ -20,15 +20,22 @@ struct Outcome {
   std::string err;
 };
 
+inline std::string& program_under_test() {
+  static std::string path = DELTA_PROGRAM;
+  return path;
+}
+
 // Gives the arguments for execv(), which point into `words`.
 inline std::vector<char*> prepare_launch(std::vector<std::string>& words, const std::filesystem::path& empty_folder) {
-  words.insert(words.begin(), DELTA_PROGRAM);
+  words.insert(words.begin(), program_under_test());
   std::vector<char*> arguments;
   for (std::string& word : words) arguments.push_back(word.data());
   arguments.push_back(nullptr);
   // The developer's own site and user files must not reach the program.
   setenv("XDG_CONFIG_DIRS", empty_folder.c_str(), 1);
   setenv("XDG_CONFIG_HOME", empty_folder.c_str(), 1);
+  // Nor the developer's GPU: the expected values are the CPU's.
+  setenv("CUDA_VISIBLE_DEVICES", "", 1);
   return arguments;
 }
 

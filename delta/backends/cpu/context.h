@@ -2,13 +2,12 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 
 #include "base/rounding.h"
 #include "base/thread_pool.h"
 #include "delta/backends/cpu/simd/array_routines.h"
 #include "delta/backends/cpu/simd/conv_routines.h"
-#include "delta/vm/backend.h"
+#include "delta/vm/kernel_table.h"
 
 namespace delta::cpu {
 
@@ -108,24 +107,7 @@ struct Request {
   const Types& outputs;
 };
 
-class KernelTable {
- public:
-  template <class... Ops>
-  void add(Kernel (*... planners)(const Ops&, const Request&)) {
-    (add_one(planners), ...);
-  }
-  Kernel plan(const Operation& op, const Request& request) const;
-
- private:
-  template <class Op>
-  void add_one(Kernel (*planner)(const Op&, const Request&)) {
-    planners_[Op::kName] = [planner](const Operation& op, const Request& request) {
-      return planner(*op.as<Op>(), request);
-    };
-  }
-
-  std::map<std::string_view, std::function<Kernel(const Operation&, const Request&)>> planners_;
-};
+using KernelTable = PlannerTable<Request>;
 
 void add_elementwise_kernels(KernelTable& table);
 void add_class_kernels(KernelTable& table);

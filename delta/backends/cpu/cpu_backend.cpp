@@ -3,6 +3,7 @@
 #include "base/wording.h"
 #include "delta/backends/cpu/context.h"
 #include "delta/backends/cpu/fusion.h"
+#include "delta/graph/ops/update.h"
 
 namespace delta {
 namespace cpu {
@@ -25,7 +26,16 @@ class CpuBackend final : public Backend {
   void fuse(Graph& graph) const override { cpu::fuse(graph); }
   void lower(Graph& graph) const override { cpu::lower(graph); }
   Kernel kernel(const Operation& op, const Types& inputs, const Types& outputs) override {
-    return table_.plan(op, {context_, inputs, outputs});
+    const auto is_other = [](const TensorType& type) { return type.is_float() && type.dtype != DType::f32; };
+    if (std::ranges::any_of(inputs, is_other) || std::ranges::any_of(outputs, is_other)) {
+      throw Error("the CPU backend computes in float32 only", "use the reference backend");
+    }
+    Kernel planned = table_.plan(op, {context_, inputs, outputs});
+    if (!ops::is_gated(op)) return planned;
+    return {[run = planned.run](const KernelCall& call) {
+              if (*call.in(call.inputs.size() - 1) != 0) run(call);
+            },
+            planned.workspace_bytes};
   }
 
  private:

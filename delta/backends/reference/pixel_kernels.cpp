@@ -65,6 +65,9 @@ void sum(const Sum& op, Operands& in, Operands& out) {
 
 void broadcast(const Broadcast&, Operands& in, Operands& out) { out[0].values = expanded(in[0], out[0]); }
 
+// Storing the result rounds it.
+void cast(const Cast&, Operands& in, Operands& out) { out[0].values = in[0].values; }
+
 void reshape(const Reshape&, Operands& in, Operands& out) {
   std::copy_n(in[0].values.data(), in[0].values.size(), out[0].values.data());
 }
@@ -246,7 +249,7 @@ void adam_update(const AdamUpdate& op, Operands& in, Operands&) {
 
 void add_pixel_kernels(KernelTable& table) {
   const auto add = [&](auto... kernels) { (table.add(kernels), ...); };
-  add(constant, binary, sum, broadcast, reshape, unary, unary_gradient, softmax, softmax_gradient);
+  add(constant, binary, sum, broadcast, reshape, cast, unary, unary_gradient, softmax, softmax_gradient);
   add(moments, affine, affine_sums, concatenate, split, dropout, noise);
   add(cross_entropy, cross_entropy_gradient, look_up, assign, sgd_update, adam_update);
 }

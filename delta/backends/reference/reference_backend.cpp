@@ -1,6 +1,7 @@
 #include "delta/backends/reference/reference_backend.h"
 
 #include "delta/backends/reference/kernels.h"
+#include "delta/graph/ops/update.h"
 
 namespace delta {
 namespace reference {
@@ -26,6 +27,7 @@ void store(const Operand& operand, const TensorView& view) {
 }
 
 void run(const KernelTable::Function& function, const Operation& op, const KernelCall& call) {
+  if (ops::is_gated(op) && call.inputs.back().at(0) == 0) return;
   Operands in = zeros_like(call.inputs);
   Operands out = zeros_like(call.outputs);
   for (size_t i = 0; i < in.size(); ++i) {
@@ -39,24 +41,28 @@ void run(const KernelTable::Function& function, const Operation& op, const Kerne
 
 class ReferenceBackend final : public Backend {
  public:
-  ReferenceBackend() {
+  explicit ReferenceBackend(DType precision) : precision_(precision) {
     add_pixel_kernels(table_);
     add_window_kernels(table_);
   }
 
   std::string name() const override { return "reference"; }
+  DType precision() const override { return precision_; }
 
   Kernel kernel(const Operation& op, const Types&, const Types&) override {
     return {[op, &function = table_.find(op.name())](const KernelCall& call) { run(function, op, call); }};
   }
 
  private:
+  DType precision_;
   KernelTable table_;
 };
 
 }  // namespace
 }  // namespace reference
 
-std::shared_ptr<Backend> make_reference_backend() { return std::make_shared<reference::ReferenceBackend>(); }
+std::shared_ptr<Backend> make_reference_backend(DType precision) {
+  return std::make_shared<reference::ReferenceBackend>(precision);
+}
 
 }  // namespace delta

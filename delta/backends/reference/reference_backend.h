@@ -7,6 +7,6 @@
 
 namespace delta {
 
-std::shared_ptr<Backend> make_reference_backend();
+std::shared_ptr<Backend> make_reference_backend(DType precision = DType::f32);
 
 }  // namespace delta

@@ -1,7 +1,6 @@
 #include "delta/graph/ops/dropout.h"
 
 #include <bit>
-#include <cstring>
 
 #include "delta/graph/autodiff.h"
 
@@ -21,24 +20,8 @@ Value normal_noise(Graph& graph, Value like, Value key, const std::string& purpo
 
 namespace ops {
 
-uint32_t DropoutMask::hash(uint32_t element) const {
-  uint32_t bits = element;
-  for (const uint32_t key : keys) {
-    bits += key;
-    bits = (bits ^ (bits >> 16)) * kFirstFactor;
-    bits = (bits ^ (bits >> 15)) * kSecondFactor;
-    bits ^= bits >> 16;
-  }
-  return bits;
-}
-
-bool DropoutMask::keeps(uint32_t element) const { return static_cast<int32_t>(hash(element) >> 1) >= threshold; }
-
 DropoutMask Dropout::mask(const int32_t* key, int64_t sample) const {
-  std::array<uint64_t, 2> seed_and_step{};
-  std::memcpy(seed_and_step.data(), key, sizeof seed_and_step);
-  const uint64_t bits = RandomStream(seed_and_step[0], seed_and_step[1], sample, purpose).bits();
-  return {std::bit_cast<std::array<uint32_t, 2>>(bits), static_cast<int32_t>(rate * 0x1p31)};
+  return DropoutMask::of(key, sample, hash_text(purpose), threshold());
 }
 
 void Dropout::attributes(Attributes& field) {

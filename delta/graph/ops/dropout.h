@@ -28,8 +28,24 @@ struct DropoutMask {
   // An element is kept when the upper 31 bits of its hash are at least this.
   int32_t threshold;
 
-  uint32_t hash(uint32_t element) const;
-  bool keeps(uint32_t element) const;
+  // These are constexpr so that a GPU can run them too.
+  static constexpr DropoutMask of(const int32_t* key, int64_t sample, uint64_t purpose, int32_t threshold) {
+    const auto word = [](int32_t low, int32_t high) {
+      return static_cast<uint32_t>(low) | static_cast<uint64_t>(high) << 32;
+    };
+    const uint64_t bits = RandomStream(word(key[0], key[1]), word(key[2], key[3]), sample, purpose).bits();
+    return {{static_cast<uint32_t>(bits), static_cast<uint32_t>(bits >> 32)}, threshold};
+  }
+  constexpr uint32_t hash(uint32_t bits) const {
+    for (const uint32_t key : keys) {
+      bits += key;
+      bits = (bits ^ (bits >> 16)) * kFirstFactor;
+      bits = (bits ^ (bits >> 15)) * kSecondFactor;
+      bits ^= bits >> 16;
+    }
+    return bits;
+  }
+  constexpr bool keeps(uint32_t element) const { return static_cast<int32_t>(hash(element) >> 1) >= threshold; }
 };
 
 struct Dropout {
@@ -38,6 +54,7 @@ struct Dropout {
   double rate = 0;
   std::string purpose;
 
+  int32_t threshold() const { return static_cast<int32_t>(rate * 0x1p31); }
   DropoutMask mask(const int32_t* key, int64_t sample) const;
 
   void attributes(Attributes& field);

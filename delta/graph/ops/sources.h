@@ -1,4 +1,4 @@
-// Where values come from: the caller, the parameter store, the graph itself, or another device.
+// Where values come from: the caller, the parameter store, the graph itself, or another type or device.
 #pragma once
 
 #include "delta/graph/graph.h"
@@ -38,6 +38,15 @@ struct Constant {
 
   void attributes(Attributes& field);
   Types output_types(const Types& inputs) const;
+};
+
+// Rounds to another float type. Only the compiler adds it, after differentiation.
+struct Cast {
+  static constexpr std::string_view kName = "cast";
+  DType dtype{};
+
+  void attributes(Attributes& field) { field("to", dtype, kDTypeNames); }
+  Types output_types(const Types& inputs) const { return {{inputs[0].shape, dtype}}; }
 };
 
 // A copy on the node's device of a value that is on another. Only the compiler adds it.

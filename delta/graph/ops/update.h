@@ -1,5 +1,6 @@
 // Operations that change parameters in place, with Keras 2's arithmetic. They have no outputs, and are added with
 // Graph::add after everything that reads those parameters. `rate` and `step` are float scalars.
+// One that is `gated` has a further scalar input, and does nothing where that is 0.
 #pragma once
 
 #include "delta/graph/graph.h"
@@ -9,7 +10,9 @@ namespace delta::ops {
 // Inputs: parameter, value.
 struct Assign {
   static constexpr std::string_view kName = "assign";
+  bool gated = false;
 
+  void attributes(Attributes& field) { field("gated", gated); }
   Types output_types(const Types& inputs) const;
   bool writes(size_t input) const { return input == 0; }
 };
@@ -21,6 +24,7 @@ struct SgdUpdate {
   static constexpr std::string_view kName = "sgd_update";
   double momentum = 0;
   bool nesterov = false;
+  bool gated = false;
 
   void attributes(Attributes& field);
   Types output_types(const Types& inputs) const;
@@ -35,10 +39,15 @@ struct AdamUpdate {
   double beta2 = 0.999;
   double epsilon = 1e-7;
   double weight_decay = 0;
+  bool gated = false;
 
   void attributes(Attributes& field);
   Types output_types(const Types& inputs) const;
   bool writes(size_t input) const { return input < 3; }
 };
+
+bool is_gated(const Operation& op);
+// Gates every update that the graph has so far.
+void gate_updates(Graph& graph, Value gate);
 
 }  // namespace delta::ops

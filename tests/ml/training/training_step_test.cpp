@@ -5,6 +5,7 @@
 
 #include "config/yaml.h"
 #include "delta/backends/reference/reference_backend.h"
+#include "ml/optimizers/loss_scaling.h"
 #include "ml/training/pacer.h"
 #include "tests/support/checks.h"
 
@@ -55,6 +56,64 @@ TEST(Losses, SoftDiceIsPooledPerClass) {
   EXPECT_NEAR(loss_of("soft_dice", {0, 0, 1, -1}, {1, 3}), 1 - (first + 3 * second) / 4, 1e-6);
   EXPECT_NEAR(loss_of("[cross_entropy, soft_dice: {weight: 0.5}]", {0, 0, 1, -1}),
               -(2 * std::log(0.75) + std::log(0.5)) / 3 + 0.5 * (1 - (first + second) / 2), 1e-6);
+}
+
+struct HalfTrial {
+  explicit HalfTrial(const std::string& layers, const std::string& optimizer)
+      : step(engine, recipe_of(layers, "cross_entropy", optimizer), {1, 1, 4, 1}, 0) {
+    step.initialise();
+  }
+  double run(int64_t number, float size = 1, double rate = 0.02) {
+    const std::vector<float> pixels = {size, -size, 2 * size, -2 * size};
+    const std::vector<int32_t> labels = {0, 1, 0, 1};
+    return step.run({pixels, {labels}, number, rate});
+  }
+  double scale() const { return engine.parameters().get(kLossScaleParameter).view().at(0); }
+
+  Engine engine{make_reference_backend(DType::f16)};
+  TrainingStep step;
+};
+
+TEST(LossScaling, LetsFloat16Converge) {
+  HalfTrial trial(
+      "Conv2D: {filters: 8, kernel_size: 1}, BatchNormalization, ReLU, Conv2D: {filters: 2, kernel_size: 1}, Softmax",
+      "Adam");
+  EXPECT_GT(trial.run(0), 0.1);
+  for (int64_t step = 1; step < 150; ++step) trial.run(step);
+  EXPECT_LT(trial.run(150), 0.005);
+}
+
+TEST(LossScaling, AnOverflowSkipsTheStepAndHalvesTheScale) {
+  HalfTrial trial(kZeroConvolution + std::string(", Softmax"), "Adam");
+  // The filter's gradient is 0.75 times the pixels' size: at 4 and a scale of 2^15, beyond float16's 65,504.
+  trial.run(0, 4);
+  EXPECT_EQ(trial.scale(), 16384);
+  EXPECT_EQ(trial.step.weights().at("conv2d/kernel").values, (std::vector<float>{0, 0}));
+  trial.run(1, 4);
+  EXPECT_EQ(trial.scale(), 16384);
+  // Adam's first step moves each weight by the rate.
+  EXPECT_NEAR(trial.step.weights().at("conv2d/kernel").values[0], 0.02, 1e-6);
+}
+
+TEST(LossScaling, KeepsGradientsThatFloat16WouldLoseAndDoublesAfterTwoThousandSteps) {
+  HalfTrial trial(kZeroConvolution + std::string(", Softmax"), "SGD");
+  trial.run(0, 0x1p-24F, 1);
+  EXPECT_EQ(trial.step.weights().at("conv2d/kernel").values[0], 0.75 * 0x1p-24);
+  for (int64_t step = 1; step < 1999; ++step) trial.run(step);
+  EXPECT_EQ(trial.scale(), 32768);
+  trial.run(1999);
+  EXPECT_EQ(trial.scale(), 65536);
+}
+
+TEST(LossScaling, TakesOverTheOptimizerOfAFloat32Run) {
+  const std::string layers = kZeroConvolution + std::string(", Softmax");
+  const StepRecipe recipe = recipe_of(layers, "cross_entropy", "Adam");
+  Trial exact(recipe, 4);
+  exact.step.run({std::vector<float>{1, 2, 3, 4}, {std::vector<int32_t>{0, 0, 1, 1}}, 0, 0.1});
+  HalfTrial trial(layers, "Adam");
+  EXPECT_TRUE(trial.step.restore(recipe, exact.step.weights(), exact.step.optimizer_state()));
+  EXPECT_EQ(trial.step.optimizer_state().at("conv2d/kernel/m").values,
+            exact.step.optimizer_state().at("conv2d/kernel/m").values);
 }
 
 TEST(Losses, AreZeroWithoutLabels) { EXPECT_EQ(loss_of("[cross_entropy, soft_dice]", {-1, -1, -1, -1}), 0); }

@@ -1,12 +1,12 @@
 // The table of operations. Each row is checked on every instruction set against the reference backend and against
-// finite differences, and can be timed with the `operation_speed` program.
+// finite differences, serves `delta devices --self-test`, and can be timed with the `operation_speed` program.
 #pragma once
 
 #include <functional>
 
-#include "tests/delta/networks.h"
+#include "delta/conformance/networks.h"
 
-namespace delta::testing {
+namespace delta::conformance {
 
 struct Case {
   std::string name;
@@ -22,4 +22,4 @@ const std::vector<Case>& cases();
 void add_convolutions(std::vector<Case>& table);
 void add_networks(std::vector<Case>& table);
 
-}  // namespace delta::testing
+}  // namespace delta::conformance

@@ -1,9 +1,9 @@
 // Layers and small networks for experiments.
 #pragma once
 
-#include "tests/delta/experiment.h"
+#include "delta/conformance/experiment.h"
 
-namespace delta::testing {
+namespace delta::conformance {
 
 inline constexpr ConvOptions kSame{.padding = Padding::same};
 
@@ -21,4 +21,4 @@ Value small_unet(Experiment& e, Value image, bool training);
 // Random layers with skip connections, at the input's resolution. The image's sides must be multiples of 12.
 Value random_network(Experiment& e, Value image, uint64_t seed, bool training);
 
-}  // namespace delta::testing
+}  // namespace delta::conformance

@@ -8,7 +8,7 @@
 #include "delta/engine.h"
 #include "delta/graph/ops/all.h"
 
-namespace delta::testing {
+namespace delta::conformance {
 
 using Results = std::map<std::string, std::vector<double>>;
 
@@ -37,7 +37,7 @@ struct Experiment {
 
   std::shared_ptr<TapeMachine> load(Engine& engine, const CompileOptions& options = {}) const;
   // The outputs, and the parameters afterwards.
-  Results run(const Backends& backends, const CompileOptions& options = {}) const;
+  Results run(const Backends& backends, const CompileOptions& options = {}, int runs = 1) const;
 
  private:
   Tensor random_tensor(const Shape& shape, double low, double high) const;
@@ -47,4 +47,4 @@ struct Experiment {
 // The first result that differs by more than `tolerance` times its largest expected value; empty if there is none.
 std::string difference(const Results& expected, const Results& actual, double tolerance);
 
-}  // namespace delta::testing
+}  // namespace delta::conformance

@@ -1,6 +1,6 @@
-#include "tests/delta/networks.h"
+#include "delta/conformance/networks.h"
 
-namespace delta::testing {
+namespace delta::conformance {
 namespace {
 
 Value random_layer(Experiment& e, Value x, RandomStream& random, bool training) {
@@ -97,4 +97,4 @@ Value random_network(Experiment& e, Value image, uint64_t seed, bool training) {
   return random_level(e, image, random, training, strides);
 }
 
-}  // namespace delta::testing
+}  // namespace delta::conformance

@@ -1,8 +1,8 @@
-#include "tests/delta/cases.h"
+#include "delta/conformance/cases.h"
 
 #include <fmt/core.h>
 
-namespace delta::testing {
+namespace delta::conformance {
 namespace {
 
 // Channel counts below, at and beyond a vector, with enough pixels for several tasks.
@@ -194,6 +194,18 @@ void add_updates(std::vector<Case>& table) {
                      e.graph.add(ops::Assign{}, {e.weight(shape), e.weight(shape)});
                    },
                    false});
+  table.push_back({"gated_updates",
+                   [=](Experiment& e) {
+                     for (const double open : {0, 1}) {
+                       const Value gate = scalar(e, open);
+                       e.graph.add(ops::Assign{true}, {e.weight({5}), e.weight({5}), gate});
+                       e.graph.add(ops::SgdUpdate{.gated = true},
+                                   {e.weight({5}), e.weight({5}), e.weight({5}), scalar(e, 0.1), gate});
+                       e.graph.add(ops::AdamUpdate{.gated = true}, {e.weight({5}), e.weight({5}), e.weight({5}, 0, 1),
+                                                                    e.weight({5}), scalar(e, 0.1), scalar(e, 3), gate});
+                     }
+                   },
+                   false});
   for (const bool on : {false, true}) {
     const auto sgd = [=](Experiment& e) {
       e.graph.add(ops::SgdUpdate{0.9, on}, {e.weight(shape), e.weight(shape), e.weight(shape), scalar(e, 0.1)});
@@ -229,4 +241,4 @@ const std::vector<Case>& cases() {
   return all;
 }
 
-}  // namespace delta::testing
+}  // namespace delta::conformance

@@ -1,4 +1,4 @@
-#include "tests/delta/experiment.h"
+#include "delta/conformance/experiment.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 
 #include "delta/graph/autodiff.h"
 
-namespace delta::testing {
+namespace delta::conformance {
 
 Tensor Experiment::random_tensor(const Shape& shape, double low, double high) const {
   RandomStream random(0, inputs.size(), parameters.size(), "values");
@@ -74,10 +74,10 @@ std::shared_ptr<TapeMachine> Experiment::load(Engine& engine, const CompileOptio
   return machine;
 }
 
-Results Experiment::run(const Backends& backends, const CompileOptions& options) const {
+Results Experiment::run(const Backends& backends, const CompileOptions& options, int runs) const {
   Engine engine(backends);
   const auto machine = load(engine, options);
-  machine->run();
+  for (int run = 0; run < runs; ++run) machine->run();
   Results results;
   for (const auto& [name, value] : graph.outputs()) results[name] = machine->output(name).to_doubles();
   for (const auto& [name, tensor] : parameters) results[name] = engine.parameters().get(name).view().to_doubles();
@@ -100,4 +100,4 @@ std::string difference(const Results& expected, const Results& actual, double to
   return {};
 }
 
-}  // namespace delta::testing
+}  // namespace delta::conformance

@@ -1,8 +1,8 @@
 #include <fmt/core.h>
 
-#include "tests/delta/cases.h"
+#include "delta/conformance/cases.h"
 
-namespace delta::testing {
+namespace delta::conformance {
 namespace {
 
 struct ConvRow {
@@ -97,4 +97,4 @@ void add_networks(std::vector<Case>& table) {
                    false});
 }
 
-}  // namespace delta::testing
+}  // namespace delta::conformance

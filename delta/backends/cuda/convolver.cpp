@@ -1,0 +1,135 @@
+#include "delta/backends/cuda/convolver.h"
+
+#include <algorithm>
+
+namespace delta::cuda {
+namespace {
+
+using Pass = LibraryConv::Pass;
+
+// What NVIDIA advises for the newest devices. With its own, cuBLAS would allocate while a program is recorded.
+constexpr int64_t kProductWorkspaceBytes = 32 << 20;
+constexpr size_t kWorkspaceAlignment = 256;
+
+// Runs must repeat, sums are in float32, and float32 means all of its digits.
+bool is_acceptable(const Descriptor& config, DType dtype) {
+  const Descriptor engine(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+  cudnnBackendDescriptor_t handle = engine.get();
+  config.read(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &handle);
+  std::vector<cudnnBackendNumericalNote_t> notes(CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
+  notes.resize(std::min(std::ssize(notes), engine.read(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
+                                                       std::ssize(notes), notes.data())));
+  return std::ranges::none_of(notes, [&](cudnnBackendNumericalNote_t note) {
+    const bool rounds_inputs =
+        note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE || note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS;
+    return note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC || note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
+           (rounds_inputs && dtype == DType::f32);
+  });
+}
+
+// The likeliest to be fast first. They are chosen from the shapes, never by timing.
+std::vector<Descriptor> suggested_configs(const Descriptor& graph, cudnnBackendHeurMode_t mode) {
+  Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+  heuristics.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph);
+  heuristics.set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
+  if (!heuristics.try_to_finalize()) return {};
+  const int64_t count = heuristics.read(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, nullptr);
+  if (count == 0) return {};
+  std::vector<Descriptor> configs;
+  std::vector<cudnnBackendDescriptor_t> handles(count);
+  for (auto& handle : handles) handle = configs.emplace_back(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR).get();
+  const int64_t given =
+      heuristics.read(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, count, handles.data());
+  return {configs.begin(), configs.begin() + std::min(given, count)};
+}
+
+}  // namespace
+
+Convolver::Convolver(Stream& stream) : stream_(stream), product_workspace_(stream.allocate(kProductWorkspaceBytes)) {
+  cudnnHandle_t cudnn = nullptr;
+  check(cudnnCreate(&cudnn), "start cuDNN");
+  cudnn_.reset(cudnn);
+  check(cudnnSetStream(cudnn, stream.use()), "start cuDNN");
+  cublasHandle_t cublas = nullptr;
+  check(cublasCreate(&cublas), "start cuBLAS");
+  cublas_.reset(cublas);
+  // Setting the stream forgets the workspace, so it comes first.
+  check(cublasSetStream(cublas, stream.use()), "start cuBLAS");
+  check(cublasSetWorkspace(cublas, product_workspace_.get(), kProductWorkspaceBytes), "start cuBLAS");
+  check(cublasSetMathMode(cublas, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION), "start cuBLAS");
+}
+
+Convolver::Plan Convolver::make_plan(const LibraryConv& conv, DType dtype) const {
+  stream_.use();
+  Descriptor graph(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR);
+  graph.set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, CUDNN_TYPE_HANDLE, cudnn_.get());
+  graph.set(CUDNN_ATTR_OPERATIONGRAPH_OPS, describe_operation(conv, dtype));
+  graph.finalize();
+  // Some engines unfold the image, which takes many times its memory.
+  const int64_t most_workspace = (256 << 20) + 2 * (TensorType{conv.image}.bytes() + TensorType{conv.result()}.bytes());
+  for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
+    for (const Descriptor& config : suggested_configs(graph, mode)) {
+      if (!is_acceptable(config, dtype)) continue;
+      Plan plan{graph, Descriptor(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR), 0};
+      plan.execution.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, cudnn_.get());
+      plan.execution.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config);
+      if (!plan.execution.try_to_finalize()) continue;
+      plan.execution.read(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, &plan.workspace_bytes);
+      if (plan.workspace_bytes <= most_workspace) return plan;
+    }
+  }
+  fail("plan a convolution", "cuDNN has no engine for it whose results repeat");
+}
+
+void Convolver::execute(const Plan& plan, Pass pass, const KernelCall& call) const {
+  // Those of the two inputs and the output.
+  constexpr std::array<std::array<int64_t, 3>, 3> kIds = {
+      {{kImageId, kFilterId, kResultId}, {kResultId, kFilterId, kImageId}, {kImageId, kResultId, kFilterId}}};
+  const std::array<void*, 3> pointers = {call.inputs[0].data, call.inputs[1].data, call.outputs[0].data};
+  void* workspace = call.workspace;
+  size_t room = plan.workspace_bytes + kWorkspaceAlignment;
+  std::align(kWorkspaceAlignment, plan.workspace_bytes, workspace, room);
+
+  stream_.use();
+  Descriptor pack(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
+  pack.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, 3, kIds[static_cast<size_t>(pass)].data());
+  pack.set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, 3, pointers.data());
+  pack.set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace);
+  pack.finalize();
+  check(cudnnBackendExecute(cudnn_.get(), plan.execution.get(), pack.get()), "convolve");
+}
+
+// cuBLAS goes column by column. So it sees an image as channels by pixels, and a filter as inputs by outputs.
+void Convolver::multiply(const LibraryConv& conv, const KernelCall& call) const {
+  const auto pixels = static_cast<int>(conv.image.pixels());
+  const auto inputs = static_cast<int>(conv.image.channels());
+  const auto outputs = static_cast<int>(conv.filters);
+  const DType dtype = call.outputs[0].type.dtype;
+  const cudaDataType type = dtype == DType::f16 ? CUDA_R_16F : dtype == DType::bf16 ? CUDA_R_16BF : CUDA_R_32F;
+  const auto product = [&](cublasOperation_t turn_left, size_t left, cublasOperation_t turn_right, int rows,
+                           int columns, int depth) {
+    const float one = 1;
+    const float zero = 0;
+    stream_.use();
+    check(cublasGemmEx(cublas_.get(), turn_left, turn_right, rows, columns, depth, &one, call.inputs[left].data, type,
+                       turn_left == CUBLAS_OP_N ? rows : depth, call.inputs[1 - left].data, type,
+                       turn_right == CUBLAS_OP_N ? depth : columns, &zero, call.outputs[0].data, type, rows,
+                       CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+          "multiply matrices");
+  };
+  if (conv.pass == Pass::forward) product(CUBLAS_OP_T, 1, CUBLAS_OP_N, outputs, pixels, inputs);
+  if (conv.pass == Pass::data) product(CUBLAS_OP_N, 1, CUBLAS_OP_N, inputs, pixels, outputs);
+  if (conv.pass == Pass::filter) product(CUBLAS_OP_N, 0, CUBLAS_OP_T, inputs, outputs, pixels);
+}
+
+Kernel Convolver::kernel(const LibraryConv& conv, DType dtype) {
+  if (conv.is_matrix_product()) return {[this, conv](const KernelCall& call) { multiply(conv, call); }};
+  std::erase_if(plans_, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<const Plan>& cached = plans_[Operation(conv).describe() + to_string(dtype)];
+  const auto plan = cached.expired() ? std::make_shared<const Plan>(make_plan(conv, dtype)) : cached.lock();
+  cached = plan;
+  return {[this, plan, pass = conv.pass](const KernelCall& call) { execute(*plan, pass, call); },
+          plan->workspace_bytes + static_cast<int64_t>(kWorkspaceAlignment)};
+}
+
+}  // namespace delta::cuda

@@ -1,0 +1,104 @@
+// The backend for one NVIDIA GPU, and the module's entry.
+#include <fmt/core.h>
+
+#include <limits>
+
+#include "delta/backends/cuda/convolver.h"
+#include "delta/backends/cuda/planning.h"
+#include "delta/backends/gpu.h"
+
+namespace delta {
+namespace cuda {
+namespace {
+
+void require_usable(const Types& types) {
+  for (const TensorType& type : types) {
+    if (type.dtype == DType::f64) throw Error("the CUDA backend has no double precision", "use the reference backend");
+    if (type.shape.elements() > std::numeric_limits<int32_t>::max()) {
+      throw Error(fmt::format("{} has more elements than a GPU's kernels can count", to_string(type)),
+                  "use a smaller batch or tile");
+    }
+  }
+}
+
+class CudaBackend final : public Backend {
+ public:
+  CudaBackend(const Gpu& gpu, DType precision)
+      : gpu_(gpu), precision_(precision), stream_(gpu.index), convolver_(stream_) {
+    add_chain_kernels(table_);
+    add_window_kernels(table_);
+    add_pixel_kernels(table_);
+  }
+
+  std::string name() const override {
+    return fmt::format("GPU {} ({}, {})", gpu_.index, gpu_.name, to_string(precision_));
+  }
+  DType precision() const override { return precision_; }
+
+  void fuse(Graph& graph) const override { cuda::fuse(graph); }
+  void lower(Graph& graph) const override { cuda::lower(graph); }
+  Kernel kernel(const Operation& op, const Types& inputs, const Types& outputs) override {
+    require_usable(inputs);
+    require_usable(outputs);
+    if (const auto* chain = op.as<Pointwise>()) require_usable({{chain->shape}});
+    if (const auto* conv = op.as<LibraryConv>()) return convolver_.kernel(*conv, outputs[0].dtype);
+    return table_.plan(op, {stream_, inputs, outputs});
+  }
+  std::unique_ptr<Recording> record(const std::function<void()>& launch) override { return stream_.record(launch); }
+
+  std::optional<int64_t> free_memory() const override { return stream_.free_memory(); }
+  Buffer allocate(int64_t bytes) override { return stream_.allocate(bytes); }
+  void upload(void* device, const void* host, int64_t bytes) override { stream_.upload(device, host, bytes); }
+  void download(void* host, const void* device, int64_t bytes) override { stream_.download(host, device, bytes); }
+  void flush() override { stream_.flush(); }
+
+ private:
+  Gpu gpu_;
+  DType precision_;
+  Stream stream_;
+  Convolver convolver_;
+  Planners table_;
+};
+
+// It selects no device, since that would take memory on each of a shared machine's.
+Gpu describe_gpu(int index) {
+  cudaDeviceProp properties{};
+  if (const cudaError_t status = cudaGetDeviceProperties(&properties, index); status != cudaSuccess) {
+    cudaGetLastError();
+    return {.index = index, .name = "unknown", .problem = cudaGetErrorString(status)};
+  }
+  Gpu gpu{index, properties.name, 10 * properties.major + properties.minor,
+          static_cast<int64_t>(properties.totalGlobalMem)};
+  if (const int least = least_capability(); gpu.capability < least) {
+    gpu.problem = fmt::format("this build needs compute capability {}.{}", least / 10, least % 10);
+  }
+  return gpu;
+}
+
+GpuSurvey survey() {
+  GpuSurvey found;
+  int count = 0;
+  if (const cudaError_t status = cudaGetDeviceCount(&count); status != cudaSuccess) {
+    cudaGetLastError();
+    return {.problem = status == cudaErrorNoDevice ? "" : cudaGetErrorString(status)};
+  }
+  for (int index = 0; index < count; ++index) found.gpus.push_back(describe_gpu(index));
+  int driver = 0;
+  cudaDriverGetVersion(&driver);
+  found.versions = fmt::format("driver {}, CUDA {}, cuDNN {}", driver, CUDART_VERSION, cudnnGetVersion());
+  return found;
+}
+
+std::shared_ptr<Backend> make_backend(const Gpu& gpu, DType precision) {
+  return std::make_shared<CudaBackend>(gpu, precision);
+}
+
+}  // namespace
+}  // namespace cuda
+
+const GpuDriver* delta_gpu_driver() {
+  static constexpr GpuDriver kDriver{cuda::survey, cuda::make_backend};
+  return &kDriver;
+}
+
+}  // namespace delta

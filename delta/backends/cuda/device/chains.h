@@ -1,0 +1,161 @@
+// Pointwise operations in one pass, and sums of their results.
+#pragma once
+
+#include "delta/backends/cuda/device/functions.h"
+#include "delta/backends/cuda/steps.h"
+
+namespace delta::cuda {
+
+// A tensor that repeats to the chain's shape.
+struct ChainOperand {
+  enum class Layout { whole, scalar, per_channel, strided };
+  Floats values;
+  Layout layout;
+  // For `strided`; 0 along the axes where it repeats.
+  Position pitch;
+
+  template <int kWidth>
+  DELTA_ANYWHERE Lanes<kWidth> load(const Box& box, Index index) const {
+    if (layout == Layout::whole) return values.load<kWidth>(index);
+    if (layout == Layout::scalar) return Lanes<kWidth>::all(values.get(0));
+    if (layout == Layout::per_channel) return values.load<kWidth>(index % box.channels);
+    const Position at = box.position(index);
+    const Index pixel = at.sample * pitch.sample + at.row * pitch.row + at.column * pitch.column;
+    return pitch.channel == 0 ? Lanes<kWidth>::all(values.get(pixel)) : values.load<kWidth>(pixel + at.channel);
+  }
+};
+
+struct Chain {
+  Box box;
+  int step_count;
+  Step steps[kMostSteps];
+  ChainOperand operands[kMostOperands];
+
+  template <int kWidth>
+  DELTA_ANYWHERE Lanes<kWidth> evaluate(Index index) const {
+    using Kind = Step::Kind;
+    using Values = Lanes<kWidth>;
+    int next = 0;
+    Values value = operands[next++].load<kWidth>(box, index);
+    for (int i = 0; i < step_count; ++i) {
+      const Step& step = steps[i];
+      if (step.kind == Kind::function) {
+        value = value_of(step.function, step.parameter, value);
+        continue;
+      }
+      const Values a = operands[next++].load<kWidth>(box, index);
+      if (step.kind == Kind::gradient) {
+        value = combine(ops::Binary::Kind::multiply, value, slope_of(step.function, step.parameter, a));
+      } else if (step.kind == Kind::binary) {
+        value = combine(step.binary, value, a);
+      } else if (step.kind == Kind::reversed) {
+        value = combine(step.binary, a, value);
+      } else if (const Values b = operands[next++].load<kWidth>(box, index); step.kind == Kind::affine) {
+        value = Values::of([&](int lane) { return fmaf(value.at[lane], a.at[lane], b.at[lane]); });
+      } else {
+        value.add_product(a, b);
+      }
+    }
+    return value;
+  }
+};
+
+template <int kWidth>
+struct MapChain {
+  Chain chain;
+  Floats out;
+
+  DELTA_ANYWHERE void operator()(Index thread) const {
+    out.store(thread * kWidth, chain.evaluate<kWidth>(thread * kWidth));
+  }
+};
+
+// What is summed beside a chain's values.
+enum class SecondSum {
+  none,
+  products,  // with a further operand
+  squares,   // of the deviations from the first term, which the first sum then is of too
+};
+
+// Each thread adds up every `shares`th term of some results, so that neighbours read neighbouring memory.
+template <int kWidth>
+struct SumChain {
+  Chain chain;
+  SecondSum second;
+  ChainOperand factor;
+  // The results, and the terms of each. Along every axis one of them has size 1.
+  Box results;
+  Box terms;
+  Index result_count;
+  Index term_count;
+  Index shares;
+  // Whether term t of result r is simply at t * result_count + r.
+  bool is_interleaved;
+  // [share][first, then second if any][result]
+  Floats partials;
+  Floats pivots;
+
+  DELTA_ANYWHERE void operator()(Index thread) const {
+    using Values = Lanes<kWidth>;
+    const Index result = thread * kWidth % result_count;
+    const Index share = thread * kWidth / result_count;
+    const Index first = is_interleaved ? result : chain.box.index(results.position(result));
+    const bool deviates = second == SecondSum::squares;
+    const Values pivot = deviates ? chain.evaluate<kWidth>(first) : Values::all(0);
+    Values sum = Values::all(0);
+    Values other = Values::all(0);
+    for (Index term = share; term < term_count; term += shares) {
+      const Index index = first + (is_interleaved ? term * result_count : chain.box.index(terms.position(term)));
+      const Values value = combine(ops::Binary::Kind::subtract, chain.evaluate<kWidth>(index), pivot);
+      sum.add(value);
+      if (second != SecondSum::none) other.add_product(value, deviates ? value : factor.load<kWidth>(chain.box, index));
+    }
+    const Index row = share * result_count * (second == SecondSum::none ? 1 : 2);
+    partials.store(row + result, sum);
+    if (second != SecondSum::none) partials.store(row + result_count + result, other);
+    if (deviates && share == 0) pivots.store(result, pivot);
+  }
+};
+
+// One level of a tree of sums over rows.
+struct AddRows {
+  static constexpr Index kFanIn = 32;
+  Floats in;
+  Index rows;
+  Index length;
+  Floats out;
+
+  DELTA_ANYWHERE void operator()(Index thread) const {
+    const Index first = thread / length * kFanIn;
+    float sum = 0;
+    for (Index row = first; row < rows && row < first + kFanIn; ++row) sum += in.get(row * length + thread % length);
+    out.set(thread, sum);
+  }
+};
+
+// From the two sums of each result to what AffineSums or Moments gives.
+struct FinishSums {
+  SecondSum second;
+  Floats sums;
+  Floats pivots;
+  Index result_count;
+  float term_count;
+  Floats first_out;
+  Floats second_out;
+
+  DELTA_ANYWHERE void operator()(Index result) const {
+    const float sum = sums.get(result);
+    const float other = sums.get(result_count + result);
+    if (second == SecondSum::products) {
+      first_out.set(result, other);
+      second_out.set(result, sum);
+      return;
+    }
+    const float mean = sum / term_count;
+    const float variance = other / term_count - mean * mean;
+    first_out.set(result, mean + pivots.get(result));
+    second_out.set(result, variance < 0 ? 0 : variance);
+  }
+};
+
+}  // namespace delta::cuda

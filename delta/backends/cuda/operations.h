@@ -1,0 +1,70 @@
+// The CUDA backend's own operations. They come into being after differentiation, so they have no gradients.
+#pragma once
+
+#include "delta/backends/cuda/steps.h"
+
+namespace delta::cuda {
+
+// Pointwise steps in float32, on operands of any float type that repeat to `shape`.
+struct Pointwise {
+  static constexpr std::string_view kName = "cuda_pointwise";
+  // What is made of the chain's values. Affine sums take their image as a further, last input.
+  enum class Result { values, sum, affine_sums, moments };
+  Shape shape;
+  std::vector<Step> steps;
+  Result result = Result::values;
+  // Of each output.
+  TensorType type;
+
+  void attributes(Attributes& field);
+  Types output_types(const Types&) const { return Types(result >= Result::affine_sums ? 2 : 1, type); }
+  double flops(const Types&, const Types&) const { return static_cast<double>(shape.elements() * std::ssize(steps)); }
+};
+
+// One of a convolution's three products, on filters of [output][row][column][input].
+struct LibraryConv {
+  static constexpr std::string_view kName = "cuda_conv";
+  // Their inputs: the image and the filter; the result's gradient and the filter; the image and the result's gradient.
+  enum class Pass { forward, data, filter };
+  Pass pass{};
+  // Its padding is the same on both sides.
+  Sliding window;
+  Shape image;
+  int64_t filters = 0;
+
+  Shape filter() const { return {filters, window.size.rows, window.size.columns, image.channels()}; }
+  Shape result() const { return Shape::image(image.batch(), window.output_extent(image.extent()), filters); }
+  bool is_matrix_product() const;
+
+  void attributes(Attributes& field);
+  Types output_types(const Types& inputs) const;
+  double flops(const Types&, const Types&) const;
+};
+
+// From the graph's layout of a filter to the libraries', with zeros for further channels, or back.
+struct Repack {
+  static constexpr std::string_view kName = "cuda_repack";
+  bool unpacks = false;
+  TensorType type;
+
+  void attributes(Attributes& field);
+  Types output_types(const Types&) const { return {type}; }
+};
+
+// Adds channels of zeros, or takes the last ones off.
+struct FitChannels {
+  static constexpr std::string_view kName = "cuda_fit_channels";
+  int64_t channels = 0;
+
+  void attributes(Attributes& field) { field("channels", channels); }
+  Types output_types(const Types& inputs) const { return {{inputs[0].shape.with_channels(channels), inputs[0].dtype}}; }
+};
+
+// Turns pointwise nodes and sums into chains of one step.
+void adopt_pointwise(Graph& graph);
+// Does that, and joins the chains.
+void fuse(Graph& graph);
+// Leaves only operations that have kernels.
+void lower(Graph& graph);
+
+}  // namespace delta::cuda

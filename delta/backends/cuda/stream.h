@@ -1,0 +1,76 @@
+// One GPU's stream of work, with its memory and the way to and from the host.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "delta/backends/cuda/device/launch.h"
+#include "delta/backends/cuda/status.h"
+#include "delta/vm/backend.h"
+
+namespace delta::cuda {
+
+template <class Pointer, auto kRelease>
+struct Releaser {
+  void operator()(Pointer handle) const { kRelease(handle); }
+};
+template <class Pointer, auto kRelease>
+using Handle = std::unique_ptr<std::remove_pointer_t<Pointer>, Releaser<Pointer, kRelease>>;
+
+class Stream {
+ public:
+  explicit Stream(int device);
+  ~Stream();
+  Stream(const Stream&) = delete;
+  Stream& operator=(const Stream&) = delete;
+
+  // Makes the device the calling thread's, which every call of a library needs.
+  cudaStream_t use() const;
+
+  int64_t free_memory() const;
+  // Zeroed.
+  Buffer allocate(int64_t bytes);
+  template <class T>
+  Buffer copy_of(const std::vector<T>& values) {
+    const auto bytes = static_cast<int64_t>(values.size() * sizeof(T));
+    Buffer buffer = allocate(bytes);
+    upload(buffer.get(), values.data(), bytes);
+    return buffer;
+  }
+
+  void launch(const Body& body, int64_t threads);
+  void copy(void* to, const void* from, int64_t bytes);
+  // The host's memory is free again at once.
+  void upload(void* device, const void* host, int64_t bytes);
+  // The host's memory is filled by the time that flush() returns.
+  void download(void* host, const void* device, int64_t bytes);
+  void flush();
+
+  std::unique_ptr<Recording> record(const std::function<void()>& launches);
+
+ private:
+  struct Delivery {
+    std::byte* to;
+    const std::byte* from;
+    int64_t bytes;
+  };
+  // Pinned memory, which the device reads and writes by itself. The host fills one while the other is under way.
+  struct Stage {
+    Handle<void*, cudaFreeHost> memory;
+    Handle<cudaEvent_t, cudaEventDestroy> done;
+    int64_t used = 0;
+    std::vector<Delivery> deliveries;
+
+    void empty();
+  };
+
+  // At least one byte and at most `bytes`, in the current stage.
+  std::span<std::byte> staging(int64_t bytes);
+
+  int device_;
+  Handle<cudaStream_t, cudaStreamDestroy> stream_;
+  std::array<Stage, 2> stages_;
+  size_t current_ = 0;
+};
+
+}  // namespace delta::cuda

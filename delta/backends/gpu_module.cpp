@@ -1,0 +1,54 @@
+#include "delta/backends/gpu_module.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <filesystem>
+
+namespace delta {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Module {
+  const GpuDriver* driver = nullptr;
+  GpuSurvey survey;
+};
+
+fs::path module_path() {
+  std::error_code unknown;
+  return fs::read_symlink("/proc/self/exe", unknown).parent_path().parent_path() / "lib" / "libdelta_cuda.so";
+}
+
+// It is never unloaded, since backends and exceptions point into it.
+Module load() {
+  // The module's libraries take a gigabyte of addresses, and time to load.
+  if (dlopen("libcuda.so.1", RTLD_LAZY) == nullptr) return {};
+  if (!fs::exists(module_path())) return {.survey = {.problem = "this build has no CUDA module"}};
+  void* library = dlopen(module_path().c_str(), RTLD_NOW);
+  void* entry = library == nullptr ? nullptr : dlsym(library, "delta_gpu_driver");
+  if (entry == nullptr) return {.survey = {.problem = dlerror()}};
+  const GpuDriver* driver = reinterpret_cast<decltype(&delta_gpu_driver)>(entry)();
+  return {driver, driver->survey()};
+}
+
+const Module& loaded() {
+  static const Module module = load();
+  return module;
+}
+
+}  // namespace
+
+const GpuSurvey& survey_gpus() { return loaded().survey; }
+
+std::shared_ptr<Backend> make_gpu_backend(const Gpu& gpu, DType precision) {
+  DELTA_ASSERT(loaded().driver != nullptr && gpu.problem.empty());
+  return loaded().driver->make_backend(gpu, precision);
+}
+
+std::string gpu_build_name() {
+  return fmt::format("{}, module of {} bytes from {}", survey_gpus().versions, fs::file_size(module_path()),
+                     fs::last_write_time(module_path()).time_since_epoch().count());
+}
+
+}  // namespace delta

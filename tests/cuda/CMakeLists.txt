@@ -1,0 +1,18 @@
+add_library(cuda_double OBJECT double_libraries.cpp double_runtime.cpp)
+target_link_libraries(cuda_double PUBLIC delta_cuda_host delta_reference)
+set_target_properties(cuda_double delta_reference PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+delta_test(cuda_backend_test SOURCES backend_test.cpp LIBRARIES cuda_double delta_cuda_host delta_conformance delta_cpu)
+delta_test(cuda_descriptors_test
+  SOURCES descriptors_test.cpp LIBRARIES delta_cuda_host delta_cuda_kernels delta_ml_networks delta_ml_options)
+
+# Stands in for the module, and for the driver, beside a copy of the program.
+add_library(cuda_double_module MODULE)
+target_link_libraries(cuda_double_module PRIVATE cuda_double delta_cuda_host)
+target_link_options(cuda_double_module PRIVATE LINKER:--exclude-libs,ALL)
+
+add_executable(save_graphs EXCLUDE_FROM_ALL ../gpu_kit/save_graphs.cpp)
+target_link_libraries(save_graphs PRIVATE delta_ml_training)
+# The kit builds its own. This one keeps the source compiling.
+add_executable(gpu_kit_runner ../gpu_kit/runner.cpp)
+target_link_libraries(gpu_kit_runner PRIVATE delta_conformance delta_cuda_host delta_cuda_kernels)

@@ -1,0 +1,79 @@
+// The real program with the CUDA double in the module's place, and in the driver's.
+#include "tests/subcommands/workspace.h"
+
+namespace delta::testing {
+namespace {
+
+namespace fs = std::filesystem;
+
+class Devices : public Workspace {
+ protected:
+  Devices() {
+    for (const char* name : {"bin", "lib"}) fs::create_directory(installed / name);
+    fs::copy_file(DELTA_PROGRAM, program_under_test() = installed / "bin/delta");
+    for (const char* name : {"lib/libdelta_cuda.so", "lib/libcuda.so.1"})
+      fs::create_symlink(DELTA_DOUBLE_MODULE, installed / name);
+    setenv("LD_LIBRARY_PATH", (installed / "lib").c_str(), 1);
+    setenv("XDG_CACHE_HOME", (installed / "cache").c_str(), 1);
+    has_devices("80");
+  }
+  ~Devices() override { program_under_test() = DELTA_PROGRAM; }
+
+  static void has_devices(const char* capabilities) { setenv("DELTA_DOUBLE_DEVICES", capabilities, 1); }
+  Outcome train(const std::string& run, int steps, Words more = {}) const {
+    more.insert(more.end(), {"--output-dir", run, "--set", "train.total_steps=" + std::to_string(steps)});
+    return succeeds(small_run(more));
+  }
+
+  ScratchFolder installed;
+};
+
+TEST_F(Devices, AreListedWithThePrecisionThatEachWouldGet) {
+  has_devices("61 75 90");
+  EXPECT_TRUE(mentions(succeeds({"devices"}).out, {"CPU (", "cannot be used: this build needs compute capability 7.0",
+                                                   "float16, since the compute capability is 7.5", "bfloat16"}));
+  EXPECT_TRUE(mentions(succeeds({"devices", "--json"}).out, {"\"compute_capability\":\"9.0\""}));
+}
+
+TEST_F(Devices, TrainAndClassifyAsTheCpuDoesAfterOneSelfTest) {
+  EXPECT_TRUE(mentions(train("device", 6, {"--disable-mixed-precision"}).err,
+                       {"in float32, since mixed precision is disabled", "Testing"}));
+  EXPECT_FALSE(mentions(train("cpu", 6, {"--gpus", "0"}).err, {"test double"}));
+  EXPECT_NEAR(metrics("device", "val_loss").back(), metrics("cpu", "val_loss").back(), 1e-3);
+
+  const Words classify = {"classify", "cpu",   "other/image.tif",         "--tile-size",
+                          "8",        "--set", "train.precision=float32", "-o"};
+  const auto with = [&](Words words, const Words& more) {
+    return words.insert(words.end(), more.begin(), more.end()), words;
+  };
+  EXPECT_FALSE(mentions(succeeds(with(classify, {"device.tif"})).err, {"Testing"}));
+  succeeds(with(classify, {"cpu.tif", "--gpus", "0"}));
+  EXPECT_EQ(read_band(folder / "device.tif"), read_band(folder / "cpu.tif"));
+}
+
+TEST_F(Devices, LearnInEitherMixedPrecision) {
+  for (const auto& [capability, name] : {std::pair{"75", "in float16"}, {"80", "in bfloat16"}}) {
+    has_devices(capability);
+    EXPECT_TRUE(mentions(train(capability, 250).err, {name}));
+    EXPECT_GT(metrics(capability, "val_accuracy").back(), 0.85) << name;
+  }
+}
+
+TEST_F(Devices, OneThatCannotBeUsedMeansTheCpuUnlessItIsAskedFor) {
+  has_devices("61");
+  EXPECT_TRUE(mentions(train("run", 1).err, {"cannot be used", "computing on the CPU"}));
+  EXPECT_TRUE(refuses(small_run({"--gpus", "1"}), 1, {"asks for 1 GPU", "--gpus 0"}));
+  EXPECT_TRUE(refuses_setting("train.precision=float16", {"no GPU is in use"}));
+  fs::remove(installed / "lib/libdelta_cuda.so");
+  EXPECT_TRUE(mentions(succeeds({"devices"}).err, {"no CUDA module"}));
+}
+
+TEST_F(Devices, ABatchBeyondTheDevicesMemoryIsRefusedBeforehand) {
+  setenv("DELTA_DOUBLE_MEGABYTES", "60", 1);
+  EXPECT_TRUE(
+      refuses(small_run({"--batch-size", "2000"}), 1, {"of the GPU's memory", "the largest batch that fits is"}));
+  unsetenv("DELTA_DOUBLE_MEGABYTES");
+}
+
+}  // namespace
+}  // namespace delta::testing
