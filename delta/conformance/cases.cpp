@@ -175,6 +175,15 @@ void add_pixel_moves(std::vector<Case>& table) {
                      e.output(max_pool(e.graph, x, {3, 3}, {2, 2}, Padding::same));
                      e.output(max_pool(e.graph, x, {5, 2}, {1, 1}, Padding::same));
                    }});
+  table.push_back(
+      {"max_pool_ties",
+       [](Experiment& e) {
+         const Value steps = greater(e.graph, e.image(2, 9, 8, 8), e.given({}, {0}));
+         const Sliding window = Sliding{{3, 3}, {2, 2}}.padded(Padding::same, e.graph.shape(steps).extent());
+         const Value incoming = e.weight(Shape::image(2, window.output_extent(e.graph.shape(steps).extent()), 8));
+         e.output(e.graph.add(ops::MaxPoolGradient{window}, {incoming, steps}));
+       },
+       false});
   add_for_channels(table, "up_sample", [](Experiment& e, Value x) { e.output(up_sample(e.graph, x, {2, 3})); });
   table.push_back({"joined_image_with_three_readers", [](Experiment& e) {
                      const Value raised = up_sample(e.graph, e.image(2, 5, 7, 19), {2, 2});
