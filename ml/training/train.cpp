@@ -1,7 +1,9 @@
 #include "ml/training/train.h"
+#include "ml/runs/run_files.h"
 
 #include <fmt/core.h>
 
+#include "base/atomic_file.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "ml/options/data_options.h"
@@ -28,7 +30,9 @@ TrainingResult leave_finished(const Config& config, const TrainingRequest& reque
   if (!request.model.empty() && !is_own_copy(request.model, folder)) {
     copy_model(load_model(folder.path), request, folder);
   }
-  // The job may have been killed before its trackers heard of the end.
+  // The job may have been killed as it wrote its last files, or before its trackers heard of the end.
+  remove_unfinished_files(folder.path);
+  remove_unfinished_files(folder.path / kCheckpointsFolder);
   Tracking(config, folder.path).close();
   return {folder.path, request.model.empty() ? folder.path / kModelFileName : request.model, record};
 }

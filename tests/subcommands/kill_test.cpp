@@ -68,6 +68,15 @@ TEST_F(Kills, AtAnyMomentLeaveTheModelAndTheMetricsAsTheyWouldHaveBeen) {
   std::cout << kills << " kills, of which " << kills_in_writes << " left a checkpoint half written\n";
 }
 
+TEST_F(Kills, AfterTheLastStepLeaveNothingUnfinishedOnceResumed) {
+  const testing::Words words = small_run({"--steps", "2", "--resume", "--output-dir", "run"});
+  succeeds(words);
+  const AtomicFile abandoned(folder / "run/report.html");
+  ASSERT_TRUE(has_unfinished_file(folder / "run"));
+  EXPECT_TRUE(mentions(succeeds(words).err, {"has finished"}));
+  EXPECT_FALSE(has_unfinished_file(folder / "run"));
+}
+
 TEST_F(Kills, AreMadeGoodByTheMonitor) {
   const testing::Words longer = {"--steps", "60", "--set", "train.checkpoint.every_steps=20"};
   succeeds(eventful("calm", longer));
