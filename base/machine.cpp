@@ -107,7 +107,7 @@ int64_t available_memory() {
 void economise_thread_memory() {
   constexpr int kHeaps = 4;
   constexpr size_t kStackBytes = 2 << 20;
-  const bool is_limited = address_space_limit().has_value();
+  const bool is_limited = has_address_limit();
   mallopt(M_ARENA_MAX, is_limited ? 1 : kHeaps);
   if (!is_limited) return;
   pthread_attr_t attributes;

@@ -166,8 +166,9 @@ int64_t Predictor::affordable_pixels() {
   const auto arena = [&](Size input) { return machine_for(input)->memory_needs().back().arena_bytes; };
   const int64_t growth = std::max<int64_t>(0, arena({2 * small.rows, small.columns}) - arena(small));
   // A large network's weights and transformed filters come out of the budget too, up to half of it.
-  const int64_t stored = std::min(machine_for(small)->memory_needs().back().stored_bytes, memory_budget() / 2);
-  const int64_t pixels = (memory_budget() - stored) / (ceil_div(growth, small.area()) + buffer_bytes_per_pixel());
+  const int64_t budget = memory_budget();
+  const int64_t stored = std::min(machine_for(small)->memory_needs().back().stored_bytes, budget / 2);
+  const int64_t pixels = (budget - stored) / (ceil_div(growth, small.area()) + buffer_bytes_per_pixel());
   const auto side = static_cast<int64_t>(std::sqrt(static_cast<double>(pixels)));
   const int64_t rounded = std::clamp(round_down(side, kSideStep), kSideStep, kLargestSide);
   return affordable_pixels_.emplace(rounded * rounded);

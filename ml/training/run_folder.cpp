@@ -81,8 +81,12 @@ RunFolder::RunFolder(ClaimedFolder folder, const TrainingRequest& request) : fol
     if (original && original->id == record().id) record().id = new_run_id();
   }
   record().folder = identity_of(path()).string();
-  remove_unfinished_files(path());
-  remove_unfinished_files(path() / kCheckpointsFolder);
+  remove_unfinished_run_files(path());
+}
+
+void remove_unfinished_run_files(const fs::path& folder) {
+  remove_unfinished_files(folder);
+  remove_unfinished_files(folder / kCheckpointsFolder);
 }
 
 void RunFolder::publish(const config::Value& config, const LoopState& state) {

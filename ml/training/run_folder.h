@@ -22,6 +22,9 @@ struct ClaimedFolder {
 // Refuses a folder for a new run that is occupied or unwritable, and creates nothing.
 void check_new_folder(const std::filesystem::path& path);
 
+// What a killed run left half written. The caller holds the folder's lock.
+void remove_unfinished_run_files(const std::filesystem::path& folder);
+
 class RunFolder {
  public:
   // Creates and locks the folder of a new run. Nothing else is written before publish().

@@ -1,9 +1,7 @@
 #include "ml/training/train.h"
-#include "ml/runs/run_files.h"
 
 #include <fmt/core.h>
 
-#include "base/atomic_file.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "ml/options/data_options.h"
@@ -31,8 +29,7 @@ TrainingResult leave_finished(const Config& config, const TrainingRequest& reque
     copy_model(load_model(folder.path), request, folder);
   }
   // The job may have been killed as it wrote its last files, or before its trackers heard of the end.
-  remove_unfinished_files(folder.path);
-  remove_unfinished_files(folder.path / kCheckpointsFolder);
+  remove_unfinished_run_files(folder.path);
   Tracking(config, folder.path).close();
   return {folder.path, request.model.empty() ? folder.path / kModelFileName : request.model, record};
 }

@@ -5,8 +5,7 @@ namespace delta::cpu {
 Bundles::Bundles(const Tiling& tiling, int64_t samples, Extent output, int64_t tiles_wanted)
     : tiling_(tiling),
       tiles_{samples, output, tiling.tile},
-      division_{tiles_.count(), even_size(tiles_.count(), tiles_wanted, kRowsAtOnce)},
-      capacity_(division_.per_task) {}
+      division_{tiles_.count(), even_size(tiles_.count(), tiles_wanted, kRowsAtOnce)} {}
 
 bool is_doubled(const VirtualImage& image, size_t part, Extent shift, Extent output) {
   return std::ranges::all_of(kAxes, [&](Axis axis) {

@@ -11,9 +11,9 @@ class Bundles {
   Bundles(const Tiling& tiling, int64_t samples, Extent output, int64_t tiles_wanted);
 
   const Tiling& tiling() const { return tiling_; }
-  int64_t capacity() const { return capacity_; }
+  int64_t capacity() const { return division_.per_task; }
   int64_t count() const { return division_.tasks(); }
-  int64_t pixels() const { return capacity_ * tiling_.tile.area(); }
+  int64_t pixels() const { return capacity() * tiling_.tile.area(); }
   int64_t patch_size() const {
     return (tiling_.tile.rows + tiling_.halo.rows) *
            (tiling_.longest_piece * tiling_.tile.columns + tiling_.halo.columns) * kBlock;
@@ -21,7 +21,7 @@ class Bundles {
 
   // Transformed tiles lie at [point][block][tile][16]. The extra line keeps the points, which a transform touches all
   // at once, out of each other's cache sets.
-  int64_t block_pitch() const { return capacity_ * kBlock; }
+  int64_t block_pitch() const { return capacity() * kBlock; }
   int64_t point_pitch(int64_t blocks) const { return blocks * block_pitch() + kBlock; }
 
   // Calls `visit(piece, offset of its first tile)` for runs of at most `longest` tiles, and gives the number of tiles.
@@ -45,7 +45,6 @@ class Bundles {
   Tiling tiling_;
   PieceGrid tiles_;
   Division division_;
-  int64_t capacity_;
 };
 
 // Whether Winograd's tiles meet a part as DoubledInput needs. `shift` leads from an output to its first input.
