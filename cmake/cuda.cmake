@@ -1,4 +1,4 @@
-# Looks for the CUDA toolkit with cuDNN, and sets DELTA_HAS_CUDA.
+# Looks for the CUDA toolkit with cuDNN, and for NCCL. Sets DELTA_HAS_CUDA and DELTA_HAS_NCCL.
 option(DELTA_CUDA "Build the CUDA module if the toolkit and cuDNN are found" ON)
 set(DELTA_HAS_CUDA OFF)
 if(NOT DELTA_CUDA)
@@ -11,6 +11,14 @@ find_library(CUDNN_LIBRARY NAMES cudnn libcudnn.so.9 HINTS ${CUDAToolkit_LIBRARY
 if(NOT CUDAToolkit_NVCC_EXECUTABLE OR NOT TARGET CUDA::cublas OR NOT CUDNN_INCLUDE_DIR OR NOT CUDNN_LIBRARY)
   message(STATUS "No CUDA 12 or later with cuDNN 9: delta will compute on the CPU only")
   return()
+endif()
+
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ${NCCL_ROOT} PATH_SUFFIXES include)
+find_library(NCCL_LIBRARY NAMES nccl libnccl.so.2 HINTS ${CUDAToolkit_LIBRARY_DIR} ${NCCL_ROOT} PATH_SUFFIXES lib)
+if(NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
+  set(DELTA_HAS_NCCL ON)
+else()
+  message(STATUS "No NCCL: delta will train on one GPU at a time")
 endif()
 
 # Code for a major version runs on all of its minor ones, and the driver compiles the newest for later devices.

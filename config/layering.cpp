@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
 #include <sstream>
 
+#include "base/environment.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "config/expressions/tokens.h"
@@ -15,11 +15,6 @@ namespace delta::config {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::string variable_or(const char* name, const std::string& fallback) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? value : fallback;
-}
 
 void take_given_settings(const Override& given, Value& settings) {
   Value tree = Value::map({{given.key, given.value}});
@@ -84,9 +79,9 @@ Override parse_assignment(const std::string& assignment) {
 
 std::vector<fs::path> standing_files() {
   std::vector<fs::path> folders;
-  std::istringstream site(variable_or("XDG_CONFIG_DIRS", "/etc/xdg"));
+  std::istringstream site(environment_variable("XDG_CONFIG_DIRS", "/etc/xdg"));
   for (std::string folder; std::getline(site, folder, ':');) folders.insert(folders.begin(), folder);
-  folders.emplace_back(variable_or("XDG_CONFIG_HOME", variable_or("HOME", ".") + "/.config"));
+  folders.emplace_back(environment_variable("XDG_CONFIG_HOME", environment_variable("HOME", ".") + "/.config"));
   std::vector<fs::path> files;
   for (const fs::path& folder : folders) {
     if (folder.is_absolute()) files.push_back(folder / "delta" / "delta.yaml");

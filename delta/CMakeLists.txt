@@ -11,18 +11,21 @@ delta_library(delta_graph
     graph/ops/activation.cpp graph/ops/arithmetic.cpp graph/ops/channels.cpp graph/ops/convolution.cpp
     graph/ops/depthwise.cpp graph/ops/dropout.cpp graph/ops/labels.cpp graph/ops/normalization.cpp
     graph/ops/reduction.cpp graph/ops/registry.cpp graph/ops/remapping.cpp graph/ops/resampling.cpp
-    graph/ops/sources.cpp graph/ops/update.cpp
+    graph/ops/sources.cpp graph/ops/team_sums.cpp graph/ops/update.cpp
   PUBLIC delta_base PRIVATE Eigen3::Eigen)
 
 delta_library(delta_vm
-  SOURCES vm/listing.cpp vm/parameter_store.cpp vm/program.cpp vm/tape_machine.cpp vm/watches.cpp
+  SOURCES
+    vm/listing.cpp vm/parameter_store.cpp vm/program.cpp vm/tape_machine.cpp vm/team_kernels.cpp vm/thread_team.cpp
+    vm/watches.cpp
   PUBLIC delta_graph)
 
 delta_library(delta_compiler
   SOURCES
     compiler/arena_plan.cpp compiler/batch_norm_folding.cpp compiler/common_subexpressions.cpp compiler/compile.cpp
     compiler/constant_folding.cpp compiler/dead_code.cpp compiler/liveness.cpp compiler/placement.cpp
-    compiler/cropping.cpp compiler/precision.cpp compiler/recomputation.cpp compiler/simplify.cpp
+    compiler/cropping.cpp compiler/early_sums.cpp compiler/precision.cpp compiler/recomputation.cpp
+    compiler/simplify.cpp
   PUBLIC delta_vm)
 
 delta_library(delta_reference

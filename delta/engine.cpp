@@ -1,6 +1,8 @@
 #include "delta/engine.h"
 
 #include <algorithm>
+#include <mutex>
+#include <thread>
 
 #include "delta/vm/listing.h"
 
@@ -33,6 +35,59 @@ void Engine::run(TapeMachine& machine, const DescribeBatch& describe) {
   if (!machine.has_ever_run()) log_choices(machine.program());
   if (supervisor_) return supervisor_->run(*this, machine, describe);
   machine.run();
+}
+
+std::string Engine::description() const {
+  return team() == nullptr ? device_name() : std::to_string(team()->size()) + " x " + device_name();
+}
+
+void Engine::set_parameter(const std::string& name, const TensorView& value) {
+  for (int index = 0; index < members(); ++index) member(index).parameters().set(name, value);
+}
+
+void Engine::on_each_member(const std::function<void(int)>& work, const std::function<void()>& on_failure) {
+  if (peers_.empty()) return work(0);
+  std::once_flag once;
+  std::exception_ptr failure;
+  const auto fail = [&] {
+    std::call_once(once, [&] {
+      failure = std::current_exception();
+      if (on_failure) on_failure();
+      for (int index = 0; team() != nullptr && index < members(); ++index) member(index).team()->abandon();
+    });
+  };
+  const auto attempt = [&](int index) {
+    try {
+      work(index);
+    } catch (...) {
+      fail();
+    }
+  };
+  std::vector<std::jthread> threads;
+  try {
+    for (int index = 1; index < members(); ++index) threads.emplace_back(attempt, index);
+    work(0);
+  } catch (...) {
+    fail();
+  }
+  threads.clear();
+  if (failure) std::rethrow_exception(failure);
+}
+
+std::optional<int64_t> Engine::device_room() {
+  std::optional<int64_t> least;
+  for (int index = 0; index < members(); ++index) {
+    const Runtime& runtime = *member(index).runtime_;
+    const std::optional<int64_t> free = runtime.backends.back()->free_memory();
+    if (!free) continue;
+    int sharing = 0;
+    for (int other = 0; other < members(); ++other) {
+      sharing += member(other).device_name() == member(index).device_name() ? 1 : 0;
+    }
+    // A tenth is left for what the libraries load.
+    least = std::min(least.value_or(INT64_MAX), *free / 10 * 9 / sharing + runtime.arenas.back().bytes);
+  }
+  return least;
 }
 
 Engine Engine::twin() const {

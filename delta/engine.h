@@ -11,7 +11,9 @@
 #include <functional>
 #include <list>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "delta/compiler/compile.h"
 #include "delta/vm/tape_machine.h"
@@ -43,6 +45,8 @@ class Engine {
   const Backends& backends() const { return runtime_->backends; }
   DType precision() const { return runtime_->backends.back()->precision(); }
   std::string device_name() const { return runtime_->backends.back()->name(); }
+  // The same, with the size of its team.
+  std::string description() const;
 
   // A new machine, which is not kept.
   std::shared_ptr<TapeMachine> load(Graph graph, const CompileOptions& options = {});
@@ -56,6 +60,22 @@ class Engine {
   void supervise(std::shared_ptr<Supervisor> supervisor) { supervisor_ = std::move(supervisor); }
   bool is_supervised() const { return supervisor_ != nullptr; }
 
+  // Further engines that share the work, each on a backend of its own. Only the parameters that set_parameter() gives
+  // are the same on all.
+  void add_peer(Backends backends) { peers_.emplace_back(std::move(backends)); }
+  // This one and its peers.
+  int members() const { return 1 + static_cast<int>(peers_.size()); }
+  Engine& member(int index) { return index == 0 ? *this : peers_.at(index - 1); }
+  void set_parameter(const std::string& name, const TensorView& value);
+  // Calls `work` with each member's index at once, on a thread for each, and rethrows the first failure. That
+  // abandons their team, and calls `on_failure`, which must end whatever else they wait for.
+  void on_each_member(const std::function<void(int)>& work, const std::function<void()>& on_failure = {});
+  // Null unless it trains with others, which are its peers or in other processes.
+  Team* team() const { return runtime_->backends.back()->team(); }
+
+  // The bytes that one member may use on its GPU, what its arena holds included; unset on the host.
+  std::optional<int64_t> device_room();
+
   // An engine on the same devices, with arenas of its own and a copy of the parameters.
   Engine twin() const;
 
@@ -65,6 +85,7 @@ class Engine {
  private:
   std::shared_ptr<Runtime> runtime_;
   std::shared_ptr<Supervisor> supervisor_;
+  std::vector<Engine> peers_;
   // The most recently used first.
   std::list<std::pair<std::string, std::shared_ptr<TapeMachine>>> machines_;
 };

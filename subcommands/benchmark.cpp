@@ -49,7 +49,8 @@ void run(const Invocation& invocation) {
   config.replace(ml::option::kNetworkName, invocation.operands[0]);
   const ml::NetworkSource source = ml::network_source(config);
   const int threads = ml::thread_count(config);
-  Engine engine = ml::make_engine(config);
+  const bool is_shared = settings.job == ml::Job::train && !invocation.has("--profile");
+  Engine engine = ml::make_engine(config, is_shared ? ml::Work::training : ml::Work::single_program);
   const auto profiler = invocation.has("--profile") ? std::make_shared<ml::Profiler>() : nullptr;
   if (profiler && engine.is_supervised()) {
     throw UsageError("--profile cannot time a run that is watched or stepped", "leave out one or the other");
@@ -65,7 +66,7 @@ void run(const Invocation& invocation) {
   if (invocation.has("--json")) {
     config::Value report = config::Value::map({{"job", job},
                                                {"network", std::filesystem::path(source.name).stem().string()},
-                                               {"device", engine.device_name()},
+                                               {"device", engine.description()},
                                                {"threads", threads},
                                                {"megapixels_per_second", result.megapixels_per_second()},
                                                {"peak_rss_mb", memory >> 20}});
@@ -74,7 +75,7 @@ void run(const Invocation& invocation) {
     return;
   }
   print(fmt::format("{} {}: {:.3f} Mpx/s on {} ({} of {} in {:.1f} ms; peak memory {})\n", source.name, job,
-                    result.megapixels_per_second(), engine.device_name(), count_of(result.images.batch(), "tile"),
+                    result.megapixels_per_second(), engine.description(), count_of(result.images.batch(), "tile"),
                     to_string(result.images.extent()), 1000 * result.seconds,
                     format_bytes(static_cast<double>(memory))));
   if (profiler) print(ml::profile_tables(profiler->instructions(), measure_cpu_peaks(threads)));

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "base/environment.h"
 #include "base/shared_work.h"
 #include "ml/options/debug_options.h"
 #include "ml/options/nasa_options.h"
@@ -133,7 +134,7 @@ config::Config Invocation::load_config() const {
 }
 
 config::Config Invocation::load_training_config() const {
-  const std::string source = text(params_from_flag().name).value_or(ml::environment_variable("DELTA_PARAMS_FROM"));
+  const std::string source = text(params_from_flag().name).value_or(environment_variable("DELTA_PARAMS_FROM"));
   if (source.empty()) return load_config();
   return put_into_effect(ml::with_stored_parameters(layers, source));
 }

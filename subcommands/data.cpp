@@ -9,6 +9,7 @@
 #include "ml/inspection/contact_sheet.h"
 #include "ml/options/data_options.h"
 #include "ml/options/devices.h"
+#include "ml/training/step_memory.h"
 #include "subcommands/commands.h"
 
 namespace delta::cli {

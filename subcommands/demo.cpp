@@ -1,12 +1,12 @@
 // delta demo: trains on generated scenes, and maps one that it has not seen.
 #include "ml/demo/demo.h"
+#include "base/environment.h"
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "ml/demo/comparison.h"
 #include "ml/metrics/score_report.h"
@@ -29,21 +29,17 @@ The same by hand:
   delta classify model.delta {} -o map.tif
 )";
 
-std::string environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 // Draws the middle of the scene, if standard output is a colour terminal that is wide enough.
 void draw_in_terminal(const ml::DemoResult& result) {
   winsize terminal{};
   if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) != 0 || terminal.ws_col < 60) return;
-  if (!environment("NO_COLOR").empty() || environment("TERM") == "dumb") return;
+  if (!environment_variable("NO_COLOR").empty() || environment_variable("TERM") == "dumb") return;
   constexpr int64_t kShrink = 3;
   const int64_t panel = std::min(48, (terminal.ws_col - 3) / 3);
   const int64_t corner = (result.landscape.size.rows - panel * kShrink) / 2;
   const imagery::Window middle{corner, corner, panel * kShrink, panel * kShrink};
-  const bool true_color = environment("COLORTERM") == "truecolor" || environment("COLORTERM") == "24bit";
+  const bool true_color =
+      environment_variable("COLORTERM") == "truecolor" || environment_variable("COLORTERM") == "24bit";
   print(fmt::format("\n{:<{}} {:<{}} map\n", "image (its middle)", panel, "truth", panel));
   print(ml::as_half_blocks(ml::draw_comparison(result.landscape, result.classes, middle, kShrink, 1), true_color));
   print(ml::legend_line(ml::landscape_classes(), true_color));

@@ -4,6 +4,7 @@
 #include <chrono>
 #include <thread>
 
+#include "base/environment.h"
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
@@ -25,8 +26,8 @@ constexpr std::chrono::milliseconds kPause(100);
 constexpr int kPausesBetweenLooks = 50;
 
 fs::path default_store() {
-  const fs::path data = ml::environment_variable("XDG_DATA_HOME");
-  return (data.is_absolute() ? data : fs::path(ml::environment_variable("HOME")) / ".local/share") / "delta/mlflow";
+  const fs::path data = environment_variable("XDG_DATA_HOME");
+  return (data.is_absolute() ? data : fs::path(environment_variable("HOME")) / ".local/share") / "delta/mlflow";
 }
 
 std::vector<fs::path> runs_to_show(const Invocation& invocation) {

@@ -8,7 +8,9 @@
 #include "delta/compiler/passes.h"
 #include "delta/graph/autodiff.h"
 #include "delta/graph/ops/sources.h"
+#include "delta/graph/ops/team_sums.h"
 #include "delta/vm/listing.h"
+#include "delta/vm/team_kernels.h"
 
 namespace delta {
 namespace {
@@ -24,8 +26,9 @@ void on_graph(Graph& graph, const Backends&) {
   kRun(graph);
 }
 
-constexpr std::array<Pass, 10> kGraphPasses = {{
+constexpr std::array<Pass, 11> kGraphPasses = {{
     {"dead-code", true, on_graph<remove_dead_code>},
+    {"early-sums", false, on_graph<start_sums_early>},
     {"simplify", false, on_graph<simplify>},
     {"common-subexpressions", false, on_graph<merge_common_subexpressions>},
     {"batch-norm", false, on_graph<fold_batch_norm>},
@@ -55,6 +58,7 @@ void expose(Graph& graph, const std::string& name) {
 
 Kernel kernel_for(const Graph& graph, const Node& node, Backend& backend) {
   if (node.op.is<ops::Input>() || node.op.is<ops::Parameter>() || node.op.is<ops::Transfer>()) return {};
+  if (ops::needs_team(node.op)) return team_kernel(node.op, backend);
   try {
     return backend.kernel(node.op, graph.types(node.inputs), node.types);
   } catch (const Error& error) {

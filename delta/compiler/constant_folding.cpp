@@ -6,6 +6,7 @@
 #include "delta/compiler/passes.h"
 #include "delta/graph/ops/reduction.h"
 #include "delta/graph/ops/sources.h"
+#include "delta/graph/ops/team_sums.h"
 
 namespace delta {
 
@@ -22,7 +23,7 @@ std::vector<bool> fixed_nodes(const Graph& graph) {
   for (const Node& node : graph.nodes()) {
     const auto* parameter = node.op.as<ops::Parameter>();
     const bool varies = node.op.is<ops::Input>() || node.op.is_stateful() || node.op.is_random() ||
-                        (parameter != nullptr && updated.contains(parameter->name));
+                        ops::needs_team(node.op) || (parameter != nullptr && updated.contains(parameter->name));
     // A broadcast is quicker to do again than to keep.
     fixed.push_back(
         !varies && !node.op.is<ops::Broadcast>() &&

@@ -14,6 +14,9 @@ namespace delta {
 // The other passes expect a graph in this state.
 void remove_dead_code(Graph& graph);
 
+// Starts each sum over a team as soon as its values are there, so that it is under way while others are computed.
+void start_sums_early(Graph& graph);
+
 // Merges nodes that do the same to the same inputs. Random and stateful nodes never merge.
 void merge_common_subexpressions(Graph& graph);
 

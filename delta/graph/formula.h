@@ -5,6 +5,7 @@
 #include "delta/graph/ops/arithmetic.h"
 #include "delta/graph/ops/reduction.h"
 #include "delta/graph/ops/sources.h"
+#include "delta/graph/ops/team_sums.h"
 
 namespace delta {
 
@@ -31,6 +32,7 @@ struct Formula {
   Formula clipped(double low, double high) const { return with(clip(*graph, value, low, high)); }
 
   Formula total() const { return with(sum(*graph, value)); }
+  Formula over_team() const { return with(team_sum(*graph, value)); }
   Formula summed_to(const Shape& smaller) const { return with(sum_to(*graph, value, smaller)); }
   Formula channel_sum() const { return summed_to(shape().with_channels(1)); }
   Formula channel_mean() const { return channel_sum() / static_cast<double>(shape().channels()); }

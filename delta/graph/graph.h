@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "delta/graph/batch_share.h"
 #include "delta/graph/operation.h"
 
 namespace delta {
@@ -50,6 +51,11 @@ using NamedValues = std::map<std::string, Value, std::less<>>;
 
 class Graph {
  public:
+  Graph() = default;
+  // Statistics and losses are then those of the whole batch: see ops/team_sums.h.
+  explicit Graph(const BatchShare& share) : share_(share) {}
+  const BatchShare& share() const { return share_; }
+
   // Gives the node's first output. Throws Error, without a place, when the inputs do not fit the operation.
   // An update of a parameter must be added after every node that reads the parameter.
   Value add(Operation op, std::vector<Value> inputs);
@@ -92,6 +98,7 @@ class Graph {
   NamedValues outputs_;
   NamedValues names_;
   Origin origin_;
+  BatchShare share_;
 };
 
 }  // namespace delta

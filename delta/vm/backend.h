@@ -9,6 +9,7 @@
 
 #include "delta/graph/graph.h"
 #include "delta/tensor/tensor.h"
+#include "delta/vm/team.h"
 
 namespace delta {
 
@@ -60,15 +61,26 @@ class Backend {
   // Kernels and copies run in order, but may not have ended until flush() returns.
   virtual void upload(void* device, const void* host, int64_t bytes) { std::memcpy(device, host, bytes); }
   virtual void download(void* host, const void* device, int64_t bytes) { std::memcpy(host, device, bytes); }
+  virtual void copy(void* to, const void* from, int64_t bytes) { std::memcpy(to, from, bytes); }
   virtual void flush() {}
+  // A hint that these bytes will be uploaded after the next flush(), unchanged. They can travel beside the kernels.
+  virtual void upload_early(const void* /*host*/, int64_t /*bytes*/) {}
+
+  // `hosts` is a team with values on the host; a device makes its own from that.
+  virtual void join(std::shared_ptr<Team> hosts) { team_ = std::move(hosts); }
+  // Null for one that works alone.
+  Team* team() const { return team_.get(); }
 
   // A finished copy on the host.
   Tensor fetch(const TensorView& view) {
-    Tensor copy(view.type);
-    download(copy.view().data, view.data, view.type.bytes());
+    Tensor result(view.type);
+    download(result.view().data, view.data, view.type.bytes());
     flush();
-    return copy;
+    return result;
   }
+
+ protected:
+  std::shared_ptr<Team> team_;
 };
 
 }  // namespace delta

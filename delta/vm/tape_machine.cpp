@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "delta/graph/autodiff.h"
+#include "delta/graph/ops/team_sums.h"
 #include "delta/vm/listing.h"
 
 namespace delta {
@@ -33,6 +34,8 @@ TapeMachine::TapeMachine(Program program, std::shared_ptr<Runtime> runtime)
     operands_.resize(std::max(operands_.size(), instruction.reads.size() + instruction.writes.size()));
     if (instruction.opcode == Opcode::read) outputs_[instruction.name] = {};
   }
+  if (std::ranges::any_of(program_.graph.nodes(), ops::needs_team, &Node::op))
+    team_ = runtime_->backends.back()->team();
   device_begin_ = device_end_ = program_.body;
   for (size_t counter = program_.body; counter < program_.instructions.size(); ++counter) {
     const Instruction& instruction = program_.instructions[counter];
@@ -53,6 +56,10 @@ TapeMachine::Binding* TapeMachine::binding(std::string_view name, const TensorTy
 
 void TapeMachine::let(std::string_view name, const TensorView& value) {
   if (Binding* input = binding(name, value.type)) input->view = value;
+}
+
+void TapeMachine::foretell(std::string_view name, const TensorView& value) {
+  if (Binding* input = binding(name, value.type)) input->foretold = value.data;
 }
 
 void TapeMachine::set(std::string_view name, const TensorView& value) {
@@ -137,21 +144,37 @@ void TapeMachine::run() {
   // A watch should see the setup too.
   if (!watches_.any() && setup_is_current()) counter_ = program_.body;
   if (!watches_.any() && program_.banks.size() > 1 && device_begin_ < device_end_) run_device_part();
+  run_until(device_end_);
+  for (auto& [name, input] : inputs_) {
+    const void* next = std::exchange(input.foretold, nullptr);
+    if (next != nullptr) runtime_->backends.back()->upload_early(next, input.view.type.bytes());
+  }
   resume();
 }
 
-// The first run is an ordinary one, since libraries then load what cannot be loaded while recording.
+bool TapeMachine::holds_for_any_member(bool condition) {
+  return team_ == nullptr ? condition : std::ranges::max(team_->gather(condition ? 1 : 0)) > 0;
+}
+
+// NCCL needs all members to record together, and all or none of them to replay.
+void TapeMachine::record_device_part() {
+  recording_ = nullptr;
+  const auto registers = registers_;
+  recording_ = runtime_->backends.back()->record([&] { run_until(device_end_); });
+  registers_ = registers;
+  counter_ = device_begin_;
+  if (holds_for_any_member(recording_ == nullptr)) recording_ = nullptr;
+}
+
 void TapeMachine::run_device_part() {
-  if (!std::exchange(has_warmed_up_, true)) return;
   run_until(device_begin_);
   const std::byte* arena = runtime_->arenas.back().memory.get();
-  if (std::exchange(recorded_arena_, arena) != arena) {
-    recording_ = nullptr;
-    const auto registers = registers_;
-    recording_ = runtime_->backends.back()->record([&] { run_until(device_end_); });
-    registers_ = registers;
-    counter_ = device_begin_;
-  }
+  // Waiting here for the team also keeps one member's allocations apart from another's sums, which could deadlock.
+  const bool has_moved = holds_for_any_member(recorded_arena_ != arena);
+  // The first run is an ordinary one, since libraries then load what cannot be loaded while recording.
+  if (!std::exchange(has_warmed_up_, true)) return;
+  recorded_arena_ = arena;
+  if (has_moved) record_device_part();
   if (recording_ == nullptr) return;
   recording_->replay();
   // The registers and the store's clock must still follow.
@@ -171,6 +194,8 @@ void TapeMachine::run_until(size_t end) {
       for (; counter_ < end; ++counter_) execute(program_.instructions[counter_]);
     }
   } catch (const WatchFault&) {
+    throw;
+  } catch (const Abandoned&) {
     throw;
   } catch (const Error& error) {
     throw error.at(place());
@@ -217,6 +242,8 @@ void TapeMachine::run_kernel(const Instruction& instruction) {
   if (!skips_kernels_)
     kernel.run({operands.first(instruction.reads.size()), operands.subspan(instruction.reads.size(), node.types.size()),
                 kernel.workspace_bytes > 0 ? static_cast<std::byte*>(operands.back().data) : nullptr});
+
+  if (team_ != nullptr) team_->advance_sums();
 
   for (const Register written : instruction.writes) {
     if (Entry* derived = argument(written).entry) runtime_->store.mark_written(*derived);

@@ -25,6 +25,8 @@ class TapeMachine {
   bool needs_input(std::string_view name) const { return inputs_.contains(name); }
   // Binds an input to the caller's memory, which must last as long as it is used.
   void let(std::string_view name, const TensorView& value);
+  // Says what the input will be bound to in the run after the coming one. That memory must not change meanwhile.
+  void foretell(std::string_view name, const TensorView& value);
   // Binds an input to a copy.
   void set(std::string_view name, const TensorView& value);
   void set(std::string_view name, double scalar);
@@ -57,6 +59,7 @@ class TapeMachine {
   struct Binding {
     TensorView view;
     Tensor copy;
+    const void* foretold = nullptr;
   };
   // Where load-arg finds a register's memory.
   struct Argument {
@@ -69,6 +72,8 @@ class TapeMachine {
   void begin();
   bool setup_is_current() const;
   void require_own_arena() const;
+  bool holds_for_any_member(bool condition);
+  void record_device_part();
   void run_device_part();
   void execute(const Instruction& instruction);
   void run_kernel(const Instruction& instruction);
@@ -88,6 +93,8 @@ class TapeMachine {
   std::vector<const Entry*> setup_results_;
   std::vector<TensorView> operands_;
   Watches watches_;
+  // Null unless the program has sums over a team.
+  Team* team_ = nullptr;
   // The instructions between the transfers, the recording of their kernels, and the arena that it points into.
   size_t device_begin_ = 0;
   size_t device_end_ = 0;

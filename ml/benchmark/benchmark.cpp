@@ -68,7 +68,7 @@ double time_inference(Engine& engine, const Network& network, const NetworkShape
                       int64_t runs) {
   const std::shared_ptr<TapeMachine> machine = engine.load(inference_graph(network, images));
   check_memory(machine->memory_needs().front().total());
-  store_weights(initial_weights(shape.weights, 0), engine.parameters());
+  store_weights(initial_weights(shape.weights, 0), engine);
   const std::vector<float> pixels = random_images(images);
   return median_seconds(runs, [&](int64_t run) {
     machine->let(kImagesInput, TensorView::of(images, pixels.data()));

@@ -103,4 +103,6 @@ int64_t BatchLoader::steps_per_epoch() const { return state_->sampler.steps_per_
 
 const Batch& BatchLoader::next() { return *state_->batches.next(); }
 
+const Batch* BatchLoader::upcoming() { return state_->batches.upcoming(); }
+
 }  // namespace delta::ml

@@ -31,6 +31,8 @@ class BatchLoader {
 
   // The next step's batch, which is good until the next call. Rethrows what went wrong in reading it.
   const Batch& next();
+  // The one after that, if it is ready.
+  const Batch* upcoming();
 
  private:
   struct State;

@@ -34,6 +34,12 @@ class ReadAhead {
     return nullptr;
   }
 
+  // What next() will give, if it is ready.
+  const Item* upcoming() {
+    const std::lock_guard lock(mutex_);
+    return filled_ > taken_ ? &items_[taken_ % items_.size()] : nullptr;
+  }
+
  private:
   template <class Change>
   void update(Change change) {

@@ -68,12 +68,14 @@ Comparison compare(Graph& graph, const Prediction& prediction, const Truth& trut
   std::vector<double> wide_counts;
   for (const double count : counts) wide_counts.insert(wide_counts.end(), channels, count);
   const Formula wide_mask = by_label(wide_counts);
+  const Formula pixels = mask.total();
   return {prediction,
           truth,
           mask.with(prediction.values) * wide_mask,
           truth.image ? mask.with(*truth.image) * wide_mask : by_label(targets),
           by_label(weights),
-          mask.total().at_least(1)};
+          pixels,
+          pixels.over_team().at_least(1)};
 }
 
 }  // namespace

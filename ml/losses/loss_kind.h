@@ -12,11 +12,12 @@ struct Comparison {
   const Truth& truth;
   Formula predicted;
   Formula wanted;
-  Formula weights;  // of each pixel's class, in one channel
-  Formula pixels;   // how many count, and at least 1
+  Formula weights;     // of each pixel's class, in one channel
+  Formula own_pixels;  // how many count in this share of the batch
+  Formula pixels;      // the same in the whole batch, and at least 1
 
   // `per_pixel` has one channel.
-  Formula mean(Formula per_pixel) const { return (per_pixel * weights).total() / pixels; }
+  Formula mean(Formula per_pixel) const { return (per_pixel * weights).total().over_team() / pixels; }
 };
 
 struct LossKind {

@@ -69,7 +69,8 @@ Formula categorical_cross_entropy(const Config& arguments, const Comparison& c) 
   if (c.prediction.softmax_logits && c.truth.rows.empty() && !c.truth.image && arguments.get(kSmoothing) == 0) {
     Graph& graph = *c.predicted.graph;
     const Value weights = constant(graph, {{channels}}, c.truth.class_weights);
-    return {&graph, cross_entropy(graph, *c.prediction.softmax_logits, c.truth.labels, weights)};
+    const Formula mean{&graph, cross_entropy(graph, *c.prediction.softmax_logits, c.truth.labels, weights)};
+    return graph.share().is_all() ? mean : (mean * c.own_pixels).over_team() / c.pixels;
   }
   return -c.mean((smoothed(arguments, c.wanted, channels) * log_probabilities(c)).channel_sum());
 }
@@ -178,7 +179,9 @@ Formula soft_dice(const Config& arguments, const Comparison& c) {
   const Shape outputs{c.predicted.shape().channels()};
   const bool are_classes = c.truth.rows.empty() && !c.truth.image;
   // Classes weigh their own outputs if they have any, and otherwise their pixels.
-  const auto area = [&](Formula image) { return (are_classes ? image : image * c.weights).summed_to(outputs); };
+  const auto area = [&](Formula image) {
+    return (are_classes ? image : image * c.weights).summed_to(outputs).over_team();
+  };
   const double smooth = arguments.get(kSmooth);
   const Formula dice = (2 * area(c.predicted * c.wanted) + smooth) / (area(c.predicted) + area(c.wanted) + smooth);
   const std::vector<double> weights = are_classes ? c.truth.class_weights : std::vector<double>(outputs[0], 1);

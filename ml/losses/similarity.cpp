@@ -75,7 +75,8 @@ Formula multiscale_dissimilarity(const Comparison& comparison) {
         (local * say).summed_to(per_tile.with_channels(shape.channels())) / say.summed_to(per_tile).at_least(1e-12);
     similarity = similarity * mean.at_least(0).apply(Function::power, kScalePowers[scale]);
   }
-  return ((1 - similarity.channel_mean()) * comparison.weights.summed_to(per_tile)).total() / comparison.pixels;
+  return ((1 - similarity.channel_mean()) * comparison.weights.summed_to(per_tile)).total().over_team() /
+         comparison.pixels;
 }
 
 }  // namespace delta::ml

@@ -8,6 +8,18 @@
 #include "delta/graph/ops/all.h"
 
 namespace delta::ml {
+namespace {
+
+std::vector<Value> penalties_of(Graph& graph, Value value, const Regularizer& regularizer, double factor) {
+  std::vector<Value> penalties;
+  if (regularizer.l1 > 0)
+    penalties.push_back(multiply(graph, sum(graph, apply(graph, Function::abs, value)), factor * regularizer.l1));
+  if (regularizer.l2 > 0)
+    penalties.push_back(multiply(graph, sum(graph, square(graph, value)), factor * regularizer.l2));
+  return penalties;
+}
+
+}  // namespace
 
 WeightArguments::WeightArguments(const std::string& prefix, const char* usual_initializer, std::string weight_name)
     : name(weight_name.empty() ? std::string(prefix) : std::move(weight_name)),
@@ -58,11 +70,20 @@ void LayerBuilder::add_penalty(Value scalar) {
   values_.penalty = values_.penalty ? add(graph, *values_.penalty, scalar) : scalar;
 }
 
-void LayerBuilder::regularize(Value value, const std::optional<Regularizer>& regularizer, double factor) {
+void LayerBuilder::regularize(Value weight, const std::optional<Regularizer>& regularizer) {
   if (!regularizer || mode_ != Mode::training) return;
-  if (regularizer->l1 > 0)
-    add_penalty(multiply(graph, sum(graph, apply(graph, Function::abs, value)), factor * regularizer->l1));
-  if (regularizer->l2 > 0) add_penalty(multiply(graph, sum(graph, square(graph, value)), factor * regularizer->l2));
+  for (const Value penalty : penalties_of(graph, weight, *regularizer, 1)) add_penalty(penalty);
+}
+
+void LayerBuilder::regularize_activity(Value batch, const std::optional<Regularizer>& regularizer) {
+  if (!regularizer || mode_ != Mode::training) return;
+  const double share = 1 / static_cast<double>(graph.shape(batch).batch());
+  for (const Value penalty : penalties_of(graph, batch, *regularizer, share)) add_penalty(team_mean(graph, penalty));
+}
+
+Value LayerBuilder::batch_key() {
+  if (!values_.batch_key) values_.batch_key = delta::input(graph, kBatchKeyInput, random_key_type());
+  return *values_.batch_key;
 }
 
 Value LayerBuilder::random_key() {

@@ -59,8 +59,12 @@ class LayerBuilder {
   void assign_after_step(Value weight, Value value) { values_.assignments.push_back({weight, value}); }
   // These add to the loss, in training.
   void add_penalty(Value scalar);
-  void regularize(Value value, const std::optional<Regularizer>& regularizer, double factor = 1);
+  void regularize(Value weight, const std::optional<Regularizer>& regularizer);
+  // The mean over the samples counts.
+  void regularize_activity(Value batch, const std::optional<Regularizer>& regularizer);
   Value random_key();
+  // For a draw that serves all samples.
+  Value batch_key();
 
   Graph& graph;
   const Layer& layer;

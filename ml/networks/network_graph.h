@@ -14,6 +14,7 @@ namespace delta::ml {
 // Names of a program's inputs and outputs.
 inline constexpr const char* kImagesInput = "images";
 inline constexpr const char* kRandomKeyInput = "random_key";
+inline constexpr const char* kBatchKeyInput = "batch_key";  // the random key as the batch's first sample has it
 inline constexpr const char* kKlWeightInput = "kl_weight";  // a scalar: 0 in the first epoch, and then 1
 inline constexpr const char* kProbabilitiesOutput = "probabilities";
 
@@ -38,6 +39,7 @@ struct NetworkValues {
   // For the caller to add after everything that reads those weights.
   std::vector<Assignment> assignments;
   std::optional<Value> random_key;
+  std::optional<Value> batch_key;
 };
 
 // `images` is (batch, rows, columns, bands). An error names the layer and its line.

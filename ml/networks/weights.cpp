@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "delta/engine.h"
 #include "delta/tensor/random.h"
-#include "delta/vm/parameter_store.h"
 
 namespace delta::ml {
 
@@ -17,8 +17,9 @@ Weights initial_weights(const std::vector<WeightDeclaration>& declarations, uint
   return weights;
 }
 
-void store_weights(const Weights& weights, ParameterStore& store) {
-  for (const auto& [name, weight] : weights) store.set(name, TensorView::of(Shape(weight.shape), weight.values.data()));
+void store_weights(const Weights& weights, Engine& engine) {
+  for (const auto& [name, weight] : weights)
+    engine.set_parameter(name, TensorView::of(Shape(weight.shape), weight.values.data()));
 }
 
 Weights fetch_weights(const std::vector<WeightDeclaration>& declarations, const ParameterStore& store) {

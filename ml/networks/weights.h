@@ -9,8 +9,9 @@
 #include "ml/networks/initializers.h"
 
 namespace delta {
+class Engine;
 class ParameterStore;
-}
+}  // namespace delta
 
 namespace delta::ml {
 
@@ -34,7 +35,8 @@ struct WeightDeclaration {
 // Each weight depends only on the seed and its own declaration.
 Weights initial_weights(const std::vector<WeightDeclaration>& declarations, uint64_t seed);
 
-void store_weights(const Weights& weights, ParameterStore& store);
+// On all of its members.
+void store_weights(const Weights& weights, Engine& engine);
 Weights fetch_weights(const std::vector<WeightDeclaration>& declarations, const ParameterStore& store);
 
 bool is_finite(const Weight& weight);

@@ -1,6 +1,5 @@
 #include "ml/optimizers/loss_scaling.h"
 
-#include "delta/graph/autodiff.h"
 #include "delta/graph/formula.h"
 #include "delta/graph/ops/update.h"
 
@@ -23,7 +22,7 @@ ScaledGradients scaled_gradients(Graph& graph, Value loss, const std::vector<Val
   graph.begin_layer(kLayer);
   const Formula stored{&graph, parameter(graph, kLossScaleParameter, {})};
   const Formula scale = stored + (1 - exceeds(stored, 0)) * kFirstScale;
-  ScaledGradients scaled{.gradients = gradients(graph, multiply(graph, loss, scale.value), weights),
+  ScaledGradients scaled{.gradients = team_gradients(graph, multiply(graph, loss, scale.value), weights),
                          .scale = scale.value,
                          .stored_scale = stored.value};
 

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
-
 #include "base/atomic_file.h"
+#include "base/environment.h"
 #include "base/fingerprint.h"
 #include "base/log.h"
 #include "base/wording.h"
@@ -22,10 +21,8 @@ namespace {
 namespace fs = std::filesystem;
 
 std::optional<fs::path> passes_folder() {
-  if (const char* cache = std::getenv("XDG_CACHE_HOME"); cache != nullptr && *cache != 0)
-    return fs::path(cache) / "delta/self-tests";
-  if (const char* home = std::getenv("HOME"); home != nullptr && *home != 0)
-    return fs::path(home) / ".cache/delta/self-tests";
+  if (const fs::path cache = environment_variable("XDG_CACHE_HOME"); !cache.empty()) return cache / "delta/self-tests";
+  if (const fs::path home = environment_variable("HOME"); !home.empty()) return home / ".cache/delta/self-tests";
   return std::nullopt;
 }
 
@@ -48,26 +45,45 @@ void test_at_first_use(const Backends& backends, const Gpu& gpu) {
   }
 }
 
-Backends make_backends(const config::Config& config) {
-  const DeviceRequest request = device_request(config);
-  GpuChoice choice = request.gpus == 0 ? GpuChoice() : choose_gpus(survey_gpus(), request.gpus);
+std::vector<Gpu> gpus_in_use(const DeviceRequest& request, bool can_share) {
+  if (request.gpus == 0) return {};
+  GpuChoice choice = choose_gpus(survey_gpus(), request.gpus);
   if (!choice.notice.empty())
     log::warning(choice.notice, choice.gpus.empty() ? "computing on the CPU; --gpus 0 asks for that" : "");
-  if (choice.gpus.size() > 1) {
-    log::warning(fmt::format("only the first of {} is used: this build cannot share work among them",
-                             count_of(std::ssize(choice.gpus), "GPU")),
-                 "--gpus 1 asks for that, and CUDA_VISIBLE_DEVICES chooses which");
+  if (choice.gpus.size() > 1 && !can_share) {
+    log::note("Only the first GPU is used, since one program is watched or timed");
     choice.gpus.resize(1);
   }
-  const auto [precision, reason] = choose_precision(choice.gpus, request);
-  Backends backends{make_cpu_backend(thread_count(config))};
-  if (choice.gpus.empty()) return backends;
-  const Gpu& gpu = choice.gpus.front();
-  log::note(fmt::format("Computing on GPU {} ({}) [general.gpus] in {}, since {} [train.precision]", gpu.index,
-                        gpu.name, precision_name(precision), reason));
-  backends.push_back(make_gpu_backend(gpu, precision));
-  test_at_first_use(backends, gpu);
-  return backends;
+  return choice.gpus;
+}
+
+Engine engine_on_devices(const config::Config& config, Work work) {
+  const DeviceRequest request = device_request(config);
+  const std::vector<Gpu> gpus = gpus_in_use(request, work != Work::single_program);
+  const auto [precision, reason] = choose_precision(gpus, request);
+  const std::shared_ptr<Backend> host = make_cpu_backend(thread_count(config));
+  if (gpus.empty()) return Engine(host);
+
+  std::vector<std::string> names;
+  names.reserve(gpus.size());
+  for (const Gpu& gpu : gpus) names.push_back(fmt::format("GPU {} ({})", gpu.index, gpu.name));
+  log::note(fmt::format("Computing on {} [general.gpus] in {}, since {} [train.precision]", join(names),
+                        precision_name(precision), reason));
+  std::vector<Backends> members;
+  for (int round = 0; round < (work == Work::mapping ? 2 : 1); ++round) {
+    for (const Gpu& gpu : gpus) {
+      members.push_back({host, make_gpu_backend(gpu, precision)});
+      if (round == 0) test_at_first_use(members.back(), gpu);
+    }
+  }
+  if (work == Work::training && members.size() > 1) {
+    for (std::shared_ptr<Team>& team : make_thread_team(static_cast<int>(members.size()))) {
+      members[team->member()].back()->join(team);
+    }
+  }
+  Engine engine(members.front());
+  for (size_t index = 1; index < members.size(); ++index) engine.add_peer(members[index]);
+  return engine;
 }
 
 }  // namespace
@@ -76,9 +92,10 @@ DeviceRequest device_request(const config::Config& config) {
   return {config.find(option::kGpus), config.find(option::kPrecision), config.get(option::kDisableMixedPrecision)};
 }
 
-Engine make_engine(const config::Config& config) {
-  Engine engine(make_backends(config));
-  if (const DebugSettings debug = debug_settings(config); debug.any()) engine.supervise(make_debugger(debug));
+Engine make_engine(const config::Config& config, Work work) {
+  const DebugSettings debug = debug_settings(config);
+  Engine engine = engine_on_devices(config, debug.any() ? Work::single_program : work);
+  if (debug.any()) engine.supervise(make_debugger(debug));
   return engine;
 }
 

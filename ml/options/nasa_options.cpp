@@ -49,7 +49,7 @@ namespace option {
 
 const Option<int64_t> kGpus(config::integer(-1),
                             {.key = "general.gpus",
-                             .help = "GPUs to use: 0 for none, -1 for all. When unset, one is used if it can be.",
+                             .help = "GPUs to use: 0 for none, -1 for all. When unset, all that can be used are.",
                              .flag = "--gpus"});
 const Option<bool> kProbabilityImage(
     config::boolean(), {.key = "classify.prob_image",

@@ -159,8 +159,8 @@ Model load_model_for(const std::filesystem::path& path, const Config& config, bo
 }
 
 Engine engine_for(const Model& model, const config::Config& config) {
-  Engine engine = make_engine(config);
-  store_weights(model.weights, engine.parameters());
+  Engine engine = make_engine(config, Work::mapping);
+  store_weights(model.weights, engine);
   return engine;
 }
 

@@ -17,6 +17,7 @@
 #include "ml/data/read_ahead.h"
 #include "ml/networks/network_graph.h"
 #include "ml/prediction/class_choice.h"
+#include "ml/prediction/turns.h"
 
 namespace delta::ml {
 namespace {
@@ -90,11 +91,12 @@ void read_input(const imagery::Scene& scene, const InputDescription& description
 }
 
 // By halves, so that the tiles, and with them the rounding, stay the same unless memory is really short.
-int64_t memory_budget() {
+int64_t memory_budget(Engine& engine) {
   constexpr int64_t kLeastBudget = 30'000'000;
-  const int64_t free = available_memory();
+  const int64_t free = available_memory() / engine.members();
+  const int64_t on_device = engine.device_room().value_or(INT64_MAX);
   int64_t budget = kMemoryBudget;
-  while (budget > free / 2 && budget / 2 >= kLeastBudget) budget /= 2;
+  while ((budget > free / 2 && budget / 2 >= kLeastBudget) || budget > std::max<int64_t>(on_device, 1)) budget /= 2;
   return budget;
 }
 
@@ -166,7 +168,7 @@ int64_t Predictor::affordable_pixels() {
   const auto arena = [&](Size input) { return machine_for(input)->memory_needs().back().arena_bytes; };
   const int64_t growth = std::max<int64_t>(0, arena({2 * small.rows, small.columns}) - arena(small));
   // A large network's weights and transformed filters come out of the budget too, up to half of it.
-  const int64_t budget = memory_budget();
+  const int64_t budget = memory_budget(engine_);
   const int64_t stored = std::min(machine_for(small)->memory_needs().back().stored_bytes, budget / 2);
   const int64_t pixels = (budget - stored) / (ceil_div(growth, small.area()) + buffer_bytes_per_pixel());
   const auto side = static_cast<int64_t>(std::sqrt(static_cast<double>(pixels)));
@@ -177,7 +179,7 @@ int64_t Predictor::affordable_pixels() {
 std::vector<Tile> Predictor::plan(Size scene, std::optional<int64_t> tile_size) {
   if (!is_seamless()) {
     const auto side = static_cast<int64_t>(
-        std::sqrt(static_cast<double>(memory_budget()) / 2 / static_cast<double>(buffer_bytes_per_pixel())));
+        std::sqrt(static_cast<double>(memory_budget(engine_)) / 2 / static_cast<double>(buffer_bytes_per_pixel())));
     return patchwork_for(scene).tiles(tile_size.value_or(std::min(side, kLargestSide / 2)));
   }
   if (tile_size) return cut_into_tiles(scene, shape_.footprint, {*tile_size, *tile_size});
@@ -188,15 +190,21 @@ std::vector<Tile> Predictor::plan(Size scene, std::optional<int64_t> tile_size) 
 }
 
 void Predictor::check_memory(Size input) {
-  const MemoryNeeds needs =
-      machine_for(is_seamless() ? input : patchwork_for(input).patch_size())->memory_needs().front();
-  const int64_t needed =
-      needs.arena_bytes + (has_predicted_ ? 0 : needs.stored_bytes) + input.area() * buffer_bytes_per_pixel();
-  const int64_t available = available_memory();
-  if (needed <= available) return;
-  throw Error(fmt::format("a tile of {}, halo included, needs {} of memory, but only {} is free", describe(input),
-                          format_bytes(static_cast<double>(needed)), format_bytes(static_cast<double>(available))),
-              "give a smaller --tile-size; the map does not depend on it");
+  const std::vector<MemoryNeeds> needs =
+      machine_for(is_seamless() ? input : patchwork_for(input).patch_size())->memory_needs();
+  const auto held = [&](const MemoryNeeds& each) {
+    return each.arena_bytes + (has_predicted_ ? 0 : each.stored_bytes);
+  };
+  const auto require = [&](int64_t needed, int64_t available, const char* memory) {
+    if (needed <= available) return;
+    throw Error(
+        fmt::format("a tile of {}, halo included, needs {} of {}, but only {} is free", describe(input),
+                    format_bytes(static_cast<double>(needed)), memory, format_bytes(static_cast<double>(available))),
+        "give a smaller --tile-size; the map does not depend on it");
+  };
+  require((held(needs.front()) + input.area() * buffer_bytes_per_pixel()) * engine_.members(), available_memory(),
+          "memory");
+  if (const std::optional<int64_t> room = engine_.device_room()) require(held(needs.back()), *room, "the GPU's memory");
 }
 
 std::span<const float> Predictor::compute_whole(const imagery::Scene& scene, const Tile& tile,
@@ -242,8 +250,38 @@ std::span<const float> Predictor::compute_patches(const imagery::Scene& scene, c
 
 void Predictor::predict(const imagery::Scene& scene, std::span<const Tile> tiles, const PredictionSinks& sinks,
                         Progress& progress, const imagery::AreaOnGrid* area) {
-  const auto patchwork = is_seamless() ? std::nullopt : std::optional(patchwork_for(scene.size()));
   has_predicted_ = true;
+  const int members = engine_.members();
+  Turns turns;
+  std::mutex input_mutex;
+  const auto take_share = [&](int member) {
+    std::vector<Tile> share;
+    for (size_t index = member; index < tiles.size(); index += members) share.push_back(tiles[index]);
+    PredictionSinks own = sinks;
+    own.on_piece = [&, next = int64_t{member}](const MapPiece& piece) mutable {
+      turns.take(std::exchange(next, next + members), [&] {
+        sinks.on_piece(piece);
+        progress.advance(static_cast<double>(piece.window.area()) / 1e6);
+      });
+    };
+    if (sinks.on_input) {
+      own.on_input = [&](const Window& window, const imagery::Pixels& rows) {
+        const std::lock_guard lock(input_mutex);
+        sinks.on_input(window, rows);
+      };
+    }
+    if (member == 0) return predict_alone(scene, share, own, area);
+    Predictor peer(engine_.member(member), model_);
+    peer.overlap_ = overlap_;
+    peer.predict_alone(scene, share, own, area);
+  };
+  engine_.on_each_member(take_share, [&] { turns.abandon(); });
+}
+
+void Predictor::predict_alone(const imagery::Scene& scene, std::span<const Tile> tiles, const PredictionSinks& sinks,
+                              const imagery::AreaOnGrid* area) {
+  if (tiles.empty()) return;
+  const auto patchwork = is_seamless() ? std::nullopt : std::optional(patchwork_for(scene.size()));
   auto unread = tiles.begin();
   ReadAhead<Input> inputs(kInputsAhead, [&](Input& input) {
     if (unread == tiles.end()) return false;
@@ -272,7 +310,6 @@ void Predictor::predict(const imagery::Scene& scene, std::span<const Tile> tiles
                      sinks.needs_probabilities, piece);
     }
     delivery = std::async(std::launch::async, [&] { sinks.on_piece(piece); });
-    progress.advance(megapixels_of({input->tile, 1}));
   }
   if (delivery.valid()) delivery.get();
 }

@@ -27,8 +27,9 @@ struct MapPiece {
   std::vector<int32_t> classes;      // class indices, or 0 in a reconstruction; kNoClass where the image is invalid
 };
 
-// Each is called in the order of the tiles, on a thread other than the caller's.
+// Each is called one at a time, on a thread other than the caller's.
 struct PredictionSinks {
+  // In the order of the tiles.
   std::function<void(const MapPiece&)> on_piece;
   // Optional: sees each input's window, and a few evenly spaced rows of it before they are preprocessed.
   std::function<void(const imagery::Window&, const imagery::Pixels& rows)> on_input;
@@ -37,7 +38,7 @@ struct PredictionSinks {
 
 class Predictor {
  public:
-  // Keeps both references. The weights are those that `engine` holds.
+  // Keeps both references. The weights are those that `engine` holds. Its members take the tiles in turn.
   Predictor(Engine& engine, const Model& model);
 
   int64_t output_channels() const { return shape_.output_channels; }
@@ -59,6 +60,8 @@ class Predictor {
                Progress& progress, const imagery::AreaOnGrid* area = nullptr);
 
  private:
+  void predict_alone(const imagery::Scene& scene, std::span<const Tile> tiles, const PredictionSinks& sinks,
+                     const imagery::AreaOnGrid* area);
   Shape input_shape(imagery::Size input, int64_t batch = 1) const;
   std::shared_ptr<TapeMachine> machine_for(imagery::Size input, int64_t batch = 1);
   std::shared_ptr<TapeMachine> machine_for_piece(const Tile& tile);

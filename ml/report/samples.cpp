@@ -223,7 +223,7 @@ std::string name_bands(const InputDescription& inputs, const ShownBands& shown) 
 SamplePictures draw_samples(const Engine& engine, const Model& model, const Dataset& dataset, int64_t step,
                             std::string purpose) {
   Engine own_engine(engine.backends());
-  store_weights(model.weights, own_engine.parameters());
+  store_weights(model.weights, own_engine);
   Predictor predictor(own_engine, model);
   std::vector<Sample> samples = choose_samples(find_candidates(predictor, model, dataset));
 

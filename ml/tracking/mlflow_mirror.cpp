@@ -5,12 +5,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdlib>
 #include <span>
 #include <tuple>
 #include <utility>
 
 #include "base/atomic_file.h"
+#include "base/environment.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
 #include "ml/model/model.h"

@@ -14,6 +14,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/environment.h"
 #include "base/interrupt.h"
 #include "base/wording.h"
 #include "ml/options/tracking_options.h"

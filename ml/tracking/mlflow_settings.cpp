@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <cstdlib>
 #include <filesystem>
 
+#include "base/environment.h"
 #include "base/wording.h"
 #include "ml/options/tracking_options.h"
 
@@ -112,11 +112,6 @@ std::string experiment_name(const config::Config& config) {
                        fmt::format("MLflow takes {} at most", kMostExperimentBytes));
   }
   return name.empty() ? "Default" : name;
-}
-
-std::string environment_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value == nullptr ? "" : value;
 }
 
 std::string percent_decoded(const std::string& text) {

@@ -27,9 +27,6 @@ std::optional<std::string> mlflow_store(const config::Config& config);
 
 std::string experiment_name(const config::Config& config);
 
-// Empty if it is unset.
-std::string environment_variable(const char* name);
-
 std::string percent_decoded(const std::string& text);
 
 // For text from another program, which may repeat what it was given.

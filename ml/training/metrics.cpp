@@ -100,6 +100,11 @@ void bind_truth(TapeMachine& machine, const Objective& objective, const Shape& o
   }
 }
 
+void foretell_truth(TapeMachine& machine, const Objective& objective, const Shape& outputs, const TruthArrays& truth) {
+  machine.foretell(kLabelsInput, TensorView::of(labels_shape(outputs), truth.labels.data()));
+  if (objective.reconstructs) machine.foretell(kTargetsInput, TensorView::of(outputs, truth.image.data()));
+}
+
 void add_metrics(Graph& graph, const Metrics& metrics, const Prediction& prediction, const TruthValues& truth) {
   graph.begin_layer("metrics");
   for (const Metric& metric : metrics) {

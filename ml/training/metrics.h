@@ -74,6 +74,7 @@ struct TruthArrays {
 // The inputs of a program that compares outputs of this shape with the truth.
 TruthValues add_truth(Graph& graph, const Objective& objective, const Shape& outputs);
 void bind_truth(TapeMachine& machine, const Objective& objective, const Shape& outputs, const TruthArrays& truth);
+void foretell_truth(TapeMachine& machine, const Objective& objective, const Shape& outputs, const TruthArrays& truth);
 
 // Adds the outputs that add_to_tallies() reads.
 void add_metrics(Graph& graph, const Metrics& metrics, const Prediction& prediction, const TruthValues& truth);

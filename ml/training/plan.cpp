@@ -11,6 +11,7 @@
 #include "base/wording.h"
 #include "config/yaml.h"
 #include "ml/options/data_options.h"
+#include "ml/training/step_memory.h"
 
 namespace delta::ml {
 namespace {
@@ -126,7 +127,13 @@ void size_batches(const Config& config, Plan& plan, Extent tile, int64_t bands) 
 }
 
 void fit_batch(Config& config, const Plan& plan, const Dataset& training, Engine& engine) {
-  if (config.find(option::kBatchSize)) return;
+  const int64_t members = engine.team() != nullptr ? engine.team()->size() : 1;
+  if (const auto batch = config.find(option::kBatchSize)) {
+    if (*batch >= members) return;
+    return log::warning(
+        fmt::format("a batch of {} leaves {} of the {} devices idle", *batch, members - *batch, members),
+        fmt::format("the batch is shared among them; make --batch-size a multiple of {}", members));
+  }
   // Half is left for the image cache, for validation and for other programs.
   const auto fitting = [&](int64_t batch) {
     const Shape images = Shape::image(batch, plan.images.extent(), plan.images.channels());
@@ -135,7 +142,8 @@ void fit_batch(Config& config, const Plan& plan, const Dataset& training, Engine
   };
   const int64_t tiles = Sampler(training, sampling_settings(config, plan)).steps_per_epoch();
   const bool as_nasa = !config.get(option::kPlan) && tiles >= kNasaBatch && fitting(kNasaBatch) == kNasaBatch;
-  config.plan(option::kBatchSize, as_nasa ? kNasaBatch : std::max<int64_t>(fitting(usual_batch(plan)), 1));
+  config.plan(option::kBatchSize,
+              as_nasa ? kNasaBatch : std::max<int64_t>(fitting(std::max(usual_batch(plan), members)), 1));
 }
 
 void fit_rare_classes(Config& config, Plan& plan, const Dataset& training) {

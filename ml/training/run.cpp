@@ -121,7 +121,7 @@ void Run::open_folder(ClaimedFolder folder, std::vector<std::string> changes) {
     record.settings = parts_.config.value(config::kSettings);
   }
   const RunStart start{
-      time_now(),        state_.step, program_version(), parts_.engine.device_name(), thread_count(parts_.config),
+      time_now(),        state_.step, program_version(), parts_.engine.description(), thread_count(parts_.config),
       std::move(changes)};
   if (!record.starts.empty() && state_.step > 0) warn_if_arithmetic_differs(record.starts.back(), start);
   record.starts.push_back(start);
@@ -290,6 +290,14 @@ void Run::end_interrupted(const Interrupted& interrupt) {
 
 Error Run::explained(const Diverged& diverged) {
   deadline_.reset();
+  std::string hint =
+      "lower the learning_rate in train.optimizer, or standardise the bands with dataset.images.preprocess";
+  hint += "; then start another run";
+  // A member that stopped at the fault would leave the others waiting.
+  if (parts_.engine.team() != nullptr) {
+    return Error(diverged.what(),
+                 fmt::format("{}. On one device, --resume {} names the layer", hint, folder_->path().string()));
+  }
   log::note(
       fmt::format("At step {}, {}. Repeating the steps since the last checkpoint to find the layer; Ctrl-C skips that.",
                   format_count(diverged.step()), diverged.what()));
@@ -313,9 +321,6 @@ Error Run::explained(const Diverged& diverged) {
     });
   } catch (const Interrupted&) {
   }
-  std::string hint =
-      "lower the learning_rate in train.optimizer, or standardise the bands with dataset.images.preprocess";
-  hint += "; then start another run";
   // Weights can be finite and still beyond repair, and those after the first step say nothing of a run that held.
   if (!last.checkpoint_file.empty() && last.checkpoint_file != checkpoint_path(folder_->path(), 1)) {
     hint += fmt::format(", or go on from {}, whose weights are finite, with --resume {} --allow-changes",

@@ -11,6 +11,7 @@
 #include "ml/training/plan_summary.h"
 #include "ml/training/repetition.h"
 #include "ml/training/run.h"
+#include "ml/training/step_memory.h"
 
 namespace delta::ml {
 namespace {

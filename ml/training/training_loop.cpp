@@ -81,7 +81,7 @@ void TrainingLoop::run() {
     const Batch& batch = loader.next();
     // Waiting for batches is part of the pace, but the wait for the first is not typical.
     if (is_first) began_at = elapsed();
-    take_step(batch);
+    take_step(batch, loader.upcoming());
     state_.since_progress.seconds += elapsed() - began_at;
     if (plan.time_limit) pace(elapsed() - began_at, progress);
     progress.set_detail(fmt::format("loss {:.4f}", state_.since_metrics.mean_loss()));
@@ -142,14 +142,18 @@ void TrainingLoop::begin_epoch() {
   state_.optimizer_started_at = state_.step;
 }
 
-void TrainingLoop::take_step(const Batch& batch) {
+void TrainingLoop::take_step(const Batch& batch, const Batch* next) {
   state_.rate = state_.steering.fixed_rate.value_or(scheduled_rate(state_.step)) * state_.steering.rate_factor;
-  const StepInputs inputs{.images = batch.images,
-                          .truth = {batch.labels, batch.targets},
-                          .step = state_.step,
-                          .rate = state_.rate,
-                          .optimizer_started_at = state_.optimizer_started_at,
-                          .kl_weight = state_.step < parts_.plan.steps_per_epoch ? 0.0 : 1.0};
+  StepInputs inputs{.images = batch.images,
+                    .truth = {batch.labels, batch.targets},
+                    .step = state_.step,
+                    .rate = state_.rate,
+                    .optimizer_started_at = state_.optimizer_started_at,
+                    .kl_weight = state_.step < parts_.plan.steps_per_epoch ? 0.0 : 1.0};
+  if (next != nullptr) {
+    inputs.next_images = next->images;
+    inputs.next_truth = {next->labels, next->targets};
+  }
   const double loss = parts_.step.run(
       inputs, [&] { return describe_samples(batch, parts_.training); }, &state_.tallies);
   if (!std::isfinite(loss)) {

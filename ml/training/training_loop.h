@@ -57,7 +57,7 @@ class TrainingLoop {
   bool ends_epoch() const;
   void call_back(Moment::Kind kind, Figures figures);
   void begin_epoch();
-  void take_step(const Batch& batch);
+  void take_step(const Batch& batch, const Batch* next);
   void pace(double step_seconds, Progress& progress);
   bool review();
   Figures validate();

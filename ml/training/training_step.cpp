@@ -5,14 +5,12 @@
 #include <algorithm>
 #include <set>
 
-#include "base/machine.h"
-#include "base/shared_work.h"
 #include "base/wording.h"
-#include "delta/graph/autodiff.h"
 #include "delta/graph/ops/activation.h"
 #include "delta/graph/ops/arithmetic.h"
 #include "delta/graph/ops/dropout.h"
 #include "delta/graph/ops/sources.h"
+#include "delta/graph/ops/team_sums.h"
 #include "delta/graph/ops/update.h"
 #include "ml/losses/targets.h"
 #include "ml/optimizers/loss_scaling.h"
@@ -21,35 +19,6 @@ namespace delta::ml {
 namespace {
 
 constexpr const char* kLossOutput = "loss";
-
-// Batches in use or read ahead.
-constexpr int64_t kBatchesHeld = 4;
-// The kept weights, and three checkpoints (the best, and two being written) of about four copies each.
-constexpr int64_t kWeightCopies = 13;
-
-struct Memory {
-  int64_t host = 0;
-  int64_t device = 0;
-
-  bool fits(const Memory& room) const { return host <= room.host && device <= room.device; }
-};
-
-// Unset if even the shapes are beyond counting.
-std::optional<Memory> memory_to_train(Engine& engine, const StepRecipe& recipe, const Shape& tiles, int64_t batch) {
-  const int64_t weights = measure_network(recipe.network, tiles.channels(), tiles.extent()).parameters();
-  try {
-    const TrainingStep step(engine, recipe, Shape::image(batch, tiles.extent(), tiles.channels()), 0);
-    return Memory{
-        step.memory_bytes() + kBatchesHeld * step.input_bytes() + kWeightCopies * weights * int64_t{sizeof(float)},
-        step.device_memory_bytes()};
-  } catch (const Error&) {
-    if (batch == 1) throw;
-    return std::nullopt;
-  }
-}
-
-// A tenth is left for what the libraries load, and for validation's filters.
-int64_t device_room(const Engine& engine) { return engine.backends().back()->free_memory().value_or(0) / 10 * 9; }
 
 Prediction prediction_of(Graph& graph, const NetworkValues& network, const StepRecipe& recipe) {
   if (network.ends_in_softmax) return {.values = network.output, .softmax_logits = network.logits};
@@ -77,7 +46,7 @@ NetworkValues add_training_step(Graph& graph, const StepRecipe& recipe, const Sh
     scaled = scaled_gradients(graph, loss, network.trainable);
     add_updates(graph, recipe.optimizer, network.trainable, scaled->gradients, scaled->skipped_steps);
   } else {
-    add_updates(graph, recipe.optimizer, network.trainable, gradients(graph, loss, network.trainable));
+    add_updates(graph, recipe.optimizer, network.trainable, team_gradients(graph, loss, network.trainable));
   }
   for (const NetworkValues::Assignment& assignment : network.assignments) {
     graph.set_origin({graph.node(assignment.weight.node).origin.layers, Phase::update});
@@ -85,6 +54,13 @@ NetworkValues add_training_step(Graph& graph, const StepRecipe& recipe, const Sh
   }
   if (scaled) skip_step_on_overflow(graph, *scaled);
   return network;
+}
+
+Shape with_batch(const Shape& shape, int64_t batch) { return Shape::image(batch, shape.extent(), shape.channels()); }
+
+BatchShare share_of(const Engine& engine, int64_t batch) {
+  const Team* team = engine.team();
+  return team != nullptr ? BatchShare::of(batch, team->member(), team->size()) : BatchShare::of(batch, 0, 1);
 }
 
 }  // namespace
@@ -101,34 +77,48 @@ TrainingStep::TrainingStep(Engine& engine, const StepRecipe& recipe, const Shape
 }
 
 void TrainingStep::compile() {
-  Graph graph;
-  const NetworkValues network = add_training_step(graph, recipe_, images_, engine_.precision());
-  outputs_ = graph.shape(network.output);
+  members_.clear();
+  compile_next_member();
+}
+
+void TrainingStep::compile_next_member() {
+  Engine& engine = engine_.member(static_cast<int>(members_.size()));
+  const BatchShare share = share_of(engine, images_.batch());
+  const Shape images = with_batch(images_, share.computed());
+  Graph graph(share);
+  const NetworkValues network = add_training_step(graph, recipe_, images, engine.precision());
+  const Shape outputs = graph.shape(network.output);
   parameters_.clear();
   declarations_ = network.weights;
   for (const Node& node : graph.nodes()) {
     if (const auto* stored = node.op.as<ops::Parameter>()) parameters_.emplace_back(stored->name, stored->type);
   }
-  machine_ = engine_.load(std::move(graph));
+  Member& member = members_.emplace_back(Member{share, images, outputs, engine.load(std::move(graph))});
+  if (share.count > 0) return;
+  member.blank.resize(std::max(images.elements(), outputs.elements()));
+  member.unlabelled.assign(outputs.pixels(), -1);
 }
 
 int64_t TrainingStep::memory_bytes() const {
-  const MemoryNeeds host = machine_->memory_needs().front();
-  return host.arena_bytes + host.stored_bytes;
+  const MemoryNeeds host = members_[0].machine->memory_needs().front();
+  return (host.arena_bytes + host.stored_bytes) * engine_.members();
 }
 
 int64_t TrainingStep::device_memory_bytes() const {
-  const std::vector<MemoryNeeds> needs = machine_->memory_needs();
+  const std::vector<MemoryNeeds> needs = members_[0].machine->memory_needs();
   return needs.size() > 1 ? needs.back().total() : 0;
 }
 
 int64_t TrainingStep::input_bytes() const {
-  const int64_t targets = recipe_.objective.reconstructs ? TensorType{outputs_}.bytes() : 0;
-  return TensorType{images_}.bytes() + TensorType{outputs_.with_channels(1), DType::i32}.bytes() + targets;
+  const Member& first = members_[0];
+  const int64_t targets = recipe_.objective.reconstructs ? TensorType{first.outputs}.bytes() : 0;
+  const int64_t labels = TensorType{first.outputs.with_channels(1), DType::i32}.bytes();
+  return (TensorType{first.images}.bytes() + labels + targets) * engine_.members();
 }
 
 void TrainingStep::start_from(const Weights& weights) {
-  for (const auto& [name, type] : parameters_) engine_.parameters().set(name, Tensor(type).view());
+  while (std::ssize(members_) < engine_.members()) compile_next_member();
+  for (const auto& [name, type] : parameters_) engine_.set_parameter(name, Tensor(type).view());
   set_weights(weights);
 }
 
@@ -166,64 +156,57 @@ bool TrainingStep::restore(const StepRecipe& recipe, const Weights& weights, con
   return true;
 }
 
+TrainingStep::Samples TrainingStep::samples_of(const Member& member, const Samples& all) const {
+  const bool reconstructs = recipe_.objective.reconstructs;
+  if (member.share.count == 0) {
+    const std::span blank(member.blank);
+    return {blank.first(member.images.elements()),
+            {member.unlabelled, blank.first(reconstructs ? member.outputs.elements() : 0)}};
+  }
+  const auto part = [&](auto values, int64_t size) {
+    const int64_t first = (member.share.first - members_[0].share.first) * (size / member.share.count);
+    DELTA_ASSERT(first + size <= std::ssize(values));
+    return values.subspan(first, size);
+  };
+  return {part(all.images, member.images.elements()),
+          {part(all.truth.labels, member.outputs.pixels()),
+           part(all.truth.image, reconstructs ? member.outputs.elements() : 0)}};
+}
+
+void TrainingStep::bind(const Member& member, const StepInputs& inputs) {
+  TapeMachine& machine = *member.machine;
+  const Samples samples = samples_of(member, {inputs.images, inputs.truth});
+  machine.let(kImagesInput, TensorView::of(member.images, samples.images.data()));
+  bind_truth(machine, recipe_.objective, member.outputs, samples.truth);
+  if (!inputs.next_images.empty()) {
+    const Samples next = samples_of(member, {inputs.next_images, inputs.next_truth});
+    machine.foretell(kImagesInput, TensorView::of(member.images, next.images.data()));
+    foretell_truth(machine, recipe_.objective, member.outputs, next.truth);
+  }
+  machine.set(kRateInput, inputs.rate);
+  machine.set(kStepInput, static_cast<double>(inputs.step - inputs.optimizer_started_at + 1));
+  machine.set(kKlWeightInput, inputs.kl_weight);
+  const Shape key = random_key_type().shape;
+  machine.set(kRandomKeyInput, TensorView::of(key, random_key(seed_, inputs.step, member.share.first).data()));
+  machine.set(kBatchKeyInput, TensorView::of(key, random_key(seed_, inputs.step).data()));
+}
+
 double TrainingStep::run(const StepInputs& inputs, const std::function<std::string()>& describe_samples,
                          std::vector<Tally>* tallies) {
-  DELTA_ASSERT(std::ssize(inputs.images) == images_.elements());
-  const int64_t step = inputs.step;
-  machine_->let(kImagesInput, TensorView::of(images_, inputs.images.data()));
-  bind_truth(*machine_, recipe_.objective, outputs_, inputs.truth);
-  machine_->set(kRateInput, inputs.rate);
-  machine_->set(kStepInput, static_cast<double>(step - inputs.optimizer_started_at + 1));
-  if (machine_->needs_input(kKlWeightInput)) machine_->set(kKlWeightInput, inputs.kl_weight);
-  if (machine_->needs_input(kRandomKeyInput)) {
-    machine_->set(kRandomKeyInput, TensorView::of(random_key_type().shape, random_key(seed_, step).data()));
-  }
   const auto describe = [&] {
-    return fmt::format("training step {}{}", format_count(step + 1), describe_samples ? describe_samples() : "");
+    return fmt::format("training step {}{}", format_count(inputs.step + 1), describe_samples ? describe_samples() : "");
   };
-  engine_.run(*machine_, std::ref(describe));
-  if (tallies != nullptr) add_to_tallies(recipe_.metrics, recipe_.objective, *machine_, inputs.truth, *tallies);
-  return machine_->output(kLossOutput).at(0);
-}
-
-int64_t largest_batch(Engine& engine, const StepRecipe& recipe, const Shape& wanted, int64_t memory) {
-  const auto fits = [&](int64_t batch) {
-    const std::optional<Memory> needed = memory_to_train(engine, recipe, wanted, batch);
-    return needed && needed->fits({memory, device_room(engine) / 20 * 19});
+  const auto run_member = [&](int index) {
+    bind(members_.at(index), inputs);
+    engine_.member(index).run(*members_[index].machine, std::ref(describe));
   };
-  if (fits(wanted.batch())) return wanted.batch();
-  int64_t fitting = 0;
-  for (int64_t too_large = wanted.batch(); too_large - fitting > 1;) {
-    const int64_t middle = (fitting + too_large) / 2;
-    (fits(middle) ? fitting : too_large) = middle;
+  engine_.on_each_member(std::ref(run_member));
+  for (const Member& member : members_) {
+    if (tallies == nullptr) break;
+    add_to_tallies(recipe_.metrics, recipe_.objective, *member.machine,
+                   samples_of(member, {inputs.images, inputs.truth}).truth, *tallies);
   }
-  return fitting;
-}
-
-int64_t memory_for_steps() {
-  // For validation in small tiles, the report's samples, and each thread's stack and blocks.
-  constexpr int64_t kRestBytes = 128 << 20;
-  constexpr int64_t kThreadBytes = 4 << 20;
-  return std::max<int64_t>(0, available_memory() - kRestBytes - kThreadBytes * sharing_threads());
-}
-
-void check_batch_fits(Engine& engine, const StepRecipe& recipe, const Shape& images) {
-  const int64_t available = memory_for_steps();
-  const Memory room{available, device_room(engine)};
-  const std::optional<Memory> needed = memory_to_train(engine, recipe, images, images.batch());
-  if (needed && needed->fits(room)) return;
-  const bool lacks_host = !needed || needed->host > room.host;
-  const auto lacking = [&](const Memory& memory) {
-    return format_bytes(static_cast<double>(lacks_host ? memory.host : memory.device));
-  };
-  // A little is held back, so that the advice still holds when the command is run again.
-  const int64_t largest = largest_batch(engine, recipe, images, available - available / 20);
-  throw Error(fmt::format("a batch of {} of {} needs {} of {}memory, but {} is available",
-                          count_of(images.batch(), "tile"), to_string(images.extent()),
-                          needed ? lacking(*needed) : "many terabytes", lacks_host ? "" : "the GPU's ", lacking(room)),
-              largest > 0
-                  ? fmt::format("the largest batch that fits is {} (--batch-size); or lower io.tile_size", largest)
-                  : "not even one tile fits; lower io.tile_size, or use a smaller network");
+  return members_[0].machine->output(kLossOutput).at(0);
 }
 
 }  // namespace delta::ml

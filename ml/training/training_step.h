@@ -1,4 +1,5 @@
-// One step of training (forward, loss, backward and update) as a single program.
+// One step of training (forward, loss, backward and update) as a single program, which each member of a team runs on
+// its share of the batch.
 #pragma once
 
 #include <memory>
@@ -10,6 +11,7 @@
 
 namespace delta::ml {
 
+// The samples are those of the engine's members, in their order.
 struct StepInputs {
   std::span<const float> images;
   TruthArrays truth;
@@ -17,16 +19,19 @@ struct StepInputs {
   double rate = 0;
   int64_t optimizer_started_at = 0;
   double kl_weight = 1;
+  // Optional: the next step's, which a GPU can fetch meanwhile.
+  std::span<const float> next_images;
+  TruthArrays next_truth;
 };
 
 Graph training_graph(const StepRecipe& recipe, const Shape& images, DType precision);
 
 class TrainingStep {
  public:
-  // Compiles the program, and allocates nothing large. Keeps a reference to `engine`.
+  // Compiles the program, and allocates nothing large. Keeps a reference to `engine`. `images` is the whole batch.
   TrainingStep(Engine& engine, const StepRecipe& recipe, const Shape& images, uint64_t seed);
 
-  const Program& program() const { return machine_->program(); }
+  const Program& program() const { return members_[0].machine->program(); }
   // Weights, optimizer state and intermediate values: those on the host, and those on a GPU.
   int64_t memory_bytes() const;
   int64_t device_memory_bytes() const;
@@ -46,30 +51,38 @@ class TrainingStep {
   Weights weights() const { return fetch_weights(declarations_, engine_.parameters()); }
   // All that a step stores besides the weights.
   Weights optimizer_state() const { return fetch_weights(optimizer_slots(), engine_.parameters()); }
-  void set_weights(const Weights& weights) { store_weights(weights, engine_.parameters()); }
+  void set_weights(const Weights& weights) { store_weights(weights, engine_); }
 
  private:
+  struct Member {
+    BatchShare share;
+    Shape images;
+    Shape outputs;
+    std::shared_ptr<TapeMachine> machine;
+    // The sample of one that has none.
+    std::vector<float> blank;
+    std::vector<int32_t> unlabelled;
+  };
+  struct Samples {
+    std::span<const float> images;
+    TruthArrays truth;
+  };
+
+  // Only for the first member, whose share is the largest, until the weights are given.
   void compile();
+  void compile_next_member();
+  Samples samples_of(const Member& member, const Samples& all) const;
+  void bind(const Member& member, const StepInputs& inputs);
   std::vector<WeightDeclaration> optimizer_slots() const;
   void start_from(const Weights& weights);
 
   Engine& engine_;
   StepRecipe recipe_;
   Shape images_;
-  Shape outputs_;
   uint64_t seed_;
   std::vector<WeightDeclaration> declarations_;
   std::vector<std::pair<std::string, TensorType>> parameters_;
-  std::shared_ptr<TapeMachine> machine_;
+  std::vector<Member> members_;
 };
-
-// The largest batch, up to `wanted`, with which training fits in `memory` bytes. It is 0 if one tile does not.
-int64_t largest_batch(Engine& engine, const StepRecipe& recipe, const Shape& wanted, int64_t memory);
-
-// Refuses a batch that cannot fit in the machine's memory, and names the largest that can.
-void check_batch_fits(Engine& engine, const StepRecipe& recipe, const Shape& images);
-
-// What is free, less what a run will need beside its steps.
-int64_t memory_for_steps();
 
 }  // namespace delta::ml

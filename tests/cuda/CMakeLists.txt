@@ -1,8 +1,12 @@
-add_library(cuda_double OBJECT double_libraries.cpp double_runtime.cpp)
+add_library(cuda_double OBJECT double_libraries.cpp double_runtime.cpp double_streams.cpp)
 target_link_libraries(cuda_double PUBLIC delta_cuda_host delta_reference)
 set_target_properties(cuda_double delta_reference PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 delta_test(cuda_backend_test SOURCES backend_test.cpp LIBRARIES cuda_double delta_cuda_host delta_conformance delta_cpu)
+if(DELTA_HAS_NCCL)
+  target_sources(cuda_double PRIVATE double_nccl.cpp)
+  delta_test(cuda_teamwork_test SOURCES teamwork_test.cpp LIBRARIES cuda_double delta_cuda_host delta_ml_training)
+endif()
 delta_test(cuda_descriptors_test
   SOURCES descriptors_test.cpp LIBRARIES delta_cuda_host delta_cuda_kernels delta_ml_networks delta_ml_options)
 

@@ -1,32 +1,16 @@
-// The double's CUDA runtime. DELTA_DOUBLE_DEVICES lists compute capabilities, as "80 61"; there is one of 8.0 without
-// it. DELTA_DOUBLE_MEGABYTES gives its memory.
+// The double's devices and memory. DELTA_DOUBLE_DEVICES lists compute capabilities, as "80 61"; there is one of 8.0
+// without it. DELTA_DOUBLE_MEGABYTES gives its memory.
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
-#include <deque>
-#include <map>
-#include <optional>
 #include <sstream>
 #include <vector>
 
 #include "base/rounding.h"
 #include "delta/backends/cuda/device/launch.h"
-#include "tests/cuda/double.h"
-
-using Work = std::function<void()>;
-
-struct CUstream_st {};
-struct CUevent_st {
-  int64_t after = 0;
-};
-struct CUgraph_st {
-  std::vector<Work> work;
-};
-struct CUgraphExec_st {
-  std::vector<Work> work;
-};
+#include "tests/cuda/double_machine.h"
 
 namespace delta::testing {
 namespace {
@@ -37,45 +21,30 @@ constexpr std::byte kPoison{0xFF};
 // What this build would have code for.
 constexpr int kLeastCapability = 70;
 
-using Blocks = std::map<const std::byte*, int64_t>;
-
-struct Machine {
-  std::byte* base =
-      static_cast<std::byte*>(mmap(nullptr, kAddresses, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0));
-  int64_t top = 0;
-  int64_t used = 0;
-  Blocks device;
-  Blocks pinned;
-  std::deque<Work> queue;
-  int64_t done = 0;
-  std::optional<CUgraph_st> recording;
-
-  void with_access(const Work& work) const {
-    mprotect(base, top, PROT_READ | PROT_WRITE);
-    work();
-    mprotect(base, top, PROT_NONE);
-  }
-  void wait_for(int64_t count) {
-    require_rule(!recording, "nothing may wait while a stream is recorded");
-    with_access([&] {
-      for (; done < count; ++done, queue.pop_front()) queue.front()();
-    });
-  }
-  int64_t queued() const { return done + std::ssize(queue); }
-};
-
-Machine& machine() {
-  static auto* const only = new Machine;
-  return *only;
-}
-
+// Pinned memory serves every device.
 bool holds(const Blocks& blocks, const void* pointer, int64_t bytes) {
   const auto* first = static_cast<const std::byte*>(pointer);
   auto block = blocks.upper_bound(first);
-  return block != blocks.begin() && (--block, first + bytes <= block->first + block->second);
+  if (block == blocks.begin()) return false;
+  --block;
+  return first + bytes <= block->first + block->second.bytes &&
+         (&blocks == &machine().pinned || block->second.device == current_device());
 }
 
 int64_t mapped_size(int64_t bytes) { return round_up(bytes + 1, kPage); }
+
+int64_t free_bytes() {
+  const auto lock = lock_machine();
+  int64_t left = double_state().memory_bytes;
+  for (const auto& [first, block] : machine().device) left -= block.device == current_device() ? block.bytes : 0;
+  return left;
+}
+
+void with_access(const std::function<void()>& work) {
+  machine().allow_access(true);
+  work();
+  machine().allow_access(false);
+}
 
 std::vector<int> capabilities() {
   const char* list = std::getenv("DELTA_DOUBLE_DEVICES");
@@ -99,14 +68,24 @@ void require_rule(bool holds, const char* rule) {
   std::abort();
 }
 
-void enqueue(cudaStream_t stream, Work work) {
-  require_rule(stream != nullptr, "all work goes to the backend's own stream");
-  if (machine().recording) return machine().recording->work.push_back(std::move(work));
-  ++double_state().direct_launches;
-  machine().queue.push_back(std::move(work));
+void Machine::allow_access(bool is_allowed) const {
+  mprotect(base, top, is_allowed ? PROT_READ | PROT_WRITE : PROT_NONE);
+}
+
+Machine& machine() {
+  static auto* const only =
+      new Machine{.base = static_cast<std::byte*>(
+                      mmap(nullptr, kAddresses, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0))};
+  return *only;
+}
+
+int& current_device() {
+  thread_local int device = 0;
+  return device;
 }
 
 void require_device_memory(const void* first, int64_t bytes) {
+  const auto lock = lock_machine();
   require_rule(holds(machine().device, first, bytes), "an operand must lie in the device's memory");
 }
 
@@ -117,6 +96,8 @@ using namespace delta::testing;
 // Last thread first, so that a body which counts on their order is found out.
 cudaError_t delta::cuda::launch(const Body& body, Index threads, cudaStream_t stream) {
   require_rule(threads > 0, "a grid cannot be empty");
+  DoubleState& state = double_state();
+  if (current_device() == state.failing_device && state.launches_before_failure-- <= 0) return cudaErrorLaunchFailure;
   enqueue(stream, [body, threads] {
     std::visit(
         [&](const auto& work) {
@@ -150,52 +131,59 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   return cudaSuccess;
 }
 
-cudaError_t cudaSetDevice(int) { return cudaSuccess; }
+cudaError_t cudaSetDevice(int device) {
+  current_device() = device;
+  return cudaSuccess;
+}
 
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   *total = double_state().memory_bytes;
-  *free = *total - machine().used;
+  *free = free_bytes();
   return cudaSuccess;
 }
 
 cudaError_t cudaMalloc(void** pointer, size_t size) {
+  const auto lock = lock_machine();
   Machine& m = machine();
   const auto bytes = static_cast<int64_t>(size);
-  require_rule(!m.recording, "nothing may be allocated while a stream is recorded");
-  if (m.used + bytes > double_state().memory_bytes) return cudaErrorMemoryAllocation;
+  require_rule(!is_recording(), "nothing may be allocated while a stream is recorded");
+  if (bytes > free_bytes()) return cudaErrorMemoryAllocation;
   std::byte* block = m.base + m.top;
   m.top += mapped_size(bytes);
   require_rule(m.top <= kAddresses, "it has run out of addresses");
-  m.used += m.device[block] = bytes;
-  m.with_access([&] { std::fill_n(block, mapped_size(bytes), kPoison); });
+  m.device[block] = {bytes, current_device()};
+  with_access([&] { std::fill_n(block, mapped_size(bytes), kPoison); });
   *pointer = block;
   return cudaSuccess;
 }
 
 cudaError_t cudaFree(void* pointer) {
+  finish_device();
+  const auto lock = lock_machine();
   Machine& m = machine();
   auto* block = static_cast<std::byte*>(pointer);
-  const int64_t bytes = m.device.at(block);
-  m.wait_for(m.queued());
-  m.with_access([&] {
+  const int64_t bytes = m.device.at(block).bytes;
+  require_device_memory(block, bytes);
+  with_access([&] {
     require_rule(std::all_of(block + bytes, block + mapped_size(bytes), [](std::byte b) { return b == kPoison; }),
                  "nothing may be written past an allocation");
   });
   madvise(block, mapped_size(bytes), MADV_DONTNEED);
-  m.used -= bytes;
   m.device.erase(block);
-  m.top = m.device.empty() ? 0 : m.device.rbegin()->first - m.base + mapped_size(m.device.rbegin()->second);
+  m.top = m.device.empty() ? 0 : m.device.rbegin()->first - m.base + mapped_size(m.device.rbegin()->second.bytes);
   return cudaSuccess;
 }
 
 cudaError_t cudaMallocHost(void** pointer, size_t size) {
+  const auto lock = lock_machine();
   *pointer = std::malloc(size);
-  machine().pinned[static_cast<std::byte*>(*pointer)] = static_cast<int64_t>(size);
+  machine().pinned[static_cast<std::byte*>(*pointer)] = {static_cast<int64_t>(size)};
   return cudaSuccess;
 }
 
 cudaError_t cudaFreeHost(void* pointer) {
-  machine().wait_for(machine().queued());
+  finish_device();
+  const auto lock = lock_machine();
   machine().pinned.erase(static_cast<std::byte*>(pointer));
   std::free(pointer);
   return cudaSuccess;
@@ -208,81 +196,12 @@ cudaError_t cudaMemsetAsync(void* pointer, int value, size_t size, cudaStream_t 
 }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyKind kind, cudaStream_t stream) {
+  const auto lock = lock_machine();
   const Machine& m = machine();
   const auto bytes = static_cast<int64_t>(size);
   require_rule(holds(kind == cudaMemcpyHostToDevice ? m.pinned : m.device, from, bytes) &&
                    holds(kind == cudaMemcpyDeviceToHost ? m.pinned : m.device, to, bytes),
                "a copy goes between pinned and device memory, as its kind says");
   enqueue(stream, [=] { std::memcpy(to, from, size); });
-  return cudaSuccess;
-}
-
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
-  *stream = new CUstream_st;
-  return cudaSuccess;
-}
-
-cudaError_t cudaStreamDestroy(cudaStream_t stream) {
-  delete stream;
-  return cudaSuccess;
-}
-
-cudaError_t cudaStreamSynchronize(cudaStream_t) {
-  ++double_state().waits;
-  machine().wait_for(machine().queued());
-  return cudaSuccess;
-}
-
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) {
-  *event = new CUevent_st;
-  return cudaSuccess;
-}
-
-cudaError_t cudaEventDestroy(cudaEvent_t event) {
-  delete event;
-  return cudaSuccess;
-}
-
-cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t) {
-  event->after = machine().queued();
-  return cudaSuccess;
-}
-
-cudaError_t cudaEventSynchronize(cudaEvent_t event) {
-  ++double_state().waits;
-  machine().wait_for(event->after);
-  return cudaSuccess;
-}
-
-cudaError_t cudaStreamBeginCapture(cudaStream_t, cudaStreamCaptureMode) {
-  require_rule(!machine().recording, "a stream is recorded once at a time");
-  machine().recording.emplace();
-  return cudaSuccess;
-}
-
-cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* graph) {
-  *graph = double_state().can_record ? new CUgraph_st(std::move(machine().recording.value())) : nullptr;
-  machine().recording.reset();
-  return *graph != nullptr ? cudaSuccess : cudaErrorStreamCaptureInvalidated;
-}
-
-cudaError_t cudaGraphInstantiate(cudaGraphExec_t* runnable, cudaGraph_t graph, unsigned long long) {
-  *runnable = new CUgraphExec_st{graph->work};
-  return cudaSuccess;
-}
-
-cudaError_t cudaGraphLaunch(cudaGraphExec_t runnable, cudaStream_t) {
-  ++double_state().replays;
-  machine().queue.insert(machine().queue.end(), runnable->work.begin(), runnable->work.end());
-  return cudaSuccess;
-}
-
-cudaError_t cudaGraphDestroy(cudaGraph_t graph) {
-  delete graph;
-  return cudaSuccess;
-}
-
-cudaError_t cudaGraphExecDestroy(cudaGraphExec_t runnable) {
-  delete runnable;
   return cudaSuccess;
 }

@@ -23,6 +23,7 @@ program_test(maps_test batch_test.cpp maps_test.cpp)
 
 if(DELTA_HAS_CUDA)
   program_test(devices_test devices_test.cpp)
-  target_compile_definitions(devices_test PRIVATE DELTA_DOUBLE_MODULE="$<TARGET_FILE:cuda_double_module>")
+  target_compile_definitions(devices_test PRIVATE DELTA_DOUBLE_MODULE="$<TARGET_FILE:cuda_double_module>"
+    $<$<BOOL:${DELTA_HAS_NCCL}>:DELTA_HAS_NCCL>)
   add_dependencies(devices_test cuda_double_module)
 endif()

@@ -51,6 +51,27 @@ TEST_F(Devices, TrainAndClassifyAsTheCpuDoesAfterOneSelfTest) {
   EXPECT_EQ(read_band(folder / "device.tif"), read_band(folder / "cpu.tif"));
 }
 
+TEST_F(Devices, SeveralShareTheBatchesAndTheWindows) {
+  has_devices("80 61 90 80");
+#ifndef DELTA_HAS_NCCL
+  GTEST_SKIP() << "this build has no NCCL";
+#endif
+  const Outcome shared = train("three", 6, {"--disable-mixed-precision", "--batch-size", "5"});
+  EXPECT_TRUE(mentions(shared.err, {"Computing on GPU 0 (test double), GPU 2 (test double), GPU 3 (test double)"}));
+  train("cpu", 6, {"--gpus", "0", "--batch-size", "5"});
+  for (const char* figure : {"loss", "val_loss"}) {
+    EXPECT_NEAR(metrics("three", figure).back(), metrics("cpu", figure).back(), 1e-3) << figure;
+  }
+  EXPECT_TRUE(mentions(train("idle", 2, {"--batch-size", "2"}).err, {"leaves 1 of the 3 devices idle"}));
+  EXPECT_TRUE(mentions(train("watched", 1, {"--watch", "nan"}).err, {"Only the first GPU"}));
+
+  for (const char* gpus : {"0", "2"}) {
+    succeeds({"classify", "cpu", "other/image.tif", "--tile-size", "8", "--set", "train.precision=float32", "--gpus",
+              gpus, "-o", gpus + std::string(".tif")});
+  }
+  EXPECT_EQ(read_band(folder / "2.tif"), read_band(folder / "0.tif"));
+}
+
 TEST_F(Devices, LearnInEitherMixedPrecision) {
   for (const auto& [capability, name] : {std::pair{"75", "in float16"}, {"80", "in bfloat16"}}) {
     has_devices(capability);
@@ -72,6 +93,16 @@ TEST_F(Devices, ABatchBeyondTheDevicesMemoryIsRefusedBeforehand) {
   setenv("DELTA_DOUBLE_MEGABYTES", "60", 1);
   EXPECT_TRUE(
       refuses(small_run({"--batch-size", "2000"}), 1, {"of the GPU's memory", "the largest batch that fits is"}));
+  unsetenv("DELTA_DOUBLE_MEGABYTES");
+}
+
+TEST_F(Devices, TilesFitASmallDeviceAndOneThatCannotIsRefusedBeforehand) {
+  train("run", 1);
+  write_pair(folder / "large.tif", folder / "large_label.tif", 600, 600);
+  setenv("DELTA_DOUBLE_MEGABYTES", "80", 1);
+  EXPECT_TRUE(
+      refuses({"classify", "run", "large.tif", "--tile-size", "600"}, 1, {"of the GPU's memory", "--tile-size"}));
+  succeeds({"classify", "run", "large.tif"});
   unsetenv("DELTA_DOUBLE_MEGABYTES");
 }
 

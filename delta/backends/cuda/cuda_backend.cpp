@@ -4,6 +4,8 @@
 #include <limits>
 
 #include "delta/backends/cuda/convolver.h"
+#include "delta/backends/cuda/early_uploads.h"
+#include "delta/backends/cuda/nccl_team.h"
 #include "delta/backends/cuda/planning.h"
 #include "delta/backends/gpu.h"
 
@@ -29,6 +31,7 @@ class CudaBackend final : public Backend {
     add_window_kernels(table_);
     add_pixel_kernels(table_);
   }
+  ~CudaBackend() override { team_ = nullptr; }  // it refers to the stream
 
   std::string name() const override {
     return fmt::format("GPU {} ({}, {})", gpu_.index, gpu_.name, to_string(precision_));
@@ -48,14 +51,24 @@ class CudaBackend final : public Backend {
 
   std::optional<int64_t> free_memory() const override { return stream_.free_memory(); }
   Buffer allocate(int64_t bytes) override { return stream_.allocate(bytes); }
-  void upload(void* device, const void* host, int64_t bytes) override { stream_.upload(device, host, bytes); }
+  void upload(void* device, const void* host, int64_t bytes) override {
+    if (!early_.take(device, host, bytes)) stream_.upload(device, host, bytes);
+  }
   void download(void* host, const void* device, int64_t bytes) override { stream_.download(host, device, bytes); }
-  void flush() override { stream_.flush(); }
+  void copy(void* to, const void* from, int64_t bytes) override { stream_.copy(to, from, bytes); }
+  void flush() override {
+    stream_.flush();
+    early_.settle();
+  }
+  void upload_early(const void* host, int64_t bytes) override { early_.send(host, bytes); }
+
+  void join(std::shared_ptr<Team> hosts) override { team_ = make_nccl_team(stream_, std::move(hosts)); }
 
  private:
   Gpu gpu_;
   DType precision_;
   Stream stream_;
+  EarlyUploads early_{stream_};
   Convolver convolver_;
   Planners table_;
 };

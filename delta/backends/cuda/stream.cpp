@@ -30,14 +30,7 @@ Stream::Stream(int device) : device_(device) {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "start");
   stream_.reset(stream);
-  for (Stage& stage : stages_) {
-    void* memory = nullptr;
-    check(cudaMallocHost(&memory, kStageBytes), "pin memory for its transfers");
-    stage.memory.reset(memory);
-    cudaEvent_t event = nullptr;
-    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "start");
-    stage.done.reset(event);
-  }
+  for (Stage& stage : stages_) stage = {pin(kStageBytes), make_event()};
 }
 
 Stream::~Stream() { cudaStreamSynchronize(stream_.get()); }
@@ -45,6 +38,20 @@ Stream::~Stream() { cudaStreamSynchronize(stream_.get()); }
 cudaStream_t Stream::use() const {
   check(cudaSetDevice(device_), "be selected");
   return stream_.get();
+}
+
+Event Stream::make_event() const {
+  use();
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "start");
+  return Event(event);
+}
+
+Pinned Stream::pin(int64_t bytes) const {
+  use();
+  void* memory = nullptr;
+  check(cudaMallocHost(&memory, bytes), "pin memory for its transfers");
+  return Pinned(memory);
 }
 
 int64_t Stream::free_memory() const {
@@ -68,7 +75,10 @@ Buffer Stream::allocate(int64_t bytes) {
   }
   check(status, "allocate memory");
   // Freeing waits for the work that may still use it.
-  Buffer buffer(static_cast<std::byte*>(memory), cudaFree);
+  Buffer buffer(static_cast<std::byte*>(memory), [device = device_](void* block) {
+    cudaSetDevice(device);
+    if (cudaFree(block) != cudaSuccess) cudaGetLastError();
+  });
   check(cudaMemsetAsync(memory, 0, bytes, stream), "clear memory");
   return buffer;
 }
@@ -150,6 +160,24 @@ std::unique_ptr<Recording> Stream::record(const std::function<void()>& launches)
   }
   cudaGetLastError();
   return nullptr;
+}
+
+SideStream::SideStream(const Stream& main) : main_(main), reached_(main.make_event()) {
+  // Lower is more urgent, and a value beyond the device's range is clamped.
+  constexpr int kPriority = -1;
+  cudaStream_t stream = nullptr;
+  check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, kPriority), "start");
+  stream_.reset(stream);
+}
+
+cudaStream_t SideStream::use() const {
+  main_.use();
+  return stream_.get();
+}
+
+void SideStream::follow() {
+  check(cudaEventRecord(reached_.get(), main_.use()), "order its work");
+  check(cudaStreamWaitEvent(use(), reached_.get()), "order its work");
 }
 
 }  // namespace delta::cuda

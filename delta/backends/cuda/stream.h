@@ -17,6 +17,9 @@ struct Releaser {
 template <class Pointer, auto kRelease>
 using Handle = std::unique_ptr<std::remove_pointer_t<Pointer>, Releaser<Pointer, kRelease>>;
 
+using Event = Handle<cudaEvent_t, cudaEventDestroy>;
+using Pinned = Handle<void*, cudaFreeHost>;
+
 class Stream {
  public:
   explicit Stream(int device);
@@ -26,6 +29,10 @@ class Stream {
 
   // Makes the device the calling thread's, which every call of a library needs.
   cudaStream_t use() const;
+
+  Event make_event() const;
+  // Memory of the host that the device reads and writes by itself.
+  Pinned pin(int64_t bytes) const;
 
   int64_t free_memory() const;
   // Zeroed.
@@ -54,10 +61,10 @@ class Stream {
     const std::byte* from;
     int64_t bytes;
   };
-  // Pinned memory, which the device reads and writes by itself. The host fills one while the other is under way.
+  // The host fills one while the other is under way.
   struct Stage {
-    Handle<void*, cudaFreeHost> memory;
-    Handle<cudaEvent_t, cudaEventDestroy> done;
+    Pinned memory;
+    Event done;
     int64_t used = 0;
     std::vector<Delivery> deliveries;
 
@@ -71,6 +78,24 @@ class Stream {
   Handle<cudaStream_t, cudaStreamDestroy> stream_;
   std::array<Stage, 2> stages_;
   size_t current_ = 0;
+};
+
+// For work beside a stream's kernels, which it overtakes where both want the device.
+class SideStream {
+ public:
+  explicit SideStream(const Stream& main);
+  ~SideStream() { cudaStreamSynchronize(stream_.get()); }
+  SideStream(const SideStream&) = delete;
+  SideStream& operator=(const SideStream&) = delete;
+
+  cudaStream_t use() const;
+  // What it is given next waits for all that the main stream has been given so far.
+  void follow();
+
+ private:
+  const Stream& main_;
+  Handle<cudaStream_t, cudaStreamDestroy> stream_;
+  Event reached_;
 };
 
 }  // namespace delta::cuda

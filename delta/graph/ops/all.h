@@ -13,4 +13,5 @@
 #include "delta/graph/ops/remapping.h"
 #include "delta/graph/ops/resampling.h"
 #include "delta/graph/ops/sources.h"
+#include "delta/graph/ops/team_sums.h"
 #include "delta/graph/ops/update.h"

@@ -6,8 +6,9 @@
 
 namespace delta {
 
-std::array<int32_t, 4> random_key(uint64_t seed, uint64_t step) {
-  return std::bit_cast<std::array<int32_t, 4>>(std::array{seed, step});
+std::array<int32_t, 5> random_key(uint64_t seed, uint64_t step, int64_t first_sample) {
+  const auto words = std::bit_cast<std::array<int32_t, 4>>(std::array{seed, step});
+  return {words[0], words[1], words[2], words[3], static_cast<int32_t>(first_sample)};
 }
 
 Value dropout(Graph& graph, Value image, Value key, double rate, const std::string& purpose) {

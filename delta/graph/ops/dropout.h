@@ -8,9 +8,10 @@
 
 namespace delta {
 
-// A program's random key is one of its inputs, of this type, holding random_key(seed, step).
-inline TensorType random_key_type() { return {{4}, DType::i32}; }
-std::array<int32_t, 4> random_key(uint64_t seed, uint64_t step);
+// A program's random key is one of its inputs, of this type, holding random_key(). A share of a batch gives
+// the place of its first sample, and so draws what the whole batch would.
+inline TensorType random_key_type() { return {{5}, DType::i32}; }
+std::array<int32_t, 5> random_key(uint64_t seed, uint64_t step, int64_t first_sample = 0);
 
 // Zeroes each element with probability `rate` and scales the others up. `purpose` tells layers apart.
 Value dropout(Graph& graph, Value image, Value key, double rate, const std::string& purpose);
@@ -33,7 +34,7 @@ struct DropoutMask {
     const auto word = [](int32_t low, int32_t high) {
       return static_cast<uint32_t>(low) | static_cast<uint64_t>(high) << 32;
     };
-    const uint64_t bits = RandomStream(word(key[0], key[1]), word(key[2], key[3]), sample, purpose).bits();
+    const uint64_t bits = RandomStream(word(key[0], key[1]), word(key[2], key[3]), key[4] + sample, purpose).bits();
     return {{static_cast<uint32_t>(bits), static_cast<uint32_t>(bits >> 32)}, threshold};
   }
   constexpr uint32_t hash(uint32_t bits) const {

@@ -3,12 +3,16 @@
 #include "delta/graph/autodiff.h"
 #include "delta/graph/ops/activation.h"
 #include "delta/graph/ops/arithmetic.h"
+#include "delta/graph/ops/team_sums.h"
 
 namespace delta {
 
 Statistics moments(Graph& graph, Value value) {
   const NodeId node = graph.add(ops::Moments{}, {value}).node;
-  return {{node, 0}, {node, 1}};
+  if (graph.share().is_all()) return {{node, 0}, {node, 1}};
+  // Sums of squares would need one exchange less, but lose the variance of values that are far from zero.
+  const Value mean = team_mean(graph, {node, 0});
+  return {mean, team_mean(graph, add(graph, Value{node, 1}, square(graph, subtract(graph, Value{node, 0}, mean))))};
 }
 
 Value affine(Graph& graph, Value value, Value scale, Value shift) {

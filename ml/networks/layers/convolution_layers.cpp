@@ -44,7 +44,7 @@ Value with_bias(LayerBuilder& builder, Value value) {
 
 Value activated(LayerBuilder& builder, Value value) {
   value = builder.get(kActivation)(builder.graph, value);
-  builder.regularize(value, builder.find(kActivityRegularizer), 1 / static_cast<double>(builder.input_shape().batch()));
+  builder.regularize_activity(value, builder.find(kActivityRegularizer));
   return value;
 }
 

@@ -28,12 +28,13 @@ std::string purpose_of(const LayerBuilder& builder) {
 }
 
 // One draw serves all the values that `mask` repeats to.
-Value drop(LayerBuilder& builder, const Shape& mask) {
+Value drop(LayerBuilder& builder, const Shape& mask, bool serves_all_samples = false) {
   Graph& graph = builder.graph;
   if (!builder.is_training() || builder.get(kRate) == 0) return builder.input();
   const bool is_whole = mask == builder.input_shape();
   const Value subject = is_whole ? builder.input() : broadcast(graph, scalar_like(graph, builder.input(), 1), mask);
-  const Value dropped = dropout(graph, subject, builder.random_key(), builder.get(kRate), purpose_of(builder));
+  const Value key = serves_all_samples ? builder.batch_key() : builder.random_key();
+  const Value dropped = dropout(graph, subject, key, builder.get(kRate), purpose_of(builder));
   return is_whole ? dropped : multiply(graph, builder.input(), dropped);
 }
 
@@ -42,13 +43,14 @@ Value build_dropout(LayerBuilder& builder) {
   std::vector<int64_t> sizes = builder.find(kNoiseShape).value_or(std::vector<int64_t>(shape.rank()));
   // The batch's size is not the network's to fix.
   if (!sizes.empty() && sizes[0] > 1) sizes[0] = 0;
+  const bool serves_all_samples = !sizes.empty() && sizes[0] == 1;
   for (size_t axis = 0; axis < std::min(sizes.size(), shape.rank()); ++axis)
     sizes[axis] = sizes[axis] == 0 ? shape[axis] : sizes[axis];
   if (sizes.size() != shape.rank() || !broadcasts_to(Shape(sizes), shape)) {
     throw Error(fmt::format("has a noise_shape that does not fit its input, {}", describe_sample(shape)),
                 "give 1 or ~ for the batch and for each axis, as in [~, 1, 1, 1]");
   }
-  return drop(builder, Shape(sizes));
+  return drop(builder, Shape(sizes), serves_all_samples);
 }
 
 Value build_spatial_dropout(LayerBuilder& builder) {
@@ -70,7 +72,9 @@ void add_divergence(LayerBuilder& builder, Value mean, Value log_variance) {
   const Value total = sum(graph, add(graph, add(graph, square(graph, mean), spread), -1));
   const Shape shape = graph.shape(mean);
   const double factor = 0.5 / static_cast<double>(shape.pixels()) / static_cast<double>(shape.elements());
-  builder.add_penalty(multiply(graph, multiply(graph, total, factor), input(graph, kKlWeightInput, {})));
+  // It is divided by the batch's size twice.
+  const Value divergence = team_mean(graph, multiply(graph, total, factor * graph.share().weight()));
+  builder.add_penalty(multiply(graph, divergence, input(graph, kKlWeightInput, {})));
 }
 
 // In inference it gives the mean, so that a map is the same each time.

@@ -49,7 +49,9 @@ ScaleAndShift scale_and_shift(LayerBuilder& builder, const std::vector<int64_t>&
 void follow_batch(LayerBuilder& builder, Statistics stored, Statistics batch) {
   Graph& graph = builder.graph;
   const double momentum = builder.get(kMomentum);
-  const auto pixels = static_cast<double>(builder.input_shape().pixels());
+  const BatchShare& share = graph.share();
+  const int64_t own_pixels = builder.input_shape().pixels();
+  const auto pixels = static_cast<double>(share.is_all() ? own_pixels : own_pixels / share.computed() * share.whole);
   const auto follow = [&](Value average, Value latest, double correction) {
     const Value kept = multiply(graph, average, momentum);
     builder.assign_after_step(average, add(graph, kept, multiply(graph, latest, (1 - momentum) * correction)));

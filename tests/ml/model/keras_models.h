@@ -16,7 +16,7 @@ inline std::filesystem::path keras_model(const std::string& name) {
 // The values of the last layer.
 inline std::vector<float> output_of(const ml::Model& model, const Shape& shape, const std::vector<float>& images) {
   Engine engine(make_cpu_backend(1));
-  ml::store_weights(model.weights, engine.parameters());
+  ml::store_weights(model.weights, engine);
   Graph graph;
   graph.add_output("output", ml::add_network(graph, model.network, shape, ml::Mode::inference).output);
   const auto machine = engine.load(std::move(graph));

@@ -111,7 +111,7 @@ Drawn drawn_by(const std::string& layers) {
   Engine engine(make_cpu_backend(1));
   const auto machine = engine.load(graph);
   machine->set(kImagesInput, Tensor({shape}, std::vector<double>(shape.elements(), 2)).view());
-  machine->set(kRandomKeyInput, TensorView::of({4}, random_key(1, 2).data()));
+  machine->set(kRandomKeyInput, TensorView::of(random_key_type().shape, random_key(1, 2).data()));
   machine->set(kKlWeightInput, 1);
   machine->run();
   return {machine->output("output").to_doubles(), machine->output("penalty").at(0)};

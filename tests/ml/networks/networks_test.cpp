@@ -207,7 +207,7 @@ TEST(Networks, InferenceUsesStoredStatisticsAndNoDropout) {
   weights["batch_normalization/moving_mean"].values = {1, 0};
   weights["batch_normalization/moving_variance"].values = {3, 3};
   Engine engine(make_reference_backend());
-  store_weights(weights, engine.parameters());
+  store_weights(weights, engine);
   const std::vector<float> pixel = {3, 2};
   const auto machine = engine.load(inference_graph(network, {1, 1, 1, 2}));
   machine->let(kImagesInput, TensorView::of({1, 1, 1, 2}, pixel.data()));

@@ -30,7 +30,7 @@ std::vector<float> map_of(const std::string& layers, Extent tile, Size size, con
   Weights weights = initial_weights(model.shape().weights, 0);
   for (auto& [name, weight] : weights) std::ranges::fill(weight.values, 1.0F);
   Engine engine(make_cpu_backend(1));
-  store_weights(weights, engine.parameters());
+  store_weights(weights, engine);
   const auto path = testing::write_raster(
       folder / "a.tif", {static_cast<int>(size.rows), static_cast<int>(size.columns), 1, GDT_Float32, ground});
   const imagery::Scene scene =

@@ -61,13 +61,13 @@ class Prediction : public ::testing::Test {
              .tile_size = {32, 32}};
     shape = measure_network(model.network, 1, {32, 32});
     engine = std::make_unique<Engine>(make_cpu_backend(1));
-    store_weights(initial_weights(shape.weights, 3), engine->parameters());
+    store_weights(initial_weights(shape.weights, 3), *engine);
   }
 
   // Values above 5 are "high": the logits are 0 and value - 5.
   void use_threshold() {
     use_network(kPerPixel);
-    store_weights({{"head/kernel", {{1, 1, 1, 2}, {0, 2}}}}, engine->parameters());
+    store_weights({{"head/kernel", {{1, 1, 1, 2}, {0, 2}}}}, *engine);
   }
 
   void classify_scene(const RasterRecipe& recipe, std::optional<int64_t> tile_size = {}) {

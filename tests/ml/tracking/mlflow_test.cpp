@@ -225,7 +225,7 @@ TEST_F(Mlflow, AHandMadeRunReplacesOnlyItsOwnParameters) {
 TEST_F(Mlflow, TheViewerServesLocalRunsUntilInterrupted) {
   succeeds(short_run("runs/one") + Words{"--set", "mlflow.experiment_name=viewed"});
   server.reset();
-  const ScopedVariable path("PATH", (tracking_tools() / "bin").string() + ":" + ml::environment_variable("PATH"));
+  const ScopedVariable path("PATH", (tracking_tools() / "bin").string() + ":" + environment_variable("PATH"));
   RunningProgram viewer(folder.path(), {"mlflow_ui", "--port", std::to_string(port()), "--store", store->path()});
   ASSERT_TRUE(viewer.wait_for("Ctrl-C"));
   expect_mirrored(only_run("viewed")["series"], "runs/one");

@@ -7,6 +7,7 @@
 #include <chrono>
 #include <thread>
 
+#include "base/environment.h"
 #include "config/json.h"
 #include "ml/runs/stored_run.h"
 #include "ml/tracking/mlflow_settings.h"
@@ -16,7 +17,7 @@ namespace delta::testing {
 
 inline constexpr const char* kNoTools = "DELTA_TRACKING_TOOLS does not name an environment with MLflow and TensorBoard";
 
-inline std::filesystem::path tracking_tools() { return ml::environment_variable("DELTA_TRACKING_TOOLS"); }
+inline std::filesystem::path tracking_tools() { return environment_variable("DELTA_TRACKING_TOOLS"); }
 
 class ScopedVariable {
  public:

@@ -7,6 +7,7 @@
 #include "delta/backends/reference/reference_backend.h"
 #include "ml/optimizers/loss_scaling.h"
 #include "ml/training/pacer.h"
+#include "ml/training/step_memory.h"
 #include "tests/support/checks.h"
 
 namespace delta::ml {
@@ -36,7 +37,7 @@ struct Trial {
 double loss_of(const std::string& loss, const std::vector<int32_t>& labels,
                std::vector<double> class_weights = {1, 1}) {
   Trial trial(recipe_of(kZeroConvolution + std::string(", Softmax"), loss, "SGD", std::move(class_weights)), 4);
-  store_weights({{"conv2d/kernel", {{1, 1, 1, 2}, {1, 0}}}}, trial.engine.parameters());
+  store_weights({{"conv2d/kernel", {{1, 1, 1, 2}, {1, 0}}}}, trial.engine);
   const std::vector<float> pixels = {std::log(3.0F), 0, -std::log(3.0F), std::log(9.0F)};
   const double value = trial.step.run({pixels, {labels}, 0, 0.1});
   EXPECT_TRUE(is_finite(trial.step.weights().at("conv2d/kernel")));
