@@ -103,11 +103,13 @@ int64_t RowSums::offset_of(int64_t rows) const { return round_up(TensorType{{row
 void RowSums::add_up(Stream& stream, const KernelCall& call, Floats total) const {
   Floats from = partials(call);
   Floats to{call.workspace + offset_of(rows_)};
-  int64_t rows = rows_;
-  for (; rows > AddRows::kFanIn; rows = next_level(rows), std::swap(from, to)) {
-    stream.launch(AddRows{from, narrow(rows), narrow(length_), to}, next_level(rows) * length_);
+  for (int64_t rows = rows_;; rows = next_level(rows), std::swap(from, to)) {
+    const int64_t out_rows = next_level(rows);
+    stream.launch(AddRows{static_cast<const float*>(from.data), narrow(rows), narrow(out_rows), narrow(length_),
+                          out_rows == 1 ? total : to},
+                  out_rows * length_);
+    if (out_rows == 1) return;
   }
-  stream.launch(AddRows{from, narrow(rows), narrow(length_), total}, length_);
 }
 
 void add_chain_kernels(Planners& table) { table.add(pointwise_kernel); }

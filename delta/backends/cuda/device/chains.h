@@ -117,18 +117,24 @@ struct SumChain {
   }
 };
 
-// One level of a tree of sums over rows.
+// One level of a tree of sums over rows. A thread takes every `out_rows`th, so that neighbours read neighbouring memory
+// however short a row is.
 struct AddRows {
   static constexpr Index kFanIn = 32;
-  Floats in;
+  const float* in;
   Index rows;
+  Index out_rows;
   Index length;
   Floats out;
 
   DELTA_ANYWHERE void operator()(Index thread) const {
-    const Index first = thread / length * kFanIn;
+    // All are fetched before any is added, since the upper levels have too few threads to hide the wait for each.
+    const auto terms = Lanes<kFanIn>::of([&](Index term) {
+      return thread / length + term * out_rows < rows ? in[thread + term * out_rows * length] : 0;
+    });
     float sum = 0;
-    for (Index row = first; row < rows && row < first + kFanIn; ++row) sum += in.get(row * length + thread % length);
+    DELTA_UNROLLED
+    for (const float term : terms.at) sum += term;
     out.set(thread, sum);
   }
 };
