@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "delta/compiler/passes.h"
 #include "delta/conformance/cases.h"
 #include "delta/graph/autodiff.h"
 
@@ -38,19 +39,47 @@ Experiment training() {
   return e;
 }
 
-// In 16 bits, a sum in another order can round the other way and then tip a ReLU. So single values may rightly differ,
-// and only the whole is compared.
-std::string difference_overall(const Results& expected, const Results& actual, double tolerance) {
+// How far 16-bit values reach into an experiment.
+enum class Rounding { none, shallow, through_activations };
+
+Rounding rounding_in(Graph graph, DType precision) {
+  lower_precision(graph, precision);
+  Rounding reach = Rounding::none;
+  std::vector<bool> is_affected;
+  for (const Node& node : graph.nodes()) {
+    is_affected.push_back(std::ranges::any_of(node.types, is_half, &TensorType::dtype) ||
+                          std::ranges::any_of(node.inputs, [&](Value input) { return is_affected[input.node]; }));
+    if (!is_affected.back()) continue;
+    if (node.op.is<ops::Unary>()) return Rounding::through_activations;
+    reach = Rounding::shallow;
+  }
+  return reach;
+}
+
+// A sum in another order can round the other way, by one step. That can tip a ReLU, which changes a gradient by as much
+// in either precision. "Seen" is the worst of many runs with every convolution's sums disturbed by up to 1e-5.
+double tolerance_for(const std::string& result, Rounding rounding, DType precision) {
+  // Two steps, where a third of one was seen.
+  if (rounding == Rounding::shallow) return precision == DType::bf16 ? 0x1p-6 : 0x1p-9;
+  // 6% and 0.6% were seen.
+  return result.starts_with(gradient_name("")) ? 0.25 : 0.03;
+}
+
+// Single values may rightly differ, so only the whole of each result is compared.
+std::string difference_overall(const Results& expected, const Results& actual, Rounding rounding, DType precision) {
   // For results that are zero but for rounding.
   constexpr double kLeastSize = 0.1;
   for (const auto& [name, wanted] : expected) {
+    // It is a sum of the outputs whose terms cancel, and their errors do not.
+    if (name == "loss") continue;
+    const std::vector<double>& got = actual.at(name);
     double size = 0;
     double error = 0;
     for (size_t i = 0; i < wanted.size(); ++i) {
       size += wanted[i] * wanted[i] + kLeastSize * kLeastSize;
-      error += std::pow(actual.at(name)[i] - wanted[i], 2);
+      error += std::pow(got[i] - wanted[i], 2);
     }
-    if (const double share = std::sqrt(error / size); !(share <= tolerance))
+    if (const double share = std::sqrt(error / size); !(share <= tolerance_for(name, rounding, precision)))
       return fmt::format("{} is off by {:.1f}%", name, 100 * share);
   }
   return {};
@@ -61,8 +90,9 @@ std::string compare(const Experiment& e, const Backends& tested, const Backends&
   try {
     const Results actual = e.run(tested, {}, runs);
     const DType precision = tested.back()->precision();
-    if (!is_half(precision)) return difference(expected, actual, kFloatTolerance);
-    return difference_overall(expected, actual, precision == DType::bf16 ? 0.1 : 0.05);
+    const Rounding rounding = rounding_in(e.graph, precision);
+    if (rounding == Rounding::none) return difference(expected, actual, kFloatTolerance);
+    return difference_overall(expected, actual, rounding, precision);
   } catch (const Error& error) {
     return error.what();
   }

@@ -7,6 +7,8 @@ if(DELTA_HAS_NCCL)
   target_sources(cuda_double PRIVATE double_nccl.cpp)
   delta_test(cuda_teamwork_test SOURCES teamwork_test.cpp LIBRARIES cuda_double delta_cuda_host delta_ml_training)
 endif()
+delta_test(cuda_libraries_test
+  SOURCES convolver_test.cpp tolerance_test.cpp LIBRARIES cuda_double delta_cuda_host delta_conformance delta_cpu)
 delta_test(cuda_descriptors_test
   SOURCES descriptors_test.cpp LIBRARIES delta_cuda_host delta_cuda_kernels delta_ml_networks delta_ml_options)
 

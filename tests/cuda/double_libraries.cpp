@@ -1,16 +1,20 @@
 // The double's cuDNN and cuBLAS. They know a convolution only from its descriptors, and leave it to the reference.
 #include <cublas_v2.h>
 #include <cudnn.h>
+#include <sys/mman.h>
 
 #include <algorithm>
 #include <bit>
+#include <cstdlib>
 #include <cstring>
 #include <map>
 
 #include "delta/backends/cuda/device/elements.h"
 #include "delta/backends/reference/reference_backend.h"
 #include "delta/graph/ops/convolution.h"
+#include "delta/tensor/random.h"
 #include "tests/cuda/double.h"
+#include "tests/cuda/double_quirks.h"
 
 struct cudnnContext {
   cudaStream_t stream = nullptr;
@@ -20,11 +24,45 @@ struct cublasContext {
 };
 
 namespace delta::testing {
+
+Quirks& quirks() {
+  static Quirks only = std::getenv("DELTA_DOUBLE_FAULT") != nullptr
+                           ? Quirks{.faulty = Quirks::Product::filter, .faulty_gain = 2}
+                           : Quirks();
+  return only;
+}
+
 namespace {
 
+using Product = Quirks::Product;
+
 // In the order that the heuristics give them. Only the last is right for float32.
-enum Engine : int64_t { kUnrepeatable, kUnsupported, kTensorCore, kPlain, kEngineCount };
-constexpr int64_t kWorkspaceBytes = 1000;
+enum Engine : int64_t {
+  kUnrepeatable,
+  kUnsupported,
+  kUnreadable,
+  kCoarse,
+  kWinograd,
+  kTensorCore,
+  kPlain,
+  kEngineCount
+};
+
+std::vector<cudnnBackendNumericalNote_t> notes_of(int64_t engine) {
+  if (engine == kUnrepeatable) return {CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC};
+  if (engine == kCoarse) return {CUDNN_NUMERICAL_NOTE_WINOGRAD, CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13};
+  if (engine == kWinograd) return {CUDNN_NUMERICAL_NOTE_TENSOR_CORE, CUDNN_NUMERICAL_NOTE_WINOGRAD};
+  if (engine == kTensorCore) return {CUDNN_NUMERICAL_NOTE_TENSOR_CORE};
+  return {};
+}
+
+float with_quirks(float sum, Product product, int64_t index) {
+  const Quirks& now = quirks();
+  const auto error = static_cast<float>(RandomStream(now.seed, 0, index, uint64_t{0}).uniform(-1, 1));
+  return sum * (1 + now.sum_error * error) * (product == now.faulty ? now.faulty_gain : 1);
+}
+
+bool loses_last_pixel(Product product) { return product == quirks().faulty && quirks().faulty_loses_last_pixel; }
 
 struct Described {
   cudnnBackendDescriptorType_t type;
@@ -81,15 +119,17 @@ class Strided {
   std::array<int64_t, 4> strides_{};
 };
 
-std::function<void()> by_reference(const Operation& op, const Strided& first, const Strided& second,
+std::function<void()> by_reference(Product product, const Operation& op, const Strided& first, const Strided& second,
                                    const Strided& out) {
   const Types inputs{{first.shape()}, {second.shape()}};
   require_rule(op.output_types(inputs)[0].shape == out.shape(), "a convolution's shapes agree");
   return [=] {
     const std::array given{first.read(), second.read()};
+    if (loses_last_pixel(product)) std::ranges::fill(given[0].floats().last(first.shape().channels()), 0.0F);
     const Tensor result(TensorType{out.shape()});
     const std::array views{given[0].view(), given[1].view()};
     make_reference_backend()->kernel(op, inputs, {result.type()}).run({views, {&result.view(), 1}});
+    for (int64_t i = 0; float& sum : result.floats()) sum = with_quirks(sum, product, i++);
     out.write(result);
   };
 }
@@ -121,9 +161,10 @@ std::function<void()> convolution(const Described& operation, const Described& p
                        pair(CUDNN_ATTR_CONVOLUTION_DILATIONS),
                        pair(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS),
                        pair(CUDNN_ATTR_CONVOLUTION_POST_PADDINGS)};
-  if (is_forward) return by_reference(ops::Conv{window}, image, filter, result);
-  if (is_data) return by_reference(ops::ConvTranspose{window, image.shape().extent()}, result, filter, image);
-  return by_reference(ops::ConvFilterGradient{window}, image, result, filter);
+  if (is_forward) return by_reference(Product::forward, ops::Conv{window}, image, filter, result);
+  if (is_data)
+    return by_reference(Product::data, ops::ConvTranspose{window, image.shape().extent()}, result, filter, image);
+  return by_reference(Product::filter, ops::ConvFilterGradient{window}, image, result, filter);
 }
 
 // Column by column, as BLAS has it.
@@ -197,6 +238,12 @@ cudnnStatus_t cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor, cudn
 
 cudnnStatus_t cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
   Described& target = described(descriptor);
+  // One that is made by hand becomes like those of the heuristics.
+  if (target.type == CUDNN_BACKEND_ENGINECFG_DESCRIPTOR) {
+    const Described engine = target.part(CUDNN_ATTR_ENGINECFG_ENGINE);
+    target.values[CUDNN_ATTR_ENGINE_GLOBAL_INDEX] = {engine.value(CUDNN_ATTR_ENGINE_GLOBAL_INDEX)};
+    target.parts[CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH] = {engine.part(CUDNN_ATTR_ENGINE_OPERATION_GRAPH)};
+  }
   target.is_final =
       target.type != CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR ||
       target.part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG).value(CUDNN_ATTR_ENGINE_GLOBAL_INDEX) != kUnsupported;
@@ -213,18 +260,21 @@ cudnnStatus_t cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor, cudn
   };
   *count = 1;
   if (name == CUDNN_ATTR_ENGINEHEUR_RESULTS) {
-    *count = kEngineCount;
+    *count = quirks().hides_engines ? kTensorCore : kEngineCount;
     for (int64_t i = 0; i < std::min(room, *count); ++i) fill(i, i);
   } else if (name == CUDNN_ATTR_ENGINECFG_ENGINE) {
     fill(0, source.value(CUDNN_ATTR_ENGINE_GLOBAL_INDEX));
   } else if (name == CUDNN_ATTR_ENGINE_NUMERICAL_NOTE) {
     const int64_t engine = source.value(CUDNN_ATTR_ENGINE_GLOBAL_INDEX);
-    *count = engine == kUnrepeatable || engine == kTensorCore ? 1 : 0;
-    *static_cast<cudnnBackendNumericalNote_t*>(elements) =
-        engine == kTensorCore ? CUDNN_NUMERICAL_NOTE_TENSOR_CORE : CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC;
+    if (engine == kUnreadable) return CUDNN_STATUS_NOT_SUPPORTED;
+    const std::vector<cudnnBackendNumericalNote_t> notes = notes_of(engine);
+    *count = std::ssize(notes);
+    std::copy_n(notes.begin(), std::min(room, *count), static_cast<cudnnBackendNumericalNote_t*>(elements));
+  } else if (name == CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT) {
+    *static_cast<int64_t*>(elements) = kEngineCount;
   } else {
     require_rule(name == CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, "it does not know that attribute");
-    *static_cast<int64_t*>(elements) = kWorkspaceBytes;
+    *static_cast<int64_t*>(elements) = quirks().workspace_bytes;
   }
   return CUDNN_STATUS_SUCCESS;
 }
@@ -236,10 +286,10 @@ cudnnStatus_t cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t
   const int64_t address = described(pack).value(CUDNN_ATTR_VARIANT_PACK_WORKSPACE);
   require_rule(address % 128 == 0, "a workspace is aligned to 128 bytes");
   void* workspace = reinterpret_cast<void*>(address);
-  require_device_memory(workspace, kWorkspaceBytes);
+  require_device_memory(workspace, quirks().workspace_bytes);
   enqueue(handle->stream,
           [workspace, work = convolution(operation, described(pack), config.value(CUDNN_ATTR_ENGINE_GLOBAL_INDEX))] {
-            std::memset(workspace, 0xFF, kWorkspaceBytes);
+            std::memset(workspace, 0xFF, quirks().workspace_bytes);
             work();
           });
   return CUDNN_STATUS_SUCCESS;
@@ -262,8 +312,10 @@ cublasStatus_t cublasSetStream(cublasHandle_t handle, cudaStream_t stream) {
   return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasSetWorkspace(cublasHandle_t, void* workspace, size_t bytes) {
+cublasStatus_t cublasSetWorkspace(cublasHandle_t handle, void* workspace, size_t bytes) {
   require_device_memory(workspace, static_cast<int64_t>(bytes));
+  // It goes unused, and protecting its pages after every wait would take most of a test's time.
+  enqueue(handle->stream, [=] { madvise(workspace, bytes, MADV_DONTNEED); });
   return CUBLAS_STATUS_SUCCESS;
 }
 
@@ -283,9 +335,14 @@ cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t turn_a, cub
                            out = Matrix(c, c_type, ldc, CUBLAS_OP_N, m, n)] {
     for (int cell = 0; cell < m * n; ++cell) {
       float sum = 0;
-      for (int i = 0; i < k; ++i)
-        sum += left.values.get(left.index(cell % m, i)) * right.values.get(right.index(i, cell / m));
-      out.values.set(out.index(cell % m, cell / m), sum);
+      int terms = 0;
+      for (int i = 0; i < k; ++i) {
+        const float term = left.values.get(left.index(cell % m, i)) * right.values.get(right.index(i, cell / m));
+        sum += term;
+        terms += term != 0 ? 1 : 0;
+      }
+      // A single term is exact in any order.
+      out.values.set(out.index(cell % m, cell / m), terms > 1 ? with_quirks(sum, Product::matrices, cell) : sum);
     }
   });
   return CUBLAS_STATUS_SUCCESS;

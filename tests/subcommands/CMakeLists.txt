@@ -22,7 +22,7 @@ target_compile_definitions(scenes_test PRIVATE DELTA_LABELS_MANUAL="${PROJECT_SO
 program_test(maps_test batch_test.cpp maps_test.cpp)
 
 if(DELTA_HAS_CUDA)
-  program_test(devices_test devices_test.cpp)
+  program_test(devices_test devices_test.cpp self_test_test.cpp)
   target_compile_definitions(devices_test PRIVATE DELTA_DOUBLE_MODULE="$<TARGET_FILE:cuda_double_module>"
     $<$<BOOL:${DELTA_HAS_NCCL}>:DELTA_HAS_NCCL>)
   add_dependencies(devices_test cuda_double_module)

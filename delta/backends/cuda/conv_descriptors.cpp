@@ -81,10 +81,10 @@ void Descriptor::set(cudnnBackendAttributeName_t name, const Descriptor& part) {
   parts_.push_back(part);
 }
 
-int64_t Descriptor::read(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, int64_t room,
-                         void* values) const {
+std::optional<int64_t> Descriptor::read(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type,
+                                        int64_t room, void* values) const {
   int64_t count = 0;
-  check(cudnnBackendGetAttribute(get(), name, type, room, &count, values), "plan a convolution");
+  if (cudnnBackendGetAttribute(get(), name, type, room, &count, values) != CUDNN_STATUS_SUCCESS) return std::nullopt;
   return count;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include "delta/backends/cuda/operations.h"
@@ -23,8 +24,9 @@ class Descriptor {
   void set(cudnnBackendAttributeName_t name, const std::vector<int64_t>& values);
   // Keeps the part alive.
   void set(cudnnBackendAttributeName_t name, const Descriptor& part);
-  // Gives how many values there are, of which it writes at most `room`.
-  int64_t read(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, int64_t room, void* values) const;
+  // Gives how many values there are, of which it writes at most `room`; nothing if cuDNN will not say.
+  std::optional<int64_t> read(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type, int64_t room,
+                              void* values) const;
 
   bool try_to_finalize() { return cudnnBackendFinalize(get()) == CUDNN_STATUS_SUCCESS; }
   void finalize();

@@ -12,35 +12,63 @@ constexpr int64_t kProductWorkspaceBytes = 32 << 20;
 constexpr size_t kWorkspaceAlignment = 256;
 
 // Runs must repeat, sums are in float32, and float32 means all of its digits.
+bool is_acceptable(cudnnBackendNumericalNote_t note, DType dtype) {
+  switch (note) {
+    case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC:
+    case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION:
+    // Winograd's transforms magnify rounding errors, which only float32 and small tiles can afford.
+    case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13: return false;
+    case CUDNN_NUMERICAL_NOTE_WINOGRAD: return !is_half(dtype);
+    case CUDNN_NUMERICAL_NOTE_TENSOR_CORE:
+    case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS: return is_half(dtype);
+    default: return true;
+  }
+}
+
 bool is_acceptable(const Descriptor& config, DType dtype) {
   const Descriptor engine(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
   cudnnBackendDescriptor_t handle = engine.get();
-  config.read(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &handle);
-  std::vector<cudnnBackendNumericalNote_t> notes(CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
-  notes.resize(std::min(std::ssize(notes), engine.read(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE,
-                                                       std::ssize(notes), notes.data())));
-  return std::ranges::none_of(notes, [&](cudnnBackendNumericalNote_t note) {
-    const bool rounds_inputs =
-        note == CUDNN_NUMERICAL_NOTE_TENSOR_CORE || note == CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS;
-    return note == CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC || note == CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION ||
-           (rounds_inputs && dtype == DType::f32);
-  });
+  if (!config.read(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_TYPE_BACKEND_DESCRIPTOR, 1, &handle)) return false;
+  std::array<cudnnBackendNumericalNote_t, CUDNN_NUMERICAL_NOTE_TYPE_COUNT> notes{};
+  const std::optional<int64_t> count =
+      engine.read(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, std::ssize(notes), notes.data());
+  return count && std::all_of(notes.begin(), notes.begin() + std::min(*count, std::ssize(notes)),
+                              [&](cudnnBackendNumericalNote_t note) { return is_acceptable(note, dtype); });
 }
 
 // The likeliest to be fast first. They are chosen from the shapes, never by timing.
-std::vector<Descriptor> suggested_configs(const Descriptor& graph, cudnnBackendHeurMode_t mode) {
+template <cudnnBackendHeurMode_t kMode>
+std::vector<Descriptor> suggested_configs(const Descriptor& graph) {
   Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
   heuristics.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph);
-  heuristics.set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, mode);
+  heuristics.set(CUDNN_ATTR_ENGINEHEUR_MODE, CUDNN_TYPE_HEUR_MODE, kMode);
   if (!heuristics.try_to_finalize()) return {};
-  const int64_t count = heuristics.read(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, nullptr);
+  const int64_t count =
+      heuristics.read(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, 0, nullptr).value_or(0);
   if (count == 0) return {};
   std::vector<Descriptor> configs;
   std::vector<cudnnBackendDescriptor_t> handles(count);
   for (auto& handle : handles) handle = configs.emplace_back(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR).get();
   const int64_t given =
-      heuristics.read(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, count, handles.data());
+      heuristics.read(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_TYPE_BACKEND_DESCRIPTOR, count, handles.data()).value_or(0);
   return {configs.begin(), configs.begin() + std::min(given, count)};
+}
+
+// Every engine, with its default settings. The heuristics do not know which ones are acceptable, and may name none.
+std::vector<Descriptor> default_configs(const Descriptor& graph) {
+  int64_t count = 0;
+  if (!graph.read(CUDNN_ATTR_OPERATIONGRAPH_ENGINE_GLOBAL_COUNT, CUDNN_TYPE_INT64, 1, &count)) return {};
+  std::vector<Descriptor> configs;
+  for (int64_t index = 0; index < count; ++index) {
+    Descriptor engine(CUDNN_BACKEND_ENGINE_DESCRIPTOR);
+    engine.set(CUDNN_ATTR_ENGINE_OPERATION_GRAPH, graph);
+    engine.set(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64, index);
+    if (!engine.try_to_finalize()) continue;
+    Descriptor config(CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
+    config.set(CUDNN_ATTR_ENGINECFG_ENGINE, engine);
+    if (config.try_to_finalize()) configs.push_back(config);
+  }
+  return configs;
 }
 
 }  // namespace
@@ -67,18 +95,24 @@ Convolver::Plan Convolver::make_plan(const LibraryConv& conv, DType dtype) const
   graph.finalize();
   // Some engines unfold the image, which takes many times its memory.
   const int64_t most_workspace = (256 << 20) + 2 * (TensorType{conv.image}.bytes() + TensorType{conv.result()}.bytes());
-  for (const cudnnBackendHeurMode_t mode : {CUDNN_HEUR_MODE_A, CUDNN_HEUR_MODE_FALLBACK}) {
-    for (const Descriptor& config : suggested_configs(graph, mode)) {
+  std::optional<Plan> leanest;
+  for (const auto configs_for :
+       {&suggested_configs<CUDNN_HEUR_MODE_A>, &suggested_configs<CUDNN_HEUR_MODE_FALLBACK>, &default_configs}) {
+    for (const Descriptor& config : configs_for(graph)) {
       if (!is_acceptable(config, dtype)) continue;
       Plan plan{graph, Descriptor(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR), 0};
       plan.execution.set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, CUDNN_TYPE_HANDLE, cudnn_.get());
       plan.execution.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config);
-      if (!plan.execution.try_to_finalize()) continue;
-      plan.execution.read(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, &plan.workspace_bytes);
+      if (!plan.execution.try_to_finalize() ||
+          !plan.execution.read(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64, 1, &plan.workspace_bytes))
+        continue;
       if (plan.workspace_bytes <= most_workspace) return plan;
+      if (!leanest || plan.workspace_bytes < leanest->workspace_bytes) leanest.emplace(plan);
     }
   }
-  fail("plan a convolution", "cuDNN has no engine for it whose results repeat");
+  if (leanest) return *leanest;
+  fail("plan a convolution",
+       "cuDNN has no exact engine whose results repeat for " + Operation(conv).describe() + " in " + to_string(dtype));
 }
 
 void Convolver::execute(const Plan& plan, Pass pass, const KernelCall& call) const {
