@@ -48,6 +48,7 @@ void catch_interrupts() {
 }
 
 void request_interrupt() { received_signal = SIGINT; }
+void request_interrupt(int signal) { received_signal = signal; }
 
 int interrupting_signal() { return received_signal; }
 

@@ -21,8 +21,9 @@ class Interrupted : public std::exception {
 // The first signal only sets a flag. Another of its kind, a second or more later, ends the program at once.
 void catch_interrupts();
 
-// As if Ctrl-C had been pressed.
+// As if Ctrl-C had been pressed, or the other signal had come.
 void request_interrupt();
+void request_interrupt(int signal);
 
 // The signal that has come, or 0.
 int interrupting_signal();

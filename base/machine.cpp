@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 #include <filesystem>
 #include <fstream>
 #include <limits>
@@ -19,6 +20,9 @@ namespace delta {
 namespace {
 
 namespace fs = std::filesystem;
+
+int ranks_sharing_memory = 1;
+int ranks_sharing_cores = 1;
 
 // The file's first number; nothing where the file is missing or says "max".
 std::optional<int64_t> first_number(const fs::path& path) {
@@ -86,11 +90,17 @@ std::optional<int64_t> address_space_limit() {
 
 bool has_address_limit() { return address_space_limit().has_value(); }
 
+void share_machine(int sharing_memory, int sharing_cores) {
+  ranks_sharing_memory = sharing_memory;
+  ranks_sharing_cores = sharing_cores;
+}
+
 int available_cores() {
   cpu_set_t allowed;
   int64_t cores = std::thread::hardware_concurrency();
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed);
-  for (const fs::path& group : control_groups("cpu")) cores = std::min(cores, core_quota(group).value_or(cores));
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed) / ranks_sharing_cores;
+  for (const fs::path& group : control_groups("cpu"))
+    cores = std::min(cores, core_quota(group).value_or(INT_MAX) / ranks_sharing_memory);
   return static_cast<int>(std::max<int64_t>(cores, 1));
 }
 
@@ -98,6 +108,7 @@ int64_t available_memory() {
   const auto kilobytes = field("/proc/meminfo", "MemAvailable:");
   int64_t bytes = kilobytes ? *kilobytes * 1024 : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   for (const fs::path& group : control_groups("memory")) bytes = std::min(bytes, memory_left(group).value_or(bytes));
+  bytes /= ranks_sharing_memory;
   if (const auto limit = address_space_limit()) bytes = std::min(bytes, *limit - own_bytes("VmSize:"));
   return std::max<int64_t>(bytes, 0);
 }

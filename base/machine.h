@@ -5,6 +5,9 @@
 
 namespace delta {
 
+// From now on, the next two give this process's share of what it has in common with the other ranks on its machine.
+void share_machine(int sharing_memory, int sharing_cores);
+
 int available_cores();
 
 // Bytes that can still be allocated without swapping or being killed.

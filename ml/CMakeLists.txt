@@ -1,4 +1,5 @@
 add_subdirectory(benchmark)
+add_subdirectory(cluster)
 add_subdirectory(data)
 add_subdirectory(debugging)
 add_subdirectory(demo)

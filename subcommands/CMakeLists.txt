@@ -18,6 +18,7 @@ add_executable(delta
   mapping.cpp
   mlflow_ui.cpp
   nasa_mapping.cpp
+  ranks.cpp
   send.cpp
   test.cpp
   train.cpp
@@ -40,6 +41,9 @@ set_source_files_properties(main.cpp PROPERTIES
 delta_warnings(delta)
 if(DELTA_HAS_CUDA)
   add_dependencies(delta delta_cuda)
+endif()
+if(TARGET delta_mpi)
+  add_dependencies(delta delta_mpi)
 endif()
 # The parser runs once, and optimising it takes longer than all its runs together.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)

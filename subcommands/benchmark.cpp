@@ -7,6 +7,7 @@
 #include "base/wording.h"
 #include "config/json.h"
 #include "ml/benchmark/profile.h"
+#include "ml/cluster/cluster.h"
 #include "ml/options/devices.h"
 #include "ml/options/options.h"
 #include "ml/options/training_options.h"
@@ -57,6 +58,7 @@ void run(const Invocation& invocation) {
   }
   if (profiler) engine.supervise(profiler);
   ml::BenchmarkResult result = ml::run_benchmark(engine, source, settings);
+  if (ml::is_follower()) return;
   // A profiled run repeats the setup, which is no part of the job.
   if (profiler) result.seconds = ml::total_seconds(profiler->instructions());
   // Before the peaks are measured, which takes memory too.
@@ -70,6 +72,9 @@ void run(const Invocation& invocation) {
                                                {"threads", threads},
                                                {"megapixels_per_second", result.megapixels_per_second()},
                                                {"peak_rss_mb", memory >> 20}});
+    if (ml::cluster()) report["ranks"] = ml::cluster()->size();
+    if (result.sums > 0)
+      report["exchange"] = config::Value::map({{"sums", result.sums}, {"bytes", result.summed_bytes}});
     if (profiler) report["profile"] = profile_as_json(profiler->instructions(), measure_cpu_peaks(threads));
     print(config::to_json(report) + "\n");
     return;
@@ -78,6 +83,10 @@ void run(const Invocation& invocation) {
                     result.megapixels_per_second(), engine.description(), count_of(result.images.batch(), "tile"),
                     to_string(result.images.extent()), 1000 * result.seconds,
                     format_bytes(static_cast<double>(memory))));
+  if (result.sums > 0) {
+    print(fmt::format("A step has {} over the devices, of {} in all\n", count_of(result.sums, "sum"),
+                      format_bytes(static_cast<double>(result.summed_bytes))));
+  }
   if (profiler) print(ml::profile_tables(profiler->instructions(), measure_cpu_peaks(threads)));
 }
 

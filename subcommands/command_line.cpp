@@ -120,6 +120,7 @@ std::vector<Flag> shared_flags() {
       {.name = "--overwrite", .help = "Replaces outputs that exist."},
       {.name = "--monitor",
        .help = "Starts the command again after a crash or a kill; training goes on from its checkpoint."},
+      {.name = "--no-mpi", .help = "Works alone, although mpirun or srun has started several tasks."},
       {.name = "--verbose",
        .help = "Says what was read and decided; -vv also what the compiler chose.",
        .short_name = "-v"},

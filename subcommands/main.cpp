@@ -7,6 +7,7 @@
 #include <new>
 
 #include "base/interrupt.h"
+#include "base/launcher.h"
 #include "base/log.h"
 #include "base/machine.h"
 #include "base/monitor.h"
@@ -16,6 +17,7 @@
 #include "imagery/gdal_version.h"
 #include "subcommands/command_line.h"
 #include "subcommands/commands.h"
+#include "subcommands/ranks.h"
 
 namespace delta::cli {
 namespace {
@@ -94,6 +96,7 @@ void check_operands(const Command& command, const std::vector<std::string>& oper
 }
 
 int run(const std::vector<std::string>& arguments) {
+  if (!start_rank(arguments)) return 0;
   std::vector<std::string> words = arguments;
   const std::vector<Command> commands = all_commands();
   const auto has = [&](const char* word) { return std::ranges::find(words, word) != words.end(); };
@@ -116,10 +119,10 @@ int run(const std::vector<std::string>& arguments) {
   const Invocation invocation = parse_arguments(command, words);
   set_up_log(invocation);
   check_operands(command, invocation.operands);
-  if (invocation.has("--monitor") && !monitor::is_child()) {
+  if (invocation.has("--monitor") && !monitor::is_child() && launcher_size() == 1) {
     return monitor::run(std::filesystem::read_symlink("/proc/self/exe"), arguments);
   }
-  command.run(invocation);
+  run_on_ranks(command, invocation);
   return 0;
 }
 
@@ -130,18 +133,18 @@ int exit_status_of(const std::vector<std::string>& arguments) {
     log::note("Interrupted.");
     return interrupt.exit_status();
   } catch (const UsageError& error) {
-    log::error(error.what(), error.hint());
+    report_failure(error.what(), error.hint());
     return kWrongUsage;
   } catch (const Error& error) {
-    log::error(error.what(), error.hint());
+    report_failure(error.what(), error.hint());
   } catch (const std::bad_alloc&) {
-    log::error("out of memory", "use smaller tiles or batches, or close other programs");
+    report_failure("out of memory", "use smaller tiles or batches, or close other programs");
   } catch (const std::system_error& error) {
     const bool lacks_thread = error.code() == std::errc::resource_unavailable_try_again;
-    log::error(lacks_thread ? "cannot start another thread" : error.what(),
-               lacks_thread ? "lower --threads, or raise the limits on memory and processes" : "");
+    report_failure(lacks_thread ? "cannot start another thread" : error.what(),
+                   lacks_thread ? "lower --threads, or raise the limits on memory and processes" : "");
   } catch (const std::exception& error) {
-    log::error(error.what(), "this is a fault in delta; please report it with the command that you ran");
+    report_failure(error.what(), "this is a fault in delta; please report it with the command that you ran");
   }
   return kFailure;
 }
@@ -155,6 +158,7 @@ int main(int argc, char** argv) {
   // The first call notes the time, and must come before any thread.
   delta::monitor::command_start();
   const int status = delta::cli::exit_status_of({argv + 1, argv + argc});
+  delta::cli::end_rank(status);
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
   // Every file is closed by now, and the libraries' tidying up would add a twentieth to a short run.
   std::fflush(nullptr);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <set>
+#include <sstream>
 
 #include "base/atomic_file.h"
 #include "config/json.h"
@@ -17,6 +18,17 @@ namespace delta::cli {
 namespace {
 
 constexpr int64_t kLargestTile = 1'000'000;
+
+ml::Shard shard_of(const Invocation& invocation) {
+  const std::optional<std::string> text = invocation.text("--shard");
+  if (!text) return {};
+  ml::Shard shard;
+  std::istringstream parts(*text);
+  const bool is_pair = parts >> shard.index && parts.get() == '/' && parts >> shard.count && parts.eof();
+  if (is_pair && shard.index >= 0 && shard.index < shard.count) return shard;
+  throw UsageError(fmt::format("--shard must be I/N, with I from 0 to N-1, but got '{}'", *text),
+                   "for eight shards, run 0/8 to 7/8; in Slurm, --array=0-7");
+}
 
 void print_outputs(const ml::ClassifyJob& job) {
   for (const auto& [path, content] : job.outputs()) print(path.string() + "\n");
@@ -64,6 +76,7 @@ std::vector<Flag> output_flags() {
       flag_of(option::kQuicklook, "FILE"),
       flag_of(option::kMappedArea, "FILE"),
       flag_of(option::kSkipExisting, ""),
+      {"--shard", "I/N", "Does part I (from 0) of N, for a job array: some of the images, or some tiles of each."},
       {"--tile-size", "N", "The side of the piece of map computed at a time. A seamless map does not depend on it."}};
   flags.front().short_name = "-o";
   return flags;
@@ -88,7 +101,12 @@ ml::OutputRequest output_request(const std::filesystem::path& model, const Invoc
                             .polygon_format = text(option::kPolygonFormat),
                             .quicklook = text(option::kQuicklook),
                             .areas = text(option::kAreas),
-                            .aoi = text(option::kMappedArea)};
+                            .aoi = text(option::kMappedArea),
+                            .shard = shard_of(invocation)};
+  if (request.shard.count > 1 && !request.areas.empty()) {
+    throw UsageError("--areas is one table of all images, which no shard has",
+                     "once all shards have ended, run the command without --shard, and with --skip-existing");
+  }
   add_named_data(as_given, request);
   return request;
 }
@@ -120,7 +138,8 @@ ml::ClassifySettings classify_settings(const Invocation& invocation, const confi
           .simplify = config.find(ml::option::kSimplify),
           .skip_existing = config.find(ml::option::kSkipExisting).value_or(false),
           .overwrite = invocation.overwrite(),
-          .reading_options = reading_options(config, sections)};
+          .reading_options = reading_options(config, sections),
+          .shard = shard_of(invocation)};
 }
 
 void write_maps(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,

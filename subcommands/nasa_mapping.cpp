@@ -4,6 +4,7 @@
 
 #include "base/atomic_file.h"
 #include "base/log.h"
+#include "ml/cluster/cluster.h"
 #include "ml/options/nasa_options.h"
 #include "ml/prediction/map_scores.h"
 #include "ml/prediction/model_config.h"
@@ -36,8 +37,10 @@ void refuse_class_map_flags(const Invocation& invocation, bool has_labels) {
     throw UsageError(fmt::format("{} is for a class map, which is not among NASA DELTA's outputs", flag),
                      "name one with -o");
   }
-  if (!has_labels || !invocation.has("--skip-existing")) return;
-  throw UsageError("--skip-existing would leave images out of the scores", "remove it, or the labels");
+  for (const char* flag : {"--skip-existing", "--shard"}) {
+    if (!has_labels || !invocation.has(flag)) continue;
+    throw UsageError(fmt::format("{} would leave images out of the scores", flag), "remove it, or the labels");
+  }
 }
 
 ml::NasaOutputRequest nasa_request(const Invocation& invocation, const config::Config& config,
@@ -112,7 +115,7 @@ void write_nasa_outputs(const Invocation& invocation, const config::Config& conf
   const std::vector<ml::ClassifyJob> jobs = ml::plan_nasa_outputs(images, request, labelled ? &*labelled : nullptr);
   Engine engine = ml::engine_for(model, config);
   ml::classify(engine, model, jobs, settings).conclude();
-  if (!scores) return;
+  if (!scores || ml::is_follower()) return;
   write_file(results, scores->results());
   print(fmt::format("{}\n\n{}", results.string(), scores->results()));
 }

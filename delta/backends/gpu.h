@@ -17,6 +17,8 @@ struct Gpu {
   int64_t memory_bytes = 0;
   // Why this build cannot use it; empty if it can.
   std::string problem;
+  // The same in every process, whatever its index there.
+  int64_t identity = 0;
 };
 
 struct GpuSurvey {

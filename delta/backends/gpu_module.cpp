@@ -5,6 +5,8 @@
 
 #include <filesystem>
 
+#include "base/modules.h"
+
 namespace delta {
 namespace {
 
@@ -15,17 +17,12 @@ struct Module {
   GpuSurvey survey;
 };
 
-fs::path module_path() {
-  std::error_code unknown;
-  return fs::read_symlink("/proc/self/exe", unknown).parent_path().parent_path() / "lib" / "libdelta_cuda.so";
-}
-
 // It is never unloaded, since backends and exceptions point into it.
 Module load() {
   // The module's libraries take a gigabyte of addresses, and time to load.
   if (dlopen("libcuda.so.1", RTLD_LAZY) == nullptr) return {};
-  if (!fs::exists(module_path())) return {.survey = {.problem = "this build has no CUDA module"}};
-  void* library = dlopen(module_path().c_str(), RTLD_NOW);
+  if (!fs::exists(module_path("cuda"))) return {.survey = {.problem = "this build has no CUDA module"}};
+  void* library = dlopen(module_path("cuda").c_str(), RTLD_NOW);
   void* entry = library == nullptr ? nullptr : dlsym(library, "delta_gpu_driver");
   if (entry == nullptr) return {.survey = {.problem = dlerror()}};
   const GpuDriver* driver = reinterpret_cast<decltype(&delta_gpu_driver)>(entry)();
@@ -47,8 +44,8 @@ std::shared_ptr<Backend> make_gpu_backend(const Gpu& gpu, DType precision) {
 }
 
 std::string gpu_build_name() {
-  return fmt::format("{}, module of {} bytes from {}", survey_gpus().versions, fs::file_size(module_path()),
-                     fs::last_write_time(module_path()).time_since_epoch().count());
+  return fmt::format("{}, module of {} bytes from {}", survey_gpus().versions, fs::file_size(module_path("cuda")),
+                     fs::last_write_time(module_path("cuda")).time_since_epoch().count());
 }
 
 }  // namespace delta

@@ -9,7 +9,9 @@
 #include "base/interrupt.h"
 #include "base/machine.h"
 #include "base/wording.h"
+#include "delta/graph/ops/team_sums.h"
 #include "delta/tensor/random.h"
+#include "ml/cluster/cluster.h"
 #include "ml/training/training_step.h"
 
 namespace delta::ml {
@@ -44,36 +46,56 @@ double median_seconds(int64_t runs, const std::function<void(int64_t)>& work) {
   return (seconds[(runs - 1) / 2] + seconds[runs / 2]) / 2;
 }
 
-void check_memory(int64_t needed) {
-  const int64_t available = available_memory();
+void check_memory(int64_t needed, int64_t available = available_memory(), const char* memory = "memory") {
   if (needed <= available) return;
-  throw Error(fmt::format("this benchmark needs {} of memory, but {} is available",
-                          format_bytes(static_cast<double>(needed)), format_bytes(static_cast<double>(available))),
-              "lower --batch-size, --tile-size or --bands, or use a smaller network");
+  throw Error(
+      fmt::format("this benchmark needs {} of {}, but {} is available", format_bytes(static_cast<double>(needed)),
+                  memory, format_bytes(static_cast<double>(available))),
+      "lower --batch-size, --tile-size or --bands, or use a smaller network");
 }
 
-double time_training(Engine& engine, const Network& network, const NetworkShape& shape, const Shape& images,
-                     int64_t runs) {
+void check_device_memory(Engine& engine, int64_t needed) {
+  const std::optional<int64_t> room = engine.device_room();
+  if (room) check_memory(needed, *room, "the GPU's memory");
+}
+
+BenchmarkResult time_training(Engine& engine, const Network& network, const NetworkShape& shape, const Shape& images,
+                              int64_t runs) {
   const StepRecipe recipe{
       network, read_loss("cross_entropy"), read_optimizer("Adam"), {std::vector<double>(shape.output_channels, 1)}};
   TrainingStep step(engine, recipe, images, 0);
   check_memory(step.memory_bytes() + step.input_bytes());
+  check_device_memory(engine, step.device_memory_bytes());
+  warn_of_idle_members(engine, images.batch());
   step.initialise();
   const std::vector<float> pixels = random_images(images);
   const std::vector<int32_t> labels = random_labels(images.batch() * shape.output.area(), shape.output_channels);
-  return median_seconds(runs, [&](int64_t run) { step.run({pixels, {labels}, run, recipe.optimizer.schedule.peak}); });
+  BenchmarkResult result{images, median_seconds(runs, [&](int64_t run) {
+                           step.run({pixels, {labels}, run, recipe.optimizer.schedule.peak, 0, 1, pixels, {labels}});
+                         })};
+  for (const Node& node : step.program().graph.nodes()) {
+    if (!node.op.is<ops::StartSum>()) continue;
+    ++result.sums;
+    result.summed_bytes += node.types[0].bytes();
+  }
+  return result;
 }
 
-double time_inference(Engine& engine, const Network& network, const NetworkShape& shape, const Shape& images,
-                      int64_t runs) {
+// Each rank has tiles of its own, and the slowest counts.
+BenchmarkResult time_inference(Engine& engine, const Network& network, const NetworkShape& shape, const Shape& images,
+                               int64_t runs) {
   const std::shared_ptr<TapeMachine> machine = engine.load(inference_graph(network, images));
   check_memory(machine->memory_needs().front().total());
+  check_device_memory(engine, machine->memory_needs().back().total());
   store_weights(initial_weights(shape.weights, 0), engine);
   const std::vector<float> pixels = random_images(images);
-  return median_seconds(runs, [&](int64_t run) {
+  const double seconds = median_seconds(runs, [&](int64_t run) {
     machine->let(kImagesInput, TensorView::of(images, pixels.data()));
     engine.run(*machine, [&] { return fmt::format("run {}, on random pixels", run + 1); });
+    if (cluster()) cluster()->gather(0);
   });
+  const int64_t ranks = cluster() ? cluster()->size() : 1;
+  return {Shape::image(images.batch() * ranks, images.extent(), images.channels()), seconds};
 }
 
 }  // namespace
@@ -87,7 +109,7 @@ BenchmarkResult run_benchmark(Engine& engine, const NetworkSource& source, const
   check_memory(std::min(batch * tile.area(), Shape::kMaxElements) * settings.bands * int64_t{sizeof(float)});
   const Shape images = Shape::image(batch, tile, settings.bands);
   const NetworkShape shape = measure_network(network, settings.bands, tile);
-  return {images, (trains ? time_training : time_inference)(engine, network, shape, images, settings.runs)};
+  return (trains ? time_training : time_inference)(engine, network, shape, images, settings.runs);
 }
 
 }  // namespace delta::ml

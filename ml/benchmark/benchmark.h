@@ -26,6 +26,9 @@ struct BenchmarkSettings {
 struct BenchmarkResult {
   Shape images;
   double seconds = 0;  // the median run's
+  // What a member of a team exchanges in a step.
+  int64_t sums = 0;
+  int64_t summed_bytes = 0;
 
   double megapixels_per_second() const { return static_cast<double>(images.pixels()) / 1e6 / seconds; }
 };

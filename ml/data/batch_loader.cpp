@@ -25,10 +25,11 @@ struct Scratch {
 }  // namespace
 
 struct BatchLoader::State {
-  State(const Dataset& data, const SamplingSettings& sampling, int64_t first_step)
+  State(const Dataset& data, const SamplingSettings& sampling, int64_t first_step, const BatchShare& own)
       : dataset(data),
         settings(sampling),
         sampler(data, sampling),
+        share(own),
         step(first_step),
         batches(kBatchesAhead, [this](Batch& batch) { return fill(batch); }) {}
 
@@ -37,13 +38,14 @@ struct BatchLoader::State {
     const Size tile = settings.tile_size;
     const Size output = settings.label_size();
     batch.step = step++;
-    batch.samples.resize(settings.batch_size);
-    batch.images.resize(settings.batch_size * tile.area() * bands);
-    batch.labels.resize(settings.batch_size * output.area());
+    const int64_t samples = share.count;
+    batch.samples.resize(samples);
+    batch.images.resize(samples * tile.area() * bands);
+    batch.labels.resize(samples * output.area());
     batch.targets.resize(dataset.classes.empty() ? batch.labels.size() * bands : 0);
-    for (int index = 0; index < settings.batch_size; ++index) batch.samples[index] = sampler.sample(batch.step, index);
+    for (int index = 0; index < samples; ++index)
+      batch.samples[index] = sampler.sample(batch.step, static_cast<int>(share.first) + index);
     // No sample depends on another, so the division may follow the threads.
-    const int64_t samples = settings.batch_size;
     const int64_t tasks =
         std::min({samples, ceil_div(samples * tile.area(), kPixelsInTask), int64_t{sharing_threads()}});
     scratches.resize(tasks);
@@ -74,7 +76,7 @@ struct BatchLoader::State {
       scratch.clean = scratch.pixels.values;
       write_image(scratch.clean, nullptr, output, &batch.targets[index * output.area() * bands]);
     }
-    RandomStream noise(settings.seed, batch.step, index, "noise");
+    RandomStream noise(settings.seed, batch.step, share.first + index, "noise");
     write_image(scratch.pixels.values, &noise, tile, &batch.images[index * tile.area() * bands]);
   }
 
@@ -89,13 +91,16 @@ struct BatchLoader::State {
   const Dataset& dataset;
   SamplingSettings settings;
   Sampler sampler;
+  BatchShare share;
   int64_t step;
   std::vector<Scratch> scratches;  // one for each task
   ReadAhead<Batch> batches;        // last, as its thread uses all the others
 };
 
-BatchLoader::BatchLoader(const Dataset& dataset, const SamplingSettings& settings, int64_t first_step)
-    : state_(std::make_unique<State>(dataset, settings, first_step)) {}
+BatchLoader::BatchLoader(const Dataset& dataset, const SamplingSettings& settings, int64_t first_step,
+                         std::optional<BatchShare> share)
+    : state_(std::make_unique<State>(dataset, settings, first_step,
+                                     share.value_or(BatchShare::of(settings.batch_size, 0, 1)))) {}
 
 BatchLoader::~BatchLoader() = default;
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <vector>
 
+#include "delta/graph/batch_share.h"
 #include "ml/data/dataset.h"
 #include "ml/data/sampler.h"
 
@@ -21,8 +22,9 @@ struct Batch {
 
 class BatchLoader {
  public:
-  // Keeps a reference to `dataset`.
-  BatchLoader(const Dataset& dataset, const SamplingSettings& settings, int64_t first_step = 0);
+  // Keeps a reference to `dataset`. With a `share`, the batches hold only those samples.
+  BatchLoader(const Dataset& dataset, const SamplingSettings& settings, int64_t first_step = 0,
+              std::optional<BatchShare> share = {});
   ~BatchLoader();
   BatchLoader(const BatchLoader&) = delete;
   BatchLoader& operator=(const BatchLoader&) = delete;

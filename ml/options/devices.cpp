@@ -10,9 +10,11 @@
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/gpu_module.h"
 #include "delta/backends/reference/reference_backend.h"
+#include "ml/cluster/cluster.h"
 #include "ml/options/debug_options.h"
 #include "ml/options/nasa_options.h"
 #include "ml/options/options.h"
+#include "ml/options/rank_devices.h"
 #include "ml/options/training_options.h"
 
 namespace delta::ml {
@@ -59,8 +61,14 @@ std::vector<Gpu> gpus_in_use(const DeviceRequest& request, bool can_share) {
 
 Engine engine_on_devices(const config::Config& config, Work work) {
   const DeviceRequest request = device_request(config);
-  const std::vector<Gpu> gpus = gpus_in_use(request, work != Work::single_program);
-  const auto [precision, reason] = choose_precision(gpus, request);
+  std::vector<Gpu> gpus = gpus_in_use(request, work != Work::single_program || cluster());
+  std::vector<Gpu> of_all_ranks;
+  if (cluster()) {
+    enlist_followers();
+    describe_ranks(thread_count(config));
+    gpus = gpu_of_rank(gpus, work == Work::training, of_all_ranks);
+  }
+  const auto [precision, reason] = choose_precision(cluster() ? of_all_ranks : gpus, request);
   const std::shared_ptr<Backend> host = make_cpu_backend(thread_count(config));
   if (gpus.empty()) return Engine(host);
 
@@ -94,7 +102,11 @@ DeviceRequest device_request(const config::Config& config) {
 
 Engine make_engine(const config::Config& config, Work work) {
   const DebugSettings debug = debug_settings(config);
+  if (debug.any() && cluster()) {
+    throw Error("the debugger cannot watch several ranks", "run it without a launcher, or leave out the debug options");
+  }
   Engine engine = engine_on_devices(config, debug.any() ? Work::single_program : work);
+  if (work == Work::training && cluster()) engine.backends().back()->join(cluster());
   if (debug.any()) engine.supervise(make_debugger(debug));
   return engine;
 }

@@ -11,13 +11,15 @@
 #include "base/machine.h"
 #include "base/wording.h"
 #include "imagery/area.h"
-#include "imagery/band_statistics.h"
 #include "imagery/raster_cache.h"
+#include "ml/cluster/cluster.h"
 #include "ml/data/differences.h"
 #include "ml/metrics/confusion_picture.h"
+#include "ml/prediction/input_watch.h"
 #include "ml/prediction/map_scores.h"
-#include "ml/prediction/predictor.h"
+#include "ml/prediction/rank_mapping.h"
 #include "ml/prediction/scene_outputs.h"
+#include "ml/prediction/shard_files.h"
 
 namespace delta::ml {
 namespace {
@@ -26,41 +28,6 @@ using imagery::Scene;
 
 // Holds a row of tiles of a Sentinel-2 granule that is stored in strips, with six 16-bit bands.
 constexpr int64_t kCacheBytes = 160 << 20;
-
-// Warns of imagery that is unlike the training data, early enough to stop a long run.
-class InputWatch {
- public:
-  // A survey has warned already.
-  InputWatch(const Scene& scene, const InputDescription& inputs, bool was_surveyed)
-      : scene_(scene), inputs_(inputs), statistics_(scene.band_count()), collar_(scene), warned_(was_surveyed) {}
-
-  void add(const imagery::Window& window, const imagery::Pixels& rows) {
-    constexpr int64_t kTilesForFirstLook = 8;
-    statistics_.add(rows);
-    collar_.read_corners_in(window);
-    if (++tiles_ == kTilesForFirstLook) check_range();
-  }
-
-  void finish() {
-    check_range();
-    if (!collar_.found()) return;
-    log::warning(fmt::format("'{}' has corners of zeros that are not declared as nodata, and they are classified too",
-                             scene_.path().string()),
-                 "if they lie outside the footprint, add --set dataset.images.nodata_value=0");
-  }
-
- private:
-  void check_range() {
-    warned_ = warned_ || warn_if_out_of_range(inputs_, statistics_, fmt::format("'{}'", scene_.path().string()));
-  }
-
-  const Scene& scene_;
-  const InputDescription& inputs_;
-  imagery::BandStatistics statistics_;
-  imagery::CollarDetector collar_;
-  int64_t tiles_ = 0;
-  bool warned_;
-};
 
 void report_shares(const Scene& scene, const imagery::ClassTable& classes, const imagery::ClassAreas& areas,
                    bool has_aoi) {
@@ -111,36 +78,74 @@ void check_wanted(const Model& model, const ClassifyJob& job, const ClassifySett
 
 class Batch {
  public:
-  Batch(Engine& engine, const Model& model, const ClassifySettings& settings, int64_t jobs)
+  Batch(Engine& engine, const Model& model, const ClassifySettings& settings, const std::vector<ClassifyJob>& jobs)
       : model_(model),
         settings_(settings),
         predictor_(engine, model),
         fingerprint_(fingerprint_of_batch(model, settings)),
-        jobs_(jobs) {
+        all_jobs_(jobs) {
     // NASA DELTA's configs hold 0 as its default, which must not bring the seams back.
     if (settings.overlap > 0) predictor_.set_overlap(*settings.overlap);
     if (!settings.aoi.empty()) aoi_.emplace(settings.aoi);
     say_how_tiles_join(predictor_, model, settings);
   }
 
+  BatchOutcome run() {
+    const Shard shard = cluster() ? own_rank() : settings_.shard;
+    const size_t whole = images_taken_whole(shard);
+    std::vector<size_t> own;
+    for (size_t index = 0; index < all_jobs_.size(); ++index) {
+      if (index < whole ? shard.has(index) : !is_follower()) own.push_back(index);
+    }
+    jobs_ = std::ssize(own);
+    if (cluster()) check_ranks_agree(all_jobs_, fingerprint_.text());
+    // What a follower says from here on is about its own images.
+    if (is_follower()) log::redirect({});
+    for (const size_t index : own) {
+      shared_job_ = index < whole ? std::nullopt : std::optional(index);
+      take(all_jobs_[index]);
+    }
+    if (is_follower())
+      help_with_shared_scenes([&](const SceneOrder& order, const PieceSink& sink) { help(order, sink); });
+    if (cluster() && !is_follower()) end_shared_scenes();
+    if (cluster()) gather_outcomes(all_jobs_, outcome_);
+    differences_.conclude();
+    if (first_outside_ && outcome_.outside_aoi == std::ssize(all_jobs_)) aoi_->fail_to_touch(*first_outside_);
+    return std::move(outcome_);
+  }
+
+ private:
+  // The rest have their tiles shared. Scores are pooled by the one who writes.
+  size_t images_taken_whole(Shard shard) const {
+    if (!cluster()) return splits_images(all_jobs_, shard) ? 0 : all_jobs_.size();
+    return settings_.scores != nullptr ? 0 : all_jobs_.size() / shard.count * shard.count;
+  }
+
   void take(const ClassifyJob& job) {
     throw_if_interrupted();
     ++taken_;
     if (jobs_ > 1) progress_.set_detail(fmt::format("image {} of {}", taken_, jobs_));
-    if (jobs_ == 1 || settings_.scores != nullptr) {
+    if (all_jobs_.size() == 1 || settings_.scores != nullptr) {
       map(job);
     } else {
       map_or_report(job);
     }
   }
 
-  BatchOutcome finish() {
-    differences_.conclude();
-    if (first_outside_ && outcome_.outside_aoi == jobs_) aoi_->fail_to_touch(*first_outside_);
-    return std::move(outcome_);
+  // With a cache of its own, so that nothing of a scene outlasts it.
+  Scene open(const ClassifyJob& job) const {
+    return open_for_model(job.image.read_info(), model_.inputs, std::make_shared<imagery::RasterCache>(cache_bytes_));
   }
 
- private:
+  void help(const SceneOrder& order, const PieceSink& sink) {
+    if (order.tiles.empty()) return;
+    const Scene scene = open(all_jobs_.at(order.job));
+    const auto area = aoi_ ? std::optional(aoi_->on(scene.info())) : std::nullopt;
+    predictor_.check_memory(order.tiles[0].input.size());
+    predictor_.predict(scene, order.tiles, {.on_piece = sink, .needs_probabilities = order.needs_probabilities},
+                       progress_, area ? &*area : nullptr);
+  }
+
   void map_or_report(const ClassifyJob& job) {
     const std::string name = job.image.path.string();
     const auto report = [&](const std::string& message, std::string_view hint) {
@@ -159,9 +164,7 @@ class Batch {
   }
 
   void map(const ClassifyJob& job) {
-    // A cache of its own, so that nothing of a scene outlasts it.
-    const Scene scene =
-        open_for_model(job.image.read_info(), model_.inputs, std::make_shared<imagery::RasterCache>(cache_bytes_));
+    const Scene scene = open(job);
     const Stamps stamps(fingerprint_, scene, settings_);
     const ClassifyJob rest = settings_.skip_existing ? rest_of(job, stamps) : job;
     if (rest.outputs().empty()) {
@@ -172,7 +175,7 @@ class Batch {
     }
     const auto area = aoi_ ? std::optional(aoi_->on(scene.info())) : std::nullopt;
     if (area && !area->touches(whole(scene.size()))) {
-      if (jobs_ > 1)
+      if (all_jobs_.size() > 1)
         log::note(fmt::format("{}: outside the area of interest, so it gets no map", scene.path().string()));
       if (!first_outside_) first_outside_ = scene.info();
       ++outcome_.outside_aoi;
@@ -183,9 +186,10 @@ class Batch {
     }
     // A survey has looked at the images that are scored.
     if (settings_.scores == nullptr || settings_.scores->labels_of(job.image.path) == nullptr) differences_.add(scene);
-    const imagery::ClassAreas areas = write_outputs(rest, scene, stamps, area ? &*area : nullptr);
-    report_shares(scene, model_.classes, areas, area.has_value());
-    if (has_class_map(job)) outcome_.areas.push_back({job.image.path.string(), areas});
+    const std::optional<imagery::ClassAreas> areas = compute(rest, scene, stamps, area ? &*area : nullptr);
+    if (!areas) return;
+    report_shares(scene, model_.classes, *areas, area.has_value());
+    if (has_class_map(job)) outcome_.areas.push_back({job.image.path.string(), *areas});
     ++outcome_.written;
     if (settings_.on_written) settings_.on_written(rest);
   }
@@ -226,21 +230,51 @@ class Batch {
     log::verbose(fmt::format("{}: {} of {}, halo included (--tile-size)", scene.path().string(),
                              count_of(std::ssize(tiles), "tile"), describe(input)));
     // The images to come have not been opened, and are taken to be like those so far.
-    megapixels_ += megapixels_of(tiles);
+    megapixels_ += megapixels_of(shared_job_ ? tiles_of(cluster() ? own_rank() : settings_.shard, tiles) : tiles);
     progress_.set_total(megapixels_ * (1 + static_cast<double>(jobs_ - taken_) / static_cast<double>(++planned_)));
     return tiles;
   }
 
-  imagery::ClassAreas write_outputs(const ClassifyJob& job, const Scene& scene, const Stamps& stamps,
-                                    const imagery::AreaOnGrid* area) {
+  const LabelledScene* labels_of(const ClassifyJob& job) const {
+    return settings_.scores != nullptr ? settings_.scores->labels_of(job.image.path) : nullptr;
+  }
+
+  // Unset if it is left to another shard to write the outputs.
+  std::optional<imagery::ClassAreas> compute(const ClassifyJob& job, const Scene& scene, const Stamps& stamps,
+                                             const imagery::AreaOnGrid* area) {
     const std::vector<Tile> tiles = plan_tiles(scene, area);
+    const int64_t channels = predictor_.output_channels();
+    const bool with_probabilities = labels_of(job) != nullptr || needs_probabilities(job, model_);
+    const auto predict = [&](std::span<const Tile> some, const PieceSink& sink) {
+      InputWatch watch(scene, model_.inputs, labels_of(job) != nullptr);
+      const auto look = [&](const imagery::Window& window, const imagery::Pixels& rows) { watch.add(window, rows); };
+      predictor_.predict(scene, some, {sink, look, with_probabilities}, progress_, area);
+      watch.finish();
+    };
+    if (!shared_job_) return write_outputs(job, scene, stamps, [&](const PieceSink& sink) { predict(tiles, sink); });
+    if (cluster()) {
+      return write_outputs(job, scene, stamps, [&](const PieceSink& sink) {
+        compute_with_followers({*shared_job_, with_probabilities, tiles}, channels, predict, sink);
+      });
+    }
+    ShardFiles files(job.outputs().front().first,
+                     stamps.of_raster(with_probabilities ? Encoding::outputs : Encoding::map), settings_.shard, tiles);
+    files.write_own([&](const PieceSink& sink) { predict(tiles_of(settings_.shard, files.tiles()), sink); });
+    if (!files.claim_to_join(scene.path().filename().string())) return std::nullopt;
+    imagery::ClassAreas areas =
+        write_outputs(job, scene, stamps, [&](const PieceSink& sink) { files.read_all(channels, sink); });
+    files.remove();
+    return areas;
+  }
+
+  imagery::ClassAreas write_outputs(const ClassifyJob& job, const Scene& scene, const Stamps& stamps,
+                                    const std::function<void(const PieceSink&)>& produce) {
     const int64_t channels = predictor_.output_channels();
     SceneOutputs outputs(job, model_, channels, scene, settings_, stamps);
     MapScores* scores = settings_.scores;
-    const LabelledScene* labelled = scores != nullptr ? scores->labels_of(job.image.path) : nullptr;
+    const LabelledScene* labelled = labels_of(job);
     if (labelled != nullptr) scores->start_image(*labelled);
 
-    InputWatch watch(scene, model_.inputs, labelled != nullptr);
     std::vector<int32_t> truth;
     const auto write = [&](const MapPiece& piece) {
       if (labelled != nullptr && !piece.probabilities.empty()) {
@@ -253,12 +287,7 @@ class Batch {
       }
       outputs.write(piece, truth);
     };
-    const PredictionSinks sinks{
-        .on_piece = write,
-        .on_input = [&](const imagery::Window& window, const imagery::Pixels& rows) { watch.add(window, rows); },
-        .needs_probabilities = labelled != nullptr || outputs.needs_probabilities()};
-    predictor_.predict(scene, tiles, sinks, progress_, area);
-    watch.finish();
+    produce(write);
 
     imagery::ClassAreas areas = outputs.commit();
     if (labelled == nullptr) return areas;
@@ -279,7 +308,10 @@ class Batch {
   double megapixels_ = 0;
   int64_t cache_bytes_ = std::min(kCacheBytes, available_memory() / 4);
   int64_t largest_input_ = 0;
-  int64_t jobs_;
+  const std::vector<ClassifyJob>& all_jobs_;
+  int64_t jobs_ = 0;  // that this process takes
+  // Of the job in hand, if its tiles are shared.
+  std::optional<size_t> shared_job_;
   int64_t taken_ = 0;
   int64_t planned_ = 0;
   DifferencesFromTraining differences_{model_.inputs};
@@ -314,9 +346,7 @@ void BatchOutcome::conclude() const {
 BatchOutcome classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>& jobs,
                       const ClassifySettings& settings) {
   for (const ClassifyJob& job : jobs) check_wanted(model, job, settings);
-  Batch batch(engine, model, settings, std::ssize(jobs));
-  for (const ClassifyJob& job : jobs) batch.take(job);
-  return batch.finish();
+  return Batch(engine, model, settings, jobs).run();
 }
 
 }  // namespace delta::ml

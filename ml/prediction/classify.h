@@ -31,6 +31,7 @@ struct ClassifySettings {
   bool skip_existing = false;
   bool overwrite = false;  // with `skip_existing`: files that are out of date are replaced even if they were edited
   std::string reading_options;  // text that changes with any option of reading that the model does not store
+  Shard shard;                  // of a job array
 };
 
 // Each job is in one of these.
@@ -50,7 +51,8 @@ struct BatchOutcome {
 void check_gives_classes(const Model& model, std::string_view flag);
 
 // Takes one image at a time, with the weights that `engine` holds. Of several, one that fails is reported and the rest
-// go on, unless it is the writing that fails or the maps are being scored.
+// go on, unless it is the writing that fails or the maps are being scored. In a cluster all ranks must call it, and
+// only the leader gets an outcome.
 BatchOutcome classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>& jobs,
                       const ClassifySettings& settings);
 

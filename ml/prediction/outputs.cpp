@@ -193,6 +193,11 @@ void check_own_output(const fs::path& path, const OutputRequest& request) {
   check_output(path, request.overwrite || request.skip_existing);
 }
 
+// `job` is one of `jobs`.
+bool may_write(const ClassifyJob& job, const std::vector<ClassifyJob>& jobs, Shard shard) {
+  return shard.has(&job - jobs.data()) || splits_images(jobs, shard);
+}
+
 // All but the map.
 void add_own_outputs(const imagery::FoundFile& image, const OutputRequest& request, ClassifyJob& job) {
   if (!request.probabilities.empty()) {
@@ -230,6 +235,10 @@ std::vector<std::pair<fs::path, const char*>> ClassifyJob::outputs() const {
   return files;
 }
 
+bool splits_images(const std::vector<ClassifyJob>& jobs, Shard shard) {
+  return !jobs.empty() && std::ssize(jobs) < shard.count && !imagery::is_url(jobs[0].rasters[0].path);
+}
+
 void check_unchanged(const fs::path& path) {
   std::error_code unreachable;
   if (!fs::is_regular_file(path, unreachable) || imagery::is_sealed(path)) return;
@@ -247,6 +256,7 @@ std::vector<ClassifyJob> plan_outputs(const imagery::FoundFiles& images, const O
   }
   check_clashes(jobs, request);
   for (const ClassifyJob& job : jobs) {
+    if (!may_write(job, jobs, request.shard)) continue;
     for (const auto& [path, content] : job.outputs()) check_own_output(path, request);
   }
   if (!request.areas.empty()) check_own_output(request.areas, request);
@@ -278,6 +288,7 @@ std::vector<ClassifyJob> plan_nasa_outputs(const imagery::FoundFiles& images, co
   }
   check_clashes(jobs, request.own, std::move(labels));
   for (const ClassifyJob& job : jobs) {
+    if (!may_write(job, jobs, request.own.shard)) continue;
     for (const OutputRaster& raster : job.rasters) {
       const bool is_own = raster.encoding == Encoding::outputs || raster.encoding == Encoding::confidence;
       is_own ? check_own_output(raster.path, request.own) : check_output(raster.path, true);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "imagery/files.h"
+#include "ml/prediction/shard.h"
 
 namespace delta::ml {
 
@@ -27,6 +28,7 @@ struct OutputRequest {
   // Nor may it replace the data that the config names, whether this command reads it or not.
   std::vector<imagery::FileSelection> named_images;
   std::vector<imagery::FileSelection> named_labels;
+  Shard shard;  // other shards' outputs may exist
 };
 
 // All but the first three are NASA DELTA's.
@@ -56,6 +58,9 @@ struct ClassifyJob {
   // Each file, with what it holds: "map", "polygons".
   std::vector<std::pair<std::filesystem::path, const char*>> outputs() const;
 };
+
+// Shards take whole images in turn. With fewer images than shards they share each one's tiles, if the maps are local.
+bool splits_images(const std::vector<ClassifyJob>& jobs, Shard shard);
 
 // Refuses to replace a file that may have been changed since delta wrote it.
 void check_unchanged(const std::filesystem::path& path);

@@ -68,8 +68,9 @@ void SceneOutputs::check_units() {
               "give a smaller one, or check its unit");
 }
 
-bool SceneOutputs::needs_probabilities() const {
-  return polygons_ || !std::ranges::all_of(rasters_, &EncodedRaster::is_class_map);
+bool needs_probabilities(const ClassifyJob& job, const Model& model) {
+  return model.classes.empty() || !job.polygons.empty() ||
+         std::ranges::count(job.rasters, Encoding::map, &OutputRaster::encoding) < std::ssize(job.rasters);
 }
 
 void SceneOutputs::write(const MapPiece& piece, std::span<const int32_t> truth) {

@@ -18,13 +18,14 @@ class WriteFailure : public Error {
   explicit WriteFailure(const Error& cause) : Error(cause) {}
 };
 
+bool needs_probabilities(const ClassifyJob& job, const Model& model);
+
 // Keeps all its references. Throws WriteFailure where the disk is at fault, and a plain Error where the image is.
 class SceneOutputs {
  public:
   SceneOutputs(const ClassifyJob& job, const Model& model, int64_t channels, const imagery::Scene& scene,
                const ClassifySettings& settings, const Stamps& stamps);
 
-  bool needs_probabilities() const;
   // `truth` is only for NASA DELTA's errors.
   void write(const MapPiece& piece, std::span<const int32_t> truth);
   // Gives the areas in the map as it is written. An autoencoder's valid pixels count as one class.

@@ -2,9 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <csignal>
 
+#include "base/interrupt.h"
 #include "base/shared_work.h"
-#include "ml/prediction/predictor.h"
+#include "ml/cluster/cluster.h"
+#include "ml/cluster/message.h"
+#include "ml/prediction/rank_mapping.h"
 
 namespace delta::ml {
 namespace {
@@ -30,6 +34,53 @@ std::vector<Tile> cheapest_tiles(Predictor& predictor, const LabelledScene& scen
       cheapest = std::move(tiles);
   }
   return cheapest;
+}
+
+std::vector<double*> error_sums(Evaluation& evaluation) {
+  return {&evaluation.cross_entropy, &evaluation.mean_squared_error, &evaluation.mean_absolute_error};
+}
+
+// By scene. The leader plans them, since ranks with other memory would cut other tiles.
+std::vector<std::vector<Tile>> own_tiles(Predictor& predictor, const Dataset& dataset) {
+  Message plan;
+  if (!is_follower()) {
+    for (const LabelledScene& scene : dataset.scenes) plan.put(cheapest_tiles(predictor, scene));
+  }
+  if (cluster()) cluster()->broadcast(plan.bytes());
+  std::vector<std::vector<Tile>> own;
+  for (size_t before = 0; !plan.is_used_up();) {
+    const auto tiles = plan.take<std::vector<Tile>>();
+    own.push_back(tiles_of(own_rank(), tiles, before));
+    before += tiles.size();
+  }
+  return own;
+}
+
+// An interrupt of one rank is an interrupt of all.
+void add_other_ranks(bool was_interrupted, Evaluation& evaluation, int64_t& pixels) {
+  const int classes = evaluation.confusion.classes();
+  std::vector<std::vector<double>> sums(classes);
+  for (int cell = 0; cell < classes * classes; ++cell) {
+    sums[cell / classes].push_back(static_cast<double>(evaluation.confusion.at(cell / classes, cell % classes)));
+  }
+  sums.push_back({was_interrupted ? 1.0 : 0.0, static_cast<double>(pixels)});
+  std::vector<double>& errors = sums.emplace_back();
+  for (const double* sum : error_sums(evaluation)) errors.push_back(*sum);
+  sum_over_ranks(sums);
+  if (sums[classes][0] > 0) {
+    if (is_follower()) throw Interrupted(SIGTERM);
+    if (!interrupt_requested()) request_interrupt(SIGTERM);
+    throw_if_interrupted();
+  }
+  for (int cell = 0; cell < classes * classes; ++cell) {
+    const int truth = cell / classes;
+    const int predicted = cell % classes;
+    evaluation.confusion.add(truth, predicted,
+                             std::llround(sums[truth][predicted]) - evaluation.confusion.at(truth, predicted));
+  }
+  pixels = std::llround(sums[classes][1]);
+  auto total = errors.begin();
+  for (double* sum : error_sums(evaluation)) *sum = *total++;
 }
 
 struct ErrorSums {
@@ -95,10 +146,9 @@ ConfusionMatrix confusion_for(const Model& model) {
 Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const std::string& title,
                          const std::function<void(const ScoredPiece&)>& on_piece) {
   Predictor predictor(engine, model);
-  std::vector<std::vector<Tile>> tiles;
+  const std::vector<std::vector<Tile>> tiles = own_tiles(predictor, dataset);
   double megapixels = 0;
-  for (const LabelledScene& scene : dataset.scenes)
-    megapixels += megapixels_of(tiles.emplace_back(cheapest_tiles(predictor, scene)));
+  for (const std::vector<Tile>& of_scene : tiles) megapixels += megapixels_of(of_scene);
   Progress progress(title, megapixels, "Mpx");
 
   const bool reconstructs = model.output.kind == OutputDescription::Kind::reconstruction;
@@ -106,7 +156,8 @@ Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& data
   int64_t pixels = 0;
   std::vector<int32_t> truth;
   imagery::Pixels image;
-  for (size_t index = 0; index < dataset.scenes.size(); ++index) {
+  bool was_interrupted = false;
+  for (size_t index = 0; index < dataset.scenes.size() && !was_interrupted; ++index) {
     const LabelledScene& scene = dataset.scenes[index];
     const auto score = [&](const MapPiece& piece) {
       if (piece.probabilities.empty()) return;
@@ -123,11 +174,15 @@ Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& data
       pixels += add_errors(scored, model.output.kind, evaluation);
       if (on_piece) on_piece(scored);
     };
-    predictor.predict(*scene.image, tiles[index], {.on_piece = score}, progress);
+    try {
+      predictor.predict(*scene.image, tiles[index], {.on_piece = score}, progress);
+    } catch (const Interrupted&) {
+      if (!cluster()) throw;
+      was_interrupted = true;
+    }
   }
-  for (double* sum : {&evaluation.cross_entropy, &evaluation.mean_squared_error, &evaluation.mean_absolute_error}) {
-    *sum /= static_cast<double>(std::max<int64_t>(pixels, 1));
-  }
+  if (cluster()) add_other_ranks(was_interrupted, evaluation, pixels);
+  for (double* sum : error_sums(evaluation)) *sum /= static_cast<double>(std::max<int64_t>(pixels, 1));
   return evaluation;
 }
 

@@ -42,6 +42,7 @@ ConfusionMatrix confusion_for(const Model& model);
 
 // The weights are those that `engine` holds; `model.weights` is not used. `title` is for the progress bar. `on_piece`
 // is called in a fixed order, on another thread, while the engine computes the next piece.
+// In a cluster all ranks must call it. Each sees its own pieces, and gets the scores of all.
 Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const std::string& title,
                          const std::function<void(const ScoredPiece&)>& on_piece = {});
 

@@ -128,12 +128,7 @@ void size_batches(const Config& config, Plan& plan, Extent tile, int64_t bands) 
 
 void fit_batch(Config& config, const Plan& plan, const Dataset& training, Engine& engine) {
   const int64_t members = engine.team() != nullptr ? engine.team()->size() : 1;
-  if (const auto batch = config.find(option::kBatchSize)) {
-    if (*batch >= members) return;
-    return log::warning(
-        fmt::format("a batch of {} leaves {} of the {} devices idle", *batch, members - *batch, members),
-        fmt::format("the batch is shared among them; make --batch-size a multiple of {}", members));
-  }
+  if (const auto batch = config.find(option::kBatchSize)) return warn_of_idle_members(engine, *batch);
   // Half is left for the image cache, for validation and for other programs.
   const auto fitting = [&](int64_t batch) {
     const Shape images = Shape::image(batch, plan.images.extent(), plan.images.channels());

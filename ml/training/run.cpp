@@ -84,6 +84,8 @@ Model Run::model_with(Weights weights) const {
 }
 
 Validation Run::score(const Dataset& dataset, const char* title) {
+  const std::optional<Dataset>& test = parts_.prepared.data.test;
+  followers_.begin_scoring(test && &dataset == &*test);
   return validate(parts_.engine, model_with({}), plan().recipe, dataset, title);
 }
 
@@ -94,7 +96,7 @@ TrainingLoop Run::make_loop(std::function<void()> after_step) {
     check_finite(model.weights, state_.step);
     save_model(model, path);
   };
-  return TrainingLoop({parts_.config, plan(), data.training, step_, state_,
+  return TrainingLoop({parts_.config, plan(), data.training, step_, followers_, state_,
                        [this, &data] { return score(*data.validation, "validating"); }, save, std::move(after_step),
                        make_pacer(plan(), data, state_.step), clock_start_});
 }

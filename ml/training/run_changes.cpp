@@ -51,15 +51,6 @@ Value field_of(const Value& asked, const std::string& key, const char* field) {
   return found != nullptr ? value_at(*found, field) : Value();
 }
 
-Config config_from(const Value& saved) {
-  config::Budget budget;
-  config::Scope scope(budget, config::Scope::Kind::settings, Value::map());
-  Config config(config_schema());
-  config.apply(saved, &scope);
-  config.check_expressions();
-  return config;
-}
-
 // Threads, logging and the like come from the command. What its configs no longer set is dropped.
 void take_incidental_keys(Config& config, const Config& given, bool names_configs) {
   for (const Schema::Entry& entry : config.schema().entries()) {
@@ -73,6 +64,15 @@ void take_incidental_keys(Config& config, const Config& given, bool names_config
 }
 
 }  // namespace
+
+Config config_from(const Value& saved) {
+  config::Budget budget;
+  config::Scope scope(budget, config::Scope::Kind::settings, Value::map());
+  Config config(config_schema());
+  config.apply(saved, &scope);
+  config.check_expressions();
+  return config;
+}
 
 Value asked_in(const Config& config) {
   const Value tree = config.resolved(inheriting_sections());

@@ -5,7 +5,6 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "ml/options/data_options.h"
-#include "ml/options/devices.h"
 #include "ml/tracking/tracking.h"
 #include "ml/training/model_copy.h"
 #include "ml/training/plan_summary.h"
@@ -50,7 +49,7 @@ void announce(const Config& config, const Preparation& prepared) {
 TrainingResult start(Config config, const TrainingRequest& request, ClaimedFolder folder) {
   const Run::Clock::time_point began = Run::Clock::now();
   config::Value asked = asked_in(config);
-  Engine engine = make_engine(config);
+  Engine engine = make_leading_engine(config);
   Preparation prepared = prepare(config, engine, nullptr);
   announce(config, prepared);
   warn_if_no_repetition(request.configs, prepared);
@@ -70,7 +69,7 @@ TrainingResult resume(const Config& given, const TrainingRequest& request, Resum
   }
 
   Config config = changes.config();
-  Engine engine = make_engine(config);
+  Engine engine = make_leading_engine(config);
   const Continuation continuation{checkpoint.model, checkpoint.terms.network_name, changes.changes_network()};
   Preparation prepared = prepare(config, engine, &continuation);
   changes.add_outcome(fingerprints_of(prepared.data), prepared.plan.total_steps);

@@ -11,6 +11,7 @@
 #include "base/progress.h"
 #include "base/rounding.h"
 #include "base/wording.h"
+#include "ml/cluster/cluster.h"
 #include "ml/data/batch_description.h"
 #include "ml/options/checkpoint_options.h"
 #include "ml/training/divergence.h"
@@ -68,7 +69,7 @@ void TrainingLoop::run() {
     record(validate());
     return;
   }
-  BatchLoader loader(parts_.training, plan.sampling, state_.step);
+  BatchLoader loader(parts_.training, plan.sampling, state_.step, own_share(plan.sampling.batch_size));
   Progress progress("training", static_cast<double>(plan.total_steps.value_or(plan.steps_per_epoch)), "steps");
   progress.start_at(static_cast<double>(state_.step));
   reported_at_ = elapsed();
@@ -144,18 +145,14 @@ void TrainingLoop::begin_epoch() {
 
 void TrainingLoop::take_step(const Batch& batch, const Batch* next) {
   state_.rate = state_.steering.fixed_rate.value_or(scheduled_rate(state_.step)) * state_.steering.rate_factor;
-  StepInputs inputs{.images = batch.images,
-                    .truth = {batch.labels, batch.targets},
-                    .step = state_.step,
-                    .rate = state_.rate,
-                    .optimizer_started_at = state_.optimizer_started_at,
-                    .kl_weight = state_.step < parts_.plan.steps_per_epoch ? 0.0 : 1.0};
-  if (next != nullptr) {
-    inputs.next_images = next->images;
-    inputs.next_truth = {next->labels, next->targets};
-  }
+  StepInputs inputs = inputs_of(batch, next);
+  inputs.rate = state_.rate;
+  inputs.optimizer_started_at = state_.optimizer_started_at;
+  inputs.kl_weight = state_.step < parts_.plan.steps_per_epoch ? 0.0 : 1.0;
+  parts_.followers.begin_step(inputs);
   const double loss = parts_.step.run(
       inputs, [&] { return describe_samples(batch, parts_.training); }, &state_.tallies);
+  Followers::end_step(state_.tallies);
   if (!std::isfinite(loss)) {
     throw Diverged(state_.step + 1, fmt::format("the loss at step {} is not finite", format_count(state_.step + 1)));
   }

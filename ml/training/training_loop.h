@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "ml/data/batch_loader.h"
+#include "ml/training/followers.h"
 #include "ml/training/loop_state.h"
 #include "ml/training/pacer.h"
 #include "ml/training/plan.h"
@@ -31,6 +32,7 @@ class TrainingLoop {
     Plan& plan;
     const Dataset& training;
     TrainingStep& step;
+    Followers& followers;
     // The plan's network has had its steering's changes.
     LoopState& state;
     // These take the weights in the store.

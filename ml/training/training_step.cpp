@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/log.h"
 #include "base/wording.h"
 #include "delta/graph/ops/activation.h"
 #include "delta/graph/ops/arithmetic.h"
@@ -12,6 +13,7 @@
 #include "delta/graph/ops/sources.h"
 #include "delta/graph/ops/team_sums.h"
 #include "delta/graph/ops/update.h"
+#include "ml/data/batch_loader.h"
 #include "ml/losses/targets.h"
 #include "ml/optimizers/loss_scaling.h"
 
@@ -64,6 +66,22 @@ BatchShare share_of(const Engine& engine, int64_t batch) {
 }
 
 }  // namespace
+
+void warn_of_idle_members(const Engine& engine, int64_t batch) {
+  const int members = share_of(engine, batch).members;
+  if (batch >= members) return;
+  log::warning(fmt::format("a batch of {} leaves {} of the {} devices idle", batch, members - batch, members),
+               fmt::format("the batch is shared among them; make --batch-size a multiple of {}", members));
+}
+
+StepInputs inputs_of(const Batch& batch, const Batch* next) {
+  StepInputs inputs{.images = batch.images, .truth = {batch.labels, batch.targets}, .step = batch.step};
+  if (next != nullptr) {
+    inputs.next_images = next->images;
+    inputs.next_truth = {next->labels, next->targets};
+  }
+  return inputs;
+}
 
 Graph training_graph(const StepRecipe& recipe, const Shape& images, DType precision) {
   Graph graph;
@@ -120,6 +138,11 @@ void TrainingStep::start_from(const Weights& weights) {
   while (std::ssize(members_) < engine_.members()) compile_next_member();
   for (const auto& [name, type] : parameters_) engine_.set_parameter(name, Tensor(type).view());
   set_weights(weights);
+}
+
+void TrainingStep::set_weights(const Weights& weights) {
+  store_weights(weights, engine_);
+  ++revision_;
 }
 
 void TrainingStep::initialise() { start_from(initial_weights(recipe_.network, declarations_, seed_)); }

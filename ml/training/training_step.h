@@ -24,6 +24,12 @@ struct StepInputs {
   TruthArrays next_truth;
 };
 
+void warn_of_idle_members(const Engine& engine, int64_t batch);
+
+struct Batch;
+// `next` may be null.
+StepInputs inputs_of(const Batch& batch, const Batch* next);
+
 Graph training_graph(const StepRecipe& recipe, const Shape& images, DType precision);
 
 class TrainingStep {
@@ -51,7 +57,9 @@ class TrainingStep {
   Weights weights() const { return fetch_weights(declarations_, engine_.parameters()); }
   // All that a step stores besides the weights.
   Weights optimizer_state() const { return fetch_weights(optimizer_slots(), engine_.parameters()); }
-  void set_weights(const Weights& weights) { store_weights(weights, engine_); }
+  void set_weights(const Weights& weights);
+  // Changes whenever anything but a step changes the store.
+  int64_t revision() const { return revision_; }
 
  private:
   struct Member {
@@ -80,6 +88,7 @@ class TrainingStep {
   StepRecipe recipe_;
   Shape images_;
   uint64_t seed_;
+  int64_t revision_ = 0;
   std::vector<WeightDeclaration> declarations_;
   std::vector<std::pair<std::string, TensorType>> parameters_;
   std::vector<Member> members_;

@@ -6,6 +6,7 @@
 #include "base/shared_work.h"
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/graph/ops/sources.h"
+#include "ml/cluster/cluster.h"
 #include "ml/prediction/scoring.h"
 
 namespace delta::ml {
@@ -33,6 +34,12 @@ class PieceScorer {
         copy_labelled(piece.targets.subspan(first * piece.channels), labels, piece.channels, image_);
       add_strip(shape, {labels, image_});
     }
+  }
+
+  void add_other_ranks() {
+    tallies_.resize(metrics_.size());
+    for (size_t index = 0; index < metrics_.size(); ++index) tallies_[index].resize(metrics_[index].cells);
+    sum_over_ranks(tallies_);
   }
 
   void report_to(Figures& figures, const std::string& prefix) const { report(metrics_, tallies_, prefix, figures); }
@@ -77,6 +84,7 @@ Validation validate(Engine& engine, const Model& model, const StepRecipe& recipe
   PieceScorer scorer(recipe.objective, std::move(metrics), ceil_div(sharing_threads(), kThreadsForEachScoring));
   const auto on_piece = [&](const ScoredPiece& piece) { scorer.add(piece); };
   Validation result{score_dataset(engine, model, dataset, title, on_piece).confusion};
+  if (cluster()) scorer.add_other_ranks();
   const Scores scores = compute_scores(result.confusion);
   if (!recipe.objective.reconstructs && scores.accuracy && scores.mean_iou) {
     result.figures = {{"val_accuracy", *scores.accuracy}, {"val_mean_iou", *scores.mean_iou}};

@@ -125,6 +125,7 @@ cudaError_t cudaGetDeviceCount(int* count) {
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   std::strcpy(properties->name, "test double");
+  properties->uuid.bytes[0] = static_cast<char>(device);
   properties->major = capabilities().at(device) / 10;
   properties->minor = capabilities().at(device) % 10;
   properties->totalGlobalMem = double_state().memory_bytes;

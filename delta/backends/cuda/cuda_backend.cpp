@@ -8,6 +8,7 @@
 #include "delta/backends/cuda/nccl_team.h"
 #include "delta/backends/cuda/planning.h"
 #include "delta/backends/gpu.h"
+#include "delta/tensor/random.h"
 
 namespace delta {
 namespace cuda {
@@ -82,6 +83,7 @@ Gpu describe_gpu(int index) {
   }
   Gpu gpu{index, properties.name, 10 * properties.major + properties.minor,
           static_cast<int64_t>(properties.totalGlobalMem)};
+  gpu.identity = static_cast<int64_t>(hash_text({properties.uuid.bytes, sizeof(properties.uuid.bytes)}));
   if (const int least = least_capability(); gpu.capability < least) {
     gpu.problem = fmt::format("this build needs compute capability {}.{}", least / 10, least % 10);
   }

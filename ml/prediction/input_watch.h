@@ -1,0 +1,47 @@
+// Warns of imagery that is unlike the training data, early enough to stop a long run.
+#pragma once
+
+#include <fmt/core.h>
+
+#include "base/log.h"
+#include "imagery/band_statistics.h"
+#include "imagery/scene.h"
+#include "ml/data/inputs.h"
+
+namespace delta::ml {
+
+class InputWatch {
+ public:
+  // A survey has warned already.
+  InputWatch(const imagery::Scene& scene, const InputDescription& inputs, bool was_surveyed)
+      : scene_(scene), inputs_(inputs), statistics_(scene.band_count()), collar_(scene), warned_(was_surveyed) {}
+
+  void add(const imagery::Window& window, const imagery::Pixels& rows) {
+    constexpr int64_t kTilesForFirstLook = 8;
+    statistics_.add(rows);
+    collar_.read_corners_in(window);
+    if (++tiles_ == kTilesForFirstLook) check_range();
+  }
+
+  void finish() {
+    check_range();
+    if (!collar_.found()) return;
+    log::warning(fmt::format("'{}' has corners of zeros that are not declared as nodata, and they are classified too",
+                             scene_.path().string()),
+                 "if they lie outside the footprint, add --set dataset.images.nodata_value=0");
+  }
+
+ private:
+  void check_range() {
+    warned_ = warned_ || warn_if_out_of_range(inputs_, statistics_, fmt::format("'{}'", scene_.path().string()));
+  }
+
+  const imagery::Scene& scene_;
+  const InputDescription& inputs_;
+  imagery::BandStatistics statistics_;
+  imagery::CollarDetector collar_;
+  int64_t tiles_ = 0;
+  bool warned_;
+};
+
+}  // namespace delta::ml

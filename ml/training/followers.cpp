@@ -1,0 +1,179 @@
+#include "ml/training/followers.h"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "base/interrupt.h"
+#include "base/shared_work.h"
+#include "base/wording.h"
+#include "config/includes.h"
+#include "config/json.h"
+#include "config/layering.h"
+#include "config/scope.h"
+#include "config/yaml.h"
+#include "ml/cluster/cluster.h"
+#include "ml/cluster/message.h"
+#include "ml/data/batch_loader.h"
+#include "ml/model/description.h"
+#include "ml/options/devices.h"
+#include "ml/options/options.h"
+#include "ml/training/run_changes.h"
+#include "ml/training/step_memory.h"
+#include "ml/training/validation.h"
+
+namespace delta::ml {
+namespace {
+
+enum class Order { take_state, step, validate, test };
+
+struct StepOrder {
+  int64_t step;
+  double rate;
+  int64_t optimizer_started_at;
+  double kl_weight;
+};
+
+// Unlike a run's saved config, it keeps the threads, and the queries of signed URLs.
+std::string as_text(config::Config config) {
+  config.replace(config::kResolved, true);
+  config.replace(config::kSettings, {});
+  return config::to_yaml(config::with_expressions_escaped(config.resolved(inheriting_sections())));
+}
+
+config::Config config_in(const std::string& text) { return config_from(config::parse_yaml(text)); }
+
+void put_weights(Message& message, const Weights& weights) {
+  message.put(weights.size());
+  for (const auto& [name, weight] : weights) message.put(name).put(weight.shape).put(weight.values);
+}
+
+Weights take_weights(Message& message) {
+  Weights weights;
+  for (auto left = message.take<size_t>(); left > 0; --left) {
+    Weight& weight = weights[message.take<std::string>()];
+    weight = {message.take<std::vector<int64_t>>(), message.take<std::vector<float>>()};
+  }
+  return weights;
+}
+
+class Follower {
+ public:
+  explicit Follower(const config::Config& devices) : engine_(make_engine(devices)) {}
+
+  void obey(Message order) {
+    switch (order.take<Order>()) {
+      case Order::take_state: return take_state(order);
+      case Order::step: return take_step(order.take<StepOrder>());
+      case Order::validate: return score(prepared_->data.validation.value());
+      case Order::test: return score(prepared_->data.test.value());
+    }
+  }
+
+ private:
+  void prepare(config::Config config, const DataFingerprints& expected) {
+    const Continuation continuation{model_};
+    prepared_ = prepare_training(config, engine_, &continuation);
+    if (const auto changes = describe_changes(expected, fingerprints_of(prepared_->data)); !changes.empty()) {
+      throw Error("its data is not the first rank's: " + join(changes, "; "),
+                  "every rank must find the same files under the same names");
+    }
+    const Plan& plan = prepared_->plan;
+    check_batch_fits(engine_, fully_released(plan.recipe, plan.callbacks), plan.images);
+    step_.emplace(engine_, plan.recipe, plan.images, plan.sampling.seed);
+  }
+
+  void take_state(Message& order) {
+    const auto config = order.take<std::string>();
+    const auto data = order.take<std::string>();
+    model_ = read_description(config::parse_json(order.take<std::string>()));
+    model_.weights = take_weights(order);
+    const Weights optimizer = take_weights(order);
+    if (!prepared_) prepare(config_in(config), read_fingerprints(data));
+    // Callbacks may have frozen or released layers.
+    prepared_->plan.recipe.network = model_.network;
+    DELTA_ASSERT(step_->restore(prepared_->plan.recipe, model_.weights, optimizer));
+  }
+
+  void take_step(const StepOrder& order) {
+    const SamplingSettings& sampling = prepared_->plan.sampling;
+    if (!loader_) loader_.emplace(prepared_->data.training, sampling, order.step, own_share(sampling.batch_size));
+    const Batch& batch = loader_->next();
+    DELTA_ASSERT(batch.step == order.step);
+    StepInputs inputs = inputs_of(batch, loader_->upcoming());
+    inputs.rate = order.rate;
+    inputs.optimizer_started_at = order.optimizer_started_at;
+    inputs.kl_weight = order.kl_weight;
+    std::vector<Tally> tallies;
+    step_->run(inputs, {}, &tallies);
+    Followers::end_step(tallies);
+  }
+
+  void score(const Dataset& dataset) {
+    try {
+      validate(engine_, model_, prepared_->plan.recipe, dataset, "");
+    } catch (const Interrupted&) {
+      // The leader knows, and ends the job once it has saved.
+    }
+  }
+
+  Engine engine_;
+  Model model_;
+  std::optional<Preparation> prepared_;
+  std::optional<TrainingStep> step_;
+  std::optional<BatchLoader> loader_;
+};
+
+}  // namespace
+
+Engine make_leading_engine(const config::Config& config) {
+  if (cluster()) {
+    enlist_followers();
+    std::string text = as_text(config);
+    cluster()->broadcast(text);
+  }
+  return make_engine(config);
+}
+
+// Steps keep all ranks equal, so this is only needed when the leader has set weights or compiled again.
+void Followers::bring_up_to_date() {
+  if (known_revision_ == step_.revision()) return;
+  known_revision_ = step_.revision();
+  Message order;
+  order.put(Order::take_state).put(as_text(config_)).put(fingerprints_as_text(data_));
+  const Model model = model_();
+  put_weights(order.put(config::to_json(describe_model(model))), model.weights);
+  put_weights(order, step_.optimizer_state());
+  cluster()->broadcast(order.bytes());
+}
+
+void Followers::begin_step(const StepInputs& inputs) {
+  if (!cluster()) return;
+  bring_up_to_date();
+  const StepOrder order{inputs.step, inputs.rate, inputs.optimizer_started_at, inputs.kl_weight};
+  cluster()->broadcast(Message().put(Order::step).put(order).bytes());
+}
+
+// The leader's tallies are running totals, and a follower's are those of this step.
+void Followers::end_step(std::vector<Tally>& tallies) {
+  if (!cluster()) return;
+  tallies.push_back({interrupting_signal() != 0 ? 1.0 : 0.0});
+  sum_over_ranks(tallies);
+  if (tallies.back()[0] > 0 && interrupting_signal() == 0) request_interrupt(SIGTERM);
+  tallies.pop_back();
+}
+
+void Followers::begin_scoring(bool of_test_data) {
+  if (!cluster()) return;
+  bring_up_to_date();
+  cluster()->broadcast(Message().put(of_test_data ? Order::test : Order::validate).bytes());
+}
+
+void follow_training() {
+  const config::Config devices = config_in(next_order());
+  set_sharing_threads(thread_count(devices));
+  Follower follower(devices);
+  for (std::string order = next_order(); !order.empty(); order = next_order()) follower.obey(Message(std::move(order)));
+}
+
+}  // namespace delta::ml

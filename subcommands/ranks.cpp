@@ -1,0 +1,72 @@
+#include "subcommands/ranks.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <cstdio>
+
+#include "base/interrupt.h"
+#include "base/launcher.h"
+#include "base/log.h"
+#include "ml/cluster/cluster.h"
+#include "ml/training/followers.h"
+
+namespace delta::cli {
+namespace {
+
+constexpr std::array<std::string_view, 4> kSharingCommands = {"train", "classify", "evaluate", "benchmark"};
+
+void refuse_lone_flags(const Invocation& invocation) {
+  if (invocation.has("--monitor")) {
+    throw UsageError("--monitor cannot start one of several ranks again",
+                     "have the scheduler requeue the job, and give its command --resume or --skip-existing");
+  }
+  if (invocation.has("--profile")) throw UsageError("--profile times one process", "run it without a launcher");
+}
+
+}  // namespace
+
+bool start_rank(const std::vector<std::string>& arguments) {
+  const auto works_alone = [](std::string_view word) { return word == "--no-mpi" || word.starts_with("--shard"); };
+  if (std::ranges::any_of(arguments, works_alone)) ignore_launcher();
+  return ml::join_cluster();
+}
+
+void run_on_ranks(const Command& command, const Invocation& invocation) {
+  if (!ml::cluster()) return command.run(invocation);
+  if (std::ranges::count(kSharingCommands, command.name) == 0) {
+    log::note(fmt::format("'delta {}' runs on the first rank only", command.name));
+    ml::leave_cluster();
+    return command.run(invocation);
+  }
+  refuse_lone_flags(invocation);
+  // In training the leader must first save, and needs the others until then.
+  if (command.name != "train") ml::cluster()->while_waiting = throw_if_interrupted;
+  if (!ml::is_follower()) return command.run(invocation);
+  // The leader has said all that there is to say about the config and the data.
+  log::set_level(log::Level::quiet);
+  log::redirect([](std::string_view) {});
+  if (command.name == "train") return ml::follow_training();
+  command.run(invocation);
+}
+
+void report_failure(std::string_view message, std::string_view hint) {
+  if (!ml::is_follower()) return log::error(message, hint);
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), host.size() - 1);
+  log::redirect({});
+  log::error(fmt::format("rank {} on {}: {}", ml::cluster()->member(), host.data(), message), hint);
+}
+
+void end_rank(int status) {
+  if (!ml::cluster()) return;
+  ml::cluster()->while_waiting = nullptr;
+  if (status == 0) return ml::leave_cluster();
+  std::fflush(nullptr);
+  ml::cluster()->abort(status);
+}
+
+}  // namespace delta::cli
