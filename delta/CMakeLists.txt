@@ -59,7 +59,7 @@ delta_library(delta_engine
 delta_library(delta_conformance
   SOURCES
     conformance/cases.cpp conformance/conv_cases.cpp conformance/experiment.cpp conformance/networks.cpp
-    conformance/self_test.cpp
+    conformance/self_test.cpp conformance/team_test.cpp
   PUBLIC delta_engine)
 # They only build graphs, and optimising them takes longer than all their runs.
 set_source_files_properties(conformance/cases.cpp conformance/conv_cases.cpp conformance/networks.cpp

@@ -38,7 +38,10 @@ void Engine::run(TapeMachine& machine, const DescribeBatch& describe) {
 }
 
 std::string Engine::description() const {
-  return team() == nullptr ? device_name() : std::to_string(team()->size()) + " x " + device_name();
+  if (team() != nullptr && peers_.empty()) return std::to_string(team()->size()) + " ranks on " + device_name();
+  std::string names = device_name();
+  for (const Engine& peer : peers_) names += " + " + peer.device_name();
+  return names;
 }
 
 void Engine::set_parameter(const std::string& name, const TensorView& value) {
@@ -52,8 +55,7 @@ void Engine::on_each_member(const std::function<void(int)>& work, const std::fun
   const auto fail = [&] {
     std::call_once(once, [&] {
       failure = std::current_exception();
-      if (on_failure) on_failure();
-      for (int index = 0; team() != nullptr && index < members(); ++index) member(index).team()->abandon();
+      on_failure();
     });
   };
   const auto attempt = [&](int index) {
@@ -72,6 +74,25 @@ void Engine::on_each_member(const std::function<void(int)>& work, const std::fun
   }
   threads.clear();
   if (failure) std::rethrow_exception(failure);
+}
+
+void Engine::in_step(const std::function<void(int)>& work) {
+  on_each_member(work, [this] {
+    for (int index = 0; index < members(); ++index) member(index).team()->abandon();
+  });
+}
+
+Engine Engine::team_of(const std::vector<Backends>& members) {
+  Engine engine(members.front());
+  for (const std::shared_ptr<Team>& team : make_thread_team(static_cast<int>(members.size()))) {
+    members[team->member()].back()->join(team);
+    if (team->member() > 0) engine.add_peer(members[team->member()]);
+  }
+  return engine;
+}
+
+void Engine::forbid_recording() {
+  for (int index = 0; index < members(); ++index) member(index).runtime_->may_record = false;
 }
 
 std::optional<int64_t> Engine::device_room() {

@@ -45,7 +45,7 @@ class Engine {
   const Backends& backends() const { return runtime_->backends; }
   DType precision() const { return runtime_->backends.back()->precision(); }
   std::string device_name() const { return runtime_->backends.back()->name(); }
-  // The same, with the size of its team.
+  // Of all that train with it.
   std::string description() const;
 
   // A new machine, which is not kept.
@@ -63,15 +63,22 @@ class Engine {
   // Further engines that share the work, each on a backend of its own. Only the parameters that set_parameter() gives
   // are the same on all.
   void add_peer(Backends backends) { peers_.emplace_back(std::move(backends)); }
+  // For devices that have joined no team yet.
+  static Engine team_of(const std::vector<Backends>& members);
   // This one and its peers.
   int members() const { return 1 + static_cast<int>(peers_.size()); }
   Engine& member(int index) { return index == 0 ? *this : peers_.at(index - 1); }
   void set_parameter(const std::string& name, const TensorView& value);
-  // Calls `work` with each member's index at once, on a thread for each, and rethrows the first failure. That
-  // abandons their team, and calls `on_failure`, which must end whatever else they wait for.
-  void on_each_member(const std::function<void(int)>& work, const std::function<void()>& on_failure = {});
+  // Calls `work` with each member's index at once, on a thread for each, and rethrows the first failure. `on_failure`
+  // is called at that moment, and must end whatever the others wait for.
+  void on_each_member(const std::function<void(int)>& work, const std::function<void()>& on_failure);
+  // The same for work that has sums over their team. After a failure the team is of no further use.
+  void in_step(const std::function<void(int)>& work);
   // Null unless it trains with others, which are its peers or in other processes.
   Team* team() const { return runtime_->backends.back()->team(); }
+
+  // Has all members run their kernels one by one.
+  void forbid_recording();
 
   // The bytes that one member may use on its GPU, what its arena holds included; unset on the host.
   std::optional<int64_t> device_room();

@@ -42,6 +42,10 @@ std::string as_text(const Device& device) {
                      device.test ? "  " + verdict_of(*device.test) + "\n" : "");
 }
 
+Value as_json(const conformance::SelfTest& test) {
+  return Value::map({{"checks", test.checks}, {"failures", Value::list({test.failures.begin(), test.failures.end()})}});
+}
+
 Value as_json(const Device& device) {
   Value row = Value::map({{"name", device.name},
                           {"kind", device.gpu ? "gpu" : "cpu"},
@@ -49,11 +53,7 @@ Value as_json(const Device& device) {
                           {"precision", ml::precision_name(device.precision.precision)}});
   if (device.gpu) row["compute_capability"] = ml::capability_name(device.gpu->capability);
   if (!device.problem().empty()) row["problem"] = device.problem();
-  if (device.test) {
-    row["self_test"] =
-        Value::map({{"checks", device.test->checks},
-                    {"failures", Value::list({device.test->failures.begin(), device.test->failures.end()})}});
-  }
+  if (device.test) row["self_test"] = as_json(*device.test);
   return row;
 }
 
@@ -70,18 +70,28 @@ void run(const Invocation& invocation) {
   }
 
   std::vector<Value> rows;
+  std::vector<Backends> team;
   bool has_failed = false;
   for (Device& device : devices) {
     if (invocation.has("--self-test") && device.problem().empty()) {
       Backends backends{cpu};
       if (device.gpu) backends.push_back(make_gpu_backend(*device.gpu, device.precision.precision));
       device.test = ml::test_device(backends, conformance::Thoroughness::full);
+      if (device.gpu) team.push_back(backends);
       has_failed = has_failed || !device.test->failures.empty();
     }
     rows.push_back(as_json(device));
     if (!invocation.has("--json")) print(as_text(device));
   }
-  if (invocation.has("--json")) print(config::to_json(Value::map({{"devices", Value::list(std::move(rows))}})) + "\n");
+  Value report = Value::map({{"devices", Value::list(std::move(rows))}});
+  if (team.size() > 1 && !has_failed) {
+    Engine engine = Engine::team_of(team);
+    const conformance::SelfTest test = conformance::team_test(engine);
+    has_failed = !test.failures.empty();
+    report["team_test"] = as_json(test);
+    if (!invocation.has("--json")) print(fmt::format("Sums over all GPUs: {}\n", verdict_of(test)));
+  }
+  if (invocation.has("--json")) print(config::to_json(report) + "\n");
   if (has_failed)
     throw Error("a device failed its self-test", "--gpus 0 computes on the CPU; please report this output");
 }

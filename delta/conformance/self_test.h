@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "delta/vm/runtime.h"
+#include "delta/engine.h"
 
 namespace delta::conformance {
 
@@ -19,5 +19,8 @@ struct SelfTest {
 
 // Both must have the same precision.
 SelfTest self_test(const Backends& tested, const Backends& oracle, Thoroughness thoroughness);
+
+// Sums over an engine's members, which must have joined a team, in ordinary and in replayed runs.
+SelfTest team_test(Engine& engine);
 
 }  // namespace delta::conformance

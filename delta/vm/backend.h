@@ -51,7 +51,8 @@ class Backend {
   // The kernel may refer to the backend.
   virtual Kernel kernel(const Operation& op, const Types& inputs, const Types& outputs) = 0;
 
-  // Notes the kernels that `launch` starts, without running them. Null, and perhaps without a call, if it cannot.
+  // Notes the kernels that `launch` starts, without running them. Throws Error if that fails, and gives null
+  // if the device never records.
   virtual std::unique_ptr<Recording> record(const std::function<void()>& /*launch*/) { return nullptr; }
 
   // In bytes; unset for a device that uses the host's memory.

@@ -25,6 +25,7 @@ struct Runtime {
   ParameterStore store;
   // Counts the runs begun, so that a machine can tell whether the arenas still hold its values.
   int64_t runs = 0;
+  bool may_record = true;
 };
 
 }  // namespace delta

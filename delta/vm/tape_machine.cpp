@@ -160,7 +160,11 @@ bool TapeMachine::holds_for_any_member(bool condition) {
 void TapeMachine::record_device_part() {
   recording_ = nullptr;
   const auto registers = registers_;
-  recording_ = runtime_->backends.back()->record([&] { run_until(device_end_); });
+  try {
+    recording_ = runtime_->backends.back()->record([&] { run_until(device_end_); });
+  } catch (const Error& error) {
+    log::verbose(fmt::format("this program runs kernel by kernel, which is slower: {}", error.what()));
+  }
   registers_ = registers;
   counter_ = device_begin_;
   if (holds_for_any_member(recording_ == nullptr)) recording_ = nullptr;
@@ -174,7 +178,7 @@ void TapeMachine::run_device_part() {
   // The first run is an ordinary one, since libraries then load what cannot be loaded while recording.
   if (!std::exchange(has_warmed_up_, true)) return;
   recorded_arena_ = arena;
-  if (has_moved) record_device_part();
+  if (has_moved && runtime_->may_record) record_device_part();
   if (recording_ == nullptr) return;
   recording_->replay();
   // The registers and the store's clock must still follow.

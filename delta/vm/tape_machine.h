@@ -42,6 +42,7 @@ class TapeMachine {
   // Back to the start. Inputs stay bound.
   void reset();
   bool has_ever_run() const { return attached_; }
+  bool is_replayed() const { return recording_ != nullptr; }
   size_t counter() const { return counter_; }
   bool finished() const { return counter_ == program_.instructions.size(); }
 

@@ -84,11 +84,7 @@ Engine engine_on_devices(const config::Config& config, Work work) {
       if (round == 0) test_at_first_use(members.back(), gpu);
     }
   }
-  if (work == Work::training && members.size() > 1) {
-    for (std::shared_ptr<Team>& team : make_thread_team(static_cast<int>(members.size()))) {
-      members[team->member()].back()->join(team);
-    }
-  }
+  if (work == Work::training && members.size() > 1) return Engine::team_of(members);
   Engine engine(members.front());
   for (size_t index = 1; index < members.size(); ++index) engine.add_peer(members[index]);
   return engine;
@@ -107,6 +103,7 @@ Engine make_engine(const config::Config& config, Work work) {
   }
   Engine engine = engine_on_devices(config, debug.any() ? Work::single_program : work);
   if (work == Work::training && cluster()) engine.backends().back()->join(cluster());
+  if (!config.get(option::kCudaGraphs)) engine.forbid_recording();
   if (debug.any()) engine.supervise(make_debugger(debug));
   return engine;
 }

@@ -184,7 +184,7 @@ std::vector<Tile> Predictor::plan(Size scene, std::optional<int64_t> tile_size) 
   }
   if (tile_size) return cut_into_tiles(scene, shape_.footprint, {*tile_size, *tile_size});
   // Finding what is affordable takes longer than a small scene does.
-  if (std::max(scene.rows, scene.columns) <= kSmallSide)
+  if (std::max(scene.rows, scene.columns) <= kSmallSide && engine_.device_room().value_or(INT64_MAX) >= kMemoryBudget)
     return cut_into_tiles(scene, shape_.footprint, {2 * kSmallSide, 2 * kSmallSide});
   return cut_into_tiles(scene, shape_.footprint, piece_within(affordable_pixels(), scene, shape_.footprint));
 }

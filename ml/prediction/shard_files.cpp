@@ -36,7 +36,8 @@ std::string read_record(const fs::path& path, std::streamoff& place) {
     size_t length = 0;
     if (!file.seekg(place).read(reinterpret_cast<char*>(&length), sizeof(length))) throw Error("it is cut short");
     Message record(std::string(std::min<size_t>(length, fs::file_size(path)), '\0'));
-    place = file.read(record.bytes().data(), std::ssize(record.bytes())).tellg();
+    if (!file.read(record.bytes().data(), std::ssize(record.bytes()))) throw Error("it is cut short");
+    place = file.tellg();
     const auto fingerprint = record.take<std::string>();
     auto bytes = record.take<std::string>();
     if (Fingerprint().add(bytes).text() != fingerprint) throw Error("its checksum does not match");

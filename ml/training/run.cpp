@@ -164,9 +164,11 @@ void Run::publish() {
 // The test data stays unseen until training is over.
 SamplePictures Run::samples_of(const Model& model, int64_t step, bool has_tested) const {
   const Datasets& data = parts_.prepared.data;
-  if (data.validation) return draw_samples(parts_.engine, model, *data.validation, step, "validation");
-  if (has_tested) return draw_samples(parts_.engine, model, *data.test, step, "test");
-  return draw_samples(parts_.engine, model, data.training, step, "training");
+  // A batch may fill a GPU, and the samples are few.
+  const Engine host(parts_.engine.backends().front());
+  if (data.validation) return draw_samples(host, model, *data.validation, step, "validation");
+  if (has_tested) return draw_samples(host, model, *data.test, step, "test");
+  return draw_samples(host, model, data.training, step, "training");
 }
 
 Checkpoint Run::take_checkpoint() {
@@ -298,7 +300,8 @@ Error Run::explained(const Diverged& diverged) {
   // A member that stopped at the fault would leave the others waiting.
   if (parts_.engine.team() != nullptr) {
     return Error(diverged.what(),
-                 fmt::format("{}. On one device, --resume {} names the layer", hint, folder_->path().string()));
+                 fmt::format("{}. To learn the layer, run one process with --resume {}{}", hint,
+                             folder_->path().string(), parts_.engine.backends().size() > 1 ? " --gpus 1" : ""));
   }
   log::note(
       fmt::format("At step {}, {}. Repeating the steps since the last checkpoint to find the layer; Ctrl-C skips that.",

@@ -223,7 +223,7 @@ double TrainingStep::run(const StepInputs& inputs, const std::function<std::stri
     bind(members_.at(index), inputs);
     engine_.member(index).run(*members_[index].machine, std::ref(describe));
   };
-  engine_.on_each_member(std::ref(run_member));
+  engine_.in_step(std::ref(run_member));
   for (const Member& member : members_) {
     if (tallies == nullptr) break;
     add_to_tallies(recipe_.metrics, recipe_.objective, *member.machine,

@@ -19,6 +19,7 @@ struct DoubleState {
   bool can_record = true;
   int device_that_cannot_record = -1;
   bool hurries_side_streams = false;
+  int device_that_cannot_connect = -1;
   bool spoils_sums = false;
   int failing_device = -1;
   int64_t launches_before_failure = 0;

@@ -36,6 +36,7 @@ struct Membership {
 
   std::array<Table::Row, kMostMembers>& rows() const { return table->rounds[round % 2]; }
   void meet() const {
+    if (is_aborted) return;
     ++table->arrivals;
     while (table->arrivals < (round + 1) * size && !is_aborted)
       std::this_thread::sleep_for(std::chrono::microseconds(20));
@@ -47,6 +48,8 @@ struct Membership {
   int device = 0;
   int64_t round = 0;
   std::atomic<bool> is_aborted;
+  // Each graph that holds a sum has a copy.
+  std::shared_ptr<int> token = std::make_shared<int>();
 };
 
 }  // namespace
@@ -69,7 +72,9 @@ ncclResult_t ncclGetUniqueId(ncclUniqueId* id) {
 
 ncclResult_t ncclCommInitRank(ncclComm_t* communicator, int size, ncclUniqueId id, int member) {
   require_rule(size <= kMostMembers && !is_recording(), "it cannot connect like that");
+  if (current_device() == double_state().device_that_cannot_connect) return unlink(id.internal), ncclSystemError;
   const int file = open(id.internal, O_RDWR);
+  if (file < 0 && double_state().device_that_cannot_connect >= 0) pause();
   require_rule(file >= 0, "all members need the first one's identifier");
   *communicator = new ncclComm;
   Membership& own = *(*communicator)->membership;
@@ -88,6 +93,10 @@ ncclResult_t ncclCommInitRank(ncclComm_t* communicator, int size, ncclUniqueId i
 
 ncclResult_t ncclCommAbort(ncclComm_t communicator) {
   communicator->membership->is_aborted = true;
+  for (int milliseconds = 0; communicator->membership->token.use_count() > 1; ++milliseconds) {
+    require_rule(milliseconds < 20'000, "an abort waits for the graphs that hold its sums");
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
   delete communicator;
   return ncclSuccess;
 }
@@ -100,7 +109,8 @@ ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataTyp
   for (const void* values : {from, static_cast<const void*>(to)}) {
     require_device_memory(values, static_cast<int64_t>(count * sizeof(float)));
   }
-  const auto give = [=, was_recorded = is_recording()] {
+  const auto give = [=, was_recorded = is_recording(), held = is_recording() ? own->token : nullptr] {
+    if (own->is_aborted) return;
     Table::Row& row = own->rows()[own->member];
     row.count = count;
     row.was_recorded = was_recorded;

@@ -1,6 +1,7 @@
 // Several devices of the double, and transfers beside a step.
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/gpu.h"
+#include "delta/conformance/self_test.h"
 #include "tests/cuda/double.h"
 #include "tests/ml/training/team_trial.h"
 #include "tests/support/checks.h"
@@ -8,10 +9,12 @@
 namespace delta::testing {
 namespace {
 
+Backends device(int index, DType precision) {
+  return {make_cpu_backend(1), delta_gpu_driver()->make_backend({.index = index}, precision)};
+}
+
 Engine on_devices(int count, DType precision = DType::f32) {
-  return team_of(count, [&](int index) {
-    return Backends{make_cpu_backend(1), delta_gpu_driver()->make_backend({.index = index}, precision)};
-  });
+  return team_of(count, [&](int index) { return device(index, precision); });
 }
 
 class Teamwork : public ::testing::Test {
@@ -51,6 +54,38 @@ TEST_F(Teamwork, AFailingDeviceEndsTheStepWithItsOwnMessage) {
 TEST_F(Teamwork, WrongSumsAreNoticedBeforeTheFirstStep) {
   double_state().spoils_sums = true;
   EXPECT_TRUE(fails_with([] { TeamTrial(on_devices(2), 4); }, {"wrong sum", "--gpus 1"}));
+}
+
+TEST_F(Teamwork, ADeviceThatCannotConnectLeavesNoOtherWaiting) {
+  double_state().device_that_cannot_connect = 1;
+  Engine engine = on_devices(2);
+  EXPECT_TRUE(fails_with([&] { conformance::team_test(engine); }, {"could not connect", "NCCL_DEBUG"}));
+}
+
+TEST_F(Teamwork, AFailureAfterReplaysDoesNotWaitForTheGraphs) {
+  Engine engine = on_devices(2);
+  std::vector<std::shared_ptr<TapeMachine>> machines;
+  for (const int index : {0, 1}) {
+    Graph graph(BatchShare::of(2, index, 2));
+    graph.add_output("total", team_sum(graph, input(graph, "value", {})));
+    machines.push_back(engine.member(index).load(graph));
+    machines.back()->set("value", 1);
+  }
+  for (int run = 0; run < 3; ++run) engine.in_step([&](int index) { machines[index]->run(); });
+  EXPECT_TRUE(machines[0]->is_replayed());
+  const auto fail_on_second = [&](int index) { index == 0 ? machines[0]->run() : throw Error("out of order"); };
+  EXPECT_TRUE(fails_with([&] { engine.in_step(fail_on_second); }, {"out of order"}));
+}
+
+TEST_F(Teamwork, PassesItsSelfTestAloneAndWithoutRecording) {
+  for (const int count : {1, 2}) {
+    std::vector<Backends> members(count);
+    for (int index = 0; index < count; ++index) members[index] = device(index, DType::f32);
+    Engine engine = Engine::team_of(members);
+    if (count == 2) engine.forbid_recording();
+    EXPECT_EQ(conformance::team_test(engine).failures, std::vector<std::string>());
+    EXPECT_EQ(double_state().replays, 3);
+  }
 }
 
 TEST_F(Teamwork, AForetoldInputTravelsBeforeTheStepIsWaitedFor) {

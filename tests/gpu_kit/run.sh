@@ -3,9 +3,12 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 
-# PyTorch's wheels bring cuDNN, where the toolkit has none.
-wheel=$(python3 -c 'import nvidia.cudnn as c; print(list(c.__path__)[0])' 2>/dev/null || true)
-cmake -S . -B build --log-level=WARNING "-DCUDNN_ROOT=${CUDNN_ROOT:-$wheel}" "$@"
+# PyTorch's wheels bring cuDNN and NCCL, where the toolkit has none.
+wheel() {
+  python3 -c "import nvidia.$1 as c; print(list(c.__path__)[0])" 2>/dev/null || true
+}
+cmake -S . -B build --log-level=WARNING "-DCUDNN_ROOT=${CUDNN_ROOT:-$(wheel cudnn)}" \
+  "-DNCCL_ROOT=${NCCL_ROOT:-$(wheel nccl)}" "$@"
 cmake --build build --parallel "$(nproc)" --target runner >build/log
 
 status=0

@@ -1,4 +1,5 @@
-// Checks the first GPU against the reference in each precision, and times the saved graphs on it: runner [GRAPH...]
+// Checks the first GPU against the reference in each precision, times the saved graphs on it, and checks sums over all
+// GPUs: runner [GRAPH...]
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -6,6 +7,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "base/log.h"
 #include "delta/backends/gpu.h"
 #include "delta/backends/reference/reference_backend.h"
 #include "delta/conformance/self_test.h"
@@ -52,8 +54,26 @@ double megapixels_per_second(const Backends& backends, const char* path) {
     if (run >= kWarmupRuns)
       seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
+  if (!machine->is_replayed()) fmt::print("  {} could not be recorded as a CUDA graph\n", path);
   std::ranges::sort(seconds);
   return static_cast<double>(pixels) / 1e6 / seconds[kTimedRuns / 2];
+}
+
+bool report(const std::string& subject, const conformance::SelfTest& test) {
+  fmt::print("{}: {} of {} checks failed\n", subject, test.failures.size(), test.checks);
+  for (const std::string& failure : test.failures) fmt::print("  {}\n", failure);
+  return test.failures.empty();
+}
+
+// With one GPU too, it shows that NCCL connects, can be recorded, and ends.
+bool team_passes(const std::vector<Gpu>& gpus) {
+  std::vector<Backends> members;
+  for (const Gpu& gpu : gpus) {
+    if (gpu.problem.empty())
+      members.push_back({make_reference_backend(), delta_gpu_driver()->make_backend(gpu, DType::f32)});
+  }
+  Engine engine = Engine::team_of(members);
+  return report(fmt::format("NCCL with {} members", members.size()), conformance::team_test(engine));
 }
 
 bool passes(std::span<char*> graphs) {
@@ -68,19 +88,18 @@ bool passes(std::span<char*> graphs) {
     const Backends backends{make_reference_backend(), delta_gpu_driver()->make_backend(gpu, precision)};
     const conformance::SelfTest test =
         self_test(backends, {make_reference_backend(precision)}, conformance::Thoroughness::full);
-    fmt::print("{}: {} of {} checks failed\n", backends.back()->name(), test.failures.size(), test.checks);
-    for (const std::string& failure : test.failures) fmt::print("  {}\n", failure);
-    has_passed = has_passed && test.failures.empty();
+    has_passed = report(backends.back()->name(), test) && has_passed;
     for (const char* graph : graphs) fmt::print("  {}: {:.1f} Mpx/s\n", graph, megapixels_per_second(backends, graph));
     std::fflush(stdout);
   }
-  return has_passed;
+  return team_passes(survey.gpus) && has_passed;
 }
 
 }  // namespace
 }  // namespace delta
 
 int main(int count, char** words) {
+  delta::log::set_level(delta::log::Level::verbose);
   try {
     return delta::passes({words + 1, words + count}) ? 0 : 1;
   } catch (const delta::Error& error) {

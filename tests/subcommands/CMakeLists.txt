@@ -19,11 +19,25 @@ program_test(scenes_test labels_test.cpp scenes_test.cpp validate_test.cpp)
 target_compile_definitions(scenes_test PRIVATE DELTA_LABELS_MANUAL="${PROJECT_SOURCE_DIR}/docs/labels.md"
   DELTA_SCENES_MANUAL="${PROJECT_SOURCE_DIR}/docs/scenes.md")
 
-program_test(maps_test batch_test.cpp maps_test.cpp)
+program_test(maps_test batch_test.cpp maps_test.cpp shards_test.cpp)
 
 if(DELTA_HAS_CUDA)
   program_test(devices_test devices_test.cpp self_test_test.cpp)
   target_compile_definitions(devices_test PRIVATE DELTA_DOUBLE_MODULE="$<TARGET_FILE:cuda_double_module>"
     $<$<BOOL:${DELTA_HAS_NCCL}>:DELTA_HAS_NCCL>)
   add_dependencies(devices_test cuda_double_module)
+endif()
+
+if(TARGET delta_mpi)
+  program_test(ranks_test ranks_test.cpp)
+  target_compile_definitions(ranks_test PRIVATE DELTA_MPIRUN="${MPIEXEC_EXECUTABLE}")
+  if(DELTA_HAS_NCCL)
+    target_sources(ranks_test PRIVATE rank_devices_test.cpp)
+    target_compile_definitions(ranks_test PRIVATE DELTA_DOUBLE_MODULE="$<TARGET_FILE:cuda_double_module>"
+      DELTA_MPI_MODULE="$<TARGET_FILE:delta_mpi>")
+    add_dependencies(ranks_test cuda_double_module)
+  endif()
+else()
+  add_test(NAME ranks_test COMMAND ${CMAKE_COMMAND} -E echo "skipped: this build has no MPI")
+  set_tests_properties(ranks_test PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
 endif()

@@ -1,31 +1,17 @@
-// The real program with the CUDA double in the module's place, and in the driver's.
-#include "tests/subcommands/workspace.h"
+// The real program on the CUDA double.
+#include "tests/subcommands/double_workspace.h"
 
 namespace delta::testing {
 namespace {
 
 namespace fs = std::filesystem;
 
-class Devices : public Workspace {
+class Devices : public DoubleWorkspace {
  protected:
-  Devices() {
-    for (const char* name : {"bin", "lib"}) fs::create_directory(installed / name);
-    fs::copy_file(DELTA_PROGRAM, program_under_test() = installed / "bin/delta");
-    for (const char* name : {"lib/libdelta_cuda.so", "lib/libcuda.so.1"})
-      fs::create_symlink(DELTA_DOUBLE_MODULE, installed / name);
-    setenv("LD_LIBRARY_PATH", (installed / "lib").c_str(), 1);
-    setenv("XDG_CACHE_HOME", (installed / "cache").c_str(), 1);
-    has_devices("80");
-  }
-  ~Devices() override { program_under_test() = DELTA_PROGRAM; }
-
-  static void has_devices(const char* capabilities) { setenv("DELTA_DOUBLE_DEVICES", capabilities, 1); }
   Outcome train(const std::string& run, int steps, Words more = {}) const {
     more.insert(more.end(), {"--output-dir", run, "--set", "train.total_steps=" + std::to_string(steps)});
     return succeeds(small_run(more));
   }
-
-  ScratchFolder installed;
 };
 
 TEST_F(Devices, AreListedWithThePrecisionThatEachWouldGet) {
@@ -63,6 +49,9 @@ TEST_F(Devices, SeveralShareTheBatchesAndTheWindows) {
     EXPECT_NEAR(metrics("three", figure).back(), metrics("cpu", figure).back(), 1e-3) << figure;
   }
   EXPECT_TRUE(mentions(train("idle", 2, {"--batch-size", "2"}).err, {"leaves 1 of the 3 devices idle"}));
+  // The step's graphs are alive when a validation is cut short.
+  EXPECT_TRUE(mentions(train("stopped", 100000, {"--stop-after", "2s", "--set", "train.validation.every_steps=1"}).err,
+                       {"The run is saved"}));
   EXPECT_TRUE(mentions(train("watched", 1, {"--watch", "nan"}).err, {"Only the first GPU"}));
 
   for (const char* gpus : {"0", "2"}) {
@@ -93,7 +82,6 @@ TEST_F(Devices, ABatchBeyondTheDevicesMemoryIsRefusedBeforehand) {
   setenv("DELTA_DOUBLE_MEGABYTES", "60", 1);
   EXPECT_TRUE(
       refuses(small_run({"--batch-size", "2000"}), 1, {"of the GPU's memory", "the largest batch that fits is"}));
-  unsetenv("DELTA_DOUBLE_MEGABYTES");
 }
 
 TEST_F(Devices, TilesFitASmallDeviceAndOneThatCannotIsRefusedBeforehand) {
@@ -103,7 +91,11 @@ TEST_F(Devices, TilesFitASmallDeviceAndOneThatCannotIsRefusedBeforehand) {
   EXPECT_TRUE(
       refuses({"classify", "run", "large.tif", "--tile-size", "600"}, 1, {"of the GPU's memory", "--tile-size"}));
   succeeds({"classify", "run", "large.tif"});
-  unsetenv("DELTA_DOUBLE_MEGABYTES");
+  write_pair(folder / "small.tif", folder / "small_label.tif", 250, 250);
+  setenv("DELTA_DOUBLE_MEGABYTES", "68", 1);
+  succeeds({"classify", "run", "small.tif"});
+  setenv("DELTA_DOUBLE_MEGABYTES", "16", 1);
+  EXPECT_TRUE(refuses({"classify", "run", "small.tif", "--overwrite"}, 1, {"cannot start", "CUDA_VISIBLE_DEVICES"}));
 }
 
 }  // namespace

@@ -1,34 +1,19 @@
 // The self-test at first use, in the real program, with a fault in the CUDA double.
-#include "tests/subcommands/workspace.h"
+#include "tests/subcommands/double_workspace.h"
 
 namespace delta::testing {
 namespace {
 
 namespace fs = std::filesystem;
 
-class FaultyDevice : public Workspace {
+class FaultyDevice : public DoubleWorkspace {
  protected:
-  FaultyDevice() {
-    for (const char* name : {"bin", "lib"}) fs::create_directory(installed / name);
-    fs::copy_file(DELTA_PROGRAM, program_under_test() = installed / "bin/delta");
-    for (const char* name : {"lib/libdelta_cuda.so", "lib/libcuda.so.1"})
-      fs::create_symlink(DELTA_DOUBLE_MODULE, installed / name);
-    setenv("LD_LIBRARY_PATH", (installed / "lib").c_str(), 1);
-    setenv("XDG_CACHE_HOME", (installed / "cache").c_str(), 1);
-    setenv("DELTA_DOUBLE_DEVICES", "80", 1);
-    setenv("DELTA_DOUBLE_FAULT", "1", 1);
-  }
-  ~FaultyDevice() override {
-    program_under_test() = DELTA_PROGRAM;
-    unsetenv("DELTA_DOUBLE_FAULT");
-  }
+  FaultyDevice() { setenv("DELTA_DOUBLE_FAULT", "1", 1); }
 
   static Words one_step(const std::string& run, Words more = {}) {
     more.insert(more.end(), {"--output-dir", run, "--set", "train.total_steps=1"});
     return small_run(more);
   }
-
-  ScratchFolder installed;
 };
 
 TEST_F(FaultyDevice, StopsEveryCommandUntilItPassesItsSelfTest) {

@@ -105,7 +105,12 @@ GpuSurvey survey() {
 }
 
 std::shared_ptr<Backend> make_backend(const Gpu& gpu, DType precision) {
-  return std::make_shared<CudaBackend>(gpu, precision);
+  try {
+    return std::make_shared<CudaBackend>(gpu, precision);
+  } catch (const Error& error) {
+    throw Error(fmt::format("GPU {} ({}) cannot start: {}", gpu.index, gpu.name, error.what()),
+                "if another program has it, choose others with CUDA_VISIBLE_DEVICES, or give --gpus 0");
+  }
 }
 
 }  // namespace

@@ -142,24 +142,23 @@ void Stream::flush() {
   check(status, "finish its work");
 }
 
-// A library that cannot be recorded fails the recording, and the program then runs kernel by kernel.
 std::unique_ptr<Recording> Stream::record(const std::function<void()>& launches) {
   check(cudaStreamBeginCapture(use(), cudaStreamCaptureModeThreadLocal), "record a program");
-  cudaGraph_t recorded = nullptr;
-  bool is_whole = true;
+  std::exception_ptr failure;
   try {
     launches();
-  } catch (const Error&) {
-    is_whole = false;
+  } catch (...) {
+    failure = std::current_exception();
   }
-  is_whole = cudaStreamEndCapture(stream_.get(), &recorded) == cudaSuccess && is_whole;
+  cudaGraph_t recorded = nullptr;
+  const cudaError_t status = cudaStreamEndCapture(stream_.get(), &recorded);
   const Handle<cudaGraph_t, cudaGraphDestroy> graph(recorded);
-  cudaGraphExec_t runnable = nullptr;
-  if (is_whole && cudaGraphInstantiate(&runnable, graph.get(), 0) == cudaSuccess) {
-    return std::make_unique<RecordedGraph>(*this, runnable);
-  }
   cudaGetLastError();
-  return nullptr;
+  if (failure) std::rethrow_exception(failure);
+  check(status, "record a program");
+  cudaGraphExec_t runnable = nullptr;
+  check(cudaGraphInstantiate(&runnable, graph.get(), 0), "record a program");
+  return std::make_unique<RecordedGraph>(*this, runnable);
 }
 
 SideStream::SideStream(const Stream& main) : main_(main), reached_(main.make_event()) {

@@ -27,6 +27,7 @@ class Stream {
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
 
+  int device() const { return device_; }
   // Makes the device the calling thread's, which every call of a library needs.
   cudaStream_t use() const;
 

@@ -12,14 +12,9 @@
 namespace delta::testing {
 
 inline Engine team_of(int size, const std::function<Backends(int)>& devices) {
-  std::vector<Backends> members;
-  for (const std::shared_ptr<Team>& team : make_thread_team(size)) {
-    members.push_back(devices(team->member()));
-    if (size > 1) members.back().back()->join(team);
-  }
-  Engine engine(members[0]);
-  for (int index = 1; index < size; ++index) engine.add_peer(members[index]);
-  return engine;
+  std::vector<Backends> members(size);
+  for (int index = 0; index < size; ++index) members[index] = devices(index);
+  return size > 1 ? Engine::team_of(members) : Engine(members[0]);
 }
 
 struct TeamTrial {

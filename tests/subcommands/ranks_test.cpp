@@ -1,0 +1,159 @@
+// The real program on several ranks of a real MPI.
+#include <fstream>
+
+#include "ml/model/model.h"
+#include "tests/subcommands/eventful_run.h"
+#include "tests/subcommands/launcher.h"
+#include "tests/subcommands/mapping_workspace.h"
+
+namespace delta::testing {
+namespace {
+
+namespace fs = std::filesystem;
+
+size_t occurrences(const std::string& text, const std::string& part) {
+  size_t count = 0;
+  for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
+  return count;
+}
+
+pid_t process_of_rank(pid_t launcher, int rank) {
+  std::ifstream children("/proc/" + std::to_string(launcher) + "/task/" + std::to_string(launcher) + "/children");
+  for (pid_t child = 0; children >> child;) {
+    std::ifstream variables("/proc/" + std::to_string(child) + "/environ");
+    for (std::string variable; std::getline(variables, variable, '\0');) {
+      if (variable == "OMPI_COMM_WORLD_RANK=" + std::to_string(rank)) return child;
+    }
+  }
+  DELTA_ASSERT(false);
+  return 0;
+}
+
+class Ranks : public EventfulRun {
+ protected:
+  double largest_difference(const std::string& run, const std::string& other) const {
+    const ml::Weights others = ml::load_model(folder / other).weights;
+    double largest = 0;
+    for (const auto& [name, weight] : ml::load_model(folder / run).weights) {
+      for (size_t index = 0; index < weight.values.size(); ++index) {
+        largest = std::max<double>(largest, std::abs(weight.values[index] - others.at(name).values[index]));
+      }
+    }
+    return largest;
+  }
+
+  // Sends the signal to one rank once there is a checkpoint, and gives the job's outcome.
+  Outcome signalled(const Words& command, int ranks, int rank, int signal) const {
+    const Launcher launcher;
+    RunningProgram job(folder.path(), launcher.on_ranks(ranks, command + Words{"-v"}));
+    EXPECT_TRUE(job.wait_for("saved "));
+    kill(process_of_rank(job.id(), rank), signal);
+    return job.finish();
+  }
+
+  const Words kSgd = {"--set", "train.optimizer={SGD: {learning_rate: 0.05, momentum: 0.9}}"};
+};
+
+// Batches of 5 divide among neither 2 nor 3, and the third step has the end of an epoch of 13 tiles.
+TEST_F(Ranks, OneTwoAndThreeGiveTheSameWeightsAndScores) {
+  const auto command = [&](const std::string& run, int steps) {
+    return small_run(kSgd + Words{"--batch-size", "5", "--output-dir", run, "--set", "train.max_tile_offset=0", "--set",
+                                  "train.tile_overlap=0", "--set", "train.metrics=[sparse_categorical_accuracy]",
+                                  "--set", "train.total_steps=" + std::to_string(steps)});
+  };
+  write_pair(folder / "images/b.tif", folder / "labels/b.tif", 11, 15);
+  succeeds(command("1", 3));
+  succeeds(command("fewer", 2));
+  EXPECT_EQ(record_of("1")["steps_per_epoch"].integer(), 3);
+  EXPECT_GT(largest_difference("1", "fewer"), 1e-2);
+  for (const int ranks : {2, 3}) {
+    const std::string run = std::to_string(ranks);
+    const Outcome outcome = run_on_ranks(folder, ranks, command(run, 3));
+    EXPECT_EQ(occurrences(outcome.err, "Plan:"), 1);
+    EXPECT_EQ(occurrences(outcome.out, "Test scores"), 1);
+    EXPECT_LT(largest_difference(run, "1"), 2e-6) << run;
+    for (const char* figure : {"loss", "sparse_categorical_accuracy", "val_loss", "val_mean_iou"}) {
+      EXPECT_NEAR(metrics(run, figure).back(), metrics("1", figure).back(), 1e-5) << figure;
+    }
+    EXPECT_EQ(record_of(run)["test"]["confusion"], record_of("1")["test"]["confusion"]);
+  }
+}
+
+TEST_F(Ranks, FollowCallbacksAndOutnumberABatch) {
+  const Words more = kSgd + Words{"--batch-size", "2", "--epochs", "7", "--steps", "2"};
+  succeeds(eventful("one", more));
+  EXPECT_TRUE(mentions(run_on_ranks(folder, 3, eventful("three", more)).err, {"leaves 1 of the 3 devices idle"}));
+  EXPECT_LT(largest_difference("three", "one"), 1e-4);
+}
+
+TEST_F(Ranks, AKilledOneEndsTheJobWhichResumesExactlyOrOnAnotherNumber) {
+  const Words more = {"--steps", "40", "--resume"};
+  run_on_ranks(folder, 2, eventful("whole", more));
+  EXPECT_NE(signalled(eventful("killed", more), 2, 1, SIGKILL).status, 0);
+  EXPECT_EQ(record_of("killed")["status"].text(), "running");
+  fs::copy(folder / "killed", folder / "moved", fs::copy_options::recursive);
+  EXPECT_TRUE(mentions(run_on_ranks(folder, 2, eventful("killed", more)).err, {"Resuming after step"}));
+  EXPECT_TRUE(are_equal("killed", "whole"));
+  EXPECT_TRUE(mentions(run_on_ranks(folder, 3, {"train", "--resume", "moved"}).err, {"only to rounding"}));
+  EXPECT_EQ(metrics("moved", "step"), metrics("whole", "step"));
+  EXPECT_GT(metrics("moved", "val_accuracy").back(), 0.85);
+}
+
+TEST_F(Ranks, ASignalToAFollowerOrADeadlineSavesTheRun) {
+  const Words endless = {"--steps", "100000", "--set", "train.validation.every_steps=1", "--resume"};
+  const Outcome outcome = signalled(eventful("run", endless), 2, 1, SIGTERM);
+  EXPECT_EQ(outcome.status, 128 + SIGTERM);
+  EXPECT_EQ(record_of("run")["status"].text(), "interrupted");
+  run_on_ranks(folder, 2, eventful("run", endless + Words{"--stop-after", "1s"}));
+  EXPECT_EQ(record_of("run")["status"].text(), "stopped");
+}
+
+TEST_F(Ranks, AFailureIsToldOnceAndEndsTheJob) {
+  EXPECT_EQ(occurrences(run_on_ranks(folder, 3, small_run({"--set", "train.epoch=3"}), 1).err, "error:"), 1);
+  EXPECT_TRUE(mentions(run_on_ranks(folder, 2, small_run({"--monitor"}), 2).err, {"--monitor", "requeue"}));
+  EXPECT_TRUE(mentions(run_on_ranks(folder, 2, small_run({"--watch", "nan"}), 1).err, {"without a launcher"}));
+
+  // The second rank is started in a folder where the scene is another.
+  save_model(threshold_model(), folder / "m.delta");
+  write_raster(folder / "scenes/a.tif", lake_scene());
+  write_raster(folder / "elsewhere/scenes/b.tif", lake_scene());
+  const Words command = {"classify", (folder / "m.delta").string(), "scenes", "-o", "maps"};
+  const Launcher launcher;
+  const Words second = {":", "-n", "1", "--wdir", (folder / "elsewhere").string(), DELTA_PROGRAM};
+  EXPECT_TRUE(refuses(launcher.on_ranks(1, command + second + command), 1, {"rank 1 on ", "not the first rank's"}));
+}
+
+TEST_F(Ranks, OtherCommandsRunOnceAndNoMpiRunsEachAlone) {
+  EXPECT_EQ(occurrences(run_on_ranks(folder, 2, {"devices"}).out, "CPU ("), 1);
+  EXPECT_EQ(occurrences(run_on_ranks(folder, 2, {"devices", "--no-mpi"}).out, "CPU ("), 2);
+  const Outcome timed = run_on_ranks(folder, 2, {"benchmark", "unet", "--job", "train", "--tile-size", "16", "--json"});
+  EXPECT_EQ(config::parse_json(timed.out)["ranks"].integer(), 2);
+}
+
+using RankMaps = MappingWorkspace;
+
+TEST_F(RankMaps, AreOneProcessesFromWholeScenesAndSharedWindows) {
+  for (const int index : {1, 2, 3, 4}) {
+    RasterRecipe scene = lake_scene();
+    scene.columns += index;
+    write_raster(folder / ("scenes/" + std::to_string(index) + ".tif"), scene);
+  }
+  const auto command = [](const std::string& out) {
+    return Words{"classify",        "m.delta", "scenes",     "--tile-size", "16",          "-o", out,
+                 "--probabilities", out,       "--min-area", "2px",         "--quicklook", out,  "--areas",
+                 out + "/areas.csv"};
+  };
+  succeeds(command("one"));
+  run_on_ranks(folder, 3, command("three"));
+  EXPECT_EQ(names_in(folder / "three"), names_in(folder / "one"));
+  for (const std::string& name : names_in(folder / "one")) {
+    EXPECT_EQ(contents_of(folder / "three" / name), contents_of(folder / "one" / name)) << name;
+  }
+  EXPECT_TRUE(mentions(run_on_ranks(folder, 3, command("three") + Words{"--skip-existing"}).err, {"4 up to date"}));
+
+  folder.write("scenes/2.tif", "no raster");
+  EXPECT_TRUE(mentions(run_on_ranks(folder, 2, command("faulty"), 1).err, {"3 mapped, 1 failed", "2.tif"}));
+}
+
+}  // namespace
+}  // namespace delta::testing
