@@ -30,8 +30,12 @@ void ClassTiles::copy_values(const Window& window, std::span<const int32_t> clas
   with_sample_of(store_.sample_bytes(), [&]<class Sample>(Sample) {
     for (int64_t row = part.row; row < part.end_row(); ++row) {
       const int32_t* from = &classes[window.index_of(row, part.column)];
-      std::transform(from, from + part.columns,
-                     reinterpret_cast<Sample*>(samples.data()) + tile.index_of(row, part.column),
+      Sample* to = reinterpret_cast<Sample*>(samples.data()) + tile.index_of(row, part.column);
+      if (values_.size() == 1) {
+        std::copy_n(from, part.columns, to);
+        continue;
+      }
+      std::transform(from, from + part.columns, to,
                      [values = values_.data() + 1](int32_t index) { return static_cast<Sample>(values[index]); });
     }
   });

@@ -9,6 +9,7 @@ namespace delta::imagery {
 
 class ClassTiles {
  public:
+  // Without classes, the windows hold the samples themselves.
   ClassTiles(const std::filesystem::path& target, Size size, const ClassTable& classes, int sample_bytes,
              int32_t nodata);
 

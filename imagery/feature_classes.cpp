@@ -173,11 +173,48 @@ class Classifier {
   FeatureClasses result_;
 };
 
+std::optional<double> decimal_in(const std::string& text) {
+  double number = 0;
+  const char* end = text.data() + text.size();
+  const auto [stop, fault] = std::from_chars(text.data(), end, number);
+  return stop == end && fault == std::errc() ? std::optional(number) : std::nullopt;
+}
+
+LabelCode code_of_number(const std::string& text, const LabelSettings& settings) {
+  if (std::ranges::count(settings.ignored_names, text) > 0) return kNoCode;
+  const std::optional<double> number = decimal_in(text);
+  if (!number) {
+    throw Error(fmt::format("the field '{}' holds '{}', which is no number", settings.vectors.field, printable(text)),
+                "a quantity needs a field of numbers [labels.field]; if this means unknown, list it in labels.ignore");
+  }
+  const NodataValue& nodata = settings.nodata_value;
+  const bool is_unlabelled =
+      (nodata.source == NodataValue::Source::given && *number == nodata.value) ||
+      std::ranges::any_of(settings.ignore, [&](int64_t value) { return static_cast<double>(value) == *number; });
+  return is_unlabelled ? kNoCode : code_of_value(*number);
+}
+
 }  // namespace
 
 FeatureClasses classify_features(const std::set<std::string>& values, const std::string& layer,
                                  const LabelSettings& settings, const ClassTable& declared, const ClassTable& known) {
   return Classifier(settings, declared, known).run(values, layer);
+}
+
+FeatureClasses quantify_features(const std::set<std::string>& values, const LabelSettings& settings) {
+  if (settings.vectors.field.empty()) {
+    throw Error("no field is named that holds the quantity", "name it as labels.field, or with --label-field");
+  }
+  FeatureClasses features;
+  for (const std::string& text : values) features.codes[text] = code_of_number(text, settings);
+  if (settings.background.empty() || settings.background == "ignore") return features;
+  const std::optional<double> background = decimal_in(settings.background);
+  if (!background) {
+    throw Error(fmt::format("labels.background is '{}', but the labels hold a quantity", settings.background),
+                "give its value outside every feature, such as 0, or the word ignore");
+  }
+  features.background = code_of_value(*background);
+  return features;
 }
 
 }  // namespace delta::imagery

@@ -26,4 +26,7 @@ struct FeatureClasses {
 FeatureClasses classify_features(const std::set<std::string>& values, const std::string& layer,
                                  const LabelSettings& settings, const ClassTable& declared, const ClassTable& known);
 
+// For a field that holds a quantity: the codes are those of the numbers themselves, and there are no classes.
+FeatureClasses quantify_features(const std::set<std::string>& values, const LabelSettings& settings);
+
 }  // namespace delta::imagery

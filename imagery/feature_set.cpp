@@ -108,7 +108,10 @@ std::string crs_of(OGRLayerH layer, const std::string& setting) {
 class LayerReader {
  public:
   LayerReader(const FeatureRequest& request, FeatureSet& set)
-      : settings_(request.settings), set_(set), file_(open_layer(request.path, settings_.layer, request.layer_remedy)) {
+      : settings_(request.settings),
+        of_quantity_(request.of_quantity),
+        set_(set),
+        file_(open_layer(request.path, settings_.layer, request.layer_remedy)) {
     set_.path = public_name(request.path);
     set_.layer = file_.name;
     set_.crs = crs_of(file_.layer, settings_.crs);
@@ -194,13 +197,14 @@ class LayerReader {
     if (field >= 0 && text.empty()) return Shape::kNoValue;
     const auto [entry, is_new] = index_of_value_.try_emplace(text, static_cast<int32_t>(set_.values.size()));
     if (!is_new) return entry->second;
-    if (field >= 0 && OGR_Fld_GetType(OGR_F_GetFieldDefnRef(feature, field)) == OFTReal &&
+    if (!of_quantity_ && field >= 0 && OGR_Fld_GetType(OGR_F_GetFieldDefnRef(feature, field)) == OFTReal &&
         std::fmod(OGR_F_GetFieldAsDouble(feature, field), 1) != 0) {
       throw Error(fmt::format("feature {} of '{}' has {} in the field '{}', which is not a whole number",
                               OGR_F_GetFID(feature), set_.path.string(), text, settings_.field),
-                  "name a field of class values or class names as labels.field");
+                  "if it is a quantity, such as height, train with --quantity NAME (dataset.quantity); else name a "
+                  "field of class values or class names as labels.field");
     }
-    if (set_.values.size() == kMostValues) {
+    if (!of_quantity_ && set_.values.size() == kMostValues) {
       throw Error(fmt::format("the field '{}' of '{}' has more than {} different values", settings_.field,
                               set_.path.string(), format_count(kMostValues)),
                   "name a field of classes as labels.field, or none if all features are one class");
@@ -210,6 +214,7 @@ class LayerReader {
   }
 
   const VectorSettings& settings_;
+  bool of_quantity_;
   FeatureSet& set_;
   VectorLayer file_;
   std::optional<Outliner> outliner_;

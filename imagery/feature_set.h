@@ -26,6 +26,7 @@ struct FeatureRequest {
   VectorSettings settings;
   std::string assumed_crs;   // the WKT by which a file without a CRS is buffered
   std::string layer_remedy;  // how to choose among several layers
+  bool of_quantity = false;  // the field may then hold fractions, and any number of values
 
   bool operator==(const FeatureRequest&) const = default;
 };

@@ -24,6 +24,7 @@ struct LabelRequest {
   ClassTable declared;  // empty to find the classes from the labels
   std::shared_ptr<RasterCache> cache;
   OnFault on_fault;
+  bool of_quantity = false;  // the labels hold values, and there are no classes
 };
 
 // `files` are the pairing's labels.

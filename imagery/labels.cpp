@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <bit>
 #include <cmath>
 #include <numeric>
 #include <type_traits>
@@ -52,6 +53,15 @@ std::optional<LabelCode> nodata_code(const RasterInfo& info, const NodataValue& 
 }
 
 }  // namespace
+
+LabelCode code_of_value(double value) {
+  // Adding zero makes one code of both zeros.
+  return std::abs(value) < 1e18 ? std::bit_cast<uint32_t>(static_cast<float>(value) + 0.0F) : kNoCode;
+}
+
+float value_of_code(LabelCode code) {
+  return code == kNoCode ? std::numeric_limits<float>::quiet_NaN() : std::bit_cast<float>(static_cast<uint32_t>(code));
+}
 
 RasterInfo read_label_info(const std::filesystem::path& path) {
   try {
@@ -104,7 +114,14 @@ ClassLookup::ClassLookup(const ClassTable& classes, LabelEncoding encoding, cons
   for (const LabelCode code : ignored) indices_.erase(code);
 }
 
+ClassLookup ClassLookup::of_quantity() {
+  ClassLookup lookup;
+  lookup.is_of_quantity_ = true;
+  return lookup;
+}
+
 int32_t ClassLookup::operator()(LabelCode code) const {
+  if (is_of_quantity_) return code == kNoCode ? kNoClass : 0;
   const auto found = indices_.find(code);
   return found == indices_.end() ? kNoClass : found->second;
 }
@@ -119,7 +136,13 @@ LabelRaster::LabelRaster(RasterInfo info, LabelEncoding encoding, const NodataVa
       nodata_(nodata_code(*info_, nodata)),
       raw_nodata_(nodata_) {
   DELTA_ASSERT(encoding != LabelEncoding::automatic);
-  if (nodata_ && nodata.source == NodataValue::Source::file) {
+  if (holds_quantity()) {
+    if (is_rgb_) {
+      throw Error(fmt::format("the labels '{}' are colours, but a quantity needs one band of values", path().string()),
+                  "check that images and labels are not swapped, and that these are the values and not their picture");
+    }
+    if (const auto value = nodata_of(info_->bands[0], nodata)) missing_values_.push_back(static_cast<double>(*value));
+  } else if (nodata_ && nodata.source == NodataValue::Source::file) {
     LabelCode code = *nodata_;
     if (is_rgb_ && encoding == LabelEncoding::index) code &= 0xff;
     if (!is_rgb_ && encoding == LabelEncoding::color) {
@@ -139,6 +162,21 @@ void LabelRaster::set_preprocessing(PreprocessingSteps steps) {
                 "remove labels.preprocess, or set labels.encoding: index");
   }
   steps_ = std::move(steps);
+}
+
+void LabelRaster::ignore_values(const std::vector<int64_t>& values) {
+  for (const int64_t value : values) missing_values_.push_back(static_cast<double>(value));
+}
+
+template <class Sample>
+LabelCode LabelRaster::code_of_quantity(Sample stored) const {
+  const auto raw = static_cast<double>(stored);
+  if (code_of_value(raw) == kNoCode) return kNoCode;
+  for (const double missing : missing_values_) {
+    // A nodata value such as -9999.9 was rounded when it was stored.
+    if (std::is_same_v<Sample, float> ? code_of_value(missing) == code_of_value(raw) : missing == raw) return kNoCode;
+  }
+  return code_of_value(apply_steps(steps_, raw * info_->bands[0].scale + info_->bands[0].offset));
 }
 
 LabelCode LabelRaster::preprocessed(double raw) const {
@@ -162,11 +200,13 @@ LabelCode LabelRaster::preprocessed(double raw) const {
 template <class Sample>
 LabelCode LabelRaster::code_of(const Sample* pixel) const {
   if (has_alpha_ && pixel[is_rgb_ ? 3 : 1] == 0) return kNoCode;
+  if (holds_quantity()) return code_of_quantity(pixel[0]);
   if constexpr (std::is_floating_point_v<Sample>) {
     if (!(std::abs(pixel[0]) < 1e18)) return kNoCode;
     if (steps_.empty() && pixel[0] != std::trunc(pixel[0])) {
       throw Error(fmt::format("the labels '{}' hold {}, which is not a whole number", path().string(), pixel[0]),
-                  "if they were resampled, do that again with nearest neighbour");
+                  "if they hold a quantity, such as height, train with --quantity NAME (dataset.quantity); if they are "
+                  "classes that were resampled, do that again with nearest neighbour");
     }
   }
   const auto channel = [&](int band) { return static_cast<LabelCode>(pixel[band]); };

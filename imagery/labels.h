@@ -19,10 +19,14 @@ namespace delta::imagery {
 class Raster;
 class RasterCache;
 
-// What a label pixel holds: its value, or its colour as 0xRRGGBB.
+// What a label pixel holds: its class value, its colour as 0xRRGGBB, or the bits of a quantity as a float.
 using LabelCode = int64_t;
 // Of a pixel that is masked, not a number, or outside the file.
 constexpr LabelCode kNoCode = std::numeric_limits<LabelCode>::min();
+
+// For a quantity. A value that is not finite, or as large as only fill is, has kNoCode, which gives NaN.
+LabelCode code_of_value(double value);
+float value_of_code(LabelCode code);
 
 // What vector labels call their codes.
 using LabelNames = std::map<LabelCode, std::string>;
@@ -43,9 +47,14 @@ class ClassLookup {
   ClassLookup() = default;
   ClassLookup(const ClassTable& classes, LabelEncoding encoding, const std::vector<int64_t>& ignored);
 
+  // For labels that hold a quantity: every pixel that has a value is of class 0.
+  static ClassLookup of_quantity();
+
+  bool is_of_quantity() const { return is_of_quantity_; }
   int32_t operator()(LabelCode code) const;
 
  private:
+  bool is_of_quantity_ = false;
   std::map<LabelCode, int32_t> indices_;
 };
 
@@ -71,6 +80,7 @@ class Labels {
 
  protected:
   int32_t class_of(LabelCode code) const { return lookup_(code); }
+  bool holds_quantity() const { return lookup_.is_of_quantity(); }
 
  private:
   ClassLookup lookup_;
@@ -90,12 +100,16 @@ class LabelRaster : public Labels {
   // For values, not colours. Nodata is found before the steps, unless `substitute` gives it a value, and after them,
   // unless mere arithmetic has led to a class.
   void set_preprocessing(PreprocessingSteps steps);
+  // Of a quantity, as the file stores them: before its scale and offset, which the steps follow.
+  void ignore_values(const std::vector<int64_t>& values);
 
   void read_codes(const Window& window, std::vector<LabelCode>& codes) const override;
   void read_classes(const Window& window, std::vector<int32_t>& classes) const override;
 
  private:
   LabelCode preprocessed(double raw) const;
+  template <class Sample>
+  LabelCode code_of_quantity(Sample stored) const;
   template <class Sample>
   LabelCode code_of(const Sample* pixel) const;
   template <class Value, class Translate>
@@ -107,6 +121,7 @@ class LabelRaster : public Labels {
   bool has_alpha_;
   std::optional<LabelCode> nodata_;      // an index, or the colour of an RGB file
   std::optional<LabelCode> raw_nodata_;  // the same, but it yields to no class
+  std::vector<double> missing_values_;   // of a quantity
   PreprocessingSteps steps_;
   std::shared_ptr<const Raster> raster_;
   std::shared_ptr<const Raster> mask_;

@@ -6,6 +6,7 @@
 #include <ogr_srs_api.h>
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <utility>
 
@@ -159,23 +160,46 @@ MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference,
                                         static_cast<int32_t>(layout.nodata));
 }
 
+MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference, const std::string& quantity,
+                     const std::string& stamp)
+    : file_(path), sidecar_(path.string() + ".aux.xml"), georeference_(std::move(georeference)) {
+  TiffLayout layout = layout_for(Storage::float32, size, 1);
+  layout.stamp = stamp;
+  BlockWriter blank(blank_.emplace(path).temporary_path(), path, layout, georeference_);
+  const NoSidecars no_sidecars;
+  GDALSetDescription(blank.band(0), quantity.c_str());
+  blank.close();
+  tiles_ = std::make_unique<ClassTiles>(path, size, classes_, sizeof(float),
+                                        std::bit_cast<int32_t>(std::numeric_limits<float>::quiet_NaN()));
+}
+
 MapWriter::~MapWriter() = default;
+
+void MapWriter::write_values(const Window& window, std::span<const float> values) {
+  DELTA_ASSERT(classes_.empty());
+  bits_.resize(values.size());
+  std::ranges::transform(values, bits_.begin(), [](float value) { return std::bit_cast<int32_t>(value); });
+  tiles_->write(window, bits_);
+}
 
 void MapWriter::write(const Window& window, std::span<const int32_t> classes) { tiles_->write(window, classes); }
 
 void MapWriter::finish(const ClassAreas& areas) {
   TileStore& store = tiles_->finish();
-  add_class_overviews(store);
+  classes_.empty() ? add_mean_overviews(store) : add_class_overviews(store);
   assemble_cog(blank_.value().temporary_path(), store, file_);
   tiles_.reset();
   blank_.reset();
-  sidecar_.append(sidecar_text(lost_crs_xml(file_.temporary_path(), georeference_) + legend_xml(classes_, areas)));
+  const std::string xml =
+      lost_crs_xml(file_.temporary_path(), georeference_) + (classes_.empty() ? "" : legend_xml(classes_, areas));
+  needs_sidecar_ = !xml.empty();
+  sidecar_.append(sidecar_text(xml));
 }
 
 void MapWriter::commit() {
   if (blank_) finish({});
   commit_without_sidecars(file_);
-  sidecar_.commit();
+  if (needs_sidecar_) sidecar_.commit();
 }
 
 std::optional<ClassAreas> read_class_areas(const fs::path& map) {

@@ -24,10 +24,15 @@ class MapWriter {
  public:
   MapWriter(const std::filesystem::path& path, Size size, Georeference georeference, ClassTable classes,
             const std::string& stamp = {});
+  // A map of a quantity: float32, with NaN for nodata, averaged overviews and no legend.
+  MapWriter(const std::filesystem::path& path, Size size, Georeference georeference, const std::string& quantity,
+            const std::string& stamp);
   ~MapWriter();
 
   // Class indices, kNoClass for nodata; or nothing, for a window that is all nodata. Windows must not overlap.
   void write(const Window& window, std::span<const int32_t> classes);
+  // The same for a quantity.
+  void write_values(const Window& window, std::span<const float> values);
   // Makes the overviews, which takes a while and can be interrupted. `areas` go into the attribute table.
   void finish(const ClassAreas& areas);
   // Only now does the file appear.
@@ -37,9 +42,11 @@ class MapWriter {
   AtomicFile file_;
   std::optional<AtomicFile> blank_;  // a GeoTIFF with all but the pixels, as GDAL makes a COG only as a copy
   AtomicFile sidecar_;
+  bool needs_sidecar_ = false;
   Georeference georeference_;
   ClassTable classes_;
   std::unique_ptr<ClassTiles> tiles_;
+  std::vector<int32_t> bits_;  // of a quantity's values
 };
 
 // What finish() was given, if the map still has its attribute table.

@@ -70,6 +70,32 @@ class NearestReader {
   std::vector<LabelCode> found_;
 };
 
+// Points without a value are left out of the mean, as in gdalwarp.
+void read_means(const ResampledLabels::Source& source, const Window& block, std::span<LabelCode> codes) {
+  constexpr int64_t kPointsAlongPart = 512;
+  const int64_t points = source.points;
+  const int64_t side = kPointsAlongPart / points;
+  std::vector<LabelCode> found;
+  for (const Window& part : cut_into_windows(intersection(block, source.reach), {side, side})) {
+    const Window fine{part.row * points, part.column * points, part.rows * points, part.columns * points};
+    found.assign(fine.area(), kNoCode);
+    NearestReader(source, fine, found).read(fine);
+    std::vector<double> sums(part.area());
+    std::vector<int> counts(part.area());
+    for (int64_t point = 0; point < fine.area(); ++point) {
+      if (found[point] == kNoCode) continue;
+      const int64_t pixel = point / fine.columns / points * part.columns + point % fine.columns / points;
+      sums[pixel] += value_of_code(found[point]);
+      ++counts[pixel];
+    }
+    for (int64_t pixel = 0; pixel < part.area(); ++pixel) {
+      if (counts[pixel] == 0) continue;
+      codes[block.index_of(part.row + pixel / part.columns, part.column + pixel % part.columns)] =
+          code_of_value(sums[pixel] / counts[pixel]);
+    }
+  }
+}
+
 }  // namespace
 
 PlacedLabels::PlacedLabels(Size size, std::shared_ptr<RasterCache> cache)
@@ -169,7 +195,8 @@ const std::filesystem::path& ResampledLabels::path_holding(LabelCode code) const
 
 void ResampledLabels::fill(const Window& block, std::vector<LabelCode>& codes) const {
   for (const Source& source : sources_) {
-    if (!intersection(source.reach, block).empty()) NearestReader(source, block, codes).read(block);
+    if (intersection(source.reach, block).empty()) continue;
+    source.points > 1 ? read_means(source, block, codes) : NearestReader(source, block, codes).read(block);
   }
 }
 

@@ -61,13 +61,15 @@ class BurntLabels : public PlacedLabels {
   LabelCode background_;
 };
 
-// Each pixel gets the label under its centre, from the last of the rasters that has one there.
+// Each pixel gets the label under its centre, from the last of the rasters that has one there. From finer rasters of a
+// quantity, it gets the mean of the values under a square of evenly spaced points.
 class ResampledLabels : public PlacedLabels {
  public:
   struct Source {
     std::shared_ptr<const LabelRaster> raster;
     GridMapping mapping;  // from the raster to the image
     Window reach;         // in the image
+    int64_t points = 1;   // along a pixel's side; `mapping` is then to a grid that is so many times finer
   };
 
   ResampledLabels(std::vector<Source> sources, Size size, std::shared_ptr<RasterCache> cache);

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <cmath>
 #include <utility>
 
 #include "base/error.h"
@@ -53,11 +54,28 @@ void check_placed(const RasterInfo& file) {
       "look for its world file or .aux.xml, or give one label file for each image and set labels.pair_by: name");
 }
 
+// How many of the labels' pixels lie along the side of one of the image's, in the middle of `under`.
+int64_t points_along_pixel(const GridMapping& mapping, const Window& under) {
+  constexpr double kMostPoints = 32;
+  // Another CRS changes the size of a pixel a little.
+  constexpr double kSlack = 0.05;
+  const double row = static_cast<double>(under.row) + static_cast<double>(under.rows) / 2;
+  const double column = static_cast<double>(under.column) + static_cast<double>(under.columns) / 2;
+  Positions steps{{column, column + 1, column}, {row, row, row + 1}};
+  mapping.to_target(steps);
+  const auto length = [&](size_t end) {
+    return std::hypot(steps.columns[end] - steps.columns[0], steps.rows[end] - steps.rows[0]);
+  };
+  const double points = std::ceil(1 / std::min(length(1), length(2)) - kSlack);
+  return points > 1 ? static_cast<int64_t>(std::min(points, kMostPoints)) : 1;
+}
+
 class RasterLabelOpener {
  public:
   RasterLabelOpener(const LabelRequest& request, std::vector<RasterInfo> files, LabelEncoding encoding)
       : request_(request) {
-    const ClassLookup lookup(request.declared, encoding, request.settings.ignore);
+    const ClassLookup lookup = request.of_quantity ? ClassLookup::of_quantity()
+                                                   : ClassLookup(request.declared, encoding, request.settings.ignore);
     for (RasterInfo& file : files) {
       if (request.pairing.by_place) {
         check_placed(file);
@@ -66,6 +84,7 @@ class RasterLabelOpener {
       rasters_.push_back(std::make_shared<LabelRaster>(std::move(file), encoding, request.settings.nodata_value, lookup,
                                                        request.cache));
       rasters_.back()->set_preprocessing(request.settings.preprocess);
+      if (request.of_quantity) rasters_.back()->ignore_values(request.settings.ignore);
     }
   }
 
@@ -80,8 +99,9 @@ class RasterLabelOpener {
     }
     if (request_.pairing.by_place) report_unpaired(labels);
     if (resampled_ > 0) {
-      log::note(fmt::format("The labels of {} are on another grid, so each pixel takes the label under its centre",
-                            count_of(resampled_, "image")));
+      log::note(fmt::format("The labels of {} are on another grid, so each pixel takes {}",
+                            count_of(resampled_, "image"),
+                            any_averaged_ ? "the mean of the finer labels on it" : "the label under its centre"));
     }
     return labels;
   }
@@ -118,11 +138,20 @@ class RasterLabelOpener {
                          found.columns + 2 * room.columns};
       sources.push_back({rasters_[index], mapping, intersection(reach, whole(image.size))});
       only_shifted = only_shifted && mapping.shift();
+      if (request_.of_quantity && image.georeference.transform) average_if_finer(sources.back(), image, under);
     }
     if (sources.empty()) return nullptr;
     if (request_.settings.pair_by == PairBy::automatic) check_side_by_side(image, sources);
     resampled_ += only_shifted ? 0 : 1;
     return std::make_shared<ResampledLabels>(std::move(sources), image.size, request_.cache);
+  }
+
+  void average_if_finer(ResampledLabels::Source& source, const RasterInfo& image, const Window& under) {
+    source.points = points_along_pixel(source.mapping, under);
+    if (source.points == 1) return;
+    source.mapping =
+        GridMapping(grid_of(source.raster->info()), coarsened(grid_of(image), 1 / static_cast<double>(source.points)));
+    any_averaged_ = true;
   }
 
   // Rasters on top of each other are more likely the labels of other dates than tiles.
@@ -154,6 +183,7 @@ class RasterLabelOpener {
   std::vector<std::shared_ptr<LabelRaster>> rasters_;
   Extents extents_;
   int64_t resampled_ = 0;
+  bool any_averaged_ = false;
 };
 
 }  // namespace

@@ -77,11 +77,12 @@ Files read_files(const LabelRequest& request) {
     const RasterInfo& image = *request.images[request.pairing.by_place ? 0 : files.size()];
     bool is_new = false;
     files.push_back(read_features({path, settings.vectors, settings.vectors.buffer == 0 ? "" : image.georeference.crs,
-                                   "choose one with labels.layer, or with --label-layer"},
+                                   "choose one with labels.layer, or with --label-layer", request.of_quantity},
                                   &is_new));
     any_is_new = any_is_new || is_new;
   }
-  if (any_is_new) report_reading(files, settings.vectors);
+  // Without a field, a quantity is refused.
+  if (any_is_new && !(request.of_quantity && settings.vectors.field.empty())) report_reading(files, settings.vectors);
   return files;
 }
 
@@ -91,6 +92,7 @@ FeatureClasses classes_of(const Files& files, const LabelRequest& request, const
   const bool have_one_name =
       std::ranges::all_of(files, [&](const auto& file) { return file->layer == files[0]->layer; });
   try {
+    if (request.of_quantity) return quantify_features(values, request.settings);
     return classify_features(values, have_one_name ? files[0]->layer : "feature", request.settings, request.declared,
                              known);
   } catch (const Error& error) {

@@ -75,6 +75,7 @@ std::vector<Flag> data_flags(const ml::DataSections& sections) {
                    .sets = "model"});
   if (sections.labels == nullptr) return flags;
   add("--label", sections.labels, "Labels");
+  flags.push_back(flag_of(ml::option::kQuantity, "NAME"));
   for (const auto& [key, value_name] : {std::pair("field", "NAME"),
                                         {"layer", "NAME"},
                                         {"where", "SQL"},

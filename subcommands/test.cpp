@@ -16,6 +16,11 @@ namespace {
 // A wider matrix would not fit a terminal.
 constexpr size_t kMostClassesInMatrix = 10;
 
+void note_unscored(int64_t pixels) {
+  if (pixels <= 0) return;
+  log::note("The margin that the network cuts off holds " + count_of(pixels, "labelled pixel") + ", not scored");
+}
+
 void test_autoencoder(const Invocation& invocation, const config::Config& config, const ml::Model& model) {
   const ml::Dataset dataset =
       ml::survey_unlabelled_data(ml::unlabelled_dataset_settings(config, ml::kTestData), model.inputs, "test");
@@ -30,6 +35,26 @@ void test_autoencoder(const Invocation& invocation, const config::Config& config
                                             {"mean_squared_error", errors.mean_squared_error},
                                             {"mean_absolute_error", errors.mean_absolute_error}})) +
         "\n");
+}
+
+void test_quantity(const Invocation& invocation, config::Config config, const ml::Model& model) {
+  const std::string& name = model.output.quantity.name;
+  config.plan(ml::option::kQuantity, name);
+  const ml::Dataset dataset =
+      ml::survey_scoring_data(ml::dataset_settings(config, ml::kTestData), model.inputs, {}, "test");
+  Engine engine = ml::engine_for(model, config);
+  const ml::Evaluation errors = ml::score_dataset(engine, model, dataset, "testing");
+  const int64_t pixels = errors.confusion.at(0, 0);
+  note_unscored(dataset.labelled_pixels() - pixels);
+  const ml::Figures figures = pixels > 0 ? ml::quantity_figures(errors) : ml::Figures();
+  config::Value scores = config::Value::map({{"quantity", name}, {"pixels", pixels}});
+  TableRows table = {{"quantity", "pixels"}, {printable(name), format_count(pixels)}};
+  for (const auto& [key, title] : {std::pair("rmse", "RMSE"), {"mae", "MAE"}, {"bias", "bias"}, {"r2", "R2"}}) {
+    scores[key] = figures.contains(key) ? config::Value(figures.at(key)) : config::Value();
+    table[0].emplace_back(title);
+    table[1].push_back(figures.contains(key) ? fmt::format("{:.4g}", figures.at(key)) : "-");
+  }
+  print(invocation.has("--json") ? config::to_json(scores) + "\n" : lay_out_table(table));
 }
 
 // Without the classes that the model was not trained to tell.
@@ -52,15 +77,13 @@ void run(const Invocation& invocation) {
   const ml::Model model = ml::load_model_for(invocation.model(config), config);
   if (model.output.kind == ml::OutputDescription::Kind::reconstruction)
     return test_autoencoder(invocation, config, model);
+  if (model.output.gives_quantity()) return test_quantity(invocation, config, model);
   const ml::Dataset dataset =
       ml::survey_scoring_data(ml::dataset_settings(config, ml::kTestData), model.inputs, model.classes, "test");
   Engine engine = ml::engine_for(model, config);
   const ml::ConfusionMatrix confusion = ml::score_dataset(engine, model, dataset, "testing").confusion;
 
-  if (const int64_t unscored = pixels_to_score(dataset, model.output) - ml::compute_scores(confusion).pixels;
-      unscored > 0) {
-    log::note("The margin that the network cuts off holds " + count_of(unscored, "labelled pixel") + ", not scored");
-  }
+  note_unscored(pixels_to_score(dataset, model.output) - ml::compute_scores(confusion).pixels);
   if (invocation.has("--json")) {
     print(ml::score_json(confusion, model.classes));
   } else {

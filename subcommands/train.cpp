@@ -14,6 +14,7 @@
 #include "ml/options/checkpoint_options.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
+#include "ml/report/run_wording.h"
 #include "subcommands/commands.h"
 
 namespace delta::cli {
@@ -67,10 +68,14 @@ std::optional<ml::ResumeRequest> take_resume_flags(Invocation& invocation) {
   return resume;
 }
 
-void print_scores(const char* title, const std::optional<ml::Scoring>& scoring, const imagery::ClassTable& classes) {
+void print_scores(const char* title, const std::optional<ml::Scoring>& scoring, const ml::RunRecord& record) {
   if (!scoring) return;
-  if (!classes.empty()) {
-    print(fmt::format("{} scores:\n{}\n", title, ml::score_table(scoring->confusion, classes)));
+  if (!record.classes.empty()) {
+    print(fmt::format("{} scores:\n{}\n", title, ml::score_table(scoring->confusion, record.classes)));
+  } else if (!record.quantity.empty()) {
+    std::vector<std::string> figures;
+    for (const auto& [name, figure] : ml::figures_of(*scoring)) figures.push_back(fmt::format("{} {}", name, figure));
+    print(fmt::format("{} scores: {}\n", title, join(figures)));
   } else if (scoring->figures.contains("val_loss")) {
     print(fmt::format("{} loss: {:.5g}\n", title, scoring->figures.at("val_loss")));
   }
@@ -95,8 +100,8 @@ void run(Invocation invocation) {
   const ml::TrainingResult result = ml::train(invocation.load_training_config(), request);
 
   if (result.record.status == ml::RunStatus::finished) {
-    print_scores("Validation", result.record.validation, result.record.classes);
-    print_scores("Test", result.record.test, result.record.classes);
+    print_scores("Validation", result.record.validation, result.record);
+    print_scores("Test", result.record.test, result.record);
   }
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - request.command_start;
   print(fmt::format("Elapsed time = {:.2f}\n", elapsed.count()));

@@ -94,6 +94,17 @@ void for_each_source(Size size, const Distortion& distortion, Size output, Visit
   }
 }
 
+template <class Value>
+void copy_nearest(std::span<const Value> tile, Size size, Orientation orientation, const Distortion& distortion,
+                  Size output, Value outside, Value* target) {
+  const OrientedTile oriented(size, orientation);
+  if (!distortion.moves_pixels()) return copy_centre(tile.data(), oriented, 1, output, target);
+  std::fill_n(target, output.area(), outside);
+  for_each_source(size, distortion, output, [&](int64_t pixel, double row, double column) {
+    target[pixel] = tile[oriented.index_of(std::lround(row), std::lround(column))];
+  });
+}
+
 }  // namespace
 
 std::vector<std::string> names_of(const Augmentations& augmentations) {
@@ -163,12 +174,12 @@ void augment_image(std::span<const float> tile, Size size, std::span<const float
 
 void augment_labels(std::span<const int32_t> tile, Size size, Orientation orientation, const Distortion& distortion,
                     Size output, int32_t* target) {
-  const OrientedTile oriented(size, orientation);
-  if (!distortion.moves_pixels()) return copy_centre(tile.data(), oriented, 1, output, target);
-  std::fill_n(target, output.area(), imagery::kNoClass);
-  for_each_source(size, distortion, output, [&](int64_t pixel, double row, double column) {
-    target[pixel] = tile[oriented.index_of(std::lround(row), std::lround(column))];
-  });
+  copy_nearest(tile, size, orientation, distortion, output, imagery::kNoClass, target);
+}
+
+void augment_values(std::span<const float> tile, Size size, Orientation orientation, const Distortion& distortion,
+                    Size output, float* target) {
+  copy_nearest(tile, size, orientation, distortion, output, 0.0F, target);
 }
 
 }  // namespace delta::ml

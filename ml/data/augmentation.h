@@ -65,5 +65,8 @@ void augment_image(std::span<const float> tile, imagery::Size size, std::span<co
                    Orientation orientation, const Distortion& distortion, imagery::Size output, float* target);
 void augment_labels(std::span<const int32_t> tile, imagery::Size size, Orientation orientation,
                     const Distortion& distortion, imagery::Size output, int32_t* target);
+// The same for the values of a quantity, which are 0 where the labels become kNoClass.
+void augment_values(std::span<const float> tile, imagery::Size size, Orientation orientation,
+                    const Distortion& distortion, imagery::Size output, float* target);
 
 }  // namespace delta::ml

@@ -1,5 +1,7 @@
 #include "ml/data/batch_loader.h"
 
+#include <cmath>
+
 #include "base/shared_work.h"
 #include "delta/tensor/random.h"
 #include "imagery/scene.h"
@@ -42,7 +44,7 @@ struct BatchLoader::State {
     batch.samples.resize(samples);
     batch.images.resize(samples * tile.area() * bands);
     batch.labels.resize(samples * output.area());
-    batch.targets.resize(dataset.classes.empty() ? batch.labels.size() * bands : 0);
+    batch.targets.resize(dataset.classes.empty() ? batch.labels.size() * (dataset.quantity ? 1 : bands) : 0);
     for (int index = 0; index < samples; ++index)
       batch.samples[index] = sampler.sample(batch.step, static_cast<int>(share.first) + index);
     // No sample depends on another, so the division may follow the threads.
@@ -72,7 +74,12 @@ struct BatchLoader::State {
                  {static_cast<float>(sample.distortion.brightness), noise});
       augment_image(values, tile, scratch.outside.values, sample.orientation, sample.distortion, size, target);
     };
-    if (!batch.targets.empty()) {
+    if (dataset.quantity) {
+      scene.read_values(sample.window, scratch.clean);
+      for (float& value : scratch.clean) value = std::isnan(value) ? 0 : dataset.quantity->standardised(value);
+      augment_values(scratch.clean, tile, sample.orientation, sample.distortion, output,
+                     &batch.targets[index * output.area()]);
+    } else if (!batch.targets.empty()) {
       scratch.clean = scratch.pixels.values;
       write_image(scratch.clean, nullptr, output, &batch.targets[index * output.area() * bands]);
     }

@@ -16,7 +16,8 @@ struct Batch {
   std::vector<Sample> samples;
   std::vector<float> images;    // (sample, row, column, band), preprocessed
   std::vector<int32_t> labels;  // (sample, row, column) over the label size: class indices, or -1
-  // Only for an unlabelled dataset, whose labels are 0 or -1: the images over the label size, without their noise.
+  // Only for a dataset without classes, whose labels are 0 or -1. Over the label size: the standardised quantity, or
+  // else the images without their noise.
   std::vector<float> targets;
 };
 

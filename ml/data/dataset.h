@@ -14,6 +14,7 @@
 #include "imagery/settings.h"
 #include "ml/data/coverage.h"
 #include "ml/data/inputs.h"
+#include "ml/data/quantity.h"
 
 namespace delta::imagery {
 class Labels;
@@ -35,6 +36,7 @@ struct DatasetSettings {
   std::optional<imagery::NodataValue> own_nodata;
   int64_t interleaved_blocks = 16;  // how much ground's chunks are mixed at a time
   OnFault on_fault;                 // with this, a scene that has a fault is left out
+  std::string quantity;             // its name, if the labels hold one in place of classes
 };
 
 struct LabelledScene {
@@ -44,17 +46,21 @@ struct LabelledScene {
   Coverage coverage;                              // the pixels that count
   Fingerprint content;                            // of its pixels and labels, as they were surveyed
 
-  // Class indices, and kNoClass for the pixels that do not count. Without labels, those that count are 0.
+  // Class indices, and kNoClass for the pixels that do not count. Without classes, those that count are 0.
   void read_truth(const imagery::Window& window, std::vector<int32_t>& classes) const;
+  // Of labels that hold a quantity, in its units; NaN for the pixels that do not count.
+  void read_values(const imagery::Window& window, std::vector<float>& values) const;
 };
 
 struct Dataset {
   std::vector<LabelledScene> scenes;
   imagery::ClassTable classes;
   InputDescription inputs;
-  // Labelled valid pixels of each class, as surveyed. An unlabelled dataset has no classes, and one count here.
+  // Labelled valid pixels of each class, as surveyed. A dataset without classes has one count here.
   std::vector<int64_t> class_pixels;
   int64_t interleaved_blocks = 16;
+  // For training data, this is also what the targets are standardised by.
+  std::optional<Quantity> quantity;
 
   int64_t labelled_pixels() const;
 };

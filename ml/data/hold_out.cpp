@@ -154,7 +154,7 @@ void hold_out_plots(Dataset& training, Dataset& held, double share, uint64_t see
 
 Dataset hold_out(Dataset& training, double share, uint64_t seed) {
   DELTA_ASSERT(share >= 0 && share < 1);
-  Dataset held{.classes = training.classes, .inputs = training.inputs};
+  Dataset held{.classes = training.classes, .inputs = training.inputs, .quantity = training.quantity};
   held.class_pixels.resize(training.class_pixels.size());
   for (const LabelledScene& scene : training.scenes) {
     held.scenes.push_back({scene.image, scene.labels, scene.size, Coverage(scene.size), scene.content});

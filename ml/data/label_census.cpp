@@ -62,6 +62,7 @@ void LabelCensus::end_scene(const imagery::Labels& labels) {
   if (too_many_) {
     throw Error(fmt::format("with '{}', the labels hold more than {} different {}", labels.path().string(),
                             kMostFoundClasses, kind),
+                "if they hold a quantity, such as height, train with --quantity NAME (dataset.quantity); else "
                 "check that these are labels and were not blurred by resampling or JPEG; declare the real classes in "
                 "dataset.classes, and set labels.unknown: ignore for the rest");
   }

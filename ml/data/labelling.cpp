@@ -97,6 +97,7 @@ imagery::LabelSet open_labels(const imagery::LabelRequest& request, const Datase
     throw_if_interrupted();
     files.push_back(imagery::read_label_info(path));
   }
+  if (request.of_quantity) return open_raster_labels(request, std::move(files), LabelEncoding::index);
   const LabelEncoding encoding = for_scoring ? scoring_encoding(settings.labels.encoding, files, request.declared)
                                              : training_encoding(settings, files, request.declared);
   return open_raster_labels(request, std::move(files), encoding);
@@ -121,16 +122,19 @@ Labelling label_images(std::vector<std::optional<imagery::Scene>> images, imager
   }
   if (pairing.labels.empty()) return {std::move(scenes)};
 
-  imagery::LabelRequest request{
-      pairing,         {},
-      settings.labels, of_model != nullptr ? *of_model : imagery::make_class_table(settings.classes),
-      cache,           settings.on_fault};
+  imagery::LabelRequest request{pairing,
+                                {},
+                                settings.labels,
+                                of_model != nullptr ? *of_model : imagery::make_class_table(settings.classes),
+                                cache,
+                                settings.on_fault,
+                                !settings.quantity.empty()};
   for (const Labelling::Entry& scene : scenes) request.images.push_back(&scene.image->info());
   imagery::LabelSet set = open_labels(request, settings, of_model != nullptr);
   for (size_t index = 0; index < scenes.size(); ++index) scenes[index].labels = set.of_image[index];
   std::erase_if(scenes, [](const Labelling::Entry& scene) { return !scene.labels; });
   if (scenes.empty()) throw no_usable_image();
-  return {std::move(scenes), set.encoding, std::move(set.declared), std::move(set.names)};
+  return {std::move(scenes), set.encoding, std::move(set.declared), std::move(set.names), settings.quantity};
 }
 
 }  // namespace delta::ml

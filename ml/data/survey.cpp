@@ -23,6 +23,7 @@
 #include "ml/data/differences.h"
 #include "ml/data/label_census.h"
 #include "ml/data/labelling.h"
+#include "ml/data/quantity_census.h"
 #include "ml/data/training_images.h"
 
 namespace delta::ml {
@@ -96,11 +97,7 @@ class Survey {
       if (survives(on_fault, [&] { scan(scene, entry.area, progress); })) dataset.scenes.push_back(std::move(scene));
     }
     if (dataset.scenes.empty()) throw no_usable_image();
-    dataset.classes = census_.classes();
-    dataset.class_pixels = dataset.scenes[0].labels ? census_.class_pixels() : std::vector{statistics_.count()};
-    for (const auto& entry : labelling_.scenes) {
-      if (entry.labels) entry.labels->set_lookup({dataset.classes, labelling_.encoding, settings_.ignore});
-    }
+    of_quantity() ? take_quantity(dataset) : take_classes(dataset);
     report(dataset);
     return dataset;
   }
@@ -113,6 +110,23 @@ class Survey {
     imagery::Pixels pixels;
     std::vector<imagery::LabelCode> codes;
   };
+
+  bool of_quantity() const { return !labelling_.quantity.empty(); }
+
+  void take_classes(Dataset& dataset) const {
+    dataset.classes = census_.classes();
+    dataset.class_pixels = dataset.scenes[0].labels ? census_.class_pixels() : std::vector{statistics_.count()};
+    for (const auto& entry : labelling_.scenes) {
+      if (entry.labels) entry.labels->set_lookup({dataset.classes, labelling_.encoding, settings_.ignore});
+    }
+  }
+
+  void take_quantity(Dataset& dataset) const {
+    if (settings_.nodata_value.source != imagery::NodataValue::Source::none) values_.check_for_fill();
+    dataset.quantity = values_.quantity(labelling_.quantity);
+    dataset.class_pixels = {values_.pixels()};
+    for (const auto& entry : labelling_.scenes) entry.labels->set_lookup(imagery::ClassLookup::of_quantity());
+  }
 
   // Reads as many windows at a time as there are threads, and gives them to `use` in their order.
   template <class Use>
@@ -159,7 +173,7 @@ class Survey {
         statistics_after_steps_.add(pixels);
       }
       if (labels != nullptr) {
-        census_.add(codes, pixels.valid);
+        of_quantity() ? values_.add(codes, pixels.valid, *labels) : census_.add(codes, pixels.valid);
         if (has_imagery) scene.content.add(codes);
       }
       scene.coverage.record(window, pixels.valid);
@@ -188,8 +202,8 @@ class Survey {
           "check the files' nodata value and masks; images.nodata_value and images.alpha override them");
     }
     if (dataset.labelled_pixels() == 0) {
-      throw Error(fmt::format("the {} labels, such as '{}', give no class to any valid pixel", purpose_,
-                              first.labels->path().string()),
+      throw Error(fmt::format("the {} labels, such as '{}', give no {} to any valid pixel", purpose_,
+                              first.labels->path().string(), of_quantity() ? "value" : "class"),
                   "check labels.ignore, dataset.classes and the labels' nodata value (labels.nodata_value)");
     }
     if (not_finite_ > 0) {
@@ -215,6 +229,7 @@ class Survey {
   std::string purpose_;
   imagery::NodataValue nodata_;
   LabelCensus census_;
+  QuantityCensus values_;
   imagery::BandStatistics statistics_;
   imagery::BandStatistics statistics_after_steps_;
   std::optional<InputDescription> stepping_;
@@ -275,6 +290,23 @@ void check_training_classes(const Dataset& dataset) {
   }
 }
 
+// Whole numbers, such as heights in metres, read as classes too.
+void note_if_like_quantity(const ClassTable& found) {
+  constexpr int64_t kFewestValues = 20;
+  const int64_t count = std::ssize(found);
+  if (count < kFewestValues || found[0].label_color || found.back().value - found[0].value > 2 * count) return;
+  log::note(
+      fmt::format("The labels' {} values are taken as classes; if they measure something, add --quantity NAME "
+                  "[dataset.quantity]",
+                  count));
+}
+
+void check_training_quantity(const Quantity& quantity) {
+  if (quantity.minimum < quantity.maximum) return;
+  throw Error(fmt::format("the labels are {:g} in every labelled pixel, so there is nothing to learn", quantity.mean),
+              "check the labels' nodata value (labels.nodata_value), or their field (labels.field)");
+}
+
 void warn_of_differences(const InputDescription& inputs, const Dataset& dataset) {
   DifferencesFromTraining differences(inputs);
   for (const LabelledScene& scene : dataset.scenes) differences.add(*scene.image);
@@ -312,7 +344,12 @@ Dataset survey_for_training(const DatasetSettings& settings, const Pairing& file
   }
   dataset.inputs = std::move(inputs);
   dataset.interleaved_blocks = settings.interleaved_blocks;
-  if (!files.labels.empty()) check_training_classes(dataset);
+  if (dataset.quantity) {
+    check_training_quantity(*dataset.quantity);
+  } else if (!files.labels.empty()) {
+    check_training_classes(dataset);
+    if (settings.classes.empty() && !files.are_vectors) note_if_like_quantity(dataset.classes);
+  }
   return dataset;
 }
 
@@ -325,6 +362,16 @@ void LabelledScene::read_truth(const Window& window, std::vector<int32_t>& class
     classes.assign(window.area(), 0);
   }
   coverage.mask(window, classes);
+}
+
+void LabelledScene::read_values(const Window& window, std::vector<float>& values) const {
+  std::vector<imagery::LabelCode> codes;
+  labels->read_codes(window, codes);
+  std::vector<int32_t> counted(window.area());
+  coverage.mask(window, counted);
+  values.resize(codes.size());
+  for (size_t pixel = 0; pixel < codes.size(); ++pixel)
+    values[pixel] = imagery::value_of_code(counted[pixel] == imagery::kNoClass ? imagery::kNoCode : codes[pixel]);
 }
 
 int64_t Dataset::labelled_pixels() const {

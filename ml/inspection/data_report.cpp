@@ -11,6 +11,8 @@
 #include "imagery/band_statistics.h"
 #include "imagery/labels.h"
 #include "imagery/raster.h"
+#include "ml/data/quantity_census.h"
+#include "ml/model/description.h"
 
 namespace delta::ml {
 namespace {
@@ -34,11 +36,13 @@ struct Contents {
   int64_t pixels = 0;
   BandStatistics statistics;
   std::vector<int64_t> class_pixels;
+  QuantityCensus values;
 
   int64_t labelled() const { return std::accumulate(class_pixels.begin(), class_pixels.end(), int64_t{0}); }
 };
 
-void read_scene(const LabelledScene& scene, Contents& own, Contents& all) {
+void read_scene(const LabelledScene& scene, bool of_quantity, Contents& own, Contents& all) {
+  std::vector<imagery::LabelCode> codes;
   imagery::Pixels pixels;
   std::vector<int32_t> classes;
   for (const imagery::Window& window : cut_into_windows(whole(scene.size), {256, 1024})) {
@@ -52,6 +56,10 @@ void read_scene(const LabelledScene& scene, Contents& own, Contents& all) {
     for (const int32_t index : classes) {
       if (index != imagery::kNoClass) ++own.class_pixels[index];
     }
+    if (!of_quantity) continue;
+    scene.labels->read_codes(window, codes);
+    for (size_t pixel = 0; pixel < classes.size(); ++pixel) pixels.valid[pixel] = classes[pixel] == 0 ? 1 : 0;
+    for (Contents* contents : {&own, &all}) contents->values.add(codes, pixels.valid, *scene.labels);
   }
   own.pixels = scene.size.area();
   all.pixels += own.pixels;
@@ -105,7 +113,9 @@ std::string tables_of(const Contents& contents, const Dataset& dataset) {
       bands.back().push_back(fmt::format("{:g}", figure));
     }
   }
-  return (classes.size() > 1 ? lay_out_table(classes) : "") + (bands.size() > 1 ? lay_out_table(bands) : "");
+  const std::string quantity =
+      contents.values.pixels() > 0 ? "  " + describe(contents.values.quantity(dataset.quantity->name)) + "\n" : "";
+  return quantity + (classes.size() > 1 ? lay_out_table(classes) : "") + (bands.size() > 1 ? lay_out_table(bands) : "");
 }
 
 Value text_or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }
@@ -114,7 +124,9 @@ void add_contents(const Contents& contents, const Dataset& dataset, Value& repor
   const BandStatistics& statistics = contents.statistics;
   report["pixels"] = contents.pixels;
   report["valid_pixels"] = statistics.count();
-  report["labelled_pixels"] = dataset.classes.empty() ? Value() : Value(contents.labelled());
+  report["labelled_pixels"] = dataset.scenes[0].labels ? Value(contents.labelled()) : Value();
+  if (contents.values.pixels() > 0)
+    report["quantity"] = describe_quantity(contents.values.quantity(dataset.quantity->name));
   report["classes"] = Value::list();
   for (size_t index = 0; index < dataset.classes.size(); ++index) {
     const imagery::MapClass& each = dataset.classes[index];
@@ -181,7 +193,7 @@ Value report_dataset(const Dataset& dataset, const std::string& purpose,
   Value scenes = Value::list();
   for (const LabelledScene& scene : dataset.scenes) {
     Contents own(dataset);
-    read_scene(scene, own, all);
+    read_scene(scene, dataset.quantity.has_value(), own, all);
     std::string heading = fmt::format("{}: {}, {:.2f}% valid", scene.image->path().string(), describe(scene.size),
                                       percent(own.statistics.count(), own.pixels));
     if (scene.labels)
@@ -192,7 +204,7 @@ Value report_dataset(const Dataset& dataset, const std::string& purpose,
   }
   show(fmt::format("The {} data: {} with {}; {:.2f}% valid\n{}{}\n", purpose,
                    count_of(std::ssize(dataset.scenes), "image"),
-                   count_of(all.labelled(), dataset.classes.empty() ? "valid pixel" : "labelled pixel"),
+                   count_of(all.labelled(), dataset.scenes[0].labels ? "labelled pixel" : "valid pixel"),
                    percent(all.statistics.count(), all.pixels), describe_variety(dataset), tables_of(all, dataset)));
   Value report = Value::map();
   add_contents(all, dataset, report);

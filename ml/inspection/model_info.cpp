@@ -42,6 +42,7 @@ std::string nodata_text(const imagery::ValidityRules& rules) {
 
 std::string output_text(const Model& model, const NetworkShape& shape) {
   if (model.output.kind == OutputKind::reconstruction) return "a reconstruction of its preprocessed input";
+  if (model.output.gives_quantity()) return "the quantity " + describe(model.output.quantity);
   const std::string classes = count_of(std::ssize(model.classes), "class", "classes");
   return model.output.kind == OutputKind::classes
              ? classes

@@ -82,9 +82,11 @@ struct ScoreColumn {
 
 constexpr std::array kScoreColumns = {ScoreColumn{"val accuracy", &RunRecord::validation, "accuracy"},
                                       ScoreColumn{"val mean IoU", &RunRecord::validation, "mean IoU"},
+                                      ScoreColumn{"val RMSE", &RunRecord::validation, "RMSE"},
                                       ScoreColumn{"val loss", &RunRecord::validation, "loss"},
                                       ScoreColumn{"test accuracy", &RunRecord::test, "accuracy"},
                                       ScoreColumn{"test mean IoU", &RunRecord::test, "mean IoU"},
+                                      ScoreColumn{"test RMSE", &RunRecord::test, "RMSE"},
                                       ScoreColumn{"test loss", &RunRecord::test, "loss"}};
 
 // Unless no run has that score.
@@ -92,8 +94,9 @@ void add_column(const ScoreColumn& column, const std::vector<StoredRun>& runs, T
   std::vector<std::string> cells(runs.size(), "-");
   for (size_t index = 0; index < runs.size(); ++index) {
     // Losses of different kinds cannot be compared, so they are only for runs that have no better score.
-    if (column.figure == std::string_view("loss") && !runs[index].record.classes.empty()) continue;
-    const std::optional<Scoring>& scoring = runs[index].record.*column.scoring;
+    const RunRecord& record = runs[index].record;
+    if (column.figure == std::string_view("loss") && !(record.classes.empty() && record.quantity.empty())) continue;
+    const std::optional<Scoring>& scoring = record.*column.scoring;
     for (const auto& [name, text] : scoring ? figures_of(*scoring) : NamedTexts()) {
       if (name == column.figure) cells[index] = text;
     }

@@ -49,6 +49,10 @@ DataOutline outline_without_data(const Config& config, const NetworkSource& sour
                                        classes.empty() ? kAssumedClasses : std::ssize(classes));
   const int64_t bands = given.bands.value_or(input_bands(network));
   if (!given.bands && bands == kAssumedBands) log::note(fmt::format("Assuming {} bands [--bands]", bands));
+  if (const auto name = config.find(option::kQuantity)) {
+    if (classes.empty()) return {.bands = bands, .quantity = Quantity{*name}};
+    throw config.error(option::kQuantity, "a quantity has no classes", "leave out --classes and dataset.classes");
+  }
   if (classes.empty()) {
     const Extent tile = fitting_tile(network, bands, {1, 1});
     classes = numbered_classes(measure_network(network, bands, tile).output_channels);
@@ -87,8 +91,11 @@ Subject subject_without_training(Config& config, Target target) {
   Dataset data = target == Target::evaluate || reconstructs
                      ? survey_unlabelled_data(unlabelled_dataset_settings(config, sections_of(target)))
                      : survey_training_data(dataset_settings(config, sections_of(target)));
-  if (data.classes.empty() && !reconstructs)
-    data.classes = outline_without_data(config, source, {std::ssize(data.inputs.bands)}).classes;
+  if (data.classes.empty() && !data.quantity && !reconstructs) {
+    const DataOutline outline = outline_without_data(config, source, {std::ssize(data.inputs.bands)});
+    data.classes = outline.classes;
+    data.quantity = outline.quantity;
+  }
   return {source.name, fit_network(config, source, outline_of(data)), std::move(data)};
 }
 
@@ -127,6 +134,8 @@ Subject open_subject(Config& config, Engine& engine, Target target) {
     return {prepared.source.name, std::move(prepared.plan), std::move(unlabelled)};
   }
   Dataset& data = target == Target::train ? sets.training : target == Target::test ? *sets.test : *sets.validation;
+  // So that its targets are standardised as in training.
+  data.quantity = prepared.plan.recipe.objective.quantity;
   return {prepared.source.name, std::move(prepared.plan), std::move(data)};
 }
 
@@ -148,7 +157,8 @@ Graph graph_for(const Subject& subject, Engine& engine, Target target) {
       subject.data.scenes.empty() ? kAssumedScene : std::ranges::max_element(subject.data.scenes, {}, area)->size;
   const std::vector<Tile> tiles = Predictor(engine, model).plan(scene);
   const Extent window = tiles.empty() ? plan.images.extent() : Extent{tiles[0].input.rows, tiles[0].input.columns};
-  return inference_graph(model.network, Shape::image(1, window, plan.images.channels()));
+  return inference_graph(model.network, Shape::image(1, window, plan.images.channels()),
+                         !plan.recipe.objective.quantity);
 }
 
 }  // namespace delta::ml

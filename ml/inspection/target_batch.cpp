@@ -80,7 +80,8 @@ Assembly assemble(const Subject& subject, Engine& engine, Target target, const B
     return {describe_program(step.program()), output,
             step.run({batch.images, {batch.labels, batch.targets}, batch.step}, samples)};
   }
-  const std::shared_ptr<TapeMachine> machine = engine.load(inference_graph(plan.recipe.network, images));
+  const std::shared_ptr<TapeMachine> machine =
+      engine.load(inference_graph(plan.recipe.network, images, !plan.recipe.objective.quantity));
   store_weights(initial_weights(plan.recipe.network, plan.shape.weights, plan.sampling.seed), engine);
   machine->let(kImagesInput, TensorView::of(images, batch.images.data()));
   engine.run(*machine, [&] { return fmt::format("batch {}{}", batch.step + 1, samples()); });

@@ -30,6 +30,7 @@ struct LossKind {
   Formula (*build)(const config::Config& arguments, const Comparison&) = nullptr;
   // A Mapped loss has no formula of its own, and is the sum of these. With none, it takes `losses`.
   std::vector<std::string> parts;
+  bool by_difference = false;  // see compares_by_difference()
 };
 
 const std::vector<LossKind>& loss_kinds();

@@ -221,12 +221,12 @@ std::vector<LossKind> make_kinds() {
            {.reading = Reading::independent_classes, .build = binary_focal});
   add_kind({"focal"}, {&kFromLogits, &kAlpha, &kGamma},
            {.reading = Reading::independent_classes, .build = sigmoid_focal});
-  add_kind({"mean_squared_error", "MeanSquaredError", "mse"}, {}, {.build = squared_error});
-  add_kind({"mean_absolute_error", "MeanAbsoluteError", "mae"}, {}, {.build = absolute_error});
+  add_kind({"mean_squared_error", "MeanSquaredError", "mse"}, {}, {.build = squared_error, .by_difference = true});
+  add_kind({"mean_absolute_error", "MeanAbsoluteError", "mae"}, {}, {.build = absolute_error, .by_difference = true});
   add_kind({"mean_absolute_percentage_error", "MeanAbsolutePercentageError", "mape"}, {}, {.build = percentage_error});
   add_kind({"mean_squared_logarithmic_error", "MeanSquaredLogarithmicError", "msle"}, {}, {.build = logarithmic_error});
-  add_kind({"huber", "Huber", "huber_loss"}, {&kDelta}, {.build = huber});
-  add_kind({"log_cosh", "LogCosh", "logcosh"}, {}, {.build = log_cosh});
+  add_kind({"huber", "Huber", "huber_loss"}, {&kDelta}, {.build = huber, .by_difference = true});
+  add_kind({"log_cosh", "LogCosh", "logcosh"}, {}, {.build = log_cosh, .by_difference = true});
   add_kind({"hinge", "Hinge"}, {}, {.build = hinge});
   add_kind({"squared_hinge", "SquaredHinge"}, {}, {.build = squared_hinge});
   add_kind({"categorical_hinge", "CategoricalHinge"}, {}, {.build = categorical_hinge});

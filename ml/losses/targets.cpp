@@ -128,6 +128,11 @@ void check_loss_suits(const Loss& loss, int64_t outputs, bool is_autoencoder) {
   }
 }
 
+bool compares_by_difference(const Loss& loss) {
+  return loss.mapping.is_null() &&
+         std::ranges::all_of(loss.terms, [](const LossTerm& term) { return term.kind->by_difference; });
+}
+
 bool chooses_between_outputs(const Loss& loss) { return find_cross_entropy(loss) != nullptr; }
 
 bool takes_independent_logits(const Loss& loss) {

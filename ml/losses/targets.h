@@ -16,6 +16,9 @@ std::optional<TargetRows> target_rows(const Loss& loss, const imagery::ClassTabl
 // Refuses a loss that has no meaning for so many outputs, or for an autoencoder.
 void check_loss_suits(const Loss& loss, int64_t outputs, bool is_autoencoder);
 
+// Whether it depends only on output minus target, and so means the same for standardised values.
+bool compares_by_difference(const Loss& loss);
+
 // Whether it has a categorical cross-entropy, which needs several outputs.
 bool chooses_between_outputs(const Loss& loss);
 

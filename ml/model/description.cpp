@@ -43,12 +43,21 @@ imagery::ClassTable read_classes(const Value& list) {
 }
 
 using OutputKind = OutputDescription::Kind;
-const std::vector<std::string> kOutputKinds = {"classes", "targets", "reconstruction"};
+const std::vector<std::string> kOutputKinds = {"classes", "targets", "reconstruction", "quantity"};
+
+bool has_classes(OutputKind kind) { return kind == OutputKind::classes || kind == OutputKind::targets; }
+
+Quantity read_quantity(const Value& map) {
+  return {field(map, "name", config::text()), field(map, "mean", config::number()),
+          field(map, "deviation", config::number(config::kPositive)), field(map, "minimum", config::number()),
+          field(map, "maximum", config::number())};
+}
 
 Value describe_output(const Model& model) {
   const OutputDescription& output = model.output;
   Value map = Value::map({{"kind", word_for(output.kind, kOutputKinds)}, {"logits", output.logits}});
-  if (output.kind != OutputKind::reconstruction) map["classes"] = describe_classes(model.classes);
+  if (has_classes(output.kind)) map["classes"] = describe_classes(model.classes);
+  if (output.gives_quantity()) map["quantity"] = describe_quantity(output.quantity);
   if (output.kind == OutputKind::targets) {
     map["targets"] = Value::list();
     for (const std::vector<double>& row : output.targets) map["targets"].items().push_back(config::list_of(row));
@@ -62,10 +71,19 @@ OutputDescription read_output(const Value& map) {
   if (output.kind == OutputKind::targets) {
     output.targets = field(map, "targets", config::one_or_more(config::one_or_more(config::number())));
   }
+  if (output.gives_quantity()) output.quantity = read_quantity(part(map, "quantity"));
   return output;
 }
 
 }  // namespace
+
+Value describe_quantity(const Quantity& quantity) {
+  return Value::map({{"name", quantity.name},
+                     {"mean", quantity.mean},
+                     {"deviation", quantity.deviation},
+                     {"minimum", quantity.minimum},
+                     {"maximum", quantity.maximum}});
+}
 
 Value describe_model(const Model& model) {
   return Value::map({{"inputs", describe_inputs(model.inputs)},
@@ -83,7 +101,7 @@ Model read_description(const Value& description) {
               .tile_size = {tile[0], tile[1]},
               .output = read_output(output),
               .is_foreign = description.find("foreign") != nullptr && field(description, "foreign", config::boolean())};
-  if (model.output.kind != OutputKind::reconstruction) model.classes = read_classes(part(output, "classes"));
+  if (has_classes(model.output.kind)) model.classes = read_classes(part(output, "classes"));
   return model;
 }
 

@@ -11,4 +11,6 @@ config::Value describe_model(const Model& model);
 // The result has no weights.
 Model read_description(const config::Value& description);
 
+config::Value describe_quantity(const Quantity& quantity);
+
 }  // namespace delta::ml

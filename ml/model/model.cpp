@@ -75,6 +75,9 @@ void check_output_kind(const Model& model, int64_t channels) {
     case OutputDescription::Kind::reconstruction:
       if (channels != std::ssize(model.inputs.bands)) throw Error("its network's outputs are not its bands");
       break;
+    case OutputDescription::Kind::quantity:
+      if (channels != 1) throw Error("its network has several outputs for one quantity");
+      break;
   }
 }
 

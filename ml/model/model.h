@@ -5,6 +5,7 @@
 
 #include "imagery/classes.h"
 #include "ml/data/inputs.h"
+#include "ml/data/quantity.h"
 #include "ml/networks/network_graph.h"
 #include "ml/networks/weights.h"
 
@@ -15,13 +16,16 @@ struct OutputDescription {
     classes,         // channel i scores class i
     targets,         // each class was trained towards a row of values; with one channel, a binary score
     reconstruction,  // an autoencoder's copy of its preprocessed input; there are no classes
+    quantity,        // one standardised value; there are no classes
   };
   Kind kind = Kind::classes;
   // Whether a network that ends in neither softmax nor sigmoid gives logits. Otherwise its output is taken as it is.
   bool logits = true;
   // For `targets`, by class. A pixel gets the class with the nearest row; an empty row is a class that is never given.
   std::vector<std::vector<double>> targets;
+  Quantity quantity;  // for that kind
 
+  bool gives_quantity() const { return kind == Kind::quantity; }
   bool operator==(const OutputDescription&) const = default;
 };
 

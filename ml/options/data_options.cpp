@@ -107,6 +107,17 @@ imagery::PreprocessingSteps label_preprocessing(const Config& config, const Data
                                   class_values(config));
 }
 
+void check_suits_quantity(const Config& config, const DatasetSettings& settings) {
+  const auto refuse = [&](bool is_set, const char* key) {
+    if (!is_set) return;
+    throw config.error(option::kQuantity, fmt::format("the labels hold a quantity, but {} is for classes", key),
+                       "remove one of dataset.quantity and that key");
+  };
+  refuse(!settings.classes.empty(), "dataset.classes");
+  refuse(settings.labels.encoding != imagery::LabelEncoding::automatic, "labels.encoding");
+  refuse(settings.labels.unknown != imagery::UnknownLabels::error, "labels.unknown");
+}
+
 void declare_labels(config::Schema& schema, const char* section) {
   declare_files(schema, section);
   declare_label_options(schema, section);
@@ -120,6 +131,11 @@ const Option<std::vector<imagery::ClassDeclaration>> option::kClasses(
      read_classes},
     {.key = "dataset.classes", .help = "The classes. Found from the labels when unset."});
 
+const Option<std::string> option::kQuantity(
+    config::text(), {.key = "dataset.quantity",
+                     .help = "The labels hold a number for each pixel, and no classes. This names it, as in `height`.",
+                     .flag = "--quantity"});
+
 const Option<Value> option::kPreprocess(
     preprocessing_type(),
     {.key = "dataset.images.preprocess",
@@ -132,7 +148,7 @@ void declare_training_data(config::Schema& schema) {
   declare_image_inputs(schema, kTrainingData.images);
   schema.add("", {&option::kPreprocess});
   declare_labels(schema, kTrainingData.labels);
-  schema.add("", {&option::kClasses, &kCacheSize, &kInterleavedBlocks, &option::kAugmentations});
+  schema.add("", {&option::kClasses, &option::kQuantity, &kCacheSize, &kInterleavedBlocks, &option::kAugmentations});
 }
 
 // Bands and the rules of validity are the model's, so they cannot be set here.
@@ -182,6 +198,8 @@ DatasetSettings dataset_settings(const Config& config, const DataSections& secti
   settings.labels.preprocess = label_preprocessing(config, sections);
   settings.classes = config.find(option::kClasses).value_or(std::vector<imagery::ClassDeclaration>{});
   if (settings.labels.selection.empty()) throw missing("labels", sections.labels);
+  settings.quantity = config.find(option::kQuantity).value_or("");
+  if (!settings.quantity.empty()) check_suits_quantity(config, settings);
   return settings;
 }
 

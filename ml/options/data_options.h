@@ -47,6 +47,7 @@ config::Value classes_as_config(const imagery::ClassTable& classes);
 namespace option {
 
 extern const config::Option<std::vector<imagery::ClassDeclaration>> kClasses;
+extern const config::Option<std::string> kQuantity;
 extern const config::Option<config::Value> kPreprocess;
 
 }  // namespace option

@@ -112,7 +112,11 @@ void choose_classes(const imagery::Scene& scene, const OutputDescription& descri
       choose_in_row(description, values, classes, scratch);
       keep_marked(valid, classes);
       if (marks != nullptr) keep_marked(marks, classes);
-      if (keeps_probabilities) copy_probabilities(values, classes, &piece.probabilities[start * channels]);
+      if (!keeps_probabilities) continue;
+      const std::span<float> copy(&piece.probabilities[start * channels], values.size());
+      copy_probabilities(values, classes, copy.data());
+      if (!description.gives_quantity()) continue;
+      for (float& value : copy) value = description.quantity.in_units(value);
     }
   });
 }

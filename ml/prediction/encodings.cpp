@@ -95,6 +95,11 @@ EncodedRaster::EncodedRaster(const OutputRaster& output, const Model& model, int
     bands_ = std::ssize(names);
     raster_.emplace(output.path, scene.size(), scene.info().georeference, names, storage, stamp);
   };
+  if (model.output.gives_quantity()) {
+    DELTA_ASSERT(encoding_ == Encoding::map);
+    map_.emplace(output.path, scene.size(), scene.info().georeference, model.output.quantity.name, stamp);
+    return;
+  }
   const bool reconstructs = model.output.kind == Kind::reconstruction;
   if (reconstructs && (encoding_ == Encoding::map || encoding_ == Encoding::indices)) encoding_ = Encoding::outputs;
   switch (encoding_) {
@@ -142,6 +147,7 @@ void EncodedRaster::encode(std::span<const float> outputs, int32_t given, int32_
 }
 
 void EncodedRaster::write(const MapPiece& piece, std::span<const int32_t> truth) {
+  if (model_.output.gives_quantity()) return map_->write_values(piece.window, piece.probabilities);
   if (map_) return map_->write(piece.window, piece.classes);
   if (encoding_ == Encoding::outputs || piece.probabilities.empty()) {
     return raster_->write(piece.window, piece.probabilities);

@@ -23,7 +23,7 @@ class EncodedRaster {
   EncodedRaster(const OutputRaster& output, const Model& model, int64_t channels, const imagery::Scene& scene,
                 const std::string& stamp);
 
-  bool is_class_map() const { return map_.has_value(); }
+  bool is_class_map() const { return map_ && !model_.classes.empty(); }
 
   // `truth` is only for the errors.
   void write(const MapPiece& piece, std::span<const int32_t> truth);

@@ -122,7 +122,13 @@ void complete_foreign(const Config& config, bool as_autoencoder, Model& model) {
     model.output.kind = OutputKind::classes;
     model.classes = imagery::make_class_table(*declared);
   }
-  complete_classes(config, model);
+  // Its one output is taken to be in the labels' units.
+  if (const auto name = config.find(option::kQuantity); name && model.shape().output_channels == 1) {
+    model.output = {.kind = OutputKind::quantity, .logits = false, .quantity = {*name}};
+    model.classes.clear();
+  } else {
+    complete_classes(config, model);
+  }
   model.is_foreign = false;
 }
 
@@ -154,6 +160,10 @@ Model load_model_for(const std::filesystem::path& path, const Config& config, bo
   }
   if (const auto declared = config.find(option::kClasses); declared && !model.classes.empty()) {
     require_agreement(same_values(imagery::make_class_table(*declared), model.classes), option::kClasses.key);
+  }
+  require_agreement(!model.output.gives_quantity() || !config.find(option::kClasses), option::kClasses.key);
+  if (const auto name = config.find(option::kQuantity); name && model.output.kind != OutputKind::reconstruction) {
+    require_agreement(*name == model.output.quantity.name, option::kQuantity.key);
   }
   return model;
 }

@@ -37,7 +37,8 @@ std::vector<Tile> cheapest_tiles(Predictor& predictor, const LabelledScene& scen
 }
 
 std::vector<double*> error_sums(Evaluation& evaluation) {
-  return {&evaluation.cross_entropy, &evaluation.mean_squared_error, &evaluation.mean_absolute_error};
+  return {&evaluation.cross_entropy, &evaluation.mean_squared_error, &evaluation.mean_absolute_error,
+          &evaluation.mean_error,    &evaluation.mean_target,        &evaluation.mean_squared_target};
 }
 
 // By scene. The leader plans them, since ranks with other memory would cut other tiles.
@@ -88,6 +89,7 @@ struct ErrorSums {
   double cross_entropy = 0;
   double squared = 0;
   double absolute = 0;
+  double error = 0;
 };
 
 ErrorSums sum_errors(const ScoredPiece& piece, OutputDescription::Kind kind, int64_t first_pixel, int64_t end_pixel) {
@@ -103,6 +105,7 @@ ErrorSums sum_errors(const ScoredPiece& piece, OutputDescription::Kind kind, int
       const double error = piece.outputs[index] - piece.targets[index];
       sums.squared += error * error / static_cast<double>(piece.channels);
       sums.absolute += std::abs(error) / static_cast<double>(piece.channels);
+      sums.error += error / static_cast<double>(piece.channels);
     }
   }
   return sums;
@@ -121,11 +124,32 @@ int64_t add_errors(const ScoredPiece& piece, OutputDescription::Kind kind, Evalu
     sums.cross_entropy += part.cross_entropy;
     sums.mean_squared_error += part.squared;
     sums.mean_absolute_error += part.absolute;
+    sums.mean_error += part.error;
   }
   return pixels;
 }
 
+void add_targets(std::span<const float> targets, double origin, Evaluation& sums) {
+  for (const float target : targets) {
+    if (std::isnan(target)) continue;
+    sums.mean_target += target - origin;
+    sums.mean_squared_target += (target - origin) * (target - origin);
+  }
+}
+
 }  // namespace
+
+Figures quantity_figures(const Evaluation& evaluation) {
+  Figures figures = {{"rmse", std::sqrt(evaluation.mean_squared_error)},
+                     {"mae", evaluation.mean_absolute_error},
+                     {"bias", evaluation.mean_error}};
+  // Rounding leaves less than this share of labels that are all alike.
+  constexpr double kLeastSpread = 1e-7;
+  const double variance = evaluation.mean_squared_target - evaluation.mean_target * evaluation.mean_target;
+  if (variance > kLeastSpread * evaluation.mean_squared_target)
+    figures["r2"] = 1 - evaluation.mean_squared_error / variance;
+  return figures;
+}
 
 void drop_classes_without_target(const OutputDescription& output, std::span<int32_t> truth) {
   if (output.kind != OutputDescription::Kind::targets) return;
@@ -166,6 +190,9 @@ Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& data
         scene.image->read(piece.window, image);
         preprocess(model.inputs, image.values, image.valid);
         DELTA_ASSERT(image.values.size() == piece.probabilities.size());
+      } else if (model.output.gives_quantity()) {
+        scene.read_values(piece.window, image.values);
+        add_targets(image.values, model.output.quantity.mean, evaluation);
       }
       drop_classes_without_target(model.output, truth);
       evaluation.confusion.add(truth, piece.classes);

@@ -7,6 +7,7 @@
 
 #include "ml/data/dataset.h"
 #include "ml/metrics/confusion.h"
+#include "ml/runs/figure_table.h"
 
 namespace delta {
 class Engine;
@@ -19,19 +20,26 @@ struct OutputDescription;
 
 // Means are over the scored pixels, without class weights.
 struct Evaluation {
-  ConfusionMatrix confusion;  // an autoencoder's has one class
+  ConfusionMatrix confusion;  // with one class, if the model has none
   double cross_entropy = 0;   // if the outputs are classes
-  // If they are a reconstruction; in the units of the preprocessed image.
+  // If they are a quantity, in its units; or a reconstruction, in those of the preprocessed image.
   double mean_squared_error = 0;
   double mean_absolute_error = 0;
+  double mean_error = 0;  // output minus target
+  // Of a quantity's labels less the model's mean, which would swamp their variance.
+  double mean_target = 0;
+  double mean_squared_target = 0;
 };
+
+// rmse, mae and bias, and r2 unless the labels are all alike.
+Figures quantity_figures(const Evaluation& evaluation);
 
 struct ScoredPiece {
   imagery::Size size;
   int64_t channels = 0;
   std::span<const float> outputs;   // (row, column, channel); NaN where the image is invalid
-  std::span<const int32_t> labels;  // class indices, or 0 for an autoencoder; kNoClass where a pixel does not count
-  std::span<const float> targets;   // for an autoencoder, laid out as the outputs
+  std::span<const int32_t> labels;  // class indices, or 0 without classes; kNoClass where a pixel does not count
+  std::span<const float> targets;   // without classes; laid out as the outputs
 };
 
 // For outputs that were trained towards targets: takes out of the truth the classes that have none.

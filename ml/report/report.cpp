@@ -32,6 +32,16 @@ std::string name_of(const StoredRun& run) {
 
 Html sample_legend(const SamplePictures& pictures, const imagery::ClassTable& classes) {
   Html legend;
+  if (const std::optional<ColorRamp>& ramp = pictures.ramp) {
+    for (const double share : {0.0, 0.25, 0.5, 0.75, 1.0}) {
+      const double value = ramp->low + share * (ramp->high - ramp->low);
+      legend += html("<span>{}{:.4g}</span>", swatch(ramp->color_of(value)), value);
+    }
+    return legend += html(
+               "<span><i class='swatch unlabelled'></i>no label or no data</span>"
+               "<span>{}an error of {:.3g} or more</span>",
+               swatch(kMistakeColor), pictures.largest_error);
+  }
   for (const imagery::MapClass& each : classes) legend += html("<span>{}</span>", class_label(each));
   legend +=
       html("<span><i class='swatch unlabelled'></i>{}</span>", classes.empty() ? "no data" : "no label or no data");
@@ -51,7 +61,7 @@ Html samples_section(const SamplePictures& pictures, const imagery::ClassTable& 
     };
     add("Image", sample.image);
     add("Truth", sample.truth);
-    add(classes.empty() ? "Reconstruction" : "Prediction", sample.prediction);
+    add(sample.truth.empty() ? "Reconstruction" : "Prediction", sample.prediction);
     add(sample.accuracy ? fmt::format("Errors: {}", format_percent(1 - *sample.accuracy)) : "Errors", sample.errors);
     const imagery::Window& window = sample.window;
     figures += html(
@@ -75,7 +85,7 @@ Html data_table(const RunRecord& record) {
                  format_count(data.pixels), data.fingerprint);
   }
   return html("<table><thead><tr><th>Data<th>Scenes<th>{}<th>Fingerprint<tbody>\n{}</table>",
-              record.classes.empty() ? "Valid pixels" : "Labelled pixels", rows);
+              record.classes.empty() && record.quantity.empty() ? "Valid pixels" : "Labelled pixels", rows);
 }
 
 // The first, the latest, and all that changed something.

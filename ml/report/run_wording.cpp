@@ -76,6 +76,12 @@ NamedTexts figures_of(const Scoring& scoring) {
   Figures rest = scoring.figures;
   if (const auto found = rest.extract("val_accuracy")) texts.emplace_back("accuracy", format_percent(found.mapped()));
   if (const auto found = rest.extract("val_mean_iou")) texts.emplace_back("mean IoU", format_score(found.mapped()));
+  if (rest.contains("val_bias")) {
+    for (const auto& [column, name] :
+         {std::pair("val_rmse", "RMSE"), {"val_mae", "MAE"}, {"val_bias", "bias"}, {"val_r2", "R²"}}) {
+      if (const auto found = rest.extract(column)) texts.emplace_back(name, fmt::format("{:.4g}", found.mapped()));
+    }
+  }
   if (const auto found = rest.extract("val_loss")) texts.emplace_back("loss", fmt::format("{:.4g}", found.mapped()));
   for (const auto& [name, figure] : rest)
     texts.emplace_back(name.starts_with("val_") ? name.substr(4) : name, fmt::format("{:.4g}", figure));

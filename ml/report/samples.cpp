@@ -30,6 +30,7 @@ struct Sample {
   std::vector<int32_t> truth;
   std::vector<float> image;  // NaN where it is invalid
   MapPiece prediction;
+  std::vector<float> values;  // of a quantity; NaN where there is no label
 };
 
 template <class Item>
@@ -166,12 +167,19 @@ void paint_classes(const Sample& sample, const imagery::ClassTable& classes, Sam
   picture.accuracy = compute_scores(confusion).accuracy;
 }
 
-// The mean over the bands, for each pixel; NaN where the image is invalid.
+std::string paint_values(imagery::Size size, const std::vector<float>& values, const ColorRamp& ramp) {
+  return paint(size, [&](int64_t pixel) {
+    return std::isnan(values[pixel]) ? std::nullopt : std::optional(ramp.color_of(values[pixel]));
+  });
+}
+
+// The mean over the outputs, for each pixel; NaN where it has no target.
 std::vector<float> absolute_errors(const Sample& sample) {
   std::vector<float> errors(sample.tile.piece.area());
-  const size_t bands = sample.image.size() / errors.size();
-  for (size_t at = 0; at < sample.image.size(); ++at)
-    errors[at / bands] += std::abs(sample.prediction.probabilities[at] - sample.image[at]) / static_cast<float>(bands);
+  const std::vector<float>& targets = sample.values.empty() ? sample.image : sample.values;
+  const size_t bands = targets.size() / errors.size();
+  for (size_t at = 0; at < targets.size(); ++at)
+    errors[at / bands] += std::abs(sample.prediction.probabilities[at] - targets[at]) / static_cast<float>(bands);
   return errors;
 }
 
@@ -236,6 +244,7 @@ SamplePictures draw_samples(const Engine& engine, const Model& model, const Data
     predictor.predict(*sample.scene->image, {&sample.tile, 1}, {.on_piece = keep}, progress);
     sample.truth = read_truth(sample, model.output);
     sample.image = read_image(sample, model);
+    if (model.output.gives_quantity()) sample.scene->read_values(sample.tile.piece, sample.values);
     all_images.insert(all_images.end(), sample.image.begin(), sample.image.end());
   }
   // Only an image that was changed since the survey can have no valid pixel here.
@@ -246,13 +255,18 @@ SamplePictures draw_samples(const Engine& engine, const Model& model, const Data
   SamplePictures pictures{.step = step,
                           .purpose = std::move(purpose),
                           .bands = name_bands(model.inputs, bands),
-                          .largest_error = reconstructs(model) ? largest_error(samples) : 0};
+                          .largest_error = model.classes.empty() ? largest_error(samples) : 0};
+  if (model.output.gives_quantity()) pictures.ramp.emplace(model.output.quantity);
   for (const Sample& sample : samples) {
     const imagery::Size size = sample.tile.piece.size();
     SamplePicture& picture = pictures.samples.emplace_back(SamplePicture{
         name_image(*sample.scene, dataset), sample.tile.piece, paint_image(size, sample.image, composite)});
     if (reconstructs(model)) {
       picture.prediction = paint_image(size, sample.prediction.probabilities, composite);
+      picture.errors = paint_errors(sample, pictures.largest_error);
+    } else if (pictures.ramp) {
+      picture.truth = paint_values(size, sample.values, *pictures.ramp);
+      picture.prediction = paint_values(size, sample.prediction.probabilities, *pictures.ramp);
       picture.errors = paint_errors(sample, pictures.largest_error);
     } else {
       paint_classes(sample, model.classes, picture);

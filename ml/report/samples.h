@@ -7,6 +7,7 @@
 
 #include "imagery/classes.h"
 #include "imagery/geometry.h"
+#include "ml/data/quantity.h"
 
 namespace delta {
 class Engine;
@@ -35,8 +36,9 @@ struct SamplePictures {
   int64_t step = 0;     // of the weights
   std::string purpose;  // of the data: "validation", "test" or "training"
   std::string bands;    // those shown as red, green and blue: "4, 3, 2"
-  // For an autoencoder: the mean absolute error that gets the full kMistakeColor.
+  // Without classes: the mean absolute error that gets the full kMistakeColor.
   double largest_error = 0;
+  std::optional<ColorRamp> ramp;  // of a quantity
 };
 
 // The windows depend only on the dataset and the network, and between them show as many classes as they can. The

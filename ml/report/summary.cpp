@@ -35,6 +35,10 @@ Html cards(const StoredRun& run, const Headline& headline) {
     if (!record.classes.empty()) {
       all += card("Accuracy", format_percent(scores.accuracy), source);
       all += card("Mean IoU", format_score(scores.mean_iou), source);
+    } else if (!record.quantity.empty()) {
+      for (const auto& [name, figure] : figures_of(*headline.scoring)) {
+        if (name == "RMSE" || name == "R²") all += card(name, figure, source);
+      }
     } else if (headline.scoring->figures.contains("val_loss")) {
       all += card("Loss", fmt::format("{:.4g}", headline.scoring->figures.at("val_loss")), source);
     }
@@ -81,7 +85,8 @@ Html status_notice(const StoredRun& run) {
 }
 
 Html task_sentence(const RunRecord& record) {
-  const std::string task = record.classes.empty()
+  const std::string task = !record.quantity.empty() ? fmt::format("to map the quantity '{}'", record.quantity)
+                           : record.classes.empty()
                                ? "to reconstruct its input"
                                : fmt::format("to map {}", count_of(std::ssize(record.classes), "class", "classes"));
   const auto data = std::ranges::find(record.data, "training", &DataSummary::purpose);

@@ -61,7 +61,8 @@ struct RunRecord {
 
   std::string network;
   int64_t parameters = 0;
-  imagery::ClassTable classes;  // none for an autoencoder
+  imagery::ClassTable classes;  // none for an autoencoder or a quantity
+  std::string quantity;         // its name, or empty
   std::vector<DataSummary> data;
 
   int64_t step = 0;

@@ -191,9 +191,16 @@ Metric of_one_class(const Request& request) {
 Metric unweighted(const Request& request, const Loss& loss) {
   Objective objective = request.objective;
   std::ranges::fill(objective.class_weights, 1);
+  if (objective.quantity && !compares_by_difference(loss)) {
+    throw request.component.location.error(
+        fmt::format("the metric {} does not suit a quantity", request.component.name),
+        "use rmse, mse, mae, huber or log_cosh (train.metrics)");
+  }
   check_loss_suits(loss, request.outputs, objective.reconstructs);
   if (!loss.mapping.is_null()) objective.rows = target_rows(loss, request.classes, request.outputs).value();
-  return metric_of_loss({}, loss, objective);
+  Metric metric = metric_of_loss({}, loss, objective);
+  metric.in_units = objective.quantity.has_value();
+  return metric;
 }
 
 Metric root_mean_squared_error(const Request& request) {
@@ -292,9 +299,10 @@ Metrics read_metrics(const config::Value& value, const imagery::ClassTable& clas
     const config::Component component = config::read_component(item, "metric");
     const MetricKind& kind = config::look_up(component, metric_kinds(), "metric");
     const Request request{component, config::read_arguments(component, kind.arguments), classes, objective, outputs};
-    if (objective.reconstructs && kind.make != nullptr && kind.make != root_mean_squared_error &&
+    if (objective.has_target_image() && kind.make != nullptr && kind.make != root_mean_squared_error &&
         kind.make != log_cosh_error && kind.make != cosine_similarity) {
-      throw component.location.error(fmt::format("the metric {} needs classes, and an autoencoder has none", kind.name),
+      throw component.location.error(fmt::format("the metric {} needs classes, and {} has none", kind.name,
+                                                 objective.quantity ? "a quantity" : "an autoencoder"),
                                      "use mean_absolute_error, for example (train.metrics)");
     }
     Metric& metric =

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "delta/graph/formula.h"
 #include "delta/graph/ops/sources.h"
 #include "delta/vm/tape_machine.h"
 #include "ml/losses/boundary_distances.h"
@@ -83,14 +84,14 @@ Metric metric_of_loss(std::string name, Loss loss, Objective objective) {
 
 TruthValues add_truth(Graph& graph, const Objective& objective, const Shape& outputs) {
   TruthValues truth{input(graph, kLabelsInput, {labels_shape(outputs), DType::i32})};
-  if (objective.reconstructs) truth.image = input(graph, kTargetsInput, {outputs});
+  if (objective.has_target_image()) truth.image = input(graph, kTargetsInput, {outputs});
   return truth;
 }
 
 void bind_truth(TapeMachine& machine, const Objective& objective, const Shape& outputs, const TruthArrays& truth) {
   DELTA_ASSERT(std::ssize(truth.labels) == outputs.pixels());
   machine.let(kLabelsInput, TensorView::of(labels_shape(outputs), truth.labels.data()));
-  if (objective.reconstructs) {
+  if (objective.has_target_image()) {
     DELTA_ASSERT(std::ssize(truth.image) == outputs.elements());
     machine.let(kTargetsInput, TensorView::of(outputs, truth.image.data()));
   }
@@ -102,7 +103,7 @@ void bind_truth(TapeMachine& machine, const Objective& objective, const Shape& o
 
 void foretell_truth(TapeMachine& machine, const Objective& objective, const Shape& outputs, const TruthArrays& truth) {
   machine.foretell(kLabelsInput, TensorView::of(labels_shape(outputs), truth.labels.data()));
-  if (objective.reconstructs) machine.foretell(kTargetsInput, TensorView::of(outputs, truth.image.data()));
+  if (objective.has_target_image()) machine.foretell(kTargetsInput, TensorView::of(outputs, truth.image.data()));
 }
 
 void add_metrics(Graph& graph, const Metrics& metrics, const Prediction& prediction, const TruthValues& truth) {
@@ -110,10 +111,16 @@ void add_metrics(Graph& graph, const Metrics& metrics, const Prediction& predict
   for (const Metric& metric : metrics) {
     if (counts_pixels(metric)) {
       graph.add_output(kCountedOutput, prediction.values);
-    } else {
-      const Truth wanted{truth.labels, metric.objective.class_weights, metric.objective.rows, truth.image};
-      graph.add_output(output_name(metric), add_loss(graph, *metric.loss, prediction, wanted));
+      continue;
     }
+    Prediction given = prediction;
+    Truth wanted{truth.labels, metric.objective.class_weights, metric.objective.rows, truth.image};
+    if (metric.in_units) {
+      const Quantity& quantity = metric.objective.quantity.value();
+      for (Value* image : {&given.values, &wanted.image.value()})
+        *image = (Formula{&graph, *image} * quantity.deviation + quantity.mean).value;
+    }
+    graph.add_output(output_name(metric), add_loss(graph, *metric.loss, given, wanted));
   }
 }
 

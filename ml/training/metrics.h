@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "imagery/classes.h"
+#include "ml/data/quantity.h"
 #include "ml/losses/loss.h"
 #include "ml/runs/figure_table.h"
 
@@ -19,11 +20,16 @@ namespace delta::ml {
 
 // What the network's outputs are compared with.
 struct Objective {
-  std::vector<double> class_weights;  // an autoencoder has one class, that of valid pixels
+  std::vector<double> class_weights;  // without classes there is one, that of the pixels that count
   TargetRows rows;
   bool reconstructs = false;
   // Whether a network that ends in neither softmax nor sigmoid gives logits.
   bool takes_logits = true;
+  // The outputs and targets are its standardised values.
+  std::optional<Quantity> quantity;
+
+  // Whether each pixel has targets of its own, in place of a class.
+  bool has_target_image() const { return reconstructs || quantity.has_value(); }
 };
 
 // A labelled pixel.
@@ -47,7 +53,8 @@ struct Metric {
   std::function<void(const ScoredPixel&, Tally&)> count;
   std::function<double(const Tally&)> finish;
   std::optional<Loss> loss;
-  Objective objective;  // of that loss
+  Objective objective;    // of that loss
+  bool in_units = false;  // of the objective's quantity
 };
 
 using Metrics = std::vector<Metric>;

@@ -11,6 +11,7 @@
 #include "base/wording.h"
 #include "config/yaml.h"
 #include "ml/options/data_options.h"
+#include "ml/training/quantity_recipe.h"
 #include "ml/training/step_memory.h"
 
 namespace delta::ml {
@@ -195,16 +196,21 @@ void plan_recipe(Config& config, const NetworkSource& source) {
   config.plan(option::kPlan, source.built_in);
   using config::Value;
   const bool reconstructs = config.get(option::kAutoencoder);
+  const bool has_classes = !reconstructs && !config.find(option::kQuantity);
+  if (reconstructs && config.find(option::kQuantity)) {
+    throw config.error(option::kQuantity, "an autoencoder uses no labels, but dataset.quantity describes some",
+                       "unset it for this run, with --set dataset.quantity=");
+  }
   if (config.get(option::kPlan)) {
     config.plan(option::kPreprocess, Value::list({"standardize"}));
     config.plan(option::kAugmentations,
                 Value::list({"random_flip_left_right", "random_flip_up_down", "random_quarter_turn"}));
     config.plan(option::kLoss, Value::list({"cross_entropy", "soft_dice"}));
     config.plan(option::kOptimizer, planned_optimizer(kLongestWarmup));
-  } else if (!reconstructs) {
+  } else if (has_classes) {
     config.plan(option::kMetrics, Value::list({"sparse_categorical_accuracy"}));
   }
-  if (reconstructs) config.plan(option::kLoss, "mean_squared_error");
+  if (!has_classes) config.plan(option::kLoss, "mean_squared_error");
   if (unrolled_layers(source)) make_network(source, 1, 2);
   read_loss(config.get(option::kLoss));
   read_optimizer(config.get(option::kOptimizer));
@@ -217,18 +223,19 @@ DataOutline outline_of(const Dataset& dataset) {
   for (const LabelledScene& scene : dataset.scenes) {
     largest = {std::max(largest.rows, scene.size.rows), std::max(largest.columns, scene.size.columns)};
   }
-  return {std::ssize(dataset.inputs.bands), dataset.classes, largest};
+  return {std::ssize(dataset.inputs.bands), dataset.classes, largest, dataset.quantity};
 }
 
 Plan fit_network(Config& config, const NetworkSource& source, const DataOutline& data) {
-  const int64_t classes = config.get(option::kAutoencoder) ? data.bands : std::ssize(data.classes);
+  const int64_t classes = config.get(option::kAutoencoder) ? data.bands : data.quantity ? 1 : std::ssize(data.classes);
   Network network = make_network(source, data.bands, classes);
+  if (data.quantity) network = without_last_softmax(std::move(network));
   // The saved config must not depend on a network's file, or on what a later version builds in.
   record_layers(config, unrolled_layers(source).value_or(unrolled_layers(source, data.bands, classes)));
 
   const Extent tile = choose_tile(config, network, data);
   const NetworkShape shape = measure_network(network, data.bands, tile);
-  Plan plan{read_recipe(config, std::move(network), shape, data.bands, data.classes),
+  Plan plan{read_recipe(config, std::move(network), shape, data.bands, data.classes, data.quantity),
             read_callbacks(config.value(option::kCallbacks)), shape};
   warn_if_all_frozen(fully_released(plan.recipe, plan.callbacks).network, data.bands, tile);
   if (chunk_size(plan.recipe.network)) {

@@ -33,8 +33,9 @@ void plan_recipe(config::Config& config, const NetworkSource& source);
 // What shapes a network.
 struct DataOutline {
   int64_t bands = 0;
-  imagery::ClassTable classes;  // none for an autoencoder
+  imagery::ClassTable classes;  // none for an autoencoder or a quantity
   std::optional<Extent> largest_scene;
+  std::optional<Quantity> quantity;
 };
 
 DataOutline outline_of(const Dataset& dataset);

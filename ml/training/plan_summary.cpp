@@ -93,6 +93,8 @@ std::string summarise_plan(const config::Config& config, const Plan& plan, const
   line("inputs", inputs_line(training.inputs), "dataset.images.preprocess");
   if (plan.recipe.objective.reconstructs) {
     line("target", "the images themselves", "train.autoencoder");
+  } else if (training.quantity) {
+    line("quantity", describe(*training.quantity), "dataset.quantity, dataset.labels.ignore");
   } else {
     line("classes", classes_line(training), "dataset.classes, dataset.labels.ignore");
   }

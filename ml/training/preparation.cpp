@@ -67,6 +67,10 @@ Dataset open_training(const Config& config, const StartingPoint& start, const st
     return inputs ? survey_unlabelled_data(settings, *inputs) : survey_unlabelled_data(settings);
   const auto survey = [&] { return inputs ? survey_training_data(settings, *inputs) : survey_training_data(settings); };
   Dataset training = survey();
+  if (training.quantity) {
+    start.keep_standardisation(*training.quantity);
+    return training;
+  }
   if (!settings.classes.empty()) return training;
   // A model keeps the classes that the new labels lack.
   settings.classes = start.classes_with(training.classes);
@@ -79,8 +83,8 @@ Dataset open_training(const Config& config, const StartingPoint& start, const st
 }
 
 Dataset open_scored(const DatasetSettings& settings, const Dataset& training, const char* purpose) {
-  Dataset scored = training.classes.empty() ? survey_unlabelled_data(settings, training.inputs, purpose)
-                                            : survey_scoring_data(settings, training.inputs, training.classes, purpose);
+  Dataset scored = training.scenes[0].labels ? survey_scoring_data(settings, training.inputs, training.classes, purpose)
+                                             : survey_unlabelled_data(settings, training.inputs, purpose);
   warn_of_overlaps(find_overlaps(scored, training), scored, purpose, "training");
   return scored;
 }
@@ -95,6 +99,7 @@ NetworkSource source_to_replace(const Config& config) {
 // What --init resizes a network to. Unset where the loss decides, since the network then stays as it is.
 std::optional<int64_t> outputs_for(const Config& config, const Dataset& training) {
   if (config.get(option::kAutoencoder)) return std::ssize(training.inputs.bands);
+  if (training.quantity) return 1;
   const Loss loss = read_loss(config.get(option::kLoss));
   if (!loss.mapping.is_null() || (training.classes.size() == 2 && !chooses_between_outputs(loss))) return std::nullopt;
   return std::ssize(training.classes);
@@ -132,6 +137,7 @@ Preparation prepare_training(Config& config, Engine& engine, const Continuation*
       continuation != nullptr ? unrolled_layers(network_source(config)) : std::nullopt;
   const NetworkSource configured = start.gives_network() ? source_to_replace(config) : network_source(config);
   NetworkSource source = start.network(configured);
+  start.plan_quantity(config);
   plan_recipe(config, source);
   start.plan_loss(config);
   const std::optional<InputDescription> inputs = start.take_inputs(config, source);
@@ -143,7 +149,7 @@ Preparation prepare_training(Config& config, Engine& engine, const Continuation*
   Plan plan = fit_network(config, source, outline_of(data.training));
   if (first_layers) record_layers(config, *first_layers);
   if (continuation != nullptr) source.name = continuation->network_name;
-  start.give_weights(plan.recipe.network, plan.shape, data.training.classes, plan.sampling.seed);
+  start.give_weights(plan.recipe.network, plan.shape, data.training, plan.sampling.seed);
   if (validation && config.is_set_by_user(option::kValidationSamples)) {
     log::note("train.validation.steps has no effect, since all of the validation images are scored");
   }

@@ -8,6 +8,7 @@
 #include "ml/losses/targets.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
+#include "ml/training/quantity_recipe.h"
 
 namespace delta::ml {
 namespace {
@@ -46,13 +47,14 @@ Objective class_objective(const Config& config, const StepRecipe& recipe, int64_
 }  // namespace
 
 StepRecipe read_recipe(const Config& config, Network network, const NetworkShape& shape, int64_t bands,
-                       const imagery::ClassTable& classes) {
+                       const imagery::ClassTable& classes, const std::optional<Quantity>& quantity) {
   StepRecipe recipe{std::move(network), read_loss(config.get(option::kLoss)),
                     read_optimizer(config.get(option::kOptimizer))};
   const config::Location& last = recipe.network.layers.back().location;
   const int64_t outputs = shape.output_channels;
   const bool reconstructs = config.get(option::kAutoencoder);
   recipe.objective = reconstructs ? reconstruction_objective(recipe, outputs, bands)
+                     : quantity   ? quantity_objective(*quantity, recipe.network, shape, recipe.loss)
                                   : class_objective(config, recipe, outputs, classes);
   recipe.objective.takes_logits = takes_logits(recipe.loss);
   check_loss_suits(recipe.loss, outputs, reconstructs);
@@ -70,14 +72,20 @@ StepRecipe read_recipe(const Config& config, Network network, const NetworkShape
 OutputDescription output_of(const StepRecipe& recipe) {
   using Kind = OutputDescription::Kind;
   const Objective& objective = recipe.objective;
+  if (objective.quantity) return {.kind = Kind::quantity, .logits = false, .quantity = *objective.quantity};
   const Kind of_classes = objective.rows.empty() ? Kind::classes : Kind::targets;
   return {objective.reconstructs ? Kind::reconstruction : of_classes, objective.takes_logits, objective.rows};
 }
 
 std::vector<FigureColumn> figure_columns(const StepRecipe& recipe) {
   std::vector<FigureColumn> columns = {{"loss"}};
-  if (!recipe.objective.reconstructs)
+  if (recipe.objective.quantity) {
+    columns.insert(
+        columns.end(),
+        {{"val_rmse", false, true}, {"val_mae", false, true}, {"val_bias", false, true}, {"val_r2", true, true}});
+  } else if (!recipe.objective.reconstructs) {
     columns.insert(columns.end(), {{"val_accuracy", true, true}, {"val_mean_iou", true, true}});
+  }
   columns.push_back({"val_loss", false, true});
   for (const Metric& metric : recipe.metrics) {
     columns.push_back({metric.name, metric.higher_is_better});

@@ -17,9 +17,10 @@ struct StepRecipe {
   Metrics metrics;
 };
 
-// Refuses a network whose outputs suit neither the classes nor the loss. An autoencoder has no classes.
+// Refuses a network whose outputs suit neither the classes nor the loss. An autoencoder has no classes, nor has
+// a quantity.
 StepRecipe read_recipe(const config::Config& config, Network network, const NetworkShape& shape, int64_t bands,
-                       const imagery::ClassTable& classes);
+                       const imagery::ClassTable& classes, const std::optional<Quantity>& quantity = {});
 
 OutputDescription output_of(const StepRecipe& recipe);
 

@@ -139,6 +139,7 @@ void Run::open_folder(ClaimedFolder folder, std::vector<std::string> changes) {
   record.network = parts_.prepared.source.name;
   record.parameters = plan().shape.parameters();
   record.classes = parts_.prepared.data.training.classes;
+  record.quantity = output_of(plan().recipe).quantity.name;
   record.data = summarise(parts_.prepared.data);
   record.steps_per_epoch = plan().steps_per_epoch;
   name_columns(plan().recipe, state_);

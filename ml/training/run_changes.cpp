@@ -28,10 +28,10 @@ using config::Value;
 constexpr const char* kStartAnother = "start another run from its weights, with --init and the run's folder";
 
 // The weights were made for these.
-constexpr std::array kFixedKeys = {"dataset.images.bands",         "dataset.images.nodata_value",
-                                   "dataset.images.nodata_rule",   "dataset.images.alpha",
-                                   "dataset.images.preprocess",    "train.autoencoder",
-                                   "dataset.images.bands_exclude", "dataset.images.indices"};
+constexpr std::array kFixedKeys = {
+    "dataset.images.bands",         "dataset.images.nodata_value", "dataset.images.nodata_rule",
+    "dataset.images.alpha",         "dataset.images.preprocess",   "train.autoencoder",
+    "dataset.images.bands_exclude", "dataset.images.indices",      "dataset.quantity"};
 
 bool describes_network(const std::string& key) {
   return key.starts_with("train.network.") || key == option::kTemplates.key;
@@ -179,7 +179,7 @@ void RunChanges::compare_networks(const Config& given, const Model& model, bool 
   if (!has_other_keys && source.built_in) return;
 
   const int64_t bands = std::ssize(model.inputs.bands);
-  const int64_t classes = model.classes.empty() ? bands : std::ssize(model.classes);
+  const int64_t classes = model.output.gives_quantity() ? 1 : model.classes.empty() ? bands : std::ssize(model.classes);
   const Value before = unrolled_layers(network_source(stored_), bands, classes);
   const Value after = unrolled_layers(source, bands, classes);
   if (before == after) return;

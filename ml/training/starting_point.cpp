@@ -82,7 +82,12 @@ std::optional<int64_t> same_class(const MapClass& wanted, const ClassTable& befo
 }
 
 // For each output, the model's that it continues.
-std::vector<std::optional<int64_t>> matching_outputs(const Model& model, int64_t outputs, const ClassTable& classes) {
+std::vector<std::optional<int64_t>> matching_outputs(const Model& model, int64_t outputs, const Dataset& training) {
+  if (training.quantity || model.output.gives_quantity()) {
+    const bool is_same = training.quantity && model.output.quantity.name == training.quantity->name;
+    return std::vector(outputs, is_same ? std::optional<int64_t>(0) : std::nullopt);
+  }
+  const ClassTable& classes = training.classes;
   const bool was_autoencoder = model.output.kind == OutputDescription::Kind::reconstruction;
   const bool by_position =
       outputs == model.shape().output_channels && (model.is_foreign || was_autoencoder == classes.empty());
@@ -158,9 +163,35 @@ NetworkSource StartingPoint::network(const NetworkSource& configured, std::optio
   return {.name = path_.string(), .built_in = configured.built_in, .layers = config::with_expressions_escaped(layers)};
 }
 
+void StartingPoint::plan_quantity(Config& config) const {
+  if (!gives_network() || is_checkpoint() || model_->is_foreign) return;
+  const bool gave_quantity = model_->output.gives_quantity();
+  const std::string& name = model_->output.quantity.name;
+  const bool wants_other = config.find(option::kClasses) || config.get(option::kAutoencoder);
+  if (kind_ == Kind::whole_model) {
+    if (gave_quantity && !wants_other) config.plan(option::kQuantity, name);
+    if (config.find(option::kQuantity).value_or("") == name) return;
+    throw Error(fmt::format("'{}' gives {}, and this run is for something else", path_.string(),
+                            gave_quantity ? fmt::format("the quantity '{}'", printable(name)) : "no quantity"),
+                "start from it with --init, which gives it a new last layer");
+  }
+  if (!gave_quantity || wants_other || config.find(option::kQuantity)) return;
+  throw Error(
+      fmt::format("'{}' gives the quantity '{}', and nothing says what the new labels hold", path_.string(),
+                  printable(name)),
+      fmt::format("add --quantity '{}' or another name, or list the classes in dataset.classes", printable(name)));
+}
+
+void StartingPoint::keep_standardisation(Quantity& quantity) const {
+  if (!model_ || model_->output.quantity.name != quantity.name) return;
+  const Quantity& before = model_->output.quantity;
+  quantity = {quantity.name, before.mean, before.deviation, std::min(quantity.minimum, before.minimum),
+              std::max(quantity.maximum, before.maximum)};
+}
+
 void StartingPoint::plan_loss(Config& config) const {
   using config::Value;
-  if (!gives_network() || is_checkpoint() || config.get(option::kAutoencoder)) return;
+  if (!gives_network() || is_checkpoint() || config.get(option::kAutoencoder) || config.find(option::kQuantity)) return;
   if (model_->output.kind == OutputDescription::Kind::reconstruction && kind_ == Kind::whole_model) {
     throw Error(fmt::format("'{}' is an autoencoder", path_.string()),
                 "add --autoencoder to train it further, or use --init to turn it into a classifier");
@@ -240,21 +271,22 @@ std::vector<imagery::ClassDeclaration> StartingPoint::classes_with(const ClassTa
   return classes;
 }
 
-void StartingPoint::give_weights(Network& network, const NetworkShape& shape, const ClassTable& classes,
+void StartingPoint::give_weights(Network& network, const NetworkShape& shape, const Dataset& training,
                                  uint64_t seed) const {
   if (kind_ == Kind::fresh) return;
   if (is_checkpoint()) return check_weights_fit(shape);
   Weights weights = kind_ == Kind::weights_in_order ? load_weights_in_order(path_, network, shape.weights)
                     : kind_ == Kind::whole_model    ? model_->weights
-                                                    : fitting_weights(network, shape, classes, seed);
+                                                    : fitting_weights(network, shape, training, seed);
   network.given_weights = std::make_shared<const Weights>(std::move(weights));
   log::note(fmt::format("Starting from the weights of '{}' [{}]", path_.string(),
                         kind_ == Kind::fine_tuning ? option::kInit.key : option::kResumeModel.key));
 }
 
-Weights StartingPoint::fitting_weights(const Network& network, const NetworkShape& shape, const ClassTable& classes,
+Weights StartingPoint::fitting_weights(const Network& network, const NetworkShape& shape, const Dataset& training,
                                        uint64_t seed) const {
-  const std::vector<std::optional<int64_t>> matches = matching_outputs(*model_, shape.output_channels, classes);
+  const ClassTable& classes = training.classes;
+  const std::vector<std::optional<int64_t>> matches = matching_outputs(*model_, shape.output_channels, training);
   bool is_unchanged = model_->shape().output_channels == shape.output_channels;
   for (int64_t index = 0; index < shape.output_channels; ++index)
     is_unchanged = is_unchanged && matches[index] == index;

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "config/config.h"
+#include "ml/data/dataset.h"
 #include "ml/model/model.h"
 #include "ml/networks/network_source.h"
 
@@ -26,6 +27,11 @@ class StartingPoint {
   // The model's network, or else `configured`. With --init, its last layer is resized to `outputs`, if that is given.
   NetworkSource network(const NetworkSource& configured, std::optional<int64_t> outputs = {}) const;
 
+  // A model that goes on as it is brings its quantity. Refuses labels of another kind, or that may be of either.
+  void plan_quantity(config::Config& config) const;
+  // The output of a model of the same quantity is standardised by what it was trained on.
+  void keep_standardisation(Quantity& quantity) const;
+
   // Unless the user has named a loss, a model that was trained towards mapped targets keeps them.
   void plan_loss(config::Config& config) const;
 
@@ -35,16 +41,15 @@ class StartingPoint {
   // The model's classes and those of `found` that are new. Empty if the model does not know its classes.
   std::vector<imagery::ClassDeclaration> classes_with(const imagery::ClassTable& found) const;
 
-  // Has `network`, whose outputs are `classes` (none for an autoencoder), start from the model's weights.
-  void give_weights(Network& network, const NetworkShape& shape, const imagery::ClassTable& classes,
-                    uint64_t seed) const;
+  // Has `network`, whose outputs are those that `training` asks for, start from the model's weights.
+  void give_weights(Network& network, const NetworkShape& shape, const Dataset& training, uint64_t seed) const;
 
  private:
   enum class Kind { fresh, weights_in_order, whole_model, fine_tuning, checkpoint, checkpoint_weights };
 
   bool is_checkpoint() const { return kind_ == Kind::checkpoint || kind_ == Kind::checkpoint_weights; }
   void check_weights_fit(const NetworkShape& shape) const;
-  Weights fitting_weights(const Network& network, const NetworkShape& shape, const imagery::ClassTable& classes,
+  Weights fitting_weights(const Network& network, const NetworkShape& shape, const Dataset& training,
                           uint64_t seed) const;
 
   Kind kind_ = Kind::fresh;

@@ -129,7 +129,7 @@ int64_t TrainingStep::device_memory_bytes() const {
 
 int64_t TrainingStep::input_bytes() const {
   const Member& first = members_[0];
-  const int64_t targets = recipe_.objective.reconstructs ? TensorType{first.outputs}.bytes() : 0;
+  const int64_t targets = recipe_.objective.has_target_image() ? TensorType{first.outputs}.bytes() : 0;
   const int64_t labels = TensorType{first.outputs.with_channels(1), DType::i32}.bytes();
   return (TensorType{first.images}.bytes() + labels + targets) * engine_.members();
 }
@@ -180,11 +180,11 @@ bool TrainingStep::restore(const StepRecipe& recipe, const Weights& weights, con
 }
 
 TrainingStep::Samples TrainingStep::samples_of(const Member& member, const Samples& all) const {
-  const bool reconstructs = recipe_.objective.reconstructs;
+  const bool has_targets = recipe_.objective.has_target_image();
   if (member.share.count == 0) {
     const std::span blank(member.blank);
     return {blank.first(member.images.elements()),
-            {member.unlabelled, blank.first(reconstructs ? member.outputs.elements() : 0)}};
+            {member.unlabelled, blank.first(has_targets ? member.outputs.elements() : 0)}};
   }
   const auto part = [&](auto values, int64_t size) {
     const int64_t first = (member.share.first - members_[0].share.first) * (size / member.share.count);
@@ -193,7 +193,7 @@ TrainingStep::Samples TrainingStep::samples_of(const Member& member, const Sampl
   };
   return {part(all.images, member.images.elements()),
           {part(all.truth.labels, member.outputs.pixels()),
-           part(all.truth.image, reconstructs ? member.outputs.elements() : 0)}};
+           part(all.truth.image, has_targets ? member.outputs.elements() : 0)}};
 }
 
 void TrainingStep::bind(const Member& member, const StepInputs& inputs) {

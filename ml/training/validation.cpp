@@ -30,8 +30,11 @@ class PieceScorer {
       const int64_t first = row * piece.size.columns;
       const std::span<const int32_t> labels = piece.labels.subspan(first, shape.pixels());
       copy_labelled(piece.outputs.subspan(first * piece.channels), labels, piece.channels, outputs_);
-      if (objective_.reconstructs)
+      if (objective_.has_target_image())
         copy_labelled(piece.targets.subspan(first * piece.channels), labels, piece.channels, image_);
+      for (size_t pixel = 0; objective_.quantity && pixel < labels.size(); ++pixel) {
+        for (float* value : {&outputs_[pixel], &image_[pixel]}) *value = objective_.quantity->standardised(*value);
+      }
       add_strip(shape, {labels, image_});
     }
   }
@@ -83,13 +86,17 @@ Validation validate(Engine& engine, const Model& model, const StepRecipe& recipe
   metrics.push_back(metric_of_loss("loss", recipe.loss, recipe.objective));
   PieceScorer scorer(recipe.objective, std::move(metrics), ceil_div(sharing_threads(), kThreadsForEachScoring));
   const auto on_piece = [&](const ScoredPiece& piece) { scorer.add(piece); };
-  Validation result{score_dataset(engine, model, dataset, title, on_piece).confusion};
+  const Evaluation evaluation = score_dataset(engine, model, dataset, title, on_piece);
+  Validation result{evaluation.confusion};
   if (cluster()) scorer.add_other_ranks();
   const Scores scores = compute_scores(result.confusion);
-  if (!recipe.objective.reconstructs && scores.accuracy && scores.mean_iou) {
+  if (!recipe.objective.has_target_image() && scores.accuracy && scores.mean_iou) {
     result.figures = {{"val_accuracy", *scores.accuracy}, {"val_mean_iou", *scores.mean_iou}};
   }
   scorer.report_to(result.figures, "val_");
+  if (recipe.objective.quantity && scores.pixels > 0) {
+    for (const auto& [name, figure] : quantity_figures(evaluation)) result.figures["val_" + name] = figure;
+  }
   return result;
 }
 

@@ -11,6 +11,8 @@ program_test(subcommands_test
   nasa_training_test.cpp one_file_test.cpp reuse_test.cpp train_test.cpp)
 target_compile_definitions(subcommands_test PRIVATE DELTA_KERAS_MODELS="${PROJECT_SOURCE_DIR}/tests/keras/models")
 
+program_test(quantity_test quantity_test.cpp)
+
 program_test(limits_test limits_test.cpp)
 
 program_test(resume_test kill_test.cpp resume_test.cpp)
