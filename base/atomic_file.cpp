@@ -10,7 +10,11 @@
 #include <system_error>
 #include <utility>
 
+#include "base/buckets.h"
 #include "base/error.h"
+#include "base/log.h"
+#include "base/staging.h"
+#include "base/stand_in.h"
 
 namespace delta {
 namespace {
@@ -49,9 +53,28 @@ fs::path create_temporary(const fs::path& folder, const fs::path& target) {
   }
 }
 
+[[noreturn]] void refuse_existing(const fs::path& path) {
+  throw Error(fmt::format("'{}' exists already", path.string()), "add --overwrite to replace it, or name another");
+}
+
+void check_object_output(const fs::path& url, bool overwrite) {
+  const fs::path name = normal_bucket_url(url);
+  const bool is_whole_bucket = !is_bucket_url(name.parent_path());
+  if (!url.has_filename() || is_whole_bucket || (!name.has_extension() && !list_bucket_folder(name).empty())) {
+    throw Error(fmt::format("'{}' is a folder, where a file is to be written", url.string()), "name a file");
+  }
+  if (!overwrite && object_size(name)) refuse_existing(url);
+  check_bucket_is_writable(name.parent_path());
+  unlink(create_temporary(staging_folder(), place_for_unsent(name)).c_str());
+}
+
 }  // namespace
 
 AtomicFile::AtomicFile(fs::path target) : target_(std::move(target)) {
+  if (is_bucket_url(target_)) {
+    temporary_ = create_temporary(staging_folder(), place_for_unsent(target_));
+    return;
+  }
   std::error_code problem;
   fs::create_directories(folder_of(target_), problem);
   if (problem) fail_to_write(target_, problem.value());
@@ -74,12 +97,41 @@ void AtomicFile::append(std::string_view bytes) {
   if (failure != 0) fail_to_write(target_, failure);
 }
 
-void AtomicFile::commit() {
+void AtomicFile::commit(std::initializer_list<const char*> stale_endings) {
+  if (is_bucket_url(target_)) return upload(stale_endings);
+  for (const char* ending : stale_endings) unlink((target_.string() + ending).c_str());
   if (const int failure = sync_path(temporary_); failure != 0) fail_to_write(target_, failure);
   if (rename(temporary_.c_str(), target_.c_str()) != 0) fail_to_write(target_, errno);
   committed_ = true;
   // Some network file systems cannot sync a folder. The file is whole either way.
   sync_path(folder_of(target_));
+}
+
+void AtomicFile::upload(std::initializer_list<const char*> stale_endings) {
+  try {
+    for (const char* ending : stale_endings) remove_object(target_.string() + ending);
+    if (!upload_file(temporary_, target_)) fail_to_write(target_, ENOENT);
+  } catch (const BucketError& error) {
+    fs::path kept = place_for_unsent(target_);
+    std::error_code problem;
+    fs::create_directories(kept.parent_path(), problem);
+    if (rename(temporary_.c_str(), kept.c_str()) != 0) kept = temporary_;
+    committed_ = true;
+    throw BucketError(fmt::format("{}; the file is kept as '{}'", error.what(), kept.string()), error.hint());
+  }
+}
+
+void commit_each(const std::vector<std::function<void()>>& commits) {
+  std::optional<BucketError> first;
+  for (const auto& commit : commits) {
+    try {
+      commit();
+    } catch (const BucketError& error) {
+      if (first) log::warning(error.what());
+      if (!first) first = error;
+    }
+  }
+  if (first) throw BucketError(*first);
 }
 
 void write_file(const fs::path& path, std::string_view bytes) {
@@ -89,6 +141,10 @@ void write_file(const fs::path& path, std::string_view bytes) {
 }
 
 std::string read_file(const fs::path& path) {
+  if (is_bucket_url(path)) {
+    if (std::optional<std::string> bytes = read_object(path)) return std::move(*bytes);
+    throw Error(fmt::format("cannot read '{}': it does not exist", path.string()), "check the path");
+  }
   std::string bytes;
   const int failure = with_descriptor(path, O_RDONLY, [&](int descriptor) {
     std::array<char, 65536> piece{};
@@ -115,12 +171,18 @@ void remove_unfinished_files(const fs::path& folder) {
 }
 
 fs::path identity_of(const fs::path& path) {
+  if (const fs::path url = with_url_for_stand_in(path); is_bucket_url(url)) return normal_bucket_url(url);
   std::error_code problem;
   const fs::path resolved = fs::weakly_canonical(fs::absolute(path), problem);
   return problem ? fs::absolute(path).lexically_normal() : resolved;
 }
 
 void check_output(const fs::path& path, bool overwrite) {
+  if (is_bucket_url(path)) return check_object_output(path, overwrite);
+  if (path.native().find("://") != std::string::npos) {
+    throw Error(fmt::format("cannot write '{}': of URLs, delta writes only to s3:// and gs://", path.string()),
+                "name a local file or one in a bucket");
+  }
   std::error_code problem;
   const fs::file_status status = fs::status(path, problem);
   if (problem == std::errc::filename_too_long) fail_to_write(path, ENAMETOOLONG);
@@ -129,9 +191,7 @@ void check_output(const fs::path& path, bool overwrite) {
                             fs::is_directory(status) ? "a folder" : "a device or pipe"),
                 "name a file");
   }
-  if (fs::exists(status) && !overwrite) {
-    throw Error(fmt::format("'{}' exists already", path.string()), "add --overwrite to replace it, or name another");
-  }
+  if (fs::exists(status) && !overwrite) refuse_existing(path);
   fs::path folder = folder_of(path);
   while (!fs::exists(folder, problem) && folder != folder_of(folder)) folder = folder_of(folder);
   if (!fs::is_directory(folder, problem)) fail_to_write(path, ENOTDIR);

@@ -1,9 +1,12 @@
-// Files that are whole or absent: written beside the target, synced, then renamed.
+// Files that are whole or absent: written beside the target, synced, then renamed. One whose name is a bucket's URL is
+// written in the staging folder, and then uploaded.
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace delta {
 
@@ -21,13 +24,20 @@ class AtomicFile {
   const std::filesystem::path& temporary_path() const { return temporary_; }
 
   void append(std::string_view bytes);
-  void commit();
+  // Files whose names are the target's plus one of `stale_endings` are removed first. If an upload fails, the file is
+  // kept, and the error says where.
+  void commit(std::initializer_list<const char*> stale_endings = {});
 
  private:
+  void upload(std::initializer_list<const char*> stale_endings);
+
   std::filesystem::path target_;
   std::filesystem::path temporary_;
   bool committed_ = false;
 };
+
+// For files that belong together: one whose upload fails does not keep the others from being uploaded or kept.
+void commit_each(const std::vector<std::function<void()>>& commits);
 
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 

@@ -12,6 +12,8 @@
 
 #include "base/findings.h"
 #include "base/interrupt.h"
+#include "base/stand_in.h"
+#include "base/url_secrets.h"
 #include "base/wording.h"
 
 namespace delta::log {
@@ -43,7 +45,10 @@ Console& console() {
 
 void put(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
-void emit(const std::string& lines) {
+std::string fit_to_show(std::string_view text) { return without_url_secrets(with_url_for_stand_in(std::string(text))); }
+
+void emit(std::string_view text) {
+  const std::string lines = fit_to_show(text);
   Console& out = console();
   const std::lock_guard lock(out.mutex);
   if (out.sink) return out.sink(lines);
@@ -60,7 +65,7 @@ std::string hint_line(std::string_view hint) { return hint.empty() ? "" : tagged
 void report(bool is_error, std::string_view message, std::string_view hint) {
   emit(tagged(is_error ? "error" : "warning", is_error ? kRed : kYellow, message) + hint_line(hint));
   const std::lock_guard lock(console().mutex);
-  if (console().findings) console().findings->push_back({is_error, std::string(message), std::string(hint)});
+  if (console().findings) console().findings->push_back({is_error, fit_to_show(message), fit_to_show(hint)});
 }
 
 void plain(Level level, std::string_view message) {
@@ -90,13 +95,13 @@ void set_status_line(std::string text) {
   Console& out = console();
   const std::lock_guard lock(out.mutex);
   if (text.empty() && out.status.empty()) return;
-  out.status = printable(text);
+  out.status = printable(fit_to_show(text));
   put(fmt::format("{}{}", kEraseLine, out.status));
 }
 
 std::optional<std::string> ask(std::string_view question) {
   set_status_line({});
-  emit(std::string(question));
+  emit(question);
   // The wait is in slices, since a signal may go to another thread, and byte by byte, so that no later line is taken.
   constexpr int kSliceMilliseconds = 100;
   std::string line;

@@ -12,7 +12,10 @@ std::string without_url_secrets(std::string text) {
     for (size_t url = text.find(start); url != std::string::npos; url = text.find(start, url + 1)) {
       const size_t end = end_of(url);
       const size_t query = std::find(text.data() + url, text.data() + end, '?') - text.data();
-      text.erase(query, end - query);
+      const std::string scheme = url >= 2 ? text.substr(url - 2, 2) : "";
+      // In a bucket's URL, a question mark is more often a glob's.
+      const bool is_glob = (scheme == "s3" || scheme == "gs") && text.find('=', query) >= end;
+      if (!is_glob) text.erase(query, end - query);
       if (text[url] != ':') continue;
       const size_t host = url + 3;
       const size_t at = text.substr(host, std::min(text.find('/', host), query) - host).rfind('@');

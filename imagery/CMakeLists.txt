@@ -30,6 +30,7 @@ delta_library(delta_imagery
     files.cpp
     fill_detector.cpp
     gdal_dataset.cpp
+    gdal_store.cpp
     grid_mapping.cpp
     ground_areas.cpp
     image_reading.cpp

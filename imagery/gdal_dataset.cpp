@@ -7,16 +7,20 @@
 #include <ogr_srs_api.h>
 #include <pthread.h>
 #include <unistd.h>
-#include <atomic>
 
+#include <algorithm>
+#include <array>
+#include <atomic>
 #include <mutex>
 #include <string_view>
 
+#include "base/buckets.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
 #include "imagery/gdal_head_start.h"
+#include "imagery/gdal_store.h"
 #include "imagery/gdal_version.h"
 #include "imagery/locations.h"
 #include "imagery/npy.h"
@@ -27,7 +31,13 @@ namespace {
 // Decoded pixels are kept by RasterCache, so GDAL's own cache only has to serve one read, or the making of overviews.
 constexpr int64_t kGdalCacheBytes = 48 << 20;
 
-void log_message(CPLErr, CPLErrorNum, const char* message) { log::debug("GDAL: " + without_url_secrets(message)); }
+void log_message(CPLErr severity, CPLErrorNum, const char* message) {
+  // With CPL_DEBUG set, these topics quote tokens, signatures and the answers to them.
+  const auto is_topic = [&](const char* topic) { return std::string_view(message).find(topic) != std::string::npos; };
+  if (severity == CE_Debug && std::ranges::any_of(std::array{"GOA2:", "CURL_INFO", "AWS:", "S3:", "GS:"}, is_topic))
+    return;
+  log::debug(std::string("GDAL: ") + message);
+}
 
 void keep_first_failure(CPLErr severity, CPLErrorNum number, const char* message) {
   log_message(severity, number, message);
@@ -38,7 +48,10 @@ void keep_first_failure(CPLErr severity, CPLErrorNum number, const char* message
   if ((severity >= CE_Failure || damaged) && first.empty()) first = without_url_secrets(message);
 }
 
-CPLHTTPResult* refuse_request(const char*, CSLConstList, GDALProgressFunc, void*, CPLHTTPFetchWriteFunc, void*, void*) {
+// No result leaves the request to GDAL.
+CPLHTTPResult* refuse_request(const char* address, CSLConstList, GDALProgressFunc, void*, CPLHTTPFetchWriteFunc, void*,
+                              void*) {
+  if (address != nullptr && is_request_for_credentials(address)) return nullptr;
   auto* result = static_cast<CPLHTTPResult*>(CPLCalloc(1, sizeof(CPLHTTPResult)));
   result->nStatus = 1;
   result->pszErrBuf = CPLStrdup("delta reads files, and no web services");
@@ -70,6 +83,7 @@ void start_gdal() {
     CPLSetConfigOption("GDAL_PNG_WHOLE_IMAGE_OPTIM", "NO");
     CPLSetConfigOption("CPL_VSIL_GZIP_WRITE_PROPERTIES", "NO");
     // Without credentials, GDAL would ask a cloud's metadata address for them as soon as a VRT named a bucket.
+    // gdal_name_of_object() lifts this once the user names one.
     for (const auto& [option, value] : {std::pair("AWS_NO_SIGN_REQUEST", "YES"),
                                         {"GS_NO_SIGN_REQUEST", "YES"},
                                         {"AZURE_NO_SIGN_REQUEST", "YES"},
@@ -127,15 +141,19 @@ GdalDataset open_raster(const std::filesystem::path& path) {
                 "check the path and the file's permissions");
   }
   start_gdal();
-  if (lower_case(path.extension().string()) == ".npy" && name == path) return open_npy(path);
-  const GdalFailures failures;
-  GdalDataset dataset = open_as(path, GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR);
-  if (dataset) return dataset;
-  throw Error(fmt::format("cannot open '{}' as a raster: {}", shown, failures.cause()),
-              is_url(path) ? "check the URL, and that its server answers requests for ranges of bytes"
-              : is_archive(path)
-                  ? "it holds no raster and no product that delta knows; if it is damaged, download it again"
-                  : "delta reads what gdalinfo can; if the file is damaged, copy or download it again");
+  if (lower_case(path.extension().string()) == ".npy" && (name == path || is_bucket_url(path))) return open_npy(path);
+  GdalDataset dataset;
+  read_through_outages(path, [&] {
+    const GdalFailures failures;
+    dataset = open_as(path, GDAL_OF_RASTER | GDAL_OF_VERBOSE_ERROR);
+    if (dataset) return;
+    throw Error(fmt::format("cannot open '{}' as a raster: {}", shown, failures.cause()),
+                is_url(path) ? "check the URL, and that its server answers requests for ranges of bytes"
+                : is_archive(path)
+                    ? "it holds no raster and no product that delta knows; if it is damaged, download it again"
+                    : "delta reads what gdalinfo can; if the file is damaged, copy or download it again");
+  });
+  return dataset;
 }
 
 bool is_vector_file(const std::filesystem::path& path) {

@@ -8,9 +8,12 @@
 #include <algorithm>
 #include <array>
 
+#include "base/buckets.h"
 #include "base/error.h"
+#include "base/url_secrets.h"
 #include "base/wording.h"
 #include "imagery/gdal_dataset.h"
+#include "imagery/gdal_store.h"
 
 namespace delta::imagery {
 namespace {
@@ -19,20 +22,20 @@ namespace fs = std::filesystem;
 
 constexpr size_t kMostMetadataBytes = 32 << 20;
 
-void refuse_object_store(const fs::path& path) {
+void refuse_other_stores(const fs::path& path) {
   const std::string text = lower_case(path.string());
   const bool is_virtual = std::ranges::any_of(
       std::array{"/vsis3", "/vsigs", "/vsiaz", "/vsiadls", "/vsioss", "/vsiswift", "/vsihdfs", "/vsiwebhdfs"},
       [&](const char* store) { return text.starts_with("/vsi") && text.find(store) != text.npos; });
   if (!is_virtual && (text.find("://") == text.npos || is_url(path) || is_gdal_name(path))) return;
-  throw Error(
-      fmt::format("cannot read '{}': of remote files, delta reads only http(s) URLs", public_name(path).string()),
-      "name its public or signed https URL, or download it");
+  throw Error(fmt::format("cannot read '{}': of remote files, delta reads only http(s), s3:// and gs:// URLs",
+                          public_name(path).string()),
+              "name it in one of these ways, or download it");
 }
 
 // The archive that a path is or leads into, if any.
 fs::path archive_in(const fs::path& path) {
-  if (is_url(path)) {
+  if (is_url(path) || is_bucket_url(path)) {
     const std::string text = path.string();
     for (size_t end = text.find('/', text.find("://") + 3); end != text.npos;) {
       end = text.find('/', end + 1);
@@ -48,12 +51,47 @@ fs::path archive_in(const fs::path& path) {
   return {};
 }
 
+// Of a file that is not in an archive.
+std::string plain_gdal_name(const fs::path& path) {
+  if (is_bucket_url(path)) return gdal_name_of_object(normal_bucket_url(path));
+  return is_url(path) ? "/vsicurl/" + path.string() : path.string();
+}
+
 std::string within(const fs::path& archive) {
   const bool is_zip = lower_case(public_name(archive).extension().string()) == ".zip";
   // The braces keep GDAL from looking for the archive's end in its name, but it knows a compressed tar only without
   // them.
-  const std::string file = is_url(archive) ? "/vsicurl/" + archive.string() : fs::absolute(archive).string();
+  const std::string file = plain_gdal_name(is_url(archive) || is_bucket_url(archive) ? archive : fs::absolute(archive));
   return is_zip ? "/vsizip/{" + file + "}" : "/vsitar/" + file;
+}
+
+std::string read_once(const fs::path& path) {
+  start_gdal();
+  std::string name = gdal_name(path);
+  // A catalogue's server need not answer requests for ranges.
+  if (name.starts_with("/vsicurl/")) name.insert(std::string_view("/vsicurl").size(), "_streaming");
+  const GdalFailures failures;
+  VSIErrorReset();
+  const std::unique_ptr<VSILFILE, decltype(&VSIFCloseL)> file(VSIFOpenExL(name.c_str(), "rb", 1), VSIFCloseL);
+  if (!file) {
+    throw Error(
+        fmt::format("cannot open '{}'", public_name(path).string()),
+        is_url(path) ? "check the URL, and that its server can be reached" : "check that it is there and can be read");
+  }
+  std::string text;
+  std::array<char, 65536> piece{};
+  for (size_t count = 0; (count = VSIFReadL(piece.data(), 1, piece.size(), file.get())) > 0;) {
+    text.append(piece.data(), count);
+    if (text.size() <= kMostMetadataBytes) continue;
+    throw Error(fmt::format("'{}' is over {}, far more than any metadata", public_name(path).string(),
+                            format_bytes(kMostMetadataBytes)),
+                "check that it is the right file");
+  }
+  // A download that breaks off looks like the file's end.
+  const bool is_whole =
+      !is_bucket_url(path) || (VSIFSeekL(file.get(), 0, SEEK_END) == 0 && VSIFTellL(file.get()) == text.size());
+  failures.check_read(is_whole, public_name(path));
+  return text;
 }
 
 }  // namespace
@@ -80,6 +118,7 @@ fs::path public_name(const fs::path& path) {
   const std::string text = path.string();
   const size_t scheme = text.find("://");
   if (scheme == text.npos || is_gdal_name(path)) return path;
+  if (is_bucket_url(path)) return without_url_secrets(text);
   std::string name = text.substr(0, text.find('?'));
   if (const size_t at = name.rfind('@', name.find('/', scheme + 3)); at != name.npos && at > scheme)
     name.erase(scheme + 3, at - scheme - 2);
@@ -87,11 +126,11 @@ fs::path public_name(const fs::path& path) {
 }
 
 std::string gdal_name(const fs::path& path) {
-  refuse_object_store(path);
+  if (!is_bucket_url(path)) refuse_other_stores(path);
   if (is_gdal_name(path)) return path.string();
   const fs::path archive = archive_in(path);
   if (!archive.empty() && archive != path) return within(archive) + path.string().substr(archive.string().size());
-  return is_url(path) ? "/vsicurl/" + path.string() : path.string();
+  return plain_gdal_name(path);
 }
 
 fs::path file_holding(std::string name) {
@@ -100,6 +139,7 @@ fs::path file_holding(std::string name) {
     name.erase(0, prefix.size());
     if (prefix.ends_with('{')) name.erase(std::min(name.rfind('}'), name.size()));
   }
+  if (name.starts_with("/vsis3/") || name.starts_with("/vsigs/")) name = name.substr(4, 2) + ":/" + name.substr(6);
   const fs::path archive = archive_in(name);
   return public_name(archive.empty() ? fs::path(name) : archive);
 }
@@ -118,7 +158,16 @@ std::vector<fs::path> members_of(const fs::path& container) {
   std::error_code unreachable;
   const bool is_packed = is_archive(container) && !fs::is_directory(container, unreachable);
   const GdalFailures silenced;
-  const CPLStringList names(VSIReadDirRecursive((is_packed ? within(container) : gdal_name(container)).c_str()));
+  CPLStringList names;
+  if (is_bucket_url(container) && archive_in(container).empty()) {
+    const fs::path folder = normal_bucket_url(container);
+    for (const FolderEntry& file : list_bucket_folder(folder, true))
+      names.AddString(file.path.lexically_relative(folder).c_str());
+  } else {
+    // GDAL would take an archive that it cannot reach for an empty one.
+    if (is_bucket_url(container)) object_size(archive_in(container));
+    names.Assign(VSIReadDirRecursive((is_packed ? within(container) : gdal_name(container)).c_str()));
+  }
   std::vector<fs::path> members;
   for (int index = 0; index < names.size(); ++index) {
     const fs::path member = fs::path(names[index]).lexically_normal();
@@ -129,29 +178,30 @@ std::vector<fs::path> members_of(const fs::path& container) {
   return members;
 }
 
+void read_through_outages(const fs::path& path, const std::function<void()>& read) {
+  if (!is_bucket_url(path)) return read();
+  // GDAL fails alike on a damaged file and on a broken connection. One that fails so often while the store answers is
+  // taken for damaged.
+  constexpr int kAttempts = 3;
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return read();
+    } catch (const BucketError&) {
+      throw;
+    } catch (const Error&) {
+      const fs::path object = normal_bucket_url(file_holding(path));
+      if (!object_size(object) && list_bucket_folder(object).empty()) {
+        throw Error(fmt::format("'{}' does not exist", object.string()), "check the path");
+      }
+      if (attempt == kAttempts) throw;
+      forget_objects(is_bucket_url(object.parent_path()) ? object.parent_path() : object);
+    }
+  }
+}
+
 std::string read_small_file(const fs::path& path) {
-  start_gdal();
-  std::string name = gdal_name(path);
-  // A catalogue's server need not answer requests for ranges.
-  if (name.starts_with("/vsicurl/")) name.insert(std::string_view("/vsicurl").size(), "_streaming");
-  const GdalFailures failures;
-  VSIErrorReset();
-  const std::unique_ptr<VSILFILE, decltype(&VSIFCloseL)> file(VSIFOpenExL(name.c_str(), "rb", 1), VSIFCloseL);
-  if (!file) {
-    throw Error(
-        fmt::format("cannot open '{}'", public_name(path).string()),
-        is_url(path) ? "check the URL, and that its server can be reached" : "check that it is there and can be read");
-  }
   std::string text;
-  std::array<char, 65536> piece{};
-  for (size_t count = 0; (count = VSIFReadL(piece.data(), 1, piece.size(), file.get())) > 0;) {
-    text.append(piece.data(), count);
-    if (text.size() <= kMostMetadataBytes) continue;
-    throw Error(fmt::format("'{}' is over {}, far more than any metadata", public_name(path).string(),
-                            format_bytes(kMostMetadataBytes)),
-                "check that it is the right file");
-  }
-  failures.check_read(true, public_name(path));
+  read_through_outages(path, [&] { text = read_once(path); });
   return text;
 }
 

@@ -1,7 +1,8 @@
-// Files wherever they lie: on disk, inside an archive (scenes.zip/a.tif), or behind an http(s) URL.
+// Files wherever they lie: on disk, inside an archive (scenes.zip/a.tif), behind an http(s) URL, or in a bucket.
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -16,17 +17,20 @@ bool is_gdal_name(const std::filesystem::path& path);
 // Without a URL's query, which may hold a signature. For messages and for naming outputs.
 std::filesystem::path public_name(const std::filesystem::path& path);
 
-// What GDAL opens the file by. Refuses the object stores, whose files need credentials.
+// What GDAL opens the file by. Refuses other schemes, and GDAL's own names for object stores.
 std::string gdal_name(const std::filesystem::path& path);
 
 // The other way: the local file, archive or URL that one of GDAL's names leads to.
 std::filesystem::path file_holding(std::string name);
 
-// Whether it names a member of a local archive that is there.
+// Whether it names a member that is there, of an archive on disk or in a bucket.
 bool is_in_archive(const std::filesystem::path& path);
 
 // At any depth, relative to the folder or archive, sorted, and without the hidden ones.
 std::vector<std::filesystem::path> members_of(const std::filesystem::path& container);
+
+// If `read` fails for a file in a bucket, waits until the store answers and calls it again. It must open the file anew.
+void read_through_outages(const std::filesystem::path& path, const std::function<void()>& read);
 
 // A metadata file, which is small.
 std::string read_small_file(const std::filesystem::path& path);

@@ -11,9 +11,11 @@
 #include "base/log.h"
 #include "base/machine.h"
 #include "base/monitor.h"
+#include "base/staging.h"
 #include "base/version.h"
 #include "base/wording.h"
 #include "delta/backends/cpu/cpu_backend.h"
+#include "imagery/gdal_store.h"
 #include "imagery/gdal_version.h"
 #include "subcommands/command_line.h"
 #include "subcommands/commands.h"
@@ -157,8 +159,10 @@ int main(int argc, char** argv) {
   delta::economise_thread_memory();
   // The first call notes the time, and must come before any thread.
   delta::monitor::command_start();
+  delta::use_object_store(delta::imagery::gdal_object_store());
   const int status = delta::cli::exit_status_of({argv + 1, argv + argc});
   delta::cli::end_rank(status);
+  delta::remove_local_copies();
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
   // Every file is closed by now, and the libraries' tidying up would add a twentieth to a short run.
   std::fflush(nullptr);

@@ -12,7 +12,7 @@ kit=$2
 mkdir -p "$kit"/{base,graphs,include,networks,peers}
 cp -r "$root/cmake" "$root/delta" "$root"/tests/gpu_kit/{run.sh,runner.cpp} "$kit"
 rm -r "$kit/delta/backends/cpu"
-cp "$root"/base/*.h "$root"/base/{error,interrupt,log,wording}.cpp "$kit/base"
+cp "$root"/base/*.h "$root"/base/{error,interrupt,log,stand_in,url_secrets,wording}.cpp "$kit/base"
 cp "$root/tests/gpu_kit/kit.cmake" "$kit/CMakeLists.txt"
 cp -r /usr/include/fmt /usr/include/eigen3/Eigen "$kit/include"
 cp "$root"/tests/benchmarks/peers/*.py "$kit/peers"

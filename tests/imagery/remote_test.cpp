@@ -62,10 +62,9 @@ TEST_F(Remote, AProductIsReadInsideItsArchive) {
   EXPECT_NEAR(read_scene(server.url("S2.SAFE.zip")).at(0, 0), 0.02, 1e-6);
 }
 
-TEST_F(Remote, ObjectStoresAreRefusedByName) {
-  for (const char* path :
-       {"s3://bucket/a.tif", "gs://bucket/a.tif", "/vsis3/bucket/a.tif", "/vsizip//vsiaz/a.zip/a.tif"}) {
-    EXPECT_TRUE(fails_with([&] { gdal_name(path); }, {"only http(s)"}));
+TEST_F(Remote, OtherStoresAreRefusedByName) {
+  for (const char* path : {"az://bucket/a.tif", "/vsis3/bucket/a.tif", "/vsizip//vsiaz/a.zip/a.tif"}) {
+    EXPECT_TRUE(fails_with([&] { gdal_name(path); }, {"only http(s), s3:// and gs://"}));
   }
 }
 

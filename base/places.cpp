@@ -1,0 +1,149 @@
+#include "base/places.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+#include <glob.h>
+
+#include <algorithm>
+#include <fstream>
+#include <memory>
+
+#include "base/atomic_file.h"
+
+namespace delta {
+namespace {
+
+namespace fs = std::filesystem;
+
+FolderEntry local_entry(const fs::path& path) { return {path, is_folder(path), size_of_file(path).value_or(0)}; }
+
+std::vector<FolderEntry> local_entries(const fs::path& folder) {
+  std::vector<FolderEntry> entries;
+  std::error_code unreachable;
+  for (fs::directory_iterator entry(folder, unreachable), end; entry != end; entry.increment(unreachable)) {
+    entries.push_back(local_entry(entry->path()));
+  }
+  std::ranges::sort(entries, {}, &FolderEntry::path);
+  return entries;
+}
+
+// Unset if it has a wildcard.
+std::optional<std::string> literal_name(std::string_view pattern) {
+  std::string name;
+  for (size_t index = 0; index < pattern.size(); ++index) {
+    if (std::string_view("*?[").find(pattern[index]) != std::string_view::npos) return std::nullopt;
+    if (pattern[index] == '\\' && index + 1 < pattern.size()) ++index;
+    name += pattern[index];
+  }
+  return name;
+}
+
+// Only the folders that the pattern leads through are listed, since a bucket may hold millions of objects.
+std::vector<FolderEntry> objects_matching(const fs::path& pattern) {
+  const fs::path normal = normal_bucket_url(pattern);
+  const std::vector<std::string> parts(normal.begin(), normal.end());
+  std::vector<FolderEntry> found = {{parts[0] + "//" + literal_name(parts[1]).value_or(parts[1]), true}};
+  for (size_t depth = 2; depth < parts.size(); ++depth) {
+    const std::optional<std::string> literal = depth + 1 < parts.size() ? literal_name(parts[depth]) : std::nullopt;
+    std::vector<FolderEntry> deeper;
+    for (const FolderEntry& folder : found) {
+      if (!folder.is_folder) continue;
+      if (literal) {
+        deeper.push_back({folder.path / *literal, true});
+        continue;
+      }
+      std::ranges::copy_if(list_bucket_folder(folder.path), std::back_inserter(deeper), [&](const FolderEntry& entry) {
+        return fnmatch(parts[depth].c_str(), entry.path.filename().c_str(), FNM_PERIOD) == 0;
+      });
+    }
+    found = std::move(deeper);
+  }
+  return found;
+}
+
+void check_removed(const fs::path& path, const std::error_code& problem) {
+  if (!problem) return;
+  throw Error(fmt::format("cannot remove '{}': {}", path.string(), problem.message()), "check its permissions");
+}
+
+}  // namespace
+
+std::optional<int64_t> size_of_file(const fs::path& path) {
+  if (is_bucket_url(path)) return object_size(path);
+  std::error_code no_file;
+  const auto bytes = static_cast<int64_t>(fs::file_size(path, no_file));
+  return no_file ? std::nullopt : std::optional(bytes);
+}
+
+bool is_file(const fs::path& path) { return size_of_file(path).has_value(); }
+
+bool is_folder(const fs::path& path) {
+  std::error_code unreachable;
+  return is_bucket_url(path) ? !list_bucket_folder(path).empty() : fs::is_directory(path, unreachable);
+}
+
+bool path_exists(const fs::path& path) {
+  std::error_code unreachable;
+  return is_bucket_url(path) ? is_file(path) || is_folder(path) : fs::exists(path, unreachable);
+}
+
+std::string first_bytes_of(const fs::path& path, int64_t count) {
+  if (is_bucket_url(path)) return read_object(path, count).value_or("");
+  if (!is_file(path)) return "";
+  std::string bytes(count, '\0');
+  bytes.resize(std::ifstream(path, std::ios::binary).read(bytes.data(), count).gcount());
+  return bytes;
+}
+
+std::vector<FolderEntry> entries_in(const fs::path& folder) {
+  return is_bucket_url(folder) ? list_bucket_folder(folder) : local_entries(folder);
+}
+
+std::vector<FolderEntry> files_below(const fs::path& folder) {
+  if (is_bucket_url(folder)) return list_bucket_folder(folder, true);
+  std::vector<FolderEntry> files;
+  // One folder at a time, so that one which vanishes hides no other.
+  for (const FolderEntry& entry : entries_in(folder)) {
+    std::error_code gone;
+    if (!entry.is_folder) files.push_back(entry);
+    if (!entry.is_folder || fs::is_symlink(entry.path, gone)) continue;
+    std::ranges::move(files_below(entry.path), std::back_inserter(files));
+  }
+  return files;
+}
+
+std::vector<FolderEntry> entries_matching(const fs::path& pattern) {
+  if (is_bucket_url(pattern)) return objects_matching(pattern);
+  glob_t matches{};
+  const std::unique_ptr<glob_t, decltype(&globfree)> owner(&matches, globfree);
+  glob(pattern.c_str(), GLOB_NOSORT, nullptr, &matches);
+  std::vector<FolderEntry> entries;
+  for (size_t index = 0; index < matches.gl_pathc; ++index) entries.push_back(local_entry(matches.gl_pathv[index]));
+  std::ranges::sort(entries, {}, &FolderEntry::path);
+  return entries;
+}
+
+void remove_file(const fs::path& path) {
+  if (is_bucket_url(path)) return remove_object(path);
+  std::error_code problem;
+  fs::remove(path, problem);
+  check_removed(path, problem);
+}
+
+void remove_folder(const fs::path& folder) {
+  if (is_bucket_url(folder)) {
+    for (const FolderEntry& file : files_below(folder)) remove_object(file.path);
+    return;
+  }
+  std::error_code problem;
+  fs::remove_all(folder, problem);
+  check_removed(folder, problem);
+}
+
+void copy_folder(const fs::path& source, const fs::path& target) {
+  for (const FolderEntry& file : files_below(source)) {
+    write_file(target / file.path.lexically_relative(source), read_file(file.path));
+  }
+}
+
+}  // namespace delta

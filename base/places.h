@@ -1,0 +1,37 @@
+// Files and folders that may lie on a disk or in a bucket. A local one that cannot be reached counts as absent; a
+// bucket that cannot throws a BucketError. base/atomic_file.h reads and writes both kinds.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/buckets.h"
+
+namespace delta {
+
+bool is_file(const std::filesystem::path& path);
+bool is_folder(const std::filesystem::path& path);
+bool path_exists(const std::filesystem::path& path);
+// Unset if it is no file.
+std::optional<int64_t> size_of_file(const std::filesystem::path& path);
+
+// Empty if it is no file.
+std::string first_bytes_of(const std::filesystem::path& path, int64_t count);
+
+// Sorted, the hidden ones included.
+std::vector<FolderEntry> entries_in(const std::filesystem::path& folder);
+// Sorted, at any depth.
+std::vector<FolderEntry> files_below(const std::filesystem::path& folder);
+// Sorted. The pattern is a shell's, in which a backslash escapes.
+std::vector<FolderEntry> entries_matching(const std::filesystem::path& pattern);
+
+// What is absent is no error.
+void remove_file(const std::filesystem::path& path);
+void remove_folder(const std::filesystem::path& folder);
+
+// File by file, each whole or absent. The source is local.
+void copy_folder(const std::filesystem::path& source, const std::filesystem::path& target);
+
+}  // namespace delta

@@ -1,0 +1,100 @@
+#include "base/staging.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <map>
+#include <mutex>
+
+#include "base/environment.h"
+#include "base/places.h"
+
+namespace delta {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kStagingHint = "set TMPDIR to a folder that you can write to, on a disk with room";
+
+class LocalCopies {
+ public:
+  LocalCopies() = default;
+  LocalCopies(const LocalCopies&) = delete;
+  LocalCopies& operator=(const LocalCopies&) = delete;
+  ~LocalCopies() { clear(); }
+
+  fs::path of(const std::string& url) {
+    const std::lock_guard lock(mutex_);
+    if (const auto known = copies_.find(url); known != copies_.end()) return known->second;
+    const fs::path copy = folder() / std::to_string(copies_.size()) / fs::path(url).filename();
+    if (!download_file(url, copy)) {
+      const std::vector<FolderEntry> files = files_below(url);
+      if (files.empty()) throw Error(fmt::format("'{}' does not exist", url), "check the path");
+      for (const FolderEntry& file : files) {
+        if (download_file(file.path, copy / file.path.lexically_relative(url))) continue;
+        throw Error(fmt::format("'{}' was removed while it was read", file.path.string()), "try again");
+      }
+    }
+    return copies_[url] = copy;
+  }
+
+  void clear() {
+    const std::lock_guard lock(mutex_);
+    std::error_code stays;
+    if (!folder_.empty()) fs::remove_all(folder_, stays);
+    folder_.clear();
+    copies_.clear();
+  }
+
+ private:
+  const fs::path& folder() {
+    if (!folder_.empty()) return folder_;
+    std::string name = staging_folder() / "copies-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) {
+      throw Error(fmt::format("cannot create '{}': {}", name, std::generic_category().message(errno)), kStagingHint);
+    }
+    return folder_ = name;
+  }
+
+  std::mutex mutex_;
+  fs::path folder_;
+  std::map<std::string, fs::path> copies_;
+};
+
+LocalCopies& local_copies() {
+  static LocalCopies copies;
+  return copies;
+}
+
+}  // namespace
+
+fs::path staging_folder() {
+  const fs::path folder =
+      fs::absolute(environment_variable("TMPDIR", "/tmp")) / fmt::format("delta-staging-{}", geteuid());
+  struct stat status {};
+  if ((mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) || lstat(folder.c_str(), &status) != 0) {
+    throw Error(fmt::format("cannot create '{}': {}", folder.string(), std::generic_category().message(errno)),
+                kStagingHint);
+  }
+  // Its name is foreseeable, and what lies in it gets uploaded.
+  if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid()) {
+    throw Error(fmt::format("'{}' is not a folder of your own", folder.string()), kStagingHint);
+  }
+  return fs::canonical(folder);
+}
+
+fs::path place_for_unsent(const fs::path& url) {
+  const std::string name = normal_bucket_url(url);
+  return staging_folder() / "unsent" / name.substr(name.find("//") + 2);
+}
+
+fs::path local_copy_of(const fs::path& path) {
+  return is_bucket_url(path) ? local_copies().of(normal_bucket_url(path)) : path;
+}
+
+void remove_local_copies() { local_copies().clear(); }
+
+}  // namespace delta
