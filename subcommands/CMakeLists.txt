@@ -15,6 +15,7 @@ add_executable(delta
   export.cpp
   info.cpp
   main.cpp
+  managed_job.cpp
   mapping.cpp
   mlflow_ui.cpp
   nasa_mapping.cpp
@@ -29,6 +30,7 @@ target_link_libraries(delta PRIVATE
   delta_ml_benchmark
   delta_ml_demo
   delta_ml_inspection
+  delta_ml_jobs
   delta_ml_options
   delta_ml_prediction
   delta_ml_tracking

@@ -109,12 +109,24 @@ std::vector<std::string> with_implied_values(std::vector<std::string> words, con
   return words;
 }
 
+// Tuning services pass each value as --name=value. No flag has a dot, so such a name is a config's key.
+std::vector<std::string> with_keys_as_settings(std::vector<std::string> words) {
+  for (auto word = words.begin(); word != words.end() && *word != "--"; ++word) {
+    const size_t equals = word->find('=');
+    if (word->starts_with("--") && equals != std::string::npos && word->find('.') < equals)
+      word->replace(0, 2, "--set=");
+  }
+  return words;
+}
+
 }  // namespace
 
 std::vector<Flag> shared_flags() {
   return {
       {.name = "--config", .value_name = "FILE", .help = "A config; so is any word ending in .yaml. Later ones win."},
-      {.name = "--set", .value_name = "KEY=VALUE", .help = "Sets a config key, as in train.seed=3. Repeats."},
+      {.name = "--set",
+       .value_name = "KEY=VALUE",
+       .help = "Sets a config key, as in train.seed=3; so does --train.seed=3. Repeats."},
       flag_of(ml::option::kThreads, "N"),
       flag_of(ml::option::kGpus, "N"),
       {.name = "--overwrite", .help = "Replaces outputs that exist."},
@@ -134,7 +146,7 @@ std::vector<Flag> shared_flags() {
 Invocation parse_arguments(const Command& command, const std::vector<std::string>& words) {
   const std::vector<Flag> flags = shared_flags() + flags_of(command);
   Invocation invocation;
-  for (const Word& word : split_words(command, flags, with_implied_values(words, flags))) {
+  for (const Word& word : split_words(command, flags, with_implied_values(with_keys_as_settings(words), flags))) {
     if (word.flag != nullptr) {
       add_flag(invocation, *word.flag, word.value);
     } else if (is_config(word.value) && !(command.takes_network && invocation.operands.empty())) {

@@ -16,6 +16,7 @@
 #include "ml/options/training_options.h"
 #include "ml/report/run_wording.h"
 #include "subcommands/commands.h"
+#include "subcommands/managed_job.h"
 
 namespace delta::cli {
 namespace {
@@ -62,7 +63,8 @@ std::optional<ml::ResumeRequest> take_resume_flags(Invocation& invocation) {
           {ml::option::kResumeModel.key, config::Value(word).locate(config::Location::named("--resume"))});
     }
   }
-  if (!resume && invocation.has("--allow-changes")) {
+  const bool resumes_as_job = invocation.has("--output_dir") || invocation.has("--job-dir");
+  if (!resume && !resumes_as_job && invocation.has("--allow-changes")) {
     throw UsageError("--allow-changes is for a run that is continued", "add --resume, alone or with the run's folder");
   }
   return resume;
@@ -97,7 +99,7 @@ void run(Invocation invocation) {
                                           monitor::restart_with({"--output-dir=" + folder.string(), "--resume"});
                                         },
                                     .on_progress_saved = monitor::report_progress};
-  const ml::TrainingResult result = ml::train(invocation.load_training_config(), request);
+  const ml::TrainingResult result = train_perhaps_as_job(invocation, request);
 
   if (result.record.status == ml::RunStatus::finished) {
     print_scores("Validation", result.record.validation, result.record);
@@ -133,7 +135,7 @@ Command train_command() {
   return {.name = "train",
           .summary = "Trains a model on labelled images, or an autoencoder on any.",
           .usage = kUsage,
-          .flags = flags + data_flags(ml::kTrainingData) + debug_flags(),
+          .flags = flags + data_flags(ml::kTrainingData) + job_flags() + debug_flags(),
           .most_operands = 1,
           .takes_nasa_flags = true,
           .run = run};

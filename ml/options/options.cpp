@@ -9,6 +9,7 @@
 #include "ml/options/checkpoint_options.h"
 #include "ml/options/data_options.h"
 #include "ml/options/debug_options.h"
+#include "ml/options/job_options.h"
 #include "ml/options/nasa_options.h"
 #include "ml/options/output_options.h"
 #include "ml/options/tracking_options.h"
@@ -38,6 +39,7 @@ const config::Schema& config_schema() {
     all.add("", output_options());
     declare_nasa_keys(all);
     declare_tracking(all);
+    declare_job(all);
     all.add("", debug_options());
     return all;
   }();
@@ -62,6 +64,7 @@ bool is_incidental(std::string_view key) {
                                            "debug",
                                            "mlflow",
                                            "tensorboard",
+                                           "job",
                                            "classify",
                                            "evaluate",
                                            "io.cache",

@@ -11,6 +11,7 @@
 #include "base/wording.h"
 #include "config/yaml.h"
 #include "ml/options/data_options.h"
+#include "ml/options/job_options.h"
 #include "ml/training/quantity_recipe.h"
 #include "ml/training/step_memory.h"
 
@@ -171,12 +172,27 @@ void fit_length(Config& config, Plan& plan, const Dataset& training) {
   if (plan.total_steps) plan_warmup(config, plan, *plan.total_steps);
 }
 
+// It is raised to whole epochs, unless the user has set it.
+void keep_validations_apart(Config& config, int64_t steps_per_epoch) {
+  constexpr int64_t kLongerThanAnyRun = 1'000'000'000'000;
+  const std::optional<int64_t> given = config.find(option::kLeastValidationSteps);
+  const int64_t least = given == 0 ? kLongerThanAnyRun : given.value_or(1);
+  if (config.get(option::kValidateEverySteps) >= least) return;
+  if (config.is_set_by_user(option::kValidateEverySteps)) {
+    throw config.error(option::kLeastValidationSteps,
+                       "train.validation.every_steps validates more often than train.validation.min_steps allows",
+                       "remove one of them");
+  }
+  config.plan(option::kValidateEverySteps, round_up(least, steps_per_epoch));
+}
+
 void fit_validation(Config& config, Plan& plan, const Dataset* validation) {
   if (validation != nullptr) {
     const auto steps = static_cast<int64_t>(std::ceil(scoring_cost(plan, *validation) / kValidationShareOfTime));
     const bool each_epoch = !config.get(option::kPlan) || reads_validation(plan.callbacks);
     config.plan(option::kValidateEverySteps,
                 round_up(each_epoch ? 1 : std::max<int64_t>(steps, 1), plan.steps_per_epoch));
+    keep_validations_apart(config, plan.steps_per_epoch);
     plan.validate_every = config.get(option::kValidateEverySteps);
     if (config.get(option::kPlan)) config.plan(option::kKeep, "best");
   } else if (plan.total_steps == 0) {
@@ -187,6 +203,7 @@ void fit_validation(Config& config, Plan& plan, const Dataset* validation) {
     throw config.error(option::kKeep, "train.keep is 'best', but there is no validation data to judge by",
                        "name some in train.validation, or keep 'last'");
   }
+  if (validation == nullptr) say_no_effect(config, option::kLeastValidationSteps, "there is no validation data");
   plan.keep = config.get(option::kKeep);
 }
 

@@ -206,6 +206,18 @@ void Run::after_step() {
   if (has_new_length || is_asked_for) checkpoints_->wait();
   if (is_asked_for) log::note("Saved " + checkpoint_path(folder_->path(), state_.step).string());
   if (has_new_length || is_asked_for || folder_->is_stale()) publish();
+  if (parts_.request.on_evaluation && !is_finished(plan(), state_)) tell_of_validation();
+}
+
+void Run::tell_of_validation() {
+  const std::vector<FigureRow>& rows = state_.metrics.rows;
+  if (rows.empty() || rows.back().step != state_.step || !rows.back().figures.contains("val_loss")) return;
+  const auto save = [this] {
+    save_checkpoint();
+    checkpoints_->wait();
+    return checkpoint_path(folder_->path(), state_.step);
+  };
+  parts_.request.on_evaluation({folder_->path(), state_.step, rows.back().figures, false, save});
 }
 
 TrainingResult Run::run_to_the_end() {
@@ -255,6 +267,10 @@ void Run::finish() {
   folder_->check_still_ours();
   save_model(model, folder_->path() / kModelFileName);
   if (!parts_.request.model.empty()) copy_model(model, parts_.request, folder_->claim());
+  if (parts_.request.on_evaluation) {
+    parts_.request.on_evaluation(
+        {folder_->path(), state_.step, {}, true, [this] { return folder_->path() / kModelFileName; }});
+  }
 
   RunRecord& record = folder_->record();
   step_.set_weights(model.weights);

@@ -48,6 +48,7 @@ class Run {
   Checkpoint take_checkpoint();
   void save_checkpoint();
   void after_step();
+  void tell_of_validation();
 
   TrainingResult run_to_the_end();
   void train_and_finish();

@@ -41,7 +41,12 @@ Preparation prepare(Config& config, Engine& engine, const Continuation* continua
   return prepared;
 }
 
-void announce(const Config& config, const Preparation& prepared) {
+void announce(const Config& config, const TrainingRequest& request, const Preparation& prepared) {
+  std::vector<std::string> validated;
+  for (const FigureColumn& column : figure_columns(prepared.plan.recipe)) {
+    if (prepared.data.validation && column.name.starts_with("val_")) validated.push_back(column.name);
+  }
+  if (request.on_plan) request.on_plan(validated);
   log::note(summarise_plan(config, prepared.plan, prepared.source, prepared.data.training));
   log_planned_keys(config);
 }
@@ -51,7 +56,7 @@ TrainingResult start(Config config, const TrainingRequest& request, ClaimedFolde
   config::Value asked = asked_in(config);
   Engine engine = make_leading_engine(config);
   Preparation prepared = prepare(config, engine, nullptr);
-  announce(config, prepared);
+  announce(config, request, prepared);
   warn_if_no_repetition(request.configs, prepared);
   return Run({config, request, engine, prepared, std::move(asked), began}).start(std::move(folder));
 }
@@ -84,7 +89,7 @@ TrainingResult resume(const Config& given, const TrainingRequest& request, Resum
                             found.folder.path.string()),
                 fmt::format("{}; or leave --resume out to start another run", remark));
   }
-  announce(config, prepared);
+  announce(config, request, prepared);
   set_aside_damaged(found);
   return Run({config, request, engine, prepared, changes.asked(), began}).resume(std::move(found), changes.lines());
 }

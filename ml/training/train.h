@@ -18,6 +18,16 @@ struct ResumeRequest {
   bool allow_changes = false;
 };
 
+// A validation on the way, or the end of the run with the weights that it keeps.
+struct Evaluated {
+  std::filesystem::path run_folder;  // on this machine
+  int64_t step = 0;
+  Figures figures;  // as in metrics.csv; none at the end
+  bool is_final = false;
+  // Gives a file with these weights: a checkpoint, which this saves, or the run's model.
+  std::function<std::filesystem::path()> save;
+};
+
 struct TrainingRequest {
   // Must be new or empty, unless its run is resumed. If it is not given, a new run goes to runs/<last config>-<time>.
   std::filesystem::path run_folder;
@@ -35,6 +45,9 @@ struct TrainingRequest {
   // Optional. The second is called on another thread, when a checkpoint holds steps that none before it did.
   std::function<void(const std::filesystem::path&)> on_run_folder;
   std::function<void()> on_progress_saved;
+  // Optional. The first gets the columns that validation will fill, before anything is written. Both may throw.
+  std::function<void(const std::vector<std::string>&)> on_plan;
+  std::function<void(const Evaluated&)> on_evaluation;
 };
 
 struct TrainingResult {

@@ -1,0 +1,14 @@
+// The flags that cloud services give a training job.
+#pragma once
+
+#include "ml/training/train.h"
+#include "subcommands/command.h"
+
+namespace delta::cli {
+
+std::vector<Flag> job_flags();
+
+// Trains as a managed job if a flag, the config or the environment says that this is one, and otherwise as usual.
+ml::TrainingResult train_perhaps_as_job(const Invocation& invocation, ml::TrainingRequest request);
+
+}  // namespace delta::cli
