@@ -1,9 +1,13 @@
 #include "ml/jobs/managed_job.h"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include "base/atomic_file.h"
 #include "base/log.h"
+#include "base/places.h"
+#include "base/staging.h"
+#include "base/stand_in.h"
 #include "ml/jobs/serving_exports.h"
 #include "ml/jobs/tuning_metric.h"
 #include "ml/model/model.h"
@@ -28,18 +32,44 @@ std::string export_name(const Config& config) {
   throw config.error(option::kExportName, "job.export_name must be the name of one folder", "use letters and digits");
 }
 
-void take_event_folder(const fs::path& folder, Config& config) {
-  if (folder.empty()) return;
-  if (config.is_set_by_user(option::kTensorboardFolder) || !config.find(option::kTensorboardEnabled).value_or(true)) {
-    return log::note("AIP_TENSORBOARD_LOG_DIR is not used, as the config says otherwise [tensorboard]");
+// Event files grow, and a bucket's objects cannot. So for a bucket they are written on the disk, and copied.
+class ServiceEvents {
+ public:
+  ServiceEvents(Config& config, const fs::path& folder) {
+    if (folder.empty()) return;
+    if (config.is_set_by_user(option::kTensorboardFolder) || !config.find(option::kTensorboardEnabled).value_or(true)) {
+      log::note("AIP_TENSORBOARD_LOG_DIR is not used, as the config says otherwise [tensorboard]");
+      return;
+    }
+    if (is_bucket_url(folder)) {
+      check_bucket_is_writable(folder);
+      url_ = folder;
+      local_ = staging_folder() / fmt::format("events-{}", getpid());
+      log::note(fmt::format("TensorBoard's events are copied to {} after each evaluation", url_.string()));
+    }
+    config.apply(option::kTensorboardFolder.key, (url_.empty() ? folder : local_).string());
   }
-  config.apply(option::kTensorboardFolder.key, folder.string());
-}
+  ~ServiceEvents() {
+    std::error_code stays;
+    if (!local_.empty()) fs::remove_all(local_, stays);
+  }
+  ServiceEvents(const ServiceEvents&) = delete;
+  ServiceEvents& operator=(const ServiceEvents&) = delete;
+
+  void send() const {
+    if (!url_.empty() && is_folder(local_)) copy_folder(local_, url_);
+  }
+
+ private:
+  fs::path url_;
+  fs::path local_;
+};
 
 class Job {
  public:
-  Job(const Config& config, const JobEnvironment& environment, std::chrono::steady_clock::time_point start)
-      : config_(config), environment_(environment), start_(start), export_name_(export_name(config)) {}
+  Job(const Config& config, const JobEnvironment& environment, const ServiceEvents& events,
+      std::chrono::steady_clock::time_point start)
+      : config_(config), environment_(environment), events_(events), start_(start), export_name_(export_name(config)) {}
 
   void check_plan(const std::vector<std::string>& columns) {
     if (columns.empty() && is_tuned()) {
@@ -65,7 +95,8 @@ class Job {
       (evaluated.is_final ? log::note : log::verbose)("Exported " + place.string());
     }
     if (evaluated.is_final) return;
-    report(evaluated.figures, evaluated.step, model.string());
+    report(evaluated.figures, evaluated.step, with_url_for_stand_in(model.string()));
+    events_.send();
   }
 
   // Also for a run that had finished before, since the service may not have heard of that.
@@ -95,6 +126,7 @@ class Job {
 
   const Config& config_;
   const JobEnvironment& environment_;
+  const ServiceEvents& events_;
   std::chrono::steady_clock::time_point start_;
   std::string export_name_;
   TuningMetric metric_;
@@ -126,12 +158,13 @@ TrainingResult train_as_job(Config config, TrainingRequest request, const JobEnv
     check_output(environment.metric_file, true);
     if (!names_data(config, kValidationData)) config.plan(option::kValidateFromTraining, true);
   }
-  take_event_folder(environment.tensorboard_folder, config);
-  Job job(config, environment, request.command_start);
+  const ServiceEvents events(config, environment.tensorboard_folder);
+  Job job(config, environment, events, request.command_start);
   request.on_plan = [&](const std::vector<std::string>& columns) { job.check_plan(columns); };
   request.on_evaluation = [&](const Evaluated& evaluated) { job.take(evaluated); };
   TrainingResult result = train(config, request);
   job.conclude(result);
+  events.send();
   return result;
 }
 

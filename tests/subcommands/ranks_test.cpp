@@ -155,5 +155,20 @@ TEST_F(RankMaps, AreOneProcessesFromWholeScenesAndSharedWindows) {
   EXPECT_TRUE(mentions(run_on_ranks(folder, 2, command("faulty"), 1).err, {"3 mapped, 1 failed", "2.tif"}));
 }
 
+TEST_F(Ranks, AJobOfSeveralTasksTrainsAQuantityAsOneProcessDoes) {
+  const auto command = [&](const std::string& run) {
+    return small_run(kSgd + Words{"--quantity", "height", "--output_dir", run, "--train.total_steps=3",
+                                  "--train.validation.images=images", "--train.validation.labels=labels"});
+  };
+  succeeds(command("1"));
+  setenv("TF_CONFIG", R"({"cluster": {"chief": ["a:1"], "worker": ["b:1"]}, "task": {"trial": "7"}})", 1);
+  run_on_ranks(folder, 2, command("2"));
+  unsetenv("TF_CONFIG");
+  for (const char* figure : {"val_rmse", "val_mae", "val_bias", "val_r2", "val_loss"}) {
+    EXPECT_NEAR(metrics("2/7", figure).at(0), metrics("1", figure).at(0), 1e-3) << figure;
+  }
+  EXPECT_EQ(names_in(folder / "2/7/export/Servo").size(), 1);
+}
+
 }  // namespace
 }  // namespace delta::testing

@@ -29,10 +29,10 @@ inline void send_buckets_to_loopback(int port = 0) {
 }
 
 inline const bool kOwnVariablesAreUnset = [] {
-  std::vector<std::string> names = {"DELTA_PARAMS_FROM"};
+  std::vector<std::string> names = {"DELTA_PARAMS_FROM", "TF_CONFIG", "CLUSTER_SPEC"};
   for (char** variable = environ; *variable != nullptr; ++variable) {
     const std::string_view text = *variable;
-    for (const char* start : {"MLFLOW_", "AWS_", "GS_", "GOOGLE_"}) {
+    for (const char* start : {"MLFLOW_", "AWS_", "GS_", "GOOGLE_", "AIP_", "CLOUD_ML_"}) {
       if (text.starts_with(start)) names.emplace_back(text.substr(0, text.find('=')));
     }
   }
