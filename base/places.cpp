@@ -17,10 +17,9 @@ namespace fs = std::filesystem;
 
 FolderEntry local_entry(const fs::path& path) { return {path, is_folder(path), size_of_file(path).value_or(0)}; }
 
-std::vector<FolderEntry> local_entries(const fs::path& folder) {
+std::vector<FolderEntry> local_entries(const fs::path& folder, std::error_code& problem) {
   std::vector<FolderEntry> entries;
-  std::error_code unreachable;
-  for (fs::directory_iterator entry(folder, unreachable), end; entry != end; entry.increment(unreachable)) {
+  for (fs::directory_iterator entry(folder, problem), end; !problem && entry != end; entry.increment(problem)) {
     entries.push_back(local_entry(entry->path()));
   }
   std::ranges::sort(entries, {}, &FolderEntry::path);
@@ -95,8 +94,13 @@ std::string first_bytes_of(const fs::path& path, int64_t count) {
   return bytes;
 }
 
+std::vector<FolderEntry> entries_in(const fs::path& folder, std::error_code& problem) {
+  return is_bucket_url(folder) ? list_bucket_folder(folder) : local_entries(folder, problem);
+}
+
 std::vector<FolderEntry> entries_in(const fs::path& folder) {
-  return is_bucket_url(folder) ? list_bucket_folder(folder) : local_entries(folder);
+  std::error_code unreachable;
+  return entries_in(folder, unreachable);
 }
 
 std::vector<FolderEntry> files_below(const fs::path& folder) {

@@ -22,6 +22,8 @@ std::string first_bytes_of(const std::filesystem::path& path, int64_t count);
 
 // Sorted, the hidden ones included.
 std::vector<FolderEntry> entries_in(const std::filesystem::path& folder);
+// Also tells why a local folder could not be listed.
+std::vector<FolderEntry> entries_in(const std::filesystem::path& folder, std::error_code& problem);
 // Sorted, at any depth.
 std::vector<FolderEntry> files_below(const std::filesystem::path& folder);
 // Sorted. The pattern is a shell's, in which a backslash escapes.

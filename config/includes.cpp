@@ -1,15 +1,14 @@
 #include "config/includes.h"
 
 #include <fmt/core.h>
-#include <glob.h>
 
 #include <algorithm>
 #include <map>
-#include <memory>
 #include <utility>
 
 #include "base/atomic_file.h"
 #include "base/log.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "config/config.h"
 #include "config/scope.h"
@@ -45,13 +44,13 @@ Value settings_under(Value tree, const Value& stronger) {
 std::vector<fs::path> matches_of(const std::string& path, const std::string& written) {
   const size_t literal = path.ends_with(written) ? path.size() - written.size() : 0;
   std::string pattern;
-  for (const char letter : path.substr(0, literal)) pattern += letter == '/' ? "/" : std::string{'\\', letter};
+  for (const char letter : path.substr(0, literal)) {
+    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) pattern += '\\';
+    pattern += letter;
+  }
   pattern += path.substr(literal);
-  glob_t matches{};
-  const std::unique_ptr<glob_t, decltype(&globfree)> owner(&matches, globfree);
-  glob(pattern.c_str(), GLOB_NOSORT, nullptr, &matches);
-  std::vector<fs::path> found(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
-  std::ranges::sort(found);
+  std::vector<fs::path> found;
+  for (const FolderEntry& entry : entries_matching(pattern)) found.push_back(entry.path);
   return found;
 }
 
@@ -84,8 +83,7 @@ class Gatherer {
 
   void add_entry(const Value& entry, const Value& settings) {
     const std::string named = path().read(entry);
-    std::error_code unreachable;
-    if (fs::exists(named, unreachable) || entry.text().find_first_of("*?[") == std::string::npos) {
+    if (entry.text().find_first_of("*?[") == std::string::npos || path_exists(named)) {
       return add_file(named, entry.location(), settings);
     }
     std::vector<fs::path> files = matches_of(named, entry.text());
@@ -112,7 +110,8 @@ class Gatherer {
                         "a file counts each time that it is included");
     }
     std::error_code problem;
-    const auto bytes = static_cast<double>(fs::file_size(file, problem));
+    const std::optional<int64_t> stored = is_bucket_url(file) ? object_size(file) : std::nullopt;
+    const auto bytes = stored ? static_cast<double>(*stored) : static_cast<double>(fs::file_size(file, problem));
     if (problem) {
       throw where.error(fmt::format("cannot include '{}': {}", file.string(), problem.message()),
                         "name a file or a glob, relative to the file that includes it");

@@ -11,6 +11,7 @@
 #include <optional>
 #include <system_error>
 
+#include "base/buckets.h"
 #include "base/error.h"
 #include "base/line_ends.h"
 #include "base/wording.h"
@@ -40,6 +41,12 @@ std::string read_bytes(const std::filesystem::path& path, std::string_view what)
   const auto failure = [&](const std::string& cause) {
     return Error(fmt::format("cannot read the {} '{}': {}", what, path.string(), cause), "check the path");
   };
+  if (is_bucket_url(path)) {
+    std::optional<std::string> bytes = read_object(path, kMaxBytes + 1);
+    if (!bytes) throw failure("it does not exist");
+    if (bytes->size() > kMaxBytes) throw failure("it is over the limit of " + format_bytes(kMaxBytes));
+    return std::move(*bytes);
+  }
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
   if (!file) throw failure(std::generic_category().message(errno));
   std::string bytes;

@@ -9,6 +9,7 @@
 #include <map>
 #include <optional>
 
+#include "base/buckets.h"
 #include "base/wording.h"
 #include "config/yaml.h"
 
@@ -91,11 +92,13 @@ uint32_t read_color(const Value& value) {
 std::string read_path(const Value& value) {
   if (!value.is_scalar() || value.text().empty()) throw Mismatch{value};
   const std::string& written = value.text();
+  if (is_bucket_url(written)) return normal_bucket_url(written);
   if (written.find("://") != std::string::npos) return written;
   const char* home = std::getenv("HOME");
   if (written.starts_with("~/") && home != nullptr) return home + written.substr(1);
   const auto& source = value.location().source;
-  return source ? (std::filesystem::path(source->folder) / written).string() : written;
+  const std::string joined = source ? (std::filesystem::path(source->folder) / written).string() : written;
+  return is_bucket_url(joined) ? normal_bucket_url(joined) : joined;
 }
 
 }  // namespace

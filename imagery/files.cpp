@@ -1,10 +1,8 @@
 #include "imagery/files.h"
 
 #include <fmt/core.h>
-#include <glob.h>
 
 #include <algorithm>
-#include <fstream>
 #include <map>
 #include <memory>
 #include <regex>
@@ -12,8 +10,10 @@
 #include <sstream>
 #include <string_view>
 
+#include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/archives.h"
 #include "imagery/batch_files.h"
@@ -85,12 +85,16 @@ fs::path with_folder_inside(const fs::path& path) {
   constexpr size_t kLongestPath = 4096;
   std::smatch parts;
   const std::string text = path.string();
-  if (text.size() > kLongestPath || is_url(path) || is_gdal_name(path) || !std::regex_match(text, parts, pattern))
+  if (text.size() > kLongestPath || is_url(path) || is_bucket_url(path) || is_gdal_name(path) ||
+      !std::regex_match(text, parts, pattern))
     return path;
   return fmt::format("{}\"{}\"{}", parts.str(2), (fs::path(parts.str(1)) / parts.str(3)).string(), parts.str(4));
 }
 
+// A raster in a bucket is not asked for before it is opened, as a list may name thousands.
 bool is_beyond_the_file_system(const fs::path& path) {
+  if (is_bucket_url(path))
+    return (has_raster_extension(path) && !has_wildcard(path)) || is_file(path) || is_in_archive(path);
   std::error_code unreachable;
   return !fs::exists(path, unreachable) &&
          (gdal_name(path) != path.string() ? is_url(path) || is_in_archive(path) : is_gdal_name(path));
@@ -120,29 +124,24 @@ std::vector<fs::path> files_of_archive_in_folder(const fs::path& archive, Search
 void search_folder(const fs::path& folder, const FileSelection& wanted, std::set<fs::path>& visited,
                    std::vector<fs::path>& files, Search& search) {
   std::error_code problem;
-  if (!visited.insert(fs::canonical(folder, problem)).second) return;
-  std::vector<fs::path> entries;
-  for (fs::directory_iterator entry(folder, problem); !problem && entry != fs::directory_iterator();
-       entry.increment(problem)) {
-    if (!is_hidden(entry->path())) entries.push_back(entry->path());
-  }
+  if (!visited.insert(identity_of(folder)).second) return;
+  std::vector<FolderEntry> entries = entries_in(folder, problem);
+  std::erase_if(entries, [](const FolderEntry& entry) { return is_hidden(entry.path); });
   if (problem) {
     search.fail(folder, Error(fmt::format("cannot list the folder '{}': {}", folder.string(), problem.message()),
                               "check its permissions"));
     files.push_back(folder);
     return;
   }
-  std::sort(entries.begin(), entries.end());
   const bool takes_products =
       wanted.extension.empty() && wanted.type != ImageType::npy && wanted.type != ImageType::sentinel1;
   std::vector<fs::path> names;
-  for (const fs::path& entry : entries) names.push_back(entry.filename());
+  for (const FolderEntry& entry : entries) names.push_back(entry.path.filename());
   const std::vector<fs::path> products =
       takes_products ? products_at(without_last_slash(folder), names) : std::vector<fs::path>();
   files.insert(files.end(), products.begin(), products.end());
   std::vector<fs::path> others;
-  for (const fs::path& entry : entries) {
-    const bool is_folder = fs::is_directory(entry, problem);
+  for (const auto& [entry, is_folder, bytes] : entries) {
     if (takes_products && is_folder && is_panchromatic_twin(entry)) continue;
     if (takes_products && !is_folder && is_archive(entry) && wanted.type == ImageType::tiff) {
       std::ranges::move(files_of_archive_in_folder(entry, search), std::back_inserter(others));
@@ -184,17 +183,10 @@ std::vector<fs::path> files_in_folder(const fs::path& folder, const FileSelectio
 }
 
 std::vector<fs::path> files_matching(const fs::path& pattern, const FileSelection& wanted, Search& search) {
-  glob_t matches{};
-  const std::unique_ptr<glob_t, decltype(&globfree)> owner(&matches, globfree);
-  glob(pattern.c_str(), GLOB_NOSORT, nullptr, &matches);
-  std::vector<fs::path> paths(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
-  std::sort(paths.begin(), paths.end());
-
   std::set<fs::path> visited;
   std::vector<fs::path> files;
-  std::error_code problem;
-  for (const fs::path& path : paths) {
-    if (fs::is_directory(path, problem)) {
+  for (const auto& [path, is_folder, bytes] : entries_matching(pattern)) {
+    if (is_folder) {
       search_folder(path, wanted, visited, files, search);
     } else if (!is_hidden(path) && has_ending(path, wanted.extension) &&
                (!has_extension(path, kSidecarExtensions) || has_ending(pattern, ".json") ||
@@ -214,24 +206,19 @@ fs::path folder_before_wildcards(const fs::path& pattern) {
 
 [[noreturn]] void fail_on_missing(const fs::path& path) {
   std::vector<std::string> neighbours;
-  std::error_code problem;
-  for (fs::directory_iterator entry(path.has_parent_path() ? path.parent_path() : ".", problem);
-       !problem && entry != fs::directory_iterator(); entry.increment(problem)) {
-    neighbours.push_back(entry->path().filename().string());
+  for (const FolderEntry& entry : entries_in(path.has_parent_path() ? path.parent_path() : ".")) {
+    neighbours.push_back(entry.path.filename().string());
   }
-  std::sort(neighbours.begin(), neighbours.end());
   const std::optional<std::string> nearest = nearest_name(path.filename().string(), neighbours);
   throw Error(fmt::format("'{}' does not exist", path.string()),
               nearest ? fmt::format("did you mean '{}'?", *nearest) : "check the path");
 }
 
 std::vector<fs::path> read_file_list(const fs::path& list, Search& search) {
-  check_local_path(list);
+  check_disk_or_bucket(list);
   std::error_code problem;
-  if (!fs::exists(list, problem)) fail_on_missing(list);
-  std::ostringstream bytes;
-  bytes << std::ifstream(list).rdbuf();
-  std::string text = bytes.str();
+  if (!path_exists(list)) fail_on_missing(list);
+  std::string text = is_folder(list) ? "" : read_file(list);
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   std::istringstream stream(text);
   std::vector<fs::path> paths;
@@ -241,11 +228,15 @@ std::vector<fs::path> read_file_list(const fs::path& list, Search& search) {
     line.erase(line.find_last_not_of(" \t\r") + 1);
     line.erase(0, line.find_first_not_of(" \t"));
     if (line.empty()) continue;
-    if (is_url(line)) {
+    if (is_url(line) || is_bucket_url(line)) {
       paths.emplace_back(line);
       continue;
     }
     const fs::path beside = list.parent_path() / line;
+    if (is_bucket_url(beside)) {
+      paths.emplace_back(normal_bucket_url(beside));
+      continue;
+    }
     paths.push_back(fs::exists(beside, problem) || is_in_archive(beside) ? beside : fs::path(line));
     if (!fs::exists(paths.back(), problem) && !is_beyond_the_file_system(paths.back())) {
       paths.back() = beside;
@@ -262,7 +253,7 @@ std::vector<fs::path> read_file_list(const fs::path& list, Search& search) {
 // Among other files, a URL stands as if its host were a folder, and a subdataset as if it were a file beside its own.
 fs::path full_path(const fs::path& path) {
   std::string text = public_name(path).string();
-  if (is_url(path)) text.erase(0, text.find("://") + 2);
+  if (is_url(path) || is_bucket_url(path)) text.erase(0, text.find("://") + 2);
   if (is_gdal_name(path) && !text.starts_with('/')) {
     std::erase(text, '"');
     const fs::path file = text.substr(text.find(':') + 1, text.rfind(':') - text.find(':') - 1);
@@ -285,7 +276,8 @@ std::vector<fs::path> files_named(const fs::path& name, const FileSelection& wan
   std::error_code problem;
   if (search.faults.contains(name)) return {name};
   try {
-    if (fs::is_directory(name, problem)) return files_in_folder(name, wanted, search);
+    const bool may_be_folder = !is_bucket_url(name) || !has_raster_extension(name);
+    if (may_be_folder && is_folder(name)) return files_in_folder(name, wanted, search);
     if (is_beyond_the_file_system(name) || fs::exists(name, problem)) return files_in_archive(name, wanted);
     if (!has_wildcard(name)) fail_on_missing(name);
     return files_matching(name, wanted, search);
@@ -341,7 +333,8 @@ FoundFiles find_batch_files(const FileSelection& selection) { return search_file
 
 bool has_raster_extension(const fs::path& path) { return has_extension(path, kRasterExtensions); }
 
-void check_local_path(const fs::path& path) {
+void check_disk_or_bucket(const fs::path& path) {
+  if (is_bucket_url(path)) return;
   const std::string text = lower_case(path.string());
   // A URL may have been joined to a config's folder, which leaves one slash of the two.
   const bool remote = std::any_of(path.begin(), path.end(), [](const fs::path& part) {
@@ -349,8 +342,9 @@ void check_local_path(const fs::path& path) {
     return word == "http:" || word == "https:" || word == "ftp:" || word == "s3:" || word == "gs:" || word == "az:";
   });
   if (remote || text.starts_with("/vsi") || text.find("://") != std::string::npos) {
-    throw Error(fmt::format("'{}' is not a local file, as it must be here", public_name(path).string()),
-                "name a file on this machine");
+    throw Error(
+        fmt::format("'{}' is neither a local file nor in a bucket, as it must be here", public_name(path).string()),
+        "name a file on this machine, or an s3:// or gs:// URL");
   }
 }
 

@@ -36,7 +36,7 @@ FoundFiles find_files(const FileSelection& selection);
 // By the extension alone, in any case.
 bool has_raster_extension(const std::filesystem::path& path);
 
-// Refuses URLs and GDAL's virtual file systems.
-void check_local_path(const std::filesystem::path& path);
+// Refuses other URLs, and GDAL's virtual file systems.
+void check_disk_or_bucket(const std::filesystem::path& path);
 
 }  // namespace delta::imagery

@@ -65,6 +65,7 @@ class Request {
 
   const char* name() const { return name_.c_str(); }
 
+  bool was_answered() const { return status_ != 0; }
   bool has_failed() const { return has_complaint_ || VSIGetLastErrorNo() == VSIE_AWSInvalidCredentials; }
 
   bool found_nothing() const {
@@ -122,7 +123,13 @@ class GdalStore : public ObjectStore {
     // To GDAL a bucket's own URL is an object, which holds its listing.
     if (std::ranges::count(url, '/') < 3) return std::nullopt;
     const Request request(url);
-    const File file(VSIFOpenExL(request.name(), "rb", 1), VSIFCloseL);
+    File file(VSIFOpenExL(request.name(), "rb", 1), VSIFCloseL);
+    if (!file && !request.was_answered()) {
+      // GDAL does not ask for what an earlier listing of the folder lacks.
+      VSICurlPartialClearCache(gdal_name_of_object(url.substr(0, url.rfind('/'))).c_str());
+      VSICurlPartialClearCache(request.name());
+      file.reset(VSIFOpenExL(request.name(), "rb", 1));
+    }
     if (!file && request.found_nothing()) return std::nullopt;
     if (!file || VSIFSeekL(file.get(), 0, SEEK_END) != 0) throw request.fault();
     const auto size = static_cast<int64_t>(VSIFTellL(file.get()));

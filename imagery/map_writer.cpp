@@ -134,11 +134,7 @@ std::string lost_crs_xml(const fs::path& written, const Georeference& georeferen
 std::string sidecar_text(const std::string& xml) { return "<PAMDataset>\n" + xml + "</PAMDataset>\n"; }
 
 // The sidecars of an earlier file would lend it their statistics, legend, overviews or mask.
-void commit_without_sidecars(AtomicFile& file) {
-  std::error_code absent;
-  for (const char* ending : {".aux.xml", ".ovr", ".msk"}) fs::remove(file.target().string() + ending, absent);
-  file.commit();
-}
+void commit_without_sidecars(AtomicFile& file) { file.commit({".aux.xml", ".ovr", ".msk"}); }
 
 }  // namespace
 
@@ -198,8 +194,9 @@ void MapWriter::finish(const ClassAreas& areas) {
 
 void MapWriter::commit() {
   if (blank_) finish({});
-  commit_without_sidecars(file_);
-  if (needs_sidecar_) sidecar_.commit();
+  std::vector<std::function<void()>> commits = {[&] { commit_without_sidecars(file_); }};
+  if (needs_sidecar_) commits.emplace_back([&] { sidecar_.commit(); });
+  commit_each(commits);
 }
 
 std::optional<ClassAreas> read_class_areas(const fs::path& map) {

@@ -7,11 +7,11 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 #include <sstream>
 #include <vector>
 
 #include "base/error.h"
+#include "base/places.h"
 #include "base/wording.h"
 
 namespace delta::imagery {
@@ -41,7 +41,7 @@ struct Header {
 Header read_header(const fs::path& path) {
   constexpr std::string_view kMagic = "\x93NUMPY";
   constexpr int64_t kLongest = 1 << 16;
-  std::ifstream file(path, std::ios::binary);
+  std::istringstream file(first_bytes_of(path, 2 * kLongest));
   std::string start(kMagic.size() + 2, '\0');
   if (!file.read(start.data(), std::ssize(start)) || !start.starts_with(kMagic)) refuse(path, "it is no NumPy file");
   const int length_bytes = start[kMagic.size()] == 1 ? 2 : 4;
@@ -85,13 +85,13 @@ GdalDataset open_npy(const fs::path& path) {
   if (type == std::end(kElementTypes)) refuse(path, fmt::format("its elements are '{}'", printable(element)));
   const auto [rows, columns, bands] = read_shape(path, header);
   const int64_t bytes = code[1] - '0';
-  if ((static_cast<int64_t>(fs::file_size(path)) - header.data_offset) / bytes < rows * columns * bands) {
+  if ((size_of_file(path).value_or(0) - header.data_offset) / bytes < rows * columns * bands) {
     throw Error(fmt::format("'{}' is truncated", path.string()), "copy or save it again");
   }
 
   const bool by_column = entry_of(header.dictionary, "'fortran_order'", ' ', ',') == "True";
-  const std::unique_ptr<char, decltype(&VSIFree)> name(CPLEscapeString(fs::absolute(path).c_str(), -1, CPLES_XML),
-                                                       VSIFree);
+  const std::string source = is_bucket_url(path) ? gdal_name(path) : fs::absolute(path).string();
+  const std::unique_ptr<char, decltype(&VSIFree)> name(CPLEscapeString(source.c_str(), -1, CPLES_XML), VSIFree);
   std::string xml = fmt::format(R"(<VRTDataset rasterXSize="{}" rasterYSize="{}">)", columns, rows);
   for (int64_t band = 0; band < bands; ++band) {
     xml += fmt::format(

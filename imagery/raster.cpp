@@ -9,6 +9,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/buckets.h"
 #include "base/rounding.h"
 #include "imagery/tiff_decoder.h"
 
@@ -176,18 +177,21 @@ Block Raster::fetch(const Window& block) const {
   if (Block found = cache_->find(key)) return found;  // another thread may have been decoding it
 
   RasterCache::Loan loan(*cache_, id_);
-  OpenFile& file = opened(loan);
   Block result;
-  if (striped_) {
-    // A sequential file has to pass over the rows above anyway, so they are kept as well.
-    const int64_t resumed = file.next_row <= block.row ? file.next_row : 0;
-    for (int64_t row = info_->sequential ? resumed : block.row; row <= block.row; row += block_.rows) {
-      result = decode_stripe(file, row, block);
+  read_through_outages(info_->source(), [&, is_again = false]() mutable {
+    if (std::exchange(is_again, true)) loan.file() = {};
+    OpenFile& file = opened(loan);
+    if (striped_) {
+      // A sequential file has to pass over the rows above anyway, so they are kept as well.
+      const int64_t resumed = file.next_row <= block.row ? file.next_row : 0;
+      for (int64_t row = info_->sequential ? resumed : block.row; row <= block.row; row += block_.rows) {
+        result = decode_stripe(file, row, block);
+      }
+    } else {
+      result = std::make_shared<const std::vector<std::byte>>(decode(file, block));
+      cache_->insert(key, result, usual_eviction());
     }
-  } else {
-    result = std::make_shared<const std::vector<std::byte>>(decode(file, block));
-    cache_->insert(key, result, usual_eviction());
-  }
+  });
   return result;
 }
 
@@ -239,7 +243,8 @@ std::vector<std::byte> Raster::decode(OpenFile& file, const Window& window) cons
 bool Raster::stores_nothing_in(const Window& window) const {
   const Window inside = intersection(window, whole(info_->size));
   if (inside.empty()) return true;
-  if (info_->sequential || bands_.empty()) return false;
+  // In a bucket, an index that could not be read would look like one of empty blocks.
+  if (info_->sequential || bands_.empty() || is_bucket_url(info_->source())) return false;
   const Turn turn(*this, {});
   RasterCache::Loan loan(*cache_, id_);
   const OpenFile& file = opened(loan);

@@ -14,6 +14,7 @@
 #include <string_view>
 
 #include "base/atomic_file.h"
+#include "base/buckets.h"
 #include "base/error.h"
 #include "base/wording.h"
 #include "imagery/composites/composite.h"
@@ -188,7 +189,7 @@ void add_files_of(const GdalDataset& dataset, std::set<std::filesystem::path>& s
     files.push_back(file_holding(name));
     if (!is_vrt || name == GDALGetDescription(dataset.get()) || !may_have_sources(name)) continue;
     try {
-      add_files_of(open_raster(name), seen, files);
+      add_files_of(open_raster(is_bucket_url(files.back()) ? files.back() : name), seen, files);
     } catch (const Error&) {
       // It is a sidecar or raw pixels, or else reading will report it.
     }

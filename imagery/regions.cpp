@@ -11,6 +11,8 @@
 
 #include "base/error.h"
 #include "base/line_ends.h"
+#include "base/places.h"
+#include "base/staging.h"
 #include "base/wording.h"
 #include "imagery/gdal_dataset.h"
 
@@ -61,7 +63,7 @@ fs::path find_region_file(const fs::path& image, const fs::path& folder) {
   for (const fs::path& place : {folder.empty() ? image.parent_path() : folder, image.parent_path()}) {
     for (const fs::path& name : {image.stem(), image.filename()}) {
       fs::path path = place / (name.string() + ".wkt.csv");
-      if (std::error_code unreachable; fs::exists(path, unreachable)) return path;
+      if (path_exists(path)) return path;
     }
   }
   return {};
@@ -69,7 +71,7 @@ fs::path find_region_file(const fs::path& image, const fs::path& folder) {
 
 std::vector<RegionShape> read_regions(const fs::path& path) {
   start_gdal();
-  std::ifstream file(path);
+  std::ifstream file(local_copy_of(path));
   if (!file) throw Error(fmt::format("cannot read '{}'", path.string()), "check the file's permissions");
   std::ostringstream bytes;
   bytes << file.rdbuf();

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "base/buckets.h"
 #include "base/fingerprint.h"
 
 namespace delta::imagery {
@@ -52,6 +53,11 @@ void seal(const fs::path& path) {
 }
 
 bool is_sealed(const fs::path& path) {
+  if (is_bucket_url(path)) {
+    const fs::path sidecar = with_ending(path, ".aux.xml");
+    return is_own_object(path) && !object_size(with_ending(path, ".msk")) &&
+           (!object_size(sidecar) || is_own_object(sidecar));
+  }
   // A mask, and the edits to a GeoPackage that a GIS still has open, would go with the file.
   const bool has_additions = std::ranges::any_of(std::array{".msk", "-wal", "-journal"}, [&](const char* ending) {
     return holds_something(with_ending(path, ending));

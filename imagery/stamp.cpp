@@ -5,9 +5,9 @@
 #include <gdal.h>
 
 #include <algorithm>
-#include <fstream>
 
 #include "base/log.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/gdal_dataset.h"
 #include "imagery/locations.h"
@@ -25,15 +25,14 @@ std::optional<std::string> stamp_in_metadata(const fs::path& path, const char* d
   // Given a list, GDAL does not read the folder, which would take time in proportion to the batch.
   const std::string name = path.filename().string();
   const char* const siblings[] = {name.c_str(), nullptr};
-  const GdalDataset dataset(GDALOpenEx(path.c_str(), kind | GDAL_OF_READONLY, drivers, nullptr, siblings));
+  const GdalDataset dataset(GDALOpenEx(gdal_name(path).c_str(), kind | GDAL_OF_READONLY, drivers, nullptr, siblings));
   const char* stamp = dataset ? GDALGetMetadataItem(dataset.get(), kStampKey, nullptr) : nullptr;
   return stamp == nullptr ? std::nullopt : std::optional<std::string>(stamp);
 }
 
 std::optional<std::string> stamp_in_comment(const fs::path& path) {
-  constexpr size_t kBytesSearched = 512;
-  std::string start(kBytesSearched, '\0');
-  std::ifstream(path, std::ios::binary).read(start.data(), kBytesSearched);
+  constexpr int64_t kBytesSearched = 512;
+  const std::string start = first_bytes_of(path, kBytesSearched);
   const size_t comment = start.find(std::string(kStampKey) + "=");
   if (comment == std::string::npos) return std::nullopt;
   const size_t first = start.find('=', comment) + 1;
@@ -45,8 +44,7 @@ std::optional<std::string> stamp_in_comment(const fs::path& path) {
 std::string stamp_comment(const std::string& stamp) { return fmt::format("{}={};", kStampKey, stamp); }
 
 std::optional<std::string> read_stamp(const fs::path& path) {
-  std::error_code unreachable;
-  if (!fs::is_regular_file(path, unreachable)) return std::nullopt;
+  if (!is_file(path)) return std::nullopt;
   const std::string extension = lower_case(path.extension().string());
   if (extension == ".tif" || extension == ".tiff") return stamp_in_metadata(path, "GTiff", GDAL_OF_RASTER);
   if (extension == ".gpkg") return stamp_in_metadata(path, "GPKG", GDAL_OF_VECTOR);
@@ -71,6 +69,8 @@ std::string version_of_file(const fs::path& path) {
   // GDAL's time is in whole seconds, but it knows archives and servers.
   VSIStatBufL status{};
   start_gdal();
+  // This waits for the store, whose absence would pass for a change.
+  if (is_bucket_url(path)) object_size(file_holding(path));
   if (VSIStatL(not_local ? gdal_name(path).c_str() : path.c_str(), &status) != 0) return public_name(path).string();
   return fmt::format("{} {} {}", public_name(path).filename().string(), status.st_size,
                      not_local ? status.st_mtime : changed.time_since_epoch().count());

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "base/buckets.h"
 #include "base/error.h"
 #include "base/wording.h"
 
@@ -69,6 +70,8 @@ FoundFiles find_label_files(const FileSelection& selection) {
   FoundFiles found;
   try {
     found = find_files(selection);
+  } catch (const BucketError&) {
+    throw;
   } catch (const Error& error) {
     return find_vector_files(selection, error);
   }
@@ -102,13 +105,15 @@ VectorLayer open_layer(const fs::path& path, const std::string& name, const std:
   VectorLayer chosen;
   std::vector<std::string> names;
   for (const std::string& source : sources_in(path)) {
-    const GdalFailures failures;
-    GdalDataset dataset = open_vectors(source);
-    if (!dataset) {
+    GdalDataset dataset;
+    read_through_outages(path, [&] {
+      const GdalFailures failures;
+      dataset = open_vectors(source);
+      if (dataset) return;
       throw Error(fmt::format("cannot open '{}' as a vector file: {}", shown, failures.cause()),
                   is_url(path) ? "check the URL, and that its server answers requests for ranges of bytes"
                                : "delta reads what ogrinfo can; a Shapefile needs its .shx and .dbf beside it");
-    }
+    });
     void* const handle = dataset.get();
     for (int index = 0; index < GDALDatasetGetLayerCount(handle); ++index) {
       OGRLayerH layer = GDALDatasetGetLayer(handle, index);

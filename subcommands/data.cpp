@@ -3,6 +3,7 @@
 
 #include "base/atomic_file.h"
 #include "base/log.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "config/json.h"
 #include "ml/inspection/batch_report.h"
@@ -27,8 +28,7 @@ fs::path sheet_path(const Invocation& invocation, ml::Target target) {
   const std::string config = invocation.layers.files.empty() ? "data" : invocation.layers.files.back().stem().string();
   for (int serial = 1; path.empty(); ++serial) {
     path = fmt::format("{}_{}{}.png", config, ml::name_of(target), serial == 1 ? "" : fmt::format("_{}", serial));
-    std::error_code unreachable;
-    if (fs::exists(path, unreachable) && !invocation.overwrite()) path.clear();
+    if (path_exists(path) && !invocation.overwrite()) path.clear();
   }
   check_output(path, invocation.overwrite());
   return path;

@@ -18,7 +18,7 @@ void check_target(const fs::path& model, const fs::path& output, bool overwrite)
                      "end it in .delta or .h5");
   }
   std::error_code absent;
-  if (fs::equivalent(model, output, absent)) {
+  if (fs::equivalent(model, output, absent) || identity_of(model) == identity_of(output)) {
     throw Error(fmt::format("'{}' is the model itself", output.string()), "name another output");
   }
   check_output(output, overwrite);

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/log.h"
+#include "base/places.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
 #include "config/json.h"
@@ -30,9 +31,9 @@ struct Subjects {
 // In the order that they started. One that is damaged does not hide the others.
 std::vector<ml::StoredRun> runs_in(const fs::path& folder) {
   std::vector<ml::StoredRun> runs;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+  for (const FolderEntry& entry : entries_in(folder)) {
     try {
-      if (ml::read_record(entry.path())) runs.push_back(ml::read_run(entry.path()));
+      if (entry.is_folder && ml::read_record(entry.path)) runs.push_back(ml::read_run(entry.path));
     } catch (const Error& error) {
       log::warning(error.what(), error.hint());
     }
@@ -42,11 +43,11 @@ std::vector<ml::StoredRun> runs_in(const fs::path& folder) {
 }
 
 void add_subject(const fs::path& path, Subjects& subjects) {
-  if (!fs::exists(path)) {
+  if (!path_exists(path)) {
     throw Error(fmt::format("'{}' does not exist", path.string()), "name a model, a run folder or a folder of runs");
   }
   if (ml::read_record(path)) return subjects.runs.push_back(ml::read_run(path));
-  if (!fs::is_directory(path) || ml::keras::is_saved_model(path)) return subjects.models.push_back(path);
+  if (!is_folder(path) || ml::keras::is_saved_model(path)) return subjects.models.push_back(path);
   const std::vector<ml::StoredRun> runs = runs_in(path);
   if (runs.empty()) {
     throw Error(fmt::format("'{}' holds no run: neither it nor a folder in it has a readable {} from delta",

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/monitor.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/files.h"
 #include "ml/metrics/score_report.h"
@@ -40,10 +41,8 @@ std::filesystem::path model_to_replace(const Invocation& invocation) {
 
 // A name that does not exist is a model's only by its ending: a requeued job names its run folder before it exists.
 bool names_model(const std::filesystem::path& path) {
-  std::error_code unreachable;
-  if (std::filesystem::is_directory(path, unreachable))
-    return std::filesystem::exists(path / "saved_model.pb", unreachable);
-  if (std::filesystem::exists(path, unreachable)) return !ml::has_attachments(path);
+  if (is_folder(path)) return is_file(path / "saved_model.pb");
+  if (path_exists(path)) return !ml::has_attachments(path);
   static const std::set<std::string> endings = {".delta", ".h5", ".hdf5", ".savedmodel", ".keras", ".onnx"};
   return endings.contains(lower_case(path.extension().string()));
 }

@@ -6,8 +6,10 @@
 #include <array>
 #include <map>
 
+#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/archives.h"
+#include "imagery/files.h"
 #include "imagery/locations.h"
 #include "imagery/products/readers.h"
 
@@ -95,8 +97,8 @@ std::optional<ProductFiles> locate(const fs::path& path) {
     const fs::path top = top_of(path).empty() ? "." : top_of(path);
     return files_of(path, top, members_of(top), path.lexically_proximate(top));
   }
-  std::error_code unreachable;
-  if (!is_archive(path) && !fs::is_directory(path, unreachable)) return std::nullopt;
+  if (is_bucket_url(path) && has_raster_extension(path)) return std::nullopt;
+  if (!is_archive(path) && !is_folder(path)) return std::nullopt;
   const std::vector<fs::path> members = members_of(path);
   std::vector<fs::path> metadata = metadata_among(members);
   if (metadata.size() != 1 && is_damaged_archive(path)) {
@@ -118,8 +120,7 @@ std::optional<ProductFiles> locate(const fs::path& path) {
 
 bool is_panchromatic_twin(const fs::path& folder) {
   const std::string name = folder.string();
-  std::error_code unreachable;
-  return name.ends_with("_PAN") && fs::is_directory(name.substr(0, name.rfind('_')) + "_MUL", unreachable);
+  return name.ends_with("_PAN") && is_folder(name.substr(0, name.rfind('_')) + "_MUL");
 }
 
 bool is_product_metadata(const fs::path& path) { return kind_of_metadata(path).has_value(); }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/buckets.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/composites/composite.h"
@@ -53,7 +54,7 @@ bool has_role(const CPLJSONObject& asset, const char* role) {
 fs::path resolved(const std::string& href, const fs::path& item) {
   // An item from a server has no business with this machine's files.
   for (const std::string_view start : {"file:///", "file://localhost/"}) {
-    if (is_url(item) || !href.starts_with(start)) continue;
+    if (is_url(item) || is_bucket_url(item) || !href.starts_with(start)) continue;
     // GDAL would take a plus for a space, as in a query.
     std::string escaped;
     for (const char letter : href.substr(start.size() - 1)) escaped += letter == '+' ? "%2B" : std::string(1, letter);
@@ -62,6 +63,7 @@ fs::path resolved(const std::string& href, const fs::path& item) {
     return path.get();
   }
   if (href.find("://") != std::string::npos) return href;
+  if (is_bucket_url(item)) return normal_bucket_url(item.parent_path().string() + "/" + href);
   if (!is_url(item)) return (item.parent_path() / href).lexically_normal();
   const std::string url = item.string().substr(0, item.string().find('?'));
   const size_t path_start = std::min(url.find('/', url.find("://") + 3), url.size());
@@ -78,7 +80,8 @@ std::vector<Asset> raster_assets(const CPLJSONObject& item, const fs::path& path
     const bool is_raster = type.empty() ? has_raster_extension(public_name(asset.file))
                                         : type.starts_with("image/tiff") || type.starts_with("image/jp2");
     // A catalogue may list each band a second time, in a store that needs credentials.
-    const bool is_reachable = is_url(asset.file) || asset.file.string().find("://") == std::string::npos;
+    const bool is_reachable = is_url(asset.file) || (is_bucket_url(path) && is_bucket_url(asset.file)) ||
+                              asset.file.string().find("://") == std::string::npos;
     // An item from a server has no business with this machine's files.
     if (!is_raster || !is_reachable || is_gdal_name(asset.file) || has_role(fields, "thumbnail")) continue;
     (has_role(fields, "visual") || has_role(fields, "overview") || asset.key == "visual" ? pictures : assets)

@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "base/buckets.h"
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "imagery/labels.h"
@@ -54,6 +55,7 @@ std::string config_text() {
 
 void check_folder_is_ours(const fs::path& folder, const fs::path& config) {
   std::error_code problem;
+  if (is_bucket_url(folder)) throw Error("the demo writes to a local folder only", "name one on this machine");
   if (!fs::exists(folder, problem) || (fs::is_directory(folder, problem) && fs::is_empty(folder, problem))) return;
   std::ifstream stream(config);
   std::string line;

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/atomic_file.h"
+#include "base/places.h"
 #include "config/json.h"
 #include "ml/inspection/facts.h"
 #include "ml/metrics/score_report.h"
@@ -28,22 +28,15 @@ struct SizedFile {
 // A run that is at work removes checkpoints at any moment.
 std::vector<SizedFile> checkpoints_of(const StoredRun& run) {
   std::vector<SizedFile> files;
-  std::error_code unreachable;
-  for (fs::directory_iterator entry(run.folder / kCheckpointsFolder, unreachable), end; entry != end;
-       entry.increment(unreachable)) {
-    std::error_code gone;
-    const auto bytes = static_cast<int64_t>(entry->file_size(gone));
-    if (!gone && entry->path().extension() == ".delta" && !is_unfinished_file(entry->path()))
-      files.push_back({entry->path(), bytes});
+  for (const FolderEntry& entry : entries_in(run.folder / kCheckpointsFolder)) {
+    if (entry.bytes > 0 && entry.path.extension() == ".delta") files.push_back({entry.path, entry.bytes});
   }
-  std::ranges::sort(files, {}, &SizedFile::path);
   return files;
 }
 
 // Empty if there is none.
 std::string file_in(const StoredRun& run, const char* name) {
-  std::error_code unreachable;
-  return fs::is_regular_file(run.folder / name, unreachable) ? (run.folder / name).string() : "";
+  return is_file(run.folder / name) ? (run.folder / name).string() : "";
 }
 
 Value text_or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }

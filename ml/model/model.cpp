@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/atomic_file.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "config/json.h"
 #include "ml/model/description.h"
@@ -203,8 +204,7 @@ bool has_attachments(const fs::path& path) {
 }
 
 Model load_model(const fs::path& path) {
-  std::error_code unreachable;
-  const bool is_run = fs::is_directory(path, unreachable) && !keras::is_saved_model(path);
+  const bool is_run = is_folder(path) && !keras::is_saved_model(path);
   const fs::path file = is_run ? path / kModelFileName : path;
   try {
     return read_checked(file);

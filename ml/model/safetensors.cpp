@@ -10,6 +10,7 @@
 
 #include "base/machine.h"
 #include "base/rounding.h"
+#include "base/staging.h"
 #include "base/wording.h"
 #include "config/json.h"
 
@@ -39,7 +40,7 @@ void read_at(std::ifstream& file, int64_t offset, void* target, int64_t bytes) {
   if (!file.seekg(offset).read(static_cast<char*>(target), bytes)) throw Error("reading it failed", kCopyAgain);
 }
 
-int64_t size_of_file(const fs::path& path) {
+int64_t checked_size(const fs::path& path) {
   std::error_code problem;
   const auto size = static_cast<int64_t>(fs::file_size(path, problem));
   if (problem) throw Error(problem.message(), "check the path");
@@ -98,8 +99,8 @@ std::string encode_safetensors(const Metadata& metadata, const Weights& weights)
   return file;
 }
 
-SafetensorsReader::SafetensorsReader(fs::path path) : path_(std::move(path)) {
-  const int64_t size = size_of_file(path_);
+SafetensorsReader::SafetensorsReader(const fs::path& path) : path_(local_copy_of(path)) {
+  const int64_t size = checked_size(path_);
   if (size <= kLengthBytes)
     throw Error(fmt::format("it is truncated: it has only {}", count_of(size, "byte")), kCopyAgain);
   std::ifstream file(path_, std::ios::binary);

@@ -29,7 +29,7 @@ std::string encode_safetensors(const Metadata& metadata, const Weights& weights)
 // more than the file holds. Errors are clauses about the file ("it is cut short"), for the caller to introduce.
 class SafetensorsReader {
  public:
-  explicit SafetensorsReader(std::filesystem::path path);
+  explicit SafetensorsReader(const std::filesystem::path& path);
 
   const Metadata& metadata() const { return metadata_; }
   // Texts are refused unless there is a place for them.

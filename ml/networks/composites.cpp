@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "base/places.h"
 #include "base/wording.h"
 #include "config/component.h"
 #include "ml/model/model.h"
@@ -183,10 +184,7 @@ const std::vector<config::NamedSchema>& composite_layers() {
 
 std::string existing_path(const Value& written) {
   const std::string beside = config::path().read(written);
-  std::error_code unreachable;
-  return !std::filesystem::exists(beside, unreachable) && std::filesystem::exists(written.text(), unreachable)
-             ? written.text()
-             : beside;
+  return !path_exists(beside) && path_exists(written.text()) ? written.text() : beside;
 }
 
 Value with_absolute_files(Value layers) {
@@ -195,8 +193,9 @@ Value with_absolute_files(Value layers) {
     Value& arguments = item.members()[0].value;
     const Value* written = arguments.find(kFile.key);
     if (written == nullptr || !written->is_scalar() || written->text().empty()) continue;
+    const std::string file = existing_path(*written);
     arguments[kFile.key] =
-        Value(std::filesystem::absolute(existing_path(*written)).string()).locate(written->location());
+        Value(is_bucket_url(file) ? file : std::filesystem::absolute(file).string()).locate(written->location());
   }
   return layers;
 }

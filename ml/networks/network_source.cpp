@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/log.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "config/includes.h"
 #include "config/unroll.h"
@@ -85,9 +86,7 @@ fs::path find_network_file(const Value& written, const config::Config& config) {
   for (const std::string& folder : config.find(option::kNetworkPath).value_or(std::vector<std::string>{})) {
     places.insert(places.end(), {fs::path(folder) / written.text(), folder / fs::path(written.text()).filename()});
   }
-  std::error_code unreachable;
-  const auto found =
-      std::ranges::find_if(places, [&](const fs::path& place) { return fs::exists(place, unreachable); });
+  const auto found = std::ranges::find_if(places, path_exists);
   if (found != places.end()) return *found;
   throw written.location().error(fmt::format("cannot find the network '{}'", places.front().string()),
                                  written.text().starts_with("networks/")

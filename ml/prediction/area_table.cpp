@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <fstream>
 #include <numeric>
 
+#include "base/places.h"
 #include "base/wording.h"
 #include "ml/runs/figure_table.h"
 
@@ -78,12 +78,6 @@ std::string area_csv(const imagery::ClassTable& classes, const std::vector<Image
   return csv;
 }
 
-bool is_area_csv(const std::filesystem::path& path) {
-  std::error_code unreachable;
-  if (!std::filesystem::is_regular_file(path, unreachable)) return false;
-  std::string start(kHeading.size(), '\0');
-  std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-  return start == kHeading;
-}
+bool is_area_csv(const std::filesystem::path& path) { return first_bytes_of(path, std::ssize(kHeading)) == kHeading; }
 
 }  // namespace delta::ml

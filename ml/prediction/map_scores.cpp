@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/scene.h"
 #include "ml/metrics/score_report.h"
@@ -18,8 +19,7 @@ using imagery::RegionShape;
 
 MapScores::MapScores(const Dataset& dataset, const Model& model, MapScoreSettings settings)
     : dataset_(dataset), blank_(confusion_for(model)), settings_(std::move(settings)), overall_(new_area("Overall")) {
-  std::error_code unreachable;
-  if (!settings_.region_folder.empty() && !std::filesystem::is_directory(settings_.region_folder, unreachable)) {
+  if (!settings_.region_folder.empty() && !is_folder(settings_.region_folder)) {
     throw Error(fmt::format("the folder '{}' does not exist", settings_.region_folder.string()),
                 "correct classify.wkt_dir, or remove it to look for region files beside the images");
   }

@@ -10,6 +10,7 @@
 
 #include "base/atomic_file.h"
 #include "base/error.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/labels.h"
 #include "imagery/locations.h"
@@ -29,8 +30,7 @@ namespace fs = std::filesystem;
 std::string extension_of(const fs::path& path) { return lower_case(path.extension().string()); }
 
 std::string name_of_model(const fs::path& model) {
-  std::error_code problem;
-  if (!fs::is_directory(model, problem)) return model.stem().string();
+  if (!is_folder(model)) return model.stem().string();
   return (is_nasa_format(model) ? identity_of(model).stem() : identity_of(model).filename()).string();
 }
 
@@ -60,7 +60,7 @@ bool names_file(const fs::path& output) {
 }
 
 void check_destination(const fs::path& output, int64_t images, bool has_right_extension, const char* formats) {
-  imagery::check_local_path(output);
+  imagery::check_disk_or_bucket(output);
   if (!names_file(output)) return;
   if (!has_right_extension) {
     throw Error(fmt::format("cannot write '{}': delta writes {}", output.string(), formats),
@@ -87,7 +87,7 @@ void check_destinations(const OutputRequest& request, int64_t images) {
         "it is needed only for a folder");
   }
   if (request.areas.empty()) return;
-  imagery::check_local_path(request.areas);
+  imagery::check_disk_or_bucket(request.areas);
   if (extension_of(request.areas) == ".csv") return;
   throw Error(
       fmt::format("cannot write '{}': delta writes the areas of all images to one CSV file", request.areas.string()),
@@ -102,7 +102,9 @@ fs::path destination_for(const imagery::FoundFile& image, const fs::path& output
 void add_files_behind(const imagery::FoundFile& image, std::set<fs::path>& inputs) {
   std::error_code not_local;
   const fs::path& name = image.path;
-  const bool is_plain_file = fs::is_regular_file(name, not_local) && !image.is_joined && extension_of(name) != ".vrt";
+  const bool is_plain_file =
+      (is_bucket_url(name) ? imagery::has_raster_extension(name) : fs::is_regular_file(name, not_local)) &&
+      !image.is_joined && extension_of(name) != ".vrt";
   if (is_plain_file || imagery::is_url(name)) return;
   try {
     for (const fs::path& source : imagery::files_behind(image.read_info())) inputs.insert(identity_of(source));
@@ -111,8 +113,10 @@ void add_files_behind(const imagery::FoundFile& image, std::set<fs::path>& input
   }
 }
 
-// One name at a time, so that one which is missing hides no other. No server is asked.
-std::vector<imagery::FoundFile> local_files_of(const imagery::FileSelection& selection, bool are_labels) {
+// One name at a time, so that one which is missing hides no other. No server is asked, unless an output lies in a
+// bucket.
+std::vector<imagery::FoundFile> local_files_of(const imagery::FileSelection& selection, bool are_labels,
+                                               bool in_buckets) {
   std::vector<imagery::FoundFile> files;
   const auto add = [&](std::vector<fs::path> names, const fs::path& list) {
     const imagery::FileSelection part{std::move(names), list, selection.extension, selection.type};
@@ -124,9 +128,9 @@ std::vector<imagery::FoundFile> local_files_of(const imagery::FileSelection& sel
     }
   };
   for (const fs::path& name : selection.files) {
-    if (!imagery::is_url(name)) add({name}, {});
+    if (!imagery::is_url(name) && (in_buckets || !is_bucket_url(name))) add({name}, {});
   }
-  if (selection.file_list.empty()) return files;
+  if (selection.file_list.empty() || (is_bucket_url(selection.file_list) && !in_buckets)) return files;
   add({}, selection.file_list);
   files.push_back({selection.file_list});
   return files;
@@ -135,7 +139,8 @@ std::vector<imagery::FoundFile> local_files_of(const imagery::FileSelection& sel
 void add_named_data(const OutputRequest& request, const std::set<fs::path>& outputs, std::set<fs::path>& inputs) {
   for (const bool are_labels : {false, true}) {
     for (const imagery::FileSelection& selection : are_labels ? request.named_labels : request.named_images) {
-      for (const imagery::FoundFile& file : local_files_of(selection, are_labels)) {
+      for (const imagery::FoundFile& file :
+           local_files_of(selection, are_labels, std::ranges::any_of(outputs, is_bucket_url))) {
         const fs::path identity = identity_of(file.path);
         // Earlier outputs are left out of the images, but a map may serve as labels.
         if (outputs.contains(identity) && (are_labels || !imagery::read_stamp(file.path))) inputs.insert(identity);
@@ -151,8 +156,7 @@ void check_clashes(const std::vector<ClassifyJob>& jobs, const OutputRequest& re
   // Opening every image is slow, and an output that does not exist is no input.
   std::set<fs::path> existing;
   const auto look_for = [&](const fs::path& output) {
-    std::error_code unreachable;
-    if (fs::exists(output, unreachable)) existing.insert(identity_of(output));
+    if (is_file(output)) existing.insert(identity_of(output));
   };
   look_for(request.areas);
   for (const ClassifyJob& job : jobs) {
@@ -183,8 +187,7 @@ void check_clashes(const std::vector<ClassifyJob>& jobs, const OutputRequest& re
 }
 
 void check_own_output(const fs::path& path, const OutputRequest& request) {
-  std::error_code unreachable;
-  if (request.skip_existing && !request.overwrite && fs::is_regular_file(path, unreachable) &&
+  if (request.skip_existing && !request.overwrite && is_file(path) &&
       !(path == request.areas ? is_area_csv(path) : imagery::read_stamp(path).has_value())) {
     throw Error(fmt::format("'{}' exists already, and does not bear delta's stamp", path.string()),
                 "add --overwrite to replace it, or name another");
@@ -236,12 +239,11 @@ std::vector<std::pair<fs::path, const char*>> ClassifyJob::outputs() const {
 }
 
 bool splits_images(const std::vector<ClassifyJob>& jobs, Shard shard) {
-  return !jobs.empty() && std::ssize(jobs) < shard.count && !imagery::is_url(jobs[0].rasters[0].path);
+  return !jobs.empty() && std::ssize(jobs) < shard.count && !is_bucket_url(jobs[0].rasters[0].path);
 }
 
 void check_unchanged(const fs::path& path) {
-  std::error_code unreachable;
-  if (!fs::is_regular_file(path, unreachable) || imagery::is_sealed(path)) return;
+  if (!is_file(path) || imagery::is_sealed(path)) return;
   throw Error(fmt::format("'{}' has to be made again, but may have been changed since delta wrote it", path.string()),
               "move it away, or add --overwrite to replace it; --skip-existing still keeps what is up to date");
 }
@@ -265,7 +267,7 @@ std::vector<ClassifyJob> plan_outputs(const imagery::FoundFiles& images, const O
 
 std::vector<ClassifyJob> plan_nasa_outputs(const imagery::FoundFiles& images, const NasaOutputRequest& request,
                                            const Dataset* labelled) {
-  imagery::check_local_path(request.folder);
+  imagery::check_disk_or_bucket(request.folder);
   check_destinations(request.own, std::ssize(images.files));
   std::set<fs::path> labelled_images;
   std::set<fs::path> labels;
@@ -304,9 +306,8 @@ std::vector<ClassifyJob> plan_nasa_outputs(const imagery::FoundFiles& images, co
 fs::path results_file_of(const fs::path& model) { return name_of_model(model) + "_results.txt"; }
 
 bool is_nasa_format(const fs::path& model) {
-  std::error_code unreachable;
   const std::string extension = lower_case(model.extension().string());
-  return extension == ".h5" || extension == ".savedmodel" || fs::exists(model / "saved_model.pb", unreachable);
+  return extension == ".h5" || extension == ".savedmodel" || is_file(model / "saved_model.pb");
 }
 
 }  // namespace delta::ml

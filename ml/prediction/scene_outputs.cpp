@@ -123,9 +123,11 @@ imagery::ClassAreas SceneOutputs::commit() {
     }
     for (EncodedRaster& raster : rasters_) raster.finish(areas_);
 
-    for (EncodedRaster& raster : rasters_) raster.commit();
-    if (polygons_) polygons_->commit();
-    if (picture) picture->commit();
+    std::vector<std::function<void()>> commits;
+    for (EncodedRaster& raster : rasters_) commits.emplace_back([&] { raster.commit(); });
+    if (polygons_) commits.emplace_back([&] { polygons_->commit(); });
+    if (picture) commits.emplace_back([&] { picture->commit(); });
+    commit_each(commits);
     for (const auto& [path, content] : job_.outputs()) imagery::seal(path);
   });
   return areas_;

@@ -1,3 +1,4 @@
 delta_library(delta_ml_runs
-  SOURCES checkpoint_files.cpp difference.cpp figure_table.cpp run_lock.cpp run_record.cpp run_search.cpp stored_run.cpp
+  SOURCES checkpoint_files.cpp difference.cpp figure_table.cpp run_lock.cpp run_mirror.cpp run_record.cpp
+          run_search.cpp stored_run.cpp
   PUBLIC delta_config delta_ml_metrics)

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "base/places.h"
 #include "ml/runs/run_files.h"
 
 namespace delta::ml {
@@ -24,14 +25,12 @@ fs::path best_checkpoint_path(const fs::path& run_folder) { return run_folder / 
 
 std::vector<CheckpointFile> list_checkpoints(const fs::path& run_folder) {
   std::vector<CheckpointFile> files;
-  std::error_code unreachable;
-  for (fs::directory_iterator entry(run_folder / kCheckpointsFolder, unreachable), end; entry != end;
-       entry.increment(unreachable)) {
-    const std::string name = entry->path().filename().string();
+  for (const FolderEntry& entry : entries_in(run_folder / kCheckpointsFolder)) {
+    const std::string name = entry.path.filename().string();
     if (!name.starts_with(kPrefix)) continue;
     // A user's own copy, under any other name, is never taken or removed.
     const int64_t step = std::strtoll(name.c_str() + kPrefix.size(), nullptr, 10);
-    if (checkpoint_path(run_folder, step).filename() == name) files.push_back({step, entry->path()});
+    if (checkpoint_path(run_folder, step).filename() == name) files.push_back({step, entry.path});
   }
   std::ranges::sort(files, std::greater(), &CheckpointFile::step);
   return files;

@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "base/atomic_file.h"
+#include "base/places.h"
 #include "config/json.h"
 #include "config/text_file.h"
 #include "ml/runs/exact_numbers.h"
@@ -84,27 +85,30 @@ std::optional<Scoring> scoring_if_whole(const Value& fields, const imagery::Clas
 
 RunRecord record_of(Value fields, const fs::path& folder) {
   const auto* status = std::ranges::find(kStatusWords, fields["status"].text());
-  RunRecord record{.id = text_of(fields["id"]),
-                   .configs = items_with(fields["configs"], [&](const Value& name) { return folder / name.text(); }),
-                   .settings = fields["settings"],
-                   .status = status == kStatusWords.end() ? RunStatus::failed
-                                                          : static_cast<RunStatus>(status - kStatusWords.begin()),
-                   .error = text_of(fields["error"]),
-                   .started = text_of(fields["started"]),
-                   .finished = text_of(fields["finished"]),
-                   .starts = items_with(fields["starts"], read_start),
-                   .folder = text_of(fields["folder"]),
-                   .first_model = text_of(fields["first_model"]),
-                   .first_weights = text_of(fields["first_weights"]),
-                   .network = text_of(fields["network"]),
-                   .parameters = fields["parameters"].integer(),
-                   .classes = items_with(fields["classes"], read_class),
-                   .quantity = text_of(fields["quantity"]),
-                   .data = items_with(fields["data"], read_data),
-                   .step = fields["step"].integer(),
-                   .steps_per_epoch = std::max<int64_t>(fields["steps_per_epoch"].integer(), 1),
-                   .seconds = fields["seconds"].number(),
-                   .copies = items_with(fields["copies"], text_of)};
+  RunRecord record{
+      .id = text_of(fields["id"]),
+      .configs = items_with(
+          fields["configs"],
+          [&](const Value& name) { return is_bucket_url(name.text()) ? fs::path(name.text()) : folder / name.text(); }),
+      .settings = fields["settings"],
+      .status =
+          status == kStatusWords.end() ? RunStatus::failed : static_cast<RunStatus>(status - kStatusWords.begin()),
+      .error = text_of(fields["error"]),
+      .started = text_of(fields["started"]),
+      .finished = text_of(fields["finished"]),
+      .starts = items_with(fields["starts"], read_start),
+      .folder = text_of(fields["folder"]),
+      .first_model = text_of(fields["first_model"]),
+      .first_weights = text_of(fields["first_weights"]),
+      .network = text_of(fields["network"]),
+      .parameters = fields["parameters"].integer(),
+      .classes = items_with(fields["classes"], read_class),
+      .quantity = text_of(fields["quantity"]),
+      .data = items_with(fields["data"], read_data),
+      .step = fields["step"].integer(),
+      .steps_per_epoch = std::max<int64_t>(fields["steps_per_epoch"].integer(), 1),
+      .seconds = fields["seconds"].number(),
+      .copies = items_with(fields["copies"], text_of)};
   if (!fields["total_steps"].is_null()) record.total_steps = fields["total_steps"].integer();
   record.validation = scoring_if_whole(fields["validation"], record.classes);
   record.test = scoring_if_whole(fields["test"], record.classes);
@@ -161,7 +165,9 @@ Scoring read_scoring(Value fields) {
 void save_record(const RunRecord& record, const fs::path& run_folder) {
   // Relative, so that a project can be moved as a whole.
   const auto relative = [&](const fs::path& file) {
-    return Value(identity_of(file).lexically_proximate(identity_of(run_folder)).string());
+    const fs::path name = identity_of(file);
+    const fs::path folder = identity_of(run_folder);
+    return Value((is_bucket_url(name) || is_bucket_url(folder) ? name : name.lexically_proximate(folder)).string());
   };
   const Value fields = Value::map({{"delta_run", kFormatVersion},
                                    {"id", record.id},
@@ -191,11 +197,12 @@ void save_record(const RunRecord& record, const fs::path& run_folder) {
 }
 
 std::optional<RunRecord> read_record(const fs::path& run_folder) {
-  std::error_code unreachable;
-  if (!fs::is_regular_file(run_folder / kRunRecordName, unreachable)) return std::nullopt;
+  if (!is_file(run_folder / kRunRecordName)) return std::nullopt;
   Value fields;
   try {
     fields = config::parse_json(config::read_text_file(run_folder / kRunRecordName, "record"));
+  } catch (const BucketError&) {
+    throw;
   } catch (const Error&) {
     return std::nullopt;
   }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/atomic_file.h"
+#include "base/places.h"
 #include "config/yaml.h"
 #include "ml/runs/run_files.h"
 #include "ml/runs/run_lock.h"
@@ -13,8 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 FigureTable table_in(const fs::path& path) {
-  std::error_code unreachable;
-  if (!fs::exists(path, unreachable)) return {};
+  if (!path_exists(path)) return {};
   const std::string csv = read_file(path);
   try {
     return read_figure_table(csv);
@@ -27,8 +27,8 @@ FigureTable table_in(const fs::path& path) {
 }  // namespace
 
 StoredRun read_run(const fs::path& folder) {
-  // Before the record, since a run that ends in between has written its last status.
-  const bool is_at_work = is_locked(folder);
+  // Before the record, since a run that ends in between has written its last status. In a bucket, its own word stands.
+  const bool is_at_work = is_bucket_url(folder) || is_locked(folder);
   std::optional<RunRecord> record = read_record(folder);
   if (!record) {
     throw Error(fmt::format("'{}' is no run folder: it has no {} from delta", folder.string(), kRunRecordName),

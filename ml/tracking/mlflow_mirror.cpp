@@ -11,6 +11,8 @@
 
 #include "base/atomic_file.h"
 #include "base/environment.h"
+#include "base/places.h"
+#include "base/staging.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
 #include "ml/model/model.h"
@@ -169,7 +171,7 @@ class Update {
 
   void send_description() {
     Parameters tags = {{kStatusTag, to_string(run_.record.status)},
-                       {"delta.folder", fs::canonical(run_.folder).string()},
+                       {"delta.folder", identity_of(run_.folder).string()},
                        {"delta.starts", std::to_string(run_.record.starts.size())}};
     if (!run_.record.error.empty() || remote_.tags.contains("delta.error")) {
       tags["delta.error"] =
@@ -243,6 +245,7 @@ class Update {
 
  private:
   void send_file(const fs::path& file, const std::string& address) {
+    if (is_bucket_url(file) && is_file(file)) return send_file(local_copy_of(file), address);
     std::error_code missing;
     const uintmax_t size = fs::file_size(file, missing);
     if (missing) return;

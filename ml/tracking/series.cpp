@@ -10,6 +10,8 @@
 #include <map>
 #include <set>
 
+#include "base/atomic_file.h"
+
 namespace delta::ml {
 namespace {
 
@@ -143,6 +145,6 @@ double last_activity(const StoredRun& run) {
   return std::max({started, time_at(run, INT64_MAX), unix_seconds(run.record.finished)});
 }
 
-std::string name_of(const StoredRun& run) { return std::filesystem::canonical(run.folder).filename().string(); }
+std::string name_of(const StoredRun& run) { return identity_of(run.folder).filename().string(); }
 
 }  // namespace delta::ml

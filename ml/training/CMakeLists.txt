@@ -1,5 +1,6 @@
 delta_library(delta_ml_training
   SOURCES
+    bucket_run.cpp
     callbacks.cpp checkpoint.cpp checkpoint_writer.cpp divergence.cpp figure_text.cpp followers.cpp metric_kinds.cpp
     metrics.cpp model_copy.cpp pacer.cpp plan.cpp plan_summary.cpp preparation.cpp quantity_recipe.cpp
     recipe.cpp repetition.cpp

@@ -8,6 +8,7 @@
 
 #include "base/atomic_file.h"
 #include "base/log.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "config/component.h"
 #include "config/json_schema.h"
@@ -157,7 +158,7 @@ void log_to_csv(const Turn& turn) {
   const std::string path = turn.get(kFileName);
   // At the first moment, so that every checkpoint has the rows that were there before the run.
   if (!turn.memory.table) {
-    turn.memory.table = turn.get(kAppend) && std::filesystem::exists(path) ? config::read_text_file(path, "log") : "";
+    turn.memory.table = turn.get(kAppend) && path_exists(path) ? config::read_text_file(path, "log") : "";
   }
   if (turn.moment.kind != Moment::Kind::after_row || !turn.moment.ends_epoch) return;
   const std::string separator = turn.get(kSeparator);

@@ -7,6 +7,7 @@
 #include "base/atomic_file.h"
 #include "base/fingerprint.h"
 #include "base/log.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/files.h"
 #include "ml/runs/run_files.h"
@@ -47,7 +48,7 @@ void check_name(const fs::path& model, const fs::path& run_folder) {
 
 // Renames or copies what is at `path` to the same name with .bak, if anything is there.
 void keep_backup(const fs::path& path) {
-  if (!fs::exists(path)) return;
+  if (!path_exists(path)) return;
   const fs::path backup = backup_of(path);
   if (is_saved_model(backup)) fs::remove_all(backup);
   if (fs::is_directory(path)) {
@@ -55,9 +56,7 @@ void keep_backup(const fs::path& path) {
     fs::rename(path, backup);
   } else {
     // A copy, so that the name holds a whole model at all times.
-    AtomicFile copy(backup);
-    fs::copy_file(path, copy.temporary_path(), fs::copy_options::overwrite_existing);
-    copy.commit();
+    write_file(backup, read_file(path));
   }
   log::note(fmt::format("The model that was in {} is now in {}", path.string(), backup.string()));
 }
@@ -65,8 +64,7 @@ void keep_backup(const fs::path& path) {
 }  // namespace
 
 bool is_own_copy(const fs::path& path, const ClaimedFolder& folder) {
-  std::error_code unreachable;
-  if (!folder.record || !fs::is_regular_file(path, unreachable)) return false;
+  if (!folder.record || !is_file(path)) return false;
   if (is_same_place(path, folder.path / kModelFileName)) return true;
   const std::vector<std::string>& copies = folder.record->copies;
   return !copies.empty() && std::ranges::count(copies, Fingerprint().add(read_file(path)).text()) > 0;
@@ -80,8 +78,7 @@ void check_model_copy(const TrainingRequest& request, const ClaimedFolder& folde
   if (!request.replaces_model || !is_saved_model(model)) {
     check_output(model, request.overwrite || request.replaces_model || is_own_copy(model, folder));
   }
-  std::error_code unreachable;
-  if (request.replaces_model && fs::exists(model, unreachable) && !is_saved_model(backup_of(model))) {
+  if (request.replaces_model && path_exists(model) && !is_saved_model(backup_of(model))) {
     check_output(backup_of(model), true);
   }
 }

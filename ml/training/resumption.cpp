@@ -7,6 +7,8 @@
 
 #include "base/atomic_file.h"
 #include "base/log.h"
+#include "base/places.h"
+#include "base/staging.h"
 #include "config/includes.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
@@ -57,7 +59,7 @@ Resumption continuing(const fs::path& folder) {
 Resumption branching(const fs::path& source, const fs::path& folder) {
   check_new_folder(folder);
   Resumption found{{folder}};
-  if (fs::is_directory(source)) {
+  if (is_folder(source)) {
     load_newest_checkpoint(source, found);
     found.damaged.clear();
     if (found.checkpoint) return found;
@@ -79,8 +81,7 @@ Resumption find_resumption(const TrainingRequest& request, const config::Config&
   fs::path folder = request.run_folder;
   if (request.resume) {
     const fs::path& from = request.resume->from;
-    std::error_code unreachable;
-    const bool is_file = fs::is_regular_file(from, unreachable);
+    const bool is_file = delta::is_file(from);
     if (folder.empty() && !is_file) folder = from.empty() ? search(request, config) : from;
     const bool goes_back =
         is_file && !folder.empty() && identity_of(from).parent_path() == identity_of(folder / kCheckpointsFolder);
@@ -106,10 +107,9 @@ Resumption find_resumption(const TrainingRequest& request, const config::Config&
 void load_newest_checkpoint(const fs::path& run_folder, Resumption& found) {
   std::vector<fs::path> files;
   for (const CheckpointFile& file : list_checkpoints(run_folder)) files.push_back(file.path);
-  std::error_code unreachable;
-  if (fs::exists(best_checkpoint_path(run_folder), unreachable)) files.push_back(best_checkpoint_path(run_folder));
+  if (path_exists(best_checkpoint_path(run_folder))) files.push_back(best_checkpoint_path(run_folder));
   for (const fs::path& file : files) {
-    if (access(file.c_str(), R_OK) != 0) {
+    if (access(local_copy_of(file).c_str(), R_OK) != 0) {
       throw Error(
           fmt::format("cannot read the checkpoint '{}': {}", file.string(), std::generic_category().message(errno)),
           "check its permissions");

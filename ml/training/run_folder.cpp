@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "base/atomic_file.h"
+#include "base/buckets.h"
 #include "config/yaml.h"
 #include "ml/runs/run_files.h"
 
@@ -76,7 +77,8 @@ RunFolder::RunFolder(ClaimedFolder folder, const TrainingRequest& request) : fol
     folder_.record = {.id = new_run_id(), .configs = request.configs, .started = time_now()};
   }
   // A copy that goes its own way must not pass for the original in a tracker.
-  if (const fs::path before = record().folder; !before.empty() && before != identity_of(path())) {
+  if (const fs::path before = record().folder;
+      !before.empty() && before != identity_of(path()) && !is_bucket_url(before)) {
     const std::optional<RunRecord> original = read_record(before);
     if (original && original->id == record().id) record().id = new_run_id();
   }

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/log.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "config/scope.h"
 #include "ml/options/data_options.h"
@@ -134,8 +135,7 @@ StartingPoint::StartingPoint(const Config& config) {
     model_ = load_model(path_);
   } catch (const Error&) {
     // Its network is not needed, and may be absent. Any other fault shows again when the weights are read.
-    std::error_code unreachable;
-    if (gives_network() || !fs::is_regular_file(path_, unreachable)) throw;
+    if (gives_network() || !is_file(path_)) throw;
   }
   if (gives_network() && names_network(config)) {
     log::note(fmt::format("The network is that of '{}', in place of train.network", path_.string()));

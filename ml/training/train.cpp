@@ -6,6 +6,7 @@
 #include "base/wording.h"
 #include "ml/options/data_options.h"
 #include "ml/tracking/tracking.h"
+#include "ml/training/bucket_run.h"
 #include "ml/training/model_copy.h"
 #include "ml/training/plan_summary.h"
 #include "ml/training/repetition.h"
@@ -94,9 +95,7 @@ TrainingResult resume(const Config& given, const TrainingRequest& request, Resum
   return Run({config, request, engine, prepared, changes.asked(), began}).resume(std::move(found), changes.lines());
 }
 
-}  // namespace
-
-TrainingResult train(Config config, const TrainingRequest& request) {
+TrainingResult train_on_disk(Config config, const TrainingRequest& request) {
   Resumption found = find_resumption(request, config);
   check_model_copy(request, found.folder);
   if (found.checkpoint) return resume(config, request, std::move(found));
@@ -108,6 +107,13 @@ TrainingResult train(Config config, const TrainingRequest& request) {
   log::note(fmt::format("The run {} has no checkpoint, so it starts from its first step", found.folder.path.string()));
   Config first = config_to_start_again(found.folder.path, std::move(config), !request.configs.empty());
   return start(std::move(first), request, std::move(found.folder));
+}
+
+}  // namespace
+
+TrainingResult train(Config config, const TrainingRequest& request) {
+  return train_wherever_kept(request,
+                             [&](const TrainingRequest& local) { return train_on_disk(std::move(config), local); });
 }
 
 }  // namespace delta::ml

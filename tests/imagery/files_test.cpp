@@ -65,9 +65,9 @@ TEST_F(Files, WhatGivesNoFileIsAnError) {
   EXPECT_TRUE(fails_with([&] { find("images/*.tif"); }, {"no raster file matches"}));
 }
 
-TEST_F(Files, OnlyLocalPathsAreAccepted) {
+TEST_F(Files, OnlyDisksAndBucketsAreAccepted) {
   for (const char* path : {"http://127.0.0.1/a.tif", "/vsis3/bucket/a.tif", "configs/s3:/bucket/a.tif"}) {
-    EXPECT_TRUE(fails_with([&] { check_local_path(path); }, {"not a local file"}));
+    EXPECT_TRUE(fails_with([&] { check_disk_or_bucket(path); }, {"neither a local file nor in a bucket"}));
   }
 }
 

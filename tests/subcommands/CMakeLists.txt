@@ -15,6 +15,8 @@ program_test(quantity_test quantity_test.cpp)
 
 program_test(job_test job_test.cpp)
 
+program_test(buckets_test buckets_test.cpp)
+
 program_test(limits_test limits_test.cpp)
 
 program_test(resume_test kill_test.cpp resume_test.cpp)

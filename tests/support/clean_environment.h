@@ -25,7 +25,7 @@ inline void send_buckets_to_loopback(int port = 0) {
   setenv("CPL_GCE_SKIP", "YES", 1);
   setenv("CPL_AWS_EC2_API_ROOT_URL", ("http://" + host).c_str(), 1);
   setenv("no_proxy", "127.0.0.1", 1);
-  setenv("DELTA_BUCKET_PATIENCE", port == 0 ? "0" : "60", 1);
+  setenv("DELTA_BUCKET_PATIENCE", port == 0 ? "0" : "30", 1);
 }
 
 inline const bool kOwnVariablesAreUnset = [] {

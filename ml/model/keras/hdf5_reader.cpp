@@ -2,9 +2,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <fstream>
 
 #include "base/machine.h"
+#include "base/places.h"
+#include "base/staging.h"
 #include "base/wording.h"
 #include "ml/model/keras/byte_reader.h"
 #include "ml/model/keras/child_process.h"
@@ -249,15 +250,10 @@ File unpack(std::string_view bytes) {
 
 }  // namespace
 
-bool is_hdf5(const fs::path& path) {
-  std::error_code unreachable;
-  std::string start(kSignature.size(), '\0');
-  if (fs::is_regular_file(path, unreachable))
-    std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
-  return start == kSignature;
-}
+bool is_hdf5(const fs::path& path) { return first_bytes_of(path, std::ssize(kSignature)) == kSignature; }
 
 File read_hdf5(const fs::path& path) {
+  if (is_bucket_url(path)) return read_hdf5(local_copy_of(path));
   const auto size = static_cast<int64_t>(fs::file_size(path));
   if (size > available_memory()) {
     throw Error(fmt::format("its {} do not fit in memory", format_bytes(static_cast<double>(size))));

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <set>
 
+#include "base/places.h"
+#include "base/staging.h"
 #include "config/json.h"
 #include "ml/model/keras/byte_reader.h"
 #include "ml/model/keras/flatten.h"
@@ -102,11 +104,11 @@ class WeightCollector {
 }  // namespace
 
 bool is_saved_model(const fs::path& folder) {
-  std::error_code unreachable;
-  return fs::exists(folder / "saved_model.pb", unreachable) || fs::exists(folder / kMetadataFile, unreachable);
+  return is_file(folder / "saved_model.pb") || is_file(folder / kMetadataFile);
 }
 
-File read_saved_model(const fs::path& folder) {
+File read_saved_model(const fs::path& path) {
+  const fs::path folder = local_copy_of(path);
   std::error_code unreachable;
   if (!fs::exists(folder / kMetadataFile, unreachable)) {
     throw Error("it is a SavedModel without keras_metadata.pb, as from TensorFlow before 2.5 or from outside Keras",
