@@ -1,6 +1,7 @@
 #include "base/launcher.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/environment.h"
 
@@ -34,6 +35,12 @@ Place& place() {
 
 int launcher_size() { return place().size; }
 int launcher_rank() { return place().rank; }
+
+bool launcher_serves_mpi() {
+  return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK"},
+                             [](const char* variable) { return !environment_variable(variable).empty(); });
+}
+
 void ignore_launcher() { place() = {}; }
 
 }  // namespace delta

@@ -7,6 +7,9 @@ namespace delta {
 int launcher_size();
 int launcher_rank();
 
+// False for tasks that srun has started without PMI or PMIx, in which MPI would abort.
+bool launcher_serves_mpi();
+
 // For a process that is to work alone, although it is one of several tasks.
 void ignore_launcher();
 

@@ -33,7 +33,7 @@ void Progress::advance(double amount) {
   done_ += amount;
   const double seconds = std::chrono::duration<double>(Clock::now() - start_).count();
   if (seconds - shown_at_ < (on_terminal_ ? kSecondsBetweenBars : kSecondsBetweenLogLines)) return;
-  if (!log::enabled(log::Level::normal)) return;
+  if (is_hidden_ || !log::enabled(log::Level::normal)) return;
   shown_at_ = seconds;
   if (on_terminal_) {
     log::set_status_line(bar_line(seconds));

@@ -18,6 +18,7 @@ class Progress {
   // What was done before, which counts in the share but not in the rate.
   void start_at(double amount) { done_ = first_ = amount; }
   void set_total(double total) { total_ = total; }
+  void hide() { is_hidden_ = true; }
   // Text after the figures, such as the current loss.
   void set_detail(std::string detail) { detail_ = std::move(detail); }
 
@@ -36,6 +37,7 @@ class Progress {
   double done_ = 0;
   double shown_at_ = 0;
   bool on_terminal_;
+  bool is_hidden_ = false;
   Clock::time_point start_ = Clock::now();
 };
 

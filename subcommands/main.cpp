@@ -98,7 +98,6 @@ void check_operands(const Command& command, const std::vector<std::string>& oper
 }
 
 int run(const std::vector<std::string>& arguments) {
-  if (!start_rank(arguments)) return 0;
   std::vector<std::string> words = arguments;
   const std::vector<Command> commands = all_commands();
   const auto has = [&](const char* word) { return std::ranges::find(words, word) != words.end(); };
@@ -108,7 +107,9 @@ int run(const std::vector<std::string>& arguments) {
     words.emplace_back("--help");
   }
   if (has("--no-color")) log::disable_color();
-  if (has("--version") || has("--help") || has("-h")) {
+  const bool only_asks = has("--version") || has("--help") || has("-h");
+  if (!start_rank(only_asks ? "" : name.value_or(""), arguments)) return 0;
+  if (only_asks) {
     print(has("--version") ? version_text()
           : name           ? command_help(find_command(commands, *name))
                            : program_help(commands));

@@ -29,25 +29,24 @@ void refuse_lone_flags(const Invocation& invocation) {
 
 }  // namespace
 
-bool start_rank(const std::vector<std::string>& arguments) {
+bool start_rank(std::string_view command, const std::vector<std::string>& arguments) {
   const auto works_alone = [](std::string_view word) { return word == "--no-mpi" || word.starts_with("--shard"); };
   if (std::ranges::any_of(arguments, works_alone)) ignore_launcher();
-  return ml::join_cluster();
+  if (std::ranges::count(kSharingCommands, command) > 0) return ml::join_cluster();
+  const bool is_first = launcher_rank() == 0;
+  if (launcher_size() > 1 && is_first && !command.empty())
+    log::note(fmt::format("'delta {}' runs on the first rank only", command));
+  ignore_launcher();
+  return is_first;
 }
 
 void run_on_ranks(const Command& command, const Invocation& invocation) {
   if (!ml::cluster()) return command.run(invocation);
-  if (std::ranges::count(kSharingCommands, command.name) == 0) {
-    log::note(fmt::format("'delta {}' runs on the first rank only", command.name));
-    ml::leave_cluster();
-    return command.run(invocation);
-  }
   refuse_lone_flags(invocation);
   // In training the leader must first save, and needs the others until then.
   if (command.name != "train") ml::cluster()->while_waiting = throw_if_interrupted;
   if (!ml::is_follower()) return command.run(invocation);
   // The leader has said all that there is to say about the config and the data.
-  log::set_level(log::Level::quiet);
   log::redirect([](std::string_view) {});
   if (command.name == "train") return ml::follow_training();
   command.run(invocation);

@@ -11,7 +11,7 @@ namespace delta::cli {
 
 // Before the arguments are parsed, so that only the leader speaks of their faults. False for a follower that has
 // nothing to do.
-bool start_rank(const std::vector<std::string>& arguments);
+bool start_rank(std::string_view command, const std::vector<std::string>& arguments);
 
 void run_on_ranks(const Command& command, const Invocation& invocation);
 

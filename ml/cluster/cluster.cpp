@@ -35,6 +35,8 @@ std::shared_ptr<Cluster> start_mpi() {
   if (!std::filesystem::exists(path)) {
     throw refuse("this build has no MPI", "install Open MPI (libopenmpi-dev) and build delta again");
   }
+  if (!launcher_serves_mpi())
+    throw refuse("without the means to find one another", "give srun --mpi=pmix, or use mpirun");
   // MPI's own plug-ins look for its symbols.
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
   void* entry = library == nullptr ? nullptr : dlsym(library, "delta_start_mpi");

@@ -52,7 +52,7 @@ bool is_follower();
 
 // For the leader: has the followers start the command too, if they have not.
 void enlist_followers();
-// For the leader: the rest of the command is its own. A follower waits for that.
+// The leader dismisses the followers, who wait for that.
 void leave_cluster();
 
 // For a follower: the leader's next broadcast, or nothing once it has left.

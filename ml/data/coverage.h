@@ -31,6 +31,14 @@ class Coverage {
   // Moves the covered pixels of `window` to another coverage of the same scene.
   void move_to(Coverage& other, const imagery::Window& window);
 
+  // Calls `use` with each of the plain values and vectors that make it up, so that it can be sent elsewhere.
+  template <class Self, class Use>
+  static void visit(Self& coverage, Use use) {
+    use(coverage.size_);
+    use(coverage.cells_);
+    use(coverage.partial_);
+  }
+
  private:
   using Bits = std::array<uint64_t, kCellSide>;  // a word for each row, its lowest bit the first column
   static constexpr int32_t kEmpty = -1;

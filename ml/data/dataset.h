@@ -82,6 +82,10 @@ Dataset survey_unlabelled_data(const DatasetSettings& settings, const InputDescr
 Dataset survey_scoring_data(const DatasetSettings& settings, const InputDescription& inputs,
                             const imagery::ClassTable& classes, const std::string& purpose);
 
+// For one who is given another's survey: the scenes as that would open them, but covering nothing.
+std::vector<LabelledScene> open_without_survey(const DatasetSettings& settings, const InputDescription& inputs,
+                                               const imagery::ClassTable& classes, const std::string& purpose);
+
 // Takes about `share` of the labelled pixels out of `training` and returns them: whole scenes if there are many, else
 // squares of ground, in every scene that shows them, or scattered features. The result has no scenes if there is too
 // little to split.

@@ -320,12 +320,16 @@ InputDescription new_inputs(const DatasetSettings& settings) {
           .raw_values = settings.for_foreign_weights};
 }
 
+std::shared_ptr<RasterCache> make_cache(const DatasetSettings& settings, const std::string& purpose) {
+  return std::make_shared<RasterCache>(
+      purpose != "training" ? kScoringCacheBytes
+                            : settings.cache_bytes.value_or(std::min(kTrainingCacheBytes, available_memory() / 4)));
+}
+
 // With `known` inputs the images are opened as for that model, and otherwise they decide the inputs.
 Dataset survey_for_training(const DatasetSettings& settings, const Pairing& files, const InputDescription* known,
                             const std::string& purpose) {
-  const auto cache = std::make_shared<RasterCache>(
-      purpose != "training" ? kScoringCacheBytes
-                            : settings.cache_bytes.value_or(std::min(kTrainingCacheBytes, available_memory() / 4)));
+  const auto cache = make_cache(settings, purpose);
   InputDescription inputs = known != nullptr ? *known : new_inputs(settings);
   std::vector<std::optional<Scene>> images =
       known != nullptr ? open_all_for_model(files, settings, inputs, cache)
@@ -369,6 +373,26 @@ Dataset survey_unlabelled_data(const DatasetSettings& settings) {
 Dataset survey_unlabelled_data(const DatasetSettings& settings, const InputDescription& inputs,
                                const std::string& purpose) {
   return survey_for_training(settings, {find_images(settings, &inputs).files}, &inputs, purpose);
+}
+
+std::vector<LabelledScene> open_without_survey(const DatasetSettings& settings, const InputDescription& inputs,
+                                               const ClassTable& classes, const std::string& purpose) {
+  const bool has_labels = !classes.empty() || !settings.quantity.empty();
+  const Pairing files =
+      has_labels ? find_pairs(settings, &inputs, purpose) : Pairing{find_images(settings, &inputs).files};
+  const auto cache = make_cache(settings, purpose);
+  const Labelling labelling = label_images(open_all_for_model(files, settings, inputs, cache), files, settings,
+                                           purpose == "training" || !has_labels ? nullptr : &classes, cache);
+  if (purpose == "training") cache->expect_revisits();
+  std::vector<LabelledScene> scenes;
+  for (const Labelling::Entry& entry : labelling.scenes) {
+    scenes.push_back({entry.image, entry.labels, entry.image->size(), Coverage()});
+    if (!entry.labels) continue;
+    entry.labels->set_lookup(classes.empty()
+                                 ? imagery::ClassLookup::of_quantity()
+                                 : imagery::ClassLookup(classes, labelling.encoding, settings.labels.ignore));
+  }
+  return scenes;
 }
 
 Dataset survey_scoring_data(const DatasetSettings& settings, const InputDescription& inputs, const ClassTable& classes,

@@ -106,7 +106,13 @@ class Batch {
     jobs_ = std::ssize(own);
     if (cluster()) check_ranks_agree(all_jobs_, fingerprint_.text());
     // What a follower says from here on is about its own images.
-    if (is_follower()) log::redirect({});
+    if (is_follower()) {
+      log::redirect({});
+      progress_.hide();
+    }
+    for (size_t index = 0; cluster() && !is_follower() && index < whole; ++index) {
+      if (!shard.has(index)) look_at(all_jobs_[index], [&](const Scene& scene) { differences_.add(scene); });
+    }
     for (const size_t index : own) {
       shared_job_ = index < whole ? std::nullopt : std::optional(index);
       take(all_jobs_[index]);
@@ -116,7 +122,7 @@ class Batch {
     if (cluster() && !is_follower()) end_shared_scenes();
     if (cluster()) gather_outcomes(all_jobs_, outcome_);
     differences_.conclude();
-    if (first_outside_ && outcome_.outside_aoi == std::ssize(all_jobs_)) aoi_->fail_to_touch(*first_outside_);
+    if (first_outside_ && !is_follower() && aoi_misses_all_images(own)) aoi_->fail_to_touch(*first_outside_);
     return std::move(outcome_);
   }
 
@@ -148,8 +154,36 @@ class Batch {
     const Scene scene = open(all_jobs_.at(order.job));
     const auto area = aoi_ ? std::optional(aoi_->on(scene.info())) : std::nullopt;
     predictor_.check_memory(order.tiles[0].input.size());
-    predictor_.predict(scene, order.tiles, {.on_piece = sink, .needs_probabilities = order.needs_probabilities},
-                       progress_, area ? &*area : nullptr);
+    predict_watched(all_jobs_[order.job], scene, order.tiles, area ? &*area : nullptr,
+                    {sink, {}, order.needs_probabilities});
+  }
+
+  // True if the imagery has been warned of.
+  bool predict_watched(const ClassifyJob& job, const Scene& scene, std::span<const Tile> tiles,
+                       const imagery::AreaOnGrid* area, PredictionSinks sinks) {
+    InputWatch watch(scene, model_.inputs, labels_of(job) != nullptr);
+    sinks.on_input = [&](const imagery::Window& window, const imagery::Pixels& rows) { watch.add(window, rows); };
+    predictor_.predict(scene, tiles, sinks, progress_, area);
+    return watch.finish();
+  }
+
+  // Of an image that another rank or shard takes, which reports its faults.
+  template <class Look>
+  void look_at(const ClassifyJob& job, Look look) const {
+    try {
+      look(open(job));
+    } catch (const Error&) {
+    }
+  }
+
+  bool aoi_misses_all_images(const std::vector<size_t>& own) const {
+    if (outcome_.outside_aoi == std::ssize(all_jobs_)) return true;
+    if (cluster() || outcome_.outside_aoi < std::ssize(own)) return false;
+    return std::ranges::none_of(all_jobs_, [&](const ClassifyJob& job) {
+      bool touches = true;
+      look_at(job, [&](const Scene& scene) { touches = aoi_->on(scene.info()).touches(whole(scene.size())); });
+      return touches;
+    });
   }
 
   void map_or_report(const ClassifyJob& job) {
@@ -191,7 +225,7 @@ class Batch {
       for (const auto& [path, content] : rest.outputs()) check_unchanged(path);
     }
     // A survey has looked at the images that are scored.
-    if (settings_.scores == nullptr || settings_.scores->labels_of(job.image.path) == nullptr) differences_.add(scene);
+    if (labels_of(job) == nullptr && !is_follower()) differences_.add(scene);
     const std::optional<imagery::ClassAreas> areas = compute(rest, scene, stamps, area ? &*area : nullptr);
     if (!areas) return;
     report_shares(scene, model_.classes, *areas, area.has_value());
@@ -252,10 +286,7 @@ class Batch {
     const int64_t channels = predictor_.output_channels();
     const bool with_probabilities = labels_of(job) != nullptr || needs_probabilities(job, model_);
     const auto predict = [&](std::span<const Tile> some, const PieceSink& sink) {
-      InputWatch watch(scene, model_.inputs, labels_of(job) != nullptr);
-      const auto look = [&](const imagery::Window& window, const imagery::Pixels& rows) { watch.add(window, rows); };
-      predictor_.predict(scene, some, {sink, look, with_probabilities}, progress_, area);
-      watch.finish();
+      return predict_watched(job, scene, some, area, {sink, {}, with_probabilities});
     };
     if (!shared_job_) return write_outputs(job, scene, stamps, [&](const PieceSink& sink) { predict(tiles, sink); });
     if (cluster()) {

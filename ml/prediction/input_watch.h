@@ -23,12 +23,14 @@ class InputWatch {
     if (++tiles_ == kTilesForFirstLook) check_range();
   }
 
-  void finish() {
+  // True if there has been a warning.
+  bool finish() {
     check_range();
-    if (!collar_.found()) return;
+    if (!collar_.found()) return warned_;
     log::warning(fmt::format("'{}' has corners of zeros that are not declared as nodata, and they are classified too",
                              scene_.path().string()),
                  "if they lie outside the footprint, add --set dataset.images.nodata_value=0");
+    return true;
   }
 
  private:

@@ -4,12 +4,20 @@
 #include <map>
 
 #include "base/fingerprint.h"
+#include "base/log.h"
 #include "ml/cluster/cluster.h"
 #include "ml/cluster/message.h"
 #include "ml/prediction/scene_outputs.h"
 
 namespace delta::ml {
 namespace {
+
+// What a follower sends after its last piece of a scene, or in place of one that it cannot compute.
+struct Ending {
+  std::string error;
+  std::string hint;
+  std::string warnings;
+};
 
 std::string encode_outcome(const BatchOutcome& outcome) {
   Message message;
@@ -51,31 +59,67 @@ void compute_with_followers(const SceneOrder& order, int64_t channels, const Com
                             const PieceSink& on_piece) {
   Cluster& ranks = *cluster();
   ranks.broadcast(Message().put(true).put(order.job).put(order.needs_probabilities).put(order.tiles).bytes());
-  size_t next = 0;
-  const auto take_others = [&] {
-    for (; next < order.tiles.size() && !own_rank().has(next); ++next) {
-      on_piece(decode_piece(ranks.receive(static_cast<int>(next % ranks.size())), order.tiles[next].piece, channels));
+  std::vector<std::optional<Ending>> endings(ranks.size());
+  // Empty once that rank has ended.
+  const auto next_piece = [&](int rank) {
+    Message message(ranks.receive(rank));
+    if (message.take<bool>()) return message.take<std::string>();
+    endings[rank] = {message.take<std::string>(), message.take<std::string>(), message.take<std::string>()};
+    return std::string();
+  };
+  const auto drain = [&] {
+    for (int rank = 1; rank < ranks.size(); ++rank) {
+      while (!endings[rank]) next_piece(rank);
     }
   };
+  size_t next = 0;
+  const auto own_and_others = [&](const MapPiece& own) {
+    on_piece(own);
+    for (++next; next < order.tiles.size() && !own_rank().has(next); ++next) {
+      const auto rank = static_cast<int>(next % ranks.size());
+      std::string piece = next_piece(rank);
+      if (const std::optional<Ending>& ending = endings[rank]) throw Error(ending->error, ending->hint);
+      on_piece(decode_piece(std::move(piece), order.tiles[next].piece, channels));
+    }
+  };
+  bool has_warned = false;
   try {
-    compute(tiles_of(own_rank(), order.tiles), [&](const MapPiece& piece) {
-      on_piece(piece);
-      ++next;
-      take_others();
-    });
-  } catch (const Error& error) {
-    // The followers are in the middle of this scene, so no other can follow.
-    throw WriteFailure(error);
+    has_warned = compute(tiles_of(own_rank(), order.tiles), own_and_others);
+  } catch (const WriteFailure&) {
+    throw;
+  } catch (const Error&) {
+    drain();
+    throw;
+  }
+  drain();
+  for (const std::optional<Ending>& ending : endings) {
+    if (!ending || ending->warnings.empty() || std::exchange(has_warned, true)) continue;
+    log::show(std::string_view(ending->warnings).substr(0, ending->warnings.size() - 1));
   }
 }
 
 void end_shared_scenes() { cluster()->broadcast(Message().put(false).bytes()); }
 
 void help_with_shared_scenes(const std::function<void(const SceneOrder&, const PieceSink&)>& compute) {
+  log::set_level(log::Level::quiet);
+  log::disable_color();
   for (Message message(next_order()); message.take<bool>(); message = Message(next_order())) {
     SceneOrder order{message.take<size_t>(), message.take<bool>(), message.take<std::vector<Tile>>()};
     order.tiles = tiles_of(own_rank(), order.tiles);
-    compute(order, [](const MapPiece& piece) { cluster()->send(0, encode_piece(piece)); });
+    Ending ending;
+    log::redirect([&](std::string_view lines) { ending.warnings += lines; });
+    try {
+      compute(order, [](const MapPiece& piece) {
+        cluster()->send(0, std::move(Message().put(true).put(encode_piece(piece)).bytes()));
+      });
+    } catch (const Error& error) {
+      ending = {error.what(), error.hint()};
+    } catch (...) {
+      log::redirect({});
+      throw;
+    }
+    log::redirect({});
+    cluster()->send(0, Message().put(false).put(ending.error).put(ending.hint).put(ending.warnings).bytes());
   }
 }
 

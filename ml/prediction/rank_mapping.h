@@ -18,9 +18,11 @@ struct SceneOrder {
   std::vector<Tile> tiles;
 };
 
-using ComputeTiles = std::function<void(std::span<const Tile>, const PieceSink&)>;
+// True if it has warned of the imagery.
+using ComputeTiles = std::function<bool(std::span<const Tile>, const PieceSink&)>;
 
 // For the leader: has each rank compute its share of the tiles, and gives `on_piece` all of them in order.
+// After any rank's failure to read or compute, all are ready for the next scene.
 void compute_with_followers(const SceneOrder& order, int64_t channels, const ComputeTiles& compute,
                             const PieceSink& on_piece);
 void end_shared_scenes();

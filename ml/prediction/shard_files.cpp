@@ -83,10 +83,28 @@ int64_t ShardFiles::missing() const {
   return count;
 }
 
+std::vector<fs::path> ShardFiles::rivals() const {
+  const std::string own = folder_.filename().string();
+  std::vector<fs::path> folders;
+  for (const fs::directory_entry& entry : fs::directory_iterator(fs::absolute(folder_).parent_path())) {
+    const std::string name = entry.path().filename().string();
+    if (name.size() == own.size() && name.starts_with(own.substr(0, own.rfind('-') + 1)))
+      folders.push_back(entry.path());
+  }
+  return folders;
+}
+
 bool ShardFiles::claim_to_join(const std::string& image) {
   if (const int64_t count = missing(); count > 0 && fs::exists(folder_)) {
     log::note(fmt::format("{}: this shard's tiles are done; the map is written by the last of {}", image,
                           count_of(count, "other shard")));
+    if (rivals().size() > 1) {
+      log::warning(fmt::format("other shards of '{}' had another model, image file, option or number of shards, and "
+                               "will not be joined with this one",
+                               image),
+                   "unless they are left from an earlier try, run all shards again with one command and the same "
+                   "files, not copies");
+    }
     return false;
   }
   // On a file system without locks two may join the pieces at once, and they then write the same map.
@@ -108,7 +126,7 @@ void ShardFiles::read_all(int64_t channels, const PieceSink& on_piece) const {
 
 void ShardFiles::remove() const {
   std::error_code left;
-  fs::remove_all(folder_, left);
+  for (const fs::path& folder : rivals()) fs::remove_all(folder, left);
 }
 
 }  // namespace delta::ml

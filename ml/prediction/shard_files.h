@@ -27,6 +27,8 @@ class ShardFiles {
  private:
   std::filesystem::path part(int index) const;
   int64_t missing() const;
+  // All folders of pieces of this map, this one included.
+  std::vector<std::filesystem::path> rivals() const;
 
   std::filesystem::path folder_;
   Shard shard_;

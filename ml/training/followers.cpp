@@ -1,12 +1,10 @@
 #include "ml/training/followers.h"
 
-#include <fmt/core.h>
-
 #include <csignal>
+#include <utility>
 
 #include "base/interrupt.h"
 #include "base/shared_work.h"
-#include "base/wording.h"
 #include "config/includes.h"
 #include "config/json.h"
 #include "config/layering.h"
@@ -20,6 +18,7 @@
 #include "ml/options/options.h"
 #include "ml/training/run_changes.h"
 #include "ml/training/step_memory.h"
+#include "ml/training/survey_sharing.h"
 #include "ml/training/validation.h"
 
 namespace delta::ml {
@@ -57,6 +56,12 @@ Weights take_weights(Message& message) {
   return weights;
 }
 
+// It passes on an interrupt of any rank.
+void meet() {
+  std::vector<Tally> none;
+  Followers::end_step(none);
+}
+
 class Follower {
  public:
   explicit Follower(const config::Config& devices) : engine_(make_engine(devices)) {}
@@ -71,28 +76,27 @@ class Follower {
   }
 
  private:
-  void prepare(config::Config config, const DataFingerprints& expected) {
-    const Continuation continuation{model_};
-    prepared_ = prepare_training(config, engine_, &continuation);
-    if (const auto changes = describe_changes(expected, fingerprints_of(prepared_->data)); !changes.empty()) {
-      throw Error("its data is not the first rank's: " + join(changes, "; "),
-                  "every rank must find the same files under the same names");
-    }
+  void prepare(Message& order) {
+    config::Config config = config_in(order.take<std::string>());
+    prepared_ = take_survey(order, config, model_);
     const Plan& plan = prepared_->plan;
     check_batch_fits(engine_, fully_released(plan.recipe, plan.callbacks), plan.images);
     step_.emplace(engine_, plan.recipe, plan.images, plan.sampling.seed);
   }
 
   void take_state(Message& order) {
-    const auto config = order.take<std::string>();
-    const auto data = order.take<std::string>();
     model_ = read_description(config::parse_json(order.take<std::string>()));
     model_.weights = take_weights(order);
     const Weights optimizer = take_weights(order);
-    if (!prepared_) prepare(config_in(config), read_fingerprints(data));
-    // Callbacks may have frozen or released layers.
-    prepared_->plan.recipe.network = model_.network;
-    DELTA_ASSERT(step_->restore(prepared_->plan.recipe, model_.weights, optimizer));
+    try {
+      if (!prepared_) prepare(order);
+      // Callbacks may have frozen or released layers.
+      prepared_->plan.recipe.network = model_.network;
+      DELTA_ASSERT(step_->restore(prepared_->plan.recipe, model_.weights, optimizer));
+    } catch (const Interrupted&) {
+      // The leader hears of it next.
+    }
+    meet();
   }
 
   void take_step(const StepOrder& order) {
@@ -137,14 +141,15 @@ Engine make_leading_engine(const config::Config& config) {
 
 // Steps keep all ranks equal, so this is only needed when the leader has set weights or compiled again.
 void Followers::bring_up_to_date() {
-  if (known_revision_ == step_.revision()) return;
-  known_revision_ = step_.revision();
-  Message order;
-  order.put(Order::take_state).put(as_text(config_)).put(fingerprints_as_text(data_));
+  if (!cluster() || known_revision_ == step_.revision()) return;
   const Model model = model_();
-  put_weights(order.put(config::to_json(describe_model(model))), model.weights);
+  Message order;
+  put_weights(order.put(Order::take_state).put(config::to_json(describe_model(model))), model.weights);
   put_weights(order, step_.optimizer_state());
+  if (std::exchange(known_revision_, step_.revision()) < 0) put_survey(order.put(as_text(config_)), prepared_);
   cluster()->broadcast(order.bytes());
+  meet();
+  throw_if_interrupted();
 }
 
 void Followers::begin_step(const StepInputs& inputs) {

@@ -16,10 +16,12 @@ Engine make_leading_engine(const config::Config& config);
 class Followers {
  public:
   // Keeps the references. `model` gives the model as it is now.
-  Followers(const config::Config& config, const DataFingerprints& data, const TrainingStep& step,
+  Followers(const config::Config& config, const Preparation& prepared, const TrainingStep& step,
             std::function<Model()> model)
-      : config_(config), data_(data), step_(step), model_(std::move(model)) {}
+      : config_(config), prepared_(prepared), step_(step), model_(std::move(model)) {}
 
+  // Returns when they are ready. The other calls do it too, but then the wait would be timed with a step.
+  void bring_up_to_date();
   // Around the leader's own part of a step. The second adds the followers' metrics, and passes on their interrupts.
   void begin_step(const StepInputs& inputs);
   static void end_step(std::vector<Tally>& tallies);
@@ -27,10 +29,8 @@ class Followers {
   void begin_scoring(bool of_test_data);
 
  private:
-  void bring_up_to_date();
-
   const config::Config& config_;
-  const DataFingerprints& data_;
+  const Preparation& prepared_;
   const TrainingStep& step_;
   std::function<Model()> model_;
   int64_t known_revision_ = -1;

@@ -50,17 +50,12 @@ std::optional<Dataset> hold_out_validation(Config& config, const Plan& plan, Dat
   return std::nullopt;
 }
 
-DatasetSettings settings_of(const Config& config, const DataSections& sections) {
-  return config.get(option::kAutoencoder) ? unlabelled_dataset_settings(config, sections)
-                                          : dataset_settings(config, sections);
-}
-
 std::optional<DatasetSettings> settings_if_named(const Config& config, const DataSections& sections) {
-  return names_data(config, sections) ? std::optional(settings_of(config, sections)) : std::nullopt;
+  return names_data(config, sections) ? std::optional(training_settings_of(config, sections)) : std::nullopt;
 }
 
 Dataset open_training(const Config& config, const StartingPoint& start, const std::optional<InputDescription>& inputs) {
-  DatasetSettings settings = settings_of(config, kTrainingData);
+  DatasetSettings settings = training_settings_of(config, kTrainingData);
   settings.for_foreign_weights = start.is_foreign();
   settings.known_classes = imagery::make_class_table(start.classes_with({}));
   if (config.get(option::kAutoencoder))
@@ -113,6 +108,11 @@ void for_each_set(const Datasets& data, Visit visit) {
 }
 
 }  // namespace
+
+DatasetSettings training_settings_of(const Config& config, const DataSections& sections) {
+  return config.get(option::kAutoencoder) ? unlabelled_dataset_settings(config, sections)
+                                          : dataset_settings(config, sections);
+}
 
 DataFingerprints fingerprints_of(const Datasets& data) {
   DataFingerprints all;

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "ml/data/fingerprints.h"
+#include "ml/options/data_options.h"
 #include "ml/runs/run_record.h"
 #include "ml/training/plan.h"
 
@@ -20,6 +21,9 @@ struct Preparation {
   Datasets data;
   Plan plan;
 };
+
+// Without labels for an autoencoder.
+DatasetSettings training_settings_of(const config::Config& config, const DataSections& sections);
 
 DataFingerprints fingerprints_of(const Datasets& data);
 std::vector<DataSummary> summarise(const Datasets& data);

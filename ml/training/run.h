@@ -62,7 +62,7 @@ class Run {
   // Before any callback of this process changed it.
   Network first_network_;
   DataFingerprints fingerprints_;
-  Followers followers_{parts_.config, fingerprints_, step_, [this] { return model_with(step_.weights()); }};
+  Followers followers_{parts_.config, parts_.prepared, step_, [this] { return model_with(step_.weights()); }};
   std::optional<double> time_limit_;
   LoopState state_;
   // As if the run had never paused.

@@ -71,6 +71,7 @@ void TrainingLoop::run() {
     record(validate());
     return;
   }
+  parts_.followers.bring_up_to_date();
   BatchLoader loader(parts_.training, plan.sampling, state_.step, own_share(plan.sampling.batch_size));
   Progress progress("training", static_cast<double>(plan.total_steps.value_or(plan.steps_per_epoch)), "steps");
   progress.start_at(static_cast<double>(state_.step));

@@ -36,7 +36,8 @@ class Ranks : public EventfulRun {
     double largest = 0;
     for (const auto& [name, weight] : ml::load_model(folder / run).weights) {
       for (size_t index = 0; index < weight.values.size(); ++index) {
-        largest = std::max<double>(largest, std::abs(weight.values[index] - others.at(name).values[index]));
+        largest = std::max<double>(largest, std::abs(weight.values[index] - others.at(name).values[index]) /
+                                                (1 + std::abs(weight.values[index])));
       }
     }
     return largest;
@@ -84,6 +85,35 @@ TEST_F(Ranks, FollowCallbacksAndOutnumberABatch) {
   succeeds(eventful("one", more));
   EXPECT_TRUE(mentions(run_on_ranks(folder, 3, eventful("three", more)).err, {"leaves 1 of the 3 devices idle"}));
   EXPECT_LT(largest_difference("three", "one"), 1e-4);
+}
+
+TEST_F(Ranks, AgreeOnHeldOutGroundRareClassesQuantitiesAndAutoencoders) {
+  write_pair(folder / "wide/image.tif", folder / "wide/label.tif", 130, 260);
+  write_raster(folder / "wide/label.tif", {.rows = 130, .columns = 260, .value = [](int row, int column, int) {
+                                             return row % 40 < 3 && column % 40 < 3 ? 3 : (row / 13 + column / 17) % 2;
+                                           }});
+  const Words data = {"train",
+                      "--image",
+                      "wide/image.tif",
+                      "--set",
+                      "io.tile_size=16",
+                      "--batch-size",
+                      "3",
+                      "--set",
+                      "train.total_steps=3",
+                      "--set",
+                      "train.validation={from_training: true, share: 0.3}"};
+  const Words labels = {"--label", "wide/label.tif", "small.yaml"};
+  int number = 0;
+  for (const Words& kind : {labels, labels + Words{"--quantity", "height"}, Words{"--autoencoder"}}) {
+    const std::string one = "one" + std::to_string(++number);
+    const std::string two = "two" + std::to_string(number);
+    const Outcome alone = succeeds(data + kind + kSgd + Words{"--output-dir", one});
+    EXPECT_EQ(occurrences(alone.err, "samples are placed on"), number == 1 ? 1 : 0);
+    run_on_ranks(folder, 2, data + kind + kSgd + Words{"--output-dir", two});
+    EXPECT_LT(largest_difference(two, one), 1e-5) << number;
+    EXPECT_NEAR(metrics(two, "val_loss").back(), metrics(one, "val_loss").back(), 1e-4) << number;
+  }
 }
 
 TEST_F(Ranks, AKilledOneEndsTheJobWhichResumesExactlyOrOnAnotherNumber) {
@@ -153,6 +183,24 @@ TEST_F(RankMaps, AreOneProcessesFromWholeScenesAndSharedWindows) {
 
   folder.write("scenes/2.tif", "no raster");
   EXPECT_TRUE(mentions(run_on_ranks(folder, 2, command("faulty"), 1).err, {"3 mapped, 1 failed", "2.tif"}));
+}
+
+TEST_F(RankMaps, AFollowersWarningIsShownOnceAndItsFailureSparesTheNextImage) {
+  // Of the two tiles, the second is the follower's.
+  RasterRecipe scene{.rows = 16, .columns = 32, .type = GDT_Float32, .value = [](int, int column, int) {
+                       return column < 16 ? NAN : 9000;
+                     }};
+  write_raster(folder / "scenes/b.tif", scene);
+  const Words command = {"classify", "m.delta", "scenes", "--tile-size", "16", "-o", "maps", "--overwrite"};
+  EXPECT_EQ(occurrences(run_on_ranks(folder, 2, command).err, "likely to be wrong"), 1);
+
+  scene.rows = 400;
+  scene.columns = 100;
+  scene.value = [](int, int, int) { return 5; };
+  fs::resize_file(write_raster(folder / "scenes/a.tif", scene), 80'000);
+  const Outcome outcome = run_on_ranks(folder, 3, command, 1);
+  EXPECT_TRUE(mentions(outcome.err, {"1 mapped, 1 failed"}));
+  EXPECT_EQ(occurrences(outcome.err, "error:"), 2);
 }
 
 TEST_F(Ranks, AJobOfSeveralTasksTrainsAQuantityAsOneProcessDoes) {

@@ -54,6 +54,20 @@ TEST_F(Shards, MayAllRunAtOnce) {
   expect_same_files("parts", "whole");
 }
 
+TEST_F(Shards, ThoseThatDisagreeSaySoAndAreClearedAway) {
+  write_raster(folder / "scene.tif", lake_scene());
+  succeeds(command("scene.tif", "parts", {"--shard", "0/3"}));
+  EXPECT_TRUE(mentions(succeeds(command("scene.tif", "parts", {"--shard", "0/2"})).err, {"will not be joined"}));
+  succeeds(command("scene.tif", "parts", {"--shard", "1/2"}));
+  EXPECT_EQ(names_in(folder / "parts"), (Words{"scene.tif", "scene.tif.aux.xml", "scene_probabilities.tif"}));
+}
+
+TEST_F(Shards, AnAreaThatMissesAllImagesIsAnErrorInEach) {
+  for (const char* name : {"a.tif", "b.tif"}) write_raster(folder / "scenes" / name, lake_scene());
+  folder.write("far.geojson", R"({"type": "Polygon", "coordinates": [[[14, 50], [14.1, 50], [14, 50.1], [14, 50]]]})");
+  EXPECT_EQ(run_delta(folder.path(), command("scenes", "out", {"--shard", "0/2", "--aoi", "far.geojson"})).status, 1);
+}
+
 TEST_F(Shards, ADamagedPartOrAWrongNumberIsRefused) {
   write_raster(folder / "scene.tif", lake_scene());
   succeeds(command("scene.tif", "parts", {"--shard", "0/2"}));
@@ -78,8 +92,11 @@ TEST_F(Shards, SeveralTasksOfABuildWithoutMpiStopUnlessTheyWorkAlone) {
   EXPECT_TRUE(refuses(command("scene.tif", "out"), 1, {"started as 4 ranks", "has no MPI", "--no-mpi"}));
   succeeds(command("scene.tif", "alone", {"--no-mpi"}));
   succeeds(command("scene.tif", "parts", {"--shard", "0/4"}));
-  for (const char* name : {"SLURM_NTASKS", "SLURM_STEP_NUM_TASKS"}) unsetenv(name);
   program_under_test() = DELTA_PROGRAM;
+  // With or without MPI, in the shell of `srun --pty`.
+  EXPECT_TRUE(refuses(command("scene.tif", "out"), 1, {"started as 4 ranks", "--no-mpi"}));
+  EXPECT_TRUE(mentions(succeeds({"train", "--help"}).out, {"Usage"}));
+  for (const char* name : {"SLURM_NTASKS", "SLURM_STEP_NUM_TASKS"}) unsetenv(name);
 }
 
 }  // namespace
