@@ -6,8 +6,10 @@
 #include "base/machine.h"
 #include "base/wording.h"
 #include "config/json.h"
+#include "config/scope.h"
 #include "ml/benchmark/profile.h"
 #include "ml/cluster/cluster.h"
+#include "ml/model/model.h"
 #include "ml/options/devices.h"
 #include "ml/options/options.h"
 #include "ml/options/training_options.h"
@@ -44,11 +46,26 @@ config::Value profile_as_json(const std::vector<ml::InstructionProfile>& instruc
                              {"instructions", config::Value::list(std::move(rows))}});
 }
 
+bool names_model(const std::filesystem::path& path) {
+  return ml::names_onnx(path) || ml::names_hdf5(path) || path.extension() == ".delta";
+}
+
+// Its layers are timed with fresh weights, which takes the same time.
+ml::NetworkSource network_of_model(const Invocation& invocation, ml::BenchmarkSettings& settings) {
+  if (invocation.has("--bands") || invocation.has("--classes")) {
+    throw UsageError("a model has its own bands and classes", "leave out --bands and --classes");
+  }
+  const ml::Model model = ml::load_model(invocation.operands[0]);
+  settings.bands = std::ssize(model.inputs.bands);
+  return {.name = invocation.operands[0], .layers = config::with_expressions_escaped(layers_as_config(model.network))};
+}
+
 void run(const Invocation& invocation) {
-  const ml::BenchmarkSettings settings = read_settings(invocation);
+  ml::BenchmarkSettings settings = read_settings(invocation);
   config::Config config = invocation.load_config();
   config.replace(ml::option::kNetworkName, invocation.operands[0]);
-  const ml::NetworkSource source = ml::network_source(config);
+  const ml::NetworkSource source =
+      names_model(invocation.operands[0]) ? network_of_model(invocation, settings) : ml::network_source(config);
   const int threads = ml::thread_count(config);
   const bool is_shared = settings.job == ml::Job::train && !invocation.has("--profile");
   Engine engine = ml::make_engine(config, is_shared ? ml::Work::training : ml::Work::single_program);
@@ -96,7 +113,7 @@ Command benchmark_command() {
   return {
       .name = "benchmark",
       .summary = "Measures how fast a network trains or classifies on this machine.",
-      .usage = "NETWORK --job train|infer",
+      .usage = "NETWORK|MODEL --job train|infer",
       .flags =
           std::vector<Flag>{{"--job", "JOB", "train: a step on 8 tiles of 256x256. infer: one tile of 512x512."},
                             {"--bands", "N", "Bands of the input; 6 by default."},

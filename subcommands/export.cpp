@@ -1,4 +1,4 @@
-// delta export: converts a model between the .delta and .h5 formats.
+// delta export: converts a model between the .delta, .h5 and .onnx formats.
 #include <fmt/core.h>
 
 #include "base/atomic_file.h"
@@ -13,9 +13,9 @@ namespace {
 namespace fs = std::filesystem;
 
 void check_target(const fs::path& model, const fs::path& output, bool overwrite) {
-  if (!ml::names_hdf5(output) && lower_case(output.extension().string()) != ".delta") {
+  if (!ml::names_hdf5(output) && !ml::names_onnx(output) && lower_case(output.extension().string()) != ".delta") {
     throw UsageError(fmt::format("the name '{}' does not say which format to write", output.string()),
-                     "end it in .delta or .h5");
+                     "end it in .delta, .h5 or .onnx");
   }
   std::error_code absent;
   if (fs::equivalent(model, output, absent) || identity_of(model) == identity_of(output)) {
@@ -42,7 +42,7 @@ void run(const Invocation& invocation) {
 
 Command export_command() {
   return {.name = "export",
-          .summary = "Converts a model to a .delta file or a Keras .h5 file.",
+          .summary = "Converts a model to a .delta file, a Keras .h5 file or an .onnx file.",
           .usage = "MODEL OUTPUT [CONFIG...]",
           .least_operands = 2,
           .most_operands = 2,

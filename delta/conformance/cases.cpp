@@ -123,10 +123,18 @@ void add_taps(std::vector<Case>& table) {
       e.output(pad(e.graph, x, {2, 0}, {1, 3}, fill));
     e.output(pad(e.graph, x, {-2, -1}, {0, -4}));
   });
+  add_for_channels(table, "absorbed_padding", [](Experiment& e, Value x) {
+    const int64_t channels = e.graph.shape(x).channels();
+    const ConvOptions halving{.stride = {2, 2}};
+    e.output(convolved(e, pad(e.graph, x, {3, 3}, {3, 3}), {7, 7}, 5, halving));
+    e.output(convolved(e, pad(e.graph, x, {2, 0}, {0, 2}), {3, 3}, 5));
+    e.output(depthwise_conv(e.graph, pad(e.graph, x, {1, 2}, {1, 2}), e.weight({3, 5, channels, 1}), halving));
+    e.output(max_pool(e.graph, pad(e.graph, apply(e.graph, Function::relu, x), {1, 1}, {1, 1}), {3, 3}, {2, 2}));
+  });
   add_for_channels(table, "average_and_resize", [](Experiment& e, Value x) {
     e.output(average_pool(e.graph, x, {3, 2}, {2, 2}, Padding::same));
     e.output(up_sample_bilinear(e.graph, x, {2, 3}));
-    for (const Remapping method : {Remapping::bilinear, Remapping::nearest})
+    for (const Remapping method : {Remapping::bilinear, Remapping::nearest, Remapping::bilinear_corners})
       for (const Extent size : {Extent{8, 30}, Extent{34, 9}}) e.output(resize(e.graph, x, size, method));
   });
   table.push_back(

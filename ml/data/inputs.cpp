@@ -205,6 +205,30 @@ std::string describe(const Preprocessing& preprocessing) {
   return parts.empty() ? "not preprocessed" : join(parts);
 }
 
+void set_preprocessing(const Preprocessing& preprocessing, InputDescription& inputs) {
+  inputs.steps = preprocessing.steps;
+  inputs.standardised = preprocessing.standardised;
+  if (preprocessing.means.empty()) return;
+  if (preprocessing.means.size() != inputs.bands.size()) {
+    throw Error(fmt::format("'standardize' has {}, but there are {}", count_of(std::ssize(preprocessing.means), "mean"),
+                            count_of(std::ssize(inputs.bands), "band")),
+                "give a mean and a deviation for each band");
+  }
+  for (size_t band = 0; band < inputs.bands.size(); ++band) {
+    InputBand& own = inputs.bands[band];
+    (inputs.steps.empty() ? own.mean : own.mean_after_steps) = preprocessing.means[band];
+    (inputs.steps.empty() ? own.deviation : own.deviation_after_steps) = preprocessing.deviations[band];
+  }
+}
+
+bool agrees_with(const Preprocessing& given, const InputDescription& inputs) {
+  if (!same_in_prediction(given, inputs.preprocessing())) return false;
+  if (given.means.empty()) return true;
+  InputDescription changed = inputs;
+  if (given.means.size() == inputs.bands.size()) set_preprocessing(given, changed);
+  return given.means.size() == inputs.bands.size() && changed == inputs;
+}
+
 Standardisation standardisation_of(const InputDescription& inputs, size_t band) {
   const InputBand& known = inputs.bands[band];
   if (!inputs.standardised) return {.gain = known.deviation > 0 ? 1.0F : 0.0F};

@@ -48,6 +48,9 @@ bool is_band(const imagery::BandChoice& choice, const InputBand& band);
 struct Preprocessing {
   imagery::PreprocessingSteps steps;
   bool standardised = false;  // after the steps
+  // By band, what is subtracted and divided by; empty if they are to be those of the training data.
+  std::vector<double> means;
+  std::vector<double> deviations;
 };
 
 // Whether the two give a trained network the same input; noise is for training only.
@@ -83,6 +86,11 @@ struct InputDescription {
   Preprocessing preprocessing() const { return {steps, standardised}; }
   bool operator==(const InputDescription&) const = default;
 };
+
+// Has `inputs` preprocess like that. Throws Error if the means are for another number of bands.
+void set_preprocessing(const Preprocessing& preprocessing, InputDescription& inputs);
+// As same_in_prediction(), and with the same means and deviations if any are given.
+bool agrees_with(const Preprocessing& given, const InputDescription& inputs);
 
 // The last stage of preprocessing: the network is fed (value - shift) * gain. The gain of a constant band is 0.
 struct Standardisation {

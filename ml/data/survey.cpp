@@ -341,6 +341,7 @@ Dataset survey_for_training(const DatasetSettings& settings, const Pairing& file
   if (purpose == "training") cache->expect_revisits();
   if (known == nullptr) {
     record_statistics(survey, *dataset.scenes[0].image, inputs);
+    set_preprocessing(settings.preprocessing.value(), inputs);
   } else {
     warn_if_out_of_range(inputs, survey.statistics(), fmt::format("the {} images", purpose));
     warn_of_differences(inputs, dataset);

@@ -16,6 +16,7 @@ using OutputKind = OutputDescription::Kind;
 
 std::string format_of(const fs::path& path) {
   if (keras::is_saved_model(path)) return "SavedModel";
+  if (names_onnx(path)) return "onnx";
   return !fs::is_directory(path) && keras::is_hdf5(path) ? "h5" : "delta";
 }
 
@@ -87,7 +88,7 @@ std::string model_text(const Model& model, const fs::path& path) {
   facts.add("gives", output_text(model, shape));
   facts.add("maps", tiling_text(model, shape));
   if (model.is_foreign) {
-    facts.add("preprocessing", "not stored, as the model is from NASA DELTA or Keras; a config gives it");
+    facts.add("preprocessing", "not stored, as the model is from another program; a config gives it");
   } else {
     facts.add("preprocessing", describe(inputs.preprocessing()));
     facts.add("nodata", nodata_text(inputs.validity));

@@ -86,11 +86,13 @@ Value describe_quantity(const Quantity& quantity) {
 }
 
 Value describe_model(const Model& model) {
-  return Value::map({{"inputs", describe_inputs(model.inputs)},
-                     {"output", describe_output(model)},
-                     {"foreign", model.is_foreign},
-                     {"tile_size", Value::list({model.tile_size.rows, model.tile_size.columns})},
-                     {"layers", layers_as_config(model.network)}});
+  Value description = Value::map({{"inputs", describe_inputs(model.inputs)},
+                                  {"output", describe_output(model)},
+                                  {"foreign", model.is_foreign},
+                                  {"tile_size", Value::list({model.tile_size.rows, model.tile_size.columns})},
+                                  {"layers", layers_as_config(model.network)}});
+  if (model.is_foreign && model.is_from_onnx) description["from_onnx"] = true;
+  return description;
 }
 
 Model read_description(const Value& description) {
@@ -101,6 +103,7 @@ Model read_description(const Value& description) {
               .tile_size = {tile[0], tile[1]},
               .output = read_output(output),
               .is_foreign = description.find("foreign") != nullptr && field(description, "foreign", config::boolean())};
+  model.is_from_onnx = description.find("from_onnx") != nullptr && field(description, "from_onnx", config::boolean());
   if (has_classes(model.output.kind)) model.classes = read_classes(part(output, "classes"));
   return model;
 }

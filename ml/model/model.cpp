@@ -1,6 +1,7 @@
 #include "ml/model/model.h"
 
 #include <fmt/core.h>
+#include <malloc.h>
 #include <zlib.h>
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 #include "ml/model/keras/export.h"
 #include "ml/model/keras/import.h"
 #include "ml/model/keras/weight_matching.h"
+#include "ml/model/onnx/onnx.h"
 #include "ml/model/safetensors.h"
 
 namespace delta::ml {
@@ -87,17 +89,21 @@ void check_finite(const std::string& name, const Weight& weight) {
   throw Error(fmt::format("the weight '{}' is not finite", name), "train again with a lower learning rate");
 }
 
-void check_weights(const Model& model) {
-  const NetworkShape shape = model.shape();
-  check_output_kind(model, shape.output_channels);
-  if (shape.weights.size() != model.weights.size()) throw Error("its weights are not those of its network");
-  for (const WeightDeclaration& declared : shape.weights) {
-    const auto found = model.weights.find(declared.name);
-    if (found == model.weights.end() || found->second.shape != declared.shape) {
+void check_declared(const std::vector<WeightDeclaration>& declarations, const Weights& weights) {
+  if (declarations.size() != weights.size()) throw Error("its weights are not those of its network");
+  for (const WeightDeclaration& declared : declarations) {
+    const auto found = weights.find(declared.name);
+    if (found == weights.end() || found->second.shape != declared.shape) {
       throw Error(fmt::format("the weight '{}' is missing or has the wrong shape", declared.name));
     }
     check_finite(declared.name, found->second);
   }
+}
+
+void check_weights(const Model& model) {
+  const NetworkShape shape = model.shape();
+  check_output_kind(model, shape.output_channels);
+  check_declared(shape.weights, model.weights);
 }
 
 void check_checksum(const Metadata& metadata, const Weights& weights, const Texts& texts = {}) {
@@ -145,8 +151,31 @@ Model read_keras(keras::File file) {
   return model;
 }
 
+std::optional<Model> read_own_onnx(const fs::path& path) {
+  std::optional<onnx::OwnExport> file = onnx::read_own_export(path, kDescriptionKey);
+  if (!file) return std::nullopt;
+  check_version(file->metadata);
+  Model model = read_description(config::parse_json(file->metadata.at(kDescriptionKey)));
+  model.weights = std::move(file->weights);
+  for (const WeightDeclaration& declared : model.shape().weights) {
+    Weight& weight = model.weights[declared.name];
+    if (Shape(declared.shape).elements() == std::ssize(weight.values)) weight.shape = declared.shape;
+  }
+  check_checksum(file->metadata, model.weights);
+  return model;
+}
+
+Model read_onnx(const fs::path& path) {
+  std::optional<Model> own = read_own_onnx(path);
+  Model model = own ? std::move(*own) : onnx::import_model(path);
+  // The parsed file lay between the weights, where freeing gives nothing back.
+  malloc_trim(0);
+  return model;
+}
+
 Model read_checked(const fs::path& path) {
   Model model = keras::is_saved_model(path) ? keras::import_model(keras::read_saved_model(path))
+                : names_onnx(path)          ? read_onnx(path)
                 : keras::is_hdf5(path)      ? read_keras(keras::read_hdf5(path))
                                             : read_delta(path).model;
   check_weights(model);
@@ -166,6 +195,7 @@ std::vector<keras::Group> groups_in(const fs::path& path) {
 
 std::string encode_model(const Model& model, const fs::path& path) {
   const Metadata metadata = metadata_of(model, views_of(model.weights));
+  if (names_onnx(path)) return onnx::encode(model, metadata);
   if (!names_hdf5(path)) return encode_safetensors(metadata, model.weights);
   keras::File file = keras::export_model(model);
   file.attributes.insert(metadata.begin(), metadata.end());
@@ -223,6 +253,11 @@ Model load_for_reuse(const fs::path& path) {
         return model;
       }
     }
+    if (names_onnx(path) && !read_own_onnx(path)) {
+      Model model = onnx::import_layers(path);
+      check_declared(declared_weights(model.network), model.weights);
+      return model;
+    }
   } catch (const Error& error) {
     throw error.at(fmt::format("cannot load the model '{}'", path.string()));
   }
@@ -239,6 +274,8 @@ Weights load_weights_in_order(const fs::path& path, const Network& network,
     throw error.at(fmt::format("cannot load the weights of '{}'", path.string()));
   }
 }
+
+bool names_onnx(const fs::path& path) { return lower_case(path.extension().string()) == ".onnx"; }
 
 bool names_hdf5(const fs::path& path) {
   const std::string extension = lower_case(path.extension().string());

@@ -36,17 +36,21 @@ struct Model {
   Extent tile_size;  // in training
   Weights weights;
   OutputDescription output;
-  // From NASA DELTA or Keras: `inputs` has only the band count, and `classes` may be guessed. load_model_for()
+  // From another program: `inputs` has only the band count, and `classes` may be guessed. load_model_for()
   // completes them from a config.
   bool is_foreign = false;
+  // A foreign model to which NASA DELTA's defaults do not apply.
+  bool is_from_onnx = false;
 
   NetworkShape shape() const { return measure_network(network, std::ssize(inputs.bands), tile_size); }
 };
 
 // Whether the name ends in .h5 or .hdf5.
 bool names_hdf5(const std::filesystem::path& path);
+bool names_onnx(const std::filesystem::path& path);
 
-// In Keras's HDF5 format if names_hdf5(), and otherwise in the .delta format. Equal models give equal bytes.
+// In Keras's HDF5 format or as ONNX if its name says so, and otherwise in the .delta format. Equal models give equal
+// bytes.
 void save_model(const Model& model, const std::filesystem::path& path);
 
 // The bytes that save_model() would write.
@@ -70,10 +74,10 @@ CheckpointContents load_with_attachments(const std::filesystem::path& path);
 // By its header alone.
 bool has_attachments(const std::filesystem::path& path);
 
-// `path` is a .delta file, a Keras .h5 file, a SavedModel folder or a run folder, whatever its name.
+// `path` is a .delta file, a Keras .h5 file, a SavedModel folder or a run folder, whatever its name, or an .onnx file.
 Model load_model(const std::filesystem::path& path);
 
-// The same for Pretrained, which also takes a Keras model that gives no map, such as an encoder.
+// The same for Pretrained, which also takes a foreign model that gives no map, such as an encoder.
 Model load_for_reuse(const std::filesystem::path& path);
 
 // The weights of an .h5 file, with or without a network, given to `network`'s layers in Keras's order and not by name.

@@ -7,6 +7,6 @@ delta_library(delta_ml_layers
 
 # A network's source may name model files, which hold plain layers.
 delta_library(delta_ml_networks
-  SOURCES composites.cpp efficientnet.cpp network_source.cpp
+  SOURCES composites.cpp efficientnet.cpp encoders.cpp network_source.cpp
   PUBLIC delta_ml_layers
   PRIVATE delta_data delta_ml_model delta_ml_options)

@@ -13,6 +13,7 @@
 #include "config/component.h"
 #include "ml/model/model.h"
 #include "ml/networks/efficientnet.h"
+#include "ml/networks/encoders.h"
 #include "ml/networks/layer_kind.h"
 
 namespace delta::ml {
@@ -38,7 +39,13 @@ const Option<double> kDepth(config::number({.low = 0, .high = 8, .excludes_low =
                             {.key = "depth_coefficient", .default_value = 1.2});
 const Option<double> kMomentum(config::number(config::kZeroToOne), {.key = "momentum", .default_value = 0.99});
 
-bool is_pretrained(const config::Component& component) { return lower_case(component.name) == "pretrained"; }
+const Option<bool> kAdaptsBands(config::boolean(), {.key = "adapt_bands", .default_value = false});
+const Option<int64_t> kDecoderWidth(config::integer(1, 1024), {.key = "width", .default_value = 16});
+
+bool has_decoder(const config::Component& component) { return lower_case(component.name) == "pretrainedunet"; }
+bool is_pretrained(const config::Component& component) {
+  return lower_case(component.name) == "pretrained" || has_decoder(component);
+}
 
 // Keras counts a nested model as one layer, and here a layer of that name follows its inner ones.
 std::vector<std::string> outer_names(const std::vector<std::string>& names, const Value& reference,
@@ -73,6 +80,19 @@ size_t find_layer(const Model& model, const Value& reference, const std::string&
   // An activation that Keras held as a layer within this one is part of its output.
   while (found + 1 < names.size() && names[found + 1].starts_with(wanted + "/")) ++found;
   return found;
+}
+
+Value layers_up_to_encoding(const Model& model, const Config& arguments) {
+  const std::string file = arguments.get(kFile);
+  const size_t last = find_layer(model, arguments.get(kEncodingLayer), file);
+  for (const Value& output : arguments.find(kOutputs).value_or(std::vector<Value>{})) {
+    if (find_layer(model, output, file) <= last) continue;
+    throw arguments.error(kOutputs, fmt::format("the output {} comes after the encoding_layer", output.describe()),
+                          "name an earlier layer");
+  }
+  Value layers = layers_as_config(model.network);
+  layers.items().resize(last + 1);
+  return layers;
 }
 
 class Expander {
@@ -120,7 +140,7 @@ class Expander {
                                                   : fmt::format("{}_{}", stem, serial);
     const bool follows_input = plain_.size() == 1;
     Value inner = is_pretrained(component)
-                      ? pretrained_layers(arguments, name, follows_input)
+                      ? pretrained_layers(arguments, name, follows_input, has_decoder(component))
                       : efficientnet_layers(arguments.get(kWidth), arguments.get(kDepth), arguments.get(kMomentum));
     if (const auto bands = is_pretrained(component) ? std::nullopt : arguments.find(kInputShape))
       expected_channels_[plain_.size()] = *bands;
@@ -131,37 +151,44 @@ class Expander {
           Value::map({{"name", inner.items().front().members()[0].value["name"]}, {"activation", "linear"}})}});
     for (Value& item : inner.items()) {
       auto& [type, fields] = item.members()[0];
+      const bool is_new = has_decoder(component) && fields["name"].text().starts_with(kDecoderPrefix);
       fields["name"] = name + "/" + fields["name"].text();
       for (Value& input : fields["inputs"].items()) input = name + "/" + input.text();
       if (&item == &inner.items().front()) fields["inputs"] = common.inputs;
       // NASA DELTA's Pretrained leaves batch norm trainable.
-      fields["trainable"] = common.trainable || (is_pretrained(component) && type == "BatchNormalization");
-      fields["training"] = common.training;
+      fields["trainable"] = common.trainable || is_new || (is_pretrained(component) && type == "BatchNormalization");
+      fields["training"] = common.training || is_new;
       add(type, fields, component.location);
     }
     add("Activation", Value::map({{"name", name}, {"activation", "linear"}}), component.location);
   }
 
-  Value pretrained_layers(const Config& arguments, const std::string& name, bool follows_input) {
-    const std::string file = arguments.get(kFile);
+  int64_t bands_of_input() const {
+    const Value* shape = plain_.front().members()[0].value.find("shape");
+    return shape != nullptr && shape->items().size() == 3 ? config::integer(1, 65'535).read(shape->items()[2]) : 1;
+  }
+
+  Value pretrained_layers(const Config& arguments, const std::string& name, bool follows_input, bool adds_decoder) {
+    if (arguments.get(kAdaptsBands) && !follows_input) {
+      throw arguments.error(kAdaptsBands, "adapt_bands is for a model that takes the images",
+                            "put it right after Input");
+    }
     Model model;
+    Value layers;
     try {
-      model = load_for_reuse(file);
+      model = load_for_reuse(arguments.get(kFile));
+      if (arguments.get(kAdaptsBands)) adapt_to_bands(model, bands_of_input());
+      if (adds_decoder) layers = unet_on_encoder(model, arguments.get(kDecoderWidth));
     } catch (const Error& error) {
       throw arguments.error(kFile, error.what(), error.hint());
+    } catch (const config::Mismatch&) {
+      throw arguments.error(kAdaptsBands, "adapt_bands needs the Input's number of bands");
     }
-    const size_t last = find_layer(model, arguments.get(kEncodingLayer), file);
-    for (const Value& output : arguments.find(kOutputs).value_or(std::vector<Value>{})) {
-      if (find_layer(model, output, file) <= last) continue;
-      throw arguments.error(kOutputs, fmt::format("the output {} comes after the encoding_layer", output.describe()),
-                            "name an earlier layer");
-    }
+    if (!adds_decoder) layers = layers_up_to_encoding(model, arguments);
     expected_channels_[plain_.size()] = input_bands(model.network);
-    if (!inputs_ && !model.is_foreign && follows_input)
+    if (!inputs_ && !model.is_foreign && follows_input && !arguments.get(kAdaptsBands))
       inputs_ = std::make_shared<const InputDescription>(model.inputs);
     for (auto& [weight_name, weight] : model.weights) weights_[name + "/" + weight_name] = std::move(weight);
-    Value layers = layers_as_config(model.network);
-    layers.items().resize(last + 1);
     return layers;
   }
 
@@ -177,7 +204,8 @@ class Expander {
 
 const std::vector<config::NamedSchema>& composite_layers() {
   static const std::vector<config::NamedSchema> kinds = {
-      {"Pretrained", {&kFile, &kEncodingLayer, &kOutputs}},
+      {"Pretrained", {&kFile, &kEncodingLayer, &kOutputs, &kAdaptsBands}},
+      {"PretrainedUNet", {&kFile, &kDecoderWidth, &kAdaptsBands}},
       {"EfficientNet", {&kInputShape, &kWidth, &kDepth, &kMomentum}}};
   return kinds;
 }

@@ -1,4 +1,4 @@
-// Pretrained and EfficientNet, which stand for many plain layers named "outer/inner".
+// Pretrained, PretrainedUNet and EfficientNet, which stand for many plain layers named "outer/inner".
 #pragma once
 
 #include <vector>

@@ -77,7 +77,7 @@ void check_expected_channels(const LayerBuilder& builder) {
   const std::optional<int64_t>& expected = builder.layer.expected_channels;
   if (!expected || *expected == builder.input_channels()) return;
   throw Error(fmt::format("was made for {} bands or channels, but gets {}", *expected, builder.input_channels()),
-              "choose the same bands with dataset.images.bands");
+              "choose the same bands with dataset.images.bands, or add adapt_bands: true beside the model's file");
 }
 
 // One value for each class is the output for the chunk's middle pixel.

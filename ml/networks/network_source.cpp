@@ -115,11 +115,27 @@ NetworkSource file_source(const fs::path& path, const Value& given, const Value&
   return source;
 }
 
+NetworkSource encoder_source(const config::Config& config, const Value& params) {
+  const Value& file = config.value(option::kEncoder);
+  Value arguments = Value::map({{"name", "encoder"},
+                                {"filename", config::with_expressions_escaped(Value(existing_path(file)))},
+                                {"adapt_bands", config.get(option::kAdaptBands)}});
+  lay_over(arguments, params);
+  Value layers = config::parse_yaml(
+      "[Input: {shape: [~, ~, num_bands]}, ~, Conv2D: {filters: num_classes, kernel_size: 1, name: head}, Softmax]");
+  layers.items()[1] = Value::map({{"PretrainedUNet", arguments.locate(file.location())}}).locate(file.location());
+  return {.name = "a U-Net on " + fs::path(file.text()).filename().string(),
+          .built_in = true,
+          .layers = layers,
+          .is_pretrained = true};
+}
+
 NetworkSource named_source(const config::Config& config, const Value& settings) {
   const Value& params = config.value(option::kNetworkParams);
   if (const auto layers = config.find(option::kNetworkLayers)) {
     return {.name = "train.network.layers", .layers = *layers, .params = params};
   }
+  if (config.find(option::kEncoder)) return encoder_source(config, params);
   if (config.find(option::kNetworkFile))
     return file_source(find_network_file(config.value(option::kNetworkFile), config), params, settings);
   const Value& name = config.value(option::kNetworkName);
@@ -237,6 +253,7 @@ std::optional<InputDescription> pretrained_inputs(const Network& network) {
 }
 
 void record_layers(config::Config& config, const Value& layers) {
+  if (config.find(option::kEncoder)) config.replace(option::kAdaptBands, {});
   config.replace(option::kNetworkLayers, layers);
   config.replace(option::kNetworkParams, {});
   config.replace(option::kTemplates, {});

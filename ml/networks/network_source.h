@@ -18,6 +18,8 @@ struct NetworkSource {
   config::Value params;
   config::Value templates;
   config::Value settings;
+  // Its weights come from another program, which the plan takes care not to wash out.
+  bool is_pretrained = false;
 };
 
 std::vector<std::string> built_in_networks();

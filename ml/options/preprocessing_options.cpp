@@ -36,6 +36,10 @@ const Option<double> kDeviation(config::number(config::kNotNegative), {.key = "s
 const Option<std::vector<std::vector<double>>> kMapping(config::one_or_more(config::one_or_more(config::number())),
                                                         {.key = "mapping", .required = true});
 
+const Option<std::vector<double>> kMeans(config::one_or_more(config::number()), {.key = "mean"});
+const Option<std::vector<double>> kDeviations(config::one_or_more(config::number(config::kPositive)),
+                                              {.key = "stddev"});
+
 constexpr const char* kStandardize = "standardize";
 
 // In the order of Kind, and then ours.
@@ -45,7 +49,7 @@ const std::vector<config::NamedSchema>& step_kinds() {
                                                    {&kDeviation},   {&kMapping}};
     std::vector<config::NamedSchema> all;
     for (const std::string& name : imagery::preprocessing_step_names()) all.push_back({name, arguments[all.size()]});
-    all.push_back({kStandardize, {}});
+    all.push_back({kStandardize, {&kMeans, &kDeviations}});
     return all;
   }();
   return kinds;
@@ -211,6 +215,12 @@ Preprocessing read_image_preprocessing(const Value& value, ImageType type) {
   for (const WrittenStep& step : read_steps(is_blank(value) ? Value("scale") : value)) {
     preprocessing.standardised = !step.kind;
     if (step.kind) preprocessing.steps.push_back(plain_step(step, type));
+    if (step.kind) continue;
+    preprocessing.means = step.arguments.find(kMeans).value_or(std::vector<double>());
+    preprocessing.deviations = step.arguments.find(kDeviations).value_or(std::vector<double>());
+    if (preprocessing.means.size() != preprocessing.deviations.size()) {
+      throw step.location.error("'standardize' needs as many values in 'stddev' as in 'mean'", "give both, or neither");
+    }
   }
   return preprocessing;
 }

@@ -27,6 +27,14 @@ const Option<std::string> kNetworkName(
 const Option<std::string> kNetworkFile(config::path(), {.key = "train.network.yaml_file",
                                                         .help = "A file that holds a network.",
                                                         .choice = "network"});
+const Option<std::string> kEncoder(config::path(),
+                                   {.key = "train.network.encoder",
+                                    .help = "A pretrained encoder's file, onto which a U-Net's decoder is built.",
+                                    .choice = "network"});
+const Option<bool> kAdaptBands(config::boolean(), {.key = "train.network.adapt_bands",
+                                                   .default_value = false,
+                                                   .help = "Adapts the first layer of the encoder, or of a foreign "
+                                                           "model given to --init, to the images' number of bands."});
 const Option<std::vector<std::string>> kNetworkPath(config::one_or_more(config::path()),
                                                     {.key = "general.network_path",
                                                      .help = "Folders in which a network's file is looked up."});
@@ -153,7 +161,7 @@ void declare_training(config::Schema& schema) {
                   &kStride});
   schema.add("", {&kEpochs, &kStepsPerEpoch, &kTotalSteps, &kTimeLimit, &kKeep});
   schema.add("", {&kValidateFromTraining, &kValidationShare, &kValidationSamples, &kValidateEverySteps});
-  schema.add("", {&kNetworkPath});
+  schema.add("", {&kNetworkPath, &kEncoder, &kAdaptBands});
   schema.add_short_form("train.network", "name");
 }
 

@@ -17,6 +17,8 @@ namespace option {
 extern const config::Option<std::array<int64_t, 2>> kTileSize;
 extern const config::Option<std::string> kNetworkName;
 extern const config::Option<std::string> kNetworkFile;
+extern const config::Option<std::string> kEncoder;
+extern const config::Option<bool> kAdaptBands;
 extern const config::Option<std::vector<std::string>> kNetworkPath;
 extern const config::Option<config::Value> kNetworkLayers;
 extern const config::Option<config::Value> kNetworkParams;

@@ -51,15 +51,20 @@ bool gives_preprocessing(const Config& config) {
   return config.is_set_by_user(option::kPreprocess) && config.get(option::kPreprocess) != config::Value::map();
 }
 
-Preprocessing foreign_preprocessing(const Config& config) {
+Preprocessing foreign_preprocessing(const Config& config, const Model& model) {
+  if (model.is_from_onnx && !gives_preprocessing(config)) {
+    log::warning("the model does not store its preprocessing, so it is given the images' values as they are",
+                 "if it was trained otherwise, the result is wrong; set dataset.images.preprocess (see docs/onnx.md)");
+    return {};
+  }
   const imagery::ImageType type = image_settings(config, kTrainingData).selection.type;
   const bool is_given = gives_preprocessing(config);
   const Preprocessing preprocessing =
       read_image_preprocessing(is_given ? config.get(option::kPreprocess) : option::kPreprocess.default_value, type);
-  if (preprocessing.standardised) {
-    throw config.error(option::kPreprocess,
-                       "'standardize' needs the statistics of the training data, which this model does not store",
-                       "give the steps that it was trained with, such as scale and offset");
+  if (preprocessing.standardised && preprocessing.means.empty()) {
+    throw config.error(
+        option::kPreprocess, "'standardize' needs the statistics of the training data, which this model does not store",
+        "give the steps that it was trained with, such as scale, or give standardize its mean and stddev");
   }
   if (!is_given) {
     log::warning(fmt::format("the model does not store its preprocessing, so NASA DELTA's default is assumed: {}",
@@ -92,7 +97,13 @@ void complete_classes(const Config& config, Model& model) {
   const auto declared = config.find(option::kClasses);
   // NASA DELTA reads labels as values, so a class's colour must not make a palette mask count as colours.
   for (imagery::MapClass& entry : model.classes) entry.label_color.reset();
-  if (!declared || model.output.kind == OutputKind::reconstruction) return;
+  if (model.output.kind == OutputKind::reconstruction) return;
+  if (!declared && model.is_from_onnx) {
+    log::warning(
+        fmt::format("the model does not store its classes, so they are numbered 0 to {}", model.classes.size() - 1),
+        "dataset.classes gives them values, names and colours, in the order of the outputs");
+  }
+  if (!declared) return;
   if (declared->size() != model.classes.size()) {
     throw config.error(option::kClasses,
                        fmt::format("dataset.classes has {}, but the model tells {} apart",
@@ -106,9 +117,8 @@ void complete_classes(const Config& config, Model& model) {
 }
 
 void complete_foreign(const Config& config, bool as_autoencoder, Model& model) {
-  model.inputs.steps = foreign_preprocessing(config).steps;
-  model.inputs.standardised = false;
-  model.inputs.fill = Fill::nodata;
+  set_preprocessing(foreign_preprocessing(config, model), model.inputs);
+  model.inputs.fill = model.is_from_onnx ? Fill::mean : Fill::nodata;
   model.inputs.raw_values = true;
   choose_foreign_bands(image_settings(config, kTrainingData).bands, model.inputs);
   if (as_autoencoder && model.shape().output_channels == std::ssize(model.inputs.bands)) {
@@ -156,7 +166,7 @@ Model load_model_for(const std::filesystem::path& path, const Config& config, bo
   merge_rule(inputs.validity.alpha, given.validity.alpha, unset.alpha, "dataset.images.alpha");
   check_bands(given, inputs);
   if (gives_preprocessing(config)) {
-    require_agreement(same_in_prediction(image_preprocessing(config), inputs.preprocessing()), option::kPreprocess.key);
+    require_agreement(agrees_with(image_preprocessing(config), inputs), option::kPreprocess.key);
   }
   if (const auto declared = config.find(option::kClasses); declared && !model.classes.empty()) {
     require_agreement(same_values(imagery::make_class_table(*declared), model.classes), option::kClasses.key);

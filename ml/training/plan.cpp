@@ -24,6 +24,8 @@ using config::Config;
 constexpr Extent kPlannedTile{128, 128};
 constexpr int64_t kPlannedBatch = 8;
 constexpr int64_t kPlannedChunks = 128;
+constexpr double kPlannedRate = 0.003;
+constexpr double kPretrainedRate = 0.0003;
 constexpr double kPlannedRareShare = 0.25;
 constexpr int64_t kPlannedEpochs = 30;
 constexpr int64_t kFewestPlannedSteps = 500;
@@ -39,11 +41,11 @@ constexpr Extent kNasaTile{256, 1024};
 constexpr int64_t kNasaBatch = 500;
 constexpr int64_t kNasaEpochs = 5;
 
-config::Value planned_optimizer(int64_t warmup_steps) {
+config::Value planned_optimizer(double rate, int64_t warmup_steps) {
   return config::parse_yaml(
       fmt::format("AdamW: {{weight_decay: 0.01, learning_rate: {{CosineDecay: "
-                  "{{initial_learning_rate: 0.0001, warmup_target: 0.003, warmup_steps: {}}}}}}}",
-                  warmup_steps));
+                  "{{initial_learning_rate: {:g}, warmup_target: {:g}, warmup_steps: {}}}}}}}",
+                  rate / 30, rate, warmup_steps));
 }
 
 Extent extent_of(const std::array<int64_t, 2>& pair) { return {pair[0], pair[1]}; }
@@ -223,7 +225,8 @@ void plan_recipe(Config& config, const NetworkSource& source) {
     config.plan(option::kAugmentations,
                 Value::list({"random_flip_left_right", "random_flip_up_down", "random_quarter_turn"}));
     config.plan(option::kLoss, Value::list({"cross_entropy", "soft_dice"}));
-    config.plan(option::kOptimizer, planned_optimizer(kLongestWarmup));
+    config.plan(option::kOptimizer,
+                planned_optimizer(source.is_pretrained ? kPretrainedRate : kPlannedRate, kLongestWarmup));
   } else if (has_classes) {
     config.plan(option::kMetrics, Value::list({"sparse_categorical_accuracy"}));
   }
@@ -281,11 +284,12 @@ void complete_plan(Config& config, Plan& plan, const Dataset& training, const Da
 void plan_warmup(Config& config, Plan& plan, int64_t expected_steps) {
   if (!config.get(option::kPlan)) return;
   const int64_t steps = std::min(expected_steps, plan.total_steps.value_or(expected_steps)) / kStepsPerWarmupStep;
+  const double rate = plan.recipe.optimizer.schedule.peak;
   // A run that was killed before its first step has saved the optimizer with its warm-up still open.
-  if (plan.time_limit && config.value(option::kOptimizer) == planned_optimizer(kLongestWarmup)) {
+  if (plan.time_limit && config.value(option::kOptimizer) == planned_optimizer(rate, kLongestWarmup)) {
     config.replace(option::kOptimizer, {});
   }
-  config.plan(option::kOptimizer, planned_optimizer(std::clamp<int64_t>(steps, 2, kLongestWarmup)));
+  config.plan(option::kOptimizer, planned_optimizer(rate, std::clamp<int64_t>(steps, 2, kLongestWarmup)));
   plan.recipe.optimizer = read_optimizer(config.get(option::kOptimizer));
 }
 

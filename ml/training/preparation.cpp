@@ -129,9 +129,8 @@ std::vector<DataSummary> summarise(const Datasets& data) {
 }
 
 Preparation prepare_training(Config& config, Engine& engine, const Continuation* continuation) {
-  const StartingPoint start = continuation != nullptr
-                                  ? StartingPoint(continuation->model, continuation->has_other_layers)
-                                  : StartingPoint(config);
+  StartingPoint start = continuation != nullptr ? StartingPoint(continuation->model, continuation->has_other_layers)
+                                                : StartingPoint(config);
   // They stay as they were written, so that the saved config still repeats the run from its first step.
   const std::optional<config::Value> first_layers =
       continuation != nullptr ? unrolled_layers(network_source(config)) : std::nullopt;
@@ -145,6 +144,7 @@ Preparation prepare_training(Config& config, Engine& engine, const Continuation*
   const std::optional<DatasetSettings> test = settings_if_named(config, kTestData);
 
   Datasets data{open_training(config, start, inputs)};
+  start.adapt_bands(config, std::ssize(data.training.inputs.bands));
   source = start.network(configured, outputs_for(config, data.training));
   Plan plan = fit_network(config, source, outline_of(data.training));
   if (first_layers) record_layers(config, *first_layers);

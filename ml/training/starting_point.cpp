@@ -9,6 +9,7 @@
 #include "base/places.h"
 #include "base/wording.h"
 #include "config/scope.h"
+#include "ml/networks/encoders.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
 
@@ -22,7 +23,7 @@ using imagery::MapClass;
 
 bool names_network(const Config& config) {
   return config.is_set_by_user(option::kNetworkName) || config.is_set_by_user(option::kNetworkFile) ||
-         config.is_set_by_user(option::kNetworkLayers);
+         config.is_set_by_user(option::kNetworkLayers) || config.is_set_by_user(option::kEncoder);
 }
 
 // Sets the width of the last layer that has one, and of the Reshape layers after it.
@@ -160,7 +161,10 @@ NetworkSource StartingPoint::network(const NetworkSource& configured, std::optio
   if (!gives_network()) return configured;
   const bool resizes = outputs && kind_ == Kind::fine_tuning;
   const config::Value layers = resizes ? with_outputs(*model_, *outputs) : layers_as_config(model_->network);
-  return {.name = path_.string(), .built_in = configured.built_in, .layers = config::with_expressions_escaped(layers)};
+  return {.name = path_.string(),
+          .built_in = configured.built_in,
+          .layers = config::with_expressions_escaped(layers),
+          .is_pretrained = is_from_onnx()};
 }
 
 void StartingPoint::plan_quantity(Config& config) const {
@@ -216,11 +220,32 @@ void StartingPoint::plan_loss(Config& config) const {
   config.plan(option::kLoss, Value::map({{"MappedLossSum", Value::map({{"mapping", mapping}, {"losses", loss}})}}));
 }
 
+void StartingPoint::adapt_bands(const Config& config, int64_t bands) {
+  if (!config.get(option::kAdaptBands) || is_checkpoint() || (kind_ == Kind::fresh && config.find(option::kEncoder)))
+    return;
+  if (kind_ != Kind::fine_tuning || !model_->is_foreign) {
+    throw config.error(option::kAdaptBands,
+                       "train.network.adapt_bands is for an encoder, or a foreign model given to --init",
+                       "remove it; a Pretrained layer takes adapt_bands as an argument");
+  }
+  try {
+    adapt_to_bands(*model_, bands);
+  } catch (const Error& error) {
+    throw error.at(path_.string());
+  }
+}
+
 std::optional<InputDescription> StartingPoint::take_inputs(Config& config, const NetworkSource& source) const {
   if (is_checkpoint()) return model_->inputs;
   // NASA DELTA saves {} in place of the steps.
   const bool is_given =
       config.is_set_by_user(option::kPreprocess) && config.get(option::kPreprocess) != config::Value::map();
+  if (source.is_pretrained && !is_given && !(model_ ? !model_->is_foreign : inputs_of_pretrained(source).has_value())) {
+    log::note(
+        fmt::format("The pretrained weights store no preprocessing, so the images are {} [dataset.images.preprocess]",
+                    describe(image_preprocessing(config))));
+  }
+  if (is_from_onnx()) return std::nullopt;
   if (is_foreign()) {
     if (is_given) return std::nullopt;
     config.replace(option::kPreprocess, {});
@@ -236,7 +261,7 @@ std::optional<InputDescription> StartingPoint::take_inputs(Config& config, const
     return inputs;
   }
   const Preprocessing given = image_preprocessing(config);
-  if (same_in_prediction(given, inputs->preprocessing())) {
+  if (agrees_with(given, *inputs)) {
     inputs->steps = given.steps;
     return inputs;
   }

@@ -22,8 +22,10 @@ class StartingPoint {
   bool gives_network() const {
     return kind_ == Kind::whole_model || kind_ == Kind::fine_tuning || kind_ == Kind::checkpoint;
   }
-  // Then the inputs are not stored.
-  bool is_foreign() const { return kind_ != Kind::fresh && (!model_ || model_->is_foreign); }
+  // Then the inputs are not stored, and are read as NASA DELTA would.
+  bool is_foreign() const { return kind_ != Kind::fresh && (!model_ || model_->is_foreign) && !is_from_onnx(); }
+  // If the config asks for that, has the model take this many.
+  void adapt_bands(const config::Config& config, int64_t bands);
   // The model's network, or else `configured`. With --init, its last layer is resized to `outputs`, if that is given.
   NetworkSource network(const NetworkSource& configured, std::optional<int64_t> outputs = {}) const;
 
@@ -47,6 +49,7 @@ class StartingPoint {
  private:
   enum class Kind { fresh, weights_in_order, whole_model, fine_tuning, checkpoint, checkpoint_weights };
 
+  bool is_from_onnx() const { return model_ && model_->is_foreign && model_->is_from_onnx; }
   bool is_checkpoint() const { return kind_ == Kind::checkpoint || kind_ == Kind::checkpoint_weights; }
   void check_weights_fit(const NetworkShape& shape) const;
   Weights fitting_weights(const Network& network, const NetworkShape& shape, const Dataset& training,

@@ -16,7 +16,8 @@ from built_in import write_layers
 
 HERE = Path(__file__).resolve().parent
 BUILT_IN = ["efficientnet_unet", "deeplabv3plus"]
-NETWORKS = [*sorted(path.stem for path in (HERE / "networks").glob("*.yaml")), *BUILT_IN]
+IMPORTED = "resnet34_unet"
+NETWORKS = [*sorted(path.stem for path in (HERE / "networks").glob("*.yaml")), *BUILT_IN, IMPORTED]
 JOBS = ["train", "infer"]
 PEERS = ["torch", "onnxruntime", "keras", "torch-compile"]
 FLOORS = {
@@ -26,6 +27,7 @@ FLOORS = {
     "odd": {"train": 2.0, "infer": 2.0},
     "efficientnet_unet": {"train": 1.0, "infer": 1.0},
     "deeplabv3plus": {"train": 1.0, "infer": 1.0},
+    IMPORTED: {"train": 1.5, "infer": 1.5},
 }
 # Sizes that are a multiple of nothing but the network's stride.
 SIZES = {
@@ -54,6 +56,8 @@ def measure(args: argparse.Namespace, program: str, network: Path, job: str, *fl
 def compare(args: argparse.Namespace, network: Path, job: str) -> list[str]:
     """A row of the table."""
     programs = ["delta", *(peer for peer in args.peers if (peer, job) != ("onnxruntime", "train"))]
+    if network.stem == IMPORTED and "keras" in programs:
+        programs.remove("keras")
     rounds = [{program: measure(args, program, network, job) for program in programs} for _ in range(args.rounds)]
     speeds = {program: statistics.median(turn[program]["speed"] for turn in rounds) for program in programs}
     ratio = speeds["delta"] / max(speeds[peer] for peer in programs[1:])
@@ -87,6 +91,9 @@ def main() -> int:
         for name in args.networks:
             own = HERE / "networks" / f"{name}.yaml"
             network = write_layers(args.delta, name, Path(scratch)) if name in BUILT_IN else own
+            if name == IMPORTED:
+                network = Path(scratch) / f"{name}.onnx"
+                subprocess.run([sys.executable, HERE / "imported.py", network], check=True)
             table += [compare(args, network, job) for job in jobs]
 
     print("Megapixels per second, the median of the turns:\n")

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "delta/graph/autodiff.h"
+#include "delta/graph/ops/remapping.h"
 
 namespace delta {
 namespace {
@@ -23,8 +24,10 @@ double multiply_add_flops(const TensorType& positions, const TensorType& filter)
 }  // namespace
 
 Value conv(Graph& graph, Value image, Value filter, const ConvOptions& options) {
-  const Sliding window{filter_extent(graph.shape(filter)), options.stride, options.dilation};
-  return graph.add(ops::Conv{window.padded(options.padding, graph.shape(image).extent())}, {image, filter});
+  Sliding window{filter_extent(graph.shape(filter)), options.stride, options.dilation};
+  window = window.padded(options.padding, graph.shape(image).extent());
+  image = absorb_padding(graph, image, window);
+  return graph.add(ops::Conv{window}, {image, filter});
 }
 
 Value conv_transpose(Graph& graph, Value image, Value filter, const ConvOptions& options,

@@ -1,13 +1,15 @@
 #include "delta/graph/ops/depthwise.h"
 
 #include "delta/graph/autodiff.h"
+#include "delta/graph/ops/remapping.h"
 
 namespace delta {
 
 Value depthwise_conv(Graph& graph, Value image, Value filter, const ConvOptions& options) {
-  const Extent input = graph.shape(image).extent();
-  const Sliding window{{graph.shape(filter)[0], graph.shape(filter)[1]}, options.stride, options.dilation};
-  return graph.add(ops::Depthwise{window.padded(options.padding, input), input}, {image, filter});
+  Sliding window{{graph.shape(filter)[0], graph.shape(filter)[1]}, options.stride, options.dilation};
+  window = window.padded(options.padding, graph.shape(image).extent());
+  image = absorb_padding(graph, image, window);
+  return graph.add(ops::Depthwise{window, graph.shape(image).extent()}, {image, filter});
 }
 
 namespace ops {

@@ -23,8 +23,11 @@ std::vector<AxisTap> padded_taps(Remapping fill, int64_t position, int64_t input
 std::vector<AxisTap> resized_taps(Remapping method, int64_t position, int64_t inputs, int64_t outputs) {
   const int64_t centre = (2 * position + 1) * inputs;  // in input pixels, times 2 * outputs
   if (method == Remapping::nearest) return {{centre / (2 * outputs)}};
-  const int64_t lower = floor_div(centre - outputs, 2 * outputs);
-  const double share = static_cast<double>(centre - outputs - lower * 2 * outputs) / static_cast<double>(2 * outputs);
+  const bool by_corners = method == Remapping::bilinear_corners;
+  const int64_t place = by_corners ? position * (inputs - 1) : centre - outputs;
+  const int64_t per_pixel = by_corners ? std::max<int64_t>(outputs - 1, 1) : 2 * outputs;
+  const int64_t lower = floor_div(place, per_pixel);
+  const double share = static_cast<double>(place - lower * per_pixel) / static_cast<double>(per_pixel);
   if (lower < 0 || lower + 1 >= inputs || share == 0) return {{std::max<int64_t>(lower, 0)}};
   return {{lower, 0, 1 - share}, {lower + 1, 1, share}};
 }
@@ -60,6 +63,24 @@ Value resize(Graph& graph, Value image, Extent size, Remapping method) {
   return graph.add(ops::Remap{method, {}, graph.shape(image).extent(), size, true}, {image});
 }
 
+Value absorb_padding(const Graph& graph, Value image, Sliding& window) {
+  const auto* padding = graph.producer<ops::Remap>(image);
+  if (padding == nullptr || padding->kind != Remapping::zeros || padding->transposed) return image;
+  Sliding padded = window;
+  for (const Axis axis : kAxes) {
+    const auto [least, most] = std::minmax(padding->window.before[axis], padding->window.after[axis]);
+    if (window.before[axis] + window.after[axis] > 0 || least < 0 || most >= window.reach(axis) ||
+        padding->output[axis] < window.reach(axis)) {
+      return image;
+    }
+    const int64_t unread = (padding->output[axis] - window.reach(axis)) % window.stride[axis];
+    padded.before[axis] = padding->window.before[axis];
+    padded.after[axis] = std::max<int64_t>(padding->window.after[axis] - unread, 0);
+  }
+  window = padded;
+  return graph.node(image.node).inputs[0];
+}
+
 namespace ops {
 
 AxisMap Remap::map(Axis axis) const {
@@ -69,7 +90,7 @@ AxisMap Remap::map(Axis axis) const {
     std::vector<AxisTap>& taps = forward[position];
     if (kind == Remapping::average) {
       for (AxisTap& tap : taps) tap.weight = 1 / static_cast<double>(taps.size());
-    } else if (kind == Remapping::bilinear || kind == Remapping::nearest) {
+    } else if (kind >= Remapping::bilinear) {
       taps = resized_taps(kind, position, input[axis], output[axis]);
     } else {
       taps = padded_taps(kind, position - window.before[axis], input[axis]);
@@ -80,7 +101,8 @@ AxisMap Remap::map(Axis axis) const {
 
 void Remap::attributes(Attributes& field) {
   field("kind", kind,
-        std::array<std::string_view, 6>{"zeros", "reflect", "symmetric", "average", "bilinear", "nearest"});
+        std::array<std::string_view, 7>{"zeros", "reflect", "symmetric", "average", "bilinear", "nearest",
+                                        "bilinear_corners"});
   window.attributes(field);
   field("input", input);
   field("output", output);

@@ -8,15 +8,19 @@
 namespace delta {
 
 // `reflect` does not repeat the edge pixel, and `symmetric` does.
-enum class Remapping { zeros, reflect, symmetric, average, bilinear, nearest };
+// `bilinear_corners` aligns the centres of the corner pixels, as PyTorch's align_corners does.
+enum class Remapping { zeros, reflect, symmetric, average, bilinear, nearest, bilinear_corners };
 
 // `fill` is zeros, reflect or symmetric. Negative amounts crop.
 Value pad(Graph& graph, Value image, Extent before, Extent after, Remapping fill = Remapping::zeros);
 // Padding is ignored, not taken as zero.
 Value average_pool(Graph& graph, Value image, Extent size, Extent stride, Padding padding = Padding::valid);
-// Both align pixel centres, as TensorFlow 2 does. `method` is bilinear or nearest.
+// Bilinear and nearest align the images' edges, as TensorFlow 2 does.
 Value up_sample_bilinear(Graph& graph, Value image, Extent factor);
 Value resize(Graph& graph, Value image, Extent size, Remapping method);
+
+// If `image` has just been padded with zeros, gives its padding to the unpadded `window` and returns the image before.
+Value absorb_padding(const Graph& graph, Value image, Sliding& window);
 
 namespace ops {
 

@@ -1,11 +1,19 @@
 #include "delta/graph/ops/resampling.h"
 
 #include "delta/graph/autodiff.h"
+#include "delta/graph/ops/activation.h"
+#include "delta/graph/ops/remapping.h"
 
 namespace delta {
 
 Value max_pool(Graph& graph, Value image, Extent size, Extent stride, Padding padding) {
-  return graph.add(ops::MaxPool{Sliding{size, stride}.padded(padding, graph.shape(image).extent())}, {image});
+  const Sliding window = Sliding{size, stride}.padded(padding, graph.shape(image).extent());
+  Sliding padded = window;
+  const Value source = absorb_padding(graph, image, padded);
+  // After a ReLU, a zero in the padding is never larger than a pixel.
+  const auto* function = graph.producer<ops::Unary>(source);
+  if (function != nullptr && function->function == Function::relu) return graph.add(ops::MaxPool{padded}, {source});
+  return graph.add(ops::MaxPool{window}, {image});
 }
 
 Value up_sample(Graph& graph, Value image, Extent factor) { return graph.add(ops::UpSample{factor}, {image}); }

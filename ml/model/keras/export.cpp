@@ -58,6 +58,14 @@ Value standardisation(const InputDescription& inputs) {
   return Value::map({{"axis", -1}, {"mean", means}, {"variance", variances}});
 }
 
+void check_known_to_keras(const Layer& layer) {
+  const Value arguments = layer.arguments.resolved();
+  const Value* method = arguments.find("interpolation");
+  if (layer.kind->name != "RepeatLike" && (method == nullptr || method->text() != "bilinear_corners")) return;
+  throw Error(fmt::format("Keras has nothing that does what {} does", layer.title()),
+              "write a .delta or an .onnx file");
+}
+
 // The layers that Keras gets: ours, and those that it needs besides to give the same result.
 class KerasNetwork {
  public:
@@ -68,6 +76,7 @@ class KerasNetwork {
     if (model.inputs.standardised) append("Normalization", "standardize", standardisation(model.inputs));
     std::vector<size_t> outputs = {last()};
     for (size_t index = 1; index < layers.size(); ++index) {
+      check_known_to_keras(layers[index]);
       std::vector<size_t> inputs = layers[index].inputs;
       for (size_t& input : inputs) input = outputs[input];
       add_own(layers[index], names[index], inputs);

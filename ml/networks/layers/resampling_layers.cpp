@@ -10,7 +10,9 @@ namespace {
 using config::Option;
 
 const auto kPair = config::integer_pair(1, 1024);
-const auto kMethod = config::named<Remapping>({{"nearest", Remapping::nearest}, {"bilinear", Remapping::bilinear}});
+const auto kMethod = config::named<Remapping>({{"nearest", Remapping::nearest},
+                                               {"bilinear", Remapping::bilinear},
+                                               {"bilinear_corners", Remapping::bilinear_corners}});
 
 const PairOption kPoolSize(kPair, {.key = "pool_size", .default_value = 2});
 const PairOption kStrides(kPair, {.key = "strides"});
@@ -52,7 +54,24 @@ Value build_repeated_means(LayerBuilder& builder) {
   return broadcast(builder.graph, channel_means(builder), builder.input_shape());
 }
 
+Value build_repetition(LayerBuilder& builder) {
+  const Shape pixel = builder.graph.shape(builder.image());
+  const Shape like = builder.graph.shape(builder.inputs[1]);
+  if (builder.inputs.size() != 2 || pixel.extent().area() != 1 || like.rank() != Shape::kMaxRank) {
+    throw Error("needs an image of one pixel, and an image whose size it is to have",
+                "give it 'inputs: [pooled, image]'");
+  }
+  return broadcast(builder.graph, builder.input(), like.with_channels(pixel.channels()));
+}
+
 Value build_up_sampling(LayerBuilder& builder) {
+  // Where a pixel then comes from depends on the size of the whole image.
+  if (builder.get(kUpMethod) == Remapping::bilinear_corners) {
+    const Extent from = builder.graph.shape(builder.image()).extent();
+    const Extent factor = builder.extent(kSize);
+    return resize(builder.graph, builder.input(), {from.rows * factor.rows, from.columns * factor.columns},
+                  Remapping::bilinear_corners);
+  }
   const auto enlarge = builder.get(kUpMethod) == Remapping::nearest ? up_sample : up_sample_bilinear;
   return enlarge(builder.graph, builder.image(), builder.extent(kSize));
 }
@@ -78,6 +97,7 @@ std::vector<LayerKind> resampling_layers() {
           {"GlobalMaxPooling2D", "global_max_pooling2d", global, build_global_pooling<channel_maxima>},
           {"GlobalMaxPool2D", "global_max_pooling2d", global, build_global_pooling<channel_maxima>},
           {"RepeatedGlobalAveragePooling2D", "repeated_global_average_pooling2d", {}, build_repeated_means},
+          {"RepeatLike", "repeat_like", {}, build_repetition, Arity::several},
           {"UpSampling2D", "up_sampling2d", {&kSize, &kUpMethod, &data_format_argument()}, build_up_sampling},
           {"Resizing", "resizing", {&kHeight, &kWidth, &kResizeMethod, &kCrops}, build_resizing}};
 }

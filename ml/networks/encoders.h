@@ -1,0 +1,18 @@
+// What a pretrained network needs to serve new data: a decoder on its feature levels, and a first layer for other
+// bands.
+#pragma once
+
+#include "ml/model/model.h"
+
+namespace delta::ml {
+
+// The encoder's layers up to its coarsest features, followed by a U-Net's decoder whose layers' names start with
+// kDecoderPrefix. `width` is the number of filters at full resolution.
+config::Value unet_on_encoder(const Model& encoder, int64_t width);
+inline constexpr const char* kDecoderPrefix = "unet_decoder_";
+
+// Has the first convolutions take `bands`. Their filters are repeated in turn, or summed for fewer bands, so that an
+// image whose bands are all alike gives what it gave before.
+void adapt_to_bands(Model& model, int64_t bands);
+
+}  // namespace delta::ml

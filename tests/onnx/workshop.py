@@ -1,0 +1,67 @@
+"""What the ONNX checks share: a folder in which delta runs, and PyTorch's exporters."""
+
+import subprocess
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+
+class Workshop:
+    """Images are (bands, rows, columns)."""
+
+    def __init__(self, delta: Path, folder: Path) -> None:
+        self.delta = delta.resolve()
+        self.folder = folder
+
+    def run(self, *words: str | Path) -> None:
+        result = subprocess.run(words, cwd=self.folder, capture_output=True, text=True, check=False)
+        if result.returncode != 0:
+            raise RuntimeError(f"{words} ended with status {result.returncode}: {result.stderr}")
+
+    def write_raster(self, name: str, values: Any) -> None:
+        bands, rows, columns = values.shape
+        values.astype("<f4").tofile(self.folder / f"{name}.raw")
+        fields = {"samples": columns, "lines": rows, "bands": bands, "data type": 4, "interleave": "bsq"}
+        (self.folder / f"{name}.hdr").write_text("ENVI\n" + "".join(f"{k} = {v}\n" for k, v in fields.items()))
+        self.run("gdal_translate", f"{name}.raw", f"{name}.tif")
+
+    def outputs(self, model: str, image: str, size: tuple[int, ...], *flags: str) -> Any:
+        """A quantity's are in the map, and all others' in the probabilities."""
+        flag = "-o" if "quantity" in model else "--probabilities"
+        self.run(self.delta, "classify", model, f"{image}.tif", flag, "outputs.tif", "--overwrite", *flags)
+        self.run("gdal_translate", "-of", "ENVI", "-co", "INTERLEAVE=BSQ", "outputs.tif", "outputs.raw")
+        return np.fromfile(self.folder / "outputs.raw", "<f4").reshape(-1, *size)
+
+
+def unsettled(model: Any, images: Any) -> Any:
+    """Gives the norms weights and statistics of their own, so that a mix-up shows and no signal dies out."""
+    for module in model.modules():
+        if isinstance(module, (torch.nn.BatchNorm2d, torch.nn.GroupNorm)):
+            torch.nn.init.uniform_(module.weight, 0.5, 1)
+            torch.nn.init.uniform_(module.bias, -0.3, 0.3)
+        if isinstance(module, torch.nn.BatchNorm2d):
+            module.momentum = 1.0
+    with torch.no_grad():
+        model.train()(torch.cat([images, 2 * images.flip(3) - 1, images.flip(2) / 2 + 1]))
+    return model.eval()
+
+
+def export(model: Any, images: Any, path: Path, opset: int, free: bool, folded: bool = True) -> None:
+    """Opset 18 takes the newer exporter, which puts the weights in a file of their own."""
+    axes = {"x": {0: "batch", 2: "rows", 3: "columns"}} if free else None
+    with warnings.catch_warnings(action="ignore"):
+        if opset < 18:
+            options: dict[str, Any] = {"dynamo": False, "dynamic_axes": axes, "do_constant_folding": folded}
+        else:
+            sizes = ({2: torch.export.Dim.AUTO, 3: torch.export.Dim.AUTO},) if free else None
+            options = {
+                "dynamo": True,
+                "dynamic_shapes": sizes,
+                "external_data": True,
+                "optimize": folded,
+                "verbose": False,
+            }
+        torch.onnx.export(model, (images,), str(path), input_names=["x"], opset_version=opset, **options)
