@@ -119,6 +119,8 @@ void AtomicFile::upload(std::initializer_list<const char*> stale_endings) {
     committed_ = true;
     throw BucketError(fmt::format("{}; the file is kept as '{}'", error.what(), kept.string()), error.hint());
   }
+  // What an earlier failure kept is out of date now.
+  unlink(place_for_unsent(target_).c_str());
 }
 
 void commit_each(const std::vector<std::function<void()>>& commits) {

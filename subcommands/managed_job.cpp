@@ -7,6 +7,7 @@
 #include "base/launcher.h"
 #include "base/log.h"
 #include "ml/jobs/managed_job.h"
+#include "ml/jobs/serving_exports.h"
 #include "ml/options/job_options.h"
 
 namespace delta::cli {
@@ -40,7 +41,11 @@ ml::TrainingResult train_perhaps_as_job(const Invocation& invocation, ml::Traini
   refuse_tasks_without_mpi(environment, launcher_size());
   config::Config config = invocation.load_training_config();
   const bool has_flag = std::ranges::any_of(job_flags(), [&](const Flag& flag) { return invocation.has(flag.name); });
-  if (!has_flag && !environment.is_of_job() && !ml::describes_job(config)) return ml::train(std::move(config), request);
+  if (!has_flag && !environment.is_of_job() && !ml::describes_job(config)) {
+    ml::TrainingResult result = ml::train(std::move(config), request);
+    if (request.resume) ml::warn_of_stale_exports(result.run_folder);
+    return result;
+  }
 
   request.run_folder = run_folder_of_job(folders_of(invocation), environment);
   if (!request.run_folder.empty()) {

@@ -1,12 +1,9 @@
 #include "ml/jobs/managed_job.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "base/atomic_file.h"
 #include "base/log.h"
-#include "base/places.h"
-#include "base/staging.h"
 #include "base/stand_in.h"
 #include "ml/jobs/serving_exports.h"
 #include "ml/jobs/tuning_metric.h"
@@ -32,44 +29,19 @@ std::string export_name(const Config& config) {
   throw config.error(option::kExportName, "job.export_name must be the name of one folder", "use letters and digits");
 }
 
-// Event files grow, and a bucket's objects cannot. So for a bucket they are written on the disk, and copied.
-class ServiceEvents {
- public:
-  ServiceEvents(Config& config, const fs::path& folder) {
-    if (folder.empty()) return;
-    if (config.is_set_by_user(option::kTensorboardFolder) || !config.find(option::kTensorboardEnabled).value_or(true)) {
-      log::note("AIP_TENSORBOARD_LOG_DIR is not used, as the config says otherwise [tensorboard]");
-      return;
-    }
-    if (is_bucket_url(folder)) {
-      check_bucket_is_writable(folder);
-      url_ = folder;
-      local_ = staging_folder() / fmt::format("events-{}", getpid());
-      log::note(fmt::format("TensorBoard's events are copied to {} after each evaluation", url_.string()));
-    }
-    config.apply(option::kTensorboardFolder.key, (url_.empty() ? folder : local_).string());
+void direct_events(Config& config, const fs::path& folder) {
+  if (folder.empty()) return;
+  if (config.is_set_by_user(option::kTensorboardFolder) || !config.find(option::kTensorboardEnabled).value_or(true)) {
+    log::note("AIP_TENSORBOARD_LOG_DIR is not used, as the config says otherwise [tensorboard]");
+    return;
   }
-  ~ServiceEvents() {
-    std::error_code stays;
-    if (!local_.empty()) fs::remove_all(local_, stays);
-  }
-  ServiceEvents(const ServiceEvents&) = delete;
-  ServiceEvents& operator=(const ServiceEvents&) = delete;
-
-  void send() const {
-    if (!url_.empty() && is_folder(local_)) copy_folder(local_, url_);
-  }
-
- private:
-  fs::path url_;
-  fs::path local_;
-};
+  config.apply(option::kTensorboardFolder.key, folder.string());
+}
 
 class Job {
  public:
-  Job(const Config& config, const JobEnvironment& environment, const ServiceEvents& events,
-      std::chrono::steady_clock::time_point start)
-      : config_(config), environment_(environment), events_(events), start_(start), export_name_(export_name(config)) {}
+  Job(const Config& config, const JobEnvironment& environment, std::chrono::steady_clock::time_point start)
+      : config_(config), environment_(environment), start_(start), export_name_(export_name(config)) {}
 
   void check_plan(const std::vector<std::string>& columns) {
     if (columns.empty() && is_tuned()) {
@@ -91,12 +63,11 @@ class Job {
     if (!evaluated.is_final && seconds < config_.find(option::kEvaluationDelay).value_or(0)) return;
     const fs::path model = evaluated.save();
     if (const int64_t keep = config_.find(option::kExportsToKeep).value_or(1); keep > 0) {
-      const fs::path place = export_for_serving(model, evaluated.run_folder / "export" / export_name_, keep);
+      const fs::path place = export_for_serving(model, evaluated.run_folder / kExportsFolder / export_name_, keep);
       (evaluated.is_final ? log::note : log::verbose)("Exported " + place.string());
     }
     if (evaluated.is_final) return;
     report(evaluated.figures, evaluated.step, with_url_for_stand_in(model.string()));
-    events_.send();
   }
 
   // Also for a run that had finished before, since the service may not have heard of that.
@@ -126,7 +97,6 @@ class Job {
 
   const Config& config_;
   const JobEnvironment& environment_;
-  const ServiceEvents& events_;
   std::chrono::steady_clock::time_point start_;
   std::string export_name_;
   TuningMetric metric_;
@@ -150,6 +120,10 @@ TrainingResult train_as_job(Config config, TrainingRequest request, const JobEnv
   if (!environment.model_folder.empty()) {
     if (request.model.empty()) {
       request.model = environment.model_folder / kModelFileName;
+      if (!request.resume) {
+        log::warning("the job has no run folder, so a restart trains anew, and fails once AIP_MODEL_DIR has the model",
+                     "set AIP_CHECKPOINT_DIR, or add --output_dir");
+      }
     } else {
       log::note("AIP_MODEL_DIR is not used, as the command names the model");
     }
@@ -158,13 +132,12 @@ TrainingResult train_as_job(Config config, TrainingRequest request, const JobEnv
     check_output(environment.metric_file, true);
     if (!names_data(config, kValidationData)) config.plan(option::kValidateFromTraining, true);
   }
-  const ServiceEvents events(config, environment.tensorboard_folder);
-  Job job(config, environment, events, request.command_start);
+  direct_events(config, environment.tensorboard_folder);
+  Job job(config, environment, request.command_start);
   request.on_plan = [&](const std::vector<std::string>& columns) { job.check_plan(columns); };
   request.on_evaluation = [&](const Evaluated& evaluated) { job.take(evaluated); };
   TrainingResult result = train(config, request);
   job.conclude(result);
-  events.send();
   return result;
 }
 

@@ -6,6 +6,9 @@
 #include <ctime>
 #include <vector>
 
+#include "base/atomic_file.h"
+#include "base/log.h"
+#include "base/places.h"
 #include "ml/model/model.h"
 
 namespace delta::ml {
@@ -20,10 +23,10 @@ constexpr const char* kUnfinishedName = ".unfinished";
 // The oldest first.
 std::vector<fs::path> exports_in(const fs::path& folder) {
   std::vector<fs::path> exports;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    const std::string name = entry.path().filename().string();
+  for (const FolderEntry& entry : entries_in(folder)) {
+    const std::string name = entry.path.filename().string();
     if (name.size() == kDigits && name.find_first_not_of("0123456789") == std::string::npos)
-      exports.push_back(entry.path());
+      exports.push_back(entry.path);
   }
   std::ranges::sort(exports);
   return exports;
@@ -42,6 +45,22 @@ fs::path export_for_serving(const fs::path& source, const fs::path& folder, int6
   fs::rename(unfinished, target);
   for (int64_t index = 0; index < std::ssize(earlier) + 1 - keep; ++index) fs::remove_all(earlier[index]);
   return target;
+}
+
+void warn_of_stale_exports(const fs::path& run_folder) {
+  const fs::path model = run_folder / kModelFileName;
+  try {
+    for (const FolderEntry& named : entries_in(run_folder / kExportsFolder)) {
+      const std::vector<fs::path> exports = exports_in(named.path);
+      if (exports.empty() || read_file(exports.back() / kModelFileName) == read_file(model)) continue;
+      log::warning(fmt::format("the newest export, '{}', is not the run's model, as only a job exports",
+                               exports.back().string()),
+                   fmt::format("serve '{}', or extend the run with the job's own command", model.string()));
+    }
+  } catch (const Error& error) {
+    // The run itself has succeeded.
+    log::verbose(error.what());
+  }
 }
 
 }  // namespace delta::ml

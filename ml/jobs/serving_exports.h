@@ -6,9 +6,15 @@
 
 namespace delta::ml {
 
+// In a run folder. It holds a folder of exports for each export name.
+inline constexpr const char* kExportsFolder = "export";
+
 // Saves the model of `source`, which may be a checkpoint, as <folder>/<ten-digit seconds>/model.delta. Then removes all
 // but the `keep` newest exports. Gives the new one's folder.
 std::filesystem::path export_for_serving(const std::filesystem::path& source, const std::filesystem::path& folder,
                                          int64_t keep);
+
+// For a run that has gone on without being a job: a server would keep to the earlier weights. It may be in a bucket.
+void warn_of_stale_exports(const std::filesystem::path& run_folder);
 
 }  // namespace delta::ml

@@ -104,6 +104,10 @@ class Batch {
       if (index < whole ? shard.has(index) : !is_follower()) own.push_back(index);
     }
     jobs_ = std::ssize(own);
+    if (own.empty() && !cluster() && shard.count > 1) {
+      log::note(fmt::format("Shard {}/{} has nothing to do, as there are fewer images than shards [--shard]",
+                            shard.index, shard.count));
+    }
     if (cluster()) check_ranks_agree(all_jobs_, fingerprint_.text());
     // What a follower says from here on is about its own images.
     if (is_follower()) {

@@ -55,7 +55,13 @@ std::string scalar_record(const Point& point) {
   return event_record(point.time, point.step, kSummary, field(kValue, kCounted, value));
 }
 
+std::string mark_of(const std::string& run_id) { return "." + run_id + "."; }
+
 }  // namespace
+
+bool is_event_file_of(const std::string& run_id, const fs::path& file) {
+  return file.filename().string().find(mark_of(run_id)) != std::string::npos;
+}
 
 void EventFile::update(const StoredRun& run) {
   if (path_.empty()) last_steps_.clear();
@@ -77,7 +83,7 @@ void EventFile::update(const StoredRun& run) {
 }
 
 void EventFile::begin(const StoredRun& run, const std::string& events) {
-  const std::string mark = "." + run.record.id + ".";
+  const std::string mark = mark_of(run.record.id);
   // TensorBoard reads files in the order of their names.
   const fs::path path =
       folder_ / fmt::format("{}{}{}{:04}", kNamePrefix, std::time(nullptr), mark, run.record.starts.size());
@@ -86,7 +92,7 @@ void EventFile::begin(const StoredRun& run, const std::string& events) {
   write_file(path, event_record(started, 0, kFileVersion, "brain.Event:2") +
                        event_record(started, 0, kSessionLog, field(kStatus, kVarint, varint(kSessionStart))) + events);
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
-    if (entry.path() != path && entry.path().filename().string().find(mark) != std::string::npos) fs::remove(entry);
+    if (entry.path() != path && is_event_file_of(run.record.id, entry.path())) fs::remove(entry);
   }
   path_ = path;
 }

@@ -9,6 +9,8 @@
 
 namespace delta::ml {
 
+bool is_event_file_of(const std::string& run_id, const std::filesystem::path& file);
+
 class EventFile {
  public:
   explicit EventFile(std::filesystem::path folder) : folder_(std::move(folder)) {}
@@ -16,6 +18,8 @@ class EventFile {
   // The first call writes the run's whole history to a new file, in place of those of its earlier starts. Later ones
   // append, since TensorBoard follows a file that it has open.
   void update(const StoredRun& run);
+  // Of the file that the last update wrote.
+  const std::filesystem::path& path() const { return path_; }
 
  private:
   void begin(const StoredRun& run, const std::string& events);

@@ -9,6 +9,8 @@
 #include "base/atomic_file.h"
 #include "base/interrupt.h"
 #include "base/log.h"
+#include "base/places.h"
+#include "base/staging.h"
 #include "ml/options/tracking_options.h"
 #include "ml/tracking/background_job.h"
 #include "ml/tracking/event_file.h"
@@ -54,21 +56,37 @@ std::string as_shell_word(const std::string& word) {
   return quoted + "'";
 }
 
+// Event files grow, and a bucket's objects cannot. So for a bucket they are written on the disk, and uploaded whole.
 class EventFollower final : public Tracking::Follower {
  public:
-  EventFollower(fs::path run_folder, const fs::path& events) : folder_(std::move(run_folder)), file_(events) {}
+  EventFollower(fs::path run_folder, const fs::path& events)
+      : folder_(std::move(run_folder)),
+        url_(is_bucket_url(events) ? events : fs::path()),
+        local_(url_.empty() ? events : place_for_unsent(url_)),
+        file_(local_) {}
 
   void refresh() override { job_.request(); }
 
   void close() override {
     job_.stop();
-    write();
+    const bool has_failed = write().has_value();
+    if (url_.empty()) return;
+    if (has_failed) {
+      log::warning(
+          fmt::format("{} lacks some of TensorBoard's events, which are kept in '{}'", url_.string(), local_.string()),
+          "repeat the job's command, or --resume the run, to send them");
+    } else {
+      std::error_code stays;
+      fs::remove_all(local_, stays);
+    }
   }
 
  private:
   std::optional<double> write() {
     try {
-      file_.update(read_run(folder_));
+      const StoredRun run = read_run(folder_);
+      file_.update(run);
+      if (!url_.empty()) upload(run.record.id);
       has_warned_ = false;
       return std::nullopt;
     } catch (const std::exception& problem) {
@@ -81,8 +99,34 @@ class EventFollower final : public Tracking::Follower {
     }
   }
 
+  void upload(const std::string& run_id) {
+    const fs::path name = file_.path().filename();
+    const uintmax_t size = fs::file_size(file_.path());
+    if (name == sent_name_ && size == sent_size_) return;
+    if (!upload_file(file_.path(), url_ / name)) {
+      throw Error(fmt::format("'{}' has been removed", file_.path().string()), "leave the staging folder alone");
+    }
+    sent_size_ = size;
+    if (std::exchange(sent_name_, name) != name) remove_earlier_uploads(run_id);
+  }
+
+  void remove_earlier_uploads(const std::string& run_id) const {
+    try {
+      for (const FolderEntry& entry : entries_in(url_)) {
+        if (entry.path.filename() != sent_name_ && is_event_file_of(run_id, entry.path)) remove_object(entry.path);
+      }
+    } catch (const BucketError& error) {
+      // The right to add objects is often given without the right to remove them.
+      log::verbose(error.what());
+    }
+  }
+
   fs::path folder_;
+  fs::path url_;  // empty unless the events go to a bucket
+  fs::path local_;
   EventFile file_;
+  fs::path sent_name_;
+  uintmax_t sent_size_ = 0;
   bool has_warned_ = false;
   BackgroundJob job_{[this] { return write(); }};
 };
@@ -185,8 +229,9 @@ void check_tracking(const Config& config) {
   if (!mlflow_is_disabled(config)) check_mlflow(config);
   const std::optional<fs::path> events = named_event_folder(config);
   if (!events || !writes_events(config)) return;
-  if (events->string().find("://") != std::string::npos) {
-    throw config.error(option::kTensorboardFolder, "tensorboard.dir is a URL", "name a folder on this machine");
+  if (!is_bucket_url(*events) && events->string().find("://") != std::string::npos) {
+    throw config.error(option::kTensorboardFolder, "tensorboard.dir is a URL",
+                       "name a folder on this machine, or one in s3:// or gs://");
   }
   try {
     check_output(*events / "events", true);

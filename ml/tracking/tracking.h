@@ -23,7 +23,7 @@ class Tracking {
   // The folder's files have changed. Never blocks or throws.
   void refresh();
   // The run's status is final. Waits a few seconds at most for a server that is down or slow, and longer only while an
-  // upload advances. Says how to send what is left. Never throws.
+  // upload advances; a bucket gets its usual patience. Says how to send what is left. Never throws.
   void close();
 
   class Follower;

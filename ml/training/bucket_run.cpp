@@ -33,6 +33,8 @@ TrainingResult train_mirrored(const TrainingRequest& request, const std::string&
     mirror.upload();
     if (request.on_progress_saved) request.on_progress_saved();
   };
+  // A restart on another machine has only the bucket's record to know the copy by.
+  local.on_copy_recorded = [&] { mirror.upload(); };
   try {
     TrainingResult result = train_on_disk(local);
     return {url, with_url_for_stand_in(result.model), std::move(result.record)};

@@ -88,6 +88,7 @@ void copy_model(const Model& model, const TrainingRequest& request, ClaimedFolde
   const std::string bytes = encode_model(model, request.model);
   folder.record.value().copies.push_back(Fingerprint().add(bytes).text());
   save_record(*folder.record, folder.path);
+  if (request.on_copy_recorded) request.on_copy_recorded();
   write_file(request.model, bytes);
 }
 

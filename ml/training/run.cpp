@@ -215,6 +215,8 @@ void Run::tell_of_validation() {
   const auto save = [this] {
     save_checkpoint();
     checkpoints_->wait();
+    // The trackers read the tables, and would not see this validation until those are stale.
+    publish();
     return checkpoint_path(folder_->path(), state_.step);
   };
   parts_.request.on_evaluation({folder_->path(), state_.step, rows.back().figures, false, save});

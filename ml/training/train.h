@@ -24,7 +24,7 @@ struct Evaluated {
   int64_t step = 0;
   Figures figures;  // as in metrics.csv; none at the end
   bool is_final = false;
-  // Gives a file with these weights: a checkpoint, which this saves, or the run's model.
+  // Gives a file with these weights: a checkpoint, which this saves with the tables, or the run's model.
   std::function<std::filesystem::path()> save;
 };
 
@@ -48,6 +48,8 @@ struct TrainingRequest {
   // Optional. The first gets the columns that validation will fill, before anything is written. Both may throw.
   std::function<void(const std::vector<std::string>&)> on_plan;
   std::function<void(const Evaluated&)> on_evaluation;
+  // Optional. The record knows the copy of the model, which is written next unless this throws.
+  std::function<void()> on_copy_recorded;
 };
 
 struct TrainingResult {

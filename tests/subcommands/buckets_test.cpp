@@ -42,7 +42,10 @@ class Buckets : public Workspace {
     move_to_machine("first");
   }
 
-  void TearDown() override { temporary.empty() ? unsetenv("TMPDIR") : setenv("TMPDIR", temporary.c_str(), 1); }
+  void TearDown() override {
+    temporary.empty() ? unsetenv("TMPDIR") : setenv("TMPDIR", temporary.c_str(), 1);
+    for (const char* name : {"AIP_MODEL_DIR", "AIP_TENSORBOARD_LOG_DIR"}) unsetenv(name);
+  }
 
   // All that a machine remembers of a bucket is in its folder for temporary files.
   void move_to_machine(const std::string& name) const {
@@ -56,6 +59,16 @@ class Buckets : public Workspace {
     Words names;
     for (const FolderEntry& file : files_below(place)) names.push_back(file.path.filename());
     return names;
+  }
+
+  static size_t validations_in_events(const fs::path& place) {
+    size_t count = 0;
+    for (const FolderEntry& file : files_below(place)) {
+      const std::string bytes = read_file(file.path);
+      // A tag follows its length.
+      for (size_t at = 0; (at = bytes.find("\x08val_loss", at)) != std::string::npos; ++at) ++count;
+    }
+    return count;
   }
 
   static Words twelve_steps(const std::string& run) {
@@ -169,6 +182,9 @@ TEST_F(Buckets, OutputsAreCheckedFirstSkippedWhenUpToDateAndKeptWhenTheirUploadF
 
   send_buckets_to_loopback(relay->port());
   outlasts_outage_at({"GET /work/out/big.tif", "Range: bytes=16384"}, mapping);
+  EXPECT_EQ(files_on_machine("first"), Words());
+  const Words idle = {"classify", "s3://work/out/model.delta", "big.tif", "-o", "s3://work/idle.tif", "--shard", "1/2"};
+  EXPECT_TRUE(mentions(succeeds(idle).err, {"Shard 1/2 has nothing to do"}));
   EXPECT_TRUE(refuses(mapping, 1, {"exists already", "--overwrite"}));
   EXPECT_EQ(succeeds(mapping + Words{"--skip-existing"}).out.find("map.tif"), std::string::npos);
   EXPECT_TRUE(refuses(
@@ -200,6 +216,62 @@ TEST_F(Buckets, AManagedJobsExportsAreMirroredAndTheOldOnesRemoved) {
   ASSERT_TRUE(first.size() == 1 && second.size() == 1);
   EXPECT_GT(second[0].path, first[0].path);
   EXPECT_TRUE(read_file(second[0].path) == read_file("gs://open/job/model.delta"));
+
+  EXPECT_EQ(succeeds({"train", "--resume", "gs://open/job"}).err.find("newest export"), std::string::npos);
+  const Outcome plain = succeeds({"train", "--resume", "gs://open/job", "--set", "train.total_steps=12"});
+  EXPECT_TRUE(mentions(plain.err, {"the newest export, 'gs://open/job/export/Servo/"}));
+}
+
+TEST_F(Buckets, AJobThatIsKilledAfterCopyingItsModelKnowsTheCopyOnAnotherMachine) {
+  setenv("AIP_MODEL_DIR", "s3://work/copied/model/", 1);
+  const Words job =
+      small_run({"--output_dir", "s3://work/copied/run", "--eval_delay_secs", "1000", "--set", "train.total_steps=2"});
+  // The only export follows the copy.
+  relay->break_at({"PUT /work/copied/run/export/"});
+  RunningProgram first(folder.path(), job);
+  ASSERT_TRUE(first.wait_for("trying again")) << first.finish().err;
+  first.send(SIGKILL);
+  first.finish();
+  relay->mend();
+  ASSERT_TRUE(is_file("s3://work/copied/model/model.delta"));
+
+  move_to_machine("second");
+  succeeds(job);
+  EXPECT_TRUE(read_file("s3://work/copied/model/model.delta") == read_file("s3://work/copied/run/model.delta"));
+}
+
+TEST_F(Buckets, EventsArriveAfterAnEvaluationAndAfterASignal) {
+  setenv("AIP_TENSORBOARD_LOG_DIR", "s3://work/live/", 1);
+  RunningProgram job(folder.path(), small_run({"--output_dir", "run", "-v", "--set", "train.total_steps=100000",
+                                               "--set", "train.validation.every_steps=2"}));
+  ASSERT_TRUE(job.wait_for("Exported")) << job.finish().err;
+  // Sooner than the tables are refreshed by the clock.
+  for (int tries = 0; tries < 50 && validations_in_events("s3://work/live") == 0; ++tries) usleep(100'000);
+  EXPECT_GT(validations_in_events("s3://work/live"), 0);
+  job.send(SIGTERM);
+  const Outcome outcome = job.finish();
+  EXPECT_TRUE(mentions(outcome.err, {"events go to s3://work/live/run-", "Training cancelled"}));
+  EXPECT_EQ(validations_in_events("s3://work/live"), metrics("run", "val_loss").size());
+  EXPECT_EQ(validations_in_events(machines / "first"), 0);
+}
+
+TEST_F(Buckets, EventsAreKeptUntilTheyAreSentAndAPlainResumeKnowsTheirBucket) {
+  setenv("AIP_TENSORBOARD_LOG_DIR", "s3://work/logs/", 1);
+  setenv("DELTA_BUCKET_PATIENCE", "0", 1);
+  relay->break_at({"PUT /work/logs/", "tfevents"});
+  const Outcome outcome = succeeds(small_run({"--output_dir", "run", "--set", "train.total_steps=2"}));
+  relay->mend();
+  EXPECT_TRUE(mentions(outcome.err, {"events, which are kept in '" + machines.path().string()}));
+  EXPECT_EQ(validations_in_events(machines / "first"), metrics("run", "val_loss").size());
+  EXPECT_TRUE(mentions(contents_of(folder / "run/config.yaml"), {"s3://work/logs"}));
+
+  unsetenv("AIP_TENSORBOARD_LOG_DIR");
+  for (const char* length : {"train.total_steps=2", "train.total_steps=4"}) {
+    succeeds({"train", "--resume", "run", "--set", length});
+    EXPECT_EQ(names_below("s3://work/logs").size(), 1);
+    EXPECT_EQ(validations_in_events("s3://work/logs"), metrics("run", "val_loss").size());
+    EXPECT_EQ(files_on_machine("first"), Words());
+  }
 }
 
 TEST_F(Buckets, AListingThatBreaksOffIsAnErrorAndNoShorterList) {

@@ -128,6 +128,11 @@ TEST_F(Jobs, VertexFoldersHoldTheTrialAlready) {
   EXPECT_TRUE(mentions(succeeds(job({"--job-dir", "job/3/", "--overwrite"})).err, {"run folder is job/3/ "}));
 }
 
+TEST_F(Jobs, OneWithoutARunFolderIsWarnedThatItCannotRestart) {
+  set_variable("AIP_MODEL_DIR", "model");
+  EXPECT_TRUE(mentions(succeeds(job({})).err, {"has no run folder", "AIP_CHECKPOINT_DIR"}));
+}
+
 TEST_F(Jobs, ATrialOfAQuantityHoldsOutGroundAndReportsItsRmse) {
   write_pair(folder / "large.tif", folder / "heights.tif", 256, 320);
   set_variable("CLOUD_ML_HP_METRIC_FILE", "tuning/metrics");
