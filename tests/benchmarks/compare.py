@@ -34,6 +34,7 @@ SIZES = {
     ("odd", "train"): ["--batch-size", "7", "--tile-size", "202"],
     ("odd", "infer"): ["--tile-size", "502"],
 }
+# Not for the imported network, whose weights, moments and gradients take 400 MB in any program.
 MOST_MEMORY_SHARE = 0.5
 
 
@@ -68,7 +69,7 @@ def compare(args: argparse.Namespace, network: Path, job: str) -> list[str]:
         share = (
             rounds[0]["delta"]["memory"] / measure(args, "torch", network, job, "--untuned", "--runs", "1")["memory"]
         )
-        memory = f"{share:.2f}{' MISSED' if share > MOST_MEMORY_SHARE else ''}"
+        memory = f"{share:.2f}{' MISSED' if share > MOST_MEMORY_SHARE and network.stem != IMPORTED else ''}"
     cells = [f"{speeds[program]:.3f}" if program in speeds else "" for program in ["delta", *args.peers]]
     return [network.stem, job, *cells, f"{ratio:.2f}×", f"{floor}×{' MISSED' if ratio < floor else ''}", memory]
 

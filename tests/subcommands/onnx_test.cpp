@@ -77,7 +77,7 @@ dataset:
   EXPECT_TRUE(refuses({"export", "foreign.delta", "m.h5"}, 1, {"Keras has nothing"}));
 }
 
-// ONNX Runtime has checked these files, in tests/onnx/check_exports.py.
+// ONNX Runtime has checked these files, in tests/onnx/compare_exports.py.
 TEST_F(Onnx, AnExportOpensWholeAndGivesTheCheckedGraphAgain) {
   for (const char* name : {"exported_steps.onnx", "exported_every_layer.onnx"}) {
     succeeds({"export", name, "m.delta", "--overwrite"});
