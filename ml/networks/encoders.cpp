@@ -109,9 +109,11 @@ void adapt_to_bands(Model& model, int64_t bands) {
   for (const Layer& layer : std::span(model.network.layers).subspan(1)) {
     Value& arguments = layers.items()[has_bands.size()].members()[0].value;
     const std::string& kind = layer.kind->name;
-    const bool takes_bands = std::ranges::any_of(layer.inputs, [&](size_t input) { return has_bands[input]; });
+    const auto values = std::span(layer.inputs).first(kind == "ResizingLike" ? 1 : layer.inputs.size());
+    const bool takes_bands = std::ranges::any_of(values, [&](size_t input) { return has_bands[input]; });
     has_bands.push_back(takes_bands && kind != "Conv2D");
-    if (!takes_bands || kind == "Activation" || kind.ends_with("Padding2D")) continue;
+    if (!takes_bands || kind == "Activation" || kind == "ReLU" || kind == "Subtract" || kind.ends_with("Padding2D"))
+      continue;
     if (kind == "Conv2D" && arguments["groups"].integer() == 1) {
       adapt_filter(model.weights.at(layer.name + "/kernel"), bands);
     } else if (kind == "Rescaling" || kind == "Normalization") {
@@ -126,6 +128,27 @@ void adapt_to_bands(Model& model, int64_t bands) {
   }
   model.network = read_layers(layers);
   model.inputs.bands.resize(bands);
+}
+
+void split_binary_output(Model& model) {
+  if (model.output.targets != std::vector<std::vector<double>>{{0}, {1}}) return;
+  const bool ends_in_sigmoid = model.shape().ends_in_sigmoid;
+  Value layers = layers_as_config(model.network);
+  if (ends_in_sigmoid) layers.items().pop_back();
+  size_t head = layers.items().size() - 1;
+  const std::vector<Layer>& all = model.network.layers;
+  while (all[head].kind->name == "UpSampling2D" || all[head].kind->name == "ResizingLike") head = all[head].inputs[0];
+  if (all[head].kind->name != "Conv2D" || !(model.output.logits || ends_in_sigmoid)) return;
+  layers.items()[head].members()[0].value["filters"] = 2;
+  for (auto& [name, weight] : model.weights) {
+    if (!name.starts_with(all[head].name + "/")) continue;
+    Weight wider{weight.shape};
+    wider.shape.back() = 2;
+    for (const float value : weight.values) wider.values.insert(wider.values.end(), {0, value});
+    weight = std::move(wider);
+  }
+  model.network = read_layers(layers);
+  model.output = {};
 }
 
 }  // namespace delta::ml

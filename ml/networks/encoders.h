@@ -15,4 +15,8 @@ inline constexpr const char* kDecoderPrefix = "unet_decoder_";
 // image whose bands are all alike gives what it gave before.
 void adapt_to_bands(Model& model, int64_t bands);
 
+// Gives a model with one logit for two classes an output for each, with the same probabilities, so that it can be given
+// more. Any other model is left as it is.
+void split_binary_output(Model& model);
+
 }  // namespace delta::ml

@@ -138,6 +138,8 @@ void complete_foreign(const Config& config, bool as_autoencoder, Model& model) {
     model.classes.clear();
   } else {
     complete_classes(config, model);
+    if (model.is_from_onnx && model.output.logits)
+      log::note("The model has no softmax or sigmoid, so its outputs are taken as logits");
   }
   model.is_foreign = false;
 }

@@ -138,6 +138,7 @@ StartingPoint::StartingPoint(const Config& config) {
     // Its network is not needed, and may be absent. Any other fault shows again when the weights are read.
     if (gives_network() || !is_file(path_)) throw;
   }
+  if (kind_ == Kind::fine_tuning && is_from_onnx() && !config.find(option::kQuantity)) split_binary_output(*model_);
   if (gives_network() && names_network(config)) {
     log::note(fmt::format("The network is that of '{}', in place of train.network", path_.string()));
   }
@@ -221,6 +222,12 @@ void StartingPoint::plan_loss(Config& config) const {
 }
 
 void StartingPoint::adapt_bands(const Config& config, int64_t bands) {
+  if (is_from_onnx() && !config.get(option::kAdaptBands) && std::ssize(model_->inputs.bands) != bands) {
+    throw Error(
+        fmt::format("'{}' takes {}, but the images have {}", path_.string(),
+                    count_of(std::ssize(model_->inputs.bands), "band"), bands),
+        "choose its bands with dataset.images.bands, or give it to --init with train.network.adapt_bands: true");
+  }
   if (!config.get(option::kAdaptBands) || is_checkpoint() || (kind_ == Kind::fresh && config.find(option::kEncoder)))
     return;
   if (kind_ != Kind::fine_tuning || !model_->is_foreign) {

@@ -71,6 +71,20 @@ class Pyramid(nn.Module):
         return self.head(torch.cat([self.dilated(x), repeated], 1)).softmax(1)
 
 
+class Binary(nn.Module):
+    """Exported at 65 pixels, its way back from 5 looks like a factor of 13."""
+
+    def __init__(self, squashes_early: bool) -> None:
+        super().__init__()
+        self.squashes_early = squashes_early
+        self.down = nn.Sequential(*(nn.Conv2d(3, 3, 3, 2, 1) for _ in range(4)), nn.Conv2d(3, 1, 1))
+
+    def forward(self, x: Any) -> Any:
+        scores = self.down(x.clamp(-1e6, 0.5))
+        scores = scores.sigmoid() if self.squashes_early else scores
+        return functional.interpolate(scores, size=x.shape[2:], mode="bilinear").squeeze(1)
+
+
 class Unsupported(nn.Module):
     def forward(self, x: Any) -> Any:
         return x.sin().cumsum(1).sin().erf()
@@ -98,6 +112,14 @@ def main() -> None:
         export(model, images, FIXTURES / f"{name}_18.onnx", 18, free=True, folded=name != "local")
         without_traces(FIXTURES / f"{name}_18.onnx")
     export(unsettled(Encoder(), images), images, FIXTURES / "encoder.onnx", 13, free=False)
+    wide = torch.randn(1, 3, 32, 48)
+    np.save(FIXTURES / "wide.npy", wide[0].permute(1, 2, 0).contiguous().numpy())
+    for name, binary in (("binary", Binary(False).eval()), ("squashed", Binary(True).eval())):
+        with torch.no_grad():
+            np.save(
+                FIXTURES / f"{name}.npy", (binary(wide) if binary.squashes_early else binary(wide).sigmoid()).numpy()
+            )
+        export(binary, torch.zeros(1, 3, 65, 65), FIXTURES / f"{name}.onnx", 13, free=False)
     export(Unsupported().eval(), images, FIXTURES / "unsupported.onnx", 13, free=False)
 
 

@@ -47,6 +47,28 @@ TEST_F(Onnx, ImportsGivePyTorchsOutputsInEachExportersStyle) {
   }
 }
 
+TEST_F(Onnx, AnOddExportSizeAndAnEarlySigmoidGivePyTorchsOutputsAtAnotherSize) {
+  for (const std::string name : {"binary", "squashed"}) {
+    const Outcome outcome = succeeds({"classify", name + ".onnx", "wide.npy", "--probabilities", name + ".tif"});
+    EXPECT_EQ(static_cast<bool>(mentions(outcome.err, {"taken as logits"})), name == "binary");
+    const std::vector<double> values = read_band(folder / (name + ".tif"));
+    const std::vector<float> wanted = array_in(name + ".npy");
+    ASSERT_EQ(values.size(), wanted.size());
+    for (size_t pixel = 0; pixel < values.size(); ++pixel) ASSERT_NEAR(values[pixel], wanted[pixel], 1e-5) << name;
+  }
+}
+
+TEST_F(Onnx, ABinaryModelIsFineTunedForThreeClasses) {
+  const Words command = {"train",        "data.yaml",
+                         "--init",       "binary.onnx",
+                         "--set",        "train.total_steps=2",
+                         "--set",        "dataset.classes=[10, 80, 90]",
+                         "--output-dir", "run"};
+  EXPECT_TRUE(refuses(command, 1, {"takes 3 bands", "adapt_bands"}));
+  succeeds(command + Words{"--set", "train.network.adapt_bands=true"});
+  EXPECT_EQ(ml::load_model(folder / "run").shape().output_channels, 3);
+}
+
 TEST_F(Onnx, ALocalNetworksMapHasNoSeamsAndAnothersIsSaidToBeBlended) {
   EXPECT_LT(error_of("local_14.onnx", "local.npy", {"--tile-size", "8"}), 1e-5);
   EXPECT_TRUE(mentions(succeeds({"classify", "pyramid_11.onnx", "image.npy"}).err,

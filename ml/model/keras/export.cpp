@@ -61,7 +61,7 @@ Value standardisation(const InputDescription& inputs) {
 void check_known_to_keras(const Layer& layer) {
   const Value arguments = layer.arguments.resolved();
   const Value* method = arguments.find("interpolation");
-  if (layer.kind->name != "RepeatLike" && (method == nullptr || method->text() != "bilinear_corners")) return;
+  if (layer.kind->name != "ResizingLike" && (method == nullptr || method->text() != "bilinear_corners")) return;
   throw Error(fmt::format("Keras has nothing that does what {} does", layer.title()),
               "write a .delta or an .onnx file");
 }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <set>
 
+#include "base/rounding.h"
 #include "base/wording.h"
 #include "ml/model/onnx/folding.h"
 #include "ml/model/onnx/onnx.h"
@@ -54,15 +55,29 @@ Input input_of(const File& file) {
       inputs[0]->name(), std::min(size(0, 1), kLargestBatch), size(1, 0), {size(2, kUsualSide), size(3, kUsualSide)}};
 }
 
-// A last ArgMax or LogSoftmax changes no class, and the scores before it also give probabilities.
+// Where PyTorch does not know an axis's size, it squeezes it in one branch of an If, and passes it on in the other.
+const NodeProto* squeeze_within(const NodeView& node) {
+  const auto last_of = [&](const char* branch, const char* type) -> const NodeProto* {
+    if (node.attribute(branch) == nullptr || node.attribute(branch)->g().node().empty()) return nullptr;
+    const NodeProto& last = *node.attribute(branch)->g().node().rbegin();
+    return last.op_type() == type && !last.input().empty() ? &last : nullptr;
+  };
+  const NodeProto* squeeze = last_of("then_branch", "Squeeze");
+  const NodeProto* identity = last_of("else_branch", "Identity");
+  return squeeze != nullptr && identity != nullptr && squeeze->input(0) == identity->input(0) ? squeeze : nullptr;
+}
+
+// A last ArgMax, LogSoftmax or Squeeze changes no class, and the scores before it also give probabilities.
 std::string scores_behind(const File& file, std::string output) {
   std::string found = output;
   for (auto node = file.graph().node().rbegin(); node != file.graph().node().rend(); ++node) {
     if (node->output().empty() || node->output(0) != output || node->input().empty()) continue;
-    const NodeView view(file, *node);
-    const bool keeps_order = (view.type() == "ArgMax" || view.type() == "LogSoftmax") && view.integer("axis", 0) == 1;
+    const NodeProto* squeeze = squeeze_within({file, *node});
+    const NodeView view(file, squeeze != nullptr ? *squeeze : *node);
+    const bool keeps_order = view.type() == "Squeeze" ||
+                             ((view.type() == "ArgMax" || view.type() == "LogSoftmax") && view.integer("axis", 0) == 1);
     if (!keeps_order && view.type() != "Cast" && view.type() != "Identity") break;
-    output = node->input(0);
+    output = view.input(0);
     if (keeps_order) found = output;
   }
   return found;
@@ -134,6 +149,19 @@ void take_node(File& file, Translation& translation, const NodeView& node) {
   translation.define(output, rules().at(node.type())(translation, node));
 }
 
+// Whether a softmax or sigmoid is followed only by layers without weights, such as a resizing or a mean of several.
+bool gives_probabilities(const std::vector<Translation::Step>& steps, size_t output) {
+  std::vector<bool> squashed;
+  for (const Translation::Step& step : steps) {
+    const Value* function = step.arguments.find("activation");
+    const auto values = std::span(step.inputs).first(step.kind == "ResizingLike" ? 1 : step.inputs.size());
+    const bool follows = !values.empty() && step.weights.empty() &&
+                         std::ranges::all_of(values, [&](size_t input) { return squashed[input]; });
+    squashed.push_back(follows || step.kind == "Softmax" || (function != nullptr && function->text() == "sigmoid"));
+  }
+  return squashed[output];
+}
+
 // Leaves out the layers that patterns have made needless.
 void build(std::vector<Translation::Step> steps, const std::vector<size_t>& outputs, Model& model) {
   std::vector<bool> is_used(steps.size());
@@ -190,6 +218,7 @@ Model translate(const std::filesystem::path& path, bool takes_all_outputs) {
     last_layers.push_back(translation.at(output).layer);
   }
   Model model{.tile_size = input.size, .is_foreign = true, .is_from_onnx = true};
+  model.output.logits = !gives_probabilities(translation.steps(), last_layers[0]);
   build(translation.take_steps(), last_layers, model);
   model.inputs.file_bands = static_cast<int>(input.bands);
   model.inputs.standardised = false;
@@ -203,17 +232,18 @@ Model import_layers(const std::filesystem::path& path) { return translate(path, 
 
 Model import_model(const std::filesystem::path& path) {
   Model model = translate(path, false);
+  const Extent round{round_up(model.tile_size.rows, kUsualSide), round_up(model.tile_size.columns, kUsualSide)};
   Graph graph;
   const int64_t bands = std::ssize(model.inputs.bands);
-  const NetworkValues values =
-      add_network(graph, model.network, Shape::image(1, model.tile_size, bands), Mode::inference);
-  if (2 * graph.shape(values.output).extent().rows <= model.tile_size.rows) throw no_map();
+  const NetworkValues values = add_network(graph, model.network, Shape::image(1, round, bands), Mode::inference);
+  if (2 * graph.shape(values.output).extent().rows <= round.rows) throw no_map();
   model.tile_size = fitting_tile(model.network, bands, model.tile_size);
   const int64_t outputs = graph.shape(values.output).channels();
   std::vector<imagery::ClassDeclaration> classes;
   for (int64_t value = 0; value < std::max<int64_t>(outputs, 2); ++value) classes.push_back({value});
   model.classes = imagery::make_class_table(classes);
-  if (outputs == 1) model.output = {.kind = OutputDescription::Kind::targets, .targets = {{0}, {1}}};
+  if (outputs == 1)
+    model.output = {.kind = OutputDescription::Kind::targets, .logits = model.output.logits, .targets = {{0}, {1}}};
   return model;
 }
 

@@ -185,8 +185,9 @@ Name write_resizing(const Writing& w) {
     const Array scales{{4}, {1, 1, static_cast<double>(factor.rows), static_cast<double>(factor.columns)}};
     return w.op("Resize", {w.x(), "", w.out.constant(scales)}, attributes);
   }
-  const Name sizes = w.op("Concat", {w.out.sizes_of(w.x(), 0, 2), w.out.integers(pair_of(w.shape().extent()))},
-                          {{"axis", int64_t{0}}});
+  const Name batch_and_channels = w.out.sizes_of(w.x(), 0, 2);
+  const Name size = w.is("Like") ? w.out.sizes_of(w.inputs[1], 2, 4) : w.out.integers(pair_of(w.shape().extent()));
+  const Name sizes = w.op("Concat", {batch_and_channels, size}, {{"axis", int64_t{0}}});
   return w.op("Resize", {w.x(), "", "", sizes}, attributes);
 }
 
@@ -294,8 +295,7 @@ std::map<std::string, Writer> make_writers() {
   add({"GlobalAveragePooling2D", "GlobalAvgPool2D", "GlobalMaxPooling2D", "GlobalMaxPool2D",
        "RepeatedGlobalAveragePooling2D"},
       write_global_pooling);
-  add({"RepeatLike"}, [](const Writing& w) { return repeated_like(w, w.x(), w.inputs[1]); });
-  add({"UpSampling2D", "Resizing"}, write_resizing);
+  add({"UpSampling2D", "Resizing", "ResizingLike"}, write_resizing);
   add({"ZeroPadding2D", "Cropping2D", "ReflectionPadding2D"}, write_padding);
   add({"Flatten", "Reshape"}, write_reshaping);
   add({"Concatenate"}, [](const Writing& w) { return w.op("Concat", w.inputs, {{"axis", w.channel_axis()}}); });

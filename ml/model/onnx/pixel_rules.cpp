@@ -1,5 +1,6 @@
 // The operators that treat each pixel alike: activations, arithmetic, normalisation and dense layers.
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "base/wording.h"
@@ -28,7 +29,12 @@ Flow activated(Translation& translation, const Flow& flow, const std::string& fu
 }
 
 Flow activate(Translation& translation, const NodeView& node) {
-  if (node.text("approximate", "none") != "none") throw Error("is only supported in its exact form");
+  const auto is_usual = [&](const char* name, double usual) {
+    return std::abs(node.number(name, usual) - usual) < 1e-4;
+  };
+  if (node.text("approximate", "none") != "none" || !is_usual("alpha", 1.67326) || !is_usual("gamma", 1.0507)) {
+    throw Error("is only supported in its usual, exact form");
+  }
   return activated(translation, translation.flow(node), node.type() == "Exp" ? "exponential" : lower_case(node.type()));
 }
 
@@ -47,14 +53,19 @@ Flow rescaled(Translation& translation, const Flow& flow, const Numbers& scale, 
 Flow rectify(Translation& translation, const NodeView& node) { return rectified(translation, translation.flow(node)); }
 
 Flow clip(Translation& translation, const NodeView& node) {
-  const std::optional<Array> low = node.optional_constant(1);
-  const std::optional<Array> high = node.optional_constant(2);
-  if (!low || !std::isfinite(low->scalar())) throw Error("is only supported with a lower bound");
-  const Flow raised = rescaled(translation, translation.flow(node), {1}, {-low->scalar()});
-  const bool is_capped = high && std::isfinite(high->scalar());
-  const Flow clipped =
-      rectified(translation, raised, is_capped ? std::optional(high->scalar() - low->scalar()) : std::nullopt);
-  return rescaled(translation, clipped, {1}, {low->scalar()});
+  const auto bound = [&](int index, double none) {
+    const std::optional<Array> given = node.optional_constant(index);
+    return given && std::isfinite(given->scalar()) ? given->scalar() : none;
+  };
+  const double high = bound(2, FLT_MAX);
+  const double low = std::min(bound(1, -FLT_MAX), high);
+  const Flow flow = translation.flow(node);
+  // Values are moved by the bound that is nearest to 0 at most, since a distant one would round them away.
+  const double middle = std::clamp(0.0, low, high);
+  const Flow above = rectified(translation, rescaled(translation, flow, {1}, {-middle}), high - middle);
+  if (low == middle) return rescaled(translation, above, {1}, {middle});
+  const Flow below = rectified(translation, rescaled(translation, flow, {-1}, {middle}), middle - low);
+  return rescaled(translation, translation.add("Subtract", {above, below}), {1}, {middle});
 }
 
 Flow hard_sigmoid(Translation& translation, const NodeView& node) {

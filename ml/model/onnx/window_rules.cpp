@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
 #include "base/rounding.h"
@@ -22,7 +23,7 @@ Value margins_of(Extent before, Extent after) {
 }
 
 Sizes bounded(const Sizes& numbers, size_t count, int64_t least) {
-  if (numbers.size() != count) throw Error("is not two-dimensional");
+  if (numbers.empty() || numbers.size() != count) throw Error("is not two-dimensional");
   if (std::ranges::min(numbers) < least || std::ranges::max(numbers) > kLargestWindow) {
     throw Error("has a size, stride or padding that is out of range");
   }
@@ -42,6 +43,10 @@ Sliding window_of(const NodeView& node, const Sizes& size, Extent input) {
   if (automatic.starts_with("SAME")) window = window.padded(Padding::same, input);
   if (automatic == "SAME_LOWER") std::swap(window.before, window.after);
   for (const Axis axis : kAxes) {
+    // The sizes of deeper layers could not be told apart.
+    if (input[axis] == 1 && window.stride[axis] > 1) {
+      throw Error("halves an image of one pixel", "export the model for a larger size, such as 256");
+    }
     const int64_t spare = input[axis] + window.before[axis] + window.after[axis] - window.reach(axis);
     const int64_t last = round_up(std::max<int64_t>(spare, 0), window.stride[axis]);
     if (node.integer("ceil_mode", 0) != 0 && last < input[axis] + window.before[axis])
@@ -210,43 +215,50 @@ Extent resized_extent(const NodeView& node, const Flow& image) {
   return {result[2], result[3]};
 }
 
-Flow resize(Translation& translation, const NodeView& node) {
-  const Flow image = translation.image(node);
-  Flow result = image.resized(image.channels, resized_extent(node, image));
-  if (result.size == image.size) return image;
-  result.is_pooled = false;
-  if (image.is_pooled) {
-    const auto& steps = translation.steps();
-    const auto like = std::find_if(steps.rbegin(), steps.rend(), [&](const Translation::Step& step) {
-      return step.result.size == result.size && step.kind != "ZeroPadding2D";
-    });
-    if (like != steps.rend()) return translation.add("RepeatLike", {image, Flow(like->result)}, Value::map(), result);
-  }
+std::string interpolation_of(const NodeView& node) {
   const std::string mode = node.text("mode", "nearest");
   const std::string coordinates = node.text("coordinate_transformation_mode", "half_pixel");
   const std::string rounding = node.text("nearest_mode", "round_prefer_floor");
-  const bool is_whole =
-      !image.is_pooled && result.size.rows % image.size.rows == 0 && result.size.columns % image.size.columns == 0;
   const bool is_centred = coordinates == "half_pixel" || coordinates == "pytorch_half_pixel";
-  // Enlarged by a whole factor, both repeat each pixel.
-  const bool repeats =
-      mode == "nearest" && is_whole &&
-      (coordinates == "asymmetric" ? rounding == "floor" : is_centred && rounding.starts_with("round"));
-  const bool is_bilinear =
-      mode == "linear" && node.integer("antialias", 0) == 0 && (is_centred || coordinates == "align_corners");
-  if (!repeats && !is_bilinear) {
-    throw Error(fmt::format("resizes from {} to {} by '{}' with '{}' coordinates, which is not supported",
-                            to_string(image.size), to_string(result.size), printable(mode), printable(coordinates)),
-                "nearest by a whole factor and bilinear are");
+  // Enlarged by a whole factor, both of these repeat each pixel.
+  const bool repeats = coordinates == "asymmetric" ? rounding == "floor" : is_centred && rounding.starts_with("round");
+  if (mode == "nearest" && repeats) return "nearest";
+  if (mode == "linear" && node.integer("antialias", 0) == 0 && (is_centred || coordinates == "align_corners")) {
+    return is_centred ? "bilinear" : "bilinear_corners";
   }
-  Value arguments = Value::map({{"interpolation", repeats ? "nearest" : is_centred ? "bilinear" : "bilinear_corners"}});
-  if (is_whole) {
-    arguments["size"] = pair_of({result.size.rows / image.size.rows, result.size.columns / image.size.columns});
-  } else {
-    arguments["height"] = result.size.rows;
-    arguments["width"] = result.size.columns;
+  throw Error(fmt::format("resizes by '{}' with '{}' coordinates, which is not supported", printable(mode),
+                          printable(coordinates)),
+              "nearest and bilinear are, as PyTorch writes them");
+}
+
+// A size in the file holds for one size of input only. So it is taken as a factor, or as that of an earlier layer.
+Flow resize(Translation& translation, const NodeView& node) {
+  const Flow image = translation.image(node);
+  Flow result = image.resized(image.channels, resized_extent(node, image));
+  if (result.size.area() == 1) throw Error("resizes to one pixel", "export the model for a larger size, such as 256");
+  if (result.size == image.size) return image;
+  result.is_pooled = false;
+  const Value method = image.is_pooled ? "bilinear" : interpolation_of(node);
+  const Extent factor{result.size.rows / image.size.rows, result.size.columns / image.size.columns};
+  const bool is_whole =
+      !image.is_pooled && result.size == Extent{image.size.rows * factor.rows, image.size.columns * factor.columns};
+  const auto& steps = translation.steps();
+  const auto like = std::find_if(steps.rbegin(), steps.rend(), [&](const Translation::Step& step) {
+    return step.result.size == result.size && step.kind != "ZeroPadding2D";
+  });
+  const bool is_by_scale = !node.optional_constant(3);
+  // Halving 65 pixels four times gives 5, and the way back is no factor of 13.
+  if (is_whole && (is_by_scale || like == steps.rend() || std::has_single_bit(static_cast<uint64_t>(factor.area())))) {
+    return translation.add("UpSampling2D", {image}, Value::map({{"interpolation", method}, {"size", pair_of(factor)}}),
+                           result);
   }
-  return translation.add(is_whole ? "UpSampling2D" : "Resizing", {image}, arguments, result);
+  if (is_by_scale || like == steps.rend()) {
+    throw Error(
+        fmt::format("resizes from {} to {}, which is neither by a whole factor nor to the size of an earlier layer",
+                    to_string(image.size), to_string(result.size)),
+        "if the file has a fixed size, export it for one such as 256 or 512");
+  }
+  return translation.add("ResizingLike", {image, Flow(like->result)}, Value::map({{"interpolation", method}}), result);
 }
 
 }  // namespace

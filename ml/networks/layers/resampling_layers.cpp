@@ -54,14 +54,24 @@ Value build_repeated_means(LayerBuilder& builder) {
   return broadcast(builder.graph, channel_means(builder), builder.input_shape());
 }
 
-Value build_repetition(LayerBuilder& builder) {
-  const Shape pixel = builder.graph.shape(builder.image());
-  const Shape like = builder.graph.shape(builder.inputs[1]);
-  if (builder.inputs.size() != 2 || pixel.extent().area() != 1 || like.rank() != Shape::kMaxRank) {
-    throw Error("needs an image of one pixel, and an image whose size it is to have",
-                "give it 'inputs: [pooled, image]'");
+Value build_resizing_like(LayerBuilder& builder) {
+  Graph& graph = builder.graph;
+  const Extent from = graph.shape(builder.image()).extent();
+  const Shape like = graph.shape(builder.inputs[1]);
+  if (builder.inputs.size() != 2 || like.rank() != Shape::kMaxRank) {
+    throw Error("needs an image, and one whose size it is to have", "give it 'inputs: [image, other]'");
   }
-  return broadcast(builder.graph, builder.input(), like.with_channels(pixel.channels()));
+  const Remapping method = builder.get(kResizeMethod);
+  const Extent to = like.extent();
+  if (from.area() == 1 && method != Remapping::nearest) {
+    return broadcast(graph, builder.input(), like.with_channels(builder.input_channels()));
+  }
+  const bool is_whole = to.rows % from.rows == 0 && to.columns % from.columns == 0;
+  // Programs differ on which pixel is nearest otherwise.
+  if (!is_whole && method == Remapping::nearest) throw Error("repeats pixels by a whole factor only");
+  if (!is_whole || method == Remapping::bilinear_corners) return resize(graph, builder.input(), to, method);
+  const auto enlarge = method == Remapping::nearest ? up_sample : up_sample_bilinear;
+  return enlarge(graph, builder.input(), {to.rows / from.rows, to.columns / from.columns});
 }
 
 Value build_up_sampling(LayerBuilder& builder) {
@@ -97,7 +107,7 @@ std::vector<LayerKind> resampling_layers() {
           {"GlobalMaxPooling2D", "global_max_pooling2d", global, build_global_pooling<channel_maxima>},
           {"GlobalMaxPool2D", "global_max_pooling2d", global, build_global_pooling<channel_maxima>},
           {"RepeatedGlobalAveragePooling2D", "repeated_global_average_pooling2d", {}, build_repeated_means},
-          {"RepeatLike", "repeat_like", {}, build_repetition, Arity::several},
+          {"ResizingLike", "resizing_like", {&kResizeMethod}, build_resizing_like, Arity::several},
           {"UpSampling2D", "up_sampling2d", {&kSize, &kUpMethod, &data_format_argument()}, build_up_sampling},
           {"Resizing", "resizing", {&kHeight, &kWidth, &kResizeMethod, &kCrops}, build_resizing}};
 }
