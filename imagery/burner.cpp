@@ -16,7 +16,7 @@
 namespace delta::imagery {
 namespace {
 
-Placement placement_of(const FeatureSet& features, const RasterInfo& image) {
+CrsOnGrid placement_of(const FeatureSet& features, const RasterInfo& image) {
   const bool placed = is_placed(image.georeference);
   if (placed && !features.in_pixels) return {features.crs, grid_of(image)};
   if (!features.crs.empty() && !features.shapes.extent().empty()) {

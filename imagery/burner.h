@@ -35,7 +35,7 @@ class Burner {
 
   std::shared_ptr<const FeatureSet> features_;
   Size size_;
-  Placement placement_;
+  CrsOnGrid placement_;
 };
 
 // The squares of Burner::kBlockSide that a window meets, as far as the image goes.

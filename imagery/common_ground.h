@@ -19,7 +19,7 @@ class CommonGround {
 
  private:
   std::vector<Grid> grids_;
-  std::vector<std::optional<Placement>> placements_;  // each in its own CRS
+  std::vector<std::optional<CrsOnGrid>> placements_;  // each in its own CRS
   std::vector<std::vector<size_t>> neighbours_;
 };
 

@@ -100,7 +100,7 @@ void Reprojection::transform(void* transformation, std::span<Point> points) cons
   }
 }
 
-Placement::Placement(const std::string& crs, const Grid& grid)
+CrsOnGrid::CrsOnGrid(const std::string& crs, const Grid& grid)
     : reprojection_(Reprojection::between(crs, grid.georeference.crs)) {
   if (!grid.georeference.transform) {
     // The ground as a grid. Its rows count southwards, since GDAL takes the identity for no georeferencing.
@@ -116,13 +116,13 @@ Placement::Placement(const std::string& crs, const Grid& grid)
   }
 }
 
-void Placement::to_pixels(std::span<Point> points) const {
+void CrsOnGrid::to_pixels(std::span<Point> points) const {
   if (reprojection_) reprojection_->forward(points);
   move_by(inverse_, points);
   if (onto_pixels_) move_by(*onto_pixels_, points);
 }
 
-std::vector<Point> Placement::mesh_under(const Window& window, int steps) const {
+std::vector<Point> CrsOnGrid::mesh_under(const Window& window, int steps) const {
   std::vector<Point> mesh;
   for (int down = 0; down <= steps; ++down) {
     for (int across = 0; across <= steps; ++across) {
@@ -136,7 +136,7 @@ std::vector<Point> Placement::mesh_under(const Window& window, int steps) const 
   return mesh;
 }
 
-std::vector<Box> Placement::boxes_under(const Window& window) const {
+std::vector<Box> CrsOnGrid::boxes_under(const Window& window) const {
   const std::vector<Point> mesh = mesh_under(window, is_affine() ? 1 : 8);
   Box all;
   for (const Point& point : mesh) all.add(point);
@@ -154,7 +154,7 @@ std::vector<Box> Placement::boxes_under(const Window& window) const {
 std::vector<size_t> Extents::near(const Grid& grid) const {
   std::vector<size_t> numbers;
   for (const auto& [crs, extents] : of_crs_) {
-    const std::vector<Box> ground = Placement(crs, grid).boxes_under(whole(grid.size));
+    const std::vector<Box> ground = CrsOnGrid(crs, grid).boxes_under(whole(grid.size));
     for (const auto& entry : extents) {
       const auto meets = [&](const Box& box) { return box.meets(entry.second); };
       if (std::ranges::any_of(ground, meets)) numbers.push_back(entry.first);
@@ -181,7 +181,7 @@ std::string parse_crs(const std::string& text) {
 }
 
 Box extent_of(const Grid& grid) {
-  const std::vector<Box> boxes = Placement("", grid).boxes_under(whole(grid.size));
+  const std::vector<Box> boxes = CrsOnGrid("", grid).boxes_under(whole(grid.size));
   return boxes.empty() ? Box() : boxes.front();
 }
 

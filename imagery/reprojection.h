@@ -38,9 +38,9 @@ class Reprojection {
 };
 
 // Where the coordinates of a CRS lie on a placed grid. Without a CRS, they are taken to be in the grid's.
-class Placement {
+class CrsOnGrid {
  public:
-  Placement(const std::string& crs, const Grid& grid);
+  CrsOnGrid(const std::string& crs, const Grid& grid);
 
   void to_pixels(std::span<Point> points) const;
   // Points all over the window, its corners among them.
