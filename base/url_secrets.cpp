@@ -19,7 +19,8 @@ std::string without_url_secrets(std::string text) {
       if (text[url] != ':') continue;
       const size_t host = url + 3;
       const size_t at = text.substr(host, std::min(text.find('/', host), query) - host).rfind('@');
-      if (at != std::string::npos) text.erase(host, at + 1);
+      // A password that is hidden already leaves the user's name, which helps in finding a mistake.
+      if (at != std::string::npos && !text.substr(host, at).ends_with(":***")) text.erase(host, at + 1);
     }
   }
   return text;
