@@ -13,6 +13,7 @@ delta_library(delta_imagery
     border_simplification.cpp
     burner.cpp
     class_grid.cpp
+    class_map.cpp
     class_overviews.cpp
     class_tiles.cpp
     classes.cpp
@@ -62,6 +63,7 @@ delta_library(delta_imagery
     raster_cache.cpp
     raster_info.cpp
     raster_label_sets.cpp
+    reference_points.cpp
     regions.cpp
     reprojection.cpp
     scene.cpp

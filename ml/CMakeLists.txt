@@ -1,3 +1,4 @@
+add_subdirectory(assessment)
 add_subdirectory(benchmark)
 add_subdirectory(cluster)
 add_subdirectory(data)

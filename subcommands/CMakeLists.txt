@@ -2,6 +2,7 @@ find_package(CLI11 REQUIRED)
 delta_uses(CLI11 ${CLI11_VERSION})
 
 add_executable(delta
+  assess.cpp
   benchmark.cpp
   build.cpp
   classify.cpp
@@ -27,6 +28,7 @@ add_executable(delta
 )
 target_link_libraries(delta PRIVATE
   CLI11::CLI11
+  delta_ml_assessment
   delta_ml_benchmark
   delta_ml_demo
   delta_ml_inspection

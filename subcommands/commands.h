@@ -5,6 +5,7 @@
 
 namespace delta::cli {
 
+Command assess_command();
 Command benchmark_command();
 Command build_command();
 Command classify_command();
@@ -23,9 +24,10 @@ Command validate_command();
 
 // In the order that --help shows.
 inline std::vector<Command> all_commands() {
-  return {train_command(),     classify_command(), test_command(),  evaluate_command(),  info_command(),
-          export_command(),    validate_command(), build_command(), data_command(),      dump_command(),
-          benchmark_command(), devices_command(),  demo_command(),  mlflow_ui_command(), send_command()};
+  return {train_command(),   classify_command(), test_command(),      evaluate_command(),
+          assess_command(),  info_command(),     export_command(),    validate_command(),
+          build_command(),   data_command(),     dump_command(),      benchmark_command(),
+          devices_command(), demo_command(),     mlflow_ui_command(), send_command()};
 }
 
 }  // namespace delta::cli

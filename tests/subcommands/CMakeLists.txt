@@ -17,6 +17,9 @@ program_test(job_test job_test.cpp)
 
 program_test(buckets_test buckets_test.cpp)
 
+program_test(assess_test assess_test.cpp)
+target_link_libraries(assess_test PRIVATE delta_ml_assessment)
+
 program_test(limits_test limits_test.cpp)
 
 program_test(resume_test kill_test.cpp resume_test.cpp)

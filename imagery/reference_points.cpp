@@ -1,0 +1,109 @@
+#include "imagery/reference_points.h"
+
+#include <fmt/core.h>
+#include <gdal.h>
+#include <ogr_api.h>
+#include <ogr_srs_api.h>
+
+#include <memory>
+
+#include "base/atomic_file.h"
+#include "base/error.h"
+#include "base/wording.h"
+#include "imagery/ground_areas.h"
+#include "imagery/reprojection.h"
+#include "imagery/vector_file.h"
+
+namespace delta::imagery {
+namespace {
+
+template <auto kRelease>
+struct Release {
+  void operator()(void* handle) const { kRelease(handle); }
+};
+using Feature = std::unique_ptr<void, Release<OGR_F_Destroy>>;
+
+std::string trimmed(const std::string& text) {
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(" \t\r\n") + 1 - first);
+}
+
+int index_of_field(const VectorLayer& file, const std::filesystem::path& path, const std::string& name) {
+  OGRFeatureDefnH fields = OGR_L_GetLayerDefn(file.layer);
+  if (const int index = OGR_FD_GetFieldIndex(fields, name.c_str()); index >= 0) return index;
+  std::vector<std::string> names(OGR_FD_GetFieldCount(fields));
+  for (int index = 0; index < std::ssize(names); ++index)
+    names[index] = OGR_Fld_GetNameRef(OGR_FD_GetFieldDefn(fields, index));
+  throw Error(fmt::format("'{}' has no field '{}'", path.string(), name),
+              "--field names another; " + suggest_name(name, names));
+}
+
+}  // namespace
+
+void write_points(const std::filesystem::path& path, const Grid& grid, const std::vector<ReferencePoint>& points) {
+  Positions places;
+  for (const ReferencePoint& point : points) {
+    places.columns.push_back(static_cast<double>(point.column) + 0.5);
+    places.rows.push_back(static_cast<double>(point.row) + 0.5);
+  }
+  Placement(grid).to_crs(places);
+
+  AtomicFile file(path);
+  std::filesystem::remove(file.temporary_path());  // the driver refuses even an empty file
+  const GdalFailures failures;
+  GdalDataset dataset(
+      GDALCreate(GDALGetDriverByName("GPKG"), file.temporary_path().c_str(), 0, 0, 0, GDT_Unknown, nullptr));
+  failures.check_write(dataset != nullptr, path);
+  const std::unique_ptr<void, Release<OSRRelease>> crs(OSRNewSpatialReference(grid.georeference.crs.c_str()));
+  OSRSetAxisMappingStrategy(crs.get(), OAMS_TRADITIONAL_GIS_ORDER);
+  OGRLayerH layer = GDALDatasetCreateLayer(dataset.get(), "sample", crs.get(), wkbPoint, nullptr);
+  const std::unique_ptr<void, Release<OGR_Fld_Destroy>> field(OGR_Fld_Create(kReferenceField, OFTString));
+  failures.check_write(layer != nullptr && OGR_L_CreateField(layer, field.get(), 1) == OGRERR_NONE &&
+                           GDALDatasetStartTransaction(dataset.get(), 0) == OGRERR_NONE,
+                       path);
+  for (size_t index = 0; index < points.size(); ++index) {
+    const Feature feature(OGR_F_Create(OGR_L_GetLayerDefn(layer)));
+    OGRGeometryH point = OGR_G_CreateGeometry(wkbPoint);
+    OGR_G_SetPoint_2D(point, 0, places.columns[index], places.rows[index]);
+    OGR_F_SetGeometryDirectly(feature.get(), point);
+    failures.check_write(OGR_L_CreateFeature(layer, feature.get()) == OGRERR_NONE, path);
+  }
+  const bool is_committed = GDALDatasetCommitTransaction(dataset.get()) == OGRERR_NONE;
+  dataset.reset();
+  failures.check_write(is_committed, path);
+  file.commit();
+}
+
+std::vector<ReferencePoint> read_points(const std::filesystem::path& path, const std::string& field, const Grid& grid) {
+  const VectorLayer file = open_layer(path, "", "save the points in a file of their own");
+  const int label = index_of_field(file, path, field);
+  void* crs = OGR_L_GetSpatialRef(file.layer);
+  const CrsOnGrid placing(crs != nullptr ? wkt_of(crs) : "", grid);
+  const GdalFailures failures;
+  std::vector<ReferencePoint> points;
+  while (const Feature feature{OGR_L_GetNextFeature(file.layer)}) {
+    const int64_t number = OGR_F_GetFID(feature.get());
+    OGRGeometryH geometry = OGR_F_GetGeometryRef(feature.get());
+    // A GIS may save each point as a set of one.
+    if (geometry != nullptr && OGR_G_GetGeometryCount(geometry) == 1) geometry = OGR_G_GetGeometryRef(geometry, 0);
+    if (geometry == nullptr || wkbFlatten(OGR_G_GetGeometryType(geometry)) != wkbPoint ||
+        OGR_G_IsEmpty(geometry) != 0) {
+      throw Error(fmt::format("feature {} of '{}' is not a point", number, path.string()),
+                  "label the points that --sample wrote");
+    }
+    Point place{OGR_G_GetX(geometry, 0), OGR_G_GetY(geometry, 0)};
+    placing.to_pixels({&place, 1});
+    const bool is_inside = place.x >= 0 && place.y >= 0 && place.x < static_cast<double>(grid.size.columns) &&
+                           place.y < static_cast<double>(grid.size.rows);
+    if (!is_inside) {
+      throw Error(fmt::format("point {} of '{}' lies outside the map", number, path.string()),
+                  "check the file's CRS, and that it was drawn from this map");
+    }
+    points.push_back({static_cast<int64_t>(place.y), static_cast<int64_t>(place.x),
+                      trimmed(OGR_F_GetFieldAsString(feature.get(), label)), number});
+  }
+  failures.check_read(true, path);
+  return points;
+}
+
+}  // namespace delta::imagery

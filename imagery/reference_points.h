@@ -1,0 +1,27 @@
+// Points of a map at which someone notes the true class.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "imagery/grid_mapping.h"
+
+namespace delta::imagery {
+
+inline constexpr const char* kReferenceField = "reference";
+
+struct ReferencePoint {
+  int64_t row = 0;
+  int64_t column = 0;
+  std::string label;    // empty if it has none yet
+  int64_t feature = 0;  // for messages
+};
+
+// As a GeoPackage, at the pixels' centres, with an empty text field for the labels.
+void write_points(const std::filesystem::path& path, const Grid& grid, const std::vector<ReferencePoint>& points);
+
+// From any file of points, in any CRS. Refuses one that lies outside the grid.
+std::vector<ReferencePoint> read_points(const std::filesystem::path& path, const std::string& field, const Grid& grid);
+
+}  // namespace delta::imagery
