@@ -68,7 +68,7 @@ Value absorb_padding(const Graph& graph, Value image, Sliding& window) {
   if (padding == nullptr || padding->kind != Remapping::zeros || padding->transposed) return image;
   Sliding padded = window;
   for (const Axis axis : kAxes) {
-    const auto [least, most] = std::minmax(padding->window.before[axis], padding->window.after[axis]);
+    const auto [least, most] = std::minmax({padding->window.before[axis], padding->window.after[axis]});
     if (window.before[axis] + window.after[axis] > 0 || least < 0 || most >= window.reach(axis) ||
         padding->output[axis] < window.reach(axis)) {
       return image;
