@@ -34,8 +34,9 @@ int index_of_field(const VectorLayer& file, const std::filesystem::path& path, c
   std::vector<std::string> names(OGR_FD_GetFieldCount(fields));
   for (int index = 0; index < std::ssize(names); ++index)
     names[index] = OGR_Fld_GetNameRef(OGR_FD_GetFieldDefn(fields, index));
-  throw Error(fmt::format("'{}' has no field '{}'", path.string(), name),
-              "--field names another; " + suggest_name(name, names));
+  throw Error(
+      fmt::format("'{}' has no field '{}'", path.string(), name),
+      names.empty() ? "add a field for the true classes" : "--field names another; " + suggest_name(name, names));
 }
 
 }  // namespace
