@@ -83,7 +83,6 @@ void leave_cluster() {
   // The leader's empty order is the dismissal.
   DELTA_ASSERT(next_order().empty());
   std::exchange(membership().cluster, nullptr)->finish();
-  share_machine(1, 1);
 }
 
 void sum_over_ranks(std::vector<std::vector<double>>& rows) {

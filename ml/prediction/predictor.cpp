@@ -17,6 +17,7 @@
 #include "ml/data/read_ahead.h"
 #include "ml/networks/network_graph.h"
 #include "ml/prediction/class_choice.h"
+#include "ml/prediction/shared_scene.h"
 #include "ml/prediction/turns.h"
 
 namespace delta::ml {
@@ -255,8 +256,7 @@ void Predictor::predict(const imagery::Scene& scene, std::span<const Tile> tiles
   Turns turns;
   std::mutex input_mutex;
   const auto take_share = [&](int member) {
-    std::vector<Tile> share;
-    for (size_t index = member; index < tiles.size(); index += members) share.push_back(tiles[index]);
+    const std::vector<Tile> share = tiles_of({member, members}, tiles);
     PredictionSinks own = sinks;
     own.on_piece = [&, next = int64_t{member}](const MapPiece& piece) mutable {
       turns.take(std::exchange(next, next + members), [&] {
