@@ -6,13 +6,52 @@
 #include <cmath>
 #include <limits>
 
+#include "base/wording.h"
+
 namespace delta::imagery {
 namespace {
 
 using Kind = PreprocessingStep::Kind;
 
+// With a pair of bounds for each band, or a flag for each that says whether its root is taken.
+bool differs_by_band(const PreprocessingStep& step) {
+  return step.kind == Kind::clip ? step.arguments.size() > 2 : step.kind == Kind::cbrt && !step.arguments.empty();
+}
+
+// The values are whole pixels.
+template <class Real>
+void apply_by_band(const PreprocessingStep& step, std::span<Real> values) {
+  const std::vector<double>& arguments = step.arguments;
+  const size_t bands = step.kind == Kind::clip ? arguments.size() / 2 : arguments.size();
+  for (size_t band = 0; band < bands; ++band) {
+    if (step.kind == Kind::clip) {
+      const auto low = static_cast<Real>(arguments[2 * band]);
+      const auto high = static_cast<Real>(arguments[2 * band + 1]);
+      for (size_t at = band; at < values.size(); at += bands) values[at] = std::clamp(values[at], low, high);
+    } else if (arguments[band] != 0) {
+      for (size_t at = band; at < values.size(); at += bands) values[at] = std::cbrt(values[at]);
+    }
+  }
+}
+
+bool are_ordered_pairs(const std::vector<double>& bounds) {
+  for (size_t at = 0; at + 1 < bounds.size(); at += 2) {
+    if (!(bounds[at] <= bounds[at + 1])) return false;
+  }
+  return !bounds.empty() && bounds.size() % 2 == 0;
+}
+
+std::string describe_roots(const std::vector<double>& flags) {
+  std::vector<std::string> numbers;
+  for (size_t band = 0; band < flags.size(); ++band) {
+    if (flags[band] != 0) numbers.push_back(std::to_string(band + 1));
+  }
+  return fmt::format("cube root of band{} {}", numbers.size() == 1 ? "" : "s", join(numbers, " "));
+}
+
 template <class Real>
 void apply_to(const PreprocessingStep& step, std::span<Real> values) {
+  if (differs_by_band(step)) return apply_by_band(step, values);
   const auto each = [&](auto change) { std::transform(values.begin(), values.end(), values.begin(), change); };
   const std::vector<double>& arguments = step.arguments;
   const auto first = static_cast<Real>(arguments.empty() ? 0 : arguments.front());
@@ -50,9 +89,9 @@ bool has_usable_arguments(const PreprocessingStep& step) {
     case Kind::scale: return arguments.size() == 1 && arguments[0] != 0;
     case Kind::offset:
     case Kind::gauss_mult_noise: return arguments.size() == 1;
-    case Kind::clip: return arguments.size() == 2 && arguments[0] <= arguments[1];
-    case Kind::sqrt:
-    case Kind::cbrt: return arguments.empty();
+    case Kind::clip: return are_ordered_pairs(arguments);
+    case Kind::sqrt: return arguments.empty();
+    case Kind::cbrt: return true;
     case Kind::substitute: break;
   }
   return !arguments.empty();
@@ -66,6 +105,7 @@ double apply_steps(const PreprocessingSteps& steps, double value) {
 }
 
 std::string describe(const PreprocessingStep& step) {
+  if (differs_by_band(step)) return step.kind == Kind::clip ? "each band clipped" : describe_roots(step.arguments);
   switch (step.kind) {
     case Kind::scale: return fmt::format("divided by {}", step.arguments[0]);
     case Kind::offset: return fmt::format("offset by {}", step.arguments[0]);

@@ -36,10 +36,10 @@ std::vector<Flag> job_flags() {
           flag_of(ml::option::kExportsToKeep, "N")};
 }
 
-ml::TrainingResult train_perhaps_as_job(const Invocation& invocation, ml::TrainingRequest request) {
+ml::TrainingResult train_perhaps_as_job(const Invocation& invocation, config::Config config,
+                                        ml::TrainingRequest request) {
   const ml::JobEnvironment environment = ml::read_job_environment();
   refuse_tasks_without_mpi(environment, launcher_size());
-  config::Config config = invocation.load_training_config();
   const bool has_flag = std::ranges::any_of(job_flags(), [&](const Flag& flag) { return invocation.has(flag.name); });
   if (!has_flag && !environment.is_of_job() && !ml::describes_job(config)) {
     ml::TrainingResult result = ml::train(std::move(config), request);

@@ -9,6 +9,7 @@ namespace delta::cli {
 std::vector<Flag> job_flags();
 
 // Trains as a managed job if a flag, the config or the environment says that this is one, and otherwise as usual.
-ml::TrainingResult train_perhaps_as_job(const Invocation& invocation, ml::TrainingRequest request);
+ml::TrainingResult train_perhaps_as_job(const Invocation& invocation, config::Config config,
+                                        ml::TrainingRequest request);
 
 }  // namespace delta::cli

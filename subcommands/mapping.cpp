@@ -13,6 +13,7 @@
 #include "ml/options/options.h"
 #include "ml/options/output_options.h"
 #include "ml/prediction/model_config.h"
+#include "ml/prediction/partners.h"
 
 namespace delta::cli {
 namespace {
@@ -60,6 +61,23 @@ void add_named_data(const config::Config& config, ml::OutputRequest& request) {
   }
 }
 
+Flag repeating(Flag flag) {
+  flag.help += " Repeats.";
+  flag.repeats = true;
+  return flag;
+}
+
+std::vector<std::shared_ptr<const ml::Model>> load_partners(const ml::Model& first, const Invocation& invocation,
+                                                            const config::Config& config,
+                                                            const ml::DataSections& sections) {
+  std::vector<std::shared_ptr<const ml::Model>> partners;
+  for (const std::string& path : config.find(ml::option::kPartners).value_or(std::vector<std::string>())) {
+    partners.push_back(std::make_shared<const ml::Model>(ml::as_partner(
+        model_for_mapping(path, invocation, config, sections), first, path, static_cast<int>(partners.size()) + 1)));
+  }
+  return partners;
+}
+
 }  // namespace
 
 std::vector<Flag> output_flags() {
@@ -76,6 +94,8 @@ std::vector<Flag> output_flags() {
       flag_of(option::kQuicklook, "FILE"),
       flag_of(option::kMappedArea, "FILE"),
       flag_of(option::kSkipExisting, ""),
+      flag_of(option::kAverageViews, ""),
+      repeating(flag_of(option::kPartners, "MODEL")),
       {"--shard", "I/N", "Does part I (from 0) of N, for a job array: some of the images, or some tiles of each."},
       {"--tile-size", "N", "The side of the piece of map computed at a time. A seamless map does not depend on it."}};
   flags.front().short_name = "-o";
@@ -128,8 +148,8 @@ imagery::FoundFiles images_to_map(const config::Config& config, const ml::DataSe
   return find_scenes(ml::for_model(settings.images, model.inputs), settings.labels.selection, imagery::Joining::all);
 }
 
-ml::ClassifySettings classify_settings(const Invocation& invocation, const config::Config& config,
-                                       const ml::DataSections& sections) {
+ml::ClassifySettings classify_settings(const ml::Model& model, const Invocation& invocation,
+                                       const config::Config& config, const ml::DataSections& sections) {
   return {.tile_size = invocation.integer("--tile-size", 1, kLargestTile),
           .on_written = print_outputs,
           .overlap = config.find(ml::option::kOverlap),
@@ -139,14 +159,16 @@ ml::ClassifySettings classify_settings(const Invocation& invocation, const confi
           .skip_existing = config.find(ml::option::kSkipExisting).value_or(false),
           .overwrite = invocation.overwrite(),
           .reading_options = reading_options(config, sections),
-          .shard = shard_of(invocation)};
+          .shard = shard_of(invocation),
+          .averages_views = config.find(ml::option::kAverageViews).value_or(false),
+          .partners = load_partners(model, invocation, config, sections)};
 }
 
 void write_maps(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,
                 const std::filesystem::path& model_path, const config::Config& as_given) {
   const ml::OutputRequest request = output_request(model_path, invocation, config, as_given);
-  const ml::ClassifySettings settings = classify_settings(invocation, config, sections);
   const ml::Model model = model_for_mapping(model_path, invocation, config, sections);
+  const ml::ClassifySettings settings = classify_settings(model, invocation, config, sections);
   if (!request.areas.empty()) ml::check_gives_classes(model, "--areas");
   const std::vector<ml::ClassifyJob> jobs = ml::plan_outputs(images_to_map(config, sections, model), request);
   Engine engine = ml::engine_for(model, config);

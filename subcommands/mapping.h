@@ -19,8 +19,8 @@ ml::Model model_for_mapping(const std::filesystem::path& path, const Invocation&
 imagery::FoundFiles images_to_map(const config::Config& config, const ml::DataSections& sections,
                                   const ml::Model& model);
 // They print each file's name when it is in place.
-ml::ClassifySettings classify_settings(const Invocation& invocation, const config::Config& config,
-                                       const ml::DataSections& sections);
+ml::ClassifySettings classify_settings(const ml::Model& model, const Invocation& invocation,
+                                       const config::Config& config, const ml::DataSections& sections);
 
 // Prints the areas too, and throws at the end if an image has failed.
 void write_maps(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,

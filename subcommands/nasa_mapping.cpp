@@ -93,8 +93,8 @@ std::vector<Flag> nasa_output_flags() {
 
 void write_nasa_outputs(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,
                         const config::Config& as_given) {
-  ml::ClassifySettings settings = classify_settings(invocation, config, sections);
   const ml::Model model = model_for_mapping(invocation.operands[0], invocation, config, sections);
+  ml::ClassifySettings settings = classify_settings(model, invocation, config, sections);
   const imagery::FoundFiles images = images_to_map(config, sections, model);
   const bool has_labels =
       !model.classes.empty() && !ml::unlabelled_dataset_settings(config, sections).labels.selection.empty();

@@ -16,6 +16,7 @@
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
 #include "ml/report/run_wording.h"
+#include "ml/training/cross_validation.h"
 #include "subcommands/commands.h"
 #include "subcommands/managed_job.h"
 
@@ -82,6 +83,16 @@ void print_scores(const char* title, const std::optional<ml::Scoring>& scoring, 
   }
 }
 
+void run_folds(const Invocation& invocation, const config::Config& config, const ml::TrainingRequest& request) {
+  for (const char* flag : {"--output_dir", "--job-dir"}) {
+    if (invocation.has(flag))
+      throw UsageError("a managed job trains one model", "start a job for each fold, with --fold");
+  }
+  const std::vector<ml::TrainingResult> folds = ml::cross_validate(config, request);
+  if (folds.back().record.status == ml::RunStatus::finished) print(ml::summarise_folds(folds) + "\n");
+  for (const ml::TrainingResult& fold : folds) print(fmt::format("Model: {}\n", fold.model.string()));
+}
+
 void run(Invocation invocation) {
   const bool replaces_model = !invocation.operands.empty();
   const ml::TrainingRequest request{.run_folder = invocation.text("--output-dir").value_or(""),
@@ -98,7 +109,9 @@ void run(Invocation invocation) {
                                           monitor::restart_with({"--output-dir=" + folder.string(), "--resume"});
                                         },
                                     .on_progress_saved = monitor::report_progress};
-  const ml::TrainingResult result = train_perhaps_as_job(invocation, request);
+  config::Config config = invocation.load_training_config();
+  if (ml::cross_validates(config)) return run_folds(invocation, config, request);
+  const ml::TrainingResult result = train_perhaps_as_job(invocation, std::move(config), request);
 
   if (result.record.status == ml::RunStatus::finished) {
     print_scores("Validation", result.record.validation, result.record);
@@ -130,6 +143,8 @@ Command train_command() {
       flag_of(ml::option::kStopAfter, "TIME"),
       flag_of(ml::option::kBatchSize, "N"),
       flag_of(ml::option::kSeed, "N"),
+      flag_of(ml::option::kFolds, "N"),
+      flag_of(ml::option::kFold, "I"),
       flag_of(ml::option::kDisableMixedPrecision, "")};
   return {.name = "train",
           .summary = "Trains a model on labelled images, or an autoencoder on any.",

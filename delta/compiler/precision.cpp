@@ -15,7 +15,8 @@ bool moves_pixels(const Operation& op) {
          op.is<ops::UpSampleGradient>() || op.is<ops::Concatenate>() || op.is<ops::Split>() || op.is<ops::Remap>();
 }
 
-// By node. A loss's own convolutions have constant filters, and its own poolings lead to none that is trained.
+// By node. A loss's own convolutions have constant filters, and its own poolings lead to none that is trained. An
+// optimizer's products of matrices stay exact.
 std::vector<bool> half_nodes(const Graph& graph) {
   std::vector<bool> trained(graph.size());
   std::vector<bool> half(graph.size());
@@ -24,7 +25,9 @@ std::vector<bool> half_nodes(const Graph& graph) {
     trained[id] = node.op.is<ops::Parameter>() ||
                   std::ranges::any_of(node.inputs, [&](Value input) { return trained[input.node]; });
     const bool follows = moves_pixels(node.op) && node.origin.phase == Phase::backward && half[node.inputs[0].node];
-    half[id] = follows || node.op.is<ops::ConvFilterGradient>() || (convolves(node.op) && trained[node.inputs[1].node]);
+    const bool is_layers =
+        node.op.is<ops::ConvFilterGradient>() || (convolves(node.op) && trained[node.inputs[1].node]);
+    half[id] = follows || (is_layers && node.origin.phase != Phase::update);
   }
   std::vector<bool> leads_to_half(graph.size());
   for (NodeId id = graph.size() - 1; id >= 0; --id) {

@@ -12,6 +12,7 @@
 #include "base/wording.h"
 #include "delta/tensor/random.h"
 #include "imagery/ground_areas.h"
+#include "ml/data/shuffle.h"
 
 namespace delta::ml {
 namespace {
@@ -102,8 +103,7 @@ std::vector<ReferencePoint> draw_sample(const imagery::ClassMap& map, const Stra
     for (; !line.places.empty() && line.places.back() < line.length; line.places.pop_back())
       sample.push_back({row, column});
   });
-  RandomStream order(seed, 0, 0, "order");
-  for (int64_t left = std::ssize(sample); left > 1; --left) std::swap(sample[order.below(left)], sample[left - 1]);
+  shuffle(sample, RandomStream(seed, 0, 0, "order"));
   return sample;
 }
 

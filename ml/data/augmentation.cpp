@@ -17,6 +17,8 @@ RandomStream stream_for(SampleKey key, std::string_view purpose) {
   return {key.seed, static_cast<uint64_t>(key.step), static_cast<uint64_t>(key.index), purpose};
 }
 
+double radians(double degrees) { return degrees * std::numbers::pi / 180; }
+
 // Finds the pixels of an oriented tile in the tile as it was read.
 struct OrientedTile {
   OrientedTile(Size tile, Orientation orientation)
@@ -75,8 +77,8 @@ void copy_centre(const Value* values, const OrientedTile& tile, int64_t channels
 // Calls `visit(output pixel, row, column)` with the place that each output pixel comes from, if that is in the tile.
 template <class Visit>
 void for_each_source(Size size, const Distortion& distortion, Size output, Visit visit) {
-  const double sine = std::sin(distortion.angle * std::numbers::pi / 180);
-  const double cosine = std::cos(distortion.angle * std::numbers::pi / 180);
+  const double sine = std::sin(radians(distortion.angle)) / distortion.zoom;
+  const double cosine = std::cos(radians(distortion.angle)) / distortion.zoom;
   const double middle_row = static_cast<double>(size.rows - 1) / 2;
   const double middle_column = static_cast<double>(size.columns - 1) / 2;
   const int64_t top = (size.rows - output.rows) / 2 - distortion.down;
@@ -101,8 +103,19 @@ void copy_nearest(std::span<const Value> tile, Size size, Orientation orientatio
   if (!distortion.moves_pixels()) return copy_centre(tile.data(), oriented, 1, output, target);
   std::fill_n(target, output.area(), outside);
   for_each_source(size, distortion, output, [&](int64_t pixel, double row, double column) {
-    target[pixel] = tile[oriented.index_of(std::lround(row), std::lround(column))];
+    // Half of twice the place, rounded up: as std::lround for places that are not negative, without its call.
+    const auto nearest = [](double place) { return (static_cast<int64_t>(2 * place) + 1) / 2; };
+    target[pixel] = tile[oriented.index_of(nearest(row), nearest(column))];
   });
+}
+
+int64_t margin_for(Size tile, double angle, double zoom) {
+  const double sine = std::abs(std::sin(radians(angle))) / zoom;
+  const double cosine = std::abs(std::cos(radians(angle))) / zoom;
+  const auto rows = static_cast<double>(tile.rows);
+  const auto columns = static_cast<double>(tile.columns);
+  const double excess = std::max(rows * cosine + columns * sine - rows, columns * cosine + rows * sine - columns);
+  return static_cast<int64_t>(std::ceil(std::max(excess, 0.0) / 2));
 }
 
 }  // namespace
@@ -114,6 +127,8 @@ std::vector<std::string> names_of(const Augmentations& augmentations) {
   if (augmentations.rotate > 0) names.emplace_back("rotation");
   if (augmentations.translate > 0) names.emplace_back("shifts");
   if (augmentations.brightness > 0) names.emplace_back("brightness");
+  if (augmentations.warp > 0) names.emplace_back("warps");
+  if (augmentations.color > 0) names.emplace_back("colour");
   return names;
 }
 
@@ -133,7 +148,7 @@ Orientation draw_orientation(const Augmentations& augmentations, Size tile, Samp
           .flipped_up_down = up_down != (quarters >= 2)};
 }
 
-Distortion draw_distortion(const Augmentations& augmentations, SampleKey key) {
+Distortion draw_distortion(const Augmentations& augmentations, Size tile, SampleKey key) {
   Distortion distortion;
   if (RandomStream random = stream_for(key, "rotate"); random.uniform() < augmentations.rotate) {
     distortion.angle = random.uniform(-augmentations.max_angle, augmentations.max_angle);
@@ -145,7 +160,45 @@ Distortion draw_distortion(const Augmentations& augmentations, SampleKey key) {
   if (RandomStream random = stream_for(key, "brightness"); random.uniform() < augmentations.brightness) {
     distortion.brightness = random.uniform(augmentations.min_brightness, augmentations.max_brightness);
   }
+  if (RandomStream random = stream_for(key, "warp"); random.uniform() < augmentations.warp) {
+    distortion.angle += random.uniform(-augmentations.max_warp_angle, augmentations.max_warp_angle);
+    distortion.zoom = std::pow(augmentations.max_zoom, random.uniform(-1, 1));
+    distortion.margin = margin_for(tile, distortion.angle, distortion.zoom);
+  }
+  if (stream_for(key, "color").uniform() < augmentations.color)
+    distortion.color_strength = augmentations.color_strength;
   return distortion;
+}
+
+void vary_color(std::span<float> values, std::span<const uint8_t> valid, std::span<const BandSpread> bands,
+                double strength, SampleKey key) {
+  if (strength == 0) return;
+  RandomStream random = stream_for(key, "colors");
+  const double shared_contrast = random.uniform(-strength, strength);
+  const double shared_level = random.uniform(-strength, strength);
+  for (size_t band = 0; band < bands.size(); ++band) {
+    const auto gain = static_cast<float>(std::exp(shared_contrast + random.uniform(-strength, strength) / 3));
+    const auto level = static_cast<float>(shared_level + random.uniform(-strength, strength) / 3);
+    const float offset = (1 - gain) * bands[band].mean + level * bands[band].deviation;
+    for (size_t pixel = 0; pixel < valid.size(); ++pixel) {
+      float& value = values[pixel * bands.size() + band];
+      if (valid[pixel] != 0) value = value * gain + offset;
+    }
+  }
+}
+
+void mask_patches(float* image, Size size, std::span<const BandSpread> bands, Masking masking, SampleKey key) {
+  if (masking.share == 0) return;
+  RandomStream random = stream_for(key, "mask");
+  for (const imagery::Window& patch : cut_into_windows(whole(size), {masking.patch_size, masking.patch_size})) {
+    if (random.uniform() >= masking.share) continue;
+    for (int64_t row = patch.row; row < patch.end_row(); ++row) {
+      float* value = image + (row * size.columns + patch.column) * std::ssize(bands);
+      for (int64_t column = 0; column < patch.columns; ++column) {
+        for (const BandSpread& band : bands) *value++ = band.mean;
+      }
+    }
+  }
 }
 
 void augment_image(std::span<const float> tile, Size size, std::span<const float> outside, Orientation orientation,

@@ -18,11 +18,16 @@ struct Augmentations {
   double rotate = 0;
   double translate = 0;
   double brightness = 0;
+  double warp = 0;
+  double color = 0;
 
   double max_angle = 5;  // in degrees
   int64_t max_pixels = 7;
   double min_brightness = 0.5;
   double max_brightness = 1.5;
+  double max_warp_angle = 45;
+  double max_zoom = 1.3;
+  double color_strength = 0.2;  // in standard deviations of a band
 
   bool operator==(const Augmentations&) const = default;
 };
@@ -39,14 +44,17 @@ struct Orientation {
   bool operator==(const Orientation&) const = default;
 };
 
-// Follows the orientation: a turn about the tile's centre, then a shift.
+// Follows the orientation: a turn and a zoom about the tile's centre, then a shift.
 struct Distortion {
   double angle = 0;  // in degrees, anticlockwise
   int64_t down = 0;
   int64_t right = 0;
   double brightness = 1;
+  double zoom = 1;
+  int64_t margin = 0;  // pixels to read around the tile, so that a warp finds ground for its corners
+  double color_strength = 0;
 
-  bool moves_pixels() const { return angle != 0 || down != 0 || right != 0; }
+  bool moves_pixels() const { return angle != 0 || zoom != 1 || down != 0 || right != 0; }
   bool operator==(const Distortion&) const = default;
 };
 
@@ -57,7 +65,25 @@ struct SampleKey {
 };
 
 Orientation draw_orientation(const Augmentations& augmentations, imagery::Size tile, SampleKey key);
-Distortion draw_distortion(const Augmentations& augmentations, SampleKey key);
+Distortion draw_distortion(const Augmentations& augmentations, imagery::Size tile, SampleKey key);
+
+// Where a band's values lie as the network is fed them.
+struct BandSpread {
+  float mean = 0;
+  float deviation = 1;
+};
+
+// Changes the contrast and level of all bands together, and of each by a third as much. Invalid pixels stay.
+void vary_color(std::span<float> values, std::span<const uint8_t> valid, std::span<const BandSpread> bands,
+                double strength, SampleKey key);
+
+// Square patches of a sample that an autoencoder is not shown.
+struct Masking {
+  double share = 0;
+  int64_t patch_size = 16;
+};
+
+void mask_patches(float* image, imagery::Size size, std::span<const BandSpread> bands, Masking masking, SampleKey key);
 
 // Both write the central `output` pixels of the tile as it looks once changed. Images are interpolated, and get the
 // pixel `outside` where the tile has none. Labels are those of the nearest pixel, or kNoClass.

@@ -19,6 +19,8 @@ std::string describe_changes(Orientation orientation, const Distortion& distorti
   if (distortion.down != 0 || distortion.right != 0) {
     text += fmt::format(", moved {} down and {} right", distortion.down, distortion.right);
   }
+  if (distortion.zoom != 1) text += fmt::format(", zoomed by {:.2f}", distortion.zoom);
+  if (distortion.color_strength > 0) text += ", recoloured";
   if (distortion.brightness != 1) text += fmt::format(", brightness {:.2f}", distortion.brightness);
   return text;
 }

@@ -5,6 +5,7 @@
 #include "base/shared_work.h"
 #include "delta/tensor/random.h"
 #include "imagery/scene.h"
+#include "ml/data/ground.h"
 #include "ml/data/read_ahead.h"
 
 namespace delta::ml {
@@ -24,6 +25,18 @@ struct Scratch {
   std::vector<int32_t> classes;
 };
 
+std::vector<BandSpread> spreads_of(const InputDescription& inputs) {
+  std::vector<BandSpread> spreads;
+  for (size_t index = 0; index < inputs.bands.size(); ++index) {
+    const InputBand& band = inputs.bands[index];
+    const auto mean = static_cast<float>(inputs.steps.empty() ? band.mean : band.mean_after_steps);
+    const auto deviation = static_cast<float>(inputs.steps.empty() ? band.deviation : band.deviation_after_steps);
+    const Standardisation last = standardisation_of(inputs, index);
+    spreads.push_back({(mean - last.shift) * last.gain, deviation * last.gain});
+  }
+  return spreads;
+}
+
 }  // namespace
 
 struct BatchLoader::State {
@@ -31,6 +44,7 @@ struct BatchLoader::State {
       : dataset(data),
         settings(sampling),
         sampler(data, sampling),
+        spreads(spreads_of(data.inputs)),
         share(own),
         step(first_step),
         batches(kBatchesAhead, [this](Batch& batch) { return fill(batch); }) {}
@@ -64,27 +78,32 @@ struct BatchLoader::State {
     const Size output = settings.label_size();
     const Sample& sample = batch.samples[index];
     const LabelledScene& scene = dataset.scenes[sample.scene];
-    scene.read_truth(sample.window, scratch.classes);
-    augment_labels(scratch.classes, tile, sample.orientation, sample.distortion, output,
+    const SampleKey key{settings.seed, batch.step, static_cast<int>(share.first + index)};
+    const imagery::Window window = with_margin(sample.window, sample.distortion.margin);
+    scene.read_truth(window, scratch.classes);
+    augment_labels(scratch.classes, window.size(), sample.orientation, sample.distortion, output,
                    &batch.labels[index * output.area()]);
-    scene.image->read(sample.window, scratch.pixels);
+    scene.image->read(window, scratch.pixels);
     find_fill(scene, sample, scratch.outside);
     const auto write_image = [&](std::span<float> values, RandomStream* noise, Size size, float* target) {
       preprocess(dataset.inputs, values, scratch.pixels.valid,
                  {static_cast<float>(sample.distortion.brightness), noise});
-      augment_image(values, tile, scratch.outside.values, sample.orientation, sample.distortion, size, target);
+      vary_color(values, scratch.pixels.valid, spreads, sample.distortion.color_strength, key);
+      augment_image(values, window.size(), scratch.outside.values, sample.orientation, sample.distortion, size, target);
     };
     if (dataset.quantity) {
-      scene.read_values(sample.window, scratch.clean);
+      scene.read_values(window, scratch.clean);
       for (float& value : scratch.clean) value = std::isnan(value) ? 0 : dataset.quantity->standardised(value);
-      augment_values(scratch.clean, tile, sample.orientation, sample.distortion, output,
+      augment_values(scratch.clean, window.size(), sample.orientation, sample.distortion, output,
                      &batch.targets[index * output.area()]);
     } else if (!batch.targets.empty()) {
       scratch.clean = scratch.pixels.values;
       write_image(scratch.clean, nullptr, output, &batch.targets[index * output.area() * bands]);
     }
     RandomStream noise(settings.seed, batch.step, share.first + index, "noise");
-    write_image(scratch.pixels.values, &noise, tile, &batch.images[index * tile.area() * bands]);
+    float* image = &batch.images[index * tile.area() * bands];
+    write_image(scratch.pixels.values, &noise, tile, image);
+    mask_patches(image, tile, spreads, settings.masking, key);
   }
 
   // What a turn or shift brings in from beyond the tile is what lies beyond the scene.
@@ -98,6 +117,7 @@ struct BatchLoader::State {
   const Dataset& dataset;
   SamplingSettings settings;
   Sampler sampler;
+  std::vector<BandSpread> spreads;
   BatchShare share;
   int64_t step;
   std::vector<Scratch> scratches;  // one for each task

@@ -86,9 +86,4 @@ Dataset survey_scoring_data(const DatasetSettings& settings, const InputDescript
 std::vector<LabelledScene> open_without_survey(const DatasetSettings& settings, const InputDescription& inputs,
                                                const imagery::ClassTable& classes, const std::string& purpose);
 
-// Takes about `share` of the labelled pixels out of `training` and returns them: whole scenes if there are many, else
-// squares of ground, in every scene that shows them, or scattered features. The result has no scenes if there is too
-// little to split.
-Dataset hold_out(Dataset& training, double share, uint64_t seed);
-
 }  // namespace delta::ml

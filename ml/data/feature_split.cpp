@@ -10,8 +10,8 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "delta/tensor/random.h"
 #include "imagery/placed_labels.h"
+#include "ml/data/shuffle.h"
 
 namespace delta::ml {
 namespace {
@@ -143,17 +143,29 @@ void choose_among(std::vector<std::pair<int64_t, int64_t>> features, int64_t pix
 
 }  // namespace
 
-bool hold_out_features(Dataset& training, Dataset& held, double share, uint64_t seed) {
-  if (share == 0 || !may_be_scattered(training)) return false;
+bool hold_out_features(Dataset& training, Dataset& held, const Split& split) {
+  if (split.share == 0 || !may_be_scattered(training)) return false;
   const std::vector<Place> places = labelled_places(training);
   const Tallies tallies = count_features(training, places, kMostScatteredFeatures);
   if (tallies.size() > kMostScatteredFeatures) return false;
   std::map<int32_t, std::vector<std::pair<int64_t, int64_t>>> sizes_by_class;
   for (const auto& [feature, tally] : tallies) sizes_by_class[tally.label].emplace_back(feature, tally.pixels);
-  RandomStream random(seed, 0, 0, "hold out features");
+  RandomStream random(split.seed, 0, 0, "hold out features");
   FeatureIds chosen;
-  for (const auto& [label, sizes] : sizes_by_class)
-    choose_among(sizes, training.class_pixels[label], share, random, chosen);
+  int64_t dealt = 0;
+  for (auto& [label, sizes] : sizes_by_class) {
+    if (split.folds == 0) {
+      choose_among(sizes, training.class_pixels[label], split.share, random, chosen);
+    } else if (sizes.size() > 1) {
+      // Dealt in turn, so no fold has all of a class's features.
+      shuffle(sizes, RandomStream(split.seed, 0, label, "folds"));
+      for (const auto& [feature, pixels] : sizes) {
+        if (dealt++ % split.folds == split.fold) chosen.insert(feature);
+      }
+    }
+  }
+  // Every fold must have something, or else none has.
+  if (dealt < split.folds) return true;
   if (chosen.empty()) return false;
   move_features(chosen, places, training, held);
   log::note(fmt::format("Holding out {} of the {} for validation, each as a whole [train.validation.share]",

@@ -2,15 +2,13 @@
 // the same scenes, and with raster labels neither function does anything.
 #pragma once
 
-#include <cstdint>
-
-#include "ml/data/dataset.h"
+#include "ml/data/hold_out.h"
 
 namespace delta::ml {
 
 // For a few features that are scattered over unlabelled ground, where squares would miss whole classes: moves about
-// `share` of each class's features to `held`. Gives false for any other labels.
-bool hold_out_features(Dataset& training, Dataset& held, double share, uint64_t seed);
+// the split's share of each class's features to `held`. Gives false for any other labels.
+bool hold_out_features(Dataset& training, Dataset& held, const Split& split);
 
 // Moves each feature that lies on both sides to the one that has more of it, unless that would upset the shares.
 void reunite_features(Dataset& training, Dataset& held);

@@ -1,22 +1,17 @@
+#include "ml/data/hold_out.h"
+
 #include <algorithm>
-#include <map>
 
 #include "base/error.h"
-#include "delta/tensor/random.h"
-#include "imagery/common_ground.h"
-#include "imagery/scene.h"
-#include "ml/data/dataset.h"
+#include "base/interrupt.h"
 #include "ml/data/feature_split.h"
+#include "ml/data/ground.h"
+#include "ml/data/shuffle.h"
 
 namespace delta::ml {
 namespace {
 
 using imagery::Window;
-
-struct Piece {
-  size_t scene;
-  Window window;
-};
 
 // Ground that is held out, or kept, as a whole: a square of one grid, in every scene that shows it.
 struct Plot {
@@ -30,69 +25,28 @@ int64_t count_pixels(const Dataset& dataset, const Plot& plot) {
   return pixels;
 }
 
-// The scenes of each place, in the order in which the places first occur.
-std::vector<std::vector<size_t>> group_by_grid(const Dataset& dataset) {
-  std::map<std::pair<std::array<double, 6>, std::string>, size_t> place_of_grid;
-  std::vector<std::vector<size_t>> places;
-  for (size_t index = 0; index < dataset.scenes.size(); ++index) {
-    const imagery::Georeference& where = dataset.scenes[index].image->info().georeference;
-    size_t place = places.size();
-    if (where.transform) place = place_of_grid.try_emplace({*where.transform, where.crs_code}, place).first->second;
-    if (place == places.size()) places.emplace_back();
-    places[place].push_back(index);
+std::vector<Plot> cut_plots(const Dataset& dataset, const Ground& ground, int64_t side) {
+  std::vector<Plot> plots;
+  for (size_t place = 0; place < ground.places(); ++place) {
+    for (const Window& window : cut_into_windows(whole(ground.size_of(place)), {side, side})) {
+      Plot plot{ground.here(place, window)};
+      plot.own_pixels = count_pixels(dataset, plot);
+      if (plot.own_pixels == 0) continue;
+      for (const Piece& piece : ground.elsewhere(place, window)) plot.pieces.push_back(piece);
+      plots.push_back(std::move(plot));
+    }
   }
-  return places;
+  return plots;
 }
-
-class PlotCutter {
- public:
-  explicit PlotCutter(const Dataset& dataset)
-      : dataset_(dataset), places_(group_by_grid(dataset)), grids_(grids_of_places()), common_ground_(grids_) {}
-
-  std::vector<Plot> cut(int64_t side) const {
-    std::vector<Plot> plots;
-    for (size_t place = 0; place < places_.size(); ++place) {
-      for (const Window& window : cut_into_windows(whole(grids_[place].size), {side, side})) {
-        Plot plot;
-        for (const size_t scene : places_[place]) plot.pieces.push_back({scene, window});
-        plot.own_pixels = count_pixels(dataset_, plot);
-        if (plot.own_pixels == 0) continue;
-        for (const auto& [other, there] : common_ground_.elsewhere(place, window)) {
-          for (const size_t scene : places_[other]) plot.pieces.push_back({scene, there});
-        }
-        plots.push_back(std::move(plot));
-      }
-    }
-    return plots;
-  }
-
- private:
-  std::vector<imagery::Grid> grids_of_places() const {
-    std::vector<imagery::Grid> grids;
-    for (const std::vector<size_t>& scenes : places_) {
-      imagery::Size& size = grids.emplace_back(grid_of(dataset_.scenes[scenes[0]].image->info())).size;
-      for (const size_t scene : scenes) {
-        size.rows = std::max(size.rows, dataset_.scenes[scene].size.rows);
-        size.columns = std::max(size.columns, dataset_.scenes[scene].size.columns);
-      }
-    }
-    return grids;
-  }
-
-  const Dataset& dataset_;
-  std::vector<std::vector<size_t>> places_;
-  std::vector<imagery::Grid> grids_;
-  imagery::CommonGround common_ground_;
-};
 
 // The largest plots of which about two or more make up the share. Small ones leak more context across the split.
 std::vector<Plot> choose_plots(const Dataset& dataset, double share) {
   constexpr int64_t kWholeScene = int64_t{1} << 32;
-  const PlotCutter cutter(dataset);
+  const Ground ground(dataset);
   std::vector<Plot> plots;
   for (const int64_t side :
        {kWholeScene, int64_t{1024}, int64_t{512}, int64_t{256}, int64_t{128}, Coverage::kCellSide}) {
-    plots = cutter.cut(side);
+    plots = cut_plots(dataset, ground, side);
     // Ground that several grids show is a plot of each, and counts once.
     double count = 0;
     for (const Plot& plot : plots) {
@@ -129,17 +83,24 @@ bool leaves_most_of_each_class(const Dataset& training, const Dataset& held, con
   return true;
 }
 
-void hold_out_plots(Dataset& training, Dataset& held, double share, uint64_t seed) {
-  std::vector<Plot> plots = choose_plots(training, share);
-  RandomStream random(seed, 0, 0, "hold out");
-  const double wanted = share * static_cast<double>(training.labelled_pixels());
-  for (int64_t left = std::ssize(plots); left > 0; --left) {
-    std::swap(plots[random.below(left)], plots[left - 1]);
-    const Plot& plot = plots[left - 1];
+void hold_out_plots(Dataset& training, Dataset& held, const Split& split) {
+  std::vector<Plot> plots = choose_plots(training, split.share);
+  if (std::ssize(plots) < split.folds) return;
+  shuffle(plots, RandomStream(split.seed, 0, 0, "hold out"));
+  const double wanted = split.share * static_cast<double>(training.labelled_pixels());
+  std::vector<int64_t> fold_pixels(split.folds);
+  const auto is_wanted = [&](const Plot& plot) {
     // A plot is taken only if that brings the total nearer to what is wanted.
-    if (static_cast<double>(2 * held.labelled_pixels() + count_pixels(training, plot)) > 2 * wanted) continue;
+    if (split.folds == 0)
+      return static_cast<double>(2 * held.labelled_pixels() + count_pixels(training, plot)) <= 2 * wanted;
+    const auto smallest = std::ranges::min_element(fold_pixels);
+    *smallest += plot.own_pixels;
+    return smallest - fold_pixels.begin() == split.fold;
+  };
+  for (const Plot& plot : plots) {
+    if (!is_wanted(plot)) continue;
     const std::vector<int64_t> taken = count_classes(training, plot);
-    if (!leaves_most_of_each_class(training, held, taken, share)) continue;
+    if (!leaves_most_of_each_class(training, held, taken, split.share)) continue;
     for (const auto& [scene, window] : plot.pieces) {
       training.scenes[scene].coverage.move_to(held.scenes[scene].coverage, window);
     }
@@ -150,22 +111,74 @@ void hold_out_plots(Dataset& training, Dataset& held, double share, uint64_t see
   }
 }
 
+// Drops the held-out ground that is near training labels. It is taken from that side, so that no label is lost to
+// training, and in squares, so that the gap may be a quarter wider than was asked.
+class GapCutter {
+ public:
+  GapCutter(const Dataset& training, Dataset& held, int64_t gap)
+      : training_(training), held_(held), gap_(gap), ground_(training, gap) {
+    for (const LabelledScene& scene : held.scenes) dropped_.emplace_back(scene.size);
+  }
+
+  void cut() {
+    constexpr int64_t kSide = 256;
+    for (size_t place = 0; place < ground_.places(); ++place) {
+      for (const Window& window : cut_into_windows(whole(ground_.size_of(place)), {kSide, kSide})) cut(place, window);
+    }
+    Plot all;
+    for (size_t scene = 0; scene < held_.scenes.size(); ++scene)
+      all.pieces.push_back({scene, whole(held_.scenes[scene].size)});
+    held_.class_pixels = count_classes(held_, all);
+  }
+
+ private:
+  static bool has_labels(const Dataset& dataset, const std::vector<Piece>& pieces) {
+    return std::ranges::any_of(
+        pieces, [&](const Piece& piece) { return dataset.scenes[piece.scene].coverage.any(piece.window); });
+  }
+
+  void cut(size_t place, const Window& window) {
+    const std::vector<Piece> pieces = ground_.here(place, window);
+    if (!has_labels(held_, pieces)) return;
+    throw_if_interrupted();
+    const Window around = with_margin(window, gap_);
+    if (!has_labels(training_, ground_.here(place, around)) && !has_labels(training_, ground_.elsewhere(place, around)))
+      return;
+    if (std::max(window.rows, window.columns) <= std::max<int64_t>(gap_ / 4, 1)) {
+      for (const Piece& piece : pieces) held_.scenes[piece.scene].coverage.move_to(dropped_[piece.scene], window);
+      return;
+    }
+    for (const Window& quarter :
+         cut_into_windows(window, {ceil_div(window.rows, int64_t{2}), ceil_div(window.columns, int64_t{2})}))
+      cut(place, quarter);
+  }
+
+  const Dataset& training_;
+  Dataset& held_;
+  int64_t gap_;
+  Ground ground_;
+  std::vector<Coverage> dropped_;
+};
+
 }  // namespace
 
-Dataset hold_out(Dataset& training, double share, uint64_t seed) {
-  DELTA_ASSERT(share >= 0 && share < 1);
+Dataset hold_out(Dataset& training, const Split& split) {
+  DELTA_ASSERT(split.share >= 0 && split.share < 1);
+  Dataset rest = training;
   Dataset held{.classes = training.classes, .inputs = training.inputs, .quantity = training.quantity};
   held.class_pixels.resize(training.class_pixels.size());
   for (const LabelledScene& scene : training.scenes) {
     held.scenes.push_back({scene.image, scene.labels, scene.size, Coverage(scene.size), scene.content});
   }
 
-  if (!hold_out_features(training, held, share, seed)) {
-    hold_out_plots(training, held, share, seed);
-    reunite_features(training, held);
+  if (!hold_out_features(rest, held, split)) {
+    hold_out_plots(rest, held, split);
+    reunite_features(rest, held);
   }
+  if (split.gap > 0) GapCutter(rest, held, split.gap).cut();
 
   const auto unlabelled = [](const LabelledScene& scene) { return !scene.coverage.any(whole(scene.size)); };
+  if (!std::ranges::all_of(held.scenes, unlabelled)) training = std::move(rest);
   std::erase_if(training.scenes, unlabelled);
   std::erase_if(held.scenes, unlabelled);
   return held;

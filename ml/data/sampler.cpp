@@ -8,7 +8,7 @@
 
 #include "base/error.h"
 #include "base/rounding.h"
-#include "delta/tensor/random.h"
+#include "ml/data/shuffle.h"
 
 namespace delta::ml {
 namespace {
@@ -128,12 +128,6 @@ void check_settings(const SamplingSettings& settings) {
                             : "use larger scenes, or a network whose convolutions have padding: same");
 }
 
-// Not std::shuffle, whose result differs between standard libraries.
-template <class Item>
-void shuffle(std::vector<Item>& items, RandomStream random) {
-  for (int64_t left = std::ssize(items); left > 1; --left) std::swap(items[random.below(left)], items[left - 1]);
-}
-
 }  // namespace
 
 Sampler::Sampler(const Dataset& dataset, const SamplingSettings& settings)
@@ -231,7 +225,7 @@ Sample Sampler::sample(int64_t step, int index_in_batch) {
   return {tile.scene,
           {tile.row, tile.column, settings_.tile_size.rows, settings_.tile_size.columns},
           draw_orientation(settings_.augmentations, settings_.tile_size, key),
-          draw_distortion(settings_.augmentations, key)};
+          draw_distortion(settings_.augmentations, settings_.tile_size, key)};
 }
 
 }  // namespace delta::ml

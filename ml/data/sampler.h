@@ -27,6 +27,7 @@ struct SamplingSettings {
   // If there are rare classes, this share of all samples is added to the grid, each on a pixel of one of them.
   double rare_share = 0;
   std::vector<RareClass> rare_classes;
+  Masking masking;
 
   imagery::Size label_size() const { return output_size.value_or(tile_size); }
 };

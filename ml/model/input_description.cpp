@@ -200,6 +200,8 @@ InputDescription read_inputs(const Value& map) {
   inputs.raw_values = field(map, "raw_values", config::boolean());
   inputs.pixel_size = field(map, "pixel_size", config::number(config::kNotNegative));
   inputs.standardised = field(map, "standardized", config::boolean());
+  // Refuses steps that are for another number of bands.
+  set_preprocessing(inputs.preprocessing(), inputs);
   return inputs;
 }
 

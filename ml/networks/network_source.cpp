@@ -142,7 +142,8 @@ NetworkSource named_source(const config::Config& config, const Value& settings) 
   const std::string extension = lower_case(fs::path(name.text()).extension().string());
   if (extension == ".yaml" || extension == ".yml")
     return file_source(find_network_file(name, config), params, settings);
-  const Value usual = config.get(option::kAutoencoder) ? "autoencoder" : "unet";
+  // Without the plan nothing is masked, and a U-Net would only learn to copy.
+  const Value usual = config.get(option::kAutoencoder) && config.find(option::kPlan) == false ? "autoencoder" : "unet";
   return built_in_source(name.is_null() ? usual : name, params);
 }
 

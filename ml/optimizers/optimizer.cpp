@@ -9,6 +9,7 @@
 #include "config/json_schema.h"
 #include "delta/graph/formula.h"
 #include "delta/graph/ops/update.h"
+#include "ml/optimizers/orthogonalisation.h"
 
 namespace delta::ml {
 
@@ -67,6 +68,7 @@ Option<double> share_option(const char* key, double usual) {
 const Option<Schedule> kSgdRate(schedule_type(), {.key = "learning_rate", .default_value = 0.01});
 const Option<Schedule> kRate(schedule_type(), {.key = "learning_rate", .default_value = 0.001});
 const Option<double> kMomentum(config::number(config::kZeroToOne), {.key = "momentum", .default_value = 0.0});
+const Option<double> kMuonMomentum = share_option("momentum", 0.9);
 const Option<bool> kNesterov(config::boolean(), {.key = "nesterov", .default_value = false});
 const Option<double> kBeta1 = share_option("beta_1", 0.9);
 const Option<double> kBeta2 = share_option("beta_2", 0.999);
@@ -124,14 +126,15 @@ void build_adadelta(const Config& arguments, const Update& u) {
   u.descend(move * u.rate);
 }
 
+void add_adam_update(const Config& arguments, const Update& u) {
+  u.graph().add(ops::AdamUpdate{arguments.get(kBeta1), arguments.get(kBeta2), arguments.get(kEpsilon), u.weight_decay},
+                {u.weight.value, u.slot("m").value, u.slot("v").value, u.gradient.value, u.rate.value, u.step.value});
+}
+
 void build_adam(const Config& arguments, const Update& u) {
+  if (!arguments.get(kAmsgrad)) return add_adam_update(arguments, u);
   const double beta1 = arguments.get(kBeta1);
   const double beta2 = arguments.get(kBeta2);
-  if (!arguments.get(kAmsgrad)) {
-    u.graph().add(ops::AdamUpdate{beta1, beta2, arguments.get(kEpsilon), u.weight_decay},
-                  {u.weight.value, u.slot("m").value, u.slot("v").value, u.gradient.value, u.rate.value, u.step.value});
-    return;
-  }
   const Formula mean = u.average("m", beta1, u.gradient);
   const Formula stored = u.slot("largest_v");
   const Formula largest = u.assign(stored, stored.at_least(u.average("v", beta2, u.gradient.squared())));
@@ -161,6 +164,19 @@ void build_nadam(const Config& arguments, const Update& u) {
   u.descend((mean + u.gradient * ((1 - now) / settled)) * u.rate / (spread + arguments.get(kEpsilon)));
 }
 
+// Hidden filters move along their orthogonalised Nesterov momentum, and all other weights as in AdamW.
+void build_muon(const Config& arguments, const Update& u) {
+  const Shape shape = u.weight.shape();
+  if (!suits_orthogonalisation(shape)) return add_adam_update(arguments, u);
+  // About the root mean square of Adam's moves, so that one rate serves both.
+  constexpr double kTypicalMove = 0.2;
+  const double momentum = arguments.get(kMuonMomentum);
+  const Formula stored = u.slot("velocity");
+  const Formula velocity = u.assign(stored, stored * momentum + u.gradient);
+  const double rows = static_cast<double>(shape.elements()) / static_cast<double>(shape.channels());
+  u.descend(orthogonalised(velocity * momentum + u.gradient) * (u.rate * (kTypicalMove * std::sqrt(rows))));
+}
+
 OptimizerKind make_kind(std::string name, void (*build)(const Config&, const Update&), const config::OptionList& own,
                         const Option<Schedule>& rate = kRate, const Option<double>& decay = kWeightDecay) {
   OptimizerKind kind{std::move(name), &rate, &decay, {&rate}, build};
@@ -178,7 +194,8 @@ const std::vector<OptimizerKind>& optimizer_kinds() {
       make_kind("Adam", build_adam, {&kBeta1, &kBeta2, &kEpsilon, &kAmsgrad}),
       make_kind("AdamW", build_adam, {&kBeta1, &kBeta2, &kEpsilon, &kAmsgrad}, kRate, kAdamWDecay),
       make_kind("Adamax", build_adamax, {&kBeta1, &kBeta2, &kEpsilon}),
-      make_kind("Nadam", build_nadam, {&kBeta1, &kBeta2, &kEpsilon})};
+      make_kind("Nadam", build_nadam, {&kBeta1, &kBeta2, &kEpsilon}),
+      make_kind("Muon", build_muon, {&kMuonMomentum, &kBeta1, &kBeta2, &kEpsilon})};
   return kinds;
 }
 

@@ -140,7 +140,7 @@ const Option<Value> option::kPreprocess(
     preprocessing_type(),
     {.key = "dataset.images.preprocess",
      .default_value = Value::list({"scale"}),
-     .help = "`scale` (divides by `factor`), `offset` (`factor`), `clip` (`bounds`), `sqrt`, `cbrt`, "
+     .help = "`scale` (divides by `factor`), `offset` (`factor`), `clip` (`bounds`), `sqrt`, `cbrt` (`by_band`), "
              "`gauss_mult_noise` (`stddev`), `substitute` (`mapping`), and last `standardize`."});
 
 void declare_training_data(config::Schema& schema) {

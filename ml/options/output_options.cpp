@@ -88,13 +88,24 @@ const Option<bool> option::kSkipExisting(
                         .help = "Skips images whose outputs were made from the same model, input and options.",
                         .flag = "--skip-existing"});
 
+const Option<bool> option::kAverageViews(
+    config::boolean(), {.key = "evaluate.tta",
+                        .help = "Averages over flips and quarter turns of the imagery, in eight times the time.",
+                        .flag = "--tta"});
+
+const Option<std::vector<std::string>> option::kPartners(
+    config::one_or_more(config::path()), {.key = "evaluate.with",
+                                          .help = "Further models of the same classes, with which MODEL is averaged.",
+                                          .flag = "--with"});
+
 const config::OptionList& output_options() {
   static const config::OptionList options = {&option::kEvaluationOutput, &option::kEvaluationProbabilities,
                                              &option::kConfidence,       &option::kPolygons,
                                              &option::kPolygonFormat,    &option::kMinArea,
                                              &option::kSimplify,         &option::kAreas,
                                              &option::kQuicklook,        &option::kMappedArea,
-                                             &option::kSkipExisting};
+                                             &option::kSkipExisting,     &option::kAverageViews,
+                                             &option::kPartners};
   return options;
 }
 

@@ -21,6 +21,8 @@ extern const config::Option<std::string> kAreas;
 extern const config::Option<std::string> kQuicklook;
 extern const config::Option<std::string> kMappedArea;
 extern const config::Option<bool> kSkipExisting;
+extern const config::Option<bool> kAverageViews;
+extern const config::Option<std::vector<std::string>> kPartners;
 
 }  // namespace option
 }  // namespace delta::ml

@@ -30,8 +30,10 @@ double read_bound(const Value& value) {
 
 const Option<double> kScaleFactor(config::number(config::kPositive), {.key = "factor"});
 const Option<double> kOffset(config::number(), {.key = "factor", .required = true});
-const Option<std::vector<double>> kBounds(config::one_or_more(config::Type<double>{{"a number"}, read_bound}),
-                                          {.key = "bounds", .required = true});
+const Option<std::vector<std::vector<double>>> kBounds(config::one_or_more(config::one_or_more(config::Type<double>{
+                                                           {"a number"}, read_bound})),
+                                                       {.key = "bounds", .required = true});
+const Option<std::vector<bool>> kRootedBands(config::one_or_more(config::boolean()), {.key = "by_band"});
 const Option<double> kDeviation(config::number(config::kNotNegative), {.key = "stddev", .required = true});
 const Option<std::vector<std::vector<double>>> kMapping(config::one_or_more(config::one_or_more(config::number())),
                                                         {.key = "mapping", .required = true});
@@ -45,8 +47,8 @@ constexpr const char* kStandardize = "standardize";
 // In the order of Kind, and then ours.
 const std::vector<config::NamedSchema>& step_kinds() {
   static const std::vector<config::NamedSchema> kinds = [] {
-    const std::vector<config::Schema> arguments = {{&kScaleFactor}, {&kOffset}, {&kBounds}, {}, {},
-                                                   {&kDeviation},   {&kMapping}};
+    const std::vector<config::Schema> arguments = {{&kScaleFactor}, {&kOffset},    {&kBounds}, {},
+                                                   {&kRootedBands}, {&kDeviation}, {&kMapping}};
     std::vector<config::NamedSchema> all;
     for (const std::string& name : imagery::preprocessing_step_names()) all.push_back({name, arguments[all.size()]});
     all.push_back({kStandardize, {&kMeans, &kDeviations}});
@@ -84,15 +86,47 @@ double usual_scale(const WrittenStep& step, ImageType type) {
   throw step.location.error(no_default_scale().what(), no_default_scale().hint());
 }
 
+// From [low, high], or a list of those. Empty for anything else.
+std::vector<double> flat_bounds(const std::vector<std::vector<double>>& rows) {
+  if (rows.size() == 2 && rows[0].size() == 1 && rows[1].size() == 1) return {rows[0][0], rows[1][0]};
+  std::vector<double> bounds;
+  for (const std::vector<double>& row : rows) {
+    if (row.size() != 2) return {};
+    bounds.insert(bounds.end(), row.begin(), row.end());
+  }
+  return bounds;
+}
+
+Value arguments_as_config(const PreprocessingStep& step) {
+  const std::vector<double>& numbers = step.arguments;
+  if (numbers.empty()) return Value::map();
+  Value list = Value::list();
+  switch (step.kind) {
+    case Kind::clip:
+      for (size_t at = 0; at < numbers.size(); at += 2)
+        list.items().push_back(Value::list({numbers[at], numbers[at + 1]}));
+      return Value::map({{kBounds.key, numbers.size() == 2 ? list.items()[0] : list}});
+    case Kind::cbrt:
+      for (const double flag : numbers) list.items().emplace_back(flag != 0);
+      return Value::map({{kRootedBands.key, list}});
+    case Kind::substitute: return Value::map({{kMapping.key, config::list_of(numbers)}});
+    case Kind::gauss_mult_noise: return Value::map({{kDeviation.key, numbers[0]}});
+    default: return Value::map({{kScaleFactor.key, numbers[0]}});
+  }
+}
+
 std::vector<double> plain_arguments(const WrittenStep& step, ImageType type) {
   switch (*step.kind) {
     case Kind::scale:
       return {step.arguments.find(kScaleFactor) ? step.arguments.get(kScaleFactor) : usual_scale(step, type)};
     case Kind::offset: return {step.arguments.get(kOffset)};
-    case Kind::clip: return step.arguments.get(kBounds);
+    case Kind::clip: return flat_bounds(step.arguments.get(kBounds));
     case Kind::gauss_mult_noise: return {step.arguments.get(kDeviation)};
-    case Kind::sqrt:
-    case Kind::cbrt: return {};
+    case Kind::sqrt: return {};
+    case Kind::cbrt: {
+      const std::vector<bool> flags = step.arguments.find(kRootedBands).value_or(std::vector<bool>());
+      return {flags.begin(), flags.end()};
+    }
     case Kind::substitute: break;
   }
   std::vector<double> table;
@@ -109,8 +143,9 @@ std::vector<double> plain_arguments(const WrittenStep& step, ImageType type) {
 PreprocessingStep plain_step(const WrittenStep& written, ImageType type) {
   PreprocessingStep step{*written.kind, plain_arguments(written, type)};
   if (has_usable_arguments(step)) return step;
-  throw written.location.error(step.kind == Kind::clip ? "the bounds of 'clip' must be [lowest, highest]"
-                                                       : "the mapping of 'substitute' is empty");
+  throw written.location.error(step.kind == Kind::clip
+                                   ? "the bounds of 'clip' must be [lowest, highest], or such a pair for each band"
+                                   : "the mapping of 'substitute' is empty");
 }
 
 bool gives_vectors(const WrittenStep& step) {
@@ -142,6 +177,9 @@ const Option<double> kMaxAngle(config::number({.low = 0, .high = 180}), {.key = 
 const Option<int64_t> kMaxPixels(config::integer(0, 65'536), {.key = "max_pixels", .default_value = 7});
 const Option<double> kMinFactor(config::number(config::kNotNegative), {.key = "min_factor", .default_value = 0.5});
 const Option<double> kMaxFactor(config::number(config::kNotNegative), {.key = "max_factor", .default_value = 1.5});
+const Option<double> kMaxWarpAngle(config::number({.low = 0, .high = 180}), {.key = "max_angle", .default_value = 45});
+const Option<double> kMaxZoom(config::number({.low = 1, .high = 4}), {.key = "max_zoom", .default_value = 1.3});
+const Option<double> kStrength(config::number({.low = 0, .high = 2}), {.key = "strength", .default_value = 0.2});
 
 struct AugmentationKind {
   std::string name;
@@ -158,7 +196,9 @@ const std::vector<AugmentationKind>& augmentation_kinds() {
       {"random_quarter_turn", &Augmentations::quarter_turn, {&kProbability}, 0.75},
       {"random_rotate", &Augmentations::rotate, {&kProbability, &kMaxAngle}},
       {"random_translate", &Augmentations::translate, {&kProbability, &kMaxPixels}},
-      {"random_brightness", &Augmentations::brightness, {&kProbability, &kMinFactor, &kMaxFactor}}};
+      {"random_brightness", &Augmentations::brightness, {&kProbability, &kMinFactor, &kMaxFactor}},
+      {"random_warp", &Augmentations::warp, {&kProbability, &kMaxWarpAngle, &kMaxZoom}},
+      {"random_color", &Augmentations::color, {&kProbability, &kStrength}}};
   return kinds;
 }
 
@@ -177,6 +217,11 @@ Augmentations read_augmentations(const Value& value) {
     augmentations.*kind.probability = arguments.find(kProbability).value_or(kind.usual);
     if (kind.probability == &Augmentations::rotate) augmentations.max_angle = arguments.get(kMaxAngle);
     if (kind.probability == &Augmentations::translate) augmentations.max_pixels = arguments.get(kMaxPixels);
+    if (kind.probability == &Augmentations::color) augmentations.color_strength = arguments.get(kStrength);
+    if (kind.probability == &Augmentations::warp) {
+      augmentations.max_warp_angle = arguments.get(kMaxWarpAngle);
+      augmentations.max_zoom = arguments.get(kMaxZoom);
+    }
     if (kind.probability != &Augmentations::brightness) continue;
     augmentations.min_brightness = arguments.get(kMinFactor);
     augmentations.max_brightness = arguments.get(kMaxFactor);
@@ -225,6 +270,22 @@ Preprocessing read_image_preprocessing(const Value& value, ImageType type) {
   return preprocessing;
 }
 
+Value preprocessing_as_config(const Preprocessing& preprocessing) {
+  Value list = Value::list();
+  for (const PreprocessingStep& step : preprocessing.steps) {
+    list.items().push_back(
+        Value::map({{step_kinds()[static_cast<size_t>(step.kind)].name, arguments_as_config(step)}}));
+  }
+  if (!preprocessing.means.empty()) {
+    const Value given = Value::map({{kMeans.key, config::list_of(preprocessing.means)},
+                                    {kDeviations.key, config::list_of(preprocessing.deviations)}});
+    list.items().push_back(Value::map({{kStandardize, given}}));
+  } else if (preprocessing.standardised) {
+    list.items().emplace_back(kStandardize);
+  }
+  return list;
+}
+
 imagery::PreprocessingSteps read_label_preprocessing(const Value& value, ImageType type,
                                                      const std::vector<int64_t>& class_values) {
   imagery::PreprocessingSteps steps;
@@ -235,6 +296,9 @@ imagery::PreprocessingSteps read_label_preprocessing(const Value& value, ImageTy
     }
     const bool is_last = &step == &written.back();
     steps.push_back(is_last && gives_vectors(step) ? classes_for_vectors(step, class_values) : plain_step(step, type));
+    if (step.kind != Kind::substitute && steps.back().arguments.size() > (step.kind == Kind::cbrt ? 0 : 2)) {
+      throw step.location.error("labels have one band, and this step is written for each of several");
+    }
   }
   return steps;
 }
@@ -244,8 +308,8 @@ const Option<Augmentations> option::kAugmentations(
     {.key = "train.augmentations",
      .default_value = Value::list(),
      .help = "`random_flip_left_right`, `random_flip_up_down`, `random_quarter_turn`, `random_rotate` (`max_angle`), "
-             "`random_translate` (`max_pixels`), `random_brightness` (`min_factor`, `max_factor`); each takes a "
-             "`probability`."});
+             "`random_translate` (`max_pixels`), `random_brightness` (`min_factor`, `max_factor`), "
+             "`random_warp` (`max_angle`, `max_zoom`), `random_color` (`strength`); each takes a `probability`."});
 
 config::Type<imagery::NodataValue> nodata_type() {
   return {{"a number, none or file", config::shape("{anyOf: [{type: number}, {enum: [none, file, nan]}]}")},

@@ -10,6 +10,9 @@ namespace delta::ml {
 // Reads a `preprocess` list of images. A `scale` without a factor gets that of the `type`.
 Preprocessing read_image_preprocessing(const config::Value& value, imagery::ImageType type);
 
+// The list that gives it again.
+config::Value preprocessing_as_config(const Preprocessing& preprocessing);
+
 // Reads one of labels. A one-hot vector in `substitute` stands for that one of the sorted `class_values`, if any are
 // declared, and one of zeros for no class.
 imagery::PreprocessingSteps read_label_preprocessing(const config::Value& value, imagery::ImageType type,

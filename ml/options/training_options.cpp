@@ -20,10 +20,9 @@ const Option<std::array<int64_t, 2>> kTileSize(config::integer_pair(1, kLongestS
                                                {.key = "io.tile_size",
                                                 .help = "Rows and columns of a training tile. Fitted when unset."});
 
-const Option<std::string> kNetworkName(
-    config::text(), {.key = "train.network.name",
-                     .help = "A built-in network; `unet`, or `autoencoder`, when no network is given.",
-                     .choice = "network"});
+const Option<std::string> kNetworkName(config::text(), {.key = "train.network.name",
+                                                        .help = "A built-in network; `unet` when no network is given.",
+                                                        .choice = "network"});
 const Option<std::string> kNetworkFile(config::path(), {.key = "train.network.yaml_file",
                                                         .help = "A file that holds a network.",
                                                         .choice = "network"});
@@ -130,10 +129,23 @@ const Option<int64_t> kTotalSteps(config::integer(1), {.key = "train.total_steps
 const Option<double> kTimeLimit(config::duration(), {.key = "train.time_limit",
                                                      .help = "Fits the number of steps to a time, such as 5m.",
                                                      .flag = "--time-limit"});
-const Option<Keep> kKeep(config::named<Keep>({{"best", Keep::best}, {"last", Keep::last}}),
+const Option<Keep> kKeep(config::named<Keep>({{"best", Keep::best}, {"last", Keep::last}, {"average", Keep::average}}),
                          {.key = "train.keep",
                           .default_value = "last",
-                          .help = "Which weights are saved: those with the best validation mean IoU, or the last."});
+                          .help = "Which weights are saved: those with the best validation mean IoU, the last, or an "
+                                  "average over the end of the run."});
+const Option<bool> kCalibrate(config::boolean(),
+                              {.key = "train.calibrate",
+                               .default_value = false,
+                               .help = "Fits the model's confidence to its accuracy on the validation data."});
+const Option<double> kMaskedShare(config::number({.low = 0, .high = 0.95}),
+                                  {.key = "train.masking.share",
+                                   .default_value = 0,
+                                   .help = "The share of each tile that an autoencoder must restore unseen."});
+const Option<int64_t> kMaskedPatchSize(config::integer(1, kLongestSide),
+                                       {.key = "train.masking.patch_size",
+                                        .default_value = 16,
+                                        .help = "The side of the squares that are hidden, in pixels."});
 
 const Option<bool> kValidateFromTraining(
     config::boolean(), {.key = "train.validation.from_training",
@@ -150,6 +162,17 @@ const Option<int64_t> kValidationSamples(config::integer(1), {.key = "train.vali
 const Option<int64_t> kValidateEverySteps(config::integer(1),
                                           {.key = "train.validation.every_steps",
                                            .help = "Steps between validations. Fitted when unset."});
+const Option<int64_t> kValidationGap(config::integer(0, 4096),
+                                     {.key = "train.validation.gap",
+                                      .default_value = 0,
+                                      .help = "Held-out pixels this near to training labels are not scored."});
+const Option<int64_t> kFolds(config::integer(2, 100),
+                             {.key = "train.validation.folds",
+                              .help = "Cross-validates: trains this many models, each without one part of the ground.",
+                              .flag = "--folds"});
+const Option<int64_t> kFold(config::integer(1, 100), {.key = "train.validation.fold",
+                                                      .help = "Trains only the model of this fold, counted from 1.",
+                                                      .flag = "--fold"});
 
 }  // namespace option
 
@@ -159,8 +182,10 @@ void declare_training(config::Schema& schema) {
   schema.add("", {&kBatchSize, &kTileOverlap, &kMaxTileOffset, &kRareShare, &kLoss, &kOptimizer});
   schema.add("", {&kMetrics, &kCallbacks, &kAutoencoder, &kResumeModel, &kInit, &kDisableMixedPrecision, &kPrecision,
                   &kStride});
-  schema.add("", {&kEpochs, &kStepsPerEpoch, &kTotalSteps, &kTimeLimit, &kKeep});
+  schema.add("", {&kEpochs, &kStepsPerEpoch, &kTotalSteps, &kTimeLimit, &kKeep, &kCalibrate, &kMaskedShare,
+                  &kMaskedPatchSize});
   schema.add("", {&kValidateFromTraining, &kValidationShare, &kValidationSamples, &kValidateEverySteps});
+  schema.add("", {&kValidationGap, &kFolds, &kFold});
   schema.add("", {&kNetworkPath, &kEncoder, &kAdaptBands});
   schema.add_short_form("train.network", "name");
 }

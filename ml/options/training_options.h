@@ -8,7 +8,7 @@
 
 namespace delta::ml {
 
-enum class Keep { best, last };
+enum class Keep { best, last, average };
 
 void declare_training(config::Schema& schema);
 
@@ -48,6 +48,12 @@ extern const config::Option<bool> kValidateFromTraining;
 extern const config::Option<double> kValidationShare;
 extern const config::Option<int64_t> kValidationSamples;
 extern const config::Option<int64_t> kValidateEverySteps;
+extern const config::Option<int64_t> kValidationGap;
+extern const config::Option<int64_t> kFolds;
+extern const config::Option<int64_t> kFold;
+extern const config::Option<bool> kCalibrate;
+extern const config::Option<double> kMaskedShare;
+extern const config::Option<int64_t> kMaskedPatchSize;
 
 }  // namespace option
 }  // namespace delta::ml

@@ -92,6 +92,8 @@ class Batch {
         all_jobs_(jobs) {
     // NASA DELTA's configs hold 0 as its default, which must not bring the seams back.
     if (settings.overlap > 0) predictor_.set_overlap(*settings.overlap);
+    if (settings.averages_views) predictor_.average_views();
+    for (const auto& partner : settings.partners) store_weights(partner->weights, engine);
     if (!settings.aoi.empty()) aoi_.emplace(settings.aoi);
     say_how_tiles_join(predictor_, model, settings);
   }
@@ -153,6 +155,14 @@ class Batch {
     return open_for_model(job.image.read_info(), model_.inputs, std::make_shared<imagery::RasterCache>(cache_bytes_));
   }
 
+  std::vector<Partner> open_partners(const ClassifyJob& job) const {
+    const auto cache = std::make_shared<imagery::RasterCache>(cache_bytes_);
+    std::vector<Partner> partners;
+    for (const auto& model : settings_.partners)
+      partners.push_back({model.get(), open_for_model(job.image.read_info(), model->inputs, cache)});
+    return partners;
+  }
+
   void help(const SceneOrder& order, const PieceSink& sink) {
     if (order.tiles.empty()) return;
     const Scene scene = open(all_jobs_.at(order.job));
@@ -165,6 +175,7 @@ class Batch {
   // True if the imagery has been warned of.
   bool predict_watched(const ClassifyJob& job, const Scene& scene, std::span<const Tile> tiles,
                        const imagery::AreaOnGrid* area, PredictionSinks sinks) {
+    predictor_.set_partners(open_partners(job));
     InputWatch watch(scene, model_.inputs, labels_of(job) != nullptr);
     sinks.on_input = [&](const imagery::Window& window, const imagery::Pixels& rows) { watch.add(window, rows); };
     predictor_.predict(scene, tiles, sinks, progress_, area);

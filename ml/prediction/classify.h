@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -32,6 +33,8 @@ struct ClassifySettings {
   bool overwrite = false;  // with `skip_existing`: files that are out of date are replaced even if they were edited
   std::string reading_options;  // text that changes with any option of reading that the model does not store
   Shard shard;                  // of a job array
+  bool averages_views = false;
+  std::vector<std::shared_ptr<const Model>> partners;  // from as_partner()
 };
 
 // Each job is in one of these.

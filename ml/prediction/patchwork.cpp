@@ -35,21 +35,30 @@ Patchwork::Patchwork(imagery::Size scene, Extent patch, Extent shrink, Extent ov
     : axes_{Line(scene.rows, patch.rows, shrink.rows, overlap.rows),
             Line(scene.columns, patch.columns, shrink.columns, overlap.columns)} {}
 
+Window Patchwork::covered() const {
+  const auto& [down, across] = axes_;
+  return imagery::intersection({down.margin, across.margin, down.start(down.count - 1) + down.output,
+                                across.start(across.count - 1) + across.output},
+                               {0, 0, down.scene, across.scene});
+}
+
 std::vector<Tile> Patchwork::tiles(int64_t side) const {
-  const Line& down = axes_[0];
-  const Line& across = axes_[1];
-  const Window covered = imagery::intersection({down.margin, across.margin, down.start(down.count - 1) + down.output,
-                                                across.start(across.count - 1) + across.output},
-                                               {0, 0, down.scene, across.scene});
   std::vector<Tile> tiles;
-  for (const Window& piece : cut_into_windows(covered, {round_up(side, down.step), round_up(side, across.step)})) {
-    const auto [top, bottom] = down.touching(piece.row, piece.end_row());
-    const auto [left, right] = across.touching(piece.column, piece.end_column());
-    const Window input{down.start(top), across.start(left), down.start(bottom - 1) + down.patch - down.start(top),
-                       across.start(right - 1) + across.patch - across.start(left)};
-    tiles.push_back({input, piece, piece});
-  }
+  for (const Window& piece :
+       cut_into_windows(covered(), {round_up(side, axes_[0].step), round_up(side, axes_[1].step)}))
+    tiles.push_back(tile_around(piece));
   return tiles;
+}
+
+Tile Patchwork::tile_around(const Window& wanted) const {
+  const Window piece = intersection(wanted, covered());
+  if (piece.empty()) return {};
+  const auto& [down, across] = axes_;
+  const auto [top, bottom] = down.touching(piece.row, piece.end_row());
+  const auto [left, right] = across.touching(piece.column, piece.end_column());
+  const Window input{down.start(top), across.start(left), down.start(bottom - 1) + down.patch - down.start(top),
+                     across.start(right - 1) + across.patch - across.start(left)};
+  return {input, piece, piece};
 }
 
 std::vector<Window> Patchwork::patches_for(const Window& piece) const {

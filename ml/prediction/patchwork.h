@@ -21,6 +21,8 @@ class Patchwork {
 
   // Each tile's input holds all the patches that touch its piece, so the map does not depend on `side`.
   std::vector<Tile> tiles(int64_t side) const;
+  // The same for any piece. Its own lacks what no patch gives, and so may be empty.
+  Tile tile_around(const imagery::Window& piece) const;
   std::vector<imagery::Window> patches_for(const imagery::Window& piece) const;
 
   // Adds a patch's output, with its share of each pixel, to the values of `piece`.
@@ -46,6 +48,8 @@ class Patchwork {
     int64_t count;
     std::vector<float> total_weight;  // by position on the scene
   };
+
+  imagery::Window covered() const;
 
   std::array<Line, 2> axes_;
 };

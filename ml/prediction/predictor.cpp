@@ -17,8 +17,10 @@
 #include "ml/data/read_ahead.h"
 #include "ml/networks/network_graph.h"
 #include "ml/prediction/class_choice.h"
+#include "ml/prediction/partners.h"
 #include "ml/prediction/shared_scene.h"
 #include "ml/prediction/turns.h"
+#include "ml/prediction/views.h"
 
 namespace delta::ml {
 namespace {
@@ -107,10 +109,25 @@ int64_t patches_in_batch(const Patchwork& patchwork) {
   return std::clamp<int64_t>(kPixelsInBatch / patchwork.patch_size().area(), 1, patchwork.patch_count());
 }
 
+std::string describe_tile(const imagery::Scene& scene, const Tile& tile) {
+  return fmt::format("the tile of {}, {}", describe_place(scene, tile.input), describe(tile.input.size()));
+}
+
+// The layers of partners have names of their own.
+std::string key_of(const Model& model) { return "predict " + model.network.layers.front().name; }
+
 }  // namespace
 
-Predictor::Predictor(Engine& engine, const Model& model) : engine_(engine), model_(model), shape_(model.shape()) {
-  if (!chunk_size(model.network)) overlap_ = {shape_.output.rows / 4, shape_.output.columns / 4};
+Predictor::Predictor(Engine& engine, const Model& model) : engine_(engine), model_(model), shape_(model.shape()) {}
+
+void Predictor::average_views() {
+  views_ = views_for(shape_.footprint, is_seamless() || model_.tile_size.rows == model_.tile_size.columns);
+  if (is_seamless()) shape_.footprint = for_all_views(shape_.footprint);
+}
+
+void Predictor::take_settings_of(const Predictor& other) {
+  overlap_ = other.overlap_;
+  if (!other.views_.empty()) average_views();
 }
 
 Shape Predictor::input_shape(Size input, int64_t batch) const {
@@ -118,7 +135,7 @@ Shape Predictor::input_shape(Size input, int64_t batch) const {
 }
 
 std::shared_ptr<TapeMachine> Predictor::machine_for(Size input, int64_t batch) {
-  return engine_.machine(fmt::format("predict {}x{}x{}", batch, input.rows, input.columns), [&] {
+  return engine_.machine(fmt::format("{} {}x{}x{}", key_of(model_), batch, input.rows, input.columns), [&] {
     return inference_graph(model_.network, input_shape(input, batch), model_.output.logits);
   });
 }
@@ -129,7 +146,7 @@ std::shared_ptr<TapeMachine> Predictor::machine_for_piece(const Tile& tile) {
   const Extent after{tile.piece.end_row() - tile.output.end_row(), tile.piece.end_column() - tile.output.end_column()};
   const Shape images = input_shape(tile.input.size());
   return engine_.machine(
-      fmt::format("predict {} cut {} {}", to_string(images), to_string(before), to_string(after)), [&] {
+      fmt::format("{} {} cut {} {}", key_of(model_), to_string(images), to_string(before), to_string(after)), [&] {
         Graph graph = inference_graph(model_.network, images, model_.output.logits);
         graph.add_output(kProbabilitiesOutput, pad(graph, graph.outputs().at(kProbabilitiesOutput), before, after));
         return graph;
@@ -137,7 +154,10 @@ std::shared_ptr<TapeMachine> Predictor::machine_for_piece(const Tile& tile) {
 }
 
 // A scene smaller than a tile is not padded to one if the network can do without, since padding would enter its means.
-Patchwork Predictor::patchwork_for(Size scene) const {
+Patchwork Predictor::make_patchwork(Size scene) const {
+  const Extent usual =
+      chunk_size(model_.network) ? Extent() : Extent{shape_.output.rows / 4, shape_.output.columns / 4};
+  const Extent overlap = overlap_ ? Extent{*overlap_, *overlap_} : usual;
   const Footprint& footprint = shape_.footprint;
   const Extent tile = model_.tile_size;
   const Extent smaller{std::min(tile.rows, round_up(scene.rows, footprint.stride.rows)),
@@ -145,18 +165,24 @@ Patchwork Predictor::patchwork_for(Size scene) const {
   try {
     if (smaller != tile && !chunk_size(model_.network)) {
       return {scene, smaller,
-              measure_network(model_.network, std::ssize(model_.inputs.bands), smaller).footprint.shrink, overlap_};
+              measure_network(model_.network, std::ssize(model_.inputs.bands), smaller).footprint.shrink, overlap};
     }
   } catch (const Error&) {
   }
-  return {scene, tile, footprint.shrink, overlap_};
+  return {scene, tile, footprint.shrink, overlap};
+}
+
+const Patchwork& Predictor::patchwork_for(Size scene) {
+  if (!patchwork_ || patchwork_->first != scene) patchwork_.emplace(scene, make_patchwork(scene));
+  return patchwork_->second;
 }
 
 int64_t Predictor::buffer_bytes_per_pixel() const {
   constexpr int64_t kValueBytes = 4;
   const int64_t input = std::ssize(model_.inputs.bands) * kValueBytes + 1;
   const int64_t piece = (output_channels() + 3) * kValueBytes;  // the classes, and a writer's copies of them
-  return kInputsAhead * input + piece;
+  const int64_t turned = views_.empty() ? 0 : input + output_channels() * kValueBytes;
+  return kInputsAhead * input + piece + turned;
 }
 
 // From the growth of the arena between two sizes, which leaves out the threads' scratch space.
@@ -190,9 +216,23 @@ std::vector<Tile> Predictor::plan(Size scene, std::optional<int64_t> tile_size) 
   return cut_into_tiles(scene, shape_.footprint, piece_within(affordable_pixels(), scene, shape_.footprint));
 }
 
+std::vector<Tile> Predictor::tiles_for(const Window& piece, Size scene) {
+  // Equal parts, so that one program serves most of them.
+  const Size most =
+      is_seamless() ? piece_within(affordable_pixels(), scene, shape_.footprint) : Size{kSmallSide * 2, kSmallSide * 2};
+  const Size part{ceil_div(piece.rows, ceil_div(piece.rows, most.rows)),
+                  ceil_div(piece.columns, ceil_div(piece.columns, most.columns))};
+  std::vector<Tile> tiles;
+  for (const Window& window : cut_into_windows(piece, part))
+    tiles.push_back(is_seamless() ? tile_around(window, scene, shape_.footprint)
+                                  : patchwork_for(scene).tile_around(window));
+  std::erase_if(tiles, [](const Tile& tile) { return tile.piece.empty(); });
+  return tiles;
+}
+
 void Predictor::check_memory(Size input) {
   const std::vector<MemoryNeeds> needs =
-      machine_for(is_seamless() ? input : patchwork_for(input).patch_size())->memory_needs();
+      machine_for(is_seamless() ? input : make_patchwork(input).patch_size())->memory_needs();
   const auto held = [&](const MemoryNeeds& each) {
     return each.arena_bytes + (has_predicted_ ? 0 : each.stored_bytes);
   };
@@ -208,14 +248,64 @@ void Predictor::check_memory(Size input) {
   if (const std::optional<int64_t> room = engine_.device_room()) require(held(needs.back()), *room, "the GPU's memory");
 }
 
+std::span<const float> Predictor::compute(const imagery::Scene& scene, const Tile& tile,
+                                          const imagery::Pixels& pixels) {
+  if (!is_seamless()) return compute_patches(scene, patchwork_for(scene.size()), tile, pixels);
+  return views_.empty() ? compute_whole(scene, tile, pixels) : compute_views(scene, tile, pixels);
+}
+
 std::span<const float> Predictor::compute_whole(const imagery::Scene& scene, const Tile& tile,
                                                 const imagery::Pixels& pixels) {
   const Size size = tile.input.size();
   const std::shared_ptr<TapeMachine> machine = machine_for_piece(tile);
   machine->let(kImagesInput, TensorView::of(input_shape(size), pixels.values.data()));
-  engine_.run(*machine,
-              [&] { return fmt::format("the tile of {}, {}", describe_place(scene, tile.input), describe(size)); });
+  engine_.run(*machine, [&] { return describe_tile(scene, tile); });
   return machine->output(kProbabilitiesOutput).floats();
+}
+
+std::span<const float> Predictor::compute_views(const imagery::Scene& scene, const Tile& tile,
+                                                const imagery::Pixels& pixels) {
+  const Window part{tile.piece.row - tile.output.row, tile.piece.column - tile.output.column, tile.piece.rows,
+                    tile.piece.columns};
+  turned_.resize(pixels.values.size());
+  blended_.assign(part.area() * output_channels(), 0);
+  for (const Orientation view : views_) {
+    throw_if_interrupted();
+    const Shape images = input_shape(size_in_view(tile.input.size(), view));
+    turn_into_view(pixels.values.data(), tile.input.size(), images.channels(), view, turned_.data());
+    const std::shared_ptr<TapeMachine> machine = machine_for(size_in_view(tile.input.size(), view));
+    machine->let(kImagesInput, TensorView::of(images, turned_.data()));
+    engine_.run(*machine, [&] { return describe_tile(scene, tile); });
+    add_from_view(machine->output(kProbabilitiesOutput).floats().data(), tile.output.size(), output_channels(), view,
+                  part, 1 / static_cast<float>(views_.size()), blended_.data());
+  }
+  return blended_;
+}
+
+std::span<const float> Predictor::run_patches(TapeMachine& machine, const Shape& batch, const DescribeBatch& describe) {
+  const auto run = [&](const std::vector<float>& images) {
+    machine.let(kImagesInput, TensorView::of(batch, images.data()));
+    engine_.run(machine, describe);
+    return machine.output(kProbabilitiesOutput);
+  };
+  if (views_.empty()) return run(patches_).floats();
+  const Size patch{batch.extent().rows, batch.extent().columns};
+  // A small scene makes oblong patches.
+  const std::span views = std::span(views_).first(patch.rows == patch.columns ? views_.size() : 4);
+  turned_.resize(patches_.size());
+  patch_outputs_.clear();
+  for (const Orientation view : views) {
+    for (size_t at = 0; at < patches_.size(); at += patch.area() * batch.channels())
+      turn_into_view(&patches_[at], patch, batch.channels(), view, &turned_[at]);
+    const TensorView outputs = run(turned_);
+    const Size size{outputs.type.shape.extent().rows, outputs.type.shape.extent().columns};
+    patch_outputs_.resize(outputs.floats().size());
+    for (size_t at = 0; at < patch_outputs_.size(); at += size.area() * output_channels()) {
+      add_from_view(&outputs.floats()[at], size, output_channels(), view, whole(size),
+                    1 / static_cast<float>(views.size()), &patch_outputs_[at]);
+    }
+  }
+  return patch_outputs_;
 }
 
 std::span<const float> Predictor::compute_patches(const imagery::Scene& scene, const Patchwork& patchwork,
@@ -236,11 +326,9 @@ std::span<const float> Predictor::compute_patches(const imagery::Scene& scene, c
                          window.columns * batch.channels(), to);
       }
     }
-    machine->let(kImagesInput, TensorView::of(batch, patches_.data()));
-    engine_.run(*machine, [&] {
+    const std::span<const float> outputs = run_patches(*machine, batch, [&] {
       return fmt::format("{} from {}", count_of(std::ssize(part), "tile"), describe_place(scene, part[0]));
     });
-    const std::span<const float> outputs = machine->output(kProbabilitiesOutput).floats();
     for (size_t index = 0; index < part.size(); ++index) {
       patchwork.blend(part[index], &outputs[index * (outputs.size() / batch.batch())], output_channels(), tile.piece,
                       blended_.data());
@@ -272,7 +360,8 @@ void Predictor::predict(const imagery::Scene& scene, std::span<const Tile> tiles
     }
     if (member == 0) return predict_alone(scene, share, own, area);
     Predictor peer(engine_.member(member), model_);
-    peer.overlap_ = overlap_;
+    peer.take_settings_of(*this);
+    peer.set_partners(partners_);
     peer.predict_alone(scene, share, own, area);
   };
   engine_.on_each_member(take_share, [&] { turns.abandon(); });
@@ -281,7 +370,7 @@ void Predictor::predict(const imagery::Scene& scene, std::span<const Tile> tiles
 void Predictor::predict_alone(const imagery::Scene& scene, std::span<const Tile> tiles, const PredictionSinks& sinks,
                               const imagery::AreaOnGrid* area) {
   if (tiles.empty()) return;
-  const auto patchwork = is_seamless() ? std::nullopt : std::optional(patchwork_for(scene.size()));
+  Partners partners(engine_, *this, partners_);
   auto unread = tiles.begin();
   ReadAhead<Input> inputs(kInputsAhead, [&](Input& input) {
     if (unread == tiles.end()) return false;
@@ -295,10 +384,8 @@ void Predictor::predict_alone(const imagery::Scene& scene, std::span<const Tile>
   while (const Input* input = inputs.next()) {
     throw_if_interrupted();
     std::span<const float> outputs;
-    if (input->has_valid_pixels) {
-      outputs = patchwork ? compute_patches(scene, *patchwork, *input->tile, input->pixels)
-                          : compute_whole(scene, *input->tile, input->pixels);
-    }
+    if (input->has_valid_pixels)
+      outputs = partners.average(input->tile->piece, compute(scene, *input->tile, input->pixels));
     if (delivery.valid()) delivery.get();
     piece.window = input->tile->piece;
     if (outputs.empty()) {

@@ -38,6 +38,15 @@ void add_description(const imagery::Scene& scene, Fingerprint& fingerprint) {
   }
 }
 
+void add_model(const Model& model, const ClassifySettings& settings, Fingerprint& fingerprint) {
+  // Encoding the weights would take longer than classifying a small image.
+  const Model described{model.network, model.inputs,    model.classes, model.tile_size, {},
+                        model.output,  model.is_foreign};
+  for (const auto& [name, weight] : model.weights) fingerprint.add(name).add(weight.shape).add(weight.values);
+  fingerprint.add(encode_model(described, kModelFileName));
+  fingerprint.add(std::array{model.shape().footprint.is_local ? 0 : settings.overlap.value_or(0)});
+}
+
 bool has_size(const fs::path& raster, imagery::Size size) {
   try {
     return imagery::read_raster_info(raster).size == size;
@@ -50,14 +59,10 @@ bool has_size(const fs::path& raster, imagery::Size size) {
 
 Fingerprint fingerprint_of_batch(const Model& model, const ClassifySettings& settings) {
   Fingerprint fingerprint;
-  // Encoding the weights would take longer than classifying a small image.
-  const Model described{model.network, model.inputs,    model.classes, model.tile_size, {},
-                        model.output,  model.is_foreign};
-  for (const auto& [name, weight] : model.weights) fingerprint.add(name).add(weight.shape).add(weight.values);
-  fingerprint.add(encode_model(described, kModelFileName))
-      .add(text_of(settings.min_area))
-      .add(settings.reading_options);
-  fingerprint.add(std::array{model.shape().footprint.is_local ? 0 : settings.overlap.value_or(0)});
+  add_model(model, settings, fingerprint);
+  for (const auto& partner : settings.partners) add_model(*partner, settings, fingerprint);
+  if (settings.averages_views) fingerprint.add(std::string("tta"));
+  fingerprint.add(text_of(settings.min_area)).add(settings.reading_options);
   if (settings.aoi.empty()) return fingerprint;
   fingerprint.add(imagery::version_of_file(settings.aoi));
   // A Shapefile's CRS, and the edits to a GeoPackage that a GIS still has open, are in files of their own.

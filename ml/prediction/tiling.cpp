@@ -64,6 +64,22 @@ std::vector<Tile> cut_into_tiles(imagery::Size scene, const Footprint& footprint
   return tiles;
 }
 
+Tile tile_around(const imagery::Window& piece, imagery::Size scene, const Footprint& footprint) {
+  const auto input_for = [&](Span wanted, int64_t scene_length, Axis axis) {
+    const int64_t stride = footprint.stride[axis];
+    const int64_t extended = round_up(scene_length, stride);
+    const int64_t length = std::min(extended, round_up(wanted.length, stride) + stride + halo_of(footprint, axis));
+    const int64_t first = round_down(wanted.start - footprint.shrink[axis] / 2, stride) - footprint.before[axis];
+    return Span{std::clamp<int64_t>(first, 0, extended - length), length};
+  };
+  const imagery::Window input = window_of(input_for({piece.row, piece.rows}, scene.rows, Axis::rows),
+                                          input_for({piece.column, piece.columns}, scene.columns, Axis::columns));
+  const Extent shrink = footprint.shrink;
+  const imagery::Window output{input.row + shrink.rows / 2, input.column + shrink.columns / 2, input.rows - shrink.rows,
+                               input.columns - shrink.columns};
+  return {input, output, intersection(piece, output)};
+}
+
 imagery::Size piece_within(int64_t pixels, imagery::Size scene, const Footprint& footprint) {
   const auto side = static_cast<int64_t>(std::sqrt(static_cast<double>(pixels)));
   // What a narrow scene leaves unused in one direction goes to the other.

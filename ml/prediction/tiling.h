@@ -19,6 +19,10 @@ struct Tile {
 // take what would have been halo. They leave out only the margin that unpadded convolutions lose.
 std::vector<Tile> cut_into_tiles(imagery::Size scene, const Footprint& footprint, imagery::Size largest_piece);
 
+// A tile for any piece of a scene, of a size that depends only on the piece's. Its own piece lacks what lies in the
+// margin that unpadded convolutions lose, and so may be empty.
+Tile tile_around(const imagery::Window& piece, imagery::Size scene, const Footprint& footprint);
+
 // The largest piece whose input has about `pixels`, or more where the halo would otherwise be nearly all the work.
 imagery::Size piece_within(int64_t pixels, imagery::Size scene, const Footprint& footprint);
 

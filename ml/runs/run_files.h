@@ -9,6 +9,7 @@ inline constexpr const char* kRunRecordName = "run.json";
 inline constexpr const char* kRunConfigName = "config.yaml";
 inline constexpr const char* kMetricsFileName = "metrics.csv";
 inline constexpr const char* kProgressFileName = "progress.csv";
+inline constexpr const char* kSplitFileName = "split.csv";
 inline constexpr const char* kReportFileName = "report.html";
 inline constexpr const char* kCheckpointsFolder = "checkpoints";
 inline constexpr const char* kLockFileName = ".lock";

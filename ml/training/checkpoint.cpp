@@ -13,6 +13,7 @@ using config::Value;
 
 constexpr const char* kOptimizerGroup = "optimizer";
 constexpr const char* kKeptGroup = "kept";
+constexpr const char* kAverageGroup = "average";
 constexpr const char* kFinalGroup = "final";
 
 std::string callback_name(size_t index) { return fmt::format("callback_{}", index); }
@@ -29,6 +30,17 @@ Value describe_stretch(const Stretch& stretch) {
 
 Stretch read_stretch(Value fields) {
   return {fields["steps"].integer(), exact_number(fields["loss_sum"]), fields["seconds"].number()};
+}
+
+Value describe_calibration(const Calibration& calibration) {
+  return Value::map({{"temperature", exact_value(calibration.temperature)},
+                     {"confidence_before", calibration.confidence_before},
+                     {"confidence_after", calibration.confidence_after}});
+}
+
+Calibration read_calibration(Value fields) {
+  return {exact_number(fields["temperature"]), fields["confidence_before"].number(),
+          fields["confidence_after"].number()};
 }
 
 Value describe_steering(const Steering& steering, Attachments& attached) {
@@ -112,7 +124,9 @@ Value describe_loop(const LoopState& loop, Attachments& attached) {
   if (loop.kept) {
     fields["kept"] = describe_scoring(loop.kept->scoring);
     attached.groups[kKeptGroup] = &loop.kept->weights;
+    if (loop.kept->calibration) fields["calibration"] = describe_calibration(*loop.kept->calibration);
   }
+  attached.groups[kAverageGroup] = &loop.average;
   return fields;
 }
 
@@ -127,9 +141,11 @@ LoopState read_loop(Value fields, CheckpointContents& file) {
                  .tallies = read_tallies(fields["tallies"]),
                  .progress = read_figure_table(file.texts["progress"]),
                  .since_progress = read_stretch(fields["since_progress"]),
+                 .average = std::move(file.groups[kAverageGroup]),
                  .steering = read_steering(fields["steering"], file)};
   if (Value best = fields["best"]; best.is_map()) loop.best = {best["step"].integer(), exact_number(best["merit"])};
   if (fields["kept"].is_map()) loop.kept = {read_scoring(fields["kept"]), std::move(file.groups[kKeptGroup])};
+  if (loop.kept && fields["calibration"].is_map()) loop.kept->calibration = read_calibration(fields["calibration"]);
   return loop;
 }
 

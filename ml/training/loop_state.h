@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ml/runs/run_record.h"
+#include "ml/training/calibration.h"
 #include "ml/training/callbacks.h"
 
 namespace delta::ml {
@@ -21,6 +22,7 @@ struct Stretch {
 struct Validated {
   Scoring scoring;
   Weights weights;
+  std::optional<Calibration> calibration;
 };
 
 struct BestScore {
@@ -44,6 +46,7 @@ struct LoopState {
   std::optional<BestScore> best;
   // The best or the latest validation, as train.keep says.
   std::optional<Validated> kept;
+  Weights average;  // empty unless train.keep asks for it
   Steering steering;
 };
 

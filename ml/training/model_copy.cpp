@@ -39,8 +39,8 @@ void check_name(const fs::path& model, const fs::path& run_folder) {
                 "end the name in .delta");
   }
   if (run_folder.empty()) return;
-  for (const char* own :
-       {"", kMetricsFileName, kProgressFileName, kRunRecordName, kReportFileName, kCheckpointsFolder, kLockFileName}) {
+  for (const char* own : {"", kMetricsFileName, kProgressFileName, kSplitFileName, kRunRecordName, kReportFileName,
+                          kCheckpointsFolder, kLockFileName}) {
     if (!is_same_place(run_folder / own, model)) continue;
     throw Error(fmt::format("the run itself needs '{}'", model.string()), "give the model another name");
   }

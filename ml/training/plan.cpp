@@ -10,9 +10,11 @@
 #include "base/rounding.h"
 #include "base/wording.h"
 #include "config/yaml.h"
+#include "ml/model/model.h"
 #include "ml/options/data_options.h"
 #include "ml/options/job_options.h"
-#include "ml/training/quantity_recipe.h"
+#include "ml/training/calibration.h"
+#include "ml/training/last_activation.h"
 #include "ml/training/step_memory.h"
 
 namespace delta::ml {
@@ -20,13 +22,24 @@ namespace {
 
 using config::Config;
 
-// docs/training.md gives the reason for each of these.
+struct PlannedOptimizer {
+  const char* name;
+  double rate;
+  double weight_decay;
+};
+
+// docs/plan.md gives the reason for each of these.
 constexpr Extent kPlannedTile{128, 128};
 constexpr int64_t kPlannedBatch = 8;
+constexpr int64_t kLargestPlannedBatch = 128;
 constexpr int64_t kPlannedChunks = 128;
-constexpr double kPlannedRate = 0.003;
-constexpr double kPretrainedRate = 0.0003;
+constexpr PlannedOptimizer kForBuiltIn{"Muon", 0.008, 0.03};
+constexpr PlannedOptimizer kForOthers{"AdamW", 0.003, 0.01};
+constexpr PlannedOptimizer kForPretrained{"AdamW", 0.0003, 0.01};
+constexpr double kPassesRemembered = 4;
+constexpr double kStrongestDecay = 0.5;
 constexpr double kPlannedRareShare = 0.25;
+constexpr double kPlannedMaskedShare = 0.5;
 constexpr int64_t kPlannedEpochs = 30;
 constexpr int64_t kFewestPlannedSteps = 500;
 constexpr int64_t kMostPlannedSteps = 10'000;
@@ -41,11 +54,27 @@ constexpr Extent kNasaTile{256, 1024};
 constexpr int64_t kNasaBatch = 500;
 constexpr int64_t kNasaEpochs = 5;
 
-config::Value planned_optimizer(double rate, int64_t warmup_steps) {
+config::Value planned_optimizer(const PlannedOptimizer& optimizer, int64_t warmup_steps) {
   return config::parse_yaml(
-      fmt::format("AdamW: {{weight_decay: 0.01, learning_rate: {{CosineDecay: "
+      fmt::format("{}: {{weight_decay: {:g}, learning_rate: {{CosineDecay: "
                   "{{initial_learning_rate: {:g}, warmup_target: {:g}, warmup_steps: {}}}}}}}",
-                  rate / 30, rate, warmup_steps));
+                  optimizer.name, optimizer.weight_decay, optimizer.rate / 30, optimizer.rate, warmup_steps));
+}
+
+// As it has been planned so far. A saved config no longer says which kind of network it has, but the rate does.
+PlannedOptimizer optimizer_for(const Plan& plan) {
+  const Optimizer& optimizer = plan.recipe.optimizer;
+  const double rate = optimizer.schedule.peak;
+  if (rate != kForBuiltIn.rate) return rate == kForOthers.rate ? kForOthers : kForPretrained;
+  return {kForBuiltIn.name, rate, optimizer.arguments.resolved()["weight_decay"].number()};
+}
+
+void strengthen_decay(Config& config, Plan& plan, int64_t steps_per_pass) {
+  PlannedOptimizer optimizer = kForBuiltIn;
+  const double decay = 1 / (optimizer.rate * kPassesRemembered * static_cast<double>(steps_per_pass));
+  optimizer.weight_decay = std::clamp(std::round(100 * decay) / 100, optimizer.weight_decay, kStrongestDecay);
+  config.plan(option::kOptimizer, planned_optimizer(optimizer, kLongestWarmup));
+  plan.recipe.optimizer = read_optimizer(config.get(option::kOptimizer));
 }
 
 Extent extent_of(const std::array<int64_t, 2>& pair) { return {pair[0], pair[1]}; }
@@ -58,7 +87,7 @@ void say_no_effect(const Config& config, const config::AnyOption& option, const 
 
 void fit_tile(Config& config, const Network& network, const DataOutline& data) {
   if (config.find(option::kTileSize)) return;
-  const Extent usual = config.get(option::kPlan) ? kPlannedTile : kNasaTile;
+  const Extent usual = data.tile.value_or(config.get(option::kPlan) ? kPlannedTile : kNasaTile);
   const Extent largest = data.largest_scene.value_or(usual);
   const Extent wanted{std::min(usual.rows, largest.rows), std::min(usual.columns, largest.columns)};
   const int64_t bands = data.bands;
@@ -102,8 +131,6 @@ bool skips_augmentations(const Config& config) {
   return config.get(option::kAutoencoder) && !config.get(option::kPlan);
 }
 
-int64_t usual_batch(const Plan& plan) { return chunk_size(plan.recipe.network) ? kPlannedChunks : kPlannedBatch; }
-
 SamplingSettings sampling_settings(const Config& config, const Plan& plan) {
   const NetworkShape& shape = plan.shape;
   const bool takes_chunks = chunk_size(plan.recipe.network).has_value();
@@ -121,11 +148,13 @@ SamplingSettings sampling_settings(const Config& config, const Plan& plan) {
           .step = takes_chunks ? std::optional(size_of(extent_of(config.get(option::kStride)))) : std::nullopt,
           .max_tile_offset = config.get(option::kMaxTileOffset),
           .augmentations = skips_augmentations(config) ? Augmentations() : config.get(option::kAugmentations),
-          .seed = static_cast<uint64_t>(config.get(option::kSeed))};
+          .seed = static_cast<uint64_t>(config.get(option::kSeed)),
+          .masking = {config.get(option::kAutoencoder) ? config.get(option::kMaskedShare) : 0,
+                      config.get(option::kMaskedPatchSize)}};
 }
 
 void size_batches(const Config& config, Plan& plan, Extent tile, int64_t bands) {
-  plan.images = Shape::image(config.find(option::kBatchSize).value_or(usual_batch(plan)), tile, bands);
+  plan.images = Shape::image(config.find(option::kBatchSize).value_or(plan.usual_batch), tile, bands);
   plan.sampling = sampling_settings(config, plan);
   plan.sampling.batch_size = static_cast<int>(plan.images.batch());
 }
@@ -140,9 +169,10 @@ void fit_batch(Config& config, const Plan& plan, const Dataset& training, Engine
                          std::min(available_memory() / 2, memory_for_steps()));
   };
   const int64_t tiles = Sampler(training, sampling_settings(config, plan)).steps_per_epoch();
+  const int64_t usual =
+      plan.sampling.step ? plan.usual_batch : std::min(plan.usual_batch, std::max(tiles, kPlannedBatch));
   const bool as_nasa = !config.get(option::kPlan) && tiles >= kNasaBatch && fitting(kNasaBatch) == kNasaBatch;
-  config.plan(option::kBatchSize,
-              as_nasa ? kNasaBatch : std::max<int64_t>(fitting(std::max(usual_batch(plan), members)), 1));
+  config.plan(option::kBatchSize, as_nasa ? kNasaBatch : std::max<int64_t>(fitting(std::max(usual, members)), 1));
 }
 
 void fit_rare_classes(Config& config, Plan& plan, const Dataset& training) {
@@ -161,8 +191,9 @@ void fit_length(Config& config, Plan& plan, const Dataset& training) {
     plan.total_steps = 0;
     return;
   }
-  plan.steps_per_epoch =
-      config.find(option::kStepsPerEpoch).value_or(Sampler(training, plan.sampling).steps_per_epoch());
+  const int64_t steps_per_pass = Sampler(training, plan.sampling).steps_per_epoch();
+  plan.steps_per_epoch = config.find(option::kStepsPerEpoch).value_or(steps_per_pass);
+  if (plan.decays_strongly) strengthen_decay(config, plan, steps_per_pass);
   plan.time_limit = config.find(option::kTimeLimit);
   if (!plan.time_limit && !config.get(option::kPlan)) config.plan(option::kEpochs, kNasaEpochs);
   if (!plan.time_limit && config.get(option::kPlan)) {
@@ -196,7 +227,6 @@ void fit_validation(Config& config, Plan& plan, const Dataset* validation) {
                 round_up(each_epoch ? 1 : std::max<int64_t>(steps, 1), plan.steps_per_epoch));
     keep_validations_apart(config, plan.steps_per_epoch);
     plan.validate_every = config.get(option::kValidateEverySteps);
-    if (config.get(option::kPlan)) config.plan(option::kKeep, "best");
   } else if (plan.total_steps == 0) {
     throw config.error(option::kStepsPerEpoch,
                        "train.steps is 0, which only validates, but there is no validation data",
@@ -206,7 +236,22 @@ void fit_validation(Config& config, Plan& plan, const Dataset* validation) {
                        "name some in train.validation, or keep 'last'");
   }
   if (validation == nullptr) say_no_effect(config, option::kLeastValidationSteps, "there is no validation data");
+  // A held-out tenth is too little to choose by: its best score is mostly luck.
+  if (config.get(option::kPlan)) config.plan(option::kKeep, names_data(config, kValidationData) ? "best" : "average");
   plan.keep = config.get(option::kKeep);
+}
+
+void fit_calibration(Config& config, const Plan& plan, bool has_validation) {
+  const bool is_possible = can_calibrate({.network = plan.recipe.network, .output = output_of(plan.recipe)});
+  if (is_possible && has_validation) {
+    if (config.get(option::kPlan) && plan.total_steps != 0) config.plan(option::kCalibrate, true);
+  } else if (config.get(option::kCalibrate)) {
+    throw config.error(option::kCalibrate,
+                       is_possible
+                           ? "calibration needs validation data, and there is none"
+                           : "only a softmax over classes, after a convolution or a dense layer, can be calibrated",
+                       "remove train.calibrate");
+  }
 }
 
 }  // namespace
@@ -222,14 +267,19 @@ void plan_recipe(Config& config, const NetworkSource& source) {
   }
   if (config.get(option::kPlan)) {
     config.plan(option::kPreprocess, Value::list({"standardize"}));
-    config.plan(option::kAugmentations,
-                Value::list({"random_flip_left_right", "random_flip_up_down", "random_quarter_turn"}));
     config.plan(option::kLoss, Value::list({"cross_entropy", "soft_dice"}));
-    config.plan(option::kOptimizer,
-                planned_optimizer(source.is_pretrained ? kPretrainedRate : kPlannedRate, kLongestWarmup));
+    const PlannedOptimizer& optimizer = source.is_pretrained ? kForPretrained
+                                        : source.built_in    ? kForBuiltIn
+                                                             : kForOthers;
+    config.plan(option::kOptimizer, planned_optimizer(optimizer, kLongestWarmup));
+    // Those two have a narrow middle. The others are joined across, and would only learn to copy.
+    if (reconstructs && !source.name.ends_with("autoencoder") && source.built_in)
+      config.plan(option::kMaskedShare, kPlannedMaskedShare);
   } else if (has_classes) {
     config.plan(option::kMetrics, Value::list({"sparse_categorical_accuracy"}));
   }
+  if (!reconstructs && config.get(option::kMaskedShare) > 0)
+    say_no_effect(config, option::kMaskedShare, "only an autoencoder is masked");
   if (!has_classes) config.plan(option::kLoss, "mean_squared_error");
   if (unrolled_layers(source)) make_network(source, 1, 2);
   read_loss(config.get(option::kLoss));
@@ -249,7 +299,8 @@ DataOutline outline_of(const Dataset& dataset) {
 Plan fit_network(Config& config, const NetworkSource& source, const DataOutline& data) {
   const int64_t classes = config.get(option::kAutoencoder) ? data.bands : data.quantity ? 1 : std::ssize(data.classes);
   Network network = make_network(source, data.bands, classes);
-  if (data.quantity) network = without_last_softmax(std::move(network));
+  if (data.quantity || (config.get(option::kAutoencoder) && config.get(option::kPlan)))
+    network = without_last_softmax(std::move(network));
   // The saved config must not depend on a network's file, or on what a later version builds in.
   record_layers(config, unrolled_layers(source).value_or(unrolled_layers(source, data.bands, classes)));
 
@@ -267,6 +318,10 @@ Plan fit_network(Config& config, const NetworkSource& source, const DataOutline&
     say_no_effect(config, option::kAugmentations,
                   "NASA DELTA skips them for autoencoders; 'train.plan: true' applies them");
   }
+  plan.usual_batch = chunk_size(plan.recipe.network)
+                         ? kPlannedChunks
+                         : std::clamp(data.batch_pixels / tile.area(), kPlannedBatch, kLargestPlannedBatch);
+  plan.decays_strongly = data.invites_memorising;
   size_batches(config, plan, tile, data.bands);
   return plan;
 }
@@ -278,18 +333,19 @@ void complete_plan(Config& config, Plan& plan, const Dataset& training, const Da
   fit_rare_classes(config, plan, training);
   fit_length(config, plan, training);
   fit_validation(config, plan, validation);
+  fit_calibration(config, plan, validation != nullptr);
   fit_callbacks(plan.callbacks, figure_columns(plan.recipe), validation != nullptr);
 }
 
 void plan_warmup(Config& config, Plan& plan, int64_t expected_steps) {
   if (!config.get(option::kPlan)) return;
   const int64_t steps = std::min(expected_steps, plan.total_steps.value_or(expected_steps)) / kStepsPerWarmupStep;
-  const double rate = plan.recipe.optimizer.schedule.peak;
+  const PlannedOptimizer usual = optimizer_for(plan);
   // A run that was killed before its first step has saved the optimizer with its warm-up still open.
-  if (plan.time_limit && config.value(option::kOptimizer) == planned_optimizer(rate, kLongestWarmup)) {
+  if (plan.time_limit && config.value(option::kOptimizer) == planned_optimizer(usual, kLongestWarmup)) {
     config.replace(option::kOptimizer, {});
   }
-  config.plan(option::kOptimizer, planned_optimizer(rate, std::clamp<int64_t>(steps, 2, kLongestWarmup)));
+  config.plan(option::kOptimizer, planned_optimizer(usual, std::clamp<int64_t>(steps, 2, kLongestWarmup)));
   plan.recipe.optimizer = read_optimizer(config.get(option::kOptimizer));
 }
 

@@ -25,6 +25,8 @@ struct Plan {
   std::optional<double> time_limit;
   int64_t validate_every = 0;  // steps; 0 without validation
   Keep keep = Keep::last;
+  bool decays_strongly = false;
+  int64_t usual_batch = 0;  // if memory allows
 };
 
 // The part that needs no data. It also checks the network, loss and optimizer, so that slips show at once.
@@ -36,6 +38,10 @@ struct DataOutline {
   imagery::ClassTable classes;  // none for an autoencoder or a quantity
   std::optional<Extent> largest_scene;
   std::optional<Quantity> quantity;
+  // What suits the network, if it was planned or has been trained before.
+  std::optional<Extent> tile;
+  int64_t batch_pixels = 0;
+  bool invites_memorising = false;
 };
 
 DataOutline outline_of(const Dataset& dataset);

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "config/yaml.h"
+#include "ml/options/data_options.h"
 
 namespace delta::ml {
 namespace {
@@ -56,6 +57,20 @@ std::string augmentation_line(const SamplingSettings& sampling) {
   return changes.empty() ? "none" : join(changes);
 }
 
+std::string target_line(Masking masking) {
+  if (masking.share == 0) return "the images themselves";
+  return fmt::format("the images, {:.3g}% of them hidden in patches of {}", 100 * masking.share, masking.patch_size);
+}
+
+std::string split_line(const config::Config& config) {
+  const std::string part =
+      config.find(option::kFolds)
+          ? fmt::format("fold {} of {}", config.find(option::kFold).value_or(1), config.get(option::kFolds))
+          : fmt::format("about {:.3g}% of the labels", 100 * config.get(option::kValidationShare));
+  const int64_t gap = config.get(option::kValidationGap);
+  return gap == 0 ? part : fmt::format("{}, with a gap of {}", part, count_of(gap, "pixel"));
+}
+
 std::string rare_line(const SamplingSettings& sampling, const Dataset& training) {
   std::vector<std::string> names;
   for (const RareClass& rare : sampling.rare_classes) names.push_back(printable(training.classes[rare.index].name));
@@ -72,11 +87,11 @@ std::string length_line(const Plan& plan) {
 }
 
 std::string validation_line(const Plan& plan) {
-  if (plan.validate_every == 0) return "none; the last weights are kept";
+  const char* kept = plan.keep == Keep::best ? "best" : plan.keep == Keep::last ? "last" : "averaged";
+  if (plan.validate_every == 0) return fmt::format("none; the {} weights are kept", kept);
   const bool only_once = plan.total_steps && plan.validate_every >= *plan.total_steps;
   return fmt::format("{}; the {} weights are kept",
-                     only_once ? "at the end" : "every " + count_of(plan.validate_every, "step"),
-                     plan.keep == Keep::best ? "best" : "last");
+                     only_once ? "at the end" : "every " + count_of(plan.validate_every, "step"), kept);
 }
 
 }  // namespace
@@ -92,7 +107,7 @@ std::string summarise_plan(const config::Config& config, const Plan& plan, const
   line("network", network_line(plan, source), "train.network");
   line("inputs", inputs_line(training.inputs), "dataset.images.preprocess");
   if (plan.recipe.objective.reconstructs) {
-    line("target", "the images themselves", "train.autoencoder");
+    line("target", target_line(plan.sampling.masking), "train.autoencoder, train.masking");
   } else if (training.quantity) {
     line("quantity", describe(*training.quantity), "dataset.quantity, dataset.labels.ignore");
   } else {
@@ -106,6 +121,8 @@ std::string summarise_plan(const config::Config& config, const Plan& plan, const
   line("optimizer", describe(plan.recipe.optimizer), "train.optimizer");
   if (!plan.callbacks.empty()) line("callbacks", describe(plan.callbacks), "train.callbacks");
   line("length", length_line(plan), "train.epochs, train.steps, train.time_limit");
+  if (config.get(option::kValidateFromTraining) && !names_data(config, kValidationData))
+    line("held out", split_line(config), "train.validation.share, train.validation.gap");
   line("validation", validation_line(plan), "train.validation, train.keep");
   return summary;
 }

@@ -1,54 +1,20 @@
 #include "ml/training/preparation.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "base/log.h"
-#include "base/wording.h"
 #include "ml/data/overlap.h"
 #include "ml/losses/targets.h"
 #include "ml/options/data_options.h"
+#include "ml/training/network_plan.h"
+#include "ml/training/sensor_plan.h"
 #include "ml/training/starting_point.h"
+#include "ml/training/validation_split.h"
 
 namespace delta::ml {
 namespace {
 
 using config::Config;
-
-constexpr int64_t kNasaValidationSamples = 1000;
-constexpr double kLargestValidationShare = 0.5;
-
-double validation_share(Config& config, const Plan& plan, const Dataset& training) {
-  if (!config.get(option::kPlan)) config.plan(option::kValidationSamples, kNasaValidationSamples);
-  const std::optional<int64_t> wanted = config.find(option::kValidationSamples);
-  if (!wanted) return config.get(option::kValidationShare);
-  SamplingSettings singly = plan.sampling;
-  singly.batch_size = 1;
-  const int64_t samples = Sampler(training, singly).steps_per_epoch();
-  double share = static_cast<double>(*wanted) / static_cast<double>(samples);
-  if (share > kLargestValidationShare) {
-    share = config.get(option::kValidationShare);
-    log::note(fmt::format("The data has only {}, so {}% of it is held out in place of {} [train.validation.share]",
-                          count_of(samples, "sample"), 100 * share, format_count(*wanted)));
-  }
-  config.replace(option::kValidationShare, share);
-  return share;
-}
-
-std::optional<Dataset> hold_out_validation(Config& config, const Plan& plan, Dataset& training) {
-  if (!config.get(option::kPlan)) config.plan(option::kValidateFromTraining, true);
-  if (!config.get(option::kValidateFromTraining)) return std::nullopt;
-  Dataset held_out = hold_out(training, validation_share(config, plan, training), config.get(option::kSeed));
-  if (!held_out.scenes.empty()) return held_out;
-  constexpr const char* kProblem = "there is too little labelled ground to hold some out for validation";
-  constexpr const char* kRemedy = "set train.validation.from_training to false, or name validation images";
-  if (config.is_set_by_user(option::kValidateFromTraining))
-    throw config.error(option::kValidateFromTraining, kProblem, kRemedy);
-  log::warning(kProblem, kRemedy);
-  config.replace(option::kValidateFromTraining, false);
-  return std::nullopt;
-}
 
 std::optional<DatasetSettings> settings_if_named(const Config& config, const DataSections& sections) {
   return names_data(config, sections) ? std::optional(training_settings_of(config, sections)) : std::nullopt;
@@ -134,10 +100,11 @@ Preparation prepare_training(Config& config, Engine& engine, const Continuation*
   // They stay as they were written, so that the saved config still repeats the run from its first step.
   const std::optional<config::Value> first_layers =
       continuation != nullptr ? unrolled_layers(network_source(config)) : std::nullopt;
-  const NetworkSource configured = start.gives_network() ? source_to_replace(config) : network_source(config);
+  NetworkSource configured = start.gives_network() ? source_to_replace(config) : network_source(config);
   NetworkSource source = start.network(configured);
   start.plan_quantity(config);
   plan_recipe(config, source);
+  check_folds(config);
   start.plan_loss(config);
   const std::optional<InputDescription> inputs = start.take_inputs(config, source);
   const std::optional<DatasetSettings> validation = settings_if_named(config, kValidationData);
@@ -145,8 +112,16 @@ Preparation prepare_training(Config& config, Engine& engine, const Continuation*
 
   Datasets data{open_training(config, start, inputs)};
   start.adapt_bands(config, std::ssize(data.training.inputs.bands));
+  DataOutline outline = outline_of(data.training);
+  if (config.get(option::kPlan)) {
+    const bool has_own_inputs = !inputs && !start.is_foreign() && !source.is_pretrained;
+    if (has_own_inputs && !config.is_set_by_user(option::kPreprocess)) plan_standardisation(config, data.training);
+    plan_augmentations(config, data.training);
+    if (!start.gives_weights()) plan_network(config, data.training, engine, configured, outline);
+    if (const std::optional<Extent> tile = start.trained_tile()) plan_tiles_like(*tile, outline);
+  }
   source = start.network(configured, outputs_for(config, data.training));
-  Plan plan = fit_network(config, source, outline_of(data.training));
+  Plan plan = fit_network(config, source, outline);
   if (first_layers) record_layers(config, *first_layers);
   if (continuation != nullptr) source.name = continuation->network_name;
   start.give_weights(plan.recipe.network, plan.shape, data.training, plan.sampling.seed);
@@ -158,6 +133,7 @@ Preparation prepare_training(Config& config, Engine& engine, const Continuation*
   }
   data.validation = validation ? open_scored(*validation, data.training, "validation")
                                : hold_out_validation(config, plan, data.training);
+  data.is_held_out = data.validation && !validation;
   // The saved config has the share, and can have only one of the two.
   config.replace(option::kValidationSamples, {});
   if (test) data.test = open_scored(*test, data.training, "test");

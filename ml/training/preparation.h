@@ -14,6 +14,7 @@ struct Datasets {
   Dataset training;
   std::optional<Dataset> validation;
   std::optional<Dataset> test;
+  bool is_held_out = false;  // the validation data, from the training data
 };
 
 struct Preparation {

@@ -4,33 +4,9 @@
 
 #include "base/wording.h"
 #include "ml/losses/targets.h"
-#include "ml/networks/layer_kind.h"
+#include "ml/training/last_activation.h"
 
 namespace delta::ml {
-namespace {
-
-constexpr const char* kActivationKey = "activation";
-
-// "linear" for none.
-std::string activation_of(const Layer& layer) {
-  if (layer.kind->name == "Softmax" || layer.kind->name == "ReLU") return lower_case(layer.kind->name);
-  const config::Value arguments = layer.arguments.resolved();
-  const config::Value* activation = arguments.find(kActivationKey);
-  return activation != nullptr && activation->is_text() ? lower_case(activation->text()) : "linear";
-}
-
-}  // namespace
-
-Network without_last_softmax(Network network) {
-  Layer& last = network.layers.back();
-  if (activation_of(last) != "softmax") return network;
-  if (last.kind->name != "Softmax") {
-    last.arguments.apply(kActivationKey, "linear");
-  } else if (last.inputs.at(0) + 2 == network.layers.size()) {
-    network.layers.pop_back();
-  }
-  return network;
-}
 
 Objective quantity_objective(const Quantity& quantity, const Network& network, const NetworkShape& shape,
                              const Loss& loss) {

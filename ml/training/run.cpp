@@ -15,6 +15,7 @@
 #include "ml/runs/run_files.h"
 #include "ml/training/model_copy.h"
 #include "ml/training/repetition.h"
+#include "ml/training/split_table.h"
 
 namespace delta::ml {
 namespace {
@@ -31,7 +32,7 @@ std::optional<Pacer> make_pacer(const Plan& plan, const Datasets& data, int64_t 
   const double validation = data.validation ? scoring_cost(plan, *data.validation) : 0;
   const double test = data.test ? scoring_cost(plan, *data.test) : 0;
   return Pacer(*plan.time_limit, data.validation ? validation / static_cast<double>(plan.validate_every) : 0,
-               validation + test, steps_done);
+               (plan.keep == Keep::average ? 2 : 1) * validation + test, steps_done);
 }
 
 void explain_overrun(double time_limit, double seconds) {
@@ -40,6 +41,19 @@ void explain_overrun(double time_limit, double seconds) {
       fmt::format("the run took {}, which is over its limit of {}", format_duration(seconds),
                   format_duration(time_limit)),
       "the length is fixed from the speed of the first steps; check whether other work was slowing the machine");
+}
+
+void calibrate(Model& model, const Validated& validated) {
+  if (!validated.calibration) {
+    return log::note("The confidence is not calibrated, as too few validation pixels are wrong [train.calibrate]");
+  }
+  const Calibration& fitted = *validated.calibration;
+  apply_temperature(model, fitted.temperature);
+  log::note(fmt::format(
+      "Calibrated with temperature {:.2f}: mean confidence {:.3f} in place of {:.3f}, for a validation accuracy of "
+      "{:.3f} [train.calibrate]",
+      fitted.temperature, fitted.confidence_after, fitted.confidence_before,
+      validated.scoring.figures.at("val_accuracy")));
 }
 
 // A device's name has its threads after a comma, and those make no difference.
@@ -144,6 +158,8 @@ void Run::open_folder(ClaimedFolder folder, std::vector<std::string> changes) {
   record.steps_per_epoch = plan().steps_per_epoch;
   name_columns(plan().recipe, state_);
   publish();
+  if (const Datasets& data = parts_.prepared.data; data.is_held_out)
+    write_file(folder_->path() / kSplitFileName, split_table(*data.validation));
   if (request.on_run_folder) request.on_run_folder(folder_->path());
   tracking_.emplace(parts_.config, folder_->path());
   checkpoints_.emplace(folder_->path(), checkpoint_settings(parts_.config),
@@ -264,8 +280,9 @@ void Run::finish() {
     log::note(
         fmt::format("Keeping the weights of step {}, which validated best [train.keep]", format_count(kept_step)));
   }
-  const Model model = model_with(state_.kept ? state_.kept->weights : step_.weights());
+  Model model = model_with(state_.kept ? state_.kept->weights : step_.weights());
   check_finite(model.weights, state_.step);
+  if (parts_.config.get(option::kCalibrate) && state_.kept) calibrate(model, *state_.kept);
   folder_->check_still_ours();
   save_model(model, folder_->path() / kModelFileName);
   if (!parts_.request.model.empty()) copy_model(model, parts_.request, folder_->claim());

@@ -232,6 +232,7 @@ void RunChanges::adapt(Checkpoint& checkpoint, const Callbacks& callbacks) const
     return lower_case(config::read_component(config.value(option::kOptimizer), "optimizer").name);
   };
   if (kind_of_optimizer(config_) != kind_of_optimizer(stored_)) checkpoint.optimizer.clear();
+  if (keys_.contains(option::kKeep.key)) loop.average.clear();
   if (keys_.contains(option::kMetrics.key)) loop.tallies.clear();
   if (keys_.contains(option::kCallbacks.key)) hand_over(callbacks, loop.steering);
   if (has_other_validation_ || keys_.contains(option::kLoss.key)) {

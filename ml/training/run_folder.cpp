@@ -44,11 +44,10 @@ void check_vacant(const fs::path& folder) {
                   : "name a new or empty folder with --output-dir");
 }
 
-// Runs that start within one second get a serial number.
+// Another run may take the name first.
 fs::path create_named_by_time(const std::vector<fs::path>& configs) {
-  const std::string stem = fmt::format("{}-{}", configs.empty() ? "run" : configs.back().stem().string(), time_stamp());
-  for (int serial = 1;; ++serial) {
-    fs::path folder = fs::path(kRunsFolder) / (serial == 1 ? stem : fmt::format("{}-{}", stem, serial));
+  for (;;) {
+    fs::path folder = folder_named_by_time(configs);
     if (fs::create_directories(folder)) return folder;
   }
 }
@@ -61,6 +60,14 @@ std::string config_heading(const RunRecord& record) {
 }
 
 }  // namespace
+
+fs::path folder_named_by_time(const std::vector<fs::path>& configs) {
+  const std::string stem = fmt::format("{}-{}", configs.empty() ? "run" : configs.back().stem().string(), time_stamp());
+  for (int serial = 1;; ++serial) {
+    fs::path folder = fs::path(kRunsFolder) / (serial == 1 ? stem : fmt::format("{}-{}", stem, serial));
+    if (!fs::exists(folder)) return folder;
+  }
+}
 
 void check_new_folder(const fs::path& path) {
   if (!path.empty()) check_vacant(path);

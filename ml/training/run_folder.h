@@ -22,6 +22,9 @@ struct ClaimedFolder {
 // Refuses a folder for a new run that is occupied or unwritable, and creates nothing.
 void check_new_folder(const std::filesystem::path& path);
 
+// runs/<last config>-<time>, with a serial number if that exists. It creates nothing.
+std::filesystem::path folder_named_by_time(const std::vector<std::filesystem::path>& configs);
+
 // What a killed run left half written. The caller holds the folder's lock.
 void remove_unfinished_run_files(const std::filesystem::path& folder);
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 
 #include "base/log.h"
 #include "base/places.h"
@@ -44,25 +43,6 @@ config::Value with_outputs(const Model& model, int64_t outputs) {
     }
   }
   return layers;
-}
-
-config::Value preprocessing_as_config(const Preprocessing& preprocessing) {
-  // In the order of the steps' kinds.
-  constexpr std::array kArguments = {"factor", "factor", "bounds", "", "", "stddev", "mapping"};
-  using Kind = imagery::PreprocessingStep::Kind;
-  config::Value list = config::Value::list();
-  for (const imagery::PreprocessingStep& step : preprocessing.steps) {
-    const auto kind = static_cast<size_t>(step.kind);
-    config::Value arguments = config::Value::map();
-    if (step.kind == Kind::clip || step.kind == Kind::substitute) {
-      arguments[kArguments.at(kind)] = config::list_of(step.arguments);
-    } else if (!step.arguments.empty()) {
-      arguments[kArguments.at(kind)] = step.arguments[0];
-    }
-    list.items().push_back(config::Value::map({{imagery::preprocessing_step_names()[kind], arguments}}));
-  }
-  if (preprocessing.standardised) list.items().emplace_back("standardize");
-  return list;
 }
 
 std::optional<InputDescription> inputs_of_pretrained(const NetworkSource& source) {

@@ -19,8 +19,12 @@ class StartingPoint {
   // That of a checkpoint. Its weights are only checked here: the run restores them.
   StartingPoint(const Model& model, bool has_other_layers);
 
+  bool gives_weights() const { return kind_ != Kind::fresh; }
   bool gives_network() const {
     return kind_ == Kind::whole_model || kind_ == Kind::fine_tuning || kind_ == Kind::checkpoint;
+  }
+  std::optional<Extent> trained_tile() const {
+    return gives_network() && !model_->is_foreign ? std::optional(model_->tile_size) : std::nullopt;
   }
   // Then the inputs are not stored, and are read as NASA DELTA would.
   bool is_foreign() const { return kind_ != Kind::fresh && (!model_ || model_->is_foreign) && !is_from_onnx(); }

@@ -15,6 +15,7 @@
 #include "ml/data/batch_description.h"
 #include "ml/options/checkpoint_options.h"
 #include "ml/training/divergence.h"
+#include "ml/training/weight_average.h"
 
 namespace delta::ml {
 namespace {
@@ -160,6 +161,8 @@ void TrainingLoop::take_step(const Batch& batch, const Batch* next) {
     throw Diverged(state_.step + 1, fmt::format("the loss at step {} is not finite", format_count(state_.step + 1)));
   }
   ++state_.step;
+  if (parts_.plan.keep == Keep::average && state_.step % kStepsBetweenAverages == 0)
+    add_to_average(state_.average, parts_.step.weights(), state_.step);
   for (Stretch* stretch : {&state_.since_metrics, &state_.since_progress}) {
     ++stretch->steps;
     stretch->loss_sum += loss;
@@ -189,8 +192,9 @@ Figures TrainingLoop::validate() {
   // Of equal scores the later wins, since it has trained for longer.
   const bool is_best = !state_.best || merit >= state_.best->merit || std::isnan(state_.best->merit);
   if (is_best) state_.best = {state_.step, merit};
-  if (is_best || parts_.plan.keep == Keep::last) {
-    state_.kept = {{state_.step, validation.confusion, validation.figures}, parts_.step.weights()};
+  if (is_best || parts_.plan.keep != Keep::best) {
+    state_.kept = {
+        {state_.step, validation.confusion, validation.figures}, parts_.step.weights(), validation.calibration};
   }
   return std::move(validation.figures);
 }
@@ -238,7 +242,11 @@ Figures TrainingLoop::record(Figures validation) {
 
 // The weights that a callback restores are kept, whatever train.keep says.
 void TrainingLoop::conclude() {
-  const Weights& restored = state_.steering.final_weights;
+  Weights restored = state_.steering.final_weights;
+  if (restored.empty() && parts_.plan.keep == Keep::average && !state_.average.empty()) {
+    restored = state_.average;
+    if (state_.step % kStepsBetweenAverages != 0) add_to_average(restored, parts_.step.weights(), state_.step);
+  }
   if (!restored.empty()) {
     parts_.step.set_weights(restored);
     state_.best.reset();

@@ -50,7 +50,7 @@ class TrainingLoop {
   // From the state's step to the end of the plan. Wherever Interrupted leaves it, the state and the store are fit to
   // go on from.
   void run();
-  // After that: puts back the weights that a callback wants, and validates a run that was ended between validations.
+  // After that: puts the average, or the weights that a callback wants, in the store, and validates what has not been.
   void conclude();
 
  private:

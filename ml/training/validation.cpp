@@ -85,10 +85,17 @@ Validation validate(Engine& engine, const Model& model, const StepRecipe& recipe
   Metrics metrics = recipe.metrics;
   metrics.push_back(metric_of_loss("loss", recipe.loss, recipe.objective));
   PieceScorer scorer(recipe.objective, std::move(metrics), ceil_div(sharing_threads(), kThreadsForEachScoring));
-  const auto on_piece = [&](const ScoredPiece& piece) { scorer.add(piece); };
+  std::optional<TemperatureSearch> temperatures;
+  if (can_calibrate(model)) temperatures.emplace(dataset.labelled_pixels());
+  const auto on_piece = [&](const ScoredPiece& piece) {
+    scorer.add(piece);
+    if (temperatures) temperatures->add(piece);
+  };
   const Evaluation evaluation = score_dataset(engine, model, dataset, title, on_piece);
   Validation result{evaluation.confusion};
   if (cluster()) scorer.add_other_ranks();
+  if (cluster() && temperatures) temperatures->add_other_ranks();
+  if (temperatures) result.calibration = temperatures->result();
   const Scores scores = compute_scores(result.confusion);
   if (!recipe.objective.has_target_image() && scores.accuracy && scores.mean_iou) {
     result.figures = {{"val_accuracy", *scores.accuracy}, {"val_mean_iou", *scores.mean_iou}};

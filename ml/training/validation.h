@@ -5,6 +5,7 @@
 #include "ml/data/dataset.h"
 #include "ml/metrics/confusion.h"
 #include "ml/prediction/map_scores.h"
+#include "ml/training/calibration.h"
 #include "ml/training/recipe.h"
 
 namespace delta::ml {
@@ -12,6 +13,7 @@ namespace delta::ml {
 struct Validation {
   ConfusionMatrix confusion;
   Figures figures;
+  std::optional<Calibration> calibration;  // for a model of classes that makes enough mistakes
 };
 
 // The loss leaves out the network's penalties. `title` is for the progress bar.

@@ -13,6 +13,8 @@ target_compile_definitions(subcommands_test PRIVATE DELTA_KERAS_MODELS="${PROJEC
 
 program_test(quantity_test quantity_test.cpp)
 
+program_test(plan_test plan_test.cpp)
+
 program_test(job_test job_test.cpp)
 
 program_test(buckets_test buckets_test.cpp)

@@ -99,7 +99,7 @@ TEST_F(Inspection, TheSchemaHoldsWhatIsDeclared) {
   Value schema = json({"dump", "--schema"});
   Value train = schema["properties"]["train"]["anyOf"].items().at(0);
   EXPECT_EQ(train["additionalProperties"], Value(false));
-  EXPECT_EQ(train["properties"]["keep"]["anyOf"].items().at(0)["enum"], Value::list({"best", "last"}));
+  EXPECT_EQ(train["properties"]["keep"]["anyOf"].items().at(0)["enum"], Value::list({"best", "last", "average"}));
   EXPECT_EQ(train["properties"]["batch_size"]["anyOf"].items().at(0)["minimum"].number(), 1);
   EXPECT_TRUE(mentions(config::to_json(train["properties"]["optimizer"]), {"weight_decay", "warmup_steps"}));
   EXPECT_TRUE(mentions(config::to_json(schema["definitions"]["layers"]), {"kernel_size", "loop_var"}));

@@ -119,7 +119,9 @@ TEST_F(NasaTraining, RefusesARecipeThatCannotWork) {
   EXPECT_TRUE(refuses_setting("train.optimizer={Adam: {clipnorm: 1, clipvalue: 1}}", {"clipnorm", "clipvalue"}));
   EXPECT_TRUE(refuses_setting("train.network.layers=[Input: {shape: [4, 6, 2]}, Conv2D: {filters: 2, kernel_size: 1}]",
                               {"square"}));
-  EXPECT_TRUE(refuses(small_run({"--steps", "0", "--set", "train.validation=~"}), 1, {"only validates"}));
+  EXPECT_TRUE(refuses(
+      small_run({"--steps", "0", "--set", "train.validation=~", "--set", "train.validation.from_training=false"}), 1,
+      {"only validates"}));
   EXPECT_TRUE(refuses(small_run({"--autoencoder", "--set", "train.loss=cross_entropy"}), 1, {"needs classes"}));
 }
 

@@ -105,7 +105,9 @@ TEST_F(Ranks, AgreeOnHeldOutGroundRareClassesQuantitiesAndAutoencoders) {
                       "train.validation={from_training: true, share: 0.3}"};
   const Words labels = {"--label", "wide/label.tif", "small.yaml"};
   int number = 0;
-  for (const Words& kind : {labels, labels + Words{"--quantity", "height"}, Words{"--autoencoder"}}) {
+  for (const Words& kind :
+       {labels, labels + Words{"--quantity", "height"},
+        Words{"--autoencoder", "--set", "train={network: {params: {width: 4, depth: 1}}, masking: {patch_size: 4}}"}}) {
     const std::string one = "one" + std::to_string(++number);
     const std::string two = "two" + std::to_string(number);
     const Outcome alone = succeeds(data + kind + kSgd + Words{"--output-dir", one});

@@ -72,7 +72,7 @@ TEST_F(Resume, GoesOnAfterEachSignal) {
 
 TEST_F(Resume, KeepsTheLastFewCheckpointsAndTheBest) {
   succeeds(small_run({"--steps", "10", "--epochs", "6", "--output-dir", "run", "--set",
-                      "train={checkpoint: {every_epochs: 2}, validation: {every_steps: 10}}"}));
+                      "train={checkpoint: {every_epochs: 2}, validation: {every_steps: 10}, calibrate: false}"}));
   EXPECT_EQ(names_in(folder / "run/checkpoints"),
             (Words{"best.delta", "step-00000020.delta", "step-00000040.delta", "step-00000060.delta"}));
   succeeds({"export", "run/checkpoints/best.delta", "best.delta"});

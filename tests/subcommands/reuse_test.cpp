@@ -27,8 +27,10 @@ train:
 class Reuse : public testing::Workspace {
  protected:
   static Words autoencoder_run(const Words& more) {
-    Words words = {"train", "--autoencoder",   "--image", "images",
-                   "--set", "io.tile_size=16", "--set",   "train.network.params={width: 4, depth: 1, latent: 6}"};
+    Words words = {"train",   "--autoencoder",
+                   "--image", "images",
+                   "--set",   "io.tile_size=16",
+                   "--set",   "train.network={name: autoencoder, params: {width: 4, depth: 1, latent: 6}}"};
     words.insert(words.end(), more.begin(), more.end());
     return words;
   }

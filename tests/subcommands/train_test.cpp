@@ -185,8 +185,9 @@ TEST_F(Train, RefusesAPlanThatCannotWork) {
   EXPECT_TRUE(refuses_setting("train.network.layers=[Input: {shape: [~, ~, 2]}, Conv2D: {filters: 3, kernel_size: 1}]",
                               {"3 values", "2 classes"}));
   EXPECT_TRUE(refuses_setting("train.tile_overlap=16", {"train.tile_overlap"}));
-  EXPECT_TRUE(
-      refuses(small_run({"--set", "train.validation=~", "--set", "train.keep=best"}), 1, {"no validation data"}));
+  EXPECT_TRUE(refuses(
+      small_run({"--set", "train.validation=~", "--set", "train={keep: best, validation: {from_training: false}}"}), 1,
+      {"no validation data"}));
   EXPECT_TRUE(refuses(small_run({"--batch-size", "1000000", "--set", "io.tile_size=512"}), 1,
                       {"memory", "the largest batch that fits is"}));
 }

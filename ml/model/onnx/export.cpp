@@ -65,16 +65,28 @@ Name with_indices(GraphWriter& out, const InputDescription& inputs, const Name& 
   return parts.size() == 1 ? bands : out.node("Concat", parts, {{"axis", int64_t{1}}});
 }
 
+Name clipped(GraphWriter& out, const std::vector<double>& bounds, const Name& x) {
+  if (bounds.size() == 2) return out.node("Clip", {x, out.number(bounds[0]), out.number(bounds[1])});
+  std::array<std::vector<double>, 2> sides;
+  for (size_t at = 0; at < bounds.size(); ++at) sides[at % 2].push_back(bounds[at]);
+  return out.node("Min", {out.node("Max", {x, by_band(out, sides[0])}), by_band(out, sides[1])});
+}
+
+Name cube_root(GraphWriter& out, std::vector<double> flags, const Name& x) {
+  for (double& flag : flags) flag = flag != 0 ? 1.0 / 3 : 1;
+  const Name power = flags.empty() ? out.number(1.0 / 3) : by_band(out, flags);
+  return out.node("Mul", {out.node("Sign", {x}), out.node("Pow", {out.node("Abs", {x}), power})});
+}
+
 Name stepped(GraphWriter& out, const imagery::PreprocessingStep& step, const Name& x) {
   using Kind = imagery::PreprocessingStep::Kind;
   const std::vector<double>& arguments = step.arguments;
   switch (step.kind) {
     case Kind::scale: return out.node("Div", {x, out.number(arguments[0])});
     case Kind::offset: return out.node("Add", {x, out.number(arguments[0])});
-    case Kind::clip: return out.node("Clip", {x, out.number(arguments[0]), out.number(arguments[1])});
+    case Kind::clip: return clipped(out, arguments, x);
     case Kind::sqrt: return out.node("Sqrt", {out.node("Relu", {x})});
-    case Kind::cbrt:
-      return out.node("Mul", {out.node("Sign", {x}), out.node("Pow", {out.node("Abs", {x}), out.number(1.0 / 3)})});
+    case Kind::cbrt: return cube_root(out, arguments, x);
     case Kind::gauss_mult_noise: return x;
     case Kind::substitute: break;
   }

@@ -2,6 +2,7 @@
 #include <set>
 
 #include "imagery/scene.h"
+#include "ml/data/hold_out.h"
 #include "tests/ml/data/labelled_ground.h"
 
 namespace delta::ml {
@@ -145,7 +146,7 @@ TEST_F(GroundSplit, DatesWithOtherOriginsAreSplitAlike) {
     add(fmt::format("{:02}", date), image_at(3 * date, -5 * date, 300, 300), labels);
   }
   Dataset training = survey();
-  const Dataset held = hold_out(training, 0.2, 1);
+  const Dataset held = hold_out(training, {0.2, 1});
   EXPECT_NEAR(static_cast<double>(held.labelled_pixels()) / (kDates * 300 * 300), 0.2, 0.03);
   const auto ground_of = [](const Dataset& dataset) {
     std::set<std::pair<int64_t, int64_t>> ground;
@@ -213,7 +214,7 @@ TEST_F(FeatureSplit, ScatteredFeaturesAreHeldOutWholeAndFromEveryClass) {
   lay_out(9);
   for (const uint64_t seed : {1, 2, 3}) {
     Dataset training = survey();
-    const Dataset held = hold_out(training, 0.2, seed);
+    const Dataset held = hold_out(training, {0.2, seed});
     EXPECT_EQ(check_each_is_on_one_side(survey(), training, held), 10);
     EXPECT_EQ(held.class_pixels[1], 81);
   }
@@ -224,7 +225,7 @@ TEST_F(FeatureSplit, FeaturesOnABackgroundAreNotCutByTheSquaresOfGround) {
   settings.labels.background = "0";
   for (const uint64_t seed : {1, 2, 3}) {
     Dataset training = survey();
-    const Dataset held = hold_out(training, 0.2, seed);
+    const Dataset held = hold_out(training, {0.2, seed});
     EXPECT_GT(check_each_is_on_one_side(survey(), training, held), 0);
   }
 }
@@ -234,7 +235,7 @@ TEST_F(FeatureSplit, FeaturesAsLargeAsTheSceneAreCutAndThatIsSaid) {
   use_features({{rectangle(0, 0, 512, 256), "1"}, {rectangle(0, 256, 512, 256), "2"}});
   vectors.field = "class";
   Dataset training = survey();
-  EXPECT_NEAR(static_cast<double>(hold_out(training, 0.2, 1).labelled_pixels()) / (512 * 512), 0.2, 0.1);
+  EXPECT_NEAR(static_cast<double>(hold_out(training, {0.2, 1}).labelled_pixels()) / (512 * 512), 0.2, 0.1);
   EXPECT_TRUE(mentions(log.text(), {"cuts through"}));
 }
 

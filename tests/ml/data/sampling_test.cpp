@@ -1,6 +1,8 @@
+#include <cmath>
 #include <set>
 
 #include "ml/data/batch_loader.h"
+#include "ml/data/hold_out.h"
 #include "ml/data/read_ahead.h"
 #include "tests/ml/data/data_folder.h"
 #include "tests/support/sharing_threads.h"
@@ -223,13 +225,62 @@ TEST_F(Sampling, PaddingAndInvalidPixelsAreUnlabelledAndHoldTheMean) {
   EXPECT_EQ(batch.labels, (std::vector<int32_t>{-1, 1, 0, -1, -1, -1, -1, -1}));
 }
 
+TEST_F(Sampling, AWarpFillsTheTileWithGroundAndMovesItsLabelsAlike) {
+  add_scene("a", 200, 200);
+  const Dataset dataset = unscaled();
+  BatchLoader loader(dataset, {.tile_size = {20, 20}, .batch_size = 40, .augmentations = {.warp = 1}});
+  const Batch& batch = loader.next();
+  int inner_samples = 0;
+  for (size_t index = 0; index < batch.samples.size(); ++index) {
+    const auto& [scene, window, orientation, distortion] = batch.samples[index];
+    if (std::min(window.row, window.column) < 20 || std::max(window.end_row(), window.end_column()) > 180) continue;
+    ++inner_samples;
+    const float* image = &batch.images[index * 800];
+    EXPECT_NEAR(std::hypot(image[38] - image[0], image[39] - image[1]), 19 / distortion.zoom, 0.6);
+    for (size_t pixel = 0; pixel < 400; ++pixel) {
+      const double row = image[2 * pixel] - 1;
+      const double column = image[2 * pixel + 1] - 1;
+      if (std::max(std::abs(row - std::round(row)), std::abs(column - std::round(column))) > 0.49) continue;
+      ASSERT_EQ(batch.labels[index * 400 + pixel], label_at(std::lround(row), std::lround(column)));
+    }
+  }
+  EXPECT_GT(inner_samples, 10);
+}
+
+TEST(Colour, VariesWithinItsStrengthAndSparesInvalidPixels) {
+  double most = 0;
+  for (int index = 0; index < 200; ++index) {
+    std::vector<float> values = {100, 110, 100};
+    vary_color(values, std::vector<uint8_t>{1, 1, 0}, std::vector<BandSpread>{{100, 10}}, 0.3, {.index = index});
+    most = std::max<double>(most, std::abs(values[0] - 100));
+    EXPECT_LE(std::abs(std::log((values[1] - values[0]) / 10)), 0.401);
+    EXPECT_EQ(values[2], 100);
+  }
+  EXPECT_NEAR(most, 3.7, 0.3);
+}
+
+TEST_F(Sampling, MaskingHidesWholePatchesOfTheInputAndNothingOfTheTarget) {
+  add_scene("a", 64, 64);
+  const Dataset dataset = survey_unlabelled_data(settings);
+  BatchLoader loader(dataset, {.tile_size = {64, 64}, .batch_size = 8, .masking = {0.25, 8}});
+  const Batch& batch = loader.next();
+  int hidden = 0;
+  for (size_t at = 0; at < batch.images.size(); at += 2) {
+    const size_t corner = at - at / 128 % 8 * 128 - at % 16;
+    ASSERT_NE(batch.targets[at], 0);
+    ASSERT_EQ(batch.images[at], batch.images[corner] == 0 ? 0 : batch.targets[at]);
+    hidden += batch.images[at] == 0 ? 1 : 0;
+  }
+  EXPECT_NEAR(hidden / (8.0 * 64 * 64), 0.25, 0.06);
+}
+
 TEST_F(Sampling, HeldOutGroundIsTheSameOnEveryDateAndLeavesTraining) {
   const RasterRecipe scene{
       .rows = 300, .columns = 300, .value = [](int row, int, int) { return row % 2; }, .transform = testing::kUtmGrid};
   add("june", scene, scene);
   add("may", scene, scene);
   Dataset training = survey();
-  const Dataset held = hold_out(training, 0.2, 1);
+  const Dataset held = hold_out(training, {0.2, 1});
   ASSERT_EQ(held.scenes.size(), 2);
   EXPECT_NEAR(static_cast<double>(held.labelled_pixels()), 0.2 * 180'000, 4096);
   EXPECT_EQ(held.labelled_pixels() + training.labelled_pixels(), 180'000);
@@ -242,7 +293,7 @@ TEST_F(Sampling, HeldOutGroundIsTheSameOnEveryDateAndLeavesTraining) {
 TEST_F(Sampling, ManyScenesAreHeldOutWhole) {
   for (int index = 0; index < 10; ++index) add_scene(std::to_string(index), 70, 70);
   Dataset training = survey();
-  EXPECT_EQ(hold_out(training, 0.2, 1).scenes.size(), 2);
+  EXPECT_EQ(hold_out(training, {0.2, 1}).scenes.size(), 2);
   EXPECT_EQ(training.scenes.size(), 8);
 }
 

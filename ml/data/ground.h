@@ -1,0 +1,43 @@
+// Which scenes of a dataset show the same ground: other dates on one grid, and neighbours on others.
+#pragma once
+
+#include <vector>
+
+#include "imagery/common_ground.h"
+#include "ml/data/dataset.h"
+
+namespace delta::ml {
+
+inline imagery::Window with_margin(const imagery::Window& window, int64_t margin) {
+  return {window.row - margin, window.column - margin, window.rows + 2 * margin, window.columns + 2 * margin};
+}
+
+struct Piece {
+  size_t scene;
+  imagery::Window window;
+};
+
+// A place is a grid, with all the scenes that lie on it. Places are numbered in the order in which they first occur.
+class Ground {
+ public:
+  // Windows may reach up to `reach` pixels outside their place.
+  explicit Ground(const Dataset& dataset, int64_t reach = 0);
+
+  size_t places() const { return scenes_.size(); }
+  imagery::Size size_of(size_t place) const { return sizes_[place]; }
+
+  // The window in the place's own scenes, and in those of other places.
+  std::vector<Piece> here(size_t place, const imagery::Window& window) const;
+  std::vector<Piece> elsewhere(size_t place, const imagery::Window& window) const;
+
+ private:
+  std::vector<imagery::Grid> widened_grids(const Dataset& dataset);
+
+  int64_t reach_;
+  std::vector<std::vector<size_t>> scenes_;
+  std::vector<imagery::Size> sizes_;
+  std::vector<int64_t> margins_;
+  imagery::CommonGround common_;
+};
+
+}  // namespace delta::ml

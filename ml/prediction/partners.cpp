@@ -1,0 +1,112 @@
+#include "ml/prediction/partners.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/interrupt.h"
+#include "base/wording.h"
+#include "imagery/parallel_reading.h"
+
+namespace delta::ml {
+namespace {
+
+using imagery::Window;
+
+std::string describe_outputs(const Model& model) {
+  if (model.output.gives_quantity()) return fmt::format("the quantity '{}'", printable(model.output.quantity.name));
+  std::vector<std::string> classes;
+  for (const imagery::MapClass& each : model.classes) {
+    const std::string value = std::to_string(each.value);
+    classes.push_back(each.name == value ? value : fmt::format("{} ({})", value, printable(each.name)));
+  }
+  return fmt::format("the classes {}{}", join(classes), model.output.targets.empty() ? "" : " by mapped targets");
+}
+
+// One model may have been trained without names for its classes.
+bool is_same_class(const imagery::MapClass& first, const imagery::MapClass& second) {
+  const auto has_name = [](const imagery::MapClass& each) {
+    return each.name != imagery::make_class_table({{.value = each.value}})[0].name;
+  };
+  return first.value == second.value && (first.name == second.name || !has_name(first) || !has_name(second));
+}
+
+void check_alike(const Model& model, const Model& first, const std::string& path) {
+  using Kind = OutputDescription::Kind;
+  if (first.output.kind == Kind::reconstruction || model.output.kind == Kind::reconstruction) {
+    throw Error("--with averages classes or a quantity, and not an autoencoder's outputs", "leave it out");
+  }
+  if (model.output.kind != first.output.kind || model.output.targets != first.output.targets ||
+      model.output.quantity.name != first.output.quantity.name ||
+      !std::ranges::equal(model.classes, first.classes, is_same_class)) {
+    throw Error(fmt::format("'{}' gives {}, but the first model gives {}", path, describe_outputs(model),
+                            describe_outputs(first)),
+                "models that are averaged must give the same");
+  }
+  if (model.inputs.sources != first.inputs.sources || model.inputs.reading != first.inputs.reading ||
+      model.inputs.grid != first.inputs.grid) {
+    throw Error(
+        fmt::format("'{}' was trained on images that were read or stacked otherwise than the first model's", path),
+        "models that are averaged may differ in their bands, but not in their sources or a product's options");
+  }
+}
+
+}  // namespace
+
+Model as_partner(Model model, const Model& first, const std::string& path, int number) {
+  check_alike(model, first, path);
+  const std::string prefix = fmt::format("--with {}/", number);
+  for (Layer& layer : model.network.layers) layer.name.insert(0, prefix);
+  Weights renamed;
+  for (auto& [name, weight] : model.weights) renamed[prefix + name] = std::move(weight);
+  model.weights = std::move(renamed);
+  return model;
+}
+
+Partners::Partners(Engine& engine, const Predictor& first, const std::vector<Partner>& partners)
+    : first_(first.model()), partners_(partners) {
+  for (const Partner& partner : partners) predictors_.emplace_back(engine, *partner.model).take_settings_of(first);
+}
+
+std::span<const float> Partners::average(const Window& piece, std::span<const float> first_outputs) {
+  if (partners_.empty()) return first_outputs;
+  sums_.assign(first_outputs.begin(), first_outputs.end());
+  counts_.assign(piece.area(), 1);
+  for (size_t index = 0; index < partners_.size(); ++index) {
+    for (const Tile& tile : predictors_[index].tiles_for(piece, partners_[index].scene.size()))
+      add_outputs(index, tile, piece);
+  }
+  const size_t channels = sums_.size() / counts_.size();
+  for (size_t at = 0; at < sums_.size(); ++at) sums_[at] /= counts_[at / channels];
+  return sums_;
+}
+
+void Partners::add_outputs(size_t index, const Tile& tile, const Window& piece) {
+  throw_if_interrupted();
+  const auto& [model, scene] = partners_[index];
+  pixels_.window = tile.input;
+  pixels_.values.resize(tile.input.area() * scene.band_count());
+  pixels_.valid.resize(tile.input.area());
+  read_in_slices(scene, tile.input, [&, model = model](imagery::Pixels& slice) {
+    preprocess(model->inputs, slice.values, slice.valid);
+    copy_pixels(slice, pixels_);
+  });
+  const std::span<const float> outputs = predictors_[index].compute(scene, tile, pixels_);
+  const int64_t channels = predictors_[index].output_channels();
+  const bool is_quantity = first_.output.gives_quantity();
+  for (int64_t row = tile.piece.row; row < tile.piece.end_row(); ++row) {
+    for (int64_t column = tile.piece.column; column < tile.piece.end_column(); ++column) {
+      if (pixels_.valid[tile.input.index_of(row, column)] == 0) continue;
+      const float* values = &outputs[tile.piece.index_of(row, column) * channels];
+      const int64_t pixel = piece.index_of(row, column);
+      counts_[pixel] += 1;
+      for (int64_t channel = 0; channel < channels; ++channel) {
+        sums_[pixel * channels + channel] +=
+            is_quantity ? first_.output.quantity.standardised(model->output.quantity.in_units(values[channel]))
+                        : values[channel];
+      }
+    }
+  }
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,37 @@
+// Further models whose outputs are averaged with the first's, for `classify --with`. They may differ in network, bands
+// and preprocessing, so each reads the scene for itself.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "ml/prediction/predictor.h"
+
+namespace delta::ml {
+
+// Refuses a model whose outputs mean something else than those of `first`. Renames its layers, so that one engine can
+// hold the weights of all.
+Model as_partner(Model model, const Model& first, const std::string& path, int number);
+
+class Partners {
+ public:
+  // Keeps the references. Each partner is run with the settings of `first`.
+  Partners(Engine& engine, const Predictor& first, const std::vector<Partner>& partners);
+
+  // The mean of the first model's outputs for a piece and theirs. A model has no say where it gives nothing: in the
+  // margin that it cuts off, or where its own bands are invalid.
+  std::span<const float> average(const imagery::Window& piece, std::span<const float> first_outputs);
+
+ private:
+  void add_outputs(size_t index, const Tile& tile, const imagery::Window& piece);
+
+  const Model& first_;
+  const std::vector<Partner>& partners_;
+  std::vector<Predictor> predictors_;
+  imagery::Pixels pixels_;
+  std::vector<float> sums_;
+  std::vector<float> counts_;
+};
+
+}  // namespace delta::ml

@@ -1,0 +1,108 @@
+#include "ml/training/cross_validation.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "base/log.h"
+#include "base/wording.h"
+#include "ml/cluster/cluster.h"
+#include "ml/metrics/score_report.h"
+#include "ml/training/run_folder.h"
+#include "ml/training/validation_split.h"
+
+namespace delta::ml {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path folder_of_folds(const TrainingRequest& request) {
+  if (request.resume && !request.resume->from.empty()) return request.resume->from;
+  if (request.resume && request.run_folder.empty()) {
+    throw Error("a cross-validation is resumed by its folder", "name it after --resume, or with --output-dir");
+  }
+  if (!request.resume) check_new_folder(request.run_folder);
+  return request.run_folder.empty() ? folder_named_by_time(request.configs) : request.run_folder;
+}
+
+void add_column(TableRows& table, const std::string& title, const std::vector<double>& values) {
+  const auto count = static_cast<double>(values.size());
+  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / count;
+  double squares = 0;
+  table[0].push_back(title);
+  for (size_t fold = 0; fold < values.size(); ++fold) {
+    table[fold + 1].push_back(fmt::format("{:.4f}", values[fold]));
+    squares += (values[fold] - mean) * (values[fold] - mean);
+  }
+  table[values.size() + 1].push_back(fmt::format("{:.4f}", mean));
+  table.back().push_back(fmt::format("{:.4f}", std::sqrt(squares / (count - 1))));
+}
+
+ConfusionMatrix pooled(const std::vector<TrainingResult>& folds) {
+  ConfusionMatrix all(folds[0].record.validation->confusion.classes());
+  for (const TrainingResult& fold : folds) {
+    for (int truth = 0; truth < all.classes(); ++truth) {
+      for (int given = 0; given < all.classes(); ++given)
+        all.add(truth, given, fold.record.validation->confusion.at(truth, given));
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+bool cross_validates(const config::Config& config) {
+  return config.find(option::kFolds) && !config.find(option::kFold);
+}
+
+std::vector<TrainingResult> cross_validate(const config::Config& config, const TrainingRequest& request) {
+  check_folds(config);
+  if (!request.model.empty()) {
+    throw Error(
+        fmt::format("cross-validation gives a model for each fold, so none is saved as '{}'", request.model.string()),
+        "leave the name out; the models are in the folds' run folders");
+  }
+  if (cluster()) throw Error("an MPI job trains one model", "start a job for each fold, with --fold");
+  const fs::path folder = folder_of_folds(request);
+  std::vector<TrainingResult> results;
+  const int64_t folds = config.get(option::kFolds);
+  for (int64_t fold = 1; fold <= folds; ++fold) {
+    log::note(fmt::format("Fold {} of {} [train.validation.folds]", fold, folds));
+    config::Config own = config;
+    own.apply(option::kFold.key, fold);
+    TrainingRequest part = request;
+    part.run_folder = folder / fmt::format("fold-{}", fold);
+    if (part.resume) part.resume->from.clear();
+    if (request.on_run_folder) part.on_run_folder = [&](const fs::path&) { request.on_run_folder(folder); };
+    results.push_back(train(std::move(own), part));
+    if (results.back().record.status == RunStatus::finished) continue;
+    log::show(fmt::format("To go on with all folds, repeat the command with --resume {}", folder.string()));
+    break;
+  }
+  return results;
+}
+
+std::string summarise_folds(const std::vector<TrainingResult>& folds) {
+  TableRows table = {{"fold"}};
+  for (size_t fold = 1; fold <= folds.size(); ++fold) table.push_back({std::to_string(fold)});
+  table.insert(table.end(), {{"mean"}, {"deviation"}});
+  for (const auto& [name, title] : {std::pair("val_accuracy", "accuracy"),
+                                    {"val_mean_iou", "mean IoU"},
+                                    {"val_rmse", "RMSE"},
+                                    {"val_mae", "MAE"},
+                                    {"val_r2", "R2"},
+                                    {"val_loss", "loss"}}) {
+    std::vector<double> values;
+    for (const TrainingResult& fold : folds) {
+      const Figures& figures = fold.record.validation.value().figures;
+      if (figures.contains(name)) values.push_back(figures.at(name));
+    }
+    if (values.size() == folds.size()) add_column(table, title, values);
+  }
+  const imagery::ClassTable& classes = folds[0].record.classes;
+  return "Cross-validation:\n" + lay_out_table(table) +
+         (classes.empty() ? "" : "\nAll folds together:\n" + score_table(pooled(folds), classes));
+}
+
+}  // namespace delta::ml

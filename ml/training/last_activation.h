@@ -1,0 +1,16 @@
+// The activation in which a network ends.
+#pragma once
+
+#include <string>
+
+#include "ml/networks/network.h"
+
+namespace delta::ml {
+
+// In lower case, and "linear" for none.
+std::string activation_of(const Layer& layer);
+
+// So that a classifier's network can give a quantity or a reconstruction.
+Network without_last_softmax(Network network);
+
+}  // namespace delta::ml
