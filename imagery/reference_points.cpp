@@ -17,6 +17,8 @@
 namespace delta::imagery {
 namespace {
 
+constexpr const char* kMapStampKey = "DELTA_SAMPLED_MAP";
+
 template <auto kRelease>
 struct Release {
   void operator()(void* handle) const { kRelease(handle); }
@@ -26,6 +28,14 @@ using Feature = std::unique_ptr<void, Release<OGR_F_Destroy>>;
 std::string trimmed(const std::string& text) {
   const size_t first = text.find_first_not_of(" \t\r\n");
   return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(" \t\r\n") + 1 - first);
+}
+
+// A Shapefile's real field would give "1.000000000000000".
+std::string label_of(OGRFeatureH feature, int field) {
+  const bool is_real = OGR_Fld_GetType(OGR_F_GetFieldDefnRef(feature, field)) == OFTReal;
+  if (is_real && OGR_F_IsFieldSetAndNotNull(feature, field) != 0)
+    return fmt::format("{}", OGR_F_GetFieldAsDouble(feature, field));
+  return trimmed(OGR_F_GetFieldAsString(feature, field));
 }
 
 int index_of_field(const VectorLayer& file, const std::filesystem::path& path, const std::string& name) {
@@ -41,7 +51,8 @@ int index_of_field(const VectorLayer& file, const std::filesystem::path& path, c
 
 }  // namespace
 
-void write_points(const std::filesystem::path& path, const Grid& grid, const std::vector<ReferencePoint>& points) {
+void write_points(const std::filesystem::path& path, const Grid& grid, const std::vector<ReferencePoint>& points,
+                  const std::string& map_stamp) {
   Positions places;
   for (const ReferencePoint& point : points) {
     places.columns.push_back(static_cast<double>(point.column) + 0.5);
@@ -60,6 +71,7 @@ void write_points(const std::filesystem::path& path, const Grid& grid, const std
   OGRLayerH layer = GDALDatasetCreateLayer(dataset.get(), "sample", crs.get(), wkbPoint, nullptr);
   const std::unique_ptr<void, Release<OGR_Fld_Destroy>> field(OGR_Fld_Create(kReferenceField, OFTString));
   failures.check_write(layer != nullptr && OGR_L_CreateField(layer, field.get(), 1) == OGRERR_NONE &&
+                           GDALSetMetadataItem(layer, kMapStampKey, map_stamp.c_str(), nullptr) == CE_None &&
                            GDALDatasetStartTransaction(dataset.get(), 0) == OGRERR_NONE,
                        path);
   for (size_t index = 0; index < points.size(); ++index) {
@@ -73,6 +85,12 @@ void write_points(const std::filesystem::path& path, const Grid& grid, const std
   dataset.reset();
   failures.check_write(is_committed, path);
   file.commit();
+}
+
+std::string read_map_stamp(const std::filesystem::path& path) {
+  const VectorLayer file = open_layer(path, "", "save the points in a file of their own");
+  const char* stamp = GDALGetMetadataItem(file.layer, kMapStampKey, nullptr);
+  return stamp != nullptr ? stamp : "";
 }
 
 std::vector<ReferencePoint> read_points(const std::filesystem::path& path, const std::string& field, const Grid& grid) {
@@ -100,8 +118,8 @@ std::vector<ReferencePoint> read_points(const std::filesystem::path& path, const
       throw Error(fmt::format("point {} of '{}' lies outside the map", number, path.string()),
                   "check the file's CRS, and that it was drawn from this map");
     }
-    points.push_back({static_cast<int64_t>(place.y), static_cast<int64_t>(place.x),
-                      trimmed(OGR_F_GetFieldAsString(feature.get(), label)), number});
+    points.push_back(
+        {static_cast<int64_t>(place.y), static_cast<int64_t>(place.x), label_of(feature.get(), label), number});
   }
   failures.check_read(true, path);
   return points;

@@ -31,7 +31,7 @@ void draw(const Invocation& invocation, const std::filesystem::path& output) {
                 "raise --points to 50 for each class");
   }
   const std::vector<int64_t> points = ml::allocate_points(strata.areas, total);
-  write_points(output, map.grid(), ml::draw_sample(map, strata, points, seed));
+  write_points(output, map.grid(), ml::draw_sample(map, strata, points, seed), strata.stamp);
   print(invocation.has("--json") ? config::to_json(ml::sample_as_json(strata, points)) + "\n"
                                  : ml::sample_table(strata, points));
   log::note(fmt::format(
@@ -42,8 +42,16 @@ void draw(const Invocation& invocation, const std::filesystem::path& output) {
 void report(const Invocation& invocation, const std::filesystem::path& labelled) {
   const imagery::ClassMap map(invocation.operands[0]);
   const ml::Strata strata = ml::measure_strata(map);
+  const std::string stamp = imagery::read_map_stamp(labelled);
+  if (!stamp.empty() && stamp != strata.stamp) {
+    throw Error(fmt::format("'{}' was drawn from another map than '{}', so its estimates for this one would be biased",
+                            labelled.string(), map.path().string()),
+                "assess the map that the sample was drawn from, or draw a new sample");
+  }
   const std::string field = invocation.text("--field").value_or(imagery::kReferenceField);
   const ml::Assessment assessment = ml::assess(map, strata, read_points(labelled, field, map.grid()));
+  if (stamp.empty())
+    log::note("The points do not record their map; the estimates hold only if they are a sample of this one");
   print(invocation.has("--json") ? config::to_json(ml::assessment_as_json(assessment)) + "\n"
                                  : ml::assessment_tables(assessment));
 }

@@ -36,12 +36,16 @@ std::vector<Flag> job_flags() {
           flag_of(ml::option::kExportsToKeep, "N")};
 }
 
+bool is_managed_job(const Invocation& invocation, const config::Config& config) {
+  return std::ranges::any_of(job_flags(), [&](const Flag& flag) { return invocation.has(flag.name); }) ||
+         ml::read_job_environment().is_of_job() || ml::describes_job(config);
+}
+
 ml::TrainingResult train_perhaps_as_job(const Invocation& invocation, config::Config config,
                                         ml::TrainingRequest request) {
   const ml::JobEnvironment environment = ml::read_job_environment();
   refuse_tasks_without_mpi(environment, launcher_size());
-  const bool has_flag = std::ranges::any_of(job_flags(), [&](const Flag& flag) { return invocation.has(flag.name); });
-  if (!has_flag && !environment.is_of_job() && !ml::describes_job(config)) {
+  if (!is_managed_job(invocation, config)) {
     ml::TrainingResult result = ml::train(std::move(config), request);
     if (request.resume) ml::warn_of_stale_exports(result.run_folder);
     return result;

@@ -7,6 +7,7 @@
 namespace delta::cli {
 
 std::vector<Flag> job_flags();
+bool is_managed_job(const Invocation& invocation, const config::Config& config);
 
 // Trains as a managed job if a flag, the config or the environment says that this is one, and otherwise as usual.
 ml::TrainingResult train_perhaps_as_job(const Invocation& invocation, config::Config config,

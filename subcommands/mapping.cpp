@@ -14,6 +14,7 @@
 #include "ml/options/output_options.h"
 #include "ml/prediction/model_config.h"
 #include "ml/prediction/partners.h"
+#include "ml/prediction/wanted_outputs.h"
 
 namespace delta::cli {
 namespace {
@@ -61,23 +62,6 @@ void add_named_data(const config::Config& config, ml::OutputRequest& request) {
   }
 }
 
-Flag repeating(Flag flag) {
-  flag.help += " Repeats.";
-  flag.repeats = true;
-  return flag;
-}
-
-std::vector<std::shared_ptr<const ml::Model>> load_partners(const ml::Model& first, const Invocation& invocation,
-                                                            const config::Config& config,
-                                                            const ml::DataSections& sections) {
-  std::vector<std::shared_ptr<const ml::Model>> partners;
-  for (const std::string& path : config.find(ml::option::kPartners).value_or(std::vector<std::string>())) {
-    partners.push_back(std::make_shared<const ml::Model>(ml::as_partner(
-        model_for_mapping(path, invocation, config, sections), first, path, static_cast<int>(partners.size()) + 1)));
-  }
-  return partners;
-}
-
 }  // namespace
 
 std::vector<Flag> output_flags() {
@@ -94,12 +78,27 @@ std::vector<Flag> output_flags() {
       flag_of(option::kQuicklook, "FILE"),
       flag_of(option::kMappedArea, "FILE"),
       flag_of(option::kSkipExisting, ""),
-      flag_of(option::kAverageViews, ""),
-      repeating(flag_of(option::kPartners, "MODEL")),
       {"--shard", "I/N", "Does part I (from 0) of N, for a job array: some of the images, or some tiles of each."},
       {"--tile-size", "N", "The side of the piece of map computed at a time. A seamless map does not depend on it."}};
   flags.front().short_name = "-o";
-  return flags;
+  return flags + averaging_flags();
+}
+
+std::vector<Flag> averaging_flags() {
+  Flag with = flag_of(ml::option::kPartners, "MODEL");
+  with.help += " Repeats.";
+  with.repeats = true;
+  return {flag_of(ml::option::kAverageViews, ""), with};
+}
+
+ml::Averaging averaging_for(const ml::Model& first, const config::Config& config,
+                            const std::function<ml::Model(const std::string&)>& load) {
+  ml::Averaging averaging{.over_views = config.find(ml::option::kAverageViews).value_or(false)};
+  for (const std::string& path : config.find(ml::option::kPartners).value_or(std::vector<std::string>())) {
+    const int number = static_cast<int>(averaging.partners.size()) + 1;
+    averaging.partners.push_back(std::make_shared<const ml::Model>(ml::as_partner(load(path), first, path, number)));
+  }
+  return averaging;
 }
 
 ml::OutputRequest output_request(const std::filesystem::path& model, const Invocation& invocation,
@@ -160,8 +159,9 @@ ml::ClassifySettings classify_settings(const ml::Model& model, const Invocation&
           .overwrite = invocation.overwrite(),
           .reading_options = reading_options(config, sections),
           .shard = shard_of(invocation),
-          .averages_views = config.find(ml::option::kAverageViews).value_or(false),
-          .partners = load_partners(model, invocation, config, sections)};
+          .averaging = averaging_for(model, config, [&](const std::string& path) {
+            return model_for_mapping(path, invocation, config, sections);
+          })};
 }
 
 void write_maps(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,

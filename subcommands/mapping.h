@@ -9,6 +9,10 @@ namespace delta::cli {
 
 // Those of the evaluate section, the map's first, and --tile-size.
 std::vector<Flag> output_flags();
+// --tta and --with, which `delta test` has too, and what they ask for. `load` gets each further model's path.
+std::vector<Flag> averaging_flags();
+ml::Averaging averaging_for(const ml::Model& first, const config::Config& config,
+                            const std::function<ml::Model(const std::string&)>& load);
 // `as_given` is the config before other images were put in place of its own.
 ml::OutputRequest output_request(const std::filesystem::path& model, const Invocation& invocation,
                                  const config::Config& config, const config::Config& as_given);

@@ -6,9 +6,11 @@
 #include "config/json.h"
 #include "ml/metrics/score_report.h"
 #include "ml/options/data_options.h"
+#include "ml/options/output_options.h"
 #include "ml/prediction/model_config.h"
 #include "ml/prediction/scoring.h"
 #include "subcommands/commands.h"
+#include "subcommands/mapping.h"
 
 namespace delta::cli {
 namespace {
@@ -21,11 +23,17 @@ void note_unscored(int64_t pixels) {
   log::note("The margin that the network cuts off holds " + count_of(pixels, "labelled pixel") + ", not scored");
 }
 
+ml::Evaluation score(const config::Config& config, const ml::Model& model, const ml::Dataset& dataset) {
+  const ml::Averaging averaging =
+      averaging_for(model, config, [&](const std::string& path) { return ml::load_model_for(path, config); });
+  Engine engine = ml::engine_for(model, config);
+  return ml::score_dataset(engine, model, dataset, "testing", {}, averaging);
+}
+
 void test_autoencoder(const Invocation& invocation, const config::Config& config, const ml::Model& model) {
   const ml::Dataset dataset =
       ml::survey_unlabelled_data(ml::unlabelled_dataset_settings(config, ml::kTestData), model.inputs, "test");
-  Engine engine = ml::engine_for(model, config);
-  const ml::Evaluation errors = ml::score_dataset(engine, model, dataset, "testing");
+  const ml::Evaluation errors = score(config, model, dataset);
   const int64_t pixels = errors.confusion.at(0, 0);
   if (!invocation.has("--json")) {
     return print(fmt::format("mean squared error {:.4g}, mean absolute error {:.4g}, over {}, after preprocessing\n",
@@ -42,8 +50,7 @@ void test_quantity(const Invocation& invocation, config::Config config, const ml
   config.plan(ml::option::kQuantity, name);
   const ml::Dataset dataset =
       ml::survey_scoring_data(ml::dataset_settings(config, ml::kTestData), model.inputs, {}, "test");
-  Engine engine = ml::engine_for(model, config);
-  const ml::Evaluation errors = ml::score_dataset(engine, model, dataset, "testing");
+  const ml::Evaluation errors = score(config, model, dataset);
   const int64_t pixels = errors.confusion.at(0, 0);
   note_unscored(dataset.labelled_pixels() - pixels);
   const ml::Figures figures = pixels > 0 ? ml::quantity_figures(errors) : ml::Figures();
@@ -70,7 +77,11 @@ int64_t pixels_to_score(const ml::Dataset& dataset, const ml::OutputDescription&
 }
 
 void run(const Invocation& invocation) {
-  const config::Config config = invocation.load_config();
+  config::Config config = invocation.load_config();
+  // A config's evaluate section is for `delta evaluate`.
+  for (const config::AnyOption* option : config::OptionList{&ml::option::kAverageViews, &ml::option::kPartners}) {
+    if (!invocation.has(option->flag)) config.replace(*option, {});
+  }
   if (!ml::names_data(config, ml::kTestData)) {
     throw UsageError("there is no test data", "give --image and --label, or a config with a test: section");
   }
@@ -80,8 +91,7 @@ void run(const Invocation& invocation) {
   if (model.output.gives_quantity()) return test_quantity(invocation, config, model);
   const ml::Dataset dataset =
       ml::survey_scoring_data(ml::dataset_settings(config, ml::kTestData), model.inputs, model.classes, "test");
-  Engine engine = ml::engine_for(model, config);
-  const ml::ConfusionMatrix confusion = ml::score_dataset(engine, model, dataset, "testing").confusion;
+  const ml::ConfusionMatrix confusion = score(config, model, dataset).confusion;
 
   note_unscored(pixels_to_score(dataset, model.output) - ml::compute_scores(confusion).pixels);
   if (invocation.has("--json")) {
@@ -101,7 +111,7 @@ Command test_command() {
   return {.name = "test",
           .summary = "Scores MODEL, or the config's newest run, on the test section or --image and --label.",
           .usage = "[MODEL] [CONFIG...] [--image PATH --label PATH]",
-          .flags = flags + debug_flags(),
+          .flags = flags + averaging_flags() + debug_flags(),
           .most_operands = 1,
           .run = run};
 }

@@ -84,10 +84,8 @@ void print_scores(const char* title, const std::optional<ml::Scoring>& scoring, 
 }
 
 void run_folds(const Invocation& invocation, const config::Config& config, const ml::TrainingRequest& request) {
-  for (const char* flag : {"--output_dir", "--job-dir"}) {
-    if (invocation.has(flag))
-      throw UsageError("a managed job trains one model", "start a job for each fold, with --fold");
-  }
+  if (is_managed_job(invocation, config))
+    throw UsageError("a managed job trains one model", "start a job for each fold, with --fold");
   const std::vector<ml::TrainingResult> folds = ml::cross_validate(config, request);
   if (folds.back().record.status == ml::RunStatus::finished) print(ml::summarise_folds(folds) + "\n");
   for (const ml::TrainingResult& fold : folds) print(fmt::format("Model: {}\n", fold.model.string()));

@@ -69,13 +69,17 @@ Strata measure_strata(const imagery::ClassMap& map) {
     throw Error(fmt::format("'{}' does not say where on the ground it lies", map.path().string()),
                 "give it a CRS and a position");
   }
-  std::map<int64_t, double> areas;
+  std::map<int64_t, std::pair<double, int64_t>> tallies;
   map.scan([&](int64_t row, int64_t column, int64_t value) {
-    if (areas.size() <= kMostClasses) areas[value] += ground.of_pixel(row, column);
+    if (tallies.size() > kMostClasses) return;
+    auto& [area, pixels] = tallies[value];
+    area += ground.of_pixel(row, column);
+    ++pixels;
   });
   Strata strata;
-  for (const auto& [value, area] : areas) {
-    if (area > 0) add_class(strata, map, value, area);
+  for (const auto& [value, tally] : tallies) {
+    if (tally.first > 0) add_class(strata, map, value, tally.first);
+    strata.stamp += fmt::format("{}:{};", value, tally.second);
   }
   if (strata.values.empty()) throw Error(fmt::format("'{}' is all nodata", map.path().string()));
   return strata;

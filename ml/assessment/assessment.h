@@ -16,6 +16,7 @@ struct Strata {
   std::vector<int64_t> values;
   std::vector<std::string> names;
   std::vector<double> areas;  // in square metres
+  std::string stamp;          // the count of each value's pixels, which tells one map from another
 };
 
 // Refuses a map whose ground is not known.

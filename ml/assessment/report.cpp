@@ -1,6 +1,10 @@
 // A sample's design and a map's assessment, as tables and as JSON.
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
 #include "base/wording.h"
 #include "ml/assessment/assessment.h"
 
@@ -11,7 +15,12 @@ using config::Value;
 
 constexpr double kHectare = 1e4;
 
-std::string hectares(double square_metres) { return fmt::format("{:.2f}", square_metres / kHectare); }
+// With more decimals for a small map, such as a drone's.
+std::string hectares(const Strata& strata, double square_metres) {
+  const double total = std::reduce(strata.areas.begin(), strata.areas.end()) / kHectare;
+  const int decimals = std::clamp(3 - static_cast<int>(std::floor(std::log10(total))), 2, 8);
+  return fmt::format("{:.{}f}", square_metres / kHectare, decimals);
+}
 
 std::string as_text(const std::optional<Estimate>& share) {
   return share ? fmt::format("{:.3f} +- {:.3f}", share->value, share->margin) : "";
@@ -22,7 +31,7 @@ Value as_json(const std::optional<Estimate>& estimate) {
 }
 
 std::vector<std::string> row_of(const Strata& strata, size_t index) {
-  return {printable(strata.names[index]), std::to_string(strata.values[index]), hectares(strata.areas[index])};
+  return {printable(strata.names[index]), std::to_string(strata.values[index]), hectares(strata, strata.areas[index])};
 }
 
 Value fields_of(const Strata& strata, size_t index) {
@@ -52,8 +61,9 @@ std::string assessment_tables(const Assessment& assessment) {
   for (size_t index = 0; index < assessment.counts.size(); ++index) {
     const ClassEstimates& each = assessment.estimates.classes[index];
     std::vector<std::string>& row = scores.emplace_back(row_of(assessment.strata, index));
-    row.insert(row.end(), {hectares(each.area.value) + " +- " + hectares(each.area.margin),
-                           as_text(each.users_accuracy), as_text(each.producers_accuracy)});
+    row.insert(row.end(),
+               {hectares(assessment.strata, each.area.value) + " +- " + hectares(assessment.strata, each.area.margin),
+                as_text(each.users_accuracy), as_text(each.producers_accuracy)});
     counts[0].push_back(row[0]);
     counts.push_back({row[0]});
     for (const int64_t count : assessment.counts[index]) counts.back().push_back(format_count(count));

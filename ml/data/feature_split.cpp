@@ -159,7 +159,9 @@ bool hold_out_features(Dataset& training, Dataset& held, const Split& split) {
     } else if (sizes.size() > 1) {
       // Dealt in turn, so no fold has all of a class's features.
       shuffle(sizes, RandomStream(split.seed, 0, label, "folds"));
+      const double most = static_cast<double>(training.class_pixels[label]) * (1 + split.share) / 2;
       for (const auto& [feature, pixels] : sizes) {
+        if (static_cast<double>(pixels) > most) continue;
         if (dealt++ % split.folds == split.fold) chosen.insert(feature);
       }
     }

@@ -1,6 +1,7 @@
 #include "ml/data/hold_out.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/error.h"
 #include "base/interrupt.h"
@@ -39,8 +40,9 @@ std::vector<Plot> cut_plots(const Dataset& dataset, const Ground& ground, int64_
   return plots;
 }
 
-// The largest plots of which about two or more make up the share. Small ones leak more context across the split.
-std::vector<Plot> choose_plots(const Dataset& dataset, double share) {
+// The largest plots of which about two or more make up the share, and their side. Small ones leak more context across
+// the split.
+std::pair<std::vector<Plot>, int64_t> choose_plots(const Dataset& dataset, double share) {
   constexpr int64_t kWholeScene = int64_t{1} << 32;
   const Ground ground(dataset);
   std::vector<Plot> plots;
@@ -52,9 +54,9 @@ std::vector<Plot> choose_plots(const Dataset& dataset, double share) {
     for (const Plot& plot : plots) {
       count += static_cast<double>(plot.own_pixels) / static_cast<double>(count_pixels(dataset, plot));
     }
-    if (count * share >= 2) break;
+    if (count * share >= 2) return {std::move(plots), side};
   }
-  return plots;
+  return {std::move(plots), Coverage::kCellSide};
 }
 
 std::vector<int64_t> count_classes(const Dataset& dataset, const Plot& plot) {
@@ -83,31 +85,44 @@ bool leaves_most_of_each_class(const Dataset& training, const Dataset& held, con
   return true;
 }
 
+// False if that would take too much of a class.
+bool take_plot(const Plot& plot, Dataset& training, Dataset& held, double share) {
+  const std::vector<int64_t> taken = count_classes(training, plot);
+  if (!leaves_most_of_each_class(training, held, taken, share)) return false;
+  for (const auto& [scene, window] : plot.pieces)
+    training.scenes[scene].coverage.move_to(held.scenes[scene].coverage, window);
+  for (size_t index = 0; index < taken.size(); ++index) {
+    training.class_pixels[index] -= taken[index];
+    held.class_pixels[index] += taken[index];
+  }
+  return true;
+}
+
+// Plots of different grids overlap, so each gets only what none before it has got, whichever fold that went to.
+void take_fold(const std::vector<Plot>& plots, Dataset& training, Dataset& held, const Split& split) {
+  std::vector<Coverage> dealt;
+  for (const LabelledScene& scene : training.scenes) dealt.emplace_back(scene.size);
+  std::vector<int64_t> fold_pixels(split.folds);
+  for (const Plot& plot : plots) {
+    const auto smallest = std::ranges::min_element(fold_pixels);
+    *smallest += count_pixels(training, plot);
+    if (smallest - fold_pixels.begin() == split.fold && take_plot(plot, training, held, split.share)) continue;
+    for (const auto& [scene, window] : plot.pieces) training.scenes[scene].coverage.move_to(dealt[scene], window);
+  }
+  for (size_t scene = 0; scene < dealt.size(); ++scene)
+    dealt[scene].move_to(training.scenes[scene].coverage, whole(training.scenes[scene].size));
+}
+
 void hold_out_plots(Dataset& training, Dataset& held, const Split& split) {
-  std::vector<Plot> plots = choose_plots(training, split.share);
+  std::vector<Plot> plots = choose_plots(training, split.share).first;
   if (std::ssize(plots) < split.folds) return;
   shuffle(plots, RandomStream(split.seed, 0, 0, "hold out"));
+  if (split.folds > 0) return take_fold(plots, training, held, split);
   const double wanted = split.share * static_cast<double>(training.labelled_pixels());
-  std::vector<int64_t> fold_pixels(split.folds);
-  const auto is_wanted = [&](const Plot& plot) {
-    // A plot is taken only if that brings the total nearer to what is wanted.
-    if (split.folds == 0)
-      return static_cast<double>(2 * held.labelled_pixels() + count_pixels(training, plot)) <= 2 * wanted;
-    const auto smallest = std::ranges::min_element(fold_pixels);
-    *smallest += plot.own_pixels;
-    return smallest - fold_pixels.begin() == split.fold;
-  };
   for (const Plot& plot : plots) {
-    if (!is_wanted(plot)) continue;
-    const std::vector<int64_t> taken = count_classes(training, plot);
-    if (!leaves_most_of_each_class(training, held, taken, split.share)) continue;
-    for (const auto& [scene, window] : plot.pieces) {
-      training.scenes[scene].coverage.move_to(held.scenes[scene].coverage, window);
-    }
-    for (size_t index = 0; index < taken.size(); ++index) {
-      training.class_pixels[index] -= taken[index];
-      held.class_pixels[index] += taken[index];
-    }
+    // A plot is taken only if that brings the total nearer to what is wanted.
+    if (static_cast<double>(2 * held.labelled_pixels() + count_pixels(training, plot)) <= 2 * wanted)
+      take_plot(plot, training, held, split.share);
   }
 }
 
@@ -161,6 +176,13 @@ class GapCutter {
 };
 
 }  // namespace
+
+int64_t side_of_plots(const Dataset& training, double share) {
+  double area = 0;
+  for (const LabelledScene& scene : training.scenes) area += static_cast<double>(scene.size.area());
+  const auto typical_scene = static_cast<int64_t>(std::sqrt(area / static_cast<double>(training.scenes.size())));
+  return std::min(choose_plots(training, share).second, typical_scene);
+}
 
 Dataset hold_out(Dataset& training, const Split& split) {
   DELTA_ASSERT(split.share >= 0 && split.share < 1);

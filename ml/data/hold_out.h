@@ -17,6 +17,9 @@ struct Split {
   int64_t fold = 0;
 };
 
+// About how large the squares or scenes are that hold_out() would take for this share.
+int64_t side_of_plots(const Dataset& training, double share);
+
 // Takes ground out of `training` and returns it: whole scenes if there are many, else squares, in every scene that
 // shows them, or scattered features. Every class stays in training. The result has no scenes if there is too little to
 // split, and `training` is then as it was.

@@ -69,6 +69,25 @@ bool out_of_range(const InputBand& band, const imagery::BandStatistics& seen, in
   return range > 0 && (outside || wild || crowded);
 }
 
+// The statistics of a band as the plan's steps, a cube root and bounds, leave it, in the units of the files.
+InputBand without_outliers(const InputDescription& inputs, size_t index) {
+  InputBand band = inputs.bands[index];
+  const imagery::PreprocessingSteps& steps = inputs.steps;
+  const bool has_roots = steps.size() == 2 && steps[0].kind == StepKind::cbrt;
+  if ((steps.size() != 1 && !has_roots) || steps.back().kind != StepKind::clip) return band;
+  if (steps.back().arguments.size() != 2 * inputs.bands.size()) return band;
+  const bool is_rooted = has_roots && (steps[0].arguments.empty() || steps[0].arguments[index] != 0);
+  const auto in_units = [&](double value) { return is_rooted ? value * value * value : value; };
+  const double low = in_units(steps.back().arguments[2 * index]);
+  const double high = in_units(steps.back().arguments[2 * index + 1]);
+  if (band.minimum >= low && band.maximum <= high) return band;
+  band.minimum = std::max(band.minimum, low);
+  band.maximum = std::min(band.maximum, high);
+  band.mean = in_units(band.mean_after_steps);
+  band.deviation = in_units(band.mean_after_steps + band.deviation_after_steps) - band.mean;
+  return band;
+}
+
 void check_substituted(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid) {
   for (size_t index = 0; index < values.size(); ++index) {
     if (!std::isnan(values[index])) continue;
@@ -349,8 +368,12 @@ imagery::Scene open_for_model(RasterInfo info, const InputDescription& inputs,
 bool warn_if_out_of_range(const InputDescription& inputs, const imagery::BandStatistics& statistics,
                           const std::string& what) {
   for (int index = 0; statistics.count() > 0 && index < std::ssize(inputs.bands); ++index) {
-    const InputBand& band = inputs.bands[index];
-    if (!statistics.has_values(index) || !out_of_range(band, statistics, index)) continue;
+    const InputBand band = without_outliers(inputs, index);
+    if (!statistics.has_values(index)) continue;
+    // Outliers in this imagery are clipped as well, and spoil only its statistics.
+    const bool is_clipped = band != inputs.bands[index];
+    const bool overlaps = statistics.minimum(index) < band.mean && statistics.maximum(index) > band.mean;
+    if ((is_clipped && overlaps) || !out_of_range(band, statistics, index)) continue;
     log::warning(
         fmt::format("the values of {} are far from the range that the model was trained on, so the result is "
                     "likely to be wrong: band {} runs from {:g} to {:g}, and ran from {:g} to {:g} in training",

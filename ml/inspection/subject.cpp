@@ -99,10 +99,15 @@ Subject subject_without_training(Config& config, Target target) {
   return {source.name, fit_network(config, source, outline_of(data)), std::move(data)};
 }
 
+Error no_data(Target target) {
+  return Error(fmt::format("the config has no data to {} on", name_of(target)),
+               fmt::format("set {}", sections_of(target).images));
+}
+
 void require_data(const Config& config, Target target) {
   const DataSections sections = sections_of(target);
-  if (names_data(config, sections) || (target == Target::validate && config.get(option::kValidateFromTraining))) return;
-  throw Error(fmt::format("the config has no data to {} on", name_of(target)), fmt::format("set {}", sections.images));
+  if (names_data(config, sections) || (target == Target::validate && names_data(config, kTrainingData))) return;
+  throw no_data(target);
 }
 
 }  // namespace
@@ -133,6 +138,7 @@ Subject open_subject(Config& config, Engine& engine, Target target) {
     unlabelled.classes = sets.training.classes;
     return {prepared.source.name, std::move(prepared.plan), std::move(unlabelled)};
   }
+  if (target == Target::validate && !sets.validation) throw no_data(target);
   Dataset& data = target == Target::train ? sets.training : target == Target::test ? *sets.test : *sets.validation;
   // So that its targets are standardised as in training.
   data.quantity = prepared.plan.recipe.objective.quantity;

@@ -17,9 +17,11 @@
 #include "ml/metrics/confusion_picture.h"
 #include "ml/prediction/input_watch.h"
 #include "ml/prediction/map_scores.h"
+#include "ml/prediction/partners.h"
 #include "ml/prediction/rank_mapping.h"
 #include "ml/prediction/scene_outputs.h"
 #include "ml/prediction/shard_files.h"
+#include "ml/prediction/wanted_outputs.h"
 
 namespace delta::ml {
 namespace {
@@ -61,27 +63,6 @@ void say_how_tiles_join(const Predictor& predictor, const Model& model, const Cl
   }
 }
 
-// Refuses what the model cannot give.
-void check_wanted(const Model& model, const ClassifyJob& job, const ClassifySettings& settings) {
-  const bool wants_confidence = std::ranges::count(job.rasters, Encoding::confidence, &OutputRaster::encoding) > 0;
-  const std::pair<bool, const char*> needs_classes[] = {{wants_confidence, "--confidence"},
-                                                        {!job.polygons.empty(), "--polygons"},
-                                                        {!job.quicklook.empty(), "--quicklook"},
-                                                        {settings.min_area.has_value(), "--min-area"}};
-  for (const auto& [is_wanted, flag] : needs_classes) {
-    if (is_wanted) check_gives_classes(model, flag);
-  }
-  if (model.output.gives_quantity()) {
-    if (job.rasters.front().encoding != Encoding::map) {
-      throw Error("NASA DELTA's outputs hold classes, and this model gives a quantity", "name its map with -o");
-    }
-    if (job.rasters.size() > 1) check_gives_classes(model, "--probabilities");
-  }
-  if (!wants_confidence || has_confidence(model)) return;
-  throw Error("--confidence needs probabilities, and this model was trained towards other values",
-              "--probabilities writes its outputs as they are");
-}
-
 class Batch {
  public:
   Batch(Engine& engine, const Model& model, const ClassifySettings& settings, const std::vector<ClassifyJob>& jobs)
@@ -92,8 +73,7 @@ class Batch {
         all_jobs_(jobs) {
     // NASA DELTA's configs hold 0 as its default, which must not bring the seams back.
     if (settings.overlap > 0) predictor_.set_overlap(*settings.overlap);
-    if (settings.averages_views) predictor_.average_views();
-    for (const auto& partner : settings.partners) store_weights(partner->weights, engine);
+    prepare_averaging(settings.averaging, engine, predictor_);
     if (!settings.aoi.empty()) aoi_.emplace(settings.aoi);
     say_how_tiles_join(predictor_, model, settings);
   }
@@ -155,14 +135,6 @@ class Batch {
     return open_for_model(job.image.read_info(), model_.inputs, std::make_shared<imagery::RasterCache>(cache_bytes_));
   }
 
-  std::vector<Partner> open_partners(const ClassifyJob& job) const {
-    const auto cache = std::make_shared<imagery::RasterCache>(cache_bytes_);
-    std::vector<Partner> partners;
-    for (const auto& model : settings_.partners)
-      partners.push_back({model.get(), open_for_model(job.image.read_info(), model->inputs, cache)});
-    return partners;
-  }
-
   void help(const SceneOrder& order, const PieceSink& sink) {
     if (order.tiles.empty()) return;
     const Scene scene = open(all_jobs_.at(order.job));
@@ -175,7 +147,7 @@ class Batch {
   // True if the imagery has been warned of.
   bool predict_watched(const ClassifyJob& job, const Scene& scene, std::span<const Tile> tiles,
                        const imagery::AreaOnGrid* area, PredictionSinks sinks) {
-    predictor_.set_partners(open_partners(job));
+    predictor_.set_partners(open_partners(settings_.averaging, [&] { return job.image.read_info(); }));
     InputWatch watch(scene, model_.inputs, labels_of(job) != nullptr);
     sinks.on_input = [&](const imagery::Window& window, const imagery::Pixels& rows) { watch.add(window, rows); };
     predictor_.predict(scene, tiles, sinks, progress_, area);
@@ -371,17 +343,6 @@ class Batch {
 };
 
 }  // namespace
-
-void check_gives_classes(const Model& model, std::string_view flag) {
-  if (!model.classes.empty()) return;
-  if (model.output.gives_quantity()) {
-    throw Error(fmt::format("{} needs classes, and this model gives the quantity '{}'", flag,
-                            printable(model.output.quantity.name)),
-                "leave it out; the map holds the quantity's values");
-  }
-  throw Error(fmt::format("{} needs classes, and this model is an autoencoder", flag),
-              "leave it out; the map of an autoencoder is its reconstruction");
-}
 
 void BatchOutcome::conclude() const {
   std::vector<std::string> parts = {fmt::format("{} mapped", format_count(written))};

@@ -3,12 +3,12 @@
 
 #include <cstdint>
 #include <functional>
-#include <memory>
 #include <optional>
 #include <vector>
 
 #include "imagery/sieve.h"
 #include "ml/prediction/area_table.h"
+#include "ml/prediction/averaging.h"
 #include "ml/prediction/outputs.h"
 
 namespace delta {
@@ -33,8 +33,7 @@ struct ClassifySettings {
   bool overwrite = false;  // with `skip_existing`: files that are out of date are replaced even if they were edited
   std::string reading_options;  // text that changes with any option of reading that the model does not store
   Shard shard;                  // of a job array
-  bool averages_views = false;
-  std::vector<std::shared_ptr<const Model>> partners;  // from as_partner()
+  Averaging averaging;
 };
 
 // Each job is in one of these.
@@ -49,9 +48,6 @@ struct BatchOutcome {
   // Says what became of the images, and throws if any failed.
   void conclude() const;
 };
-
-// Refuses an autoencoder, in the name of the flag that needs classes.
-void check_gives_classes(const Model& model, std::string_view flag);
 
 // Takes one image at a time, with the weights that `engine` holds. Of several, one that fails is reported and the rest
 // go on, unless it is the writing that fails or the maps are being scored. In a cluster all ranks must call it, and

@@ -5,29 +5,31 @@
 #include <algorithm>
 
 #include "base/interrupt.h"
+#include "base/log.h"
 #include "base/wording.h"
-#include "imagery/parallel_reading.h"
+#include "imagery/raster_cache.h"
 
 namespace delta::ml {
 namespace {
 
 using imagery::Window;
 
+bool has_name(const imagery::MapClass& each) {
+  return each.name != imagery::make_class_table({{.value = each.value}})[0].name;
+}
+
 std::string describe_outputs(const Model& model) {
   if (model.output.gives_quantity()) return fmt::format("the quantity '{}'", printable(model.output.quantity.name));
   std::vector<std::string> classes;
   for (const imagery::MapClass& each : model.classes) {
     const std::string value = std::to_string(each.value);
-    classes.push_back(each.name == value ? value : fmt::format("{} ({})", value, printable(each.name)));
+    classes.push_back(!has_name(each) ? value : fmt::format("{} ({})", value, printable(each.name)));
   }
   return fmt::format("the classes {}{}", join(classes), model.output.targets.empty() ? "" : " by mapped targets");
 }
 
 // One model may have been trained without names for its classes.
 bool is_same_class(const imagery::MapClass& first, const imagery::MapClass& second) {
-  const auto has_name = [](const imagery::MapClass& each) {
-    return each.name != imagery::make_class_table({{.value = each.value}})[0].name;
-  };
   return first.value == second.value && (first.name == second.name || !has_name(first) || !has_name(second));
 }
 
@@ -47,7 +49,24 @@ void check_alike(const Model& model, const Model& first, const std::string& path
       model.inputs.grid != first.inputs.grid) {
     throw Error(
         fmt::format("'{}' was trained on images that were read or stacked otherwise than the first model's", path),
-        "models that are averaged may differ in their bands, but not in their sources or a product's options");
+        "models that are averaged must have the same images.sources, and the same options for products");
+  }
+}
+
+// The imagery is checked against the first model's range, so this need only check the ranges against each other.
+void warn_of_other_units(const InputDescription& inputs, const InputDescription& first, const std::string& path) {
+  constexpr double kLargestRatio = 20;
+  for (const InputBand& band : inputs.bands) {
+    const auto same = std::ranges::find_if(first.bands, [&](const InputBand& other) {
+      return band.name.empty() || other.name.empty() ? band.number == other.number : band.name == other.name;
+    });
+    if (same == first.bands.end() || band.minimum == band.maximum || same->minimum == same->maximum) continue;
+    const auto [low, high] = std::minmax(band.deviation, same->deviation);
+    if (high <= kLargestRatio * low && band.minimum <= same->maximum && same->minimum <= band.maximum) continue;
+    return log::warning(
+        fmt::format("'{}' was trained on values from {:g} to {:g} in band {}, and the first model on {:g} to {:g}",
+                    path, band.minimum, band.maximum, band.number, same->minimum, same->maximum),
+        "if those are other units, one of them will be wrong about this imagery");
   }
 }
 
@@ -55,12 +74,33 @@ void check_alike(const Model& model, const Model& first, const std::string& path
 
 Model as_partner(Model model, const Model& first, const std::string& path, int number) {
   check_alike(model, first, path);
+  warn_of_other_units(model.inputs, first.inputs, path);
   const std::string prefix = fmt::format("--with {}/", number);
   for (Layer& layer : model.network.layers) layer.name.insert(0, prefix);
   Weights renamed;
   for (auto& [name, weight] : model.weights) renamed[prefix + name] = std::move(weight);
   model.weights = std::move(renamed);
   return model;
+}
+
+void prepare_averaging(const Averaging& averaging, Engine& engine, Predictor& predictor) {
+  if (averaging.over_views) predictor.average_views();
+  for (const auto& partner : averaging.partners) store_weights(partner->weights, engine);
+}
+
+std::vector<Partner> open_partners(const Averaging& averaging,
+                                   const std::function<imagery::RasterInfo()>& describe_image) {
+  constexpr int64_t kCacheBytes = 96 << 20;
+  std::vector<Partner> partners;
+  const auto cache = std::make_shared<imagery::RasterCache>(kCacheBytes);
+  for (const auto& model : averaging.partners) {
+    try {
+      partners.push_back({model.get(), open_for_model(describe_image(), model->inputs, cache)});
+    } catch (const Error& error) {
+      throw error.at(fmt::format("model {} of --with", partners.size() + 1));
+    }
+  }
+  return partners;
 }
 
 Partners::Partners(Engine& engine, const Predictor& first, const std::vector<Partner>& partners)
@@ -84,19 +124,15 @@ std::span<const float> Partners::average(const Window& piece, std::span<const fl
 void Partners::add_outputs(size_t index, const Tile& tile, const Window& piece) {
   throw_if_interrupted();
   const auto& [model, scene] = partners_[index];
-  pixels_.window = tile.input;
-  pixels_.values.resize(tile.input.area() * scene.band_count());
-  pixels_.valid.resize(tile.input.area());
-  read_in_slices(scene, tile.input, [&, model = model](imagery::Pixels& slice) {
-    preprocess(model->inputs, slice.values, slice.valid);
-    copy_pixels(slice, pixels_);
-  });
-  const std::span<const float> outputs = predictors_[index].compute(scene, tile, pixels_);
+  input_.tile = &tile;
+  read_input(scene, model->inputs, {}, nullptr, input_);
+  if (!input_.has_valid_pixels) return;
+  const std::span<const float> outputs = predictors_[index].compute(scene, tile, input_.pixels);
   const int64_t channels = predictors_[index].output_channels();
   const bool is_quantity = first_.output.gives_quantity();
   for (int64_t row = tile.piece.row; row < tile.piece.end_row(); ++row) {
     for (int64_t column = tile.piece.column; column < tile.piece.end_column(); ++column) {
-      if (pixels_.valid[tile.input.index_of(row, column)] == 0) continue;
+      if (input_.pixels.valid[tile.input.index_of(row, column)] == 0) continue;
       const float* values = &outputs[tile.piece.index_of(row, column) * channels];
       const int64_t pixel = piece.index_of(row, column);
       counts_[pixel] += 1;

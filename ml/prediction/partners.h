@@ -6,13 +6,21 @@
 #include <string>
 #include <vector>
 
-#include "ml/prediction/predictor.h"
+#include "ml/prediction/averaging.h"
+#include "ml/prediction/tile_input.h"
 
 namespace delta::ml {
 
 // Refuses a model whose outputs mean something else than those of `first`. Renames its layers, so that one engine can
 // hold the weights of all.
 Model as_partner(Model model, const Model& first, const std::string& path, int number);
+
+// Has the engine hold the partners' weights, and the predictor take its views.
+void prepare_averaging(const Averaging& averaging, Engine& engine, Predictor& predictor);
+
+// For Predictor::set_partners(). `describe_image` is only called if there are any.
+std::vector<Partner> open_partners(const Averaging& averaging,
+                                   const std::function<imagery::RasterInfo()>& describe_image);
 
 class Partners {
  public:
@@ -29,7 +37,7 @@ class Partners {
   const Model& first_;
   const std::vector<Partner>& partners_;
   std::vector<Predictor> predictors_;
-  imagery::Pixels pixels_;
+  TileInput input_;
   std::vector<float> sums_;
   std::vector<float> counts_;
 };

@@ -11,14 +11,14 @@
 #include "base/rounding.h"
 #include "base/wording.h"
 #include "delta/graph/ops/remapping.h"
-#include "imagery/area.h"
-#include "imagery/parallel_reading.h"
 #include "ml/data/batch_description.h"
+#include "ml/data/radar.h"
 #include "ml/data/read_ahead.h"
 #include "ml/networks/network_graph.h"
 #include "ml/prediction/class_choice.h"
 #include "ml/prediction/partners.h"
 #include "ml/prediction/shared_scene.h"
+#include "ml/prediction/tile_input.h"
 #include "ml/prediction/turns.h"
 #include "ml/prediction/views.h"
 
@@ -33,65 +33,8 @@ constexpr int64_t kMemoryBudget = 500'000'000;
 // Beyond this the halo costs next to nothing, and empty ground is skipped less often.
 constexpr int64_t kLargestSide = 2048;
 constexpr int kInputsAhead = 2;
-constexpr int64_t kRowsSampled = 32;
 // Even a network of thousands of channels affords a tile of this side.
 constexpr int64_t kSmallSide = 256;
-
-struct Input {
-  const Tile* tile = nullptr;
-  bool has_valid_pixels = false;  // in its piece
-  imagery::Pixels pixels;
-  imagery::Pixels sample;
-  std::vector<uint8_t> inside;  // the piece's pixels in the area of interest; empty without one
-};
-
-bool any_valid(const imagery::Pixels& pixels, const Window& part) {
-  for (int64_t row = part.row; row < part.end_row(); ++row) {
-    const uint8_t* valid = &pixels.valid[pixels.window.index_of(row, part.column)];
-    if (std::find(valid, valid + part.columns, 1) != valid + part.columns) return true;
-  }
-  return false;
-}
-
-void make_room(const Window& window, int64_t bands, imagery::Pixels& pixels) {
-  pixels.window = window;
-  pixels.values.resize(window.area() * bands);
-  pixels.valid.resize(window.area());
-}
-
-// Row `top + n * step` of the scene becomes row n of the sample.
-void copy_sampled_rows(const imagery::Pixels& slice, int64_t top, int64_t step, imagery::Pixels& sample) {
-  const Window& window = slice.window;
-  const int64_t bands = std::ssize(slice.values) / window.area();
-  for (int64_t line = ceil_div(window.row - top, step); top + line * step < window.end_row(); ++line) {
-    const int64_t from = window.index_of(top + line * step, window.column);
-    const int64_t to = sample.window.index_of(line, window.column);
-    std::copy_n(&slice.values[from * bands], window.columns * bands, &sample.values[to * bands]);
-    std::copy_n(&slice.valid[from], window.columns, &sample.valid[to]);
-  }
-}
-
-void read_input(const imagery::Scene& scene, const InputDescription& description, const PredictionSinks& sinks,
-                const imagery::AreaOnGrid* area, Input& input) {
-  input.has_valid_pixels = false;
-  if (scene.surely_invalid(input.tile->piece)) return;
-  if (area != nullptr) {
-    area->mask(input.tile->piece, input.inside);
-    if (std::ranges::find(input.inside, 1) == input.inside.end()) return;
-  }
-  const Window& window = input.tile->input;
-  make_room(window, scene.band_count(), input.pixels);
-  const int64_t row_step = std::max<int64_t>(1, window.rows / kRowsSampled);
-  if (sinks.on_input)
-    make_room({0, window.column, ceil_div(window.rows, row_step), window.columns}, scene.band_count(), input.sample);
-  read_in_slices(scene, window, [&](imagery::Pixels& slice) {
-    if (sinks.on_input) copy_sampled_rows(slice, window.row, row_step, input.sample);
-    preprocess(description, slice.values, slice.valid);
-    copy_pixels(slice, input.pixels);
-  });
-  input.has_valid_pixels = any_valid(input.pixels, input.tile->piece);
-  if (input.has_valid_pixels && sinks.on_input) sinks.on_input(window, input.sample);
-}
 
 // By halves, so that the tiles, and with them the rounding, stay the same unless memory is really short.
 int64_t memory_budget(Engine& engine) {
@@ -121,7 +64,8 @@ std::string key_of(const Model& model) { return "predict " + model.network.layer
 Predictor::Predictor(Engine& engine, const Model& model) : engine_(engine), model_(model), shape_(model.shape()) {}
 
 void Predictor::average_views() {
-  views_ = views_for(shape_.footprint, is_seamless() || model_.tile_size.rows == model_.tile_size.columns);
+  const bool is_square = is_seamless() || model_.tile_size.rows == model_.tile_size.columns;
+  views_ = views_for(shape_.footprint, is_square && !has_radar(model_.inputs));
   if (is_seamless()) shape_.footprint = for_all_views(shape_.footprint);
 }
 
@@ -372,7 +316,7 @@ void Predictor::predict_alone(const imagery::Scene& scene, std::span<const Tile>
   if (tiles.empty()) return;
   Partners partners(engine_, *this, partners_);
   auto unread = tiles.begin();
-  ReadAhead<Input> inputs(kInputsAhead, [&](Input& input) {
+  ReadAhead<TileInput> inputs(kInputsAhead, [&](TileInput& input) {
     if (unread == tiles.end()) return false;
     input.tile = &*unread++;
     read_input(scene, model_.inputs, sinks, area, input);
@@ -381,7 +325,7 @@ void Predictor::predict_alone(const imagery::Scene& scene, std::span<const Tile>
 
   MapPiece piece;
   std::future<void> delivery;  // after `piece`, as its destructor waits for the last use of that
-  while (const Input* input = inputs.next()) {
+  while (const TileInput* input = inputs.next()) {
     throw_if_interrupted();
     std::span<const float> outputs;
     if (input->has_valid_pixels)

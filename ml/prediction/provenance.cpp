@@ -60,8 +60,8 @@ bool has_size(const fs::path& raster, imagery::Size size) {
 Fingerprint fingerprint_of_batch(const Model& model, const ClassifySettings& settings) {
   Fingerprint fingerprint;
   add_model(model, settings, fingerprint);
-  for (const auto& partner : settings.partners) add_model(*partner, settings, fingerprint);
-  if (settings.averages_views) fingerprint.add(std::string("tta"));
+  for (const auto& partner : settings.averaging.partners) add_model(*partner, settings, fingerprint);
+  if (settings.averaging.over_views) fingerprint.add(std::string("tta"));
   fingerprint.add(text_of(settings.min_area)).add(settings.reading_options);
   if (settings.aoi.empty()) return fingerprint;
   fingerprint.add(imagery::version_of_file(settings.aoi));

@@ -8,6 +8,7 @@
 #include "base/shared_work.h"
 #include "ml/cluster/cluster.h"
 #include "ml/cluster/message.h"
+#include "ml/prediction/partners.h"
 #include "ml/prediction/rank_mapping.h"
 
 namespace delta::ml {
@@ -168,8 +169,14 @@ ConfusionMatrix confusion_for(const Model& model) {
 }
 
 Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const std::string& title,
-                         const std::function<void(const ScoredPiece&)>& on_piece) {
+                         const std::function<void(const ScoredPiece&)>& on_piece, const Averaging& averaging) {
+  // The dataset's scenes are then no longer as their files describe them.
+  if (!averaging.partners.empty() && (!model.inputs.indices.empty() || model.inputs.raw_values)) {
+    throw Error("in a test of several models, the first can have no band indices, and cannot be NASA DELTA's",
+                "name another of them first");
+  }
   Predictor predictor(engine, model);
+  prepare_averaging(averaging, engine, predictor);
   const std::vector<std::vector<Tile>> tiles = own_tiles(predictor, dataset);
   double megapixels = 0;
   for (const std::vector<Tile>& of_scene : tiles) megapixels += megapixels_of(of_scene);
@@ -201,6 +208,7 @@ Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& data
       pixels += add_errors(scored, model.output.kind, evaluation);
       if (on_piece) on_piece(scored);
     };
+    predictor.set_partners(open_partners(averaging, [&] { return scene.image->info(); }));
     try {
       predictor.predict(*scene.image, tiles[index], {.on_piece = score}, progress);
     } catch (const Interrupted&) {

@@ -7,6 +7,7 @@
 
 #include "ml/data/dataset.h"
 #include "ml/metrics/confusion.h"
+#include "ml/prediction/averaging.h"
 #include "ml/runs/figure_table.h"
 
 namespace delta {
@@ -52,6 +53,6 @@ ConfusionMatrix confusion_for(const Model& model);
 // is called in a fixed order, on another thread, while the engine computes the next piece.
 // In a cluster all ranks must call it. Each sees its own pieces, and gets the scores of all.
 Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const std::string& title,
-                         const std::function<void(const ScoredPiece&)>& on_piece = {});
+                         const std::function<void(const ScoredPiece&)>& on_piece = {}, const Averaging& averaging = {});
 
 }  // namespace delta::ml

@@ -5,7 +5,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "base/interrupt.h"
 #include "base/log.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "ml/cluster/cluster.h"
 #include "ml/metrics/score_report.h"
@@ -18,12 +20,21 @@ namespace {
 namespace fs = std::filesystem;
 
 fs::path folder_of_folds(const TrainingRequest& request) {
-  if (request.resume && !request.resume->from.empty()) return request.resume->from;
-  if (request.resume && request.run_folder.empty()) {
-    throw Error("a cross-validation is resumed by its folder", "name it after --resume, or with --output-dir");
+  if (!request.resume) {
+    check_new_folder(request.run_folder);
+    return request.run_folder.empty() ? folder_named_by_time(request.configs) : request.run_folder;
   }
-  if (!request.resume) check_new_folder(request.run_folder);
-  return request.run_folder.empty() ? folder_named_by_time(request.configs) : request.run_folder;
+  const fs::path& from = request.resume->from;
+  fs::path folder = from.empty() ? request.run_folder : from;
+  if (folder.empty() || (!request.run_folder.empty() && folder != request.run_folder)) {
+    throw Error("a cross-validation is resumed in its own folder",
+                "name that once, after --resume or with --output-dir");
+  }
+  if (is_file(folder) || read_record(folder)) {
+    throw Error(fmt::format("'{}' is one run, and not a cross-validation", folder.string()),
+                "name the folder that holds fold-1 and the others");
+  }
+  return folder;
 }
 
 void add_column(TableRows& table, const std::string& title, const std::vector<double>& values) {
@@ -65,6 +76,7 @@ std::vector<TrainingResult> cross_validate(const config::Config& config, const T
   }
   if (cluster()) throw Error("an MPI job trains one model", "start a job for each fold, with --fold");
   const fs::path folder = folder_of_folds(request);
+  const std::string how_to_go_on = "To go on with all folds, repeat the command with --resume " + folder.string();
   std::vector<TrainingResult> results;
   const int64_t folds = config.get(option::kFolds);
   for (int64_t fold = 1; fold <= folds; ++fold) {
@@ -75,9 +87,14 @@ std::vector<TrainingResult> cross_validate(const config::Config& config, const T
     part.run_folder = folder / fmt::format("fold-{}", fold);
     if (part.resume) part.resume->from.clear();
     if (request.on_run_folder) part.on_run_folder = [&](const fs::path&) { request.on_run_folder(folder); };
-    results.push_back(train(std::move(own), part));
+    try {
+      results.push_back(train(std::move(own), part));
+    } catch (const Interrupted&) {
+      log::show(how_to_go_on);
+      throw;
+    }
     if (results.back().record.status == RunStatus::finished) continue;
-    log::show(fmt::format("To go on with all folds, repeat the command with --resume {}", folder.string()));
+    log::show(how_to_go_on);
     break;
   }
   return results;

@@ -70,8 +70,8 @@ class Follower {
     switch (order.take<Order>()) {
       case Order::take_state: return take_state(order);
       case Order::step: return take_step(order.take<StepOrder>());
-      case Order::validate: return score(prepared_->data.validation.value());
-      case Order::test: return score(prepared_->data.test.value());
+      case Order::validate: return score(prepared_->data.validation.value(), calibrates_);
+      case Order::test: return score(prepared_->data.test.value(), false);
     }
   }
 
@@ -79,6 +79,7 @@ class Follower {
   void prepare(Message& order) {
     config::Config config = config_in(order.take<std::string>());
     prepared_ = take_survey(order, config, model_);
+    calibrates_ = config.get(option::kCalibrate);
     const Plan& plan = prepared_->plan;
     check_batch_fits(engine_, fully_released(plan.recipe, plan.callbacks), plan.images);
     step_.emplace(engine_, plan.recipe, plan.images, plan.sampling.seed);
@@ -113,9 +114,9 @@ class Follower {
     Followers::end_step(tallies);
   }
 
-  void score(const Dataset& dataset) {
+  void score(const Dataset& dataset, bool calibrates) {
     try {
-      validate(engine_, model_, prepared_->plan.recipe, dataset, "");
+      validate(engine_, model_, prepared_->plan.recipe, dataset, "", calibrates);
     } catch (const Interrupted&) {
       // The leader knows, and ends the job once it has saved.
     }
@@ -123,6 +124,7 @@ class Follower {
 
   Engine engine_;
   Model model_;
+  bool calibrates_ = false;
   std::optional<Preparation> prepared_;
   std::optional<TrainingStep> step_;
   std::optional<BatchLoader> loader_;

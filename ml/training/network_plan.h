@@ -26,8 +26,7 @@ struct UNetSize {
 
 UNetSize size_unet(const Task& task, double core_seconds);
 
-// Sets the params of `source`, and the tile and batch in `outline`. Any other network, or a U-Net with params of the
-// user's, stays as it is.
+// For the built-in `unet`: sets the tile and batch in `outline`, and the params of `source` unless the user gave any.
 void plan_network(const config::Config& config, const Dataset& training, const Engine& engine, NetworkSource& source,
                   DataOutline& outline);
 

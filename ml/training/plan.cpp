@@ -9,12 +9,13 @@
 #include "base/machine.h"
 #include "base/rounding.h"
 #include "base/wording.h"
-#include "config/yaml.h"
 #include "ml/model/model.h"
+#include "ml/networks/layer_kind.h"
 #include "ml/options/data_options.h"
 #include "ml/options/job_options.h"
 #include "ml/training/calibration.h"
 #include "ml/training/last_activation.h"
+#include "ml/training/optimizer_plan.h"
 #include "ml/training/step_memory.h"
 
 namespace delta::ml {
@@ -22,29 +23,16 @@ namespace {
 
 using config::Config;
 
-struct PlannedOptimizer {
-  const char* name;
-  double rate;
-  double weight_decay;
-};
-
 // docs/plan.md gives the reason for each of these.
 constexpr Extent kPlannedTile{128, 128};
 constexpr int64_t kPlannedBatch = 8;
 constexpr int64_t kLargestPlannedBatch = 128;
 constexpr int64_t kPlannedChunks = 128;
-constexpr PlannedOptimizer kForBuiltIn{"Muon", 0.008, 0.03};
-constexpr PlannedOptimizer kForOthers{"AdamW", 0.003, 0.01};
-constexpr PlannedOptimizer kForPretrained{"AdamW", 0.0003, 0.01};
-constexpr double kPassesRemembered = 4;
-constexpr double kStrongestDecay = 0.5;
 constexpr double kPlannedRareShare = 0.25;
 constexpr double kPlannedMaskedShare = 0.5;
 constexpr int64_t kPlannedEpochs = 30;
 constexpr int64_t kFewestPlannedSteps = 500;
 constexpr int64_t kMostPlannedSteps = 10'000;
-constexpr int64_t kStepsPerWarmupStep = 12;
-constexpr int64_t kLongestWarmup = 500;
 constexpr double kValidationShareOfTime = 0.05;
 // A forward pass is a third of a step; reading and halos add a little.
 constexpr double kScoringCostPerPixel = 0.4;
@@ -53,29 +41,6 @@ constexpr double kScoringCostPerPixel = 0.4;
 constexpr Extent kNasaTile{256, 1024};
 constexpr int64_t kNasaBatch = 500;
 constexpr int64_t kNasaEpochs = 5;
-
-config::Value planned_optimizer(const PlannedOptimizer& optimizer, int64_t warmup_steps) {
-  return config::parse_yaml(
-      fmt::format("{}: {{weight_decay: {:g}, learning_rate: {{CosineDecay: "
-                  "{{initial_learning_rate: {:g}, warmup_target: {:g}, warmup_steps: {}}}}}}}",
-                  optimizer.name, optimizer.weight_decay, optimizer.rate / 30, optimizer.rate, warmup_steps));
-}
-
-// As it has been planned so far. A saved config no longer says which kind of network it has, but the rate does.
-PlannedOptimizer optimizer_for(const Plan& plan) {
-  const Optimizer& optimizer = plan.recipe.optimizer;
-  const double rate = optimizer.schedule.peak;
-  if (rate != kForBuiltIn.rate) return rate == kForOthers.rate ? kForOthers : kForPretrained;
-  return {kForBuiltIn.name, rate, optimizer.arguments.resolved()["weight_decay"].number()};
-}
-
-void strengthen_decay(Config& config, Plan& plan, int64_t steps_per_pass) {
-  PlannedOptimizer optimizer = kForBuiltIn;
-  const double decay = 1 / (optimizer.rate * kPassesRemembered * static_cast<double>(steps_per_pass));
-  optimizer.weight_decay = std::clamp(std::round(100 * decay) / 100, optimizer.weight_decay, kStrongestDecay);
-  config.plan(option::kOptimizer, planned_optimizer(optimizer, kLongestWarmup));
-  plan.recipe.optimizer = read_optimizer(config.get(option::kOptimizer));
-}
 
 Extent extent_of(const std::array<int64_t, 2>& pair) { return {pair[0], pair[1]}; }
 imagery::Size size_of(Extent extent) { return {extent.rows, extent.columns}; }
@@ -124,6 +89,11 @@ void warn_if_all_frozen(const Network& network, int64_t bands, Extent tile) {
   if (std::ranges::any_of(measure_network(network, bands, tile).weights, &WeightDeclaration::trainable)) return;
   log::warning("all of the network's weights are frozen, so it will learn nothing",
                "release a layer with the callback SetTrainable");
+}
+
+// Such a network has no narrow middle, and would only learn to copy what it is shown.
+bool is_joined_across(const Network& network) {
+  return std::ranges::any_of(network.layers, [](const Layer& layer) { return layer.kind->name == "Concatenate"; });
 }
 
 // As NASA DELTA does.
@@ -268,13 +238,7 @@ void plan_recipe(Config& config, const NetworkSource& source) {
   if (config.get(option::kPlan)) {
     config.plan(option::kPreprocess, Value::list({"standardize"}));
     config.plan(option::kLoss, Value::list({"cross_entropy", "soft_dice"}));
-    const PlannedOptimizer& optimizer = source.is_pretrained ? kForPretrained
-                                        : source.built_in    ? kForBuiltIn
-                                                             : kForOthers;
-    config.plan(option::kOptimizer, planned_optimizer(optimizer, kLongestWarmup));
-    // Those two have a narrow middle. The others are joined across, and would only learn to copy.
-    if (reconstructs && !source.name.ends_with("autoencoder") && source.built_in)
-      config.plan(option::kMaskedShare, kPlannedMaskedShare);
+    plan_optimizer(config, source);
   } else if (has_classes) {
     config.plan(option::kMetrics, Value::list({"sparse_categorical_accuracy"}));
   }
@@ -301,6 +265,8 @@ Plan fit_network(Config& config, const NetworkSource& source, const DataOutline&
   Network network = make_network(source, data.bands, classes);
   if (data.quantity || (config.get(option::kAutoencoder) && config.get(option::kPlan)))
     network = without_last_softmax(std::move(network));
+  if (source.built_in && config.get(option::kAutoencoder) && config.get(option::kPlan) && is_joined_across(network))
+    config.plan(option::kMaskedShare, kPlannedMaskedShare);
   // The saved config must not depend on a network's file, or on what a later version builds in.
   record_layers(config, unrolled_layers(source).value_or(unrolled_layers(source, data.bands, classes)));
 
@@ -335,18 +301,6 @@ void complete_plan(Config& config, Plan& plan, const Dataset& training, const Da
   fit_validation(config, plan, validation);
   fit_calibration(config, plan, validation != nullptr);
   fit_callbacks(plan.callbacks, figure_columns(plan.recipe), validation != nullptr);
-}
-
-void plan_warmup(Config& config, Plan& plan, int64_t expected_steps) {
-  if (!config.get(option::kPlan)) return;
-  const int64_t steps = std::min(expected_steps, plan.total_steps.value_or(expected_steps)) / kStepsPerWarmupStep;
-  const PlannedOptimizer usual = optimizer_for(plan);
-  // A run that was killed before its first step has saved the optimizer with its warm-up still open.
-  if (plan.time_limit && config.value(option::kOptimizer) == planned_optimizer(usual, kLongestWarmup)) {
-    config.replace(option::kOptimizer, {});
-  }
-  config.plan(option::kOptimizer, planned_optimizer(usual, std::clamp<int64_t>(steps, 2, kLongestWarmup)));
-  plan.recipe.optimizer = read_optimizer(config.get(option::kOptimizer));
 }
 
 void record_total_steps(Config& config, Plan& plan, int64_t total_steps) {

@@ -53,9 +53,6 @@ Plan fit_network(config::Config& config, const NetworkSource& source, const Data
 void complete_plan(config::Config& config, Plan& plan, const Dataset& training, const Dataset* validation,
                    Engine& engine);
 
-// Sets the warm-up to suit a run of about this length, if the optimizer is the plan's. The first step's rate stays.
-void plan_warmup(config::Config& config, Plan& plan, int64_t expected_steps);
-
 // Replaces the time limit by the length that it led to.
 void record_total_steps(config::Config& config, Plan& plan, int64_t total_steps);
 

@@ -40,7 +40,8 @@ std::string classes_line(const Dataset& training) {
     classes.push_back(fmt::format("{} {:.3g}%", training.classes[index].name,
                                   share(training.class_pixels[index], training.labelled_pixels())));
   }
-  return fmt::format("{}; {:.3g}% of the pixels are labelled", join(classes), share(training.labelled_pixels(), area));
+  return fmt::format("{}; {:.3g}% of the pixels are labelled for training", join(classes),
+                     share(training.labelled_pixels(), area));
 }
 
 std::string tiles_line(const Plan& plan) {

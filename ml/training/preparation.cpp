@@ -7,6 +7,7 @@
 #include "ml/losses/targets.h"
 #include "ml/options/data_options.h"
 #include "ml/training/network_plan.h"
+#include "ml/training/optimizer_plan.h"
 #include "ml/training/sensor_plan.h"
 #include "ml/training/starting_point.h"
 #include "ml/training/validation_split.h"
@@ -104,7 +105,9 @@ Preparation prepare_training(Config& config, Engine& engine, const Continuation*
   NetworkSource source = start.network(configured);
   start.plan_quantity(config);
   plan_recipe(config, source);
-  check_folds(config);
+  // A Keras model's network is the user's own, although no config names it.
+  if (start.is_foreign() && config.get(option::kPlan)) plan_optimizer(config, {});
+  if (continuation == nullptr) check_folds(config);
   start.plan_loss(config);
   const std::optional<InputDescription> inputs = start.take_inputs(config, source);
   const std::optional<DatasetSettings> validation = settings_if_named(config, kValidationData);

@@ -99,8 +99,10 @@ Model Run::model_with(Weights weights) const {
 
 Validation Run::score(const Dataset& dataset, const char* title) {
   const std::optional<Dataset>& test = parts_.prepared.data.test;
-  followers_.begin_scoring(test && &dataset == &*test);
-  return validate(parts_.engine, model_with({}), plan().recipe, dataset, title);
+  const bool is_test = test && &dataset == &*test;
+  followers_.begin_scoring(is_test);
+  return validate(parts_.engine, model_with({}), plan().recipe, dataset, title,
+                  !is_test && parts_.config.get(option::kCalibrate));
 }
 
 TrainingLoop Run::make_loop(std::function<void()> after_step) {

@@ -235,6 +235,13 @@ void RunChanges::adapt(Checkpoint& checkpoint, const Callbacks& callbacks) const
   if (keys_.contains(option::kKeep.key)) loop.average.clear();
   if (keys_.contains(option::kMetrics.key)) loop.tallies.clear();
   if (keys_.contains(option::kCallbacks.key)) hand_over(callbacks, loop.steering);
+  const auto moves_split = [](const std::string& key) {
+    return key == option::kSeed.key || key == option::kValidationShare.key || key == option::kFolds.key ||
+           key == option::kFold.key;
+  };
+  if (config_.get(option::kValidateFromTraining) && std::ranges::any_of(keys_, moves_split)) {
+    log::warning("other ground is now held out, on which the run has trained, so its validation scores are too good");
+  }
   if (has_other_validation_ || keys_.contains(option::kLoss.key)) {
     // The scores so far cannot be compared with those to come.
     loop.best.reset();

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <string>
 
-#include "base/wording.h"
 #include "config/yaml.h"
 #include "imagery/scene.h"
+#include "ml/data/radar.h"
 #include "ml/data/spot_checks.h"
 #include "ml/options/data_options.h"
 
@@ -26,25 +26,19 @@ bool are_pictures(const Dataset& dataset) {
   });
 }
 
-// By a polarisation that stands as a word in its name, as in "Sigma0_VV_db" or "may.vh".
-bool is_radar(const InputBand& band) {
-  std::string words = " " + lower_case(band.name) + " ";
-  std::ranges::replace_if(
-      words, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
-  return std::ranges::any_of(std::array{" vv ", " vh ", " hh ", " hv "},
-                             [&](const char* word) { return words.find(word) != std::string::npos; });
-}
-
-double quantile(const std::vector<float>& sorted, double share) {
+double quantile(std::span<const float> sorted, double share) {
   return sorted[static_cast<size_t>(share * static_cast<double>(sorted.size() - 1))];
 }
 
 // As radar's linear power is: it spans over 10 dB, and most of it lies at the low end.
+// Zeros may be a border, and removing the noise floor leaves some small negative values.
 bool is_skewed(const std::vector<float>& sorted) {
-  const double low = quantile(sorted, 0.05);
-  const double median = quantile(sorted, 0.5);
-  const double high = quantile(sorted, 0.95);
-  return low > 0 && high > 10 * low && high - median > 3 * (median - low);
+  const std::span positive(std::ranges::upper_bound(sorted, 0.0F), sorted.end());
+  if (4 * positive.size() < sorted.size()) return false;
+  const double low = quantile(positive, 0.05);
+  const double median = quantile(positive, 0.5);
+  const double high = quantile(positive, 0.95);
+  return quantile(sorted, 0.05) > -median / 2 && high > 10 * low && high - median > 3 * (median - low);
 }
 
 // So that the saved config is easy to read, and gives the same number again.
@@ -119,7 +113,7 @@ void plan_standardisation(config::Config& config, Dataset& training) {
 
 void plan_augmentations(config::Config& config, const Dataset& training) {
   std::string list = "random_flip_left_right, random_flip_up_down";
-  if (std::ranges::none_of(training.inputs.bands, is_radar)) list += ", random_quarter_turn";
+  if (!has_radar(training.inputs)) list += ", random_quarter_turn";
   if (are_pictures(training) && !training.quantity) list += ", random_color: {probability: 0.8, strength: 0.1}";
   config.plan(option::kAugmentations, config::parse_yaml("[" + list + "]"));
 }

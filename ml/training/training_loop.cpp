@@ -15,6 +15,7 @@
 #include "ml/data/batch_description.h"
 #include "ml/options/checkpoint_options.h"
 #include "ml/training/divergence.h"
+#include "ml/training/optimizer_plan.h"
 #include "ml/training/weight_average.h"
 
 namespace delta::ml {

@@ -81,12 +81,12 @@ class PieceScorer {
 }  // namespace
 
 Validation validate(Engine& engine, const Model& model, const StepRecipe& recipe, const Dataset& dataset,
-                    const std::string& title) {
+                    const std::string& title, bool calibrates) {
   Metrics metrics = recipe.metrics;
   metrics.push_back(metric_of_loss("loss", recipe.loss, recipe.objective));
   PieceScorer scorer(recipe.objective, std::move(metrics), ceil_div(sharing_threads(), kThreadsForEachScoring));
   std::optional<TemperatureSearch> temperatures;
-  if (can_calibrate(model)) temperatures.emplace(dataset.labelled_pixels());
+  if (calibrates) temperatures.emplace(dataset.labelled_pixels());
   const auto on_piece = [&](const ScoredPiece& piece) {
     scorer.add(piece);
     if (temperatures) temperatures->add(piece);

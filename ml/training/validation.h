@@ -18,7 +18,7 @@ struct Validation {
 
 // The loss leaves out the network's penalties. `title` is for the progress bar.
 Validation validate(Engine& engine, const Model& model, const StepRecipe& recipe, const Dataset& dataset,
-                    const std::string& title);
+                    const std::string& title, bool calibrates);
 
 // Checks a list that is written as train.metrics, and gives what makes tallies of those for a model's maps.
 std::function<MetricTally()> metric_tallies(const config::Value& value, const Model& model);

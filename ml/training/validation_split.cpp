@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "base/wording.h"
+#include "config/layering.h"
 #include "ml/data/hold_out.h"
 #include "ml/options/data_options.h"
 
@@ -36,8 +37,10 @@ double validation_share(Config& config, const Plan& plan, const Dataset& trainin
 }
 
 // As wide as leaves most of the held-out ground to be scored.
-int64_t planned_gap(double held_pixels) {
-  return std::clamp<int64_t>(std::llround(std::sqrt(held_pixels) / 16), 2, 32);
+int64_t planned_gap(const Dataset& training, double share) {
+  const double held_pixels = share * static_cast<double>(training.labelled_pixels());
+  return std::clamp<int64_t>(
+      std::min<int64_t>(std::llround(std::sqrt(held_pixels) / 16), side_of_plots(training, share) / 8), 2, 32);
 }
 
 Split split_for(Config& config, const Plan& plan, const Dataset& training) {
@@ -47,7 +50,7 @@ Split split_for(Config& config, const Plan& plan, const Dataset& training) {
   split.share = split.folds > 0 ? 1 / static_cast<double>(split.folds) : validation_share(config, plan, training);
   if (split.folds > 0) config.replace(option::kValidationShare, split.share);
   if (config.get(option::kPlan) || split.folds > 0)
-    config.plan(option::kValidationGap, planned_gap(split.share * static_cast<double>(training.labelled_pixels())));
+    config.plan(option::kValidationGap, planned_gap(training, split.share));
   split.gap = config.get(option::kValidationGap);
   return split;
 }
@@ -64,8 +67,7 @@ void check_folds(const Config& config) {
   }
   if (!folds) return;
   // A fold's saved config has its share.
-  const bool has_other_share = config.is_set_by_user(option::kValidationShare) &&
-                               config.get(option::kValidationShare) != 1 / static_cast<double>(*folds);
+  const bool has_other_share = !config.get(config::kResolved) && config.is_set_by_user(option::kValidationShare);
   if (has_other_share || config.find(option::kValidationSamples)) {
     throw config.error(option::kFolds,
                        "the number of folds decides how much is held out, and train.validation says otherwise",
@@ -94,6 +96,11 @@ std::optional<Dataset> hold_out_validation(Config& config, const Plan& plan, Dat
   if (has_folds) {
     throw config.error(option::kFolds, "there is too little labelled ground for this many folds",
                        "use fewer, or a smaller train.validation.gap");
+  }
+  if (config.is_set_by_user(option::kValidationGap) && config.get(option::kValidationGap) > 0 &&
+      !config.get(config::kResolved)) {
+    throw config.error(option::kValidationGap, "no held-out ground lies this far from the training labels",
+                       "lower train.validation.gap, or raise train.validation.share");
   }
   constexpr const char* kProblem = "there is too little labelled ground to hold some out for validation";
   constexpr const char* kRemedy = "set train.validation.from_training to false, or name validation images";

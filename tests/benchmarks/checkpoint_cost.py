@@ -16,6 +16,8 @@ def seconds_per_step(delta: str, config: Path, network: str, every_steps: int) -
     with tempfile.TemporaryDirectory(dir=config.parent) as scratch:
         run = Path(scratch)
         settings = [f"network={network}", f"total_steps={STEPS}", "log_every_steps=1", "validation=~"]
+        # The depth is the usual one. Naming it keeps the plan from sizing the network to the data.
+        settings += ["validation.from_training=false", *(["network.params.depth=3"] if network == "unet" else [])]
         command = [delta, "train", str(config), "--quiet", "--output-dir", scratch, "--set", "test=~"]
         for setting in [*settings, f"checkpoint.every_steps={every_steps}"]:
             command += ["--set", f"train.{setting}"]

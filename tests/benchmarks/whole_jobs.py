@@ -35,7 +35,7 @@ MOST_SECONDS_FOR_SMALL_IMAGE = 0.2
 CONFIG = """
 dataset: {images: training.tif, labels: labels.tif}
 io: {cache: {size: 16MB}}
-train: {plan: true, loss: cross_entropy}
+train: {plan: true, loss: cross_entropy, validation: {from_training: false}}
 """
 TRAINING_SIDE = 3000
 

@@ -125,6 +125,12 @@ TEST_F(Assess, GoesFromASampleToAReport) {
       mentions(succeeds({"assess", "map.tif", "--reference", "p.gpkg"}).err, {"point 3", "nowhere on the map"}));
   label("p.gpkg", [](int, int, int64_t) { return "clas 2"; });
   EXPECT_TRUE(refuses({"assess", "map.tif", "--reference", "p.gpkg"}, 1, {"did you mean 'class 2'"}));
+  write_raster(folder / "other.tif", {.rows = kSide,
+                                      .columns = kSide,
+                                      .value = [](int row, int column, int) { return truth(row, column); },
+                                      .transform = kUtmGrid,
+                                      .crs = "EPSG:32633"});
+  EXPECT_TRUE(refuses({"assess", "other.tif", "--reference", "p.gpkg"}, 1, {"drawn from another map"}));
 }
 
 TEST_F(Assess, RefusesWhatItCannotAssess) {

@@ -2,7 +2,9 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <numeric>
 
+#include "config/json.h"
 #include "delta/tensor/random.h"
 #include "ml/model/model.h"
 #include "tests/subcommands/mapping_workspace.h"
@@ -49,12 +51,14 @@ TEST_F(Planning, TheNetworkSuitsTheSizeOfTheObjects) {
   EXPECT_TRUE(mentions(train("medium").err, {"about 8 pixels", "stride: 2, depth: 2"}));
   write_fields(32);
   EXPECT_TRUE(mentions(train("large").err, {"about 32 pixels", "stride: 4, depth: 3", "128x128"}));
-  EXPECT_EQ(train("own", {"--set", "train.network.params.width=4"}).err.find("stride"), std::string::npos);
+  train("copied", {"--set", "train.network.params={stride: 4, depth: 3, width: 32, max_width: 128}"});
+  EXPECT_TRUE(model_of("copied") == model_of("large"));
+  EXPECT_TRUE(mentions(train("tiled", {"--set", "io.tile_size=48"}).err, {"stride: 4, depth: 2"}));
 }
 
 TEST_F(Planning, SkewAndOutliersAreTamedByBandAndTheSavedConfigRepeatsThat) {
   const auto value = [](int label, double noise, int band) {
-    if (band == 0) return 0.02 * std::exp(label + 1.2 * noise);
+    if (band == 0) return noise < -1.3 ? 0 : 0.02 * std::exp(label + 1.2 * noise);
     return noise > 3.7 ? 1e12 : 500 + 50 * noise;
   };
   write_fields(8, GDT_Float32, value, {"Sigma0_VV", "dem"});
@@ -67,6 +71,7 @@ TEST_F(Planning, SkewAndOutliersAreTamedByBandAndTheSavedConfigRepeatsThat) {
   EXPECT_NEAR((values[2] - values[0]) * inputs.bands[0].deviation_after_steps, 0.6 - 0.3, 1e-4);
   EXPECT_NEAR(values[1], 1, 0.05);
   EXPECT_NEAR(values[3], 5 * 2.33, 0.5);
+  EXPECT_EQ(succeeds({"classify", "first", "image.tif", "-o", "m.tif"}).err.find("far from"), std::string::npos);
   succeeds({"train", "first/config.yaml", "--output-dir", "again"});
   EXPECT_TRUE(model_of("again") == model_of("first"));
   train("further", {"--init", "first"});
@@ -97,6 +102,17 @@ TEST_F(Planning, GroundIsHeldOutAndListedInTheRun) {
   EXPECT_NEAR(outline.MinX, 15 + OGR_F_GetFieldAsInteger(block, OGR_F_GetFieldIndex(block, "column")) * 10 / 90e3,
               1e-4);
   OGR_F_Destroy(block);
+}
+
+TEST_F(Planning, TheGapLeavesGroundToScoreHoweverManyDatesShowIt) {
+  write_fields(8);
+  std::filesystem::create_directory(folder / "images");
+  std::filesystem::create_directory(folder / "labels");
+  for (const std::string date : {"a", "b", "c", "d", "e", "f", "g", "h"}) {
+    std::filesystem::copy_file(folder / "image.tif", folder / "images" / (date + ".tif"));
+    std::filesystem::copy_file(folder / "labels.tif", folder / "labels" / (date + ".tif"));
+  }
+  EXPECT_TRUE(mentions(train("run", {"--image", "images", "--label", "labels"}).err, {"a gap of 8 pixels"}));
 }
 
 TEST_F(Planning, CalibrationChangesTheConfidenceAndNotTheMap) {
@@ -160,7 +176,16 @@ TEST_F(Planning, FoldsAreRunsThatResumeAndWhoseModelsAreAveraged) {
   ASSERT_NE(of_two, first);
   EXPECT_NEAR(probability({"--with", "second", "--with", "again"}), (first + 2 * (2 * of_two - first)) / 3, 1e-5);
   EXPECT_NE(probability({}), probability({"--tta"}));
+  probability({"--tta", "--with", "second"});
+  const std::vector<double> labels = read_band(folder / "labels.tif");
+  const double right = std::transform_reduce(labels.begin(), labels.end(), read_band(folder / "m.tif").begin(), 0.0,
+                                             std::plus(), std::equal_to());
+  const Outcome tested = succeeds(
+      {"test", "cv/fold-1", "--image", "image.tif", "--label", "labels.tif", "--tta", "--with", "second", "--json"});
+  EXPECT_NEAR(config::parse_json(tested.out)["accuracy"].number(), right / (256 * 256), 1e-4);
 
+  EXPECT_TRUE(
+      refuses({"train", "data.yaml", "--folds", "2", "--resume", "cv/fold-2", "--epochs", "1"}, 1, {"is one run"}));
   EXPECT_TRUE(refuses({"train", "data.yaml", "--folds", "2", "-o", "m.delta"}, 1, {"a model for each fold"}));
   EXPECT_TRUE(refuses({"train", "data.yaml", "--folds", "2", "--fold", "3"}, 1, {"no fold 3 among 2"}));
   EXPECT_TRUE(refuses({"train", "data.yaml", "--folds", "50", "--epochs", "1"}, 1, {"too little labelled ground"}));

@@ -94,7 +94,7 @@ TEST_F(Train, NeedsNoConfigAndFitsItsTilesToTheScenes) {
   EXPECT_TRUE(mentions(outcome.err, {"unet", "validation   none"}));
   const std::string run = "runs/" + testing::names_in(folder / "runs").at(0);
   const ml::Model model = ml::load_model(folder / run);
-  EXPECT_EQ(model.tile_size, (Extent{16, 40}));
+  EXPECT_EQ(model.tile_size, (Extent{16, 32}));
   EXPECT_EQ(model.classes.at(1).value, 80);
   succeeds({"train", run + "/config.yaml", "--output-dir", "again"});
   EXPECT_TRUE(model_of(run) == model_of("again"));

@@ -95,5 +95,25 @@ TEST_F(Splitting, FoldsScoreAllGroundOnceButTheOnlyPlaceOfAClass) {
   EXPECT_EQ(scored.size(), 8 * kSide * kSide);
 }
 
+TEST_F(Splitting, FoldsOfDatesOnShiftedGridsScoreEachPixelOnce) {
+  for (int date = 0; date < 3; ++date) {
+    RasterRecipe scene{.rows = 256,
+                       .columns = 256,
+                       .value = [](int row, int, int) { return row % 2; },
+                       .transform = testing::kUtmGrid,
+                       .crs = "EPSG:32633"};
+    (*scene.transform)[0] += 70 * date;
+    add(std::to_string(date), scene, scene);
+  }
+  int64_t scored = 0;
+  for (int64_t fold = 0; fold < 4; ++fold) {
+    Dataset training = survey();
+    const int64_t pixels = hold_out(training, {.share = 0.25, .folds = 4, .fold = fold}).labelled_pixels();
+    EXPECT_NEAR(static_cast<double>(pixels) / (3 * 256 * 256), 0.25, 0.05);
+    scored += pixels;
+  }
+  EXPECT_EQ(scored, 3 * 256 * 256);
+}
+
 }  // namespace
 }  // namespace delta::ml

@@ -39,7 +39,7 @@ Model model_of(const char* layers, double mean = 5) {
   return ::testing::AssertionSuccess();
 }
 
-class Averaging : public ::testing::Test {
+class AveragedMaps : public ::testing::Test {
  protected:
   // The second class's probability, of the scene written in a view and turned back.
   Values probabilities(const Model& model, const ClassifySettings& settings = {}, int view = 0) {
@@ -70,7 +70,7 @@ class Averaging : public ::testing::Test {
   int columns = 100;
 };
 
-TEST_F(Averaging, ViewsGiveTheMeanOfTheMapsOfTheTurnedScenesInAnyTiles) {
+TEST_F(AveragedMaps, ViewsGiveTheMeanOfTheMapsOfTheTurnedScenesInAnyTiles) {
   for (const char* layers : {kPadded, kUnpadded, kChunks}) {
     // So that the chunks' grid is the same from both ends.
     if (layers == kChunks) rows = 30, columns = 42;
@@ -82,11 +82,11 @@ TEST_F(Averaging, ViewsGiveTheMeanOfTheMapsOfTheTurnedScenesInAnyTiles) {
     }
     ASSERT_FALSE(agree(probabilities(model), expected));
     for (const int64_t tile : {13, 500})
-      EXPECT_TRUE(agree(probabilities(model, {.tile_size = tile, .averages_views = true}), expected)) << layers << tile;
+      EXPECT_TRUE(agree(probabilities(model, {.tile_size = tile, .averaging = {true}}), expected)) << layers << tile;
   }
 }
 
-TEST_F(Averaging, ModelsOfOtherNetworksAndInputsGiveTheMeanOfThoseThatReachAPixel) {
+TEST_F(AveragedMaps, ModelsOfOtherNetworksAndInputsGiveTheMeanOfThoseThatReachAPixel) {
   rows = 61;
   columns = 75;
   const std::vector<Model> models = {model_of(kPadded), model_of(kUnpadded, 4), model_of(kChunks, 6),
@@ -94,14 +94,15 @@ TEST_F(Averaging, ModelsOfOtherNetworksAndInputsGiveTheMeanOfThoseThatReachAPixe
   for (const bool averages_views : {false, true}) {
     Values sums(static_cast<size_t>(rows) * columns);
     Values counts(sums.size());
-    ClassifySettings settings{.averages_views = averages_views};
+    ClassifySettings settings{.averaging = {averages_views}};
     for (const Model& model : models) {
-      const Values one = probabilities(model, {.averages_views = averages_views});
+      const Values one = probabilities(model, {.averaging = {averages_views}});
       for (size_t at = 0; at < one.size(); ++at) {
         if (!std::isnan(one[at])) sums[at] += one[at], counts[at] += 1;
       }
       const int number = static_cast<int>(&model - models.data());
-      if (number > 0) settings.partners.push_back(std::make_shared<Model>(as_partner(model, models[0], "m", number)));
+      if (number > 0)
+        settings.averaging.partners.push_back(std::make_shared<Model>(as_partner(model, models[0], "m", number)));
     }
     for (size_t at = 0; at < sums.size(); ++at) sums[at] /= counts[at];
     for (const int64_t tile : {11, 500}) {
@@ -111,7 +112,7 @@ TEST_F(Averaging, ModelsOfOtherNetworksAndInputsGiveTheMeanOfThoseThatReachAPixe
   }
 }
 
-TEST_F(Averaging, QuantitiesAreAveragedInTheirUnits) {
+TEST_F(AveragedMaps, QuantitiesAreAveragedInTheirUnits) {
   const auto constant = [](double mean, double deviation) {
     Model model = model_of(
         "[Input: {shape: [~, ~, 1]}, Conv2D: {filters: 1, kernel_size: 1, kernel_initializer: zeros, bias_initializer: "
@@ -126,17 +127,17 @@ TEST_F(Averaging, QuantitiesAreAveragedInTheirUnits) {
   store_weights(first.weights, engine);
   const auto scene = testing::write_raster(folder / "scene.tif", {.value = [](int, int, int) { return 5; }});
   classify(engine, first, {{{scene}, {{folder / "map.tif"}}}},
-           {.partners = {std::make_shared<Model>(as_partner(constant(30, 8), first, "m", 1))}});
+           {.averaging = {.partners = {std::make_shared<Model>(as_partner(constant(30, 8), first, "m", 1))}}});
   EXPECT_EQ(testing::read_band(folder / "map.tif"), Values(64, (12 + 38) / 2.0));
 }
 
-TEST_F(Averaging, OtherClassesAndAnOutputOffCentreAreRefused) {
+TEST_F(AveragedMaps, OtherClassesAndAnOutputOffCentreAreRefused) {
   Model other = model_of(kPadded);
   std::swap(other.classes[0].name, other.classes[1].name);
   EXPECT_TRUE(testing::fails_with([&] { as_partner(other, model_of(kPadded), "other.delta", 1); },
                                   {"'other.delta' gives the classes 10 (high), 80 (low)", "10 (low), 80 (high)"}));
   const Model uneven = model_of("[Input: {shape: [4, 4, 1]}, Conv2D: {filters: 2, kernel_size: 4}]");
-  EXPECT_TRUE(testing::fails_with([&] { probabilities(uneven, {.averages_views = true}); }, {"--tta", "not centred"}));
+  EXPECT_TRUE(testing::fails_with([&] { probabilities(uneven, {.averaging = {true}}); }, {"--tta", "not centred"}));
 }
 
 }  // namespace
