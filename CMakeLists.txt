@@ -15,6 +15,8 @@ add_subdirectory(config)
 add_subdirectory(data)
 add_subdirectory(ml)
 add_subdirectory(subcommands)
+add_subdirectory(library)
+add_subdirectory(packaging)
 
 if(DELTA_BUILD_TESTS)
   enable_testing()

@@ -5,9 +5,10 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 delta_library(delta_base
   SOURCES
-    atomic_file.cpp buckets.cpp error.cpp fingerprint.cpp interrupt.cpp launcher.cpp log.cpp machine.cpp monitor.cpp
-    places.cpp progress.cpp shared_work.cpp staging.cpp stand_in.cpp thread_pool.cpp url_secrets.cpp version.cpp
-    wording.cpp
-  PUBLIC fmt::fmt Threads::Threads)
+    atomic_file.cpp buckets.cpp error.cpp fingerprint.cpp interrupt.cpp launcher.cpp log.cpp machine.cpp modules.cpp
+    monitor.cpp places.cpp progress.cpp shared_work.cpp staging.cpp stand_in.cpp thread_pool.cpp url_secrets.cpp
+    version.cpp wording.cpp
+  PUBLIC fmt::fmt Threads::Threads
+  PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(delta_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS "DELTA_VERSION=\"${PROJECT_VERSION}\"")

@@ -15,6 +15,7 @@
 #include "base/log.h"
 #include "base/staging.h"
 #include "base/stand_in.h"
+#include "base/wording.h"
 
 namespace delta {
 namespace {
@@ -142,21 +143,28 @@ void write_file(const fs::path& path, std::string_view bytes) {
   file.commit();
 }
 
-std::string read_file(const fs::path& path) {
+std::string read_file(const fs::path& path, size_t most_bytes) {
+  const auto within_limit = [&](std::string bytes) {
+    if (bytes.size() <= most_bytes) return bytes;
+    throw Error(fmt::format("cannot read '{}': it is over the limit of {}", path.string(),
+                            format_bytes(static_cast<double>(most_bytes))),
+                "check that it is the right file");
+  };
   if (is_bucket_url(path)) {
-    if (std::optional<std::string> bytes = read_object(path)) return std::move(*bytes);
+    if (std::optional<std::string> bytes = read_object(path, most_bytes + 1)) return within_limit(std::move(*bytes));
     throw Error(fmt::format("cannot read '{}': it does not exist", path.string()), "check the path");
   }
   std::string bytes;
   const int failure = with_descriptor(path, O_RDONLY, [&](int descriptor) {
     std::array<char, 65536> piece{};
-    while (true) {
+    while (bytes.size() <= most_bytes) {
       const ssize_t count = read(descriptor, piece.data(), piece.size());
       if (count > 0) bytes.append(piece.data(), static_cast<size_t>(count));
       if (count == 0 || (count < 0 && errno != EINTR)) return count == 0;
     }
+    return true;
   });
-  if (failure == 0) return bytes;
+  if (failure == 0) return within_limit(std::move(bytes));
   throw Error(fmt::format("cannot read '{}': {}", path.string(), std::generic_category().message(failure)),
               "check the path and its permissions");
 }

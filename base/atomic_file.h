@@ -2,6 +2,7 @@
 // written in the staging folder, and then uploaded.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <string>
@@ -41,8 +42,8 @@ void commit_each(const std::vector<std::function<void()>>& commits);
 
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
-// All of its bytes.
-std::string read_file(const std::filesystem::path& path);
+// All of its bytes. A longer file is refused.
+std::string read_file(const std::filesystem::path& path, size_t most_bytes = SIZE_MAX - 1);
 
 // Removes what killed processes left unfinished in `folder`. Only for a folder that no other process writes to.
 void remove_unfinished_files(const std::filesystem::path& folder);

@@ -1,4 +1,4 @@
-// The parts of the program that are loaded only when they are needed. They lie in lib/ beside its bin/.
+// Where the optional modules lie: in lib/ of the prefix that holds the program's bin/, or the library's lib/.
 #pragma once
 
 #include <filesystem>
@@ -6,10 +6,6 @@
 
 namespace delta {
 
-inline std::filesystem::path module_path(const std::string& name) {
-  std::error_code unknown;
-  const std::filesystem::path program = std::filesystem::read_symlink("/proc/self/exe", unknown);
-  return program.parent_path().parent_path() / "lib" / ("libdelta_" + name + ".so");
-}
+std::filesystem::path module_path(const std::string& name);
 
 }  // namespace delta

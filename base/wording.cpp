@@ -71,6 +71,12 @@ std::string join(const std::vector<std::string>& words, std::string_view separat
   return text;
 }
 
+std::string trimmed(std::string_view text, std::string_view unwanted) {
+  const size_t first = text.find_first_not_of(unwanted);
+  if (first == std::string_view::npos) return {};
+  return std::string(text.substr(first, text.find_last_not_of(unwanted) + 1 - first));
+}
+
 std::string lower_case(std::string_view text) {
   std::string result(text);
   for (char& letter : result) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));

@@ -16,6 +16,7 @@ std::string format_count(int64_t count);      // "1,234,567"
 std::string count_of(int64_t count, std::string_view noun, std::string_view plural = {});
 std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
 std::string lower_case(std::string_view text);
+std::string trimmed(std::string_view text, std::string_view unwanted = " \t\r\n");
 // File and class names come from the user's data, and must not be able to steer a terminal.
 std::string printable(std::string_view text);
 

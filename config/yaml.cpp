@@ -147,14 +147,16 @@ class TreeBuilder : public YAML::EventHandler {
     }
   }
 
+  static Error too_large(const Location& where) {
+    return where.error(fmt::format("with its aliases expanded, this is over the limit of {} values or {}",
+                                   format_count(kMaxValues), format_bytes(kMaxTextBytes)),
+                       "use fewer aliases, and name a folder or a file_list in place of many files");
+  }
+
   Size count(Size size, const YAML::Mark& mark) {
     values_ += size.values;
     bytes_ += size.bytes;
-    if (values_ > kMaxValues || bytes_ > kMaxTextBytes) {
-      throw at(mark).error(fmt::format("with its aliases expanded, this is over the limit of {} values or {}",
-                                       format_count(kMaxValues), format_bytes(kMaxTextBytes)),
-                           "use fewer aliases, and name a folder or a file_list in place of many files");
-    }
+    if (values_ > kMaxValues || bytes_ > kMaxTextBytes) throw too_large(at(mark));
     if (std::ssize(open_) + size.depth > kMaxDepth) {
       throw at(mark).error(fmt::format("this is nested over the limit of {} levels", kMaxDepth), "check the brackets");
     }
@@ -178,8 +180,16 @@ class TreeBuilder : public YAML::EventHandler {
     add(std::move(done.node), done.anchor);
   }
 
+  // Anchors within anchors are each copied.
+  void remember(const Node& node, YAML::anchor_t anchor) {
+    remembered_.values += node.size.values;
+    remembered_.bytes += node.size.bytes;
+    if (remembered_.values > kMaxValues || remembered_.bytes > kMaxTextBytes) throw too_large(node.value.location());
+    anchored_.insert_or_assign(anchor, node);
+  }
+
   void add(Node node, YAML::anchor_t anchor) {
-    if (anchor != YAML::NullAnchor) anchored_.insert_or_assign(anchor, node);
+    if (anchor != YAML::NullAnchor) remember(node, anchor);
     if (open_.empty()) return set_root(std::move(node.value));
     OpenNode& parent = open_.back();
     Size& size = parent.node.size;
@@ -201,6 +211,10 @@ class TreeBuilder : public YAML::EventHandler {
       const std::string first = earlier->second > 0 ? fmt::format(", first on line {}", earlier->second) : "";
       throw key.location().error(fmt::format("the key '{}' is given twice{}", key.text(), first), "keep one of them");
     }
+    // Keys are looked up one by one.
+    constexpr size_t kMostKeys = 10'000;
+    if (map.key_lines.size() > kMostKeys)
+      throw key.location().error(fmt::format("this map is over the limit of {} keys", format_count(kMostKeys)));
     value.locate(key.location());
     if (key.text() == "<<") {
       map.merged = value.is_list() ? value.items() : std::vector<Value>{value};
@@ -225,6 +239,7 @@ class TreeBuilder : public YAML::EventHandler {
   std::map<YAML::anchor_t, Node> anchored_;
   int64_t values_ = 0;
   int64_t bytes_ = 0;
+  Size remembered_{};
   int documents_ = 0;
 };
 

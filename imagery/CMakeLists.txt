@@ -29,6 +29,7 @@ delta_library(delta_imagery
     feature_classes.cpp
     feature_set.cpp
     files.cpp
+    files_behind.cpp
     fill_detector.cpp
     gdal_dataset.cpp
     gdal_store.cpp
@@ -42,6 +43,7 @@ delta_library(delta_imagery
     map_writer.cpp
     name_folding.cpp
     npy.cpp
+    ogr_fields.cpp
     outlines.cpp
     pairing.cpp
     parallel_reading.cpp

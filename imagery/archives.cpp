@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "base/interrupt.h"
 #include "base/wording.h"
 #include "imagery/gdal_dataset.h"
 #include "imagery/locations.h"
@@ -30,6 +31,7 @@ bool ends_as_a_tar(const fs::path& path, bool is_compressed) {
   std::string piece(128 * kBlock, '\0');
   bool is_whole = false;
   for (size_t count = 0; (count = VSIFReadL(piece.data(), 1, piece.size(), file.get())) > 0;) {
+    throw_if_interrupted();
     is_whole = count % kBlock == 0 && piece.find_first_not_of('\0', count - kBlock) >= count;
   }
   return is_whole;

@@ -132,13 +132,7 @@ void Burner::burn(const Window& window, const std::function<int64_t(const Shape&
 }
 
 std::vector<Window> blocks_under(const Window& window, Size image) {
-  constexpr int64_t kSide = Burner::kBlockSide;
-  const Window inside = intersection(window, whole(image));
-  const int64_t row = round_down(inside.row, kSide);
-  const int64_t column = round_down(inside.column, kSide);
-  const Window aligned{row, column, round_up(inside.end_row(), kSide) - row,
-                       round_up(inside.end_column(), kSide) - column};
-  return cut_into_windows(intersection(aligned, whole(image)), {kSide, kSide});
+  return blocks_under(window, image, {Burner::kBlockSide, Burner::kBlockSide});
 }
 
 std::string describe_miss(const FeatureSet& features, const RasterInfo& image) {

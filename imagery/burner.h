@@ -41,7 +41,7 @@ class Burner {
 // The squares of Burner::kBlockSide that a window meets, as far as the image goes.
 std::vector<Window> blocks_under(const Window& window, Size image);
 
-// "the features of 'a.gpkg' span x ... in WGS 84, but 'b.tif' spans x ..."
+// "the features of 'a.gpkg' span x ... in WGS 84, and 'b.tif' spans x ..."
 std::string describe_miss(const FeatureSet& features, const RasterInfo& image);
 // Whether they would touch the image if x and y changed places.
 bool look_swapped(const FeatureSet& features, const RasterInfo& image);

@@ -14,6 +14,7 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "imagery/ogr_fields.h"
 #include "imagery/outlines.h"
 #include "imagery/vector_file.h"
 
@@ -26,27 +27,6 @@ using Feature = std::unique_ptr<void, decltype(&OGR_F_Destroy)>;
 
 constexpr size_t kMostIdsShown = 10;
 constexpr size_t kMostValues = 10'000;
-
-std::vector<std::string> field_names(OGRLayerH layer) {
-  OGRFeatureDefnH fields = OGR_L_GetLayerDefn(layer);
-  std::vector<std::string> names;
-  for (int index = 0; index < OGR_FD_GetFieldCount(fields); ++index) {
-    names.emplace_back(OGR_Fld_GetNameRef(OGR_FD_GetFieldDefn(fields, index)));
-  }
-  return names;
-}
-
-// Empty for a null, which is how a Shapefile stores an empty text anyway.
-std::string text_of(OGRFeatureH feature, int field) {
-  if (OGR_F_IsFieldSetAndNotNull(feature, field) == 0) return {};
-  if (OGR_Fld_GetType(OGR_F_GetFieldDefnRef(feature, field)) == OFTReal) {
-    const double number = OGR_F_GetFieldAsDouble(feature, field);
-    return std::isnan(number) ? "" : fmt::format("{}", number + 0.0);
-  }
-  std::string text = OGR_F_GetFieldAsString(feature, field);
-  text.erase(text.find_last_not_of(" \t\r\n") + 1);
-  return text.erase(0, text.find_first_not_of(" \t\r\n"));
-}
 
 // Finds the fields that have a few values, which repeat or whose name says that they are classes.
 class ClassFieldSearch {
@@ -80,16 +60,6 @@ class ClassFieldSearch {
   std::vector<std::string> names_;
   std::vector<std::set<std::string>> values_;
 };
-
-// Some formats, such as GML, give latitude first.
-bool gives_north_first(OGRSpatialReferenceH crs) {
-  if (crs == nullptr) return false;
-  const std::unique_ptr<void, decltype(&OSRRelease)> usual(OSRClone(crs), OSRRelease);
-  OSRSetAxisMappingStrategy(usual.get(), OAMS_TRADITIONAL_GIS_ORDER);
-  int count = 0;
-  const int first = OSRGetDataAxisToSRSAxisMapping(crs, &count)[0];
-  return first != OSRGetDataAxisToSRSAxisMapping(usual.get(), &count)[0];
-}
 
 std::string crs_of(OGRLayerH layer, const std::string& setting) {
   if (setting == "pixels") return {};

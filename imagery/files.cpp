@@ -16,7 +16,6 @@
 #include "base/places.h"
 #include "base/wording.h"
 #include "imagery/archives.h"
-#include "imagery/batch_files.h"
 #include "imagery/locations.h"
 #include "imagery/products/products.h"
 
@@ -215,10 +214,11 @@ fs::path folder_before_wildcards(const fs::path& pattern) {
 }
 
 std::vector<fs::path> read_file_list(const fs::path& list, Search& search) {
+  constexpr size_t kMostBytes = 100'000'000;
   check_disk_or_bucket(list);
   std::error_code problem;
   if (!path_exists(list)) fail_on_missing(list);
-  std::string text = is_folder(list) ? "" : read_file(list);
+  std::string text = is_folder(list) ? "" : read_file(list, kMostBytes);
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   std::istringstream stream(text);
   std::vector<fs::path> paths;

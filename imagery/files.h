@@ -32,6 +32,9 @@ struct FoundFiles {
 // Folders are searched to any depth, passing over hidden files and sidecars. A product counts as one file, and any
 // other archive that is named as a folder. Whatever is named must give a file.
 FoundFiles find_files(const FileSelection& selection);
+// As find_files(), but a name that gives no file, or a folder that cannot be listed, is kept as a file whose
+// read_info() throws the fault. Throws if nothing else is found.
+FoundFiles find_batch_files(const FileSelection& selection);
 
 // By the extension alone, in any case.
 bool has_raster_extension(const std::filesystem::path& path);

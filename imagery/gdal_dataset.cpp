@@ -19,6 +19,7 @@
 #include "base/log.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
+#include "imagery/crs.h"
 #include "imagery/gdal_head_start.h"
 #include "imagery/gdal_store.h"
 #include "imagery/gdal_version.h"
@@ -120,7 +121,7 @@ std::future<void> give_gdal_a_head_start() {
       constexpr int kAnyCrs = 4326;
       try {
         start_gdal();
-        const std::unique_ptr<void, decltype(&OSRRelease)> crs(OSRNewSpatialReference(nullptr), OSRRelease);
+        const Crs crs(OSRNewSpatialReference(nullptr));
         OSRImportFromEPSG(crs.get(), kAnyCrs);
       } catch (...) {
         // The first real use will meet it again.

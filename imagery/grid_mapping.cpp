@@ -120,8 +120,18 @@ class GridMapping::Lease {
     return *instance;
   }
 
+  // A spline's time grows with the cube of their number.
+  static void check_control_points(const Georeference& georeference) {
+    constexpr size_t kMostPoints = 2000;
+    if (georeference.transform || georeference.control_points.size() <= kMostPoints) return;
+    throw Error(fmt::format("a raster is placed by {} control points, which is over the limit of {}",
+                            georeference.control_points.size(), kMostPoints),
+                "bring it onto a grid with gdalwarp");
+  }
+
   static Transformer make(const GridMapping& mapping) {
     start_gdal();
+    for (const Grid* grid : {&*mapping.source_, &*mapping.target_}) check_control_points(grid->georeference);
     const GdalFailures failures;
     CPLStringList options;
     // A spline passes through every control point, which a polynomial does not.

@@ -7,6 +7,7 @@
 #include <numeric>
 
 #include "base/rounding.h"
+#include "imagery/crs.h"
 #include "imagery/gdal_dataset.h"
 
 namespace delta::imagery {
@@ -91,16 +92,15 @@ struct GroundAreas::Ground {
 
   // False if the CRS does not say what its coordinates are on the ground.
   bool learn(const std::string& wkt) {
-    using Crs = std::unique_ptr<void, decltype(&OSRRelease)>;
     const GdalFailures silenced;
-    const Crs crs(OSRNewSpatialReference(wkt.c_str()), OSRRelease);
+    const Crs crs(OSRNewSpatialReference(wkt.c_str()));
     if (!crs) return false;
     if (OSRIsLocal(crs.get()) != 0) {
       char* name = nullptr;
       unit = OSRGetLinearUnits(crs.get(), &name);
       return name != nullptr && std::string_view(name) != "unknown";
     }
-    const Crs angles(OSRCloneGeogCS(crs.get()), OSRRelease);
+    const Crs angles(OSRCloneGeogCS(crs.get()));
     if (!angles) return false;
     unit = OSRGetAngularUnits(angles.get(), nullptr);
     semi_major = OSRGetSemiMajor(angles.get(), nullptr);

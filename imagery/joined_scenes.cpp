@@ -17,6 +17,7 @@
 #include "imagery/image_reading.h"
 #include "imagery/pairing.h"
 #include "imagery/raster_cache.h"
+#include "imagery/reprojection.h"
 #include "imagery/stamp.h"
 
 namespace delta::imagery {
@@ -221,7 +222,7 @@ std::vector<Source> sources_on(const Grid& grid, const std::vector<Source>& sour
       if (!own.bands.back().pieces.empty()) continue;
       if (!fills) {
         throw Error(fmt::format("the source '{}' has no file on the ground of '{}' ({})", source.settings.name,
-                                name.string(), describe_grid(grid.georeference)),
+                                name.string(), describe_extent(grid)),
                     "check its files and their CRS, or give it 'missing: fill'");
       }
       own.bands.back().pieces = {band.pieces[0]};
@@ -251,6 +252,11 @@ FoundFiles join_by_name(const std::vector<Source>& sources, const ImageSettings&
     const std::vector<FilePair> pairs = &source == sources.data()
                                             ? std::vector<FilePair>()
                                             : pair_files(leading, source.files, PairBy::automatic, Unpaired::error);
+    if (&source != sources.data() && pairs.size() != partners.size()) {
+      throw Error(fmt::format("the sources '{}' and '{}' name some of the same files", sources[0].settings.name,
+                              source.settings.name),
+                  "give each a glob or a folder of its own");
+    }
     for (size_t index = 0; index < partners.size(); ++index)
       partners[index].push_back(pairs.empty() ? leading.files[index].path : pairs.at(index).labels);
   }

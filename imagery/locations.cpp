@@ -65,6 +65,14 @@ std::string within(const fs::path& archive) {
   return is_zip ? "/vsizip/{" + file + "}" : "/vsitar/" + file;
 }
 
+// The one that ends the archive's name. That name and a member's may have braces of their own.
+size_t closing_brace(const std::string& name) {
+  for (size_t at = name.find('}'); at != name.npos; at = name.find('}', at + 1)) {
+    if (is_archive(name.substr(0, at))) return at;
+  }
+  return std::min(name.rfind('}'), name.size());
+}
+
 std::string read_once(const fs::path& path) {
   start_gdal();
   std::string name = gdal_name(path);
@@ -137,7 +145,7 @@ fs::path file_holding(std::string name) {
   for (const std::string_view prefix : {"/vsizip/{", "/vsizip/", "/vsitar/", "/vsigzip/", "/vsicurl/"}) {
     if (!name.starts_with(prefix)) continue;
     name.erase(0, prefix.size());
-    if (prefix.ends_with('{')) name.erase(std::min(name.rfind('}'), name.size()));
+    if (prefix.ends_with('{')) name.erase(closing_brace(name));
   }
   if (name.starts_with("/vsis3/") || name.starts_with("/vsigs/")) name = name.substr(4, 2) + ":/" + name.substr(6);
   const fs::path archive = archive_in(name);
@@ -171,8 +179,10 @@ std::vector<fs::path> members_of(const fs::path& container) {
   std::vector<fs::path> members;
   for (int index = 0; index < names.size(); ++index) {
     const fs::path member = fs::path(names[index]).lexically_normal();
-    // macOS adds a hidden twin of each file.
-    if (member.has_filename() && !member.filename().string().starts_with('.')) members.push_back(member);
+    // macOS adds a hidden twin of each file, and ".." would lead out of the container.
+    const auto is_hidden = [](const fs::path& part) { return part.string().starts_with('.'); };
+    if (member.has_filename() && member.is_relative() && std::none_of(member.begin(), member.end(), is_hidden))
+      members.push_back(member);
   }
   std::ranges::sort(members);
   return members;

@@ -17,6 +17,7 @@
 #include "imagery/class_overviews.h"
 #include "imagery/class_tiles.h"
 #include "imagery/cog_assembly.h"
+#include "imagery/crs.h"
 #include "imagery/ground_areas.h"
 
 namespace delta::imagery {
@@ -122,8 +123,7 @@ std::string legend_xml(const ClassTable& classes, const ClassAreas& areas) {
 // GeoTIFF's keys cannot express every CRS. One that the file has lost goes in the sidecar.
 std::string lost_crs_xml(const fs::path& written, const Georeference& georeference) {
   if (georeference.crs.empty() || !georeference.control_points.empty()) return "";
-  const std::unique_ptr<void, decltype(&OSRRelease)> wanted(OSRNewSpatialReference(georeference.crs.c_str()),
-                                                            OSRRelease);
+  const Crs wanted(OSRNewSpatialReference(georeference.crs.c_str()));
   const GdalDataset dataset = open_raster(written);
   OGRSpatialReferenceH kept = GDALGetSpatialRef(dataset.get());
   const char* const options[] = {"IGNORE_DATA_AXIS_TO_SRS_AXIS_MAPPING=YES", nullptr};

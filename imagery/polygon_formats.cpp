@@ -10,20 +10,12 @@
 #include <utility>
 
 #include "base/wording.h"
+#include "imagery/crs.h"
 #include "imagery/gdal_dataset.h"
 #include "imagery/stamp.h"
 
 namespace delta::imagery {
 namespace {
-
-using Crs = std::unique_ptr<void, decltype(&OSRRelease)>;
-
-// Null for no text.
-Crs crs_from(const std::string& wkt) {
-  Crs crs(wkt.empty() ? nullptr : OSRNewSpatialReference(wkt.c_str()), OSRRelease);
-  if (crs) OSRSetAxisMappingStrategy(crs.get(), OAMS_TRADITIONAL_GIS_ORDER);
-  return crs;
-}
 
 // GeoPackage keeps names that start with "gpkg" or "sqlite_" to itself, and GDAL refuses a mark in front.
 std::string layer_name_for(const std::filesystem::path& path) {

@@ -93,13 +93,14 @@ void PolygonWriter::write(const Patch& patch) {
 
 void PolygonWriter::finish() { format_->close(); }
 
-void PolygonWriter::commit() {
+void PolygonWriter::commit() { names_geopackage(file_.target()) ? commit_geopackage(file_) : file_.commit(); }
+
+void commit_geopackage(AtomicFile& file) {
   // SQLite would apply the journal of an earlier file, which a GIS has open, to this one.
   std::error_code absent;
-  for (const char* ending : {"-wal", "-shm", "-journal"}) {
-    if (names_geopackage(file_.target())) std::filesystem::remove(file_.target().string() + ending, absent);
-  }
-  file_.commit();
+  for (const char* ending : {"-wal", "-shm", "-journal"})
+    std::filesystem::remove(file.target().string() + ending, absent);
+  file.commit();
 }
 
 }  // namespace delta::imagery

@@ -13,6 +13,8 @@ namespace delta::imagery {
 // By the extension: .gpkg, or .geojson and .json.
 bool names_polygon_file(const std::filesystem::path& path);
 
+void commit_geopackage(AtomicFile& file);
+
 struct PolygonLayer {
   Grid grid;
   ClassTable classes;

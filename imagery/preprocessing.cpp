@@ -13,16 +13,11 @@ namespace {
 
 using Kind = PreprocessingStep::Kind;
 
-// With a pair of bounds for each band, or a flag for each that says whether its root is taken.
-bool differs_by_band(const PreprocessingStep& step) {
-  return step.kind == Kind::clip ? step.arguments.size() > 2 : step.kind == Kind::cbrt && !step.arguments.empty();
-}
-
 // The values are whole pixels.
 template <class Real>
 void apply_by_band(const PreprocessingStep& step, std::span<Real> values) {
   const std::vector<double>& arguments = step.arguments;
-  const size_t bands = step.kind == Kind::clip ? arguments.size() / 2 : arguments.size();
+  const size_t bands = listed_bands(step);
   for (size_t band = 0; band < bands; ++band) {
     if (step.kind == Kind::clip) {
       const auto low = static_cast<Real>(arguments[2 * band]);
@@ -51,7 +46,7 @@ std::string describe_roots(const std::vector<double>& flags) {
 
 template <class Real>
 void apply_to(const PreprocessingStep& step, std::span<Real> values) {
-  if (differs_by_band(step)) return apply_by_band(step, values);
+  if (listed_bands(step) > 0) return apply_by_band(step, values);
   const auto each = [&](auto change) { std::transform(values.begin(), values.end(), values.begin(), change); };
   const std::vector<double>& arguments = step.arguments;
   const auto first = static_cast<Real>(arguments.empty() ? 0 : arguments.front());
@@ -83,6 +78,12 @@ bool has_step(const PreprocessingSteps& steps, Kind kind) {
   return std::any_of(steps.begin(), steps.end(), [&](const PreprocessingStep& step) { return step.kind == kind; });
 }
 
+size_t listed_bands(const PreprocessingStep& step) {
+  const size_t count = step.arguments.size();
+  if (step.kind == Kind::clip) return count > 2 ? count / 2 : 0;
+  return step.kind == Kind::cbrt ? count : 0;
+}
+
 bool has_usable_arguments(const PreprocessingStep& step) {
   const std::vector<double>& arguments = step.arguments;
   switch (step.kind) {
@@ -105,7 +106,7 @@ double apply_steps(const PreprocessingSteps& steps, double value) {
 }
 
 std::string describe(const PreprocessingStep& step) {
-  if (differs_by_band(step)) return step.kind == Kind::clip ? "each band clipped" : describe_roots(step.arguments);
+  if (listed_bands(step) > 0) return step.kind == Kind::clip ? "each band clipped" : describe_roots(step.arguments);
   switch (step.kind) {
     case Kind::scale: return fmt::format("divided by {}", step.arguments[0]);
     case Kind::offset: return fmt::format("offset by {}", step.arguments[0]);

@@ -11,9 +11,9 @@ struct PreprocessingStep {
   enum class Kind {
     scale,             // divides by the argument
     offset,            // adds the argument
-    clip,              // to the two arguments
+    clip,              // to the two arguments, or to a pair for each band
     sqrt,              // of a negative value is 0
-    cbrt,              // keeps the sign
+    cbrt,              // keeps the sign; arguments, if any, mark the bands that it applies to
     gauss_mult_noise,  // the argument is the factor's deviation; only the training loader draws it
     substitute,        // the value is an index into the arguments
   };
@@ -29,6 +29,8 @@ using PreprocessingSteps = std::vector<PreprocessingStep>;
 const std::vector<std::string>& preprocessing_step_names();
 
 bool has_step(const PreprocessingSteps& steps, PreprocessingStep::Kind kind);
+// The number of bands that the step has arguments for, or 0 if it treats all alike.
+size_t listed_bands(const PreprocessingStep& step);
 bool has_usable_arguments(const PreprocessingStep& step);
 
 // A value that `substitute` does not list becomes NaN.

@@ -10,14 +10,12 @@
 #include <array>
 #include <cmath>
 #include <numbers>
-#include <set>
 #include <string_view>
 
-#include "base/atomic_file.h"
 #include "base/buckets.h"
 #include "base/error.h"
 #include "base/wording.h"
-#include "imagery/composites/composite.h"
+#include "imagery/crs.h"
 #include "imagery/gdal_dataset.h"
 #include "imagery/locations.h"
 
@@ -171,29 +169,27 @@ void check_envi_length(GDALDatasetH dataset, const RasterInfo& info) {
   check_length(info, needed);
 }
 
-// A mosaic may have thousands of tiles, so only those sources are opened whose pixels may lie in other files.
-bool may_have_sources(const std::filesystem::path& name) {
-  const std::string extension = lower_case(public_name(name).extension().string());
-  constexpr std::array kSelfContained = {".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg", ".ovr", ".msk"};
-  return extension == ".vrt" || (!is_url(file_holding(name)) && std::ranges::count(kSelfContained, extension) == 0);
+void check_size(const RasterInfo& info, int bands) {
+  constexpr int64_t kLongestSide = 100'000'000;
+  constexpr int64_t kMostPixels = 10'000'000'000'000;
+  constexpr int kMostBands = 10'000;
+  if (std::max(info.size.rows, info.size.columns) <= kLongestSide && info.size.area() <= kMostPixels &&
+      bands <= kMostBands)
+    return;
+  throw Error(fmt::format("'{}' has {} of {}, which is over the limit of {} bands, {} pixels or {} on a side",
+                          info.path.string(), count_of(bands, "band"), describe(info.size), format_count(kMostBands),
+                          format_count(kMostPixels), format_count(kLongestSide)),
+              "cut out the part that you need, as with gdal_translate -of VRT -projwin");
 }
 
-// GDAL lists a VRT's sources, but not theirs. `seen` ends a circle of them.
-void add_files_of(const GdalDataset& dataset, std::set<std::filesystem::path>& seen,
-                  std::vector<std::filesystem::path>& files) {
-  const bool is_vrt = text_of(GDALGetDriverShortName(GDALGetDatasetDriver(dataset.get()))) == "VRT";
-  const CPLStringList names(GDALGetFileList(dataset.get()));
-  for (int index = 0; index < names.size(); ++index) {
-    const std::filesystem::path name = names[index];
-    if (!seen.insert(is_gdal_name(name) ? name.lexically_normal() : identity_of(name)).second) continue;
-    files.push_back(file_holding(name));
-    if (!is_vrt || name == GDALGetDescription(dataset.get()) || !may_have_sources(name)) continue;
-    try {
-      add_files_of(open_raster(is_bucket_url(files.back()) ? files.back() : name), seen, files);
-    } catch (const Error&) {
-      // It is a sidecar or raw pixels, or else reading will report it.
-    }
-  }
+// A block is decoded whole.
+void check_block(const RasterInfo& info, GDALRasterBandH band) {
+  constexpr int64_t kMostBytes = int64_t{1} << 31;
+  if (info.stored_block.area() <= kMostBytes / std::max(1, GDALGetDataTypeSizeBytes(GDALGetRasterDataType(band))))
+    return;
+  throw Error(fmt::format("'{}' is stored in blocks of {}, which are over the limit of {} for a band",
+                          info.path.string(), describe(info.stored_block), format_bytes(kMostBytes)),
+              "save it with smaller tiles, as with gdal_translate -co TILED=YES");
 }
 
 // GDAL presents a tall image of bytes that is one compressed strip as if each row were a strip.
@@ -228,6 +224,7 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
 
   RasterInfo info{.path = public_name(path), .size = {GDALGetRasterYSize(dataset), GDALGetRasterXSize(dataset)}};
   if (info.path != path) info.location = path;
+  check_size(info, GDALGetRasterCount(dataset));
   for (int number = 1; number <= GDALGetRasterCount(dataset); ++number) {
     info.bands.push_back(read_band(GDALGetRasterBand(dataset, number)));
   }
@@ -236,6 +233,7 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
   int block_rows = 0;
   GDALGetBlockSize(first, &block_columns, &block_rows);
   info.stored_block = {block_rows, block_columns};
+  check_block(info, first);
   info.has_mask = (GDALGetMaskFlags(first) & (GMF_ALL_VALID | GMF_ALPHA | GMF_NODATA)) == 0;
   info.palette = read_palette(first);
   info.georeference = read_georeference(dataset);
@@ -248,21 +246,9 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
   return info;
 }
 
-std::vector<std::filesystem::path> files_behind(const RasterInfo& info) {
-  std::vector<std::filesystem::path> files;
-  if (!info.composite) {
-    std::set<std::filesystem::path> seen;
-    add_files_of(open_raster(info.source()), seen, files);
-    return files;
-  }
-  for (const RasterInfo* part : info.composite->parts())
-    std::ranges::move(files_behind(*part), std::back_inserter(files));
-  return files;
-}
-
 Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size) {
   start_gdal();
-  const std::unique_ptr<void, decltype(&OSRRelease)> crs(OSRNewSpatialReference(nullptr), OSRRelease);
+  const Crs crs(OSRNewSpatialReference(nullptr));
   const GdalFailures failures;
   if (OSRImportFromEPSG(crs.get(), epsg_code) != OGRERR_NONE) {
     throw Error(fmt::format("cannot look up EPSG:{}: {}", epsg_code, failures.cause()),
@@ -278,12 +264,10 @@ bool have_same_crs(const Georeference& first, const Georeference& second) {
   if (!first.crs_code.empty() && !second.crs_code.empty()) return first.crs_code == second.crs_code;
   if (first.crs.empty() || second.crs.empty() || first.crs == second.crs) return true;
   const GdalFailures silenced;
-  using Crs = std::unique_ptr<void, decltype(&OSRRelease)>;
-  const Crs from(OSRNewSpatialReference(first.crs.c_str()), OSRRelease);
-  const Crs to(OSRNewSpatialReference(second.crs.c_str()), OSRRelease);
+  const Crs from = crs_from(first.crs);
+  const Crs to = crs_from(second.crs);
   if (!from || !to) return true;
   if (!first.transform) return OSRIsSame(from.get(), to.get()) != 0;
-  for (void* crs : {from.get(), to.get()}) OSRSetAxisMappingStrategy(crs, OAMS_TRADITIONAL_GIS_ORDER);
   const std::unique_ptr<void, decltype(&OCTDestroyCoordinateTransformation)> transformation(
       OCTNewCoordinateTransformation(from.get(), to.get()), OCTDestroyCoordinateTransformation);
   if (!transformation) return true;
@@ -306,14 +290,6 @@ bool on_same_grid(const Georeference& first, const Georeference& second, Size ex
     }
   }
   return have_same_crs(first, second);
-}
-
-std::string describe_grid(const Georeference& georeference) {
-  const std::array<double, 6>& transform = georeference.transform.value();
-  return fmt::format(
-      "origin ({:.10g}, {:.10g}), pixels of ({:.8g}, {:.8g}){}{}", transform[0], transform[3], transform[1],
-      transform[5], georeference.crs.empty() ? "" : " in ",
-      georeference.crs_code.empty() && !georeference.crs.empty() ? "a CRS without a code" : georeference.crs_code);
 }
 
 }  // namespace delta::imagery

@@ -108,6 +108,5 @@ Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size)
 bool have_same_crs(const Georeference& first, const Georeference& second);
 // Whether two rasters with transforms have the same CRS, origin and pixels, as far as `extent` reaches.
 bool on_same_grid(const Georeference& first, const Georeference& second, Size extent);
-std::string describe_grid(const Georeference& georeference);
 
 }  // namespace delta::imagery

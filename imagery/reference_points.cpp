@@ -10,7 +10,10 @@
 #include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/wording.h"
+#include "imagery/crs.h"
 #include "imagery/ground_areas.h"
+#include "imagery/ogr_fields.h"
+#include "imagery/polygon_writer.h"
 #include "imagery/reprojection.h"
 #include "imagery/vector_file.h"
 
@@ -25,25 +28,10 @@ struct Release {
 };
 using Feature = std::unique_ptr<void, Release<OGR_F_Destroy>>;
 
-std::string trimmed(const std::string& text) {
-  const size_t first = text.find_first_not_of(" \t\r\n");
-  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(" \t\r\n") + 1 - first);
-}
-
-// A Shapefile's real field would give "1.000000000000000".
-std::string label_of(OGRFeatureH feature, int field) {
-  const bool is_real = OGR_Fld_GetType(OGR_F_GetFieldDefnRef(feature, field)) == OFTReal;
-  if (is_real && OGR_F_IsFieldSetAndNotNull(feature, field) != 0)
-    return fmt::format("{}", OGR_F_GetFieldAsDouble(feature, field));
-  return trimmed(OGR_F_GetFieldAsString(feature, field));
-}
-
 int index_of_field(const VectorLayer& file, const std::filesystem::path& path, const std::string& name) {
   OGRFeatureDefnH fields = OGR_L_GetLayerDefn(file.layer);
   if (const int index = OGR_FD_GetFieldIndex(fields, name.c_str()); index >= 0) return index;
-  std::vector<std::string> names(OGR_FD_GetFieldCount(fields));
-  for (int index = 0; index < std::ssize(names); ++index)
-    names[index] = OGR_Fld_GetNameRef(OGR_FD_GetFieldDefn(fields, index));
+  const std::vector<std::string> names = field_names(file.layer);
   throw Error(
       fmt::format("'{}' has no field '{}'", path.string(), name),
       names.empty() ? "add a field for the true classes" : "--field names another; " + suggest_name(name, names));
@@ -66,8 +54,7 @@ void write_points(const std::filesystem::path& path, const Grid& grid, const std
   GdalDataset dataset(
       GDALCreate(GDALGetDriverByName("GPKG"), file.temporary_path().c_str(), 0, 0, 0, GDT_Unknown, nullptr));
   failures.check_write(dataset != nullptr, path);
-  const std::unique_ptr<void, Release<OSRRelease>> crs(OSRNewSpatialReference(grid.georeference.crs.c_str()));
-  OSRSetAxisMappingStrategy(crs.get(), OAMS_TRADITIONAL_GIS_ORDER);
+  const Crs crs = crs_from(grid.georeference.crs);
   OGRLayerH layer = GDALDatasetCreateLayer(dataset.get(), "sample", crs.get(), wkbPoint, nullptr);
   const std::unique_ptr<void, Release<OGR_Fld_Destroy>> field(OGR_Fld_Create(kReferenceField, OFTString));
   failures.check_write(layer != nullptr && OGR_L_CreateField(layer, field.get(), 1) == OGRERR_NONE &&
@@ -84,7 +71,7 @@ void write_points(const std::filesystem::path& path, const Grid& grid, const std
   const bool is_committed = GDALDatasetCommitTransaction(dataset.get()) == OGRERR_NONE;
   dataset.reset();
   failures.check_write(is_committed, path);
-  file.commit();
+  commit_geopackage(file);
 }
 
 std::string read_map_stamp(const std::filesystem::path& path) {
@@ -98,6 +85,7 @@ std::vector<ReferencePoint> read_points(const std::filesystem::path& path, const
   const int label = index_of_field(file, path, field);
   void* crs = OGR_L_GetSpatialRef(file.layer);
   const CrsOnGrid placing(crs != nullptr ? wkt_of(crs) : "", grid);
+  const bool swaps_axes = gives_north_first(crs);
   const GdalFailures failures;
   std::vector<ReferencePoint> points;
   while (const Feature feature{OGR_L_GetNextFeature(file.layer)}) {
@@ -111,6 +99,7 @@ std::vector<ReferencePoint> read_points(const std::filesystem::path& path, const
                   "label the points that --sample wrote");
     }
     Point place{OGR_G_GetX(geometry, 0), OGR_G_GetY(geometry, 0)};
+    if (swaps_axes) std::swap(place.x, place.y);
     placing.to_pixels({&place, 1});
     const bool is_inside = place.x >= 0 && place.y >= 0 && place.x < static_cast<double>(grid.size.columns) &&
                            place.y < static_cast<double>(grid.size.rows);
@@ -119,7 +108,7 @@ std::vector<ReferencePoint> read_points(const std::filesystem::path& path, const
                   "check the file's CRS, and that it was drawn from this map");
     }
     points.push_back(
-        {static_cast<int64_t>(place.y), static_cast<int64_t>(place.x), label_of(feature.get(), label), number});
+        {static_cast<int64_t>(place.y), static_cast<int64_t>(place.x), text_of(feature.get(), label), number});
   }
   failures.check_read(true, path);
   return points;

@@ -6,13 +6,12 @@
 #include <gdal_alg.h>
 #include <ogr_api.h>
 
-#include <fstream>
 #include <sstream>
 
+#include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/line_ends.h"
 #include "base/places.h"
-#include "base/staging.h"
 #include "base/wording.h"
 #include "imagery/gdal_dataset.h"
 
@@ -21,6 +20,8 @@ namespace {
 
 namespace fs = std::filesystem;
 using Transform = std::array<double, 6>;
+
+constexpr size_t kMostBytes = 64'000'000;
 
 std::vector<std::string> split_at(const char* separators, const std::string& text, int flags) {
   const std::unique_ptr<char*, decltype(&CSLDestroy)> cells(
@@ -71,11 +72,7 @@ fs::path find_region_file(const fs::path& image, const fs::path& folder) {
 
 std::vector<RegionShape> read_regions(const fs::path& path) {
   start_gdal();
-  std::ifstream file(local_copy_of(path));
-  if (!file) throw Error(fmt::format("cannot read '{}'", path.string()), "check the file's permissions");
-  std::ostringstream bytes;
-  bytes << file.rdbuf();
-  std::istringstream lines(with_plain_line_ends(bytes.str()));
+  std::istringstream lines(with_plain_line_ends(read_file(path, kMostBytes)));
   std::vector<RegionShape> shapes;
   std::string line;
   for (int number = 1; std::getline(lines, line); ++number) {

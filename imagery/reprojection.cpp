@@ -10,20 +10,18 @@
 #include <numbers>
 
 #include "base/error.h"
+#include "imagery/crs.h"
 #include "imagery/gdal_dataset.h"
 
 namespace delta::imagery {
 namespace {
 
-using Crs = std::unique_ptr<void, decltype(&OSRRelease)>;
-
 constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr double kDegree = std::numbers::pi / 180;
 
 Crs crs_of(const std::string& wkt) {
-  Crs crs(OSRNewSpatialReference(wkt.c_str()), OSRRelease);
+  Crs crs = crs_from(wkt);
   if (!crs) throw Error("cannot understand the CRS " + wkt, "assign the file a standard one");
-  OSRSetAxisMappingStrategy(crs.get(), OAMS_TRADITIONAL_GIS_ORDER);
   return crs;
 }
 

@@ -10,7 +10,6 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/band_files.h"
-#include "imagery/batch_files.h"
 #include "imagery/composites/ground.h"
 #include "imagery/image_reading.h"
 #include "imagery/joined_scenes.h"

@@ -10,8 +10,8 @@
 
 namespace delta::imagery {
 
-// The file is in the temporary folder and has no name, so it goes with the process. It is only ever a shortcut: when
-// it cannot be written or read, the caller decodes again. Thread-safe.
+// The file is in the temporary folder and has no name, so it goes with the process. A failure to write or read is
+// left to the caller. Thread-safe.
 class SpillFile {
  public:
   SpillFile();

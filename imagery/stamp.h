@@ -14,7 +14,7 @@ inline constexpr const char* kStampKey = "DELTA_STAMP";
 // What stands near the start of a PNG or a GeoJSON file.
 std::string stamp_comment(const std::string& stamp);
 
-// None for a file that is absent, not local, damaged or not an output of delta's.
+// None for a file that is absent, damaged or not an output of delta's.
 std::optional<std::string> read_stamp(const std::filesystem::path& path);
 
 // Leaves out the files that delta stamped as its outputs, unless there are no others.

@@ -69,7 +69,9 @@ std::shared_ptr<TiffDecoder> TiffDecoder::open(const RasterInfo& info, int bands
   decoder->sample_bytes_ = sample_bytes;
   const bool agrees = size == info.size && decoder->block_ == info.stored_block && decoder->bands_ == bands &&
                       field<uint16_t>(file, TIFFTAG_BITSPERSAMPLE) == int64_t{8} * sample_bytes;
-  return agrees ? decoder : nullptr;
+  // GDAL checks that a file is long enough for a huge block before it makes room for one.
+  constexpr int64_t kLargestBlock = 128 << 20;
+  return agrees && decoder->block_.area() <= kLargestBlock / bands / sample_bytes ? decoder : nullptr;
 }
 
 bool TiffDecoder::decode_block(const Window& block, std::span<std::byte> bytes) {

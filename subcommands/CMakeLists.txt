@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 delta_uses(CLI11 ${CLI11_VERSION})
 
-add_executable(delta
+delta_library(delta_commands SOURCES
   assess.cpp
   benchmark.cpp
   build.cpp
@@ -15,7 +15,6 @@ add_executable(delta
   evaluate.cpp
   export.cpp
   info.cpp
-  main.cpp
   managed_job.cpp
   mapping.cpp
   mlflow_ui.cpp
@@ -25,9 +24,7 @@ add_executable(delta
   test.cpp
   train.cpp
   validate.cpp
-)
-target_link_libraries(delta PRIVATE
-  CLI11::CLI11
+  PUBLIC
   delta_ml_assessment
   delta_ml_benchmark
   delta_ml_demo
@@ -37,7 +34,12 @@ target_link_libraries(delta PRIVATE
   delta_ml_prediction
   delta_ml_tracking
   delta_ml_training
+  PRIVATE
+  CLI11::CLI11
 )
+
+add_executable(delta main.cpp)
+target_link_libraries(delta PRIVATE delta_commands)
 get_property(libraries GLOBAL PROPERTY DELTA_LIBRARIES)
 list(JOIN libraries ", " libraries)
 set_source_files_properties(main.cpp PROPERTIES
@@ -51,3 +53,5 @@ if(TARGET delta_mpi)
 endif()
 # The parser runs once, and optimising it takes longer than all its runs together.
 set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+add_subdirectory(manual)

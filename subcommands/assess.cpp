@@ -57,6 +57,7 @@ void report(const Invocation& invocation, const std::filesystem::path& labelled)
 }
 
 void run(const Invocation& invocation) {
+  if (invocation.has_config()) throw UsageError("'delta assess' takes no config", "name only the map and the points");
   const std::optional<std::string> sample = invocation.text("--sample");
   const std::optional<std::string> reference = invocation.text("--reference");
   if (sample.has_value() == reference.has_value()) {
@@ -82,7 +83,7 @@ Command assess_command() {
                     {"--seed", "N", "Draws another sample; 0 by default."},
                     {"--reference", "FILE", "The labelled points, in any vector format and CRS."},
                     {"--field", "NAME", "Their field that holds the true class; 'reference' by default."},
-                    {"--json", "", "Prints the result as JSON."}},
+                    json_flag()},
           .least_operands = 1,
           .most_operands = 1,
           .run = run};

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 
 #include "base/machine.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "config/json.h"
 #include "config/scope.h"
@@ -46,8 +47,9 @@ config::Value profile_as_json(const std::vector<ml::InstructionProfile>& instruc
                              {"instructions", config::Value::list(std::move(rows))}});
 }
 
-bool names_model(const std::filesystem::path& path) {
-  return ml::names_onnx(path) || ml::names_hdf5(path) || path.extension() == ".delta";
+bool is_model_and_no_network(const std::filesystem::path& path) {
+  return ml::names_onnx(path) || ml::names_hdf5(path) || lower_case(path.extension().string()) == ".delta" ||
+         is_file(path / ml::kModelFileName) || is_file(path / "saved_model.pb");
 }
 
 // Its layers are timed with fresh weights, which takes the same time.
@@ -64,8 +66,9 @@ void run(const Invocation& invocation) {
   ml::BenchmarkSettings settings = read_settings(invocation);
   config::Config config = invocation.load_config();
   config.replace(ml::option::kNetworkName, invocation.operands[0]);
-  const ml::NetworkSource source =
-      names_model(invocation.operands[0]) ? network_of_model(invocation, settings) : ml::network_source(config);
+  const ml::NetworkSource source = is_model_and_no_network(invocation.operands[0])
+                                       ? network_of_model(invocation, settings)
+                                       : ml::network_source(config);
   const int threads = ml::thread_count(config);
   const bool is_shared = settings.job == ml::Job::train && !invocation.has("--profile");
   Engine engine = ml::make_engine(config, is_shared ? ml::Work::training : ml::Work::single_program);
@@ -73,6 +76,7 @@ void run(const Invocation& invocation) {
   if (profiler && engine.is_supervised()) {
     throw UsageError("--profile cannot time a run that is watched or stepped", "leave out one or the other");
   }
+  if (profiler && engine.backends().size() > 1) throw UsageError("--profile is for the CPU", "add --gpus 0");
   if (profiler) engine.supervise(profiler);
   ml::BenchmarkResult result = ml::run_benchmark(engine, source, settings);
   if (ml::is_follower()) return;
@@ -93,7 +97,7 @@ void run(const Invocation& invocation) {
     if (result.sums > 0)
       report["exchange"] = config::Value::map({{"sums", result.sums}, {"bytes", result.summed_bytes}});
     if (profiler) report["profile"] = profile_as_json(profiler->instructions(), measure_cpu_peaks(threads));
-    print(config::to_json(report) + "\n");
+    print_json(report);
     return;
   }
   print(fmt::format("{} {}: {:.3f} Mpx/s on {} ({} of {} in {:.1f} ms; peak memory {})\n", source.name, job,
@@ -123,7 +127,7 @@ Command benchmark_command() {
                              "Their side; raised to the next that suits the network. A chunk network keeps its own."},
                             {"--runs", "N", "Timed runs, of which the median counts; 7 by default."},
                             {"--profile", "", "Adds each instruction's time, against the machine's peaks."},
-                            {"--json", "", "Prints the result as JSON."}} +
+                            json_flag()} +
           debug_flags(),
       .least_operands = 1,
       .most_operands = 1,

@@ -56,7 +56,7 @@ void run(const Invocation& invocation) {
     return print(ml::network_text(report) + (listed ? "\n" + printable(listing(*listed)) : ""));
   config::Value fields = ml::network_fields(report);
   if (listed) fields["listing"] = listing(*listed);
-  print(config::to_json(fields) + "\n");
+  print_json(fields);
 }
 
 }  // namespace
@@ -76,7 +76,7 @@ Command build_command() {
                      .help = "Lists the program, or what it is after a pass: " + join(passes) + ".",
                      .implied_value = passes.back()},
                     {"--dot", "", "Prints the layers for Graphviz; with --listing, the program's nodes."},
-                    {"--json", "", "Prints the report as JSON."}},
+                    json_flag()},
           .run = run};
 }
 

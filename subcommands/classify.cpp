@@ -75,14 +75,16 @@ bool writes_as_nasa(const Invocation& invocation) {
 void run(const Invocation& invocation) {
   const std::future<void> head_start = imagery::give_gdal_a_head_start();
   const bool as_nasa = writes_as_nasa(invocation);
-  if (!as_nasa && has_flag_like(invocation, "--label")) {
+  const auto is_of_labels = [](const auto& flag) { return flag.first.starts_with("--label"); };
+  if (!as_nasa && std::ranges::any_of(invocation.flags, is_of_labels)) {
     throw UsageError("labels are scored only with NASA DELTA's outputs",
                      "use 'delta test', or --outdir in place of -o");
   }
   config::Config config = invocation.load_config();
   // A config's evaluate section is for its own images, and `delta evaluate`.
   for (const config::AnyOption* option : ml::output_options()) {
-    if (!invocation.has(option->flag)) config.replace(*option, {});
+    if (std::ranges::count(invocation.layers.overrides, option->key, &config::Override::key) == 0)
+      config.replace(*option, {});
   }
   const ml::DataSections sections = chosen_sections(invocation, config);
   const config::Config as_given = config;

@@ -7,6 +7,7 @@
 
 #include "base/environment.h"
 #include "base/shared_work.h"
+#include "config/json.h"
 #include "ml/options/debug_options.h"
 #include "ml/options/nasa_options.h"
 #include "ml/options/options.h"
@@ -37,6 +38,10 @@ config::Config put_into_effect(config::Config config) {
 }
 
 }  // namespace
+
+std::string Flag::synopsis() const {
+  return (short_name.empty() ? name : short_name + ", " + name) + (value_name.empty() ? "" : " " + value_name);
+}
 
 std::vector<Flag> operator+(std::vector<Flag> first, const std::vector<Flag>& second) {
   first.insert(first.end(), second.begin(), second.end());
@@ -95,6 +100,8 @@ std::vector<Flag> debug_flags() {
   return flags;
 }
 
+Flag json_flag() { return {"--json", "", "Prints the result as JSON."}; }
+
 Flag params_from_flag() {
   return {"--params-from", "RUN", "Replaces the configs' and flags' values by those of a run folder or mlflow:RUN_ID."};
 }
@@ -152,5 +159,7 @@ void print(std::string_view text) {
     throw Error("cannot write to standard output", "check the disk or the pipe that it goes to");
   }
 }
+
+void print_json(const config::Value& value) { print(config::to_json(value) + "\n"); }
 
 }  // namespace delta::cli

@@ -28,6 +28,9 @@ struct Flag {
   bool turns_off = false;
   // Or to this.
   std::string sets;
+
+  // "-o, --output FILE"
+  std::string synopsis() const;
 };
 
 std::vector<Flag> operator+(std::vector<Flag> first, const std::vector<Flag>& second);
@@ -40,6 +43,8 @@ std::vector<Flag> data_flags(const ml::DataSections& sections);
 
 // --step, --watch and --trace, for commands that run a network.
 std::vector<Flag> debug_flags();
+
+Flag json_flag();
 
 // For commands that call load_training_config().
 Flag params_from_flag();
@@ -57,6 +62,9 @@ struct Invocation {
   // One of `words`.
   std::optional<std::string> choice(std::string_view flag, std::vector<std::string> words) const;
   bool overwrite() const { return has("--overwrite"); }
+
+  // Whether a config is named, or a key is set with --set.
+  bool has_config() const { return !layers.files.empty() || has("--set"); }
 
   config::Config load_config() const;
   // The same, with the parameters that --params-from or DELTA_PARAMS_FROM names in place of the local ones.
@@ -87,5 +95,6 @@ std::vector<Flag> flags_of(const Command& command);
 
 // Writes results to standard output, and throws if they do not arrive.
 void print(std::string_view text);
+void print_json(const config::Value& value);
 
 }  // namespace delta::cli

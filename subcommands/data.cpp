@@ -76,7 +76,7 @@ Command data_command() {
       {"--rgb", "R,G,B", "The bands that the picture shows, by number or name."},
       flag_of(ml::option::kBatchSize, "N"),
       flag_of(ml::option::kSeed, "N"),
-      {"--json", "", "Prints the report as JSON."}};
+      json_flag()};
   return {.name = "data",
           .summary = "Prints a batch and draws its samples and labels, as the network gets them.",
           .usage = "[CONFIG...] [--target WHAT] [--assemble] [-o SHEET.png]",

@@ -91,7 +91,7 @@ void run(const Invocation& invocation) {
     report["team_test"] = as_json(test);
     if (!invocation.has("--json")) print(fmt::format("Sums over all GPUs: {}\n", verdict_of(test)));
   }
-  if (invocation.has("--json")) print(config::to_json(report) + "\n");
+  if (invocation.has("--json")) print_json(report);
   if (has_failed)
     throw Error("a device failed its self-test", "--gpus 0 computes on the CPU; please report this output");
 }
@@ -101,8 +101,7 @@ void run(const Invocation& invocation) {
 Command devices_command() {
   return {.name = "devices",
           .summary = "Lists the CPU and the GPUs, with the precision that each would get.",
-          .flags = {{"--self-test", "", "Checks every operation, and a few steps of training, on each."},
-                    {"--json", "", "Prints the result as JSON."}},
+          .flags = {{"--self-test", "", "Checks every operation, and a few steps of training, on each."}, json_flag()},
           .run = run};
 }
 

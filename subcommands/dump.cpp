@@ -11,15 +11,16 @@
 namespace delta::cli {
 namespace {
 
-void print_json(const config::Value& value) { print(config::to_json(value, 2) + "\n"); }
+void print_indented(const config::Value& value) { print(config::to_json(value, 2) + "\n"); }
 
 void run(const Invocation& invocation) {
   if (const auto kind = invocation.choice("--schema", {"config", "network"})) {
-    if (invocation.has("--plan") || invocation.has("--origins") || !invocation.layers.files.empty()) {
+    if (invocation.has("--plan") || invocation.has("--origins") || invocation.has("--params-from") ||
+        invocation.has_config()) {
       throw UsageError("--schema describes every config, so it takes none, and no --plan or --origins",
                        "give it alone");
     }
-    return print_json(kind == "config" ? ml::config_json_schema() : ml::network_json_schema());
+    return print_indented(kind == "config" ? ml::config_json_schema() : ml::network_json_schema());
   }
   config::Config config = invocation.load_training_config();
   ml::make_tracking_shareable(config);
@@ -31,7 +32,7 @@ void run(const Invocation& invocation) {
     log::note("Classes, tiles, batch, length and warm-up are fitted to the data where unset [--plan]");
   }
   const std::vector<std::string> inheriting = ml::inheriting_sections();
-  print_json(invocation.has("--origins") ? config.origins(inheriting) : config.resolved(inheriting));
+  print_indented(invocation.has("--origins") ? config.origins(inheriting) : config.resolved(inheriting));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // delta evaluate: classifies the images of a config's evaluate section.
 #include "ml/options/data_options.h"
+#include "ml/options/nasa_options.h"
 #include "subcommands/commands.h"
 #include "subcommands/mapping.h"
 
@@ -21,7 +22,8 @@ Command evaluate_command() {
   return {.name = "evaluate",
           .summary = "Classifies the config's evaluate section, with MODEL or the config's newest run.",
           .usage = "[MODEL] CONFIG... [-o MAP]",
-          .flags = output_flags() + data_flags(ml::kEvaluationData) + debug_flags(),
+          .flags = output_flags() + std::vector{flag_of(ml::option::kOverlap, "N")} + data_flags(ml::kEvaluationData) +
+                   debug_flags(),
           .most_operands = 1,
           .run = run};
 }

@@ -29,8 +29,8 @@ void run(const Invocation& invocation) {
   const fs::path output = invocation.operands[1];
   check_target(source, output, invocation.overwrite());
   // Without a config, the default preprocessing would be stored as if it were known.
-  const bool has_config = !invocation.layers.files.empty() || !invocation.layers.overrides.empty();
-  const ml::Model model = has_config ? ml::load_model_for(source, invocation.load_config()) : ml::load_model(source);
+  const ml::Model model =
+      invocation.has_config() ? ml::load_model_for(source, invocation.load_config()) : ml::load_model(source);
   ml::save_model(model, output);
   log::note(fmt::format("Wrote {}.", output.string()));
   if (model.is_foreign) {

@@ -74,11 +74,11 @@ std::string as_json(const Subjects& subjects) {
     Value& fields = items.emplace_back(ml::run_fields(subjects.runs[index]));
     if (subjects.is_list) fields["differences"] = differences[index];
   }
-  return config::to_json(subjects.is_list ? Value::list(items) : items[0], 2) + "\n";
+  return config::to_json(subjects.is_list ? Value::list(items) : items[0]) + "\n";
 }
 
 void run(const Invocation& invocation) {
-  if (!invocation.layers.files.empty() || invocation.has("--set")) {
+  if (invocation.has_config()) {
     throw UsageError("'delta info' describes what is stored, and takes no config",
                      "name a model or a run folder; 'delta dump' and 'delta build' describe a config");
   }
@@ -98,7 +98,7 @@ Command info_command() {
   return {.name = "info",
           .summary = "Describes a model or a run, or compares several runs; by default those in runs/.",
           .usage = "[MODEL|RUN|FOLDER...]",
-          .flags = {{.name = "--json", .help = "Prints it as JSON."}},
+          .flags = {json_flag()},
           .most_operands = std::numeric_limits<size_t>::max(),
           .run = run};
 }

@@ -34,10 +34,7 @@ std::string version_text() {
 
 std::string flag_table(const std::vector<Flag>& flags) {
   std::string table;
-  for (const Flag& flag : flags) {
-    const std::string names = flag.short_name.empty() ? flag.name : flag.short_name + ", " + flag.name;
-    table += fmt::format("  {:<24} {}\n", names + " " + flag.value_name, flag.help);
-  }
+  for (const Flag& flag : flags) table += fmt::format("  {:<24} {}\n", flag.synopsis(), flag.help);
   return table;
 }
 

@@ -41,6 +41,11 @@ bool is_managed_job(const Invocation& invocation, const config::Config& config) 
          ml::read_job_environment().is_of_job() || ml::describes_job(config);
 }
 
+bool resumes_as_job(const Invocation& invocation, const config::Config& config) {
+  return is_managed_job(invocation, config) &&
+         !run_folder_of_job(folders_of(invocation), ml::read_job_environment()).empty();
+}
+
 ml::TrainingResult train_perhaps_as_job(const Invocation& invocation, config::Config config,
                                         ml::TrainingRequest request) {
   const ml::JobEnvironment environment = ml::read_job_environment();

@@ -44,11 +44,11 @@ void refuse_class_map_flags(const Invocation& invocation, bool has_labels) {
 }
 
 ml::NasaOutputRequest nasa_request(const Invocation& invocation, const config::Config& config,
-                                   const config::Config& as_given, const ml::Model& model, bool has_labels) {
+                                   const ml::OutputRequest& own, const ml::Model& model, bool has_labels) {
   const bool has_errors =
       has_labels && model.output.kind == ml::OutputDescription::Kind::targets && model.shape().output_channels == 1;
   constexpr const char* kForErrors = "labels and a network with one output";
-  return {.own = output_request(invocation.operands[0], invocation, config, as_given),
+  return {.own = own,
           .folder = invocation.text("--outdir").value_or(""),
           .base_folder = invocation.text("--basedir").value_or(""),
           .prefix = invocation.text("--outprefix"),
@@ -93,13 +93,15 @@ std::vector<Flag> nasa_output_flags() {
 
 void write_nasa_outputs(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,
                         const config::Config& as_given) {
-  const ml::Model model = model_for_mapping(invocation.operands[0], invocation, config, sections);
-  ml::ClassifySettings settings = classify_settings(model, invocation, config, sections);
-  const imagery::FoundFiles images = images_to_map(config, sections, model);
+  const ml::MappingChoices choices = mapping_choices(invocation, sections);
+  const ml::Model model = ml::model_for_mapping(invocation.operands[0], config, choices);
+  ml::ClassifySettings settings = ml::classify_settings(model, config, choices);
+  const imagery::FoundFiles images = ml::images_to_map(model, config, sections);
   const bool has_labels =
       !model.classes.empty() && !ml::unlabelled_dataset_settings(config, sections).labels.selection.empty();
   refuse_class_map_flags(invocation, has_labels);
-  const ml::NasaOutputRequest request = nasa_request(invocation, config, as_given, model, has_labels);
+  const ml::OutputRequest own = ml::output_request(invocation.operands[0], config, as_given, choices);
+  const ml::NasaOutputRequest request = nasa_request(invocation, config, own, model, has_labels);
   const fs::path results = ml::results_file_of(request.own.model);
 
   std::optional<ml::Dataset> labelled;

@@ -25,7 +25,7 @@ void note_unscored(int64_t pixels) {
 
 ml::Evaluation score(const config::Config& config, const ml::Model& model, const ml::Dataset& dataset) {
   const ml::Averaging averaging =
-      averaging_for(model, config, [&](const std::string& path) { return ml::load_model_for(path, config); });
+      ml::averaging_for(model, config, [&](const std::string& path) { return ml::load_model_for(path, config); });
   Engine engine = ml::engine_for(model, config);
   return ml::score_dataset(engine, model, dataset, "testing", {}, averaging);
 }
@@ -107,7 +107,7 @@ void run(const Invocation& invocation) {
 
 Command test_command() {
   std::vector<Flag> flags = data_flags(ml::kTestData);
-  flags.push_back({.name = "--json", .help = "Prints the scores as JSON."});
+  flags.push_back(json_flag());
   return {.name = "test",
           .summary = "Scores MODEL, or the config's newest run, on the test section or --image and --label.",
           .usage = "[MODEL] [CONFIG...] [--image PATH --label PATH]",

@@ -63,10 +63,6 @@ std::optional<ml::ResumeRequest> take_resume_flags(Invocation& invocation) {
           {ml::option::kResumeModel.key, config::Value(word).locate(config::Location::named("--resume"))});
     }
   }
-  const bool resumes_as_job = invocation.has("--output_dir") || invocation.has("--job-dir");
-  if (!resume && !resumes_as_job && invocation.has("--allow-changes")) {
-    throw UsageError("--allow-changes is for a run that is continued", "add --resume, alone or with the run's folder");
-  }
   return resume;
 }
 
@@ -108,6 +104,8 @@ void run(Invocation invocation) {
                                         },
                                     .on_progress_saved = monitor::report_progress};
   config::Config config = invocation.load_training_config();
+  if (invocation.has("--allow-changes") && !request.resume && !resumes_as_job(invocation, config))
+    throw UsageError("--allow-changes is for a run that is continued", "add --resume, alone or with the run's folder");
   if (ml::cross_validates(config)) return run_folds(invocation, config, request);
   const ml::TrainingResult result = train_perhaps_as_job(invocation, std::move(config), request);
 

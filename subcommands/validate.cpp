@@ -74,7 +74,7 @@ void run(const Invocation& invocation) {
     report["findings"].items().push_back(Value::map(
         {{"kind", finding.is_error ? "error" : "warning"}, {"message", finding.message}, {"hint", finding.hint}}));
   }
-  if (as_json) print(config::to_json(report, 2) + "\n");
+  if (as_json) print_json(report);
   const int64_t errors = std::ranges::count(findings, true, &log::Finding::is_error);
   if (errors > 0) throw Error(fmt::format("the data has {}, shown above", count_of(errors, "fault")));
   if (!as_json) print("Validation successful.\n");
@@ -84,7 +84,7 @@ void run(const Invocation& invocation) {
 
 Command validate_command() {
   std::vector<Flag> flags = data_flags(ml::kTrainingData);
-  flags.push_back({.name = "--json", .help = "Prints the report as JSON."});
+  flags.push_back(json_flag());
   return {.name = "validate",
           .summary = "Checks images and labels, says what each holds, and lists every fault.",
           .usage = "[CONFIG...] [--image PATH --label PATH]",

@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+add_compile_definitions(DELTA_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" $<$<TARGET_EXISTS:onnx_classes>:DELTA_HAS_ONNX>)
 
 # delta_test(NAME SOURCES file... LIBRARIES target...): one program, and one CTest entry, per folder.
 function(delta_test name)
@@ -24,3 +25,5 @@ if(DELTA_HAS_CUDA)
   add_subdirectory(cuda)
 endif()
 add_subdirectory(subcommands)
+add_subdirectory(library)
+add_subdirectory(fuzz)

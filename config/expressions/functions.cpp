@@ -145,11 +145,7 @@ Value upper_case(const Call& call) {
   return text;
 }
 
-Value trimmed(const Call& call) {
-  std::string text = call.text();
-  text.erase(text.find_last_not_of(" \t\n") + 1);
-  return text.erase(0, text.find_first_not_of(" \t\n"));
-}
+Value trim(const Call& call) { return trimmed(call.text()); }
 
 Value folder_of(const Call& call) {
   const size_t slash = call.text().rfind('/');
@@ -218,7 +214,7 @@ const std::vector<Function>& filters() {
       {"replace", replace_text, {{"old"}, {"new"}}},
       {"lower", [](const Call& call) { return Value(lower_case(call.text())); }},
       {"upper", upper_case},
-      {"trim", trimmed},
+      {"trim", trim},
       {"format", format_text, {}, true},
       {"basename", [](const Call& call) { return Value(call.text().substr(call.text().rfind('/') + 1)); }},
       {"dirname", folder_of}};

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "base/wording.h"
+#include "config/expressions/syntax.h"
 #include "config/yaml.h"
 
 namespace delta::config {
@@ -80,7 +81,8 @@ bool are_equal(const Value& left, const Value& right) {
   if (is_number(left) && is_number(right)) return as_number(left) == as_number(right);
   if (left.is_text() != right.is_text() && (is_number(left) || is_number(right))) {
     const Value& text = left.is_text() ? left : right;
-    if (is_number(Value::unquoted(text.text()))) {
+    constexpr size_t kLongestNumber = 64;
+    if (text.text().size() <= kLongestNumber && is_number(Value::unquoted(text.text()))) {
       throw Error(fmt::format("it compares the text {} with a value that is no text", text.describe()),
                   "convert one side with '| int', '| float', '| bool' or '| string'");
     }
@@ -137,7 +139,7 @@ std::string as_text(const Value& value) {
 std::vector<Value> as_items(const Value& value) {
   if (value.is_list()) return value.items();
   if (!value.is_map() && !value.is_text()) throw Error(fmt::format("{} is not a list", value.describe()));
-  if (std::ssize(value.text()) > Budget::kMostValues) throw Error("the text is too long to be taken apart");
+  if (value.text().size() > kLongestExpression) throw Error("the text is too long to be taken apart");
   std::vector<Value> items;
   for (const Member& member : value.members()) items.push_back(Value::unquoted(member.key));
   const std::string& text = value.text();

@@ -172,8 +172,11 @@ std::optional<RasterInfo> read_product(const fs::path& path, const ProductReques
     case Kind::worldview: return read_worldview(*files, request);
     case Kind::sentinel1: break;
   }
-  if (!files->find("mtd_msil1c.xml").empty() || !files->find("mtd_msil2a.xml").empty())
-    return read_product(files->folder, request);
+  // Sentinel-2 has a manifest too.
+  for (const fs::path& member : files->members) {
+    if (!member.has_parent_path() && kind_of_metadata(member) == Kind::sentinel2)
+      return read_product(files->folder, request);
+  }
   if (request.type == ImageType::sentinel1) refuse_raw_sentinel1(path);
   return read_sentinel1(*files, request);
 }

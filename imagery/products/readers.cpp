@@ -21,10 +21,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string trimmed(const std::string& text, const char* unwanted) {
-  const size_t first = text.find_first_not_of(unwanted);
-  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(unwanted) + 1 - first);
-}
+// Real files have a few hundred short lines.
+constexpr size_t kMostValues = 20'000;
+constexpr size_t kLongestLine = 4096;
 
 }  // namespace
 
@@ -99,6 +98,11 @@ std::vector<GroupedValue> read_grouped_values(const fs::path& path) {
   for (std::string line; std::getline(lines, line);) {
     const size_t equals = line.find('=');
     if (equals == std::string::npos) continue;
+    if (line.size() > kLongestLine || values.size() + groups.size() > kMostValues) {
+      throw Error(fmt::format("'{}' is over the limit of {} values, or of {} characters in a line",
+                              public_name(path).string(), format_count(kMostValues), format_count(kLongestLine)),
+                  "check that it is the product's own metadata");
+    }
     std::string key = trimmed(line.substr(0, equals), " \t");
     std::string value = trimmed(line.substr(equals + 1), " \t\r;\"");
     if (key == "GROUP" || key == "BEGIN_GROUP") {
@@ -113,7 +117,7 @@ std::vector<GroupedValue> read_grouped_values(const fs::path& path) {
 }
 
 double number_in(const ProductFiles& files, const std::string& text, const std::string& key) {
-  const std::string digits = trimmed(text, " \t\r\n");
+  const std::string digits = trimmed(text);
   char* end = nullptr;
   const double number = CPLStrtod(digits.c_str(), &end);
   if (!digits.empty() && *end == '\0' && std::isfinite(number)) return number;

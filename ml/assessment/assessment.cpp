@@ -12,6 +12,7 @@
 #include "base/wording.h"
 #include "delta/tensor/random.h"
 #include "imagery/ground_areas.h"
+#include "imagery/name_folding.h"
 #include "ml/data/shuffle.h"
 
 namespace delta::ml {
@@ -25,11 +26,20 @@ size_t index_of(const Strata& strata, int64_t value) {
   return std::ranges::find(strata.values, value) - strata.values.begin();
 }
 
+Error too_many_classes() {
+  return Error(fmt::format("there are over {} classes", kMostClasses), "check the map and the labels' field (--field)");
+}
+
+// Past the last if there is none.
+size_t index_of_name(const Strata& strata, const std::string& name) {
+  auto found = std::ranges::find(strata.names, name);
+  if (found == strata.names.end())
+    found = std::ranges::find(strata.names, imagery::folded_name(name), imagery::folded_name);
+  return found - strata.names.begin();
+}
+
 void add_class(Strata& strata, const imagery::ClassMap& map, int64_t value, double area) {
-  if (strata.values.size() == kMostClasses) {
-    throw Error(fmt::format("there are over {} classes", kMostClasses),
-                "check the map and the labels' field (--field)");
-  }
+  if (strata.values.size() == kMostClasses) throw too_many_classes();
   strata.values.push_back(value);
   strata.names.push_back(map.name_of(value));
   strata.areas.push_back(area);
@@ -38,7 +48,7 @@ void add_class(Strata& strata, const imagery::ClassMap& map, int64_t value, doub
 // A value may be of a class that the map lacks. A name may not, since it would more likely be misspelt.
 size_t class_of(const ReferencePoint& point, const imagery::ClassMap& map, Strata& strata) {
   const std::string& label = point.label;
-  const size_t named = std::ranges::find(strata.names, lower_case(label), lower_case) - strata.names.begin();
+  const size_t named = index_of_name(strata, label);
   int64_t value = 0;
   const auto [end, problem] = std::from_chars(label.data(), label.data() + label.size(), value);
   const bool is_value = problem == std::errc() && end == label.data() + label.size();
@@ -71,7 +81,7 @@ Strata measure_strata(const imagery::ClassMap& map) {
   }
   std::map<int64_t, std::pair<double, int64_t>> tallies;
   map.scan([&](int64_t row, int64_t column, int64_t value) {
-    if (tallies.size() > kMostClasses) return;
+    if (tallies.size() > kMostClasses) throw too_many_classes();
     auto& [area, pixels] = tallies[value];
     area += ground.of_pixel(row, column);
     ++pixels;

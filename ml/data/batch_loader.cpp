@@ -131,8 +131,6 @@ BatchLoader::BatchLoader(const Dataset& dataset, const SamplingSettings& setting
 
 BatchLoader::~BatchLoader() = default;
 
-int64_t BatchLoader::steps_per_epoch() const { return state_->sampler.steps_per_epoch(); }
-
 const Batch& BatchLoader::next() { return *state_->batches.next(); }
 
 const Batch* BatchLoader::upcoming() { return state_->batches.upcoming(); }

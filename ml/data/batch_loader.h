@@ -30,8 +30,6 @@ class BatchLoader {
   BatchLoader(const BatchLoader&) = delete;
   BatchLoader& operator=(const BatchLoader&) = delete;
 
-  int64_t steps_per_epoch() const;
-
   // The next step's batch, which is good until the next call. Rethrows what went wrong in reading it.
   const Batch& next();
   // The one after that, if it is ready.

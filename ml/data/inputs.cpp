@@ -226,9 +226,7 @@ std::string describe(const Preprocessing& preprocessing) {
 
 void set_preprocessing(const Preprocessing& preprocessing, InputDescription& inputs) {
   for (const imagery::PreprocessingStep& step : preprocessing.steps) {
-    const size_t listed = step.kind == StepKind::clip && step.arguments.size() > 2 ? step.arguments.size() / 2
-                          : step.kind == StepKind::cbrt                            ? step.arguments.size()
-                                                                                   : 0;
+    const size_t listed = imagery::listed_bands(step);
     if (listed == 0 || listed == inputs.bands.size()) continue;
     throw Error(fmt::format("the preprocessing step '{}' is written for {}, but there are {}",
                             imagery::preprocessing_step_names()[static_cast<size_t>(step.kind)],

@@ -38,6 +38,7 @@ using imagery::Window;
 constexpr int64_t kTrainingCacheBytes = int64_t{1} << 30;
 constexpr int64_t kScoringCacheBytes = 128 << 20;
 constexpr int64_t kSurveyBytes = 128 << 20;  // for the windows that are read at a time
+// Stored runs depend on it, through their fingerprints of the data.
 constexpr imagery::Size kSurveyWindow{4 * Coverage::kCellSide, 16 * Coverage::kCellSide};
 
 // `known` is null unless the images are for a model that has its inputs.
@@ -399,7 +400,7 @@ std::vector<LabelledScene> open_without_survey(const DatasetSettings& settings, 
 Dataset survey_scoring_data(const DatasetSettings& settings, const InputDescription& inputs, const ClassTable& classes,
                             const std::string& purpose) {
   const Pairing files = find_pairs(settings, &inputs, purpose);
-  const auto cache = std::make_shared<RasterCache>(kScoringCacheBytes);
+  const auto cache = make_cache(settings, purpose);
   std::vector<std::optional<Scene>> images = open_all_for_model(files, settings, inputs, cache);
   Survey survey(settings.labels, label_images(std::move(images), files, settings, &classes, cache), purpose,
                 settings.own_nodata.value_or(inputs.validity.nodata_value));

@@ -32,11 +32,6 @@ std::optional<int64_t> read_count(std::string_view word) {
   return problem == std::errc{} && end == word.data() + word.size() && count >= 0 ? std::optional(count) : std::nullopt;
 }
 
-std::string trimmed(const std::string& text) {
-  const size_t first = text.find_first_not_of(" \t\r");
-  return first == std::string::npos ? "" : text.substr(first, text.find_last_not_of(" \t\r") - first + 1);
-}
-
 // The values along the last axis, at an index into the others. Those that it leaves out are 0.
 std::string values_at(const Tensor& tensor, std::string index) {
   constexpr int64_t kMostShown = 32;

@@ -7,6 +7,7 @@
 #include "base/buckets.h"
 #include "base/interrupt.h"
 #include "base/log.h"
+#include "base/shared_work.h"
 #include "imagery/labels.h"
 #include "imagery/map_writer.h"
 #include "imagery/raster_cache.h"
@@ -100,6 +101,7 @@ DemoResult run_demo(const fs::path& folder, config::Layers layers) {
   write_file(result.config, config_text());
   layers.files.insert(layers.files.begin(), result.config);
   const config::Config config = config::load_layers(config_schema(), layers);
+  set_sharing_threads(thread_count(config));
 
   log::note(fmt::format("Generating synthetic four-band scenes in '{}'", folder.string()));
   for (int seed = 1; seed <= kTrainingScenes; ++seed) {

@@ -14,14 +14,14 @@ using description::field;
 using description::part;
 using description::word_for;
 
-std::string hexadecimal(imagery::Color color) { return fmt::format("#{:06x}", color); }
-
 Value describe_classes(const imagery::ClassTable& classes) {
   Value list = Value::list();
   for (const imagery::MapClass& each : classes) {
-    Value map = Value::map(
-        {{"value", each.value}, {"name", each.name}, {"color", hexadecimal(each.color)}, {"weight", each.weight}});
-    if (each.label_color) map["label_color"] = hexadecimal(*each.label_color);
+    Value map = Value::map({{"value", each.value},
+                            {"name", each.name},
+                            {"color", imagery::format_color(each.color)},
+                            {"weight", each.weight}});
+    if (each.label_color) map["label_color"] = imagery::format_color(*each.label_color);
     list.items().push_back(map);
   }
   return list;

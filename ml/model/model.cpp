@@ -55,7 +55,7 @@ void check_version(const Metadata& metadata) {
   }
   const config::Value version = config::Value::unquoted(metadata.at(kVersionKey));
   if (version != config::Value(kFormatVersion)) {
-    throw Error(
+    throw Unsupported(
         fmt::format("it has format version {}, and this program reads version {}", version.describe(), kFormatVersion),
         "install a newer delta");
   }
@@ -236,6 +236,10 @@ bool has_attachments(const fs::path& path) {
 Model load_model(const fs::path& path) {
   const bool is_run = is_folder(path) && !keras::is_saved_model(path);
   const fs::path file = is_run ? path / kModelFileName : path;
+  if (is_run && !is_file(file) && is_folder(path / "fold-1")) {
+    throw Error(fmt::format("'{}' is a cross-validation, which has a model for each fold", path.string()),
+                fmt::format("name one, such as '{}'; --with adds others", (path / "fold-1").string()));
+  }
   try {
     return read_checked(file);
   } catch (const Error& error) {

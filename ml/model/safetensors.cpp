@@ -23,7 +23,7 @@ using config::Value;
 static_assert(std::endian::native == std::endian::little, "arrays are copied as they lie in memory");
 
 constexpr int64_t kLengthBytes = 8;
-constexpr int64_t kMostHeaderBytes = 100'000'000;  // the format's own limit
+constexpr int64_t kMostHeaderBytes = 32'000'000;  // twice that of a checkpoint with the most layers
 constexpr const char* kMetadataKey = "__metadata__";
 constexpr const char* kFloatType = "F32";
 constexpr const char* kByteType = "U8";
@@ -144,7 +144,7 @@ Weights SafetensorsReader::read_weights(Texts* texts) const {
   if (total > data_bytes_) throw cut_short(data_start_ + data_bytes_, data_start_ + total);
   if (total < data_bytes_) throw Error(count_of(data_bytes_ - total, "byte") + " follow its end", kCopyAgain);
   if (total > available_memory()) {
-    throw Error(fmt::format("its {} of weights do not fit in memory", format_bytes(static_cast<double>(total))));
+    throw Unsupported(fmt::format("its {} of weights do not fit in memory", format_bytes(static_cast<double>(total))));
   }
 
   std::ifstream file(path_, std::ios::binary);

@@ -6,10 +6,17 @@
 #include <map>
 #include <string>
 
+#include "base/error.h"
 #include "config/value.h"
 #include "ml/networks/weights.h"
 
 namespace delta::ml {
+
+// For a file that may be sound, although this program cannot load it here.
+class Unsupported : public Error {
+ public:
+  using Error::Error;
+};
 
 using Metadata = std::map<std::string, std::string>;
 

@@ -24,22 +24,24 @@ const config::Option<bool> kTraining(config::boolean(), {.key = "training",
                                                          .help = "False has it behave as in inference."});
 const config::Option<std::string> kType(config::one_of({"float32"}), {.key = "dtype"});
 
-size_t find_input(const config::Value& reference, const Layer& layer, const std::vector<Layer>& earlier) {
-  std::vector<std::string> names;
-  for (const Layer& each : earlier) names.push_back(each.name);
-  const auto named = std::ranges::find(names, reference.text());
+// Of the layers so far, by name.
+using Places = std::map<std::string, size_t>;
+
+size_t find_input(const config::Value& reference, const Layer& layer, const Places& earlier) {
   if (reference.kind() == config::Value::Kind::integer) {
     if (reference.integer() >= 0 && reference.integer() < std::ssize(earlier)) return reference.integer();
-  } else if (reference.is_scalar() && named != names.end()) {
-    return named - names.begin();
+  } else if (reference.is_scalar() && earlier.contains(reference.text())) {
+    return earlier.at(reference.text());
   }
+  std::vector<std::string> names(earlier.size());
+  for (const auto& [name, place] : earlier) names[place] = name;
   throw layer.location.error(fmt::format("{} takes the input {}, but no earlier layer has that name or index",
                                          layer.title(), reference.describe()),
                              nearest_name(reference.text(), names) ? suggest_name(reference.text(), names)
                                                                    : "name a layer that stands above it");
 }
 
-void connect(Layer& layer, const config::Value& inputs, const std::vector<Layer>& earlier) {
+void connect(Layer& layer, const config::Value& inputs, const Places& earlier) {
   const Arity arity = layer.kind->arity;
   if ((arity == Arity::none) != earlier.empty()) {
     throw layer.location.error("a network has one Input layer, which comes first",
@@ -70,9 +72,9 @@ class LayerNamer {
       if (!name->is_scalar() || name->text().empty()) {
         throw component.location.error("a layer's name must be text, but got " + name->describe());
       }
-      if (!taken_.insert(name->text()).second) {
-        throw component.location.error(fmt::format("two layers are named '{}'", name->text()), "rename one of them");
-      }
+      if ((name->text() + "/").starts_with("__checkpoint__/"))
+        throw component.location.error("the name '__checkpoint__' is kept for checkpoints", "rename the layer");
+      taken_.insert(name->text());
     }
   }
 
@@ -124,6 +126,7 @@ Network read_layers(const config::Value& layers) {
   LayerNamer namer(components);
 
   Network network;
+  Places places;
   for (config::Component& component : components) {
     const LayerKind& kind = find_layer_kind(component);
     const CommonArguments common = take_common_arguments(component);
@@ -133,7 +136,9 @@ Network read_layers(const config::Value& layers) {
                 .location = component.location,
                 .trainable = common.trainable,
                 .training = common.training};
-    connect(layer, common.inputs, network.layers);
+    connect(layer, common.inputs, places);
+    if (!places.emplace(layer.name, places.size()).second)
+      throw layer.location.error(fmt::format("two layers are named '{}'", layer.name), "rename one of them");
     network.layers.push_back(std::move(layer));
   }
   return network;

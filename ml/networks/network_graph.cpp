@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <bit>
+#include <functional>
 #include "base/rounding.h"
 #include "delta/graph/ops/activation.h"
 #include "delta/graph/ops/reduction.h"
@@ -56,21 +58,38 @@ NetworkShape measure_as_it_is(const Network& network, int64_t bands, Extent tile
   return shape;
 }
 
+// The first side from `least` on at which `build` does not throw.
+std::optional<int64_t> first_side(const Network& network, int64_t least, const std::function<void(int64_t)>& build) {
+  constexpr int64_t kMostLayersBuilt = 200'000;
+  const auto fault_at = [&](int64_t side) -> std::optional<std::string> {
+    try {
+      build(side);
+      return std::nullopt;
+    } catch (const Error& error) {
+      return error.what();
+    }
+  };
+  const std::optional<std::string> first_fault = fault_at(least);
+  if (!first_fault) return least;
+  // A fault that a large, round tile has too is not the tile's.
+  if (fault_at(round_up(least + 1, kSizesTried)) == first_fault) return std::nullopt;
+  // A long network tries only every second side, or fourth, or so on.
+  const auto step = static_cast<int64_t>(std::bit_ceil(1 + network.layers.size() * kSizesTried / kMostLayersBuilt));
+  for (int64_t side = round_up(least + 1, step); side < least + kSizesTried; side += step) {
+    if (!fault_at(side)) return side;
+  }
+  return std::nullopt;
+}
+
 // The axes do not affect each other, so each is tried with square tiles.
 std::optional<Extent> search_tile(const Network& network, int64_t bands, Extent least) {
   if (chunk_size(network)) return std::nullopt;
-  Extent tile;
-  for (const Axis axis : kAxes) {
-    for (int64_t side = least[axis]; side < least[axis] + kSizesTried && tile[axis] == 0; ++side) {
-      try {
-        measure_as_it_is(network, bands, {side, side});
-        tile[axis] = side;
-      } catch (const Error&) {
-      }
-    }
-    if (tile[axis] == 0) return std::nullopt;
-  }
-  return tile;
+  const auto measure = [&](int64_t side) { measure_as_it_is(network, bands, {side, side}); };
+  const std::optional<int64_t> rows = first_side(network, least.rows, measure);
+  if (!rows) return std::nullopt;
+  const std::optional<int64_t> columns =
+      least.columns == least.rows ? rows : first_side(network, least.columns, measure);
+  return columns ? std::optional(Extent{*rows, *columns}) : std::nullopt;
 }
 
 void check_expected_channels(const LayerBuilder& builder) {
@@ -163,13 +182,8 @@ std::vector<WeightDeclaration> declared_weights(const Network& network) {
     const Shape images = Shape::image(1, chunk_size(network).value_or(Extent{side, side}), input_bands(network));
     return add_network(graph, network, images, Mode::inference).weights;
   };
-  for (int64_t side = kUsualSide; side < kUsualSide + kSizesTried && !chunk_size(network); ++side) {
-    try {
-      return declared_for(side);
-    } catch (const Error&) {
-    }
-  }
-  return declared_for(kUsualSide);
+  return declared_for(chunk_size(network) ? kUsualSide
+                                          : first_side(network, kUsualSide, declared_for).value_or(kUsualSide));
 }
 
 Extent fitting_tile(const Network& network, int64_t bands, Extent least) {

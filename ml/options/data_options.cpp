@@ -208,8 +208,8 @@ Value classes_as_config(const imagery::ClassTable& classes) {
   for (const imagery::MapClass& each : classes) {
     Value fields;
     fields[kClassName.key] = each.name;
-    fields[kClassColor.key] = fmt::format("#{:06x}", each.color);
-    if (each.label_color) fields[kClassLabelColor.key] = fmt::format("#{:06x}", *each.label_color);
+    fields[kClassColor.key] = imagery::format_color(each.color);
+    if (each.label_color) fields[kClassLabelColor.key] = imagery::format_color(*each.label_color);
     fields[kClassWeight.key] = each.weight;
     list.items().push_back(Value::map({{std::to_string(each.value), fields}}));
   }

@@ -7,7 +7,7 @@
 
 namespace delta::ml {
 
-// Refuses an autoencoder, in the name of the flag that needs classes.
+// Refuses a model without classes, in the name of the flag that needs classes.
 void check_gives_classes(const Model& model, std::string_view flag);
 
 void check_wanted(const Model& model, const ClassifyJob& job, const ClassifySettings& settings);

@@ -9,7 +9,7 @@
 namespace delta::ml {
 namespace {
 
-bool looks_like_formula(std::string_view text) { return text.find_first_of("=+-@") == 0; }
+bool looks_like_formula(std::string_view text) { return text.find_first_of("=+-@\t\r") == 0; }
 
 // Takes one line's cells off the front of `csv`.
 std::vector<std::string> take_cells(std::string_view& csv) {

@@ -29,7 +29,7 @@ struct flock whole_file() {
 }  // namespace
 
 RunLock::RunLock(const std::filesystem::path& run_folder)
-    : descriptor_(open((run_folder / kLockFileName).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+    : descriptor_(open((run_folder / kLockFileName).c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666)) {
   if (descriptor_ < 0) {
     throw Error(fmt::format("cannot write in '{}': {}", run_folder.string(), std::generic_category().message(errno)),
                 "use a run folder that you can write to, on a disk with room");
@@ -63,7 +63,7 @@ void RunLock::check_still_in(const std::filesystem::path& run_folder) const {
 }
 
 bool is_locked(const std::filesystem::path& run_folder) {
-  const int descriptor = open((run_folder / kLockFileName).c_str(), O_RDONLY | O_CLOEXEC);
+  const int descriptor = open((run_folder / kLockFileName).c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (descriptor < 0) return false;
   struct flock lock = whole_file();
   // Where that cannot be told, the run's own word stands.

@@ -23,7 +23,7 @@ namespace fs = std::filesystem;
 
 // As often as the tables are refreshed.
 constexpr std::chrono::seconds kPause(10);
-constexpr const char* kWordFileName = "word";
+constexpr const char* kWordFileName = ".delta-word";
 
 fs::path create_place_for(const std::string& url) {
   fs::path place = staging_folder() / "runs" / Fingerprint().add(url).text();

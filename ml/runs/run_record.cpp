@@ -83,10 +83,15 @@ std::optional<Scoring> scoring_if_whole(const Value& fields, const imagery::Clas
   return scoring;
 }
 
+// It becomes part of files' names and of queries.
+std::string id_in(const Value& value) {
+  return text_of(value).find_first_not_of("0123456789abcdef") == std::string::npos ? text_of(value) : "";
+}
+
 RunRecord record_of(Value fields, const fs::path& folder) {
   const auto* status = std::ranges::find(kStatusWords, fields["status"].text());
   RunRecord record{
-      .id = text_of(fields["id"]),
+      .id = id_in(fields["id"]),
       .configs = items_with(
           fields["configs"],
           [&](const Value& name) { return is_bucket_url(name.text()) ? fs::path(name.text()) : folder / name.text(); }),
@@ -213,6 +218,9 @@ std::optional<RunRecord> read_record(const fs::path& run_folder) {
     throw Error(fmt::format("the run '{}' has format version {}, and this program reads version {}",
                             run_folder.string(), version->describe(), kFormatVersion),
                 "install a newer delta");
+  }
+  for (const char* list : {"starts", "data", "classes"}) {
+    if (!std::ranges::all_of(fields[list].items(), &Value::is_map)) return std::nullopt;
   }
   return record_of(std::move(fields), run_folder);
 }

@@ -14,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 FigureTable table_in(const fs::path& path) {
-  if (!path_exists(path)) return {};
+  if (!is_file(path)) return {};
   const std::string csv = read_file(path);
   try {
     return read_figure_table(csv);

@@ -248,7 +248,8 @@ class Update {
     if (is_bucket_url(file) && is_file(file)) return send_file(local_copy_of(file), address);
     std::error_code missing;
     const uintmax_t size = fs::file_size(file, missing);
-    if (missing) return;
+    // A link in someone else's run could lead to any file.
+    if (missing || fs::is_symlink(file, missing)) return;
     const std::string tag = kSentTag + file.filename().string();
     const std::string version = fmt::format(
         "{} bytes, version {:x}", size, static_cast<uint64_t>(fs::last_write_time(file).time_since_epoch().count()));
@@ -281,7 +282,7 @@ class Update {
 }  // namespace
 
 Mirrored mirror_run(MlflowClient& client, const StoredRun& run, const std::string& experiment, bool with_files) {
-  if (run.record.id.empty() || run.record.id.find_first_not_of("0123456789abcdef") != std::string::npos) {
+  if (run.record.id.empty()) {
     throw Error(fmt::format("the {} of '{}' has no valid id", kRunRecordName, run.folder.string()),
                 fmt::format("make the run again with 'delta train {}'", (run.folder / kRunConfigName).string()));
   }

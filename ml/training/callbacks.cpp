@@ -296,6 +296,15 @@ void fit_callbacks(Callbacks& callbacks, const std::vector<FigureColumn>& column
   }
 }
 
+std::vector<std::filesystem::path> outputs_of(const Callbacks& callbacks) {
+  std::vector<std::filesystem::path> outputs;
+  for (const Callback& callback : callbacks) {
+    if (callback.kind->act == save_checkpoint) outputs.emplace_back(callback.arguments.get(kFilePattern));
+    if (callback.kind->act == log_to_csv) outputs.emplace_back(callback.arguments.get(kFileName));
+  }
+  return outputs;
+}
+
 bool reads_validation(const Callbacks& callbacks) {
   return std::ranges::any_of(callbacks, [](const Callback& callback) {
     return monitors_validation(callback) || (callback.kind->act == save_checkpoint &&

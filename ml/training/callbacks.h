@@ -80,6 +80,9 @@ struct FigureColumn {
 // Checks what they monitor and where they write, and warns of those that lack their validation.
 void fit_callbacks(Callbacks& callbacks, const std::vector<FigureColumn>& columns, bool has_validation);
 
+// The files, or patterns of files, that they write.
+std::vector<std::filesystem::path> outputs_of(const Callbacks& callbacks);
+
 bool reads_validation(const Callbacks& callbacks);
 
 // What the SetTrainable callbacks will do. An error in `visit` gets the callback's place.

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "base/wording.h"
 #include "config/json.h"
 #include "config/yaml.h"
+#include "ml/model/safetensors.h"
 #include "ml/runs/exact_numbers.h"
 
 namespace delta::ml {
@@ -130,6 +132,17 @@ Value describe_loop(const LoopState& loop, Attachments& attached) {
   return fields;
 }
 
+void check_copies_of_weights(const CheckpointContents& file) {
+  for (const auto& [group, weights] : file.groups) {
+    if (group == kOptimizerGroup) continue;
+    for (const auto& [name, weight] : weights) {
+      const auto own = file.model.weights.find(name);
+      if (own == file.model.weights.end() || own->second.shape != weight.shape)
+        throw Error(fmt::format("its {} weights are not those of its network", printable(group)));
+    }
+  }
+}
+
 LoopState read_loop(Value fields, CheckpointContents& file) {
   LoopState loop{.step = fields["step"].integer(),
                  .rate = exact_number(fields["rate"]),
@@ -165,17 +178,22 @@ void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& 
 }
 
 Checkpoint load_checkpoint(const std::filesystem::path& path) {
+  const std::string place = fmt::format("cannot load the checkpoint '{}'", path.string());
   try {
     CheckpointContents file = load_with_attachments(path);
     if (!file.texts.contains("state")) throw Error("it is a model, and holds no state of training");
     Value state = config::parse_json(file.texts["state"]);
+    if (!state.is_map() || !state["loop"].is_map()) throw Error("its state of training is damaged");
+    check_copies_of_weights(file);
     RunTerms terms{config::parse_yaml(file.texts["config"]), config::parse_yaml(file.texts["asked"]),
                    read_fingerprints(file.texts["data"]), state["network_name"].text()};
     if (!state["total_steps"].is_null()) terms.total_steps = state["total_steps"].integer();
     LoopState loop = read_loop(state["loop"], file);
     return {std::move(file.model), std::move(file.groups[kOptimizerGroup]), std::move(loop), std::move(terms)};
+  } catch (const Unsupported& error) {
+    throw Unsupported(error.at(place).what(), error.hint());
   } catch (const Error& error) {
-    throw error.at(fmt::format("cannot load the checkpoint '{}'", path.string()));
+    throw error.at(place);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "ml/training/figure_text.h"
 
 #include <fmt/format.h>
+#include <algorithm>
 
 namespace delta::ml {
 
@@ -16,6 +17,9 @@ std::optional<std::string> fill_in(const std::string& pattern, int64_t epoch, co
     const std::string format = "{" + field.substr(name.size()) + "}";
     filled += pattern.substr(done, open - done);
     try {
+      // A width of billions would be filled.
+      if (std::ranges::count_if(format, [](unsigned char letter) { return std::isdigit(letter) != 0; }) > 4)
+        throw fmt::format_error("too wide");
       filled += name == "epoch" ? fmt::format(fmt::runtime(format), epoch)
                                 : fmt::format(fmt::runtime(format), figures.at(name));
     } catch (const fmt::format_error&) {

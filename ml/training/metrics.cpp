@@ -141,6 +141,10 @@ void add_to_tallies(const Metrics& metrics, const Objective& objective, const Ta
 }
 
 void report(const Metrics& metrics, const std::vector<Tally>& tallies, const std::string& prefix, Figures& figures) {
+  // They may come from a checkpoint.
+  if (!std::ranges::equal(
+          metrics, tallies, {}, [](const Metric& metric) { return static_cast<size_t>(metric.cells); }, &Tally::size))
+    return;
   for (size_t at = 0; at < tallies.size(); ++at) figures[prefix + metrics[at].name] = metrics[at].finish(tallies[at]);
 }
 

@@ -10,6 +10,7 @@
 #include "base/places.h"
 #include "base/staging.h"
 #include "config/includes.h"
+#include "ml/model/safetensors.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
 #include "ml/runs/checkpoint_files.h"
@@ -118,6 +119,8 @@ void load_newest_checkpoint(const fs::path& run_folder, Resumption& found) {
       found.checkpoint = load_checkpoint(file);
       found.checkpoint_file = file;
       return;
+    } catch (const Unsupported&) {
+      throw;
     } catch (const Error& error) {
       if (file != files.back()) {
         log::warning(fmt::format("{}; trying the one before it", error.what()));

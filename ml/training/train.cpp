@@ -2,9 +2,14 @@
 
 #include <fmt/core.h>
 
+#include "base/atomic_file.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "config/text_file.h"
+#include "config/yaml.h"
 #include "ml/options/data_options.h"
+#include "ml/options/training_options.h"
+#include "ml/runs/run_files.h"
 #include "ml/tracking/tracking.h"
 #include "ml/training/bucket_run.h"
 #include "ml/training/model_copy.h"
@@ -37,6 +42,10 @@ TrainingResult leave_finished(const Config& config, const TrainingRequest& reque
 
 Preparation prepare(Config& config, Engine& engine, const Continuation* continuation) {
   check_tracking(config);
+  if (!config::is_utf8(config::to_yaml(config.resolved()))) {
+    throw Error("a path or a name in the config is not UTF-8 text, so the run could not be read again",
+                "rename the folder or file, or reach it through a link with a plain name");
+  }
   Preparation prepared = prepare_training(config, engine, continuation);
   check_batch_fits(engine, fully_released(prepared.plan.recipe, prepared.plan.callbacks), prepared.plan.images);
   return prepared;
@@ -62,6 +71,23 @@ TrainingResult start(Config config, const TrainingRequest& request, ClaimedFolde
   return Run({config, request, engine, prepared, std::move(asked), began}).start(std::move(folder));
 }
 
+// The run may be someone else's, and nobody has read the config within its checkpoint.
+void check_stored_outputs(const Config& stored, const std::filesystem::path& run_folder) {
+  for (const std::filesystem::path& output : outputs_of(read_callbacks(stored.value(option::kCallbacks)))) {
+    const auto is_plain_within = [&](const std::filesystem::path& folder) {
+      const std::filesystem::path relative = identity_of(output).lexically_relative(identity_of(folder));
+      const auto is_hidden = [](const std::filesystem::path& part) { return part.string().starts_with('.'); };
+      return !relative.empty() && std::none_of(relative.begin(), relative.end(), is_hidden);
+    };
+    if (is_plain_within(run_folder) || is_plain_within(".")) continue;
+    throw Error(
+        fmt::format(
+            "a callback of this run writes '{}', which is hidden or outside its folder and the working directory",
+            printable(output.string())),
+        fmt::format("to allow that, name the run's config too: '{}'", (run_folder / kRunConfigName).string()));
+  }
+}
+
 TrainingResult resume(const Config& given, const TrainingRequest& request, Resumption found) {
   const Run::Clock::time_point began = Run::Clock::now();
   Checkpoint& checkpoint = found.checkpoint.value();
@@ -75,6 +101,8 @@ TrainingResult resume(const Config& given, const TrainingRequest& request, Resum
   }
 
   Config config = changes.config();
+  if (request.configs.empty() && !given.is_set_by_user(option::kCallbacks))
+    check_stored_outputs(config, found.folder.path);
   Engine engine = make_leading_engine(config);
   const Continuation continuation{checkpoint.model, checkpoint.terms.network_name, changes.changes_network()};
   Preparation prepared = prepare(config, engine, &continuation);

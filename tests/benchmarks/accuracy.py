@@ -52,16 +52,21 @@ def test_scores(record: dict[str, Any]) -> dict[str, float]:
     return {key: round(record["test"]["figures"][f"val_{key}"], 4) for key in ("accuracy", "mean_iou")}
 
 
-def compare(name: str, args: argparse.Namespace, folder: Path) -> bool:
-    command = [sys.executable, "-B", str(PEER), name, "--data", str(args.data), "--seconds", str(args.seconds)]
-    peer = json.loads(subprocess.check_output(command))
-    print(f"{name}, PyTorch: {peer}", flush=True)
+def score_seeds(name: str, args: argparse.Namespace, folder: Path) -> list[dict[str, float]]:
     ours = []
     for seed in range(args.seeds):
         flags = ["--time-limit", f"{args.seconds}s", "--seed", str(seed)]
         record = train(args.delta, config_for(name, args.data), folder / f"{name}-{seed}", flags)
         ours.append(test_scores(record))
         print(f"{name}, seed {seed}: {ours[-1]} after {record['step']} steps in {record['seconds']:.0f} s", flush=True)
+    return ours
+
+
+def compare(name: str, args: argparse.Namespace, folder: Path) -> bool:
+    command = [sys.executable, "-B", str(PEER), name, "--data", str(args.data), "--seconds", str(args.seconds)]
+    peer = json.loads(subprocess.check_output(command))
+    print(f"{name}, PyTorch: {peer}", flush=True)
+    ours = score_seeds(name, args, folder)
     holds = True
     for key, margin in MARGINS[name].items():
         mean, floor = statistics.mean(scores[key] for scores in ours), peer[key] + margin
@@ -79,11 +84,16 @@ def main() -> int:
     parser.add_argument("--sets", nargs="+", choices=MARGINS, default=list(MARGINS))
     parser.add_argument("--seconds", type=int, default=300)
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--no-peer", action="store_true", help="only score delta, and check no floor")
     parser.add_argument("--keep", type=Path, help="a new folder for the runs, which are otherwise removed")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = args.keep or Path(scratch)
         folder.mkdir(exist_ok=True)
+        if args.no_peer:
+            for name in args.sets:
+                score_seeds(name, args, folder)
+            return 0
         results = [compare(name, args, folder) for name in args.sets]
     return 0 if all(results) else 1
 

@@ -227,6 +227,16 @@ TEST(CpuFunctions, KeepNanAndStayExactFarFromZero) {
   }
 }
 
+TEST(CpuFunctions, TheExponentialGrowsUntilItOverflows) {
+  Experiment e;
+  e.graph.add_output("y", apply(e.graph, Function::exp, e.given({{3}}, {85, 89, 1e20}), 1));
+  for (const std::string& set : cpu_instruction_sets()) {
+    const std::vector<double> results = e.run({make_cpu_backend(1, set)}).at("y");
+    EXPECT_NEAR(results[0] / std::exp(85), 1, 1e-5) << set;
+    EXPECT_TRUE(std::isinf(results[1]) && std::isinf(results[2])) << set;
+  }
+}
+
 TEST(Compiler, ShowsTheGraphAfterEachPass) {
   Experiment e;
   e.output(conv_block(e, e.image(1, 4, 4, 3), 2, false));

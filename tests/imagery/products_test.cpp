@@ -1,6 +1,9 @@
 // Satellite products. The expected values are worked out by hand from each vendor's formula.
 #include "tests/support/products.h"
 
+#include <cpl_conv.h>
+
+#include "imagery/locations.h"
 #include "tests/imagery/scenes.h"
 
 namespace delta::imagery {
@@ -241,6 +244,33 @@ TEST_F(Products, BrokenMetadataIsAnErrorThatNamesTheKey) {
   testing::write_sentinel2(folder / "S.SAFE", 1, 0);
   folder.write("S.SAFE/MTD_MSIL1C.xml", "<cut><short>");
   EXPECT_TRUE(fails_with([&] { read_scene(folder / "S.SAFE"); }, {"MTD_MSIL1C.xml"}));
+}
+
+TEST_F(Products, MetadataPastItsLimitsIsRefused) {
+  const fs::path product = landsat("LC08", 8, 1);
+  folder.write("LC08/LC08_MTL.txt", "GROUP = " + std::string(5000, 'x'));
+  EXPECT_TRUE(fails_with([&] { read_scene(product); }, {"LC08_MTL.txt", "over the limit"}));
+}
+
+TEST_F(Products, StrayMetadataOfSentinel2DoesNotMakeOneOfSentinel1) {
+  for (const char* name : {"manifest.safe", "measurement/a.tiff", "old_MTD_MSIL1C.xml"})
+    folder.write(fs::path("S1") / name, "");
+  EXPECT_TRUE(fails_with([&] { read_scene(folder / "S1"); }, {"S1"}));
+}
+
+TEST_F(Products, NoMemberOfAnArchiveLiesOutsideIt) {
+  start_gdal();
+  void* zip = CPLCreateZip((folder / "a.zip").c_str(), nullptr);
+  for (const char* name : {"../above.tif", "/absolute.tif", "in/../../above.tif", ".hidden/b.tif", "in/b}.tif"}) {
+    ASSERT_EQ(CPLCreateFileInZip(zip, name, nullptr), CE_None);
+    CPLCloseFileInZip(zip);
+  }
+  CPLCloseZip(zip);
+  const std::vector<fs::path> members = members_of(folder / "a.zip");
+  EXPECT_EQ(std::ranges::count(members, "in/b}.tif"), 1);
+  for (const fs::path& member : members)
+    EXPECT_TRUE(member.is_relative() && !member.string().starts_with('.')) << member;
+  EXPECT_EQ(file_holding(gdal_name(folder / "a.zip/in/b}.tif")), folder / "a.zip");
 }
 
 TEST_F(Products, RealOnesHaveTheValuesOfTheirFilesAndMetadata) {

@@ -15,6 +15,11 @@ program_test(quantity_test quantity_test.cpp)
 
 program_test(plan_test plan_test.cpp)
 
+program_test(manual_test manual_test.cpp)
+target_link_libraries(manual_test PRIVATE delta_manual)
+
+program_test(formats_test formats_test.cpp)
+
 program_test(job_test job_test.cpp)
 
 program_test(buckets_test buckets_test.cpp)
@@ -24,7 +29,7 @@ target_link_libraries(assess_test PRIVATE delta_ml_assessment)
 
 program_test(limits_test limits_test.cpp)
 
-program_test(resume_test kill_test.cpp resume_test.cpp)
+program_test(resume_test kill_test.cpp received_run_test.cpp resume_test.cpp)
 
 program_test(scenes_test labels_test.cpp scenes_test.cpp validate_test.cpp)
 target_compile_definitions(scenes_test PRIVATE DELTA_LABELS_MANUAL="${PROJECT_SOURCE_DIR}/docs/labels.md"

@@ -109,9 +109,12 @@ TEST_F(Assess, GoesFromASampleToAReport) {
   EXPECT_TRUE(
       mentions(succeeds({"assess", "map.tif", "--sample", "p.gpkg", "--points", "2000"}).out, {"class 1", "points"}));
   EXPECT_TRUE(refuses({"assess", "map.tif", "--sample", "p.gpkg"}, 1, {"--overwrite"}));
+  folder.write("p.gpkg-wal", "of the points that a GIS had open");
+  succeeds({"assess", "map.tif", "--sample", "p.gpkg", "--points", "2000", "--overwrite"});
+  EXPECT_FALSE(std::filesystem::exists(folder / "p.gpkg-wal"));
   EXPECT_TRUE(refuses({"assess", "map.tif", "--reference", "p.gpkg"}, 1, {"0 labelled points"}));
   label("p.gpkg", [](int row, int column, int64_t number) {
-    return number == 7 ? "" : (number % 2 == 0 ? " Class " : "") + std::to_string(truth(row, column));
+    return number == 7 ? "" : (number % 2 == 0 ? " Class  " : "") + std::to_string(truth(row, column));
   });
   const Outcome outcome = succeeds({"assess", "map.tif", "--reference", "p.gpkg", "--json"});
   EXPECT_TRUE(mentions(outcome.err, {"1 of the 2000 points have no label"}));
@@ -141,6 +144,7 @@ TEST_F(Assess, RefusesWhatItCannotAssess) {
   EXPECT_TRUE(refuses({"assess", "map.tif", "--reference", "far.geojson", "--field", "referenc"}, 1, {"'reference'"}));
   EXPECT_TRUE(refuses({"assess", "map.tif", "--reference", "far.geojson", "--seed", "1"}, 2, {"is for --sample"}));
   EXPECT_TRUE(refuses({"assess", "map.tif"}, 2, {"--sample"}));
+  EXPECT_TRUE(refuses({"assess", "map.tif", "data.yaml", "--sample", "p.gpkg"}, 2, {"takes no config"}));
   write_raster(folder / "scene.tif", lake_scene());
   EXPECT_TRUE(refuses({"assess", "scene.tif", "--sample", "p.gpkg"}, 1, {"not a map of classes"}));
 }

@@ -17,7 +17,8 @@ TEST_F(Export, ATrainedModelComesBackFromHdf5WithTheSameBytes) {
 }
 
 TEST_F(Export, AForeignModelKeepsThePreprocessingOfAConfigAndOtherwiseStaysForeign) {
-  EXPECT_TRUE(mentions(succeeds({"export", kFromKeras, "bare.delta"}).err, {"preprocessing from a config"}));
+  EXPECT_TRUE(
+      mentions(succeeds({"export", kFromKeras, "bare.delta", "--threads", "1"}).err, {"preprocessing from a config"}));
   EXPECT_TRUE(ml::load_model(folder / "bare.delta").is_foreign);
 
   folder.write("scaled.yaml", "dataset: {images: {preprocess: [scale: {factor: 250}]}}");

@@ -23,7 +23,3 @@ add_library(delta_cuda MODULE)
 target_link_libraries(delta_cuda PRIVATE delta_cuda_host delta_cuda_kernels)
 target_link_options(delta_cuda PRIVATE LINKER:--exclude-libs,ALL)
 set_target_properties(delta_cuda PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINKER_LANGUAGE CXX)
-
-# The module has its own copy of these.
-set_target_properties(delta_base delta_graph delta_vm delta_compiler delta_cuda_host delta_cuda_kernels
-  PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -88,7 +88,8 @@ std::optional<std::string> run_in_child(const std::function<std::string()>& work
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw cannot_start(errno);
   // A parent that ignores this signal passes that on to us, and the child's status would be lost.
-  std::signal(SIGCHLD, SIG_DFL);
+  struct sigaction on_child {};
+  if (sigaction(SIGCHLD, nullptr, &on_child) == 0 && on_child.sa_handler == SIG_IGN) std::signal(SIGCHLD, SIG_DFL);
   const pid_t child = fork();
   const int cause = errno;
   if (child == 0) {

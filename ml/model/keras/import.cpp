@@ -59,7 +59,7 @@ const LayerKind& kind_of(const FlatLayer& layer) {
   const auto found = std::ranges::find(layer_kinds(), name, &LayerKind::name);
   if (found != layer_kinds().end()) return *found;
   throw Error(fmt::format("layer '{}' is a {}, which is not supported", printable(layer.name), printable(layer.kind)),
-              "docs/networks.md lists the layers that are");
+              "docs/layers.md lists the layers that are");
 }
 
 Network network_from(const std::vector<FlatLayer>& layers) {

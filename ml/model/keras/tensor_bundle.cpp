@@ -53,6 +53,15 @@ std::string read_range(const fs::path& path, uint64_t offset, uint64_t count) {
   return bytes;
 }
 
+uint64_t bytes_in(const fs::path& folder) {
+  uint64_t total = 0;
+  std::error_code problem;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, problem)) {
+    if (const uint64_t size = entry.file_size(problem); !problem) total += size;
+  }
+  return total;
+}
+
 using Visitor = std::function<void(const std::string& key, std::string_view value)>;
 
 // Gives the offset of the block's end. `place` starts with its offset and size.
@@ -178,8 +187,10 @@ std::string read_part(const fs::path& path) {
   return read_range(path, 0, size);
 }
 
-// Half precision doubles in memory, beside the bytes that were read.
-TensorBundle::TensorBundle(fs::path folder) : folder_(std::move(folder)), room_(available_memory() / 3) {
+// Half precision doubles in memory, beside the bytes that were read. Layers may share a weight, but not without end.
+TensorBundle::TensorBundle(fs::path folder)
+    : folder_(std::move(folder)),
+      room_(std::min<uint64_t>(available_memory() / 3, kMostPartBytes + 4 * bytes_in(folder_))) {
   visit_table(read_part(folder_ / "variables.index"), [&](const std::string& key, std::string_view value) {
     if (entries_.size() == kMostEntries) throw damaged("its index has too many entries");
     entries_.emplace(key, value);

@@ -25,6 +25,12 @@ int64_t element_count(const Sizes& shape) {
   return count;
 }
 
+void check_growth(int64_t elements, int64_t source_elements) {
+  constexpr int64_t kAlwaysAllowed = 1 << 22;
+  if (elements > kAlwaysAllowed + 4 * source_elements)
+    throw Error("computes constants that are far larger than its weights");
+}
+
 Sizes Array::integers() const {
   Sizes numbers;
   for (const double value : values)
@@ -82,6 +88,7 @@ Array Array::transposed(const Sizes& order) const {
 
 Array Array::broadcast(const Sizes& new_shape) const {
   if (shape.size() > new_shape.size()) throw Error("has constants whose shapes do not fit");
+  check_growth(element_count(new_shape), std::ssize(values));
   Sizes new_steps(new_shape.size() - shape.size());
   for (size_t index = 0; index < shape.size(); ++index) {
     if (shape[index] != 1 && shape[index] != new_shape[new_steps.size()]) {

@@ -12,6 +12,8 @@ using Sizes = std::vector<int64_t>;
 
 // Throws Error if they are negative, or more than any real model's constant has.
 int64_t element_count(const Sizes& shape);
+// Refuses a result that is far larger than what it is made of, so that a small file cannot fill the memory.
+void check_growth(int64_t elements, int64_t source_elements);
 
 struct Array {
   Sizes shape;

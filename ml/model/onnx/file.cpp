@@ -123,6 +123,7 @@ Array File::decode(const TensorProto& tensor) const {
         std::ssize(tensor.raw_data()) >= type.bytes ? type.read(tensor.raw_data()) : listed_values(tensor, type);
   }
   if (std::ssize(array.values) != count) throw Error("has a constant whose values do not fill its shape", kExportAgain);
+  if (decoded_.insert(&tensor).second) decoded_elements_ += count;
   return array;
 }
 
@@ -132,6 +133,7 @@ Array File::constant(const std::string& name) const {
 
 void File::add_constant(const std::string& name, Array value) {
   if ((folded_elements_ += std::ssize(value.values)) > kMostFoldedElements) throw Error("computes too many constants");
+  check_growth(folded_elements_, decoded_elements_);
   folded_[name] = std::move(value);
 }
 

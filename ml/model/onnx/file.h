@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 
+#include <set>
 #include "ml/model/onnx/array.h"
 
 namespace delta::ml::onnx {
@@ -41,6 +42,9 @@ class File {
   std::map<std::string, const TensorProto*> stored_;
   std::map<std::string, Array> folded_;
   int64_t folded_elements_ = 0;
+  // What the file has proved to hold so far.
+  mutable std::set<const TensorProto*> decoded_;
+  mutable int64_t decoded_elements_ = 0;
 };
 
 // Its errors continue a sentence that starts with the node.

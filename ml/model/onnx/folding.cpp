@@ -115,11 +115,13 @@ Array concatenate(const NodeView& node) {
   std::vector<Array> parts{node.constant(0)};
   const size_t axis = parts[0].axis(node.integer("axis", 0));
   Array result{parts[0].shape, {}, parts[0].is_integer};
+  int64_t largest = std::ssize(parts[0].values);
   for (int index = 1; index < node.input_count(); ++index) {
     Sizes shape = parts.emplace_back(node.constant(index)).shape;
+    largest = std::max(largest, std::ssize(parts.back().values));
     if (shape.size() == result.shape.size()) shape[axis] = result.shape[axis] += shape[axis];
     if (shape != result.shape) throw Error("has constants whose shapes do not fit");
-    element_count(result.shape);
+    check_growth(element_count(result.shape), largest);
   }
   for (int64_t outer = 0; outer < outer_count(result, axis); ++outer) {
     for (const Array& part : parts) append_run(part, axis, outer, 0, part.shape[axis], result);
@@ -134,6 +136,7 @@ Array gather(const NodeView& node) {
   Array result{array.shape, {}, array.is_integer};
   result.shape.insert(result.shape.erase(result.shape.begin() + static_cast<int64_t>(axis)), indices.shape.begin(),
                       indices.shape.end());
+  check_growth(element_count(result.shape), std::ssize(array.values));
   const int64_t size = array.shape[axis];
   for (int64_t outer = 0; element_count(result.shape) > 0 && outer < outer_count(array, axis); ++outer) {
     for (const int64_t index : indices.integers()) {

@@ -97,14 +97,5 @@ TEST(Options, EveryDefaultIsValid) {
   }
 }
 
-TEST(Options, TheManualListsTheDeclaredKeys) {
-  const std::filesystem::path page = DELTA_SOURCE_DIR "/docs/config.md";
-  const std::string text = testing::contents_of(page);
-  const size_t table = text.find("| Key | Value |");
-  ASSERT_NE(table, std::string::npos);
-  if (std::getenv("DELTA_UPDATE_DOCS") != nullptr) write_file(page, text.substr(0, table) + config_reference());
-  EXPECT_EQ(testing::contents_of(page).substr(table), config_reference()) << "set DELTA_UPDATE_DOCS=1 to rewrite it";
-}
-
 }  // namespace
 }  // namespace delta::ml

@@ -70,7 +70,7 @@ HWY_INLINE void cover_with_vectors(int64_t count, Body body) {
 HWY_INLINE Vector keeping_nan(Vector x, Vector result) { return hn::IfThenElse(hn::IsNaN(x), x, result); }
 
 // e^x as scale * (1 + rest), where the scale is a power of two, to within 5e-7. It is 0 below -88. It stops growing at
-// 80, beyond which it would soon overflow and makes no difference to any caller. NaN gives any number.
+// 80, beyond which it would soon overflow. NaN gives any number.
 struct Exponential {
   HWY_INLINE explicit Exponential(Vector given) {
     const Vector x = hn::Min(hn::Max(given, splat(-88)), splat(80));
@@ -96,6 +96,11 @@ struct Exponential {
 HWY_INLINE Vector exponential(Vector x) {
   const Exponential parts(x);
   return keeping_nan(x, fused(parts.scale, parts.rest, parts.scale));
+}
+
+// It goes on to infinity. The second factor is exactly 1 up to 80.
+HWY_INLINE Vector unbounded_exponential(Vector x) {
+  return exponential(x) * exponential(hn::Max(x - splat(80), splat(0)));
 }
 
 HWY_INLINE Vector logarithm(Vector x) {
@@ -133,7 +138,7 @@ inline void unary(Function function, float parameter, const float* in, float* ou
     case Function::tanh: return apply([](Vector x) DELTA_LAMBDA { return keeping_nan(x, hyperbolic_tangent(x)); });
     case Function::inverse_root: return apply([](Vector x) DELTA_LAMBDA { return splat(1) / hn::Sqrt(x); });
     case Function::root: return apply([](Vector x) DELTA_LAMBDA { return hn::Sqrt(x); });
-    case Function::exp: return apply([](Vector x) DELTA_LAMBDA { return exponential(x); });
+    case Function::exp: return apply([](Vector x) DELTA_LAMBDA { return unbounded_exponential(x); });
     case Function::log: return apply([](Vector x) DELTA_LAMBDA { return logarithm(x); });
     case Function::abs: return apply([](Vector x) DELTA_LAMBDA { return hn::Abs(x); });
     case Function::power: return apply([=](Vector x) DELTA_LAMBDA { return power(x, parameter); });

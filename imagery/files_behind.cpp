@@ -1,0 +1,59 @@
+// Finds all the files that are read for a raster.
+#include <cpl_string.h>
+#include <gdal.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/atomic_file.h"
+#include "base/buckets.h"
+#include "base/wording.h"
+#include "imagery/composites/composite.h"
+#include "imagery/gdal_dataset.h"
+#include "imagery/locations.h"
+#include "imagery/raster_info.h"
+
+namespace delta::imagery {
+namespace {
+
+// A mosaic may have thousands of tiles, so only those sources are opened whose pixels may lie in other files.
+bool may_have_sources(const std::filesystem::path& name) {
+  const std::string extension = lower_case(public_name(name).extension().string());
+  constexpr std::array kSelfContained = {".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg", ".ovr", ".msk"};
+  return extension == ".vrt" || (!is_url(file_holding(name)) && std::ranges::count(kSelfContained, extension) == 0);
+}
+
+// GDAL lists a VRT's sources, but not theirs. `seen` ends a circle of them.
+void add_files_of(const GdalDataset& dataset, std::set<std::filesystem::path>& seen,
+                  std::vector<std::filesystem::path>& files) {
+  const bool is_vrt = std::string_view(GDALGetDriverShortName(GDALGetDatasetDriver(dataset.get()))) == "VRT";
+  const CPLStringList names(GDALGetFileList(dataset.get()));
+  for (int index = 0; index < names.size(); ++index) {
+    const std::filesystem::path name = names[index];
+    if (!seen.insert(is_gdal_name(name) ? name.lexically_normal() : identity_of(name)).second) continue;
+    files.push_back(file_holding(name));
+    if (!is_vrt || name == GDALGetDescription(dataset.get()) || !may_have_sources(name)) continue;
+    try {
+      add_files_of(open_raster(is_bucket_url(files.back()) ? files.back() : name), seen, files);
+    } catch (const Error&) {
+      // It is a sidecar or raw pixels, or else reading will report it.
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<std::filesystem::path> files_behind(const RasterInfo& info) {
+  std::vector<std::filesystem::path> files;
+  if (!info.composite) {
+    std::set<std::filesystem::path> seen;
+    add_files_of(open_raster(info.source()), seen, files);
+    return files;
+  }
+  for (const RasterInfo* part : info.composite->parts())
+    std::ranges::move(files_behind(*part), std::back_inserter(files));
+  return files;
+}
+
+}  // namespace delta::imagery

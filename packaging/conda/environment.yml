@@ -1,0 +1,23 @@
+# All that building delta takes, without root. docs/installing.md has the commands.
+name: delta
+channels: [conda-forge]
+dependencies:
+  - cxx-compiler
+  - c-compiler
+  - cmake >=3.25
+  - ninja
+  - cli11
+  - eigen
+  - fmt
+  - hdf5
+  - libcurl
+  - libgdal-core
+  - libgdal-hdf5
+  - libgdal-jp2openjpeg
+  - libgdal-netcdf
+  - libhwy
+  - libtiff
+  - nlohmann_json
+  - xxhash
+  - yaml-cpp
+  - zlib

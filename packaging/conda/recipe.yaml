@@ -1,0 +1,46 @@
+# rattler-build build --recipe packaging/conda --channel conda-forge
+package:
+  name: delta-geo
+  version: 0.1.0
+
+source:
+  path: ../..
+
+build:
+  script:
+    - >-
+      cmake -S . -B build-conda -G Ninja $CMAKE_ARGS -DCMAKE_INSTALL_PREFIX=$PREFIX -DDELTA_BUILD_TESTS=OFF
+      -DDELTA_CUDA=OFF -DDELTA_MPI=OFF -DDELTA_ZSH_COMPLETIONS=share/zsh/site-functions
+    - cmake --build build-conda --parallel $CPU_COUNT
+    - cmake --install build-conda --strip
+
+requirements:
+  build:
+    - ${{ compiler('c') }}
+    - ${{ compiler('cxx') }}
+    - cmake >=3.25
+    - ninja
+  host:
+    - cli11
+    - eigen
+    - fmt
+    - hdf5
+    - libcurl
+    - libgdal-core
+    - libhwy
+    - libtiff
+    - nlohmann_json
+    - xxhash
+    - yaml-cpp
+    - zlib
+  run:
+    - libgdal-hdf5
+    - libgdal-jp2openjpeg
+    - libgdal-netcdf
+
+tests:
+  - script:
+      - delta demo
+
+about:
+  summary: Segmentation networks for satellite and aerial imagery

@@ -1,0 +1,8 @@
+# It has only what a user has: the public header and the shared library.
+delta_test(library_test SOURCES library_test.cpp LIBRARIES delta_shared)
+
+# A program that is not sanitized cannot load a library that is.
+if(NOT DELTA_SANITIZE)
+  add_test(NAME install_test
+    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/install_test.sh ${CMAKE_COMMAND} ${PROJECT_BINARY_DIR} ${CMAKE_CXX_COMPILER})
+endif()
