@@ -11,4 +11,8 @@ delta_library(delta_base
   PUBLIC fmt::fmt Threads::Threads
   PRIVATE ${CMAKE_DL_LIBS})
 target_include_directories(delta_base SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+# From fmt 12.2 on, the light header that the sources include lacks fmt::format without this.
+if(fmt_VERSION VERSION_GREATER_EQUAL 12)
+  target_compile_definitions(delta_base PUBLIC FMT_DEPRECATED_HEAVY_CORE)
+endif()
 set_source_files_properties(version.cpp PROPERTIES COMPILE_DEFINITIONS "DELTA_VERSION=\"${PROJECT_VERSION}\"")

@@ -266,10 +266,14 @@ std::string hint_for(const std::string& complaint) {
   return "check the indentation, and the space after each colon, on this line and the one above";
 }
 
+// Double quotes also escape a no-break space, which the reader would take for a slip.
+bool needs_quotes(const std::string& text) {
+  return text.find_first_of("#:?\t\r\n") != std::string::npos || text.find("\xC2\xA0") != std::string::npos;
+}
+
 void emit_text(YAML::Emitter& out, const std::string& text) {
   // yaml-cpp knows which texts break the syntax, but not which would read back as numbers.
-  const bool plain = Value::unquoted(text).is_text() && text.find_first_of("#:?\t\r\n") == std::string::npos;
-  if (!plain) out << YAML::DoubleQuoted;
+  if (needs_quotes(text) || !Value::unquoted(text).is_text()) out << YAML::DoubleQuoted;
   out << text;
 }
 
@@ -290,7 +294,9 @@ void emit(YAML::Emitter& out, const Value& value, bool one_line) {
     if (one_line || value.members().empty()) out << YAML::Flow;
     out << YAML::BeginMap;
     for (const Member& member : value.members()) {
-      out << YAML::Key << member.key << YAML::Value;
+      out << YAML::Key;
+      if (needs_quotes(member.key)) out << YAML::DoubleQuoted;
+      out << member.key << YAML::Value;
       emit(out, member.value, one_line);
     }
     out << YAML::EndMap;

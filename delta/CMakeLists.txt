@@ -1,4 +1,5 @@
-find_package(Eigen3 3.4 REQUIRED NO_MODULE)
+# Eigen 3.4 and 5 both serve, and no request for a version finds both.
+find_package(Eigen3 REQUIRED NO_MODULE)
 find_package(hwy 1.0.3 REQUIRED)
 delta_uses(Highway ${hwy_VERSION})
 delta_uses(Eigen ${Eigen3_VERSION})
@@ -49,8 +50,12 @@ delta_library(delta_cpu
   PUBLIC delta_compiler PRIVATE hwy::hwy)
 # The kernels keep vectors in arrays, which those of a size unknown when compiling do not allow. SSSE3 and the
 # extensions of AVX-512 would add build time and nothing else.
-target_compile_definitions(delta_cpu PRIVATE
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV)")
+set(unwanted "HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
+if(hwy_VERSION VERSION_GREATER 1.0.3)
+  # Later releases keep adding such extensions, in the bits below that of AVX-512.
+  string(APPEND unwanted "|HWY_SSE2|(HWY_AVX3-1)")
+endif()
+target_compile_definitions(delta_cpu PRIVATE "HWY_DISABLED_TARGETS=(${unwanted})")
 
 delta_library(delta_engine
   SOURCES backends/gpu_module.cpp engine.cpp

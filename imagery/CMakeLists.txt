@@ -38,6 +38,7 @@ delta_library(delta_imagery
     image_reading.cpp
     joined_scenes.cpp
     labels.cpp
+    legend.cpp
     lettering.cpp
     locations.cpp
     map_writer.cpp

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include <bit>
 #include <functional>
 #include "base/rounding.h"
 #include "delta/graph/ops/activation.h"
@@ -60,7 +59,8 @@ NetworkShape measure_as_it_is(const Network& network, int64_t bands, Extent tile
 
 // The first side from `least` on at which `build` does not throw.
 std::optional<int64_t> first_side(const Network& network, int64_t least, const std::function<void(int64_t)>& build) {
-  constexpr int64_t kMostLayersBuilt = 200'000;
+  constexpr int64_t kMostLayersBuilt = 40'000;
+  constexpr int64_t kRoundSide = 32;
   const auto fault_at = [&](int64_t side) -> std::optional<std::string> {
     try {
       build(side);
@@ -73,10 +73,10 @@ std::optional<int64_t> first_side(const Network& network, int64_t least, const s
   if (!first_fault) return least;
   // A fault that a large, round tile has too is not the tile's.
   if (fault_at(round_up(least + 1, kSizesTried)) == first_fault) return std::nullopt;
-  // A long network tries only every second side, or fourth, or so on.
-  const auto step = static_cast<int64_t>(std::bit_ceil(1 + network.layers.size() * kSizesTried / kMostLayersBuilt));
-  for (int64_t side = round_up(least + 1, step); side < least + kSizesTried; side += step) {
-    if (!fault_at(side)) return side;
+  // A long network takes long to build, so after the first sides it tries only round ones.
+  const int64_t last_in_turn = least + std::max(kRoundSide, kMostLayersBuilt / std::ssize(network.layers));
+  for (int64_t side = least + 1; side < least + kSizesTried; ++side) {
+    if ((side <= last_in_turn || side % kRoundSide == 0) && !fault_at(side)) return side;
   }
   return std::nullopt;
 }

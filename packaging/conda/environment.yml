@@ -18,6 +18,7 @@ dependencies:
   - libhwy
   - libtiff
   - nlohmann_json
+  - sqlite >=3.45  # otherwise the solver takes one that GDAL cannot load
   - xxhash
   - yaml-cpp
   - zlib

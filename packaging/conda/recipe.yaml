@@ -30,6 +30,7 @@ requirements:
     - libhwy
     - libtiff
     - nlohmann_json
+    - sqlite >=3.45  # otherwise the solver takes one that GDAL cannot load
     - xxhash
     - yaml-cpp
     - zlib
@@ -37,6 +38,7 @@ requirements:
     - libgdal-hdf5
     - libgdal-jp2openjpeg
     - libgdal-netcdf
+    - sqlite >=3.45
 
 tests:
   - script:

@@ -40,7 +40,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds dubai/")
     parser.add_argument("--delta", required=True)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--pretraining-steps", type=int, default=1500)
+    parser.add_argument("--pretraining-steps", type=int, default=4000)
     parser.add_argument("--steps", type=int, default=500)
     args = parser.parse_args()
     # Lengths are in steps, so the runs may share the machine.
