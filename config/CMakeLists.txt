@@ -1,3 +1,4 @@
+find_package(Iconv REQUIRED GLOBAL)
 find_package(nlohmann_json REQUIRED GLOBAL)
 find_package(yaml-cpp REQUIRED GLOBAL)
 delta_uses(yaml-cpp ${yaml-cpp_VERSION})
@@ -14,4 +15,4 @@ delta_library(delta_config
     expressions/budget.cpp expressions/evaluate.cpp expressions/functions.cpp expressions/operators.cpp
     expressions/syntax.cpp expressions/tokens.cpp
   PUBLIC delta_base
-  PRIVATE nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp)
+  PRIVATE Iconv::Iconv nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp)

@@ -16,6 +16,7 @@ dependencies:
   - libgdal-jp2openjpeg
   - libgdal-netcdf
   - libhwy
+  - libiconv
   - libtiff
   - nlohmann_json
   - sqlite >=3.45  # otherwise the solver takes one that GDAL cannot load

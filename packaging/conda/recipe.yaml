@@ -28,6 +28,7 @@ requirements:
     - libcurl
     - libgdal-core
     - libhwy
+    - libiconv
     - libtiff
     - nlohmann_json
     - sqlite >=3.45  # otherwise the solver takes one that GDAL cannot load

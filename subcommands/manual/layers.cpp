@@ -52,8 +52,7 @@ std::string layer_reference() {
     for (const auto& [key, section, option] : schema.entries()) meanings[key].insert(option->type().words);
   }
   Rows values;
-  for (const auto& [key, words] : meanings)
-    add_row(values, key, join({words.begin(), words.end()}, "; elsewhere "));
+  for (const auto& [key, words] : meanings) add_row(values, key, join({words.begin(), words.end()}, "; elsewhere "));
   return table_of("| Layer | Arguments and defaults |", arguments) + "\n" + table_of("| Argument | Value |", values);
 }
 

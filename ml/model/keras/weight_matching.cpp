@@ -1,6 +1,7 @@
 #include "ml/model/keras/weight_matching.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <numeric>
