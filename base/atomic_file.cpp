@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <array>
 #include <atomic>
 #include <cerrno>
 #include <system_error>
@@ -14,8 +13,6 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/staging.h"
-#include "base/stand_in.h"
-#include "base/wording.h"
 
 namespace delta {
 namespace {
@@ -143,32 +140,6 @@ void write_file(const fs::path& path, std::string_view bytes) {
   file.commit();
 }
 
-std::string read_file(const fs::path& path, size_t most_bytes) {
-  const auto within_limit = [&](std::string bytes) {
-    if (bytes.size() <= most_bytes) return bytes;
-    throw Error(fmt::format("cannot read '{}': it is over the limit of {}", path.string(),
-                            format_bytes(static_cast<double>(most_bytes))),
-                "check that it is the right file");
-  };
-  if (is_bucket_url(path)) {
-    if (std::optional<std::string> bytes = read_object(path, most_bytes + 1)) return within_limit(std::move(*bytes));
-    throw Error(fmt::format("cannot read '{}': it does not exist", path.string()), "check the path");
-  }
-  std::string bytes;
-  const int failure = with_descriptor(path, O_RDONLY, [&](int descriptor) {
-    std::array<char, 65536> piece{};
-    while (bytes.size() <= most_bytes) {
-      const ssize_t count = read(descriptor, piece.data(), piece.size());
-      if (count > 0) bytes.append(piece.data(), static_cast<size_t>(count));
-      if (count == 0 || (count < 0 && errno != EINTR)) return count == 0;
-    }
-    return true;
-  });
-  if (failure == 0) return within_limit(std::move(bytes));
-  throw Error(fmt::format("cannot read '{}': {}", path.string(), std::generic_category().message(failure)),
-              "check the path and its permissions");
-}
-
 bool is_unfinished_file(const fs::path& path) {
   return path.filename().string().starts_with(".delta-") && path.extension() == ".partial";
 }
@@ -178,13 +149,6 @@ void remove_unfinished_files(const fs::path& folder) {
   for (fs::directory_iterator entry(folder, unreachable), end; entry != end; entry.increment(unreachable)) {
     if (is_unfinished_file(entry->path())) unlink(entry->path().c_str());
   }
-}
-
-fs::path identity_of(const fs::path& path) {
-  if (const fs::path url = with_url_for_stand_in(path); is_bucket_url(url)) return normal_bucket_url(url);
-  std::error_code problem;
-  const fs::path resolved = fs::weakly_canonical(fs::absolute(path), problem);
-  return problem ? fs::absolute(path).lexically_normal() : resolved;
 }
 
 void check_output(const fs::path& path, bool overwrite) {

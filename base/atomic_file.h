@@ -2,7 +2,6 @@
 // written in the staging folder, and then uploaded.
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <string>
@@ -42,15 +41,9 @@ void commit_each(const std::vector<std::function<void()>>& commits);
 
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
-// All of its bytes. A longer file is refused.
-std::string read_file(const std::filesystem::path& path, size_t most_bytes = SIZE_MAX - 1);
-
 // Removes what killed processes left unfinished in `folder`. Only for a folder that no other process writes to.
 void remove_unfinished_files(const std::filesystem::path& folder);
 bool is_unfinished_file(const std::filesystem::path& path);
-
-// The same for all names of one file, whether it exists yet or not.
-std::filesystem::path identity_of(const std::filesystem::path& path);
 
 // Refuses, before any work, an output that exists (unless `overwrite`), is a folder, or could not be created.
 // It leaves nothing behind.

@@ -24,6 +24,7 @@
 namespace delta::monitor {
 namespace {
 
+constexpr int kMostCrashesWithoutProgress = 3;
 using Clock = std::chrono::steady_clock;
 
 // Holds the child's end of the channel, and the monitor's start.
@@ -77,7 +78,7 @@ class Monitor {
       if (interrupt_requested()) return 128 + interrupting_signal();
       if (signal == SIGINT || signal == SIGPIPE) return 128 + signal;
       const std::string cause = fmt::format("signal {} ({})", signal, strsignal(signal));
-      if (++crashes_ >= settings_.most_crashes_without_progress) {
+      if (++crashes_ >= kMostCrashesWithoutProgress) {
         throw Error(fmt::format("giving up, since the command has ended {} without progress, last by {}",
                                 count_of(crashes_, "time"), cause),
                     signal == SIGKILL ? "the system may be short of memory: use smaller batches or tiles"

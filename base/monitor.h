@@ -11,7 +11,6 @@ namespace delta::monitor {
 struct Settings {
   // How long an interrupted child may take to save, before it is killed.
   std::chrono::milliseconds grace = std::chrono::seconds(60);
-  int most_crashes_without_progress = 3;
 };
 
 // Gives the exit status to end with. Signals are passed on, so catch_interrupts() must have been called.

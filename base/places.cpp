@@ -5,15 +5,21 @@
 #include <glob.h>
 
 #include <algorithm>
+#include <array>
+#include <cstdio>
 #include <fstream>
 #include <memory>
 
-#include "base/atomic_file.h"
+#include "base/error.h"
+#include "base/stand_in.h"
+#include "base/wording.h"
 
 namespace delta {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::string_view kWildcards = "*?[";
 
 FolderEntry local_entry(const fs::path& path) { return {path, is_folder(path), size_of_file(path).value_or(0)}; }
 
@@ -30,7 +36,7 @@ std::vector<FolderEntry> local_entries(const fs::path& folder, std::error_code& 
 std::optional<std::string> literal_name(std::string_view pattern) {
   std::string name;
   for (size_t index = 0; index < pattern.size(); ++index) {
-    if (std::string_view("*?[").find(pattern[index]) != std::string_view::npos) return std::nullopt;
+    if (kWildcards.find(pattern[index]) != std::string_view::npos) return std::nullopt;
     if (pattern[index] == '\\' && index + 1 < pattern.size()) ++index;
     name += pattern[index];
   }
@@ -60,6 +66,21 @@ std::vector<FolderEntry> objects_matching(const fs::path& pattern) {
   return found;
 }
 
+// In pieces, since a pipe has no size to ask for.
+std::string read_local_file(const fs::path& path, size_t enough_bytes, std::error_code& problem) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+  std::string bytes;
+  std::array<char, 65536> piece;
+  while (file && bytes.size() < enough_bytes && !std::feof(file.get())) {
+    bytes.append(piece.data(), std::fread(piece.data(), 1, piece.size(), file.get()));
+    if (!std::ferror(file.get())) continue;
+    if (errno != EINTR) break;
+    std::clearerr(file.get());
+  }
+  if (!file || std::ferror(file.get())) problem.assign(errno, std::generic_category());
+  return bytes;
+}
+
 void check_removed(const fs::path& path, const std::error_code& problem) {
   if (!problem) return;
   throw Error(fmt::format("cannot remove '{}': {}", path.string(), problem.message()), "check its permissions");
@@ -84,6 +105,33 @@ bool is_folder(const fs::path& path) {
 bool path_exists(const fs::path& path) {
   std::error_code unreachable;
   return is_bucket_url(path) ? is_file(path) || is_folder(path) : fs::exists(path, unreachable);
+}
+
+fs::path identity_of(const fs::path& path) {
+  if (const fs::path url = with_url_for_stand_in(path); is_bucket_url(url)) return normal_bucket_url(url);
+  std::error_code problem;
+  const fs::path resolved = fs::weakly_canonical(fs::absolute(path), problem);
+  return problem ? fs::absolute(path).lexically_normal() : resolved;
+}
+
+std::string read_file(const fs::path& path, size_t most_bytes, std::string_view what) {
+  const auto failure = [&](const std::string& cause, const char* remedy) {
+    return Error(fmt::format("cannot read the {} '{}': {}", what, path.string(), cause), remedy);
+  };
+  std::optional<std::string> bytes;
+  if (is_bucket_url(path)) {
+    bytes = read_object(path, most_bytes + 1);
+    if (!bytes) throw failure("it does not exist", "check the path");
+  } else {
+    std::error_code problem;
+    bytes = read_local_file(path, most_bytes + 1, problem);
+    if (problem) throw failure(problem.message(), "check the path and its permissions");
+  }
+  if (bytes->size() > most_bytes) {
+    throw failure("it is over the limit of " + format_bytes(static_cast<double>(most_bytes)),
+                  "check that it is the right file");
+  }
+  return std::move(*bytes);
 }
 
 std::string first_bytes_of(const fs::path& path, int64_t count) {
@@ -116,6 +164,8 @@ std::vector<FolderEntry> files_below(const fs::path& folder) {
   return files;
 }
 
+bool has_wildcard(const fs::path& path) { return path.native().find_first_of(kWildcards) != std::string::npos; }
+
 std::vector<FolderEntry> entries_matching(const fs::path& pattern) {
   if (is_bucket_url(pattern)) return objects_matching(pattern);
   glob_t matches{};
@@ -142,12 +192,6 @@ void remove_folder(const fs::path& folder) {
   std::error_code problem;
   fs::remove_all(folder, problem);
   check_removed(folder, problem);
-}
-
-void copy_folder(const fs::path& source, const fs::path& target) {
-  for (const FolderEntry& file : files_below(source)) {
-    write_file(target / file.path.lexically_relative(source), read_file(file.path));
-  }
 }
 
 }  // namespace delta

@@ -1,10 +1,12 @@
 // Files and folders that may lie on a disk or in a bucket. A local one that cannot be reached counts as absent; a
-// bucket that cannot throws a BucketError. base/atomic_file.h reads and writes both kinds.
+// bucket that cannot throws a BucketError. base/atomic_file.h writes both kinds.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/buckets.h"
@@ -17,6 +19,12 @@ bool path_exists(const std::filesystem::path& path);
 // Unset if it is no file.
 std::optional<int64_t> size_of_file(const std::filesystem::path& path);
 
+// The same for all names of one file, whether it exists yet or not.
+std::filesystem::path identity_of(const std::filesystem::path& path);
+
+// All of its bytes. A longer file is refused. `what` says in messages what kind of file it is.
+std::string read_file(const std::filesystem::path& path, size_t most_bytes = SIZE_MAX - 1,
+                      std::string_view what = "file");
 // Empty if it is no file.
 std::string first_bytes_of(const std::filesystem::path& path, int64_t count);
 
@@ -26,14 +34,12 @@ std::vector<FolderEntry> entries_in(const std::filesystem::path& folder);
 std::vector<FolderEntry> entries_in(const std::filesystem::path& folder, std::error_code& problem);
 // Sorted, at any depth.
 std::vector<FolderEntry> files_below(const std::filesystem::path& folder);
+bool has_wildcard(const std::filesystem::path& path);
 // Sorted. The pattern is a shell's, in which a backslash escapes.
 std::vector<FolderEntry> entries_matching(const std::filesystem::path& pattern);
 
 // What is absent is no error.
 void remove_file(const std::filesystem::path& path);
 void remove_folder(const std::filesystem::path& folder);
-
-// File by file, each whole or absent. The source is local.
-void copy_folder(const std::filesystem::path& source, const std::filesystem::path& target);
 
 }  // namespace delta

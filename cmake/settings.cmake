@@ -20,7 +20,18 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 if(DELTA_SANITIZE)
   add_compile_options(-fsanitize=${DELTA_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=${DELTA_SANITIZE})
+  add_compile_definitions(DELTA_SANITIZED)
+  set(CMAKE_CXX_FLAGS_RELEASE "-O1 -DNDEBUG")
 endif()
+
+# For targets that parse nothing: counting their branches for the fuzzer would only slow them.
+function(delta_hide_from_fuzzer)
+  if(DELTA_SANITIZE MATCHES fuzzer)
+    foreach(name ${ARGN})
+      target_compile_options(${name} PRIVATE -fno-sanitize=fuzzer-no-link)
+    endforeach()
+  endif()
+endfunction()
 
 # delta_library(NAME SOURCES file... [PUBLIC target...] [PRIVATE target...])
 function(delta_library name)

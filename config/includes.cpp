@@ -6,7 +6,6 @@
 #include <map>
 #include <utility>
 
-#include "base/atomic_file.h"
 #include "base/log.h"
 #include "base/places.h"
 #include "base/wording.h"
@@ -83,7 +82,7 @@ class Gatherer {
 
   void add_entry(const Value& entry, const Value& settings) {
     const std::string named = path().read(entry);
-    if (entry.text().find_first_of("*?[") == std::string::npos || path_exists(named)) {
+    if (!has_wildcard(entry.text()) || path_exists(named)) {
       return add_file(named, entry.location(), settings);
     }
     std::vector<fs::path> files = matches_of(named, entry.text());

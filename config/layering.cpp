@@ -56,6 +56,19 @@ void warn_of_misspelt_settings(const Value& given, const Value& defined, const V
   }
 }
 
+// The site's files and then the user's, whether they exist or not, by the XDG base directory rules.
+std::vector<fs::path> standing_files() {
+  std::vector<fs::path> folders;
+  std::istringstream site(environment_variable("XDG_CONFIG_DIRS", "/etc/xdg"));
+  for (std::string folder; std::getline(site, folder, ':');) folders.insert(folders.begin(), folder);
+  folders.emplace_back(environment_variable("XDG_CONFIG_HOME", environment_variable("HOME", ".") + "/.config"));
+  std::vector<fs::path> files;
+  for (const fs::path& folder : folders) {
+    if (folder.is_absolute()) files.push_back(folder / "delta" / "delta.yaml");
+  }
+  return files;
+}
+
 }  // namespace
 
 const Option<bool> kResolved(boolean(), {.key = "general.resolved",
@@ -75,18 +88,6 @@ Override parse_assignment(const std::string& assignment) {
   if (key == kInclude.key) throw UsageError("--set cannot include a file", "name it on the command line");
   // 'key=' unsets, as 'key=~' does.
   return {key, structured ? parse_yaml(written, where) : Value::unquoted(written.empty() ? "~" : written, where), true};
-}
-
-std::vector<fs::path> standing_files() {
-  std::vector<fs::path> folders;
-  std::istringstream site(environment_variable("XDG_CONFIG_DIRS", "/etc/xdg"));
-  for (std::string folder; std::getline(site, folder, ':');) folders.insert(folders.begin(), folder);
-  folders.emplace_back(environment_variable("XDG_CONFIG_HOME", environment_variable("HOME", ".") + "/.config"));
-  std::vector<fs::path> files;
-  for (const fs::path& folder : folders) {
-    if (folder.is_absolute()) files.push_back(folder / "delta" / "delta.yaml");
-  }
-  return files;
 }
 
 Config load_layers(const Schema& schema, const Layers& layers) {

@@ -30,9 +30,6 @@ extern const Option<bool> kResolved;
 // Reads the argument of --set: "key.path=value", where the value is YAML.
 Override parse_assignment(const std::string& assignment);
 
-// The site's files and then the user's, whether they exist or not, by the XDG base directory rules.
-std::vector<std::filesystem::path> standing_files();
-
 Config load_layers(const Schema& schema, const Layers& layers);
 
 }  // namespace delta::config

@@ -4,17 +4,12 @@
 #include <iconv.h>
 
 #include <algorithm>
-#include <array>
-#include <cerrno>
-#include <cstdio>
 #include <memory>
 #include <optional>
-#include <system_error>
 
-#include "base/buckets.h"
 #include "base/error.h"
 #include "base/line_ends.h"
-#include "base/wording.h"
+#include "base/places.h"
 
 namespace delta::config {
 namespace {
@@ -36,29 +31,6 @@ std::optional<std::string> convert(std::string_view bytes, const char* from, con
   return output;
 }
 
-// Reads in pieces, since a pipe has no size to ask for.
-std::string read_bytes(const std::filesystem::path& path, std::string_view what) {
-  const auto failure = [&](const std::string& cause) {
-    return Error(fmt::format("cannot read the {} '{}': {}", what, path.string(), cause), "check the path");
-  };
-  if (is_bucket_url(path)) {
-    std::optional<std::string> bytes = read_object(path, kMaxBytes + 1);
-    if (!bytes) throw failure("it does not exist");
-    if (bytes->size() > kMaxBytes) throw failure("it is over the limit of " + format_bytes(kMaxBytes));
-    return std::move(*bytes);
-  }
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rb"), std::fclose);
-  if (!file) throw failure(std::generic_category().message(errno));
-  std::string bytes;
-  std::array<char, 65536> piece;
-  while (const size_t count = std::fread(piece.data(), 1, piece.size(), file.get())) {
-    bytes.append(piece.data(), count);
-    if (bytes.size() > kMaxBytes) throw failure("it is over the limit of " + format_bytes(kMaxBytes));
-  }
-  if (std::ferror(file.get())) throw failure(std::generic_category().message(errno));
-  return bytes;
-}
-
 std::optional<std::string> decode(std::string_view bytes) {
   if (bytes.starts_with("\xFF\xFE") || (bytes.size() > 1 && bytes[1] == 0)) return convert(bytes, "UTF-16LE", "UTF-8");
   if (bytes.starts_with("\xFE\xFF") || bytes.starts_with('\0')) return convert(bytes, "UTF-16BE", "UTF-8");
@@ -68,7 +40,7 @@ std::optional<std::string> decode(std::string_view bytes) {
 }  // namespace
 
 std::string read_text_file(const std::filesystem::path& path, std::string_view what) {
-  const std::optional<std::string> decoded = decode(read_bytes(path, what));
+  const std::optional<std::string> decoded = decode(read_file(path, kMaxBytes, what));
   if (!decoded || decoded->find('\0') != std::string::npos) {
     throw Error(fmt::format("the {} '{}' is not a text file", what, path.string()), "save it as plain UTF-8 text");
   }

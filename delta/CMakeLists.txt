@@ -70,6 +70,8 @@ delta_library(delta_conformance
 set_source_files_properties(conformance/cases.cpp conformance/conv_cases.cpp conformance/networks.cpp
   PROPERTIES COMPILE_OPTIONS -O0)
 
+delta_hide_from_fuzzer(delta_reference delta_cpu delta_conformance)
+
 if(DELTA_HAS_CUDA)
   add_subdirectory(backends/cuda)
 endif()

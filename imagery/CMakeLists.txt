@@ -33,6 +33,7 @@ delta_library(delta_imagery
     fill_detector.cpp
     gdal_dataset.cpp
     gdal_store.cpp
+    georeference.cpp
     grid_mapping.cpp
     ground_areas.cpp
     image_reading.cpp

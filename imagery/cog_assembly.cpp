@@ -10,6 +10,7 @@
 
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "base/places.h"
 #include "imagery/gdal_dataset.h"
 
 namespace delta::imagery {

@@ -10,7 +10,6 @@
 #include <sstream>
 #include <string_view>
 
-#include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/places.h"
@@ -38,7 +37,6 @@ bool has_extension(const fs::path& path, const std::string_view (&extensions)[Co
 }
 
 bool is_hidden(const fs::path& path) { return path.filename().string().starts_with('.'); }
-bool has_wildcard(const fs::path& path) { return path.string().find_first_of("*?[") != std::string::npos; }
 
 bool has_ending(const fs::path& path, const std::string& ending) {
   return lower_case(path.filename().string()).ends_with(lower_case(ending));
@@ -218,7 +216,7 @@ std::vector<fs::path> read_file_list(const fs::path& list, Search& search) {
   check_disk_or_bucket(list);
   std::error_code problem;
   if (!path_exists(list)) fail_on_missing(list);
-  std::string text = is_folder(list) ? "" : read_file(list, kMostBytes);
+  std::string text = is_folder(list) ? "" : read_file(list, kMostBytes, "file list");
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   std::istringstream stream(text);
   std::vector<fs::path> paths;

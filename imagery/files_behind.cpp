@@ -6,8 +6,8 @@
 #include <array>
 #include <set>
 
-#include "base/atomic_file.h"
 #include "base/buckets.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/composites/composite.h"
 #include "imagery/gdal_dataset.h"

@@ -1,4 +1,4 @@
-// Owns GDAL's handles and turns its failures into Errors. For this folder's sources only.
+// Owns GDAL's handles and turns its failures into Errors.
 #pragma once
 
 #include <filesystem>
@@ -15,6 +15,9 @@ struct CloseDataset {
 
 // Serves one thread at a time.
 using GdalDataset = std::unique_ptr<void, CloseDataset>;
+
+// GDAL gives null for text that is absent.
+inline std::string text_of(const char* text) { return text != nullptr ? text : ""; }
 
 // Registers the drivers, silences GDAL, and bounds its cache. Only the first call does work.
 void start_gdal();

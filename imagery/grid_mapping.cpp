@@ -29,7 +29,7 @@ GdalDataset dataset_on(const Grid& grid, bool with_crs) {
   GdalDataset dataset(GDALCreate(GDALGetDriverByName("MEM"), "", 1, 1, 0, GDT_Byte, nullptr));
   const Georeference& where = grid.georeference;
   const char* crs = with_crs ? where.crs.c_str() : "";
-  if (std::optional<std::array<double, 6>> transform = where.transform) {
+  if (std::optional<Transform> transform = where.transform) {
     GDALSetGeoTransform(dataset.get(), transform->data());
     GDALSetProjection(dataset.get(), crs);
     return dataset;
@@ -45,10 +45,10 @@ GdalDataset dataset_on(const Grid& grid, bool with_crs) {
 
 std::optional<Size> whole_shift(const Grid& source, const Grid& target) {
   if (!source.georeference.transform || !target.georeference.transform) return std::nullopt;
-  std::array<double, 6> forward = *source.georeference.transform;
-  std::array<double, 6> inverse{};
+  Transform forward = *source.georeference.transform;
+  Transform inverse{};
   if (GDALInvGeoTransform(forward.data(), inverse.data()) == 0) return std::nullopt;
-  const std::array<double, 6>& t = *target.georeference.transform;
+  const Transform& t = *target.georeference.transform;
   const auto in_source = [&](double column, double row) {
     const double x = t[0] + column * t[1] + row * t[2];
     const double y = t[3] + column * t[4] + row * t[5];
@@ -325,15 +325,10 @@ void GridMapping::resample(Resampling resampling, const Window& source, std::spa
 
 Grid sub_grid(const Grid& grid, const Window& window) {
   Grid part{window.size(), grid.georeference};
-  const auto row = static_cast<double>(window.row);
-  const auto column = static_cast<double>(window.column);
-  if (auto& transform = part.georeference.transform) {
-    (*transform)[0] += column * (*transform)[1] + row * (*transform)[2];
-    (*transform)[3] += column * (*transform)[4] + row * (*transform)[5];
-  }
+  if (auto& transform = part.georeference.transform) transform = transform_of_window(*transform, window);
   for (ControlPoint& point : part.georeference.control_points) {
-    point.row -= row;
-    point.column -= column;
+    point.row -= static_cast<double>(window.row);
+    point.column -= static_cast<double>(window.column);
   }
   if (window.row != 0 || window.column != 0) part.georeference.rpc.clear();
   return part;

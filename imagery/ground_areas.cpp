@@ -40,13 +40,13 @@ double ClassAreas::share_of(size_t index) const {
 
 Placement::Placement(const Grid& grid) : transform_(grid.georeference.transform) {
   if (transform_ || !is_placed(grid.georeference)) return;
-  by_control_points_.emplace(grid, Grid{{1, 1}, {.transform = {{0, 1, 0, 0, 0, 1}}}});
+  by_control_points_.emplace(grid, Grid{{1, 1}, {.transform = kPixelSpace}});
 }
 
 void Placement::to_crs(Positions& positions) const {
   if (by_control_points_) by_control_points_->to_target(positions);
   if (!transform_) return;
-  const std::array<double, 6>& t = *transform_;
+  const Transform& t = *transform_;
   for (size_t index = 0; index < positions.rows.size(); ++index) {
     const double column = positions.columns[index];
     const double row = positions.rows[index];

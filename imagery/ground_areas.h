@@ -30,7 +30,7 @@ class Placement {
   void to_crs(Positions& positions) const;
 
  private:
-  std::optional<std::array<double, 6>> transform_;
+  std::optional<Transform> transform_;
   std::optional<GridMapping> by_control_points_;
 };
 

@@ -55,7 +55,7 @@ class GeoPackage : public PolygonFormat {
 
   bool reprojects() const override { return false; }
 
-  void add(const Patch& patch, OgrGeometry polygon) override {
+  void add(const Patch& patch, Geometry polygon) override {
     const GdalFailures failures;
     const std::unique_ptr<void, decltype(&OGR_F_Destroy)> feature(OGR_F_Create(OGR_L_GetLayerDefn(layer_)),
                                                                   OGR_F_Destroy);
@@ -116,7 +116,7 @@ class GeoJson : public PolygonFormat {
 
   bool reprojects() const override { return to_degrees_ != nullptr; }
 
-  void add(const Patch& patch, OgrGeometry polygon) override {
+  void add(const Patch& patch, Geometry polygon) override {
     if (to_degrees_) {
       const GdalFailures failures;
       polygon.reset(OGR_GeomTransformer_Transform(to_degrees_.get(), polygon.get()));

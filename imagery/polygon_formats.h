@@ -5,11 +5,10 @@
 
 #include <memory>
 
+#include "imagery/outlines.h"
 #include "imagery/polygon_writer.h"
 
 namespace delta::imagery {
-
-using OgrGeometry = std::unique_ptr<void, decltype(&OGR_G_DestroyGeometry)>;
 
 class PolygonFormat {
  public:
@@ -17,7 +16,7 @@ class PolygonFormat {
 
   virtual bool reprojects() const = 0;
   // `polygon` is in the grid's CRS.
-  virtual void add(const Patch& patch, OgrGeometry polygon) = 0;
+  virtual void add(const Patch& patch, Geometry polygon) = 0;
   virtual void close() = 0;
 };
 

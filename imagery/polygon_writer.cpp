@@ -80,7 +80,7 @@ int64_t PolygonWriter::most_corners() {
 
 void PolygonWriter::write(const Patch& patch) {
   const bool sides_bend = format_->reprojects() || !layer_.grid.georeference.control_points.empty();
-  OgrGeometry polygon(OGR_G_CreateGeometry(wkbPolygon), OGR_G_DestroyGeometry);
+  Geometry polygon(OGR_G_CreateGeometry(wkbPolygon));
   const auto add = [&](const std::vector<GridPoint>& ring, bool is_shell) {
     Positions positions = positions_of(ring, sides_bend);
     placement_.to_crs(positions);

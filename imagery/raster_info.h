@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "imagery/classes.h"
 #include "imagery/geometry.h"
+#include "imagery/georeference.h"
 
 namespace delta::imagery {
 
@@ -44,21 +45,6 @@ struct BandInfo {
   // Of a composite's band, which has no raw values: whether its parts were scaled, and what their nodata became.
   bool is_scaled = false;
   std::optional<float> nodata_as_read;
-};
-
-struct ControlPoint {
-  std::string id;
-  double column, row;
-  double x, y, z;
-};
-
-struct Georeference {
-  std::optional<std::array<double, 6>> transform;  // in GDAL's order
-  std::vector<ControlPoint> control_points;        // only where there is no transform
-  std::string crs;                                 // WKT, of either
-  std::string crs_code;                            // such as "EPSG:32633", if it has one
-  std::vector<std::string> rpc;                    // KEY=value
-  double pixel_size = 0;                           // in metres, roughly; 0 if unknown
 };
 
 class Composite;
@@ -100,13 +86,5 @@ class HasSubdatasets : public Error {
 RasterInfo read_raster_info(const std::filesystem::path& path);
 // All the files that are read for it, such as the sources of a VRT or the pieces of a mosaic.
 std::vector<std::filesystem::path> files_behind(const RasterInfo& info);
-
-// A north-up grid of square pixels whose top left corner is at (x, y).
-Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size);
-
-// True also if either has none.
-bool have_same_crs(const Georeference& first, const Georeference& second);
-// Whether two rasters with transforms have the same CRS, origin and pixels, as far as `extent` reaches.
-bool on_same_grid(const Georeference& first, const Georeference& second, Size extent);
 
 }  // namespace delta::imagery

@@ -8,7 +8,6 @@
 
 #include <sstream>
 
-#include "base/atomic_file.h"
 #include "base/error.h"
 #include "base/line_ends.h"
 #include "base/places.h"
@@ -19,7 +18,6 @@ namespace delta::imagery {
 namespace {
 
 namespace fs = std::filesystem;
-using Transform = std::array<double, 6>;
 
 constexpr size_t kMostBytes = 64'000'000;
 
@@ -37,15 +35,6 @@ std::shared_ptr<void> parse_polygon(std::string text) {
   if (OGR_G_CreateFromWkt(&cursor, nullptr, &parsed) != OGRERR_NONE || parsed == nullptr) return nullptr;
   std::shared_ptr<void> geometry(parsed, OGR_G_DestroyGeometry);
   return OGR_G_GetDimension(parsed) == 2 && *cursor == 0 ? geometry : nullptr;
-}
-
-Transform transform_of(const Georeference& georeference, const Window& window) {
-  Transform grid = georeference.transform.value_or(Transform{0, 1, 0, 0, 0, 1});
-  const auto row = static_cast<double>(window.row);
-  const auto column = static_cast<double>(window.column);
-  grid[0] += column * grid[1] + row * grid[2];
-  grid[3] += column * grid[4] + row * grid[5];
-  return grid;
 }
 
 OGREnvelope ground_under(const Transform& grid, Size size) {
@@ -72,7 +61,7 @@ fs::path find_region_file(const fs::path& image, const fs::path& folder) {
 
 std::vector<RegionShape> read_regions(const fs::path& path) {
   start_gdal();
-  std::istringstream lines(with_plain_line_ends(read_file(path, kMostBytes)));
+  std::istringstream lines(with_plain_line_ends(read_file(path, kMostBytes, "region file")));
   std::vector<RegionShape> shapes;
   std::string line;
   for (int number = 1; std::getline(lines, line); ++number) {
@@ -94,7 +83,7 @@ std::vector<RegionShape> read_regions(const fs::path& path) {
 
 bool mark_inside(const std::vector<RegionShape>& shapes, const Georeference& georeference, const Window& window,
                  std::vector<uint8_t>& inside) {
-  Transform grid = transform_of(georeference, window);
+  Transform grid = transform_of_window(georeference.transform.value_or(kPixelSpace), window);
   const OGREnvelope ground = ground_under(grid, window.size());
   std::vector<OGRGeometryH> near;
   for (const RegionShape& shape : shapes) {

@@ -35,7 +35,7 @@ std::string name_of(void* crs) {
   return fmt::format("a CRS without a code ({})", text == nullptr ? "" : text);
 }
 
-void move_by(const std::array<double, 6>& t, std::span<Point> points) {
+void move_by(const Transform& t, std::span<Point> points) {
   for (Point& p : points) p = {t[0] + p.x * t[1] + p.y * t[2], t[3] + p.x * t[4] + p.y * t[5]};
 }
 

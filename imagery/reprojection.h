@@ -52,8 +52,8 @@ class CrsOnGrid {
 
  private:
   std::shared_ptr<const Reprojection> reprojection_;
-  std::array<double, 6> transform_{};
-  std::array<double, 6> inverse_{};
+  Transform transform_{};
+  Transform inverse_{};
   std::optional<GridMapping> onto_pixels_;  // these two for control points
   std::optional<GridMapping> onto_ground_;
 };

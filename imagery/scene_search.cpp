@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 using Shared = std::shared_ptr<const ImageSettings>;
 
 // A file that comes with an `assemble` throws its fault from there.
-RasterInfo read_file(const FoundFile& file, const ImageSettings& settings) {
+RasterInfo info_of(const FoundFile& file, const ImageSettings& settings) {
   return file.assemble ? file.assemble()
                        : read_image(file.path, settings.selection.type, settings.reading, settings.trained);
 }
@@ -32,7 +32,7 @@ RasterInfo read_file(const FoundFile& file, const ImageSettings& settings) {
 // A file's fault is reported when its scene is read, so that it does not keep the others from being found.
 std::optional<RasterInfo> try_to_read(const FoundFile& file, const ImageSettings& settings) {
   std::optional<RasterInfo> info;
-  survives([](const Error&) {}, [&] { info = read_file(file, settings); });
+  survives([](const Error&) {}, [&] { info = info_of(file, settings); });
   return info;
 }
 
@@ -143,7 +143,7 @@ FoundFile stack_of(const FoundFiles& found, const std::vector<size_t>& group, co
   const fs::path name = name_for(public_name(own.files[0].path));
   return {name, name_for(own.files[0].relative), [own, name, settings] {
             std::vector<RasterInfo> files;
-            for (const FoundFile& file : own.files) files.push_back(read_file(file, *settings));
+            for (const FoundFile& file : own.files) files.push_back(info_of(file, *settings));
             RasterInfo scene = stack_band_files(std::move(files), *settings);
             scene.path = name;
             return scene;
@@ -153,7 +153,7 @@ FoundFile stack_of(const FoundFiles& found, const std::vector<size_t>& group, co
 // `namesake` is the scene of band files that it is named after, if any.
 FoundFile scene_of(const FoundFile& file, const Shared& settings, const std::optional<fs::path>& namesake = {}) {
   return {public_name(file.path), file.relative, [file, settings, namesake] {
-            RasterInfo scene = read_file(file, *settings);
+            RasterInfo scene = info_of(file, *settings);
             if (namesake && scene.bands.size() == 1) {
               throw Error(
                   fmt::format("'{}' could be a further band of '{}' or an image of its own: its name holds no band",

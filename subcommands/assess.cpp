@@ -3,6 +3,7 @@
 
 #include "base/atomic_file.h"
 #include "base/log.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "config/json.h"
 #include "ml/assessment/assessment.h"

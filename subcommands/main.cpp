@@ -161,7 +161,7 @@ int main(int argc, char** argv) {
   const int status = delta::cli::exit_status_of({argv + 1, argv + argc});
   delta::cli::end_rank(status);
   delta::remove_local_copies();
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#ifndef DELTA_SANITIZED
   // Every file is closed by now, and the libraries' tidying up would add a twentieth to a short run.
   std::fflush(nullptr);
   std::_Exit(status);

@@ -8,6 +8,7 @@ function(delta_test name)
   target_link_libraries(${name} PRIVATE ${arg_LIBRARIES} GTest::gtest_main)
   # Tests spend their time in the libraries, and optimising GoogleTest's macros triples the build.
   target_compile_options(${name} PRIVATE -O0)
+  delta_hide_from_fuzzer(${name})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   # A hang must fail, and not hold up the rest. A sanitizer is many times slower.
@@ -15,6 +16,9 @@ function(delta_test name)
     set_tests_properties(${name} PROPERTIES TIMEOUT 600)
   endif()
 endfunction()
+
+delta_library(random_network SOURCES support/random_network.cpp PUBLIC delta_conformance)
+target_compile_options(random_network PRIVATE -O0)
 
 add_subdirectory(base)
 add_subdirectory(delta)

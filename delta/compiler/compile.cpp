@@ -74,7 +74,6 @@ Program compile_through(Graph graph, const Backends& backends, const CompileOpti
     if (!pass.is_required && !options.optimize) continue;
     pass.run(graph, backends);
     program.nodes_after.emplace_back(pass.name, graph.size());
-    if (options.after_pass) options.after_pass(pass.name, graph);
     if (pass.name == last) break;
   }
 

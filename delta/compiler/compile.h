@@ -1,7 +1,6 @@
 // Graph in, Program out.
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
@@ -15,8 +14,6 @@ struct CompileOptions {
   std::vector<std::string> expose;
   // Off, the program does exactly what the graph says, node by node.
   bool optimize = true;
-  // Shown the graph after each pass.
-  std::function<void(std::string_view pass, const Graph&)> after_pass;
 };
 
 Program compile(Graph graph, const Backends& backends, const CompileOptions& options = {});

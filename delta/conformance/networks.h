@@ -18,7 +18,5 @@ Value conv_block(Experiment& e, Value image, int64_t filters, bool training);
 Value inverted_bottleneck(Experiment& e, Value image, int64_t filters, Function activation, bool training);
 // A small U-Net that uses every fusion. Gives logits for three classes.
 Value small_unet(Experiment& e, Value image, bool training);
-// Random layers with skip connections, at the input's resolution. The image's sides must be multiples of 12.
-Value random_network(Experiment& e, Value image, uint64_t seed, bool training);
 
 }  // namespace delta::conformance

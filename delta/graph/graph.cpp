@@ -7,9 +7,7 @@
 
 namespace delta {
 
-std::string_view to_string(Phase phase) {
-  return std::array{"forward", "backward", "update"}[static_cast<size_t>(phase)];
-}
+std::string_view to_string(Phase phase) { return kPhaseNames[static_cast<size_t>(phase)]; }
 
 void Origin::absorb(const Origin& other) {
   for (const std::string& layer : other.layers) {

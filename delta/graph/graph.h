@@ -2,6 +2,7 @@
 // The functions in ops/ build it.
 #pragma once
 
+#include <array>
 #include <compare>
 #include <functional>
 #include <map>
@@ -24,6 +25,7 @@ struct Value {
 };
 
 enum class Phase { forward, backward, update };
+inline constexpr std::array<std::string_view, 3> kPhaseNames = {"forward", "backward", "update"};
 std::string_view to_string(Phase phase);
 
 // What a node is there for, in the user's terms. A fused node has several layers.

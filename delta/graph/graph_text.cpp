@@ -11,7 +11,6 @@
 namespace delta {
 namespace {
 
-constexpr std::array<std::string_view, 3> kPhases = {"forward", "backward", "update"};
 constexpr std::array<std::string_view, 3> kLineKinds = {"node", "output", "name"};
 enum class LineKind { node, output, name };
 
@@ -31,7 +30,7 @@ void exchange_values(Attributes& field, std::vector<Value>& values) {
 }
 
 void exchange_origin(Attributes& field, Origin& origin) {
-  field("phase", origin.phase, kPhases);
+  field("phase", origin.phase, kPhaseNames);
   for (std::string& layer : origin.layers) field("layer", layer);
 }
 

@@ -32,7 +32,7 @@ struct Box {
 
 // A grid whose pixels are the CRS's own coordinates.
 Grid coordinates_of(Georeference georeference) {
-  georeference.transform = {{0, 1, 0, 0, 0, 1}};
+  georeference.transform = kPixelSpace;
   georeference.control_points.clear();
   return {{1, 1}, std::move(georeference)};
 }

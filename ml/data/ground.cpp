@@ -10,7 +10,7 @@ namespace {
 using imagery::Window;
 
 std::vector<std::vector<size_t>> group_by_grid(const Dataset& dataset) {
-  std::map<std::pair<std::array<double, 6>, std::string>, size_t> place_of_grid;
+  std::map<std::pair<imagery::Transform, std::string>, size_t> place_of_grid;
   std::vector<std::vector<size_t>> places;
   for (size_t index = 0; index < dataset.scenes.size(); ++index) {
     const imagery::Georeference& where = dataset.scenes[index].image->info().georeference;

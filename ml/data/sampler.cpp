@@ -113,11 +113,7 @@ void check_settings(const SamplingSettings& settings) {
   DELTA_ASSERT(settings.batch_size > 0 && output.rows > 0 && output.columns > 0);
   DELTA_ASSERT(output.rows <= settings.tile_size.rows && output.columns <= settings.tile_size.columns);
   if (settings.step) return DELTA_ASSERT(settings.step->rows > 0 && settings.step->columns > 0);
-  if (settings.tile_overlap.rows >= output.rows || settings.tile_overlap.columns >= output.columns) {
-    throw Error(fmt::format("tiles cannot overlap by {}, as the network's output for a tile is only {}",
-                            describe(settings.tile_overlap), describe(output)),
-                "lower train.tile_overlap, or raise io.tile_size");
-  }
+  DELTA_ASSERT(settings.tile_overlap.rows < output.rows && settings.tile_overlap.columns < output.columns);
 }
 
 [[noreturn]] void fail_without_tiles(const SamplingSettings& settings) {

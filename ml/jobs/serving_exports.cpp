@@ -6,7 +6,6 @@
 #include <ctime>
 #include <vector>
 
-#include "base/atomic_file.h"
 #include "base/log.h"
 #include "base/places.h"
 #include "ml/model/model.h"

@@ -8,6 +8,7 @@
 #include <sstream>
 
 #include "base/atomic_file.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "config/json.h"
 #include "ml/options/job_options.h"

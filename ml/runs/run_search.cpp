@@ -6,8 +6,8 @@
 #include <set>
 #include <tuple>
 
-#include "base/atomic_file.h"
 #include "base/log.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "ml/runs/checkpoint_files.h"
 #include "ml/runs/run_files.h"

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "base/atomic_file.h"
 #include "base/places.h"
 #include "config/yaml.h"
 #include "ml/runs/run_files.h"

@@ -9,7 +9,6 @@
 #include <tuple>
 #include <utility>
 
-#include "base/atomic_file.h"
 #include "base/environment.h"
 #include "base/places.h"
 #include "base/staging.h"

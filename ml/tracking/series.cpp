@@ -10,7 +10,7 @@
 #include <map>
 #include <set>
 
-#include "base/atomic_file.h"
+#include "base/places.h"
 
 namespace delta::ml {
 namespace {

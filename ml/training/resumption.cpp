@@ -5,7 +5,6 @@
 
 #include <system_error>
 
-#include "base/atomic_file.h"
 #include "base/log.h"
 #include "base/places.h"
 #include "base/staging.h"

@@ -6,6 +6,7 @@
 
 #include "base/atomic_file.h"
 #include "base/log.h"
+#include "base/places.h"
 #include "base/version.h"
 #include "base/wording.h"
 #include "config/includes.h"

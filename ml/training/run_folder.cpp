@@ -8,6 +8,7 @@
 
 #include "base/atomic_file.h"
 #include "base/buckets.h"
+#include "base/places.h"
 #include "config/yaml.h"
 #include "ml/runs/run_files.h"
 

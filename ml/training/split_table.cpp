@@ -51,7 +51,7 @@ Window tightened(Window window, const Coverage& coverage) {
 // Empty if the image has no place on Earth.
 std::string outline_of(const Window& window, const imagery::Georeference& where) {
   if (!where.transform || where.crs.empty()) return "";
-  const std::array<double, 6>& t = *where.transform;
+  const imagery::Transform& t = *where.transform;
   std::vector<imagery::Point> corners;
   for (const auto& [down, right] : {std::pair(0, 0), {1, 0}, {1, 1}, {0, 1}, {0, 0}}) {
     const auto row = static_cast<double>(window.row + down * window.rows);

@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "base/atomic_file.h"
 #include "base/log.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "config/text_file.h"
 #include "config/yaml.h"

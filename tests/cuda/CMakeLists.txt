@@ -2,7 +2,7 @@ add_library(cuda_double OBJECT double_libraries.cpp double_runtime.cpp double_st
 target_link_libraries(cuda_double PUBLIC delta_cuda_host delta_reference)
 set_target_properties(cuda_double delta_reference PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
-delta_test(cuda_backend_test SOURCES backend_test.cpp LIBRARIES cuda_double delta_cuda_host delta_conformance delta_cpu)
+delta_test(cuda_backend_test SOURCES backend_test.cpp LIBRARIES cuda_double delta_cuda_host random_network delta_cpu)
 if(DELTA_HAS_NCCL)
   target_sources(cuda_double PRIVATE double_nccl.cpp)
   delta_test(cuda_teamwork_test SOURCES teamwork_test.cpp LIBRARIES cuda_double delta_cuda_host delta_ml_training)

@@ -8,6 +8,7 @@
 #include "delta/conformance/self_test.h"
 #include "tests/cuda/double.h"
 #include "tests/support/checks.h"
+#include "tests/support/random_network.h"
 
 namespace delta::testing {
 namespace {

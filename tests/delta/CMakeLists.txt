@@ -2,7 +2,7 @@ delta_test(engine_test
   SOURCES
     compiler_test.cpp conformance_test.cpp conv_test.cpp cropping_test.cpp graph_test.cpp
     precision_test.cpp tape_machine_test.cpp
-  LIBRARIES delta_conformance)
+  LIBRARIES random_network)
 
 # Replaces the global allocator, so it is a program of its own.
 delta_test(allocation_test SOURCES allocation_test.cpp LIBRARIES delta_conformance)

@@ -8,6 +8,7 @@
 #include "delta/conformance/cases.h"
 #include "delta/graph/graph_text.h"
 #include "tests/support/checks.h"
+#include "tests/support/random_network.h"
 
 namespace delta::testing {
 namespace {
@@ -240,12 +241,12 @@ TEST(CpuFunctions, TheExponentialGrowsUntilItOverflows) {
 TEST(Compiler, ShowsTheGraphAfterEachPass) {
   Experiment e;
   e.output(conv_block(e, e.image(1, 4, 4, 3), 2, false));
-  std::map<std::string, std::string, std::less<>> printed;
-  compile(e.graph, {make_cpu_backend(1)},
-          {.after_pass = [&](std::string_view pass, const Graph& graph) { printed.emplace(pass, to_text(graph)); }});
-  EXPECT_TRUE(mentions(printed.at("dead-code"), {"op=conv ", "op=affine"}));
-  EXPECT_TRUE(mentions(printed.at("fusion"), {"op=cpu_conv", "relu=yes"}));
-  EXPECT_TRUE(mentions(printed.at("constants"), {"op=cpu_pack_filter", "in setup"}));
+  const auto after = [&](const char* pass) {
+    return to_text(compile_until(e.graph, {make_cpu_backend(1)}, pass).graph);
+  };
+  EXPECT_TRUE(mentions(after("dead-code"), {"op=conv ", "op=affine"}));
+  EXPECT_TRUE(mentions(after("fusion"), {"op=cpu_conv", "relu=yes"}));
+  EXPECT_TRUE(mentions(after("constants"), {"op=cpu_pack_filter", "in setup"}));
 }
 
 // Replays the instructions. Only a register that was handed another's memory may share it.

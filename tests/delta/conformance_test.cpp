@@ -9,6 +9,7 @@
 #include "delta/graph/autodiff.h"
 #include "delta/graph/graph_text.h"
 #include "delta/graph/ops/registry.h"
+#include "tests/support/random_network.h"
 
 namespace delta::testing {
 namespace {

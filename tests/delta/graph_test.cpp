@@ -7,6 +7,7 @@
 #include "delta/graph/footprint.h"
 #include "delta/graph/graph_text.h"
 #include "tests/support/checks.h"
+#include "tests/support/random_network.h"
 
 namespace delta::testing {
 namespace {

@@ -1,5 +1,6 @@
 // Model files. A fuzzer cannot guess checksums, so each target also has a way in behind them.
 #include <algorithm>
+#include <array>
 #include <cstring>
 
 #include "base/masked_checksum.h"
@@ -7,6 +8,7 @@
 #include "ml/model/description.h"
 #include "ml/model/keras/byte_reader.h"
 #include "ml/model/keras/import.h"
+#include "ml/model/keras/tensor_bundle.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/checks.h"
 
@@ -91,12 +93,30 @@ void mend_checksum(std::string& index) {
   std::memcpy(&index[end - sizeof checksum], &checksum, sizeof checksum);
 }
 
+// The list of variables has the first entry after the header. Its length precedes its key, and it ends in the checksum.
+void mend_checksum_of_list(std::string& index, std::string_view data) {
+  constexpr std::string_view kKey = "_CHECKPOINTABLE_OBJECT_GRAPH";
+  constexpr int kOffsetField = 4;
+  const size_t key = index.find(kKey);
+  if (key == std::string::npos || key == 0) return;
+  const std::string entry = index.substr(key + kKey.size(), static_cast<uint8_t>(index[key - 1]));
+  if (entry.size() < sizeof(uint32_t)) return;
+  keras::ByteReader stored(data);
+  stored.bytes(keras::Message(entry).number(kOffsetField));
+  const auto length = static_cast<uint32_t>(stored.varint());
+  std::string checked(reinterpret_cast<const char*>(&length), sizeof length);
+  checked += stored.bytes(uint64_t{length} + sizeof(uint32_t));
+  const uint32_t checksum = masked_checksum(checked);
+  std::memcpy(&index[key + kKey.size() + entry.size() - sizeof checksum], &checksum, sizeof checksum);
+}
+
 void read_saved_model(std::string_view input) {
-  for (const std::string& name : kSavedModelParts) {
-    std::string part(next_part(input));
-    if (name.ends_with(".index")) mend_checksum(part);
-    write_scratch("saved/" + name, part);
-  }
+  std::array<std::string, 3> parts;
+  for (std::string& part : parts) part = next_part(input);
+  auto& [metadata, data, index] = parts;
+  mend_checksum_of_list(index, data);
+  mend_checksum(index);
+  for (size_t at = 0; at < parts.size(); ++at) write_scratch("saved/" + kSavedModelParts[at], parts[at]);
   ml::load_model(scratch_folder() / "saved");
 }
 

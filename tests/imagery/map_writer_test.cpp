@@ -7,6 +7,7 @@
 #include <cmath>
 #include <csignal>
 
+#include "base/places.h"
 #include "imagery/picture.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"

@@ -4,7 +4,6 @@ Keras then saves the model again, without delta's description, and delta must gi
 """
 
 import argparse
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -14,6 +13,7 @@ import nasa_layers
 import numpy as np
 import tensorflow as tf
 import yaml
+from scratch import Scratch
 
 HERE = Path(__file__).resolve().parent
 SIDE = 64
@@ -29,26 +29,13 @@ def networks() -> list[str]:
     return [*whole, "every_layer"]
 
 
-class Workshop:
+class Workshop(Scratch):
     def __init__(self, delta: Path, folder: Path) -> None:
-        self.delta = delta
-        self.folder = folder
+        super().__init__(delta, folder)
         random = np.random.default_rng(1)
         self.image = random.normal([900, 2000, 5000], [100, 700, 300], (SIDE, SIDE, BANDS)).astype(np.float32)
-        self.write_raster("image", self.image)
-        self.write_raster("labels", random.integers(0, 4, (SIDE, SIDE, 1)))
-
-    def run(self, *words: str | Path) -> None:
-        result = subprocess.run(words, cwd=self.folder, capture_output=True, text=True, check=False)
-        if result.returncode != 0:
-            raise RuntimeError(f"{words} ended with status {result.returncode}: {result.stderr}")
-
-    def write_raster(self, name: str, values: Any) -> None:
-        rows, columns, bands = values.shape
-        values.astype("<f4").tofile(self.folder / f"{name}.raw")
-        fields = {"samples": columns, "lines": rows, "bands": bands, "data type": 4, "interleave": "bip"}
-        (self.folder / f"{name}.hdr").write_text("ENVI\n" + "".join(f"{k} = {v}\n" for k, v in fields.items()))
-        self.run("gdal_translate", f"{name}.raw", f"{name}.tif")
+        self.write_raster("image", self.image.transpose(2, 0, 1))
+        self.write_raster("labels", random.integers(0, 4, (1, SIDE, SIDE)))
 
     def train(self, name: str) -> None:
         file = HERE / f"{name}.yaml"
@@ -84,7 +71,7 @@ class Workshop:
         model.save(self.folder / "again.h5")
         size = (model.input_shape[1] or SIDE, model.input_shape[2] or SIDE)
         tile = self.image[: size[0], : size[1]]
-        self.write_raster("tile", tile)
+        self.write_raster("tile", tile.transpose(2, 0, 1))
         expected = model(tile[np.newaxis] / DIVISOR).numpy()[0]
 
         top, left = (size[0] - expected.shape[0]) // 2, (size[1] - expected.shape[1]) // 2

@@ -1,32 +1,16 @@
 """What the ONNX checks share: a folder in which delta runs, and PyTorch's exporters."""
 
-import subprocess
 import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from scratch import Scratch
 
 
-class Workshop:
+class Workshop(Scratch):
     """Images are (bands, rows, columns)."""
-
-    def __init__(self, delta: Path, folder: Path) -> None:
-        self.delta = delta.resolve()
-        self.folder = folder
-
-    def run(self, *words: str | Path) -> None:
-        result = subprocess.run(words, cwd=self.folder, capture_output=True, text=True, check=False)
-        if result.returncode != 0:
-            raise RuntimeError(f"{words} ended with status {result.returncode}: {result.stderr}")
-
-    def write_raster(self, name: str, values: Any) -> None:
-        bands, rows, columns = values.shape
-        values.astype("<f4").tofile(self.folder / f"{name}.raw")
-        fields = {"samples": columns, "lines": rows, "bands": bands, "data type": 4, "interleave": "bsq"}
-        (self.folder / f"{name}.hdr").write_text("ENVI\n" + "".join(f"{k} = {v}\n" for k, v in fields.items()))
-        self.run("gdal_translate", f"{name}.raw", f"{name}.tif")
 
     def outputs(self, model: str, image: str, size: tuple[int, ...], *flags: str) -> Any:
         """A quantity's are in the map, and all others' in the probabilities."""

@@ -264,7 +264,7 @@ TEST_F(Batch, AVastSparseSceneTakesLittleMemoryAndSpace) {
   map_all(vast, {"--min-area", "1ha"});
   rusage usage{};
   getrusage(RUSAGE_CHILDREN, &usage);
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+#ifndef DELTA_SANITIZED
   EXPECT_LT(usage.ru_maxrss, 1'000'000);
 #endif
   ASSERT_EQ(polygons().size(), 1);

@@ -9,6 +9,12 @@
 namespace delta::testing {
 namespace {
 
+void copy_folder(const std::filesystem::path& source, const std::filesystem::path& target) {
+  for (const FolderEntry& file : files_below(source)) {
+    write_file(target / file.path.lexically_relative(source), read_file(file.path));
+  }
+}
+
 namespace fs = std::filesystem;
 
 Words operator+(Words first, const Words& second) {

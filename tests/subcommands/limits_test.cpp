@@ -34,7 +34,7 @@ TEST_F(Limits, ThreadsFollowTheAffinityMask) {
 }
 
 TEST_F(Limits, TheBatchThatIsAdvisedFitsAndSoDoesALargeScene) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef DELTA_SANITIZED
   GTEST_SKIP() << "a sanitizer reserves terabytes of addresses";
 #endif
   constexpr rlim_t kMegabytes = 700;

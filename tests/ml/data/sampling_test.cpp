@@ -129,11 +129,6 @@ TEST_F(Sampling, TheGridMovesBetweenEpochsUnlessFixed) {
   EXPECT_EQ(rows_used({.tile_size = {64, 64}, .max_tile_offset = 0}), (std::set<int64_t>{0, 64}));
   EXPECT_EQ(rows_used({.tile_size = {64, 64}, .max_tile_offset = 2}), (std::set<int64_t>{0, 62, 63, 64}));
   EXPECT_EQ(Sampler(dataset, {.tile_size = {64, 64}, .batch_size = 2, .max_tile_offset = 0}).steps_per_epoch(), 2);
-  EXPECT_TRUE(fails_with(
-      [&] {
-        Sampler(dataset, {.tile_size = {64, 64}, .tile_overlap = {64, 0}});
-      },
-      {"tile_overlap"}));
 }
 
 TEST_F(Sampling, AnEpochHasEachLabelledChunkOnceWhateverIsMixedAtATime) {

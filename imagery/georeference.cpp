@@ -1,0 +1,120 @@
+#include "imagery/georeference.h"
+
+#include <cpl_conv.h>
+#include <fmt/core.h>
+#include <gdal.h>
+#include <ogr_srs_api.h>
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "base/error.h"
+#include "imagery/crs.h"
+#include "imagery/gdal_dataset.h"
+
+namespace delta::imagery {
+namespace {
+
+double pixel_size_in_metres(const Transform& transform, OGRSpatialReferenceH crs) {
+  constexpr double kMetresPerDegree = 111'320;
+  const double area = std::abs(transform[1] * transform[5] - transform[2] * transform[4]);
+  if (OSRIsGeographic(crs) == 0) return std::sqrt(area) * OSRGetLinearUnits(crs, nullptr);
+  return kMetresPerDegree * std::sqrt(area * std::abs(std::cos(transform[3] * std::numbers::pi / 180)));
+}
+
+void read_crs(OGRSpatialReferenceH crs, Georeference& georeference) {
+  const char* const options[] = {"FORMAT=WKT2_2018", nullptr};
+  char* wkt = nullptr;
+  OSRExportToWktEx(crs, &wkt, options);
+  const std::unique_ptr<char, decltype(&VSIFree)> owner(wkt, VSIFree);
+  georeference.crs = text_of(wkt);
+  if (const char* code = OSRGetAuthorityCode(crs, nullptr)) {
+    georeference.crs_code = text_of(OSRGetAuthorityName(crs, nullptr)) + ":" + code;
+  }
+  if (georeference.transform) georeference.pixel_size = pixel_size_in_metres(*georeference.transform, crs);
+}
+
+// It allows for the rounding of world files.
+double tenth_of_a_pixel(const Transform& transform) {
+  return 0.1 * std::min(std::hypot(transform[1], transform[4]), std::hypot(transform[2], transform[5]));
+}
+
+}  // namespace
+
+Transform transform_of_window(Transform whole, const Window& window) {
+  const auto row = static_cast<double>(window.row);
+  const auto column = static_cast<double>(window.column);
+  whole[0] += column * whole[1] + row * whole[2];
+  whole[3] += column * whole[4] + row * whole[5];
+  return whole;
+}
+
+Georeference read_georeference(GDALDatasetH dataset) {
+  Georeference georeference;
+  OGRSpatialReferenceH crs = GDALGetSpatialRef(dataset);
+  Transform transform{};
+  if (GDALGetGeoTransform(dataset, transform.data()) == CE_None && transform != kPixelSpace) {
+    georeference.transform = transform;
+  } else if (const int count = GDALGetGCPCount(dataset); count > 0) {
+    crs = GDALGetGCPSpatialRef(dataset);
+    const GDAL_GCP* points = GDALGetGCPs(dataset);
+    for (const GDAL_GCP* point = points; point != points + count; ++point) {
+      georeference.control_points.push_back(
+          {text_of(point->pszId), point->dfGCPPixel, point->dfGCPLine, point->dfGCPX, point->dfGCPY, point->dfGCPZ});
+    }
+  }
+  if (crs != nullptr) read_crs(crs, georeference);
+  for (CSLConstList item = GDALGetMetadata(dataset, "RPC"); item != nullptr && *item != nullptr; ++item) {
+    georeference.rpc.emplace_back(*item);
+  }
+  return georeference;
+}
+
+Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size) {
+  start_gdal();
+  const Crs crs(OSRNewSpatialReference(nullptr));
+  const GdalFailures failures;
+  if (OSRImportFromEPSG(crs.get(), epsg_code) != OGRERR_NONE) {
+    throw Error(fmt::format("cannot look up EPSG:{}: {}", epsg_code, failures.cause()),
+                "check that PROJ's data is installed");
+  }
+  Georeference georeference{.transform = {{x, pixel_size, 0, y, 0, -pixel_size}}};
+  read_crs(crs.get(), georeference);
+  return georeference;
+}
+
+// One CRS has many spellings, so two without codes differ only if they put the first's origin in different places.
+bool have_same_crs(const Georeference& first, const Georeference& second) {
+  if (!first.crs_code.empty() && !second.crs_code.empty()) return first.crs_code == second.crs_code;
+  if (first.crs.empty() || second.crs.empty() || first.crs == second.crs) return true;
+  const GdalFailures silenced;
+  const Crs from = crs_from(first.crs);
+  const Crs to = crs_from(second.crs);
+  if (!from || !to) return true;
+  if (!first.transform) return OSRIsSame(from.get(), to.get()) != 0;
+  const std::unique_ptr<void, decltype(&OCTDestroyCoordinateTransformation)> transformation(
+      OCTNewCoordinateTransformation(from.get(), to.get()), OCTDestroyCoordinateTransformation);
+  if (!transformation) return true;
+  const Transform& grid = *first.transform;
+  double x = grid[0];
+  double y = grid[3];
+  return OCTTransform(transformation.get(), 1, &x, &y, nullptr) != 0 &&
+         std::hypot(x - grid[0], y - grid[3]) <= tenth_of_a_pixel(grid);
+}
+
+bool on_same_grid(const Georeference& first, const Georeference& second, Size extent) {
+  const Transform& a = first.transform.value();
+  const Transform& b = second.transform.value();
+  const double tolerance = tenth_of_a_pixel(a);
+  for (const double row : {0.0, static_cast<double>(extent.rows)}) {
+    for (const double column : {0.0, static_cast<double>(extent.columns)}) {
+      const double x = a[0] - b[0] + column * (a[1] - b[1]) + row * (a[2] - b[2]);
+      const double y = a[3] - b[3] + column * (a[4] - b[4]) + row * (a[5] - b[5]);
+      if (std::hypot(x, y) > tolerance) return false;
+    }
+  }
+  return have_same_crs(first, second);
+}
+
+}  // namespace delta::imagery
