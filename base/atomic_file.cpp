@@ -160,9 +160,10 @@ void check_output(const fs::path& path, bool overwrite) {
   std::error_code problem;
   const fs::file_status status = fs::status(path, problem);
   if (problem == std::errc::filename_too_long) fail_to_write(path, ENAMETOOLONG);
-  if (fs::exists(status) && !fs::is_regular_file(status)) {
+  const bool is_folder = fs::is_directory(status) || !path.has_filename();
+  if (is_folder || (fs::exists(status) && !fs::is_regular_file(status))) {
     throw Error(fmt::format("'{}' is {}, where a file is to be written", path.string(),
-                            fs::is_directory(status) ? "a folder" : "a device or pipe"),
+                            is_folder ? "a folder" : "a device or pipe"),
                 "name a file");
   }
   if (fs::exists(status) && !overwrite) refuse_existing(path);

@@ -23,11 +23,19 @@ void wait_for_change(const std::atomic<int>& value, int old) {
 
 ThreadPool::ThreadPool(int threads) {
   try {
-    for (int worker = 1; worker < threads; ++worker) workers_.emplace_back([this, worker] { serve(worker); });
+    for (int worker = 1; worker < threads; ++worker) {
+      ++unfinished_;
+      workers_.emplace_back([this, worker] {
+        if (--unfinished_ == 0) unfinished_.notify_all();
+        serve(worker);
+      });
+    }
   } catch (const std::system_error& problem) {
     stop();
     throw Error("cannot start " + std::to_string(threads) + " threads: " + problem.what(), "lower --threads");
   }
+  // A thread that is starting may hold the allocator's lock, which a child of fork() would wait for in vain.
+  for (int left = unfinished_; left != 0; left = unfinished_) wait_for_change(unfinished_, left);
 }
 
 ThreadPool::~ThreadPool() { stop(); }

@@ -19,6 +19,13 @@
 namespace delta::config {
 namespace {
 
+// It must be read again when it has been saved: YAML allows a key 1,024 characters, and an escape makes four of one.
+void check_key(const std::string& key, const Location& where) {
+  constexpr size_t kLongest = 250;
+  if (key.size() > kLongest)
+    throw where.error(fmt::format("a key is over the limit of {} bytes", kLongest), "shorten it");
+}
+
 constexpr const char* kQuoteExpressions = R"(put a value with an expression in quotes, as in "{{ 2 * width }}")";
 
 Location line_of(const Location& start, int lines_down) {
@@ -206,6 +213,7 @@ class TreeBuilder : public YAML::EventHandler {
   static void add_member(OpenNode& map, const Value& key, Value value) {
     if (key.is_map()) throw key.location().error("YAML takes {{ for the start of a map", kQuoteExpressions);
     if (!key.is_scalar()) throw key.location().error("a key must be a name or a number, but got " + key.describe());
+    check_key(key.text(), key.location());
     const auto [earlier, is_new] = map.key_lines.emplace(key.text(), key.location().line);
     if (!is_new) {
       const std::string first = earlier->second > 0 ? fmt::format(", first on line {}", earlier->second) : "";
@@ -294,6 +302,7 @@ void emit(YAML::Emitter& out, const Value& value, bool one_line) {
     if (one_line || value.members().empty()) out << YAML::Flow;
     out << YAML::BeginMap;
     for (const Member& member : value.members()) {
+      check_key(member.key, member.value.location());
       out << YAML::Key;
       if (needs_quotes(member.key)) out << YAML::DoubleQuoted;
       out << member.key << YAML::Value;

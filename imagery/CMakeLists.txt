@@ -18,6 +18,7 @@ delta_library(delta_imagery
     class_tiles.cpp
     classes.cpp
     cog_assembly.cpp
+    data_names.cpp
     common_ground.cpp
     composites/composite.cpp
     composites/derived.cpp
@@ -66,6 +67,7 @@ delta_library(delta_imagery
     raster.cpp
     raster_cache.cpp
     raster_info.cpp
+    raster_limits.cpp
     raster_label_sets.cpp
     reference_points.cpp
     regions.cpp

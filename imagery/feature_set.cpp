@@ -1,6 +1,7 @@
 #include "imagery/feature_set.h"
 
 #include <cpl_error.h>
+#include <cpl_string.h>
 #include <fmt/core.h>
 #include <ogr_api.h>
 #include <ogr_srs_api.h>
@@ -167,6 +168,11 @@ class LayerReader {
     if (field >= 0 && text.empty()) return Shape::kNoValue;
     const auto [entry, is_new] = index_of_value_.try_emplace(text, static_cast<int32_t>(set_.values.size()));
     if (!is_new) return entry->second;
+    if (CPLIsUTF8(text.c_str(), -1) == 0) {
+      throw Error(fmt::format("the field '{}' of feature {} of '{}' is not UTF-8 text", settings_.field,
+                              OGR_F_GetFID(feature), set_.path.string()),
+                  "open the file in QGIS with its own encoding, and export it as a GeoPackage");
+    }
     if (!of_quantity_ && field >= 0 && OGR_Fld_GetType(OGR_F_GetFieldDefnRef(feature, field)) == OFTReal &&
         std::fmod(OGR_F_GetFieldAsDouble(feature, field), 1) != 0) {
       throw Error(fmt::format("feature {} of '{}' has {} in the field '{}', which is not a whole number",

@@ -6,10 +6,12 @@
 #include <ogr_srs_api.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <numbers>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "imagery/crs.h"
 #include "imagery/gdal_dataset.h"
 
@@ -32,12 +34,32 @@ void read_crs(OGRSpatialReferenceH crs, Georeference& georeference) {
   if (const char* code = OSRGetAuthorityCode(crs, nullptr)) {
     georeference.crs_code = text_of(OSRGetAuthorityName(crs, nullptr)) + ":" + code;
   }
-  if (georeference.transform) georeference.pixel_size = pixel_size_in_metres(*georeference.transform, crs);
 }
 
 // It allows for the rounding of world files.
 double tenth_of_a_pixel(const Transform& transform) {
   return 0.1 * std::min(std::hypot(transform[1], transform[4]), std::hypot(transform[2], transform[5]));
+}
+
+bool is_invertible(const Transform& transform) {
+  return std::isnormal(transform[1] * transform[5] - transform[2] * transform[4]) && std::isfinite(transform[0]) &&
+         std::isfinite(transform[3]);
+}
+
+// By its middle, since global grids reach a little beyond the poles.
+bool lies_on_earth(const Transform& middle, OGRSpatialReferenceH crs) {
+  constexpr double kFarthestMetres = 1e9;
+  if (OSRIsGeographic(crs) == 0)
+    return std::hypot(middle[0], middle[3]) * OSRGetLinearUnits(crs, nullptr) < kFarthestMetres;
+  const double latitude = std::abs(middle[3]) - std::abs(middle[4]) - std::abs(middle[5]);
+  return latitude * OSRGetAngularUnits(crs, nullptr) <= std::numbers::pi / 2;
+}
+
+// Once, since a set's files tend to share a fault, and each is opened several times.
+void warn_of_placing(const std::filesystem::path& name, const char* fault, const char* remedy) {
+  static std::atomic_flag has_warned;
+  if (has_warned.test_and_set()) return;
+  log::warning(fmt::format("'{}' has {}; other such files are not named", name.string(), fault), remedy);
 }
 
 }  // namespace
@@ -50,7 +72,7 @@ Transform transform_of_window(Transform whole, const Window& window) {
   return whole;
 }
 
-Georeference read_georeference(GDALDatasetH dataset) {
+Georeference read_georeference(GDALDatasetH dataset, const std::filesystem::path& name) {
   Georeference georeference;
   OGRSpatialReferenceH crs = GDALGetSpatialRef(dataset);
   Transform transform{};
@@ -64,7 +86,22 @@ Georeference read_georeference(GDALDatasetH dataset) {
           {text_of(point->pszId), point->dfGCPPixel, point->dfGCPLine, point->dfGCPX, point->dfGCPY, point->dfGCPZ});
     }
   }
+  if (georeference.transform && !is_invertible(transform)) {
+    warn_of_placing(name, "a geotransform that gives its pixels no area or place, so it counts as not georeferenced",
+                    "set its corners, as with gdal_edit.py -a_ullr");
+    return {};
+  }
   if (crs != nullptr) read_crs(crs, georeference);
+  if (crs != nullptr && georeference.transform) {
+    const Transform middle =
+        transform_of_window(transform, {GDALGetRasterYSize(dataset) / 2, GDALGetRasterXSize(dataset) / 2, 1, 1});
+    if (lies_on_earth(middle, crs)) {
+      georeference.pixel_size = pixel_size_in_metres(middle, crs);
+    } else {
+      warn_of_placing(name, "a CRS in which it lies nowhere on Earth, so its sizes on the ground are unknown",
+                      "assign the right one, as with gdal_edit.py -a_srs");
+    }
+  }
   for (CSLConstList item = GDALGetMetadata(dataset, "RPC"); item != nullptr && *item != nullptr; ++item) {
     georeference.rpc.emplace_back(*item);
   }
@@ -81,6 +118,7 @@ Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size)
   }
   Georeference georeference{.transform = {{x, pixel_size, 0, y, 0, -pixel_size}}};
   read_crs(crs.get(), georeference);
+  georeference.pixel_size = pixel_size_in_metres(*georeference.transform, crs.get());
   return georeference;
 }
 

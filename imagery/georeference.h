@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -31,8 +32,8 @@ struct Georeference {
   double pixel_size = 0;                     // in metres, roughly; 0 if unknown
 };
 
-// `dataset` is a GDALDatasetH.
-Georeference read_georeference(void* dataset);
+// `dataset` is a GDALDatasetH. What cannot be true gets a warning, and leaves the size of a pixel unknown.
+Georeference read_georeference(void* dataset, const std::filesystem::path& name);
 
 // A north-up grid of square pixels whose top left corner is at (x, y).
 Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size);

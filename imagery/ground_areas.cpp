@@ -114,6 +114,7 @@ struct GroundAreas::Ground {
 
 GroundAreas::GroundAreas(const Grid& grid) : size_(grid.size) {
   if (!is_placed(grid.georeference) || grid.georeference.crs.empty()) return;
+  if (grid.georeference.transform && grid.georeference.pixel_size == 0) return;
   start_gdal();
   auto ground = std::make_unique<Ground>(Ground{Placement(grid)});
   if (!ground->learn(grid.georeference.crs)) return;

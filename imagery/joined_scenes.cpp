@@ -17,6 +17,7 @@
 #include "imagery/image_reading.h"
 #include "imagery/pairing.h"
 #include "imagery/raster_cache.h"
+#include "imagery/raster_limits.h"
 #include "imagery/reprojection.h"
 #include "imagery/stamp.h"
 
@@ -75,18 +76,21 @@ Grid at_wanted_pixel_size(const Grid& grid, const fs::path& name, const ImageSet
   }
   const Grid own = grid.georeference.transform || !is_placed(grid.georeference) ? grid : utm_grid_around(grid);
   if (own.georeference.pixel_size <= 0) {
-    throw Error(fmt::format("'{}' has no CRS, so it cannot be resampled to pixels of {:g} m", name.string(), *wanted),
-                "georeference it, or set images.pixel_size: file");
+    throw Error(
+        fmt::format("'{}' has no CRS that says how large its pixels are, so it cannot be resampled to pixels of {:g} m",
+                    name.string(), *wanted),
+        "georeference it, or set images.pixel_size: file");
   }
   const double factor = *wanted / own.georeference.pixel_size;
   constexpr double kSame = 0.02;
-  constexpr double kMostEnlarged = 100;
   if (factor * kMostEnlarged < 1) {
     throw Error(fmt::format("'{}' has pixels of {:.3g} m, over {} times the {:g} m that it is to be resampled to",
                             name.string(), own.georeference.pixel_size, kMostEnlarged, *wanted),
                 "check images.pixel_size, which is in metres");
   }
-  return std::abs(factor - 1) < kSame ? own : coarsened(own, factor);
+  Grid resampled = std::abs(factor - 1) < kSame ? own : coarsened(own, factor);
+  check_raster_size(name, resampled.size, 1);
+  return resampled;
 }
 
 // The source and the band whose pixels the scene has: those that `grid` names, or else the first source's finest.

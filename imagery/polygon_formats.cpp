@@ -105,11 +105,13 @@ class GeoJson : public PolygonFormat {
     text_ = fmt::format(R"({{"type":"FeatureCollection","description":"{}","features":[)", stamp_comment(layer.stamp));
     const Crs crs = crs_from(layer.grid.georeference.crs);
     if (!crs || OSRIsLocal(crs.get()) != 0) return;
+    const Georeference& place = layer.grid.georeference;
+    if (place.transform && place.pixel_size == 0) fail_to_reproject("the image lies nowhere on Earth");
     const GdalFailures failures;
     const std::unique_ptr<void, decltype(&OCTDestroyCoordinateTransformation)> transformation(
         OCTNewCoordinateTransformation(crs.get(), crs_from(SRS_WKT_WGS84_LAT_LONG).get()),
         OCTDestroyCoordinateTransformation);
-    if (!transformation) fail_to_reproject(failures);
+    if (!transformation) fail_to_reproject(failures.cause());
     const char* const options[] = {"WRAPDATELINE=YES", nullptr};
     to_degrees_.reset(OGR_GeomTransformer_Create(transformation.get(), options));
   }
@@ -120,7 +122,7 @@ class GeoJson : public PolygonFormat {
     if (to_degrees_) {
       const GdalFailures failures;
       polygon.reset(OGR_GeomTransformer_Transform(to_degrees_.get(), polygon.get()));
-      if (!polygon) fail_to_reproject(failures);
+      if (!polygon) fail_to_reproject(failures.cause());
     }
     const auto number = [](bool is_known, double value) { return is_known ? fmt::format("{:.6f}", value) : "null"; };
     const bool is_cut = wkbFlatten(OGR_G_GetGeometryType(polygon.get())) != wkbPolygon;
@@ -138,10 +140,10 @@ class GeoJson : public PolygonFormat {
   void close() override { file_.append(text_ + "\n]}\n"); }
 
  private:
-  [[noreturn]] void fail_to_reproject(const GdalFailures& failures) const {
-    throw UnwritablePolygon(fmt::format("cannot give the polygons of '{}' in longitude and latitude: {}",
-                                        file_.target().string(), failures.cause()),
-                            "write a .gpkg, which keeps the image's CRS");
+  [[noreturn]] void fail_to_reproject(const std::string& cause) const {
+    throw UnwritablePolygon(
+        fmt::format("cannot give the polygons of '{}' in longitude and latitude: {}", file_.target().string(), cause),
+        "write a .gpkg, which keeps the image's CRS");
   }
 
   void add_coordinates(OGRGeometryH geometry) {

@@ -13,6 +13,7 @@
 #include "base/wording.h"
 #include "imagery/gdal_dataset.h"
 #include "imagery/locations.h"
+#include "imagery/raster_limits.h"
 
 namespace delta::imagery {
 namespace {
@@ -38,8 +39,17 @@ PixelType pixel_type(GDALRasterBandH band) {
   }
 }
 
+// It is stored in models and configs, which are UTF-8. Old headers are in code pages that they do not name.
+std::string name_of(GDALRasterBandH band) {
+  std::string name = text_of(GDALGetDescription(band));
+  if (CPLIsUTF8(name.c_str(), -1) == 0)
+    std::ranges::replace_if(
+        name, [](unsigned char byte) { return byte >= 0x80; }, '_');
+  return name;
+}
+
 BandInfo read_band(GDALRasterBandH band) {
-  BandInfo info{.name = text_of(GDALGetDescription(band)),
+  BandInfo info{.name = name_of(band),
                 .type = pixel_type(band),
                 .scale = GDALGetRasterScale(band, nullptr),
                 .offset = GDALGetRasterOffset(band, nullptr),
@@ -116,19 +126,6 @@ void check_envi_length(GDALDatasetH dataset, const RasterInfo& info) {
   check_length(info, needed);
 }
 
-void check_size(const RasterInfo& info, int bands) {
-  constexpr int64_t kLongestSide = 100'000'000;
-  constexpr int64_t kMostPixels = 10'000'000'000'000;
-  constexpr int kMostBands = 10'000;
-  if (std::max(info.size.rows, info.size.columns) <= kLongestSide && info.size.area() <= kMostPixels &&
-      bands <= kMostBands)
-    return;
-  throw Error(fmt::format("'{}' has {} of {}, which is over the limit of {} bands, {} pixels or {} on a side",
-                          info.path.string(), count_of(bands, "band"), describe(info.size), format_count(kMostBands),
-                          format_count(kMostPixels), format_count(kLongestSide)),
-              "cut out the part that you need, as with gdal_translate -of VRT -projwin");
-}
-
 // A block is decoded whole.
 void check_block(const RasterInfo& info, GDALRasterBandH band) {
   constexpr int64_t kMostBytes = int64_t{1} << 31;
@@ -171,7 +168,7 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
 
   RasterInfo info{.path = public_name(path), .size = {GDALGetRasterYSize(dataset), GDALGetRasterXSize(dataset)}};
   if (info.path != path) info.location = path;
-  check_size(info, GDALGetRasterCount(dataset));
+  check_raster_size(info.path, info.size, GDALGetRasterCount(dataset));
   for (int number = 1; number <= GDALGetRasterCount(dataset); ++number) {
     info.bands.push_back(read_band(GDALGetRasterBand(dataset, number)));
   }
@@ -183,7 +180,7 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
   check_block(info, first);
   info.has_mask = (GDALGetMaskFlags(first) & (GMF_ALL_VALID | GMF_ALPHA | GMF_NODATA)) == 0;
   info.palette = read_palette(first);
-  info.georeference = read_georeference(dataset);
+  info.georeference = read_georeference(dataset, info.path);
 
   const std::string_view driver = GDALGetDriverShortName(GDALGetDatasetDriver(dataset));
   info.sequential = driver == "PNG" || driver == "JPEG" || driver == "BIGGIF" ||

@@ -6,10 +6,13 @@
 #include <gdal_alg.h>
 #include <ogr_api.h>
 
+#include <algorithm>
+#include <optional>
 #include <sstream>
 
 #include "base/error.h"
 #include "base/line_ends.h"
+#include "base/log.h"
 #include "base/places.h"
 #include "base/wording.h"
 #include "imagery/gdal_dataset.h"
@@ -35,6 +38,23 @@ std::shared_ptr<void> parse_polygon(std::string text) {
   if (OGR_G_CreateFromWkt(&cursor, nullptr, &parsed) != OGRERR_NONE || parsed == nullptr) return nullptr;
   std::shared_ptr<void> geometry(parsed, OGR_G_DestroyGeometry);
   return OGR_G_GetDimension(parsed) == 2 && *cursor == 0 ? geometry : nullptr;
+}
+
+// The first cell that is a polygon; the others hold names.
+std::optional<RegionShape> shape_of(const std::vector<std::string>& cells, int line) {
+  RegionShape shape{.line = line};
+  for (const std::string& cell : cells) {
+    if (!shape.geometry) {
+      shape.geometry = parse_polygon(cell);
+      if (shape.geometry) continue;
+    }
+    std::ranges::move(split_at(",", cell, 0), std::back_inserter(shape.names));
+  }
+  return shape.geometry ? std::optional(std::move(shape)) : std::nullopt;
+}
+
+bool is_header(const std::vector<std::string>& cells) {
+  return std::ranges::any_of(cells, [](const std::string& cell) { return lower_case(cell) == "wkt"; });
 }
 
 OGREnvelope ground_under(const Transform& grid, Size size) {
@@ -67,17 +87,17 @@ std::vector<RegionShape> read_regions(const fs::path& path) {
   for (int number = 1; std::getline(lines, line); ++number) {
     if (number == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
     const std::vector<std::string> cells = split_at(",;\t", line, CSLT_HONOURSTRINGS);
-    if (cells.empty() || (number == 1 && lower_case(cells[0]) == "wkt")) continue;
-    RegionShape shape{.line = number, .geometry = parse_polygon(cells[0])};
-    if (!shape.geometry) {
-      throw Error(fmt::format("{}:{}: this row does not start with a polygon", path.string(), number),
+    std::optional<RegionShape> shape = shape_of(cells, number);
+    // Where commas do not part the cells, spreadsheets put no quotes around them.
+    if (!shape) shape = shape_of(split_at(";\t", line, CSLT_HONOURSTRINGS), number);
+    if (shape) {
+      shapes.push_back(std::move(*shape));
+    } else if (!cells.empty() && !(number == 1 && is_header(cells))) {
+      throw Error(fmt::format("{}:{}: this row has no polygon", path.string(), number),
                   R"-(write it in quotes, as in "POLYGON ((0 0, 9 0, 9 9, 0 0))","coast,urban")-");
     }
-    for (size_t cell = 1; cell < cells.size(); ++cell) {
-      for (std::string& name : split_at(",", cells[cell], 0)) shape.names.push_back(std::move(name));
-    }
-    shapes.push_back(std::move(shape));
   }
+  if (shapes.empty()) log::warning(fmt::format("the region file '{}' has no polygons", path.string()));
   return shapes;
 }
 

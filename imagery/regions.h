@@ -20,7 +20,7 @@ struct RegionShape {
 // <image>.wkt.csv, with or without the image's extension, in `folder` or else beside the image. Empty if there is none.
 std::filesystem::path find_region_file(const std::filesystem::path& image, const std::filesystem::path& folder);
 
-// Each row has a quoted WKT polygon in the image's CRS, and may have comma-separated names after it.
+// Each row has a WKT polygon in the image's CRS, and may have comma-separated names beside it.
 std::vector<RegionShape> read_regions(const std::filesystem::path& path);
 
 // Sets `inside` to 1 for the window's pixels whose centres lie in any of the shapes, and to 0 for the others. Gives

@@ -58,7 +58,6 @@ void report(const Invocation& invocation, const std::filesystem::path& labelled)
 }
 
 void run(const Invocation& invocation) {
-  if (invocation.has_config()) throw UsageError("'delta assess' takes no config", "name only the map and the points");
   const std::optional<std::string> sample = invocation.text("--sample");
   const std::optional<std::string> reference = invocation.text("--reference");
   if (sample.has_value() == reference.has_value()) {
@@ -87,6 +86,7 @@ Command assess_command() {
                     json_flag()},
           .least_operands = 1,
           .most_operands = 1,
+          .takes_config = false,
           .run = run};
 }
 

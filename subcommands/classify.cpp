@@ -74,6 +74,7 @@ bool writes_as_nasa(const Invocation& invocation) {
 
 void run(const Invocation& invocation) {
   const std::future<void> head_start = imagery::give_gdal_a_head_start();
+  warn_of_training_flags(invocation);
   const bool as_nasa = writes_as_nasa(invocation);
   const auto is_of_labels = [](const auto& flag) { return flag.first.starts_with("--label"); };
   if (!as_nasa && std::ranges::any_of(invocation.flags, is_of_labels)) {
@@ -90,8 +91,8 @@ void run(const Invocation& invocation) {
   const config::Config as_given = config;
   take_named_images(invocation, config, as_nasa);
   if (ml::image_settings(config, sections).selection.empty()) {
-    throw UsageError("No images specified.",
-                     "name the images to classify after the model, or as dataset.images in a config");
+    throw Error("No images specified.",
+                "name the images to classify after the model, or as dataset.images in a config");
   }
   if (as_nasa) return write_nasa_outputs(invocation, config, sections, as_given);
   write_maps(invocation, config, sections, invocation.operands[0], as_given);

@@ -6,6 +6,7 @@
 #include <cstdio>
 
 #include "base/environment.h"
+#include "base/log.h"
 #include "base/shared_work.h"
 #include "config/json.h"
 #include "ml/options/debug_options.h"
@@ -121,6 +122,12 @@ std::vector<Flag> flags_of(const Command& command) {
     if (std::ranges::count(flags, flag.name, &Flag::name) == 0) flags.push_back(flag);
   }
   return flags;
+}
+
+void warn_of_training_flags(const Invocation& invocation) {
+  for (const char* flag : {"--epochs", "--steps", "--batch-size"}) {
+    if (invocation.has(flag)) log::warning(fmt::format("{} has no effect, as it is for training", flag));
+  }
 }
 
 std::optional<std::string> Invocation::text(std::string_view flag) const {

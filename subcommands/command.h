@@ -83,6 +83,7 @@ struct Command {
   size_t most_operands = 0;
   // The first operand is a network, so it is no config even if it ends in .yaml.
   bool takes_network = false;
+  bool takes_config = true;
   std::string other_name;
   // Those that all of NASA DELTA's commands take, so that a script may pass the same ones to each.
   bool takes_nasa_flags = false;
@@ -92,6 +93,9 @@ struct Command {
 
 // The command's own, and then those of NASA DELTA's that it takes and does not declare itself.
 std::vector<Flag> flags_of(const Command& command);
+
+// For a command that takes --epochs and its kin only so that NASA DELTA's scripts run.
+void warn_of_training_flags(const Invocation& invocation);
 
 // Writes results to standard output, and throws if they do not arrive.
 void print(std::string_view text);

@@ -10,8 +10,7 @@ namespace {
 void run(const Invocation& invocation) {
   const config::Config config = invocation.load_config();
   if (!ml::names_data(config, ml::kEvaluationData)) {
-    throw UsageError("there are no images to evaluate",
-                     "give a config with 'evaluate: {images: scenes, output: maps}'");
+    throw Error("there are no images to evaluate", "give a config with 'evaluate: {images: scenes, output: maps}'");
   }
   write_maps(invocation, config, ml::kEvaluationData, invocation.model(config), config);
 }

@@ -78,10 +78,6 @@ std::string as_json(const Subjects& subjects) {
 }
 
 void run(const Invocation& invocation) {
-  if (invocation.has_config()) {
-    throw UsageError("'delta info' describes what is stored, and takes no config",
-                     "name a model or a run folder; 'delta dump' and 'delta build' describe a config");
-  }
   if (invocation.operands.empty() && !fs::is_directory(ml::kRunsFolder)) {
     throw UsageError(fmt::format("nothing is named, and there is no {}/ folder here", ml::kRunsFolder),
                      "name a model, a run folder or a folder of runs");
@@ -100,6 +96,7 @@ Command info_command() {
           .usage = "[MODEL|RUN|FOLDER...]",
           .flags = {json_flag()},
           .most_operands = std::numeric_limits<size_t>::max(),
+          .takes_config = false,
           .run = run};
 }
 

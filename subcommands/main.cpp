@@ -47,8 +47,11 @@ std::string program_help(const std::vector<Command>& commands) {
 
 std::string command_help(const Command& command) {
   const std::string own = command.flags.empty() ? "" : "\nFlags:\n" + flag_table(flags_of(command));
+  std::vector<Flag> shared = shared_flags();
+  if (!command.takes_config)
+    std::erase_if(shared, [](const Flag& flag) { return flag.name == "--config" || flag.name == "--set"; });
   return fmt::format("{}\n\nUsage: delta {} {}\n{}\nFlags of every command:\n{}", command.summary, command.name,
-                     command.usage, own, flag_table(shared_flags()));
+                     command.usage, own, flag_table(shared));
 }
 
 const Command& find_command(const std::vector<Command>& commands, const std::string& name) {
@@ -83,8 +86,11 @@ void set_up_log(const Invocation& invocation) {
   if (invocation.has("--quiet")) log::set_level(log::Level::quiet);
 }
 
-void check_operands(const Command& command, const std::vector<std::string>& operands) {
+void check_operands(const Command& command, const Invocation& invocation) {
+  const std::vector<std::string>& operands = invocation.operands;
   const std::string usage = fmt::format("usage: delta {} {}", command.name, command.usage);
+  if (!command.takes_config && invocation.has_config())
+    throw UsageError(fmt::format("'delta {}' takes no config", command.name), usage);
   if (operands.size() < command.least_operands) {
     throw UsageError(fmt::format("'delta {}' needs more arguments", command.name), usage);
   }
@@ -118,7 +124,7 @@ int run(const std::vector<std::string>& arguments) {
   const Command& command = find_command(commands, *name);
   const Invocation invocation = parse_arguments(command, words);
   set_up_log(invocation);
-  check_operands(command, invocation.operands);
+  check_operands(command, invocation);
   if (invocation.has("--monitor") && !monitor::is_child() && launcher_size() == 1) {
     return monitor::run(std::filesystem::read_symlink("/proc/self/exe"), arguments);
   }

@@ -83,7 +83,7 @@ void run(const Invocation& invocation) {
     if (!invocation.has(option->flag)) config.replace(*option, {});
   }
   if (!ml::names_data(config, ml::kTestData)) {
-    throw UsageError("there is no test data", "give --image and --label, or a config with a test: section");
+    throw Error("there is no test data", "give --image and --label, or a config with a test: section");
   }
   const ml::Model model = ml::load_model_for(invocation.model(config), config);
   if (model.output.kind == ml::OutputDescription::Kind::reconstruction)

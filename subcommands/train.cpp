@@ -9,7 +9,7 @@
 #include "base/monitor.h"
 #include "base/places.h"
 #include "base/wording.h"
-#include "imagery/files.h"
+#include "imagery/data_names.h"
 #include "ml/metrics/score_report.h"
 #include "ml/model/model.h"
 #include "ml/options/checkpoint_options.h"
@@ -28,11 +28,13 @@ constexpr const char* kUsage =
 // What --resume is given when no word follows it. No file has this name.
 constexpr const char* kNewestRun = "/";
 
-// The word is written over, so one that was meant as a config or an image must not pass.
+// The word is written over, so one that was meant as a config or as data must not pass.
 std::filesystem::path model_to_replace(const Invocation& invocation) {
   const std::filesystem::path path = invocation.operands[0];
   const std::string extension = lower_case(path.extension().string());
-  if (extension.starts_with(".y") || imagery::has_raster_extension(path) || invocation.has("--output")) {
+  // As in --step 5, for --steps.
+  const bool is_number = path.native().find_first_not_of("0123456789") == std::string::npos;
+  if (is_number || extension.starts_with(".y") || imagery::names_data_file(path) || invocation.has("--output")) {
     throw UsageError(
         fmt::format("'delta train' did not expect '{}'", path.string()),
         fmt::format("a config's name ends in .yaml, and a glob needs quotes; usage: delta train {}", kUsage));

@@ -57,6 +57,7 @@ Value check_sets(const config::Config& config, bool has_labels, const std::funct
 }
 
 void run(const Invocation& invocation) {
+  warn_of_training_flags(invocation);
   config::Config config = invocation.load_config();
   // Whether training would need a factor for such images depends on the network, which is no concern here.
   if (!ml::unlabelled_dataset_settings(config, ml::kTrainingData).preprocessing) {

@@ -3,10 +3,23 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <numeric>
 
 #include "delta/graph/autodiff.h"
 
 namespace delta::conformance {
+namespace {
+
+// The loss is a sum over the outputs, in which the terms cancel and their errors add up as this does.
+double length_of_outputs(const Results& results) {
+  double squares = 0;
+  for (const auto& [name, values] : results) {
+    if (name.starts_with("output")) squares += std::inner_product(values.begin(), values.end(), values.begin(), 0.0);
+  }
+  return std::sqrt(squares);
+}
+
+}  // namespace
 
 Tensor Experiment::random_tensor(const Shape& shape, double low, double high) const {
   RandomStream random(0, inputs.size(), parameters.size(), "values");
@@ -89,7 +102,7 @@ std::string difference(const Results& expected, const Results& actual, double to
     const std::vector<double>& got = actual.at(name);
     if (got.size() != wanted.size()) return name + " has another size";
     // The floor is for results that are zero but for rounding, such as the gradient of a bias before batch norm.
-    double scale = 1;
+    double scale = std::max(1.0, name == "loss" ? length_of_outputs(expected) : 0);
     for (const double value : wanted) scale = std::max(scale, std::abs(value));
     for (size_t i = 0; i < wanted.size(); ++i) {
       if (!(std::abs(got[i] - wanted[i]) <= tolerance * scale)) {

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/wording.h"
+#include "imagery/raster_limits.h"
 
 namespace delta::imagery {
 namespace {
@@ -158,7 +159,13 @@ Grid common_grid(const std::vector<RasterInfo>& rasters) {
     all = all.empty() ? own
                       : Window{row, column, std::max(all.end_row(), own.end_row()) - row,
                                std::max(all.end_column(), own.end_column()) - column};
-    covered += static_cast<double>(own.rows) * static_cast<double>(own.columns);
+    const double pixels = static_cast<double>(own.rows) * static_cast<double>(own.columns);
+    covered += pixels;
+    if (pixels > kMostEnlarged * kMostEnlarged * static_cast<double>(raster.size.area())) {
+      throw Error(fmt::format("the pixels of '{}' are over {:g} times as wide as those of its mosaic",
+                              raster.path.string(), kMostEnlarged),
+                  "check its georeferencing, or set images.mosaic: false");
+    }
     if (!own.empty()) continue;
     throw Error(
         fmt::format("'{}' lies too far from '{}' to be in one mosaic", raster.path.string(), rasters[0].path.string()),
@@ -173,6 +180,7 @@ Grid common_grid(const std::vector<RasterInfo>& rasters) {
                             rasters[0].path.string(), describe(all.size())),
                 "check their CRS, or set images.mosaic: false to have a scene for each place");
   }
+  check_raster_size("mosaic", all.size(), std::ssize(rasters[0].bands));
   return sub_grid(reference, all);
 }
 

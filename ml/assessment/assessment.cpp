@@ -91,7 +91,11 @@ Strata measure_strata(const imagery::ClassMap& map) {
     if (tally.first > 0) add_class(strata, map, value, tally.first);
     strata.stamp += fmt::format("{}:{};", value, tally.second);
   }
-  if (strata.values.empty()) throw Error(fmt::format("'{}' is all nodata", map.path().string()));
+  if (tallies.empty())
+    throw Error(fmt::format("'{}' is all nodata", map.path().string()), "check the image that it was made from");
+  if (strata.values.empty()) {
+    throw Error(fmt::format("no pixel of '{}' lies on Earth", map.path().string()), "check its CRS with gdalinfo");
+  }
   return strata;
 }
 

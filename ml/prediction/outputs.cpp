@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "base/places.h"
 #include "base/wording.h"
+#include "imagery/data_names.h"
 #include "imagery/labels.h"
 #include "imagery/locations.h"
 #include "imagery/polygon_writer.h"
@@ -45,26 +46,12 @@ std::string name_of_image(const imagery::FoundFile& image) {
   return (extension_of(name) == ".tar" || extension_of(name) == ".safe" ? name.stem() : name).string();
 }
 
-// Whoever ends a name so wants a file of that format, and not a folder.
-constexpr std::array kOtherFormats = {
-    ".arrow",    ".cog",      ".csv",        ".db",      ".dbf", ".dwg",    ".dxf",    ".feather", ".fgb", ".gdb",
-    ".geojsonl", ".geojsons", ".geoparquet", ".geotiff", ".gif", ".gml",    ".gpx",    ".gtiff",   ".gz",  ".html",
-    ".jsonl",    ".kml",      ".kmz",        ".mbtiles", ".mif", ".mvt",    ".ndjson", ".npz",     ".ods", ".parquet",
-    ".pbf",      ".pdf",      ".pmtiles",    ".shp",     ".shz", ".sqlite", ".svg",    ".tab",     ".tar", ".topojson",
-    ".tsv",      ".txt",      ".webp",       ".wkb",     ".wkt", ".xlsx",   ".xml",    ".zarr",    ".zip"};
-
-bool names_file(const fs::path& output) {
-  const std::string extension = extension_of(output);
-  return imagery::has_raster_extension(output) || imagery::names_polygon_file(output) ||
-         std::ranges::count(kOtherFormats, extension) > 0;
-}
-
 void check_destination(const fs::path& output, int64_t images, bool has_right_extension, const char* formats) {
   imagery::check_disk_or_bucket(output);
-  if (!names_file(output)) return;
+  if (!imagery::names_data_file(output)) return;
   if (!has_right_extension) {
-    throw Error(fmt::format("cannot write '{}': delta writes {}", output.string(), formats),
-                "change the name's ending; GDAL and QGIS can convert the result");
+    throw UsageError(fmt::format("cannot write '{}': delta writes {}", output.string(), formats),
+                     "change the name's ending; GDAL and QGIS can convert the result");
   }
   if (images > 1) {
     throw Error(fmt::format("'{}' is one file, but there are {}", output.string(), count_of(images, "image")),
@@ -80,22 +67,23 @@ void check_destinations(const OutputRequest& request, int64_t images) {
   check_destination(request.polygons, images, imagery::names_polygon_file(request.polygons),
                     "polygons as GeoPackage (.gpkg) or GeoJSON (.geojson)");
   check_destination(request.quicklook, images, extension_of(request.quicklook) == ".png", "quick-looks as .png only");
-  if (!request.polygon_format.empty() && names_file(request.polygons) &&
+  if (!request.polygon_format.empty() && imagery::names_data_file(request.polygons) &&
       (request.polygon_format == "gpkg") != (extension_of(request.polygons) == ".gpkg")) {
-    throw Error(
+    throw UsageError(
         fmt::format("--polygon-format {} contradicts the name '{}'", request.polygon_format, request.polygons.string()),
         "it is needed only for a folder");
   }
   if (request.areas.empty()) return;
   imagery::check_disk_or_bucket(request.areas);
   if (extension_of(request.areas) == ".csv") return;
-  throw Error(
+  throw UsageError(
       fmt::format("cannot write '{}': delta writes the areas of all images to one CSV file", request.areas.string()),
       "end the name in .csv");
 }
 
 fs::path destination_for(const imagery::FoundFile& image, const fs::path& output, const std::string& ending) {
-  return names_file(output) ? output : output / image.relative.parent_path() / (name_of_image(image) + ending);
+  return imagery::names_data_file(output) ? output
+                                          : output / image.relative.parent_path() / (name_of_image(image) + ending);
 }
 
 // What a VRT or a mosaic reads cannot be told from its name.

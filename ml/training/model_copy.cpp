@@ -9,7 +9,8 @@
 #include "base/log.h"
 #include "base/places.h"
 #include "base/wording.h"
-#include "imagery/files.h"
+#include "imagery/data_names.h"
+#include "ml/model/keras/keras_file.h"
 #include "ml/runs/run_files.h"
 
 namespace delta::ml {
@@ -29,21 +30,37 @@ bool is_same_place(const fs::path& first, const fs::path& second) {
 }
 
 void check_name(const fs::path& model, const fs::path& run_folder) {
-  const std::string extension = lower_case(model.extension().string());
-  if (extension == ".onnx" || extension == ".keras") {
-    throw Error(fmt::format("cannot write '{}': models are saved in the .delta or .h5 format", model.string()),
-                "end the name in .delta or .h5");
-  }
-  if (imagery::has_raster_extension(model) || extension == ".yaml" || extension == ".yml") {
-    throw Error(fmt::format("'{}' is the name of an image or a config, and not of a model", model.string()),
-                "end the name in .delta");
-  }
-  if (run_folder.empty()) return;
   for (const char* own : {"", kMetricsFileName, kProgressFileName, kSplitFileName, kRunRecordName, kReportFileName,
                           kCheckpointsFolder, kLockFileName}) {
-    if (!is_same_place(run_folder / own, model)) continue;
+    if (run_folder.empty() || !is_same_place(run_folder / own, model)) continue;
     throw Error(fmt::format("the run itself needs '{}'", model.string()), "give the model another name");
   }
+  const std::string extension = lower_case(model.extension().string());
+  if (extension == ".onnx" || extension == ".keras") {
+    throw UsageError(fmt::format("cannot write '{}': models are saved in the .delta or .h5 format", model.string()),
+                     "end the name in .delta or .h5");
+  }
+  if (imagery::names_data_file(model) || extension == ".yaml" || extension == ".yml") {
+    throw UsageError(fmt::format("'{}' is the name of data or a config, and not of a model", model.string()),
+                     "end the name in .delta");
+  }
+}
+
+bool has_keras_network(const fs::path& path) {
+  try {
+    return keras::read_hdf5(path).attributes.contains(keras::kNetworkAttribute);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// Imagery comes in HDF5 too, and in files of any name.
+bool may_hold_data(const fs::path& path) {
+  constexpr int64_t kHeaderStart = 8;
+  const std::string start = first_bytes_of(path, kHeaderStart + 1);
+  if (start.empty() || start.ends_with(std::string_view("\0{", 2))) return false;
+  if (!is_bucket_url(path) && keras::is_hdf5(path)) return !has_keras_network(path);
+  return !start.starts_with("\x89HDF") && !names_hdf5(path) && lower_case(path.extension().string()) != ".delta";
 }
 
 // Renames or copies what is at `path` to the same name with .bak, if anything is there.
@@ -74,6 +91,10 @@ void check_model_copy(const TrainingRequest& request, const ClaimedFolder& folde
   const fs::path& model = request.model;
   if (model.empty()) return;
   check_name(model, folder.path);
+  if (may_hold_data(model)) {
+    throw Error(fmt::format("'{}' exists and holds no model, so it is not replaced by one", model.string()),
+                "give the model another name; a glob of images or labels needs quotes");
+  }
   // NASA DELTA's own models are folders, and its users write over them.
   if (!request.replaces_model || !is_saved_model(model)) {
     check_output(model, request.overwrite || request.replaces_model || is_own_copy(model, folder));

@@ -91,9 +91,12 @@ TEST(Value, SurvivesYamlAndJson) {
       Value::map({{"numbers", Value::list({0.1 + 0.2, 1e-300, 3.0, 1e22, INT64_MAX, true, {}})},
                   {"texts", Value::list({"3", "true", "", "~", "a: #00ff00", "*.tif", " x", "\xC3\xA9\n", "a,b"})},
                   {"7", Value::map()},
+                  {std::string(250, '\1'), Value::list({Value::map({{std::string(250, '\2'), 1}, {"b", 2}})})},
                   {"nested", Value::list({Value::map({{"k", Value::list()}})})}});
   EXPECT_EQ(yaml(to_yaml(tree)), tree) << to_yaml(tree);
   EXPECT_EQ(parse_json(to_json(tree)), tree);
+  EXPECT_TRUE(fails_with([] { yaml(std::string(251, 'k') + ": 1"); }, {"c.yaml:1", "250 bytes"}));
+  EXPECT_TRUE(fails_with([] { to_yaml(Value::map({{std::string(251, 'k'), 1}})); }, {"250 bytes"}));
 }
 
 TEST(Config, MergesSectionsAndReplacesChoices) {

@@ -63,7 +63,8 @@ TEST(Operations, DropoutDropsItsShareIndependentlyForEachPurpose) {
   const Value first = dropout(e.graph, ones, e.key(), 0.25, "first");
   const Value second = dropout(e.graph, ones, e.key(), 0.25, "second");
   const Doubles a = value_of(e, first);
-  const Doubles both = value_of(e, add(e.graph, first, second));
+  const Value total = add(e.graph, first, second);
+  const Doubles both = value_of(e, total);
   // Five standard deviations of the binomial.
   EXPECT_NEAR(std::count(a.begin(), a.end(), 0), 5000, 310);
   EXPECT_NEAR(std::count(both.begin(), both.end(), 0), 1250, 175);

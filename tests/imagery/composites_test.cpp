@@ -214,6 +214,8 @@ TEST_F(Composites, TrainingGetsAScenePerPlaceAndAMapGetsOne) {
 
   tile("in/d.tif", 400'000, 3'000'000, 4, constant(4));
   EXPECT_TRUE(fails_with([&] { read_scene(settings); }, {"so far apart", "images.mosaic"}));
+  tile("in/d.tif", 0, 0, 4, constant(4), 10'000);
+  EXPECT_TRUE(fails_with([&] { read_scene(settings); }, {"d.tif", "100 times as wide"}));
   testing::write_raster(folder / "in/d.tif", {});
   EXPECT_TRUE(fails_with([&] { read_scene(settings); }, {"d.tif", "no georeferencing"}));
   tile("in/d.tif", 0, 40, 4, constant(4), 10, 2);

@@ -207,7 +207,7 @@ TEST_F(Batch, EachKindOfDifferenceFromTrainingIsWarnedOfOnceAndCounted) {
 
 TEST_F(Batch, TheNameOfAnotherFormatIsNoFolder) {
   for (const char* name : {"p.parquet", "p.gml", "p.shp.zip", "p.SQLITE"})
-    EXPECT_TRUE(refuses({"classify", "m.delta", "in/a.tif", "--polygons", name}, 1, {name, "GeoPackage"}));
+    EXPECT_TRUE(refuses({"classify", "m.delta", "in/a.tif", "--polygons", name}, 2, {name, "GeoPackage"}));
   succeeds({"classify", "m.delta", "in/a.tif", "--polygons", "maps.v2"});
   EXPECT_EQ(names_in(folder / "maps.v2"), Words{"a.gpkg"});
 }

@@ -18,6 +18,26 @@ class Classify : public testing::Workspace {
   }
 };
 
+TEST_F(Classify, GeoreferencingThatCannotBeTrueGivesAWarningAndNoAreas) {
+  using Transform = std::array<double, 6>;
+  const auto classify = [&](const Transform& transform, const char* crs) {
+    testing::write_raster(folder / "odd.tif", {.bands = 2, .transform = transform, .crs = crs});
+    return succeeds({"classify", "m.delta", "odd.tif", "-o", "map.tif", "--polygons", "map.gpkg", "--overwrite"});
+  };
+  for (const auto& [transform, crs, fault] : {std::tuple(testing::kUtmGrid, "EPSG:4326", "nowhere on Earth"),
+                                              {Transform{1e15, 10, 0, 0, 0, -10}, "EPSG:32633", "nowhere on Earth"},
+                                              {Transform{5e5, 10, 10, 4e6, 10, 10}, "EPSG:32633", "no area"},
+                                              {Transform{NAN, 10, 0, 4e6, 0, -10}, "EPSG:32633", "no area"}}) {
+    const testing::Outcome outcome = classify(transform, crs);
+    EXPECT_TRUE(testing::mentions(outcome.err, {"odd.tif", fault}));
+    EXPECT_EQ(outcome.out.find("area,"), std::string::npos) << outcome.out;
+  }
+  classify(testing::kUtmGrid, "EPSG:4326");
+  EXPECT_TRUE(
+      refuses({"classify", "m.delta", "odd.tif", "-o", "new.tif", "--polygons", "p.geojson"}, 1, {"longitude"}));
+  EXPECT_TRUE(testing::mentions(classify({0, 0.01, 0, 90.005, 0, -0.01}, "EPSG:4326").out, {"area,"}));
+}
+
 TEST_F(Classify, WritesTheMapThatTestScores) {
   EXPECT_TRUE(succeeds({"classify", "m.delta", "other/image.tif", "-o", "map.tif", "--probabilities", "p.tif"})
                   .out.starts_with("map.tif\np.tif\n\n"));
@@ -72,7 +92,7 @@ TEST_F(Classify, RefusesBadInputAndLeavesNothing) {
                "<VRTDataset rasterXSize='45' rasterYSize='52'><VRTRasterBand band='1'><SimpleSource>"
                "<SourceFilename>images/a.tif</SourceFilename></SimpleSource></VRTRasterBand></VRTDataset>");
   EXPECT_TRUE(refuses({"classify", "m.delta", "stack.vrt", "-o", "images/a.tif", "--overwrite"}, 1, {"is an input"}));
-  EXPECT_TRUE(refuses({"classify", "m.delta"}, 2, {"No images specified."}));
+  EXPECT_TRUE(refuses({"classify", "m.delta"}, 1, {"No images specified."}));
   EXPECT_TRUE(refuses({"test", "m.delta", "--image", "images/a.tif", "--label", "labels/b.tif"}, 1,
                       {"b.tif", "size_mismatch"}));
 }

@@ -20,6 +20,8 @@ class Launcher {
                                       {"btl_vader_single_copy_mechanism", "none"}}) {
       words.insert(words.end(), {"--mca", name, value});
     }
+    // Open MPI leaks from modules that it has unloaded, which no suppression can name.
+    words.insert(words.end(), {"-x", "LSAN_OPTIONS=detect_leaks=0"});
     words.push_back(program_);
     words.insert(words.end(), command.begin(), command.end());
     return words;

@@ -322,10 +322,10 @@ TEST_F(MapOutputs, OptionsThatCannotBeServedAreRefused) {
   EXPECT_TRUE(refuses(classify + Words{"--simplify", "1px"}, 2, {"--polygons"}));
   EXPECT_TRUE(refuses(classify + Words{"--min-area", "20"}, 2, {"0.5ha", "unit"}));
   EXPECT_TRUE(refuses(classify + Words{"--min-area", "5000km2"}, 1, {"at most"}));
-  EXPECT_TRUE(refuses(classify + Words{"--polygons", "p.shp"}, 1, {"p.shp", ".gpkg"}));
-  EXPECT_TRUE(refuses(classify + Words{"--polygons", "p.gpkg", "--polygon-format", "geojson"}, 1, {"contradicts"}));
-  EXPECT_TRUE(refuses(classify + Words{"--quicklook", "q.jpg"}, 1, {".png"}));
-  EXPECT_TRUE(refuses(classify + Words{"--areas", "areas"}, 1, {".csv"}));
+  EXPECT_TRUE(refuses(classify + Words{"--polygons", "p.shp"}, 2, {"p.shp", ".gpkg"}));
+  EXPECT_TRUE(refuses(classify + Words{"--polygons", "p.gpkg", "--polygon-format", "geojson"}, 2, {"contradicts"}));
+  EXPECT_TRUE(refuses(classify + Words{"--quicklook", "q.jpg"}, 2, {".png"}));
+  EXPECT_TRUE(refuses(classify + Words{"--areas", "areas"}, 2, {".csv"}));
   EXPECT_TRUE(refuses(classify + Words{"--outdir", "out", "--min-area", "2px"}, 2, {"NASA DELTA", "-o"}));
   write_aoi(2, 8);
   EXPECT_TRUE(refuses(classify + Words{"--aoi", "aoi.geojson", "--polygons", "aoi.geojson", "--overwrite"}, 1,

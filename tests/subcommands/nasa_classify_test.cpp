@@ -107,6 +107,15 @@ TEST_F(NasaClassify, ScoresRegionsAndMetrics) {
                columns(0, 1) + ";\"bay, cape\"\r" + columns(1, 2) + ";\r" + columns(0, 2) + "\tcape");
   classify(words);
   EXPECT_EQ(contents_of(folder / "m_results.txt"), results);
+  const auto unquoted = [&](int first, int end) {
+    std::string polygon = columns(first, end);
+    std::erase(polygon, '"');
+    return polygon;
+  };
+  folder.write("shapes/shore.wkt.csv",
+               "bay, cape;" + unquoted(0, 1) + "\n" + unquoted(1, 2) + "\t\ncape," + columns(0, 2));
+  classify(words);
+  EXPECT_EQ(contents_of(folder / "m_results.txt"), results);
   folder.write("shapes/shore.wkt.csv", columns(0, 1) + " bay\n");
   EXPECT_TRUE(
       refuses({"classify", "shore.yaml", "m.h5", "--outdir", "new", words[0], words[1]}, 1, {"shore.wkt.csv:1"}));
@@ -155,7 +164,7 @@ TEST_F(NasaClassify, ValidateTakesTheSharedFlagsAndSaysWhatHasNoEffect) {
        "--set", "general.extensions=[delta.extensions, mine]", "--set", "io.cache.limit=4"});
   EXPECT_TRUE(mentions(outcome.out, {"80.00% valid", "60.00% labelled", "66.67%", "62.5"}));
   EXPECT_TRUE(outcome.out.ends_with("Validation successful.\n"));
-  EXPECT_TRUE(mentions(outcome.err, {"names mine,", "io.cache.limit"}));
+  EXPECT_TRUE(mentions(outcome.err, {"names mine,", "io.cache.limit", "--epochs has no effect"}));
   EXPECT_EQ(succeeds({"validate", "shore.yaml", "--set", "mlflow.uri=x", "--disable-mlflow"}).err, "");
   EXPECT_TRUE(refuses({"validate"}, 1, {"No images specified."}));
 }

@@ -33,6 +33,42 @@ train:
 
 using NasaTraining = testing::Workspace;
 
+TEST_F(NasaTraining, ASlipIsNotTakenForAModelsName) {
+  EXPECT_TRUE(refuses(small_run({"--step", "5"}), 2, {"did not expect '5'"}));
+  EXPECT_TRUE(refuses(small_run({"-o", "new/"}), 1, {"'new/' is a folder"}));
+}
+
+TEST_F(NasaTraining, NamesThatAreNotUtf8NeverReachARun) {
+  testing::write_raster(folder / "scene.img", {.rows = 32,
+                                               .columns = 32,
+                                               .value = [](int row, int, int) { return row; },
+                                               .band_names = {"0.5 \xB5m"},
+                                               .transform = {{10, 0.01, 0, 50, 0, -0.01}},
+                                               .crs = "EPSG:4326",
+                                               .driver = "ENVI"});
+  folder.write("fields.csv", "WKT,crop\n\"POLYGON ((10 50, 11 50, 10 49, 10 50))\",ma\xEFs\n");
+  const testing::Words words = {"train",      "small.yaml",  "--image",   "scene.img",     "--label",
+                                "fields.csv", "--label-crs", "EPSG:4326", "--label-field", "crop"};
+  EXPECT_TRUE(refuses(words, 1, {"'crop'", "fields.csv", "not UTF-8"}));
+  succeeds({"train", "--autoencoder", "--image", "scene.img", "--set", "train.total_steps=1", "--output-dir", "run"});
+  EXPECT_TRUE(mentions(succeeds({"info", "run/model.delta"}).out, {"0.5 _m"}));
+}
+
+TEST_F(NasaTraining, DataIsNeverReplacedByAModel) {
+  folder.write("fields.gpkg", "precious");
+  EXPECT_TRUE(refuses(small_run({"fields.gpkg"}), 2, {"did not expect", "quotes"}));
+  EXPECT_TRUE(refuses(small_run({"-o", "fields.gpkg", "--overwrite"}), 2, {"not of a model"}));
+  folder.write("band.raw7", "precious");
+  testing::write_raster(folder / "rain.nc", {.driver = "netCDF", .options = {"FORMAT=NC4"}});
+  std::filesystem::rename(folder / "rain.nc", folder / "rain.h5");
+  for (const char* name : {"band.raw7", "rain.h5"}) {
+    EXPECT_TRUE(refuses(small_run({name}), 1, {name, "holds no model"}));
+    EXPECT_TRUE(refuses(small_run({"-o", name, "--overwrite"}), 1, {name, "holds no model"}));
+  }
+  for (const char* name : {"plain", "plain", "m.h5", "m.h5"})
+    succeeds(small_run({"--epochs", "1", "--steps", "1", name}));
+}
+
 TEST_F(NasaTraining, TheNamedModelIsReplacedAndKeptAsABackup) {
   folder.write("m.h5", "precious");
   const Outcome outcome = succeeds({"train", "--config", "data.yaml", "--config", "small.yaml", "--epochs", "1",

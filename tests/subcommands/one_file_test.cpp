@@ -104,7 +104,7 @@ TEST_F(OneFile, TestAndEvaluateUseItsNewestFinishedRun) {
   succeeds({"classify", "wanted", "images/a.tif", "-o", "a.tif"});
   EXPECT_EQ(testing::read_band(folder / "maps/a.tif"), testing::read_band(folder / "a.tif"));
   EXPECT_TRUE(refuses({"evaluate", "crops.yaml"}, 1, {"--overwrite"}));
-  EXPECT_TRUE(refuses({"evaluate", "data.yaml"}, 2, {"evaluate: {images"}));
+  EXPECT_TRUE(refuses({"evaluate", "data.yaml"}, 1, {"evaluate: {images"}));
 
   const testing::ScratchFolder moved;
   fs::copy(folder.path(), moved / "project", fs::copy_options::recursive);

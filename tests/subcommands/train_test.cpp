@@ -197,7 +197,7 @@ TEST_F(Train, RefusesOccupiedOutputs) {
   EXPECT_TRUE(refuses(small_run({"-o", "m.delta"}), 1, {"m.delta", "--overwrite"}));
   EXPECT_TRUE(refuses(small_run({"--output-dir", "images", "--overwrite"}), 1, {"'images' is occupied"}));
   EXPECT_TRUE(refuses(small_run({"--output-dir", "run", "-o", "run/metrics.csv"}), 1, {"the run itself needs"}));
-  EXPECT_TRUE(refuses(small_run({"-o", "labels/a.tif", "--overwrite"}), 1, {"the name of an image"}));
+  EXPECT_TRUE(refuses(small_run({"-o", "labels/a.tif", "--overwrite"}), 2, {"the name of data"}));
   EXPECT_EQ(contents_of(folder / "m.delta"), "precious");
   EXPECT_EQ(succeeds(small_run({"-o", "m.delta", "--overwrite", "--epochs", "1", "--quiet"})).err.find("Plan"),
             std::string::npos);
