@@ -121,7 +121,7 @@ std::string read_file(const fs::path& path, size_t most_bytes, std::string_view 
   };
   std::optional<std::string> bytes;
   if (is_bucket_url(path)) {
-    bytes = read_object(path, most_bytes + 1);
+    bytes = read_object(path, static_cast<int64_t>(std::min<size_t>(most_bytes + 1, INT64_MAX)));
     if (!bytes) throw failure("it does not exist", "check the path");
   } else {
     std::error_code problem;
