@@ -27,6 +27,10 @@ requirements:
     - hdf5
     - libcurl
     - libgdal-core
+    # Only needed to run. Here they make the solver choose a GDAL and an HDF5 that they exist for.
+    - libgdal-hdf5
+    - libgdal-jp2openjpeg
+    - libgdal-netcdf
     - libhwy
     - libiconv
     - libtiff
