@@ -18,10 +18,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool is_saved_model(const fs::path& path) {
-  std::error_code unreachable;
-  return fs::is_regular_file(path / "saved_model.pb", unreachable);
-}
+// Only a folder on a disk can be renamed.
+bool is_local_saved_model(const fs::path& path) { return !is_bucket_url(path) && is_file(path / "saved_model.pb"); }
 
 fs::path backup_of(const fs::path& path) { return path.string() + ".bak"; }
 
@@ -49,6 +47,8 @@ void check_name(const fs::path& model, const fs::path& run_folder) {
 bool has_keras_network(const fs::path& path) {
   try {
     return keras::read_hdf5(path).attributes.contains(keras::kNetworkAttribute);
+  } catch (const BucketError&) {
+    throw;
   } catch (const Error&) {
     return false;
   }
@@ -59,15 +59,15 @@ bool may_hold_data(const fs::path& path) {
   constexpr int64_t kHeaderStart = 8;
   const std::string start = first_bytes_of(path, kHeaderStart + 1);
   if (start.empty() || start.ends_with(std::string_view("\0{", 2))) return false;
-  if (!is_bucket_url(path) && keras::is_hdf5(path)) return !has_keras_network(path);
-  return !start.starts_with("\x89HDF") && !names_hdf5(path) && lower_case(path.extension().string()) != ".delta";
+  if (keras::is_hdf5(path)) return !has_keras_network(path);
+  return !names_hdf5(path) && lower_case(path.extension().string()) != ".delta";
 }
 
 // Renames or copies what is at `path` to the same name with .bak, if anything is there.
 void keep_backup(const fs::path& path) {
   if (!path_exists(path)) return;
   const fs::path backup = backup_of(path);
-  if (is_saved_model(backup)) fs::remove_all(backup);
+  if (is_local_saved_model(backup)) fs::remove_all(backup);
   if (fs::is_directory(path)) {
     fs::remove(backup);
     fs::rename(path, backup);
@@ -96,10 +96,10 @@ void check_model_copy(const TrainingRequest& request, const ClaimedFolder& folde
                 "give the model another name; a glob of images or labels needs quotes");
   }
   // NASA DELTA's own models are folders, and its users write over them.
-  if (!request.replaces_model || !is_saved_model(model)) {
+  if (!request.replaces_model || !is_local_saved_model(model)) {
     check_output(model, request.overwrite || request.replaces_model || is_own_copy(model, folder));
   }
-  if (request.replaces_model && path_exists(model) && !is_saved_model(backup_of(model))) {
+  if (request.replaces_model && path_exists(model) && !is_local_saved_model(backup_of(model))) {
     check_output(backup_of(model), true);
   }
 }

@@ -290,6 +290,15 @@ TEST_F(Buckets, AListingThatBreaksOffIsAnErrorAndNoShorterList) {
   unsetenv("AWS_MAX_KEYS");
 }
 
+TEST_F(Buckets, AKerasModelIsReplacedAndImageryInHdf5IsNot) {
+  write_raster(folder / "rain.nc", {.driver = "netCDF", .options = {"FORMAT=NC4"}});
+  write_file("s3://work/hdf5/rain.h5", contents_of(folder / "rain.nc"));
+  EXPECT_TRUE(refuses(small_run({"-o", "s3://work/hdf5/rain.h5", "--overwrite"}), 1, {"holds no model"}));
+  for (const char* run : {"first", "second"})
+    succeeds(
+        small_run({"--output-dir", run, "--epochs", "1", "--steps", "1", "-o", "s3://work/hdf5/m.h5", "--overwrite"}));
+}
+
 TEST_F(Buckets, MistakesAreNamedBeforeAnyWorkAndShowNoSecrets) {
   EXPECT_TRUE(refuses(small_run({"--output-dir", "s3://absent/run"}), 1, {"the bucket s3://absent does not exist"}));
   EXPECT_TRUE(refuses({"train", "s3://work/absent.yaml"}, 1, {"'s3://work/absent.yaml'", "does not exist"}));
