@@ -170,12 +170,13 @@ bool hold_out_features(Dataset& training, Dataset& held, const Split& split) {
   if (dealt < split.folds) return true;
   if (chosen.empty()) return false;
   move_features(chosen, places, training, held);
+  if (split.is_rehearsal) return true;
   log::note(fmt::format("Holding out {} of the {} for validation, each as a whole [train.validation.share]",
                         format_count(std::ssize(chosen)), count_of(std::ssize(tallies), "feature")));
   return true;
 }
 
-void reunite_features(Dataset& training, Dataset& held) {
+void reunite_features(Dataset& training, Dataset& held, const Split& split) {
   if (burnt_labels(training.scenes[0]) == nullptr || held.labelled_pixels() == 0) return;
   const std::vector<Place> held_places = labelled_places(held);
   const Tallies held_parts = count_features(held, held_places);
@@ -211,7 +212,7 @@ void reunite_features(Dataset& training, Dataset& held) {
   }
   move_features(to_held, cut_places, training, held);
   move_features(to_training, held_places, held, training);
-  if (const size_t cut = trained_parts.size() - to_held.size() - to_training.size(); cut > 0) {
+  if (const size_t cut = trained_parts.size() - to_held.size() - to_training.size(); cut > 0 && !split.is_rehearsal) {
     log::note(
         fmt::format("The validation split cuts through {}, too large to lie on one side [train.validation.images]",
                     count_of(static_cast<int64_t>(cut), "feature")));

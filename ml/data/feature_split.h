@@ -11,6 +11,6 @@ namespace delta::ml {
 bool hold_out_features(Dataset& training, Dataset& held, const Split& split);
 
 // Moves each feature that lies on both sides to the one that has more of it, unless that would upset the shares.
-void reunite_features(Dataset& training, Dataset& held);
+void reunite_features(Dataset& training, Dataset& held, const Split& split);
 
 }  // namespace delta::ml

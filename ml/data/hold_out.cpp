@@ -195,7 +195,7 @@ Dataset hold_out(Dataset& training, const Split& split) {
 
   if (!hold_out_features(rest, held, split)) {
     hold_out_plots(rest, held, split);
-    reunite_features(rest, held);
+    reunite_features(rest, held, split);
   }
   if (split.gap > 0) GapCutter(rest, held, split.gap).cut();
 

@@ -15,6 +15,7 @@ struct Split {
   // With folds, the ground is dealt out among them, and that of `fold` (from 0) is held out.
   int64_t folds = 0;
   int64_t fold = 0;
+  bool is_rehearsal = false;  // nothing is said of it
 };
 
 // About how large the squares or scenes are that hold_out() would take for this share.

@@ -55,6 +55,22 @@ Split split_for(Config& config, const Plan& plan, const Dataset& training) {
   return split;
 }
 
+Error empty_fold(const Config& config, const Split& split) {
+  return config.error(
+      option::kFolds,
+      fmt::format("there is too little labelled ground for this many folds: fold {} would be empty", split.fold + 1),
+      "use fewer, another --seed, or a smaller train.validation.gap");
+}
+
+// Before hours go into the first.
+void check_later_folds(const Config& config, const Dataset& training, Split split) {
+  split.is_rehearsal = true;
+  while (++split.fold < split.folds) {
+    Dataset rest = training;
+    if (hold_out(rest, split).scenes.empty()) throw empty_fold(config, split);
+  }
+}
+
 }  // namespace
 
 void check_folds(const Config& config) {
@@ -91,12 +107,11 @@ std::optional<Dataset> hold_out_validation(Config& config, const Plan& plan, Dat
   if (has_folds || !config.get(option::kPlan) || !config.get(option::kAutoencoder))
     config.plan(option::kValidateFromTraining, true);
   if (!config.get(option::kValidateFromTraining)) return std::nullopt;
-  Dataset held_out = hold_out(training, split_for(config, plan, training));
+  const Split split = split_for(config, plan, training);
+  if (has_folds && split.fold == 0) check_later_folds(config, training, split);
+  Dataset held_out = hold_out(training, split);
   if (!held_out.scenes.empty()) return held_out;
-  if (has_folds) {
-    throw config.error(option::kFolds, "there is too little labelled ground for this many folds",
-                       "use fewer, or a smaller train.validation.gap");
-  }
+  if (has_folds) throw empty_fold(config, split);
   if (config.is_set_by_user(option::kValidationGap) && config.get(option::kValidationGap) > 0 &&
       !config.get(config::kResolved)) {
     throw config.error(option::kValidationGap, "no held-out ground lies this far from the training labels",

@@ -191,6 +191,19 @@ TEST_F(Planning, FoldsAreRunsThatResumeAndWhoseModelsAreAveraged) {
   EXPECT_TRUE(refuses({"train", "data.yaml", "--folds", "50", "--epochs", "1"}, 1, {"too little labelled ground"}));
 }
 
+TEST_F(Planning, AFoldThatWouldBeEmptyIsRefusedBeforeAnyIsTrained) {
+  // Only b has class 2, so it cannot be held out, whichever fold it is dealt to.
+  for (const char* name : {"two/a.tif", "two/b.tif"}) write_raster(folder / name, {.rows = 16, .columns = 16});
+  write_raster(folder / "marks/a.tif", {.rows = 16, .columns = 16, .value = [](int, int, int) { return 1; }});
+  write_raster(folder / "marks/b.tif",
+               {.rows = 16, .columns = 16, .value = [](int row, int, int) { return 1 + row % 2; }});
+  for (const char* seed : {"0", "1", "2", "3"}) {
+    EXPECT_TRUE(refuses({"train", "--image", "two", "--label", "marks", "--folds", "2", "--seed", seed, "--epochs", "1",
+                         "--steps", "1"},
+                        1, {"would be empty"}));
+  }
+}
+
 TEST_F(Planning, ALabelledRunTakesOverAllOfAPretrainedUNetButItsHead) {
   write_fields(8);
   EXPECT_TRUE(mentions(train("pretrained", {"--autoencoder"}).err, {"unet", "50% of them hidden"}));
