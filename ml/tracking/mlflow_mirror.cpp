@@ -41,8 +41,8 @@ constexpr size_t kPointsPerBatch = 1000;
 constexpr size_t kMostTagBytes = 5000;
 
 // The largest comes last.
-constexpr std::array kSentFiles = {kRunConfigName, kMetricsFileName, kProgressFileName, kReportFileName,
-                                   kModelFileName};
+constexpr std::array kSentFiles = {kRunConfigName, kMetricsFileName, kProgressFileName,
+                                   kSplitFileName, kReportFileName,  kModelFileName};
 
 const Value& field(const Value& object, std::string_view key) {
   static const Value nothing;

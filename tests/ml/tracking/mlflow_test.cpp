@@ -1,4 +1,5 @@
 // Against a real MLflow on loopback, which the tests share because it is slow to start.
+#include "base/places.h"
 #include "ml/tracking/mlflow_mirror.h"
 #include "ml/tracking/mlflow_server.h"
 #include "tests/ml/tracking/tracked_workspace.h"
@@ -74,6 +75,15 @@ class Mlflow : public TrackedWorkspace {
   inline static std::optional<ml::MlflowServer> server;
   ml::MlflowClient client{{.uri = uri()}, ml::until_interrupted};
 };
+
+TEST_F(Mlflow, HasTheGroundThatARunHeldOut) {
+  write_pair(folder / "wide.tif", folder / "wide_labels.tif", 200, 200);
+  succeeds(Words{"train", "small.yaml", "--image", "wide.tif", "--label", "wide_labels.tif", "--epochs", "1", "--steps",
+                 "1", "--output-dir", "run"} +
+           tracked());
+  only_run();
+  EXPECT_EQ(read_file(folder / "downloads/split.csv"), read_file(folder / "run/split.csv"));
+}
 
 TEST_F(Mlflow, HasARunsParametersMetricsAndFilesAndCanRepeatIt) {
   const Outcome outcome = succeeds(short_run("run") + tracked() + Words{"--seed", "5"});
