@@ -12,6 +12,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/missing_file.h"
 #include "base/stand_in.h"
 #include "base/wording.h"
 
@@ -122,10 +123,11 @@ std::string read_file(const fs::path& path, size_t most_bytes, std::string_view 
   std::optional<std::string> bytes;
   if (is_bucket_url(path)) {
     bytes = read_object(path, static_cast<int64_t>(std::min<size_t>(most_bytes + 1, INT64_MAX)));
-    if (!bytes) throw failure("it does not exist", "check the path");
+    if (!bytes) throw missing_file(path, what);
   } else {
     std::error_code problem;
     bytes = read_local_file(path, most_bytes + 1, problem);
+    if (problem == std::errc::no_such_file_or_directory) throw missing_file(path, what);
     if (problem) throw failure(problem.message(), "check the path and its permissions");
   }
   if (bytes->size() > most_bytes) {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/log.h"
+#include "base/missing_file.h"
 #include "base/places.h"
 #include "base/wording.h"
 #include "config/config.h"
@@ -111,9 +112,13 @@ class Gatherer {
     std::error_code problem;
     const std::optional<int64_t> stored = is_bucket_url(file) ? object_size(file) : std::nullopt;
     const auto bytes = stored ? static_cast<double>(*stored) : static_cast<double>(fs::file_size(file, problem));
+    if (problem == std::errc::no_such_file_or_directory) {
+      throw where.error(missing_file(file, what_).what(),
+                        "name a file or a glob, relative to the file that includes it");
+    }
     if (problem) {
       throw where.error(fmt::format("cannot include '{}': {}", file.string(), problem.message()),
-                        "name a file or a glob, relative to the file that includes it");
+                        "name a file or a glob, and check its permissions");
     }
     Value tree = read_yaml_file(file, what_);
     try {

@@ -12,6 +12,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/missing_file.h"
 #include "base/places.h"
 #include "base/wording.h"
 #include "imagery/archives.h"
@@ -201,21 +202,10 @@ fs::path folder_before_wildcards(const fs::path& pattern) {
   return folder;
 }
 
-[[noreturn]] void fail_on_missing(const fs::path& path) {
-  std::vector<std::string> neighbours;
-  for (const FolderEntry& entry : entries_in(path.has_parent_path() ? path.parent_path() : ".")) {
-    neighbours.push_back(entry.path.filename().string());
-  }
-  const std::optional<std::string> nearest = nearest_name(path.filename().string(), neighbours);
-  throw Error(fmt::format("'{}' does not exist", path.string()),
-              nearest ? fmt::format("did you mean '{}'?", *nearest) : "check the path");
-}
-
 std::vector<fs::path> read_file_list(const fs::path& list, Search& search) {
   constexpr size_t kMostBytes = 100'000'000;
   check_disk_or_bucket(list);
   std::error_code problem;
-  if (!path_exists(list)) fail_on_missing(list);
   std::string text = is_folder(list) ? "" : read_file(list, kMostBytes, "file list");
   if (text.find('\n') == std::string::npos) std::ranges::replace(text, '\r', '\n');
   std::istringstream stream(text);
@@ -277,7 +267,7 @@ std::vector<fs::path> files_named(const fs::path& name, const FileSelection& wan
     const bool may_be_folder = !is_bucket_url(name) || !has_raster_extension(name);
     if (may_be_folder && is_folder(name)) return files_in_folder(name, wanted, search);
     if (is_beyond_the_file_system(name) || fs::exists(name, problem)) return files_in_archive(name, wanted);
-    if (!has_wildcard(name)) fail_on_missing(name);
+    if (!has_wildcard(name)) throw missing_file(name);
     return files_matching(name, wanted, search);
   } catch (const Error& error) {
     search.fail(name, error);

@@ -6,8 +6,8 @@
 #include <ogr_srs_api.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cmath>
+#include <mutex>
 #include <numbers>
 
 #include "base/error.h"
@@ -56,10 +56,10 @@ bool lies_on_earth(const Transform& middle, OGRSpatialReferenceH crs) {
 }
 
 // Once, since a set's files tend to share a fault, and each is opened several times.
-void warn_of_placing(const std::filesystem::path& name, const char* fault, const char* remedy) {
-  static std::atomic_flag has_warned;
-  if (has_warned.test_and_set()) return;
-  log::warning(fmt::format("'{}' has {}; other such files are not named", name.string(), fault), remedy);
+void warn_of_placing(std::once_flag& warned, const std::filesystem::path& name, const char* fault, const char* remedy) {
+  std::call_once(warned, [&] {
+    log::warning(fmt::format("'{}' has {}; other such files are not named", name.string(), fault), remedy);
+  });
 }
 
 }  // namespace
@@ -87,7 +87,9 @@ Georeference read_georeference(GDALDatasetH dataset, const std::filesystem::path
     }
   }
   if (georeference.transform && !is_invertible(transform)) {
-    warn_of_placing(name, "a geotransform that gives its pixels no area or place, so it counts as not georeferenced",
+    static std::once_flag warned;
+    warn_of_placing(warned, name,
+                    "a geotransform that gives its pixels no area or place, so it counts as not georeferenced",
                     "set its corners, as with gdal_edit.py -a_ullr");
     return {};
   }
@@ -98,7 +100,8 @@ Georeference read_georeference(GDALDatasetH dataset, const std::filesystem::path
     if (lies_on_earth(middle, crs)) {
       georeference.pixel_size = pixel_size_in_metres(middle, crs);
     } else {
-      warn_of_placing(name, "a CRS in which it lies nowhere on Earth, so its sizes on the ground are unknown",
+      static std::once_flag warned;
+      warn_of_placing(warned, name, "a CRS in which it lies nowhere on Earth, so its sizes on the ground are unknown",
                       "assign the right one, as with gdal_edit.py -a_srs");
     }
   }

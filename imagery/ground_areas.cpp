@@ -113,8 +113,8 @@ struct GroundAreas::Ground {
 };
 
 GroundAreas::GroundAreas(const Grid& grid) : size_(grid.size) {
-  if (!is_placed(grid.georeference) || grid.georeference.crs.empty()) return;
-  if (grid.georeference.transform && grid.georeference.pixel_size == 0) return;
+  if (!is_placed(grid.georeference) || grid.georeference.crs.empty() || lies_nowhere_on_earth(grid.georeference))
+    return;
   start_gdal();
   auto ground = std::make_unique<Ground>(Ground{Placement(grid)});
   if (!ground->learn(grid.georeference.crs)) return;

@@ -105,8 +105,7 @@ class GeoJson : public PolygonFormat {
     text_ = fmt::format(R"({{"type":"FeatureCollection","description":"{}","features":[)", stamp_comment(layer.stamp));
     const Crs crs = crs_from(layer.grid.georeference.crs);
     if (!crs || OSRIsLocal(crs.get()) != 0) return;
-    const Georeference& place = layer.grid.georeference;
-    if (place.transform && place.pixel_size == 0) fail_to_reproject("the image lies nowhere on Earth");
+    if (lies_nowhere_on_earth(layer.grid.georeference)) fail_to_reproject("the image lies nowhere on Earth");
     const GdalFailures failures;
     const std::unique_ptr<void, decltype(&OCTDestroyCoordinateTransformation)> transformation(
         OCTNewCoordinateTransformation(crs.get(), crs_from(SRS_WKT_WGS84_LAT_LONG).get()),

@@ -12,7 +12,6 @@
 
 #include "base/error.h"
 #include "base/line_ends.h"
-#include "base/log.h"
 #include "base/places.h"
 #include "base/wording.h"
 #include "imagery/gdal_dataset.h"
@@ -97,7 +96,6 @@ std::vector<RegionShape> read_regions(const fs::path& path) {
                   R"-(write it in quotes, as in "POLYGON ((0 0, 9 0, 9 9, 0 0))","coast,urban")-");
     }
   }
-  if (shapes.empty()) log::warning(fmt::format("the region file '{}' has no polygons", path.string()));
   return shapes;
 }
 

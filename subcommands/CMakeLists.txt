@@ -17,6 +17,7 @@ delta_library(delta_commands SOURCES
   info.cpp
   managed_job.cpp
   mapping.cpp
+  mapping_report.cpp
   mlflow_ui.cpp
   nasa_mapping.cpp
   ranks.cpp

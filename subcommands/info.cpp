@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "base/log.h"
+#include "base/missing_file.h"
 #include "base/places.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
@@ -43,9 +44,7 @@ std::vector<ml::StoredRun> runs_in(const fs::path& folder) {
 }
 
 void add_subject(const fs::path& path, Subjects& subjects) {
-  if (!path_exists(path)) {
-    throw Error(fmt::format("'{}' does not exist", path.string()), "name a model, a run folder or a folder of runs");
-  }
+  check_exists(path);
   if (ml::read_record(path)) return subjects.runs.push_back(ml::read_run(path));
   if (!is_folder(path) || ml::keras::is_saved_model(path)) return subjects.models.push_back(path);
   const std::vector<ml::StoredRun> runs = runs_in(path);

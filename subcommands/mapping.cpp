@@ -39,7 +39,8 @@ std::vector<Flag> output_flags() {
       flag_of(option::kMappedArea, "FILE"),
       flag_of(option::kSkipExisting, ""),
       {"--shard", "I/N", "Does part I (from 0) of N, for a job array: some of the images, or some tiles of each."},
-      {"--tile-size", "N", "The side of the piece of map computed at a time. A seamless map does not depend on it."}};
+      {"--tile-size", "N", "The side of the piece of map computed at a time. A seamless map does not depend on it."},
+      json_flag()};
   flags.front().short_name = "-o";
   return flags + averaging_flags();
 }
@@ -51,23 +52,24 @@ std::vector<Flag> averaging_flags() {
   return {flag_of(ml::option::kAverageViews, ""), with};
 }
 
-ml::MappingChoices mapping_choices(const Invocation& invocation, const ml::DataSections& sections) {
+ml::MappingChoices mapping_choices(const Invocation& invocation, const ml::DataSections& sections,
+                                   MappingReport& report) {
   return {.sections = sections,
           .overwrite = invocation.overwrite(),
           .as_autoencoder = invocation.has("--autoencoder"),
           .tile_size = invocation.integer("--tile-size", 1, kLargestTile),
           .shard = shard_of(invocation),
-          .on_written = [](const std::filesystem::path& path) { print(path.string() + "\n"); }};
+          .on_written = [&report](const std::filesystem::path& path) { report.add_file(path); }};
 }
 
 void write_maps(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,
                 const std::filesystem::path& model_path, const config::Config& as_given) {
-  const ml::MappingChoices choices = mapping_choices(invocation, sections);
+  MappingReport report(invocation);
+  const ml::MappingChoices choices = mapping_choices(invocation, sections, report);
   const ml::OutputRequest request = ml::output_request(model_path, config, as_given, choices);
   const ml::Model model = ml::model_for_mapping(model_path, config, choices);
   const ml::BatchOutcome outcome = ml::write_maps(model, request, config, choices);
-  if (!outcome.areas.empty()) print("\n" + ml::area_table(model.classes, outcome.areas));
-  outcome.conclude();
+  report.finish(outcome, model.classes, outcome.areas.empty() ? "" : ml::area_table(model.classes, outcome.areas));
 }
 
 }  // namespace delta::cli

@@ -1,18 +1,20 @@
-// The flags that `delta classify` and `delta evaluate` share, and what both print.
+// The flags that `delta classify` and `delta evaluate` share, and the work of both.
 #pragma once
 
 #include "ml/prediction/mapping.h"
 #include "subcommands/command.h"
+#include "subcommands/mapping_report.h"
 
 namespace delta::cli {
 
-// Those of the evaluate section, the map's first, and --tile-size.
+// Those of the evaluate section, the map's first, --tile-size and --json.
 std::vector<Flag> output_flags();
 // --tta and --with, which `delta test` has too.
 std::vector<Flag> averaging_flags();
 
-// They print each file's name when it is in place.
-ml::MappingChoices mapping_choices(const Invocation& invocation, const ml::DataSections& sections);
+// They tell `report` of each file when it is in place.
+ml::MappingChoices mapping_choices(const Invocation& invocation, const ml::DataSections& sections,
+                                   MappingReport& report);
 
 // Prints the areas too, and throws at the end if an image has failed.
 void write_maps(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,

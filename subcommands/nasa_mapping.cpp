@@ -93,7 +93,8 @@ std::vector<Flag> nasa_output_flags() {
 
 void write_nasa_outputs(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,
                         const config::Config& as_given) {
-  const ml::MappingChoices choices = mapping_choices(invocation, sections);
+  MappingReport report(invocation);
+  const ml::MappingChoices choices = mapping_choices(invocation, sections, report);
   const ml::Model model = ml::model_for_mapping(invocation.operands[0], config, choices);
   ml::ClassifySettings settings = ml::classify_settings(model, config, choices);
   const imagery::FoundFiles images = ml::images_to_map(model, config, sections);
@@ -116,10 +117,12 @@ void write_nasa_outputs(const Invocation& invocation, const config::Config& conf
   }
   const std::vector<ml::ClassifyJob> jobs = ml::plan_nasa_outputs(images, request, labelled ? &*labelled : nullptr);
   Engine engine = ml::engine_for(model, config);
-  ml::classify(engine, model, jobs, settings).conclude();
-  if (!scores || ml::is_follower()) return;
-  write_file(results, scores->results());
-  print(fmt::format("{}\n\n{}", results.string(), scores->results()));
+  const ml::BatchOutcome outcome = ml::classify(engine, model, jobs, settings);
+  if (scores && !ml::is_follower()) {
+    write_file(results, scores->results());
+    report.add_file(results);
+  }
+  report.finish(outcome, model.classes, scores ? scores->results() : "");
 }
 
 }  // namespace delta::cli

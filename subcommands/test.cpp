@@ -39,10 +39,9 @@ void test_autoencoder(const Invocation& invocation, const config::Config& config
     return print(fmt::format("mean squared error {:.4g}, mean absolute error {:.4g}, over {}, after preprocessing\n",
                              errors.mean_squared_error, errors.mean_absolute_error, count_of(pixels, "valid pixel")));
   }
-  print(config::to_json(config::Value::map({{"pixels", pixels},
-                                            {"mean_squared_error", errors.mean_squared_error},
-                                            {"mean_absolute_error", errors.mean_absolute_error}})) +
-        "\n");
+  print_json(config::Value::map({{"pixels", pixels},
+                                 {"mean_squared_error", errors.mean_squared_error},
+                                 {"mean_absolute_error", errors.mean_absolute_error}}));
 }
 
 void test_quantity(const Invocation& invocation, config::Config config, const ml::Model& model) {

@@ -8,8 +8,11 @@
 
 #include "base/monitor.h"
 #include "base/places.h"
+#include "base/url_secrets.h"
 #include "base/wording.h"
+#include "config/json.h"
 #include "imagery/data_names.h"
+#include "ml/inspection/run_info.h"
 #include "ml/metrics/score_report.h"
 #include "ml/model/model.h"
 #include "ml/options/checkpoint_options.h"
@@ -81,10 +84,18 @@ void print_scores(const char* title, const std::optional<ml::Scoring>& scoring, 
   }
 }
 
+// As `delta info --json` describes them.
+void print_runs_as_json(const std::vector<ml::TrainingResult>& results, bool as_list) {
+  std::vector<config::Value> runs;
+  for (const ml::TrainingResult& result : results) runs.push_back(ml::run_fields(ml::read_run(result.run_folder)));
+  print(without_url_secrets(config::to_json(as_list ? config::Value::list(runs) : runs[0])) + "\n");
+}
+
 void run_folds(const Invocation& invocation, const config::Config& config, const ml::TrainingRequest& request) {
   if (is_managed_job(invocation, config))
     throw UsageError("a managed job trains one model", "start a job for each fold, with --fold");
   const std::vector<ml::TrainingResult> folds = ml::cross_validate(config, request);
+  if (invocation.has("--json")) return print_runs_as_json(folds, true);
   if (folds.back().record.status == ml::RunStatus::finished) print(ml::summarise_folds(folds) + "\n");
   for (const ml::TrainingResult& fold : folds) print(fmt::format("Model: {}\n", fold.model.string()));
 }
@@ -110,6 +121,7 @@ void run(Invocation invocation) {
     throw UsageError("--allow-changes is for a run that is continued", "add --resume, alone or with the run's folder");
   if (ml::cross_validates(config)) return run_folds(invocation, config, request);
   const ml::TrainingResult result = train_perhaps_as_job(invocation, std::move(config), request);
+  if (invocation.has("--json")) return print_runs_as_json({result}, false);
 
   if (result.record.status == ml::RunStatus::finished) {
     print_scores("Validation", result.record.validation, result.record);
@@ -143,7 +155,8 @@ Command train_command() {
       flag_of(ml::option::kSeed, "N"),
       flag_of(ml::option::kFolds, "N"),
       flag_of(ml::option::kFold, "I"),
-      flag_of(ml::option::kDisableMixedPrecision, "")};
+      flag_of(ml::option::kDisableMixedPrecision, ""),
+      json_flag()};
   return {.name = "train",
           .summary = "Trains a model on labelled images, or an autoencoder on any.",
           .usage = kUsage,

@@ -175,7 +175,7 @@ Grid common_grid(const std::vector<RasterInfo>& rasters) {
   constexpr double kAlwaysBearable = 4e9;
   constexpr double kEmptiest = 1000;
   const double area = static_cast<double>(all.rows) * static_cast<double>(all.columns);
-  if ((area > kAlwaysBearable && area > kEmptiest * covered) || std::max(all.rows, all.columns) > INT32_MAX) {
+  if (area > kAlwaysBearable && area > kEmptiest * covered) {
     throw Error(fmt::format("the files with '{}' lie so far apart that their mosaic would be {}, and nearly empty",
                             rasters[0].path.string(), describe(all.size())),
                 "check their CRS, or set images.mosaic: false to have a scene for each place");

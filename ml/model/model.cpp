@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/atomic_file.h"
+#include "base/missing_file.h"
 #include "base/places.h"
 #include "base/wording.h"
 #include "config/json.h"
@@ -240,6 +241,7 @@ Model load_model(const fs::path& path) {
     throw Error(fmt::format("'{}' is a cross-validation, which has a model for each fold", path.string()),
                 fmt::format("name one, such as '{}'; --with adds others", (path / "fold-1").string()));
   }
+  check_exists(file, "model");
   try {
     return read_checked(file);
   } catch (const Error& error) {
@@ -248,6 +250,7 @@ Model load_model(const fs::path& path) {
 }
 
 Model load_for_reuse(const fs::path& path) {
+  check_exists(path, "model");
   try {
     if (keras::is_saved_model(path) || keras::is_hdf5(path)) {
       keras::File file = keras::is_hdf5(path) ? keras::read_hdf5(path) : keras::read_saved_model(path);
@@ -270,6 +273,7 @@ Model load_for_reuse(const fs::path& path) {
 
 Weights load_weights_in_order(const fs::path& path, const Network& network,
                               const std::vector<WeightDeclaration>& declarations) {
+  check_exists(path, "model");
   try {
     Weights weights = keras::match_in_order(groups_in(path), network, declarations);
     for (const auto& [name, weight] : weights) check_finite(name, weight);

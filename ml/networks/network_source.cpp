@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "base/log.h"
+#include "base/missing_file.h"
 #include "base/places.h"
 #include "base/wording.h"
 #include "config/includes.h"
@@ -88,7 +89,7 @@ fs::path find_network_file(const Value& written, const config::Config& config) {
   }
   const auto found = std::ranges::find_if(places, path_exists);
   if (found != places.end()) return *found;
-  throw written.location().error(fmt::format("cannot find the network '{}'", places.front().string()),
+  throw written.location().error(missing_file(places.front(), "network").what(),
                                  written.text().starts_with("networks/")
                                      ? "if it is one of NASA DELTA's own, set general.network_path to the folder that "
                                        "holds that program's networks/"

@@ -14,8 +14,15 @@
 #include "ml/metrics/score_report.h"
 
 namespace delta::ml {
+namespace {
 
 using imagery::RegionShape;
+
+std::vector<RegionShape> shapes_in(const std::filesystem::path& file) {
+  return file.empty() ? std::vector<RegionShape>() : imagery::read_regions(file);
+}
+
+}  // namespace
 
 MapScores::MapScores(const Dataset& dataset, const Model& model, MapScoreSettings settings)
     : dataset_(dataset), blank_(confusion_for(model)), settings_(std::move(settings)), overall_(new_area("Overall")) {
@@ -26,7 +33,11 @@ MapScores::MapScores(const Dataset& dataset, const Model& model, MapScoreSetting
   std::set<std::string> names;
   for (const LabelledScene& scene : dataset.scenes) {
     by_image_[scene.image->path()] = &scene;
-    for (const RegionShape& shape : shapes_of(scene)) names.insert(shape.names.begin(), shape.names.end());
+    const std::filesystem::path file = region_file_of(scene);
+    const std::vector<RegionShape> shapes = shapes_in(file);
+    if (!file.empty() && shapes.empty())
+      log::warning(fmt::format("the region file '{}' has no polygons", file.string()));
+    for (const RegionShape& shape : shapes) names.insert(shape.names.begin(), shape.names.end());
   }
   for (const std::string& name : settings_.regions) {
     regions_.push_back(new_area("Region " + name));
@@ -43,9 +54,8 @@ MapScores::Area MapScores::new_area(std::string heading) const {
           .metrics = settings_.make_metrics ? settings_.make_metrics() : MetricTally()};
 }
 
-std::vector<RegionShape> MapScores::shapes_of(const LabelledScene& scene) const {
-  const std::filesystem::path file = imagery::find_region_file(scene.image->path(), settings_.region_folder);
-  return file.empty() ? std::vector<RegionShape>() : imagery::read_regions(file);
+std::filesystem::path MapScores::region_file_of(const LabelledScene& scene) const {
+  return imagery::find_region_file(scene.image->path(), settings_.region_folder);
 }
 
 const LabelledScene* MapScores::labels_of(const std::filesystem::path& image) const {
@@ -57,7 +67,7 @@ void MapScores::start_image(const LabelledScene& scene) {
   scene_ = &scene;
   of_image_ = blank_;
   for (Area& region : regions_) region.shapes.clear();
-  for (const RegionShape& shape : shapes_of(scene)) {
+  for (const RegionShape& shape : shapes_in(region_file_of(scene))) {
     if (shape.names.empty()) {
       polygons_.push_back(
           new_area(fmt::format("Image {}, polygon on line {}", scene.image->path().string(), shape.line)));

@@ -50,7 +50,7 @@ class MapScores {
   };
 
   Area new_area(std::string heading) const;
-  std::vector<imagery::RegionShape> shapes_of(const LabelledScene& scene) const;
+  std::filesystem::path region_file_of(const LabelledScene& scene) const;
   void add_within(Area& area, const imagery::Window& window, ScoredPiece piece, std::span<const int32_t> predicted);
   std::string describe(const Area& area) const;
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/missing_file.h"
 #include "base/places.h"
 #include "config/yaml.h"
 #include "ml/runs/run_files.h"
@@ -30,6 +31,7 @@ StoredRun read_run(const fs::path& folder) {
   const bool is_at_work = is_bucket_url(folder) || is_locked(folder);
   std::optional<RunRecord> record = read_record(folder);
   if (!record) {
+    check_exists(folder, "run");
     throw Error(fmt::format("'{}' is no run folder: it has no {} from delta", folder.string(), kRunRecordName),
                 "name the folder that 'delta train' printed");
   }

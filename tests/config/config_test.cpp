@@ -50,7 +50,7 @@ TEST(Yaml, ReadsFilesHoweverTheyWereSaved) {
         "\xFF\xFEk\0:\0 \0\xE9\0\r\0\n\0n\0:\0 \0\x31\0"s, "# \xE9\n---\nk: \xC3\xA9\nn: 1\n---\n"s}) {
     EXPECT_EQ(read_yaml_file(folder.write("c.yaml", bytes)), Value::map({{"k", "\xC3\xA9"}, {"n", 1}}));
   }
-  EXPECT_TRUE(fails_with([&] { read_yaml_file(folder / "absent.yaml"); }, {"absent.yaml", "No such file"}));
+  EXPECT_TRUE(fails_with([&] { read_yaml_file(folder / "absent.yaml"); }, {"absent.yaml' does not exist"}));
   EXPECT_TRUE(fails_with([&] { read_yaml_file(folder.write("c.yaml", "II*\0\1\2\3"s)); }, {"not a text file"}));
 }
 

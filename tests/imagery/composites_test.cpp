@@ -327,6 +327,24 @@ TEST_F(Composites, AnIndexIsANormalisedDifference) {
   EXPECT_EQ(pixels.values, (std::vector<float>{0.5, 10, 0, 0, 1, -0.9F}));
 }
 
+TEST_F(Composites, AMosaicOrResampledSceneIsHeldToTheLimitsOfAFile) {
+  const auto strip = [&](const std::string& name, const std::string& west) {
+    folder.write(name, R"(<VRTDataset rasterXSize="60000000" rasterYSize="2"><SRS>EPSG:32633</SRS><GeoTransform>)" +
+                           west +
+                           R"(,0.001,0,4000000,0,-0.001</GeoTransform><VRTRasterBand dataType="Byte"/></VRTDataset>)");
+  };
+  strip("in/a.vrt", "500000");
+  strip("in/b.vrt", "560000");
+  const auto find = [&](const ImageSettings& settings) {
+    find_scenes(settings, {}, Joining::all).files.at(0).read_info();
+  };
+  find({.selection = {{folder / "in/a.vrt"}}});
+  EXPECT_TRUE(
+      fails_with([&] { find({.selection = {{folder / "in"}}, .mosaic = true}); }, {"mosaic", "over the limit"}));
+  EXPECT_TRUE(fails_with([&] { find({.selection = {{folder / "in/a.vrt"}}, .reading = {.pixel_size = 0.0005}}); },
+                         {"a.vrt", "over the limit"}));
+}
+
 TEST_F(Composites, AnImageIsResampledToAPixelSizeOnRequest) {
   const fs::path image =
       tile("a.tif", 0, 0, 600, [](int row, int column, int) { return 100 + 10 * (row / 3) + (row + column) % 3; });

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
+#include "config/json.h"
 #include "imagery/raster_info.h"
 #include "imagery/stamp.h"
 #include "tests/subcommands/mapping_workspace.h"
@@ -39,6 +40,33 @@ class Batch : public MappingWorkspace {
     return mentions(succeeds(batch(Words{"--skip-existing"} + more)).err, {fmt::format("2 images: {} mapped", maps)});
   }
 };
+
+TEST_F(Batch, JsonTellsOfFilesFailuresAndAreas) {
+  using config::Value;
+  succeeds({"classify", "m.delta", "in/a.tif", "-o", "out/a.tif"});
+  folder.write("in/b.tif", "not a raster");
+  folder.write("maps.yaml", "evaluate: {images: in, output: out, skip_existing: true}");
+  const Outcome outcome = run_delta(folder.path(), {"evaluate", "m.delta", "maps.yaml", "--json"});
+  EXPECT_EQ(outcome.status, 1);
+  Value report = config::parse_json(outcome.out);
+  EXPECT_EQ(report["files"], Value::list({"out/c.tif"}));
+  EXPECT_EQ(report["failed"], Value::list({"in/b.tif"}));
+  EXPECT_EQ(report["mapped"], Value(1));
+  EXPECT_EQ(report["up_to_date"], Value(1));
+  EXPECT_EQ(report["outside_aoi"], Value(0));
+  ASSERT_EQ(report["areas"].items().size(), 2);
+  EXPECT_EQ(report["areas"].items()[1]["image"], Value("in/c.tif"));
+  Value water = report["areas"].items()[1]["classes"].items().at(1);
+  EXPECT_EQ(water["value"], Value(kWater));
+  EXPECT_EQ(water["name"], Value("=lac gelé"));
+  EXPECT_EQ(water["pixels"], Value(201));
+  EXPECT_NEAR(water["area_m2"].number(), 20'100, 20);
+  EXPECT_NEAR(water["share"].number(), 201.0 / 2000, 1e-6);
+
+  write_raster(folder / "unplaced.tif", {});
+  report = config::parse_json(succeeds({"classify", "m.delta", "unplaced.tif", "--json"}).out);
+  EXPECT_TRUE(report["areas"].items().at(0)["classes"].items().at(0)["area_m2"].is_null());
+}
 
 TEST_F(Batch, BadFilesAreReportedAndTheRestGoOn) {
   folder.write("in/b1.tif", "not a raster");

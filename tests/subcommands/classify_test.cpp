@@ -32,6 +32,9 @@ TEST_F(Classify, GeoreferencingThatCannotBeTrueGivesAWarningAndNoAreas) {
     EXPECT_TRUE(testing::mentions(outcome.err, {"odd.tif", fault}));
     EXPECT_EQ(outcome.out.find("area,"), std::string::npos) << outcome.out;
   }
+  testing::write_raster(folder / "odder.tif", {.bands = 2, .transform = testing::kUtmGrid, .crs = "EPSG:4326"});
+  EXPECT_TRUE(testing::mentions(succeeds({"classify", "m.delta", "odd.tif", "odder.tif", "-o", "both"}).err,
+                                {"no area", "nowhere on Earth"}));
   classify(testing::kUtmGrid, "EPSG:4326");
   EXPECT_TRUE(
       refuses({"classify", "m.delta", "odd.tif", "-o", "new.tif", "--polygons", "p.geojson"}, 1, {"longitude"}));

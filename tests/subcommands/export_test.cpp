@@ -33,7 +33,7 @@ TEST_F(Export, NothingIsOverwrittenOrLeftBehindByMistake) {
   EXPECT_TRUE(refuses({"export", "keras.h5", "model.pt"}, 2, {"model.pt", ".delta, .h5 or .onnx"}));
   EXPECT_TRUE(refuses({"export", "keras.h5", "./keras.h5", "--overwrite"}, 1, {"the model itself"}));
   EXPECT_TRUE(refuses({"export", kFromKeras, "keras.h5"}, 1, {"--overwrite"}));
-  EXPECT_TRUE(refuses({"export", "absent.h5", "model.delta"}, 1, {"absent.h5", "No such file"}));
+  EXPECT_TRUE(refuses({"export", "absent.h5", "model.delta"}, 1, {"absent.h5' does not exist"}));
 }
 
 }  // namespace

@@ -40,6 +40,34 @@ TEST_F(Info, DescribesARunWithTheScoresThatTestGives) {
   }
 }
 
+TEST_F(Info, TrainPrintsTheSameJsonForARunAndAListForFolds) {
+  const Words words = small_run({"--output-dir", "run", "--epochs", "1", "--steps", "4", "--resume"});
+  Value run = json_of(words);
+  EXPECT_EQ(run["model"], Value("run/model.delta"));
+  EXPECT_EQ(run, json_of({"info", "run"}));
+  EXPECT_EQ(run, json_of(words));
+
+  write_pair(folder / "wide.tif", folder / "wide_labels.tif", 200, 200);
+  Value folds = json_of({"train", "small.yaml", "--image", "wide.tif", "--label", "wide_labels.tif", "--folds", "2",
+                         "--output-dir", "cv", "--epochs", "1", "--steps", "2"});
+  EXPECT_EQ(folds, Value::list({json_of({"info", "cv/fold-1"}), json_of({"info", "cv/fold-2"})}));
+}
+
+TEST_F(Info, EveryCommandSaysOfAMissingFileThatItDoesNotExistAndNamesTheNearest) {
+  train("first");
+  std::filesystem::copy(folder / "first/model.delta", folder / "crops.delta");
+  const std::vector<std::pair<Words, std::string>> cases = {{{"train", "date.yaml"}, "data.yaml"},
+                                                            {small_run({"--init", "crop.delta"}), "crops.delta"},
+                                                            {small_run({"--params-from", "frist"}), "first"},
+                                                            {{"classify", "crop.delta", "images"}, "crops.delta"},
+                                                            {{"classify", "crops.delta", "imagess"}, "images"},
+                                                            {{"test", "crop.delta", "data.yaml"}, "crops.delta"},
+                                                            {{"export", "crop.delta", "m.onnx"}, "crops.delta"},
+                                                            {{"info", "crop.delta"}, "crops.delta"}};
+  for (const auto& [words, nearest] : cases)
+    EXPECT_TRUE(refuses(words, 1, {"' does not exist", "did you mean '" + nearest + "'?"})) << words[0];
+}
+
 TEST_F(Info, ComparesTheRunsOfAFolderByWhatAffectsTheirResult) {
   train("runs/z", {"--seed", "11", "--set", "train.log_every_steps=2"});
   EXPECT_EQ(json_of({"info"}).items().size(), 1U);

@@ -5,6 +5,7 @@
 #include "config/yaml.h"
 #include "ml/model/model.h"
 #include "tests/subcommands/workspace.h"
+#include "tests/support/occurrences.h"
 
 namespace delta {
 namespace {
@@ -116,6 +117,10 @@ TEST_F(NasaClassify, ScoresRegionsAndMetrics) {
                "bay, cape;" + unquoted(0, 1) + "\n" + unquoted(1, 2) + "\t\ncape," + columns(0, 2));
   classify(words);
   EXPECT_EQ(contents_of(folder / "m_results.txt"), results);
+  folder.write("shapes/shore.wkt.csv", "WKT,name\n");
+  const testing::Outcome without_polygons = classify({words[0], words[1], "--json"});
+  EXPECT_EQ(testing::occurrences(without_polygons.err, "shore.wkt.csv' has no polygons"), 1);
+  EXPECT_EQ(config::parse_json(without_polygons.out)["files"].items().back().text(), "m_results.txt");
   folder.write("shapes/shore.wkt.csv", columns(0, 1) + " bay\n");
   EXPECT_TRUE(
       refuses({"classify", "shore.yaml", "m.h5", "--outdir", "new", words[0], words[1]}, 1, {"shore.wkt.csv:1"}));

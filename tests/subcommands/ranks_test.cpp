@@ -5,17 +5,12 @@
 #include "tests/subcommands/eventful_run.h"
 #include "tests/subcommands/launcher.h"
 #include "tests/subcommands/mapping_workspace.h"
+#include "tests/support/occurrences.h"
 
 namespace delta::testing {
 namespace {
 
 namespace fs = std::filesystem;
-
-size_t occurrences(const std::string& text, const std::string& part) {
-  size_t count = 0;
-  for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
-  return count;
-}
 
 pid_t process_of_rank(pid_t launcher, int rank) {
   std::ifstream children("/proc/" + std::to_string(launcher) + "/task/" + std::to_string(launcher) + "/children");
@@ -181,7 +176,8 @@ TEST_F(RankMaps, AreOneProcessesFromWholeScenesAndSharedWindows) {
   for (const std::string& name : names_in(folder / "one")) {
     EXPECT_EQ(contents_of(folder / "three" / name), contents_of(folder / "one" / name)) << name;
   }
-  EXPECT_TRUE(mentions(run_on_ranks(folder, 3, command("three") + Words{"--skip-existing"}).err, {"4 up to date"}));
+  const Outcome again = run_on_ranks(folder, 3, command("three") + Words{"--skip-existing", "--json"});
+  EXPECT_EQ(config::parse_json(again.out)["up_to_date"].integer(), 4);
 
   folder.write("scenes/2.tif", "no raster");
   EXPECT_TRUE(mentions(run_on_ranks(folder, 2, command("faulty"), 1).err, {"3 mapped, 1 failed", "2.tif"}));

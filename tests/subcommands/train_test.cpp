@@ -136,7 +136,7 @@ TEST_F(Train, RefusesBadDataBeforeTraining) {
   testing::write_raster(folder / "one_band.tif",
                         {.rows = 47, .columns = 29, .value = [](int row, int, int) { return row; }});
   EXPECT_TRUE(refuses({"train"}, 1, {"No images specified."}));
-  EXPECT_TRUE(refuses({"train", "absent.yaml"}, 1, {"absent.yaml", "No such file"}));
+  EXPECT_TRUE(refuses({"train", "absent.yaml"}, 1, {"absent.yaml' does not exist"}));
   EXPECT_TRUE(refuses_setting("dataset.images=absent.tif", {"absent.tif"}));
   EXPECT_TRUE(refuses_setting("test.images=broken.tif", {"broken.tif"}));
   EXPECT_TRUE(refuses_setting("test.labels=labels/a.tif", {"a.tif", "size_mismatch"}));

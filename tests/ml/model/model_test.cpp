@@ -88,7 +88,7 @@ TEST_F(ModelFile, OtherFilesAreNamedForWhatTheyAre) {
   Metadata newer = SafetensorsReader(folder / kModelFileName).metadata();
   newer["delta.version"] = "2";
   EXPECT_TRUE(refused(encode_safetensors(newer, model.weights), {"version 2", "newer delta"}));
-  EXPECT_TRUE(fails_with([&] { load_model(folder / "absent.delta"); }, {"absent.delta", "No such file"}));
+  EXPECT_TRUE(fails_with([&] { load_model(folder / "absent.delta"); }, {"absent.delta' does not exist"}));
 }
 
 TEST_F(ModelFile, ClaimedSizesAreNotBelieved) {

@@ -3,6 +3,7 @@
 
 #include "config/yaml.h"
 #include "ml/runs/stored_run.h"
+#include "tests/support/occurrences.h"
 
 namespace delta::testing {
 
@@ -34,12 +35,6 @@ inline ml::StoredRun example_run() {
           .progress = {{"loss", "megapixels_per_second"},
                        {{1, 50, {{"loss", 1}, {"megapixels_per_second", 1}}},
                         {2, 100, {{"loss", 0.4}, {"megapixels_per_second", 3}}}}}};
-}
-
-inline int64_t occurrences(const std::string& text, const std::string& part) {
-  int64_t count = 0;
-  for (size_t at = text.find(part); at != std::string::npos; at = text.find(part, at + 1)) ++count;
-  return count;
 }
 
 }  // namespace delta::testing

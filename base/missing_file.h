@@ -1,0 +1,17 @@
+// The one error for a file or folder that the user named and that is not there.
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+
+#include "base/error.h"
+
+namespace delta {
+
+// Its hint is the nearest name in the same folder. `what` is the kind of file, such as "model", if that is known.
+Error missing_file(const std::filesystem::path& path, std::string_view what = {});
+
+// Throws that error. A file that is out of reach passes, so that its reader can say why.
+void check_exists(const std::filesystem::path& path, std::string_view what = {});
+
+}  // namespace delta
