@@ -10,6 +10,7 @@
 #include <mutex>
 
 #include "base/environment.h"
+#include "base/missing_file.h"
 #include "base/places.h"
 
 namespace delta {
@@ -32,7 +33,7 @@ class LocalCopies {
     const fs::path copy = folder() / std::to_string(copies_.size()) / fs::path(url).filename();
     if (!download_file(url, copy)) {
       const std::vector<FolderEntry> files = files_below(url);
-      if (files.empty()) throw Error(fmt::format("'{}' does not exist", url), "check the path");
+      if (files.empty()) throw missing_file(url);
       for (const FolderEntry& file : files) {
         if (download_file(file.path, copy / file.path.lexically_relative(url))) continue;
         throw Error(fmt::format("'{}' was removed while it was read", file.path.string()), "try again");

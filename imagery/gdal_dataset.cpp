@@ -17,6 +17,7 @@
 #include "base/buckets.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "base/missing_file.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
 #include "imagery/crs.h"
@@ -138,6 +139,7 @@ GdalDataset open_raster(const std::filesystem::path& path) {
   const std::string name = gdal_name(path);
   const std::string shown = public_name(path).string();
   if (!name.starts_with("/vsi") && !is_gdal_name(path) && access(path.c_str(), R_OK) != 0) {
+    if (errno == ENOENT) throw missing_file(path);
     throw Error(fmt::format("cannot open '{}': {}", shown, std::generic_category().message(errno)),
                 "check the path and the file's permissions");
   }

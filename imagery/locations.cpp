@@ -10,6 +10,7 @@
 
 #include "base/buckets.h"
 #include "base/error.h"
+#include "base/missing_file.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
 #include "imagery/gdal_dataset.h"
@@ -200,9 +201,7 @@ void read_through_outages(const fs::path& path, const std::function<void()>& rea
       throw;
     } catch (const Error&) {
       const fs::path object = normal_bucket_url(file_holding(path));
-      if (!object_size(object) && list_bucket_folder(object).empty()) {
-        throw Error(fmt::format("'{}' does not exist", object.string()), "check the path");
-      }
+      if (!object_size(object) && list_bucket_folder(object).empty()) throw missing_file(object);
       if (attempt == kAttempts) throw;
       forget_objects(is_bucket_url(object.parent_path()) ? object.parent_path() : object);
     }

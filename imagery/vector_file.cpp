@@ -9,6 +9,7 @@
 
 #include "base/buckets.h"
 #include "base/error.h"
+#include "base/missing_file.h"
 #include "base/wording.h"
 
 namespace delta::imagery {
@@ -110,6 +111,7 @@ VectorLayer open_layer(const fs::path& path, const std::string& name, const std:
       const GdalFailures failures;
       dataset = open_vectors(source);
       if (dataset) return;
+      if (gdal_name(path) == path && !is_gdal_name(path)) check_exists(path);
       throw Error(fmt::format("cannot open '{}' as a vector file: {}", shown, failures.cause()),
                   is_url(path) ? "check the URL, and that its server answers requests for ranges of bytes"
                                : "delta reads what ogrinfo can; a Shapefile needs its .shx and .dbf beside it");

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "ml/options/output_options.h"
+#include "subcommands/mapping_report.h"
 
 namespace delta::cli {
 namespace {
@@ -52,24 +53,26 @@ std::vector<Flag> averaging_flags() {
   return {flag_of(ml::option::kAverageViews, ""), with};
 }
 
-ml::MappingChoices mapping_choices(const Invocation& invocation, const ml::DataSections& sections,
-                                   MappingReport& report) {
+ml::MappingChoices mapping_choices(const Invocation& invocation, const ml::DataSections& sections) {
   return {.sections = sections,
           .overwrite = invocation.overwrite(),
           .as_autoencoder = invocation.has("--autoencoder"),
           .tile_size = invocation.integer("--tile-size", 1, kLargestTile),
           .shard = shard_of(invocation),
-          .on_written = [&report](const std::filesystem::path& path) { report.add_file(path); }};
+          .on_written = [as_json = invocation.has("--json")](const std::filesystem::path& path) {
+            if (!as_json) print(path.string() + "\n");
+          }};
 }
 
 void write_maps(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,
                 const std::filesystem::path& model_path, const config::Config& as_given) {
-  MappingReport report(invocation);
-  const ml::MappingChoices choices = mapping_choices(invocation, sections, report);
+  const ml::MappingChoices choices = mapping_choices(invocation, sections);
   const ml::OutputRequest request = ml::output_request(model_path, config, as_given, choices);
   const ml::Model model = ml::model_for_mapping(model_path, config, choices);
   const ml::BatchOutcome outcome = ml::write_maps(model, request, config, choices);
-  report.finish(outcome, model.classes, outcome.areas.empty() ? "" : ml::area_table(model.classes, outcome.areas));
+  MappingReport report{outcome, model.classes};
+  if (!request.areas.empty() && !outcome.areas().empty()) report.batch_files = {request.areas.string()};
+  print_report(invocation, report);
 }
 
 }  // namespace delta::cli

@@ -3,7 +3,6 @@
 
 #include "ml/prediction/mapping.h"
 #include "subcommands/command.h"
-#include "subcommands/mapping_report.h"
 
 namespace delta::cli {
 
@@ -12,9 +11,8 @@ std::vector<Flag> output_flags();
 // --tta and --with, which `delta test` has too.
 std::vector<Flag> averaging_flags();
 
-// They tell `report` of each file when it is in place.
-ml::MappingChoices mapping_choices(const Invocation& invocation, const ml::DataSections& sections,
-                                   MappingReport& report);
+// They print each file's name when it is in place, unless --json is given.
+ml::MappingChoices mapping_choices(const Invocation& invocation, const ml::DataSections& sections);
 
 // Prints the areas too, and throws at the end if an image has failed.
 void write_maps(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,

@@ -10,6 +10,7 @@
 #include "ml/prediction/model_config.h"
 #include "ml/training/validation.h"
 #include "subcommands/mapping.h"
+#include "subcommands/mapping_report.h"
 
 namespace delta::cli {
 namespace {
@@ -93,8 +94,7 @@ std::vector<Flag> nasa_output_flags() {
 
 void write_nasa_outputs(const Invocation& invocation, const config::Config& config, const ml::DataSections& sections,
                         const config::Config& as_given) {
-  MappingReport report(invocation);
-  const ml::MappingChoices choices = mapping_choices(invocation, sections, report);
+  const ml::MappingChoices choices = mapping_choices(invocation, sections);
   const ml::Model model = ml::model_for_mapping(invocation.operands[0], config, choices);
   ml::ClassifySettings settings = ml::classify_settings(model, config, choices);
   const imagery::FoundFiles images = ml::images_to_map(model, config, sections);
@@ -118,11 +118,13 @@ void write_nasa_outputs(const Invocation& invocation, const config::Config& conf
   const std::vector<ml::ClassifyJob> jobs = ml::plan_nasa_outputs(images, request, labelled ? &*labelled : nullptr);
   Engine engine = ml::engine_for(model, config);
   const ml::BatchOutcome outcome = ml::classify(engine, model, jobs, settings);
+  MappingReport report{.outcome = outcome, .classes = model.classes, .scores = settings.scores};
   if (scores && !ml::is_follower()) {
     write_file(results, scores->results());
-    report.add_file(results);
+    choices.on_written(results);
+    report.batch_files = {results.string()};
   }
-  report.finish(outcome, model.classes, scores ? scores->results() : "");
+  print_report(invocation, report);
 }
 
 }  // namespace delta::cli

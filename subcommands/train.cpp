@@ -84,18 +84,20 @@ void print_scores(const char* title, const std::optional<ml::Scoring>& scoring, 
   }
 }
 
-// As `delta info --json` describes them.
-void print_runs_as_json(const std::vector<ml::TrainingResult>& results, bool as_list) {
-  std::vector<config::Value> runs;
-  for (const ml::TrainingResult& result : results) runs.push_back(ml::run_fields(ml::read_run(result.run_folder)));
-  print(without_url_secrets(config::to_json(as_list ? config::Value::list(runs) : runs[0])) + "\n");
-}
+config::Value fields_of(const ml::TrainingResult& result) { return ml::run_fields(ml::read_run(result.run_folder)); }
+
+void print_without_secrets(const config::Value& fields) { print(without_url_secrets(config::to_json(fields)) + "\n"); }
 
 void run_folds(const Invocation& invocation, const config::Config& config, const ml::TrainingRequest& request) {
   if (is_managed_job(invocation, config))
     throw UsageError("a managed job trains one model", "start a job for each fold, with --fold");
   const std::vector<ml::TrainingResult> folds = ml::cross_validate(config, request);
-  if (invocation.has("--json")) return print_runs_as_json(folds, true);
+  if (invocation.has("--json")) {
+    config::Value fields = ml::cross_validation_fields(folds);
+    fields["folds"] = config::Value::list();
+    for (const ml::TrainingResult& fold : folds) fields["folds"].items().push_back(fields_of(fold));
+    return print_without_secrets(fields);
+  }
   if (folds.back().record.status == ml::RunStatus::finished) print(ml::summarise_folds(folds) + "\n");
   for (const ml::TrainingResult& fold : folds) print(fmt::format("Model: {}\n", fold.model.string()));
 }
@@ -121,7 +123,11 @@ void run(Invocation invocation) {
     throw UsageError("--allow-changes is for a run that is continued", "add --resume, alone or with the run's folder");
   if (ml::cross_validates(config)) return run_folds(invocation, config, request);
   const ml::TrainingResult result = train_perhaps_as_job(invocation, std::move(config), request);
-  if (invocation.has("--json")) return print_runs_as_json({result}, false);
+  if (invocation.has("--json")) {
+    config::Value fields = fields_of(result);
+    fields["output"] = result.model == request.model ? config::Value(result.model.string()) : config::Value();
+    return print_without_secrets(fields);
+  }
 
   if (result.record.status == ml::RunStatus::finished) {
     print_scores("Validation", result.record.validation, result.record);

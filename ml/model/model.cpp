@@ -241,6 +241,11 @@ Model load_model(const fs::path& path) {
     throw Error(fmt::format("'{}' is a cross-validation, which has a model for each fold", path.string()),
                 fmt::format("name one, such as '{}'; --with adds others", (path / "fold-1").string()));
   }
+  if (is_run && !is_file(file)) {
+    throw Error(
+        fmt::format("the folder '{}' is no model: it has no {} and is no SavedModel", path.string(), kModelFileName),
+        "name a model or a finished run, before any images");
+  }
   check_exists(file, "model");
   try {
     return read_checked(file);

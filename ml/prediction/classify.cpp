@@ -101,14 +101,16 @@ class Batch {
     }
     for (const size_t index : own) {
       shared_job_ = index < whole ? std::nullopt : std::optional(index);
-      take(all_jobs_[index]);
+      outcome_.images.push_back(take(all_jobs_[index]));
+      outcome_.images.back().job = index;
     }
     if (is_follower())
       help_with_shared_scenes([&](const SceneOrder& order, const PieceSink& sink) { help(order, sink); });
     if (cluster() && !is_follower()) end_shared_scenes();
-    if (cluster()) gather_outcomes(all_jobs_, outcome_);
+    if (cluster()) gather_outcomes(outcome_.images);
     differences_.conclude();
     if (first_outside_ && !is_follower() && aoi_misses_all_images(own)) aoi_->fail_to_touch(*first_outside_);
+    outcome_.jobs = all_jobs_;
     return std::move(outcome_);
   }
 
@@ -119,15 +121,11 @@ class Batch {
     return settings_.scores != nullptr ? 0 : all_jobs_.size() / shard.count * shard.count;
   }
 
-  void take(const ClassifyJob& job) {
+  ImageOutcome take(const ClassifyJob& job) {
     throw_if_interrupted();
     ++taken_;
     if (jobs_ > 1) progress_.set_detail(fmt::format("image {} of {}", taken_, jobs_));
-    if (all_jobs_.size() == 1 || settings_.scores != nullptr) {
-      map(job);
-    } else {
-      map_or_report(job);
-    }
+    return all_jobs_.size() == 1 || settings_.scores != nullptr ? map(job) : map_or_report(job);
   }
 
   // With a cache of its own, so that nothing of a scene outlasts it.
@@ -164,8 +162,9 @@ class Batch {
   }
 
   bool aoi_misses_all_images(const std::vector<size_t>& own) const {
-    if (outcome_.outside_aoi == std::ssize(all_jobs_)) return true;
-    if (cluster() || outcome_.outside_aoi < std::ssize(own)) return false;
+    const int64_t outside = outcome_.count(ImageStatus::outside_aoi);
+    if (outside == std::ssize(all_jobs_)) return true;
+    if (cluster() || outside < std::ssize(own)) return false;
     return std::ranges::none_of(all_jobs_, [&](const ClassifyJob& job) {
       bool touches = true;
       look_at(job, [&](const Scene& scene) { touches = aoi_->on(scene.info()).touches(whole(scene.size())); });
@@ -173,40 +172,37 @@ class Batch {
     });
   }
 
-  void map_or_report(const ClassifyJob& job) {
+  ImageOutcome map_or_report(const ClassifyJob& job) {
     const std::string name = job.image.path.string();
     const auto report = [&](const std::string& message, std::string_view hint) {
       log::error(message.find(name) == std::string::npos ? fmt::format("{}: {}", name, message) : message, hint);
-      outcome_.failed.push_back(name);
+      return ImageOutcome{.status = ImageStatus::failed, .error = message};
     };
     try {
-      map(job);
+      return map(job);
     } catch (const WriteFailure&) {
       throw;
     } catch (const Error& error) {
-      report(error.what(), error.hint());
+      return report(error.what(), error.hint());
     } catch (const std::filesystem::filesystem_error& error) {
-      report(error.what(), {});
+      return report(error.what(), {});
     }
   }
 
-  void map(const ClassifyJob& job) {
+  ImageOutcome map(const ClassifyJob& job) {
     const Scene scene = open(job);
     const Stamps stamps(fingerprint_, scene, settings_);
     const ClassifyJob rest = settings_.skip_existing ? rest_of(job, stamps) : job;
     if (rest.outputs().empty()) {
-      if (has_class_map(job)) outcome_.areas.push_back({job.image.path.string(), stored_areas(job).value()});
       log::verbose(fmt::format("{}: up to date", scene.path().string()));
-      ++outcome_.up_to_date;
-      return;
+      return {.status = ImageStatus::up_to_date, .areas = has_class_map(job) ? stored_areas(job) : std::nullopt};
     }
     const auto area = aoi_ ? std::optional(aoi_->on(scene.info())) : std::nullopt;
     if (area && !area->touches(whole(scene.size()))) {
       if (all_jobs_.size() > 1)
         log::note(fmt::format("{}: outside the area of interest, so it gets no map", scene.path().string()));
       if (!first_outside_) first_outside_ = scene.info();
-      ++outcome_.outside_aoi;
-      return;
+      return {.status = ImageStatus::outside_aoi};
     }
     if (settings_.skip_existing && !settings_.overwrite) {
       for (const auto& [path, content] : rest.outputs()) check_unchanged(path);
@@ -214,11 +210,10 @@ class Batch {
     // A survey has looked at the images that are scored.
     if (labels_of(job) == nullptr && !is_follower()) differences_.add(scene);
     const std::optional<imagery::ClassAreas> areas = compute(rest, scene, stamps, area ? &*area : nullptr);
-    if (!areas) return;
+    if (!areas) return {.status = ImageStatus::partial};
     report_shares(scene, model_.classes, *areas, area.has_value());
-    if (has_class_map(job)) outcome_.areas.push_back({job.image.path.string(), *areas});
-    ++outcome_.written;
     if (settings_.on_written) settings_.on_written(rest);
+    return {.status = ImageStatus::mapped, .areas = has_class_map(job) ? areas : std::nullopt};
   }
 
   bool has_class_map(const ClassifyJob& job) const {
@@ -343,23 +338,6 @@ class Batch {
 };
 
 }  // namespace
-
-void BatchOutcome::conclude() const {
-  std::vector<std::string> parts = {fmt::format("{} mapped", format_count(written))};
-  if (up_to_date > 0) parts.push_back(fmt::format("{} up to date", format_count(up_to_date)));
-  if (outside_aoi > 0) parts.push_back(fmt::format("{} outside the area of interest", format_count(outside_aoi)));
-  const int64_t total = written + up_to_date + outside_aoi + std::ssize(failed);
-  const std::string summary = fmt::format("{}: {}", count_of(total, "image"), join(parts));
-  if (failed.empty()) {
-    if (total > 1 || up_to_date > 0) log::note(summary);
-    return;
-  }
-  constexpr size_t kMostNames = 10;
-  std::vector<std::string> names(failed.begin(), failed.begin() + std::min<int64_t>(std::ssize(failed), kMostNames));
-  if (failed.size() > kMostNames) names.emplace_back("...");
-  throw Error(fmt::format("{}, {} failed ({})", summary, format_count(std::ssize(failed)), join(names)),
-              "the causes are above; once they are mended, repeat the command with --skip-existing");
-}
 
 BatchOutcome classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>& jobs,
                       const ClassifySettings& settings) {

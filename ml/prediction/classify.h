@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "imagery/sieve.h"
-#include "ml/prediction/area_table.h"
 #include "ml/prediction/averaging.h"
+#include "ml/prediction/batch_outcome.h"
 #include "ml/prediction/outputs.h"
 
 namespace delta {
@@ -34,19 +34,6 @@ struct ClassifySettings {
   std::string reading_options;  // text that changes with any option of reading that the model does not store
   Shard shard;                  // of a job array
   Averaging averaging;
-};
-
-// Each job is in one of these.
-struct BatchOutcome {
-  int64_t written = 0;
-  int64_t up_to_date = 0;
-  int64_t outside_aoi = 0;
-  std::vector<std::string> failed;  // the images, whose errors have been shown
-
-  std::vector<ImageAreas> areas;  // of the class maps that were written or are up to date
-
-  // Says what became of the images, and throws if any failed.
-  void conclude() const;
 };
 
 // Takes one image at a time, with the weights that `engine` holds. Of several, one that fails is reported and the rest

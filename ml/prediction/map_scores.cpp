@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/missing_file.h"
 #include "base/places.h"
 #include "base/wording.h"
 #include "imagery/scene.h"
@@ -27,7 +28,7 @@ std::vector<RegionShape> shapes_in(const std::filesystem::path& file) {
 MapScores::MapScores(const Dataset& dataset, const Model& model, MapScoreSettings settings)
     : dataset_(dataset), blank_(confusion_for(model)), settings_(std::move(settings)), overall_(new_area("Overall")) {
   if (!settings_.region_folder.empty() && !is_folder(settings_.region_folder)) {
-    throw Error(fmt::format("the folder '{}' does not exist", settings_.region_folder.string()),
+    throw Error(missing_file(settings_.region_folder, "folder").what(),
                 "correct classify.wkt_dir, or remove it to look for region files beside the images");
   }
   std::set<std::string> names;

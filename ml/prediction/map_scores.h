@@ -38,6 +38,7 @@ class MapScores {
   // Gives the matrix of that image alone.
   ConfusionMatrix finish_image();
 
+  const ConfusionMatrix& overall() const { return overall_.confusion; }
   // In NASA DELTA's layout: the unnamed polygons, the regions, and last the whole set.
   std::string results() const;
 

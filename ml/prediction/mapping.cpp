@@ -123,8 +123,8 @@ BatchOutcome write_maps(const Model& model, const OutputRequest& request, const 
   const std::vector<ClassifyJob> jobs = plan_outputs(images_to_map(model, config, choices.sections), request);
   Engine engine = engine_for(model, config);
   BatchOutcome outcome = classify(engine, model, jobs, settings);
-  if (!outcome.areas.empty() && !request.areas.empty()) {
-    write_file(request.areas, area_csv(model.classes, outcome.areas));
+  if (const std::vector<ImageAreas> areas = outcome.areas(); !areas.empty() && !request.areas.empty()) {
+    write_file(request.areas, area_csv(model.classes, areas));
     imagery::seal(request.areas);
     choices.on_written(request.areas);
   }

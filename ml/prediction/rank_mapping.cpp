@@ -1,7 +1,6 @@
 #include "ml/prediction/rank_mapping.h"
 
 #include <algorithm>
-#include <map>
 
 #include "base/fingerprint.h"
 #include "base/log.h"
@@ -19,21 +18,23 @@ struct Ending {
   std::string warnings;
 };
 
-std::string encode_outcome(const BatchOutcome& outcome) {
+std::string encode_outcomes(const std::vector<ImageOutcome>& images) {
   Message message;
-  message.put(outcome.written).put(outcome.up_to_date).put(outcome.outside_aoi).put(outcome.failed.size());
-  for (const std::string& image : outcome.failed) message.put(image);
-  for (const auto& [image, areas] : outcome.areas) message.put(image).put(areas.pixels).put(areas.square_metres);
+  for (const ImageOutcome& image : images) {
+    message.put(image.job).put(image.status).put(image.error).put(image.areas.has_value());
+    if (image.areas) message.put(image.areas->pixels).put(image.areas->square_metres);
+  }
   return std::move(message.bytes());
 }
 
-void add_outcome(Message message, BatchOutcome& outcome) {
-  for (int64_t* count : {&outcome.written, &outcome.up_to_date, &outcome.outside_aoi})
-    *count += message.take<int64_t>();
-  for (auto left = message.take<size_t>(); left > 0; --left) outcome.failed.push_back(message.take<std::string>());
+void add_outcomes(Message message, std::vector<ImageOutcome>& images) {
   while (!message.is_used_up()) {
-    outcome.areas.push_back(
-        {message.take<std::string>(), {message.take<std::vector<int64_t>>(), message.take<std::vector<double>>()}});
+    ImageOutcome& image = images.emplace_back();
+    image.job = message.take<size_t>();
+    image.status = message.take<ImageStatus>();
+    image.error = message.take<std::string>();
+    if (message.take<bool>())
+      image.areas = imagery::ClassAreas{message.take<std::vector<int64_t>>(), message.take<std::vector<double>>()};
   }
 }
 
@@ -123,12 +124,10 @@ void help_with_shared_scenes(const std::function<void(const SceneOrder&, const P
   }
 }
 
-void gather_outcomes(const std::vector<ClassifyJob>& jobs, BatchOutcome& outcome) {
-  if (is_follower()) return cluster()->send(0, encode_outcome(std::exchange(outcome, {})));
-  for (int rank = 1; rank < cluster()->size(); ++rank) add_outcome(Message(cluster()->receive(rank)), outcome);
-  std::map<std::string, size_t> places;
-  for (const ClassifyJob& job : jobs) places.emplace(job.image.path.string(), places.size());
-  std::ranges::stable_sort(outcome.areas, {}, [&](const ImageAreas& each) { return places.at(each.image); });
+void gather_outcomes(std::vector<ImageOutcome>& images) {
+  if (is_follower()) return cluster()->send(0, encode_outcomes(std::exchange(images, {})));
+  for (int rank = 1; rank < cluster()->size(); ++rank) add_outcomes(Message(cluster()->receive(rank)), images);
+  std::ranges::sort(images, {}, &ImageOutcome::job);
 }
 
 }  // namespace delta::ml

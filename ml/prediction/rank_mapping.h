@@ -30,6 +30,6 @@ void end_shared_scenes();
 void help_with_shared_scenes(const std::function<void(const SceneOrder&, const PieceSink&)>& compute);
 
 // Leaves the leader with all ranks' outcomes, and a follower with none.
-void gather_outcomes(const std::vector<ClassifyJob>& jobs, BatchOutcome& outcome);
+void gather_outcomes(std::vector<ImageOutcome>& images);
 
 }  // namespace delta::ml

@@ -17,4 +17,7 @@ std::vector<TrainingResult> cross_validate(const config::Config& config, const T
 // A row for each finished fold, their mean and deviation, and for classes the scores of all their pixels together.
 std::string summarise_folds(const std::vector<TrainingResult>& folds);
 
+// The same for programs, without the folds' own figures. It is null where one of them was stopped.
+config::Value cross_validation_fields(const std::vector<TrainingResult>& folds);
+
 }  // namespace delta::ml

@@ -13,7 +13,8 @@ namespace {
 constexpr const char* kConventions =
     "A word that ends in .yaml or .yml is a config, wherever it stands. Results go to standard output, and progress "
     "and warnings to standard error. The exit status is 0 when done, 1 for wrong input or a failure, 2 for wrong "
-    "usage, and 128 plus the signal after an interrupt.";
+    "usage, and 128 plus the signal after an interrupt. A command that is cut short prints no JSON. In JSON, a byte of "
+    "a name that is not UTF-8 becomes U+FFFD.";
 
 std::string markdown_cell(std::string_view text) {
   std::string cell;

@@ -45,27 +45,37 @@ TEST_F(Batch, JsonTellsOfFilesFailuresAndAreas) {
   using config::Value;
   succeeds({"classify", "m.delta", "in/a.tif", "-o", "out/a.tif"});
   folder.write("in/b.tif", "not a raster");
-  folder.write("maps.yaml", "evaluate: {images: in, output: out, skip_existing: true}");
+  folder.write("maps.yaml", "evaluate: {images: in, output: out, areas: areas.csv, skip_existing: true}");
   const Outcome outcome = run_delta(folder.path(), {"evaluate", "m.delta", "maps.yaml", "--json"});
   EXPECT_EQ(outcome.status, 1);
   Value report = config::parse_json(outcome.out);
-  EXPECT_EQ(report["files"], Value::list({"out/c.tif"}));
-  EXPECT_EQ(report["failed"], Value::list({"in/b.tif"}));
-  EXPECT_EQ(report["mapped"], Value(1));
-  EXPECT_EQ(report["up_to_date"], Value(1));
-  EXPECT_EQ(report["outside_aoi"], Value(0));
-  ASSERT_EQ(report["areas"].items().size(), 2);
-  EXPECT_EQ(report["areas"].items()[1]["image"], Value("in/c.tif"));
-  Value water = report["areas"].items()[1]["classes"].items().at(1);
+  EXPECT_EQ(report["files"], Value::list({"areas.csv"}));
+  EXPECT_TRUE(report["scores"].is_null());
+  std::vector<Value>& images = report["images"].items();
+  ASSERT_EQ(images.size(), 3);
+  EXPECT_EQ(images[0]["status"], Value("up_to_date"));
+  EXPECT_EQ(images[0]["files"], Value::list({"out/a.tif"}));
+  EXPECT_EQ(images[1]["status"], Value("failed"));
+  EXPECT_EQ(images[1]["files"], Value::list());
+  EXPECT_TRUE(mentions(images[1]["error"].text(), {"cannot open 'in/b.tif'"}));
+  EXPECT_EQ(images[2]["status"], Value("mapped"));
+  EXPECT_EQ(images[2]["image"], Value("in/c.tif"));
+  EXPECT_EQ(images[2]["classes"], images[0]["classes"]);
+  Value water = images[2]["classes"].items().at(1);
   EXPECT_EQ(water["value"], Value(kWater));
   EXPECT_EQ(water["name"], Value("=lac gelé"));
   EXPECT_EQ(water["pixels"], Value(201));
   EXPECT_NEAR(water["area_m2"].number(), 20'100, 20);
   EXPECT_NEAR(water["share"].number(), 201.0 / 2000, 1e-6);
 
-  write_raster(folder / "unplaced.tif", {});
-  report = config::parse_json(succeeds({"classify", "m.delta", "unplaced.tif", "--json"}).out);
-  EXPECT_TRUE(report["areas"].items().at(0)["classes"].items().at(0)["area_m2"].is_null());
+  const auto only_image = [&](const Words& more) {
+    return config::parse_json(succeeds(Words{"classify", "m.delta", "--json"} + more).out)["images"].items().at(0);
+  };
+  write_raster(folder / "void.tif", {.value = [](int, int, int) { return 0; }, .nodata = 0});
+  Value undefined = only_image({"void.tif"})["classes"].items().at(0);
+  EXPECT_TRUE(undefined["area_m2"].is_null());
+  EXPECT_TRUE(undefined["share"].is_null());
+  EXPECT_EQ(only_image({"in/a.tif", "--tile-size", "16", "--shard", "0/2"})["status"], Value("partial"));
 }
 
 TEST_F(Batch, BadFilesAreReportedAndTheRestGoOn) {

@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include "config/json.h"
 #include "tests/subcommands/workspace.h"
 
@@ -40,32 +42,61 @@ TEST_F(Info, DescribesARunWithTheScoresThatTestGives) {
   }
 }
 
-TEST_F(Info, TrainPrintsTheSameJsonForARunAndAListForFolds) {
-  const Words words = small_run({"--output-dir", "run", "--epochs", "1", "--steps", "4", "--resume"});
-  Value run = json_of(words);
-  EXPECT_EQ(run["model"], Value("run/model.delta"));
-  EXPECT_EQ(run, json_of({"info", "run"}));
-  EXPECT_EQ(run, json_of(words));
+TEST_F(Info, TrainPrintsTheSameJsonWithItsOutput) {
+  const Words words = small_run({"--output-dir", "run", "--epochs", "1", "--steps", "4", "--resume", "-o", "m.delta"});
+  const Value trained = json_of(words);
+  Value described = json_of({"info", "run"});
+  described["output"] = "m.delta";
+  EXPECT_EQ(trained, described);
+  EXPECT_EQ(json_of(words), described);
+  EXPECT_TRUE(json_of({"train", "--resume", "run"})["output"].is_null());
+}
 
+TEST_F(Info, ACrossValidationsJsonHasItsFoldsAndOnceAllAreDoneTheirSummary) {
   write_pair(folder / "wide.tif", folder / "wide_labels.tif", 200, 200);
-  Value folds = json_of({"train", "small.yaml", "--image", "wide.tif", "--label", "wide_labels.tif", "--folds", "2",
-                         "--output-dir", "cv", "--epochs", "1", "--steps", "2"});
-  EXPECT_EQ(folds, Value::list({json_of({"info", "cv/fold-1"}), json_of({"info", "cv/fold-2"})}));
+  Words words = {"train",   "small.yaml", "--image",      "wide.tif",     "--label",  "wide_labels.tif",
+                 "--folds", "2",          "--output-dir", "cv",           "--epochs", "1",
+                 "--steps", "2",          "--resume",     "--stop-after", "0.001s"};
+  Value stopped = json_of(words);
+  EXPECT_EQ(stopped["status"], Value("stopped"));
+  EXPECT_EQ(stopped["path"], Value("cv"));
+  EXPECT_TRUE(stopped["mean"].is_null());
+
+  words.back() = "1h";
+  Value done = json_of(words);
+  Value first = json_of({"info", "cv/fold-1"});
+  Value second = json_of({"info", "cv/fold-2"});
+  EXPECT_EQ(done["status"], Value("finished"));
+  EXPECT_EQ(done["folds"], Value::list({first, second}));
+  const double one = first["validation"]["figures"]["loss"].number();
+  const double other = second["validation"]["figures"]["loss"].number();
+  EXPECT_NEAR(done["mean"]["loss"].number(), (one + other) / 2, 1e-6);
+  EXPECT_NEAR(done["deviation"]["loss"].number(), std::abs(one - other) / std::sqrt(2), 1e-6);
+  EXPECT_EQ(done["together"]["pixels"].integer(),
+            first["validation"]["pixels"].integer() + second["validation"]["pixels"].integer());
 }
 
 TEST_F(Info, EveryCommandSaysOfAMissingFileThatItDoesNotExistAndNamesTheNearest) {
   train("first");
   std::filesystem::copy(folder / "first/model.delta", folder / "crops.delta");
-  const std::vector<std::pair<Words, std::string>> cases = {{{"train", "date.yaml"}, "data.yaml"},
-                                                            {small_run({"--init", "crop.delta"}), "crops.delta"},
-                                                            {small_run({"--params-from", "frist"}), "first"},
-                                                            {{"classify", "crop.delta", "images"}, "crops.delta"},
-                                                            {{"classify", "crops.delta", "imagess"}, "images"},
-                                                            {{"test", "crop.delta", "data.yaml"}, "crops.delta"},
-                                                            {{"export", "crop.delta", "m.onnx"}, "crops.delta"},
-                                                            {{"info", "crop.delta"}, "crops.delta"}};
+  folder.write("aoi.geojson", "");
+  const std::vector<std::pair<Words, std::string>> cases = {
+      {{"classify", "crops.delta", "images", "--aoi", "ao.geojson"}, "aoi.geojson"},
+      {{"classify", "crops.delta", "image/"}, "images"},
+      {{"assess", "labels/aa.tif", "--sample", "points.gpkg"}, "a.tif"},
+      {{"train", "date.yaml"}, "data.yaml"},
+      {small_run({"--init", "crop.delta"}), "crops.delta"},
+      {small_run({"--params-from", "frist"}), "first"},
+      {{"classify", "crop.delta", "images"}, "crops.delta"},
+      {{"classify", "crops.delta", "imagess"}, "images"},
+      {{"test", "crop.delta", "data.yaml"}, "crops.delta"},
+      {{"export", "crop.delta", "m.onnx"}, "crops.delta"},
+      {{"info", "crop.delta"}, "crops.delta"}};
   for (const auto& [words, nearest] : cases)
     EXPECT_TRUE(refuses(words, 1, {"' does not exist", "did you mean '" + nearest + "'?"})) << words[0];
+  std::filesystem::create_symlink("moved.delta", folder / "link.delta");
+  EXPECT_TRUE(refuses({"info", "link.delta"}, 1, {"a link to 'moved.delta'"}));
+  EXPECT_TRUE(refuses({"classify", "images", "other/image.tif"}, 1, {"'images' is no model", "before any images"}));
 }
 
 TEST_F(Info, ComparesTheRunsOfAFolderByWhatAffectsTheirResult) {

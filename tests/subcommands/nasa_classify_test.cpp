@@ -120,7 +120,9 @@ TEST_F(NasaClassify, ScoresRegionsAndMetrics) {
   folder.write("shapes/shore.wkt.csv", "WKT,name\n");
   const testing::Outcome without_polygons = classify({words[0], words[1], "--json"});
   EXPECT_EQ(testing::occurrences(without_polygons.err, "shore.wkt.csv' has no polygons"), 1);
-  EXPECT_EQ(config::parse_json(without_polygons.out)["files"].items().back().text(), "m_results.txt");
+  config::Value report = config::parse_json(without_polygons.out);
+  EXPECT_EQ(report["files"], config::Value::list({"m_results.txt"}));
+  EXPECT_GT(report["scores"]["pixels"].integer(), 0);
   folder.write("shapes/shore.wkt.csv", columns(0, 1) + " bay\n");
   EXPECT_TRUE(
       refuses({"classify", "shore.yaml", "m.h5", "--outdir", "new", words[0], words[1]}, 1, {"shore.wkt.csv:1"}));

@@ -177,7 +177,8 @@ TEST_F(RankMaps, AreOneProcessesFromWholeScenesAndSharedWindows) {
     EXPECT_EQ(contents_of(folder / "three" / name), contents_of(folder / "one" / name)) << name;
   }
   const Outcome again = run_on_ranks(folder, 3, command("three") + Words{"--skip-existing", "--json"});
-  EXPECT_EQ(config::parse_json(again.out)["up_to_date"].integer(), 4);
+  EXPECT_TRUE(mentions(again.err, {"4 up to date"}));
+  EXPECT_EQ(again.out, succeeds(command("three") + Words{"--skip-existing", "--json"}).out);
 
   folder.write("scenes/2.tif", "no raster");
   EXPECT_TRUE(mentions(run_on_ranks(folder, 2, command("faulty"), 1).err, {"3 mapped, 1 failed", "2.tif"}));
