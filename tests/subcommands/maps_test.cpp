@@ -1,4 +1,5 @@
 // What delta classify writes for one image, through the real program.
+#include <cpl_string.h>
 #include <fmt/core.h>
 
 #include <numbers>
@@ -61,6 +62,25 @@ void expect_valid_cog_if_rio_is_there(const fs::path& raster) {
   const std::string command =
       fmt::format("\"$DELTA_RIO\" cogeo validate '{}' 2>&1 | grep -q 'is a valid'", raster.string());
   EXPECT_EQ(std::system(command.c_str()), 0) << raster;
+}
+
+TEST_F(MapOutputs, NamesOfClassesAndFilesStayTextInXmlAndSql) {
+  const std::string name = R"(</Category><b>l'eau & "ice"]]>'); DROP TABLE gpkg_contents; --)";
+  const std::string stem = R"(it's <a> & "b"; --)";
+  ml::Model model = threshold_model();
+  model.classes[1].name = name;
+  save_model(model, folder / "m.delta");
+  write_raster(folder / (stem + ".tif"), lake_scene());
+  succeeds(Words{"classify", "m.delta", stem + ".tif"} + all_outputs());
+
+  const imagery::GdalDataset map(GDALOpen((folder / "out" / (stem + ".tif")).c_str(), GA_ReadOnly));
+  GDALRasterBandH band = GDALGetRasterBand(map.get(), 1);
+  // In this order: GDAL reads the sidecar when asked for the table, and not when asked for the categories.
+  EXPECT_EQ(GDALRATGetValueAsString(GDALGetDefaultRAT(band), 1, 1), name);
+  EXPECT_EQ(CSLGetField(GDALGetRasterCategoryNames(band), kWater), name);
+  EXPECT_EQ(std::ranges::count(read_polygons(folder / "out" / (stem + ".gpkg")), name, &MapPolygon::name), 2);
+  EXPECT_EQ(csv_column("name").at(1), name);
+  EXPECT_EQ(csv_column("image").at(1), stem + ".tif");
 }
 
 TEST_F(MapOutputs, AllAgreeWithTheSceneWhateverTheTiles) {
