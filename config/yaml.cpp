@@ -51,6 +51,26 @@ bool has_no_break_space_at_colon(std::string_view line) {
          (line.substr(0, colon).ends_with("\xC2\xA0") || line.substr(colon + 1).starts_with("\xC2\xA0"));
 }
 
+// The parser reads only some megabytes a second, and holds every token between a pair of brackets before it gives us
+// the first. So they are counted beforehand, generously: each of these marks may start one, as may each word.
+void check_length(std::string_view text, const Location& start) {
+  constexpr size_t kMostBytes = 4'000'000;
+  constexpr int64_t kMostWords = 250'000;
+  constexpr std::string_view kMarks = ",[]{}:!\"'";
+  int64_t words = 0;
+  bool is_in_word = false;
+  for (const char letter : text.substr(0, kMostBytes)) {
+    const bool is_mark = kMarks.find(letter) != std::string_view::npos;
+    const bool is_of_word = !is_mark && static_cast<unsigned char>(letter) > ' ';
+    if (is_mark || (is_of_word && !is_in_word)) ++words;
+    is_in_word = is_of_word;
+  }
+  if (text.size() <= kMostBytes && words <= kMostWords) return;
+  throw Location{start.source}.error(fmt::format("this is over the limit of {}, or of {} words and punctuation marks",
+                                                 format_bytes(kMostBytes), format_count(kMostWords)),
+                                     "name a folder or a file_list in place of many files");
+}
+
 // Slips that the parser would pass over, or report at another place or under another name.
 void check_lines(const std::string& text, const Location& start) {
   std::istringstream lines(text);
@@ -326,6 +346,7 @@ Value read_yaml_file(const std::filesystem::path& path, std::string_view what) {
 }
 
 Value parse_yaml(std::string_view text, const Location& start) {
+  check_length(text, start);
   // Without a last line break, the parser accepts a quote that is never closed.
   const std::string whole = without_harmless_tabs(std::string(text)) + "\n#";
   check_lines(whole, start);

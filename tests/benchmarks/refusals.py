@@ -66,11 +66,15 @@ def cases() -> Iterator[Case]:
     doubling = "a0: &a0 [1, 1]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}, *a{n - 1}]\n" for n in range(1, 40))
     yield Case("a config of 1 GB", ["dump", "c.yaml"], {"c.yaml": 10**9})
     yield config_case("600,000 values", "settings:\n  a:\n" + "  - 1\n" * 600_000)
+    yield config_case("510,000 paths", "settings:\n  a:\n" + "  - scenes/2024/tile_00001.tif\n" * 510_000)
+    yield config_case("a million brackets in one", "[" + "[], " * 990_000 + "]")
     yield config_case("aliases that double", doubling)
+    longest = "paths:\n" + "  - scenes/2024/tile_00001.tiff\n" * 124_000
+    yield config_case("the same, after the longest list", longest + doubling, "500,000 values")
     anchors = "".join(f"&b{n} [" for n in range(40)) + "*a15" + "]" * 40
     yield config_case("anchors within anchors", "\n".join(doubling.splitlines()[:16]) + f"\nb: {anchors}")
     yield config_case("deep nesting", "[" * 100_000, "nested")
-    yield config_case("many keys", "settings:\n" + "".join(f"  k{n}: 1\n" for n in range(200_000)))
+    yield config_case("many keys", "settings:\n" + "".join(f"  k{n}: 1\n" for n in range(80_000)), "keys")
     yield config_case("a file that includes itself", "include: c.yaml", "c.yaml")
     yield expression_case("a long range", "range(10 ** 9) | length")
     yield expression_case("a long list", "[1] * 10 ** 9")

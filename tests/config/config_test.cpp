@@ -86,6 +86,15 @@ TEST(Yaml, StopsAliasesThatMultiply) {
   EXPECT_TRUE(fails_with([&] { yaml(text); }, {"limit of 500,000 values"}));
 }
 
+TEST(Yaml, CountsWordsAndBytesBeforeParsing) {
+  // The unknown tag would be the parser's first complaint.
+  std::string text = "- !odd\n";
+  for (int item = 0; item < 124'998; ++item) text += "- 1\n";
+  EXPECT_TRUE(fails_with([&] { yaml(text + "-"); }, {"!odd"}));
+  EXPECT_TRUE(fails_with([&] { yaml(text + "- 1"); }, {"250,000 words"}));
+  EXPECT_TRUE(fails_with([&] { yaml(std::string(4'000'001, 'a')); }, {"limit of 4", "MB"}));
+}
+
 TEST(Value, SurvivesYamlAndJson) {
   const Value tree =
       Value::map({{"numbers", Value::list({0.1 + 0.2, 1e-300, 3.0, 1e22, INT64_MAX, true, {}})},

@@ -71,5 +71,11 @@ TEST_F(Workspace, APathThatNoConfigCanHoldIsRefusedBeforeTraining) {
   EXPECT_TRUE(refuses(small_run({"--image", "caf\xE9", "--epochs", "1"}), 1, {"not UTF-8"}));
 }
 
+TEST_F(Workspace, AConfigThatWouldBeTooLargeToReadAgainIsRefusedBeforeTraining) {
+  folder.write("large.yaml", R"(settings: {numbers: "{{ range(130000) }}"})");
+  succeeds({"dump", "large.yaml"});
+  EXPECT_TRUE(refuses(small_run({"large.yaml", "--epochs", "1"}), 1, {"the run's config", "over the limit"}));
+}
+
 }  // namespace
 }  // namespace delta::testing
