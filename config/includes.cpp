@@ -19,6 +19,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// About what can be parsed in half a second, however dense it is.
+constexpr double kMostIncludedBytes = 1e6;
+
 void merge_deeply(Value& earlier, const Value& later) {
   if (!earlier.is_map() || !later.is_map()) {
     earlier = later;
@@ -120,9 +123,14 @@ class Gatherer {
       throw where.error(fmt::format("cannot include '{}': {}", file.string(), problem.message()),
                         "name a file or a glob, and check its permissions");
     }
+    included_bytes_ += bytes;
+    if (included_bytes_ > kMostIncludedBytes) {
+      throw where.error(
+          fmt::format("the included files together are over the limit of {}", format_bytes(kMostIncludedBytes)),
+          "name a large one on the command line instead, or a file_list in place of many files");
+    }
     Value tree = read_yaml_file(file, what_);
     try {
-      budget_.spend(0, bytes);
       budget_.spend_on(tree);
       budget_.spend_on(settings);
     } catch (const Error& error) {
@@ -133,6 +141,7 @@ class Gatherer {
 
   std::string_view what_;
   Budget budget_;
+  double included_bytes_ = 0;
   std::vector<Value> trees_;
   std::vector<fs::path> open_;
   int included_ = 0;

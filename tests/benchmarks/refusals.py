@@ -76,6 +76,8 @@ def cases() -> Iterator[Case]:
     yield config_case("deep nesting", "[" * 100_000, "nested")
     yield config_case("many keys", "settings:\n" + "".join(f"  k{n}: 1\n" for n in range(80_000)), "keys")
     yield config_case("a file that includes itself", "include: c.yaml", "c.yaml")
+    often = {"c.yaml": b"include: [" + b"p.yaml," * 900 + b"]", "p.yaml": b"settings: {a: [" + b"1," * 120_000 + b"]}"}
+    yield Case("a large file, included often", ["dump", "c.yaml"], dict(often))
     yield expression_case("a long range", "range(10 ** 9) | length")
     yield expression_case("a long list", "[1] * 10 ** 9")
     yield expression_case("a long text taken apart", "(['%99999s' | format('x')] * 10) | join | reverse", "too long")

@@ -78,6 +78,10 @@ TEST_F(Includes, ThatMultiplyAreStopped) {
   }
   write("30.yaml", "{}");
   EXPECT_TRUE(fails_with([&] { load("include: 0.yaml"); }, {".yaml:1", "limit of 1,000 included files"}));
+
+  write("long.yaml", "# " + std::string(400'000, 'a'));
+  load("include: [long.yaml, long.yaml]");
+  EXPECT_TRUE(fails_with([&] { load("include: [long.yaml, long.yaml, long.yaml]"); }, {"together are over the limit"}));
 }
 
 }  // namespace
