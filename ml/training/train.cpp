@@ -1,4 +1,5 @@
 #include "ml/training/train.h"
+#include "ml/options/options.h"
 
 #include <fmt/core.h>
 
@@ -47,8 +48,9 @@ Preparation prepare(Config& config, Engine& engine, const Continuation* continua
                 "rename the folder or file, or reach it through a link with a plain name");
   }
   Preparation prepared = prepare_training(config, engine, continuation);
-  // Includes and expressions can make it larger than a file may be, and then the run could not be resumed.
-  config::parse_yaml(config::to_yaml(config.resolved()), config::Location::named("the run's config, written out"));
+  // Includes, expressions and escapes can make it larger than a file may be, and then the run could not be resumed.
+  config::parse_yaml(config::to_yaml(resolved_config(config)),
+                     config::Location::named("the run's config, written out"));
   check_batch_fits(engine, fully_released(prepared.plan.recipe, prepared.plan.callbacks), prepared.plan.images);
   return prepared;
 }

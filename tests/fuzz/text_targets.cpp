@@ -18,9 +18,10 @@ using Inputs = std::vector<std::string>;
 void read_config(std::string_view input) {
   const config::Config config = config::load_layers(ml::config_schema(), {{write_scratch("config.yaml", input)}});
   const config::Value resolved = ml::resolved_config(config);
-  // A run must be able to read the config that it saves.
+  // A run may refuse to save a config, as when escapes make a key too long, but must be able to read what it saves.
+  const std::string saved = config::to_yaml(resolved);
   try {
-    config::load_layers(ml::config_schema(), {{write_scratch("saved.yaml", config::to_yaml(resolved))}});
+    config::load_layers(ml::config_schema(), {{write_scratch("saved.yaml", saved)}});
   } catch (const Error& error) {
     throw std::logic_error(error.what());
   }
