@@ -72,7 +72,7 @@ TEST_F(Workspace, APathThatNoConfigCanHoldIsRefusedBeforeTraining) {
 }
 
 TEST_F(Workspace, AConfigThatWouldBeTooLargeToReadAgainIsRefusedBeforeTraining) {
-  folder.write("large.yaml", R"(settings: {numbers: "{{ range(130000) }}"})");
+  folder.write("large.yaml", R"(dataset: {labels: {ignore: "{{ range(1000, 131000) }}"}})");
   succeeds({"dump", "large.yaml"});
   EXPECT_TRUE(refuses(small_run({"large.yaml", "--epochs", "1"}), 1, {"the run's config", "over the limit"}));
 }
