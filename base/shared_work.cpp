@@ -47,10 +47,14 @@ class Helpers {
     } catch (const std::system_error&) {
       // The caller does what no helper takes.
     }
+    // As in ThreadPool, none may still be starting when the caller goes on to fork().
+    for (int64_t seen = running_threads_; seen < threads_; seen = running_threads_) running_threads_.wait(seen);
   }
 
   // The newest job first: it is often part of an older one's task, or has the network waiting for it.
   [[noreturn]] void serve() {
+    ++running_threads_;
+    running_threads_.notify_all();
     std::unique_lock lock(mutex_);
     while (true) {
       has_work_.wait(lock, [this] { return !open_jobs_.empty(); });
@@ -83,6 +87,7 @@ class Helpers {
   std::condition_variable has_work_;
   std::vector<Job*> open_jobs_;  // those with tasks that have not started
   int64_t threads_ = 0;
+  std::atomic<int64_t> running_threads_ = 0;
 };
 
 }  // namespace
