@@ -36,6 +36,7 @@ delta_library(delta_imagery
     gdal_store.cpp
     georeference.cpp
     grid_mapping.cpp
+    grid_transformer.cpp
     ground_areas.cpp
     image_reading.cpp
     joined_scenes.cpp
@@ -43,6 +44,7 @@ delta_library(delta_imagery
     legend.cpp
     lettering.cpp
     locations.cpp
+    longitudes.cpp
     map_writer.cpp
     name_folding.cpp
     npy.cpp

@@ -78,15 +78,19 @@ std::vector<Shape> Burner::shapes_in_pixels(const Window& block) const {
   constexpr double kEdgesAcrossBlock = 8;
   std::vector<Shape> shapes;
   Path points;
-  for (const Box& box : placement_.boxes_under(
-           {block.row - kMargin, block.column - kMargin, block.rows + 2 * kMargin, block.columns + 2 * kMargin})) {
-    const double longest = std::max(box.width(), box.height()) / kEdgesAcrossBlock;
+  const std::vector<Box> boxes = placement_.boxes_under(
+      {block.row - kMargin, block.column - kMargin, block.rows + 2 * kMargin, block.columns + 2 * kMargin});
+  for (const Box& box : boxes) {
+    double longest = std::max(box.width(), box.height()) / kEdgesAcrossBlock;
+    // Parallels are circles around a pole.
+    if (placement_.period() != 0) longest = std::min(longest, placement_.period() / 360);
+    const double turn = box.low.x - boxes[0].low.x;
     for (Shape& shape : features_->shapes.near(box)) {
       const bool is_polygon = shape.kind == Shape::Kind::polygon;
       for (Path& path : shape.paths) {
         if (is_polygon && !box.holds(shape.box)) path = clip_ring(std::move(path), box);
         if (is_polygon && !placement_.is_affine()) path = densified(path, longest);
-        points.insert(points.end(), path.begin(), path.end());
+        for (const Point& point : path) points.push_back({point.x - turn, point.y});
       }
       if (!shape.paths[0].empty()) {
         shapes.push_back(std::move(shape));
@@ -95,7 +99,7 @@ std::vector<Shape> Burner::shapes_in_pixels(const Window& block) const {
       }
     }
   }
-  placement_.to_pixels(points);
+  placement_.to_pixels(points, block);
   auto next = points.begin();
   for (Shape& shape : shapes) {
     for (Path& path : shape.paths) {

@@ -152,6 +152,7 @@ class LayerReader {
     Outlines outlines = outliner_->outline(geometry);
     if (!outlines.usable) return set_.without_geometry.add(id);
     if (outlines.repaired) set_.repaired.add(id);
+    set_.across_antimeridian += outlines.crosses_antimeridian ? 1 : 0;
     set_.polygons += outlines.has_polygon ? 1 : 0;
     set_.lines_and_points += outlines.has_line_or_point ? 1 : 0;
     const int32_t value = value_of(feature, field);
@@ -248,6 +249,12 @@ void report_faults(const std::vector<std::shared_ptr<const FeatureSet>>& files, 
     }
     if (count > 0) log::warning(fmt::format("{} {}: {}", count_of(count, "feature"), what, join(places, "; ")), hint);
   };
+  int64_t crossing = 0;
+  for (const auto& file : files) crossing += file->across_antimeridian;
+  if (crossing > 0) {
+    log::note(fmt::format("Taking {} to cross the antimeridian, and not to go round the world",
+                          count_of(crossing, "feature")));
+  }
   report(&FeatureSet::repaired, "with an invalid outline had to be repaired",
          "look at them with Check Validity in QGIS");
   report(&FeatureSet::without_geometry, "without usable geometry had to be left out", "redraw or delete them");

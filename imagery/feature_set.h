@@ -44,6 +44,7 @@ struct FeatureSet {
   int64_t count = 0;  // those that `where` let through
   int64_t polygons = 0;
   int64_t lines_and_points = 0;
+  int64_t across_antimeridian = 0;
   FeatureTally repaired;
   FeatureTally without_geometry;
   FeatureTally without_value;

@@ -13,6 +13,8 @@
 
 #include "base/error.h"
 #include "imagery/gdal_dataset.h"
+#include "imagery/grid_transformer.h"
+#include "imagery/longitudes.h"
 
 namespace delta::imagery {
 namespace {
@@ -24,33 +26,14 @@ constexpr double kFarthest = 1e12;
 
 std::atomic<uint64_t> next_mapping_id = 0;
 
-// GDAL reads georeferencing only from a dataset. One without bands takes no memory.
-GdalDataset dataset_on(const Grid& grid, bool with_crs) {
-  GdalDataset dataset(GDALCreate(GDALGetDriverByName("MEM"), "", 1, 1, 0, GDT_Byte, nullptr));
-  const Georeference& where = grid.georeference;
-  const char* crs = with_crs ? where.crs.c_str() : "";
-  if (std::optional<Transform> transform = where.transform) {
-    GDALSetGeoTransform(dataset.get(), transform->data());
-    GDALSetProjection(dataset.get(), crs);
-    return dataset;
-  }
-  std::string no_text;
-  std::vector<GDAL_GCP> points;
-  for (const ControlPoint& point : where.control_points) {
-    points.push_back({no_text.data(), no_text.data(), point.column, point.row, point.x, point.y, point.z});
-  }
-  GDALSetGCPs(dataset.get(), static_cast<int>(points.size()), points.data(), crs);
-  return dataset;
-}
-
-std::optional<Size> whole_shift(const Grid& source, const Grid& target) {
-  if (!source.georeference.transform || !target.georeference.transform) return std::nullopt;
+// With `turn` added to the target's x.
+std::optional<Size> whole_shift(const Grid& source, const Grid& target, double turn) {
   Transform forward = *source.georeference.transform;
   Transform inverse{};
   if (GDALInvGeoTransform(forward.data(), inverse.data()) == 0) return std::nullopt;
   const Transform& t = *target.georeference.transform;
   const auto in_source = [&](double column, double row) {
-    const double x = t[0] + column * t[1] + row * t[2];
+    const double x = t[0] + turn + column * t[1] + row * t[2];
     const double y = t[3] + column * t[4] + row * t[5];
     return std::array{inverse[0] + x * inverse[1] + y * inverse[2], inverse[3] + x * inverse[4] + y * inverse[5]};
   };
@@ -70,6 +53,34 @@ std::optional<Size> whole_shift(const Grid& source, const Grid& target) {
   return shift;
 }
 
+// None if the target lies on both ends of the source, as the shift then differs between its parts.
+std::optional<Size> periodic_shift(const Grid& source, const Grid& target, double period) {
+  if (!source.georeference.transform || !target.georeference.transform) return std::nullopt;
+  const auto middle = [](const Grid& grid) {
+    return transform_of_window(*grid.georeference.transform, {grid.size.rows / 2, grid.size.columns / 2})[0];
+  };
+  const auto width = [](const Grid& grid) {
+    const Transform& t = *grid.georeference.transform;
+    return std::abs(t[1]) * static_cast<double>(grid.size.columns) +
+           std::abs(t[2]) * static_cast<double>(grid.size.rows);
+  };
+  const double turn = turns_toward(middle(target), middle(source), period);
+  const double apart = std::abs(middle(target) + turn - middle(source));
+  // The middles are only good to a pixel.
+  const double slack = std::abs((*source.georeference.transform)[1]);
+  const std::optional<Size> shift = whole_shift(source, target, turn);
+  if (!shift || period == 0 || apart + (width(source) + width(target)) / 2 < period - slack) return shift;
+  const Window under{shift->rows, shift->columns, target.size.rows, target.size.columns};
+  return intersection(under, whole(source.size)).columns == under.columns ? shift : std::nullopt;
+}
+
+Window around_both(const Window& first, const Window& second) {
+  const int64_t row = std::min(first.row, second.row);
+  const int64_t column = std::min(first.column, second.column);
+  return {row, column, std::max(first.end_row(), second.end_row()) - row,
+          std::max(first.end_column(), second.end_column()) - column};
+}
+
 GDALResampleAlg algorithm_of(Resampling resampling) {
   constexpr std::array kAlgorithms = {GRA_NearestNeighbour, GRA_Bilinear, GRA_Cubic, GRA_Average};
   return kAlgorithms.at(static_cast<size_t>(resampling));
@@ -81,7 +92,7 @@ struct GridMapping::Transformer {
   using Handle = std::unique_ptr<void, decltype(&GDALDestroyTransformer)>;
 
   uint64_t owner;
-  Handle exact;
+  std::unique_ptr<GridTransformer> exact;
   Handle approximate;  // uses `exact`
 };
 
@@ -105,7 +116,7 @@ class GridMapping::Lease {
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
 
-  void* exact() const { return held_.front().exact.get(); }
+  const GridTransformer& exact() const { return *held_.front().exact; }
   void* approximate() const { return held_.front().approximate.get(); }
 
  private:
@@ -120,33 +131,11 @@ class GridMapping::Lease {
     return *instance;
   }
 
-  // A spline's time grows with the cube of their number.
-  static void check_control_points(const Georeference& georeference) {
-    constexpr size_t kMostPoints = 2000;
-    if (georeference.transform || georeference.control_points.size() <= kMostPoints) return;
-    throw Error(fmt::format("a raster is placed by {} control points, which is over the limit of {}",
-                            georeference.control_points.size(), kMostPoints),
-                "bring it onto a grid with gdalwarp");
-  }
-
   static Transformer make(const GridMapping& mapping) {
     start_gdal();
-    for (const Grid* grid : {&*mapping.source_, &*mapping.target_}) check_control_points(grid->georeference);
-    const GdalFailures failures;
-    CPLStringList options;
-    // A spline passes through every control point, which a polynomial does not.
-    options.SetNameValue("SRC_METHOD", mapping.source_->georeference.transform ? "GEOTRANSFORM" : "GCP_TPS");
-    options.SetNameValue("DST_METHOD", mapping.target_->georeference.transform ? "GEOTRANSFORM" : "GCP_TPS");
-    options.SetNameValue("INSERT_CENTER_LONG", "FALSE");
-    const GdalDataset source = dataset_on(*mapping.source_, !mapping.has_one_crs_);
-    const GdalDataset target = dataset_on(*mapping.target_, !mapping.has_one_crs_);
-    Transformer::Handle exact(GDALCreateGenImgProjTransformer2(source.get(), target.get(), options.List()),
-                              GDALDestroyTransformer);
-    if (!exact) {
-      throw Error(fmt::format("cannot relate two grids to each other: {}", failures.cause()),
-                  "check their georeferencing with gdalinfo, or bring them onto one grid with gdalwarp");
-    }
-    void* approximate = GDALCreateApproxTransformer(GDALGenImgProjTransform, exact.get(), kLargestError);
+    auto exact = std::make_unique<GridTransformer>(*mapping.source_, *mapping.target_, mapping.has_one_crs_,
+                                                   mapping.source_period_, mapping.target_period_);
+    void* approximate = GDALCreateApproxTransformer(GridTransformer::call, exact.get(), kLargestError);
     return {mapping.id_, std::move(exact), {approximate, GDALDestroyTransformer}};
   }
 
@@ -158,7 +147,10 @@ bool is_placed(const Georeference& georeference) {
 }
 
 GridMapping::GridMapping(const Grid& source, const Grid& target)
-    : has_one_crs_(have_same_crs(source.georeference, target.georeference)), id_(next_mapping_id++) {
+    : source_period_(period_of(source.georeference.crs)),
+      target_period_(period_of(target.georeference.crs)),
+      has_one_crs_(have_same_crs(source.georeference, target.georeference)),
+      id_(next_mapping_id++) {
   DELTA_ASSERT(is_placed(source.georeference) && is_placed(target.georeference));
   const auto kept = [&](Grid grid) {
     // A mosaic has thousands of mappings, and a CRS's text is most of each.
@@ -167,31 +159,24 @@ GridMapping::GridMapping(const Grid& source, const Grid& target)
   };
   source_ = kept(source);
   target_ = kept(target);
-  if (has_one_crs_) shift_ = whole_shift(source, target);
+  if (has_one_crs_) shift_ = periodic_shift(source, target, std::min(source_period_, target_period_));
 }
 
-void GridMapping::transform(bool to_source, Positions& positions) const {
+Positions GridMapping::moved(bool to_source, Positions positions) const {
   const Lease lease(*this);
   const GdalFailures silenced;
-  const size_t count = positions.columns.size();
-  std::vector<double> heights(count);
-  std::vector<int> succeeded(count);
-  GDALGenImgProjTransform(lease.exact(), to_source ? 1 : 0, static_cast<int>(count), positions.columns.data(),
-                          positions.rows.data(), heights.data(), succeeded.data());
-  for (size_t index = 0; index < count; ++index) {
+  lease.exact().move_together(to_source, positions);
+  for (size_t index = 0; index < positions.columns.size(); ++index) {
     const bool is_near = std::abs(positions.columns[index]) < kFarthest && std::abs(positions.rows[index]) < kFarthest;
-    if (succeeded[index] == 0 || !is_near) positions.columns[index] = positions.rows[index] = kNan;
+    if (!is_near) positions.columns[index] = positions.rows[index] = kNan;
   }
+  return positions;
 }
 
-void GridMapping::to_target(Positions& positions) const { transform(false, positions); }
+void GridMapping::to_target(Positions& positions) const { positions = moved(false, std::move(positions)); }
 
 // From a mesh and not the corners, since edges bend and some of a window may have no place.
-Window GridMapping::window_of(bool to_source, const Window& window) const {
-  if (shift_) {
-    const int64_t sign = to_source ? 1 : -1;
-    return {window.row + sign * shift_->rows, window.column + sign * shift_->columns, window.rows, window.columns};
-  }
+Window GridMapping::outline_of(bool to_source, const Window& window) const {
   constexpr int kSteps = 10;
   Positions mesh;
   for (int down = 0; down <= kSteps; ++down) {
@@ -201,7 +186,7 @@ Window GridMapping::window_of(bool to_source, const Window& window) const {
                              static_cast<double>(window.columns * across) / kSteps);
     }
   }
-  transform(to_source, mesh);
+  mesh = moved(to_source, std::move(mesh));
   const auto span_of = [](std::vector<double>& places) {
     std::erase_if(places, [](double place) { return std::isnan(place); });
     if (places.empty()) return std::array<int64_t, 2>{};
@@ -214,6 +199,43 @@ Window GridMapping::window_of(bool to_source, const Window& window) const {
   return {row, column, rows, columns};
 }
 
+Window GridMapping::window_of(bool to_source, const Window& window) const {
+  if (shift_) {
+    const int64_t sign = to_source ? 1 : -1;
+    return {window.row + sign * shift_->rows, window.column + sign * shift_->columns, window.rows, window.columns};
+  }
+  Window found = outline_of(to_source, window);
+  const Grid& other = to_source ? *source_ : *target_;
+  const double period = to_source ? source_period_ : target_period_;
+  if (period == 0 || found.empty() || !other.georeference.transform) return found;
+  const double turn = period / std::abs((*other.georeference.transform)[1]);  // in columns
+  if ((to_source ? target_period_ : source_period_) == 0 && static_cast<double>(found.columns) > turn / 4) {
+    // Near a pole, a mesh misses both longitudes and latitudes.
+    const Transform& t = *other.georeference.transform;
+    const bool is_north = transform_of_window(t, {found.row + found.rows / 2, 0})[3] > 0;
+    const Window polar_row{is_north == (t[5] < 0) ? 0 : other.size.rows - 1, 0, 1, other.size.columns};
+    const Window polar = outline_of(!to_source, polar_row);
+    if (!intersection(polar, window).empty()) found = around_both(found, polar_row);
+  }
+  for (const int turns : {-1, 1}) {
+    const double column = static_cast<double>(found.column) + turns * turn;
+    if (column + static_cast<double>(found.columns) < 1 || column > static_cast<double>(other.size.columns - 1))
+      continue;
+    return around_both(found, {found.row, 0, found.rows, other.size.columns});
+  }
+  return found;
+}
+
+// A window that goes round the world has no sensible outline in a UTM zone, so it is cut to the target's longitudes.
+Window GridMapping::unrolled(const Window& source) const {
+  if (source_period_ == 0 || target_period_ != 0 || has_one_crs_ || source.columns < source_->size.columns)
+    return source;
+  const Window own = outline_of(true, whole(target_->size));
+  const bool is_on_both_ends = own.columns < source.columns && (own.column < 0 || own.end_column() > source.columns) &&
+                               window_of(true, whole(target_->size)) != own;
+  return is_on_both_ends ? Window{source.row, own.column, source.rows, own.columns} : source;
+}
+
 Window GridMapping::source_window(const Window& target, Size margin) const {
   const Window found = target.empty() ? Window() : window_of(true, target);
   if (found.empty()) return {};
@@ -223,7 +245,7 @@ Window GridMapping::source_window(const Window& target, Size margin) const {
 }
 
 Window GridMapping::target_window(const Window& source) const {
-  return source.empty() ? Window() : window_of(false, source);
+  return source.empty() ? Window() : window_of(false, unrolled(source));
 }
 
 void GridMapping::source_positions(const Window& target, Positions& positions) const {
@@ -251,7 +273,7 @@ void GridMapping::source_positions(const Window& target, Positions& positions) c
 
 // At one place for the whole mapping. GDAL would work it out for each window, and so give each another kernel.
 std::array<double, 2> GridMapping::target_pixels_per_source_pixel() const {
-  const Window used = source_window(whole(target_->size));
+  const Window used = unrolled(source_window(whole(target_->size)));
   const double row = static_cast<double>(used.row) + static_cast<double>(used.rows) / 2;
   const double column = static_cast<double>(used.column) + static_cast<double>(used.columns) / 2;
   Positions steps{{column, column + 1, column}, {row, row, row + 1}};

@@ -29,6 +29,9 @@ struct Positions {
 };
 
 // Both grids must be placed. One without a CRS is taken to be in the other's. Safe to use from several threads.
+//
+// Longitude is periodic. Ground at 181 is found on a grid that calls it -179, and a window across the antimeridian
+// stays in one piece. If it lies on both ends of a world map, it takes that map's whole width.
 class GridMapping {
  public:
   GridMapping(const Grid& source, const Grid& target);
@@ -43,8 +46,10 @@ class GridMapping {
 
   // Of the centres of the window's pixels, row by row, to a hundredth of a source pixel.
   void source_positions(const Window& target, Positions& positions) const;
-  // Exactly, in place.
+  // Exactly, in place. The points stay together, in the turn of longitude that is nearest to the target.
   void to_target(Positions& positions) const;
+  // Across and down, in the middle of the part in use.
+  std::array<double, 2> target_pixels_per_source_pixel() const;
 
   // How far beyond source_window() resampling reads.
   Size margin_for(Resampling resampling) const;
@@ -56,12 +61,15 @@ class GridMapping {
   struct Transformer;
   class Lease;
 
-  void transform(bool to_source, Positions& positions) const;
+  Positions moved(bool to_source, Positions positions) const;
+  Window outline_of(bool to_source, const Window& window) const;
   Window window_of(bool to_source, const Window& window) const;
-  std::array<double, 2> target_pixels_per_source_pixel() const;
+  Window unrolled(const Window& source) const;
 
   std::shared_ptr<const Grid> source_;
   std::shared_ptr<const Grid> target_;
+  double source_period_;
+  double target_period_;
   bool has_one_crs_;
   uint64_t id_;
   std::optional<Size> shift_;

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <utility>
 
+#include "imagery/longitudes.h"
+
 namespace delta::imagery {
 namespace {
 
@@ -79,7 +81,7 @@ Geometry geometry_of(const Shape& shape) {
   return polygon;
 }
 
-Outliner::Outliner(const std::string& crs, double buffer) : buffer_(buffer) {
+Outliner::Outliner(const std::string& crs, double buffer) : buffer_(buffer), period_(period_of(crs)) {
   if (buffer != 0) scale_.emplace(crs);
 }
 
@@ -89,7 +91,9 @@ Outlines Outliner::outline(void* geometry) const {
   OGR_G_FlattenTo2D(geometry);
   const Geometry straight(OGR_G_HasCurveGeometry(geometry, 0) != 0 ? OGR_G_GetLinearGeometry(geometry, 0, nullptr)
                                                                    : nullptr);
-  add_parts(straight ? straight.get() : geometry, false, outlines);
+  if (straight) geometry = straight.get();
+  outlines.crosses_antimeridian = join_across_antimeridian(geometry, period_);
+  add_parts(geometry, false, outlines);
   return outlines;
 }
 

@@ -15,6 +15,7 @@ struct Outlines {
   std::vector<Shape> shapes;
   bool usable = false;  // it has a part with coordinates
   bool repaired = false;
+  bool crosses_antimeridian = false;
   bool has_polygon = false;
   bool has_line_or_point = false;
 };
@@ -34,6 +35,7 @@ class Outliner {
   void add(Shape shape, Outlines& outlines) const;
 
   double buffer_;
+  double period_;
   std::optional<GroundScale> scale_;
 };
 

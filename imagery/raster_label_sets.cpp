@@ -54,19 +54,12 @@ void check_placed(const RasterInfo& file) {
       "look for its world file or .aux.xml, or give one label file for each image and set labels.pair_by: name");
 }
 
-// How many of the labels' pixels lie along the side of one of the image's, in the middle of `under`.
-int64_t points_along_pixel(const GridMapping& mapping, const Window& under) {
+// How many of the labels' pixels lie along the side of one of the image's.
+int64_t points_along_pixel(const GridMapping& mapping) {
   constexpr double kMostPoints = 32;
   // Another CRS changes the size of a pixel a little.
   constexpr double kSlack = 0.05;
-  const double row = static_cast<double>(under.row) + static_cast<double>(under.rows) / 2;
-  const double column = static_cast<double>(under.column) + static_cast<double>(under.columns) / 2;
-  Positions steps{{column, column + 1, column}, {row, row, row + 1}};
-  mapping.to_target(steps);
-  const auto length = [&](size_t end) {
-    return std::hypot(steps.columns[end] - steps.columns[0], steps.rows[end] - steps.rows[0]);
-  };
-  const double points = std::ceil(1 / std::min(length(1), length(2)) - kSlack);
+  const double points = std::ceil(1 / std::ranges::min(mapping.target_pixels_per_source_pixel()) - kSlack);
   return points > 1 ? static_cast<int64_t>(std::min(points, kMostPoints)) : 1;
 }
 
@@ -138,7 +131,7 @@ class RasterLabelOpener {
                          found.columns + 2 * room.columns};
       sources.push_back({rasters_[index], mapping, intersection(reach, whole(image.size))});
       only_shifted = only_shifted && mapping.shift();
-      if (request_.of_quantity && image.georeference.transform) average_if_finer(sources.back(), image, under);
+      if (request_.of_quantity && image.georeference.transform) average_if_finer(sources.back(), image);
     }
     if (sources.empty()) return nullptr;
     if (request_.settings.pair_by == PairBy::automatic) check_side_by_side(image, sources);
@@ -146,8 +139,8 @@ class RasterLabelOpener {
     return std::make_shared<ResampledLabels>(std::move(sources), image.size, request_.cache);
   }
 
-  void average_if_finer(ResampledLabels::Source& source, const RasterInfo& image, const Window& under) {
-    source.points = points_along_pixel(source.mapping, under);
+  void average_if_finer(ResampledLabels::Source& source, const RasterInfo& image) {
+    source.points = points_along_pixel(source.mapping);
     if (source.points == 1) return;
     source.mapping =
         GridMapping(grid_of(source.raster->info()), coarsened(grid_of(image), 1 / static_cast<double>(source.points)));

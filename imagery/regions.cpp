@@ -15,6 +15,7 @@
 #include "base/places.h"
 #include "base/wording.h"
 #include "imagery/gdal_dataset.h"
+#include "imagery/longitudes.h"
 
 namespace delta::imagery {
 namespace {
@@ -66,6 +67,16 @@ OGREnvelope ground_under(const Transform& grid, Size size) {
   return ground;
 }
 
+std::vector<OGRGeometryH> shapes_near(const std::vector<RegionShape>& shapes, const OGREnvelope& ground) {
+  std::vector<OGRGeometryH> near;
+  for (const RegionShape& shape : shapes) {
+    OGREnvelope extent;
+    OGR_G_GetEnvelope(shape.geometry.get(), &extent);
+    if (extent.Intersects(ground) != 0) near.push_back(shape.geometry.get());
+  }
+  return near;
+}
+
 }  // namespace
 
 fs::path find_region_file(const fs::path& image, const fs::path& folder) {
@@ -78,7 +89,7 @@ fs::path find_region_file(const fs::path& image, const fs::path& folder) {
   return {};
 }
 
-std::vector<RegionShape> read_regions(const fs::path& path) {
+std::vector<RegionShape> read_regions(const fs::path& path, const std::string& crs) {
   start_gdal();
   std::istringstream lines(with_plain_line_ends(read_file(path, kMostBytes, "region file")));
   std::vector<RegionShape> shapes;
@@ -90,6 +101,7 @@ std::vector<RegionShape> read_regions(const fs::path& path) {
     // Where commas do not part the cells, spreadsheets put no quotes around them.
     if (!shape) shape = shape_of(split_at(";\t", line, CSLT_HONOURSTRINGS), number);
     if (shape) {
+      join_across_antimeridian(shape->geometry.get(), period_of(crs));
       shapes.push_back(std::move(*shape));
     } else if (!cells.empty() && !(number == 1 && is_header(cells))) {
       throw Error(fmt::format("{}:{}: this row has no polygon", path.string(), number),
@@ -101,28 +113,29 @@ std::vector<RegionShape> read_regions(const fs::path& path) {
 
 bool mark_inside(const std::vector<RegionShape>& shapes, const Georeference& georeference, const Window& window,
                  std::vector<uint8_t>& inside) {
-  Transform grid = transform_of_window(georeference.transform.value_or(kPixelSpace), window);
-  const OGREnvelope ground = ground_under(grid, window.size());
-  std::vector<OGRGeometryH> near;
-  for (const RegionShape& shape : shapes) {
-    OGREnvelope extent;
-    OGR_G_GetEnvelope(shape.geometry.get(), &extent);
-    if (extent.Intersects(ground) != 0) near.push_back(shape.geometry.get());
-  }
-  if (near.empty()) return false;
-
-  const GdalFailures failures;
+  if (shapes.empty()) return false;
   const auto columns = static_cast<int>(window.columns);
   const auto rows = static_cast<int>(window.rows);
-  const GdalDataset canvas(GDALCreate(GDALGetDriverByName("MEM"), "", columns, rows, 1, GDT_Byte, nullptr));
-  const std::vector<double> ones(near.size(), 1);
-  const int band = 1;
+  GdalDataset canvas;
+  const std::vector<double> turns = turns_of(georeference.transform ? period_of(georeference.crs) : 0);
+  const GdalFailures failures;
+  bool drawn = true;
+  for (const double turn : turns) {
+    Transform grid = transform_of_window(georeference.transform.value_or(kPixelSpace), window);
+    grid[0] += turn;
+    std::vector<OGRGeometryH> near = shapes_near(shapes, ground_under(grid, window.size()));
+    if (near.empty()) continue;
+    if (!canvas) canvas.reset(GDALCreate(GDALGetDriverByName("MEM"), "", columns, rows, 1, GDT_Byte, nullptr));
+    const std::vector<double> ones(near.size(), 1);
+    const int band = 1;
+    drawn = drawn && canvas && GDALSetGeoTransform(canvas.get(), grid.data()) == CE_None &&
+            GDALRasterizeGeometries(canvas.get(), 1, &band, static_cast<int>(near.size()), near.data(), nullptr,
+                                    nullptr, ones.data(), nullptr, nullptr, nullptr) == CE_None;
+  }
+  if (drawn && !canvas) return false;
   inside.resize(window.area());
-  const bool drawn = canvas && GDALSetGeoTransform(canvas.get(), grid.data()) == CE_None &&
-                     GDALRasterizeGeometries(canvas.get(), 1, &band, static_cast<int>(near.size()), near.data(),
-                                             nullptr, nullptr, ones.data(), nullptr, nullptr, nullptr) == CE_None &&
-                     GDALRasterIO(GDALGetRasterBand(canvas.get(), 1), GF_Read, 0, 0, columns, rows, inside.data(),
-                                  columns, rows, GDT_Byte, 0, 0) == CE_None;
+  drawn = drawn && GDALRasterIO(GDALGetRasterBand(canvas.get(), 1), GF_Read, 0, 0, columns, rows, inside.data(),
+                                columns, rows, GDT_Byte, 0, 0) == CE_None;
   if (!drawn) throw Error("cannot lay a region's polygons over its image: " + failures.cause());
   return true;
 }

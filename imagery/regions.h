@@ -21,7 +21,7 @@ struct RegionShape {
 std::filesystem::path find_region_file(const std::filesystem::path& image, const std::filesystem::path& folder);
 
 // Each row has a WKT polygon in the image's CRS, and may have comma-separated names beside it.
-std::vector<RegionShape> read_regions(const std::filesystem::path& path);
+std::vector<RegionShape> read_regions(const std::filesystem::path& path, const std::string& crs = {});
 
 // Sets `inside` to 1 for the window's pixels whose centres lie in any of the shapes, and to 0 for the others. Gives
 // false, and leaves it alone, if no shape comes near the window.

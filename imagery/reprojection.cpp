@@ -12,6 +12,7 @@
 #include "base/error.h"
 #include "imagery/crs.h"
 #include "imagery/gdal_dataset.h"
+#include "imagery/longitudes.h"
 
 namespace delta::imagery {
 namespace {
@@ -99,7 +100,10 @@ void Reprojection::transform(void* transformation, std::span<Point> points) cons
 }
 
 CrsOnGrid::CrsOnGrid(const std::string& crs, const Grid& grid)
-    : reprojection_(Reprojection::between(crs, grid.georeference.crs)) {
+    : reprojection_(Reprojection::between(crs, grid.georeference.crs)),
+      size_(grid.size),
+      grid_period_(period_of(grid.georeference.crs)),
+      period_(crs.empty() ? grid_period_ : period_of(crs)) {
   if (!grid.georeference.transform) {
     // The ground as a grid. Its rows count southwards, since GDAL takes the identity for no georeferencing.
     transform_ = inverse_ = {0, 1, 0, 0, 0, -1};
@@ -114,8 +118,25 @@ CrsOnGrid::CrsOnGrid(const std::string& crs, const Grid& grid)
   }
 }
 
-void CrsOnGrid::to_pixels(std::span<Point> points) const {
+void CrsOnGrid::to_ground(std::span<Point> pixels) const {
+  if (onto_ground_) move_by(*onto_ground_, pixels);
+  move_by(transform_, pixels);
+}
+
+void CrsOnGrid::to_pixels(std::span<Point> points) const { place(points, whole(size_), true); }
+
+void CrsOnGrid::to_pixels(std::span<Point> points, const Window& window) const {
+  place(points, window, reprojection_ != nullptr);
+}
+
+void CrsOnGrid::place(std::span<Point> points, const Window& window, bool wraps) const {
   if (reprojection_) reprojection_->forward(points);
+  if (wraps && grid_period_ != 0) {
+    Point middle{static_cast<double>(window.column) + static_cast<double>(window.columns) / 2,
+                 static_cast<double>(window.row) + static_cast<double>(window.rows) / 2};
+    to_ground({&middle, 1});
+    for (Point& point : points) point.x += turns_toward(point.x, middle.x, grid_period_);
+  }
   move_by(inverse_, points);
   if (onto_pixels_) move_by(*onto_pixels_, points);
 }
@@ -128,25 +149,30 @@ std::vector<Point> CrsOnGrid::mesh_under(const Window& window, int steps) const 
                       static_cast<double>(window.row) + static_cast<double>(window.rows * down) / steps});
     }
   }
-  if (onto_ground_) move_by(*onto_ground_, mesh);
-  move_by(transform_, mesh);
+  to_ground(mesh);
   if (reprojection_) reprojection_->backward(mesh);
   return mesh;
 }
 
 std::vector<Box> CrsOnGrid::boxes_under(const Window& window) const {
-  const std::vector<Point> mesh = mesh_under(window, is_affine() ? 1 : 8);
-  Box all;
-  for (const Point& point : mesh) all.add(point);
-  if (all.empty()) return {};
-  if (is_affine()) return {all};
-  if (!reprojection_ || !reprojection_->starts_in_degrees() || all.width() < 180) return {with_room_for_bends(all)};
-  Box west{{-180, all.low.y}, {-180, all.high.y}};
-  Box east{{180, all.low.y}, {180, all.high.y}};
-  for (const Point& point : mesh) (point.x < 0 ? west : east).add(point);
-  if (west.width() + east.width() < 180) return {with_room_for_bends(west), with_room_for_bends(east)};
-  // The window goes round the Earth, perhaps about a pole.
-  return {{{-180, all.high.y < 0 ? -90 : all.low.y}, {180, all.low.y > 0 ? 90 : all.high.y}}};
+  std::vector<Point> mesh = mesh_under(window, is_affine() ? 1 : 8);
+  std::erase_if(mesh, [](Point point) { return std::isnan(point.x); });
+  if (mesh.empty()) return {};
+  const double middle = mesh[mesh.size() / 2].x;
+  Box box;
+  // PROJ cuts the world at the antimeridian.
+  for (const Point& point : mesh)
+    box.add(Point{point.x + (reprojection_ ? turns_toward(point.x, middle, period_) : 0), point.y});
+  if (!is_affine()) box = with_room_for_bends(box);
+  if (reprojection_ && reprojection_->starts_in_degrees() && grid_period_ == 0 && box.width() > period_ / 4) {
+    // The window may lie near a pole, where a mesh misses both longitudes and latitudes.
+    const double pole = period_ / 4;
+    box = {{-2 * pole, box.high.y < 0 ? -pole : box.low.y}, {2 * pole, box.low.y > 0 ? pole : box.high.y}};
+  }
+  std::vector<Box> boxes;
+  for (const double turn : turns_of(period_))
+    boxes.push_back({{box.low.x + turn, box.low.y}, {box.high.x + turn, box.high.y}});
+  return boxes;
 }
 
 std::vector<size_t> Extents::near(const Grid& grid) const {

@@ -42,16 +42,28 @@ class CrsOnGrid {
  public:
   CrsOnGrid(const std::string& crs, const Grid& grid);
 
+  // Each point goes to the turn of longitude that is nearest to the grid.
   void to_pixels(std::span<Point> points) const;
+  // For points in the first of the boxes under this window, which stay together.
+  void to_pixels(std::span<Point> points, const Window& window) const;
   // Points all over the window, its corners among them.
   std::vector<Point> mesh_under(const Window& window, int steps) const;
-  // Boxes that hold the window's ground with a little to spare: one, or two across the antimeridian, or none.
+  // A box that holds the window's ground with a little to spare, if it has any. Where longitude is periodic, the same
+  // box a turn to the west and to the east follow.
   std::vector<Box> boxes_under(const Window& window) const;
   // Whether straight lines stay straight.
   bool is_affine() const { return !reprojection_ && !onto_pixels_; }
+  // Of the CRS's x, or 0.
+  double period() const { return period_; }
 
  private:
+  void to_ground(std::span<Point> pixels) const;
+  void place(std::span<Point> points, const Window& window, bool wraps) const;
+
   std::shared_ptr<const Reprojection> reprojection_;
+  Size size_;
+  double grid_period_;
+  double period_;
   Transform transform_{};
   Transform inverse_{};
   std::optional<GridMapping> onto_pixels_;  // these two for control points

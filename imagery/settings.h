@@ -66,6 +66,15 @@ struct BandIndex {
 constexpr double kModelsPixelSize = 0;
 constexpr double kOwnPixelSize = -1;
 
+// A pixel is hidden if this band of its own file has one of the values there, or one of the bits set.
+struct MaskBand {
+  std::optional<BandChoice> band;  // unset to do without the model's mask
+  std::vector<int64_t> values;
+  std::vector<int64_t> bits;
+
+  bool operator==(const MaskBand&) const = default;
+};
+
 // How files become a scene. A model keeps what it was trained with.
 struct Reading {
   std::vector<std::string> band_names;
@@ -76,6 +85,7 @@ struct Reading {
   std::optional<bool> quality_mask;
   std::optional<Resampling> resampling;
   std::optional<double> pixel_size;  // in metres
+  std::optional<MaskBand> mask;
 
   bool operator==(const Reading&) const = default;
 };
@@ -85,6 +95,8 @@ struct MaskSettings {
   FileSelection selection;
   std::vector<int64_t> values;
   std::vector<int64_t> bits;
+  std::optional<BandChoice> band;  // of the mask's files; the first when unset
+  bool is_partial = false;         // it may leave ground of its source unmasked
 };
 
 // What a model keeps of a source.
@@ -98,6 +110,7 @@ struct TrainedSource {
   bool fills = false;
   std::vector<int64_t> mask_values;
   std::vector<int64_t> mask_bits;
+  std::optional<BandChoice> mask_band;
 
   bool operator==(const TrainedSource&) const = default;
 };

@@ -11,6 +11,7 @@
 #include "base/missing_file.h"
 #include "base/places.h"
 #include "base/wording.h"
+#include "imagery/name_folding.h"
 #include "imagery/scene.h"
 #include "ml/metrics/score_report.h"
 
@@ -19,8 +20,16 @@ namespace {
 
 using imagery::RegionShape;
 
-std::vector<RegionShape> shapes_in(const std::filesystem::path& file) {
-  return file.empty() ? std::vector<RegionShape>() : imagery::read_regions(file);
+std::vector<RegionShape> shapes_in(const std::filesystem::path& file, const LabelledScene& scene) {
+  return file.empty() ? std::vector<RegionShape>() : imagery::read_regions(file, scene.image->info().georeference.crs);
+}
+
+// In any case and spacing, unless that is how two of the `regions` differ.
+bool is_among(const std::string& region, const auto& names, const std::vector<std::string>& regions) {
+  return std::ranges::any_of(names, [&](const std::string& name) {
+    return name == region ||
+           (imagery::folded_name(name) == imagery::folded_name(region) && std::ranges::count(regions, name) == 0);
+  });
 }
 
 }  // namespace
@@ -35,14 +44,14 @@ MapScores::MapScores(const Dataset& dataset, const Model& model, MapScoreSetting
   for (const LabelledScene& scene : dataset.scenes) {
     by_image_[scene.image->path()] = &scene;
     const std::filesystem::path file = region_file_of(scene);
-    const std::vector<RegionShape> shapes = shapes_in(file);
+    const std::vector<RegionShape> shapes = shapes_in(file, scene);
     if (!file.empty() && shapes.empty())
       log::warning(fmt::format("the region file '{}' has no polygons", file.string()));
     for (const RegionShape& shape : shapes) names.insert(shape.names.begin(), shape.names.end());
   }
   for (const std::string& name : settings_.regions) {
     regions_.push_back(new_area("Region " + name));
-    if (names.contains(name)) continue;
+    if (is_among(name, names, settings_.regions)) continue;
     log::warning(fmt::format("no polygon belongs to the region '{}' of classify.regions", name),
                  names.empty() ? "put <image>.wkt.csv beside each image, or in classify.wkt_dir"
                                : suggest_name(name, {names.begin(), names.end()}));
@@ -68,14 +77,14 @@ void MapScores::start_image(const LabelledScene& scene) {
   scene_ = &scene;
   of_image_ = blank_;
   for (Area& region : regions_) region.shapes.clear();
-  for (const RegionShape& shape : shapes_in(region_file_of(scene))) {
+  for (const RegionShape& shape : shapes_in(region_file_of(scene), scene)) {
     if (shape.names.empty()) {
       polygons_.push_back(
           new_area(fmt::format("Image {}, polygon on line {}", scene.image->path().string(), shape.line)));
       polygons_.back().shapes = {shape};
     }
     for (size_t index = 0; index < regions_.size(); ++index) {
-      if (std::ranges::count(shape.names, settings_.regions[index]) > 0) regions_[index].shapes.push_back(shape);
+      if (is_among(settings_.regions[index], shape.names, settings_.regions)) regions_[index].shapes.push_back(shape);
     }
   }
 }

@@ -3,3 +3,5 @@ delta_test(ml_data_test
   LIBRARIES delta_ml_data GDAL::GDAL)
 
 delta_test(label_placing_test SOURCES label_placing_test.cpp vector_labels_test.cpp LIBRARIES delta_ml_data GDAL::GDAL)
+
+delta_test(label_reading_test SOURCES longitudes_test.cpp LIBRARIES delta_ml_data GDAL::GDAL)
