@@ -4,14 +4,22 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <atomic>
+#include <algorithm>
 #include <cerrno>
+#include <cstdio>
+#include <exception>
+#include <fstream>
+#include <iterator>
+#include <optional>
 #include <system_error>
 #include <utility>
 
 #include "base/buckets.h"
 #include "base/error.h"
+#include "base/locked_file.h"
 #include "base/log.h"
+#include "base/output_guard.h"
+#include "base/places.h"
 #include "base/staging.h"
 
 namespace delta {
@@ -41,14 +49,49 @@ int sync_path(const fs::path& path) {
   return with_descriptor(path, O_RDONLY, [](int descriptor) { return fsync(descriptor) == 0; });
 }
 
-fs::path create_temporary(const fs::path& folder, const fs::path& target) {
-  static std::atomic<int> serial = 0;
-  while (true) {
-    fs::path path = folder / fmt::format(".delta-{}-{}.partial", getpid(), serial++);
-    const int failure = with_descriptor(path, O_WRONLY | O_CREAT | O_EXCL, [](int) { return true; });
-    if (failure == 0) return path;
-    if (failure != EEXIST) fail_to_write(target, failure);
+UnfinishedFile create_temporary(const fs::path& folder, const fs::path& target) {
+  try {
+    clear_up_folder(folder, Moment::before_work);
+    return UnfinishedFile(folder);
+  } catch (const std::system_error& error) {
+    fail_to_write(target, error.code().value());
   }
+}
+
+UnfinishedFile create_temporary_for(const fs::path& target) {
+  if (is_bucket_url(target)) return create_temporary(staging_folder(), place_for_unsent(target));
+  std::error_code problem;
+  fs::create_directories(folder_of(target), problem);
+  if (problem) fail_to_write(target, problem.value());
+  return create_temporary(folder_of(target), target);
+}
+
+// False if the name is taken.
+bool rename_to_free_name(const fs::path& from, const fs::path& to) {
+  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
+  // NFS lacks that flag, but a link is as safe.
+  if (errno != EEXIST && link(from.c_str(), to.c_str()) == 0) return true;
+  // That leaves a file system without links, and a symbolic link that leads nowhere.
+  if (path_exists(to)) return false;
+  if (rename(from.c_str(), to.c_str()) != 0) fail_to_write(to, errno);
+  return true;
+}
+
+bool have_same_bytes(const fs::path& first, const fs::path& second) {
+  if (size_of_file(first) != size_of_file(second)) return false;
+  std::ifstream one(first, std::ios::binary);
+  std::ifstream other(second, std::ios::binary);
+  using Bytes = std::istreambuf_iterator<char>;
+  return std::equal(Bytes(one), Bytes(), Bytes(other), Bytes());
+}
+
+// With the same extension, so that it opens as the target would.
+fs::path spare_name(fs::path target, int serial) {
+  return target.replace_extension(fmt::format(".kept-{}{}", serial, target.extension().string()));
+}
+
+void remove_stale(const fs::path& file, std::initializer_list<const char*> endings) {
+  for (const char* ending : endings) unlink((file.string() + ending).c_str());
 }
 
 [[noreturn]] void refuse_existing(const fs::path& path) {
@@ -63,96 +106,10 @@ void check_object_output(const fs::path& url, bool overwrite) {
   }
   if (!overwrite && object_size(name)) refuse_existing(url);
   check_bucket_is_writable(name.parent_path());
-  unlink(create_temporary(staging_folder(), place_for_unsent(name)).c_str());
+  create_temporary_for(name);
 }
 
-}  // namespace
-
-AtomicFile::AtomicFile(fs::path target) : target_(std::move(target)) {
-  if (is_bucket_url(target_)) {
-    temporary_ = create_temporary(staging_folder(), place_for_unsent(target_));
-    return;
-  }
-  std::error_code problem;
-  fs::create_directories(folder_of(target_), problem);
-  if (problem) fail_to_write(target_, problem.value());
-  temporary_ = create_temporary(folder_of(target_), target_);
-}
-
-AtomicFile::~AtomicFile() {
-  if (!committed_) unlink(temporary_.c_str());
-}
-
-void AtomicFile::append(std::string_view bytes) {
-  const int failure = with_descriptor(temporary_, O_WRONLY | O_APPEND, [&](int descriptor) {
-    while (!bytes.empty()) {
-      const ssize_t written = write(descriptor, bytes.data(), bytes.size());
-      if (written < 0 && errno != EINTR) return false;
-      if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
-    }
-    return true;
-  });
-  if (failure != 0) fail_to_write(target_, failure);
-}
-
-void AtomicFile::commit(std::initializer_list<const char*> stale_endings) {
-  if (is_bucket_url(target_)) return upload(stale_endings);
-  for (const char* ending : stale_endings) unlink((target_.string() + ending).c_str());
-  if (const int failure = sync_path(temporary_); failure != 0) fail_to_write(target_, failure);
-  if (rename(temporary_.c_str(), target_.c_str()) != 0) fail_to_write(target_, errno);
-  committed_ = true;
-  // Some network file systems cannot sync a folder. The file is whole either way.
-  sync_path(folder_of(target_));
-}
-
-void AtomicFile::upload(std::initializer_list<const char*> stale_endings) {
-  try {
-    for (const char* ending : stale_endings) remove_object(target_.string() + ending);
-    if (!upload_file(temporary_, target_)) fail_to_write(target_, ENOENT);
-  } catch (const BucketError& error) {
-    fs::path kept = place_for_unsent(target_);
-    std::error_code problem;
-    fs::create_directories(kept.parent_path(), problem);
-    if (rename(temporary_.c_str(), kept.c_str()) != 0) kept = temporary_;
-    committed_ = true;
-    throw BucketError(fmt::format("{}; the file is kept as '{}'", error.what(), kept.string()), error.hint());
-  }
-  // What an earlier failure kept is out of date now.
-  unlink(place_for_unsent(target_).c_str());
-}
-
-void commit_each(const std::vector<std::function<void()>>& commits) {
-  std::optional<BucketError> first;
-  for (const auto& commit : commits) {
-    try {
-      commit();
-    } catch (const BucketError& error) {
-      if (first) log::warning(error.what());
-      if (!first) first = error;
-    }
-  }
-  if (first) throw BucketError(*first);
-}
-
-void write_file(const fs::path& path, std::string_view bytes) {
-  AtomicFile file(path);
-  file.append(bytes);
-  file.commit();
-}
-
-bool is_unfinished_file(const fs::path& path) {
-  return path.filename().string().starts_with(".delta-") && path.extension() == ".partial";
-}
-
-void remove_unfinished_files(const fs::path& folder) {
-  std::error_code unreachable;
-  for (fs::directory_iterator entry(folder, unreachable), end; entry != end; entry.increment(unreachable)) {
-    if (is_unfinished_file(entry->path())) unlink(entry->path().c_str());
-  }
-}
-
-void check_output(const fs::path& path, bool overwrite) {
-  if (is_bucket_url(path)) return check_object_output(path, overwrite);
+void check_local_output(const fs::path& path, bool overwrite) {
   if (path.native().find("://") != std::string::npos) {
     throw Error(fmt::format("cannot write '{}': of URLs, delta writes only to s3:// and gs://", path.string()),
                 "name a local file or one in a bucket");
@@ -171,7 +128,132 @@ void check_output(const fs::path& path, bool overwrite) {
   while (!fs::exists(folder, problem) && folder != folder_of(folder)) folder = folder_of(folder);
   if (!fs::is_directory(folder, problem)) fail_to_write(path, ENOTDIR);
   // access() would tell root that everything is writable, so try it.
-  unlink(create_temporary(folder, path).c_str());
+  create_temporary(folder, path);
+}
+
+}  // namespace
+
+AtomicFile::AtomicFile(fs::path target) : target_(std::move(target)), temporary_(create_temporary_for(target_)) {}
+
+void AtomicFile::append(std::string_view bytes) {
+  const int failure = with_descriptor(temporary_path(), O_WRONLY | O_APPEND,
+                                      [&](int descriptor) { return write_all(descriptor, bytes); });
+  if (failure != 0) fail_to_write(target_, failure);
+}
+
+AtomicFile& AtomicFile::add_sidecar(const std::string& ending) {
+  sidecar_ending_ = ending;
+  sidecar_ = std::make_unique<AtomicFile>(target_.string() + ending);
+  return *sidecar_;
+}
+
+void AtomicFile::commit(std::initializer_list<const char*> stale_endings) {
+  fs::path place = target_;
+  if (is_bucket_url(target_)) {
+    commit_each({[&] { place = upload(stale_endings); },
+                 [&] {
+                   if (!sidecar_) return;
+                   sidecar_->target_ = place.string() + sidecar_ending_;
+                   sidecar_->upload({});
+                 }});
+  } else {
+    place = put_on_disk(stale_endings);
+  }
+  if (place == target_) return;
+  throw NameTaken(fmt::format("'{}' was written by another program or run while this one worked, so it is not "
+                              "replaced; this run's file is kept as '{}'",
+                              target_.string(), place.string()),
+                  "rename the one that you want; --overwrite replaces whatever is there");
+}
+
+fs::path AtomicFile::put_on_disk(std::initializer_list<const char*> stale_endings) {
+  for (const AtomicFile* file : {this, sidecar_.get()}) {
+    const int failure = file != nullptr ? sync_path(file->temporary_path()) : 0;
+    if (failure != 0) fail_to_write(target_, failure);
+  }
+  fs::path place = target_;
+  const std::optional<std::string> guarded = release_guard(target_);
+  if (!guarded || (!guarded->empty() && *guarded == state_of_output(target_))) {
+    remove_stale(place, stale_endings);
+    if (rename(temporary_path().c_str(), place.c_str()) != 0) fail_to_write(target_, errno);
+  } else {
+    for (int serial = 1; !rename_to_free_name(temporary_path(), place); ++serial) {
+      // Two runs of one command have no quarrel.
+      if (serial == 1 && have_same_bytes(temporary_path(), target_)) {
+        if (sidecar_) rename_to_free_name(sidecar_->temporary_path(), sidecar_->target_);
+        return target_;
+      }
+      place = spare_name(target_, serial);
+    }
+    // Only now are they known to belong to no other file.
+    remove_stale(place, stale_endings);
+  }
+  if (sidecar_ && rename(sidecar_->temporary_path().c_str(), (place.string() + sidecar_ending_).c_str()) != 0)
+    fail_to_write(sidecar_->target_, errno);
+  // Some network file systems cannot sync a folder. The file is whole either way.
+  sync_path(folder_of(target_));
+  clear_up_folder(folder_of(target_), Moment::after_work);
+  return place;
+}
+
+fs::path AtomicFile::upload(std::initializer_list<const char*> stale_endings) {
+  fs::path place = target_;
+  try {
+    // GDAL cannot make an upload depend on the name being free, so this look just before it must do.
+    if (const std::optional<std::string> guarded = release_guard(target_)) {
+      const std::string state = state_of_output(target_);
+      bool is_taken = !state.empty() && state != *guarded;
+      for (int serial = 1; is_taken; is_taken = is_file(place)) place = spare_name(target_, serial++);
+    }
+    for (const char* ending : stale_endings) remove_object(place.string() + ending);
+    if (!upload_file(temporary_path(), place)) fail_to_write(target_, ENOENT);
+  } catch (const BucketError& error) {
+    fs::path kept = place_for_unsent(target_);
+    std::error_code problem;
+    fs::create_directories(kept.parent_path(), problem);
+    fs::rename(temporary_path(), kept, problem);
+    for (int serial = 1; problem; ++serial) {
+      kept = spare_name(staging_folder() / target_.filename(), serial);
+      if (rename_to_free_name(temporary_path(), kept)) break;
+    }
+    throw BucketError(fmt::format("{}; the file is kept as '{}'", error.what(), kept.string()), error.hint());
+  }
+  // What an earlier failure kept is out of date now.
+  unlink(place_for_unsent(target_).c_str());
+  return place;
+}
+
+void commit_each(const std::vector<std::function<void()>>& commits) {
+  std::exception_ptr first;
+  const auto note = [&](const Error& error) {
+    if (first) log::error(error.what());
+    if (!first) first = std::current_exception();
+  };
+  for (const auto& commit : commits) {
+    try {
+      commit();
+    } catch (const BucketError& error) {
+      note(error);
+    } catch (const NameTaken& error) {
+      note(error);
+    }
+  }
+  if (first) std::rethrow_exception(first);
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.append(bytes);
+  file.commit();
+}
+
+void check_output(const fs::path& path, bool overwrite) {
+  is_bucket_url(path) ? check_object_output(path, overwrite) : check_local_output(path, overwrite);
+  if (overwrite) {
+    release_guard(path);
+  } else {
+    guard_new_output(path);
+  }
 }
 
 }  // namespace delta

@@ -4,49 +4,59 @@
 
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/error.h"
+#include "base/unfinished_files.h"
+
 namespace delta {
+
+// Another file came to an output's name after it was checked. That one stays, and the message says where ours is.
+class NameTaken : public Error {
+ public:
+  using Error::Error;
+};
 
 // A hidden file beside `target`, which is removed unless committed. Making one creates the target's folder and proves
 // that it can be written. One that is never committed serves as scratch space on the target's disk.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path target);
-  ~AtomicFile();
   AtomicFile(const AtomicFile&) = delete;
   AtomicFile& operator=(const AtomicFile&) = delete;
 
   const std::filesystem::path& target() const { return target_; }
   // For a library that writes by name. It must have closed the file before commit().
-  const std::filesystem::path& temporary_path() const { return temporary_; }
+  const std::filesystem::path& temporary_path() const { return temporary_.path(); }
 
   void append(std::string_view bytes);
-  // Files whose names are the target's plus one of `stale_endings` are removed first. If an upload fails, the file is
-  // kept, and the error says where.
+  // A file named as this one plus `ending`, which is committed with it.
+  AtomicFile& add_sidecar(const std::string& ending);
+  // Files whose names are the target's plus one of `stale_endings` are removed. If an upload fails, or the name has
+  // been taken since check_output(), the file is kept under another name, and the error says which.
   void commit(std::initializer_list<const char*> stale_endings = {});
 
  private:
-  void upload(std::initializer_list<const char*> stale_endings);
+  // These give the name that the file has got.
+  std::filesystem::path put_on_disk(std::initializer_list<const char*> stale_endings);
+  std::filesystem::path upload(std::initializer_list<const char*> stale_endings);
 
   std::filesystem::path target_;
-  std::filesystem::path temporary_;
-  bool committed_ = false;
+  UnfinishedFile temporary_;
+  std::unique_ptr<AtomicFile> sidecar_;
+  std::string sidecar_ending_;
 };
 
-// For files that belong together: one whose upload fails does not keep the others from being uploaded or kept.
+// For files that belong together: one that is kept under another name does not keep the others from being committed.
 void commit_each(const std::vector<std::function<void()>>& commits);
 
 void write_file(const std::filesystem::path& path, std::string_view bytes);
 
-// Removes what killed processes left unfinished in `folder`. Only for a folder that no other process writes to.
-void remove_unfinished_files(const std::filesystem::path& folder);
-bool is_unfinished_file(const std::filesystem::path& path);
-
 // Refuses, before any work, an output that exists (unless `overwrite`), is a folder, or could not be created.
-// It leaves nothing behind.
+// Without `overwrite`, a file that comes to the name later is not replaced either.
 void check_output(const std::filesystem::path& path, bool overwrite);
 
 }  // namespace delta

@@ -8,10 +8,13 @@
 #include <cstdlib>
 #include <map>
 #include <mutex>
+#include <optional>
+#include <system_error>
 
 #include "base/environment.h"
 #include "base/missing_file.h"
 #include "base/places.h"
+#include "base/unfinished_files.h"
 
 namespace delta {
 namespace {
@@ -22,11 +25,6 @@ constexpr const char* kStagingHint = "set TMPDIR to a folder that you can write 
 
 class LocalCopies {
  public:
-  LocalCopies() = default;
-  LocalCopies(const LocalCopies&) = delete;
-  LocalCopies& operator=(const LocalCopies&) = delete;
-  ~LocalCopies() { clear(); }
-
   fs::path of(const std::string& url) {
     const std::lock_guard lock(mutex_);
     if (const auto known = copies_.find(url); known != copies_.end()) return known->second;
@@ -44,24 +42,25 @@ class LocalCopies {
 
   void clear() {
     const std::lock_guard lock(mutex_);
-    std::error_code stays;
-    if (!folder_.empty()) fs::remove_all(folder_, stays);
-    folder_.clear();
+    folder_.reset();
     copies_.clear();
   }
 
  private:
   const fs::path& folder() {
-    if (!folder_.empty()) return folder_;
-    std::string name = staging_folder() / "copies-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) {
-      throw Error(fmt::format("cannot create '{}': {}", name, std::generic_category().message(errno)), kStagingHint);
+    if (folder_) return folder_->path();
+    const fs::path staging = staging_folder();
+    try {
+      clear_up_folder(staging, Moment::before_work);
+      fs::remove(folder_.emplace(staging).path());
+    } catch (const std::system_error& error) {
+      throw Error(fmt::format("cannot write in '{}': {}", staging.string(), error.code().message()), kStagingHint);
     }
-    return folder_ = name;
+    return folder_->path();
   }
 
   std::mutex mutex_;
-  fs::path folder_;
+  std::optional<UnfinishedFile> folder_;
   std::map<std::string, fs::path> copies_;
 };
 

@@ -1,1 +1,1 @@
-delta_test(base_test SOURCES base_test.cpp monitor_test.cpp LIBRARIES delta_base)
+delta_test(base_test SOURCES atomic_file_test.cpp base_test.cpp monitor_test.cpp LIBRARIES delta_base)

@@ -71,7 +71,7 @@ TEST_F(Kills, AtAnyMomentLeaveTheModelAndTheMetricsAsTheyWouldHaveBeen) {
 TEST_F(Kills, AfterTheLastStepLeaveNothingUnfinishedOnceResumed) {
   const testing::Words words = small_run({"--steps", "2", "--resume", "--output-dir", "run"});
   succeeds(words);
-  const AtomicFile abandoned(folder / "run/report.html");
+  folder.write("run/.delta-7-0.partial", "");
   ASSERT_TRUE(has_unfinished_file(folder / "run"));
   EXPECT_TRUE(mentions(succeeds(words).err, {"has finished"}));
   EXPECT_FALSE(has_unfinished_file(folder / "run"));
