@@ -31,6 +31,7 @@ delta_library(delta_imagery
     feature_set.cpp
     files.cpp
     files_behind.cpp
+    input_changes.cpp
     fill_detector.cpp
     gdal_dataset.cpp
     gdal_store.cpp
@@ -77,6 +78,7 @@ delta_library(delta_imagery
     scene.cpp
     scene_search.cpp
     seal.cpp
+    sidecar_search.cpp
     shape_index.cpp
     shapes.cpp
     sieve.cpp

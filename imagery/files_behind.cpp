@@ -1,4 +1,5 @@
-// Finds all the files that are read for a raster.
+#include "imagery/files_behind.h"
+
 #include <cpl_string.h>
 #include <gdal.h>
 
@@ -44,13 +45,21 @@ void add_files_of(const GdalDataset& dataset, std::set<std::filesystem::path>& s
 
 }  // namespace
 
-std::vector<std::filesystem::path> files_behind(const RasterInfo& info) {
+bool is_made_by_viewers(const std::filesystem::path& file) {
+  const std::string name = lower_case(file.filename().string());
+  return name.ends_with(".aux.xml") || name.ends_with(".ovr");
+}
+
+std::vector<std::filesystem::path> files_behind(const GdalDataset& dataset) {
   std::vector<std::filesystem::path> files;
-  if (!info.composite) {
-    std::set<std::filesystem::path> seen;
-    add_files_of(open_raster(info.source()), seen, files);
-    return files;
-  }
+  std::set<std::filesystem::path> seen;
+  add_files_of(dataset, seen, files);
+  return files;
+}
+
+std::vector<std::filesystem::path> files_behind(const RasterInfo& info) {
+  if (!info.composite) return files_behind(open_raster(info.source()));
+  std::vector<std::filesystem::path> files;
   for (const RasterInfo* part : info.composite->parts())
     std::ranges::move(files_behind(*part), std::back_inserter(files));
   return files;

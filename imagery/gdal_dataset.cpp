@@ -24,8 +24,10 @@
 #include "imagery/gdal_head_start.h"
 #include "imagery/gdal_store.h"
 #include "imagery/gdal_version.h"
+#include "imagery/input_changes.h"
 #include "imagery/locations.h"
 #include "imagery/npy.h"
+#include "imagery/sidecar_search.h"
 
 namespace delta::imagery {
 namespace {
@@ -65,6 +67,7 @@ GdalDataset open_as(const std::filesystem::path& path, unsigned flags) {
   const std::string extension = lower_case(public_name(path).extension().string());
   const char* const no_files[] = {nullptr};
   const bool is_whole = is_url(path) && (extension == ".tif" || extension == ".tiff" || extension == ".jp2");
+  const SidecarSearch search(path);
   return GdalDataset(
       GDALOpenEx(gdal_name(path).c_str(), flags | GDAL_OF_READONLY, nullptr, nullptr, is_whole ? no_files : nullptr));
 }
@@ -144,6 +147,7 @@ GdalDataset open_raster(const std::filesystem::path& path) {
                 "check the path and the file's permissions");
   }
   start_gdal();
+  const bool is_first_look = note_input(path);
   if (lower_case(path.extension().string()) == ".npy" && (name == path || is_bucket_url(path))) return open_npy(path);
   GdalDataset dataset;
   read_through_outages(path, [&] {
@@ -156,6 +160,7 @@ GdalDataset open_raster(const std::filesystem::path& path) {
                     ? "it holds no raster and no product that delta knows; if it is damaged, download it again"
                     : "delta reads what gdalinfo can; if the file is damaged, copy or download it again");
   });
+  if (is_first_look) note_inputs_behind(dataset);
   return dataset;
 }
 
@@ -183,10 +188,13 @@ void GdalFailures::check_write(bool succeeded, const std::filesystem::path& path
 
 NoSidecars::NoSidecars() : outermost_(CPLGetThreadLocalConfigOption("GDAL_PAM_ENABLED", nullptr) == nullptr) {
   CPLSetThreadLocalConfigOption("GDAL_PAM_ENABLED", "NO");
+  CPLSetThreadLocalConfigOption("GDAL_DISABLE_READDIR_ON_OPEN", "EMPTY_DIR");
 }
 
 NoSidecars::~NoSidecars() {
-  if (outermost_) CPLSetThreadLocalConfigOption("GDAL_PAM_ENABLED", nullptr);
+  if (!outermost_) return;
+  CPLSetThreadLocalConfigOption("GDAL_PAM_ENABLED", nullptr);
+  CPLSetThreadLocalConfigOption("GDAL_DISABLE_READDIR_ON_OPEN", nullptr);
 }
 
 }  // namespace delta::imagery

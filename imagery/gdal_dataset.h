@@ -46,6 +46,7 @@ class GdalFailures {
 };
 
 // While this lives, files that this thread creates get no .aux.xml, which would be left under their temporary name.
+// Nor does GDAL list a folder to find the sidecars of a file that it opens or creates.
 class NoSidecars {
  public:
   NoSidecars();

@@ -20,6 +20,7 @@
 #include "imagery/crs.h"
 #include "imagery/ground_areas.h"
 #include "imagery/legend.h"
+#include "imagery/seal.h"
 
 namespace delta::imagery {
 namespace {
@@ -71,6 +72,7 @@ void describe_classes(GDALRasterBandH band, const ClassTable& classes) {
 std::string lost_crs_xml(const fs::path& written, const Georeference& georeference) {
   if (georeference.crs.empty() || !georeference.control_points.empty()) return "";
   const Crs wanted(OSRNewSpatialReference(georeference.crs.c_str()));
+  const NoSidecars no_sidecars;
   const GdalDataset dataset = open_raster(written);
   OGRSpatialReferenceH kept = GDALGetSpatialRef(dataset.get());
   const char* const options[] = {"IGNORE_DATA_AXIS_TO_SRS_AXIS_MAPPING=YES", nullptr};
@@ -78,7 +80,14 @@ std::string lost_crs_xml(const fs::path& written, const Georeference& georeferen
   return fmt::format("  <SRS>{}</SRS>\n", escape_xml(georeference.crs));
 }
 
-std::string sidecar_text(const std::string& xml) { return "<PAMDataset>\n" + xml + "</PAMDataset>\n"; }
+// The file must be closed. It gets no sidecar if `xml` is empty.
+void seal_with_sidecar(AtomicFile& file, const std::string& xml) {
+  seal(file);
+  if (xml.empty()) return;
+  AtomicFile& sidecar = file.add_sidecar(".aux.xml");
+  sidecar.append("<PAMDataset>\n" + xml + "</PAMDataset>\n");
+  seal(sidecar);
+}
 
 // The sidecars of an earlier file would lend it their statistics, legend, overviews or mask.
 void commit_without_sidecars(AtomicFile& file) { file.commit({".aux.xml", ".ovr", ".msk"}); }
@@ -87,10 +96,7 @@ void commit_without_sidecars(AtomicFile& file) { file.commit({".aux.xml", ".ovr"
 
 MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference, ClassTable classes,
                      const std::string& stamp)
-    : file_(path),
-      sidecar_(path.string() + ".aux.xml"),
-      georeference_(std::move(georeference)),
-      classes_(std::move(classes)) {
+    : file_(path), georeference_(std::move(georeference)), classes_(std::move(classes)) {
   TiffLayout layout = map_layout(size, classes_);
   layout.stamp = stamp;
   BlockWriter blank(blank_.emplace(path).temporary_path(), path, layout, georeference_);
@@ -105,7 +111,7 @@ MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference,
 
 MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference, const std::string& quantity,
                      const std::string& stamp)
-    : file_(path), sidecar_(path.string() + ".aux.xml"), georeference_(std::move(georeference)) {
+    : file_(path), georeference_(std::move(georeference)) {
   TiffLayout layout = layout_for(Storage::float32, size, 1);
   layout.stamp = stamp;
   BlockWriter blank(blank_.emplace(path).temporary_path(), path, layout, georeference_);
@@ -135,15 +141,12 @@ void MapWriter::finish(const ClassAreas& areas) {
   blank_.reset();
   const std::string xml =
       lost_crs_xml(file_.temporary_path(), georeference_) + (classes_.empty() ? "" : legend_xml(classes_, areas));
-  needs_sidecar_ = !xml.empty();
-  sidecar_.append(sidecar_text(xml));
+  seal_with_sidecar(file_, xml);
 }
 
 void MapWriter::commit() {
   if (blank_) finish({});
-  std::vector<std::function<void()>> commits = {[&] { commit_without_sidecars(file_); }};
-  if (needs_sidecar_) commits.emplace_back([&] { sidecar_.commit(); });
-  commit_each(commits);
+  commit_without_sidecars(file_);
 }
 
 FloatRasterWriter::FloatRasterWriter(const fs::path& path, Size size, Georeference georeference,
@@ -172,13 +175,15 @@ void FloatRasterWriter::write(const Window& window, std::span<const float> value
   writer_->write(window, stored_.data());
 }
 
-void FloatRasterWriter::finish() { writer_->close(); }
+void FloatRasterWriter::finish() {
+  writer_->close();
+  writer_.reset();
+  seal_with_sidecar(file_, lost_crs_xml(file_.temporary_path(), georeference_));
+}
 
 void FloatRasterWriter::commit() {
-  finish();
-  const std::string xml = lost_crs_xml(file_.temporary_path(), georeference_);
+  if (writer_) finish();
   commit_without_sidecars(file_);
-  if (!xml.empty()) write_file(file_.target().string() + ".aux.xml", sidecar_text(xml));
 }
 
 }  // namespace delta::imagery

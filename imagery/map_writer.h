@@ -41,8 +41,6 @@ class MapWriter {
  private:
   AtomicFile file_;
   std::optional<AtomicFile> blank_;  // a GeoTIFF with all but the pixels, as GDAL makes a COG only as a copy
-  AtomicFile sidecar_;
-  bool needs_sidecar_ = false;
   Georeference georeference_;
   ClassTable classes_;
   std::unique_ptr<ClassTiles> tiles_;

@@ -25,6 +25,9 @@ std::string layer_name_for(const std::filesystem::path& path) {
   return starts_well ? stem : "map_" + stem;
 }
 
+// A GeoPackage must state a time of change. With the real one, no two runs would give the same bytes.
+CPLConfigOptionSetter fixed_date() { return {"OGR_CURRENT_DATE", "2000-01-01T00:00:00.000Z", true}; }
+
 class GeoPackage : public PolygonFormat {
  public:
   GeoPackage(AtomicFile& file, const PolygonLayer& layer) : file_(file), description_(layer) {
@@ -32,6 +35,8 @@ class GeoPackage : public PolygonFormat {
     // The file has no worth until it is whole, so it needs no journal. The index is built in the file, not in memory.
     const CPLConfigOptionSetter settings[] = {{"OGR_SQLITE_JOURNAL", "OFF", false},
                                               {"OGR_SQLITE_SYNCHRONOUS", "OFF", false}};
+    const CPLConfigOptionSetter date = fixed_date();
+    const NoSidecars no_sidecars;
     CPLSetConfigOption("OGR_GPKG_ALLOW_THREADED_RTREE", "NO");
     CPLSetConfigOption("OGR_GPKG_MAX_RAM_USAGE_RTREE", "100000000");
     std::filesystem::remove(file.temporary_path());  // the driver refuses even an empty file
@@ -70,6 +75,7 @@ class GeoPackage : public PolygonFormat {
   }
 
   void close() override {
+    const CPLConfigOptionSetter date = fixed_date();
     const NoSidecars no_sidecars;
     const GdalFailures failures;
     const bool committed = GDALDatasetCommitTransaction(dataset_.get()) == OGRERR_NONE;

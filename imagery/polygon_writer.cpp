@@ -6,6 +6,7 @@
 #include "base/rounding.h"
 #include "base/wording.h"
 #include "imagery/polygon_formats.h"
+#include "imagery/seal.h"
 
 namespace delta::imagery {
 namespace {
@@ -91,16 +92,16 @@ void PolygonWriter::write(const Patch& patch) {
   format_->add(patch, std::move(polygon));
 }
 
-void PolygonWriter::finish() { format_->close(); }
+void PolygonWriter::finish() {
+  format_->close();
+  seal(file_);
+}
 
 void PolygonWriter::commit() { names_geopackage(file_.target()) ? commit_geopackage(file_) : file_.commit(); }
 
 void commit_geopackage(AtomicFile& file) {
   // SQLite would apply the journal of an earlier file, which a GIS has open, to this one.
-  std::error_code absent;
-  for (const char* ending : {"-wal", "-shm", "-journal"})
-    std::filesystem::remove(file.target().string() + ending, absent);
-  file.commit();
+  file.commit({"-wal", "-shm", "-journal"});
 }
 
 }  // namespace delta::imagery

@@ -1,5 +1,7 @@
 #include "imagery/seal.h"
 
+#include <cpl_minixml.h>
+
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -8,6 +10,7 @@
 
 #include "base/buckets.h"
 #include "base/fingerprint.h"
+#include "imagery/gdal_dataset.h"
 
 namespace delta::imagery {
 namespace {
@@ -43,13 +46,37 @@ bool holds_something(const fs::path& path) {
   return fs::file_size(path, absent) > 0 && !absent;
 }
 
+bool are_statistics(const CPLXMLNode* node) {
+  for (; node != nullptr; node = node->psNext) {
+    const std::string_view name = node->pszValue;
+    if (node->eType != CXT_Element || name == "Histograms") continue;
+    if (name == "MDI" && std::string_view(CPLGetXMLValue(node, "key", "")).starts_with("STATISTICS_")) continue;
+    if ((name != "PAMDataset" && name != "PAMRasterBand" && name != "Metadata") || !are_statistics(node->psChild))
+      return false;
+  }
+  return true;
+}
+
+// A GIS writes these for a file that is only looked at.
+bool holds_only_statistics(const fs::path& sidecar) {
+  const GdalFailures silenced;
+  const CPLXMLTreeCloser tree(CPLParseXMLFile(sidecar.c_str()));
+  return tree && are_statistics(tree.get());
+}
+
 }  // namespace
 
-void seal(const fs::path& path) {
-  for (const fs::path& file : {path, with_ending(path, ".aux.xml")}) {
-    std::error_code left_unsealed;
-    if (const auto time = sealed_time(file)) fs::last_write_time(file, *time, left_unsealed);
-  }
+void seal(const AtomicFile& file) {
+  std::error_code left_unsealed;
+  if (const auto time = sealed_time(file.temporary_path()))
+    fs::last_write_time(file.temporary_path(), *time, left_unsealed);
+}
+
+void write_sealed_file(const fs::path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.append(bytes);
+  seal(file);
+  file.commit();
 }
 
 bool is_sealed(const fs::path& path) {
@@ -63,7 +90,8 @@ bool is_sealed(const fs::path& path) {
     return holds_something(with_ending(path, ending));
   });
   const fs::path sidecar = with_ending(path, ".aux.xml");
-  return !has_additions && has_sealed_time(path) && (!holds_something(sidecar) || has_sealed_time(sidecar));
+  return !has_additions && has_sealed_time(path) &&
+         (!holds_something(sidecar) || has_sealed_time(sidecar) || holds_only_statistics(sidecar));
 }
 
 }  // namespace delta::imagery

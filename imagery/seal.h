@@ -2,12 +2,16 @@
 #pragma once
 
 #include <filesystem>
+#include <string_view>
+
+#include "base/atomic_file.h"
 
 namespace delta::imagery {
 
 // Sets the last digits of the time of change to a hash of the others and of the size, which any later write undoes.
-// That needs no reading, and suits every format. The file's sidecar is sealed with it.
-void seal(const std::filesystem::path& path);
+// That needs no reading, and suits every format. The file must be whole, and not yet committed.
+void seal(const AtomicFile& file);
+void write_sealed_file(const std::filesystem::path& path, std::string_view bytes);
 
 // Whether the file and those that belong to it are untouched since seal(). A file system with coarse times, or a copy
 // that does not keep them, gives false, which errs on the safe side.

@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "base/atomic_file.h"
 #include "base/log.h"
+#include "imagery/input_changes.h"
+#include "imagery/seal.h"
 #include "ml/cluster/cluster.h"
 #include "ml/options/nasa_options.h"
+#include "ml/prediction/batch_log.h"
 #include "ml/prediction/map_scores.h"
 #include "ml/prediction/model_config.h"
 #include "ml/training/validation.h"
@@ -105,25 +107,30 @@ void write_nasa_outputs(const Invocation& invocation, const config::Config& conf
   const ml::NasaOutputRequest request = nasa_request(invocation, config, own, model, has_labels);
   const fs::path results = ml::results_file_of(request.own.model);
 
+  const imagery::WatchedInputs surveyed;
   std::optional<ml::Dataset> labelled;
   std::optional<ml::MapScores> scores;
   if (has_labels) {
-    check_output(results, true);
+    ml::check_nasa_output(results, choices.overwrite);
     const ml::MapScoreSettings wanted = score_settings(config, model);
     labelled = ml::survey_scoring_data(ml::dataset_settings(config, sections), model.inputs, model.classes, "scored");
     settings.scores = &scores.emplace(*labelled, model, wanted);
   } else if (config.find(ml::option::kRegions) || config.find(ml::option::kClassifyMetrics)) {
     log::note("classify.regions and classify.metrics have no effect, as no labels are scored");
   }
-  const std::vector<ml::ClassifyJob> jobs = ml::plan_nasa_outputs(images, request, labelled ? &*labelled : nullptr);
+  ml::BatchLog batch_log(ml::fingerprint_of_batch(model, settings));
+  const std::vector<ml::ClassifyJob> jobs =
+      ml::plan_nasa_outputs(images, request, labelled ? &*labelled : nullptr, batch_log);
   Engine engine = ml::engine_for(model, config);
-  const ml::BatchOutcome outcome = ml::classify(engine, model, jobs, settings);
+  const ml::BatchOutcome outcome = ml::classify(engine, model, jobs, settings, batch_log);
   MappingReport report{.outcome = outcome, .classes = model.classes, .scores = settings.scores};
   if (scores && !ml::is_follower()) {
-    write_file(results, scores->results());
+    surveyed.check();
+    imagery::write_sealed_file(results, scores->results());
     choices.on_written(results);
     report.batch_files = {results.string()};
   }
+  batch_log.clear_up(outcome);
   print_report(invocation, report);
 }
 

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "config/json.h"
+#include "imagery/input_changes.h"
 #include "ml/metrics/score_report.h"
 #include "ml/options/data_options.h"
 #include "ml/options/output_options.h"
@@ -27,7 +28,9 @@ ml::Evaluation score(const config::Config& config, const ml::Model& model, const
   const ml::Averaging averaging =
       ml::averaging_for(model, config, [&](const std::string& path) { return ml::load_model_for(path, config); });
   Engine engine = ml::engine_for(model, config);
-  return ml::score_dataset(engine, model, dataset, "testing", {}, averaging);
+  ml::Evaluation evaluation = ml::score_dataset(engine, model, dataset, "testing", {}, averaging);
+  imagery::check_inputs_unchanged();
+  return evaluation;
 }
 
 void test_autoencoder(const Invocation& invocation, const config::Config& config, const ml::Model& model) {
@@ -85,6 +88,7 @@ void run(const Invocation& invocation) {
     throw Error("there is no test data", "give --image and --label, or a config with a test: section");
   }
   const ml::Model model = ml::load_model_for(invocation.model(config), config);
+  const imagery::WatchedInputs inputs;
   if (model.output.kind == ml::OutputDescription::Kind::reconstruction)
     return test_autoencoder(invocation, config, model);
   if (model.output.gives_quantity()) return test_quantity(invocation, config, model);

@@ -5,16 +5,19 @@
 #include <algorithm>
 #include <system_error>
 
-#include "base/atomic_file.h"
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/machine.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/area.h"
+#include "imagery/input_changes.h"
 #include "imagery/raster_cache.h"
+#include "imagery/seal.h"
 #include "ml/cluster/cluster.h"
 #include "ml/data/differences.h"
 #include "ml/metrics/confusion_picture.h"
+#include "ml/prediction/batch_log.h"
 #include "ml/prediction/input_watch.h"
 #include "ml/prediction/map_scores.h"
 #include "ml/prediction/partners.h"
@@ -63,13 +66,24 @@ void say_how_tiles_join(const Predictor& predictor, const Model& model, const Cl
   }
 }
 
+struct SceneWork {
+  const ClassifyJob& job;
+  const ClassifyJob& rest;  // without the outputs that are kept
+  const Scene& scene;
+  const Stamps& stamps;
+  imagery::WatchedInputs& inputs;
+  const imagery::AreaOnGrid* area;  // null for the whole scene
+};
+
 class Batch {
  public:
-  Batch(Engine& engine, const Model& model, const ClassifySettings& settings, const std::vector<ClassifyJob>& jobs)
+  Batch(Engine& engine, const Model& model, const ClassifySettings& settings, const std::vector<ClassifyJob>& jobs,
+        BatchLog& log)
       : model_(model),
         settings_(settings),
         predictor_(engine, model),
-        fingerprint_(fingerprint_of_batch(model, settings)),
+        log_(log),
+        device_(fmt::format("{} {}", engine.device_name(), static_cast<int>(engine.precision()))),
         all_jobs_(jobs) {
     // NASA DELTA's configs hold 0 as its default, which must not bring the seams back.
     if (settings.overlap > 0) predictor_.set_overlap(*settings.overlap);
@@ -90,7 +104,7 @@ class Batch {
       log::note(fmt::format("Shard {}/{} has nothing to do, as there are fewer images than shards [--shard]",
                             shard.index, shard.count));
     }
-    if (cluster()) check_ranks_agree(all_jobs_, fingerprint_.text());
+    if (cluster()) check_ranks_agree(all_jobs_, log_.batch().text());
     // What a follower says from here on is about its own images.
     if (is_follower()) {
       log::redirect({});
@@ -107,6 +121,8 @@ class Batch {
     if (is_follower())
       help_with_shared_scenes([&](const SceneOrder& order, const PieceSink& sink) { help(order, sink); });
     if (cluster() && !is_follower()) end_shared_scenes();
+    // The leader clears up for all.
+    if (is_follower()) log_.release();
     if (cluster()) gather_outcomes(outcome_.images);
     differences_.conclude();
     if (first_outside_ && !is_follower() && aoi_misses_all_images(own)) aoi_->fail_to_touch(*first_outside_);
@@ -190,13 +206,11 @@ class Batch {
   }
 
   ImageOutcome map(const ClassifyJob& job) {
+    imagery::WatchedInputs inputs;
     const Scene scene = open(job);
-    const Stamps stamps(fingerprint_, scene, settings_);
-    const ClassifyJob rest = settings_.skip_existing ? rest_of(job, stamps) : job;
-    if (rest.outputs().empty()) {
-      log::verbose(fmt::format("{}: up to date", scene.path().string()));
-      return {.status = ImageStatus::up_to_date, .areas = has_class_map(job) ? stored_areas(job) : std::nullopt};
-    }
+    const Stamps stamps(log_.batch(), scene, settings_);
+    const ClassifyJob rest = settings_.skip_existing || was_finished(job, stamps) ? rest_of(job, stamps) : job;
+    if (rest.outputs().empty()) return keep(job);
     const auto area = aoi_ ? std::optional(aoi_->on(scene.info())) : std::nullopt;
     if (area && !area->touches(whole(scene.size()))) {
       if (all_jobs_.size() > 1)
@@ -204,16 +218,33 @@ class Batch {
       if (!first_outside_) first_outside_ = scene.info();
       return {.status = ImageStatus::outside_aoi};
     }
-    if (settings_.skip_existing && !settings_.overwrite) {
+    if ((settings_.skip_existing || log_.continues_dead_run()) && !settings_.overwrite) {
       for (const auto& [path, content] : rest.outputs()) check_unchanged(path);
     }
     // A survey has looked at the images that are scored.
     if (labels_of(job) == nullptr && !is_follower()) differences_.add(scene);
-    const std::optional<imagery::ClassAreas> areas = compute(rest, scene, stamps, area ? &*area : nullptr);
+    const std::optional<imagery::ClassAreas> areas =
+        compute({job, rest, scene, stamps, inputs, area ? &*area : nullptr});
     if (!areas) return {.status = ImageStatus::partial};
     report_shares(scene, model_.classes, *areas, area.has_value());
-    if (settings_.on_written) settings_.on_written(rest);
+    if (settings_.on_written) settings_.on_written(settings_.skip_existing ? rest : job);
     return {.status = ImageStatus::mapped, .areas = has_class_map(job) ? areas : std::nullopt};
+  }
+
+  // By a run of the same command that died later. Scores need the pieces, so a scored image goes on from its tiles.
+  bool was_finished(const ClassifyJob& job, const Stamps& stamps) const {
+    const auto is_to_be_replaced = [&](const auto& output) {
+      return settings_.overwrite && is_file(output.first) && !imagery::is_sealed(output.first);
+    };
+    return labels_of(job) == nullptr && log_.has_reached(job, stamps) &&
+           std::ranges::none_of(job.outputs(), is_to_be_replaced);
+  }
+
+  ImageOutcome keep(const ClassifyJob& job) const {
+    log::verbose(fmt::format("{}: up to date", job.image.path.string()));
+    if (!settings_.skip_existing && settings_.on_written) settings_.on_written(job);
+    return {.status = settings_.skip_existing ? ImageStatus::up_to_date : ImageStatus::mapped,
+            .areas = has_class_map(job) ? stored_areas(job) : std::nullopt};
   }
 
   bool has_class_map(const ClassifyJob& job) const {
@@ -221,7 +252,7 @@ class Batch {
   }
 
   std::optional<imagery::ClassAreas> stored_areas(const ClassifyJob& job) const {
-    std::optional<imagery::ClassAreas> areas = imagery::read_class_areas(job.rasters.front().path);
+    std::optional<imagery::ClassAreas> areas = imagery::read_class_areas(job.map());
     if (areas && areas->pixels.size() != model_.classes.size()) areas.reset();
     return areas;
   }
@@ -229,7 +260,7 @@ class Batch {
   // To be kept, a class map must still have its attribute table, from which its areas are taken.
   ClassifyJob rest_of(const ClassifyJob& job, const Stamps& stamps) const {
     ClassifyJob rest = stamps.rest_of(job);
-    const bool keeps_map = rest.rasters.empty() || rest.rasters.front().path != job.rasters.front().path;
+    const bool keeps_map = rest.rasters.empty() || rest.map() != job.map();
     if (keeps_map && has_class_map(job) && !stored_areas(job)) {
       rest.rasters.insert(rest.rasters.begin(), job.rasters.front());
     }
@@ -251,45 +282,87 @@ class Batch {
     if (area != nullptr) std::erase_if(tiles, [&](const Tile& tile) { return !area->touches(tile.piece); });
     log::verbose(fmt::format("{}: {} of {}, halo included (--tile-size)", scene.path().string(),
                              count_of(std::ssize(tiles), "tile"), describe(input)));
-    // The images to come have not been opened, and are taken to be like those so far.
-    megapixels_ += megapixels_of(shared_job_ ? tiles_of(cluster() ? own_rank() : settings_.shard, tiles) : tiles);
-    progress_.set_total(megapixels_ * (1 + static_cast<double>(jobs_ - taken_) / static_cast<double>(++planned_)));
+    ++planned_;
     return tiles;
+  }
+
+  // The images to come have not been opened, and are taken to be like those so far.
+  void expect_work(std::span<const Tile> tiles) {
+    megapixels_ += megapixels_of(tiles);
+    progress_.set_total(megapixels_ * (1 + static_cast<double>(jobs_ - taken_) / static_cast<double>(planned_)));
   }
 
   const LabelledScene* labels_of(const ClassifyJob& job) const {
     return settings_.scores != nullptr ? settings_.scores->labels_of(job.image.path) : nullptr;
   }
 
-  // Unset if it is left to another shard to write the outputs.
-  std::optional<imagery::ClassAreas> compute(const ClassifyJob& job, const Scene& scene, const Stamps& stamps,
-                                             const imagery::AreaOnGrid* area) {
-    const std::vector<Tile> tiles = plan_tiles(scene, area);
+  // Who computes which tile. Unset if it is left to another shard to write the outputs.
+  std::optional<imagery::ClassAreas> compute(const SceneWork& work) {
+    const std::vector<Tile> tiles = plan_tiles(work.scene, work.area);
     const int64_t channels = predictor_.output_channels();
-    const bool with_probabilities = labels_of(job) != nullptr || needs_probabilities(job, model_);
+    const Detail detail = labels_of(work.job) != nullptr ? Detail::all_outputs : detail_for(work.job, model_);
+    const bool with_probabilities = detail != Detail::classes;
     const auto predict = [&](std::span<const Tile> some, const PieceSink& sink) {
-      return predict_watched(job, scene, some, area, {sink, {}, with_probabilities});
+      return predict_unchanged(work, some, {sink, {}, with_probabilities});
     };
-    if (!shared_job_) return write_outputs(job, scene, stamps, [&](const PieceSink& sink) { predict(tiles, sink); });
+    if (!shared_job_) return write_resumably(work, tiles, detail, predict);
     if (cluster()) {
-      return write_outputs(job, scene, stamps, [&](const PieceSink& sink) {
-        compute_with_followers({*shared_job_, with_probabilities, tiles}, channels, predict, sink);
+      return write_resumably(work, tiles, detail, [&](std::span<const Tile> some, const PieceSink& sink) {
+        compute_with_followers({*shared_job_, with_probabilities, {some.begin(), some.end()}}, channels, predict, sink);
       });
     }
-    ShardFiles files(job.outputs().front().first,
-                     stamps.of_raster(with_probabilities ? Encoding::outputs : Encoding::map), settings_.shard, tiles);
-    files.write_own([&](const PieceSink& sink) { predict(tiles_of(settings_.shard, files.tiles()), sink); });
-    if (!files.claim_to_join(scene.path().filename().string())) return std::nullopt;
-    imagery::ClassAreas areas =
-        write_outputs(job, scene, stamps, [&](const PieceSink& sink) { files.read_all(channels, sink); });
+    ShardFiles files(work.job.map(), work.stamps.of_raster(with_probabilities ? Encoding::outputs : Encoding::map),
+                     settings_.shard, tiles);
+    files.write_own([&](std::span<const Tile> some, const PieceSink& sink) {
+      predict(some, sink);
+      work.inputs.check();
+    });
+    if (!files.claim_to_join(work.scene.path().filename().string())) return std::nullopt;
+    imagery::ClassAreas areas = write_outputs(work, [&](const PieceSink& sink) { files.read_all(channels, sink); });
     files.remove();
     return areas;
   }
 
-  imagery::ClassAreas write_outputs(const ClassifyJob& job, const Scene& scene, const Stamps& stamps,
-                                    const std::function<void(const PieceSink&)>& produce) {
+  // Stops soon after an input has changed, which is also the likelier cause if one cannot be read.
+  bool predict_unchanged(const SceneWork& work, std::span<const Tile> tiles, PredictionSinks sinks) {
+    expect_work(tiles);
+    sinks.on_piece = [&, on_piece = sinks.on_piece](const MapPiece& piece) {
+      work.inputs.check_now_and_then();
+      on_piece(piece);
+    };
+    try {
+      return predict_watched(work.job, work.scene, tiles, work.area, sinks);
+    } catch (const Error&) {
+      work.inputs.check(imagery::Servers::not_asked);
+      throw;
+    }
+  }
+
+  imagery::ClassAreas write_resumably(const SceneWork& work, std::span<const Tile> tiles, Detail detail,
+                                      const TileSource& source) {
+    const bool is_scored = labels_of(work.job) != nullptr;
+    if (tiles.size() == 1 && !is_scored)
+      return write_outputs(work, [&](const PieceSink& sink) { source(tiles, sink); });
+    TileLog finished(work.job.map(), work.stamps.of_work() + device_, tiles, detail, predictor_.output_channels());
+    try {
+      imagery::ClassAreas areas =
+          write_outputs(work, [&](const PieceSink& sink) { finished.hand_over(work.scene.path(), source, sink); });
+      // The scores are written at the batch's end, and would need the pieces again after a kill.
+      if (!is_scored) finished.remove();
+      return areas;
+    } catch (const imagery::InputChanged&) {
+      finished.remove();
+      throw;
+    } catch (const Error&) {
+      if (!finished.has_earlier_work()) finished.remove();
+      throw;
+    }
+  }
+
+  imagery::ClassAreas write_outputs(const SceneWork& work, const std::function<void(const PieceSink&)>& produce) {
+    const ClassifyJob& job = work.job;
     const int64_t channels = predictor_.output_channels();
-    SceneOutputs outputs(job, model_, channels, scene, settings_, stamps);
+    SceneOutputs outputs(work.rest, model_, channels, work.scene, settings_, work.stamps);
     MapScores* scores = settings_.scores;
     const LabelledScene* labelled = labels_of(job);
     if (labelled != nullptr) scores->start_image(*labelled);
@@ -307,12 +380,15 @@ class Batch {
       outputs.write(piece, truth);
     };
     produce(write);
+    work.inputs.check();
 
-    imagery::ClassAreas areas = outputs.commit();
+    imagery::ClassAreas areas = outputs.finish();
+    log_.commit(job, work.stamps, [&] { outputs.commit(); });
     if (labelled == nullptr) return areas;
     const ConfusionMatrix confusion = scores->finish_image();
     if (!job.confusion.empty()) {
-      write_file(job.confusion, confusion_pdf(confusion, model_.classes, scene.path().filename().string()));
+      imagery::write_sealed_file(job.confusion,
+                                 confusion_pdf(confusion, model_.classes, work.scene.path().filename().string()));
     }
     return areas;
   }
@@ -320,7 +396,8 @@ class Batch {
   const Model& model_;
   const ClassifySettings& settings_;
   Predictor predictor_;
-  Fingerprint fingerprint_;
+  BatchLog& log_;
+  std::string device_;  // another rounds differently
   std::optional<imagery::Area> aoi_;
   std::optional<imagery::RasterInfo> first_outside_;
   Progress progress_{"classifying", 0, "Mpx"};
@@ -340,9 +417,17 @@ class Batch {
 }  // namespace
 
 BatchOutcome classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>& jobs,
-                      const ClassifySettings& settings) {
+                      const ClassifySettings& settings, BatchLog& log) {
   for (const ClassifyJob& job : jobs) check_wanted(model, job, settings);
-  return Batch(engine, model, settings, jobs).run();
+  return Batch(engine, model, settings, jobs, log).run();
+}
+
+BatchOutcome classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>& jobs,
+                      const ClassifySettings& settings) {
+  BatchLog log(fingerprint_of_batch(model, settings));
+  BatchOutcome outcome = classify(engine, model, jobs, settings, log);
+  log.clear_up(outcome);
+  return outcome;
 }
 
 }  // namespace delta::ml

@@ -17,6 +17,7 @@ class Engine;
 
 namespace delta::ml {
 
+class BatchLog;
 class MapScores;
 struct Model;
 
@@ -30,7 +31,7 @@ struct ClassifySettings {
   std::optional<imagery::Measure> min_area;
   std::optional<imagery::Measure> simplify;
   bool skip_existing = false;
-  bool overwrite = false;  // with `skip_existing`: files that are out of date are replaced even if they were edited
+  bool overwrite = false;       // files that have to be made again are replaced even if they were edited
   std::string reading_options;  // text that changes with any option of reading that the model does not store
   Shard shard;                  // of a job array
   Averaging averaging;
@@ -41,5 +42,8 @@ struct ClassifySettings {
 // only the leader gets an outcome.
 BatchOutcome classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>& jobs,
                       const ClassifySettings& settings);
+// The same, going on from the dead runs that `log` has taken up. The caller clears it up once all is written.
+BatchOutcome classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>& jobs,
+                      const ClassifySettings& settings, BatchLog& log);
 
 }  // namespace delta::ml

@@ -4,12 +4,15 @@
 
 #include <set>
 
-#include "base/atomic_file.h"
+#include "base/file_version.h"
+#include "base/places.h"
 #include "config/json.h"
+#include "imagery/input_changes.h"
 #include "imagery/scene_search.h"
 #include "imagery/seal.h"
 #include "ml/options/nasa_options.h"
 #include "ml/options/output_options.h"
+#include "ml/prediction/batch_log.h"
 #include "ml/prediction/model_config.h"
 #include "ml/prediction/partners.h"
 #include "ml/prediction/wanted_outputs.h"
@@ -84,7 +87,10 @@ OutputRequest output_request(const std::filesystem::path& model, const config::C
 
 Model model_for_mapping(const std::filesystem::path& path, const config::Config& config,
                         const MappingChoices& choices) {
+  // A foreign file has no checksum. Once the model is in memory, its file no longer matters.
+  const std::optional<FileVersion> before = is_file(path) ? file_version(path) : std::nullopt;
   Model model = load_model_for(path, config, choices.as_autoencoder);
+  if (before && !file_version(path).value_or(*before).has_contents_of(*before)) throw imagery::InputChanged(path);
   if (const auto side = choices.tile_size; side && !model.shape().footprint.is_local) {
     model.tile_size = fitting_tile(model.network, std::ssize(model.inputs.bands), {*side, *side});
   }
@@ -120,14 +126,15 @@ BatchOutcome write_maps(const Model& model, const OutputRequest& request, const 
                         const MappingChoices& choices) {
   const ClassifySettings settings = classify_settings(model, config, choices);
   if (!request.areas.empty()) check_gives_classes(model, "--areas");
-  const std::vector<ClassifyJob> jobs = plan_outputs(images_to_map(model, config, choices.sections), request);
+  BatchLog log(fingerprint_of_batch(model, settings));
+  const std::vector<ClassifyJob> jobs = plan_outputs(images_to_map(model, config, choices.sections), request, &log);
   Engine engine = engine_for(model, config);
-  BatchOutcome outcome = classify(engine, model, jobs, settings);
+  BatchOutcome outcome = classify(engine, model, jobs, settings, log);
   if (const std::vector<ImageAreas> areas = outcome.areas(); !areas.empty() && !request.areas.empty()) {
-    write_file(request.areas, area_csv(model.classes, areas));
-    imagery::seal(request.areas);
+    imagery::write_sealed_file(request.areas, area_csv(model.classes, areas));
     choices.on_written(request.areas);
   }
+  log.clear_up(outcome);
   return outcome;
 }
 

@@ -10,6 +10,7 @@
 
 #include "base/atomic_file.h"
 #include "base/error.h"
+#include "base/output_guard.h"
 #include "base/places.h"
 #include "base/wording.h"
 #include "imagery/data_names.h"
@@ -22,6 +23,7 @@
 #include "imagery/vector_file.h"
 #include "ml/data/dataset.h"
 #include "ml/prediction/area_table.h"
+#include "ml/prediction/batch_log.h"
 
 namespace delta::ml {
 namespace {
@@ -174,19 +176,33 @@ void check_clashes(const std::vector<ClassifyJob>& jobs, const OutputRequest& re
   if (!request.areas.empty()) claim(request.areas, "the areas");
 }
 
-void check_own_output(const fs::path& path, const OutputRequest& request) {
-  if (request.skip_existing && !request.overwrite && is_file(path) &&
-      !(path == request.areas ? is_area_csv(path) : imagery::read_stamp(path).has_value())) {
+// Without `overwrite`, only the file that is there now may be replaced.
+void check_replaceable_output(const fs::path& path, bool overwrite) {
+  check_output(path, true);
+  if (!overwrite) guard_output(path);
+}
+
+void check_own_output(const fs::path& path, const OutputRequest& request, const BatchLog* log) {
+  const bool is_table = path == request.areas;
+  const bool is_of_dead_run = log != nullptr && (is_table ? log->continues_dead_run() : log->wrote(path));
+  if (request.overwrite || (!request.skip_existing && !is_of_dead_run)) return check_output(path, request.overwrite);
+  check_replaceable_output(path, false);
+  if (is_file(path) && !(is_table ? is_area_csv(path) : imagery::read_stamp(path).has_value())) {
     throw Error(fmt::format("'{}' exists already, and does not bear delta's stamp", path.string()),
                 "add --overwrite to replace it, or name another");
   }
-  if (request.skip_existing && !request.overwrite && path == request.areas) check_unchanged(path);
-  check_output(path, request.overwrite || request.skip_existing);
+  if (is_table) check_unchanged(path);
 }
 
 // `job` is one of `jobs`.
 bool may_write(const ClassifyJob& job, const std::vector<ClassifyJob>& jobs, Shard shard) {
   return shard.has(&job - jobs.data()) || splits_images(jobs, shard);
+}
+
+void look_for_dead_runs(const std::vector<ClassifyJob>& jobs, Shard shard, BatchLog& log) {
+  for (const ClassifyJob& job : jobs) {
+    if (may_write(job, jobs, shard)) log.look_beside(job);
+  }
 }
 
 // All but the map.
@@ -236,7 +252,7 @@ void check_unchanged(const fs::path& path) {
               "move it away, or add --overwrite to replace it; --skip-existing still keeps what is up to date");
 }
 
-std::vector<ClassifyJob> plan_outputs(const imagery::FoundFiles& images, const OutputRequest& request) {
+std::vector<ClassifyJob> plan_outputs(const imagery::FoundFiles& images, const OutputRequest& request, BatchLog* log) {
   check_destinations(request, std::ssize(images.files));
   const std::string map_ending = (request.map.empty() ? "_" + name_of_model(request.model) : "") + ".tif";
   std::vector<ClassifyJob> jobs;
@@ -245,16 +261,17 @@ std::vector<ClassifyJob> plan_outputs(const imagery::FoundFiles& images, const O
     add_own_outputs(image, request, jobs.back());
   }
   check_clashes(jobs, request);
+  if (log != nullptr) look_for_dead_runs(jobs, request.shard, *log);
   for (const ClassifyJob& job : jobs) {
     if (!may_write(job, jobs, request.shard)) continue;
-    for (const auto& [path, content] : job.outputs()) check_own_output(path, request);
+    for (const auto& [path, content] : job.outputs()) check_own_output(path, request, log);
   }
-  if (!request.areas.empty()) check_own_output(request.areas, request);
+  if (!request.areas.empty()) check_own_output(request.areas, request, log);
   return jobs;
 }
 
 std::vector<ClassifyJob> plan_nasa_outputs(const imagery::FoundFiles& images, const NasaOutputRequest& request,
-                                           const Dataset* labelled) {
+                                           const Dataset* labelled, BatchLog& log) {
   imagery::check_disk_or_bucket(request.folder);
   check_destinations(request.own, std::ssize(images.files));
   std::set<fs::path> labelled_images;
@@ -277,18 +294,34 @@ std::vector<ClassifyJob> plan_nasa_outputs(const imagery::FoundFiles& images, co
     if (request.confusion) job.confusion = folder / ("confusion_" + name + ".pdf");
   }
   check_clashes(jobs, request.own, std::move(labels));
+  look_for_dead_runs(jobs, request.own.shard, log);
   for (const ClassifyJob& job : jobs) {
     if (!may_write(job, jobs, request.own.shard)) continue;
     for (const OutputRaster& raster : job.rasters) {
       const bool is_own = raster.encoding == Encoding::outputs || raster.encoding == Encoding::confidence;
-      is_own ? check_own_output(raster.path, request.own) : check_output(raster.path, true);
+      if (is_own) {
+        check_own_output(raster.path, request.own, &log);
+      } else if (request.own.skip_existing || log.wrote(raster.path)) {
+        // It may be kept, with its edits.
+        check_replaceable_output(raster.path, request.own.overwrite);
+      } else {
+        check_nasa_output(raster.path, request.own.overwrite);
+      }
     }
     for (const fs::path& path : {job.polygons, job.quicklook}) {
-      if (!path.empty()) check_own_output(path, request.own);
+      if (!path.empty()) check_own_output(path, request.own, &log);
     }
-    if (!job.confusion.empty()) check_output(job.confusion, true);
+    if (!job.confusion.empty()) check_nasa_output(job.confusion, request.own.overwrite);
   }
   return jobs;
+}
+
+void check_nasa_output(const fs::path& path, bool overwrite) {
+  check_replaceable_output(path, overwrite);
+  if (overwrite || !is_file(path) || imagery::is_sealed(path)) return;
+  throw Error(
+      fmt::format("'{}' exists already, and delta did not write it or it may have been changed since", path.string()),
+      "move it away, or add --overwrite to replace it");
 }
 
 fs::path results_file_of(const fs::path& model) { return name_of_model(model) + "_results.txt"; }

@@ -55,6 +55,7 @@ struct ClassifyJob {
   std::filesystem::path polygons;
   std::filesystem::path quicklook;
 
+  const std::filesystem::path& map() const { return rasters.front().path; }
   // Each file, with what it holds: "map", "polygons".
   std::vector<std::pair<std::filesystem::path, const char*>> outputs() const;
 };
@@ -65,8 +66,11 @@ bool splits_images(const std::vector<ClassifyJob>& jobs, Shard shard);
 // Refuses to replace a file that may have been changed since delta wrote it.
 void check_unchanged(const std::filesystem::path& path);
 
-// Writes nothing.
-std::vector<ClassifyJob> plan_outputs(const imagery::FoundFiles& images, const OutputRequest& request);
+class BatchLog;
+
+// Writes nothing. `log` takes up what dead runs of the same command have left, whose outputs are then no obstacle.
+std::vector<ClassifyJob> plan_outputs(const imagery::FoundFiles& images, const OutputRequest& request,
+                                      BatchLog* log = nullptr);
 
 struct NasaOutputRequest {
   OutputRequest own;  // without a map
@@ -82,9 +86,10 @@ struct NasaOutputRequest {
 
 struct Dataset;
 
-// NASA DELTA's names, which replace the files that are there, as it does. `labelled` may be null.
+// NASA DELTA's names, which replace delta's own untouched files, as it would. `labelled` may be null.
 std::vector<ClassifyJob> plan_nasa_outputs(const imagery::FoundFiles& images, const NasaOutputRequest& request,
-                                           const Dataset* labelled);
+                                           const Dataset* labelled, BatchLog& log);
+void check_nasa_output(const std::filesystem::path& path, bool overwrite);
 // <model>_results.txt, in the working directory.
 std::filesystem::path results_file_of(const std::filesystem::path& model);
 

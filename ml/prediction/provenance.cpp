@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
-#include "base/wording.h"
+#include "base/file_version.h"
+#include "base/version.h"
+#include "imagery/files_behind.h"
 #include "imagery/locations.h"
 #include "imagery/stamp.h"
 #include "ml/model/model.h"
@@ -16,12 +18,6 @@ namespace fs = std::filesystem;
 
 std::string text_of(const std::optional<imagery::Measure>& measure) {
   return measure ? fmt::format("{} {}", measure->amount, measure->in_pixels) : "none";
-}
-
-// A GIS adds statistics and overviews to a file that is only looked at. What else they can hold is in the description.
-bool is_made_by_viewers(const fs::path& file) {
-  const std::string name = lower_case(file.filename().string());
-  return name.ends_with(".aux.xml") || name.ends_with(".ovr");
 }
 
 void add_description(const imagery::Scene& scene, Fingerprint& fingerprint) {
@@ -79,8 +75,12 @@ Stamps::Stamps(Fingerprint batch, const imagery::Scene& scene, const ClassifySet
   // files_behind() leaves out a URL's query, without which the server may not answer.
   if (imagery::is_url(scene.info().source())) shared_.add(imagery::version_of_file(scene.info().source()));
   for (const fs::path& file : imagery::files_behind(scene.info())) {
-    if (!is_made_by_viewers(file)) shared_.add(imagery::version_of_file(file));
+    // What else these can hold is in the description.
+    if (imagery::is_made_by_viewers(file)) continue;
+    shared_.add(imagery::version_of_file(file));
+    work_.add(std::array{file_version(file).value_or(FileVersion()).changed});
   }
+  work_.add(shared_.text()).add(program_version()).add(std::array{settings.tile_size.value_or(0)});
 }
 
 std::string Stamps::of_raster(Encoding encoding) const { return Fingerprint(shared_).add(std::array{encoding}).text(); }

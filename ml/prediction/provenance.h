@@ -21,12 +21,16 @@ class Stamps {
   std::string of_raster(Encoding encoding) const;
   std::string of_polygons() const;
   std::string of_quicklook() const;
+  // Stricter, for going on from unfinished work: it also changes with the program, the tile size and any write to an
+  // input, even one that leaves its time of change as it was.
+  std::string of_work() const { return work_.text(); }
 
   // The job without those of its files that are there with the stamp that they would get now.
   ClassifyJob rest_of(ClassifyJob job) const;
 
  private:
   Fingerprint shared_;
+  Fingerprint work_;
   imagery::Size size_;
   std::optional<imagery::Measure> simplify_;
 };

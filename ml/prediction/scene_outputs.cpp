@@ -18,6 +18,8 @@ void on_disk(Action action) {
     action();
   } catch (const imagery::UnwritablePolygon&) {
     throw;
+  } catch (const NameTaken&) {
+    throw;
   } catch (const Error& error) {
     throw WriteFailure(error);
   }
@@ -68,9 +70,14 @@ void SceneOutputs::check_units() {
               "give a smaller one, or check its unit");
 }
 
-bool needs_probabilities(const ClassifyJob& job, const Model& model) {
-  return model.classes.empty() || !job.polygons.empty() ||
-         std::ranges::count(job.rasters, Encoding::map, &OutputRaster::encoding) < std::ssize(job.rasters);
+Detail detail_for(const ClassifyJob& job, const Model& model) {
+  const auto count = [&](Encoding encoding) {
+    return std::ranges::count(job.rasters, encoding, &OutputRaster::encoding);
+  };
+  if (model.classes.empty() || count(Encoding::map) + count(Encoding::confidence) < std::ssize(job.rasters))
+    return Detail::all_outputs;
+  if (job.polygons.empty() && count(Encoding::confidence) == 0) return Detail::classes;
+  return model.output.kind == OutputDescription::Kind::classes ? Detail::winning_probability : Detail::all_outputs;
 }
 
 void SceneOutputs::write(const MapPiece& piece, std::span<const int32_t> truth) {
@@ -111,26 +118,29 @@ void SceneOutputs::write_polygons() {
   polygons_->finish();
 }
 
-imagery::ClassAreas SceneOutputs::commit() {
+imagery::ClassAreas SceneOutputs::finish() {
   on_disk([&] {
     if (settings_.min_area) remove_small_patches();
     if (polygons_) write_polygons();
     grid_.reset();
-    std::optional<AtomicFile> picture;
     if (quicklook_) {
-      picture.emplace(job_.quicklook)
+      picture_.emplace(job_.quicklook)
           .append(encode_png(quicklook_->draw(model_.classes, areas_), imagery::stamp_comment(stamps_.of_quicklook())));
+      imagery::seal(*picture_);
     }
     for (EncodedRaster& raster : rasters_) raster.finish(areas_);
+  });
+  return areas_;
+}
 
+void SceneOutputs::commit() {
+  on_disk([&] {
     std::vector<std::function<void()>> commits;
     for (EncodedRaster& raster : rasters_) commits.emplace_back([&] { raster.commit(); });
     if (polygons_) commits.emplace_back([&] { polygons_->commit(); });
-    if (picture) commits.emplace_back([&] { picture->commit(); });
+    if (picture_) commits.emplace_back([&] { picture_->commit(); });
     commit_each(commits);
-    for (const auto& [path, content] : job_.outputs()) imagery::seal(path);
   });
-  return areas_;
 }
 
 }  // namespace delta::ml

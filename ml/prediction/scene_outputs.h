@@ -9,6 +9,7 @@
 #include "ml/prediction/classify.h"
 #include "ml/prediction/encodings.h"
 #include "ml/prediction/provenance.h"
+#include "ml/prediction/tile_log.h"
 
 namespace delta::ml {
 
@@ -18,7 +19,7 @@ class WriteFailure : public Error {
   explicit WriteFailure(const Error& cause) : Error(cause) {}
 };
 
-bool needs_probabilities(const ClassifyJob& job, const Model& model);
+Detail detail_for(const ClassifyJob& job, const Model& model);
 
 // Keeps all its references. Throws WriteFailure where the disk is at fault, and a plain Error where the image is.
 class SceneOutputs {
@@ -29,7 +30,9 @@ class SceneOutputs {
   // `truth` is only for NASA DELTA's errors.
   void write(const MapPiece& piece, std::span<const int32_t> truth);
   // Gives the areas in the map as it is written. An autoencoder's valid pixels count as one class.
-  imagery::ClassAreas commit();
+  imagery::ClassAreas finish();
+  // Only now do the files appear.
+  void commit();
 
  private:
   void check_units();
@@ -48,6 +51,7 @@ class SceneOutputs {
   std::optional<imagery::ClassGrid> grid_;
   std::optional<imagery::PolygonWriter> polygons_;
   std::optional<imagery::Quicklook> quicklook_;
+  std::optional<AtomicFile> picture_;
   std::vector<float> confidences_;
 };
 

@@ -1,19 +1,24 @@
 #include "ml/prediction/shard_files.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/file.h>
-#include <unistd.h>
 
-#include <fstream>
-#include <random>
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <map>
+#include <optional>
+#include <set>
+#include <system_error>
 
 #include "base/atomic_file.h"
 #include "base/fingerprint.h"
 #include "base/interrupt.h"
 #include "base/log.h"
+#include "base/places.h"
 #include "base/wording.h"
+#include "imagery/input_changes.h"
 #include "ml/cluster/message.h"
+#include "ml/prediction/record_log.h"
 
 namespace delta::ml {
 namespace {
@@ -21,60 +26,79 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kTilesFile = "tiles";
+constexpr std::string_view kFolderMark = ".shards-";
 
-// Each record has its length and its fingerprint before it.
-std::string framed(const std::string& bytes) {
-  Message record;
-  record.put(Fingerprint().add(bytes).text()).put(bytes);
-  return std::move(Message().put(record.bytes()).bytes());
+std::string next_record(RecordReader& reader) {
+  std::optional<std::string> record = reader.next();
+  if (record) return std::move(*record);
+  throw Error(fmt::format("cannot read '{}': it is damaged or cut short", reader.path().string()),
+              fmt::format("delete '{}', and run the shards again", reader.path().parent_path().string()));
 }
 
-// Moves `place` past it.
-std::string read_record(const fs::path& path, std::streamoff& place) {
-  try {
-    std::ifstream file(path, std::ios::binary);
-    size_t length = 0;
-    if (!file.seekg(place).read(reinterpret_cast<char*>(&length), sizeof(length))) throw Error("it is cut short");
-    Message record(std::string(std::min<size_t>(length, fs::file_size(path)), '\0'));
-    if (!file.read(record.bytes().data(), std::ssize(record.bytes()))) throw Error("it is cut short");
-    place = file.tellg();
-    const auto fingerprint = record.take<std::string>();
-    auto bytes = record.take<std::string>();
-    if (Fingerprint().add(bytes).text() != fingerprint) throw Error("its checksum does not match");
-    return bytes;
-  } catch (const Error& error) {
-    throw Error(fmt::format("cannot read '{}': {}", path.string(), error.what()),
-                fmt::format("delete '{}', and run the shards again", path.parent_path().string()));
+[[noreturn]] void fail_to_keep(const fs::path& part) {
+  throw Error(fmt::format("cannot write '{}': {}", part.string(), std::generic_category().message(errno)),
+              "check that the disk has space, or write to another");
+}
+
+// The folders of pieces of these maps, with one listing of each folder that they lie in.
+std::vector<fs::path> folders_of_pieces(const std::vector<fs::path>& maps) {
+  std::map<fs::path, std::set<std::string>> names_by_folder;
+  for (const fs::path& map : maps) {
+    if (!is_bucket_url(map)) names_by_folder[fs::absolute(map).parent_path()].insert("." + map.filename().string());
   }
+  std::vector<fs::path> folders;
+  for (const auto& [folder, names] : names_by_folder) {
+    std::error_code unreachable;
+    for (fs::directory_iterator entry(folder, unreachable), end; entry != end; entry.increment(unreachable)) {
+      const std::string name = entry->path().filename().string();
+      const size_t mark = name.rfind(kFolderMark);
+      if (mark != std::string::npos && names.contains(name.substr(0, mark))) folders.push_back(entry->path());
+    }
+  }
+  return folders;
 }
 
 }  // namespace
 
 ShardFiles::ShardFiles(const fs::path& map, const std::string& stamp, Shard shard, const std::vector<Tile>& tiles)
-    : folder_(map.parent_path() / fmt::format(".{}.shards-{}", map.filename().string(),
-                                              Fingerprint().add(stamp).add(std::to_string(shard.count)).text())),
+    : map_(map),
+      key_(Fingerprint().add(stamp).add(std::array{shard.count}).text()),
+      folder_(map.parent_path() / fmt::format(".{}{}{}", map.filename().string(), kFolderMark, key_)),
       shard_(shard) {
   // A folder cannot be renamed onto one that holds files, so only one shard's offer is taken.
-  const fs::path offer = fmt::format("{}.{:08x}", folder_.string(), std::random_device()());
-  write_file(offer / kTilesFile, framed(Message().put(tiles).bytes()));
+  const AtomicFile offer(folder_);
+  fs::remove(offer.temporary_path());
+  write_file(offer.temporary_path() / kTilesFile, as_record(Message().put(tiles).bytes(), key_));
   std::error_code taken;
-  fs::rename(offer, folder_, taken);
-  fs::remove_all(offer, taken);
-  std::streamoff start = 0;
-  tiles_ = Message(read_record(folder_ / kTilesFile, start)).take<std::vector<Tile>>();
-}
-
-ShardFiles::~ShardFiles() {
-  if (lock_ >= 0) close(lock_);
+  fs::rename(offer.temporary_path(), folder_, taken);
+  RecordReader reader(folder_ / kTilesFile, key_);
+  tiles_ = Message(next_record(reader)).take<std::vector<Tile>>();
 }
 
 fs::path ShardFiles::part(int index) const { return folder_ / fmt::format("shard-{}", index); }
 
-void ShardFiles::write_own(const std::function<void(const PieceSink&)>& compute) {
-  if (fs::exists(part(shard_.index))) return;
-  AtomicFile file(part(shard_.index));
-  compute([&](const MapPiece& piece) { file.append(framed(encode_piece(piece))); });
-  file.commit();
+void ShardFiles::write_own(const TileSource& compute) {
+  const fs::path finished = part(shard_.index);
+  const fs::path unfinished = finished.string() + ".tiles";
+  // An earlier start of this shard may still be running.
+  while (stays_held(unfinished)) throw_if_interrupted();
+  if (fs::exists(finished)) return;
+  const std::unique_ptr<RecordLog> pieces = RecordLog::open(unfinished, key_);
+  if (!pieces) fail_to_keep(unfinished);
+  const std::vector<Tile> own = tiles_of(shard_, tiles_);
+  size_t done = 0;
+  while (done < own.size() && pieces->next()) ++done;
+  if (done > 0) log::note(fmt::format("Going on after {} of this shard's {}", done, count_of(std::ssize(own), "tile")));
+  try {
+    compute(std::span(own).subspan(done), [&](const MapPiece& piece) {
+      if (!pieces->append(encode_piece(piece))) fail_to_keep(unfinished);
+    });
+  } catch (const imagery::InputChanged&) {
+    pieces->file().remove();
+    throw;
+  }
+  if (!pieces->file().sync()) fail_to_keep(unfinished);
+  fs::rename(unfinished, finished);
 }
 
 int64_t ShardFiles::missing() const {
@@ -83,22 +107,11 @@ int64_t ShardFiles::missing() const {
   return count;
 }
 
-std::vector<fs::path> ShardFiles::rivals() const {
-  const std::string own = folder_.filename().string();
-  std::vector<fs::path> folders;
-  for (const fs::directory_entry& entry : fs::directory_iterator(fs::absolute(folder_).parent_path())) {
-    const std::string name = entry.path().filename().string();
-    if (name.size() == own.size() && name.starts_with(own.substr(0, own.rfind('-') + 1)))
-      folders.push_back(entry.path());
-  }
-  return folders;
-}
-
 bool ShardFiles::claim_to_join(const std::string& image) {
   if (const int64_t count = missing(); count > 0 && fs::exists(folder_)) {
     log::note(fmt::format("{}: this shard's tiles are done; the map is written by the last of {}", image,
                           count_of(count, "other shard")));
-    if (rivals().size() > 1) {
+    if (folders_of_pieces({map_}).size() > 1) {
       log::warning(fmt::format("other shards of '{}' had another model, image file, option or number of shards, and "
                                "will not be joined with this one",
                                image),
@@ -108,25 +121,32 @@ bool ShardFiles::claim_to_join(const std::string& image) {
     return false;
   }
   // On a file system without locks two may join the pieces at once, and they then write the same map.
-  lock_ = open((folder_ / kTilesFile).c_str(), O_RDWR | O_CLOEXEC);
-  if (lock_ >= 0 && (flock(lock_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) && missing() == 0) return true;
+  joining_ = LockedFile::take(folder_ / kTilesFile);
+  if (joining_ && missing() == 0) return true;
   log::note(fmt::format("{}: this shard's tiles are done, and another shard writes the map", image));
   return false;
 }
 
 void ShardFiles::read_all(int64_t channels, const PieceSink& on_piece) const {
   // One file is open at a time, since shards may be thousands.
-  std::vector<std::streamoff> places(shard_.count);
+  std::vector<RecordReader> parts;
+  for (int index = 0; index < shard_.count; ++index) parts.emplace_back(part(index), key_);
   for (size_t index = 0; index < tiles_.size(); ++index) {
     throw_if_interrupted();
-    const auto owner = static_cast<int>(index % shard_.count);
-    on_piece(decode_piece(read_record(part(owner), places[owner]), tiles_[index].piece, channels));
+    on_piece(decode_piece(next_record(parts[index % shard_.count]), tiles_[index].piece, channels));
   }
 }
 
 void ShardFiles::remove() const {
   std::error_code left;
-  for (const fs::path& folder : rivals()) fs::remove_all(folder, left);
+  fs::remove_all(folder_, left);
+}
+
+void remove_idle_shard_files(const std::vector<fs::path>& maps) {
+  for (const fs::path& folder : folders_of_pieces(maps)) {
+    std::error_code left;
+    if (std::ranges::none_of(entries_in(folder), is_held, &FolderEntry::path)) fs::remove_all(folder, left);
+  }
 }
 
 }  // namespace delta::ml

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 
+#include "base/locked_file.h"
 #include "ml/prediction/shared_scene.h"
 
 namespace delta::ml {
@@ -11,29 +13,28 @@ class ShardFiles {
  public:
   // `stamp` names all that the pieces depend on. The first shard's `tiles` hold for all, whatever their memory.
   ShardFiles(const std::filesystem::path& map, const std::string& stamp, Shard shard, const std::vector<Tile>& tiles);
-  ~ShardFiles();
-  ShardFiles(const ShardFiles&) = delete;
-  ShardFiles& operator=(const ShardFiles&) = delete;
 
-  const std::vector<Tile>& tiles() const { return tiles_; }
-
-  // Unless this shard's pieces are there already, has `compute` hand them over in order.
-  void write_own(const std::function<void(const PieceSink&)>& compute);
+  // Asks `compute` for those of this shard's tiles that are not there yet.
+  void write_own(const TileSource& compute);
   // False, with a note about `image`, if some shards have yet to write theirs, or another is joining them.
   bool claim_to_join(const std::string& image);
   void read_all(int64_t channels, const PieceSink& on_piece) const;
+  // Once the map is in place.
   void remove() const;
 
  private:
   std::filesystem::path part(int index) const;
   int64_t missing() const;
-  // All folders of pieces of this map, this one included.
-  std::vector<std::filesystem::path> rivals() const;
 
+  std::filesystem::path map_;
+  std::string key_;
   std::filesystem::path folder_;
   Shard shard_;
   std::vector<Tile> tiles_;
-  int lock_ = -1;
+  std::unique_ptr<LockedFile> joining_;
 };
+
+// Removes the pieces of maps that have been written, unless a shard is at work on them.
+void remove_idle_shard_files(const std::vector<std::filesystem::path>& maps);
 
 }  // namespace delta::ml

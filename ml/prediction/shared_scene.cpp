@@ -1,10 +1,55 @@
 #include "ml/prediction/shared_scene.h"
 
-#include <zlib.h>
+#include <algorithm>
+#include <cstdint>
+#include <utility>
 
 #include "ml/cluster/message.h"
 
 namespace delta::ml {
+namespace {
+
+// Seven bits to a byte, the lowest first. The high bit says that more follow.
+void put_number(uint64_t number, std::string& bytes) {
+  for (; number >= 128; number >>= 7) bytes += static_cast<char>(number | 128);
+  bytes += static_cast<char>(number);
+}
+
+uint64_t take_number(std::string_view& bytes) {
+  uint64_t number = 0;
+  for (int shift = 0; !bytes.empty() && shift < 64; shift += 7) {
+    const auto byte = static_cast<uint8_t>(bytes.front());
+    bytes.remove_prefix(1);
+    number |= static_cast<uint64_t>(byte & 127) << shift;
+    if (byte < 128) break;
+  }
+  return number;
+}
+
+// Each run of one class as its index and its length. Every tile goes through this, and DEFLATE would take as long as a
+// small network.
+std::string encode_runs(const std::vector<int32_t>& classes) {
+  std::string bytes;
+  for (auto start = classes.begin(); start != classes.end();) {
+    const auto end = std::find_if(start, classes.end(), [first = *start](int32_t index) { return index != first; });
+    put_number(*start - imagery::kNoClass, bytes);
+    put_number(end - start, bytes);
+    start = end;
+  }
+  return bytes;
+}
+
+std::vector<int32_t> decode_runs(std::string_view bytes, size_t most_pixels) {
+  std::vector<int32_t> classes;
+  classes.reserve(bytes.empty() ? 0 : most_pixels);
+  while (!bytes.empty()) {
+    const auto index = static_cast<int32_t>(take_number(bytes) + imagery::kNoClass);
+    classes.insert(classes.end(), std::min<size_t>(take_number(bytes), most_pixels - classes.size()), index);
+  }
+  return classes;
+}
+
+}  // namespace
 
 std::vector<Tile> tiles_of(Shard shard, std::span<const Tile> tiles, size_t before) {
   std::vector<Tile> own;
@@ -14,28 +59,18 @@ std::vector<Tile> tiles_of(Shard shard, std::span<const Tile> tiles, size_t befo
   return own;
 }
 
-// Classes shrink to a hundredth. Probabilities would hardly shrink at all.
 std::string encode_piece(const MapPiece& piece) {
-  const uLong bytes = piece.classes.size() * sizeof(int32_t);
-  uLongf size = bytes == 0 ? 0 : compressBound(bytes);
-  std::vector<Bytef> classes(size);
-  DELTA_ASSERT(bytes == 0 || compress2(classes.data(), &size, reinterpret_cast<const Bytef*>(piece.classes.data()),
-                                       bytes, Z_BEST_SPEED) == Z_OK);
-  classes.resize(size);
-  return std::move(Message().put(piece.window).put(classes).put(piece.probabilities).bytes());
+  return std::move(Message().put(piece.window).put(encode_runs(piece.classes)).put(piece.probabilities).bytes());
 }
 
 MapPiece decode_piece(std::string bytes, const imagery::Window& window, int64_t channels) {
   Message message(std::move(bytes));
   MapPiece piece{message.take<imagery::Window>()};
-  const auto classes = message.take<std::vector<Bytef>>();
+  piece.classes = decode_runs(message.take<std::string>(), window.area());
   piece.probabilities = message.take<std::vector<float>>();
-  piece.classes.resize(classes.empty() ? 0 : window.area());
-  uLongf size = piece.classes.size() * sizeof(int32_t);
   const bool is_whole = piece.window == window &&
                         (piece.probabilities.empty() || std::ssize(piece.probabilities) == window.area() * channels) &&
-                        (classes.empty() || uncompress(reinterpret_cast<Bytef*>(piece.classes.data()), &size,
-                                                       classes.data(), classes.size()) == Z_OK);
+                        (piece.classes.empty() || std::ssize(piece.classes) == window.area());
   if (!is_whole) throw Error("a piece of the map is damaged");
   return piece;
 }

@@ -14,6 +14,8 @@ namespace delta::ml {
 std::vector<Tile> tiles_of(Shard shard, std::span<const Tile> tiles, size_t before = 0);
 
 using PieceSink = std::function<void(const MapPiece&)>;
+// Gives the sink the pieces of these tiles, in order.
+using TileSource = std::function<void(std::span<const Tile>, const PieceSink&)>;
 
 std::string encode_piece(const MapPiece& piece);
 // Throws Error unless the bytes are a piece of this window.

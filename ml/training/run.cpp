@@ -10,6 +10,7 @@
 #include "base/version.h"
 #include "base/wording.h"
 #include "config/includes.h"
+#include "imagery/input_changes.h"
 #include "ml/metrics/score_report.h"
 #include "ml/options/options.h"
 #include "ml/runs/checkpoint_files.h"
@@ -192,6 +193,7 @@ SamplePictures Run::samples_of(const Model& model, int64_t step, bool has_tested
 }
 
 Checkpoint Run::take_checkpoint() {
+  imagery::check_inputs_unchanged(imagery::Servers::not_asked);
   state_.seconds = std::chrono::duration<double>(Clock::now() - clock_start_).count();
   Model model = model_with(step_.weights());
   check_finite(model.weights, state_.step);
@@ -278,6 +280,7 @@ void Run::train_and_finish() {
 }
 
 void Run::finish() {
+  imagery::check_inputs_unchanged();
   const int64_t kept_step = state_.kept ? state_.kept->scoring.step : state_.step;
   if (kept_step != state_.step) {
     log::note(
@@ -298,6 +301,7 @@ void Run::finish() {
   step_.set_weights(model.weights);
   if (const std::optional<Dataset>& test = parts_.prepared.data.test) {
     Validation scores = score(*test, "testing");
+    imagery::check_inputs_unchanged(imagery::Servers::not_asked);
     record.test = {kept_step, std::move(scores.confusion), std::move(scores.figures)};
   }
   deadline_.reset();

@@ -1,4 +1,5 @@
 #include "ml/training/train.h"
+#include "imagery/input_changes.h"
 #include "ml/options/options.h"
 
 #include <fmt/core.h>
@@ -128,6 +129,7 @@ TrainingResult resume(const Config& given, const TrainingRequest& request, Resum
 }
 
 TrainingResult train_on_disk(Config config, const TrainingRequest& request) {
+  const imagery::WatchedInputs inputs;
   Resumption found = find_resumption(request, config);
   check_model_copy(request, found.folder);
   if (found.checkpoint) return resume(config, request, std::move(found));

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
+#include "base/unfinished_files.h"
 #include "config/json.h"
 #include "imagery/raster_info.h"
 #include "imagery/stamp.h"
@@ -118,7 +119,10 @@ TEST_F(Batch, AnInterruptStopsAll) {
   ASSERT_TRUE(program.wait_for("in/b.tif: "));
   program.send(SIGINT);
   EXPECT_EQ(program.finish().status, 130);
-  EXPECT_EQ(names_in(folder / "out"), (Words{"a.tif", "a.tif.aux.xml"}));
+  Words visible = names_in(folder / "out");
+  EXPECT_EQ(std::ranges::count_if(visible, is_unfinished_file), 0);
+  std::erase_if(visible, [](const std::string& name) { return name.starts_with('.'); });
+  EXPECT_EQ(visible, (Words{"a.tif", "a.tif.aux.xml"}));
 }
 
 TEST_F(Batch, SkipsOnlyWhatTheSameModelInputAndOptionsMade) {
