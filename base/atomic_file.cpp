@@ -159,6 +159,8 @@ void AtomicFile::commit(std::initializer_list<const char*> stale_endings) {
   } else {
     place = put_on_disk(stale_endings);
   }
+  temporary_.remove();
+  sidecar_.reset();
   if (place == target_) return;
   throw NameTaken(fmt::format("'{}' was written by another program or run while this one worked, so it is not "
                               "replaced; this run's file is kept as '{}'",

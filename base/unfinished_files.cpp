@@ -15,7 +15,6 @@
 #include <map>
 #include <mutex>
 #include <random>
-#include <set>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -50,13 +49,15 @@ bool was_written_lately(const fs::path& path) {
   return !gone && fs::file_time_type::clock::now() - written < kPatienceWithOtherMachines;
 }
 
-void remove_files_of_the_dead(const fs::path& folder, bool trusts_every_lock) {
+// False if any files stay.
+bool remove_files_of_the_dead(const fs::path& folder, bool trusts_every_lock) {
   std::map<std::string, std::vector<fs::path>> by_owner;
   std::error_code problem;
   for (fs::directory_iterator entry(folder, problem), end; entry != end; entry.increment(problem)) {
     const std::string name = entry->path().filename().string();
     if (is_unfinished_file(name)) by_owner[name.substr(0, name.find('.', 1))].push_back(entry->path());
   }
+  size_t removed = 0;
   for (const auto& [owner, files] : by_owner) {
     const fs::path lock_file = folder / (owner + kEnding);
     const std::unique_ptr<LockedFile> lock = LockedFile::take(lock_file);
@@ -65,7 +66,9 @@ void remove_files_of_the_dead(const fs::path& folder, bool trusts_every_lock) {
         trusts_every_lock || (owner.starts_with(start_on_this_machine()) && (!lock || lock->is_exclusive()));
     if (!is_surely_dead && std::ranges::any_of(files, was_written_lately)) continue;
     for (const fs::path& file : files) fs::remove_all(file, problem);
+    ++removed;
   }
+  return removed == by_owner.size();
 }
 
 }  // namespace
@@ -111,9 +114,11 @@ UnfinishedFile::UnfinishedFile(const fs::path& folder) : owner_(Owner::in(folder
   close(descriptor);
 }
 
-UnfinishedFile::~UnfinishedFile() {
+void UnfinishedFile::remove() {
+  if (!owner_) return;
   std::error_code renamed;
   if (!fs::remove(path_, renamed) && renamed) fs::remove_all(path_, renamed);
+  owner_.reset();
 }
 
 // A library may put its own files beside one, with a longer ending.
@@ -124,9 +129,14 @@ bool is_unfinished_file(const fs::path& path) {
 
 void clear_up_folder(const fs::path& folder, Moment moment) {
   static std::mutex mutex;
-  static std::set<std::pair<fs::path, Moment>> cleared;
+  static std::map<fs::path, bool> needs_second_look;
   const std::lock_guard lock(mutex);
-  if (cleared.emplace(fs::absolute(folder), moment).second) remove_files_of_the_dead(folder, false);
+  const auto [known, is_new] = needs_second_look.try_emplace(fs::absolute(folder));
+  if (is_new) {
+    known->second = !remove_files_of_the_dead(folder, false);
+  } else if (moment == Moment::after_work && std::exchange(known->second, false)) {
+    remove_files_of_the_dead(folder, false);
+  }
 }
 
 void remove_unfinished_files(const fs::path& folder) { remove_files_of_the_dead(folder, true); }

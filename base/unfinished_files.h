@@ -11,11 +11,13 @@ class UnfinishedFile {
  public:
   // Throws std::system_error.
   explicit UnfinishedFile(const std::filesystem::path& folder);
-  ~UnfinishedFile();
+  ~UnfinishedFile() { remove(); }
   UnfinishedFile(const UnfinishedFile&) = delete;
   UnfinishedFile& operator=(const UnfinishedFile&) = delete;
 
   const std::filesystem::path& path() const { return path_; }
+  // Also for one that has been renamed, since its lock is a file too.
+  void remove();
 
  private:
   class Owner;
@@ -26,7 +28,7 @@ class UnfinishedFile {
 
 bool is_unfinished_file(const std::filesystem::path& path);
 
-// A run may die while another works, so that one looks twice.
+// A run may die while another works, so that one looks again if it saw another at first.
 enum class Moment { before_work, after_work };
 
 // Removes what dead processes left unfinished in a folder that others may write to. A process lists each folder only

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <mutex>
 #include <string_view>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -37,6 +38,19 @@ std::optional<FileVersion> fresh_remote_version(const std::string& name) {
   return remote_version(name);
 }
 
+bool has_changed_on_server(const std::string& name, const FileVersion& first) {
+  const std::optional<FileVersion> now = fresh_remote_version(name);
+  if (!now || now->has_contents_of(first)) return false;
+  if (now->bytes != first.bytes) return true;
+  // Some servers give the present as every file's time, in whole seconds.
+  std::this_thread::sleep_for(std::chrono::milliseconds(1100));
+  return fresh_remote_version(name).value_or(*now).written == now->written;
+}
+
+bool has_changed_on_disk(const fs::path& path, const FileVersion& first) {
+  return !file_version(path).value_or(first).has_contents_of(first);
+}
+
 }  // namespace
 
 InputChanged::InputChanged(const fs::path& file)
@@ -58,9 +72,9 @@ void WatchedInputs::check(Servers servers) const {
   const std::lock_guard lock(watch_mutex);
   for (const auto& [path, file] : files_) {
     if (!file.version || (!file.remote_name.empty() && servers == Servers::not_asked)) continue;
-    const std::optional<FileVersion> now =
-        file.remote_name.empty() ? file_version(path) : fresh_remote_version(file.remote_name);
-    if (now && !now->has_contents_of(*file.version)) throw InputChanged(path);
+    const bool has_changed = file.remote_name.empty() ? has_changed_on_disk(path, *file.version)
+                                                      : has_changed_on_server(file.remote_name, *file.version);
+    if (has_changed) throw InputChanged(path);
   }
 }
 

@@ -18,6 +18,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kOption = "GDAL_DISABLE_READDIR_ON_OPEN";
+// In a larger folder GDAL gives up its listing, and asks by name too.
+constexpr int kMostListed = 1000;
 
 // What a file and its sidecars share.
 std::string family_of(const std::string& name) { return lower_case(name.substr(0, name.find('.'))); }
@@ -34,7 +36,9 @@ std::set<std::string> families_of_mixed_case(const fs::path& folder) {
   std::set<std::string> families;
   std::map<std::string, std::string> spellings;  // of each name, and of each part of it before a dot
   std::error_code unreachable;
+  int entries = 0;
   for (fs::directory_iterator entry(folder, unreachable), end; entry != end; entry.increment(unreachable)) {
+    if (++entries > kMostListed) return {};
     const std::string name = entry->path().filename().string();
     bool is_usual = has_usual_ending(name);
     for (size_t dot = 0; is_usual && dot != std::string::npos;) {

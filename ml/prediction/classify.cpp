@@ -356,6 +356,9 @@ class Batch {
     } catch (const Error&) {
       if (!finished.has_earlier_work()) finished.remove();
       throw;
+    } catch (const Interrupted&) {
+      if (!finished.is_empty()) log::note("The finished tiles are kept, and the same command goes on from them.");
+      throw;
     }
   }
 

@@ -30,6 +30,7 @@ class TileLog {
   // Gives `on_piece` all pieces in order: those that an earlier run has finished, and then the rest from `source`.
   void hand_over(const std::filesystem::path& image, const TileSource& source, const PieceSink& on_piece);
   bool has_earlier_work() const { return replayed_ > 0; }
+  bool is_empty() const { return !log_ || log_->bytes() == 0; }
   void remove();
 
  private:

@@ -10,6 +10,7 @@
 #include "base/atomic_file.h"
 #include "imagery/raster_info.h"
 #include "tests/subcommands/mapping_workspace.h"
+#include "tests/support/file_server.h"
 
 namespace delta::testing {
 namespace {
@@ -130,6 +131,20 @@ TEST_F(Losses, EachKindOfWorkGoesOnFromItsTiles) {
     EXPECT_EQ(again.out, whole.out);
     expect_as_whole();
   }
+}
+
+TEST_F(Losses, AQuantitysMapGoesOnFromItsTiles) {
+  ml::Model model = threshold_model();
+  model.network = ml::read_layers(
+      config::parse_yaml("[Input: {shape: [~, ~, 1]}, Conv2D: {filters: 1, kernel_size: 1, name: head}]"));
+  model.classes.clear();
+  model.output = {.kind = ml::OutputDescription::Kind::quantity, .logits = false, .quantity = {"height", 3, 2, 0, 9}};
+  model.weights = {{"head/kernel", {{1, 1, 1, 1}, {0.7F}}}, {"head/bias", {{1}, {0}}}};
+  save_model(model, folder / "m.delta");
+  keep_whole(command({"-o", "out"}));
+  kill(command({"-o", "out"}));
+  EXPECT_TRUE(mentions(succeeds(command({"-o", "out"})).err, {"going on after"}));
+  expect_as_whole();
 }
 
 TEST_F(Losses, AKilledShardGoesOnFromItsTiles) {
@@ -259,6 +274,16 @@ TEST_F(Losses, AnInputThatIsRewrittenGivesNoMap) {
   }
 }
 
+TEST_F(Losses, AFileThatIsReplacedOnItsServerGivesNoMap) {
+  const FileServer server(folder.path(), "?signature=1");
+  const Outcome outcome = disturbed(command({"-o", "out/map.tif"}, server.url("in/b.tif")), [&](RunningProgram&) {
+    folder.write("in/b.tif", contents_of(folder / "in/b.tif") + "more");
+  });
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_TRUE(mentions(outcome.err, {"b.tif' was changed while"}));
+  EXPECT_EQ(names_in(folder / "out"), Words{});
+}
+
 TEST_F(Losses, WhatLeavesThePixelsAndTheLoadedModelAloneStopsNothing) {
   const Words words = command({"-o", "out"});
   keep_whole(words);
@@ -322,6 +347,16 @@ TEST_F(ChangedData, StopsTrainingBeforeACheckpointHoldsIt) {
     EXPECT_EQ(outcome.status, 1);
     EXPECT_TRUE(mentions(outcome.err, {std::string(name) + "' was changed while", "--resume"}));
   }
+}
+
+TEST_F(ChangedData, AModelThatAppearsDuringTrainingIsNotReplaced) {
+  RunningProgram program(folder.path(), small_run({"-o", "m.delta", "--steps", "20", "--epochs", "40", "-v"}));
+  setpriority(PRIO_PROCESS, program.id(), 10);
+  ASSERT_TRUE(program.wait_for("saved run"));
+  folder.write("m.delta", "another run's");
+  EXPECT_EQ(program.finish().status, 1);
+  EXPECT_EQ(contents_of(folder / "m.delta"), "another run's");
+  EXPECT_EQ(ml::load_model(folder / "m.kept-1.delta").classes.size(), 2);
 }
 
 TEST_F(Losses, TestGivesNoScoresOfDataThatChanged) {
