@@ -12,6 +12,7 @@ delta_library(delta_imagery
     block_writer.cpp
     border_simplification.cpp
     burner.cpp
+    class_field_search.cpp
     class_grid.cpp
     class_map.cpp
     class_overviews.cpp
@@ -29,6 +30,7 @@ delta_library(delta_imagery
     composites/tile_masks.cpp
     feature_classes.cpp
     feature_set.cpp
+    field_values.cpp
     files.cpp
     files_behind.cpp
     input_changes.cpp
@@ -39,14 +41,18 @@ delta_library(delta_imagery
     grid_mapping.cpp
     grid_transformer.cpp
     ground_areas.cpp
+    ignore_codes.cpp
     image_reading.cpp
     joined_scenes.cpp
+    label_cleaning.cpp
+    label_noise.cpp
     labels.cpp
     legend.cpp
     lettering.cpp
     locations.cpp
     longitudes.cpp
     map_writer.cpp
+    mask_band.cpp
     name_folding.cpp
     npy.cpp
     ogr_fields.cpp
@@ -56,6 +62,7 @@ delta_library(delta_imagery
     patch_outlines.cpp
     picture.cpp
     placed_labels.cpp
+    point_tables.cpp
     polygon_formats.cpp
     polygon_writer.cpp
     preprocessing.cpp

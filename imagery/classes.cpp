@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
 #include <utility>
 
@@ -29,9 +30,6 @@ Color default_color(size_t index) {
 }
 
 void check_declaration(const ClassDeclaration& declared, const ClassDeclaration& first) {
-  if (!std::in_range<int32_t>(declared.value)) {
-    throw Error(fmt::format("the class value {} does not fit in 32 bits", declared.value), "use smaller label values");
-  }
   if (declared.weight.has_value() != first.weight.has_value()) {
     throw Error(fmt::format("class {} has no weight, but others have", declared.weight ? first.value : declared.value),
                 "give a weight to every class in dataset.classes, or to none");
@@ -51,6 +49,20 @@ void check_distinct(const MapClass& first, const MapClass& second) {
   }
 }
 
+void move_codes_to_names(ClassTable& classes) {
+  int64_t value = classes.front().value == 0 ? 0 : 1;
+  for (MapClass& each : classes) {
+    const std::string code = std::to_string(std::exchange(each.value, value++));
+    each.name = each.name == code || each.name == "class " + code ? code : code + " " + each.name;
+  }
+}
+
+std::optional<int64_t> code_opening(const std::string& name) {
+  int64_t code = 0;
+  const auto [end, fault] = std::from_chars(name.data(), name.data() + name.size(), code);
+  return fault == std::errc() && (*end == '\0' || *end == ' ') ? std::optional(code) : std::nullopt;
+}
+
 }  // namespace
 
 ClassTable make_class_table(std::vector<ClassDeclaration> declarations) {
@@ -67,7 +79,25 @@ ClassTable make_class_table(std::vector<ClassDeclaration> declarations) {
     for (const MapClass& earlier : table) check_distinct(earlier, entry);
     table.push_back(std::move(entry));
   }
+  if (std::ranges::any_of(table, [](const MapClass& each) { return !std::in_range<int32_t>(each.value); }))
+    move_codes_to_names(table);
   return table;
+}
+
+bool is_named_by_codes(const ClassTable& classes) {
+  return std::ranges::any_of(
+      classes, [](const MapClass& each) { return !std::in_range<int32_t>(code_opening(each.name).value_or(0)); });
+}
+
+ClassTable with_label_values(ClassTable classes) {
+  if (!is_named_by_codes(classes)) return classes;
+  for (MapClass& each : classes) {
+    const std::optional<int64_t> code = code_opening(each.name);
+    if (!code) continue;
+    each.value = *code;
+    each.name.erase(0, each.name.find(' ') + 1);
+  }
+  return classes;
 }
 
 std::string format_color(Color color) { return fmt::format("#{:06x}", color); }

@@ -36,9 +36,17 @@ using ClassTable = std::vector<MapClass>;
 // The class index of a pixel that has no label, or no valid imagery.
 constexpr int32_t kNoClass = -1;
 
-// Sorts the classes and fills in names and tab10 colours. Refuses repeated values and names, values
-// beyond 32 bits, and weights that are negative or given for only some.
+// Sorts the classes and fills in names and tab10 colours. Refuses repeated values and names, and weights that are
+// negative or given for only some.
+//
+// A map's values have 32 bits. If any needs more, as EuroCrops' codes do, the classes are numbered in order, and each
+// name opens with its code: "3301010101", or "3301010101 wheat".
 ClassTable make_class_table(std::vector<ClassDeclaration> declarations);
+
+// Whether the names hold the labels' codes, as above.
+bool is_named_by_codes(const ClassTable& classes);
+// The same classes in the same order, with the values and names that they have in the labels.
+ClassTable with_label_values(ClassTable classes);
 
 std::string format_color(Color color);  // "#3c1098"
 

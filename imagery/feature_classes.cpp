@@ -3,24 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
+#include <iterator>
 #include <optional>
 
 #include "base/error.h"
 #include "base/wording.h"
+#include "imagery/field_values.h"
 #include "imagery/name_folding.h"
 
 namespace delta::imagery {
 namespace {
 
 constexpr const char* kBackground = "background";
-
-std::optional<int64_t> whole_number(std::string_view text) {
-  if (text.ends_with(".0")) text.remove_suffix(2);
-  int64_t number = 0;
-  const auto [end, problem] = std::from_chars(text.begin(), text.end(), number);
-  return problem == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
-}
 
 const MapClass* class_named(const ClassTable& classes, const std::string& name) {
   auto found = std::ranges::find(classes, name, &MapClass::name);
@@ -39,7 +33,9 @@ std::vector<std::string> names_of(const ClassTable& classes) {
 class Classifier {
  public:
   Classifier(const LabelSettings& settings, const ClassTable& declared, const ClassTable& known)
-      : settings_(settings), table_(declared.empty() ? known : declared), is_closed_(!declared.empty()) {
+      : settings_(settings),
+        table_(with_label_values(declared.empty() ? known : declared)),
+        is_closed_(!declared.empty()) {
     result_.declared = declared;
     for (const MapClass& each : table_) highest_ = std::max(highest_, each.value);
   }
@@ -48,8 +44,7 @@ class Classifier {
     if (settings_.vectors.field.empty()) {
       result_.codes[""] = only_class(layer);
     } else {
-      const bool are_numbers = std::ranges::all_of(
-          values, [&](const std::string& value) { return whole_number(value) || is_ignored_name(value); });
+      const bool are_numbers = holds_numbers(values);
       for (const std::string& value : values) result_.codes[value] = code_of(value, are_numbers);
     }
     for (const auto& [value, code] : result_.codes) {
@@ -75,9 +70,36 @@ class Classifier {
     return std::ranges::count(settings_.ignored_names, folded_name(name), folded_name) > 0;
   }
 
+  bool is_missing(const std::string& value) const {
+    return means_missing(value) && class_named(table_, value) == nullptr;
+  }
+
+  // A few words among numbers are slips, and must not turn the numbers into names, which would be numbered anew.
+  bool holds_numbers(const std::set<std::string>& values) {
+    std::set<int64_t> numbers;
+    std::vector<std::string> words;
+    for (const std::string& value : values) {
+      if (const std::optional<int64_t> number = whole_number_in(value)) {
+        numbers.insert(*number);
+      } else if (!is_ignored_name(value) && !is_missing(value) && class_named(table_, value) == nullptr &&
+                 folded_name(value) != folded_name(settings_.background)) {
+        words.push_back(value);
+      }
+    }
+    if (numbers.empty() || numbers.size() < words.size()) return false;
+    if (!words.empty() && !is_closed_ && settings_.unknown == UnknownLabels::error) {
+      throw Error(fmt::format("the field '{}' holds class values such as {}, but also '{}', which is no whole number",
+                              settings_.vectors.field, *numbers.begin(), printable(words[0])),
+                  "if it is a slip, correct it; if it means unlabelled, list it in labels.ignore; if it is a class, "
+                  "give all classes their values and names in dataset.classes");
+    }
+    if (table_.empty()) highest_ = std::max(highest_, *numbers.rbegin());
+    return true;
+  }
+
   // Of a table of one or two: the class that the background is, by the user's word or by custom.
   LabelCode background_in_table() const {
-    if (const std::optional<int64_t> number = whole_number(settings_.background)) return *number;
+    if (const std::optional<int64_t> number = whole_number_in(settings_.background)) return *number;
     for (const std::string& name : {settings_.background, std::string(kBackground)}) {
       if (const MapClass* named = class_named(table_, name)) return named->value;
     }
@@ -96,9 +118,17 @@ class Classifier {
   }
 
   LabelCode code_of(const std::string& value, bool are_numbers) {
-    const std::optional<int64_t> number = whole_number(value);
+    const std::optional<int64_t> number = whole_number_in(value);
     if (is_ignored_name(value) || (number && is_ignored(*number))) return kNoCode;
-    if (!are_numbers || class_named(table_, value) != nullptr) return code_of_name(value);
+    const std::string name = number && class_named(table_, value) == nullptr ? std::to_string(*number) : value;
+    if (class_named(table_, name) != nullptr) return code_of_name(name);
+    const bool is_slip =
+        are_numbers && !number && !is_closed_ && folded_name(value) != folded_name(settings_.background);
+    if (is_slip || is_missing(value)) {
+      result_.missing.push_back(value);
+      return kNoCode;
+    }
+    if (!are_numbers || !number) return code_of_name(value);
     if (!is_closed_ && *number >= 0) result_.names[*number] = fmt::format("class {}", *number);
     return *number;
   }
@@ -110,7 +140,7 @@ class Classifier {
     if (!is_closed_) {
       do {
         code = ++highest_;
-      } while (is_ignored(code) || code == whole_number(settings_.background));
+      } while (is_ignored(code) || code == whole_number_in(settings_.background));
     }
     result_.names[code] = name;
     new_names_[folded_name(name)] = code;
@@ -132,7 +162,7 @@ class Classifier {
   LabelCode given_background() {
     const std::string& word = settings_.background;
     if (word == "ignore") return kNoCode;
-    const std::optional<int64_t> number = whole_number(word);
+    const std::optional<int64_t> number = whole_number_in(word);
     if (const MapClass* named = class_named(table_, word); named != nullptr && !number) return named->value;
     if (is_closed_ && table_.size() > 1 && !(number && is_class(*number))) {
       throw Error(
@@ -165,7 +195,7 @@ class Classifier {
   }
 
   const LabelSettings& settings_;
-  const ClassTable& table_;
+  ClassTable table_;
   bool is_closed_;
   int64_t highest_ = 0;
   std::set<LabelCode> held_;                       // by features that are not ignored
@@ -173,15 +203,8 @@ class Classifier {
   FeatureClasses result_;
 };
 
-std::optional<double> decimal_in(const std::string& text) {
-  double number = 0;
-  const char* end = text.data() + text.size();
-  const auto [stop, fault] = std::from_chars(text.data(), end, number);
-  return stop == end && fault == std::errc() ? std::optional(number) : std::nullopt;
-}
-
 LabelCode code_of_number(const std::string& text, const LabelSettings& settings) {
-  if (std::ranges::count(settings.ignored_names, text) > 0) return kNoCode;
+  if (std::ranges::count(settings.ignored_names, text) > 0 || means_missing(text)) return kNoCode;
   const std::optional<double> number = decimal_in(text);
   if (!number) {
     throw Error(fmt::format("the field '{}' holds '{}', which is no number", settings.vectors.field, printable(text)),
@@ -207,6 +230,7 @@ FeatureClasses quantify_features(const std::set<std::string>& values, const Labe
   }
   FeatureClasses features;
   for (const std::string& text : values) features.codes[text] = code_of_number(text, settings);
+  std::ranges::copy_if(values, std::back_inserter(features.missing), means_missing);
   if (settings.background.empty() || settings.background == "ignore") return features;
   const std::optional<double> background = decimal_in(settings.background);
   if (!background) {

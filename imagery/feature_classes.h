@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <vector>
 
 #include "imagery/labels.h"
 
@@ -14,6 +15,7 @@ constexpr LabelCode kFirstUndeclaredName = LabelCode{1} << 61;
 
 struct FeatureClasses {
   std::map<std::string, LabelCode> codes;  // of each value; kNoCode for those that are ignored
+  std::vector<std::string> missing;        // the values, such as NA, that were taken to mean no value
   LabelCode background = kNoCode;
   LabelNames names;
   ClassTable declared;  // as given, or with the background if they were one class

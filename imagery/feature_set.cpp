@@ -9,12 +9,12 @@
 #include <cmath>
 #include <map>
 #include <mutex>
-#include <set>
 
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "imagery/class_field_search.h"
 #include "imagery/ogr_fields.h"
 #include "imagery/outlines.h"
 #include "imagery/vector_file.h"
@@ -28,39 +28,6 @@ using Feature = std::unique_ptr<void, decltype(&OGR_F_Destroy)>;
 
 constexpr size_t kMostIdsShown = 10;
 constexpr size_t kMostValues = 10'000;
-
-// Finds the fields that have a few values, which repeat or whose name says that they are classes.
-class ClassFieldSearch {
- public:
-  explicit ClassFieldSearch(std::vector<std::string> names) : names_(std::move(names)), values_(names_.size()) {}
-
-  void add(OGRFeatureH feature) {
-    for (size_t field = 0; field < names_.size(); ++field) {
-      if (values_[field].size() > kMostClasses) continue;
-      if (std::string text = text_of(feature, static_cast<int>(field)); !text.empty()) values_[field].insert(text);
-    }
-  }
-
-  std::vector<std::string> found(int64_t features) const {
-    std::vector<std::string> likely;
-    for (size_t field = 0; field < names_.size(); ++field) {
-      const auto says = [&](const char* word) { return lower_case(names_[field]).find(word) != std::string::npos; };
-      const size_t count = values_[field].size();
-      const bool repeats = static_cast<int64_t>(count) < features;
-      if (count >= 2 && count <= kMostClasses && (repeats || std::ranges::any_of(kWords, says))) {
-        likely.push_back(names_[field]);
-      }
-    }
-    return likely;
-  }
-
- private:
-  static constexpr size_t kMostClasses = 32;
-  static constexpr const char* kWords[] = {"class", "label", "type", "categ", "crop", "cover", "code", "use"};
-
-  std::vector<std::string> names_;
-  std::vector<std::set<std::string>> values_;
-};
 
 std::string crs_of(OGRLayerH layer, const std::string& setting) {
   if (setting == "pixels") return {};
@@ -150,6 +117,10 @@ class LayerReader {
     if (swaps_axes_ && geometry != nullptr) OGR_G_SwapXY(geometry);
     const GdalFailures silenced;
     Outlines outlines = outliner_->outline(geometry);
+    if (geometry == nullptr && is_blank(feature)) {
+      --set_.count;
+      return;
+    }
     if (!outlines.usable) return set_.without_geometry.add(id);
     if (outlines.repaired) set_.repaired.add(id);
     set_.across_antimeridian += outlines.crosses_antimeridian ? 1 : 0;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -19,6 +20,15 @@ struct FeatureTally {
 
   void add(int64_t id);
   std::string list_ids() const;  // "ids 3, 7 and others"
+};
+
+// In place of a field's name: all features are one class, whatever their fields hold.
+inline constexpr const char* kNoField = "none";
+
+struct LikelyClassField {
+  std::string name;
+  std::set<std::string> values;
+  bool is_named_so = false;  // such as "class" or "crop"
 };
 
 struct FeatureRequest {
@@ -39,7 +49,7 @@ struct FeatureSet {
   ShapeIndex shapes;
   // Of the class field, as text, in the order met; whole numbers have no decimals. Without a field, one empty text.
   std::vector<std::string> values;
-  std::vector<std::string> likely_class_fields;  // only without a field
+  std::vector<LikelyClassField> likely_class_fields;  // only without a field
 
   int64_t count = 0;  // those that `where` let through
   int64_t polygons = 0;

@@ -10,6 +10,7 @@
 #include "base/wording.h"
 #include "imagery/composites/composite.h"
 #include "imagery/locations.h"
+#include "imagery/mask_band.h"
 #include "imagery/products/products.h"
 
 namespace delta::imagery {
@@ -114,7 +115,7 @@ RasterInfo read_image(const fs::path& path, ImageType type, const Reading& given
     if (given.scale || given.offset) rescale(band, given);
     if (!given.units.empty()) band.units = given.units;
   }
-  return std::move(*info);
+  return with_own_mask(std::move(*info), given, trained);
 }
 
 void name_bands(RasterInfo& scene, const Reading& given, const Reading& trained,

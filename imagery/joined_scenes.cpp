@@ -9,12 +9,14 @@
 
 #include "base/interrupt.h"
 #include "base/log.h"
+#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/band_files.h"
 #include "imagery/composites/composite.h"
 #include "imagery/composites/ground.h"
 #include "imagery/composites/tile_masks.h"
 #include "imagery/image_reading.h"
+#include "imagery/mask_band.h"
 #include "imagery/pairing.h"
 #include "imagery/raster_cache.h"
 #include "imagery/raster_limits.h"
@@ -51,7 +53,7 @@ std::vector<RasterInfo> read_files(const FoundFiles& files, const SourceSettings
   return infos;
 }
 
-std::vector<RasterInfo> read_masks(const SourceSettings& source) {
+std::vector<RasterInfo> read_masks(SourceSettings& source, const FoundFiles& images) {
   std::vector<RasterInfo> masks;
   if (!source.mask) return masks;
   if (source.mask->values.empty() && source.mask->bits.empty()) {
@@ -60,8 +62,16 @@ std::vector<RasterInfo> read_masks(const SourceSettings& source) {
   }
   for (const FoundFile& file : find_files(source.mask->selection).files) {
     masks.push_back(read_raster_info(file.path));
+    const bool is_image = std::ranges::any_of(images.files, [&](const FoundFile& image) {
+      return image.path.filename() == file.path.filename() && identity_of(image.path) == identity_of(file.path);
+    });
+    if (is_image && masks.back().bands.size() > 1 && !source.mask->band) {
+      source.mask->band = plain_mask_band(masks.back());
+      log::note(fmt::format("The source '{}' is masked by its own band '{}' [mask.band]", source.name,
+                            std::get<std::string>(*source.mask->band)));
+    }
     // Each code counts as it is stored.
-    for (BandInfo& band : masks.back().bands) band = {.type = band.type};
+    for (BandInfo& band : masks.back().bands) band = {.name = source.mask->band ? band.name : "", .type = band.type};
   }
   return masks;
 }
@@ -125,10 +135,7 @@ std::vector<RasterInfo> pieces_on(const Grid& grid, const std::vector<RasterInfo
 // Each tile is masked before the mosaic, so that another shows through its clouds. `unmasked` gets those that lack one.
 RasterInfo masked_mosaic(const Grid& grid, const std::vector<RasterInfo>& tiles, const Source& source,
                          Resampling resampling, std::set<fs::path>& unmasked) {
-  const auto hides = [values = source.settings.mask->values, bits = source.settings.mask->bits](int64_t code) {
-    return std::ranges::count(values, code) > 0 ||
-           std::ranges::any_of(bits, [&](int64_t bit) { return (code >> bit & 1) != 0; });
-  };
+  const MaskSettings& mask = *source.settings.mask;
   const std::vector<std::vector<RasterInfo>> masks = masks_of_tiles(tiles, source.masks, grid);
   return mosaicked(tiles, grid, resampling, [&](size_t index, RasterInfo tile) {
     constexpr double kLeastCovered = 0.9;  // leaves room for the edges of files at other resolutions
@@ -136,7 +143,8 @@ RasterInfo masked_mosaic(const Grid& grid, const std::vector<RasterInfo>& tiles,
     if (share_covered(own, masks[index]) < kLeastCovered * share_covered(own, {tiles[index]}))
       unmasked.insert(tiles[index].path);
     if (masks[index].empty()) return tile;
-    return masked(std::move(tile), mosaicked(masks[index], own, Resampling::nearest), hides);
+    return masked_by_codes(std::move(tile), mosaicked(masks[index], own, Resampling::nearest), mask.band, mask.values,
+                           mask.bits);
   });
 }
 
@@ -149,10 +157,11 @@ RasterInfo source_on(const Grid& grid, const Source& source, const ImageSettings
     bands.push_back(source.masks.empty() ? mosaicked(band.pieces, grid, resampling)
                                          : masked_mosaic(grid, band.pieces, source, resampling, unmasked));
   }
-  if (!unmasked.empty()) {
-    log::warning(fmt::format("the mask of the source '{}' leaves all or part of {} unmasked, such as '{}'", own.name,
-                             count_of(std::ssize(unmasked), "file"), unmasked.begin()->string()),
-                 "clouds there are taken as ground; name a mask for each tile in mask.files");
+  if (!unmasked.empty() && !own.mask->is_partial) {
+    throw Error(
+        fmt::format("the mask of the source '{}' leaves all or part of {} unmasked, such as '{}'", own.name,
+                    count_of(std::ssize(unmasked), "file"), unmasked.begin()->string()),
+        "name a mask for each tile in mask.files; or set mask.partial: true to take all of that ground as clear");
   }
   return bands.size() == 1 ? std::move(bands[0]) : stacked_bands(std::move(bands));
 }
@@ -170,7 +179,9 @@ StackLayer layer_of(RasterInfo raster, const SourceSettings& source) {
   const TrainedSource trained = source.trained.value_or(TrainedSource());
   name_bands(raster, source.reading, trained.reading, source.bands.empty() ? trained.bands : source.bands);
   const Alpha alpha = source.alpha == Alpha::automatic ? Alpha::data : source.alpha;
-  std::vector<int> bands = choose_bands(raster, source.bands, alpha, source.bands_exclude);
+  std::vector<int> bands = choose_bands(
+      raster, source.bands, alpha,
+      source.trained ? source.bands_exclude : excluding_mask(source.bands_exclude, source.bands, source.reading));
   if (source.bands.empty()) add_trained_bands(raster, trained, bands);
   const bool is_single = count_data_bands(raster, alpha) == 1 && bands.size() == 1;
   for (const int index : std::set<int>(bands.begin(), bands.end())) {
@@ -232,7 +243,7 @@ std::vector<Source> sources_on(const Grid& grid, const std::vector<Source>& sour
       own.bands.back().pieces = {band.pieces[0]};
     }
     if (fills) warn_if_mostly_filled(own, grid, name);
-    if (is_here && own.masks.empty() && !source.masks.empty()) {
+    if (is_here && own.masks.empty() && !source.masks.empty() && !source.settings.mask->is_partial) {
       throw Error(fmt::format("the mask of the source '{}' has no file on the ground of '{}'", source.settings.name,
                               name.string()),
                   "check its files and their CRS");
@@ -252,7 +263,8 @@ FoundFiles join_by_name(const std::vector<Source>& sources, const ImageSettings&
   std::vector<std::vector<fs::path>> partners(leading.files.size());
   for (const Source& source : sources) {
     if (source.settings.mask)
-      throw Error("a source's mask needs georeferenced files, or a single file for each source");
+      throw Error("a source's mask.files need georeferencing, or a single file for each source",
+                  "a mask that is a band of each image is named as mask.band");
     const std::vector<FilePair> pairs = &source == sources.data()
                                             ? std::vector<FilePair>()
                                             : pair_files(leading, source.files, PairBy::automatic, Unpaired::error);
@@ -303,7 +315,7 @@ FoundFiles join_scenes(const ImageSettings& settings, const FoundFiles& files, J
     if (settings.mosaic == true) std::ranges::for_each(infos, check_can_be_mosaicked);
     source.bands = settings.stack == false ? std::vector{BandPieces{"", std::move(infos)}}
                                            : sort_into_bands(std::move(infos), settings.stack == true);
-    source.masks = read_masks(source.settings);
+    source.masks = read_masks(source.settings, source.files);
   }
   if (goes_by_name) return join_by_name(sources, settings);
 

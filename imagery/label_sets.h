@@ -25,12 +25,16 @@ struct LabelRequest {
   std::shared_ptr<RasterCache> cache;
   OnFault on_fault;
   bool of_quantity = false;  // the labels hold values, and there are no classes
+  ClassTable known;          // of a model that is trained further
+
+  // Those that are declared, or else known.
+  const ClassTable& classes() const { return declared.empty() ? known : declared; }
 };
 
 // `files` are the pairing's labels.
 LabelSet open_raster_labels(const LabelRequest& request, std::vector<RasterInfo> files, LabelEncoding encoding);
 
 // Named classes take the values of the `known` ones, if none are declared.
-LabelSet open_vector_labels(const LabelRequest& request, const ClassTable& known);
+LabelSet open_vector_labels(const LabelRequest& request);
 
 }  // namespace delta::imagery

@@ -2,8 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstdlib>
 #include <numeric>
 #include <type_traits>
 #include <utility>
@@ -63,6 +65,25 @@ float value_of_code(LabelCode code) {
   return code == kNoCode ? std::numeric_limits<float>::quiet_NaN() : std::bit_cast<float>(static_cast<uint32_t>(code));
 }
 
+int64_t LabelLevels::distance(LabelCode first, LabelCode second) const {
+  if (!are_colours) return std::abs(first - second);
+  const auto in_channel = [&](int shift) { return std::abs((first >> shift & 0xff) - (second >> shift & 0xff)); };
+  return std::max({in_channel(0), in_channel(8), in_channel(16)});
+}
+
+LabelCode LabelLevels::nearest(LabelCode code) const {
+  LabelCode best = kNoCode;
+  int64_t least = INT64_MAX;
+  int64_t second = INT64_MAX;
+  for (const LabelCode level : codes) {
+    const int64_t own = distance(code, level);
+    second = std::min(second, std::max(least, own));
+    if (own < least) best = level;
+    least = std::min(least, own);
+  }
+  return least <= second / 2 ? best : kNoCode;
+}
+
 RasterInfo read_label_info(const std::filesystem::path& path) {
   try {
     RasterInfo info = read_raster_info(path);
@@ -102,8 +123,9 @@ LabelEncoding choose_encoding(const std::vector<RasterInfo>& files) {
 }
 
 ClassLookup::ClassLookup(const ClassTable& classes, LabelEncoding encoding, const std::vector<int64_t>& ignored) {
+  const ClassTable in_labels = with_label_values(classes);
   for (size_t index = 0; index < classes.size(); ++index) {
-    const MapClass& entry = classes[index];
+    const MapClass& entry = in_labels[index];
     const LabelCode code = encoding == LabelEncoding::color ? entry.label_color.value_or(entry.color) : entry.value;
     if (const auto [earlier, is_new] = indices_.emplace(code, index); !is_new) {
       throw Error(fmt::format("the classes '{}' and '{}' both have the colour {}", classes[earlier->second].name,
@@ -197,6 +219,12 @@ LabelCode LabelRaster::preprocessed(double raw) const {
   return code == nodata_ && (substituted || class_of(code) == kNoClass) ? kNoCode : code;
 }
 
+LabelCode LabelRaster::without_noise(LabelCode code) const {
+  if (levels_.codes.empty() || code == kNoCode) return code;
+  const LabelCode level = levels_.nearest(code);
+  return level == nodata() ? kNoCode : level;
+}
+
 template <class Sample>
 LabelCode LabelRaster::code_of(const Sample* pixel) const {
   if (has_alpha_ && pixel[is_rgb_ ? 3 : 1] == 0) return kNoCode;
@@ -239,7 +267,7 @@ void LabelRaster::read(const Window& window, std::vector<Value>& values, Transla
           // Labels come in long runs of one value.
           bool repeated = index > first;
           for (int64_t band = 0; repeated && band < bands; ++band) repeated = pixel[band] == pixel[band - bands];
-          values[index] = repeated ? values[index - 1] : translate(code_of(pixel));
+          values[index] = repeated ? values[index - 1] : translate(without_noise(code_of(pixel)));
         }
       });
     }

@@ -31,6 +31,17 @@ float value_of_code(LabelCode code);
 // What vector labels call their codes.
 using LabelNames = std::map<LabelCode, std::string>;
 
+// The values or colours that noisy labels were drawn with.
+struct LabelLevels {
+  std::vector<LabelCode> codes;
+  bool are_colours = false;
+
+  // Of colours, in the channel that differs most.
+  int64_t distance(LabelCode first, LabelCode second) const;
+  // kNoCode unless one is at most half as far as any other.
+  LabelCode nearest(LabelCode code) const;
+};
+
 // Like read_raster_info, but refuses a raster that cannot be labels.
 RasterInfo read_label_info(const std::filesystem::path& path);
 
@@ -102,12 +113,19 @@ class LabelRaster : public Labels {
   void set_preprocessing(PreprocessingSteps steps);
   // Of a quantity, as the file stores them: before its scale and offset, which the steps follow.
   void ignore_values(const std::vector<int64_t>& values);
+  // From now on each pixel gets the nearest of these.
+  void set_levels(LabelLevels levels) { levels_ = std::move(levels); }
+  // The code that nodata pixels would have.
+  std::optional<LabelCode> nodata() const {
+    return is_rgb_ == (encoding_ == LabelEncoding::color) ? nodata_ : std::nullopt;
+  }
 
   void read_codes(const Window& window, std::vector<LabelCode>& codes) const override;
   void read_classes(const Window& window, std::vector<int32_t>& classes) const override;
 
  private:
   LabelCode preprocessed(double raw) const;
+  LabelCode without_noise(LabelCode code) const;
   template <class Sample>
   LabelCode code_of_quantity(Sample stored) const;
   template <class Sample>
@@ -123,6 +141,7 @@ class LabelRaster : public Labels {
   std::optional<LabelCode> raw_nodata_;  // the same, but it yields to no class
   std::vector<double> missing_values_;   // of a quantity
   PreprocessingSteps steps_;
+  LabelLevels levels_;
   std::shared_ptr<const Raster> raster_;
   std::shared_ptr<const Raster> mask_;
 };

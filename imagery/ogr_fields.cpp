@@ -27,6 +27,13 @@ std::string text_of(OGRFeatureH feature, int field) {
   return trimmed(OGR_F_GetFieldAsString(feature, field));
 }
 
+bool is_blank(OGRFeatureH feature) {
+  for (int field = 0; field < OGR_F_GetFieldCount(feature); ++field) {
+    if (!text_of(feature, field).empty()) return false;
+  }
+  return OGR_F_GetFieldCount(feature) > 0;
+}
+
 bool gives_north_first(OGRSpatialReferenceH crs) {
   if (crs == nullptr) return false;
   const Crs usual(OSRClone(crs));

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <map>
 #include <set>
@@ -115,8 +116,8 @@ void report_unmatched(const FoundFiles& images, const FoundFiles& labels, const 
   report_images_without_labels(count, std::ssize(matches), example, unpaired);
 }
 
-std::vector<FilePair> pair_by_name(const FoundFiles& images, const FoundFiles& labels, Unpaired unpaired) {
-  const Matches matches = best_matches(images, labels);
+std::vector<FilePair> pair_by_name(const FoundFiles& images, const FoundFiles& labels, const Matches& matches,
+                                   Unpaired unpaired) {
   report_unmatched(images, labels, matches, unpaired);
   std::vector<FilePair> pairs;
   std::map<size_t, fs::path> image_of_labels;
@@ -157,6 +158,67 @@ std::vector<FilePair> pair_by_position(const FoundFiles& images, const FoundFile
     pairs.push_back({images.files[index], labels.files[index].path});
   }
   return pairs;
+}
+
+bool is_one_to_one(const Matches& matches) {
+  std::set<size_t> taken;
+  return std::ranges::all_of(matches, [&](const auto& own) { return own.size() == 1 && taken.insert(own[0]).second; });
+}
+
+// For each of the `wholes`, the `parts` whose telling words and numbers are a stretch of its own, as those of
+// mask_T33UVP are of S2_20240601_T33UVP.
+Matches match_stretches(const FoundFiles& wholes, const FoundFiles& parts) {
+  std::multimap<std::string, size_t> by_key;
+  for (const std::string& key : keys_of(parts, NameRule::without_shared_tokens)) by_key.emplace(key, by_key.size());
+  Matches matches;
+  for (const std::string& key : keys_of(wholes, NameRule::without_shared_tokens)) {
+    const Tokens tokens = split_into_tokens(key);
+    std::set<size_t> found;
+    for (auto first = tokens.begin(); first != tokens.end(); ++first) {
+      for (auto end = tokens.end(); end != first; --end) {
+        for (auto [at, last] = by_key.equal_range(join({first, end}, " ")); at != last; ++at) found.insert(at->second);
+      }
+    }
+    matches.emplace_back(found.begin(), found.end());
+  }
+  return matches;
+}
+
+// For two lists of one length, whose folders need not correspond.
+Matches matches_in_lists(const FoundFiles& images, const FoundFiles& labels) {
+  const Matches usual = best_matches(images, labels);
+  if (count_unmatched(usual) == 0) return usual;
+  if (const Matches within = match_stretches(images, labels); is_one_to_one(within)) return within;
+  const Matches around = match_stretches(labels, images);
+  if (is_one_to_one(around)) {
+    Matches turned(around.size());
+    for (size_t label = 0; label < around.size(); ++label) turned[around[label][0]] = {label};
+    return turned;
+  }
+  std::array bare{images, labels};
+  for (FoundFiles& side : bare) {
+    for (FoundFile& file : side.files) file.relative = file.relative.filename();
+  }
+  const Matches by_file_name = best_matches(bare[0], bare[1]);
+  return count_unmatched(by_file_name) < count_unmatched(usual) ? by_file_name : usual;
+}
+
+// Lists that were sorted apart, such as a1, a10 and a10_mask, a1_mask, are not in one order.
+std::vector<FilePair> pair_lists(const FoundFiles& images, const FoundFiles& labels, Unpaired unpaired) {
+  std::vector<FilePair> pairs = pair_by_position(images, labels);
+  const Matches matches = matches_in_lists(images, labels);
+  size_t first = 0;
+  while (first < matches.size() && (matches[first].empty() || std::ranges::count(matches[first], first) > 0)) ++first;
+  // A few names may match by chance.
+  if (first == matches.size() || 2 * count_unmatched(matches) > std::ssize(matches)) return pairs;
+  if (is_one_to_one(matches) || unpaired == Unpaired::skip) {
+    log::note("The two lists are not in the same order, so their names pair them [labels.pair_by]");
+    return pair_by_name(images, labels, matches, unpaired);
+  }
+  throw Error(fmt::format("the lists pair '{}' with '{}' by position, but its name pairs it with '{}'",
+                          pairs[first].image.path.string(), pairs[first].labels.string(),
+                          labels.files[matches[first][0]].path.string()),
+              "set labels.pair_by to position or to name, or correct the lists");
 }
 
 // Images and labels may share a folder, where a search for images finds the labels too.
@@ -238,8 +300,9 @@ Pairing pair_with_labels(FoundFiles images, const LabelSettings& settings) {
 std::vector<FilePair> pair_files(FoundFiles images, const FoundFiles& labels, PairBy pair_by, Unpaired unpaired) {
   DELTA_ASSERT(!images.files.empty() && !labels.files.empty());
   remove_label_files(images, labels);
-  const bool by_position = pair_by == PairBy::automatic ? images.listed && labels.listed : pair_by == PairBy::position;
-  return by_position ? pair_by_position(images, labels) : pair_by_name(images, labels, unpaired);
+  if (pair_by == PairBy::position) return pair_by_position(images, labels);
+  if (pair_by == PairBy::automatic && images.listed && labels.listed) return pair_lists(images, labels, unpaired);
+  return pair_by_name(images, labels, best_matches(images, labels), unpaired);
 }
 
 FoundFiles images_among_labels(const FoundFiles& found, const FileSelection& labels) {

@@ -14,8 +14,9 @@ struct FilePair {
   std::filesystem::path labels;
 };
 
-// Two explicit lists pair by position. Anything else pairs by relative path without the extension, or else by the
-// words and numbers that tell the files apart (tile_17, mask_17). The pairs are in the order of the images.
+// Two explicit lists pair by position, unless their names plainly say otherwise. Anything else pairs by relative path
+// without the extension, or else by the words and numbers that tell the files apart (tile_17, mask_17). The pairs are
+// in the order of the images.
 std::vector<FilePair> pair_files(FoundFiles images, const FoundFiles& labels, PairBy pair_by, Unpaired unpaired);
 
 struct Pairing {

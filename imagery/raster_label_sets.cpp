@@ -7,6 +7,7 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "imagery/label_cleaning.h"
 #include "imagery/label_sets.h"
 #include "imagery/placed_labels.h"
 
@@ -23,10 +24,16 @@ void note_unused_options(const LabelSettings& settings) {
                                     {"background", !settings.background.empty()}}) {
     if (is_set) log::note(fmt::format("labels.{} has no effect on raster labels", key));
   }
-  if (!settings.ignored_names.empty()) {
-    log::warning(fmt::format("'{}' in labels.ignore has no effect on raster labels", settings.ignored_names[0]),
-                 "they hold values or colours, such as 255 or '#9b9b9b'");
-  }
+  if (!settings.ignored_names.empty())
+    log::note(fmt::format("'{}' in labels.ignore has no effect on raster labels", settings.ignored_names[0]));
+}
+
+// The codes that the user or a model vouches for.
+std::vector<LabelCode> trusted_codes(const LabelRequest& request, LabelEncoding encoding) {
+  std::vector<LabelCode> codes = request.settings.ignore;
+  for (const MapClass& each : with_label_values(request.classes()))
+    codes.push_back(encoding == LabelEncoding::color ? each.label_color.value_or(each.color) : each.value);
+  return codes;
 }
 
 // Control points that came along with a copy of the image say no more than its size does.
@@ -79,6 +86,9 @@ class RasterLabelOpener {
       rasters_.back()->set_preprocessing(request.settings.preprocess);
       if (request.of_quantity) rasters_.back()->ignore_values(request.settings.ignore);
     }
+    const bool drops_strays = request.settings.unknown == UnknownLabels::ignore;
+    if (!request.of_quantity && request.settings.preprocess.empty() && !drops_strays)
+      clean_if_noisy(rasters_, encoding, trusted_codes(request, encoding));
   }
 
   std::vector<std::shared_ptr<Labels>> open() {

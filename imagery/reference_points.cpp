@@ -9,10 +9,12 @@
 
 #include "base/atomic_file.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "base/wording.h"
 #include "imagery/crs.h"
 #include "imagery/ground_areas.h"
 #include "imagery/ogr_fields.h"
+#include "imagery/point_tables.h"
 #include "imagery/polygon_writer.h"
 #include "imagery/reprojection.h"
 #include "imagery/vector_file.h"
@@ -35,6 +37,17 @@ int index_of_field(const VectorLayer& file, const std::filesystem::path& path, c
   throw Error(
       fmt::format("'{}' has no field '{}'", path.string(), name),
       names.empty() ? "add a field for the true classes" : "--field names another; " + suggest_name(name, names));
+}
+
+std::string crs_of(const VectorLayer& file, const Grid& grid) {
+  if (void* crs = OGR_L_GetSpatialRef(file.layer)) return wkt_of(crs);
+  OGREnvelope extent;
+  const bool are_degrees = OGR_L_GetExtent(file.layer, &extent, 1) == OGRERR_NONE &&
+                           meet_only_as_degrees({{extent.MinX, extent.MinY}, {extent.MaxX, extent.MaxY}}, grid);
+  OGR_L_ResetReading(file.layer);
+  log::note(fmt::format("The points have no CRS, so they are taken to be in {}",
+                        are_degrees ? "longitude and latitude" : "the map's"));
+  return are_degrees ? parse_crs("EPSG:4326") : "";
 }
 
 }  // namespace
@@ -83,14 +96,14 @@ std::string read_map_stamp(const std::filesystem::path& path) {
 std::vector<ReferencePoint> read_points(const std::filesystem::path& path, const std::string& field, const Grid& grid) {
   const VectorLayer file = open_layer(path, "", "save the points in a file of their own");
   const int label = index_of_field(file, path, field);
-  void* crs = OGR_L_GetSpatialRef(file.layer);
-  const CrsOnGrid placing(crs != nullptr ? wkt_of(crs) : "", grid);
-  const bool swaps_axes = gives_north_first(crs);
+  const CrsOnGrid placing(crs_of(file, grid), grid);
+  const bool swaps_axes = gives_north_first(OGR_L_GetSpatialRef(file.layer));
   const GdalFailures failures;
   std::vector<ReferencePoint> points;
   while (const Feature feature{OGR_L_GetNextFeature(file.layer)}) {
     const int64_t number = OGR_F_GetFID(feature.get());
     OGRGeometryH geometry = OGR_F_GetGeometryRef(feature.get());
+    if (geometry == nullptr && is_blank(feature.get())) continue;
     // A GIS may save each point as a set of one.
     if (geometry != nullptr && OGR_G_GetGeometryCount(geometry) == 1) geometry = OGR_G_GetGeometryRef(geometry, 0);
     if (geometry == nullptr || wkbFlatten(OGR_G_GetGeometryType(geometry)) != wkbPoint ||

@@ -6,11 +6,14 @@
 
 #include <algorithm>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 #include "base/buckets.h"
 #include "base/error.h"
 #include "base/missing_file.h"
 #include "base/wording.h"
+#include "imagery/point_tables.h"
 
 namespace delta::imagery {
 namespace {
@@ -49,9 +52,20 @@ GdalDataset open_vectors(const std::string& source) {
       GDALOpenEx(source.c_str(), GDAL_OF_VECTOR | GDAL_OF_READONLY | GDAL_OF_VERBOSE_ERROR, nullptr, options, nullptr));
 }
 
+// GDAL itself finds a CSV file's geometry only in a column named WKT, or through a .csvt file.
+GdalDataset with_points_found(GdalDataset dataset, const fs::path& path) {
+  if (!may_be_point_table(path)) return dataset;
+  OGRLayerH layer = dataset ? GDALDatasetGetLayer(dataset.get(), 0) : nullptr;
+  if (layer != nullptr && OGR_L_GetGeomType(layer) != wkbNone) return dataset;
+  GdalDataset points = read_point_table(path);
+  return points ? std::move(points) : std::move(dataset);
+}
+
 FoundFiles find_vector_files(FileSelection selection, const Error& no_rasters) {
   if (!selection.extension.empty()) throw no_rasters;
-  for (const std::string_view extension : kVectorExtensions) {
+  std::vector<std::string_view> extensions(std::begin(kVectorExtensions), std::end(kVectorExtensions));
+  extensions.emplace_back(".csv");
+  for (const std::string_view extension : extensions) {
     selection.extension = extension;
     try {
       return find_files(selection);
@@ -88,11 +102,11 @@ FoundFiles find_label_files(const FileSelection& selection) {
 bool holds_vectors(const fs::path& path) {
   const std::string extension = extension_of(path);
   if (has_raster_extension(public_name(path)) || extension == ".npy") return false;
-  if (has_vector_extension(path) && extension != ".gpkg") return true;
+  if ((has_vector_extension(path) && extension != ".gpkg") || extension == ".csv") return true;
   start_gdal();
   const GdalFailures silenced;
-  const bool has_layers = std::ranges::any_of(sources_in(path), [](const std::string& source) {
-    const GdalDataset dataset = open_vectors(source);
+  const bool has_layers = std::ranges::any_of(sources_in(path), [&](const std::string& source) {
+    const GdalDataset dataset = with_points_found(open_vectors(source), path);
     return dataset && GDALDatasetGetLayerCount(dataset.get()) > 0;
   });
   // A GeoPackage that is missing or damaged gets the more useful error as a vector file.
@@ -109,7 +123,7 @@ VectorLayer open_layer(const fs::path& path, const std::string& name, const std:
     GdalDataset dataset;
     read_through_outages(path, [&] {
       const GdalFailures failures;
-      dataset = open_vectors(source);
+      dataset = with_points_found(open_vectors(source), path);
       if (dataset) return;
       if (gdal_name(path) == path && !is_gdal_name(path)) check_exists(path);
       throw Error(fmt::format("cannot open '{}' as a vector file: {}", shown, failures.cause()),
@@ -130,7 +144,10 @@ VectorLayer open_layer(const fs::path& path, const std::string& name, const std:
     }
   }
   if (names.empty()) {
-    throw Error(fmt::format("'{}' has no layer with geometry", shown), "check the file with ogrinfo");
+    throw Error(fmt::format("'{}' has no layer with geometry", shown),
+                may_be_point_table(path)
+                    ? "save it as UTF-8 text, with columns named X and Y, longitude and latitude, or WKT"
+                    : "check the file with ogrinfo");
   }
   if (chosen.layer == nullptr) {
     throw Error(fmt::format("'{}' has no layer '{}'", shown, name), suggest_name(name, names));

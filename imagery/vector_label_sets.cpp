@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <span>
 #include <utility>
 
 #include "base/error.h"
@@ -10,6 +12,7 @@
 #include "imagery/label_sets.h"
 #include "imagery/name_folding.h"
 #include "imagery/placed_labels.h"
+#include "imagery/point_tables.h"
 
 namespace delta::imagery {
 namespace {
@@ -61,40 +64,78 @@ void report_reading(const Files& files, const VectorSettings& settings) {
     log::note(fmt::format("'{}' has no CRS, so its coordinates are taken to be the image's [labels.crs]",
                           (*file)->path.string()));
   }
-  const auto has_classes = [](const auto& file) { return !file->likely_class_fields.empty(); };
-  if (const auto file = std::ranges::find_if(files, has_classes); file != files.end()) {
-    log::warning(fmt::format("all features are taken as one class, but '{}' has what may be classes in: {}",
-                             (*file)->path.string(), join((*file)->likely_class_fields)),
-                 "to use them, name the field as labels.field, or with --label-field");
-  }
 }
 
-Files read_files(const LabelRequest& request) {
-  const LabelSettings& settings = request.settings;
+// One class and several give different maps, so a field that plainly holds classes is not passed over.
+void check_for_class_fields(const Files& files, const LabelRequest& request, bool is_new) {
+  const auto names_class = [&](const std::string& value) {
+    return std::ranges::count(request.classes(), folded_name(value),
+                              [](const MapClass& each) { return folded_name(each.name); }) > 0;
+  };
+  for (const auto& file : files) {
+    for (const LikelyClassField& field : file->likely_class_fields) {
+      if (request.classes().empty() ? !field.is_named_so : std::ranges::count_if(field.values, names_class) < 2)
+        continue;
+      throw Error(fmt::format("no field of classes is named, but '{}' has the field '{}', with {} different values",
+                              file->path.string(), field.name, field.values.size()),
+                  fmt::format("to learn those, add --label-field {} (labels.field); to take all features as one class, "
+                              "add --label-field {}",
+                              field.name, kNoField));
+    }
+  }
+  const auto file = std::ranges::find_if(files, [](const auto& each) { return !each->likely_class_fields.empty(); });
+  if (file == files.end() || !is_new) return;
+  std::vector<std::string> names;
+  for (const LikelyClassField& field : (*file)->likely_class_fields) names.push_back(field.name);
+  log::note(
+      fmt::format("All features are taken as one class, though '{}' has what may be classes in: {} [labels.field]",
+                  (*file)->path.string(), join(names)));
+}
+
+// `images` are those that the file may label.
+std::shared_ptr<const FeatureSet> read_file(FeatureRequest wanted, std::span<const RasterInfo* const> images,
+                                            bool& is_new) {
+  std::shared_ptr<const FeatureSet> file = read_features(wanted, &is_new);
+  const auto needs_degrees = [&](const RasterInfo* image) {
+    return meet_only_as_degrees(file->shapes.extent(), grid_of(*image));
+  };
+  if (!file->crs.empty() || file->in_pixels || std::ranges::none_of(images, needs_degrees)) return file;
+  log::note(
+      fmt::format("'{}' has no CRS, and meets its images only as longitude and latitude, so it is taken as such "
+                  "[labels.crs]",
+                  file->path.string()));
+  wanted.settings.crs = "EPSG:4326";
+  return read_features(wanted, &is_new);
+}
+
+Files read_files(const LabelRequest& request, const LabelSettings& settings) {
   Files files;
   bool any_is_new = false;
   for (const std::filesystem::path& path : request.pairing.labels) {
-    const RasterInfo& image = *request.images[request.pairing.by_place ? 0 : files.size()];
+    const std::span all(request.images);
+    const std::span images = request.pairing.by_place ? all : all.subspan(files.size(), 1);
     bool is_new = false;
-    files.push_back(read_features({path, settings.vectors, settings.vectors.buffer == 0 ? "" : image.georeference.crs,
-                                   "choose one with labels.layer, or with --label-layer", request.of_quantity},
-                                  &is_new));
+    files.push_back(read_file({path, settings.vectors, settings.vectors.buffer == 0 ? "" : images[0]->georeference.crs,
+                               "choose one with labels.layer, or with --label-layer", request.of_quantity},
+                              images, is_new));
     any_is_new = any_is_new || is_new;
   }
   // Without a field, a quantity is refused.
   if (any_is_new && !(request.of_quantity && settings.vectors.field.empty())) report_reading(files, settings.vectors);
+  if (!request.of_quantity && request.settings.vectors.field.empty())
+    check_for_class_fields(files, request, any_is_new);
   return files;
 }
 
-FeatureClasses classes_of(const Files& files, const LabelRequest& request, const ClassTable& known) {
+FeatureClasses classes_of(const Files& files, const LabelRequest& request, const LabelSettings& settings) {
   std::set<std::string> values;
   for (const auto& file : files) values.insert(file->values.begin(), file->values.end());
   const bool have_one_name =
       std::ranges::all_of(files, [&](const auto& file) { return file->layer == files[0]->layer; });
   try {
-    if (request.of_quantity) return quantify_features(values, request.settings);
-    return classify_features(values, have_one_name ? files[0]->layer : "feature", request.settings, request.declared,
-                             known);
+    if (request.of_quantity) return quantify_features(values, settings);
+    return classify_features(values, have_one_name ? files[0]->layer : "feature", settings, request.declared,
+                             request.known);
   } catch (const Error& error) {
     throw error.at(name_of(files));
   }
@@ -107,6 +148,10 @@ void report_classes(const FeatureClasses& classes, const LabelSettings& settings
       log::note(fmt::format("No feature is labelled '{}' [labels.ignore]", printable(name)));
     }
   }
+  if (!classes.missing.empty()) {
+    log::note(fmt::format("Features labelled '{}' are taken as unlabelled [dataset.classes]",
+                          printable(join(classes.missing, "' or '"))));
+  }
   for (const auto& [value, code] : classes.codes) {
     const auto name = classes.names.find(code);
     if (name == classes.names.end() || name->second == value || folded_name(name->second) != folded_name(value))
@@ -116,7 +161,7 @@ void report_classes(const FeatureClasses& classes, const LabelSettings& settings
   }
   if (!settings.background.empty()) return;
   if (classes.background == kNoCode) return log::note("Ground outside the features is unlabelled [labels.background]");
-  const ClassTable& table = classes.declared.empty() ? known : classes.declared;
+  const ClassTable table = with_label_values(classes.declared.empty() ? known : classes.declared);
   const auto listed = std::ranges::find(table, classes.background, &MapClass::value);
   log::note(fmt::format("Ground outside the features is the class '{}' ({}) [labels.background]",
                         printable(listed == table.end() ? classes.names.at(classes.background) : listed->name),
@@ -205,11 +250,26 @@ class VectorLabelOpener {
     if (skips) {
       return report_images_without_labels(std::ssize(bare), std::ssize(request_.images), bare[0]->path, Unpaired::skip);
     }
-    log::warning(fmt::format("no feature lies on {} of {}, such as '{}'", format_count(std::ssize(bare)),
-                             count_of(std::ssize(request_.images), "image"), bare[0]->path.string()),
-                 background_ == kNoCode ? "their ground is unlabelled; labels.unpaired: skip leaves them out"
-                                        : "their ground counts as background; if it was not surveyed, set "
-                                          "labels.unpaired: skip, or outline what was as labels.aoi");
+    const std::string count = fmt::format("{} of {}, such as '{}'", format_count(std::ssize(bare)),
+                                          count_of(std::ssize(request_.images), "image"), bare[0]->path.string());
+    if (background_ != kNoCode && looks_unsurveyed(bare)) {
+      throw Error("the features lie nowhere near " + count + ", so that ground may not have been surveyed",
+                  "if it is all background, set labels.background: 0; if not, set labels.unpaired: skip, or outline "
+                  "what was surveyed as labels.aoi");
+    }
+    log::note(fmt::format("No feature lies on {}, whose ground {} [labels.unpaired]", count,
+                          background_ == kNoCode ? "is unlabelled" : "counts as background"));
+  }
+
+  // Some images without features are usual, but not most of them, and beyond all features.
+  bool looks_unsurveyed(const std::vector<const RasterInfo*>& bare) const {
+    const LabelSettings& settings = request_.settings;
+    if (!request_.pairing.by_place || !settings.background.empty() || !settings.aoi.empty() ||
+        !request_.classes().empty()) {
+      return false;
+    }
+    const auto is_far = [&](const RasterInfo* image) { return files_near(*image).empty(); };
+    return 2 * std::ranges::count_if(bare, is_far) > std::ssize(request_.images);
   }
 
   const LabelRequest& request_;
@@ -222,13 +282,15 @@ class VectorLabelOpener {
 
 }  // namespace
 
-LabelSet open_vector_labels(const LabelRequest& request, const ClassTable& known) {
+LabelSet open_vector_labels(const LabelRequest& request) {
   note_unused_options(request.settings);
-  const Files files = read_files(request);
-  const FeatureClasses classes = classes_of(files, request, known);
+  LabelSettings settings = request.settings;
+  if (settings.vectors.field == kNoField) settings.vectors.field.clear();
+  const Files files = read_files(request, settings);
+  const FeatureClasses classes = classes_of(files, request, settings);
   LabelSet set{VectorLabelOpener(request, files, classes).open(), LabelEncoding::index, classes.declared,
                classes.names};
-  if (!request.settings.inherited) report_classes(classes, request.settings, known);
+  if (!request.settings.inherited) report_classes(classes, settings, request.known);
   return set;
 }
 

@@ -63,8 +63,8 @@ RasterInfo stacked(std::vector<StackLayer> layers);
 // For the files of one image's bands, on one grid: a pixel is valid as it would be in a file that held them all.
 RasterInfo stacked_bands(std::vector<RasterInfo> files, std::optional<NodataRule> rule = {});
 
-// Makes the pixels invalid for which the first band of `mask`, which is on the same grid, has a value that it `hides`.
-RasterInfo masked(RasterInfo raster, RasterInfo mask, std::function<bool(int64_t)> hides);
+// Makes the pixels invalid for which a band of `mask`, which is on the same grid, has a value that it `hides`.
+RasterInfo masked(RasterInfo raster, RasterInfo mask, std::function<bool(int64_t)> hides, int band = 0);
 
 // `change` gets the values of a window of a single band, and must be safe to call from several threads.
 RasterInfo recomputed(RasterInfo band, std::function<void(const Window&, std::span<float>)> change);

@@ -27,13 +27,13 @@ class ChangingReader final : public PixelReader {
 
 class Masked final : public Composite {
  public:
-  Masked(RasterInfo raster, RasterInfo mask, std::function<bool(int64_t)> hides)
-      : raster_(std::move(raster)), mask_(std::move(mask)), hides_(std::move(hides)) {}
+  Masked(RasterInfo raster, RasterInfo mask, std::function<bool(int64_t)> hides, int band)
+      : raster_(std::move(raster)), mask_(std::move(mask)), hides_(std::move(hides)), band_(band) {}
 
   std::shared_ptr<const PixelReader> open(const std::vector<int>& bands, const ValidityRules& rules,
                                           const std::shared_ptr<RasterCache>& cache) const override {
     // A mask's nodata value is one of its codes, such as 0 in Sentinel-2's scene classes.
-    const Scene mask(mask_, {0}, {.nodata_value = {NodataValue::Source::none}}, cache);
+    const Scene mask(mask_, {band_}, {.nodata_value = {NodataValue::Source::none}}, cache);
     return std::make_shared<ChangingReader>(
         Scene(raster_, bands, rules, cache), [mask, hides = hides_](Pixels& pixels) {
           Pixels codes;
@@ -55,6 +55,7 @@ class Masked final : public Composite {
   RasterInfo raster_;
   RasterInfo mask_;
   std::function<bool(int64_t)> hides_;
+  int band_;
 };
 
 class Recomputed final : public Composite {
@@ -125,9 +126,9 @@ class Indexed final : public Composite {
 
 }  // namespace
 
-RasterInfo masked(RasterInfo raster, RasterInfo mask, std::function<bool(int64_t)> hides) {
+RasterInfo masked(RasterInfo raster, RasterInfo mask, std::function<bool(int64_t)> hides, int band) {
   RasterInfo info = described_like(raster, nullptr);
-  info.composite = std::make_shared<Masked>(std::move(raster), std::move(mask), std::move(hides));
+  info.composite = std::make_shared<Masked>(std::move(raster), std::move(mask), std::move(hides), band);
   return info;
 }
 

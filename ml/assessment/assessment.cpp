@@ -3,15 +3,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <numeric>
+#include <optional>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "delta/tensor/random.h"
+#include "imagery/field_values.h"
 #include "imagery/ground_areas.h"
+#include "imagery/ignore_codes.h"
 #include "imagery/name_folding.h"
 #include "ml/data/shuffle.h"
 
@@ -38,6 +40,25 @@ size_t index_of_name(const Strata& strata, const std::string& name) {
   return found - strata.names.begin();
 }
 
+// The map's value for a label, if its classes are named by their long codes and the label is a code or a name.
+std::optional<int64_t> value_of_coded_class(const Strata& strata, const std::string& label) {
+  imagery::ClassTable classes;
+  for (size_t index = 0; index < strata.values.size(); ++index)
+    classes.push_back({strata.values[index], strata.names[index]});
+  if (!imagery::is_named_by_codes(classes)) return std::nullopt;
+  const std::optional<int64_t> code = imagery::whole_number_in(label);
+  const imagery::ClassTable coded = with_label_values(classes);
+  for (size_t index = 0; index < coded.size(); ++index) {
+    if (coded[index].value == code || imagery::folded_name(coded[index].name) == imagery::folded_name(label))
+      return strata.values[index];
+  }
+  return std::nullopt;
+}
+
+bool has_label(const ReferencePoint& point, const Strata& strata) {
+  return !imagery::means_missing(point.label) || index_of_name(strata, point.label) < strata.names.size();
+}
+
 void add_class(Strata& strata, const imagery::ClassMap& map, int64_t value, double area) {
   if (strata.values.size() == kMostClasses) throw too_many_classes();
   strata.values.push_back(value);
@@ -49,9 +70,10 @@ void add_class(Strata& strata, const imagery::ClassMap& map, int64_t value, doub
 size_t class_of(const ReferencePoint& point, const imagery::ClassMap& map, Strata& strata) {
   const std::string& label = point.label;
   const size_t named = index_of_name(strata, label);
-  int64_t value = 0;
-  const auto [end, problem] = std::from_chars(label.data(), label.data() + label.size(), value);
-  const bool is_value = problem == std::errc() && end == label.data() + label.size();
+  if (const std::optional<int64_t> coded = value_of_coded_class(strata, label)) return index_of(strata, *coded);
+  const std::optional<int64_t> number = imagery::whole_number_in(label);
+  const bool is_value = number.has_value();
+  const int64_t value = number.value_or(0);
   if (named < strata.names.size() && is_value && strata.values[named] != value &&
       index_of(strata, value) < strata.values.size()) {
     throw Error(fmt::format("the label '{}' of point {} is one class's name and another's value", label, point.feature),
@@ -63,6 +85,11 @@ size_t class_of(const ReferencePoint& point, const imagery::ClassMap& map, Strat
                 suggest_name(label, strata.names) + "; a class that the map lacks is given by its value");
   }
   if (index_of(strata, value) == strata.values.size()) {
+    if (value < 0 || imagery::is_ignore_code(value, strata.values)) {
+      throw Error(fmt::format("point {} is labelled {}, which looks like a code for \"unknown\" and not like a class",
+                              point.feature, value),
+                  "clear the label of each point whose class is not known");
+    }
     log::warning(
         fmt::format("point {} is labelled {}, which is nowhere on the map, and counts as a class that it misses",
                     point.feature, value));
@@ -133,7 +160,7 @@ Assessment assess(const imagery::ClassMap& map, Strata strata, const std::vector
       throw Error(fmt::format("point {} lies where the map has no class", point.feature),
                   "assess the map that the sample was drawn from");
     }
-    if (!point.label.empty()) pairs.emplace_back(index_of(strata, *mapped), class_of(point, map, strata));
+    if (has_label(point, strata)) pairs.emplace_back(index_of(strata, *mapped), class_of(point, map, strata));
   }
   PointCounts counts(strata.values.size(), std::vector<int64_t>(strata.values.size()));
   for (const auto& [mapped, truth] : pairs) ++counts[mapped][truth];

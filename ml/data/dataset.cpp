@@ -1,7 +1,10 @@
 #include "ml/data/dataset.h"
 
+#include <algorithm>
 #include <numeric>
+#include <utility>
 
+#include "base/interrupt.h"
 #include "imagery/labels.h"
 
 namespace delta::ml {
@@ -25,6 +28,20 @@ void LabelledScene::read_values(const Window& window, std::vector<float>& values
   values.resize(codes.size());
   for (size_t pixel = 0; pixel < codes.size(); ++pixel)
     values[pixel] = imagery::value_of_code(counted[pixel] == imagery::kNoClass ? imagery::kNoCode : codes[pixel]);
+}
+
+void LabelledScene::uncover_unlabelled() {
+  Coverage labelled(size);
+  std::vector<int32_t> classes;
+  for (const Window& window : cut_into_windows(whole(size), {4 * Coverage::kCellSide, 16 * Coverage::kCellSide})) {
+    throw_if_interrupted();
+    if (!coverage.any(window)) continue;
+    read_truth(window, classes);
+    std::vector<uint8_t> counted(classes.size());
+    std::ranges::transform(classes, counted.begin(), [](int32_t index) { return index != imagery::kNoClass; });
+    labelled.record(window, counted);
+  }
+  coverage = std::move(labelled);
 }
 
 int64_t Dataset::labelled_pixels() const {

@@ -50,6 +50,8 @@ struct LabelledScene {
   void read_truth(const imagery::Window& window, std::vector<int32_t>& classes) const;
   // Of labels that hold a quantity, in its units; NaN for the pixels that do not count.
   void read_values(const imagery::Window& window, std::vector<float>& values) const;
+  // Takes out of the coverage the pixels whose labels have turned out to be no class.
+  void uncover_unlabelled();
 };
 
 struct Dataset {

@@ -97,11 +97,14 @@ void complete_source(imagery::SourceSettings& source, const imagery::TrainedSour
     source.mask->values = trained.mask_values;
     source.mask->bits = trained.mask_bits;
   }
+  if (source.mask && !source.mask->band) source.mask->band = trained.mask_band;
   const bool had_mask = !trained.mask_values.empty() || !trained.mask_bits.empty();
-  if (!had_mask || source.mask || source.declines_mask || source.reading.quality_mask == true) return;
-  log::warning(fmt::format("the source '{}' had a mask in training and has none here, so clouds are taken as ground",
-                           source.name),
-               "give it this ground's mask.files, or write 'mask: ~' to do without");
+  if (!had_mask || source.mask || source.declines_mask || source.reading.mask || source.reading.quality_mask == true)
+    return;
+  throw Error(
+      fmt::format("the source '{}' had a mask in training and has none here, so clouds would be taken as ground",
+                  source.name),
+      "give it this ground's mask.files, or write 'mask: ~' to do without");
 }
 
 }  // namespace
@@ -126,7 +129,7 @@ void keep_sources(const imagery::ImageSettings& settings, InputDescription& inpu
   for (const imagery::SourceSettings& source : settings.sources) {
     const imagery::MaskSettings mask = source.mask.value_or(imagery::MaskSettings());
     inputs.sources.push_back({source.name, source.reading, source.bands, source.nodata_value, source.nodata_rule,
-                              source.alpha, source.fills.value_or(false), mask.values, mask.bits});
+                              source.alpha, source.fills.value_or(false), mask.values, mask.bits, mask.band});
   }
 }
 

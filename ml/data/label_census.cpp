@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "imagery/ignore_codes.h"
 
 namespace delta::ml {
 namespace {
@@ -22,6 +23,12 @@ void count_stray(std::map<LabelCode, int64_t>& counts, LabelCode code, int64_t p
   if (counts.size() < kMostStrayCodes || counts.contains(code)) counts[code] += pixels;
 }
 
+std::vector<LabelCode> label_values_of(const imagery::ClassTable& classes) {
+  std::vector<LabelCode> values;
+  for (const imagery::MapClass& each : with_label_values(classes)) values.push_back(each.value);
+  return values;
+}
+
 }  // namespace
 
 LabelCensus::LabelCensus(imagery::ClassTable declared, LabelEncoding encoding, imagery::LabelSettings settings,
@@ -30,35 +37,61 @@ LabelCensus::LabelCensus(imagery::ClassTable declared, LabelEncoding encoding, i
       encoding_(encoding),
       settings_(std::move(settings)),
       names_(std::move(names)),
-      lookup_(declared_, encoding_, settings_.ignore) {}
+      lookup_(declared_, encoding_, settings_.ignore),
+      tally_(encoding_, {}) {}
 
-void LabelCensus::add(std::span<LabelCode> codes, std::span<uint8_t> counted) {
+void LabelCensus::add(std::span<LabelCode> codes, std::span<uint8_t> counted, int64_t columns) {
   for (size_t start = 0, end = 0; start < codes.size(); start = end) {
+    const LabelCode code = codes[start];
     int64_t pixels = 0;
-    for (; end < codes.size() && codes[end] == codes[start]; ++end) pixels += counted[end];
-    if (pixels > 0 && !count(codes[start], pixels)) std::fill_n(&counted[start], end - start, 0);
+    for (; end < codes.size() && codes[end] == code; ++end) pixels += counted[end];
+    const Kind kind = pixels > 0 ? count(code, pixels) : Kind::unlabelled;
+    if (kind == Kind::labelled && pixels == static_cast<int64_t>(end - start)) continue;
+    // A customary code stays in the fingerprint, which is then the same whether the classes are declared or found.
+    for (size_t pixel = start; pixel < end; ++pixel) {
+      if (counted[pixel] == 0 || kind == Kind::unlabelled) codes[pixel] = imagery::kNoCode;
+      if (kind != Kind::labelled) counted[pixel] = 0;
+    }
   }
-  for (size_t pixel = 0; pixel < codes.size(); ++pixel)
-    codes[pixel] = counted[pixel] != 0 ? codes[pixel] : imagery::kNoCode;
+  constexpr size_t kFewestNoisyCodes = 5;
+  if (declared_.empty() && names_.empty() && labelled_.size() >= kFewestNoisyCodes) tally_.add(codes, columns);
 }
 
-bool LabelCensus::count(LabelCode code, int64_t pixels) {
+LabelCensus::Kind LabelCensus::count(LabelCode code, int64_t pixels) {
   if (const auto known = labelled_.find(code); known != labelled_.end()) {
     known->second += pixels;
-    return true;
+    return Kind::labelled;
   }
-  if (code == imagery::kNoCode || std::count(settings_.ignore.begin(), settings_.ignore.end(), code) > 0) return false;
+  if (code == imagery::kNoCode || std::ranges::count(settings_.ignore, code) > 0) return Kind::unlabelled;
   if (declared_.empty() ? code < 0 : lookup_(code) == imagery::kNoClass) {
-    count_stray(code < 0 ? negative_ : unknown_, code, pixels);
-    return false;
+    const bool is_customary =
+        customary_.contains(code) || (code > 0 && !unknown_.contains(code) && encoding_ == LabelEncoding::index &&
+                                      settings_.unknown == imagery::UnknownLabels::error &&
+                                      imagery::is_ignore_code(code, label_values_of(declared_)));
+    count_stray(is_customary ? customary_ : code < 0 ? negative_ : unknown_, code, pixels);
+    return is_customary ? Kind::customary : Kind::unlabelled;
   }
   too_many_ = too_many_ || (declared_.empty() && labelled_.size() == kMostFoundClasses);
   if (!too_many_) labelled_[code] = pixels;
-  return !too_many_;
+  return too_many_ ? Kind::unlabelled : Kind::labelled;
+}
+
+bool LabelCensus::drop_ignore_codes() {
+  if (!declared_.empty() || encoding_ == LabelEncoding::color) return false;
+  std::vector<LabelCode> codes;
+  for (const auto& [code, pixels] : labelled_) codes.push_back(code);
+  for (const LabelCode code : codes) {
+    const bool has_name = names_.contains(code) && names_.at(code) != fmt::format("class {}", code);
+    if (!has_name && imagery::is_ignore_code(code, codes)) customary_.insert(labelled_.extract(code));
+  }
+  return !customary_.empty();
 }
 
 void LabelCensus::end_scene(const imagery::Labels& labels) {
   const char* kind = encoding_ == LabelEncoding::color ? "colours" : "values";
+  // The sample that is read when the labels are opened may have missed a noisy file.
+  if (!too_many_ && labelled_.size() > std::exchange(codes_checked_, labelled_.size()) && tally_.is_noisy(false))
+    throw imagery::noisy_labels(labels.path());
   if (too_many_) {
     throw Error(fmt::format("with '{}', the labels hold more than {} different {}", labels.path().string(),
                             kMostFoundClasses, kind),
@@ -69,7 +102,7 @@ void LabelCensus::end_scene(const imagery::Labels& labels) {
   if (unknown_.empty() || settings_.unknown == imagery::UnknownLabels::ignore) return;
   const bool are_names = names_.contains(unknown_.begin()->first);
   std::vector<std::string> classes;
-  for (const imagery::MapClass& entry : declared_) {
+  for (const imagery::MapClass& entry : with_label_values(declared_)) {
     classes.push_back(are_names                           ? entry.name
                       : encoding_ == LabelEncoding::color ? format_code(entry.label_color.value_or(entry.color))
                                                           : std::to_string(entry.value));
@@ -112,9 +145,15 @@ std::vector<int64_t> LabelCensus::class_pixels() const {
 }
 
 void LabelCensus::report() const {
+  if (!customary_.empty() && labelled_.size() == 1 && labelled_.contains(0)) {
+    throw Error(fmt::format("the labels hold only 0 and {}, which is none of the classes", format_counts(customary_)),
+                "if it stands for a class, give that class this value, or map it with labels.preprocess; if it means "
+                "unlabelled, list it in labels.ignore");
+  }
   std::vector<std::string> unseen;
   for (const auto& [code, name] : names_) {
-    if (declared_.empty() && !labelled_.contains(code)) unseen.push_back(format_code(code));
+    if (declared_.empty() && !labelled_.contains(code) && !customary_.contains(code))
+      unseen.push_back(format_code(code));
   }
   if (!unseen.empty()) {
     constexpr size_t kMostShown = 10;
@@ -122,6 +161,10 @@ void LabelCensus::report() const {
     unseen.resize(std::min(unseen.size(), kMostShown));
     log::note(fmt::format("Left out of the classes, as they label no pixel that counts: {}{} [dataset.classes]",
                           printable(join(unseen)), has_more ? " and others" : ""));
+  }
+  if (!customary_.empty()) {
+    log::note(fmt::format("Labels that by custom mean \"ignore\" are taken as unlabelled: {} [dataset.classes]",
+                          format_counts(customary_)));
   }
   if (!negative_.empty()) {
     log::note(fmt::format("Undeclared negative labels are taken as unlabelled: {} [dataset.classes]",

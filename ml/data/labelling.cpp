@@ -91,7 +91,13 @@ void keep_to_area(const imagery::LabelSettings& settings, std::vector<Labelling:
 }
 
 imagery::LabelSet open_labels(const imagery::LabelRequest& request, const DatasetSettings& settings, bool for_scoring) {
-  if (request.pairing.are_vectors) return open_vector_labels(request, settings.known_classes);
+  if (request.pairing.are_vectors) return open_vector_labels(request);
+  // Other sets may inherit such a name from training labels that are vectors.
+  if (!for_scoring && !settings.labels.ignored_names.empty()) {
+    throw Error(
+        fmt::format("labels.ignore names '{}', but raster labels hold no names", settings.labels.ignored_names[0]),
+        "give its value or its colour, such as 255 or '#9b9b9b'");
+  }
   std::vector<RasterInfo> files;
   for (const std::filesystem::path& path : request.pairing.labels) {
     throw_if_interrupted();
@@ -128,7 +134,8 @@ Labelling label_images(std::vector<std::optional<imagery::Scene>> images, imager
                                 of_model != nullptr ? *of_model : imagery::make_class_table(settings.classes),
                                 cache,
                                 settings.on_fault,
-                                !settings.quantity.empty()};
+                                !settings.quantity.empty(),
+                                settings.known_classes};
   for (const Labelling::Entry& scene : scenes) request.images.push_back(&scene.image->info());
   imagery::LabelSet set = open_labels(request, settings, of_model != nullptr);
   for (size_t index = 0; index < scenes.size(); ++index) scenes[index].labels = set.of_image[index];

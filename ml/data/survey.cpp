@@ -113,12 +113,14 @@ class Survey {
 
   bool of_quantity() const { return !labelling_.quantity.empty(); }
 
-  void take_classes(Dataset& dataset) const {
+  void take_classes(Dataset& dataset) {
+    const bool covers_too_much = census_.drop_ignore_codes();
     dataset.classes = census_.classes();
     dataset.class_pixels = dataset.scenes[0].labels ? census_.class_pixels() : std::vector{statistics_.count()};
     for (const auto& entry : labelling_.scenes) {
       if (entry.labels) entry.labels->set_lookup({dataset.classes, labelling_.encoding, settings_.ignore});
     }
+    if (covers_too_much) std::ranges::for_each(dataset.scenes, &LabelledScene::uncover_unlabelled);
   }
 
   void take_quantity(Dataset& dataset) const {
@@ -173,7 +175,7 @@ class Survey {
         statistics_after_steps_.add(pixels);
       }
       if (labels != nullptr) {
-        of_quantity() ? values_.add(codes, pixels.valid, *labels) : census_.add(codes, pixels.valid);
+        of_quantity() ? values_.add(codes, pixels.valid, *labels) : census_.add(codes, pixels.valid, window.columns);
         if (has_imagery) scene.content.add(codes);
       }
       scene.coverage.record(window, pixels.valid);

@@ -58,6 +58,11 @@ Value describe_reading(const imagery::Reading& reading) {
   if (reading.offset) map["offset"] = *reading.offset;
   if (reading.quality_mask) map["quality_mask"] = *reading.quality_mask;
   if (reading.resampling) map["resampling"] = word_for(*reading.resampling, kResamplings);
+  if (reading.mask && reading.mask->band) {
+    map["mask_band"] = describe_band_choice(*reading.mask->band);
+    map["mask_values"] = config::list_of(reading.mask->values);
+    map["mask_bits"] = config::list_of(reading.mask->bits);
+  }
   if (reading.pixel_size > 0) map["pixel_size"] = *reading.pixel_size;
   return map;
 }
@@ -75,6 +80,11 @@ imagery::Reading read_reading(const Value& map) {
                            .offset = field_if_any(map, "offset", config::number()),
                            .quality_mask = field_if_any(map, "quality_mask", config::boolean()),
                            .pixel_size = field_if_any(map, "pixel_size", config::number(config::kPositive))};
+  if (map.find("mask_band") != nullptr) {
+    reading.mask = {read_band_choice(map, "mask_band"),
+                    field(map, "mask_values", config::one_or_more(config::integer())),
+                    field(map, "mask_bits", config::one_or_more(config::integer(0, 23)))};
+  }
   if (map.find("resampling") != nullptr)
     reading.resampling = enum_field<imagery::Resampling>(map, "resampling", kResamplings);
   return reading;
@@ -90,6 +100,7 @@ Value describe_source(const imagery::TrainedSource& source) {
                           {"fills", source.fills},
                           {"mask_values", config::list_of(source.mask_values)},
                           {"mask_bits", config::list_of(source.mask_bits)}});
+  if (source.mask_band) map["mask_band"] = describe_band_choice(*source.mask_band);
   if (source.nodata_value) {
     map["nodata_source"] = word_for(source.nodata_value->source, kNodataSources);
     map["nodata_value"] = source.nodata_value->value;
@@ -105,6 +116,7 @@ imagery::TrainedSource read_source(const Value& map) {
                                 .fills = field(map, "fills", config::boolean()),
                                 .mask_values = field(map, "mask_values", config::one_or_more(config::integer())),
                                 .mask_bits = field(map, "mask_bits", config::one_or_more(config::integer(0, 23)))};
+  if (map.find("mask_band") != nullptr) source.mask_band = read_band_choice(map, "mask_band");
   const Value bands = part(map, "bands");
   for (const Value& band : bands.items())
     source.bands.push_back(read_band_choice(Value::map({{"bands", band}}), "bands"));

@@ -9,6 +9,7 @@
 #include "base/wording.h"
 #include "config/component.h"
 #include "config/json_schema.h"
+#include "imagery/mask_band.h"
 #include "ml/options/file_options.h"
 #include "ml/options/label_options.h"
 
@@ -182,6 +183,8 @@ DatasetSettings unlabelled_dataset_settings(const Config& config, const DataSect
   const bool has_no_default = &config.value(option::kPreprocess) == &option::kPreprocess.default_value &&
                               !default_scale(config.get(option::kType, kTrainingData.images));
   settings.preprocessing = has_no_default ? std::nullopt : std::optional(image_preprocessing(config));
+  settings.images.bands_exclude =
+      excluding_mask(settings.images.bands_exclude, settings.images.bands, settings.images.reading);
   settings.interleaved_blocks = config.get(kInterleavedBlocks);
   if (sections.labels == nullptr) return settings;
   settings.labels = label_settings(config, sections);

@@ -115,11 +115,19 @@ const Option<bool> kStack(
 
 const Option<bool> kFills(config::named<bool>({{"invalid", false}, {"fill", true}}),
                           {.key = "missing", .default_value = "invalid"});
-const Option<std::vector<int64_t>> kMaskValues(config::one_or_more(config::integer()), {.key = "values"});
-const Option<std::vector<int64_t>> kMaskBits(config::one_or_more(config::integer(0, 23)), {.key = "bits"});
+const Option<BandChoice> kMaskBand(
+    {{"a band's number (from 1) or name, or none"}, read_band},
+    {.key = "mask.band", .help = "The band of each image that marks its clouds. `none` does without the model's."});
+const Option<std::vector<int64_t>> kMaskValues(config::one_or_more(config::integer()),
+                                               {.key = "mask.values",
+                                                .help = "The values of `mask.band` that make a pixel invalid."});
+const Option<std::vector<int64_t>> kMaskBits(config::one_or_more(config::integer(0, 23)),
+                                             {.key = "mask.bits",
+                                              .help = "The bits of `mask.band`, from 0, that make a pixel invalid."});
+const Option<bool> kMaskPartial(config::boolean(), {.key = "mask.partial", .default_value = false});
 
-const config::OptionList kReadingOptions = {&kBandNames, &kSubdatasets, &kScale,     &kOffset,
-                                            &kUnits,     &kQualityMask, &kResampling};
+const config::OptionList kReadingOptions = {&kBandNames,   &kSubdatasets, &kScale,    &kOffset,     &kUnits,
+                                            &kQualityMask, &kResampling,  &kMaskBand, &kMaskValues, &kMaskBits};
 
 const config::Schema& source_schema() {
   static const config::Schema schema = [] {
@@ -127,7 +135,7 @@ const config::Schema& source_schema() {
     declare_files(all, "");
     all.add("", kReadingOptions);
     declare_files(all, "mask");
-    all.add("mask", {&kMaskValues, &kMaskBits});
+    all.add("", {&kMaskPartial});
     return all;
   }();
   return schema;
@@ -156,6 +164,16 @@ const Option<Value> kSources(
          "In place of `files`: sets of files that are stacked into one scene, such as dates and an elevation model.",
      .choice = "where"});
 
+std::optional<imagery::MaskBand> mask_of(const Config& config, const char* section, const char* parent) {
+  const auto inherited = [&](const auto& option) {
+    return config.find(option, source_of(config, option, section, parent));
+  };
+  const imagery::MaskBand mask{inherited(kMaskBand), inherited(kMaskValues).value_or(std::vector<int64_t>()),
+                               inherited(kMaskBits).value_or(std::vector<int64_t>())};
+  if (mask.band == BandChoice("none")) return imagery::MaskBand();
+  return mask == imagery::MaskBand() ? std::nullopt : std::optional(mask);
+}
+
 imagery::Reading reading_of(const Config& config, const char* section, const char* parent) {
   const auto inherited = [&](const auto& option) {
     return config.find(option, source_of(config, option, section, parent));
@@ -166,7 +184,8 @@ imagery::Reading reading_of(const Config& config, const char* section, const cha
           .offset = inherited(kOffset),
           .units = inherited(kUnits).value_or(""),
           .quality_mask = inherited(kQualityMask),
-          .resampling = inherited(kResampling)};
+          .resampling = inherited(kResampling),
+          .mask = mask_of(config, section, parent)};
 }
 
 SourceSettings read_source(const config::Member& source, const Config& fields, const imagery::ImageSettings& whole) {
@@ -185,16 +204,22 @@ SourceSettings read_source(const config::Member& source, const Config& fields, c
   if (fields.is_set_by_user(kFills)) settings.fills = fields.get(kFills);
   if (fields.is_set_by_user(kNodataRule)) settings.nodata_rule = fields.get(kNodataRule);
   if (!settings.reading.resampling) settings.reading.resampling = whole.reading.resampling;
-  const imagery::MaskSettings mask{selection_of(fields, "mask", "mask"),
-                                   fields.find(kMaskValues, "mask").value_or(std::vector<int64_t>()),
-                                   fields.find(kMaskBits, "mask").value_or(std::vector<int64_t>())};
-  const bool hides_any = !mask.values.empty() || !mask.bits.empty();
-  if (mask.selection.empty() && hides_any)
-    throw fault("has a mask without files", "give it this ground's mask.files, or write 'mask: ~'");
-  // A model may know the values and bits.
-  if (!mask.selection.empty()) settings.mask = mask;
+  const imagery::FileSelection files = selection_of(fields, "mask", "mask");
+  const imagery::MaskBand mask = settings.reading.mask.value_or(imagery::MaskBand());
+  if (files.empty() && !mask.band && mask != imagery::MaskBand())
+    throw fault("has a mask without files",
+                "give it this ground's mask.files, or its own mask.band, or write 'mask: ~'");
   const Value* written = source.value.is_map() ? source.value.find("mask") : nullptr;
   settings.declines_mask = written != nullptr && written->is_null();
+  if (files.empty() ||
+      (mask.band && files.files == settings.selection.files && files.file_list == settings.selection.file_list &&
+       files.extension == settings.selection.extension)) {
+    if (settings.declines_mask) settings.reading.mask.emplace();
+    return settings;
+  }
+  // A model may know the band, values and bits.
+  settings.mask = {files, mask.values, mask.bits, mask.band, fields.get(kMaskPartial)};
+  settings.reading.mask.reset();
   return settings;
 }
 
@@ -213,6 +238,9 @@ std::vector<SourceSettings> sources_of(const Value& own, const Value& inherited,
     fields.apply(as_map(source.value));
     const Value* changes = &own != &inherited && !inherited.is_null() ? own.find(source.key) : nullptr;
     if (changes != nullptr) {
+      const Value* mask = changes->is_map() ? changes->find("mask") : nullptr;
+      // The band was one of the mask's files, and must not pass for one of the image's.
+      if (mask == nullptr && read_source(source, fields, whole).mask) fields.apply(kMaskBand.key, Value::unquoted("~"));
       for (const char* key : {"mask.files", "mask.directory", "mask.file_list"})
         fields.apply(key, Value::unquoted("~"));
       fields.apply(as_map(*changes));
@@ -274,7 +302,8 @@ imagery::ImageSettings read_image_options(const Config& config, const char* sect
   }
   const Value& sources = config.value(kSources, section);
   if (sources.is_null()) return settings;
-  for (const config::AnyOption* option : config::OptionList{&kSubdatasets, &kScale, &kOffset, &kUnits, &kQualityMask}) {
+  for (const config::AnyOption* option : config::OptionList{&kSubdatasets, &kScale, &kOffset, &kUnits, &kQualityMask,
+                                                            &kMaskBand, &kMaskValues, &kMaskBits}) {
     if (!config.is_set_by_user(*option, section)) continue;
     throw config.error(*option, fmt::format("{}.{} cannot hold for all of the sources", section, option->key),
                        "give it to those that need it", section);

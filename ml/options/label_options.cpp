@@ -24,13 +24,14 @@ Label read_label(const Value& value) {
 const Option<imagery::NodataValue> kLabelNodata(nodata_type(), {.key = "nodata_value",
                                                                 .default_value = "file",
                                                                 .help = "The value of unlabelled pixels."});
-const Option<imagery::PairBy> kPairBy(config::named<imagery::PairBy>({{"auto", imagery::PairBy::automatic},
-                                                                      {"position", imagery::PairBy::position},
-                                                                      {"name", imagery::PairBy::name},
-                                                                      {"place", imagery::PairBy::place}}),
-                                      {.key = "pair_by",
-                                       .default_value = "auto",
-                                       .help = "How images find their labels. Two lists pair by position."});
+const Option<imagery::PairBy> kPairBy(
+    config::named<imagery::PairBy>({{"auto", imagery::PairBy::automatic},
+                                    {"position", imagery::PairBy::position},
+                                    {"name", imagery::PairBy::name},
+                                    {"place", imagery::PairBy::place}}),
+    {.key = "pair_by",
+     .default_value = "auto",
+     .help = "How images find their labels. Two lists pair by position, unless their names say otherwise."});
 const Option<imagery::Unpaired> kUnpaired(
     config::named<imagery::Unpaired>({{"error", imagery::Unpaired::error}, {"skip", imagery::Unpaired::skip}}),
     {.key = "unpaired", .default_value = "error", .help = "What to do with an image that has no labels."});
@@ -53,10 +54,10 @@ const Option<imagery::SizeMismatch> kSizeMismatch(
      .default_value = "error",
      .help = "What to do with labels of another size than their image."});
 
-const Option<std::string> kField(
-    config::text(),
-    {.key = "field",
-     .help = "The field of vector labels that holds class values or names. All features are one class when unset."});
+const Option<std::string> kField(config::text(),
+                                 {.key = "field",
+                                  .help = "The field of vector labels that holds class values or names. With `none`, "
+                                          "or when unset, all features are one class."});
 const Option<std::string> kLayer(config::text(),
                                  {.key = "layer", .help = "The layer, if the vector file has several."});
 const Option<std::string> kWhere(config::text(),

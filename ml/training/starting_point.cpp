@@ -268,15 +268,21 @@ std::vector<imagery::ClassDeclaration> StartingPoint::classes_with(const ClassTa
     classes.push_back({each.value, each.name, each.color, each.label_color, each.weight});
     highest = std::max(highest, each.value);
   }
-  for (const MapClass& each : found) {
-    // Colours are numbered as they are found, so their values say nothing.
+  const ClassTable own = with_label_values(model_->classes);
+  const ClassTable in_labels = with_label_values(found);
+  for (size_t index = 0; index < found.size(); ++index) {
+    const MapClass& each = found[index];
+    // Colours and long codes are numbered as they are found, so their values say nothing.
     const bool by_color = each.label_color && model_->classes[0].label_color;
     const auto is_it = [&](const MapClass& known) {
-      return by_color ? known.label_color == each.label_color : known.value == each.value;
+      return by_color ? known.label_color == each.label_color : known.value == in_labels[index].value;
     };
-    if (std::ranges::any_of(model_->classes, is_it)) continue;
-    classes.push_back({.value = by_color ? ++highest : each.value,
-                       .name = by_color ? "" : each.name,
+    if (std::ranges::any_of(own, is_it)) continue;
+    const bool by_code = is_named_by_codes(found) || is_named_by_codes(model_->classes);
+    classes.push_back({.value = by_color || by_code ? ++highest : each.value,
+                       .name = by_color                               ? ""
+                               : by_code && !is_named_by_codes(found) ? std::to_string(each.value)
+                                                                      : each.name,
                        .label_color = each.label_color,
                        .weight = 1});
   }

@@ -268,8 +268,8 @@ TEST_F(Composites, EachTileIsMaskedByItsOwnMaskBeforeTheMosaic) {
   tile("a_img.tif", 0, 0, 4, constant(1));
   tile("a_SCL.tif", 0, 0, 4, [](int row, int, int) { return row % 2 == 0 ? 9 : 4; });
   ImageSettings settings{.sources = {source("s", "*_img.tif")}, .stack = false};
-  const auto column_with = [&](const std::string& masks) {
-    settings.sources[0].mask = {{{folder / masks}}, {9}};
+  const auto column_with = [&](const std::string& masks, bool is_partial = false) {
+    settings.sources[0].mask = {{{folder / masks}}, {9}, {}, {}, is_partial};
     const Read read = read_scene(settings);
     std::vector<float> values;
     for (int row = 0; row < 4; ++row) values.push_back(read.is_valid(row, 3) ? read.at(row, 3) : -1);
@@ -278,13 +278,11 @@ TEST_F(Composites, EachTileIsMaskedByItsOwnMaskBeforeTheMosaic) {
   for (const double east : {20, 0}) {
     tile("b_img.tif", east, 0, 4, [](int row, int, int) { return row == 0 ? 0 : 2; });
     tile("b_SCL.tif", east, 0, 4, [](int row, int, int) { return row == 1 || row == 2 ? 9 : 4; });
-    const testing::CapturedLog log;
     EXPECT_EQ(column_with("*_SCL.tif"), (std::vector<float>{-1, 1, -1, 2}));
     tile("region.tif", 0, 0, 8, [](int row, int, int) { return row == 3 ? 9 : 4; });
     EXPECT_EQ(column_with("region.tif"), (std::vector<float>{1, 2, 2, -1}));
-    EXPECT_FALSE(testing::mentions(log.text(), {"unmasked"}));
-    EXPECT_EQ(column_with("a_SCL.tif"), (std::vector<float>{-1, 2, 2, 2}));
-    EXPECT_TRUE(testing::mentions(log.text(), {"1 file unmasked", "b_img.tif"}));
+    EXPECT_TRUE(fails_with([&] { column_with("a_SCL.tif"); }, {"1 file unmasked", "b_img.tif", "mask.partial"}));
+    EXPECT_EQ(column_with("a_SCL.tif", true), (std::vector<float>{-1, 2, 2, 2}));
   }
 }
 

@@ -102,12 +102,29 @@ TEST_F(Files, FoldersNeverPairByPositionUnasked) {
   EXPECT_EQ(pair(find("i"), find("l"), PairBy::position), (Names{"a.tif c.tif", "b.tif d.tif"}));
 }
 
-TEST_F(Files, TwoListsPairByPosition) {
-  touch({"i/a.tif", "i/b.tif", "l/a.tif", "l/b.tif"});
-  const FoundFiles images = find_files({.files = {folder / "i/a.tif", folder / "i/b.tif"}});
-  EXPECT_EQ(pair(images, find_files({.files = {folder / "l/b.tif", folder / "l/a.tif"}})),
-            (Names{"a.tif b.tif", "b.tif a.tif"}));
-  EXPECT_TRUE(fails_with([&] { pair(images, find("l/a.tif")); }, {"2 images", "1 label file"}));
+TEST_F(Files, TwoListsPairByPositionUnlessTheirNamesSayOtherwise) {
+  const auto list = [&](const Names& names) {
+    touch(names);
+    FileSelection selection;
+    for (const std::string& name : names) selection.files.push_back(folder / name);
+    return find_files(selection);
+  };
+  const FoundFiles images = list({"i/a1.tif", "i/a10.tif", "i/a2.tif"});
+  EXPECT_EQ(pair(images, list({"z.tif", "x.tif", "y.tif"})), (Names{"a1.tif z.tif", "a10.tif x.tif", "a2.tif y.tif"}));
+  EXPECT_TRUE(fails_with([&] { pair(images, list({"z.tif"})); }, {"3 images", "1 label file"}));
+  const FoundFiles sorted = list({"l/a10_mask.tif", "l/a1_mask.tif", "l/a2_mask.tif"});
+  const Names by_name{"a1.tif a1_mask.tif", "a10.tif a10_mask.tif", "a2.tif a2_mask.tif"};
+  EXPECT_EQ(pair(images, sorted), by_name);
+  EXPECT_TRUE(testing::mentions(log.text(), {"not in the same order", "[labels.pair_by]"}));
+  EXPECT_EQ(pair(images, sorted, PairBy::position)[0], "a1.tif a10_mask.tif");
+  EXPECT_EQ(pair(list({"west/a1.tif", "north/a10.tif", "east/a2.tif"}), sorted), by_name);
+  EXPECT_EQ(pair(list({"S2_20240105_UVP.tif", "S2_20240311_TUM.tif"}), list({"mask_TUM.tif", "mask_UVP.tif"})),
+            (Names{"S2_20240105_UVP.tif mask_UVP.tif", "S2_20240311_TUM.tif mask_TUM.tif"}));
+  EXPECT_TRUE(fails_with(
+      [&] {
+        pair(images, list({"a10_mask.tif", "a2_mask.tif", "a3_mask.tif"}));
+      },
+      {"a10.tif' with", "a2_mask.tif' by position", "labels.pair_by"}));
 }
 
 TEST_F(Files, TwoCandidateLabelsAreAnError) {

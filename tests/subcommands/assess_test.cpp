@@ -136,6 +136,29 @@ TEST_F(Assess, GoesFromASampleToAReport) {
   EXPECT_TRUE(refuses({"assess", "other.tif", "--reference", "p.gpkg"}, 1, {"drawn from another map"}));
 }
 
+TEST_F(Assess, ReadsASpreadsheetsPointsForAMapOfLongCodes) {
+  write_raster(folder / "coded.tif", {.rows = 1,
+                                      .columns = 4,
+                                      .value = [](int, int column, int) { return 1 + column / 2; },
+                                      .transform = kUtmGrid,
+                                      .crs = "EPSG:32633",
+                                      .adjust =
+                                          [](GDALDatasetH map) {
+                                            GDALRasterBandH band = GDALGetRasterBand(map, 1);
+                                            GDALSetMetadataItem(band, "CLASS_1", "3301010101 wheat", nullptr);
+                                            GDALSetMetadataItem(band, "CLASS_2", "3302000000", nullptr);
+                                          }});
+  const std::string points =
+      "X;Y;Reference\n500005;3999995;Wheat\n500015;3999995;3301010101.0\n;;\n\n500025;3999995;3302000000\n"
+      "500035;3999995;3301010101\n500035;3999995;";
+  folder.write("p.csv", points + "N/A\n");
+  const Outcome outcome = succeeds({"assess", "coded.tif", "--reference", "p.csv", "--json"});
+  EXPECT_TRUE(mentions(outcome.err, {"1 of the 5 points have no label"}));
+  EXPECT_NEAR(config::parse_json(outcome.out)["accuracy"]["estimate"].number(), 0.75, 1e-6);
+  folder.write("p.csv", points + "-9999\n");
+  EXPECT_TRUE(refuses({"assess", "coded.tif", "--reference", "p.csv"}, 1, {"point 8", "-9999"}));
+}
+
 TEST_F(Assess, RefusesWhatItCannotAssess) {
   folder.write(
       "far.geojson",

@@ -172,7 +172,8 @@ dataset:
     EXPECT_TRUE(
         std::ranges::equal(read_band(folder / "bare.tif", band), read_band(folder / "full.tif", band), are_same));
   }
-  EXPECT_TRUE(mentions(said_with("may.tif"), {"source 'may' had a mask in training"}));
+  folder.write("bare.yaml", "dataset: {images: {sources: {july: july.tif, may: may.tif}}}");
+  EXPECT_TRUE(refuses({"classify", "m.delta", "bare.yaml", "-o", "none.tif"}, 1, {"'may' had a mask in training"}));
   EXPECT_FALSE(mentions(said_with("{files: may.tif, mask: ~}"), {"had a mask"}));
   EXPECT_TRUE(refuses({"train", "copier.yaml", "bare.yaml", "--set",
                        "dataset.images.sources={may: {files: may.tif, mask: {files: clouds.tif}}}"},

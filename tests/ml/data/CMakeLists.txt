@@ -4,4 +4,6 @@ delta_test(ml_data_test
 
 delta_test(label_placing_test SOURCES label_placing_test.cpp vector_labels_test.cpp LIBRARIES delta_ml_data GDAL::GDAL)
 
-delta_test(label_reading_test SOURCES longitudes_test.cpp LIBRARIES delta_ml_data GDAL::GDAL)
+delta_test(label_reading_test
+  SOURCES label_codes_test.cpp label_noise_test.cpp longitudes_test.cpp point_tables_test.cpp
+  LIBRARIES delta_ml_data GDAL::GDAL)

@@ -132,8 +132,6 @@ TEST_F(VectorLabels, ANegativeBufferShrinksPolygonsAndAPositiveOneIsSaidNotToGro
 
 TEST_F(VectorLabels, NamesAreNumberedInSortedOrderAndLaterFeaturesLieOnTop) {
   use_features({{rectangle(0, 0, 4, 3), "water"}, {rectangle(0, 2, 4, 2), "crop"}, {rectangle(0, 5, 4, 1), "cloud"}});
-  survey();
-  EXPECT_TRUE(mentions(log.text(), {"what may be classes in: class"}));
   vectors.field = "class";
   EXPECT_EQ(picture_of(survey())[0], "3322.1");
   settings.labels.ignored_names = {"cloud"};
@@ -238,8 +236,9 @@ TEST_F(VectorLabels, ADamagedFileIsAnErrorAndNotFewerFeatures) {
 TEST_F(VectorLabels, ASceneWithoutFeaturesIsBackgroundIgnoredOrSkipped) {
   add_image("b", image_at(0, 100, 1, 3));
   use_features({{rectangle(0, 0, 4, 2), "1"}, {rectangle(0, 2, 4, 2), "2"}});
+  vectors.field = "none";
   EXPECT_EQ(picture_of(survey(), 1), Picture{"000"});
-  EXPECT_TRUE(mentions(log.text(), {"no feature lies on 1 of 2 images", "b.tif"}));
+  EXPECT_TRUE(mentions(log.text(), {"No feature lies on 1 of 2 images", "b.tif"}));
   vectors.field = "class";
   EXPECT_EQ(picture_of(survey(), 1), Picture{"..."});
   settings.labels.unpaired = imagery::Unpaired::skip;

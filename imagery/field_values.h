@@ -1,0 +1,19 @@
+// What people and spreadsheets write in a field for a number, or for nothing.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+namespace delta::imagery {
+
+// "10", "+10", "010", "10.00" or "10,0", with any spaces around it.
+std::optional<int64_t> whole_number_in(std::string_view text);
+
+// With a decimal point or a decimal comma. "1,234" could be either, and is no number unless `comma_is_decimal`.
+std::optional<double> decimal_in(std::string_view text, bool comma_is_decimal = false);
+
+// "NA", "N/A", "null", "-" and the like, in any case.
+bool means_missing(std::string_view text);
+
+}  // namespace delta::imagery

@@ -1,0 +1,97 @@
+#include "imagery/label_cleaning.h"
+
+#include <fmt/core.h>
+#include <gdal.h>
+
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/faults.h"
+#include "base/interrupt.h"
+#include "base/log.h"
+#include "base/wording.h"
+#include "imagery/gdal_dataset.h"
+#include "imagery/label_noise.h"
+
+namespace delta::imagery {
+namespace {
+
+using Rasters = std::vector<std::shared_ptr<LabelRaster>>;
+
+constexpr Size kWindow{256, 1024};
+// The sample ends at this many edges, or at this many pixels if the labels are sparse.
+constexpr int64_t kEnoughEdges = 5'000;
+constexpr int64_t kMostSampledPixels = 4 << 20;
+
+bool says_it_is_lossy(const RasterInfo& info) {
+  const GdalDataset dataset = open_raster(info.source());
+  const auto structure = [&](const char* key) {
+    return text_of(GDALGetMetadataItem(dataset.get(), key, "IMAGE_STRUCTURE"));
+  };
+  return std::string_view(GDALGetDriverShortName(GDALGetDatasetDriver(dataset.get()))) == "JPEG" ||
+         structure("COMPRESSION").ends_with("JPEG") || structure("COMPRESSION_REVERSIBILITY") == "LOSSY";
+}
+
+// Those named as JPEGs first, since one may hide among many PNGs.
+Rasters in_sampling_order(Rasters rasters) {
+  std::stable_partition(rasters.begin(), rasters.end(), [](const auto& raster) {
+    const std::string extension = lower_case(raster->path().extension().string());
+    return extension == ".jpg" || extension == ".jpeg";
+  });
+  return rasters;
+}
+
+// Until `is_enough` says so. A file's fault is reported when it is surveyed.
+template <class IsEnough>
+void tally_raster(const LabelRaster& raster, CodeTally& tally, IsEnough is_enough) {
+  std::vector<LabelCode> codes;
+  survives([](const Error&) {},
+           [&] {
+             for (const Window& window : cut_into_windows(whole(raster.size()), kWindow)) {
+               throw_if_interrupted();
+               raster.read_codes(window, codes);
+               tally.add(codes, window.columns);
+               if (is_enough(window)) return;
+             }
+           });
+}
+
+}  // namespace
+
+void clean_if_noisy(const Rasters& rasters, LabelEncoding encoding, std::vector<LabelCode> trusted) {
+  if (const std::optional<LabelCode> nodata = rasters.at(0)->nodata()) trusted.push_back(*nodata);
+  CodeTally sample(encoding, trusted);
+  int64_t pixels = 0;
+  const auto is_enough = [&](const Window& window) {
+    pixels += window.area();
+    return sample.edges() >= kEnoughEdges || pixels >= kMostSampledPixels;
+  };
+  const LabelRaster* example = nullptr;
+  for (const auto& raster : in_sampling_order(rasters)) {
+    const int64_t edges = sample.edges();
+    tally_raster(*raster, sample, is_enough);
+    if (edges == 0) example = raster.get();
+    if (is_enough({})) break;
+  }
+  if (!sample.is_noisy(true) || !(sample.is_noisy(false) || says_it_is_lossy(example->info()))) return;
+
+  CodeTally all(encoding, std::move(trusted));
+  for (const auto& raster : rasters) tally_raster(*raster, all, [](const Window&) { return false; });
+  if (!all.is_noisy(says_it_is_lossy(example->info()))) return;
+  auto recovered = all.recover();
+  if (!recovered) throw noisy_labels(example->path());
+  auto& [levels, unlabelled] = *recovered;
+  std::ranges::sort(levels.codes);
+  std::vector<std::string> names;
+  for (const LabelCode code : levels.codes)
+    names.push_back(levels.are_colours ? format_color(static_cast<Color>(code)) : std::to_string(code));
+  log::note(
+      fmt::format("The labels are noisy from lossy compression or resizing, so each pixel takes the nearest of "
+                  "{}; {:.2g}% are near none, and unlabelled [dataset.classes]",
+                  join(names), 100 * unlabelled));
+  for (const auto& raster : rasters) raster->set_levels(levels);
+}
+
+}  // namespace delta::imagery
