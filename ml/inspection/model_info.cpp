@@ -44,6 +44,8 @@ std::string nodata_text(const imagery::ValidityRules& rules) {
 std::string output_text(const Model& model, const NetworkShape& shape) {
   if (model.output.kind == OutputKind::reconstruction) return "a reconstruction of its preprocessed input";
   if (model.output.gives_quantity()) return "the quantity " + describe(model.output.quantity);
+  if (model.is_output_unclear)
+    return count_of(shape.output_channels, "output") + ", whose meaning a config must give [dataset.model_output]";
   const std::string classes = count_of(std::ssize(model.classes), "class", "classes");
   return model.output.kind == OutputKind::classes
              ? classes
@@ -88,7 +90,9 @@ std::string model_text(const Model& model, const fs::path& path) {
   facts.add("gives", output_text(model, shape));
   facts.add("maps", tiling_text(model, shape));
   if (model.is_foreign) {
-    facts.add("preprocessing", "not stored, as the model is from another program; a config gives it");
+    const std::optional<Preprocessing> stated = stated_preprocessing(model);
+    facts.add("preprocessing",
+              stated ? describe(*stated) : "not stored, as the model is from another program; a config gives it");
   } else {
     facts.add("preprocessing", describe(inputs.preprocessing()));
     facts.add("nodata", nodata_text(inputs.validity));

@@ -5,10 +5,10 @@ delta_uses(HDF5 ${HDF5_VERSION})
 
 delta_library(delta_ml_model
   SOURCES
-    description.cpp input_description.cpp model.cpp safetensors.cpp
+    description.cpp input_description.cpp model.cpp output_meaning.cpp output_range.cpp safetensors.cpp
     keras/arguments.cpp keras/child_process.cpp keras/export.cpp keras/flatten.cpp keras/hdf5_reader.cpp
-    keras/hdf5_writer.cpp keras/import.cpp keras/nasa_config.cpp keras/saved_model.cpp keras/tensor_bundle.cpp
-    keras/weight_matching.cpp
+    keras/hdf5_writer.cpp keras/import.cpp keras/nasa_config.cpp keras/operations.cpp keras/outputs.cpp
+    keras/saved_model.cpp keras/tensor_bundle.cpp keras/weight_matching.cpp
   PUBLIC delta_ml_data delta_ml_layers
   PRIVATE delta_ml_options HDF5::HDF5 ZLIB::ZLIB)
 
@@ -22,8 +22,9 @@ if(Protobuf_FOUND AND ONNX_INCLUDE_DIR AND ONNX_PROTO_LIBRARY)
   target_compile_definitions(onnx_classes INTERFACE ONNX_ML=1 ONNX_NAMESPACE=onnx)
   target_link_libraries(onnx_classes INTERFACE ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
   set(onnx_sources
-    onnx/export.cpp onnx/file.cpp onnx/folding.cpp onnx/graph_writer.cpp onnx/import.cpp onnx/layer_export.cpp
-    onnx/pixel_rules.cpp onnx/translation.cpp onnx/window_rules.cpp)
+    onnx/activation_rules.cpp onnx/arithmetic_rules.cpp onnx/axis_rules.cpp onnx/decision_rules.cpp onnx/export.cpp
+    onnx/file.cpp onnx/folding.cpp onnx/graph_writer.cpp onnx/import.cpp onnx/layer_export.cpp onnx/metadata.cpp
+    onnx/pixel_rules.cpp onnx/resizing_rules.cpp onnx/translation.cpp onnx/window_rules.cpp)
   # They handle nodes, and only array.cpp handles the weights.
   set_source_files_properties(${onnx_sources} PROPERTIES COMPILE_OPTIONS -O1)
   target_sources(delta_ml_model PRIVATE onnx/array.cpp ${onnx_sources})

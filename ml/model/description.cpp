@@ -14,6 +14,10 @@ using description::field;
 using description::part;
 using description::word_for;
 
+bool is_set(const Value& map, const char* key) {
+  return map.find(key) != nullptr && field(map, key, config::boolean());
+}
+
 Value describe_classes(const imagery::ClassTable& classes) {
   Value list = Value::list();
   for (const imagery::MapClass& each : classes) {
@@ -62,6 +66,8 @@ Value describe_output(const Model& model) {
     map["targets"] = Value::list();
     for (const std::vector<double>& row : output.targets) map["targets"].items().push_back(config::list_of(row));
   }
+  if (output.threshold != OutputDescription().threshold) map["threshold"] = output.threshold;
+  if (model.is_output_unclear) map["unclear"] = true;
   return map;
 }
 
@@ -71,6 +77,7 @@ OutputDescription read_output(const Value& map) {
   if (output.kind == OutputKind::targets) {
     output.targets = field(map, "targets", config::one_or_more(config::one_or_more(config::number())));
   }
+  if (map.find("threshold") != nullptr) output.threshold = field(map, "threshold", config::number());
   if (output.gives_quantity()) output.quantity = read_quantity(part(map, "quantity"));
   return output;
 }
@@ -91,7 +98,8 @@ Value describe_model(const Model& model) {
                                   {"foreign", model.is_foreign},
                                   {"tile_size", Value::list({model.tile_size.rows, model.tile_size.columns})},
                                   {"layers", layers_as_config(model.network)}});
-  if (model.is_foreign && model.is_from_onnx) description["from_onnx"] = true;
+  if (model.is_foreign && model.maker == Maker::onnx) description["from_onnx"] = true;
+  if (model.is_foreign && model.maker == Maker::keras) description["from_keras"] = true;
   return description;
 }
 
@@ -102,8 +110,10 @@ Model read_description(const Value& description) {
               .inputs = read_inputs(part(description, "inputs")),
               .tile_size = {tile[0], tile[1]},
               .output = read_output(output),
-              .is_foreign = description.find("foreign") != nullptr && field(description, "foreign", config::boolean())};
-  model.is_from_onnx = description.find("from_onnx") != nullptr && field(description, "from_onnx", config::boolean());
+              .is_foreign = is_set(description, "foreign"),
+              .is_output_unclear = is_set(output, "unclear")};
+  if (is_set(description, "from_onnx")) model.maker = Maker::onnx;
+  if (is_set(description, "from_keras")) model.maker = Maker::keras;
   if (has_classes(model.output.kind)) model.classes = read_classes(part(output, "classes"));
   return model;
 }

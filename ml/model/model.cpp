@@ -5,6 +5,8 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <cmath>
+#include <span>
 
 #include "base/atomic_file.h"
 #include "base/missing_file.h"
@@ -17,6 +19,7 @@
 #include "ml/model/keras/weight_matching.h"
 #include "ml/model/onnx/onnx.h"
 #include "ml/model/safetensors.h"
+#include "ml/networks/layer_kind.h"
 
 namespace delta::ml {
 namespace {
@@ -192,6 +195,21 @@ std::vector<keras::Group> groups_in(const fs::path& path) {
   return keras::groups_in_order(read_checked(path));
 }
 
+// A layer such as 2x - 1, or one with ImageNet's means, expects values that have been divided already.
+bool scales_raw_values(const Layer& layer) {
+  constexpr double kRawSize = 10;
+  config::Value arguments = layer.arguments.resolved();
+  const auto size_of = [&](const char* key) {
+    double largest = 0;
+    for (const double number : config::one_or_more(config::number()).read(arguments[key]))
+      largest = std::max(largest, std::abs(number));
+    return largest;
+  };
+  if (layer.kind->name == "Normalization") return std::max(size_of("mean"), std::sqrt(size_of("variance"))) >= kRawSize;
+  if (layer.kind->name != "Rescaling" || size_of("scale") == 0) return false;
+  return size_of("scale") <= 1 / kRawSize || size_of("offset") >= kRawSize;
+}
+
 }  // namespace
 
 std::string encode_model(const Model& model, const fs::path& path) {
@@ -286,6 +304,21 @@ Weights load_weights_in_order(const fs::path& path, const Network& network,
   } catch (const Error& error) {
     throw error.at(fmt::format("cannot load the weights of '{}'", path.string()));
   }
+}
+
+std::optional<Preprocessing> stated_preprocessing(const Model& model) {
+  Preprocessing stated = model.inputs.preprocessing();
+  for (size_t band = 0; stated.standardised && band < model.inputs.bands.size(); ++band) {
+    stated.means.push_back(model.inputs.bands[band].mean_after_steps);
+    stated.deviations.push_back(model.inputs.bands[band].deviation_after_steps);
+  }
+  if (!stated.steps.empty()) return stated;
+  if (model.maker != Maker::keras) return std::nullopt;
+  for (const Layer& layer : std::span(model.network.layers).subspan(1)) {
+    if (scales_raw_values(layer)) return Preprocessing();
+    if (layer.arguments.resolved().find("use_bias") != nullptr) break;
+  }
+  return std::nullopt;
 }
 
 bool names_onnx(const fs::path& path) { return lower_case(path.extension().string()) == ".onnx"; }

@@ -24,10 +24,15 @@ struct OutputDescription {
   // For `targets`, by class. A pixel gets the class with the nearest row; an empty row is a class that is never given.
   std::vector<std::vector<double>> targets;
   Quantity quantity;  // for that kind
+  // For `targets` of 0 and 1: the least output that counts as a 1.
+  double threshold = 0.5;
 
   bool gives_quantity() const { return kind == Kind::quantity; }
   bool operator==(const OutputDescription&) const = default;
 };
+
+// Where a foreign model comes from. NASA DELTA's defaults apply only to its own.
+enum class Maker { nasa_delta, keras, onnx };
 
 struct Model {
   Network network;
@@ -36,14 +41,18 @@ struct Model {
   Extent tile_size;  // in training
   Weights weights;
   OutputDescription output;
-  // From another program: `inputs` has only the band count, and `classes` may be guessed. load_model_for()
-  // completes them from a config.
+  // From another program: `inputs` and `classes` have only what its file states. load_model_for() completes them from
+  // a config.
   bool is_foreign = false;
-  // A foreign model to which NASA DELTA's defaults do not apply.
-  bool is_from_onnx = false;
+  Maker maker = Maker::nasa_delta;
+  // Of a foreign model: two readings of its outputs give different maps, and `output` is only one of them.
+  bool is_output_unclear = false;
 
   NetworkShape shape() const { return measure_network(network, std::ssize(inputs.bands), tile_size); }
 };
+
+// That of a foreign model, if its file states it. A Keras network that scales raw values needs none.
+std::optional<Preprocessing> stated_preprocessing(const Model& model);
 
 // Whether the name ends in .h5 or .hdf5.
 bool names_hdf5(const std::filesystem::path& path);

@@ -1,8 +1,8 @@
 delta_library(delta_ml_layers
   SOURCES
     initializers.cpp layer_kind.cpp network.cpp network_graph.cpp weights.cpp
-    layers/activation_layers.cpp layers/convolution_layers.cpp layers/merging_layers.cpp layers/noise_layers.cpp
-    layers/normalization_layers.cpp layers/resampling_layers.cpp layers/shaping_layers.cpp
+    layers/activation_layers.cpp layers/channel_layers.cpp layers/convolution_layers.cpp layers/merging_layers.cpp
+    layers/noise_layers.cpp layers/normalization_layers.cpp layers/resampling_layers.cpp layers/shaping_layers.cpp
   PUBLIC delta_config delta_engine)
 
 # A network's source may name model files, which hold plain layers.

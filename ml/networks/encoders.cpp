@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <map>
+#include <utility>
 
 #include "base/wording.h"
 #include "ml/networks/layer_kind.h"
@@ -17,6 +18,7 @@ using config::Value;
 // Takes eight halvings, with room to spare.
 constexpr int64_t kProbeSide = 1024;
 constexpr int64_t kMostFilters = 256;
+constexpr const char* kHeadName = "tuned_outputs";
 
 // By stride. Of each resolution it is the last layer through which all of the image passes, which is the end of a
 // stage and not the inside of a block.
@@ -130,14 +132,45 @@ void adapt_to_bands(Model& model, int64_t bands) {
   model.inputs.bands.resize(bands);
 }
 
+void give_last_convolution(Model& model) {
+  const std::vector<Layer>& all = model.network.layers;
+  const auto keeps_width = [](const Layer& layer) {
+    const std::string& kind = layer.kind->name;
+    return (layer.inputs.size() == 1 || kind == "ResizingLike") && !kind.starts_with("Channel") &&
+           kind != "DepthToSpace";
+  };
+  for (const Layer* layer = &all.back(); keeps_width(*layer); layer = &all[layer->inputs[0]]) {
+    const Value arguments = layer->arguments.resolved();
+    if (arguments.find("filters") != nullptr || arguments.find("units") != nullptr) return;
+  }
+  const NetworkShape shape = model.shape();
+  const int64_t outputs = shape.output_channels;
+  Value layers = layers_as_config(model.network);
+  const bool is_squashed = (shape.ends_in_softmax || shape.ends_in_sigmoid) &&
+                           (all.back().kind->name == "Softmax" || all.back().kind->name == "Activation");
+  const auto place = layers.items().end() - (is_squashed ? 1 : 0);
+  Value head = Value::map({{"filters", outputs}, {"kernel_size", 1}, {"name", kHeadName}});
+  if (is_squashed) head["inputs"] = std::exchange(place->members()[0].value["inputs"], kHeadName);
+  layers.items().insert(place, Value::map({{"Conv2D", head}}));
+  model.network = read_layers(layers);
+  Weight kernel{{1, 1, outputs, outputs}, std::vector<float>(outputs * outputs)};
+  for (int64_t output = 0; output < outputs; ++output) kernel.values[output * (outputs + 1)] = 1;
+  model.weights[std::string(kHeadName) + "/kernel"] = std::move(kernel);
+  model.weights[std::string(kHeadName) + "/bias"] = {{outputs}, std::vector<float>(outputs)};
+}
+
 void split_binary_output(Model& model) {
   if (model.output.targets != std::vector<std::vector<double>>{{0}, {1}}) return;
   const bool ends_in_sigmoid = model.shape().ends_in_sigmoid;
   Value layers = layers_as_config(model.network);
+  if (ends_in_sigmoid && model.network.layers.back().kind->name != "Activation") return;
   if (ends_in_sigmoid) layers.items().pop_back();
   size_t head = layers.items().size() - 1;
   const std::vector<Layer>& all = model.network.layers;
-  while (all[head].kind->name == "UpSampling2D" || all[head].kind->name == "ResizingLike") head = all[head].inputs[0];
+  const auto only_resamples = [](const std::string& kind) {
+    return kind == "UpSampling2D" || kind == "ResizingLike" || kind == "EdgePadding2D" || kind == "AveragePooling2D";
+  };
+  while (only_resamples(all[head].kind->name)) head = all[head].inputs[0];
   if (all[head].kind->name != "Conv2D" || !(model.output.logits || ends_in_sigmoid)) return;
   layers.items()[head].members()[0].value["filters"] = 2;
   for (auto& [name, weight] : model.weights) {

@@ -15,6 +15,10 @@ inline constexpr const char* kDecoderPrefix = "unet_decoder_";
 // image whose bands are all alike gives what it gave before.
 void adapt_to_bands(Model& model, int64_t bands);
 
+// A network whose outputs are picked or joined from others has no layer that could give more of them. It gets one that
+// changes nothing, before its last softmax or sigmoid.
+void give_last_convolution(Model& model);
+
 // Gives a model with one logit for two classes an output for each, with the same probabilities, so that it can be given
 // more. Any other model is left as it is.
 void split_binary_output(Model& model);

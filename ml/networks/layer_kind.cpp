@@ -94,7 +94,7 @@ Value LayerBuilder::random_key() {
 const std::vector<LayerKind>& layer_kinds() {
   static const std::vector<LayerKind> kinds = [] {
     std::vector<LayerKind> all;
-    for (const auto family : {shaping_layers, convolution_layers, resampling_layers, merging_layers,
+    for (const auto family : {shaping_layers, convolution_layers, resampling_layers, channel_layers, merging_layers,
                               normalization_layers, noise_layers, activation_layers}) {
       for (LayerKind& kind : family()) all.push_back(std::move(kind));
     }

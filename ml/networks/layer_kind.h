@@ -88,6 +88,7 @@ struct LayerKind {
 
 // Each family is in the file of its name under layers/.
 std::vector<LayerKind> activation_layers();
+std::vector<LayerKind> channel_layers();
 std::vector<LayerKind> convolution_layers();
 std::vector<LayerKind> merging_layers();
 std::vector<LayerKind> noise_layers();
@@ -100,6 +101,14 @@ const LayerKind& find_layer_kind(const config::Component& component);
 
 // The bands that the network's Input layer takes.
 int64_t input_bands(const Network& network);
+
+struct Margins {
+  Extent before;
+  Extent after;
+};
+
+// Of a ZeroPadding2D or an EdgePadding2D.
+Margins padding_margins(const Layer& layer);
 
 // Arguments that several families take.
 using Activation = Value (*)(Graph&, Value);

@@ -159,6 +159,12 @@ config::Value layers_as_config(const Network& network) {
   return list;
 }
 
+void append_layer(Network& network, const std::string& kind, config::Value arguments) {
+  config::Value layers = layers_as_config(network);
+  layers.items().push_back(config::Value::map({{kind, std::move(arguments)}}));
+  network.layers = read_layers(layers).layers;
+}
+
 void set_trainable(Network& network, const std::string& name, bool trainable) {
   std::vector<std::string> others;
   for (Layer& layer : network.layers) {

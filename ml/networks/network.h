@@ -59,6 +59,9 @@ Network read_layers(const config::Value& layers);
 // The list that gives this network again, with every name, input and default spelled out.
 config::Value layers_as_config(const Network& network);
 
+// It takes the network's output, and gives the new one.
+void append_layer(Network& network, const std::string& kind, config::Value arguments);
+
 // The size of a chunk network's input. A fully convolutional network has none.
 std::optional<Extent> chunk_size(const Network& network);
 

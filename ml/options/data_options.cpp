@@ -137,6 +137,12 @@ const Option<std::string> option::kQuantity(
                      .help = "The labels hold a number for each pixel, and no classes. This names it, as in `height`.",
                      .flag = "--quantity"});
 
+const Option<std::vector<std::string>> option::kModelOutput(
+    config::one_or_more(config::one_of({"logits", "probabilities", "exclusive", "multilabel"})),
+    {.key = "dataset.model_output",
+     .help = "What the outputs of a Keras or ONNX model mean, where its file does not say. With `multilabel`, a pixel "
+             "whose outputs are all low is background."});
+
 const Option<Value> option::kPreprocess(
     preprocessing_type(),
     {.key = "dataset.images.preprocess",
@@ -149,7 +155,8 @@ void declare_training_data(config::Schema& schema) {
   declare_image_inputs(schema, kTrainingData.images);
   schema.add("", {&option::kPreprocess});
   declare_labels(schema, kTrainingData.labels);
-  schema.add("", {&option::kClasses, &option::kQuantity, &kCacheSize, &kInterleavedBlocks, &option::kAugmentations});
+  schema.add("", {&option::kClasses, &option::kQuantity, &option::kModelOutput, &kCacheSize, &kInterleavedBlocks,
+                  &option::kAugmentations});
 }
 
 // Bands and the rules of validity are the model's, so they cannot be set here.
@@ -173,6 +180,10 @@ imagery::ImageSettings image_settings(const Config& config, const DataSections& 
 
 Preprocessing image_preprocessing(const Config& config) {
   return read_image_preprocessing(config.get(option::kPreprocess), config.get(option::kType, kTrainingData.images));
+}
+
+bool gives_preprocessing(const Config& config) {
+  return config.is_set_by_user(option::kPreprocess) && config.get(option::kPreprocess) != Value::map();
 }
 
 DatasetSettings unlabelled_dataset_settings(const Config& config, const DataSections& sections) {

@@ -15,14 +15,16 @@ using imagery::kNoClass;
 
 constexpr int64_t kPixelsInTask = 1 << 14;
 
-int32_t nearest_target(const std::vector<std::vector<double>>& targets, std::span<const float> outputs) {
+int32_t nearest_target(const OutputDescription& description, std::span<const float> outputs) {
+  const std::vector<std::vector<double>>& targets = description.targets;
+  const double shift = 0.5 - description.threshold;
   int32_t nearest = kNoClass;
   double least = std::numeric_limits<double>::infinity();
   for (int32_t index = 0; index < std::ssize(targets); ++index) {
     if (targets[index].empty()) continue;
     double distance = 0;
     for (size_t channel = 0; channel < outputs.size(); ++channel)
-      distance += std::pow(outputs[channel] - targets[index][channel], 2);
+      distance += std::pow(outputs[channel] + shift - targets[index][channel], 2);
     // A binary score counts from 0.5, so of two as near the higher wins.
     if (distance < least || (distance == least && (nearest == kNoClass || targets[index] > targets[nearest]))) {
       least = distance;
@@ -56,7 +58,7 @@ void choose_in_row(const OutputDescription& description, std::span<const float> 
                      scratch.data());
   } else if (description.kind == OutputDescription::Kind::targets) {
     for (size_t pixel = 0; pixel < classes.size(); ++pixel)
-      classes[pixel] = nearest_target(description.targets, outputs.subspan(pixel * channels, channels));
+      classes[pixel] = nearest_target(description, outputs.subspan(pixel * channels, channels));
   } else {
     std::ranges::fill(classes, 0);
   }

@@ -8,6 +8,8 @@
 #include <limits>
 #include <set>
 
+#include "ml/model/output_meaning.h"
+
 namespace delta::ml {
 namespace {
 
@@ -35,6 +37,9 @@ std::vector<std::string> output_names(const Model& model, int64_t channels) {
     } else if (model.output.kind == Kind::reconstruction) {
       const InputBand& band = model.inputs.bands[channel];
       names.push_back(band.name.empty() ? fmt::format("band {}", band.number) : band.name);
+    } else if (is_multilabel(model)) {
+      const auto row = std::ranges::find(model.output.targets, 1.0, [&](const auto& each) { return each[channel]; });
+      names.push_back(model.classes[row - model.output.targets.begin()].name);
     } else {
       names.push_back(channels == 1 ? model.classes[ends_of_scale(model.output.targets).second].name
                                     : fmt::format("output {}", channel + 1));
@@ -55,10 +60,23 @@ void add_color(imagery::Color color, float weight, float* values) {
 
 float cut_to(float value, float low) { return std::clamp(std::floor(value), low, 255.0F); }
 
+// A class is that of the highest output, and the background is as sure as that output is low.
+void find_multilabel_confidences(const Model& model, const MapPiece& piece, std::vector<float>& confidences) {
+  const Rows& targets = model.output.targets;
+  const size_t outputs = targets.size() - 1;
+  const auto background = std::ranges::find(targets, std::vector<double>(outputs)) - targets.begin();
+  for (size_t pixel = 0; pixel < confidences.size(); ++pixel) {
+    if (piece.classes[pixel] == imagery::kNoClass) continue;
+    const float highest = std::ranges::max(std::span(piece.probabilities).subspan(pixel * outputs, outputs));
+    confidences[pixel] = std::clamp(piece.classes[pixel] == background ? 1 - highest : highest, 0.0F, 1.0F);
+  }
+}
+
 }  // namespace
 
 bool has_confidence(const Model& model) {
   if (model.output.kind != Kind::targets) return model.output.kind == Kind::classes;
+  if (is_multilabel(model)) return true;
   const Rows& targets = model.output.targets;
   std::set<std::vector<double>> distinct(targets.begin(), targets.end());
   distinct.erase(std::vector<double>());
@@ -67,6 +85,7 @@ bool has_confidence(const Model& model) {
 
 void find_confidences(const Model& model, const MapPiece& piece, std::vector<float>& confidences) {
   confidences.assign(piece.classes.size(), std::numeric_limits<float>::quiet_NaN());
+  if (is_multilabel(model)) return find_multilabel_confidences(model, piece, confidences);
   const bool is_binary_score = model.output.kind == Kind::targets;
   const Rows& targets = model.output.targets;
   double middle = 0;
@@ -84,7 +103,8 @@ void find_confidences(const Model& model, const MapPiece& piece, std::vector<flo
       continue;
     }
     // A score beyond its target is as sure as one on it.
-    confidences[pixel] = static_cast<float>(std::min(1.0, 0.5 + std::abs(piece.probabilities[pixel] - middle) / range));
+    const double lead = (piece.probabilities[pixel] - middle) / (targets[given][0] > middle ? range : -range);
+    confidences[pixel] = static_cast<float>(std::clamp(0.5 + lead, 0.0, 1.0));
   }
 }
 

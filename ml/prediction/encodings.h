@@ -12,7 +12,8 @@
 
 namespace delta::ml {
 
-// Whether its outputs are the probabilities of classes, or one score between two targets.
+// Whether its outputs are the probabilities of classes, one for each but the background, or one score between two
+// targets.
 bool has_confidence(const Model& model);
 // For each pixel, the probability of the class that the network gives it; NaN where it gives none.
 void find_confidences(const Model& model, const MapPiece& piece, std::vector<float>& confidences);

@@ -4,11 +4,12 @@
 
 #include <algorithm>
 
-#include "base/log.h"
-#include "base/wording.h"
+#include "ml/model/output_meaning.h"
+#include "ml/model/output_range.h"
 #include "ml/options/data_options.h"
 #include "ml/options/devices.h"
 #include "ml/options/training_options.h"
+#include "ml/prediction/foreign_model.h"
 
 namespace delta::ml {
 namespace {
@@ -42,106 +43,21 @@ void check_bands(const imagery::ImageSettings& given, const InputDescription& in
   require_agreement(given.indices.empty() || given.indices == inputs.indices, "dataset.images.indices");
 }
 
-bool same_values(const imagery::ClassTable& first, const imagery::ClassTable& second) {
-  return std::equal(first.begin(), first.end(), second.begin(), second.end(),
-                    [](const imagery::MapClass& a, const imagery::MapClass& b) { return a.value == b.value; });
+// A background that stands for no output need not be listed.
+bool lists_classes_of(const imagery::ClassTable& declared, const Model& model) {
+  imagery::ClassTable classes = model.classes;
+  if (is_multilabel(model) && declared.size() + 1 == classes.size()) {
+    const auto& targets = model.output.targets;
+    classes.erase(classes.begin() +
+                  (std::ranges::find(targets, std::vector<double>(declared.size())) - targets.begin()));
+  }
+  return std::ranges::equal(declared, classes, {}, &imagery::MapClass::value, &imagery::MapClass::value);
 }
 
-bool gives_preprocessing(const Config& config) {
-  return config.is_set_by_user(option::kPreprocess) && config.get(option::kPreprocess) != config::Value::map();
-}
-
-Preprocessing foreign_preprocessing(const Config& config, const Model& model) {
-  if (model.is_from_onnx && !gives_preprocessing(config)) {
-    log::warning("the model does not store its preprocessing, so it is given the images' values as they are",
-                 "if it was trained otherwise, the result is wrong; set dataset.images.preprocess (see docs/onnx.md)");
-    return {};
-  }
-  const imagery::ImageType type = image_settings(config, kTrainingData).selection.type;
-  const bool is_given = gives_preprocessing(config);
-  const Preprocessing preprocessing =
-      read_image_preprocessing(is_given ? config.get(option::kPreprocess) : option::kPreprocess.default_value, type);
-  if (preprocessing.standardised && preprocessing.means.empty()) {
-    throw config.error(
-        option::kPreprocess, "'standardize' needs the statistics of the training data, which this model does not store",
-        "give the steps that it was trained with, such as scale, or give standardize its mean and stddev");
-  }
-  if (!is_given) {
-    log::warning(fmt::format("the model does not store its preprocessing, so NASA DELTA's default is assumed: {}",
-                             describe(preprocessing)),
-                 "if it was trained otherwise, the result is wrong; give its config, or set dataset.images.preprocess");
-  }
-  return preprocessing;
-}
-
-void choose_foreign_bands(const std::vector<imagery::BandChoice>& chosen, InputDescription& inputs) {
-  if (chosen.empty()) return;
-  if (chosen.size() != inputs.bands.size()) {
-    throw Error(fmt::format("dataset.images.bands chooses {}, but the model takes {}",
-                            count_of(std::ssize(chosen), "band"), inputs.bands.size()),
-                "choose the bands that it was trained on, in that order");
-  }
-  const auto numbers =
-      std::ranges::count_if(chosen, [](const auto& band) { return std::holds_alternative<int>(band); });
-  if (numbers != 0 && numbers != std::ssize(chosen)) {
-    throw Error("dataset.images.bands mixes names and numbers", "for this model, use only one of the two");
-  }
-  if (numbers > 0) inputs.file_bands = 0;
-  for (size_t index = 0; index < chosen.size(); ++index) {
-    if (numbers > 0) inputs.bands[index].number = std::get<int>(chosen[index]);
-    if (numbers == 0) inputs.bands[index].name = std::get<std::string>(chosen[index]);
-  }
-}
-
-void complete_classes(const Config& config, Model& model) {
-  const auto declared = config.find(option::kClasses);
-  // NASA DELTA reads labels as values, so a class's colour must not make a palette mask count as colours.
-  for (imagery::MapClass& entry : model.classes) entry.label_color.reset();
-  if (model.output.kind == OutputKind::reconstruction) return;
-  if (!declared && model.is_from_onnx) {
-    log::warning(
-        fmt::format("the model does not store its classes, so they are numbered 0 to {}", model.classes.size() - 1),
-        "dataset.classes gives them values, names and colours, in the order of the outputs");
-  }
-  if (!declared) return;
-  if (declared->size() != model.classes.size()) {
-    throw config.error(option::kClasses,
-                       fmt::format("dataset.classes has {}, but the model tells {} apart",
-                                   count_of(std::ssize(*declared), "class", "classes"), model.classes.size()),
-                       "give the classes that it was trained with, or remove the key");
-  }
-  model.classes = imagery::make_class_table(*declared);
-  for (imagery::MapClass& entry : model.classes) {
-    entry.label_color = std::ranges::find(*declared, entry.value, &imagery::ClassDeclaration::value)->label_color;
-  }
-}
-
-void complete_foreign(const Config& config, bool as_autoencoder, Model& model) {
-  set_preprocessing(foreign_preprocessing(config, model), model.inputs);
-  model.inputs.fill = model.is_from_onnx ? Fill::mean : Fill::nodata;
-  model.inputs.raw_values = true;
-  choose_foreign_bands(image_settings(config, kTrainingData).bands, model.inputs);
-  if (as_autoencoder && model.shape().output_channels == std::ssize(model.inputs.bands)) {
-    model.output = {.kind = OutputKind::reconstruction, .logits = false};
-    model.classes.clear();
-  }
-  // That a model is an autoencoder is only a guess, and a class for each of its outputs says that it is none.
-  const auto declared = config.find(option::kClasses);
-  if (!as_autoencoder && model.output.kind == OutputKind::reconstruction && declared &&
-      declared->size() == model.inputs.bands.size()) {
-    model.output.kind = OutputKind::classes;
-    model.classes = imagery::make_class_table(*declared);
-  }
-  // Its one output is taken to be in the labels' units.
-  if (const auto name = config.find(option::kQuantity); name && model.shape().output_channels == 1) {
-    model.output = {.kind = OutputKind::quantity, .logits = false, .quantity = {*name}};
-    model.classes.clear();
-  } else {
-    complete_classes(config, model);
-    if (model.is_from_onnx && model.output.logits)
-      log::note("The model has no softmax or sigmoid, so its outputs are taken as logits");
-  }
-  model.is_foreign = false;
+bool describes_outputs_of(const std::string& word, const Model& model) {
+  if (word == "probabilities") return !model.output.logits || output_range(model.network).holds_probabilities();
+  if (word == "logits") return model.output.logits || is_multilabel(model);
+  return model.shape().output_channels == 1 || is_multilabel(model) == (word == "multilabel");
 }
 
 }  // namespace
@@ -171,7 +87,10 @@ Model load_model_for(const std::filesystem::path& path, const Config& config, bo
     require_agreement(agrees_with(image_preprocessing(config), inputs), option::kPreprocess.key);
   }
   if (const auto declared = config.find(option::kClasses); declared && !model.classes.empty()) {
-    require_agreement(same_values(imagery::make_class_table(*declared), model.classes), option::kClasses.key);
+    require_agreement(lists_classes_of(imagery::make_class_table(*declared), model), option::kClasses.key);
+  }
+  for (const std::string& word : config.find(option::kModelOutput).value_or(std::vector<std::string>())) {
+    require_agreement(describes_outputs_of(word, model), option::kModelOutput.key);
   }
   require_agreement(!model.output.gives_quantity() || !config.find(option::kClasses), option::kClasses.key);
   if (const auto name = config.find(option::kQuantity); name && model.output.kind != OutputKind::reconstruction) {

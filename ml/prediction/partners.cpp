@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/interrupt.h"
-#include "base/log.h"
 #include "base/wording.h"
 #include "imagery/raster_cache.h"
 
@@ -45,6 +44,11 @@ void check_alike(const Model& model, const Model& first, const std::string& path
                             describe_outputs(first)),
                 "models that are averaged must give the same");
   }
+  if (model.output.threshold != first.output.threshold) {
+    throw Error(fmt::format("'{}' gives its class from {:g} on, but the first model from {:g}", path,
+                            model.output.threshold, first.output.threshold),
+                "models that are averaged must give the same");
+  }
   if (model.inputs.sources != first.inputs.sources || model.inputs.reading != first.inputs.reading ||
       model.inputs.grid != first.inputs.grid) {
     throw Error(
@@ -54,7 +58,7 @@ void check_alike(const Model& model, const Model& first, const std::string& path
 }
 
 // The imagery is checked against the first model's range, so this need only check the ranges against each other.
-void warn_of_other_units(const InputDescription& inputs, const InputDescription& first, const std::string& path) {
+void check_units(const InputDescription& inputs, const InputDescription& first, const std::string& path) {
   constexpr double kLargestRatio = 20;
   for (const InputBand& band : inputs.bands) {
     const auto same = std::ranges::find_if(first.bands, [&](const InputBand& other) {
@@ -63,10 +67,10 @@ void warn_of_other_units(const InputDescription& inputs, const InputDescription&
     if (same == first.bands.end() || band.minimum == band.maximum || same->minimum == same->maximum) continue;
     const auto [low, high] = std::minmax(band.deviation, same->deviation);
     if (high <= kLargestRatio * low && band.minimum <= same->maximum && same->minimum <= band.maximum) continue;
-    return log::warning(
+    throw Error(
         fmt::format("'{}' was trained on values from {:g} to {:g} in band {}, and the first model on {:g} to {:g}",
                     path, band.minimum, band.maximum, band.number, same->minimum, same->maximum),
-        "if those are other units, one of them will be wrong about this imagery");
+        "no imagery suits both, so one of them would spoil the map; leave it out of --with");
   }
 }
 
@@ -74,7 +78,7 @@ void warn_of_other_units(const InputDescription& inputs, const InputDescription&
 
 Model as_partner(Model model, const Model& first, const std::string& path, int number) {
   check_alike(model, first, path);
-  warn_of_other_units(model.inputs, first.inputs, path);
+  check_units(model.inputs, first.inputs, path);
   const std::string prefix = fmt::format("--with {}/", number);
   for (Layer& layer : model.network.layers) layer.name.insert(0, prefix);
   Weights renamed;

@@ -11,6 +11,7 @@
 #include "ml/networks/encoders.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
+#include "ml/prediction/foreign_model.h"
 
 namespace delta::ml {
 namespace {
@@ -118,6 +119,8 @@ StartingPoint::StartingPoint(const Config& config) {
     // Its network is not needed, and may be absent. Any other fault shows again when the weights are read.
     if (gives_network() || !is_file(path_)) throw;
   }
+  if (model_ && model_->is_foreign && config.is_set_by_user(option::kModelOutput)) interpret_as_told(config, *model_);
+  if (kind_ == Kind::fine_tuning && model_->is_foreign) give_last_convolution(*model_);
   if (kind_ == Kind::fine_tuning && is_from_onnx() && !config.find(option::kQuantity)) split_binary_output(*model_);
   if (gives_network() && names_network(config)) {
     log::note(fmt::format("The network is that of '{}', in place of train.network", path_.string()));
@@ -224,9 +227,13 @@ void StartingPoint::adapt_bands(const Config& config, int64_t bands) {
 
 std::optional<InputDescription> StartingPoint::take_inputs(Config& config, const NetworkSource& source) const {
   if (is_checkpoint()) return model_->inputs;
-  // NASA DELTA saves {} in place of the steps.
-  const bool is_given =
-      config.is_set_by_user(option::kPreprocess) && config.get(option::kPreprocess) != config::Value::map();
+  const bool is_given = gives_preprocessing(config);
+  if (const auto stated = model_ && model_->is_foreign && !is_given ? stated_preprocessing(*model_) : std::nullopt) {
+    config.replace(option::kPreprocess, preprocessing_as_config(*stated));
+    log::note(
+        fmt::format("As '{}' says, the images are {} [dataset.images.preprocess]", path_.string(), describe(*stated)));
+    return std::nullopt;
+  }
   if (source.is_pretrained && !is_given && !(model_ ? !model_->is_foreign : inputs_of_pretrained(source).has_value())) {
     log::note(
         fmt::format("The pretrained weights store no preprocessing, so the images are {} [dataset.images.preprocess]",
@@ -236,9 +243,10 @@ std::optional<InputDescription> StartingPoint::take_inputs(Config& config, const
   if (is_foreign()) {
     if (is_given) return std::nullopt;
     config.replace(option::kPreprocess, {});
-    log::warning(fmt::format("'{}' stores no preprocessing, so the images are {}, as is NASA DELTA's default",
-                             path_.string(), describe(image_preprocessing(config))),
-                 "set dataset.images.preprocess to what the model was trained with");
+    log::note(
+        fmt::format("'{}' stores no preprocessing, so the images are {}, as is NASA DELTA's default "
+                    "[dataset.images.preprocess]",
+                    path_.string(), describe(image_preprocessing(config))));
     return std::nullopt;
   }
   std::optional<InputDescription> inputs = model_ ? model_->inputs : inputs_of_pretrained(source);

@@ -53,7 +53,7 @@ class StartingPoint {
  private:
   enum class Kind { fresh, weights_in_order, whole_model, fine_tuning, checkpoint, checkpoint_weights };
 
-  bool is_from_onnx() const { return model_ && model_->is_foreign && model_->is_from_onnx; }
+  bool is_from_onnx() const { return model_ && model_->is_foreign && model_->maker == Maker::onnx; }
   bool is_checkpoint() const { return kind_ == Kind::checkpoint || kind_ == Kind::checkpoint_weights; }
   void check_weights_fit(const NetworkShape& shape) const;
   Weights fitting_weights(const Network& network, const NetworkShape& shape, const Dataset& training,

@@ -60,7 +60,12 @@ else()
   set_tests_properties(ranks_test PROPERTIES SKIP_REGULAR_EXPRESSION skipped)
 endif()
 
+program_test(foreign_models_test foreign_models_test.cpp)
+target_compile_definitions(foreign_models_test PRIVATE DELTA_KERAS_MODELS="${PROJECT_SOURCE_DIR}/tests/keras/models")
+
 if(TARGET onnx_classes)
+  target_link_libraries(foreign_models_test PRIVATE onnx_classes)
+  target_compile_definitions(foreign_models_test PRIVATE DELTA_ONNX_OPERATORS="${PROJECT_SOURCE_DIR}/tests/onnx/operators")
   program_test(onnx_test onnx_test.cpp)
   target_link_libraries(onnx_test PRIVATE delta_ml_networks)
   target_compile_definitions(onnx_test PRIVATE DELTA_ONNX_FIXTURES="${PROJECT_SOURCE_DIR}/tests/onnx/fixtures")

@@ -135,11 +135,11 @@ TEST_F(NasaClassify, ScoresRegionsAndMetrics) {
       refuses({"classify", "shore.yaml", "m.h5", "--outdir", "new", words[0], words[1]}, 1, {"shore.wkt.csv:2"}));
 }
 
-TEST_F(NasaClassify, AForeignModelGetsTheDefaultScaleWithAWarningAndIsFedItsNodataValue) {
+TEST_F(NasaClassify, AForeignModelGetsTheDefaultScaleOfItsImageTypeAndIsFedItsNodataValue) {
   save("next.h5", 3, {0, 0, 1});
-  const testing::Outcome outcome =
-      succeeds({"classify", "next.h5", "in/west/shore.tif", "-o", "map.tif", "--probabilities", "p.tif"});
-  EXPECT_TRUE(mentions(outcome.err, {"warning", "divided by 1024"}));
+  const testing::Outcome outcome = succeeds({"classify", "next.h5", "in/west/shore.tif", "--image-type", "tiff", "-o",
+                                             "map.tif", "--probabilities", "p.tif"});
+  EXPECT_TRUE(mentions(outcome.err, {"divided by 1024"}));
   EXPECT_EQ(read_band(folder / "p.tif")[0], 50.0 / 1024);
   EXPECT_EQ(read_band(folder / "p.tif")[3], 255.0 / 1024);
 }

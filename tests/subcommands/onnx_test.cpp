@@ -169,7 +169,7 @@ TEST_F(Onnx, AWholeModelIsFineTunedForOtherClasses) {
 }
 
 TEST_F(Onnx, ListsAllUnsupportedOperatorsAtOnce) {
-  EXPECT_TRUE(refuses({"classify", "unsupported.onnx", "image.npy"}, 1, {"CumSum, Erf, Sin (2)"}));
+  EXPECT_TRUE(refuses({"classify", "unsupported.onnx", "image.npy"}, 1, {"CumSum, Sin (2)"}));
 }
 
 TEST_F(Onnx, TakesExternalWeightsOnlyFromItsOwnFolder) {

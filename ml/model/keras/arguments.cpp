@@ -91,7 +91,9 @@ Value own_arguments(const FlatLayer& layer, const LayerKind& kind) {
     if (has_no_effect(key, argument.value, kind.arguments.find(key) != nullptr)) continue;
     const bool is_one_axis = key == "axis" && argument.value.items().size() == 1;
     const Value& value = is_one_axis ? argument.value.items()[0] : argument.value;
-    if (accepts(kind, key, value)) {
+    if (key == "activation" && value.text() == "softmax_v2") {  // tf.nn.softmax
+      arguments[key] = "softmax";
+    } else if (accepts(kind, key, value)) {
       arguments[key] = value;
     } else if (key.ends_with("_regularizer") || key.ends_with("_constraint")) {
       log::warning(fmt::format("the {} of layer '{}' is not supported, so further training goes without it",

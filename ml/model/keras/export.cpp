@@ -2,11 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cctype>
 #include <cmath>
 #include <limits>
 #include <set>
 
+#include "base/wording.h"
 #include "config/json.h"
 #include "ml/model/keras/arguments.h"
 #include "ml/model/keras/flatten.h"
@@ -60,8 +62,10 @@ Value standardisation(const InputDescription& inputs) {
 
 void check_known_to_keras(const Layer& layer) {
   const Value arguments = layer.arguments.resolved();
-  const Value* method = arguments.find("interpolation");
-  if (layer.kind->name != "ResizingLike" && (method == nullptr || method->text() != "bilinear_corners")) return;
+  if (layer.kind->name != "ResizingLike" && member(arguments, "interpolation").text() != "bilinear_corners" &&
+      lower_case(member(arguments, "mode").text()) != "crd") {
+    return;
+  }
   throw Error(fmt::format("Keras has nothing that does what {} does", layer.title()),
               "write a .delta or an .onnx file");
 }
@@ -133,16 +137,68 @@ class KerasNetwork {
     append("Activation", wished_name, Value::map({{"activation", function}}));
   }
 
+  // Keras stores a call of TensorFlow as one reference, with the other arguments by name.
+  void add_call(const std::string& name, const std::string& function, const std::vector<size_t>& inputs, Value others) {
+    const bool slices = function.ends_with("getitem");
+    add(slices ? "SlicingOpLambda" : "TFOpLambda", name, Value::map({{"function", function}}), inputs);
+    Value call = reference(inputs[0]);
+    call.items().push_back(std::move(others));
+    entries_.items().back()["inbound_nodes"] = Value::list({call});
+  }
+
+  // Each symmetric padding of one pixel repeats the edge once more.
+  void add_edge_padding(const Margins& margins, const std::string& name, size_t input) {
+    const auto& [before, after] = margins;
+    for (int64_t done = 0; done < std::max({before.rows, before.columns, after.rows, after.columns, int64_t{1}});
+         ++done) {
+      const auto next = [&](int64_t first, int64_t second) {
+        return Value::list({first > done ? 1 : 0, second > done ? 1 : 0});
+      };
+      const Value sides =
+          Value::list({next(0, 0), next(before.rows, after.rows), next(before.columns, after.columns), next(0, 0)});
+      add_call(done == 0 ? name : namer_.next(name), "compat.v1.pad", {done == 0 ? input : last()},
+               Value::map({{"paddings", sides}, {"mode", "SYMMETRIC"}}));
+    }
+  }
+
+  // False unless it is one of the layers that Keras has only as a function of TensorFlow's.
+  bool add_as_call(const Layer& layer, const std::string& name, const std::vector<size_t>& inputs) {
+    const std::string& kind = layer.kind->name;
+    Value own = keras_arguments(layer);
+    if (kind == "Divide") {
+      add_call(name, "math.truediv", inputs, Value::map({{"y", reference(inputs[1])}}));
+    } else if (kind == "ChannelPooling") {
+      add_call(name, "math.reduce_" + own["function"].text(), inputs, Value::map({{"axis", -1}, {"keepdims", true}}));
+    } else if (kind == "DepthToSpace") {
+      add_call(name, "nn.depth_to_space", inputs, Value::map({{"block_size", own["block_size"]}}));
+    } else if (kind == "ChannelSlice") {
+      const Value part =
+          Value::map({{"start", member(own, "start")}, {"stop", member(own, "stop")}, {"step", member(own, "step")}});
+      const Value all = Value::map({{"class_name", "__ellipsis__"}});
+      add_call(name, "__operators__.getitem", inputs, Value::map({{"slice_spec", Value::list({all, part})}}));
+    } else if (kind == "EdgePadding2D") {
+      add_edge_padding(padding_margins(layer), name, inputs[0]);
+    } else {
+      return false;
+    }
+    return true;
+  }
+
   // Keras 2.11 has no name for some of our activations, so they follow as layers.
   void add_own(const Layer& layer, const std::string& name, const std::vector<size_t>& inputs) {
+    if (add_as_call(layer, name, inputs)) return;
     Value arguments = keras_arguments(layer);
     const std::string function = member(arguments, "activation").text();
-    if (function == "relu6" || function == "leaky_relu" || function == "mish") arguments["activation"] = "linear";
+    static const std::set<std::string> unnamed = {"relu6", "leaky_relu", "mish", "gelu_tanh", "sqrt", "log"};
+    if (unnamed.contains(function)) arguments["activation"] = "linear";
     add(layer.kind->name, name, arguments, inputs, layer.training);
     const size_t own = last();
     const std::string follower = name + "_" + function;
     if (function == "relu6") append("ReLU", follower, Value::map({{"max_value", 6.0}}));
     if (function == "leaky_relu") append("LeakyReLU", follower, Value::map({{"alpha", 0.2}}));
+    if (function == "gelu_tanh") add_call(namer_.next(follower), "nn.gelu", {own}, Value::map({{"approximate", true}}));
+    if (function == "sqrt" || function == "log")
+      add_call(namer_.next(follower), "math." + function, {own}, Value::map());
     if (function == "mish") {
       append_activation(name + "_softplus", "softplus");
       append_activation(name + "_tanh", "tanh");

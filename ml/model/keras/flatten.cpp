@@ -9,6 +9,7 @@
 
 #include "base/wording.h"
 #include "ml/model/keras/byte_reader.h"
+#include "ml/model/keras/operations.h"
 #include "ml/networks/network.h"
 
 namespace delta::ml::keras {
@@ -57,10 +58,19 @@ std::vector<const Value*> references_in(const Value& tree) {
   return references;
 }
 
+// They act in training only. Most move the pixels and not the labels, so they are left out of further training too.
+bool only_augments(const std::string& kind) {
+  static const std::set<std::string> kinds = {"RandomFlip",   "RandomRotation",        "RandomTranslation",
+                                              "RandomZoom",   "RandomContrast",        "RandomBrightness",
+                                              "RandomHeight", "RandomWidth",           "GaussianDropout",
+                                              "AlphaDropout", "ActivityRegularization"};
+  return kinds.contains(kind);
+}
+
 void refuse_code(const Value& model) {
   for (const Value& layer : layers_of(model)) {
     const std::string& kind = kind_of(layer);
-    if (kind.ends_with("Lambda") || kind == "TensorFlowOpLayer") {
+    if (kind.ends_with("Lambda") && !is_operation(kind)) {
       throw Error(fmt::format("layer '{}' is a {} layer, which holds code, and a model may not run code",
                               printable(name_of(layer)), printable(kind)),
                   "build the model again in Keras with a standard layer in its place, such as Rescaling or Multiply");
@@ -134,6 +144,49 @@ class Calls {
   std::map<std::string, Entry> layers_;
 };
 
+// Unset until the call that gives it has been made.
+std::optional<Operand> operand_of(const Value& given, Calls& calls) {
+  if (given.items().size() < 3 || !given.items()[0].is_text()) return Operand{.constant = given};
+  if (given.items()[0].text() == "_CONSTANT_VALUE") return Operand{.constant = given.items()[2]};
+  const std::optional<Tensors> tensors = calls.find({&given});
+  return tensors ? std::optional(Operand{tensors->at(0)}) : std::nullopt;
+}
+
+// Before TensorFlow 2.4 the layer holds a node of its graph, and those of the operands that are constants.
+void read_graph_node(const Value& arguments, OperationCall& call) {
+  static const std::map<std::string, std::string> functions = {
+      {"Add", "add"},         {"AddV2", "add"},       {"Sub", "subtract"},     {"Mul", "multiply"},
+      {"RealDiv", "divide"},  {"Maximum", "maximum"}, {"Minimum", "minimum"},  {"Relu", "relu"},
+      {"Sigmoid", "sigmoid"}, {"Tanh", "tanh"},       {"Identity", "identity"}};
+  const std::string& type = member(member(arguments, "node_def"), "op").text();
+  call.function = functions.contains(type) ? functions.at(type) : type;
+  for (const auto& [place, constant] : member(arguments, "constants").members()) {
+    call.first.insert(place == "0" ? call.first.begin() : call.first.end(), {.constant = constant});
+  }
+  if (call.first.size() != 2) return;
+  call.others["y"] = call.first.back();
+  call.first.pop_back();
+}
+
+std::optional<OperationCall> operation_call(const Value& layer, const std::vector<const Value*>& references,
+                                            Calls& calls) {
+  OperationCall call{member(arguments_of(layer), "function").text()};
+  for (const Value* reference : references) {
+    const std::optional<Operand> operand = operand_of(*reference, calls);
+    if (!operand) return std::nullopt;
+    call.first.push_back(*operand);
+  }
+  if (!references.empty() && references[0]->items().size() > 3) {
+    for (const auto& [key, value] : references[0]->items()[3].members()) {
+      const std::optional<Operand> operand = operand_of(value, calls);
+      if (!operand) return std::nullopt;
+      call.others[key] = *operand;
+    }
+  }
+  if (kind_of(layer) == "TensorFlowOpLayer") read_graph_node(arguments_of(layer), call);
+  return call;
+}
+
 class Flattener {
  public:
   std::vector<FlatLayer> run(const Value& model) {
@@ -170,8 +223,40 @@ class Flattener {
     return layers_.size() - 1;
   }
 
-  Tensors call(const Value& layer, const Tensors& inputs, Context context) {
+  void count_call() {
     if (++calls_ > kMostCalls) throw Error(fmt::format("it has more than {} layers", kMostLayers));
+  }
+
+  size_t operate(const Value& layer, const OperationCall& operation, const Context& context) {
+    count_call();
+    const std::string origin = context.prefix + name_of(layer);
+    const auto add_part = [&](const std::string& kind, Value arguments, Tensors inputs) {
+      return add({.kind = kind, .origin = origin, .arguments = std::move(arguments), .inputs = std::move(inputs)});
+    };
+    try {
+      return add_operation(operation, add_part, squeezed_);
+    } catch (const Error& error) {
+      throw Error(fmt::format("layer '{}' calls tf.{}, which {}", printable(origin), printable(operation.function),
+                              error.what()),
+                  error.hint());
+    }
+  }
+
+  // Any other layer would take the columns of such an input for its channels.
+  size_t add_checked(const FlatLayer& layer) {
+    if (layer.kind == "Reshape" ||
+        std::ranges::none_of(layer.inputs, [&](size_t each) { return squeezed_.contains(each); }))
+      return add(layer);
+    if (layer.kind != "Activation" || member(layer.arguments, "activation").text() == "softmax") {
+      throw Error(fmt::format("layer '{}' takes an image without its axis of channels, which is not supported",
+                              printable(layer.origin)),
+                  "keep that axis, as x[..., :1] and keepdims=True do");
+    }
+    return *squeezed_.insert(add(layer)).first;
+  }
+
+  Tensors call(const Value& layer, const Tensors& inputs, Context context) {
+    count_call();
     const Value& arguments = arguments_of(layer);
     if (kind_of(layer) == "InputSelectLayer") {
       const int64_t chosen = member(arguments, "arg_number").integer();
@@ -186,22 +271,22 @@ class Flattener {
                    .inputs = inputs,
                    .trainable = context.trainable,
                    .training = context.training};
-    if (is_model(layer)) {
+    if (is_model(layer) || only_augments(flat.kind)) {
       context.prefix = flat.origin + "/";
-      flat.inputs = call_model(layer, inputs, context);
+      if (is_model(layer)) flat.inputs = call_model(layer, inputs, context);
       if (flat.inputs.size() != 1) return flat.inputs;
       // A layer that changes nothing lets Pretrained find the nested model's output by its name.
       flat.kind = "Activation";
       flat.arguments = Value::map({{"activation", "linear"}});
-      return {add(flat)};
+      return {add_checked(flat)};
     }
     flat.arguments = arguments;
     // An activation can be a layer of its own, such as LeakyReLU.
     const Value& activation = member(arguments, "activation");
-    if (!activation.is_map()) return {add(flat)};
+    if (!activation.is_map()) return {add_checked(flat)};
     flat.arguments["activation"] = "linear";
     context.prefix = flat.origin + "/";
-    return call(activation, {add(flat)}, context);
+    return call(activation, {add_checked(flat)}, context);
   }
 
   Tensors call_model(const Value& model, Tensors tensors, const Context& context) {
@@ -236,6 +321,11 @@ class Flattener {
     std::vector<Tensors>& made = calls.of(name_of(layer));
     if (made.size() >= wanted.size()) return false;
     const std::vector<const Value*> references = references_in(wanted[made.size()]);
+    if (is_operation(kind_of(layer))) {
+      const std::optional<OperationCall> operation = operation_call(layer, references, calls);
+      if (operation) made.push_back({operate(layer, *operation, context)});
+      return operation.has_value();
+    }
     const std::optional<Tensors> inputs = calls.find(references);
     if (inputs) made.push_back(call(layer, *inputs, with_call_arguments(context, layer, references)));
     return inputs.has_value();
@@ -260,6 +350,7 @@ class Flattener {
   }
 
   std::vector<FlatLayer> layers_;
+  std::set<size_t> squeezed_;
   std::set<std::string> names_;
   std::map<std::string, int> uses_;
   int64_t calls_ = 0;

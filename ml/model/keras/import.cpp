@@ -14,6 +14,7 @@
 #include "ml/model/keras/byte_reader.h"
 #include "ml/model/keras/flatten.h"
 #include "ml/model/keras/nasa_config.h"
+#include "ml/model/keras/outputs.h"
 #include "ml/model/keras/weight_matching.h"
 #include "ml/networks/layer_kind.h"
 
@@ -50,6 +51,17 @@ Value network_of(const File& file) {
     return network;
   } catch (const Error&) {
     throw damaged("its network is not JSON, or is too large");
+  }
+}
+
+// A record that cannot be read says nothing.
+RecordedLoss loss_of(const File& file, const Value& network) {
+  const auto text = file.attributes.find(kTrainingAttribute);
+  if (text == file.attributes.end()) return recorded_loss(member(network, kTrainingAttribute));
+  try {
+    return recorded_loss(config::parse_json(text->second));
+  } catch (const Error&) {
+    return {};
   }
 }
 
@@ -129,16 +141,14 @@ Weights weights_for(const std::vector<FlatLayer>& layers, const Declarations& de
   return weights;
 }
 
-}  // namespace
-
-Model import_layers(File& file) {
-  std::vector<FlatLayer> layers = flatten(network_of(file));
+Model model_from(std::vector<FlatLayer> layers, File& file) {
   for (FlatLayer& layer : layers) {
     if (layer.kind == "Normalization" && layer.arguments.is_map() && member(layer.arguments, "mean").is_null()) {
       take_adapted_statistics(layer, group_named(file, layer.group));
     }
   }
   Model model{.network = network_from(layers), .is_foreign = true};
+  restore_map_shape(model.network);
   const int64_t bands = input_bands(model.network);
   model.inputs.file_bands = static_cast<int>(bands);
   model.inputs.standardised = false;
@@ -147,11 +157,30 @@ Model import_layers(File& file) {
   return model;
 }
 
+}  // namespace
+
+Model import_layers(File& file) {
+  std::vector<FlatLayer> layers = flatten(network_of(file));
+  take_ending(layers);
+  return model_from(std::move(layers), file);
+}
+
 Model import_model(File file) {
-  Model model = import_layers(file);
+  const Value network = network_of(file);
+  std::vector<FlatLayer> layers = flatten(network);
+  const Ending ending = take_ending(layers);
+  Model model = model_from(std::move(layers), file);
+  const RecordedLoss loss = loss_of(file, network);
+  // NASA DELTA's checkpoints lack its config, but may have one of its losses.
+  const bool is_nasa_model = file.attributes.contains(kNasaConfigAttribute) || loss.name.starts_with("mapped");
   const NasaConfig nasa_config(file.attributes[kNasaConfigAttribute]);
   model.tile_size = fitting_tile(model.network, input_bands(model.network), nasa_config.tile_size());
-  nasa_config.describe_output(model.shape(), model);
+  if (is_nasa_model) {
+    nasa_config.describe_output(model.shape(), model);
+  } else {
+    model.maker = Maker::keras;
+    describe_output(ending, loss, model);
+  }
   return model;
 }
 

@@ -27,7 +27,8 @@ struct File {
   std::vector<Group> groups;
 };
 
-inline constexpr const char* kNetworkAttribute = "model_config";  // JSON; a file of weights alone has none
+inline constexpr const char* kNetworkAttribute = "model_config";      // JSON; a file of weights alone has none
+inline constexpr const char* kTrainingAttribute = "training_config";  // JSON; a SavedModel has it in its network's
 inline constexpr const char* kVersionAttribute = "keras_version";
 inline constexpr const char* kNasaConfigAttribute = "delta";  // YAML
 

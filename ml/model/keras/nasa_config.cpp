@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "base/log.h"
 #include "base/wording.h"
 #include "config/component.h"
 #include "config/yaml.h"
 #include "ml/model/keras/flatten.h"
+#include "ml/model/keras/outputs.h"
 #include "ml/options/data_options.h"
 
 namespace delta::ml::keras {
@@ -47,16 +47,6 @@ Rows mapped_targets(const Value& mapping, const imagery::ClassTable& classes, in
   return gives_any ? rows : Rows();
 }
 
-bool compares_images(const std::string& loss) {
-  return std::ranges::any_of(std::vector{"mse", "mae", "squared", "absolute", "ssim", "huber", "cosh"},
-                             [&](const char* word) { return loss.find(word) != std::string::npos; });
-}
-
-void warn_unreadable() {
-  log::warning("the config that is stored in the model cannot be read, so its classes are guessed",
-               "give them in a config, as dataset.classes");
-}
-
 }  // namespace
 
 NasaConfig::NasaConfig(const std::string& yaml) {
@@ -76,9 +66,9 @@ NasaConfig::NasaConfig(const std::string& yaml) {
       tile_size_ = {sides[0], sides[1]};
     }
   } catch (const Error&) {
-    warn_unreadable();
+    is_unreadable_ = true;
   } catch (const config::Mismatch&) {
-    warn_unreadable();
+    is_unreadable_ = true;
   }
 }
 
@@ -86,6 +76,7 @@ void NasaConfig::describe_output(const NetworkShape& shape, Model& model) const 
   const int64_t channels = shape.output_channels;
   const int64_t class_count = std::ssize(classes_);
   OutputDescription& output = model.output;
+  model.is_output_unclear = is_unreadable_ && classes_.empty();
   // Several logits would be shared out by softmax, which is wrong for those of a binary loss.
   const bool suits_outputs = channels == 1 || loss_.find("categorical") != std::string::npos;
   output.logits = suits_outputs && member(loss_arguments_, "from_logits") == Value(true);

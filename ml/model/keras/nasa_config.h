@@ -11,7 +11,7 @@ namespace delta::ml::keras {
 
 class NasaConfig {
  public:
-  // `yaml` is empty for a model from plain Keras.
+  // `yaml` is empty for a model without one.
   explicit NasaConfig(const std::string& yaml);
 
   Extent tile_size() const { return tile_size_; }
@@ -24,6 +24,7 @@ class NasaConfig {
   imagery::ClassTable classes_;
   std::string loss_;  // in lower case
   config::Value loss_arguments_;
+  bool is_unreadable_ = false;  // in part or whole
 };
 
 }  // namespace delta::ml::keras

@@ -161,7 +161,7 @@ Metadata plain_metadata(const Model& model) {
     bands.items().push_back(Value::map({{"number", band.number}, {"name", band.name}, {"units", band.units}}));
   }
   Metadata metadata = {{"bands", config::to_json(bands)}};
-  for (const char* key : {"classes", "targets", "quantity"}) {
+  for (const char* key : {"classes", "targets", "threshold", "quantity"}) {
     if (const Value* found = description["output"].find(key)) metadata[key] = config::to_json(*found);
   }
   return metadata;

@@ -64,7 +64,8 @@ Array clip(const NodeView& node) {
   const std::optional<Array> low = node.optional_constant(1);
   const std::optional<Array> high = node.optional_constant(2);
   for (double& value : array.values) {
-    value = std::min(std::max(value, low ? low->scalar() : value), high ? high->scalar() : HUGE_VAL);
+    value = std::min(std::max(value, low ? low->scalar() : node.number("min", value)),
+                     high ? high->scalar() : node.number("max", HUGE_VAL));
   }
   return array;
 }
@@ -148,36 +149,16 @@ Array gather(const NodeView& node) {
 }
 
 Array slice(const NodeView& node) {
-  const Array array = node.constant(0);
-  const Sizes starts = node.constant(1).integers();
-  const Sizes ends = node.constant(2).integers();
-  Sizes axes(starts.size());
-  std::iota(axes.begin(), axes.end(), 0);
-  axes = node.integers("axes", 3, axes);
-  const Sizes strides = node.integers("steps", 4, Sizes(starts.size(), 1));
-  if (ends.size() != starts.size() || axes.size() != starts.size() || strides.size() != starts.size() ||
-      std::ranges::count(strides, 0) > 0) {
-    throw Error("has bounds that do not fit one another");
+  Array array = node.constant(0);
+  for (const Run& run : sliced_runs(node, array.shape)) {
+    Sizes shape = array.shape;
+    Sizes steps = array.steps();
+    shape[run.axis] = run.count;
+    const int64_t first = run.first * steps[run.axis];
+    steps[run.axis] *= run.step;
+    array = array.strided(shape, steps, first);
   }
-  Array result = array;
-  for (size_t index = 0; index < starts.size(); ++index) {
-    const size_t axis = result.axis(axes[index]);
-    const int64_t size = result.shape[axis];
-    if (size == 0) continue;
-    const int64_t stride = std::clamp(strides[index], -size, size);
-    const auto bound = [&](int64_t given, int64_t least) {
-      return std::clamp(given < 0 ? given + size : given, least, stride > 0 ? size : size - 1);
-    };
-    const int64_t start = bound(starts[index], 0);
-    const int64_t distance = (bound(ends[index], stride > 0 ? 0 : -1) - start) * (stride > 0 ? 1 : -1);
-    Sizes shape = result.shape;
-    Sizes steps = result.steps();
-    shape[axis] = std::max<int64_t>(0, (distance + std::abs(stride) - 1) / std::abs(stride));
-    const int64_t first = start * steps[axis];
-    steps[axis] *= stride;
-    result = result.strided(shape, steps, first);
-  }
-  return result;
+  return array;
 }
 
 Array literal(const File& file, const NodeView& node) {
@@ -237,6 +218,34 @@ Array fold(const File& file, const NodeView& node) {
   if (node.type() != "ConstantOfShape") return rules().at(node.type())(node);
   const Array value = literal(file, node);
   return Array{{}, {value.scalar()}, value.is_integer}.broadcast(node.constant(0).integers());
+}
+
+std::vector<Run> sliced_runs(const NodeView& node, const Sizes& shape) {
+  const Sizes starts = node.integers("starts", 1, {});
+  const Sizes ends = node.integers("ends", 2, {});
+  Sizes axes(starts.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  axes = node.integers("axes", 3, axes);
+  const Sizes steps = node.integers("steps", 4, Sizes(starts.size(), 1));
+  if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size() ||
+      std::ranges::count(steps, 0) > 0) {
+    throw Error("has bounds that do not fit one another");
+  }
+  std::vector<Run> runs;
+  for (size_t index = 0; index < starts.size(); ++index) {
+    const size_t axis = Array{shape}.axis(axes[index]);
+    if (std::ranges::count(runs, axis, &Run::axis) > 0) throw Error("names an axis twice");
+    const int64_t size = shape[axis];
+    if (size == 0) continue;
+    const int64_t step = std::clamp(steps[index], -size, size);
+    const auto bound = [&](int64_t given, int64_t least) {
+      return std::clamp(given < 0 ? given + size : given, least, step > 0 ? size : size - 1);
+    };
+    const int64_t start = bound(starts[index], 0);
+    const int64_t distance = (bound(ends[index], step > 0 ? 0 : -1) - start) * (step > 0 ? 1 : -1);
+    runs.push_back({axis, start, std::max<int64_t>(0, (distance + std::abs(step) - 1) / std::abs(step)), step});
+  }
+  return runs;
 }
 
 Sizes reshaped(const NodeView& node, const Sizes& shape) {

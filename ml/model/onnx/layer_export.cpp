@@ -1,6 +1,7 @@
 #include "ml/model/onnx/layer_export.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numbers>
 #include <numeric>
 
@@ -82,7 +83,8 @@ Name activated(const Writing& w, const Name& x, const std::string& function) {
   static const std::map<std::string, std::string> plain = {
       {"relu", "Relu"},         {"elu", "Elu"},         {"selu", "Selu"},
       {"sigmoid", "Sigmoid"},   {"tanh", "Tanh"},       {"softplus", "Softplus"},
-      {"softsign", "Softsign"}, {"exponential", "Exp"}, {"hard_sigmoid", "HardSigmoid"}};
+      {"softsign", "Softsign"}, {"exponential", "Exp"}, {"hard_sigmoid", "HardSigmoid"},
+      {"sqrt", "Sqrt"},         {"log", "Log"}};
   if (plain.contains(function)) return w.op(plain.at(function), {x});
   if (function == "relu6") return w.op("Clip", {x, w.out.number(0), w.out.number(6)});
   if (function == "leaky_relu") return w.op("LeakyRelu", {x}, {{"alpha", 0.2}});
@@ -93,6 +95,11 @@ Name activated(const Writing& w, const Name& x, const std::string& function) {
     const Name gate =
         w.op("Add", {w.op("Erf", {w.op("Div", {x, w.out.number(std::numbers::sqrt2)})}), w.out.number(1)});
     return w.op("Mul", {w.op("Mul", {x, gate}), w.out.number(0.5)});
+  }
+  if (function == "gelu_tanh") {
+    const Name cube = w.op("Mul", {w.op("Pow", {x, w.out.number(3)}), w.out.number(0.044715)});
+    const Name gate = w.op("Mul", {w.op("Add", {x, cube}), w.out.number(2 * std::sqrt(2 / std::numbers::pi))});
+    return w.op("Mul", {x, w.op("Sigmoid", {gate})});
   }
   DELTA_ASSERT(function == "linear");
   return x;
@@ -200,6 +207,36 @@ Name write_padding(const Writing& w) {
               {{"mode", remap.kind == Remapping::reflect ? "reflect" : "constant"}});
 }
 
+Name write_edge_padding(const Writing& w) {
+  const auto [before, after] = padding_margins(w.layer);
+  const Sizes pads = {0, 0, before.rows, before.columns, 0, 0, after.rows, after.columns};
+  return w.op("Pad", {w.x(), w.out.integers(pads)}, {{"mode", "edge"}});
+}
+
+Name write_channel_slice(const Writing& w) {
+  const double far = w.number("step") > 0 ? INT32_MAX : INT32_MIN;
+  const auto operand = [&](const char* key, double fallback) {
+    return w.out.integers({static_cast<int64_t>(w.number(key, fallback))});
+  };
+  return w.op("Slice", {w.x(), operand("start", far > 0 ? 0 : -1), operand("stop", far), w.out.integers({1}),
+                        operand("step", 1)});
+}
+
+// In opset 17 only ReduceSum takes its axes as an input.
+Name write_channel_pooling(const Writing& w) {
+  const std::string function = lower_case(w.argument("function").text());
+  if (function == "sum") return w.op("ReduceSum", {w.x(), w.out.integers({1})});
+  return w.op(function == "mean"  ? "ReduceMean"
+              : function == "max" ? "ReduceMax"
+                                  : "ReduceMin",
+              {w.x()}, {{"axes", Sizes{1}}});
+}
+
+Name write_depth_to_space(const Writing& w) {
+  const char* mode = lower_case(w.argument("mode").text()) == "crd" ? "CRD" : "DCR";
+  return w.op("DepthToSpace", {w.x()}, {{"blocksize", static_cast<int64_t>(w.number("block_size"))}, {"mode", mode}});
+}
+
 Name write_reshaping(const Writing& w) {
   Sizes shape = w.is("Flatten") ? Sizes{-1} : config::one_or_more(config::integer()).read(w.argument("target_shape"));
   shape.insert(shape.begin(), 0);
@@ -208,7 +245,8 @@ Name write_reshaping(const Writing& w) {
 
 Name write_merging(const Writing& w) {
   static const std::map<std::string, std::string> types = {{"Add", "Add"},     {"Subtract", "Sub"}, {"Multiply", "Mul"},
-                                                           {"Average", "Add"}, {"Maximum", "Max"},  {"Minimum", "Min"}};
+                                                           {"Average", "Add"}, {"Maximum", "Max"},  {"Minimum", "Min"},
+                                                           {"Divide", "Div"}};
   Name result;
   for (size_t index = 0; index < w.inputs.size(); ++index) {
     Sizes new_axes(w.shape().rank() - w.input_shape(index).rank());
@@ -297,9 +335,13 @@ std::map<std::string, Writer> make_writers() {
       write_global_pooling);
   add({"UpSampling2D", "Resizing", "ResizingLike"}, write_resizing);
   add({"ZeroPadding2D", "Cropping2D", "ReflectionPadding2D"}, write_padding);
+  add({"EdgePadding2D"}, write_edge_padding);
+  add({"ChannelSlice"}, write_channel_slice);
+  add({"ChannelPooling"}, write_channel_pooling);
+  add({"DepthToSpace"}, write_depth_to_space);
   add({"Flatten", "Reshape"}, write_reshaping);
   add({"Concatenate"}, [](const Writing& w) { return w.op("Concat", w.inputs, {{"axis", w.channel_axis()}}); });
-  add({"Add", "Subtract", "Multiply", "Average", "Maximum", "Minimum"}, write_merging);
+  add({"Add", "Subtract", "Multiply", "Divide", "Average", "Maximum", "Minimum"}, write_merging);
   add({"BatchNormalization"}, write_batch_norm);
   add({"GroupNormalization"}, write_group_norm);
   add({"LayerNormalization"}, write_layer_norm);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <string_view>
 
 #include "ml/networks/network.h"
 
@@ -19,29 +20,63 @@ Flow Flow::resized(int64_t new_channels, Extent new_size) const {
       std::max({new_channels, new_size.rows, new_size.columns}) > kLargestSide) {
     throw Error("gives an image of an impossible size");
   }
-  Sizes new_shape = {1, new_channels, new_size.rows, new_size.columns};
-  if (shape.size() == 2) new_shape.resize(2);
-  return {layer, new_channels, new_size, new_shape, is_pooled};
+  Flow result{.layer = layer, .channels = new_channels, .size = new_size, .axes = axes, .is_pooled = is_pooled};
+  for (const char axis : axes) result.shape.push_back(result.size_of(axis));
+  return result;
 }
 
-Translation::Translation(const std::string& input, int64_t bands, Extent size) : stem_("input") {
+int64_t Flow::size_of(char axis) const {
+  switch (axis) {
+    case 'c': return channels;
+    case 'h': return size.rows;
+    case 'w': return size.columns;
+    case 'p': return size.area();
+    default: return 1;
+  }
+}
+
+Flow Flow::from_layer(size_t other) const {
+  Flow result = resized(channels, size);
+  result.layer = other;
+  return result;
+}
+
+Flow Flow::without_axis(size_t axis) const {
+  if (axes.size() == 1) throw Error("leaves one number of an image");
+  Flow result = *this;
+  result.axes.erase(axis, 1);
+  result.shape.erase(result.shape.begin() + static_cast<int64_t>(axis));
+  return result;
+}
+
+Translation::Translation(const std::string& input, int64_t bands, Extent size, const std::string& axes)
+    : stem_("input") {
   const config::Value shape = config::Value::list({config::Value(), config::Value(), bands});
-  define(input, add("Input", {}, config::Value::map({{"shape", shape}}), Flow().resized(bands, size)));
+  define(input, add("Input", {}, config::Value::map({{"shape", shape}}), Flow{.axes = axes}.resized(bands, size)));
 }
 
 Flow Translation::flow(const NodeView& node, int index) const {
   if (!has(node.input(index))) throw Error(fmt::format("needs an image as its input {}", index + 1));
   const Flow& found = at(node.input(index));
-  if (found.shape.size() == 3 && node.type() != "InstanceNormalization" && node.type() != "Reshape") {
-    throw Error("takes an image that has been reshaped, which is only supported for a group norm");
-  }
-  if (!found.stack.empty() && node.type() != "Concat" && node.type() != "ReduceSum") {
-    throw Error("takes a stack of images, which is only supported for their sum");
-  }
-  if (found.is_channels_last && node.type() != "Softmax" && node.type() != "Transpose") {
-    throw Error("takes an image that has been transposed, which is only supported for a softmax");
-  }
+  const auto allow = [&](bool applies, std::initializer_list<std::string_view> types, const char* what) {
+    if (applies && std::ranges::count(types, node.type()) == 0) throw Error(what);
+  };
+  allow(found.has_axis('g'), {"InstanceNormalization", "Reshape"},
+        "takes an image that has been reshaped, which is only supported for a group norm");
+  allow(found.has_axis('k'), {"Transpose", "Reshape"},
+        "takes an image that has been reshaped, which is only supported for a pixel shuffle");
+  allow(!found.stack.empty(), {"Concat", "ReduceSum"},
+        "takes a stack of images, which is only supported for their sum");
+  allow(found.is_expanded, {}, "takes an expanded image, which is only supported for arithmetic with a whole one");
+  allow(found.decision.has_value(), {"Cast", "Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Transpose"},
+        "takes the result of a threshold or an ArgMax, which are only supported at a model's end");
   return found;
+}
+
+Sizes Translation::shape_in_file(const Flow& flow) const {
+  Sizes shape = flow.shape;
+  if (flow.has_axis('n') || flow.axes[0] == 'p') shape[flow.has_axis('n') ? flow.axes.find('n') : 0] *= batch;
+  return shape;
 }
 
 Flow Translation::image(const NodeView& node, int index) const {
@@ -78,5 +113,15 @@ bool Translation::owns_input(const NodeView& node, int index) const {
     return named.second.layer != layer || (readers.contains(named.first) && readers.at(named.first) == 1);
   });
 }
+
+Rules rules_for(std::initializer_list<std::pair<Rule, std::vector<const char*>>> operators) {
+  Rules rules;
+  for (const auto& [rule, types] : operators) {
+    for (const char* type : types) rules[type] = rule;
+  }
+  return rules;
+}
+
+config::Value pair_value(Extent extent) { return config::Value::list({extent.rows, extent.columns}); }
 
 }  // namespace delta::ml::onnx

@@ -1,12 +1,10 @@
-// The operators that look at more than one pixel: convolution, pooling, padding and resizing.
-#include <fmt/core.h>
-
+// The operators that look at more than one pixel: convolution, pooling and padding.
 #include <algorithm>
-#include <bit>
+#include <array>
 #include <cmath>
+#include <numeric>
 
 #include "base/rounding.h"
-#include "base/wording.h"
 #include "delta/graph/sliding.h"
 #include "ml/model/onnx/translation.h"
 
@@ -17,7 +15,6 @@ using config::Value;
 
 constexpr int64_t kLargestWindow = 1024;
 
-Value pair_of(Extent extent) { return Value::list({extent.rows, extent.columns}); }
 Value margins_of(Extent before, Extent after) {
   return Value::list({Value::list({before.rows, after.rows}), Value::list({before.columns, after.columns})});
 }
@@ -47,6 +44,13 @@ Sliding window_of(const NodeView& node, const Sizes& size, Extent input) {
     if (input[axis] == 1 && window.stride[axis] > 1) {
       throw Error("halves an image of one pixel", "export the model for a larger size, such as 256");
     }
+  }
+  return window;
+}
+
+// With ceil_mode, a last window may reach past the padding if it starts on a pixel.
+Sliding with_ceiling(const NodeView& node, Sliding window, Extent input) {
+  for (const Axis axis : kAxes) {
     const int64_t spare = input[axis] + window.before[axis] + window.after[axis] - window.reach(axis);
     const int64_t last = round_up(std::max<int64_t>(spare, 0), window.stride[axis]);
     if (node.integer("ceil_mode", 0) != 0 && last < input[axis] + window.before[axis])
@@ -63,26 +67,26 @@ bool is_padded_as_keras(const Sliding& window) {
   return same.before == window.before && same.after == window.after;
 }
 
-Flow zero_padded(Translation& translation, const Flow& image, Extent before, Extent after) {
+Flow with_margins(Translation& translation, const std::string& kind, const Flow& image, Extent before, Extent after) {
   if (before == Extent() && after == Extent()) return image;
-  const Extent size{image.size.rows + before.rows + after.rows, image.size.columns + before.columns + after.columns};
+  const bool crops = kind == "Cropping2D";
+  Extent size = image.size;
+  for (const Axis axis : kAxes) size[axis] += (crops ? -1 : 1) * (before[axis] + after[axis]);
   Flow result = image.resized(image.channels, size);
   result.is_never_negative = image.is_never_negative;
-  return translation.add("ZeroPadding2D", {image}, Value::map({{"padding", margins_of(before, after)}}), result);
+  return translation.add(kind, {image}, Value::map({{crops ? "cropping" : "padding", margins_of(before, after)}}),
+                         result);
 }
 
-Flow cropped(Translation& translation, const Flow& image, Extent before, Extent after) {
-  if (before == Extent() && after == Extent()) return image;
-  const Extent size{image.size.rows - before.rows - after.rows, image.size.columns - before.columns - after.columns};
-  return translation.add("Cropping2D", {image}, Value::map({{"cropping", margins_of(before, after)}}),
-                         image.resized(image.channels, size));
+Flow zero_padded(Translation& translation, const Flow& image, Extent before, Extent after) {
+  return with_margins(translation, "ZeroPadding2D", image, before, after);
 }
 
 Value filter_arguments(const NodeView& node, const Sliding& window, int64_t filters) {
   return Value::map({{"filters", filters},
-                     {"kernel_size", pair_of(window.size)},
-                     {"strides", pair_of(window.stride)},
-                     {"dilation_rate", pair_of(window.dilation)},
+                     {"kernel_size", pair_value(window.size)},
+                     {"strides", pair_value(window.stride)},
+                     {"dilation_rate", pair_value(window.dilation)},
                      {"use_bias", !node.input(2).empty()}});
 }
 
@@ -116,14 +120,19 @@ Flow convolve(Translation& translation, const NodeView& node) {
 Flow convolve_transposed(Translation& translation, const NodeView& node) {
   const Flow image = translation.image(node);
   const Array filter = filter_of(node);
-  if (node.integer("group", 1) != 1 || node.attribute("output_shape") != nullptr ||
-      node.text("auto_pad", "").starts_with("SAME")) {
-    throw Error("has groups, an output_shape or an auto_pad, which are not supported");
+  if (node.integer("group", 1) != 1 || node.attribute("output_shape") != nullptr) {
+    throw Error("has groups or an output_shape, which are not supported");
   }
-  const Sliding window = window_of(node, {filter.shape[2], filter.shape[3]}, image.size);
+  // SAME crops what the convolution that this undoes would pad.
+  const Extent stride = extent_of(node.integers("strides", {1, 1}));
+  const Sliding window = window_of(node, {filter.shape[2], filter.shape[3]},
+                                   {image.size.rows * stride.rows, image.size.columns * stride.columns});
   const Extent extra = extent_of(node.integers("output_padding", {0, 0}), 0);
+  if (extra != Extent() && node.text("auto_pad", "").starts_with("SAME")) {
+    throw Error("has both an auto_pad and an output_padding, which is not supported");
+  }
   Value arguments = filter_arguments(node, window, filter.shape[1]);
-  arguments["output_padding"] = pair_of(extra);
+  arguments["output_padding"] = pair_value(extra);
   Extent size;
   for (const Axis axis : kAxes)
     size[axis] = (image.size[axis] - 1) * window.stride[axis] + window.reach(axis) + extra[axis];
@@ -132,148 +141,116 @@ Flow convolve_transposed(Translation& translation, const NodeView& node) {
   return cropped(translation, whole, window.before, window.after);
 }
 
-Flow pool(Translation& translation, const NodeView& node) {
-  const Flow image = translation.image(node);
-  const Sliding window = window_of(node, node.integers("kernel_shape", {}), image.size);
-  const bool takes_largest = node.type() == "MaxPool";
-  const bool counts_zeros =
-      !takes_largest && node.integer("count_include_pad", 0) != 0 && node.integers("pads", Sizes(4)) != Sizes(4);
-  const bool is_same = !counts_zeros && !is_unpadded(window) && is_padded_as_keras(window);
-  const bool zeros_serve = counts_zeros ? node.integer("ceil_mode", 0) == 0 : takes_largest && image.is_never_negative;
-  if (window.dilation != Extent{1, 1} || !(is_same || is_unpadded(window) || zeros_serve)) {
-    throw Error("has a dilation or a padding that is not supported");
-  }
-  Flow result = image.resized(image.channels, window.output_extent(image.size));
+Flow pooled(Translation& translation, const char* kind, const Flow& image, const Sliding& window, Extent size,
+            bool is_same = false) {
+  Flow result = image.resized(image.channels, size);
   result.is_never_negative = image.is_never_negative;
-  return translation.add(takes_largest ? "MaxPooling2D" : "AveragePooling2D",
-                         {is_same ? image : zero_padded(translation, image, window.before, window.after)},
-                         Value::map({{"pool_size", pair_of(window.size)},
-                                     {"strides", pair_of(window.stride)},
+  return translation.add(kind, {image},
+                         Value::map({{"pool_size", pair_value(window.size)},
+                                     {"strides", pair_value(window.stride)},
                                      {"padding", is_same ? "same" : "valid"}}),
                          result);
 }
 
-// The layer always keeps its axes, so that a vector is an image of one pixel.
-Flow pool_globally(Translation& translation, const NodeView& node) {
-  const Flow image = translation.image(node);
-  if (node.type().starts_with("Reduce")) {
-    Sizes axes = node.integers("axes", 1, {});
-    for (int64_t& axis : axes) axis = static_cast<int64_t>(Array{image.shape}.axis(axis));
-    std::ranges::sort(axes);
-    if (axes != Sizes{2, 3}) throw Error("is only supported over rows and columns together");
+Sliding pooling_window(const NodeView& node, const Flow& image) {
+  const Sliding window = window_of(node, node.integers("kernel_shape", {}), image.size);
+  for (const Axis axis : kAxes) {
+    if (window.dilation[axis] > 1 || std::max(window.before[axis], window.after[axis]) >= window.size[axis]) {
+      throw Error("has a dilation or a padding that is not supported");
+    }
   }
-  Flow result = image.resized(image.channels, {1, 1});
-  result.is_pooled = true;
-  if (node.integer("keepdims", 1) == 0) result.shape.resize(2);
-  const bool takes_largest = node.type().find("Max") != std::string::npos;
-  return translation.add(takes_largest ? "GlobalMaxPooling2D" : "GlobalAveragePooling2D", {image},
-                         Value::map({{"keepdims", true}}), result);
+  return with_ceiling(node, window, image.size);
+}
+
+// A copy of the edge, or a zero beside values that are never negative, is never larger than all of a window's pixels.
+Flow pool_largest(Translation& translation, const NodeView& node) {
+  const Flow image = translation.image(node);
+  const Sliding window = pooling_window(node, image);
+  const bool is_same = !is_unpadded(window) && is_padded_as_keras(window);
+  const auto extend = image.is_never_negative ? zero_padded : edge_padded;
+  return pooled(translation, "MaxPooling2D", is_same ? image : extend(translation, image, window.before, window.after),
+                window, window.output_extent(image.size), is_same);
+}
+
+Flow pool_means(Translation& translation, const NodeView& node) {
+  const Flow image = translation.image(node);
+  const Sliding window = pooling_window(node, image);
+  const Extent size = window.output_extent(image.size);
+  // What ceil_mode adds to the padding never counts.
+  const Sliding counted = node.integer("count_include_pad", 0) != 0
+                              ? window_of(node, {window.size.rows, window.size.columns}, image.size)
+                              : Sliding();
+  if (is_unpadded(counted) && !is_unpadded(window) && is_padded_as_keras(window)) {
+    return pooled(translation, "AveragePooling2D", image, window, size, true);
+  }
+  const auto mean_with_zeros = [&](const Flow& values, const Sliding& done) {
+    const Extent before{window.before.rows - done.before.rows, window.before.columns - done.before.columns};
+    const Extent after{window.after.rows - done.after.rows, window.after.columns - done.after.columns};
+    return pooled(translation, "AveragePooling2D", zero_padded(translation, values, before, after), window, size);
+  };
+  const Flow means = mean_with_zeros(image, {});
+  if (counted.before == window.before && counted.after == window.after) return means;
+  // The same mean of ones is the share of each window that counts.
+  const Flow ones = rescaled(translation, zero_padded(translation, image, counted.before, counted.after), {0}, {1});
+  return translation.add("Divide", {means, mean_with_zeros(ones, counted)});
+}
+
+// The layer mirrors as much on both sides.
+Flow reflected(Translation& translation, const Flow& image, Extent before, Extent after) {
+  const Extent most{std::max(before.rows, after.rows), std::max(before.columns, after.columns)};
+  const Flow whole = translation.add(
+      "ReflectionPadding2D", {image}, Value::map({{"padding", Value::list({most.columns, most.rows})}}),
+      image.resized(image.channels, {image.size.rows + 2 * most.rows, image.size.columns + 2 * most.columns}));
+  return cropped(translation, whole, {most.rows - before.rows, most.columns - before.columns},
+                 {most.rows - after.rows, most.columns - after.columns});
 }
 
 Flow pad(Translation& translation, const NodeView& node) {
-  const Flow image = translation.image(node);
-  const Sizes given = node.constant(1).integers();
-  const Sizes axes = node.integers("axes", 3, {0, 1, 2, 3});
+  const Flow flow = translation.flow(node);
+  const Sizes given = node.integers("pads", 1, {});
+  Sizes axes(flow.axes.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  axes = node.integers("axes", 3, axes);
   bounded(given, 2 * axes.size(), -kLargestWindow);
-  Sizes pads(8);
+  std::array<Extent, 2> added;  // before and after
+  std::array<Extent, 2> removed;
   for (size_t index = 0; index < given.size(); ++index) {
-    pads[Array{image.shape}.axis(axes[index % axes.size()]) + 4 * (index / axes.size())] = given[index];
+    const char letter = flow.axes[flow.place(axes[index % axes.size()])];
+    if (given[index] == 0) continue;
+    if (letter != 'h' && letter != 'w') throw Error("is only supported for rows and columns");
+    (given[index] > 0 ? added : removed)[index / axes.size()][letter == 'h' ? Axis::rows : Axis::columns] =
+        std::abs(given[index]);
   }
-  const Extent before{pads[2], pads[3]};
-  const Extent after{pads[6], pads[7]};
+  const Flow image = cropped(translation, flow, removed[0], removed[1]);
   const std::string mode = node.text("mode", "constant");
-  const bool pads_pixels = pads[0] == 0 && pads[1] == 0 && pads[4] == 0 && pads[5] == 0;
-  if (pads_pixels && mode == "reflect" && before == after) {
-    return translation.add(
-        "ReflectionPadding2D", {image}, Value::map({{"padding", Value::list({pads[3], pads[2]})}}),
-        image.resized(image.channels, {image.size.rows + 2 * pads[2], image.size.columns + 2 * pads[3]}));
+  if (mode == "reflect") return reflected(translation, image, added[0], added[1]);
+  if (mode == "edge") return edge_padded(translation, image, added[0], added[1]);
+  const std::optional<Array> listed = node.optional_constant(2);
+  const double fill = listed ? listed->scalar() : node.number("value", 0);
+  // A distant fill would round the values away.
+  if (mode != "constant" || !(std::abs(fill) <= 255)) {
+    throw Error("is only supported with a small constant, a reflection or a repeated edge");
   }
-  const std::optional<Array> fill = node.optional_constant(2);
-  if (!pads_pixels || mode != "constant" || (fill && fill->scalar() != 0)) {
-    throw Error("is only supported for rows and columns, with zeros or an even reflection");
-  }
-  const auto part = [](Extent extent, int64_t sign) {
-    return Extent{std::max<int64_t>(sign * extent.rows, 0), std::max<int64_t>(sign * extent.columns, 0)};
-  };
-  return cropped(translation, zero_padded(translation, image, part(before, 1), part(after, 1)), part(before, -1),
-                 part(after, -1));
-}
-
-Extent resized_extent(const NodeView& node, const Flow& image) {
-  const std::optional<Array> sizes = node.optional_constant(3);
-  const Array given = sizes ? *sizes : node.constant(2);
-  const Sizes axes = node.integers("axes", {0, 1, 2, 3});
-  if (given.values.size() != axes.size()) throw Error("has sizes that do not fit its input");
-  Array shape = Array::of(image.shape);
-  for (size_t index = 0; index < axes.size(); ++index) {
-    double& size = shape.values[Array{image.shape}.axis(axes[index])];
-    size = sizes ? given.values[index] : size * given.values[index];
-    if (size != std::floor(size)) throw Error("has a scale that gives no whole number of pixels");
-  }
-  const Sizes result = shape.integers();
-  if (result[1] != image.channels) throw Error("changes the number of channels");
-  return {result[2], result[3]};
-}
-
-std::string interpolation_of(const NodeView& node) {
-  const std::string mode = node.text("mode", "nearest");
-  const std::string coordinates = node.text("coordinate_transformation_mode", "half_pixel");
-  const std::string rounding = node.text("nearest_mode", "round_prefer_floor");
-  const bool is_centred = coordinates == "half_pixel" || coordinates == "pytorch_half_pixel";
-  // Enlarged by a whole factor, both of these repeat each pixel.
-  const bool repeats = coordinates == "asymmetric" ? rounding == "floor" : is_centred && rounding.starts_with("round");
-  if (mode == "nearest" && repeats) return "nearest";
-  if (mode == "linear" && node.integer("antialias", 0) == 0 && (is_centred || coordinates == "align_corners")) {
-    return is_centred ? "bilinear" : "bilinear_corners";
-  }
-  throw Error(fmt::format("resizes by '{}' with '{}' coordinates, which is not supported", printable(mode),
-                          printable(coordinates)),
-              "nearest and bilinear are, as PyTorch writes them");
-}
-
-// A size in the file holds for one size of input only. So it is taken as a factor, or as that of an earlier layer.
-Flow resize(Translation& translation, const NodeView& node) {
-  const Flow image = translation.image(node);
-  Flow result = image.resized(image.channels, resized_extent(node, image));
-  if (result.size.area() == 1) throw Error("resizes to one pixel", "export the model for a larger size, such as 256");
-  if (result.size == image.size) return image;
-  result.is_pooled = false;
-  const Value method = image.is_pooled ? "bilinear" : interpolation_of(node);
-  const Extent factor{result.size.rows / image.size.rows, result.size.columns / image.size.columns};
-  const bool is_whole =
-      !image.is_pooled && result.size == Extent{image.size.rows * factor.rows, image.size.columns * factor.columns};
-  const auto& steps = translation.steps();
-  const auto like = std::find_if(steps.rbegin(), steps.rend(), [&](const Translation::Step& step) {
-    return step.result.size == result.size && step.kind != "ZeroPadding2D";
-  });
-  const bool is_by_scale = !node.optional_constant(3);
-  // Halving 65 pixels four times gives 5, and the way back is no factor of 13.
-  if (is_whole && (is_by_scale || like == steps.rend() || std::has_single_bit(static_cast<uint64_t>(factor.area())))) {
-    return translation.add("UpSampling2D", {image}, Value::map({{"interpolation", method}, {"size", pair_of(factor)}}),
-                           result);
-  }
-  if (is_by_scale || like == steps.rend()) {
-    throw Error(
-        fmt::format("resizes from {} to {}, which is neither by a whole factor nor to the size of an earlier layer",
-                    to_string(image.size), to_string(result.size)),
-        "if the file has a fixed size, export it for one such as 256 or 512");
-  }
-  return translation.add("ResizingLike", {image, Flow(like->result)}, Value::map({{"interpolation", method}}), result);
+  const Flow padded = zero_padded(translation, rescaled(translation, image, {1}, {-fill}), added[0], added[1]);
+  return rescaled(translation, padded, {1}, {fill});
 }
 
 }  // namespace
 
+Flow cropped(Translation& translation, const Flow& image, Extent before, Extent after) {
+  return with_margins(translation, "Cropping2D", image, before, after);
+}
+
+Flow edge_padded(Translation& translation, const Flow& image, Extent before, Extent after) {
+  return with_margins(translation, "EdgePadding2D", image, before, after);
+}
+
 Rules window_rules() {
   return {{"Conv", convolve},
           {"ConvTranspose", convolve_transposed},
-          {"MaxPool", pool},
-          {"AveragePool", pool},
-          {"GlobalAveragePool", pool_globally},
-          {"GlobalMaxPool", pool_globally},
-          {"ReduceMean", pool_globally},
-          {"ReduceMax", pool_globally},
-          {"Pad", pad},
-          {"Resize", resize}};
+          {"MaxPool", pool_largest},
+          {"AveragePool", pool_means},
+          {"Pad", pad}};
 }
 
 }  // namespace delta::ml::onnx

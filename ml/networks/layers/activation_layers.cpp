@@ -1,5 +1,7 @@
 // Layers that apply a function to each value, or to each pixel.
 #include <algorithm>
+#include <cmath>
+#include <numbers>
 
 #include "delta/graph/ops/activation.h"
 #include "delta/graph/ops/arithmetic.h"
@@ -29,6 +31,13 @@ Value rectified(Graph& graph, Value value) { return apply(graph, Function::relu,
 // How far the value is below the threshold, or 0.
 Value shortfall(Graph& graph, Value value, double threshold) {
   return rectified(graph, add(graph, multiply(graph, value, -1), threshold));
+}
+
+// Hendrycks and Gimpel's x (1 + tanh(u)) / 2, which is x sigmoid(2u).
+Value gelu_by_tanh(Graph& graph, Value x) {
+  const double slope = 2 * std::sqrt(2 / std::numbers::pi);
+  const Value gate = multiply(graph, x, add(graph, multiply(graph, square(graph, x), 0.044715 * slope), slope));
+  return multiply(graph, x, apply(graph, Function::sigmoid, gate));
 }
 
 Value build_activation(LayerBuilder& builder) { return builder.get(kActivation)(builder.graph, builder.input()); }
@@ -88,6 +97,7 @@ config::Type<Activation> activation_type() {
           return multiply(graph, apply(graph, Function::elu, x, 1.6732632423543772), 1.0507009873554805);
         }},
        {"gelu", applying<Function::gelu>},
+       {"gelu_tanh", gelu_by_tanh},
        {"swish", applying<Function::swish>},
        {"silu", applying<Function::swish>},
        {"mish",
@@ -102,6 +112,8 @@ config::Type<Activation> activation_type() {
        {"softsign",
         [](Graph& graph, Value x) { return divide(graph, x, add(graph, apply(graph, Function::abs, x), 1)); }},
        {"exponential", applying<Function::exp>},
+       {"sqrt", applying<Function::root>},
+       {"log", applying<Function::log>},
        {"softmax", softmax}});
 }
 

@@ -59,9 +59,10 @@ Value build_elementwise(LayerBuilder& builder) {
   return *result;
 }
 
-Value build_subtract(LayerBuilder& builder) {
+template <Value (*kCombine)(Graph&, Value, Value)>
+Value build_pairwise(LayerBuilder& builder) {
   if (builder.inputs.size() != 2) throw Error(fmt::format("takes two inputs, but has {}", builder.inputs.size()));
-  return build_elementwise<subtract>(builder);
+  return build_elementwise<kCombine>(builder);
 }
 
 Value build_average(LayerBuilder& builder) {
@@ -73,8 +74,9 @@ Value build_average(LayerBuilder& builder) {
 std::vector<LayerKind> merging_layers() {
   return {{"Concatenate", "concatenate", {&axis_argument()}, build_concatenate, Arity::several},
           {"Add", "add", {}, build_elementwise<add>, Arity::several},
-          {"Subtract", "subtract", {}, build_subtract, Arity::several},
+          {"Subtract", "subtract", {}, build_pairwise<subtract>, Arity::several},
           {"Multiply", "multiply", {}, build_elementwise<multiply>, Arity::several},
+          {"Divide", "divide", {}, build_pairwise<divide>, Arity::several},
           {"Average", "average", {}, build_average, Arity::several},
           {"Maximum", "maximum", {}, build_elementwise<maximum>, Arity::several},
           {"Minimum", "minimum", {}, build_elementwise<minimum>, Arity::several}};

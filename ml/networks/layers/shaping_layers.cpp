@@ -28,11 +28,6 @@ InputShape read_input_shape(const config::Value& shape) {
   return {Extent{count.part(sides[0]), count.part(sides[1])}, count.part(sides[2])};
 }
 
-struct Margins {
-  Extent before;
-  Extent after;
-};
-
 // One number, [rows, columns], or [[top, bottom], [left, right]].
 Margins read_margins(const config::Value& value) {
   const auto pair = config::integer_pair(0, 1024);
@@ -102,8 +97,23 @@ Value build_reflection_padding(LayerBuilder& builder) {
   return pad(builder.graph, builder.image(), margin, margin, Remapping::reflect);
 }
 
+// Mirroring copies of the edge gives more of them, so each step may double their number.
+Value build_edge_padding(LayerBuilder& builder) {
+  const Margins margins = builder.get(kPadding);
+  const Extent before = margins.before;
+  const Extent after = margins.after;
+  Value image = builder.image();
+  for (int64_t done = 0; done < std::max({before.rows, before.columns, after.rows, after.columns}); done += done + 1) {
+    const auto part = [&](int64_t all) { return std::clamp<int64_t>(all - done, 0, done + 1); };
+    const auto next = [&](Extent all) { return Extent{part(all.rows), part(all.columns)}; };
+    image = pad(builder.graph, image, next(before), next(after), Remapping::symmetric);
+  }
+  return image;
+}
+
 }  // namespace
 
+Margins padding_margins(const Layer& layer) { return layer.arguments.get(kPadding); }
 int64_t input_bands(const Network& network) { return network.layers.front().arguments.get(kShape).bands; }
 std::optional<Extent> chunk_size(const Network& network) { return network.layers.front().arguments.get(kShape).size; }
 
@@ -113,6 +123,7 @@ std::vector<LayerKind> shaping_layers() {
           {"Flatten", "flatten", {format}, build_flatten},
           {"Reshape", "reshape", {&kTargetShape}, build_reshape},
           {"ZeroPadding2D", "zero_padding2d", {&kPadding, format}, build_zero_padding},
+          {"EdgePadding2D", "edge_padding2d", {&kPadding}, build_edge_padding},
           {"Cropping2D", "cropping2d", {&kCropping, format}, build_cropping},
           {"ReflectionPadding2D", "reflection_padding2d", {&kReflection}, build_reflection_padding}};
 }

@@ -126,7 +126,6 @@ TEST_F(KerasFiles, AdaptedStatisticsAreKeptAndAConstraintIsReported) {
 
 TEST_F(KerasFiles, WhatWouldRunCodeOrOpenOtherFilesIsRefusedByName) {
   EXPECT_TRUE(refused(keras_model("lambda.h5"), {"'double'", "Lambda", "run code"}));
-  EXPECT_TRUE(refused(keras_model("op_lambda.h5"), {"TFOpLambda", "run code"}));
   EXPECT_TRUE(refused(keras_model("external_link.h5"), {"only/kernel:0", "external link"}));
   EXPECT_TRUE(refused(keras_model("external_storage.h5"), {"only/kernel:0", "external storage"}));
   EXPECT_TRUE(refused(keras_model("virtual_storage.h5"), {"only/kernel:0", "virtual storage"}));
@@ -185,6 +184,7 @@ TEST_F(KerasFiles, ConversionLosesNothingEitherWay) {
 
 TEST_F(KerasFiles, WithoutOurDescriptionTheStandardisationIsALayer) {
   Model model = load("plain.h5");
+  model.output.logits = false;
   model.inputs.standardised = true;
   for (InputBand& band : model.inputs.bands) band = {.mean = 100, .deviation = 4};
   save_model(model, folder / "ours.h5");

@@ -92,8 +92,8 @@ TEST(KerasLayers, GiveKerasOutputsGradientsAndStatistics) {
       EXPECT_LT(error, 3e-5 * scale) << wanted.key;
     }
   }
-  // Keras lacks it; the ONNX fixtures hold it against PyTorch.
-  kinds.insert("ResizingLike");
+  // Keras lacks these; the tests of ONNX files hold them against PyTorch and ONNX Runtime.
+  kinds.insert({"ResizingLike", "ChannelSlice", "ChannelPooling", "DepthToSpace", "EdgePadding2D", "Divide"});
   for (const LayerKind& kind : layer_kinds()) EXPECT_TRUE(kinds.contains(kind.name)) << kind.name << " has no case";
 }
 
