@@ -8,6 +8,8 @@ delta_library(delta_imagery
     area.cpp
     band_choice.cpp
     band_files.cpp
+    band_identity.cpp
+    band_matching.cpp
     band_statistics.cpp
     block_writer.cpp
     border_simplification.cpp
@@ -21,6 +23,7 @@ delta_library(delta_imagery
     cog_assembly.cpp
     data_names.cpp
     common_ground.cpp
+    companions.cpp
     composites/composite.cpp
     composites/derived.cpp
     composites/ground.cpp
@@ -71,7 +74,10 @@ delta_library(delta_imagery
     products/readers.cpp
     products/sentinel1.cpp
     products/sentinel2.cpp
+    products/sentinel2_offset.cpp
     products/stac.cpp
+    products/stac_assets.cpp
+    products/stac_values.cpp
     products/worldview.cpp
     quicklook.cpp
     raster.cpp
@@ -89,10 +95,12 @@ delta_library(delta_imagery
     shape_index.cpp
     shapes.cpp
     sieve.cpp
+    spectrum.cpp
     spill_file.cpp
     stamp.cpp
     tiff_decoder.cpp
     tile_store.cpp
+    value_samples.cpp
     vector_file.cpp
     vector_label_sets.cpp
   PUBLIC delta_base

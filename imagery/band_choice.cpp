@@ -8,19 +8,13 @@
 #include "base/error.h"
 #include "base/wording.h"
 #include "imagery/products/products.h"
+#include "imagery/spectrum.h"
 
 namespace delta::imagery {
 namespace {
 
-std::string plain_form(const std::string& name) {
-  std::string plain = lower_case(name);
-  const size_t start = plain.rfind('.') + 1;
-  if (plain.size() == start + 3 && plain.compare(start, 2, "b0") == 0) plain.erase(start + 1, 1);
-  return plain;
-}
-
 bool are_alike(const std::string& first, const std::string& second) {
-  return !first.empty() && plain_form(first) == plain_form(second);
+  return !first.empty() && plain_band_name(first) == plain_band_name(second);
 }
 
 template <class Test>
@@ -29,10 +23,20 @@ std::optional<int> first_band_that(const RasterInfo& info, Test test) {
   return found == info.bands.end() ? std::nullopt : std::optional(static_cast<int>(found - info.bands.begin()));
 }
 
+template <class Test>
+std::optional<int> only_band_that(const RasterInfo& info, Test test) {
+  return std::ranges::count_if(info.bands, test) == 1 ? first_band_that(info, test) : std::nullopt;
+}
+
 // Several red-edge bands may share a common name, which then names none.
 std::optional<int> find_by_common_name(const RasterInfo& info, const std::string& name) {
   const auto has_it = [&](const BandInfo& band) { return are_alike(band.common_name, name); };
-  return std::ranges::count_if(info.bands, has_it) == 1 ? first_band_that(info, has_it) : std::nullopt;
+  if (std::ranges::any_of(info.bands, has_it)) return only_band_that(info, has_it);
+  // Catalogues call Landsat's near infrared `nir08`, and a camera's only red edge is also its first.
+  const SpectralRange* range = range_named(lower_case(name));
+  return only_band_that(info, [&](const BandInfo& band) {
+    return range != nullptr && range->name != "nir" && range->holds(band.wavelength);
+  });
 }
 
 [[noreturn]] void fail_on_band_name(const RasterInfo& info, const std::string& name) {
@@ -62,6 +66,13 @@ int index_of(const RasterInfo& info, const BandChoice& choice, Alpha alpha) {
 
 }  // namespace
 
+std::string plain_band_name(const std::string& name) {
+  std::string plain = lower_case(name);
+  const size_t start = plain.rfind('.') + 1;
+  if (plain.size() == start + 3 && plain.compare(start, 2, "b0") == 0) plain.erase(start + 1, 1);
+  return plain;
+}
+
 std::vector<int> all_bands(const RasterInfo& info, Alpha alpha) {
   std::vector<int> bands(info.bands.size() - (alpha == Alpha::mask && info.alpha_band() ? 1 : 0));
   std::iota(bands.begin(), bands.end(), 0);
@@ -78,17 +89,8 @@ std::optional<int> find_band(const RasterInfo& info, const std::string& name) {
   auto found = first_band_that(
       info, [&](const BandInfo& band) { return !name.empty() && lower_case(band.name) == lower_case(name); });
   if (!found) found = first_band_that(info, [&](const BandInfo& band) { return are_alike(band.name, name); });
+  if (!found) found = only_band_that(info, [&](const BandInfo& band) { return are_alike(band.asset, name); });
   return found ? found : find_by_common_name(info, name);
-}
-
-std::optional<int> find_like(const RasterInfo& info, const std::string& name, const std::string& common_name) {
-  const std::optional<int> named = find_band(info, name);
-  if (common_name.empty()) return named;
-  if (named) {
-    const std::string& own = info.bands[*named].common_name;
-    if (own.empty() || are_alike(own, common_name) || are_alike(own, name)) return named;
-  }
-  return find_band(info, common_name);
 }
 
 std::vector<int> choose_bands(const RasterInfo& info, const std::vector<BandChoice>& choices, Alpha alpha,
@@ -107,6 +109,8 @@ std::vector<int> choose_bands(const RasterInfo& info, const std::vector<BandChoi
 void check_units(const RasterInfo& info, int band, const std::string& expected, const std::string& others) {
   const std::string& units = info.bands[band].units;
   if (units.empty() || expected.empty() || units == expected) return;
+  // One of them may be of either processing level.
+  if ((units == kReflectance || expected == kReflectance) && is_reflectance(units) && is_reflectance(expected)) return;
   const char* hint =
       "use products of one processing level; if the difference is to be overlooked, set images.units to ";
   throw Error(fmt::format("'{}' holds {}, but {} {}", info.path.string(), units, others, expected),

@@ -15,11 +15,11 @@ int count_data_bands(const RasterInfo& info, Alpha alpha);
 // With those that are only read by name.
 std::vector<int> all_bands(const RasterInfo& info, Alpha alpha);
 
-// By its name or its common name. Case does not matter, and B4 is B04.
+// The form in which names are compared: case does not matter, and B4 is B04.
+std::string plain_band_name(const std::string& name);
+
+// By its name, its STAC asset's key or its common name.
 std::optional<int> find_band(const RasterInfo& info, const std::string& name);
-// The one that stands for a band of another raster. B4 is red on Landsat 8 and near infrared on Landsat 7, so common
-// names decide where both have them.
-std::optional<int> find_like(const RasterInfo& info, const std::string& name, const std::string& common_name);
 
 // The indices of the chosen bands, or of all data bands if none is chosen, without the excluded ones.
 std::vector<int> choose_bands(const RasterInfo& info, const std::vector<BandChoice>& choices, Alpha alpha,

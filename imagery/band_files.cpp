@@ -13,7 +13,10 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "imagery/band_choice.h"
+#include "imagery/band_identity.h"
 #include "imagery/composites/ground.h"
+#include "imagery/spectrum.h"
 
 namespace delta::imagery {
 namespace {
@@ -90,6 +93,22 @@ bool are_alphabetical(const std::vector<RasterInfo>& files) {
   return std::ranges::is_sorted(files, {}, &RasterInfo::path) || std::ranges::is_sorted(files, {}, letters);
 }
 
+// A name such as "nir" or "B8A" counts for the files that do not say what they measure.
+void identify_band_files(std::vector<BandPieces>& bands, bool is_order_guessed) {
+  std::vector<BandInfo> named;
+  for (const BandPieces& band : bands) named.push_back({.name = band.band});
+  identify_by_names(named);
+  for (size_t index = 0; index < bands.size(); ++index) {
+    for (RasterInfo& piece : bands[index].pieces) {
+      BandInfo& band = piece.bands[0];
+      band.has_guessed_place = is_order_guessed;
+      if (band.wavelength > 0 || !is_identified(named[index])) continue;
+      band.common_name = named[index].common_name;
+      band.wavelength = named[index].wavelength;
+    }
+  }
+}
+
 // Once for each order, however many scenes have it.
 void note_order(const std::vector<BandPieces>& bands) {
   static std::mutex mutex;
@@ -128,15 +147,12 @@ std::vector<BandFileName> possible_scenes(const fs::path& path) {
 }
 
 bool is_companion_word(const std::string& word) {
-  // Sentinel-2's, Landsat's (ST is surface temperature, GM a gap mask), and previews.
-  static const std::regex companion(
-      "scl|tci|aot|wvp|pvi|msk|b?qa|pixel|radsat|aerosol|cloud|fmask|[sv][az]a|st|gm|thumb|thumbnail|browse|preview|"
-      "visual",
-      std::regex::icase);
-  return std::regex_match(word, companion);
+  // Landsat's ST is surface temperature, and its GM a gap mask.
+  const std::string plain = lower_case(word);
+  return is_auxiliary_word(plain) || plain == "st" || plain == "gm" || plain == "pixel";
 }
 
-std::vector<BandPieces> sort_into_bands(std::vector<RasterInfo> files, bool always) {
+std::vector<BandPieces> sort_into_bands(std::vector<RasterInfo> files, bool always, const Words& order) {
   const bool has_own_order = !are_alphabetical(files);
   const bool are_placed =
       std::ranges::all_of(files, [](const RasterInfo& file) { return is_placed(file.georeference); });
@@ -187,8 +203,18 @@ std::vector<BandPieces> sort_into_bands(std::vector<RasterInfo> files, bool alwa
                             fewest->pieces.size()),
                 "every place needs a file for each band; check the pattern");
   }
-  if (!has_own_order)
+  const auto place_in_order = [&](const BandPieces& band) {
+    return std::ranges::find(order, plain_band_name(band.band), plain_band_name) - order.begin();
+  };
+  const bool is_ordered = order.size() == bands.size() && std::ranges::all_of(bands, [&](const BandPieces& band) {
+                            return place_in_order(band) < std::ssize(order);
+                          });
+  if (is_ordered) {
+    std::ranges::sort(bands, {}, place_in_order);
+  } else if (!has_own_order) {
     std::ranges::stable_sort(bands, {}, [](const BandPieces& band) { return natural_rank(band.band); });
+  }
+  if (are_single && bands.size() > 1) identify_band_files(bands, !is_ordered && !has_own_order);
   note_order(bands);
   return bands;
 }

@@ -32,7 +32,9 @@ struct BandPieces {
 };
 
 // Files of one band each that share their ground are told apart by their names. With `always`, so are any others.
-// Bands are put in their natural order, unless the files come in another order than the alphabet's.
-std::vector<BandPieces> sort_into_bands(std::vector<RasterInfo> files, bool always);
+// Bands are put in `order` if that names them all, and else in their natural order, unless the files come in another
+// order than the alphabet's.
+std::vector<BandPieces> sort_into_bands(std::vector<RasterInfo> files, bool always,
+                                        const std::vector<std::string>& order);
 
 }  // namespace delta::imagery

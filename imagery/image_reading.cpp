@@ -4,14 +4,17 @@
 
 #include <algorithm>
 #include <mutex>
-#include <regex>
+#include <utility>
 
 #include "base/log.h"
 #include "base/wording.h"
+#include "imagery/band_identity.h"
+#include "imagery/band_matching.h"
 #include "imagery/composites/composite.h"
 #include "imagery/locations.h"
 #include "imagery/mask_band.h"
 #include "imagery/products/products.h"
+#include "imagery/products/sentinel2_offset.h"
 
 namespace delta::imagery {
 namespace {
@@ -40,6 +43,7 @@ RasterInfo read_subdatasets(const HasSubdatasets& file, const fs::path& path, st
   for (RasterInfo& part : parts) part = regridded(std::move(part), grid, resampling);
   RasterInfo stack = stacked_bands(std::move(parts));
   stack.path = path;
+  identify_by_names(stack.bands, path);
   return stack;
 }
 
@@ -50,30 +54,43 @@ bool says_its_units(const BandInfo& band) {
 // A value is (raw + offset) * scale, and each of the two stays as the file has it unless it is given.
 void rescale(BandInfo& band, const Reading& reading) {
   const double raw_offset = reading.offset.value_or(band.scale != 0 ? band.offset / band.scale : 0);
-  band.scale = reading.scale.value_or(band.scale);
+  const double scale = reading.scale.value_or(band.scale);
+  // Ten thousand times a reflectance is none.
+  if (is_reflectance(band.units) && (scale > 2 * band.scale || scale < band.scale / 2)) band.units.clear();
+  band.scale = scale;
   band.offset = raw_offset * band.scale;
 }
 
-void warn_if_loose_sentinel2(const fs::path& path) {
-  static const std::regex pattern(R"(T\d\d[A-Z]{3}_\d{8}T\d{6}_B[0-9A]{2}[_.])");
-  if (!std::regex_search(path.filename().string(), pattern)) return;
-  static std::once_flag warned;
-  std::call_once(warned, [&] {
-    log::warning(
-        fmt::format(
-            "'{}' is a Sentinel-2 band without its product's metadata, and since baseline 04.00 such values are "
-            "1000 too high",
-            path.string()),
-        "name the .SAFE folder or zip; or set images.offset to -1000 or 0, and images.scale to 0.0001");
+// Reflectance, as in the band's product.
+void calibrate_sentinel2_band(BandInfo& band, const fs::path& path, const Reading& trained) {
+  const std::string name = public_name(path).string();
+  const std::optional<double> offset = offset_of_band_file(path);
+  if (!offset && !trained.offset) refuse_unknown_offset(name);
+  if (trained.offset || trained.calibration != Calibration::corrected) {
+    if (offset) check_trained_offset(name, *offset, trained.offset.value_or(0));
+    return;
+  }
+  band.scale = kSentinel2Scale;
+  band.offset = offset.value_or(0) * kSentinel2Scale;
+  band.units = kReflectance;
+  static std::once_flag said;
+  std::call_once(said, [&] {
+    log::note(fmt::format(
+        "'{}' is a band of Sentinel-2, with an offset of {:g} and a scale of {:g} [images.offset, images.scale]", name,
+        offset.value_or(0), trained.scale.value_or(kSentinel2Scale)));
   });
 }
 
-// GDAL cannot name the sidecars of a URL with a query, and those of a TIFF or JPEG 2000 are not asked for.
-void warn_if_sidecars_are_missed(const fs::path& path, const RasterInfo& info) {
+// The sidecars of a TIFF or JPEG 2000 on a server are only asked for now, as that is slow. GDAL cannot name those of a
+// URL with a query.
+void look_for_sidecars(const fs::path& path, RasterInfo& info) {
   if (!is_url(path) || is_placed(info.georeference)) return;
-  const std::string extension = lower_case(public_name(path).extension().string());
-  const bool has_query = path.string().find('?') != std::string::npos;
-  if (!has_query && extension != ".tif" && extension != ".tiff" && extension != ".jp2") return;
+  if (path.string().find('?') == std::string::npos) {
+    const fs::path name = info.path;
+    info = read_raster_info(gdal_name(path));
+    info.location = std::exchange(info.path, name);
+    return;
+  }
   static std::once_flag warned;
   std::call_once(warned, [&] {
     log::warning(fmt::format("'{}' holds no georeferencing, and no .aux.xml or world file is read beside such a URL",
@@ -87,11 +104,12 @@ void warn_if_sidecars_are_missed(const fs::path& path, const RasterInfo& info) {
 RasterInfo read_image(const fs::path& path, ImageType type, const Reading& given, const Reading& trained) {
   const Resampling resampling = given.resampling.value_or(trained.resampling.value_or(Resampling::bilinear));
   std::optional<RasterInfo> info =
-      read_product(path, {type, given.quality_mask.value_or(trained.quality_mask.value_or(false)), resampling});
+      read_product(path, {type, given.quality_mask.value_or(trained.quality_mask.value_or(false)), resampling,
+                          trained.calibration, given.offset.has_value(), trained.offset});
   if (!info) {
     try {
       info = read_raster_info(path);
-      warn_if_sidecars_are_missed(path, *info);
+      look_for_sidecars(path, *info);
       if (!given.subdatasets.empty()) {
         throw Error(fmt::format("'{}' has no subdatasets to choose from", info->path.string()),
                     "remove images.subdatasets");
@@ -108,7 +126,9 @@ RasterInfo read_image(const fs::path& path, ImageType type, const Reading& given
     }
   }
   const bool is_bare = std::ranges::none_of(info->bands, says_its_units);
-  if (is_bare && !given.offset && !trained.offset) warn_if_loose_sentinel2(path);
+  if (is_bare && !given.offset && trained.calibration != Calibration::none && info->bands.size() == 1 &&
+      info->bands[0].type == PixelType::uint16 && is_sentinel2_band_file(path))
+    calibrate_sentinel2_band(info->bands[0], path, trained);
   for (const int index : all_bands(*info, Alpha::mask)) {
     BandInfo& band = info->bands[index];
     if (is_bare && (trained.scale || trained.offset)) rescale(band, trained);
@@ -139,7 +159,13 @@ void name_bands(RasterInfo& scene, const Reading& given, const Reading& trained,
                 "list the names in the file's order, and choose by them in images.bands");
   }
   const std::vector<int> bands = names_all ? all_bands(scene, Alpha::data) : choose_bands(scene, chosen, Alpha::data);
-  for (size_t index = 0; index < names.size(); ++index) scene.bands[bands[index]].name = names[index];
+  RasterInfo renamed = scene;
+  rename_bands(renamed, bands, names);
+  // A model's names give way to what the file says of itself.
+  const auto agree = [](const BandInfo& own, const BandInfo& named) {
+    return !is_identified(own) || !measure_differently(own, named);
+  };
+  if (!given.band_names.empty() || std::ranges::equal(scene.bands, renamed.bands, agree)) scene = std::move(renamed);
 }
 
 }  // namespace delta::imagery

@@ -12,6 +12,7 @@
 #include "base/places.h"
 #include "base/wording.h"
 #include "imagery/band_files.h"
+#include "imagery/companions.h"
 #include "imagery/composites/composite.h"
 #include "imagery/composites/ground.h"
 #include "imagery/composites/tile_masks.h"
@@ -191,6 +192,8 @@ StackLayer layer_of(RasterInfo raster, const SourceSettings& source) {
                           : fmt::format("{}.{}", source.name, is_own_name ? band.name : std::to_string(index + 1));
     if (!band.common_name.empty()) band.common_name = source.name + "." + band.common_name;
     band.by_name_only = false;
+    band.has_guessed_place = band.has_guessed_place && source.bands.empty();
+    if (!band.asset.empty()) band.asset = source.name + "." + band.asset;
   }
   return {std::move(raster),           std::move(bands), source.nodata_value, source.nodata_rule, alpha,
           source.fills.value_or(false)};
@@ -303,7 +306,10 @@ bool are_unplaced_images(const std::vector<RasterInfo>& files) {
 FoundFiles join_scenes(const ImageSettings& settings, const FoundFiles& files, Joining joining) {
   std::vector<Source> sources;
   for (const SourceSettings& source : settings.sources) sources.push_back({source, find_files(source.selection)});
-  for (Source& source : sources) leave_out_own_outputs(source.files);
+  for (Source& source : sources) {
+    leave_out_own_outputs(source.files);
+    if (!settings.stack && !source.files.listed) leave_out_companions(source.files);
+  }
   if (sources.empty()) sources.push_back({{.selection = settings.selection, .reading = settings.reading}, files});
   bool goes_by_name = false;
   for (Source& source : sources) {
@@ -313,8 +319,9 @@ FoundFiles join_scenes(const ImageSettings& settings, const FoundFiles& files, J
     goes_by_name = goes_by_name || (!settings.sources.empty() && settings.mosaic != true && are_unplaced_images(infos));
     if (goes_by_name) continue;
     if (settings.mosaic == true) std::ranges::for_each(infos, check_can_be_mosaicked);
-    source.bands = settings.stack == false ? std::vector{BandPieces{"", std::move(infos)}}
-                                           : sort_into_bands(std::move(infos), settings.stack == true);
+    source.bands = settings.stack == false
+                       ? std::vector{BandPieces{"", std::move(infos)}}
+                       : sort_into_bands(std::move(infos), settings.stack == true, source.settings.reading.band_names);
     source.masks = read_masks(source.settings, source.files);
   }
   if (goes_by_name) return join_by_name(sources, settings);
@@ -345,7 +352,8 @@ FoundFiles join_scenes(const ImageSettings& settings, const FoundFiles& files, J
 
 RasterInfo stack_band_files(std::vector<RasterInfo> files, const ImageSettings& settings) {
   const fs::path name = files.at(0).path;
-  const std::vector<Source> sources = {{{.reading = settings.reading}, {}, sort_into_bands(std::move(files), true)}};
+  const std::vector<Source> sources = {
+      {{.reading = settings.reading}, {}, sort_into_bands(std::move(files), true, settings.reading.band_names)}};
   return assemble(sources, common_grid(reference_band(sources, settings.grid).pieces), name, settings);
 }
 

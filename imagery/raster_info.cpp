@@ -11,6 +11,7 @@
 #include "base/buckets.h"
 #include "base/error.h"
 #include "base/wording.h"
+#include "imagery/band_identity.h"
 #include "imagery/gdal_dataset.h"
 #include "imagery/locations.h"
 #include "imagery/raster_limits.h"
@@ -172,6 +173,7 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
   for (int number = 1; number <= GDALGetRasterCount(dataset); ++number) {
     info.bands.push_back(read_band(GDALGetRasterBand(dataset, number)));
   }
+  identify_bands(dataset, info);
   GDALRasterBandH first = GDALGetRasterBand(dataset, 1);
   int block_columns = 0;
   int block_rows = 0;

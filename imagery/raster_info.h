@@ -38,10 +38,14 @@ struct BandInfo {
   double scale = 1;
   double offset = 0;
   bool tagged_alpha = false;
-  // These are known of products.
   std::string common_name;    // what it measures: "red", "nir"
-  std::string units;          // after the scale and offset
-  bool by_name_only = false;  // such as a thermal band; these come last
+  std::string units;          // of a product's band, after the scale and offset
+  bool by_name_only = false;  // such as a product's thermal band; these come last
+  double wavelength = 0;      // in micrometres; 0 if unknown
+  // Its common name is only from the tags red, green and blue, which GDAL writes unasked.
+  bool has_default_color = false;
+  bool has_guessed_place = false;  // among band files that delta has put in order
+  std::string asset;               // its key in a STAC item, to which it answers too
   // Of a composite's band, which has no raw values: whether its parts were scaled, and what their nodata became.
   bool is_scaled = false;
   std::optional<float> nodata_as_read;

@@ -10,6 +10,7 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/band_files.h"
+#include "imagery/companions.h"
 #include "imagery/composites/ground.h"
 #include "imagery/image_reading.h"
 #include "imagery/joined_scenes.h"
@@ -206,6 +207,7 @@ FoundFiles find_scenes(const ImageSettings& images, const FileSelection& labels,
   FoundFiles found =
       images_among_labels(is_batch ? find_batch_files(images.selection) : find_files(images.selection), labels);
   leave_out_own_outputs(found);
+  if (!images.stack) leave_out_companions(found);
   if (images.mosaic == true) return join_scenes(images, found, joining);
 
   const Shared settings = std::make_shared<const ImageSettings>(images);

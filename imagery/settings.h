@@ -75,6 +75,15 @@ struct MaskBand {
   bool operator==(const MaskBand&) const = default;
 };
 
+// What a model expects where delta knows better than the metadata of a product or a band file.
+enum class Calibration {
+  corrected,
+  // By the metadata alone. It is an error if Sentinel-2's offset is then wrong.
+  as_listed,
+  as_numbers,  // likewise for STAC items and band files, as the model was trained on digital numbers
+  none         // the stored numbers
+};
+
 // How files become a scene. A model keeps what it was trained with.
 struct Reading {
   std::vector<std::string> band_names;
@@ -86,6 +95,7 @@ struct Reading {
   std::optional<Resampling> resampling;
   std::optional<double> pixel_size;  // in metres
   std::optional<MaskBand> mask;
+  Calibration calibration = Calibration::corrected;  // no key: it follows from the model
 
   bool operator==(const Reading&) const = default;
 };

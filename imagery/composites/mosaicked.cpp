@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/wording.h"
+#include "imagery/band_matching.h"
 #include "imagery/composites/composite.h"
 #include "imagery/composites/ground.h"
 
@@ -132,23 +132,14 @@ class Mosaic final : public Composite {
   std::shared_ptr<const PieceIndex> index_;
 };
 
-// Many programs fill the names with the file's own, so those that have nothing in common say nothing.
-std::vector<int> match_bands(const RasterInfo& piece, const RasterInfo& first) {
-  std::vector<int> bands;
-  for (const BandInfo& band : first.bands) bands.push_back(find_like(piece, band.name, band.common_name).value_or(-1));
-  const bool names_tell_apart =
-      std::ranges::all_of(bands, [&](int band) { return band < 0 || std::ranges::count(bands, band) == 1; });
-  if (names_tell_apart && std::ranges::max(bands) >= 0) return bands;
-  if (count_data_bands(piece, Alpha::mask) != count_data_bands(first, Alpha::mask) &&
-      piece.bands.size() != first.bands.size()) {
-    throw Error(fmt::format("'{}' has {}, but '{}' has {}, so they cannot be one mosaic", piece.path.string(),
-                            count_of(std::ssize(piece.bands), "band"), first.path.string(), first.bands.size()),
-                "give different kinds of files a source each, in images.sources");
-  }
-  std::iota(bands.begin(), bands.end(), 0);
-  std::ranges::replace_if(
-      bands, [&](int band) { return band >= std::ssize(piece.bands); }, -1);
-  return bands;
+std::vector<int> bands_in(const RasterInfo& piece, const RasterInfo& first) {
+  const bool has_same_count = count_data_bands(piece, Alpha::mask) == count_data_bands(first, Alpha::mask) ||
+                              piece.bands.size() == first.bands.size();
+  std::vector<int> bands = find_like(piece, {first.bands, all_bands(first, Alpha::data)}, has_same_count);
+  if (has_same_count || std::ranges::max(bands) >= 0) return bands;
+  throw Error(fmt::format("'{}' has {}, but '{}' has {}, so they cannot be one mosaic", piece.path.string(),
+                          count_of(std::ssize(piece.bands), "band"), first.path.string(), first.bands.size()),
+              "give different kinds of files a source each, in images.sources");
 }
 
 // The grid's pixels under a raster. A world map has no sensible outline in a UTM zone, but the part of it in use has.
@@ -180,7 +171,7 @@ RasterInfo mosaicked(std::vector<RasterInfo> pieces, const Grid& grid, Resamplin
     check_can_be_mosaicked(piece);
     const Window place = place_on(piece, grid);
     if (place.empty()) continue;
-    std::vector<int> bands = match_bands(piece, first);
+    std::vector<int> bands = bands_in(piece, first);
     placed.push_back({brought_onto(sub_grid(grid, place), index), place, std::move(bands)});
   }
   info.size = grid.size;

@@ -4,42 +4,19 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <string_view>
 
 #include "base/wording.h"
 #include "imagery/composites/composite.h"
 #include "imagery/products/readers.h"
+#include "imagery/spectrum.h"
 
 namespace delta::imagery {
 namespace {
 
 namespace fs = std::filesystem;
 
-struct SensorBand {
-  int number;
-  const char* common_name;
-  bool is_thermal = false;
-  bool by_name_only = false;
-};
-
-const std::vector<SensorBand> kThematicMapper = {{1, "blue"},
-                                                 {2, "green"},
-                                                 {3, "red"},
-                                                 {4, "nir"},
-                                                 {5, "swir16"},
-                                                 {7, "swir22"},
-                                                 {6, "lwir11", true, true},
-                                                 {8, "pan", false, true}};
-const std::vector<SensorBand> kLandImager = {{1, "coastal"},
-                                             {2, "blue"},
-                                             {3, "green"},
-                                             {4, "red"},
-                                             {5, "nir"},
-                                             {6, "swir16"},
-                                             {7, "swir22"},
-                                             {8, "pan", false, true},
-                                             {9, "cirrus", false, true},
-                                             {10, "lwir11", true, true},
-                                             {11, "lwir12", true, true}};
+bool is_thermal(const SensorBand& band) { return std::string_view(band.common_name).starts_with("lwir"); }
 
 class Landsat {
  public:
@@ -64,21 +41,24 @@ class Landsat {
     const bool is_ordered_level_2 = !files_.find(".tif", prefix_ + "sr_band").empty();
     std::vector<ProductBand> bands;
     std::vector<std::string> missing;
-    for (const SensorBand& band : has_land_imager_ ? kLandImager : kThematicMapper) {
-      BandInfo info{
-          .name = fmt::format("B{}", band.number), .common_name = band.common_name, .by_name_only = band.by_name_only};
+    for (const SensorBand& band : bands_of(has_land_imager_ ? Sensor::land_imager : Sensor::thematic_mapper)) {
+      const int own = std::stoi(band_number_in(band.name));
+      BandInfo info{.name = band.name,
+                    .common_name = band.common_name,
+                    .by_name_only = is_thermal(band) || own > 7,
+                    .wavelength = band.wavelength};
       const size_t earlier = bands.size();
       if (is_ordered_level_2) {
         // Collection 1's reflectance was made to order, and its MTL file is still that of level 1.
         info.units = kSurfaceReflectance;
         info.scale = 0.0001;
-        for (const fs::path& file : files_.find(fmt::format("{}sr_band{}.tif", prefix_, band.number)))
+        for (const fs::path& file : files_.find(fmt::format("{}sr_band{}.tif", prefix_, own)))
           bands.push_back({file, info, -9999});
-      } else if (const auto file = band_file(band.number)) {
+      } else if (const auto file = band_file(own)) {
         calibrate(band, file->second, info);
         bands.push_back({file->first, info});
       }
-      if (bands.size() == earlier && !band.by_name_only && !text(fmt::format("FILE_NAME_BAND_{}", band.number)).empty())
+      if (bands.size() == earlier && !info.by_name_only && !text(fmt::format("FILE_NAME_BAND_{}", own)).empty())
         missing.push_back(info.name);
     }
     if (bands.empty()) throw files_.fault("has none of the band files that its MTL file names");
@@ -139,11 +119,11 @@ class Landsat {
   }
 
   void calibrate(const SensorBand& band, const std::string& ending, BandInfo& info) const {
-    const char* quantity = !band.is_thermal ? "REFLECTANCE" : is_level_2_ ? "TEMPERATURE" : "RADIANCE";
+    const char* quantity = !is_thermal(band) ? "REFLECTANCE" : is_level_2_ ? "TEMPERATURE" : "RADIANCE";
     info.units =
-        band.is_thermal ? (is_level_2_ ? kKelvin : kRadiance) : (is_level_2_ ? kSurfaceReflectance : kToaReflectance);
+        is_thermal(band) ? (is_level_2_ ? kKelvin : kRadiance) : (is_level_2_ ? kSurfaceReflectance : kToaReflectance);
     const double sunlight =
-        band.is_thermal || is_level_2_ ? 1 : std::sin(number("SUN_ELEVATION") * std::numbers::pi / 180);
+        is_thermal(band) || is_level_2_ ? 1 : std::sin(number("SUN_ELEVATION") * std::numbers::pi / 180);
     if (sunlight <= 0) throw files_.fault("was taken at night, so it has no reflectance");
     info.scale = number(fmt::format("{}_MULT_{}", quantity, ending)) / sunlight;
     info.offset = number(fmt::format("{}_ADD_{}", quantity, ending)) / sunlight;

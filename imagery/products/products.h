@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "imagery/raster_info.h"
@@ -14,15 +15,21 @@ namespace delta::imagery {
 inline constexpr const char* kDigitalNumbers = "digital_numbers";
 inline constexpr const char* kToaReflectance = "toa_reflectance";
 inline constexpr const char* kSurfaceReflectance = "surface_reflectance";
+inline constexpr const char* kReflectance = "reflectance";  // one of those two
 inline constexpr const char* kRadiance = "radiance";
 inline constexpr const char* kKelvin = "kelvin";
 inline constexpr const char* kSigmaNought = "sigma0";
+
+inline bool is_reflectance(const std::string& units) { return units.ends_with(kReflectance); }
 
 struct ProductRequest {
   // NASA DELTA's types keep its bands and its digital numbers.
   ImageType type = ImageType::tiff;
   bool quality_mask = false;
   Resampling resampling = Resampling::bilinear;
+  Calibration calibration = Calibration::corrected;
+  bool has_own_offset = false;           // the user's, which will replace the product's
+  std::optional<double> trained_offset;  // a model's, for values that come without a scale
 };
 
 // The scenes of the products whose top is this very folder: the folder itself if there is one, or else each one's

@@ -50,36 +50,64 @@ void ProductFiles::warn_of_missing(const std::vector<std::string>& bands) const 
                "download it again if it is incomplete; it is read with the bands that it has");
 }
 
+RasterInfo stack_calibrated(const fs::path& name, std::vector<RasterInfo> files, const std::optional<QualityMask>& mask,
+                            Resampling resampling, bool needs_all) {
+  const auto is_usual = [](const RasterInfo& file) { return !file.bands[0].by_name_only; };
+  std::stable_partition(files.begin(), files.end(), is_usual);
+  const Grid grid = grid_of(*std::ranges::max_element(
+      files, {}, [&](const RasterInfo& file) { return is_usual(file) ? file.size.area() : 0; }));
+  std::vector<BandInfo> calibrated;
+  std::vector<StackLayer> layers;
+  for (RasterInfo& file : files) {
+    const BandInfo first = file.bands[0];
+    const std::vector<int> bands = all_bands(file, Alpha::mask);
+    for (const int index : bands) {
+      BandInfo& band = file.bands[index];
+      calibrated.push_back(band);
+      // With an offset, a nodata value of 0 would pass for a measurement.
+      needs_all = needs_all || (band.offset != 0 && band.nodata && is_usual(file));
+      // The values stay raw, and the whole is scaled, so that a user's scale or offset can replace the product's.
+      band.scale = 1;
+      band.offset = 0;
+    }
+    const bool holds_codes = first.by_name_only && first.units.empty() && first.common_name.empty();
+    const bool is_thermal = first.common_name.starts_with("lwir");
+    needs_all = needs_all || is_thermal;
+    layers.push_back({.raster = regridded(std::move(file), grid, holds_codes ? Resampling::nearest : resampling),
+                      .bands = bands,
+                      .nodata_rule = NodataRule::any,
+                      .alpha = Alpha::mask,
+                      .fills = is_thermal});
+  }
+  files.clear();
+  for (size_t index = 0; !needs_all && index < layers.size(); ++index) files.push_back(std::move(layers[index].raster));
+  RasterInfo product = needs_all ? stacked(std::move(layers)) : stacked_bands(std::move(files));
+  if (mask) {
+    RasterInfo codes = read_raster_info(mask->file);
+    codes.bands[0].scale = 1;
+    codes.bands[0].offset = 0;
+    product = masked(std::move(product), regridded(std::move(codes), grid, Resampling::nearest), mask->hides);
+  }
+  product.path = name;
+  product.georeference = grid.georeference;
+  for (size_t index = 0; index < calibrated.size(); ++index) {
+    product.bands[index].scale = calibrated[index].scale;
+    product.bands[index].offset = calibrated[index].offset;
+  }
+  return product;
+}
+
 RasterInfo stack_product(const fs::path& name, const std::vector<ProductBand>& bands,
                          const std::optional<QualityMask>& mask, Resampling resampling) {
   std::vector<RasterInfo> files;
-  std::optional<Grid> grid;
   for (const ProductBand& band : bands) {
     RasterInfo& file = files.emplace_back(read_raster_info(band.file));
-    // The values stay raw, and the whole is scaled, so that a user's scale or offset can replace the product's.
-    file.bands = {{.name = band.info.name,
-                   .type = file.bands[0].type,
-                   .nodata = band.nodata,
-                   .by_name_only = band.info.by_name_only}};
-    if (!band.info.by_name_only && (!grid || file.size.area() > grid->size.area())) grid = grid_of(file);
+    const PixelType type = file.bands[0].type;
+    file.bands = {band.info};
+    file.bands[0].type = type;
+    file.bands[0].nodata = band.nodata;
   }
-  if (!grid) grid = grid_of(files.at(0));
-  for (size_t index = 0; index < files.size(); ++index) {
-    const bool holds_codes = bands[index].info.units.empty() && bands[index].info.by_name_only;
-    files[index] = regridded(std::move(files[index]), *grid, holds_codes ? Resampling::nearest : resampling);
-  }
-  RasterInfo product = stacked_bands(std::move(files), NodataRule::any);
-  if (mask)
-    product =
-        masked(std::move(product), regridded(read_raster_info(mask->file), *grid, Resampling::nearest), mask->hides);
-  product.path = name;
-  product.georeference = grid->georeference;
-  for (BandInfo& band : product.bands) {
-    const PixelType type = band.type;
-    band = std::ranges::find(bands, band.name, [](const ProductBand& each) { return each.info.name; })->info;
-    band.type = type;
-  }
-  return product;
+  return stack_calibrated(name, std::move(files), mask, resampling, true);
 }
 
 bool is_bad_scene_class(int64_t code) { return code == 0 || code == 1 || code == 3 || (code >= 8 && code <= 10); }

@@ -35,7 +35,7 @@ RasterInfo read_stac_item(const std::filesystem::path& path, const ProductReques
 
 struct ProductBand {
   std::filesystem::path file;
-  // Its name, common name, units, scale, offset, and whether it is only read by name.
+  // Its name, common name, wavelength, units, scale, offset, and whether it is only read by name.
   BandInfo info;
   double nodata = 0;
 };
@@ -45,7 +45,11 @@ struct QualityMask {
   std::function<bool(int64_t)> hides;
 };
 
-// On the grid of the finest band that is not only read by name. A pixel needs all of the chosen bands.
+// On the grid of the finest band that is not only read by name. With `needs_all`, a pixel needs all of the chosen bands
+// but the thermal ones, whose holes are missing values.
+RasterInfo stack_calibrated(const std::filesystem::path& name, std::vector<RasterInfo> files,
+                            const std::optional<QualityMask>& mask, Resampling resampling, bool needs_all);
+// The same for files of one band each, all of which are needed.
 RasterInfo stack_product(const std::filesystem::path& name, const std::vector<ProductBand>& bands,
                          const std::optional<QualityMask>& mask, Resampling resampling);
 

@@ -28,9 +28,9 @@ std::pair<size_t, double> locate(const std::vector<double>& places, double place
 double between(double first, double second, double share) { return first + share * (second - first); }
 
 // The table of A, which is given at some pixels of some lines.
-class Calibration {
+class CalibrationTable {
  public:
-  Calibration(const ProductFiles& files, const fs::path& path) {
+  CalibrationTable(const ProductFiles& files, const fs::path& path) {
     const auto numbers_in = [&](const CPLXMLNode* vector, const char* key) {
       std::vector<double> numbers;
       std::istringstream words(text_of(vector, key));
@@ -109,9 +109,10 @@ RasterInfo read_sentinel1(const ProductFiles& files, const ProductRequest& reque
     if (tables.empty()) throw files.fault(fmt::format("has no calibration table for {}", polarisation));
     RasterInfo band = read_raster_info(images[0]);
     if (!is_placed(band.georeference) || band.georeference.crs.empty()) throw files.fault("has no control points");
-    band.bands = {{.name = polarisation, .type = band.bands[0].type, .nodata = 0}};
+    band.bands = {
+        {.name = polarisation, .type = band.bands[0].type, .nodata = 0, .common_name = lower_case(polarisation)}};
     if (!grid) grid = utm_grid_around(grid_of(band));
-    const auto table = std::make_shared<const Calibration>(files, tables[0]);
+    const auto table = std::make_shared<const CalibrationTable>(files, tables[0]);
     RasterInfo calibrated = recomputed(
         std::move(band), [table](const Window& window, std::span<float> values) { table->apply(window, values); });
     calibrated.bands[0].units = kSigmaNought;

@@ -3,38 +3,26 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <span>
 
 #include "base/wording.h"
 #include "imagery/products/readers.h"
+#include "imagery/products/sentinel2_offset.h"
+#include "imagery/spectrum.h"
 
 namespace delta::imagery {
 namespace {
 
 namespace fs = std::filesystem;
 
-struct SensorBand {
-  const char* name;
-  const char* common_name;
-};
-
-// In the order of the metadata's band_id.
-constexpr std::array<SensorBand, 13> kBands = {{{"B01", "coastal"},
-                                                {"B02", "blue"},
-                                                {"B03", "green"},
-                                                {"B04", "red"},
-                                                {"B05", "rededge1"},
-                                                {"B06", "rededge2"},
-                                                {"B07", "rededge3"},
-                                                {"B08", "nir"},
-                                                {"B8A", "nir08"},
-                                                {"B09", "nir09"},
-                                                {"B10", "cirrus"},
-                                                {"B11", "swir16"},
-                                                {"B12", "swir22"}}};
-
 // Level 2A has most bands at several resolutions.
-std::optional<fs::path> finest_file(const ProductFiles& files, const char* band) {
-  for (const char* resolution : {"", "_10m", "_20m", "_60m"}) {
+constexpr std::array kFinestFirst = {"", "_10m", "_20m", "_60m"};
+constexpr std::array kCoarsestFirst = {"", "_60m", "_20m", "_10m"};
+
+std::optional<fs::path> file_of(const ProductFiles& files, const char* band,
+                                const std::array<const char*, 4>& resolutions = kFinestFirst) {
+  for (const char* resolution : resolutions) {
     for (const char* extension : {".jp2", ".tif"}) {
       const std::vector<fs::path> found =
           files.find(lower_case(fmt::format("_{}{}{}", band, resolution, extension)), "img_data/");
@@ -43,6 +31,17 @@ std::optional<fs::path> finest_file(const ProductFiles& files, const char* band)
     }
   }
   return std::nullopt;
+}
+
+// Some providers remove the offset from the pixels, and leave the metadata as it is.
+bool has_lost_offset(const ProductFiles& files) {
+  std::vector<RasterInfo> samples;
+  // Level 1C has a cirrus band, and level 2A has the others at 60 m, so little is decoded.
+  for (const char* band : {"B10", "B04", "B12", "B02"}) {
+    const std::optional<fs::path> file = file_of(files, band, kCoarsestFirst);
+    if (file) samples.emplace_back(read_raster_info(*file)).bands[0].name = band;
+  }
+  return sentinel2_offset({files.name.string(), true}, std::move(samples)) == 0;
 }
 
 }  // namespace
@@ -63,29 +62,34 @@ RasterInfo read_sentinel2(const ProductFiles& files, const ProductRequest& reque
     offsets[text_of(offset, "band_id")] = number_in(files, text_of(offset), offset_key);
   }
 
+  const bool lists_offset = std::ranges::any_of(offsets, [](const auto& entry) { return entry.second != 0; });
+  if (lists_offset && !request.has_own_offset && has_lost_offset(files)) offsets.clear();
+
+  const std::span<const SensorBand> known = bands_of(Sensor::sentinel2);
   const std::vector<const CPLXMLNode*> listed = metadata.elements("IMAGE_FILE");
   std::vector<std::string> missing;
   std::vector<ProductBand> bands;
-  for (size_t id = 0; id < kBands.size(); ++id) {
-    const std::optional<fs::path> file = finest_file(files, kBands[id].name);
+  for (size_t id = 0; id < known.size(); ++id) {
+    const std::optional<fs::path> file = file_of(files, known[id].name);
     const auto is_its_file = [&](const CPLXMLNode* entry) {
-      return fs::path(text_of(entry)).filename().string().find(std::string("_") + kBands[id].name) != std::string::npos;
+      return fs::path(text_of(entry)).filename().string().find(std::string("_") + known[id].name) != std::string::npos;
     };
-    if (!file && std::ranges::any_of(listed, is_its_file)) missing.emplace_back(kBands[id].name);
+    if (!file && std::ranges::any_of(listed, is_its_file)) missing.emplace_back(known[id].name);
     if (!file) continue;
     if (!offsets.empty() && !offsets.contains(std::to_string(id))) {
-      throw files.fault(fmt::format("has no {} for {}", offset_key, kBands[id].name));
+      throw files.fault(fmt::format("has no {} for {}", offset_key, known[id].name));
     }
     bands.push_back({*file,
-                     {.name = kBands[id].name,
+                     {.name = known[id].name,
                       .scale = 1 / divisor,
                       .offset = offsets.empty() ? 0 : offsets.at(std::to_string(id)) / divisor,
-                      .common_name = kBands[id].common_name,
-                      .units = is_level_2 ? kSurfaceReflectance : kToaReflectance}});
+                      .common_name = known[id].common_name,
+                      .units = is_level_2 ? kSurfaceReflectance : kToaReflectance,
+                      .wavelength = known[id].wavelength}});
   }
   if (bands.empty()) throw files.fault("has no band files in IMG_DATA");
   files.warn_of_missing(missing);
-  const std::optional<fs::path> classes = finest_file(files, "SCL");
+  const std::optional<fs::path> classes = file_of(files, "SCL");
   if (request.quality_mask && !classes) refuse_quality_mask(files.name, "only level 2A has scene classes (SCL)");
   const auto mask = request.quality_mask ? std::optional(QualityMask{*classes, is_bad_scene_class}) : std::nullopt;
   return stack_product(files.name, bands, mask, request.resampling);

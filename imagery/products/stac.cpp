@@ -1,188 +1,298 @@
 // A STAC item, whose raster assets become the bands of one scene.
-#include <cpl_json.h>
-#include <cpl_string.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
+#include <set>
+#include <tuple>
 
 #include "base/buckets.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/composites/composite.h"
-#include "imagery/files.h"
-#include "imagery/gdal_dataset.h"
+#include "imagery/band_identity.h"
+#include "imagery/grid_mapping.h"
 #include "imagery/locations.h"
 #include "imagery/products/readers.h"
+#include "imagery/products/stac_assets.h"
+#include "imagery/products/stac_values.h"
 
 namespace delta::imagery {
 namespace {
 
 namespace fs = std::filesystem;
 
-struct Asset {
-  std::string key;
-  fs::path file;
-  CPLJSONObject fields;
-
-  // STAC 1.1 has one list, `bands`, with prefixed keys; 1.0 has a list for each extension.
-  CPLJSONObject of_band(int band, const std::string& extension, const std::string& name) const {
-    for (const std::string& list : {std::string("bands"), extension + ":bands"}) {
-      const CPLJSONArray bands = fields.GetArray(list);
-      if (!bands.IsValid() || band >= bands.Size()) continue;
-      for (const std::string& spelling : {extension + ":" + name, name}) {
-        if (bands[band].GetObj(spelling).IsValid()) return bands[band].GetObj(spelling);
-      }
-    }
-    return fields.GetObj(name == "nodata" ? name : extension + ":" + name);
-  }
-
-  bool is_spectral() const {
-    return fields.GetArray("eo:bands").IsValid() || of_band(0, "eo", "common_name").IsValid() ||
-           of_band(0, "eo", "center_wavelength").IsValid();
-  }
+struct Part {
+  const StacAsset* asset;
+  std::vector<BandInfo> bands;  // as far as the item describes them
+  bool by_name_only = false;
+  std::optional<RasterInfo> file;
 };
 
-bool has_role(const CPLJSONObject& asset, const char* role) {
-  const CPLJSONArray roles = asset.GetArray("roles");
-  for (int index = 0; roles.IsValid() && index < roles.Size(); ++index) {
-    if (roles[index].ToString() == role) return true;
+// Catalogues call all of Sentinel-2's red edges `rededge`, and Landsat's near infrared `nir08`.
+const SensorBand* sensors_band(Sensor sensor, const StacAsset& asset, const StacBand& band, bool is_alone) {
+  std::vector<std::string> names = {band.name};
+  if (is_alone) names.push_back(asset.key);
+  const SpectralRange* range = range_named(band.common_name);
+  for (const std::string& name : names) {
+    const SensorBand* known = band_of(sensor, band_number_in(name));
+    // Some number the bands of a picture from 1.
+    if (known != nullptr && (range == nullptr || range->name == "rededge" || range->holds(known->wavelength) ||
+                             (range->name == "nir08" && known->common_name == std::string_view("nir"))))
+      return known;
   }
-  return false;
+  for (std::string& name : names) name = common_name_in(name);
+  names.insert(names.begin(), band.common_name);
+  for (const std::string& name : names) {
+    for (const SensorBand& known : bands_of(sensor)) {
+      const bool is_landsats_nir = sensor != Sensor::sentinel2 && name == "nir08";
+      if (!name.empty() && (is_landsats_nir ? "nir" : name) == known.common_name) return &known;
+    }
+  }
+  for (const SensorBand& known : bands_of(sensor)) {
+    if (std::abs(known.wavelength - band.wavelength) < 0.015 * band.wavelength) return &known;
+  }
+  return is_alone ? band_of(sensor, band_number_in(public_name(asset.addresses[0]).stem().string())) : nullptr;
 }
 
-fs::path resolved(const std::string& href, const fs::path& item) {
-  // An item from a server has no business with this machine's files.
-  for (const std::string_view start : {"file:///", "file://localhost/"}) {
-    if (is_url(item) || is_bucket_url(item) || !href.starts_with(start)) continue;
-    // GDAL would take a plus for a space, as in a query.
-    std::string escaped;
-    for (const char letter : href.substr(start.size() - 1)) escaped += letter == '+' ? "%2B" : std::string(1, letter);
-    const std::unique_ptr<char, decltype(&VSIFree)> path(CPLUnescapeString(escaped.c_str(), nullptr, CPLES_URL),
-                                                         VSIFree);
-    return path.get();
-  }
-  if (href.find("://") != std::string::npos) return href;
-  if (is_bucket_url(item)) return normal_bucket_url(item.parent_path().string() + "/" + href);
-  if (!is_url(item)) return (item.parent_path() / href).lexically_normal();
-  const std::string url = item.string().substr(0, item.string().find('?'));
-  const size_t path_start = std::min(url.find('/', url.find("://") + 3), url.size());
-  return url.substr(0, path_start) +
-         (fs::path(url.substr(path_start)).parent_path() / href).lexically_normal().string();
+bool is_auxiliary(const StacAsset& asset) {
+  const StacBand& band = asset.band(0);
+  if (!band.common_name.empty() || band.wavelength > 0) return asset.is_auxiliary && !asset.has_eo_bands;
+  return asset.is_auxiliary || (common_name_in(asset.key).empty() && has_auxiliary_word(asset.key));
 }
 
-std::vector<Asset> raster_assets(const CPLJSONObject& item, const fs::path& path) {
-  std::vector<Asset> assets;
-  std::vector<Asset> pictures;
-  for (const CPLJSONObject& fields : item.GetObj("assets").GetChildren()) {
-    const Asset asset{fields.GetName(), resolved(fields.GetString("href"), path), fields};
-    const std::string type = fields.GetString("type");
-    const bool is_raster = type.empty() ? has_raster_extension(public_name(asset.file))
-                                        : type.starts_with("image/tiff") || type.starts_with("image/jp2");
-    // A catalogue may list each band a second time, in a store that needs credentials.
-    const bool is_reachable = is_url(asset.file) || (is_bucket_url(path) && is_bucket_url(asset.file)) ||
-                              asset.file.string().find("://") == std::string::npos;
-    // An item from a server has no business with this machine's files.
-    if (!is_raster || !is_reachable || is_gdal_name(asset.file) || has_role(fields, "thumbnail")) continue;
-    (has_role(fields, "visual") || has_role(fields, "overview") || asset.key == "visual" ? pictures : assets)
-        .push_back(asset);
+// `count` is the number of the asset's bands.
+std::vector<BandInfo> describe_bands(const StacItem& item, const StacAsset& asset, size_t count) {
+  // The item's own list is the default of an asset that has as many.
+  const bool takes_items = asset.bands.empty() && item.bands.size() == count && (count > 1 || item.assets.size() == 1);
+  std::vector<BandInfo> bands;
+  for (size_t index = 0; index < count; ++index) {
+    const StacBand& listed = takes_items ? item.bands[index] : asset.band(index);
+    const bool is_alone = count == 1;
+    // Such a name only counts the bands.
+    const bool has_name = !listed.name.empty() && !(is_alone && lower_case(listed.name) == "b1" && asset.key != "B1");
+    BandInfo& band = bands.emplace_back(BandInfo{.name = has_name   ? listed.name
+                                                         : is_alone ? asset.key
+                                                                    : "",
+                                                 .nodata = listed.nodata,
+                                                 .scale = listed.scale.value_or(NAN),
+                                                 .offset = listed.offset.value_or(NAN),
+                                                 .common_name = listed.common_name});
+    band.wavelength = listed.common_name == "pan" ? 0 : listed.wavelength;
+    if (is_alone) band.asset = asset.key;
+    if (is_auxiliary(asset)) continue;
+    if (const SensorBand* known = item.sensor ? sensors_band(*item.sensor, asset, listed, is_alone) : nullptr) {
+      band.name = known->name;
+      band.common_name = known->common_name;
+      band.wavelength = known->wavelength;
+    } else if (is_alone && band.common_name.empty()) {
+      band.common_name = common_name_in(asset.key);
+    }
   }
-  if (assets.empty() && !pictures.empty()) pictures.erase(pictures.begin() + 1, pictures.end());
-  return assets.empty() ? pictures : assets;
+  if (!is_auxiliary(asset)) identify_by_names(bands);
+  return bands;
 }
 
-RasterInfo read_asset(const Asset& asset, bool by_name_only) {
-  RasterInfo file = read_raster_info(asset.file);
-  for (int index = 0; index < std::ssize(file.bands); ++index) {
+RasterInfo open_asset(const StacAsset& asset) {
+  std::optional<Error> first;
+  for (const fs::path& address : asset.addresses) {
+    try {
+      return read_raster_info(address);
+    } catch (const Error& error) {
+      if (!first) first = error;
+    }
+  }
+  throw Error(*first);
+}
+
+// What the item says of a band comes before what its file says.
+void open_part(const StacItem& item, Part& part) {
+  if (part.file) return;
+  RasterInfo file = open_asset(*part.asset);
+  part.bands = describe_bands(item, *part.asset, file.bands.size());
+  for (size_t index = 0; index < file.bands.size(); ++index) {
     BandInfo& band = file.bands[index];
-    const std::string own_name = asset.of_band(index, "eo", "name").ToString(band.name);
-    band.name = file.bands.size() == 1 ? asset.key
-                : own_name.empty()     ? fmt::format("{}.{}", asset.key, index + 1)
-                                       : own_name;
-    band.common_name = asset.of_band(index, "eo", "common_name").ToString();
-    band.scale = asset.of_band(index, "raster", "scale").ToDouble(band.scale);
-    band.offset = asset.of_band(index, "raster", "offset").ToDouble(band.offset);
-    const CPLJSONObject nodata = asset.of_band(index, "raster", "nodata");
-    if (nodata.IsValid() && nodata.GetType() != CPLJSONObject::Type::String) band.nodata = nodata.ToDouble();
-    band.by_name_only = by_name_only;
+    const BandInfo& listed = part.bands[index];
+    if (!listed.name.empty()) band.name = listed.name;
+    if (band.name.empty()) band.name = fmt::format("{}.{}", part.asset->key, index + 1);
+    if (is_identified(listed) || is_auxiliary(*part.asset)) {
+      band.common_name = listed.common_name;
+      band.wavelength = listed.wavelength;
+      band.has_default_color = false;
+    }
+    if (!std::isnan(listed.scale)) band.scale = listed.scale;
+    if (!std::isnan(listed.offset)) band.offset = listed.offset;
+    if (listed.nodata) band.nodata = listed.nodata;
+    band.asset = part.asset->key;
   }
-  return file;
+  part.file = std::move(file);
 }
 
-// For one that is only read by name, and so need not stop those who do not want it.
-std::optional<RasterInfo> read_spare_asset(const Asset& asset, const fs::path& item) {
-  try {
-    return read_asset(asset, true);
-  } catch (const Error& error) {
-    log::note(fmt::format("The asset '{}' of '{}' is left out: {}", asset.key, item.string(), error.what()));
-    return std::nullopt;
+std::vector<Part> parts_of(const StacItem& item) {
+  std::vector<Part> parts;
+  for (const StacAsset& asset : item.assets) {
+    if (!asset.is_picture)
+      parts.push_back({&asset, describe_bands(item, asset, std::max<size_t>(1, asset.bands.size()))});
   }
+  const auto is_data = [](const Part& part) { return !is_auxiliary(*part.asset); };
+  const auto picture = std::ranges::find(item.assets, true, &StacAsset::is_picture);
+  if (std::ranges::none_of(parts, is_data) && picture != item.assets.end()) parts.push_back({&*picture, {BandInfo()}});
+
+  const auto is_spectral = [&](const Part& part) { return is_data(part) && is_identified(part.bands[0]); };
+  const auto has_eo_bands = [&](const Part& part) { return is_data(part) && part.asset->has_eo_bands; };
+  const auto is_listed = [&](const Part& part) {
+    return is_spectral(part) && (!part.asset->bands.empty() || item.sensor);
+  };
+  const bool has_spectral = std::ranges::any_of(parts, is_listed);
+  const bool any_has_eo_bands = std::ranges::any_of(parts, has_eo_bands);
+  const bool has_data =
+      std::ranges::any_of(parts, [&](const Part& part) { return is_data(part) || part.asset->is_picture; });
+  for (Part& part : parts) {
+    const bool is_numbered = has_eo_bands(part) && !band_number_in(part.bands[0].name).empty();
+    const bool is_band = has_spectral       ? is_spectral(part) || is_numbered
+                         : any_has_eo_bands ? has_eo_bands(part)
+                                            : is_data(part);
+    part.by_name_only = has_data && !is_band && !part.asset->is_picture;
+  }
+  return parts;
+}
+
+bool are_one_band(const BandInfo& first, const BandInfo& second) {
+  if (!first.name.empty() && first.name == second.name && first.common_name == second.common_name) return true;
+  const bool is_generic = first.wavelength == 0 && (first.common_name.empty() || first.common_name == "rededge");
+  return !is_generic && first.common_name == second.common_name && first.wavelength == second.wavelength;
+}
+
+bool needs_credentials(const Part& part, const fs::path& item) {
+  return is_bucket_url(part.asset->addresses[0]) && !is_bucket_url(item);
+}
+
+// Whether the first is the better source of a band that both have.
+bool is_better(const StacItem& item, Part& first, Part& second, const fs::path& path) {
+  if (needs_credentials(first, path) != needs_credentials(second, path)) return needs_credentials(second, path);
+  if (first.bands.size() != second.bands.size()) return first.bands.size() > second.bands.size();
+  double own = first.asset->pixel_size;
+  double other = second.asset->pixel_size;
+  if (own == 0 || other == 0) {
+    open_part(item, first);
+    open_part(item, second);
+    own = static_cast<double>(second.file->size.area());
+    other = static_cast<double>(first.file->size.area());
+  }
+  // By the key at last, so that the order of the assets does not matter.
+  const auto rank = [](double size, const StacAsset& asset) {
+    return std::tuple(size, asset.is_jpeg2000, asset.key.find("nbart") == std::string::npos, asset.key.size(),
+                      asset.key);
+  };
+  return rank(own, *first.asset) < rank(other, *second.asset);
+}
+
+// A band may be listed at several resolutions, in several formats, or with several corrections.
+void drop_repeats(const StacItem& item, std::vector<Part>& parts, const fs::path& path) {
+  const auto repeats = [](const Part& part, const Part& other) {
+    return std::ranges::all_of(part.bands, [&](const BandInfo& band) {
+      return std::ranges::any_of(other.bands, [&](const BandInfo& own) { return are_one_band(band, own); });
+    });
+  };
+  std::set<const StacAsset*> dropped;
+  for (Part& part : parts) {
+    for (Part& other : parts) {
+      if (&part == &other || part.by_name_only || other.by_name_only || dropped.contains(other.asset)) continue;
+      if (!repeats(part, other) || !is_better(item, other, part, path)) continue;
+      dropped.insert(part.asset);
+      log::verbose(fmt::format("The asset '{}' repeats '{}'", part.asset->key, other.asset->key));
+      // One that is as fine holds other values, and can be chosen by its key.
+      const bool is_variant = part.file && other.file ? part.file->size == other.file->size
+                                                      : part.asset->pixel_size == other.asset->pixel_size;
+      part.by_name_only = is_variant && part.asset->is_jpeg2000 == other.asset->is_jpeg2000;
+      break;
+    }
+  }
+  std::erase_if(parts, [&](const Part& part) { return dropped.contains(part.asset) && !part.by_name_only; });
+}
+
+// As in the products: what is of another kind or resolution than the reflected bands.
+bool is_special(const StacItem& item, const BandInfo& band) {
+  return band.common_name == "pan" || band.common_name.starts_with("lwir") ||
+         (item.sensor == Sensor::land_imager && band.common_name == "cirrus");
+}
+
+void sort_by_spectrum(std::vector<Part>& parts) {
+  std::ranges::stable_sort(parts, {}, [](const Part& part) {
+    const BandInfo& band = part.bands[0];
+    const SpectralRange* range = range_named(band.common_name);
+    const double wavelength = band.wavelength > 0 ? band.wavelength : range != nullptr ? range->middle : INFINITY;
+    const size_t polarisation = band.common_name.empty() ? 0 : std::string_view("vv vh hh hv").find(band.common_name);
+    const std::string number = band_number_in(band.name);
+    return std::tuple(part.by_name_only, wavelength, polarisation, number.empty() ? 0 : std::stoi(number));
+  });
+}
+
+// A spare band need not stop those who do not want it, and must not pass for one of the others.
+void open_spare(const StacItem& item, Part& part, const std::vector<Part>& parts, const fs::path& name) {
+  try {
+    open_part(item, part);
+  } catch (const Error& error) {
+    log::note(fmt::format("The asset '{}' of '{}' is left out: {}", part.asset->key, name.string(), error.what()));
+    return;
+  }
+  for (size_t index = 0; index < part.file->bands.size(); ++index) {
+    BandInfo& band = part.file->bands[index];
+    const auto has_it = [&](const Part& other) {
+      return &other != &part && other.file && (!other.by_name_only || &other < &part) &&
+             std::ranges::any_of(other.file->bands, [&](const BandInfo& own) { return are_one_band(band, own); });
+    };
+    if (std::ranges::none_of(parts, has_it)) continue;
+    band.name = part.file->bands.size() == 1 ? band.asset : fmt::format("{}.{}", band.asset, index + 1);
+    band.common_name.clear();
+    band.wavelength = 0;
+  }
+}
+
+std::optional<QualityMask> quality_mask_of(const std::vector<Part>& parts, const fs::path& name) {
+  for (const char* key : {"scl", "scl_20m", "scl-20m", "qa_pixel"}) {
+    const auto part = std::ranges::find(parts, key, [](const Part& each) { return lower_case(each.asset->key); });
+    if (part == parts.end()) continue;
+    return QualityMask{open_asset(*part->asset).source(), key[0] == 's' ? is_bad_scene_class : is_bad_landsat_pixel};
+  }
+  refuse_quality_mask(name, "it has no asset named scl or qa_pixel");
 }
 
 }  // namespace
 
 RasterInfo read_stac_item(const fs::path& path, const ProductRequest& request) {
   const fs::path name = public_name(path);
-  const std::string text = read_small_file(path);
-  CPLJSONDocument document;
-  if (const GdalFailures silenced; text.empty() || !document.LoadMemory(text) ||
-                                   document.GetRoot().GetString("type") != "Feature" ||
-                                   !document.GetRoot().GetObj("assets").IsValid()) {
-    throw Error(fmt::format("'{}' is no STAC item", name.string()),
-                "name an item's JSON, and not a catalogue's, a collection's or a search's");
+  const StacItem item = parse_stac_item(path);
+  std::vector<Part> parts = parts_of(item);
+  if (parts.empty()) {
+    throw Error(fmt::format("the STAC item '{}' has no GeoTIFF or JPEG 2000 assets on disk, or at http(s), s3:// or "
+                            "gs:// URLs",
+                            name.string()),
+                "download its assets, or use a catalogue that serves them in one of these ways");
   }
-  const std::vector<Asset> assets = raster_assets(document.GetRoot(), path);
-  if (assets.empty()) {
-    throw Error(
-        fmt::format("the STAC item '{}' has no GeoTIFF or JPEG 2000 assets on disk or at http(s) URLs", name.string()),
-        "download its assets, or use a catalogue that serves them over https");
+  drop_repeats(item, parts, path);
+  const auto is_usual = [&](const Part& part) { return !part.by_name_only && !is_special(item, part.bands[0]); };
+  if (std::ranges::any_of(parts, is_usual)) {
+    for (Part& part : parts) part.by_name_only = !is_usual(part);
   }
-  const bool has_spectral = std::ranges::any_of(assets, &Asset::is_spectral);
+  sort_by_spectrum(parts);
+  const std::optional<QualityMask> mask = request.quality_mask ? quality_mask_of(parts, name) : std::nullopt;
+
   std::vector<RasterInfo> files;
-  std::optional<Grid> grid;
-  std::optional<RasterInfo> quality;
-  for (const Asset& asset : assets) {
-    const bool holds_codes = lower_case(asset.key) == "scl" || lower_case(asset.key) == "qa_pixel";
-    const bool by_name_only = holds_codes || (has_spectral && !asset.is_spectral());
-    const bool is_needed = !by_name_only || (holds_codes && request.quality_mask);
-    std::optional<RasterInfo> read = is_needed ? read_asset(asset, by_name_only) : read_spare_asset(asset, name);
-    if (!read) continue;
-    const RasterInfo& file = files.emplace_back(std::move(*read));
-    if (!file.bands[0].by_name_only && (!grid || file.size.area() > grid->size.area())) grid = grid_of(file);
-    if (holds_codes) quality = file;
-  }
-  if (files.empty()) {
-    throw Error(fmt::format("no asset of the STAC item '{}' can be read", name.string()), "check their hrefs");
-  }
-  if (!grid) grid = grid_of(files[0]);
-  // Nor does a spare asset that has no place on that grid matter.
-  std::erase_if(files, [&](const RasterInfo& file) {
-    return file.bands[0].by_name_only && !is_placed(file.georeference) && file.size != grid->size;
-  });
-  // The whole is scaled, so that a user's scale or offset can replace the item's.
-  std::map<std::string, BandInfo> scaled;
-  for (RasterInfo& file : files) {
-    for (BandInfo& band : file.bands) {
-      scaled.emplace(band.name, band);
-      band.scale = 1;
-      band.offset = 0;
+  std::vector<const StacAsset*> assets;
+  for (Part& part : parts) {
+    if (!part.by_name_only) {
+      open_part(item, part);
+    } else if (!needs_credentials(part, path) || needs_credentials(parts[0], path)) {
+      open_spare(item, part, parts, name);
     }
-    const Resampling resampling = file.bands[0].by_name_only ? Resampling::nearest : request.resampling;
-    file = regridded(std::move(file), *grid, resampling);
+    // Nor does a spare asset matter that has no place beside the others.
+    if (!part.file || (part.by_name_only && !is_placed(part.file->georeference) && part.file->size != files[0].size))
+      continue;
+    for (BandInfo& band : files.emplace_back(*part.file).bands) band.by_name_only = part.by_name_only;
+    assets.push_back(part.asset);
   }
-  RasterInfo item = stacked_bands(std::move(files));
-  if (request.quality_mask) {
-    if (!quality) refuse_quality_mask(name, "it has no asset named scl or qa_pixel");
-    const auto hides = lower_case(quality->bands[0].name) == "scl" ? is_bad_scene_class : is_bad_landsat_pixel;
-    item = masked(std::move(item), regridded(*quality, *grid, Resampling::nearest), hides);
-  }
-  for (BandInfo& band : item.bands) {
-    band.scale = scaled.at(band.name).scale;
-    band.offset = scaled.at(band.name).offset;
-  }
-  item.path = name;
-  item.georeference = grid->georeference;
-  return item;
+  const bool is_product = calibrate_assets(item, assets, files, request, name);
+  return stack_calibrated(name, std::move(files), mask, request.resampling, is_product);
 }
 
 }  // namespace delta::imagery

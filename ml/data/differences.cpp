@@ -6,11 +6,13 @@
 #include <cmath>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/band_choice.h"
+#include "imagery/band_identity.h"
 #include "imagery/scene.h"
 
 namespace delta::ml {
@@ -38,28 +40,16 @@ std::optional<Warning> other_pixel_size(const InputDescription& inputs, const im
                  "image to that size"};
 }
 
-std::optional<Warning> other_band_names(const InputDescription& inputs, const imagery::Scene& scene) {
-  const std::string& trained = inputs.bands.front().name;
-  const std::string& given = scene.info().bands[scene.bands().front()].name;
-  if (trained.empty() || given.empty() || find_like(scene.info(), trained, inputs.bands.front().common_name))
-    return std::nullopt;
-  return Warning{
-      fmt::format("no band of '{}' is named as in training, so they are taken in order: '{}' stands for '{}'",
-                  scene.path().string(), given, trained),
-      "check that these are the bands that the model was trained on"};
-}
-
-// The order of a file's bands is its maker's, but that of band files is only delta's guess.
-std::optional<Warning> stacked_for_unnamed_bands(const InputDescription& inputs, const imagery::Scene& scene) {
-  if (!scene.info().composite || !inputs.bands.front().name.empty() || inputs.read_bands().size() < 2)
-    return std::nullopt;
-  std::vector<std::string> names;
-  for (size_t index = 0; index < inputs.read_bands().size(); ++index)
-    names.push_back(scene.info().bands[scene.bands()[index]].name);
-  if (names.front().empty()) return std::nullopt;
-  return Warning{fmt::format("the model's bands have no names, so those of '{}' are taken in the order {}",
-                             scene.path().string(), join(names)),
-                 "if it was trained on another order, list the band files in that order"};
+// Nothing that either side says speaks against it, or the scene would not have been opened.
+void note_other_band_names(const InputDescription& inputs, const imagery::Scene& scene, bool& is_said) {
+  const InputBand& trained = inputs.bands.front();
+  const imagery::BandInfo& given = scene.info().bands[scene.bands().front()];
+  const bool is_known = imagery::is_identified(given) && (!trained.common_name.empty() || trained.wavelength > 0);
+  if (trained.name.empty() || given.name.empty() || is_known || find_band(scene.info(), trained.name)) return;
+  const std::string text = fmt::format(
+      "No band of '{}' is named as in training, so they are taken in order: '{}' stands for '{}' [images.band_names]",
+      scene.path().string(), given.name, trained.name);
+  std::exchange(is_said, true) ? log::verbose(text) : log::note(text);
 }
 
 std::optional<Warning> other_nodata(const InputDescription& inputs, const imagery::Scene& scene) {
@@ -80,14 +70,13 @@ struct Kind {
 };
 
 constexpr std::array kKinds = {Kind{other_pixel_size, "another pixel size than in training"},
-                               Kind{other_band_names, "other band names than in training"},
-                               Kind{stacked_for_unnamed_bands, "band files whose order is a guess"},
                                Kind{other_nodata, "another nodata value than is used"}};
 
 }  // namespace
 
 void DifferencesFromTraining::add(const imagery::Scene& scene) {
   ++scenes_;
+  note_other_band_names(inputs_, scene, has_noted_names_);
   for (size_t kind = 0; kind < kKinds.size(); ++kind) {
     const std::optional<Warning> warning = kKinds[kind].find(inputs_, scene);
     if (!warning) continue;

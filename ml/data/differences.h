@@ -21,7 +21,8 @@ class DifferencesFromTraining {
  private:
   const InputDescription& inputs_;
   int64_t scenes_ = 0;
-  std::array<int64_t, 4> counts_{};
+  std::array<int64_t, 2> counts_{};
+  bool has_noted_names_ = false;
 };
 
 }  // namespace delta::ml

@@ -10,6 +10,8 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "imagery/band_identity.h"
+#include "imagery/band_matching.h"
 #include "imagery/band_statistics.h"
 #include "imagery/composites/composite.h"
 #include "imagery/products/products.h"
@@ -22,38 +24,54 @@ using imagery::Alpha;
 using imagery::RasterInfo;
 using StepKind = imagery::PreprocessingStep::Kind;
 
-// Empty if either side has no names, or if they have none in common: many programs fill them with the file's name.
-std::vector<int> match_by_name(const RasterInfo& info, const InputDescription& inputs) {
-  std::vector<int> bands;
-  std::vector<std::string> missing;
-  for (const InputBand& band : inputs.read_bands()) {
-    if (band.name.empty()) return {};
-    if (const std::optional<int> index = find_like(info, band.name, band.common_name)) {
-      bands.push_back(*index);
-    } else {
-      missing.push_back(band.common_name.empty() ? band.name : fmt::format("{} ({})", band.name, band.common_name));
-    }
-  }
-  // The names of a foreign model's bands are the user's choice, and so they must be there.
-  if ((bands.empty() && !inputs.raw_values) || missing.empty()) return bands;
-  std::vector<std::string> present;
-  for (const imagery::BandInfo& band : info.bands) present.push_back(band.name.empty() ? "(no name)" : band.name);
-  throw Error(fmt::format("{} {} missing from '{}', whose bands are {}", join(missing),
-                          missing.size() == 1 ? "is" : "are", info.path.string(), join(present)),
-              "give the model an image with all the bands that it was trained on, under the same names");
+// No reflectance comes near this, and digital numbers are far above it.
+constexpr double kLargeValue = 10;
+
+imagery::BandInfo as_band_info(const InputBand& band) {
+  return {.name = band.name,
+          .common_name = band.common_name,
+          .wavelength = band.wavelength,
+          .has_default_color = band.has_default_color};
 }
 
-std::vector<int> match_by_number(const RasterInfo& info, const InputDescription& inputs, Alpha alpha) {
-  if (const int present = count_data_bands(info, alpha); inputs.file_bands > 0 && present != inputs.file_bands) {
-    throw Error(
-        fmt::format("'{}' has {}{}, but the model was trained on images of {}", info.path.string(),
-                    count_of(present, "band"), alpha == Alpha::mask && info.alpha_band() ? " and an alpha mask" : "",
-                    count_of(inputs.file_bands, "band")),
-        "give it the same bands in the same order; gdal_translate -b can pick them");
+// Those of a foreign model are the user's choice, by numbers or by names that must be there.
+std::vector<int> bands_for(const RasterInfo& info, const InputDescription& inputs, Alpha alpha) {
+  const imagery::WantedBands wanted = wanted_bands(inputs);
+  const bool says_nothing = std::ranges::all_of(
+      wanted.bands, [](const imagery::BandInfo& band) { return band.name.empty() && band.common_name.empty(); });
+  if (inputs.file_bands == 0 && says_nothing) {
+    std::vector<imagery::BandChoice> numbers;
+    for (const InputBand& band : inputs.read_bands()) numbers.emplace_back(band.number);
+    return choose_bands(info, numbers, alpha);
   }
-  std::vector<imagery::BandChoice> numbers;
-  for (const InputBand& band : inputs.read_bands()) numbers.emplace_back(band.number);
-  return choose_bands(info, numbers, alpha);
+  return match_bands(info, wanted, alpha, "the model");
+}
+
+// Plain files have no units, but whole numbers are no reflectance.
+void check_reflectance(const RasterInfo& info, int index, const InputBand& trained) {
+  const imagery::BandInfo& band = info.bands[index];
+  if (imagery::is_reflectance(band.units) && trained.units.empty() && trained.mean > kLargeValue) {
+    throw Error(fmt::format("'{}' holds reflectance from 0 to 1, but the model was trained on values from {:g} to {:g}",
+                            info.path.string(), trained.minimum, trained.maximum),
+                "set images.scale, and images.offset if need be, to give it such values; 'scale: 1' keeps the size of "
+                "the stored numbers");
+  }
+  const bool is_whole = band.type < imagery::PixelType::float32 && band.scale == 1 && !band.is_scaled;
+  if (imagery::is_reflectance(trained.units) && trained.mean < kLargeValue && band.units.empty() && is_whole) {
+    throw Error(fmt::format("'{}' holds whole numbers and declares no scale, but the model takes {} from 0 to 1",
+                            info.path.string(), trained.units),
+                "set images.scale and images.offset: reflectance is (raw + offset) times scale");
+  }
+}
+
+// `prefix` is that of a source's bands.
+imagery::Calibration calibration_for(const InputDescription& inputs, const std::string& prefix) {
+  if (inputs.raw_values) return imagery::Calibration::none;
+  const bool takes_numbers = std::ranges::all_of(inputs.read_bands(), [&](const InputBand& band) {
+    return !(band.name + ".").starts_with(prefix) || (band.units.empty() && band.maximum > kLargeValue);
+  });
+  if (inputs.has_listed_values) return imagery::Calibration::as_listed;
+  return takes_numbers ? imagery::Calibration::as_numbers : imagery::Calibration::corrected;
 }
 
 // Values in smaller units often lie within the trained range, but crowd into a sliver of it, away from its middle.
@@ -111,9 +129,19 @@ void complete_source(imagery::SourceSettings& source, const imagery::TrainedSour
 
 bool is_band(const imagery::BandChoice& choice, const InputBand& band) {
   if (const int* number = std::get_if<int>(&choice)) return *number == band.number;
-  return imagery::find_band({.bands = {{.name = band.name, .common_name = band.common_name}}},
-                            std::get<std::string>(choice))
-      .has_value();
+  return imagery::find_band({.bands = {as_band_info(band)}}, std::get<std::string>(choice)).has_value();
+}
+
+imagery::WantedBands wanted_bands(const InputDescription& inputs) {
+  imagery::WantedBands wanted{.file_bands = inputs.file_bands, .were_renamed = !inputs.reading.band_names.empty()};
+  for (const InputBand& band : inputs.read_bands()) {
+    wanted.bands.push_back(as_band_info(band));
+    wanted.places.push_back(band.number - 1);
+  }
+  // A model may store no more than a name such as "nir".
+  imagery::identify_by_names(wanted.bands);
+  wanted.needs_names = inputs.raw_values && inputs.reading.band_names.empty();
+  return wanted;
 }
 
 void forget_declared_units(RasterInfo& info) {
@@ -135,11 +163,14 @@ void keep_sources(const imagery::ImageSettings& settings, InputDescription& inpu
 
 imagery::ImageSettings for_model(imagery::ImageSettings settings, const InputDescription& inputs) {
   settings.trained = inputs.reading;
+  settings.trained.calibration = calibration_for(inputs, "");
   if (settings.reading.pixel_size == imagery::kModelsPixelSize) settings.reading.pixel_size = inputs.pixel_size;
   for (imagery::SourceSettings& source : settings.sources) {
     const auto trained = std::ranges::find(inputs.sources, source.name, &imagery::TrainedSource::name);
     if (trained == inputs.sources.end()) continue;
-    complete_source(source, *trained);
+    imagery::TrainedSource own = *trained;
+    own.reading.calibration = calibration_for(inputs, source.name + ".");
+    complete_source(source, own);
     if (settings.grid.empty() && inputs.grid.substr(0, inputs.grid.find('.')) == source.name)
       settings.grid = inputs.grid;
   }
@@ -153,6 +184,7 @@ imagery::Scene scene_with_indices(RasterInfo info, std::vector<int> bands, const
   for (size_t index = 0; index < trained.size(); ++index) {
     const bool is_nasas = inputs.raw_values && trained[index].units.empty();
     check_units(info, bands[index], is_nasas ? imagery::kDigitalNumbers : trained[index].units, "the model takes");
+    check_reflectance(info, bands[index], trained[index]);
   }
   // One of the model's own bands is where that was found, whatever this file calls it.
   const auto operand = [&](const imagery::BandChoice& choice) {
@@ -180,11 +212,12 @@ imagery::Scene open_for_model(RasterInfo info, const InputDescription& inputs,
   if (rules.alpha == Alpha::automatic && info.alpha_band()) {
     rules.alpha = *info.alpha_band() == inputs.file_bands ? Alpha::mask : imagery::judge_alpha({info}, cache);
   }
-  std::vector<int> bands = match_by_name(info, inputs);
-  if (bands.empty()) bands = match_by_number(info, inputs, rules.alpha);
+  std::vector<int> bands = bands_for(info, inputs, rules.alpha);
   if (!std::equal(bands.begin(), bands.end(), inputs.bands.begin(),
                   [](int index, const InputBand& band) { return index + 1 == band.number; })) {
-    log::note(fmt::format("The bands of '{}' are matched to the model's by name", info.path.string()));
+    log::note(
+        fmt::format("The bands of '{}' are matched to the model's by name, wavelength or colour [images.band_names]",
+                    info.path.string()));
   }
   return scene_with_indices(std::move(info), std::move(bands), inputs, rules, cache);
 }

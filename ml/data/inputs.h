@@ -20,6 +20,7 @@ namespace delta::imagery {
 class BandStatistics;
 class RasterCache;
 struct RasterInfo;
+struct WantedBands;
 class Scene;
 }  // namespace delta::imagery
 
@@ -36,9 +37,11 @@ struct InputBand {
   // After the preprocessing steps, if there are any.
   double mean_after_steps = 0;
   double deviation_after_steps = 1;
-  // Of a product's band, as in imagery::BandInfo.
+  // As in imagery::BandInfo.
   std::string common_name;
   std::string units;
+  double wavelength = 0;
+  bool has_default_color = false;
 
   bool operator==(const InputBand&) const = default;
 };
@@ -79,6 +82,8 @@ struct InputDescription {
   std::vector<imagery::BandIndex> indices;  // the last of the bands
   std::vector<imagery::TrainedSource> sources;
   std::string grid;  // the source, or its band, whose pixels the scenes had
+  // It was trained on STAC items, WorldView or Sentinel-2's band files, with only what their metadata lists.
+  bool has_listed_values = false;
 
   // Those that are not indices.
   std::span<const InputBand> read_bands() const { return {bands.data(), bands.size() - indices.size()}; }
@@ -113,6 +118,9 @@ void preprocess(const InputDescription& inputs, std::span<float> values, std::sp
 void preprocess_steps(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid,
                       const TrainingChanges& changes = {});
 
+// What to look for in an image.
+imagery::WantedBands wanted_bands(const InputDescription& inputs);
+
 // For `raw_values`.
 void forget_declared_units(imagery::RasterInfo& info);
 
@@ -124,10 +132,10 @@ imagery::Scene scene_with_indices(imagery::RasterInfo info, std::vector<int> ban
 // Records the sources of the training images, without their files.
 void keep_sources(const imagery::ImageSettings& settings, InputDescription& inputs);
 
-// The settings with which to find and put together images for a model. Warns of a source that has lost its mask.
+// The settings with which to find and put together images for a model. Throws if a source has lost its mask.
 imagery::ImageSettings for_model(imagery::ImageSettings settings, const InputDescription& inputs);
 
-// Opens an image with the bands that a model needs, in its order: by name if both sides have names, else by number.
+// Opens an image with the bands that a model needs, in its order.
 imagery::Scene open_for_model(imagery::RasterInfo info, const InputDescription& inputs,
                               const std::shared_ptr<imagery::RasterCache>& cache);
 

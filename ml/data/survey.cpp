@@ -43,8 +43,9 @@ constexpr imagery::Size kSurveyWindow{4 * Coverage::kCellSide, 16 * Coverage::kC
 
 // `known` is null unless the images are for a model that has its inputs.
 imagery::FoundFiles find_images(const DatasetSettings& settings, const InputDescription* known) {
-  return find_scenes(known != nullptr ? for_model(settings.images, *known) : settings.images, settings.labels.selection,
-                     imagery::Joining::neighbours);
+  imagery::ImageSettings images = known != nullptr ? for_model(settings.images, *known) : settings.images;
+  if (known == nullptr && settings.for_foreign_weights) images.trained.calibration = imagery::Calibration::none;
+  return find_scenes(images, settings.labels.selection, imagery::Joining::neighbours);
 }
 
 Pairing find_pairs(const DatasetSettings& settings, const InputDescription* known, const std::string& purpose) {

@@ -3,13 +3,19 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdint>
 #include <map>
+#include <set>
+#include <string>
 #include <utility>
 
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "imagery/band_identity.h"
+#include "imagery/band_matching.h"
+#include "imagery/value_samples.h"
 
 namespace delta::ml {
 namespace {
@@ -27,66 +33,64 @@ Alpha decide_alpha(Alpha setting, const std::vector<RasterInfo>& files, const st
   return alpha;
 }
 
-// Empty unless the file has a band of each name.
-std::vector<int> find_named_bands(const RasterInfo& info, const std::vector<InputBand>& bands) {
-  std::vector<int> indices;
-  for (const InputBand& band : bands) {
-    const std::optional<int> index = find_like(info, band.name, band.common_name);
-    if (!index) return {};
-    indices.push_back(*index);
-  }
-  return indices;
-}
-
 bool has_band_names(const RasterInfo& file) { return !file.bands[0].name.empty(); }
 
-std::string names_of(const RasterInfo& file) {
-  std::vector<std::string> names;
-  for (const imagery::BandInfo& band : file.bands) names.push_back(band.name);
-  return join(names);
-}
+bool has_name_of(const RasterInfo& file, const InputBand& band) { return find_band(file, band.name).has_value(); }
 
 // Names are kept if they tell the bands apart. Many programs fill them with the file's own name, so they are dropped if
-// another file shares none of them, unless a third one has them all.
+// another file shares none of them, unless a third one has them all or they say what the bands measure.
 std::vector<InputBand> name_bands(const std::vector<RasterInfo>& files, const RasterInfo& first,
                                   const std::vector<int>& chosen) {
   std::vector<InputBand> bands;
+  bool names_hold = true;
+  bool names_tell = false;
   for (const int index : chosen) {
     const imagery::BandInfo& band = first.bands[index];
-    bands.push_back({.number = index + 1, .name = band.name, .common_name = band.common_name, .units = band.units});
+    bands.push_back({.number = index + 1,
+                     .name = band.name,
+                     .common_name = band.common_name,
+                     .units = band.units,
+                     .wavelength = band.wavelength,
+                     .has_default_color = band.has_default_color});
+    names_hold =
+        names_hold && (band.name.empty() || std::ranges::count(first.bands, band.name, &imagery::BandInfo::name) == 1);
+    names_tell = names_tell || has_telling_name(band, index, first.path);
   }
-  bool names_hold = find_named_bands(first, bands) == chosen;
   const RasterInfo* stranger = nullptr;
   int matching = 0;
   for (const RasterInfo& file : files) {
-    if (!names_hold || !has_band_names(file)) continue;
-    if (!find_named_bands(file, bands).empty()) {
+    if (!names_hold || names_tell || !has_band_names(file)) continue;
+    if (std::ranges::any_of(bands, [&](const InputBand& band) { return has_name_of(file, band); })) {
       ++matching;
-      continue;
+    } else if (stranger == nullptr) {
+      stranger = &file;
     }
-    const auto is_there = [&](const InputBand& band) {
-      return find_like(file, band.name, band.common_name).has_value();
-    };
-    if (std::ranges::any_of(bands, is_there)) {
-      throw Error(fmt::format("'{}' has a band '{}', but '{}' has none", first.path.string(),
-                              std::ranges::find_if_not(bands, is_there)->name, file.path.string()),
-                  "choose the bands that all images have, with images.bands");
-    }
-    if (stranger == nullptr) stranger = &file;
   }
-  if (stranger != nullptr && matching > 1) {
-    log::warning(fmt::format("no band of '{}' is named as in '{}', so they are taken in order: {} stand for {}",
-                             stranger->path.string(), first.path.string(), names_of(*stranger), names_of(first)),
-                 "check that order, or give its bands the same names");
-  } else if (stranger != nullptr) {
-    log::note(fmt::format("'{}' and '{}' name their bands differently, so bands are taken in order",
+  if (stranger != nullptr) {
+    log::note(fmt::format("'{}' and '{}' name their bands differently, so bands are taken in order [images.band_names]",
                           first.path.string(), stranger->path.string()));
-    names_hold = false;
+    names_hold = matching > 1;
   }
   for (InputBand& band : bands) {
     if (!names_hold) band.name.clear();
   }
   return bands;
+}
+
+// What any image says of a band holds for the later ones, and for the model. False if it says nothing new.
+bool learn_identities(const RasterInfo& file, const std::vector<int>& found, std::vector<InputBand>& bands) {
+  bool has_learnt = false;
+  for (size_t index = 0; index < found.size(); ++index) {
+    const imagery::BandInfo& said = file.bands[found[index]];
+    InputBand& band = bands[index];
+    const bool is_known = band.wavelength > 0 || (!band.common_name.empty() && !band.has_default_color);
+    if (is_known || !imagery::is_identified(said)) continue;
+    band.common_name = said.common_name;
+    band.wavelength = said.wavelength;
+    band.has_default_color = false;
+    has_learnt = true;
+  }
+  return has_learnt;
 }
 
 // Where the files that are taken in order have each name. They must not contradict each other.
@@ -96,8 +100,7 @@ class BandPlaces {
     for (const int index : bands) {
       const std::string& name = file.bands[index].name;
       if (name.empty() || std::ranges::count(file.bands, name, &imagery::BandInfo::name) > 1) continue;
-      // B04 is B4.
-      const std::string key = lower_case(name.starts_with("B0") ? "B" + name.substr(2) : name);
+      const std::string key = imagery::plain_band_name(name);
       const auto& [place, path] = places_.try_emplace(key, index, file.path.string()).first->second;
       if (place == index) continue;
       throw Error(fmt::format("'{}' is band {} of '{}' but band {} of '{}', and their bands are taken in order, since "
@@ -111,20 +114,45 @@ class BandPlaces {
   std::map<std::string, std::pair<int, std::string>> places_;
 };
 
-void warn_of_mixed_units(const std::vector<RasterInfo>& files) {
-  const auto units_of = [](const RasterInfo& file) {
-    const imagery::BandInfo& band = file.bands[0];
-    if (band.scale != 1 || band.is_scaled || band.type >= imagery::PixelType::float32) return "fractions";
-    return band.type <= imagery::PixelType::int8 ? "bytes" : "larger whole numbers";
-  };
-  for (const RasterInfo& file : files) {
-    if (std::string_view(units_of(file)) == units_of(files[0])) continue;
-    return log::warning(
-        fmt::format("'{}' holds {}, but '{}' holds {}", files[0].path.string(), units_of(files[0]), file.path.string(),
-                    units_of(file)),
-        "check that the images are in the same units; a scale and offset that a file declares are applied");
+// Files that are stored differently may yet be in the same units, so the values of one of each kind are looked at.
+class MixedUnits {
+ public:
+  void add(const RasterInfo& file, int index) {
+    const imagery::BandInfo& band = file.bands[index];
+    const std::string kind = band.scale != 1 || band.is_scaled          ? "scaled values"
+                             : band.type >= imagery::PixelType::float32 ? "floating-point values"
+                             : band.type <= imagery::PixelType::int8    ? "bytes"
+                                                                        : "whole numbers";
+    if (first_kind_.empty()) {
+      first_kind_ = kind;
+      first_ = {file, index};
+    }
+    if (kind == first_kind_ || !checked_.insert(kind).second) return;
+    const double own = high_value(file, index);
+    const double other = high_value(first_.first, first_.second);
+    const auto [low, high] = std::minmax(own, other);
+    // Ground may be several times as bright as other ground, but no byte is over 255.
+    const bool is_past_bytes = (kind == "bytes" ? other : first_kind_ == "bytes" ? own : 0) > 1.25 * UINT8_MAX;
+    if (low == 0 || (high < 20 * low && !is_past_bytes)) return;
+    throw Error(fmt::format("'{}' holds {} of up to about {:.3g}, but '{}' holds {} of up to about {:.3g}",
+                            first_.first.path.string(), first_kind_, other, file.path.string(), kind, own),
+                "bring the images to the same units, as by declaring a scale with gdal_edit.py -scale; if they are "
+                "in the same, name those in images.units");
   }
-}
+
+ private:
+  // 0 if it is not known.
+  static double high_value(const RasterInfo& file, int index) {
+    std::vector<float> values = imagery::sorted_values(imagery::sample_windows(file, {index})[0]);
+    // These are likely to be fill.
+    std::erase_if(values, [](float value) { return value == 0 || value <= -9999 || value >= UINT16_MAX; });
+    return values.empty() ? 0 : std::max(-values[values.size() / 20], values[values.size() * 19 / 20]);
+  }
+
+  std::string first_kind_;
+  std::pair<RasterInfo, int> first_;
+  std::set<std::string> checked_;
+};
 
 double median_pixel_size(const std::vector<RasterInfo>& files) {
   std::vector<double> sizes;
@@ -157,11 +185,9 @@ std::vector<std::optional<Scene>> open_training_images(const std::vector<imagery
   const RasterInfo first = named != files.end() ? *named : files[0];
   inputs.file_bands = count_data_bands(first, alpha);
   inputs.bands = name_bands(files, first, choose_bands(first, settings.bands, alpha, settings.bands_exclude));
-  warn_of_mixed_units(files);
   inputs.pixel_size = median_pixel_size(files);
   inputs.reading = settings.reading;
   keep_sources(settings, inputs);
-  const std::vector<InputBand> read_bands = inputs.bands;
   inputs.indices = settings.indices;
   for (size_t index = 0; index < inputs.indices.size(); ++index) {
     inputs.bands.push_back(
@@ -169,20 +195,19 @@ std::vector<std::optional<Scene>> open_training_images(const std::vector<imagery
   }
 
   BandPlaces in_order;
+  MixedUnits units;
+  imagery::WantedBands wanted = wanted_bands(inputs);
   const auto open = [&](RasterInfo& file) {
-    std::vector<int> bands = find_named_bands(file, read_bands);
-    if (bands.empty() && count_data_bands(file, alpha) != inputs.file_bands) {
-      throw Error(fmt::format("'{}' has {}, but '{}' has {}", file.path.string(),
-                              count_of(count_data_bands(file, alpha), "band"), first.path.string(), inputs.file_bands),
-                  "all training images need the same bands");
-    }
-    if (bands.empty()) {
-      bands = choose_bands(file, settings.bands, alpha, settings.bands_exclude);
-      in_order.add(file, bands);
-    }
+    wanted.needs_names = false;
+    std::vector<int> bands = match_bands(file, wanted, alpha, fmt::format("'{}'", first.path.string()));
+    const bool is_named =
+        std::ranges::any_of(inputs.read_bands(), [&](const InputBand& band) { return has_name_of(file, band); });
+    if (!is_named && !imagery::is_identified(file.bands[bands[0]])) in_order.add(file, bands);
+    if (learn_identities(file, bands, inputs.bands)) wanted = wanted_bands(inputs);
     for (size_t index = 0; index < bands.size(); ++index) {
-      check_units(file, bands[index], read_bands[index].units, fmt::format("'{}' holds", first.path.string()));
+      check_units(file, bands[index], inputs.bands[index].units, fmt::format("'{}' holds", first.path.string()));
     }
+    if (settings.reading.units.empty()) units.add(file, bands[0]);
     return scene_with_indices(std::move(file), std::move(bands), inputs, inputs.validity, cache);
   };
   for (size_t index = 0; index < files.size(); ++index)

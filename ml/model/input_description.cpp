@@ -1,5 +1,7 @@
 #include "ml/model/input_description.h"
 
+#include <algorithm>
+
 #include "ml/model/description_fields.h"
 
 namespace delta::ml {
@@ -129,6 +131,17 @@ imagery::TrainedSource read_source(const Value& map) {
   return source;
 }
 
+// For a description that does not say. Only STAC items then gave a band a common name and no units.
+bool shows_listed_values(const InputDescription& inputs) {
+  return std::ranges::any_of(inputs.read_bands(), [&](const InputBand& band) {
+    const auto source =
+        std::ranges::find(inputs.sources, band.name.substr(0, band.name.find('.')), &imagery::TrainedSource::name);
+    const imagery::Reading& reading = source == inputs.sources.end() ? inputs.reading : source->reading;
+    if (band.units == "radiance") return band.common_name.find("lwir") == std::string::npos;
+    return band.units.empty() && !reading.offset && (!band.common_name.empty() || reading.scale);
+  });
+}
+
 }  // namespace
 
 Value describe_inputs(const InputDescription& inputs) {
@@ -141,6 +154,8 @@ Value describe_inputs(const InputDescription& inputs) {
                                         {"minimum", band.minimum},
                                         {"maximum", band.maximum}}));
     if (!band.common_name.empty()) bands.items().back()["common_name"] = band.common_name;
+    if (band.wavelength > 0) bands.items().back()["wavelength"] = band.wavelength;
+    if (band.has_default_color) bands.items().back()["default_color"] = true;
     if (!band.units.empty()) bands.items().back()["units"] = band.units;
     if (inputs.steps.empty()) continue;
     bands.items().back()["mean_after_steps"] = band.mean_after_steps;
@@ -162,6 +177,7 @@ Value describe_inputs(const InputDescription& inputs) {
                           {"alpha", word_for(inputs.validity.alpha, kAlphaUses)},
                           {"fill", word_for(inputs.fill, kFills)},
                           {"raw_values", inputs.raw_values},
+                          {"listed_values", inputs.has_listed_values},
                           {"pixel_size", inputs.pixel_size},
                           {"standardized", inputs.standardised},
                           {"steps", describe_steps(inputs.steps)}});
@@ -180,14 +196,17 @@ InputDescription read_inputs(const Value& map) {
   inputs.steps = read_steps(part(map, "steps"));
   const Value bands = part(map, "bands");
   for (const Value& band : bands.items()) {
-    inputs.bands.push_back({.number = static_cast<int>(field(band, "number", band_number)),
-                            .name = field(band, "name", config::text()),
-                            .mean = field(band, "mean", number),
-                            .deviation = field(band, "deviation", config::number(config::kNotNegative)),
-                            .minimum = field(band, "minimum", number),
-                            .maximum = field(band, "maximum", number),
-                            .common_name = field_if_any(band, "common_name", config::text()).value_or(""),
-                            .units = field_if_any(band, "units", config::text()).value_or("")});
+    inputs.bands.push_back(
+        {.number = static_cast<int>(field(band, "number", band_number)),
+         .name = field(band, "name", config::text()),
+         .mean = field(band, "mean", number),
+         .deviation = field(band, "deviation", config::number(config::kNotNegative)),
+         .minimum = field(band, "minimum", number),
+         .maximum = field(band, "maximum", number),
+         .common_name = field_if_any(band, "common_name", config::text()).value_or(""),
+         .units = field_if_any(band, "units", config::text()).value_or(""),
+         .wavelength = field_if_any(band, "wavelength", config::number(config::kPositive)).value_or(0),
+         .has_default_color = field_if_any(band, "default_color", config::boolean()).value_or(false)});
     if (inputs.steps.empty()) continue;
     inputs.bands.back().mean_after_steps = field(band, "mean_after_steps", number);
     inputs.bands.back().deviation_after_steps =
@@ -210,6 +229,8 @@ InputDescription read_inputs(const Value& map) {
       enum_field<imagery::Alpha>(map, "alpha", kAlphaUses)};
   inputs.fill = enum_field<Fill>(map, "fill", kFills);
   inputs.raw_values = field(map, "raw_values", config::boolean());
+  inputs.has_listed_values =
+      field_if_any(map, "listed_values", config::boolean()).value_or(shows_listed_values(inputs));
   inputs.pixel_size = field(map, "pixel_size", config::number(config::kNotNegative));
   inputs.standardised = field(map, "standardized", config::boolean());
   // Refuses steps that are for another number of bands.

@@ -50,7 +50,7 @@ void check_alike(const Model& model, const Model& first, const std::string& path
                 "models that are averaged must give the same");
   }
   if (model.inputs.sources != first.inputs.sources || model.inputs.reading != first.inputs.reading ||
-      model.inputs.grid != first.inputs.grid) {
+      model.inputs.grid != first.inputs.grid || model.inputs.has_listed_values != first.inputs.has_listed_values) {
     throw Error(
         fmt::format("'{}' was trained on images that were read or stacked otherwise than the first model's", path),
         "models that are averaged must have the same images.sources, and the same options for products");

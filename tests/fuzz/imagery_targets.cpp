@@ -59,7 +59,7 @@ Inputs imd_files() {
       "radiometricEnhancement = \"Off\";\r\nBEGIN_GROUP = BAND_B\r\n\tabsCalFactor = 1.0e-02;\r\n\teffectiveBandwidth "
       "= "
       "5.0e-02;\r\nEND_GROUP = BAND_B\r\nBEGIN_GROUP = BAND_N\r\n\tabsCalFactor = 3.0e-02;\r\n\teffectiveBandwidth = "
-      "0.1;\r\nEND_GROUP = BAND_N\r\nEND;"};
+      "0.1;\r\nEND_GROUP = BAND_N\r\nsatId = \"WV02\";\r\nEND;"};
 }
 
 void read_regions(std::string_view input) {

@@ -1,4 +1,5 @@
 delta_test(imagery_test
   SOURCES composites_test.cpp npy_test.cpp products_test.cpp remote_test.cpp files_test.cpp map_writer_test.cpp scene_test.cpp start_test.cpp
+          band_identity_test.cpp companions_test.cpp stac_test.cpp
           patches_test.cpp
   LIBRARIES delta_imagery GDAL::GDAL)

@@ -148,15 +148,6 @@ TEST_F(Composites, ADamagedArchiveInAFolderIsABadFileAndOneOfPlainRastersIsNoted
   }
 }
 
-TEST_F(Composites, LooseSentinel2BandsGetAWarningAboutTheOffsetUnlessItIsGiven) {
-  const fs::path band = tile("T33TUL_20240501T100031_B04_10m.tif", 0, 0, 4, constant(3000));
-  const testing::CapturedLog log;
-  EXPECT_NEAR(read_scene(band, {.reading = {.scale = 0.0001, .offset = -1000}}).at(0, 0), 0.2, 1e-7);
-  EXPECT_EQ(log.text(), "");
-  read_scene(band);
-  EXPECT_TRUE(mentions(log.text(), {"baseline 04.00", "images.offset"}));
-}
-
 TEST_F(Composites, AMosaicHasItsLaterFilesOnTopWhereTheyAreValid) {
   tile("a.tif", 0, 0, 6, constant(1));
   tile("b.tif", 40, 20, 6, [](int row, int, int) { return row == 0 ? 0 : 2; });

@@ -3,6 +3,7 @@
 
 #include <cpl_conv.h>
 
+#include "imagery/band_matching.h"
 #include "imagery/locations.h"
 #include "tests/imagery/scenes.h"
 
@@ -72,8 +73,8 @@ TEST_F(Products, BandsAreKnownByWhatTheyMeasure) {
   EXPECT_NEAR(five.at(1, 1, 2), 16000 * 0.5 + 1, 1e-3);
   EXPECT_EQ(read_scene(folder / "LT05").names, (Names{"B1", "B2", "B3", "B4", "B5", "B7"}));
   const RasterInfo eight = read_scene(landsat("LC08", 8, 1)).info;
-  EXPECT_EQ(eight.bands[find_like(eight, "B4", "nir").value()].name, "B5");
-  EXPECT_EQ(find_like(five.info, "B1", "coastal"), std::nullopt);
+  EXPECT_EQ(find_like(eight, {{five.info.bands[3]}, {3}}, false), std::vector{4});
+  EXPECT_EQ(find_like(five.info, {{eight.bands[0]}, {0}}, false), std::vector{-1});
 }
 
 TEST_F(Products, NasaDeltasLandsatKeepsItsBandsAndNumbers) {
@@ -172,7 +173,7 @@ TEST_F(Products, WorldViewIsRadianceUnlessItIsNasaDeltas) {
   const std::string imd =
       "bandId = \"Multi\";\r\nBEGIN_GROUP = BAND_B\r\n\tabsCalFactor = 1.0e-02;\r\n\teffectiveBandwidth = 5.0e-02;\r\n"
       "END_GROUP = BAND_B\r\nBEGIN_GROUP = BAND_N\r\n\tabsCalFactor = 3.0e-02;\r\n\teffectiveBandwidth = "
-      "0.1;\r\nEND_GROUP = BAND_N\r\nEND;";
+      "0.1;\r\nEND_GROUP = BAND_N\r\nBEGIN_GROUP = IMAGE_1\r\n\tsatId = \"WV02\";\r\nEND_GROUP = IMAGE_1\r\nEND;";
   const testing::RasterRecipe image{
       .bands = 2, .type = GDT_UInt16, .value = [](int row, int, int) { return 100 * row; }};
   write_raster(folder / "order/P001_MUL/21-M2AS.TIF", image);
@@ -184,12 +185,15 @@ TEST_F(Products, WorldViewIsRadianceUnlessItIsNasaDeltas) {
   const fs::path zip = testing::pack(folder / "nasa", ".zip");
   for (const fs::path& product : {folder / "order/P001_MUL", folder / "order", zip}) {
     const Read read = read_scene(product, {.bands = {"blue", "nir"}});
-    EXPECT_NEAR(read.at(1, 1, 0), 20, 1e-5);
-    EXPECT_NEAR(read.at(1, 1, 1), 30, 1e-5);
+    EXPECT_NEAR(read.at(1, 1, 0), 1.002 * 20 - 9.835, 1e-5);
+    EXPECT_NEAR(read.at(1, 1, 1), 0.966 * 30 - 5.096, 1e-5);
     EXPECT_FALSE(read.is_valid(0, 0));
   }
   EXPECT_EQ(read_scene(zip, {.selection = {.type = ImageType::worldview}}).at(1, 1), 100);
   EXPECT_EQ(read_scene(folder / "order/P001_MUL/21-M2AS.TIF").at(1, 1), 100);
+  EXPECT_NEAR(read_scene(zip, {.trained = {.calibration = Calibration::as_listed}}).at(1, 1), 20, 1e-5);
+  folder.write("order/P001_MUL/21-M2AS.IMD", std::string(imd).replace(imd.find("WV02"), 4, "WV09"));
+  EXPECT_TRUE(fails_with([&] { read_scene(folder / "order"); }, {"gain and offset", "WV09", "type: worldview"}));
 }
 
 TEST_F(Products, AFolderGivesEachProductOnceAndNoneOfItsFiles) {

@@ -56,6 +56,13 @@ TEST_F(Remote, ASignatureIsSentButNeverShown) {
   }
 }
 
+TEST_F(Remote, ATiffWithoutGeoreferencingGetsThatOfItsWorldFile) {
+  testing::write_raster(folder / "a.tif", {});
+  folder.write("a.tfw", "10\n0\n0\n-10\n500005\n3999995\n");
+  const testing::FileServer server(folder.path());
+  EXPECT_EQ(read_scene(server.url("a.tif")).info.georeference.transform, testing::kUtmGrid);
+}
+
 TEST_F(Remote, AProductIsReadInsideItsArchive) {
   testing::pack(testing::write_sentinel2(folder / "S2.SAFE", 2, -1000), ".zip");
   const testing::FileServer server(folder.path());
@@ -83,7 +90,7 @@ TEST_F(Remote, AStacItemsSpectralAssetsAreItsBands) {
             "eo:bands": [{"common_name": "red"}], "raster:bands": [{"scale": 0.0001, "offset": -0.1, "nodata": 0}]},
     "B04-jp2": {"href": "s3://bucket/B04.jp2", "type": "image/jp2", "eo:bands": [{"common_name": "red"}]}}})");
   for (const std::string& item : {server.url("items/scene.json"), (folder / "items/scene.json").string()}) {
-    EXPECT_EQ(read_scene(item).names, (Names{"B11", "B04"}));
+    EXPECT_EQ(read_scene(item).names, (Names{"B04", "B11"}));
     const Read read = read_scene(item, {.bands = {"red", "swir16"}, .reading = {.quality_mask = true}});
     EXPECT_EQ(read.info.size, (Size{8, 8}));
     EXPECT_NEAR(read.at(5, 5, 0), 0.05, 1e-6);

@@ -239,10 +239,10 @@ TEST_F(Batch, EachKindOfDifferenceFromTrainingIsWarnedOfOnceAndCounted) {
   model.inputs.pixel_size = 100;
   save_model(model, folder / "m.delta");
   RasterRecipe renamed = lake_scene();
-  renamed.adjust = [](GDALDatasetH dataset) { GDALSetDescription(GDALGetRasterBand(dataset, 1), "height"); };
+  renamed.adjust = [](GDALDatasetH dataset) { GDALSetDescription(GDALGetRasterBand(dataset, 1), "2024-05-01"); };
   write_raster(folder / "in/b.tif", renamed);
   const std::string said = succeeds({"classify", "m.delta", "in", "-o", "out"}).err;
-  EXPECT_TRUE(mentions(said, {"'in/a.tif' has pixels of about 10 m", "no band of 'in/b.tif' is named as in training",
+  EXPECT_TRUE(mentions(said, {"'in/a.tif' has pixels of about 10 m", "No band of 'in/b.tif' is named as in training",
                               "3 of 3 images have another pixel size"}));
   EXPECT_FALSE(mentions(said, {"'in/c.tif' has pixels"}));
 }

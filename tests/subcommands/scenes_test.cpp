@@ -262,8 +262,9 @@ TEST_F(Scenes, ABatchGoesOnPastBadBandFilesArchivesAndPaths) {
     EXPECT_EQ(testing::names_in(folder / output).size(), 1u) << outcome.err;
     return outcome.err;
   };
-  EXPECT_TRUE(mentions(maps_one({"in"}, "a"), {"s_B10.tif", "cut.zip' is damaged", "stacked in the order B2, B10",
-                                               "the model's bands have no names"}));
+  EXPECT_TRUE(refuses({"classify", "run", "in/t_*", "-o", "t.tif"}, 1, {"in which order", "[B2, B10]"}));
+  EXPECT_TRUE(mentions(maps_one({"in", "--set", "dataset.images.band_names=[B2, B10]"}, "a"),
+                       {"s_B10.tif", "cut.zip' is damaged", "stacked in the order B2, B10"}));
   EXPECT_TRUE(mentions(maps_one({"gone.tif", "no*.tif", "merged.tif"}, "b"), {"'gone.tif' does not exist", "no*.tif"}));
   EXPECT_TRUE(mentions(maps_one({"--set", "dataset.images.file_list=list.txt"}, "c"), {"list.txt:1"}));
   EXPECT_TRUE(refuses({"train", "copier.yaml", "--image", "in", "-o", "m.delta"}, 1, {"cut.zip", "damaged"}));
@@ -277,17 +278,18 @@ TEST_F(Scenes, AnOddlyNamedTrainingImageLeavesTheOthersMatchedByName) {
          .columns = 32,
          .bands = 2,
          .value = [&](int row, int,
-                      int band) { return row % 2 + (bands[band] == "red" || bands[band] == "B4" ? 10 : 100); },
+                      int band) { return row % 2 + (bands[band] == "red" || bands[band] == "tile3_1" ? 10 : 100); },
          .band_names = bands});
   };
   write("in/1.tif", {"red", "blue"});
   write("in/2.tif", {"blue", "red"});
-  write("in/3.tif", {"B4", "B2"});
-  EXPECT_TRUE(mentions(succeeds({"train", "copier.yaml", "--image", "in", "--output-dir", "run"}).err,
-                       {"3.tif", "B4, B2 stand for red, blue"}));
+  write("in/3.tif", {"tile3_1", "tile3_2"});
+  succeeds({"train", "copier.yaml", "--image", "in", "--output-dir", "run"});
   EXPECT_NEAR(ml::load_model(folder / "run").inputs.bands.at(0).mean, 10.5, 0.1);
-  write("in/0.tif", {"x", "y"});
-  EXPECT_TRUE(refuses({"train", "copier.yaml", "--image", "in", "-o", "m.delta"}, 1, {"'blue' is band 2", "2.tif"}));
+  write("in/4.tif", {"tile3_2", "tile3_1"});
+  EXPECT_TRUE(refuses({"train", "copier.yaml", "--image", "in", "-o", "m.delta"}, 1, {"'tile3_2' is band 2", "4.tif"}));
+  write("in/4.tif", {"B4", "B2"});
+  EXPECT_TRUE(refuses({"train", "copier.yaml", "--image", "in", "-o", "m.delta"}, 1, {"red", "missing from", "4.tif"}));
 }
 
 TEST_F(Scenes, AModelKeepsTheScaleAndNamesThatItsFilesLacked) {

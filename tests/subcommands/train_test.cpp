@@ -160,9 +160,9 @@ TEST_F(Train, SaysWhatIsOddAboutItsData) {
       "labels/mask_*", "--epochs",   "1",       "--set", "test={images: odd/tile_1.tif, labels: labels/mask_1.tif}"};
   write_image("odd/tile_1.tif", GDT_Byte, {"red", "green"});
   write_image("odd/tile_2.tif", GDT_UInt16, {"nir", "red"});
-  EXPECT_TRUE(refuses(run, 1, {"tile_1.tif' has a band 'green'", "tile_2.tif' has none"}));
+  EXPECT_TRUE(refuses(run, 1, {"green is missing from", "tile_2.tif"}));
   write_image("odd/tile_2.tif", GDT_UInt16, {"green", "red"});
-  EXPECT_TRUE(mentions(succeeds(run).err, {"'tile_1.tif' with 'mask_1.tif'", "holds bytes", "both training and test",
+  EXPECT_TRUE(mentions(succeeds(run).err, {"'tile_1.tif' with 'mask_1.tif'", "both training and test",
                                            "100% of the pixels are labelled"}));
 }
 

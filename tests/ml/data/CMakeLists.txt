@@ -7,3 +7,5 @@ delta_test(label_placing_test SOURCES label_placing_test.cpp vector_labels_test.
 delta_test(label_reading_test
   SOURCES label_codes_test.cpp label_noise_test.cpp longitudes_test.cpp point_tables_test.cpp
   LIBRARIES delta_ml_data GDAL::GDAL)
+
+delta_test(training_bands_test SOURCES training_bands_test.cpp LIBRARIES delta_ml_data delta_ml_model GDAL::GDAL)

@@ -1,0 +1,121 @@
+// The masks, angles and previews among the files of a delivery.
+#include "tests/imagery/scenes.h"
+
+namespace delta::imagery {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::Names;
+using testing::RasterRecipe;
+
+RasterRecipe ground(int bands, GDALDataType type = GDT_UInt16, int side = 32) {
+  return {.rows = side,
+          .columns = side,
+          .bands = bands,
+          .type = type,
+          .value = [](int row, int column, int band) { return (row * 37 + column * column * 11 + band * 5) % 251; },
+          .transform = {{500'000, 320.0 / side, 0, 4'000'000, 0, -320.0 / side}},
+          .crs = "EPSG:32633"};
+}
+
+RasterRecipe codes(int bands, GDALDataType type = GDT_Byte) {
+  RasterRecipe recipe = ground(bands, type);
+  recipe.value = [](int row, int, int) { return row % 3; };
+  return recipe;
+}
+
+RasterRecipe picture(int side) {
+  RasterRecipe recipe = ground(3, GDT_Byte, side);
+  recipe.transform.reset();
+  recipe.crs.clear();
+  recipe.driver = "PNG";
+  return recipe;
+}
+
+class Companions : public ::testing::Test {
+ protected:
+  void write(const std::string& name, const RasterRecipe& recipe) const {
+    testing::write_raster(folder / name, recipe);
+  }
+
+  Names scenes(const fs::path& name, ImageSettings settings = {}) const {
+    settings.selection.files = {folder / name};
+    Names names;
+    for (const FoundFile& file : find_scenes(settings, {}, Joining::all).files) {
+      file.read_info();
+      names.push_back(file.path.filename().string());
+    }
+    return names;
+  }
+
+  testing::ScratchFolder folder;
+};
+
+TEST_F(Companions, PlanetsMasksAreLeftOutOfFoldersGlobsMosaicsAndArchives) {
+  Names images;
+  for (const std::string scene : {"20230601_101010_12_2484_3B_", "20230601_101012_40_24af_3B_"}) {
+    images.push_back(scene + "AnalyticMS_SR_8b_clip.tif");
+    write("in/" + images.back(), ground(8));
+    write("in/" + scene + "udm2_clip.tif", codes(8));
+  }
+  const testing::CapturedLog log;
+  EXPECT_EQ(scenes("in"), images);
+  EXPECT_TRUE(testing::mentions(log.text(), {"Leaving out", "udm2", "images.stack"}));
+  EXPECT_EQ(scenes("in/*.tif"), images);
+  EXPECT_EQ(scenes("in/*udm2*").size(), 2u);
+  EXPECT_EQ(scenes("in", {.stack = false}).size(), 4u);
+  EXPECT_EQ(testing::read_scene(folder / "in", {.mosaic = true}).at(1, 0), 37);
+  EXPECT_EQ(scenes(testing::pack(folder / "in", ".zip")), images);
+}
+
+TEST_F(Companions, AnUnknownVendorsAreKnownByWhatTheyHold) {
+  write("in/acme_0042_ms.tif", ground(4));
+  write("in/acme_0042_xq.tif", codes(1));
+  RasterRecipe angles = ground(2, GDT_Float32);
+  angles.value = [](int row, int column, int) { return 30 + 0.01 * row + 0.02 * column; };
+  write("in/acme_0042_geo.tif", angles);
+  write("in/acme_0042.png", picture(8));
+  write("in/acme_0042_look.tif", ground(3, GDT_Byte));
+  RasterRecipe described = ground(2);
+  described.band_names = {"sun zenith", "sun azimuth"};
+  write("in/extra/acme_0042_z.tif", described);
+  EXPECT_EQ(scenes("in"), Names{"acme_0042_ms.tif"});
+}
+
+TEST_F(Companions, ThoseOfBandFilesAndOfTilesAreLeftOut) {
+  for (const char* name : {"VV", "VH", "inc_map", "area"})
+    write(std::string("rtc/S1A_IW_20200101T000000_RTC30_") + name + ".tif", ground(1, GDT_Float32));
+  write("rtc/S1A_IW_20200101T000000_RTC30_ls_map.tif", codes(1));
+  write("rtc/S1A_IW_20200101T000000_RTC30_rgb.png", picture(32));
+  EXPECT_EQ(testing::read_scene(folder / "rtc").names, (Names{"VV", "VH"}));
+
+  const std::string hls = "hls/HLS.L30.T33TUL.2023150T100031.v2.0.";
+  for (const char* name : {"B04", "B05", "SZA"}) write(hls + name + ".tif", ground(1, GDT_Int16));
+  write(hls + "Fmask.tif", codes(1));
+  write(hls + "png", picture(16));
+  EXPECT_EQ(testing::read_scene(folder / "hls").names, (Names{"B04", "B05"}));
+
+  write("maxar/21MAR18021224-M2AS_R1C1-505570424020_01_P001.TIF", ground(4));
+  write("maxar/21MAR18021224-M2AS-505570424020_01_P001-BROWSE.PNG", picture(8));
+  EXPECT_EQ(scenes("maxar").size(), 1u);
+}
+
+TEST_F(Companions, AFolderOfOrdinaryChipsLosesNone) {
+  RasterRecipe elsewhere = codes(1);
+  (*elsewhere.transform)[0] += 1000;
+  write("in/clear_001.tif", ground(3));
+  write("in/cloud_001.tif", ground(3));
+  write("in/blank_001.tif", codes(3, GDT_UInt16));
+  write("in/height_001.tif", ground(1, GDT_Float32));
+  write("in/lake_001.tif", elsewhere);
+  write("in/photo_1.png", picture(32));
+  write("in/photo_2.png", picture(8));
+  write("in/photo_1_2.png", picture(8));
+  write("in/beach.png", picture(32));
+  write("in/forest.png", picture(8));
+  write("in/area_1.png", picture(8));
+  EXPECT_EQ(scenes("in").size(), 11u);
+}
+
+}  // namespace
+}  // namespace delta::imagery
