@@ -3,7 +3,7 @@
 
 namespace delta {
 
-// How many ranks were started; 1 without a launcher.
+// How many ranks were started; 1 without a launcher, and in the shell of `srun --pty`.
 int launcher_size();
 int launcher_rank();
 

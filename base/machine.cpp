@@ -67,17 +67,6 @@ std::optional<int64_t> core_quota(const fs::path& group) {
   return quota > 0 && period > 0 ? std::optional((quota + period - 1) / period) : std::nullopt;
 }
 
-// File cache counts as free, because the kernel gives it up before it kills.
-std::optional<int64_t> memory_left(const fs::path& group) {
-  if (const auto limit = first_number(group / "memory.max")) {
-    return *limit - field(group / "memory.stat", "anon").value_or(0);
-  }
-  if (const auto limit = first_number(group / "memory.limit_in_bytes")) {
-    return *limit - field(group / "memory.stat", "total_rss").value_or(0);
-  }
-  return std::nullopt;
-}
-
 int64_t own_bytes(const std::string& key) { return field("/proc/self/status", key).value_or(0) * 1024; }
 
 std::optional<int64_t> address_space_limit() {
@@ -87,6 +76,16 @@ std::optional<int64_t> address_space_limit() {
 }
 
 }  // namespace
+
+// File cache counts as free, because the kernel gives it up before it kills. Shared memory and tmpfs are listed as
+// cache too, but have no file to go back to.
+std::optional<int64_t> memory_left_in(const fs::path& group) {
+  const auto bytes_of = [&](const char* kind) { return field(group / "memory.stat", kind).value_or(0); };
+  if (const auto limit = first_number(group / "memory.max")) return *limit - bytes_of("anon") - bytes_of("shmem");
+  if (const auto limit = first_number(group / "memory.limit_in_bytes"))
+    return *limit - bytes_of("total_rss") - bytes_of("total_shmem");
+  return std::nullopt;
+}
 
 bool has_address_limit() { return address_space_limit().has_value(); }
 
@@ -107,7 +106,7 @@ int available_cores() {
 int64_t available_memory() {
   const auto kilobytes = field("/proc/meminfo", "MemAvailable:");
   int64_t bytes = kilobytes ? *kilobytes * 1024 : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  for (const fs::path& group : control_groups("memory")) bytes = std::min(bytes, memory_left(group).value_or(bytes));
+  for (const fs::path& group : control_groups("memory")) bytes = std::min(bytes, memory_left_in(group).value_or(bytes));
   bytes /= ranks_sharing_memory;
   if (const auto limit = address_space_limit()) bytes = std::min(bytes, *limit - own_bytes("VmSize:"));
   return std::max<int64_t>(bytes, 0);

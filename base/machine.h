@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <optional>
 
 namespace delta {
 
@@ -12,6 +14,9 @@ int available_cores();
 
 // Bytes that can still be allocated without swapping or being killed.
 int64_t available_memory();
+
+// Under the limit of one control group, of version 1 or 2, whose folder this is. Unset if it has none.
+std::optional<int64_t> memory_left_in(const std::filesystem::path& group);
 
 // Whether a limit on address space is set, under which a thread may fail to start.
 bool has_address_limit();

@@ -39,7 +39,7 @@ delta_library(delta_imagery
     input_changes.cpp
     fill_detector.cpp
     gdal_dataset.cpp
-    gdal_store.cpp
+    gdal_store.cpp credential_issuers.cpp
     georeference.cpp
     grid_mapping.cpp
     grid_transformer.cpp

@@ -12,6 +12,7 @@
 #include <memory>
 #include <mutex>
 
+#include "imagery/credential_issuers.h"
 #include "imagery/gdal_dataset.h"
 
 namespace delta::imagery {
@@ -215,13 +216,7 @@ void forget_objects(const std::string& url) {
 
 bool is_request_for_credentials(std::string_view address) {
   // A token may run out while pixels are read, outside any request of ours.
-  constexpr std::array kIssuers = {"http://169.254.169.254/latest/",        "http://169.254.170.2/",
-                                   "http://metadata.google.internal/",      "https://sts.amazonaws.com/",
-                                   "https://accounts.google.com/o/oauth2/", "https://oauth2.googleapis.com/",
-                                   "https://www.googleapis.com/oauth2/"};
-  return requests_under_way > 0 || (buckets_are_used && std::ranges::any_of(kIssuers, [&](const char* start) {
-                                      return address.starts_with(start);
-                                    }));
+  return requests_under_way > 0 || (buckets_are_used && is_credential_issuer(address));
 }
 
 }  // namespace delta::imagery

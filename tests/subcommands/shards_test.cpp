@@ -93,7 +93,7 @@ TEST_F(Shards, SeveralTasksOfABuildWithoutMpiStopUnlessTheyWorkAlone) {
   succeeds(command("scene.tif", "alone", {"--no-mpi"}));
   succeeds(command("scene.tif", "parts", {"--shard", "0/4"}));
   program_under_test() = DELTA_PROGRAM;
-  // With or without MPI, in the shell of `srun --pty`.
+  // With or without MPI, as tasks that srun has started without PMI.
   EXPECT_TRUE(refuses(command("scene.tif", "out"), 1, {"started as 4 ranks", "--no-mpi"}));
   EXPECT_TRUE(mentions(succeeds({"train", "--help"}).out, {"Usage"}));
   for (const char* name : {"SLURM_NTASKS", "SLURM_STEP_NUM_TASKS"}) unsetenv(name);
