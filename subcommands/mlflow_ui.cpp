@@ -49,7 +49,7 @@ class RunFeed {
     sent_[folder] = version;
     try {
       const ml::StoredRun run = ml::read_run(folder);
-      const std::string experiment = ml::experiment_name(ml::with_destination_of(run, config_));
+      const ml::Experiment experiment{ml::experiment_name(ml::with_destination_of(run, config_))};
       const ml::Mirrored mirrored = ml::with_retries([&] { return ml::mirror_run(client_, run, experiment); });
       if (!is_new) return;
       log::note(fmt::format("{}: {}", printable(folder.string()), mirrored.page));

@@ -19,7 +19,7 @@ void send(const config::Config& given, const std::string& folder) {
                 "give --to http://HOST:PORT or set MLFLOW_TRACKING_URI; 'delta mlflow_ui' shows runs without a server");
   }
   ml::MlflowClient client(*access, ml::until_interrupted);
-  const std::string experiment = ml::experiment_name(config);
+  const ml::Experiment experiment = ml::experiment_of(config);
   const ml::Mirrored mirrored = ml::with_retries([&] { return ml::mirror_run(client, run, experiment); });
   if (mirrored.files_refused) log::warning(mirrored.files_refused->what(), mirrored.files_refused->hint());
   print(fmt::format("{}: {}\n", folder, mirrored.page));

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/places.h"
 #include "ml/model/model.h"
+#include "ml/runs/run_files.h"
 
 namespace delta::ml {
 namespace {
@@ -37,12 +38,17 @@ fs::path export_for_serving(const fs::path& source, const fs::path& folder, int6
   const fs::path unfinished = folder / kUnfinishedName;
   fs::remove_all(unfinished);
   save_model(load_model(source), unfinished / kModelFileName);
-  const std::vector<fs::path> earlier = exports_in(folder);
+  std::vector<fs::path> earlier = exports_in(folder);
   // The highest number is served, also if two come within a second or another machine's clock was ahead.
   const int64_t after_newest = earlier.empty() ? 0 : std::stoll(earlier.back().filename().string()) + 1;
   fs::path target = folder / fmt::format("{:0{}}", std::max<int64_t>(std::time(nullptr), after_newest), kDigits);
   fs::rename(unfinished, target);
-  for (int64_t index = 0; index < std::ssize(earlier) + 1 - keep; ++index) fs::remove_all(earlier[index]);
+  std::erase_if(earlier, [](const fs::path& place) { return !is_file(place / kModelFileName); });
+  for (int64_t index = 0; index < std::ssize(earlier) + 1 - keep; ++index) {
+    fs::remove(earlier[index] / kModelFileName);
+    // What someone has put beside the model stays.
+    if (fs::is_empty(earlier[index])) fs::remove(earlier[index]);
+  }
   return target;
 }
 

@@ -6,9 +6,6 @@
 
 namespace delta::ml {
 
-// In a run folder. It holds a folder of exports for each export name.
-inline constexpr const char* kExportsFolder = "export";
-
 // Saves the model of `source`, which may be a checkpoint, as <folder>/<ten-digit seconds>/model.delta. Then removes all
 // but the `keep` newest exports. Gives the new one's folder.
 std::filesystem::path export_for_serving(const std::filesystem::path& source, const std::filesystem::path& folder,

@@ -25,8 +25,10 @@ const Option<std::string> kMlflowUri(
     config::text(), {.key = "mlflow.uri",
                      .help = "The MLflow server that runs are sent to; MLFLOW_TRACKING_URI when unset or `default`."});
 const Option<std::string> kExperiment(
-    config::text(), {.key = "mlflow.experiment_name",
-                     .help = "Created if it is missing; MLFLOW_EXPERIMENT_NAME, or else `Default`, when unset."});
+    config::text(),
+    {.key = "mlflow.experiment_name",
+     .help =
+         "Created if it is missing. When unset: MLFLOW_EXPERIMENT_NAME or MLFLOW_EXPERIMENT_ID, or else `Default`."});
 const Option<bool> kTensorboardEnabled(
     config::boolean(), {.key = "tensorboard.enabled",
                         .help = "Writes TensorBoard's event files. When unset, naming `tensorboard.dir` does."});

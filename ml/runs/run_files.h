@@ -12,6 +12,10 @@ inline constexpr const char* kProgressFileName = "progress.csv";
 inline constexpr const char* kSplitFileName = "split.csv";
 inline constexpr const char* kReportFileName = "report.html";
 inline constexpr const char* kCheckpointsFolder = "checkpoints";
+inline constexpr const char* kEventsFolder = "tensorboard";
+// It holds a folder of exports for each export name.
+inline constexpr const char* kExportsFolder = "export";
 inline constexpr const char* kLockFileName = ".lock";
+inline constexpr const char* kHeartbeatFileName = ".heartbeat";
 
 }  // namespace delta::ml

@@ -92,14 +92,35 @@ struct RemoteRun {
   std::map<std::string, int64_t> last_steps;
 };
 
-std::string experiment_id(MlflowClient& client, const std::string& name) {
+std::string id_if_active(const MlflowClient& client, const Value& experiment) {
+  if (field(experiment, "lifecycle_stage").text() == "deleted") {
+    throw MlflowFailure(
+        fmt::format("the experiment '{}' was deleted at {}", printable(field(experiment, "name").text()), client.uri()),
+        "restore it, or name another with mlflow.experiment_name");
+  }
+  return field(experiment, "experiment_id").text();
+}
+
+std::string checked_id(MlflowClient& client, const Experiment& wanted) {
+  const auto mismatch = [&](const std::string& problem) {
+    return MlflowFailure(fmt::format("MLFLOW_EXPERIMENT_ID is {}, but {}", printable(wanted.id), printable(problem)),
+                         "correct or unset it, or set mlflow.experiment_name");
+  };
+  Value experiment;
   try {
-    const Value experiment = field(client.get("experiments/get-by-name", "experiment_name", name), "experiment");
-    if (field(experiment, "lifecycle_stage").text() == "deleted") {
-      throw MlflowFailure(fmt::format("the experiment '{}' was deleted at {}", printable(name), client.uri()),
-                          "restore it, or name another with mlflow.experiment_name");
-    }
-    return field(experiment, "experiment_id").text();
+    experiment = field(client.get("experiments/get", "experiment_id", wanted.id), "experiment");
+  } catch (const MlflowFailure& failure) {
+    if (failure.code != "RESOURCE_DOES_NOT_EXIST" && failure.code != "INVALID_PARAMETER_VALUE") throw;
+    throw mismatch(client.uri() + " has no such experiment");
+  }
+  if (const std::string name = field(experiment, "name").text(); !wanted.name.empty() && name != wanted.name)
+    throw mismatch(fmt::format("that is '{}', and MLFLOW_EXPERIMENT_NAME is '{}'", name, wanted.name));
+  return id_if_active(client, experiment);
+}
+
+std::string id_by_name(MlflowClient& client, const std::string& name) {
+  try {
+    return id_if_active(client, field(client.get("experiments/get-by-name", "experiment_name", name), "experiment"));
   } catch (const MlflowFailure& failure) {
     if (failure.code != "RESOURCE_DOES_NOT_EXIST") throw;
   }
@@ -280,12 +301,12 @@ class Update {
 
 }  // namespace
 
-Mirrored mirror_run(MlflowClient& client, const StoredRun& run, const std::string& experiment, bool with_files) {
+Mirrored mirror_run(MlflowClient& client, const StoredRun& run, const Experiment& experiment, bool with_files) {
   if (run.record.id.empty()) {
     throw Error(fmt::format("the {} of '{}' has no valid id", kRunRecordName, run.folder.string()),
                 fmt::format("make the run again with 'delta train {}'", (run.folder / kRunConfigName).string()));
   }
-  const std::string id = experiment_id(client, experiment);
+  const std::string id = experiment.id.empty() ? id_by_name(client, experiment.name) : checked_id(client, experiment);
   const std::optional<RemoteRun> found = find_run(client, run, id);
   const RemoteRun remote = found ? *found : create_run(client, run, id);
   Mirrored mirrored{printable(fmt::format("{}/#/experiments/{}/runs/{}", client.uri(), id, remote.id))};

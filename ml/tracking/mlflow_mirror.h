@@ -6,6 +6,7 @@
 
 #include "ml/runs/stored_run.h"
 #include "ml/tracking/mlflow_client.h"
+#include "ml/tracking/mlflow_settings.h"
 #include "ml/tracking/parameters.h"
 
 namespace delta::ml {
@@ -17,7 +18,7 @@ struct Mirrored {
 };
 
 // The files of a run that is still going are only sent `with_files`.
-Mirrored mirror_run(MlflowClient& client, const StoredRun& run, const std::string& experiment, bool with_files = true);
+Mirrored mirror_run(MlflowClient& client, const StoredRun& run, const Experiment& experiment, bool with_files = true);
 
 // `config`, with the server and the experiment of the run's own where it names none.
 config::Config with_destination_of(const StoredRun& run, config::Config config);

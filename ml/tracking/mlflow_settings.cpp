@@ -114,6 +114,12 @@ std::string experiment_name(const config::Config& config) {
   return name.empty() ? "Default" : name;
 }
 
+Experiment experiment_of(const config::Config& config) {
+  const std::string id = config.find(option::kExperiment) ? "" : environment_variable("MLFLOW_EXPERIMENT_ID");
+  const bool is_named = id.empty() || !environment_variable("MLFLOW_EXPERIMENT_NAME").empty();
+  return {is_named ? experiment_name(config) : "", id};
+}
+
 std::string percent_decoded(const std::string& text) {
   std::string plain;
   for (size_t index = 0; index < text.size(); ++index) {

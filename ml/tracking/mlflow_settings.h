@@ -25,6 +25,15 @@ std::optional<MlflowAccess> mlflow_access(const config::Config& config);
 // The file or database store that is named in place of a server, with its credentials.
 std::optional<std::string> mlflow_store(const config::Config& config);
 
+// At least one is given. With both, they must be the same experiment's.
+struct Experiment {
+  std::string name;
+  std::string id;
+};
+
+// The config's comes before the variables'.
+Experiment experiment_of(const config::Config& config);
+// For a server on which MLFLOW_EXPERIMENT_ID means nothing.
 std::string experiment_name(const config::Config& config);
 
 std::string percent_decoded(const std::string& text);

@@ -12,6 +12,7 @@
 #include "base/places.h"
 #include "base/staging.h"
 #include "ml/options/tracking_options.h"
+#include "ml/runs/run_files.h"
 #include "ml/tracking/background_job.h"
 #include "ml/tracking/event_file.h"
 #include "ml/tracking/mlflow_mirror.h"
@@ -133,7 +134,7 @@ class EventFollower final : public Tracking::Follower {
 
 class MlflowFollower final : public Tracking::Follower {
  public:
-  MlflowFollower(fs::path run_folder, const MlflowAccess& access, std::string experiment)
+  MlflowFollower(fs::path run_folder, const MlflowAccess& access, Experiment experiment)
       : folder_(std::move(run_folder)),
         experiment_(std::move(experiment)),
         client_(access, [this](bool upload_advanced) { return keeps_waiting(upload_advanced); }) {}
@@ -147,10 +148,12 @@ class MlflowFollower final : public Tracking::Follower {
     // A server that is restarting, or a connection that has gone stale, deserves one more try.
     if (failure && failure->may_pass && failure->asked_pause == 0 && keeps_waiting(false)) failure = send();
     if (!failure) return;
-    log::warning(
-        fmt::format("MLflow does not have all of this run: {}", failure->what()),
-        fmt::format("{}; then send the rest with: delta send {} --to {} --experiment {}", failure->hint(),
-                    as_shell_word(folder_.string()), as_shell_word(client_.uri()), as_shell_word(experiment_)));
+    const bool has_id = !experiment_.id.empty();
+    log::warning(fmt::format("MLflow does not have all of this run: {}", failure->what()),
+                 fmt::format("{}; then send the rest with: {}delta send {} --to {}{}", failure->hint(),
+                             has_id ? "MLFLOW_EXPERIMENT_ID=" + as_shell_word(experiment_.id) + " " : "",
+                             as_shell_word(folder_.string()), as_shell_word(client_.uri()),
+                             has_id ? "" : " --experiment " + as_shell_word(experiment_.name)));
   }
 
  private:
@@ -193,7 +196,7 @@ class MlflowFollower final : public Tracking::Follower {
   }
 
   fs::path folder_;
-  std::string experiment_;
+  Experiment experiment_;
   std::atomic<Clock::time_point> deadline_ = Clock::time_point::max();
   MlflowClient client_;
   std::string page_;
@@ -205,7 +208,7 @@ class MlflowFollower final : public Tracking::Follower {
 
 fs::path event_folder(const Config& config, const fs::path& run_folder) {
   const std::optional<fs::path> shared = named_event_folder(config);
-  if (!shared) return run_folder / "tensorboard";
+  if (!shared) return run_folder / kEventsFolder;
   // Runs in different places may have one name.
   const StoredRun run = read_run(run_folder);
   return *shared / fmt::format("{}-{}", name_of(run), run.record.id.substr(0, 6));
@@ -248,7 +251,7 @@ Tracking::Tracking(const Config& config, const fs::path& run_folder) {
     followers_.push_back(std::make_unique<EventFollower>(run_folder, events));
   }
   if (const auto access = mlflow_is_disabled(config) ? std::nullopt : mlflow_access(config)) {
-    followers_.push_back(std::make_unique<MlflowFollower>(run_folder, *access, experiment_name(config)));
+    followers_.push_back(std::make_unique<MlflowFollower>(run_folder, *access, experiment_of(config)));
   }
 }
 
