@@ -4,9 +4,12 @@
 
 #include <utility>
 
+#include "base/url_secrets.h"
+
 namespace delta {
 
-Error::Error(const std::string& message, std::string hint) : std::runtime_error(message), hint_(std::move(hint)) {}
+Error::Error(const std::string& message, std::string hint)
+    : std::runtime_error(without_url_secrets(message)), hint_(without_url_secrets(std::move(hint))) {}
 
 Error Error::at(std::string_view place) const {
   return place.empty() ? *this : Error(fmt::format("{}: {}", place, what()), hint_);

@@ -10,8 +10,8 @@ endif()
 
 delta_library(delta_config
   SOURCES
-    component.cpp config.cpp includes.cpp json.cpp json_schema.cpp layering.cpp schema.cpp scope.cpp text_file.cpp
-    types.cpp unroll.cpp value.cpp yaml.cpp
+    component.cpp config.cpp includes.cpp json.cpp json_schema.cpp layering.cpp schema.cpp scope.cpp secrets.cpp
+    text_file.cpp types.cpp unroll.cpp value.cpp yaml.cpp
     expressions/budget.cpp expressions/evaluate.cpp expressions/functions.cpp expressions/operators.cpp
     expressions/syntax.cpp expressions/tokens.cpp
   PUBLIC delta_base

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "base/url_secrets.h"
 #include "base/wording.h"
 #include "config/scope.h"
 
@@ -40,7 +41,8 @@ Value with_absolute_paths(const Value& value) {
     return list;
   }
   const std::string name = path().read(value);
-  return name.find("://") != std::string::npos ? name : std::filesystem::absolute(name).string();
+  const bool is_remote = name.find("://") != std::string::npos || is_connection_string(name);
+  return is_remote ? name : std::filesystem::absolute(name).string();
 }
 
 Value merged(Value earlier, const Value& later) {

@@ -42,16 +42,20 @@ std::vector<fs::path> existing(std::vector<fs::path> files) {
   return files;
 }
 
-void warn_of_misspelt_settings(const Value& given, const Value& defined, const Value& users) {
+void check_for_misspelt_settings(const Value& given, const Value& defined, const Value& users) {
   std::vector<std::string> names;
   for (const Member& member : defined.members()) names.push_back(member.key);
   for (const Member& member : given.members()) {
     if (const Value* known = defined.find(member.key)) {
-      warn_of_misspelt_settings(member.value, *known, users);
+      check_for_misspelt_settings(member.value, *known, users);
     } else if (!mentions_variable(users, member.key)) {
-      log::warning(fmt::format("--set adds the setting '{}', which no config defines or uses", member.key),
-                   nearest_name(member.key, names) ? suggest_name(member.key, names)
-                                                   : "check its spelling, unless it is for a network's file");
+      const std::string problem =
+          fmt::format("--set adds the setting '{}', which no config defines or uses", member.key);
+      if (nearest_name(member.key, names)) {
+        throw UsageError(problem, suggest_name(member.key, names) +
+                                      " If it is for a network's file, define it under the config's 'settings' too");
+      }
+      log::warning(problem, "check its spelling, unless it is for a network's file");
     }
   }
 }
@@ -105,7 +109,7 @@ Config load_layers(const Schema& schema, const Layers& layers) {
     Value users = Value::list(trees);
     users.items().push_back(settings);
     for (const Override& given : layers.overrides) users.items().push_back(given.value);
-    warn_of_misspelt_settings(given_settings, settings, users);
+    check_for_misspelt_settings(given_settings, settings, users);
   }
   for (const Override& given : layers.overrides) take_given_settings(given, settings);
   Budget budget;

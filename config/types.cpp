@@ -10,6 +10,7 @@
 #include <optional>
 
 #include "base/buckets.h"
+#include "base/url_secrets.h"
 #include "base/wording.h"
 #include "config/yaml.h"
 
@@ -93,7 +94,7 @@ std::string read_path(const Value& value) {
   if (!value.is_scalar() || value.text().empty()) throw Mismatch{value};
   const std::string& written = value.text();
   if (is_bucket_url(written)) return normal_bucket_url(written);
-  if (written.find("://") != std::string::npos) return written;
+  if (written.find("://") != std::string::npos || is_connection_string(written)) return written;
   const char* home = std::getenv("HOME");
   if (written.starts_with("~/") && home != nullptr) return home + written.substr(1);
   const auto& source = value.location().source;

@@ -10,6 +10,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/url_secrets.h"
 #include "base/wording.h"
 
 namespace delta::config {
@@ -133,7 +134,9 @@ std::string Value::describe() const {
   if (is_null()) return "nothing";
   if (is_list()) return "a list of " + count_of(std::ssize(items_), "item");
   if (is_map()) return "a map of " + count_of(std::ssize(members_), "key");
-  const std::string shown = text_.size() > kLongest ? text_.substr(0, kLongest) + "..." : text_;
+  // Part of a password would no longer be known for one.
+  std::string shown = name_without_secrets(text_);
+  if (shown.size() > kLongest) shown = shown.substr(0, kLongest) + "...";
   return is_text() ? "'" + shown + "'" : shown;
 }
 

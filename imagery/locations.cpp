@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <memory>
 
 #include "base/buckets.h"
 #include "base/error.h"
@@ -22,6 +23,15 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMostMetadataBytes = 32 << 20;
+constexpr std::string_view kCurlOptions = "/vsicurl?";
+
+// Of "/vsicurl?max_retry=3&url=https%3A...".
+std::string url_among_options(const std::string& name) {
+  const CPLStringList options(CSLTokenizeString2(name.c_str() + kCurlOptions.size(), "&", 0));
+  const std::unique_ptr<char, decltype(&VSIFree)> url(
+      CPLUnescapeString(options.FetchNameValueDef("url", ""), nullptr, CPLES_URL), VSIFree);
+  return url.get();
+}
 
 void refuse_other_stores(const fs::path& path) {
   const std::string text = lower_case(path.string());
@@ -124,17 +134,19 @@ bool is_gdal_name(const fs::path& path) {
 }
 
 fs::path public_name(const fs::path& path) {
-  const std::string text = path.string();
-  const size_t scheme = text.find("://");
-  if (scheme == text.npos || is_gdal_name(path)) return path;
-  if (is_bucket_url(path)) return without_url_secrets(text);
-  std::string name = text.substr(0, text.find('?'));
-  if (const size_t at = name.rfind('@', name.find('/', scheme + 3)); at != name.npos && at > scheme)
-    name.erase(scheme + 3, at - scheme - 2);
+  const std::string& text = path.native();
+  if (text.starts_with(kCurlOptions)) return "/vsicurl/" + public_name(url_among_options(text)).string();
+  std::string name = name_without_secrets(text);
+  // Even a harmless query would hide the name's extension.
+  if (is_url(path) || text.starts_with("/vsicurl/")) name.erase(std::min(name.find('?'), name.size()));
   return name;
 }
 
 std::string gdal_name(const fs::path& path) {
+  if (has_hidden_secret(path.native())) {
+    throw Error(fmt::format("'{}' lacks its signature or password, which delta does not store", path.string()),
+                "give the whole name again, in your own config or with its flag; a newly signed URL will do");
+  }
   if (!is_bucket_url(path)) refuse_other_stores(path);
   if (is_gdal_name(path)) return path.string();
   const fs::path archive = archive_in(path);

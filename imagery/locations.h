@@ -14,7 +14,7 @@ bool is_archive(const std::filesystem::path& path);
 // Such as NETCDF:"rain.nc":may or /vsizip/a.zip/b.tif, which only GDAL can tell apart.
 bool is_gdal_name(const std::filesystem::path& path);
 
-// Without a URL's query, which may hold a signature. For messages and for naming outputs.
+// Without a URL's query, or any password. For messages and for naming outputs.
 std::filesystem::path public_name(const std::filesystem::path& path);
 
 // What GDAL opens the file by. Refuses other schemes, and GDAL's own names for object stores.

@@ -8,15 +8,16 @@
 #include "base/environment.h"
 #include "base/log.h"
 #include "base/shared_work.h"
+#include "base/url_secrets.h"
 #include "config/json.h"
 #include "ml/options/debug_options.h"
 #include "ml/options/nasa_options.h"
 #include "ml/options/options.h"
 #include "ml/options/tracking_options.h"
 #include "ml/options/training_options.h"
-#include "ml/runs/run_search.h"
 #include "ml/tracking/mlflow_settings.h"
 #include "ml/tracking/stored_parameters.h"
+#include "ml/training/run_choice.h"
 
 namespace delta::cli {
 namespace {
@@ -158,10 +159,11 @@ std::filesystem::path Invocation::model(const config::Config& config) const {
   if (!operands.empty()) return operands[0];
   if (layers.files.empty())
     throw UsageError("no model is named", "name a model, a run folder, or a config that was trained");
-  return ml::newest_finished_run(layers.files, config.value(config::kSettings));
+  return ml::run_of_configs(layers, config);
 }
 
-void print(std::string_view text) {
+void print(std::string_view result) {
+  const std::string text = without_url_secrets(std::string(result));
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
     throw Error("cannot write to standard output", "check the disk or the pipe that it goes to");
   }

@@ -97,7 +97,7 @@ std::vector<Flag> flags_of(const Command& command);
 // For a command that takes --epochs and its kin only so that NASA DELTA's scripts run.
 void warn_of_training_flags(const Invocation& invocation);
 
-// Writes results to standard output, and throws if they do not arrive.
+// Writes results to standard output, without secrets, and throws if they do not arrive.
 void print(std::string_view text);
 void print_json(const config::Value& value);
 

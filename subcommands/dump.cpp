@@ -1,10 +1,11 @@
 // delta dump: prints the config as delta understands it.
+#include <utility>
+
 #include "base/log.h"
 #include "config/json.h"
 #include "ml/inspection/config_report.h"
 #include "ml/options/devices.h"
 #include "ml/options/options.h"
-#include "ml/options/tracking_options.h"
 #include "ml/training/preparation.h"
 #include "subcommands/commands.h"
 
@@ -23,7 +24,6 @@ void run(const Invocation& invocation) {
     return print_indented(kind == "config" ? ml::config_json_schema() : ml::network_json_schema());
   }
   config::Config config = invocation.load_training_config();
-  ml::make_tracking_shareable(config);
   if (invocation.has("--plan")) {
     Engine engine = ml::make_engine(config);
     ml::prepare_training(config, engine);
@@ -31,6 +31,7 @@ void run(const Invocation& invocation) {
     ml::resolve_without_data(config);
     log::note("Classes, tiles, batch, length and warm-up are fitted to the data where unset [--plan]");
   }
+  config = ml::shareable(std::move(config));
   const std::vector<std::string> inheriting = ml::inheriting_sections();
   print_indented(invocation.has("--origins") ? config.origins(inheriting) : config.resolved(inheriting));
 }

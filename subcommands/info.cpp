@@ -7,7 +7,6 @@
 #include "base/log.h"
 #include "base/missing_file.h"
 #include "base/places.h"
-#include "base/url_secrets.h"
 #include "base/wording.h"
 #include "config/json.h"
 #include "ml/inspection/model_info.h"
@@ -84,7 +83,7 @@ void run(const Invocation& invocation) {
   Subjects subjects{.is_list = invocation.operands.size() > 1};
   for (const std::string& operand : invocation.operands) add_subject(operand, subjects);
   if (invocation.operands.empty()) add_subject(ml::kRunsFolder, subjects);
-  print(without_url_secrets(invocation.has("--json") ? as_json(subjects) : as_text(subjects)));
+  print(invocation.has("--json") ? as_json(subjects) : as_text(subjects));
 }
 
 }  // namespace

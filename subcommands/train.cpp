@@ -8,9 +8,7 @@
 
 #include "base/monitor.h"
 #include "base/places.h"
-#include "base/url_secrets.h"
 #include "base/wording.h"
-#include "config/json.h"
 #include "imagery/data_names.h"
 #include "ml/inspection/run_info.h"
 #include "ml/metrics/score_report.h"
@@ -86,8 +84,6 @@ void print_scores(const char* title, const std::optional<ml::Scoring>& scoring, 
 
 config::Value fields_of(const ml::TrainingResult& result) { return ml::run_fields(ml::read_run(result.run_folder)); }
 
-void print_without_secrets(const config::Value& fields) { print(without_url_secrets(config::to_json(fields)) + "\n"); }
-
 void run_folds(const Invocation& invocation, const config::Config& config, const ml::TrainingRequest& request) {
   if (is_managed_job(invocation, config))
     throw UsageError("a managed job trains one model", "start a job for each fold, with --fold");
@@ -96,7 +92,7 @@ void run_folds(const Invocation& invocation, const config::Config& config, const
     config::Value fields = ml::cross_validation_fields(folds);
     fields["folds"] = config::Value::list();
     for (const ml::TrainingResult& fold : folds) fields["folds"].items().push_back(fields_of(fold));
-    return print_without_secrets(fields);
+    return print_json(fields);
   }
   if (folds.back().record.status == ml::RunStatus::finished) print(ml::summarise_folds(folds) + "\n");
   for (const ml::TrainingResult& fold : folds) print(fmt::format("Model: {}\n", fold.model.string()));
@@ -126,7 +122,7 @@ void run(Invocation invocation) {
   if (invocation.has("--json")) {
     config::Value fields = fields_of(result);
     fields["output"] = result.model == request.model ? config::Value(result.model.string()) : config::Value();
-    return print_without_secrets(fields);
+    return print_json(fields);
   }
 
   if (result.record.status == ml::RunStatus::finished) {

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "base/machine.h"
 #include "config/layering.h"
 #include "config/scope.h"
+#include "config/secrets.h"
 #include "ml/options/checkpoint_options.h"
 #include "ml/options/data_options.h"
 #include "ml/options/debug_options.h"
@@ -46,8 +48,17 @@ const config::Schema& config_schema() {
   return schema;
 }
 
-config::Value resolved_config(config::Config config) {
+config::Config shareable(config::Config config) {
+  const config::Value settings =
+      config::with_secret_settings_hidden(config.value(config::kSettings), config.resolved());
   make_tracking_shareable(config);
+  config::hide_secrets(config);
+  config.apply(config::kSettings.key, settings);
+  return config;
+}
+
+config::Value resolved_config(config::Config config) {
+  config = shareable(std::move(config));
   config.replace(config::kResolved, true);
   // The next machine may have another number of cores.
   config.replace(option::kThreads, {});

@@ -13,6 +13,9 @@ std::vector<std::string> inheriting_sections();
 // The config as a run saves it: complete, and independent of other files, the environment and the working directory.
 config::Value resolved_config(config::Config config);
 
+// Without signatures and passwords, for showing it.
+config::Config shareable(config::Config config);
+
 // Whether a key only says where a run computes, what it logs, or how its model is used, and so cannot affect its
 // result.
 bool is_incidental(std::string_view key);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "config/secrets.h"
 #include "config/yaml.h"
 
 namespace delta::ml {
@@ -13,7 +14,9 @@ using config::Value;
 std::string describe_difference(const Value& before, const Value& now) {
   constexpr size_t kShown = 70;
   constexpr size_t kLeadIn = 30;
-  const auto text_of = [](const Value& value) { return value.is_null() ? "unset" : config::to_yaml_line(value); };
+  const auto text_of = [](const Value& value) {
+    return value.is_null() ? "unset" : config::to_yaml_line(config::with_secrets_hidden(value));
+  };
   const std::string first = text_of(before);
   const std::string second = text_of(now);
   const size_t common = std::ranges::mismatch(first, second).in1 - first.begin();

@@ -11,8 +11,8 @@
 #include <thread>
 
 #include "base/error.h"
-#include "base/log.h"
 #include "ml/runs/run_files.h"
+#include "ml/runs/run_record.h"
 
 namespace delta::ml {
 namespace {
@@ -38,8 +38,7 @@ RunLock::RunLock(const std::filesystem::path& run_folder)
     struct flock lock = whole_file();
     if (fcntl(descriptor_, F_OFD_SETLK, &lock) == 0) return;
     if (errno != EAGAIN && errno != EACCES) {
-      log::warning(fmt::format("the file system of '{}' has no locks", run_folder.string()),
-                   "make sure that only one job at a time uses this run folder");
+      beat_in(run_folder);
       return;
     }
     std::this_thread::sleep_for(kPause);
@@ -49,15 +48,31 @@ RunLock::RunLock(const std::filesystem::path& run_folder)
               "wait for it or stop it, or name another folder with --output-dir");
 }
 
-RunLock::~RunLock() { close(descriptor_); }
+void RunLock::beat_in(const std::filesystem::path& run_folder) {
+  try {
+    heartbeat_.emplace(run_folder, new_run_id(), "", [this, run_folder] { return is_still_in(run_folder); });
+  } catch (...) {
+    close(descriptor_);
+    throw;
+  }
+}
 
-void RunLock::check_still_in(const std::filesystem::path& run_folder) const {
+RunLock::~RunLock() {
+  heartbeat_.reset();
+  close(descriptor_);
+}
+
+bool RunLock::is_still_in(const std::filesystem::path& run_folder) const {
   struct stat held {};
   struct stat named {};
   const bool is_there = stat((run_folder / kLockFileName).c_str(), &named) == 0;
   // A file system that cannot answer just now is no reason to stop.
-  if ((!is_there && errno != ENOENT) || fstat(descriptor_, &held) != 0) return;
-  if (is_there && held.st_dev == named.st_dev && held.st_ino == named.st_ino) return;
+  if ((!is_there && errno != ENOENT) || fstat(descriptor_, &held) != 0) return true;
+  return is_there && held.st_dev == named.st_dev && held.st_ino == named.st_ino;
+}
+
+void RunLock::check_still_in(const std::filesystem::path& run_folder) const {
+  if (is_still_in(run_folder)) return;
   throw Error(fmt::format("the run folder '{}' was moved or removed while it was in use", run_folder.string()),
               "if it was moved, continue with --resume and its new name");
 }

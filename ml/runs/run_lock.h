@@ -2,12 +2,15 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+
+#include "ml/runs/heartbeat.h"
 
 namespace delta::ml {
 
 class RunLock {
  public:
-  // Throws if another process holds it. Warns, and goes on, where the file system has no locks.
+  // Throws if another process holds it. Where the file system has no locks, a heartbeat serves.
   explicit RunLock(const std::filesystem::path& run_folder);
   ~RunLock();
   RunLock(const RunLock&) = delete;
@@ -17,7 +20,11 @@ class RunLock {
   void check_still_in(const std::filesystem::path& run_folder) const;
 
  private:
+  bool is_still_in(const std::filesystem::path& run_folder) const;
+  void beat_in(const std::filesystem::path& run_folder);
+
   int descriptor_;
+  std::optional<Heartbeat> heartbeat_;
 };
 
 // Only looks, so it never makes a process that wants the lock fail.

@@ -4,14 +4,16 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <condition_variable>
+#include <array>
 #include <utility>
 
 #include "base/atomic_file.h"
 #include "base/fingerprint.h"
 #include "base/log.h"
+#include "base/periodic.h"
 #include "base/places.h"
 #include "base/staging.h"
+#include "ml/model/model.h"
 #include "ml/runs/checkpoint_files.h"
 #include "ml/runs/run_files.h"
 #include "ml/runs/run_record.h"
@@ -24,6 +26,7 @@ namespace fs = std::filesystem;
 // As often as the tables are refreshed.
 constexpr std::chrono::seconds kPause(10);
 constexpr const char* kWordFileName = ".delta-word";
+constexpr const char* kOwnerFileName = ".delta-owner";
 
 fs::path create_place_for(const std::string& url) {
   fs::path place = staging_folder() / "runs" / Fingerprint().add(url).text();
@@ -52,9 +55,13 @@ std::string version_of(const fs::path& file) {
 
 bool marks_run(const fs::path& name) { return name == kRunRecordName || *name.begin() == kCheckpointsFolder; }
 
-// Maps that the user keeps beside the run may be huge.
-bool is_needed_locally(const fs::path& name) {
-  return name.extension() != ".tif" && name.extension() != ".tiff" && name.extension() != ".gpkg";
+// The user's own files beside the run may be huge, and a copy that has grown old must never be uploaded over one.
+bool is_runs_own(const fs::path& name) {
+  constexpr std::array kFiles = {kRunRecordName, kRunConfigName,  kMetricsFileName, kProgressFileName,
+                                 kSplitFileName, kReportFileName, kModelFileName};
+  if (!name.has_parent_path()) return std::ranges::count(kFiles, name.native()) > 0;
+  return *name.begin() == kCheckpointsFolder || *name.begin() == kEventsFolder ||
+         (*name.begin() == kExportsFolder && name.filename() == kModelFileName);
 }
 
 int64_t newest_step_in(const fs::path& run_folder) {
@@ -66,7 +73,17 @@ int64_t newest_step_in(const fs::path& run_folder) {
 
 RunMirror::RunMirror(std::string url, bool may_continue)
     : url_(std::move(url)), place_(create_place_for(url_)), folder_(place_ / fs::path(url_).filename()), lock_(place_) {
+  names_in_bucket(may_continue);
+  start_heartbeat();
   fetch(may_continue);
+}
+
+// Whoever last had this machine's lock has ended, so its heartbeat need not be waited for.
+void RunMirror::start_heartbeat() {
+  const fs::path file = place_ / kOwnerFileName;
+  const std::string owner = new_run_id();
+  heartbeat_.emplace(url_, owner, is_file(file) ? read_file(file) : "", [this] { return has_run_.load(); });
+  write_file(file, owner);
 }
 
 std::string RunMirror::url_of(const fs::path& name) const { return url_ + "/" + name.string(); }
@@ -82,22 +99,27 @@ bool RunMirror::holds_unsent_work() const {
          newest_step_in(folder_) >= newest_step_in(url_);
 }
 
-void RunMirror::fetch(bool may_continue) {
-  word_found_ = read_object(url_of(kLockFileName));
-  const std::vector<fs::path> names = names_below(url_);
+std::vector<fs::path> RunMirror::names_in_bucket(bool may_continue) const {
+  std::vector<fs::path> names = names_below(url_);
   const bool holds_run = std::ranges::any_of(names, marks_run);
   if (!names.empty() && !(holds_run && may_continue)) {
     throw Error(fmt::format("the run folder '{}' is occupied", url_),
                 holds_run ? "add --resume to continue its run, or name a new folder with --output-dir"
                           : "name a new or empty folder with --output-dir");
   }
+  return names;
+}
+
+void RunMirror::fetch(bool may_continue) {
+  word_found_ = read_object(url_of(kLockFileName));
+  const std::vector<fs::path> names = names_in_bucket(may_continue);
   if (holds_unsent_work()) {
     word_ = word_found_.value();
     log::note(fmt::format("Going on from this machine's copy of {}, which no other job has had since", url_));
   } else {
     if (is_file(place_ / kWordFileName) && is_folder(folder_)) {
-      const fs::path aside = place_for_unsent(url_) += ".superseded";
-      remove_folder(aside);
+      fs::path aside = place_for_unsent(url_) += ".superseded";
+      while (path_exists(aside)) aside = place_for_unsent(url_) += ".superseded-" + new_run_id().substr(0, 6);
       fs::create_directories(aside.parent_path());
       fs::rename(folder_, aside);
       log::note(
@@ -110,7 +132,7 @@ void RunMirror::fetch(bool may_continue) {
   for (const fs::path& name : names) {
     if (is_file(folder_ / name)) {
       sent_[name] = "unknown";
-    } else if (is_needed_locally(name) && download_file(url_of(name), folder_ / name)) {
+    } else if (is_runs_own(name) && download_file(url_of(name), folder_ / name)) {
       sent_[name] = version_of(folder_ / name);
     }
   }
@@ -123,6 +145,7 @@ void RunMirror::claim() {
     return;
   }
   if (word != word_found_) {
+    has_run_ = false;
     throw Error(fmt::format("the run '{}' has been {} while this job worked on it", url_,
                             word ? "taken over by another job" : "removed"),
                 "let only one job at a time use a run folder");
@@ -172,18 +195,13 @@ void RunMirror::send_changes(bool removes) {
 void RunMirror::upload() { send_changes(true); }
 
 void RunMirror::keep_uploading() {
-  follower_ = std::jthread([this](const std::stop_token& stop) {
-    std::mutex mutex;
-    std::unique_lock lock(mutex);
-    std::condition_variable_any alarm;
-    while (!alarm.wait_for(lock, stop, kPause, [&] { return stop.stop_requested(); })) {
-      try {
-        // It may have missed the checkpoint that replaces an old one, so it removes none.
-        send_changes(false);
-      } catch (const std::exception& error) {
-        log::warning(fmt::format("the run's files in the bucket are behind: {}", error.what()),
-                     "the run ends if its next checkpoint cannot be uploaded either");
-      }
+  follower_ = repeat_every(kPause, [this] {
+    try {
+      // It may have missed the checkpoint that replaces an old one, so it removes none.
+      send_changes(false);
+    } catch (const std::exception& error) {
+      log::warning(fmt::format("the run's files in the bucket are behind: {}", error.what()),
+                   "the run ends if its next checkpoint cannot be uploaded either");
     }
   });
 }
@@ -191,6 +209,7 @@ void RunMirror::keep_uploading() {
 void RunMirror::close() {
   follower_ = {};
   upload();
+  heartbeat_.reset();
   remove_folder(place_);
 }
 

@@ -1,23 +1,27 @@
 // Keeps a run folder that lies in a bucket: the run works in a local folder, whose changes are uploaded.
 #pragma once
 
+#include <atomic>
 #include <filesystem>
 #include <map>
 #include <mutex>
 #include <optional>
 #include <string>
 #include <thread>
+#include <vector>
 
+#include "ml/runs/heartbeat.h"
 #include "ml/runs/run_lock.h"
 
 namespace delta::ml {
 
-// A bucket has no locks. Each job that writes puts its own word in the run's lock file, and stops when it finds
+// A bucket has no locks, so a heartbeat keeps a second job out. That one may still come in while the first is cut off
+// from the store. So each job that writes also puts its own word in the run's lock file, and stops when it finds
 // another.
 class RunMirror {
  public:
-  // Downloads the run, if there is one, and writes nothing. Refuses a folder that holds anything else, or a run that is
-  // not to be continued.
+  // Downloads the run, if there is one, and writes only the heartbeat. Refuses a folder that holds anything else, a run
+  // that is not to be continued, and one that another job is at work on.
   RunMirror(std::string url, bool may_continue);
 
   const std::filesystem::path& folder() const { return folder_; }
@@ -33,6 +37,8 @@ class RunMirror {
  private:
   std::string url_of(const std::filesystem::path& name) const;
   bool holds_unsent_work() const;
+  std::vector<std::filesystem::path> names_in_bucket(bool may_continue) const;
+  void start_heartbeat();
   void fetch(bool may_continue);
   void claim();
   void send_changes(bool removes);
@@ -46,6 +52,9 @@ class RunMirror {
   // What the bucket has from this folder, by relative name, with the version of the local file that it equals.
   std::map<std::filesystem::path, std::string> sent_;
   std::mutex mutex_;
+  // Until it is cleared, the heartbeat goes on.
+  std::atomic<bool> has_run_ = true;
+  std::optional<Heartbeat> heartbeat_;
   std::jthread follower_;  // last, as it uses the others
 };
 

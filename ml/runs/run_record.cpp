@@ -11,7 +11,9 @@
 
 #include "base/atomic_file.h"
 #include "base/places.h"
+#include "base/url_secrets.h"
 #include "config/json.h"
+#include "config/secrets.h"
 #include "config/text_file.h"
 #include "ml/runs/exact_numbers.h"
 #include "ml/runs/run_files.h"
@@ -95,10 +97,10 @@ RunRecord record_of(Value fields, const fs::path& folder) {
       .configs = items_with(
           fields["configs"],
           [&](const Value& name) { return is_bucket_url(name.text()) ? fs::path(name.text()) : folder / name.text(); }),
-      .settings = fields["settings"],
+      .settings = config::with_secret_settings_hidden(fields["settings"], {}),
       .status =
           status == kStatusWords.end() ? RunStatus::failed : static_cast<RunStatus>(status - kStatusWords.begin()),
-      .error = text_of(fields["error"]),
+      .error = without_url_secrets(text_of(fields["error"])),
       .started = text_of(fields["started"]),
       .finished = text_of(fields["finished"]),
       .starts = items_with(fields["starts"], read_start),
@@ -113,7 +115,8 @@ RunRecord record_of(Value fields, const fs::path& folder) {
       .step = fields["step"].integer(),
       .steps_per_epoch = std::max<int64_t>(fields["steps_per_epoch"].integer(), 1),
       .seconds = fields["seconds"].number(),
-      .copies = items_with(fields["copies"], text_of)};
+      .copies = items_with(fields["copies"], text_of),
+      .callback_files = items_with(fields["callback_files"], text_of)};
   if (!fields["total_steps"].is_null()) record.total_steps = fields["total_steps"].integer();
   record.validation = scoring_if_whole(fields["validation"], record.classes);
   record.test = scoring_if_whole(fields["test"], record.classes);
@@ -197,7 +200,8 @@ void save_record(const RunRecord& record, const fs::path& run_folder) {
                                    {"seconds", std::round(1000 * record.seconds) / 1000},
                                    {"validation", record.validation ? describe_scoring(*record.validation) : Value()},
                                    {"test", record.test ? describe_scoring(*record.test) : Value()},
-                                   {"copies", config::list_of(record.copies)}});
+                                   {"copies", config::list_of(record.copies)},
+                                   {"callback_files", config::list_of(record.callback_files)}});
   write_file(run_folder / kRunRecordName, config::to_json(fields, 2) + "\n");
 }
 

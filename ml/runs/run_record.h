@@ -46,7 +46,7 @@ struct Scoring {
 struct RunRecord {
   std::string id;  // 32 random hexadecimal digits
   std::vector<std::filesystem::path> configs;
-  config::Value settings;
+  config::Value settings;  // with secrets hidden
   RunStatus status = RunStatus::running;
   std::string error;  // why it failed
   std::string started;
@@ -74,6 +74,8 @@ struct RunRecord {
   std::optional<Scoring> test;
   // Checksums of the copies of its model that the run has written elsewhere, and so may replace.
   std::vector<std::string> copies;
+  // Likewise of the latest files that its callbacks have written.
+  std::vector<std::string> callback_files;
 };
 
 std::string time_now();

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/places.h"
 #include "base/wording.h"
+#include "config/secrets.h"
 #include "ml/runs/checkpoint_files.h"
 #include "ml/runs/run_files.h"
 #include "ml/runs/run_record.h"
@@ -25,17 +26,17 @@ std::set<fs::path> identities_of(const std::vector<fs::path>& paths) {
   return identities;
 }
 
-// "depth was 3", for each setting that both have.
-std::vector<std::string> differences(const Value& then, const Value& now, bool only_from_flags) {
-  std::vector<std::string> found;
+// What each setting that both have was `then`, if that differs, by its dotted name.
+std::vector<config::Member> differences(const Value& then, const Value& now, bool only_from_flags) {
+  std::vector<config::Member> found;
   for (const config::Member& setting : now.members()) {
     const Value* earlier = then.find(setting.key);
-    if (earlier == nullptr || *earlier == setting.value) continue;
+    if (earlier == nullptr || config::differ_only_in_secrets(*earlier, setting.value)) continue;
     if (setting.value.is_map()) {
-      for (const std::string& part : differences(*earlier, setting.value, only_from_flags))
-        found.push_back(setting.key + "." + part);
+      for (const config::Member& part : differences(*earlier, setting.value, only_from_flags))
+        found.push_back({setting.key + "." + part.key, part.value});
     } else if (!only_from_flags || setting.value.location().line == 0) {
-      found.push_back(fmt::format("{} was {}", setting.key, earlier->describe()));
+      found.push_back({setting.key, *earlier});
     }
   }
   return found;
@@ -97,21 +98,23 @@ std::vector<Candidate> runs_of(const std::vector<fs::path>& configs) {
 
 }  // namespace
 
+std::vector<config::Member> settings_unlike_flags(const Value& of_run, const Value& settings) {
+  return differences(of_run, settings, true);
+}
+
 std::vector<fs::path> runs_near(const std::vector<fs::path>& configs) {
   std::vector<fs::path> folders;
   for (const Candidate& run : all_runs(configs)) folders.push_back(run.folder);
   return folders;
 }
 
+fs::path model_name(const fs::path& model) { return (model.has_filename() ? model : model.parent_path()).filename(); }
+
 std::optional<fs::path> newest_run(const std::vector<fs::path>& configs, const Value& settings,
                                    const fs::path& first_model) {
   std::optional<fs::path> newest;
   for (const Candidate& run : runs_of(configs)) {
-    // By its name alone, so that a project can be moved.
-    const auto name_of = [](const fs::path& model) {
-      return (model.has_filename() ? model : model.parent_path()).filename();
-    };
-    if (!first_model.empty() && name_of(identity_of(first_model)) != name_of(run.record.first_model)) continue;
+    if (!first_model.empty() && model_name(identity_of(first_model)) != model_name(run.record.first_model)) continue;
     if (run.has_same_configs && differences(run.record.settings, settings, true).empty()) newest = run.folder;
   }
   return newest;
@@ -138,9 +141,10 @@ fs::path newest_finished_run(const std::vector<fs::path>& configs, const Value& 
   log::note(fmt::format("Using the run {} [MODEL]", best->folder.string()));
   constexpr const char* kNameIt = "train with this config first, or name the run that you mean";
   if (!best->has_same_configs) log::warning("that run was made from more or fewer configs than these", kNameIt);
-  if (const auto changed = differences(best->record.settings, settings, false); !changed.empty()) {
-    log::warning("that run was made with other settings: " + join(changed), kNameIt);
-  }
+  std::vector<std::string> changed;
+  for (const config::Member& setting : differences(best->record.settings, settings, false))
+    changed.push_back(fmt::format("{} was {}", setting.key, setting.value.describe()));
+  if (!changed.empty()) log::warning("that run was made with other settings: " + join(changed), kNameIt);
   for (const Candidate& run : runs) {
     if (!run.record.finished.empty() || run.record.started < best->record.started) continue;
     log::note(fmt::format("The later run {} has not finished", run.folder.string()));

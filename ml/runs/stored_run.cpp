@@ -4,7 +4,9 @@
 
 #include "base/missing_file.h"
 #include "base/places.h"
+#include "config/secrets.h"
 #include "config/yaml.h"
+#include "ml/runs/heartbeat.h"
 #include "ml/runs/run_files.h"
 #include "ml/runs/run_lock.h"
 
@@ -27,8 +29,8 @@ FigureTable table_in(const fs::path& path) {
 }  // namespace
 
 StoredRun read_run(const fs::path& folder) {
-  // Before the record, since a run that ends in between has written its last status. In a bucket, its own word stands.
-  const bool is_at_work = is_bucket_url(folder) || is_locked(folder);
+  // Before the record, since a run that ends in between has written its last status.
+  const bool is_at_work = (is_bucket_url(folder) || is_locked(folder)) && !has_stopped_heartbeat(folder);
   std::optional<RunRecord> record = read_record(folder);
   if (!record) {
     check_exists(folder, "run");
@@ -36,7 +38,7 @@ StoredRun read_run(const fs::path& folder) {
                 "name the folder that 'delta train' printed");
   }
   if (record->status == RunStatus::running && !is_at_work) record->status = RunStatus::killed;
-  return {folder, std::move(*record), config::read_yaml_file(folder / kRunConfigName),
+  return {folder, std::move(*record), config::with_secrets_hidden(config::read_yaml_file(folder / kRunConfigName)),
           table_in(folder / kMetricsFileName), table_in(folder / kProgressFileName)};
 }
 

@@ -11,7 +11,7 @@ namespace delta::ml {
 struct StoredRun {
   std::filesystem::path folder;
   RunRecord record;
-  config::Value config;  // the tree of config.yaml
+  config::Value config;  // the tree of config.yaml, with any secrets hidden
   // A row for each epoch and each validation.
   FigureTable metrics;
   // The loss, the rate and the clock: at the steps of `metrics`, and every train.log_every_steps.

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "base/url_secrets.h"
+#include "config/secrets.h"
 #include "config/yaml.h"
 #include "ml/options/options.h"
 
@@ -46,7 +46,7 @@ bool is_plain_word(const std::string& word) {
 }
 
 void add_whole(Parameters& parameters, const std::string& key, const Value& value) {
-  const std::string text = without_url_secrets(config::to_yaml_line(value));
+  const std::string text = config::to_yaml_line(config::with_secrets_hidden(value));
   if (text.size() <= kMostValueBytes) {
     parameters[key] = text;
     return;

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/log.h"
 #include "base/wording.h"
+#include "config/secrets.h"
 #include "ml/options/options.h"
 #include "ml/options/tracking_options.h"
 #include "ml/runs/difference.h"
@@ -68,7 +70,7 @@ config::Layers incidental_part(const Config& local) {
 }
 
 std::map<std::string, Value> values_of(Config config) {
-  make_tracking_shareable(config);
+  config = shareable(std::move(config));
   config.replace(config::kSettings, {});
   config.replace(config::kResolved, {});
   std::map<std::string, Value> values;
@@ -103,7 +105,7 @@ Config with_stored_parameters(const config::Layers& layers, const std::string& s
     // A saved config escapes what looks like an expression. Other stored text is taken as it is.
     replacing.overrides.push_back({option.key, option.value, is_whole});
   }
-  Config replaced = config::load_layers(config_schema(), replacing);
+  Config replaced = config::with_secrets_from(local, config::load_layers(config_schema(), replacing));
   // Credentials must not follow an address that someone else has stored, and a server has other names elsewhere.
   replaced.apply(option::kMlflowUri.key, local.value(option::kMlflowUri));
   replaced.apply(option::kMlflowEnabled.key, local.value(option::kMlflowEnabled));

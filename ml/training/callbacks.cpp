@@ -171,7 +171,7 @@ void log_to_csv(const Turn& turn) {
   }
   if (table.empty()) table = join(names, separator) + "\n";
   table += join(cells, separator) + "\n";
-  write_file(path, table);
+  turn.moment.write_file(path, table);
 }
 
 void change_trainable(const Turn& turn) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "config/config.h"
@@ -64,6 +65,7 @@ struct Moment {
   Figures figures;
   std::function<Weights()> weights;
   std::function<void(const std::filesystem::path&)> save_model;
+  std::function<void(const std::filesystem::path&, std::string_view)> write_file;
 };
 
 Callbacks read_callbacks(const config::Value& value);

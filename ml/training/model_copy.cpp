@@ -6,12 +6,12 @@
 
 #include "base/atomic_file.h"
 #include "base/fingerprint.h"
-#include "base/log.h"
 #include "base/places.h"
 #include "base/wording.h"
 #include "imagery/data_names.h"
 #include "ml/model/keras/keras_file.h"
 #include "ml/runs/run_files.h"
+#include "ml/training/backups.h"
 
 namespace delta::ml {
 namespace {
@@ -20,8 +20,6 @@ namespace fs = std::filesystem;
 
 // Only a folder on a disk can be renamed.
 bool is_local_saved_model(const fs::path& path) { return !is_bucket_url(path) && is_file(path / "saved_model.pb"); }
-
-fs::path backup_of(const fs::path& path) { return path.string() + ".bak"; }
 
 bool is_same_place(const fs::path& first, const fs::path& second) {
   return identity_of(first) / "" == identity_of(second) / "";
@@ -63,21 +61,6 @@ bool may_hold_data(const fs::path& path) {
   return !names_hdf5(path) && lower_case(path.extension().string()) != ".delta";
 }
 
-// Renames or copies what is at `path` to the same name with .bak, if anything is there.
-void keep_backup(const fs::path& path) {
-  if (!path_exists(path)) return;
-  const fs::path backup = backup_of(path);
-  if (is_local_saved_model(backup)) fs::remove_all(backup);
-  if (fs::is_directory(path)) {
-    fs::remove(backup);
-    fs::rename(path, backup);
-  } else {
-    // A copy, so that the name holds a whole model at all times.
-    write_file(backup, read_file(path));
-  }
-  log::note(fmt::format("The model that was in {} is now in {}", path.string(), backup.string()));
-}
-
 }  // namespace
 
 bool is_own_copy(const fs::path& path, const ClaimedFolder& folder) {
@@ -99,13 +82,13 @@ void check_model_copy(const TrainingRequest& request, const ClaimedFolder& folde
   if (!request.replaces_model || !is_local_saved_model(model)) {
     check_output(model, request.overwrite || request.replaces_model || is_own_copy(model, folder));
   }
-  if (request.replaces_model && path_exists(model) && !is_local_saved_model(backup_of(model))) {
-    check_output(backup_of(model), true);
-  }
+  if (request.replaces_model && path_exists(model)) check_output(free_backup_name(model), false);
 }
 
 void copy_model(const Model& model, const TrainingRequest& request, ClaimedFolder& folder) {
-  if (request.replaces_model && !is_own_copy(request.model, folder)) keep_backup(request.model);
+  // The run's earlier copy may have been replaced since it was checked.
+  const bool may_be_others = request.replaces_model || (!request.overwrite && !folder.record.value().copies.empty());
+  if (may_be_others && !is_own_copy(request.model, folder)) keep_backup(request.model);
   const std::string bytes = encode_model(model, request.model);
   folder.record.value().copies.push_back(Fingerprint().add(bytes).text());
   save_record(*folder.record, folder.path);

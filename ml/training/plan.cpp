@@ -85,12 +85,6 @@ Extent choose_tile(Config& config, const Network& network, const DataOutline& da
   return *chunk;
 }
 
-void warn_if_all_frozen(const Network& network, int64_t bands, Extent tile) {
-  if (std::ranges::any_of(measure_network(network, bands, tile).weights, &WeightDeclaration::trainable)) return;
-  log::warning("all of the network's weights are frozen, so it will learn nothing",
-               "release a layer with the callback SetTrainable");
-}
-
 // Such a network has no narrow middle, and would only learn to copy what it is shown.
 bool is_joined_across(const Network& network) {
   return std::ranges::any_of(network.layers, [](const Layer& layer) { return layer.kind->name == "Concatenate"; });
@@ -274,7 +268,6 @@ Plan fit_network(Config& config, const NetworkSource& source, const DataOutline&
   const NetworkShape shape = measure_network(network, data.bands, tile);
   Plan plan{read_recipe(config, std::move(network), shape, data.bands, data.classes, data.quantity),
             read_callbacks(config.value(option::kCallbacks)), shape};
-  warn_if_all_frozen(fully_released(plan.recipe, plan.callbacks).network, data.bands, tile);
   if (chunk_size(plan.recipe.network)) {
     const Extent stride = config.get(option::kPlan) ? plan.shape.output : Extent{1, 1};
     config.plan(option::kStride, config::Value::list({stride.rows, stride.columns}));

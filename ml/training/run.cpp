@@ -10,11 +10,13 @@
 #include "base/version.h"
 #include "base/wording.h"
 #include "config/includes.h"
+#include "config/secrets.h"
 #include "imagery/input_changes.h"
 #include "ml/metrics/score_report.h"
 #include "ml/options/options.h"
 #include "ml/runs/checkpoint_files.h"
 #include "ml/runs/run_files.h"
+#include "ml/training/backups.h"
 #include "ml/training/model_copy.h"
 #include "ml/training/repetition.h"
 #include "ml/training/split_table.h"
@@ -109,14 +111,18 @@ Validation Run::score(const Dataset& dataset, const char* title) {
 
 TrainingLoop Run::make_loop(std::function<void()> after_step) {
   const Datasets& data = parts_.prepared.data;
-  const auto save = [this](const fs::path& path) {
+  const auto write = [this](const fs::path& path, std::string_view bytes) {
+    folder_->check_still_ours();
+    write_keeping_backup(path, bytes, folder_->claim());
+  };
+  const auto save = [this, write](const fs::path& path) {
     const Model model = model_with(step_.weights());
     check_finite(model.weights, state_.step);
-    save_model(model, path);
+    write(path, encode_model(model, path));
   };
   return TrainingLoop({parts_.config, plan(), data.training, step_, followers_, state_,
-                       [this, &data] { return score(*data.validation, "validating"); }, save, std::move(after_step),
-                       make_pacer(plan(), data, state_.step), clock_start_});
+                       [this, &data] { return score(*data.validation, "validating"); }, save, write,
+                       std::move(after_step), make_pacer(plan(), data, state_.step), clock_start_});
 }
 
 void Run::restore(Checkpoint checkpoint) {
@@ -140,6 +146,7 @@ void Run::open_folder(ClaimedFolder folder, std::vector<std::string> changes) {
     record.configs = request.configs;
     record.settings = parts_.config.value(config::kSettings);
   }
+  record.settings = config::with_secret_settings_hidden(record.settings, parts_.config.resolved());
   const RunStart start{
       time_now(),        state_.step, program_version(), parts_.engine.description(), thread_count(parts_.config),
       std::move(changes)};
@@ -197,11 +204,11 @@ Checkpoint Run::take_checkpoint() {
   state_.seconds = std::chrono::duration<double>(Clock::now() - clock_start_).count();
   Model model = model_with(step_.weights());
   check_finite(model.weights, state_.step);
-  return {
-      std::move(model),
-      step_.optimizer_state(),
-      state_,
-      {resolved_config(parts_.config), parts_.asked, fingerprints_, parts_.prepared.source.name, plan().total_steps}};
+  return {std::move(model),
+          step_.optimizer_state(),
+          state_,
+          {resolved_config(parts_.config), config::with_secrets_hidden(parts_.asked), fingerprints_,
+           parts_.prepared.source.name, plan().total_steps}};
 }
 
 void Run::save_checkpoint() {

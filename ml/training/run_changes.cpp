@@ -10,6 +10,7 @@
 #include "config/component.h"
 #include "config/layering.h"
 #include "config/scope.h"
+#include "config/secrets.h"
 #include "config/yaml.h"
 #include "ml/networks/network_source.h"
 #include "ml/options/data_options.h"
@@ -17,6 +18,8 @@
 #include "ml/options/training_options.h"
 #include "ml/runs/difference.h"
 #include "ml/runs/run_files.h"
+#include "ml/runs/run_search.h"
+#include "ml/training/resumption.h"
 
 namespace delta::ml {
 namespace {
@@ -95,7 +98,10 @@ Config config_to_start_again(const std::filesystem::path& run_folder, Config giv
 }
 
 RunChanges::RunChanges(const Checkpoint& checkpoint, const Config& given, bool names_configs)
-    : terms_(checkpoint.terms), stored_(config_from(terms_.config)), config_(stored_), asked_(terms_.asked) {
+    : terms_(checkpoint.terms),
+      stored_(config::with_secrets_from(given, config_from(terms_.config))),
+      config_(stored_),
+      asked_(terms_.asked) {
   take_incidental_keys(config_, given, names_configs);
   const Value now = asked_in(given);
   // A saved config has what the plan made of the user's keys in their place, so it is compared with its like.
@@ -118,10 +124,9 @@ RunChanges::RunChanges(const Checkpoint& checkpoint, const Config& given, bool n
   }
   for (const std::string& key : {option::kInit.key, option::kResumeModel.key}) {
     const Value wanted = field_of(now, key, "value");
-    if (wanted.is_null() || wanted == field_of(then, key, "value")) continue;
-    log::warning(
-        fmt::format("'{}' is not used, since the run has a checkpoint and did not start from it", wanted.text()),
-        "to start from it, name a new run folder");
+    if (wanted.is_null() || model_name(wanted.text()) == model_name(first_model_of(stored_))) continue;
+    throw Error(fmt::format("the run has a checkpoint, and did not start from '{}'", wanted.text()),
+                "to start from that model, name a new run folder; to go on with the run, leave the model out");
   }
   compare_networks(given, checkpoint.model, names_configs);
   if (keys_.contains(option::kClasses.key)) check_classes(checkpoint.model);

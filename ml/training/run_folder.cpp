@@ -36,7 +36,8 @@ void check_vacant(const fs::path& folder) {
   bool is_vacant = fs::is_directory(folder, unreachable);
   for (fs::directory_iterator entry(folder, unreachable), end; is_vacant && entry != end;
        entry.increment(unreachable)) {
-    is_vacant = entry->path().filename() == kLockFileName || is_unfinished_file(entry->path());
+    const fs::path name = entry->path().filename();
+    is_vacant = name == kLockFileName || name == kHeartbeatFileName || is_unfinished_file(entry->path());
   }
   if (is_vacant) return;
   throw Error(fmt::format("the run folder '{}' is occupied", folder.string()),

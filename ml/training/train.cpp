@@ -4,9 +4,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "base/places.h"
 #include "base/wording.h"
+#include "config/secrets.h"
 #include "config/text_file.h"
 #include "config/yaml.h"
 #include "ml/options/data_options.h"
@@ -42,7 +45,28 @@ TrainingResult leave_finished(const Config& config, const TrainingRequest& reque
   return {folder.path, request.model.empty() ? folder.path / kModelFileName : request.model, record};
 }
 
+void check_secrets_are_given(const Config& config) {
+  std::vector<std::string> keys = config::keys_with_hidden_secrets(config);
+  std::erase_if(keys, is_incidental);
+  if (keys.empty()) return;
+  throw Error(
+      fmt::format("a run stores no signed URL's query and no password, so these must be given again: {}", join(keys)),
+      "name the config that the run started from, or repeat its --image, --label or --set; "
+      "a newly signed URL will do");
+}
+
+// A network that has no weights at all is only scored, as one is with --steps 0.
+void check_something_learns(const Network& network, const Preparation& prepared) {
+  const std::vector<WeightDeclaration> weights =
+      measure_network(network, std::ssize(prepared.data.training.inputs.bands), prepared.plan.images.extent()).weights;
+  if (weights.empty() || prepared.plan.total_steps == 0 || std::ranges::any_of(weights, &WeightDeclaration::trainable))
+    return;
+  throw Error("all of the network's weights are frozen, so it would learn nothing",
+              "release a layer with the callback SetTrainable, or only score it with --steps 0");
+}
+
 Preparation prepare(Config& config, Engine& engine, const Continuation* continuation) {
+  check_secrets_are_given(config);
   check_tracking(config);
   if (!config::is_utf8(config::to_yaml(config.resolved()))) {
     throw Error("a path or a name in the config is not UTF-8 text, so the run could not be read again",
@@ -52,7 +76,9 @@ Preparation prepare(Config& config, Engine& engine, const Continuation* continua
   // Includes, expressions and escapes can make it larger than a file may be, and then the run could not be resumed.
   config::parse_yaml(config::to_yaml(resolved_config(config)),
                      config::Location::named("the run's config, written out"));
-  check_batch_fits(engine, fully_released(prepared.plan.recipe, prepared.plan.callbacks), prepared.plan.images);
+  const StepRecipe released = fully_released(prepared.plan.recipe, prepared.plan.callbacks);
+  if (continuation == nullptr) check_something_learns(released.network, prepared);
+  check_batch_fits(engine, released, prepared.plan.images);
   return prepared;
 }
 

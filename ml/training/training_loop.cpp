@@ -130,7 +130,8 @@ void TrainingLoop::call_back(Moment::Kind kind, Figures figures) {
                       .scheduled_rate = scheduled_rate(step),
                       .figures = std::move(figures),
                       .weights = [this] { return parts_.step.weights(); },
-                      .save_model = parts_.save_model};
+                      .save_model = parts_.save_model,
+                      .write_file = parts_.write_file};
   run_callbacks(parts_.plan.callbacks, moment, state_.steering);
 }
 

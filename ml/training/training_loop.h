@@ -38,6 +38,7 @@ class TrainingLoop {
     // These take the weights in the store.
     std::function<Validation()> validate;
     std::function<void(const std::filesystem::path&)> save_model;
+    std::function<void(const std::filesystem::path&, std::string_view)> write_file;
     // Once a step has had its validation, rows and callbacks.
     std::function<void()> after_step;
     // Present if there is a time limit, which counts from `start`.

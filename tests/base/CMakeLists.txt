@@ -1,1 +1,3 @@
-delta_test(base_test SOURCES atomic_file_test.cpp base_test.cpp monitor_test.cpp LIBRARIES delta_base)
+delta_test(base_test
+  SOURCES atomic_file_test.cpp base_test.cpp machine_test.cpp monitor_test.cpp url_secrets_test.cpp
+  LIBRARIES delta_base)

@@ -49,9 +49,7 @@ TEST_F(Includes, SeeTheFinalSettings) {
   EXPECT_EQ(load(main, {"settings.run.length=7"}).get(kEpochs), 14);
   EXPECT_EQ(load(main, {"train.seed={{ run.scale + 1 }}"}).get(kSeed), 3);
   EXPECT_EQ(load(main, {"settings.run.length=7"}).origins()["settings.run.length"]["origin"], Value("--set"));
-  const testing::CapturedLog log;
-  load(main, {"settings.run.lenght=7"});
-  EXPECT_TRUE(testing::mentions(log.text(), {"did you mean 'length'"}));
+  EXPECT_TRUE(testing::fails_with([&] { load(main, {"settings.run.lenght=7"}); }, {"did you mean 'length'"}));
 }
 
 TEST_F(Includes, AnExpressionThatIsReplacedNeedNotWork) {

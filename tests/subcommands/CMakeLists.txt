@@ -29,6 +29,8 @@ target_link_libraries(assess_test PRIVATE delta_ml_assessment)
 
 program_test(limits_test limits_test.cpp)
 
+program_test(runs_test keeping_test.cpp secrets_test.cpp)
+
 program_test(resume_test kill_test.cpp received_run_test.cpp resume_test.cpp)
 
 program_test(scenes_test labels_test.cpp mask_band_test.cpp scenes_test.cpp validate_test.cpp)

@@ -2,7 +2,7 @@
 #include "base/environment.h"
 #include "base/places.h"
 #include "imagery/gdal_store.h"
-#include "tests/subcommands/workspace.h"
+#include "tests/subcommands/joined_words.h"
 #include "tests/support/store_server.h"
 #include "tests/support/vectors.h"
 
@@ -16,11 +16,6 @@ void copy_folder(const std::filesystem::path& source, const std::filesystem::pat
 }
 
 namespace fs = std::filesystem;
-
-Words operator+(Words first, const Words& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 class Buckets : public Workspace {
  protected:
@@ -46,11 +41,12 @@ class Buckets : public Workspace {
     relay->mend();
     send_buckets_to_loopback(relay->port());
     move_to_machine("first");
+    setenv("DELTA_RUN_LEASE", "2", 1);
   }
 
   void TearDown() override {
     temporary.empty() ? unsetenv("TMPDIR") : setenv("TMPDIR", temporary.c_str(), 1);
-    for (const char* name : {"AIP_MODEL_DIR", "AIP_TENSORBOARD_LOG_DIR"}) unsetenv(name);
+    for (const char* name : {"AIP_MODEL_DIR", "AIP_TENSORBOARD_LOG_DIR", "DELTA_RUN_LEASE"}) unsetenv(name);
   }
 
   // All that a machine remembers of a bucket is in its folder for temporary files.
@@ -154,7 +150,9 @@ TEST_F(Buckets, ARunWhoseUploadFailsIsKeptAndSentByTheNextJobOnItsMachine) {
   EXPECT_TRUE(
       mentions(failure.err, {"cannot upload 's3://work/kept/model.delta'", "kept in '" + machines.path().string()}));
   EXPECT_TRUE(mentions(read_file("s3://work/kept/run.json"), {"running"}));
-  EXPECT_TRUE(mentions(succeeds(job).err, {"this machine's copy", "has finished"}));
+  const std::string said = succeeds(job).err;
+  EXPECT_TRUE(mentions(said, {"this machine's copy", "has finished"}));
+  EXPECT_FALSE(mentions(said, {"Waiting"}));
   EXPECT_TRUE(is_file("s3://work/kept/model.delta"));
   EXPECT_TRUE(refuses(small_run({"--output-dir", "s3://work/kept"}), 1, {"'s3://work/kept' is occupied", "--resume"}));
 
@@ -163,6 +161,21 @@ TEST_F(Buckets, ARunWhoseUploadFailsIsKeptAndSentByTheNextJobOnItsMachine) {
   const Words branch = {"train", "--resume", "s3://work/kept/checkpoints/step-00000012.delta", "--output-dir",
                         "branch"};
   EXPECT_TRUE(mentions(succeeds(branch).err, {"after step 12"}));
+}
+
+TEST_F(Buckets, ASecondJobLeavesALiveRunAloneAndGoesOnAtOnceAfterItsEnd) {
+  setenv("DELTA_RUN_LEASE", "12", 1);
+  const Words endless =
+      small_run({"--output-dir", "s3://work/live-run", "--resume", "--set", "train.total_steps=100000"});
+  RunningProgram first(folder.path(), endless + Words{"-v", "--threads", "1"});
+  ASSERT_TRUE(first.wait_for("step-00000001"));
+  move_to_machine("second");
+  EXPECT_TRUE(refuses(endless, 1, {"another job is training in 's3://work/live-run'"}));
+  first.send(SIGTERM);
+  EXPECT_EQ(first.finish().status, 128 + SIGTERM);
+  const std::string said = succeeds(endless + Words{"--stop-after", "0.001s"}).err;
+  EXPECT_TRUE(mentions(said, {"Resuming after step"}));
+  EXPECT_FALSE(mentions(said, {"Waiting"}));
 }
 
 TEST_F(Buckets, AJobStopsWhenAnotherTakesItsRunOver) {

@@ -3,6 +3,7 @@
 #include "ml/tracking/mlflow_mirror.h"
 #include "ml/tracking/mlflow_server.h"
 #include "tests/ml/tracking/tracked_workspace.h"
+#include "tests/support/file_server.h"
 
 namespace delta::testing {
 namespace {
@@ -83,6 +84,32 @@ TEST_F(Mlflow, HasTheGroundThatARunHeldOut) {
            tracked());
   only_run();
   EXPECT_EQ(read_file(folder / "downloads/split.csv"), read_file(folder / "run/split.csv"));
+}
+
+TEST_F(Mlflow, TheVariableNamesAnExperimentByItsIdUnlessAConfigNamesOne) {
+  client.post("experiments/create", Value::map({{"name", experiment()}}));
+  const ScopedVariable address("MLFLOW_TRACKING_URI", uri());
+  const ScopedVariable id("MLFLOW_EXPERIMENT_ID", experiment_id());
+  succeeds(short_run("run"));
+  EXPECT_GT(step_on_server(), 0);
+  const ScopedVariable name("MLFLOW_EXPERIMENT_NAME", "another");
+  EXPECT_TRUE(refuses({"send", "run"}, 1, {"MLFLOW_EXPERIMENT_NAME is 'another'"}));
+  const ScopedVariable wrong("MLFLOW_EXPERIMENT_ID", "987654");
+  EXPECT_TRUE(refuses({"send", "run"}, 1, {"has no such experiment"}));
+  succeeds({"send", "run", "--experiment", experiment()});
+}
+
+TEST_F(Mlflow, GetsNoSignatureAndARepeatTakesItFromTheCommand) {
+  const FileServer files(folder.path(), "?sig=hunter2");
+  const Words data = {"--image", files.url("images/a.tif"), "--label", "labels/a.tif"};
+  succeeds(short_run("run") + tracked() + data);
+  Value run = only_run();
+  std::string sent = config::to_json(run);
+  for (const FolderEntry& file : files_below(folder / "downloads")) sent += contents_of(file.path);
+  EXPECT_FALSE(mentions(sent, {"hunter2"}));
+  succeeds(Words{"train", "--params-from", "mlflow:" + run["id"].text(), "--output-dir", "again", "--disable-mlflow"} +
+           tracked() + data);
+  EXPECT_EQ(model_of("again"), model_of("run"));
 }
 
 TEST_F(Mlflow, HasARunsParametersMetricsAndFilesAndCanRepeatIt) {

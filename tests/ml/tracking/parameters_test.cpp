@@ -63,7 +63,8 @@ TEST(Parameters, GapsAndStrangersAreNoticed) {
 TEST(ParametersOfARun, HoldNoSignatureOfAUrl) {
   const ml::StoredRun run{.config =
                               config::parse_yaml("dataset: {images: {files: 'https://example.org/a.tif?sig=x'}}")};
-  EXPECT_EQ(config::parse_yaml(ml::parameters_of(run).at("dataset.images.files")).text(), "https://example.org/a.tif");
+  EXPECT_EQ(config::parse_yaml(ml::parameters_of(run).at("dataset.images.files")).text(),
+            "https://example.org/a.tif?***");
 }
 
 using StoredParameters = TrackedWorkspace;

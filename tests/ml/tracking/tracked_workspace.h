@@ -11,33 +11,14 @@
 #include "config/json.h"
 #include "ml/runs/stored_run.h"
 #include "ml/tracking/mlflow_settings.h"
-#include "tests/subcommands/workspace.h"
+#include "tests/subcommands/joined_words.h"
+#include "tests/support/scoped_variable.h"
 
 namespace delta::testing {
 
 inline constexpr const char* kNoTools = "DELTA_TRACKING_TOOLS does not name an environment with MLflow and TensorBoard";
 
 inline std::filesystem::path tracking_tools() { return environment_variable("DELTA_TRACKING_TOOLS"); }
-
-class ScopedVariable {
- public:
-  ScopedVariable(const char* name, const std::string& value) : name_(name) {
-    if (const char* before = std::getenv(name)) before_ = before;
-    setenv(name, value.c_str(), 1);
-  }
-  ~ScopedVariable() { before_ ? setenv(name_, before_->c_str(), 1) : unsetenv(name_); }
-  ScopedVariable(const ScopedVariable&) = delete;
-  ScopedVariable& operator=(const ScopedVariable&) = delete;
-
- private:
-  const char* name_;
-  std::optional<std::string> before_;
-};
-
-inline Words operator+(Words first, const Words& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 // The limit only keeps a broken program from hanging the suite.
 template <class Condition>
