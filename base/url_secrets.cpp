@@ -68,7 +68,7 @@ bool is_host(std::string_view text) {
 size_t end_of_user(std::string_view rest) {
   const std::string_view authority = rest.substr(0, first_of(rest, "/? ", 0));
   const size_t at = authority.rfind('@');
-  return at != kNowhere || is_host(authority) ? at : rest.find('@');
+  return at != kNowhere || is_host(authority) ? at : rest.substr(0, rest.find("://")).find('@');
 }
 
 // As in "download=1&raw=true", which can sign nothing.
@@ -91,9 +91,8 @@ size_t add_secrets_of_url(std::string_view text, size_t mark, Text kind, std::ve
     host += at + 1;
   }
   // One URL may hold another, as a quoted message may.
-  const size_t next = std::min(url.find("://", host), url.size());
-  const size_t query = url.find('?', host);
-  if (query >= next || query + 1 == url.size() || url[query + 1] == ' ') return host;
+  const size_t query = url.substr(0, url.find("://", host)).find('?', host);
+  if (query == kNowhere || query + 1 == url.size() || url[query + 1] == ' ') return host;
   const std::string scheme = lower_case(Span{start_of_word(text, mark), mark}.in(text));
   // In a bucket's URL, a question mark is more often a glob's.
   if (scheme == "s3" || scheme == "gs" ? url.find('=', query) == kNowhere : has_only_switches(url.substr(query + 1)))
