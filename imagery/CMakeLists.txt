@@ -1,5 +1,10 @@
 find_package(GDAL 3.6 CONFIG REQUIRED GLOBAL)
 find_package(TIFF 4.5 REQUIRED GLOBAL)
+find_package(HDF5 1.10.7 REQUIRED COMPONENTS C GLOBAL)
+delta_uses(HDF5 ${HDF5_VERSION})
+# GDAL reads netCDF, but has no setting for the size of its cache.
+find_library(NETCDF_LIBRARY netcdf REQUIRED)
+find_path(NETCDF_INCLUDE_DIR netcdf.h REQUIRED)
 delta_uses(libtiff ${TIFF_VERSION_STRING})
 
 delta_library(delta_imagery
@@ -10,7 +15,9 @@ delta_library(delta_imagery
     band_files.cpp
     band_identity.cpp
     band_matching.cpp
+    band_gaps.cpp
     band_statistics.cpp
+    blank_regions.cpp
     block_writer.cpp
     border_simplification.cpp
     burner.cpp
@@ -37,9 +44,11 @@ delta_library(delta_imagery
     files.cpp
     files_behind.cpp
     input_changes.cpp
-    fill_detector.cpp
+    fill_values.cpp
     gdal_dataset.cpp
-    gdal_store.cpp credential_issuers.cpp
+    credential_issuers.cpp
+    gdal_reading.cpp
+    gdal_store.cpp
     georeference.cpp
     grid_mapping.cpp
     grid_transformer.cpp
@@ -59,11 +68,14 @@ delta_library(delta_imagery
     name_folding.cpp
     npy.cpp
     ogr_fields.cpp
+    orientation_tag.cpp
     outlines.cpp
     pairing.cpp
+    palette.cpp
     parallel_reading.cpp
     patch_outlines.cpp
     picture.cpp
+    pixel_size.cpp
     placed_labels.cpp
     point_tables.cpp
     polygon_formats.cpp
@@ -103,6 +115,8 @@ delta_library(delta_imagery
     value_samples.cpp
     vector_file.cpp
     vector_label_sets.cpp
+    vrt_layout.cpp
   PUBLIC delta_base
-  PRIVATE GDAL::GDAL TIFF::TIFF)
-delta_vectorise(band_statistics.cpp class_overviews.cpp ground_areas.cpp preprocessing.cpp scene.cpp)
+  PRIVATE GDAL::GDAL HDF5::HDF5 TIFF::TIFF ${NETCDF_LIBRARY})
+target_include_directories(delta_imagery SYSTEM PRIVATE ${NETCDF_INCLUDE_DIR})
+delta_vectorise(band_statistics.cpp blank_regions.cpp class_overviews.cpp gdal_reading.cpp ground_areas.cpp preprocessing.cpp scene.cpp)

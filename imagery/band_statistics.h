@@ -39,19 +39,4 @@ class BandStatistics {
   int64_t count_ = 0;
 };
 
-// Finds a collar of zeros that a scene does not declare as nodata, from the windows that are read anyway.
-class CollarDetector {
- public:
-  explicit CollarDetector(const Scene& scene) : scene_(scene) {}
-
-  void add(const Pixels& pixels);
-  // For a window whose pixels are not at hand. Its blocks should be in the cache.
-  void read_corners_in(const Window& window);
-  bool found() const;
-
- private:
-  const Scene& scene_;
-  unsigned zero_corners_ = 0;  // a bit for each
-};
-
 }  // namespace delta::imagery

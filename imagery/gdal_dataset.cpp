@@ -1,5 +1,6 @@
 #include "imagery/gdal_dataset.h"
 
+#include <H5Epublic.h>
 #include <cpl_conv.h>
 #include <cpl_http.h>
 #include <fmt/core.h>
@@ -170,7 +171,11 @@ bool is_vector_file(const std::filesystem::path& path) {
   return dataset && GDALDatasetGetLayerCount(dataset.get()) > 0;
 }
 
-GdalFailures::GdalFailures() { CPLPushErrorHandlerEx(keep_first_failure, &first_); }
+GdalFailures::GdalFailures() {
+  // netCDF probes for attributes through HDF5, whose printing of each miss it turns off only on its first thread.
+  [[maybe_unused]] thread_local const herr_t silenced = H5Eset_auto2(H5E_DEFAULT, nullptr, nullptr);
+  CPLPushErrorHandlerEx(keep_first_failure, &first_);
+}
 
 GdalFailures::~GdalFailures() { CPLPopErrorHandler(); }
 

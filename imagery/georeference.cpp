@@ -9,20 +9,32 @@
 #include <cmath>
 #include <mutex>
 #include <numbers>
+#include <utility>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "imagery/crs.h"
 #include "imagery/gdal_dataset.h"
+#include "imagery/ground_areas.h"
 
 namespace delta::imagery {
 namespace {
 
-double pixel_size_in_metres(const Transform& transform, OGRSpatialReferenceH crs) {
+// A projection's metres need not be the ground's: Web Mercator's are half as long at 60 degrees. Where they nearly
+// are, the round number stands.
+double pixel_size_in_metres(Georeference pixel, OGRSpatialReferenceH crs) {
   constexpr double kMetresPerDegree = 111'320;
+  constexpr double kSame = 0.02;
+  const Transform transform = pixel.transform.value();
   const double area = std::abs(transform[1] * transform[5] - transform[2] * transform[4]);
-  if (OSRIsGeographic(crs) == 0) return std::sqrt(area) * OSRGetLinearUnits(crs, nullptr);
-  return kMetresPerDegree * std::sqrt(area * std::abs(std::cos(transform[3] * std::numbers::pi / 180)));
+  if (OSRIsGeographic(crs) != 0)
+    return kMetresPerDegree * std::sqrt(area * std::abs(std::cos(transform[3] * std::numbers::pi / 180)));
+  const double nominal = std::sqrt(area) * OSRGetLinearUnits(crs, nullptr);
+  // Measuring takes as long as opening a file.
+  if (OSRGetUTMZone(crs, nullptr) != 0) return nominal;
+  pixel.pixel_size = nominal;  // none would mean nowhere on Earth
+  const double measured = std::sqrt(GroundAreas({{1, 1}, std::move(pixel)}).of_pixel(0, 0));
+  return measured > 0 && std::abs(measured / nominal - 1) > kSame ? measured : nominal;
 }
 
 void read_crs(OGRSpatialReferenceH crs, Georeference& georeference) {
@@ -98,7 +110,7 @@ Georeference read_georeference(GDALDatasetH dataset, const std::filesystem::path
     const Transform middle =
         transform_of_window(transform, {GDALGetRasterYSize(dataset) / 2, GDALGetRasterXSize(dataset) / 2, 1, 1});
     if (lies_on_earth(middle, crs)) {
-      georeference.pixel_size = pixel_size_in_metres(middle, crs);
+      georeference.pixel_size = pixel_size_in_metres({.transform = middle, .crs = georeference.crs}, crs);
     } else {
       static std::once_flag warned;
       warn_of_placing(warned, name, "a CRS in which it lies nowhere on Earth, so its sizes on the ground are unknown",
@@ -121,7 +133,7 @@ Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size)
   }
   Georeference georeference{.transform = {{x, pixel_size, 0, y, 0, -pixel_size}}};
   read_crs(crs.get(), georeference);
-  georeference.pixel_size = pixel_size_in_metres(*georeference.transform, crs.get());
+  georeference.pixel_size = pixel_size_in_metres(georeference, crs.get());
   return georeference;
 }
 

@@ -29,7 +29,7 @@ struct Georeference {
   std::string crs;                           // WKT, of either
   std::string crs_code;                      // such as "EPSG:32633", if it has one
   std::vector<std::string> rpc;              // KEY=value
-  double pixel_size = 0;                     // in metres, roughly; 0 if unknown
+  double pixel_size = 0;                     // in metres on the ground, at its middle; 0 if unknown
 };
 
 // `dataset` is a GDALDatasetH. What cannot be true gets a warning, and leaves the size of a pixel unknown.

@@ -13,6 +13,7 @@
 #include "imagery/composites/composite.h"
 #include "imagery/locations.h"
 #include "imagery/mask_band.h"
+#include "imagery/palette.h"
 #include "imagery/products/products.h"
 #include "imagery/products/sentinel2_offset.h"
 
@@ -110,6 +111,7 @@ RasterInfo read_image(const fs::path& path, ImageType type, const Reading& given
     try {
       info = read_raster_info(path);
       look_for_sidecars(path, *info);
+      if (given.expand_palette.value_or(trained.expand_palette.value_or(true))) expand_palette(*info);
       if (!given.subdatasets.empty()) {
         throw Error(fmt::format("'{}' has no subdatasets to choose from", info->path.string()),
                     "remove images.subdatasets");

@@ -19,8 +19,8 @@
 #include "imagery/image_reading.h"
 #include "imagery/mask_band.h"
 #include "imagery/pairing.h"
+#include "imagery/pixel_size.h"
 #include "imagery/raster_cache.h"
-#include "imagery/raster_limits.h"
 #include "imagery/reprojection.h"
 #include "imagery/stamp.h"
 
@@ -75,33 +75,6 @@ std::vector<RasterInfo> read_masks(SourceSettings& source, const FoundFiles& ima
     for (BandInfo& band : masks.back().bands) band = {.name = source.mask->band ? band.name : "", .type = band.type};
   }
   return masks;
-}
-
-Grid at_wanted_pixel_size(const Grid& grid, const fs::path& name, const ImageSettings& settings) {
-  const std::optional<double> wanted =
-      settings.reading.pixel_size ? settings.reading.pixel_size : settings.trained.pixel_size;
-  if (!wanted || wanted == kOwnPixelSize) return grid;
-  if (wanted == kModelsPixelSize) {
-    throw Error("the images are to be resampled to the model's pixel size, but there is no model that knows one",
-                "give images.pixel_size in metres");
-  }
-  const Grid own = grid.georeference.transform || !is_placed(grid.georeference) ? grid : utm_grid_around(grid);
-  if (own.georeference.pixel_size <= 0) {
-    throw Error(
-        fmt::format("'{}' has no CRS that says how large its pixels are, so it cannot be resampled to pixels of {:g} m",
-                    name.string(), *wanted),
-        "georeference it, or set images.pixel_size: file");
-  }
-  const double factor = *wanted / own.georeference.pixel_size;
-  constexpr double kSame = 0.02;
-  if (factor * kMostEnlarged < 1) {
-    throw Error(fmt::format("'{}' has pixels of {:.3g} m, over {} times the {:g} m that it is to be resampled to",
-                            name.string(), own.georeference.pixel_size, kMostEnlarged, *wanted),
-                "check images.pixel_size, which is in metres");
-  }
-  Grid resampled = std::abs(factor - 1) < kSame ? own : coarsened(own, factor);
-  check_raster_size(name, resampled.size, 1);
-  return resampled;
 }
 
 // The source and the band whose pixels the scene has: those that `grid` names, or else the first source's finest.
@@ -358,8 +331,8 @@ RasterInfo stack_band_files(std::vector<RasterInfo> files, const ImageSettings& 
 }
 
 RasterInfo at_wanted_pixel_size(RasterInfo scene, const ImageSettings& settings) {
-  if (!settings.reading.pixel_size && !settings.trained.pixel_size) return scene;
   const Grid grid = at_wanted_pixel_size(grid_of(scene), scene.path, settings);
+  if (grid.size == scene.size && grid.georeference.transform == scene.georeference.transform) return scene;
   return regridded(std::move(scene), grid, resampling_for(settings.reading, settings.trained));
 }
 

@@ -284,6 +284,19 @@ void LabelRaster::read_codes(const Window& window, std::vector<LabelCode>& codes
   read(window, codes, [](LabelCode code) { return code; });
 }
 
+bool LabelRaster::surely_unlabelled(const Window& window) const {
+  if (!raster_->stores_nothing_in(window)) return false;
+  const Window inside = intersection(window, whole(size()));
+  if (inside.empty()) return true;
+  // All that is not stored reads alike.
+  std::call_once(has_read_empty_, [&] {
+    std::vector<LabelCode> codes;
+    read_codes({inside.row, inside.column, 1, 1}, codes);
+    is_empty_unlabelled_ = codes[0] == kNoCode;
+  });
+  return is_empty_unlabelled_;
+}
+
 void LabelRaster::read_classes(const Window& window, std::vector<int32_t>& classes) const {
   read(window, classes, [this](LabelCode code) { return class_of(code); });
 }

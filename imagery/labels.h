@@ -5,6 +5,7 @@
 #include <limits>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <span>
 #include <string>
@@ -88,6 +89,8 @@ class Labels {
   // Both resize their output to the window, which may reach outside the image.
   virtual void read_codes(const Window& window, std::vector<LabelCode>& codes) const = 0;
   virtual void read_classes(const Window& window, std::vector<int32_t>& classes) const = 0;
+  // Whether it is known, without reading, that the window has no label.
+  virtual bool surely_unlabelled(const Window& window) const = 0;
 
  protected:
   int32_t class_of(LabelCode code) const { return lookup_(code); }
@@ -122,6 +125,7 @@ class LabelRaster : public Labels {
 
   void read_codes(const Window& window, std::vector<LabelCode>& codes) const override;
   void read_classes(const Window& window, std::vector<int32_t>& classes) const override;
+  bool surely_unlabelled(const Window& window) const override;
 
  private:
   LabelCode preprocessed(double raw) const;
@@ -144,6 +148,8 @@ class LabelRaster : public Labels {
   LabelLevels levels_;
   std::shared_ptr<const Raster> raster_;
   std::shared_ptr<const Raster> mask_;
+  mutable std::once_flag has_read_empty_;
+  mutable bool is_empty_unlabelled_ = false;
 };
 
 }  // namespace delta::imagery

@@ -1,5 +1,6 @@
 #include "imagery/parallel_reading.h"
 
+#include "base/interrupt.h"
 #include "base/shared_work.h"
 #include "imagery/raster.h"
 
@@ -31,6 +32,7 @@ void read_in_slices(const Scene& scene, const Window& window, const std::functio
     const int64_t rows = std::max<int64_t>(1, kValuesInSlice / (task.columns * scene.band_count()));
     Pixels pixels;
     for (const Window& slice : cut_into_windows(task, {rows, task.columns})) {
+      throw_if_interrupted();
       scene.read(slice, pixels);
       use(pixels);
     }

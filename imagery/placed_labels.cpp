@@ -1,5 +1,6 @@
 #include "imagery/placed_labels.h"
 
+#include <algorithm>
 #include <cmath>
 #include <span>
 #include <utility>
@@ -157,6 +158,11 @@ const std::filesystem::path& BurntLabels::path_holding(LabelCode code) const {
   return path_;
 }
 
+bool BurntLabels::surely_unlabelled(const Window& window) const {
+  return !has_background() &&
+         std::ranges::none_of(sources_, [&](const Source& source) { return source.burner.touches(window); });
+}
+
 void BurntLabels::fill(const Window& block, std::vector<LabelCode>& codes) const {
   std::ranges::fill(codes, background_);
   for (const Source& source : sources_) {
@@ -191,6 +197,11 @@ const std::filesystem::path& ResampledLabels::path_holding(LabelCode code) const
     }
   }
   return path();
+}
+
+bool ResampledLabels::surely_unlabelled(const Window& window) const {
+  return std::ranges::all_of(sources_,
+                             [&](const Source& source) { return intersection(source.reach, window).empty(); });
 }
 
 void ResampledLabels::fill(const Window& block, std::vector<LabelCode>& codes) const {

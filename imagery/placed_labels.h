@@ -48,6 +48,7 @@ class BurntLabels : public PlacedLabels {
 
   const std::filesystem::path& path() const override { return path_; }
   const std::filesystem::path& path_holding(LabelCode code) const override;
+  bool surely_unlabelled(const Window& window) const override;
   bool has_background() const { return background_ != kNoCode; }
 
   // The number of the feature that gives each pixel its label, which is the same in every scene of a set.
@@ -76,6 +77,7 @@ class ResampledLabels : public PlacedLabels {
 
   const std::filesystem::path& path() const override { return sources_.front().raster->path(); }
   const std::filesystem::path& path_holding(LabelCode code) const override;
+  bool surely_unlabelled(const Window& window) const override;
 
  private:
   void fill(const Window& block, std::vector<LabelCode>& codes) const override;

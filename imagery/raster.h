@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -42,6 +43,9 @@ std::optional<long double> nodata_of(const BandInfo& band, const NodataValue& se
 // The same after the band's scale and offset.
 std::optional<float> scaled_nodata(const BandInfo& band, const NodataValue& setting);
 
+// Whether a band may really hold its nodata value, as it does 0 in a shadow. Such a value counts only in all bands.
+bool is_also_a_value(const BandInfo& band, long double nodata);
+
 // The parts that these bands are decoded in. Threads that read different ones need not wait for one another.
 Size decoding_unit(const RasterInfo& info, const std::vector<int>& bands);
 
@@ -52,13 +56,14 @@ class Raster {
 
   // One that holds the values of all chosen bands.
   PixelType type() const { return type_; }
+  Size size() const { return info_->size; }
   int64_t band_count() const { return std::max<int64_t>(1, std::ssize(bands_)); }
 
   // Calls `visit(const Sample* samples, index, count)` for each run of `count` pixel-interleaved pixels of `window`
   // that lies in the scene; `index` is the run's place in the window. `Sample` must stand for type().
   template <class Sample, class Visit>
   void for_each_run(const Window& window, Visit visit) const {
-    for (const Window& area : blocks_under(window, info_->size, block_)) {
+    for (const Window& area : blocks_in(window)) {
       const Window part = intersection(area, window);
       const auto [block, held] = fetch_rows(area, part);
       const auto* samples = reinterpret_cast<const Sample*>(block->data());
@@ -69,17 +74,30 @@ class Raster {
     }
   }
 
-  // Whether the file is sparse and stores nothing for the window, which then reads as its nodata value or zero.
+  // The same for a `visit` that takes any type of sample. It is not called for complex ones.
+  template <class Visit>
+  void for_each_real_run(const Window& window, Visit visit) const {
+    with_pixel_type(type_, [&](auto zero) {
+      if constexpr (std::is_arithmetic_v<decltype(zero)>) this->for_each_run<decltype(zero)>(window, visit);
+    });
+  }
+
+  // Whether the file is sparse or a VRT, and stores nothing for the window, which then reads as its nodata value or
+  // zero.
   bool stores_nothing_in(const Window& window) const;
 
  private:
   class Turn;
 
+  std::vector<Window> blocks_in(const Window& window) const;
+  Window unit_of(const Window& block) const;
   // At least the rows of the block that `part` lies in, and the window that they cover.
   std::pair<Block, Window> fetch_rows(const Window& block, const Window& part) const;
   Block fetch(const Window& block) const;
-  Block decode_stripe(OpenFile& file, int64_t row, const Window& wanted) const;
+  Block turn_upright(const Window& block) const;
+  Block decode_unit(OpenFile& file, const Window& unit, const Window& wanted) const;
   std::vector<std::byte> decode(OpenFile& file, const Window& window) const;
+  std::vector<std::byte> decode_palette(OpenFile& file, const Window& window) const;
   OpenFile& opened(RasterCache::Loan& loan) const;
   Eviction usual_eviction() const;
 
@@ -89,8 +107,10 @@ class Raster {
   uint64_t id_;
   PixelType type_;
   int64_t pixel_bytes_;
-  bool striped_;  // blocks can be decoded only a whole row at a time
-  Size block_;
+  bool striped_;                          // blocks can be decoded only a whole row at a time
+  Size unit_;                             // what is decoded at once
+  Size block_;                            // what the cache holds; a unit is cut into these from its corner
+  std::unique_ptr<const Raster> stored_;  // of a picture that has to be turned
   mutable std::vector<uint8_t> stripe_decoded_;
   // These two are known once the file has been opened.
   mutable std::atomic<bool> allows_several_handles_ = false;

@@ -14,7 +14,9 @@
 #include "imagery/band_identity.h"
 #include "imagery/gdal_dataset.h"
 #include "imagery/locations.h"
+#include "imagery/orientation_tag.h"
 #include "imagery/raster_limits.h"
+#include "imagery/vrt_layout.h"
 
 namespace delta::imagery {
 namespace {
@@ -67,14 +69,20 @@ BandInfo read_band(GDALRasterBandH band) {
   return info;
 }
 
-std::vector<Color> read_palette(GDALRasterBandH band) {
-  std::vector<Color> palette;
+void read_palette(GDALRasterBandH band, RasterInfo& info) {
   GDALColorTableH table = GDALGetRasterColorTable(band);
-  for (int index = 0; table != nullptr && index < GDALGetColorEntryCount(table); ++index) {
+  const int entries = table != nullptr ? std::min(GDALGetColorEntryCount(table), UINT16_MAX + 1) : 0;
+  for (int index = 0; index < entries; ++index) {
     const GDALColorEntry& entry = *GDALGetColorEntry(table, index);
-    palette.push_back(static_cast<Color>(entry.c1 << 16 | entry.c2 << 8 | entry.c3));
+    info.palette.push_back(static_cast<Color>(entry.c1 << 16 | entry.c2 << 8 | entry.c3));
+    if (entry.c4 == 0) info.clear_colors.push_back(static_cast<uint16_t>(index));
   }
-  return palette;
+}
+
+// NODATA_VALUES, which gives a value for each band, is only to be had as a mask.
+bool has_own_mask(GDALRasterBandH band) {
+  const int flags = GDALGetMaskFlags(band);
+  return (flags & (GMF_ALL_VALID | GMF_ALPHA | GMF_NODATA)) == 0 || flags == (GMF_NODATA | GMF_PER_DATASET);
 }
 
 [[noreturn]] void fail_without_bands(GDALDatasetH dataset, const std::filesystem::path& path) {
@@ -180,8 +188,8 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
   GDALGetBlockSize(first, &block_columns, &block_rows);
   info.stored_block = {block_rows, block_columns};
   check_block(info, first);
-  info.has_mask = (GDALGetMaskFlags(first) & (GMF_ALL_VALID | GMF_ALPHA | GMF_NODATA)) == 0;
-  info.palette = read_palette(first);
+  info.has_mask = has_own_mask(first);
+  read_palette(first, info);
   info.georeference = read_georeference(dataset, info.path);
 
   const std::string_view driver = GDALGetDriverShortName(GDALGetDatasetDriver(dataset));
@@ -189,6 +197,8 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
                     (driver == "GTiff" && is_one_split_strip(dataset, info));
   if (driver == "ENVI") check_envi_length(dataset, info);
   if (driver == "GTiff") check_tiff_length(dataset, info);
+  if (driver == "VRT") read_vrt_layout(dataset, info);
+  read_orientation(dataset, info);
   return info;
 }
 

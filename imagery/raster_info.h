@@ -52,6 +52,16 @@ struct BandInfo {
 };
 
 class Composite;
+class WindowIndex;
+
+// How the picture differs from the stored pixels. Rows and columns are the picture's.
+struct OrientationTag {
+  bool is_transposed = false;
+  bool has_rows_reversed = false;
+  bool has_columns_reversed = false;
+
+  bool operator==(const OrientationTag&) const = default;
+};
 
 struct RasterInfo {
   std::filesystem::path path;  // for messages
@@ -66,6 +76,10 @@ struct RasterInfo {
   std::shared_ptr<const Composite> composite;
   // Where the file is, if `path` does not say: that lacks a URL's query, and is a product's and not its image's.
   std::filesystem::path location;
+  std::vector<uint16_t> clear_colors;  // the palette's transparent entries, in order
+  bool is_expanded = false;            // `bands` are the channels of the palette's colours
+  OrientationTag orientation;
+  std::shared_ptr<const WindowIndex> sources;  // of a VRT, which is empty elsewhere; null if they are not known
 
   const std::filesystem::path& source() const { return location.empty() ? path : location; }
   // The index of the last band, if that is tagged as alpha and is not the only one.

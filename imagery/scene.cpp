@@ -1,127 +1,17 @@
 #include "imagery/scene.h"
 
 #include <cmath>
-#include <type_traits>
 #include <utility>
 
 #include "base/error.h"
+#include "imagery/band_gaps.h"
+#include "imagery/blank_regions.h"
 #include "imagery/composites/composite.h"
 #include "imagery/raster.h"
+#include "imagery/run_converter.h"
 
 namespace delta::imagery {
 namespace {
-
-template <class Sample>
-double real_value(Sample sample) {
-  if constexpr (std::is_arithmetic_v<Sample>) {
-    return static_cast<double>(sample);
-  } else {
-    return std::abs(sample);
-  }
-}
-
-// Turns runs of raw pixels into values and validity.
-template <class Sample>
-class RunConverter {
- public:
-  RunConverter(const RasterInfo& info, const std::vector<int>& bands, const ValidityRules& rules, bool has_alpha)
-      : bands_(std::ssize(bands)),
-        samples_per_pixel_(bands_ + (has_alpha ? 1 : 0)),
-        too_many_nodata_(rules.nodata_rule == NodataRule::any ? 1 : bands_) {
-    for (const int index : bands) {
-      const BandInfo& band = info.bands[index];
-      if (const auto nodata = nodata_of(band, rules.nodata_value)) {
-        nodata_.push_back({std::ssize(scalings_), static_cast<Sample>(*nodata)});
-      }
-      scalings_.push_back({band.scale, band.offset});
-      always_finite_ = always_finite_ && std::abs(band.scale) + std::abs(band.offset) < 1e10;
-    }
-    is_uniform_ = !has_alpha && std::ranges::count(scalings_, scalings_[0]) == bands_;
-  }
-
-  // Gives the number of pixels that are invalid only for not being finite.
-  int64_t convert(const Sample* samples, int64_t count, float* values, uint8_t* valid) const {
-    scale(samples, count, values);
-    std::fill_n(valid, count, 1);
-    if (is_surely_valid(samples, count, values)) return 0;
-
-    int64_t not_finite = 0;
-    for (int64_t pixel = 0; pixel < count; ++pixel, samples += samples_per_pixel_, values += bands_) {
-      const bool absent = is_absent(samples);
-      if (!absent && (always_finite_ || is_finite(values))) continue;
-      not_finite += absent ? 0 : 1;
-      valid[pixel] = 0;
-      std::fill_n(values, bands_, 0.0F);
-    }
-    return not_finite;
-  }
-
- private:
-  struct Scaling {
-    double scale;
-    double offset;
-
-    bool operator==(const Scaling&) const = default;
-  };
-  struct Nodata {
-    int64_t band;
-    Sample value;
-  };
-
-  // Where all bands are alike, a run is one flat array, whose loops the compiler vectorises.
-  void scale(const Sample* samples, int64_t count, float* values) const {
-    const auto scaled = [](Sample sample, Scaling scaling) {
-      return static_cast<float>(real_value(sample) * scaling.scale + scaling.offset);
-    };
-    const Sample* end = samples + count * bands_;
-    if (is_uniform_ && sizeof(Sample) <= 2 && scalings_[0] == Scaling{1, 0}) {
-      std::transform(samples, end, values, [](Sample sample) { return static_cast<float>(real_value(sample)); });
-    } else if (is_uniform_) {
-      std::transform(samples, end, values,
-                     [&, scaling = scalings_[0]](Sample sample) { return scaled(sample, scaling); });
-    } else {
-      for (int64_t band = 0; band < bands_; ++band) {
-        const Scaling scaling = scalings_[band];
-        for (int64_t pixel = 0; pixel < count; ++pixel)
-          values[pixel * bands_ + band] = scaled(samples[pixel * samples_per_pixel_ + band], scaling);
-      }
-    }
-  }
-
-  // Most runs hold nothing suspect in any band, which is far quicker to see than each pixel's validity.
-  bool is_surely_valid(const Sample* samples, int64_t count, const float* values) const {
-    if (samples_per_pixel_ > bands_) return false;
-    const int64_t length = count * bands_;
-    int suspects = 0;
-    for (size_t index = 0; index < nodata_.size(); ++index) {
-      const Sample nodata = nodata_[index].value;
-      if (index > 0 && nodata == nodata_[index - 1].value) continue;
-      for (int64_t at = 0; at < length; ++at) suspects |= samples[at] == nodata ? 1 : 0;
-    }
-    if (always_finite_) return suspects == 0;
-    for (int64_t at = 0; at < length; ++at) suspects |= std::isfinite(values[at]) ? 0 : 1;
-    return suspects == 0;
-  }
-
-  bool is_absent(const Sample* pixel) const {
-    if (samples_per_pixel_ > bands_ && pixel[bands_] == Sample{}) return true;
-    int64_t matches = 0;
-    for (const Nodata& nodata : nodata_) matches += pixel[nodata.band] == nodata.value ? 1 : 0;
-    return matches >= too_many_nodata_;
-  }
-
-  bool is_finite(const float* values) const {
-    return std::all_of(values, values + bands_, [](float value) { return std::isfinite(value); });
-  }
-
-  int64_t bands_;
-  int64_t samples_per_pixel_;  // alpha comes last
-  int64_t too_many_nodata_;
-  std::vector<Scaling> scalings_;
-  std::vector<Nodata> nodata_;
-  bool is_uniform_ = false;
-  bool always_finite_ = std::is_integral_v<Sample>;
-};
 
 struct AlphaCensus {
   int64_t not_clear = 0;
@@ -152,7 +42,8 @@ Scene::Scene(RasterInfo info, std::vector<int> bands, const ValidityRules& rules
     : info_(std::make_shared<const RasterInfo>(std::move(info))),
       bands_(std::move(bands)),
       rules_(rules),
-      alpha_(rules.alpha == Alpha::mask ? info_->alpha_band() : std::nullopt) {
+      alpha_(rules.alpha == Alpha::mask ? info_->alpha_band() : std::nullopt),
+      gaps_(std::make_shared<const BandGaps>()) {
   DELTA_ASSERT(!bands_.empty());
   if (info_->composite) {
     reader_ = info_->composite->open(bands_, rules_, cache);
@@ -162,13 +53,40 @@ Scene::Scene(RasterInfo info, std::vector<int> bands, const ValidityRules& rules
   if (alpha_) decoded.push_back(*alpha_);
   raster_ = std::make_shared<const Raster>(info_, std::move(decoded), cache);
   if (info_->has_mask) mask_ = std::make_shared<const Raster>(info_, std::vector<int>{}, cache);
+
+  const BandInfo& first = info_->bands[bands_[0]];
+  const bool is_given = rules.nodata_value.source == NodataValue::Source::given;
+  if (rules.nodata_value.source == NodataValue::Source::none) return;
+  // Whoever has said what the nodata of 16-bit counts is, means 65535 to be saturation.
+  if (!is_given || first.type != PixelType::uint16) fill_values_ = std::make_shared<const FillValues>(raster_, path());
+  if (mask_ || alpha_ || raster_->type() >= PixelType::complex64) return;
+  // A nodata value that is given ends the guessing, except at the one that the file declares. A single band is often a
+  // measure that is 0 over wide ground, so its file is believed.
+  const auto may_be_fill = [&](int value) {
+    return is_given ? first.nodata == value : bands_.size() > 1 || !first.nodata;
+  };
+  if (may_be_fill(0)) black_regions_ = std::make_shared<const BlankRegions>(Blank::black, raster_, path(), cache);
+  if (may_be_fill(UINT8_MAX) && bands_.size() > 1)
+    white_regions_ = std::make_shared<const BlankRegions>(Blank::white, raster_, path(), cache);
 }
 
 void Scene::read(const Window& window, Pixels& pixels) const {
-  reader_ ? read_composite(window, pixels) : read_file(window, pixels);
+  read_with_gaps(window, pixels);
+  if (pixels.has_gaps) {
+    const auto read_sample = [this](const Window& part, Pixels& sample) {
+      if (surely_invalid(part)) return false;
+      read_with_gaps(part, sample);
+      return true;
+    };
+    gaps_->settle(*this, read_sample, pixels);
+  }
   for (int64_t pixel = 0; (reader_ || fill_ != 0) && pixel < window.area(); ++pixel) {
     if (pixels.valid[pixel] == 0) std::fill_n(&pixels.values[pixel * band_count()], band_count(), fill_);
   }
+}
+
+void Scene::read_with_gaps(const Window& window, Pixels& pixels) const {
+  reader_ ? read_composite(window, pixels) : read_file(window, pixels);
 }
 
 void Scene::read_composite(const Window& window, Pixels& pixels) const {
@@ -184,7 +102,7 @@ void Scene::read_composite(const Window& window, Pixels& pixels) const {
 
 void Scene::read_file(const Window& window, Pixels& pixels) const {
   pixels.window = window;
-  pixels.not_finite = 0;
+  RunFindings found;
   if (intersection(window, whole(size())) != window) {
     pixels.values.clear();
     pixels.valid.clear();
@@ -193,13 +111,16 @@ void Scene::read_file(const Window& window, Pixels& pixels) const {
   pixels.valid.resize(window.area());
   with_pixel_type(raster_->type(), [&](auto zero) {
     using Sample = decltype(zero);
-    const RunConverter<Sample> converter(*info_, bands_, rules_, alpha_.has_value());
+    const RunConverter<Sample> converter(*info_, bands_, rules_, alpha_.has_value(), fill_values_.get());
     raster_->for_each_run<Sample>(window, [&](const Sample* samples, int64_t first, int64_t count) {
-      pixels.not_finite +=
-          converter.convert(samples, count, &pixels.values[first * band_count()], &pixels.valid[first]);
+      converter.convert(samples, count, &pixels.values[first * band_count()], &pixels.valid[first], found);
     });
   });
+  pixels.not_finite = found.not_finite;
+  pixels.has_gaps = found.has_gaps;
   if (mask_) apply_mask(pixels);
+  if (found.has_black && black_regions_) black_regions_->hide(pixels);
+  if (found.has_white && white_regions_) white_regions_->hide(pixels);
 }
 
 void Scene::fill_with_nodata() {
@@ -226,7 +147,8 @@ bool Scene::surely_invalid(const Window& window) const {
   const bool fill_is_invalid = std::isnan(fill) ||
                                (rules_.nodata_value.source == NodataValue::Source::file && band.nodata) ||
                                nodata_of(band, rules_.nodata_value) == fill;
-  return fill_is_invalid && raster_->stores_nothing_in(window);
+  if (fill_is_invalid) return raster_->stores_nothing_in(window);
+  return fill == 0 && black_regions_ && raster_->stores_nothing_in(window) && black_regions_->are_fill();
 }
 
 bool Scene::declares_validity() const {

@@ -13,16 +13,20 @@
 
 namespace delta::imagery {
 
+class BandGaps;
+class BlankRegions;
+class FillValues;
 class PixelReader;
 class Raster;
 class RasterCache;
 
 struct Pixels {
   Window window;
-  // (row, column, band); the fill where invalid. A valid pixel has NaN for a source that is missing there.
+  // (row, column, band); the fill where invalid. A valid pixel has NaN for a source or band that is missing there.
   std::vector<float> values;
   std::vector<uint8_t> valid;  // (row, column)
   int64_t not_finite = 0;      // pixels that are invalid for holding NaN or infinity
+  bool has_gaps = false;       // NaN that the Scene has yet to settle; never so in what it gives
 };
 
 // Safe to read from several threads. Copies share their cached blocks.
@@ -49,6 +53,7 @@ class Scene {
   bool declares_validity() const;
 
  private:
+  void read_with_gaps(const Window& window, Pixels& pixels) const;
   void read_file(const Window& window, Pixels& pixels) const;
   void read_composite(const Window& window, Pixels& pixels) const;
   void apply_mask(Pixels& pixels) const;
@@ -61,6 +66,11 @@ class Scene {
   std::shared_ptr<const Raster> raster_;  // the bands, then alpha
   std::shared_ptr<const Raster> mask_;
   std::shared_ptr<const PixelReader> reader_;  // in place of those two, for a composite
+  std::shared_ptr<const BandGaps> gaps_;
+  // These are null where nothing is to be guessed.
+  std::shared_ptr<const FillValues> fill_values_;
+  std::shared_ptr<const BlankRegions> black_regions_;
+  std::shared_ptr<const BlankRegions> white_regions_;
 };
 
 // Looks at the alpha bands of a set of files: a mask is opaque nearly wherever it is not clear, and a spectral band is

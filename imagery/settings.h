@@ -96,6 +96,7 @@ struct Reading {
   std::optional<double> pixel_size;  // in metres
   std::optional<MaskBand> mask;
   Calibration calibration = Calibration::corrected;  // no key: it follows from the model
+  std::optional<bool> expand_palette;
 
   bool operator==(const Reading&) const = default;
 };
@@ -152,6 +153,7 @@ struct ImageSettings {
   std::string grid;
   std::optional<bool> mosaic;
   std::optional<bool> stack;
+  double trained_pixel_size = 0;  // in metres; images that are far from it are resampled
 };
 
 enum class PairBy { automatic, position, name, place };

@@ -2,7 +2,9 @@
 
 #include <tiffio.h>
 
+#include <algorithm>
 #include <cstring>
+#include <system_error>
 
 namespace delta::imagery {
 namespace {
@@ -30,8 +32,8 @@ int64_t field(TIFF* file, uint32_t tag) {
 bool is_plain(TIFF* file) {
   const int64_t compression = field<uint16_t>(file, TIFFTAG_COMPRESSION);
   const int64_t photometric = field<uint16_t>(file, TIFFTAG_PHOTOMETRIC);
-  return (compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_LZW ||
-          compression == COMPRESSION_ZSTD) &&
+  return (compression == COMPRESSION_NONE || compression == COMPRESSION_ADOBE_DEFLATE ||
+          compression == COMPRESSION_LZW || compression == COMPRESSION_ZSTD) &&
          (photometric == PHOTOMETRIC_MINISBLACK || photometric == PHOTOMETRIC_RGB) &&
          field<uint16_t>(file, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_CONTIG &&
          field<uint16_t>(file, TIFFTAG_SAMPLEFORMAT) <= SAMPLEFORMAT_IEEEFP;
@@ -53,6 +55,11 @@ bool are_all_in_order(const std::vector<int>& bands, int64_t stored) {
 
 }  // namespace
 
+int tiff_orientation(const std::filesystem::path& path) {
+  const std::unique_ptr<TIFF, decltype(&TIFFClose)> file(open_quietly(path), TIFFClose);
+  return file ? static_cast<int>(field<uint16_t>(file.get(), TIFFTAG_ORIENTATION)) : ORIENTATION_TOPLEFT;
+}
+
 void TiffDecoder::Close::operator()(tiff* file) const { TIFFClose(file); }
 
 std::shared_ptr<TiffDecoder> TiffDecoder::open(const RasterInfo& info, int bands, int sample_bytes) {
@@ -69,9 +76,13 @@ std::shared_ptr<TiffDecoder> TiffDecoder::open(const RasterInfo& info, int bands
   decoder->sample_bytes_ = sample_bytes;
   const bool agrees = size == info.size && decoder->block_ == info.stored_block && decoder->bands_ == bands &&
                       field<uint16_t>(file, TIFFTAG_BITSPERSAMPLE) == int64_t{8} * sample_bytes;
-  // GDAL checks that a file is long enough for a huge block before it makes room for one.
-  constexpr int64_t kLargestBlock = 128 << 20;
-  return agrees && decoder->block_.area() <= kLargestBlock / bands / sample_bytes ? decoder : nullptr;
+  // A damaged header may claim any size. DEFLATE shrinks nothing further than this.
+  constexpr int64_t kMostShrunk = 1100;
+  constexpr int64_t kAlwaysBearable = 128 << 20;
+  std::error_code problem;
+  const auto file_bytes = static_cast<int64_t>(std::filesystem::file_size(info.source(), problem));
+  const int64_t largest = std::clamp(kMostShrunk * file_bytes, kAlwaysBearable, int64_t{2} << 30);
+  return agrees && decoder->block_.area() <= largest / bands / sample_bytes ? decoder : nullptr;
 }
 
 bool TiffDecoder::decode_block(const Window& block, std::span<std::byte> bytes) {
@@ -100,11 +111,12 @@ void TiffDecoder::copy_bands(const std::byte* from, int64_t pixels, const std::v
 bool TiffDecoder::decode(const Window& window, const std::vector<int>& bands, std::byte* pixels) {
   const int64_t stored_bytes = bands_ * sample_bytes_;
   const int64_t chosen_bytes = std::ssize(bands) * sample_bytes_;
+  constexpr int64_t kLargeBlock = 16 << 20;
   std::vector<std::byte> scratch;
   for (const Window& block : cut_into_windows(window, block_)) {
-    // A tile at the edge is stored whole, but the last strip is not.
-    const Window stored{block.row, block.column, TIFFIsTiled(file_.get()) != 0 ? block_.rows : block.rows,
-                        block_.columns};
+    // A tile at the edge is stored whole. Of a large one, the rows below the raster are not worth their memory.
+    const bool is_whole = TIFFIsTiled(file_.get()) != 0 && block_.area() * stored_bytes <= kLargeBlock;
+    const Window stored{block.row, block.column, is_whole ? block_.rows : block.rows, block_.columns};
     const auto bytes = static_cast<size_t>(stored.area() * stored_bytes);
     if (stored == block && block.columns == window.columns && are_all_in_order(bands, bands_)) {
       if (!decode_block(block, {pixels + window.index_of(block.row, block.column) * chosen_bytes, bytes})) return false;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
 #include <memory>
 #include <span>
 #include <vector>
@@ -39,5 +40,8 @@ class TiffDecoder {
   int64_t bands_ = 0;
   int64_t sample_bytes_ = 0;
 };
+
+// The value of a local file's Orientation tag, which GDAL does not give.
+int tiff_orientation(const std::filesystem::path& path);
 
 }  // namespace delta::imagery

@@ -24,6 +24,7 @@ ml::Dataset survey(const config::Config& config, const ml::DataSections& section
   ml::DatasetSettings settings =
       has_labels ? ml::dataset_settings(config, sections) : ml::unlabelled_dataset_settings(config, sections);
   settings.on_fault = log_fault;
+  settings.surveys_all_ground = true;
   if (earlier.empty()) return has_labels ? ml::survey_training_data(settings) : ml::survey_unlabelled_data(settings);
   const ml::Dataset& training = earlier[0].second;
   return has_labels ? ml::survey_scoring_data(settings, training.inputs, training.classes, purpose)

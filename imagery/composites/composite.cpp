@@ -20,6 +20,7 @@ RasterInfo described_like(const RasterInfo& part, std::shared_ptr<const Composit
 void clear_pixels(const Window& window, int64_t bands, Pixels& pixels) {
   pixels.window = window;
   pixels.not_finite = 0;
+  pixels.has_gaps = false;
   pixels.values.assign(window.area() * bands, 0);
   pixels.valid.assign(window.area(), 0);
 }

@@ -7,10 +7,13 @@
 #include <functional>
 #include <map>
 #include <numeric>
+#include <set>
+#include <utility>
 
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/wording.h"
+#include "imagery/longitudes.h"
 #include "imagery/raster_limits.h"
 
 namespace delta::imagery {
@@ -74,13 +77,20 @@ void for_each_pair(const std::vector<RasterInfo>& rasters, double margin, Relati
     throw_if_interrupted();
     boxes.push_back(box_of(grid_of(raster), coordinates, margin));
   }
-  std::vector<size_t> from_the_west(rasters.size());
+  // Each has a copy one turn to the east, so that boxes meet across the antimeridian.
+  const double period = period_of(coordinates.georeference.crs);
+  for (size_t index = 0; period > 0 && index < rasters.size(); ++index)
+    boxes.push_back({boxes[index].west + period, boxes[index].east + period, boxes[index].south, boxes[index].north});
+  std::set<std::pair<size_t, size_t>> visited;
+  std::vector<size_t> from_the_west(boxes.size());
   std::iota(from_the_west.begin(), from_the_west.end(), 0);
   std::ranges::stable_sort(from_the_west, {}, [&](size_t index) { return boxes[index].west; });
   for (auto first = from_the_west.begin(); first != from_the_west.end(); ++first) {
     for (auto second = first + 1; second != from_the_west.end() && boxes[*second].west <= boxes[*first].east;
          ++second) {
-      if (are_related(boxes[*first], boxes[*second])) visit(std::min(*first, *second), std::max(*first, *second));
+      const auto [lower, higher] = std::minmax({*first % rasters.size(), *second % rasters.size()});
+      if (lower == higher || !are_related(boxes[*first], boxes[*second])) continue;
+      if (period == 0 || visited.emplace(lower, higher).second) visit(lower, higher);
     }
   }
 }

@@ -9,6 +9,7 @@
 #include "imagery/band_matching.h"
 #include "imagery/composites/composite.h"
 #include "imagery/composites/ground.h"
+#include "imagery/window_index.h"
 
 namespace delta::imagery {
 namespace {
@@ -19,51 +20,24 @@ struct Piece {
   std::vector<int> bands;  // its index of each of the mosaic's bands, or -1
 };
 
-// Finds the pieces under a window without looking at all of them.
-class PieceIndex {
- public:
-  explicit PieceIndex(const std::vector<Piece>& pieces) {
-    for (const Piece& piece : pieces) side_ = std::max({side_, piece.place.rows, piece.place.columns});
-    for (const Piece& piece : pieces) {
-      by_corner_[{piece.place.row / side_, piece.place.column / side_}].push_back(places_.size());
-      places_.push_back(piece.place);
-    }
-  }
-
-  const Window& place(size_t piece) const { return places_[piece]; }
-
-  // The topmost first.
-  std::vector<size_t> under(const Window& window) const {
-    std::vector<size_t> found;
-    for (int64_t row = window.row / side_ - 1; row <= window.end_row() / side_; ++row) {
-      const auto end = by_corner_.upper_bound({row, window.end_column() / side_});
-      for (auto cell = by_corner_.lower_bound({row, window.column / side_ - 1}); cell != end; ++cell) {
-        std::ranges::copy_if(cell->second, std::back_inserter(found),
-                             [&](size_t piece) { return !intersection(places_[piece], window).empty(); });
-      }
-    }
-    std::ranges::sort(found, std::greater());
-    return found;
-  }
-
- private:
-  int64_t side_ = 1;  // of a cell, which no piece exceeds
-  std::vector<Window> places_;
-  std::map<std::pair<int64_t, int64_t>, std::vector<size_t>> by_corner_;
-};
+std::shared_ptr<const WindowIndex> index_of(const std::vector<Piece>& pieces) {
+  std::vector<Window> places;
+  for (const Piece& piece : pieces) places.push_back(piece.place);
+  return std::make_shared<const WindowIndex>(std::move(places));
+}
 
 class MosaicReader final : public PixelReader {
  public:
-  MosaicReader(std::vector<Scene> scenes, std::shared_ptr<const PieceIndex> index, int64_t bands)
+  MosaicReader(std::vector<Scene> scenes, std::shared_ptr<const WindowIndex> index, int64_t bands)
       : scenes_(std::move(scenes)), index_(std::move(index)), bands_(bands) {}
 
   void read(const Window& window, Pixels& pixels) const override {
     clear_pixels(window, bands_, pixels);
     int64_t uncovered = window.area();
     Pixels own;
-    for (const size_t piece : index_->under(window)) {
+    for (const size_t piece : index_->meeting(window)) {
       if (uncovered == 0) return;
-      const Window part = intersection(window, index_->place(piece));
+      const Window part = intersection(window, (*index_)[piece]);
       scenes_[piece].read(in_piece(part, piece), own);
       pixels.not_finite += own.not_finite;
       for (int64_t row = part.row; row < part.end_row(); ++row) {
@@ -79,26 +53,25 @@ class MosaicReader final : public PixelReader {
   }
 
   bool surely_invalid(const Window& window) const override {
-    return std::ranges::all_of(index_->under(window),
+    return std::ranges::all_of(index_->meeting(window),
                                [&](size_t piece) { return scenes_[piece].surely_invalid(in_piece(window, piece)); });
   }
   bool declares_validity() const override { return std::ranges::all_of(scenes_, &Scene::declares_validity); }
 
  private:
   Window in_piece(const Window& window, size_t piece) const {
-    return {window.row - index_->place(piece).row, window.column - index_->place(piece).column, window.rows,
-            window.columns};
+    return {window.row - (*index_)[piece].row, window.column - (*index_)[piece].column, window.rows, window.columns};
   }
 
   std::vector<Scene> scenes_;
-  std::shared_ptr<const PieceIndex> index_;
+  std::shared_ptr<const WindowIndex> index_;
   int64_t bands_;
 };
 
 class Mosaic final : public Composite {
  public:
   Mosaic(std::vector<Piece> pieces, std::vector<BandInfo> bands)
-      : pieces_(std::move(pieces)), bands_(std::move(bands)), index_(std::make_shared<PieceIndex>(pieces_)) {}
+      : pieces_(std::move(pieces)), bands_(std::move(bands)), index_(index_of(pieces_)) {}
 
   std::shared_ptr<const PixelReader> open(const std::vector<int>& bands, const ValidityRules& rules,
                                           const std::shared_ptr<RasterCache>& cache) const override {
@@ -129,7 +102,7 @@ class Mosaic final : public Composite {
  private:
   std::vector<Piece> pieces_;
   std::vector<BandInfo> bands_;
-  std::shared_ptr<const PieceIndex> index_;
+  std::shared_ptr<const WindowIndex> index_;
 };
 
 std::vector<int> bands_in(const RasterInfo& piece, const RasterInfo& first) {

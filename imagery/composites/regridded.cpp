@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 
@@ -65,7 +66,9 @@ class ResamplingReader final : public PixelReader {
         const float* from = values + area.index_of(row, part.column) * bands;
         const int64_t first = window.index_of(row, part.column);
         std::copy_n(from, part.columns * bands, &pixels.values[first * bands]);
-        for (int64_t at = 0; at < part.columns; ++at) pixels.valid[first + at] = std::isnan(from[at * bands]) ? 0 : 1;
+        for (int64_t at = 0; at < part.columns; ++at, from += bands)
+          pixels.valid[first + at] =
+              std::all_of(from, from + bands, [](float value) { return std::isnan(value); }) ? 0 : 1;
       }
     }
   }
@@ -77,7 +80,7 @@ class ResamplingReader final : public PixelReader {
   bool declares_validity() const override { return source_.declares_validity(); }
 
  private:
-  // NaN marks its invalid pixels. It is empty if it lies outside the source.
+  // Its invalid pixels are NaN in every band. It is empty if it lies outside the source.
   Block fetch(const Window& area) const {
     const BlockKey key{id_, area.row, area.column};
     if (Block found = cache_->find(key)) return found;

@@ -14,6 +14,7 @@ struct OpenLayer {
   std::vector<int64_t> places;  // of its bands among the chosen
   // What its bands hold where it is invalid and the pixel is not. A layer without this is needed.
   std::optional<float> stand_in;
+  bool leaves_gaps = false;  // its stand-in is NaN, and the Scene decides whether the pixel can do without it
 };
 
 class StackReader final : public PixelReader {
@@ -23,6 +24,7 @@ class StackReader final : public PixelReader {
   void read(const Window& window, Pixels& pixels) const override {
     clear_pixels(window, bands_, pixels);
     std::vector<uint8_t> has_needed(window.area(), 1);
+    int64_t fewest_valid = window.area();
     Pixels own;
     for (const OpenLayer& layer : layers_) {
       layer.scene.read(window, own);
@@ -39,8 +41,10 @@ class StackReader final : public PixelReader {
         pixels.valid[pixel] |= own.valid[pixel];
         if (!layer.stand_in) has_needed[pixel] &= own.valid[pixel];
       }
+      if (layer.leaves_gaps) fewest_valid = std::min<int64_t>(fewest_valid, std::ranges::count(own.valid, 1));
     }
     for (int64_t pixel = 0; pixel < window.area(); ++pixel) pixels.valid[pixel] &= has_needed[pixel];
+    pixels.has_gaps = fewest_valid < std::ranges::count(pixels.valid, 1);
   }
 
   bool surely_invalid(const Window& window) const override {
@@ -80,10 +84,7 @@ class Stack final : public Composite {
       }
       if (own.empty()) continue;
       const StackLayer& layer = layers_[index];
-      const ValidityRules own_rules{layer.nodata_value.value_or(rules.nodata_value),
-                                    layer.nodata_rule.value_or(rules.nodata_rule), layer.alpha};
-      const std::optional<float> stand_in = stand_in_for(layer, own[0], own_rules);
-      opened.push_back({Scene(layer.raster, std::move(own), own_rules, cache), std::move(places), stand_in});
+      opened.push_back(open_layer(layer, std::move(own), std::move(places), bands.size() > 1, rules, cache));
     }
     return std::make_shared<StackReader>(std::move(opened), std::ssize(bands));
   }
@@ -98,13 +99,26 @@ class Stack final : public Composite {
   std::vector<std::pair<size_t, int>> origins;
 
  private:
-  // One band at 0 in a shadow leaves a pixel valid. A nodata value such as -9999 is no value to give a network.
-  std::optional<float> stand_in_for(const StackLayer& layer, int band, const ValidityRules& rules) const {
-    if (layer.fills) return std::numeric_limits<float>::quiet_NaN();
-    if (!is_of_band_files_ || rules.nodata_rule == NodataRule::any) return std::nullopt;
-    const BandInfo& info = layer.raster.bands[band];
-    const bool is_unsigned = info.type == PixelType::uint8 || info.type == PixelType::uint16;
-    return is_unsigned ? scaled_nodata(info, rules.nodata_value) : std::nullopt;
+  OpenLayer open_layer(const StackLayer& layer, std::vector<int> bands, std::vector<int64_t> places, bool has_others,
+                       const ValidityRules& rules, const std::shared_ptr<RasterCache>& cache) const {
+    constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
+    const BandInfo& band = layer.raster.bands[bands[0]];
+    ValidityRules own{layer.nodata_value.value_or(rules.nodata_value), layer.nodata_rule.value_or(rules.nodata_rule),
+                      layer.alpha};
+    const bool is_unsigned = band.type == PixelType::uint8 || band.type == PixelType::uint16;
+    // No sensor gives 0 in all of its 16-bit bands, and a band alone cannot tell that from a shadow.
+    if (is_of_band_files_ && has_others && band.type == PixelType::uint16 && !scaled_nodata(band, {}) &&
+        own.nodata_value.source == NodataValue::Source::file)
+      own.nodata_value = {NodataValue::Source::given, 0};
+    OpenLayer opened{Scene(layer.raster, std::move(bands), own, cache), std::move(places)};
+    if (layer.fills) opened.stand_in = kNan;
+    if (!is_of_band_files_ || rules.nodata_rule == NodataRule::any) return opened;
+    // One band at 0 in a shadow leaves a pixel valid. A nodata value such as -9999 is no value to give a network.
+    const std::optional<float> nodata = scaled_nodata(band, own.nodata_value);
+    opened.leaves_gaps =
+        own.nodata_rule == NodataRule::any || !is_unsigned || !nodata || !is_also_a_value(band, *nodata);
+    opened.stand_in = opened.leaves_gaps ? kNan : *nodata;
+    return opened;
   }
 
   std::vector<StackLayer> layers_;

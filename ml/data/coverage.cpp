@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/rounding.h"
 #include "imagery/classes.h"
+#include "ml/data/sparse_windows.h"
 
 namespace delta::ml {
 
@@ -22,6 +23,20 @@ void Coverage::for_each_cell(const Window& window, Visit visit) const {
     for (int64_t left = round_down(inside.column, kCellSide); left < inside.end_column(); left += kCellSide) {
       const auto cell = static_cast<size_t>(top / kCellSide * across + left / kCellSide);
       if (!visit(cell, intersection({top, left, kCellSide, kCellSide}, inside))) return;
+    }
+  }
+}
+
+template <class Visit>
+void Coverage::for_each_covered_cell(const Window& window, Visit visit) const {
+  const Window inside = intersection(window, whole(size_));
+  const int64_t across = ceil_div(size_.columns, kCellSide);
+  const int64_t end = ceil_div(inside.end_column(), kCellSide);
+  for (int64_t top = round_down(inside.row, kCellSide); top < inside.end_row(); top += kCellSide) {
+    const int64_t first = top / kCellSide * across;
+    for (int64_t column = inside.column / kCellSide; column < end; ++column) {
+      if (cells_[first + column] == kEmpty) continue;
+      if (!visit(first + column, intersection({top, column * kCellSide, kCellSide, kCellSide}, inside))) return;
     }
   }
 }
@@ -60,7 +75,7 @@ int64_t Coverage::count_in_cell(size_t cell, const Window& part) const {
 
 int64_t Coverage::count(const Window& window) const {
   int64_t total = 0;
-  for_each_cell(window, [&](size_t cell, const Window& part) {
+  for_each_covered_cell(window, [&](size_t cell, const Window& part) {
     total += count_in_cell(cell, part);
     return true;
   });
@@ -69,11 +84,15 @@ int64_t Coverage::count(const Window& window) const {
 
 bool Coverage::any(const Window& window) const {
   bool found = false;
-  for_each_cell(window, [&](size_t cell, const Window& part) {
+  for_each_covered_cell(window, [&](size_t cell, const Window& part) {
     found = count_in_cell(cell, part) > 0;
     return !found;
   });
   return found;
+}
+
+std::vector<Window> Coverage::windows(imagery::Size piece) const {
+  return windows_where(whole(size_), piece, [&](const Window& window) { return any(window); });
 }
 
 void Coverage::mask(const Window& window, std::span<int32_t> classes) const {
@@ -116,7 +135,7 @@ void Coverage::set_bits(size_t cell, const Bits& bits) {
 
 void Coverage::move_to(Coverage& other, const Window& window) {
   DELTA_ASSERT(other.size_ == size_);
-  for_each_cell(window, [&](size_t cell, const Window& part) {
+  for_each_covered_cell(window, [&](size_t cell, const Window& part) {
     Bits staying = bits_of(cell);
     Bits arrived = other.bits_of(cell);
     const uint64_t columns = ~uint64_t{0} >> (kCellSide - part.columns) << part.column % kCellSide;

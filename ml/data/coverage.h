@@ -25,6 +25,9 @@ class Coverage {
   bool any(const imagery::Window& window) const;
   int64_t count() const { return count(imagery::whole(size_)); }
 
+  // Of the scene cut into windows of this size, those that have a covered pixel.
+  std::vector<imagery::Window> windows(imagery::Size piece) const;
+
   // Sets the class indices of the window's pixels that are not covered to kNoClass.
   void mask(const imagery::Window& window, std::span<int32_t> classes) const;
 
@@ -47,6 +50,9 @@ class Coverage {
   // Calls `visit(cell index, the part of the window in that cell)` until it returns false.
   template <class Visit>
   void for_each_cell(const imagery::Window& window, Visit visit) const;
+  // The same for the cells that are not empty.
+  template <class Visit>
+  void for_each_covered_cell(const imagery::Window& window, Visit visit) const;
   Bits bits_of(size_t cell) const;
   void set_bits(size_t cell, const Bits& bits);
   int64_t count_in_cell(size_t cell, const imagery::Window& part) const;

@@ -37,6 +37,9 @@ struct DatasetSettings {
   int64_t interleaved_blocks = 16;  // how much ground's chunks are mixed at a time
   OnFault on_fault;                 // with this, a scene that has a fault is left out
   std::string quantity;             // its name, if the labels hold one in place of classes
+  // Otherwise, of a large set's unlabelled ground, only a sample enters the statistics and the fingerprints.
+  bool surveys_all_ground = false;
+  bool is_resumed = false;  // the run has settled its inputs
 };
 
 struct LabelledScene {
@@ -45,6 +48,7 @@ struct LabelledScene {
   imagery::Size size;                             // the image's
   Coverage coverage;                              // the pixels that count
   Fingerprint content;                            // of its pixels and labels, as they were surveyed
+  bool is_sampled = false;                        // the survey passed over some of its unlabelled ground
 
   // Class indices, and kNoClass for the pixels that do not count. Without classes, those that count are 0.
   void read_truth(const imagery::Window& window, std::vector<int32_t>& classes) const;
@@ -67,8 +71,8 @@ struct Dataset {
   int64_t labelled_pixels() const;
 };
 
-// Reads every pair once, in bounded memory. Finds the classes and band statistics, prints what it decides, and throws
-// at the first thing that would spoil training.
+// Reads all labelled ground once, in bounded memory. Finds the classes and band statistics, prints what it decides, and
+// throws at the first thing that would spoil training.
 Dataset survey_training_data(const DatasetSettings& settings);
 
 // The same with the bands, validity rules and preprocessing of a model that is trained further.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <set>
 #include <sstream>
@@ -16,6 +17,7 @@ namespace {
 using Scenes = std::vector<SceneFingerprint>;
 
 constexpr size_t kMostNames = 5;
+constexpr const char* kSampled = "sampled-";
 
 // The names of those in `scenes` whose content `others` lack.
 std::multiset<std::string> names_beyond(const Scenes& scenes, const Scenes& others) {
@@ -58,10 +60,16 @@ std::vector<SceneFingerprint> fingerprints_of(const Dataset& dataset) {
   for (const LabelledScene& scene : dataset.scenes) {
     // The count tells apart the shares of a scene that is split for validation.
     const std::array counts = {scene.size.rows, scene.size.columns, scene.coverage.count()};
+    const std::string content = Fingerprint(scene.content).add(counts).text();
     scenes.push_back(
-        {printable(scene.image->path().filename().string()), Fingerprint(scene.content).add(counts).text()});
+        {printable(scene.image->path().filename().string()), scene.is_sampled ? kSampled + content : content});
   }
   return scenes;
+}
+
+bool cover_all_ground(const DataFingerprints& data) {
+  const auto is_sampled = [](const SceneFingerprint& scene) { return scene.content.starts_with(kSampled); };
+  return std::ranges::none_of(data, [&](const auto& set) { return std::ranges::any_of(set.second, is_sampled); });
 }
 
 std::string combined(const Scenes& scenes) {

@@ -18,6 +18,8 @@ struct SceneFingerprint {
 using DataFingerprints = std::map<std::string, std::vector<SceneFingerprint>>;
 
 std::vector<SceneFingerprint> fingerprints_of(const Dataset& dataset);
+// Then only a survey of all the ground can be compared with them.
+bool cover_all_ground(const DataFingerprints& data);
 // One for a whole set, in its order.
 std::string combined(const std::vector<SceneFingerprint>& scenes);
 

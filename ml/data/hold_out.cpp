@@ -8,6 +8,7 @@
 #include "ml/data/feature_split.h"
 #include "ml/data/ground.h"
 #include "ml/data/shuffle.h"
+#include "ml/data/sparse_windows.h"
 
 namespace delta::ml {
 namespace {
@@ -20,6 +21,11 @@ struct Plot {
   int64_t own_pixels = 0;  // in the scenes on that grid
 };
 
+bool has_labels(const Dataset& dataset, const std::vector<Piece>& pieces) {
+  return std::ranges::any_of(
+      pieces, [&](const Piece& piece) { return dataset.scenes[piece.scene].coverage.any(piece.window); });
+}
+
 int64_t count_pixels(const Dataset& dataset, const Plot& plot) {
   int64_t pixels = 0;
   for (const auto& [scene, window] : plot.pieces) pixels += dataset.scenes[scene].coverage.count(window);
@@ -29,10 +35,10 @@ int64_t count_pixels(const Dataset& dataset, const Plot& plot) {
 std::vector<Plot> cut_plots(const Dataset& dataset, const Ground& ground, int64_t side) {
   std::vector<Plot> plots;
   for (size_t place = 0; place < ground.places(); ++place) {
-    for (const Window& window : cut_into_windows(whole(ground.size_of(place)), {side, side})) {
+    const auto is_labelled = [&](const Window& window) { return has_labels(dataset, ground.here(place, window)); };
+    for (const Window& window : windows_where(whole(ground.size_of(place)), {side, side}, is_labelled)) {
       Plot plot{ground.here(place, window)};
       plot.own_pixels = count_pixels(dataset, plot);
-      if (plot.own_pixels == 0) continue;
       for (const Piece& piece : ground.elsewhere(place, window)) plot.pieces.push_back(piece);
       plots.push_back(std::move(plot));
     }
@@ -138,7 +144,9 @@ class GapCutter {
   void cut() {
     constexpr int64_t kSide = 256;
     for (size_t place = 0; place < ground_.places(); ++place) {
-      for (const Window& window : cut_into_windows(whole(ground_.size_of(place)), {kSide, kSide})) cut(place, window);
+      const auto is_held = [&](const Window& window) { return has_labels(held_, ground_.here(place, window)); };
+      for (const Window& window : windows_where(whole(ground_.size_of(place)), {kSide, kSide}, is_held))
+        cut(place, window);
     }
     Plot all;
     for (size_t scene = 0; scene < held_.scenes.size(); ++scene)
@@ -147,11 +155,6 @@ class GapCutter {
   }
 
  private:
-  static bool has_labels(const Dataset& dataset, const std::vector<Piece>& pieces) {
-    return std::ranges::any_of(
-        pieces, [&](const Piece& piece) { return dataset.scenes[piece.scene].coverage.any(piece.window); });
-  }
-
   void cut(size_t place, const Window& window) {
     const std::vector<Piece> pieces = ground_.here(place, window);
     if (!has_labels(held_, pieces)) return;
@@ -190,7 +193,8 @@ Dataset hold_out(Dataset& training, const Split& split) {
   Dataset held{.classes = training.classes, .inputs = training.inputs, .quantity = training.quantity};
   held.class_pixels.resize(training.class_pixels.size());
   for (const LabelledScene& scene : training.scenes) {
-    held.scenes.push_back({scene.image, scene.labels, scene.size, Coverage(scene.size), scene.content});
+    held.scenes.push_back(
+        {scene.image, scene.labels, scene.size, Coverage(scene.size), scene.content, scene.is_sampled});
   }
 
   if (!hold_out_features(rest, held, split)) {

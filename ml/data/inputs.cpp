@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/note_first.h"
 #include "base/wording.h"
 #include "imagery/band_identity.h"
 #include "imagery/band_matching.h"
@@ -104,6 +105,16 @@ InputBand without_outliers(const InputDescription& inputs, size_t index) {
   return band;
 }
 
+// Nothing that either side says speaks against it, or the bands would not have been matched.
+void note_other_band_names(const InputBand& trained, const RasterInfo& info, int band) {
+  const imagery::BandInfo& given = info.bands[band];
+  const bool is_known = imagery::is_identified(given) && (!trained.common_name.empty() || trained.wavelength > 0);
+  if (trained.name.empty() || given.name.empty() || is_known || find_band(info, trained.name)) return;
+  log::note_first<imagery::BandInfo>(fmt::format(
+      "No band of '{}' is named as in training, so they are taken in order: '{}' stands for '{}' [images.band_names]",
+      info.path.string(), given.name, trained.name));
+}
+
 // What the config says of the files at hand comes first.
 void complete_source(imagery::SourceSettings& source, const imagery::TrainedSource& trained) {
   source.trained = trained;
@@ -164,6 +175,7 @@ void keep_sources(const imagery::ImageSettings& settings, InputDescription& inpu
 imagery::ImageSettings for_model(imagery::ImageSettings settings, const InputDescription& inputs) {
   settings.trained = inputs.reading;
   settings.trained.calibration = calibration_for(inputs, "");
+  settings.trained_pixel_size = inputs.pixel_size;
   if (settings.reading.pixel_size == imagery::kModelsPixelSize) settings.reading.pixel_size = inputs.pixel_size;
   for (imagery::SourceSettings& source : settings.sources) {
     const auto trained = std::ranges::find(inputs.sources, source.name, &imagery::TrainedSource::name);
@@ -219,6 +231,7 @@ imagery::Scene open_for_model(RasterInfo info, const InputDescription& inputs,
         fmt::format("The bands of '{}' are matched to the model's by name, wavelength or colour [images.band_names]",
                     info.path.string()));
   }
+  note_other_band_names(inputs.bands.front(), info, bands.front());
   return scene_with_indices(std::move(info), std::move(bands), inputs, rules, cache);
 }
 

@@ -47,9 +47,8 @@ std::vector<RareClass> find_rare_classes(const Dataset& dataset) {
   std::vector<int32_t> classes;
   for (uint32_t index = 0; index < dataset.scenes.size(); ++index) {
     const LabelledScene& scene = dataset.scenes[index];
-    for (const imagery::Window& window : cut_into_windows(whole(scene.size), kReadAtOnce)) {
+    for (const imagery::Window& window : scene.coverage.windows(kReadAtOnce)) {
       throw_if_interrupted();
-      if (!scene.coverage.any(window)) continue;
       scene.read_truth(window, classes);
       note_pixels(classes, index, window, tallies);
     }

@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/rounding.h"
 #include "ml/data/shuffle.h"
+#include "ml/data/sparse_windows.h"
 
 namespace delta::ml {
 namespace {
@@ -67,8 +68,10 @@ class Grid {
   Window patch_at(int64_t row, int64_t column) const {
     return intersection({row, column, down_.tiles_in_patch(), across_.tiles_in_patch()}, all_tiles());
   }
+  // Without most of those that have no label.
   std::vector<Window> patches() const {
-    return cut_into_windows(all_tiles(), {down_.tiles_in_patch(), across_.tiles_in_patch()});
+    return windows_where(all_tiles(), {down_.tiles_in_patch(), across_.tiles_in_patch()},
+                         [&](const Window& tiles) { return coverage_.any(outputs_of(tiles)); });
   }
 
   template <class Visit>

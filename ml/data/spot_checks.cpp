@@ -24,8 +24,7 @@ std::vector<Piece> choose_windows(const Dataset& dataset) {
   int64_t seen = 0;
   for (size_t index = 0; index < dataset.scenes.size(); ++index) {
     const LabelledScene& scene = dataset.scenes[index];
-    for (const Window& window : cut_into_windows(whole(scene.size), {kSide, kSide})) {
-      if (!scene.coverage.any(window)) continue;
+    for (const Window& window : scene.coverage.windows({kSide, kSide})) {
       if (++seen <= kMostWindows) {
         chosen.push_back({index, window});
       } else if (const int64_t place = random.below(seen); place < kMostWindows) {

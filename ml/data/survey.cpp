@@ -1,27 +1,30 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <map>
+#include <cmath>
+#include <span>
 #include <utility>
 
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/machine.h"
+#include "base/note_first.h"
 #include "base/progress.h"
 #include "base/shared_work.h"
 #include "base/wording.h"
 #include "imagery/band_statistics.h"
-#include "imagery/fill_detector.h"
 #include "imagery/labels.h"
+#include "imagery/locations.h"
 #include "imagery/pairing.h"
-#include "imagery/raster.h"
+#include "imagery/pixel_size.h"
+#include "imagery/raster_cache.h"
 #include "imagery/scene.h"
 #include "imagery/scene_search.h"
 #include "ml/data/dataset.h"
-#include "ml/data/differences.h"
 #include "ml/data/label_census.h"
 #include "ml/data/labelling.h"
+#include "ml/data/pixel_sizes.h"
 #include "ml/data/quantity_census.h"
 #include "ml/data/training_images.h"
 
@@ -40,11 +43,16 @@ constexpr int64_t kScoringCacheBytes = 128 << 20;
 constexpr int64_t kSurveyBytes = 128 << 20;  // for the windows that are read at a time
 // Stored runs depend on it, through their fingerprints of the data.
 constexpr imagery::Size kSurveyWindow{4 * Coverage::kCellSide, 16 * Coverage::kCellSide};
+// Of unlabelled ground, about so much is read for the bands' statistics.
+constexpr double kSampledMegapixels = 16;
 
 // `known` is null unless the images are for a model that has its inputs.
-imagery::FoundFiles find_images(const DatasetSettings& settings, const InputDescription* known) {
+imagery::FoundFiles find_images(const DatasetSettings& settings, const InputDescription* known,
+                                const std::string& purpose) {
   imagery::ImageSettings images = known != nullptr ? for_model(settings.images, *known) : settings.images;
   if (known == nullptr && settings.for_foreign_weights) images.trained.calibration = imagery::Calibration::none;
+  // Training teaches a model the size of its images' pixels.
+  if (purpose == "training") images.trained_pixel_size = 0;
   return find_scenes(images, settings.labels.selection, imagery::Joining::neighbours);
 }
 
@@ -53,7 +61,7 @@ Pairing find_pairs(const DatasetSettings& settings, const InputDescription* know
     throw Error(fmt::format("no {} {} are named", purpose, settings.images.selection.empty() ? "images" : "labels"),
                 "name both images and labels in the config, or with --image and --label");
   }
-  return pair_with_labels(find_images(settings, known), settings.labels);
+  return pair_with_labels(find_images(settings, known, purpose), settings.labels);
 }
 
 std::vector<std::optional<Scene>> open_all_for_model(const Pairing& files, const DatasetSettings& settings,
@@ -69,15 +77,13 @@ std::vector<std::optional<Scene>> open_all_for_model(const Pairing& files, const
   return images;
 }
 
-// The one pass over all pixels.
+// The one pass over the pixels.
 class Survey {
  public:
-  Survey(const imagery::LabelSettings& settings, Labelling labelling, std::string purpose,
-         const imagery::NodataValue& nodata)
+  Survey(const imagery::LabelSettings& settings, Labelling labelling, std::string purpose)
       : settings_(settings),
         labelling_(std::move(labelling)),
         purpose_(std::move(purpose)),
-        nodata_(nodata),
         census_(labelling_.declared, labelling_.encoding, settings, labelling_.names),
         statistics_(labelling_.scenes[0].image->band_count()),
         statistics_after_steps_(statistics_.band_count()) {}
@@ -88,14 +94,16 @@ class Survey {
   }
 
   // Gives all of a dataset but its inputs.
-  Dataset run(const OnFault& on_fault) {
+  Dataset run(const DatasetSettings& settings) {
     double megapixels = 0;
     for (const auto& entry : labelling_.scenes) megapixels += static_cast<double>(entry.image->size().area()) / 1e6;
+    sampled_share_ = settings.surveys_all_ground ? 1 : std::min(1.0, kSampledMegapixels / megapixels);
     Progress progress(fmt::format("checking the {} data", purpose_), megapixels, "Mpx");
     Dataset dataset;
     for (const Labelling::Entry& entry : labelling_.scenes) {
       LabelledScene scene{entry.image, entry.labels, entry.image->size(), Coverage(entry.image->size())};
-      if (survives(on_fault, [&] { scan(scene, entry.area, progress); })) dataset.scenes.push_back(std::move(scene));
+      if (survives(settings.on_fault, [&] { scan(scene, entry.area, progress); }))
+        dataset.scenes.push_back(std::move(scene));
     }
     if (dataset.scenes.empty()) throw no_usable_image();
     of_quantity() ? take_quantity(dataset) : take_classes(dataset);
@@ -108,6 +116,8 @@ class Survey {
 
  private:
   struct Part {
+    Window window;
+    bool is_read = false;  // whether it has labels or not
     imagery::Pixels pixels;
     std::vector<imagery::LabelCode> codes;
   };
@@ -133,43 +143,57 @@ class Survey {
 
   // Reads as many windows at a time as there are threads, and gives them to `use` in their order.
   template <class Use>
-  void read_parts(const LabelledScene& scene, const std::optional<imagery::AreaOnGrid>& area, Progress& progress,
-                  Use use) {
+  void read_parts(LabelledScene& scene, const std::optional<imagery::AreaOnGrid>& area, Progress& progress, Use use) {
     const int64_t part_bytes = kSurveyWindow.area() * (scene.image->band_count() * int64_t{sizeof(float)} +
                                                        int64_t{sizeof(imagery::LabelCode)});
     parts_.resize(std::clamp<int64_t>(kSurveyBytes / part_bytes, 1, sharing_threads()));
-    std::vector<Window> waiting;
+    size_t waiting = 0;
     const auto read_waiting = [&] {
-      share_out(std::ssize(waiting), [&](int64_t index) {
-        scene.image->read(waiting[index], parts_[index].pixels);
-        if (scene.labels) scene.labels->read_codes(waiting[index], parts_[index].codes);
-      });
-      for (size_t index = 0; index < waiting.size(); ++index) use(parts_[index].pixels, parts_[index].codes);
-      waiting.clear();
+      share_out(static_cast<int64_t>(waiting), [&](int64_t index) { read_part(scene, parts_[index]); });
+      for (Part& part : std::span(parts_).first(std::exchange(waiting, 0))) {
+        scene.is_sampled = scene.is_sampled || !part.is_read;
+        if (part.is_read) use(part.pixels, part.codes);
+      }
     };
     for (const Window& window : cut_into_windows(whole(scene.size), kSurveyWindow)) {
       throw_if_interrupted();
       progress.advance(static_cast<double>(window.area()) / 1e6);
       if ((area && !area->touches(window)) || scene.image->surely_invalid(window)) continue;
-      waiting.push_back(window);
-      if (waiting.size() == parts_.size()) read_waiting();
+      const bool is_in_sample = !scene.labels || takes_next_window();
+      if (!is_in_sample && scene.labels->surely_unlabelled(window)) {
+        scene.is_sampled = true;
+        continue;
+      }
+      parts_[waiting].window = window;
+      parts_[waiting].is_read = is_in_sample;
+      if (++waiting == parts_.size()) read_waiting();
     }
     read_waiting();
   }
 
+  // Steps of the golden section spread evenly, however many windows a row has.
+  bool takes_next_window() {
+    constexpr double kGoldenSection = 0.6180339887498949;
+    return std::fmod(static_cast<double>(windows_++) * kGoldenSection, 1) < sampled_share_;
+  }
+
+  void read_part(const LabelledScene& scene, Part& part) const {
+    if (scene.labels) scene.labels->read_codes(part.window, part.codes);
+    const auto is_label = [&](imagery::LabelCode code) {
+      return code != imagery::kNoCode && std::ranges::count(settings_.ignore, code) == 0;
+    };
+    part.is_read = part.is_read || std::ranges::any_of(part.codes, is_label);
+    if (part.is_read) scene.image->read(part.window, part.pixels);
+  }
+
   void scan(LabelledScene& scene, const std::optional<imagery::AreaOnGrid>& area, Progress& progress) {
-    const Scene& image = *scene.image;
     const imagery::Labels* labels = scene.labels.get();
-    imagery::CollarDetector collar(image);
-    imagery::FillDetector fill(image, nodata_);
     read_parts(scene, area, progress, [&](imagery::Pixels& pixels, std::vector<imagery::LabelCode>& codes) {
       const Window& window = pixels.window;
-      collar.add(pixels);
       if (area) keep_inside(*area, pixels);
       const bool has_imagery = std::ranges::any_of(pixels.valid, std::identity());
       if (has_imagery) scene.content.add(std::array{window.row, window.column}).add(pixels.values).add(pixels.valid);
       statistics_.add(pixels);
-      fill.add(pixels, statistics_);
       not_finite_ += pixels.not_finite;
       if (stepping_) {
         preprocess_steps(*stepping_, pixels.values, pixels.valid);
@@ -182,8 +206,6 @@ class Survey {
       scene.coverage.record(window, pixels.valid);
     });
     if (labels != nullptr) census_.end_scene(*labels);
-    if (collar.found()) collared_.push_back(image.path());
-    for (const double value : fill.found()) filled_[value].push_back(image.path());
   }
 
   void keep_inside(const imagery::AreaOnGrid& area, imagery::Pixels& pixels) {
@@ -212,33 +234,19 @@ class Survey {
     if (not_finite_ > 0) {
       log::note(fmt::format("Masked {} with NaN or infinite values", count_of(not_finite_, purpose_ + " pixel")));
     }
-    if (!collared_.empty()) {
-      log::warning(fmt::format("found corners of zeros that are not declared as nodata in {}, such as '{}'",
-                               count_of(std::ssize(collared_), "image"), collared_.front().string()),
-                   "if they lie outside the footprint, set images.nodata_value: 0; if they are real, set it to none");
-    }
-    for (const auto& [value, images] : filled_) {
-      log::warning(
-          fmt::format("found the value {}, which looks like fill but is not declared as nodata, in {}, such as '{}'",
-                      imagery::format_fill(value), count_of(std::ssize(images), "image"), images.front().string()),
-          fmt::format("as imagery it spoils the bands' statistics, and so the model; set images.nodata_value: {}, "
-                      "or if it is real, set that to none",
-                      imagery::format_fill(value)));
-    }
   }
 
   const imagery::LabelSettings& settings_;
   Labelling labelling_;
   std::string purpose_;
-  imagery::NodataValue nodata_;
   LabelCensus census_;
   QuantityCensus values_;
   imagery::BandStatistics statistics_;
   imagery::BandStatistics statistics_after_steps_;
   std::optional<InputDescription> stepping_;
   int64_t not_finite_ = 0;
-  std::vector<std::filesystem::path> collared_;
-  std::map<double, std::vector<std::filesystem::path>> filled_;
+  double sampled_share_ = 1;
+  int64_t windows_ = 0;
   std::vector<Part> parts_;
   std::vector<uint8_t> inside_;
 };
@@ -247,6 +255,12 @@ void record_statistics(const Survey& survey, const Scene& example, InputDescript
   const imagery::BandStatistics& statistics = survey.statistics();
   for (int index = 0; index < example.band_count(); ++index) {
     InputBand& band = inputs.bands[index];
+    if (!statistics.has_values(index) && std::ranges::none_of(inputs.sources, &imagery::TrainedSource::fills)) {
+      log::note_first<InputBand>(
+          fmt::format("Band {} has no data in any training pixel, so the model does without it", band.number));
+      band.deviation = band.deviation_after_steps = 0;
+      continue;
+    }
     if (!statistics.has_values(index)) {
       throw Error(fmt::format("the band '{}' has no value in any valid training pixel", band.name),
                   "check its source's files, mask and nodata value");
@@ -269,15 +283,17 @@ void record_statistics(const Survey& survey, const Scene& example, InputDescript
                                band.number, band.mean),
                    "leave it out with images.bands");
     }
-    const long double nodata =
-        nodata_of(example.info().bands[example.bands()[index]], inputs.validity.nodata_value).value_or(0);
-    // Zero is also a dark pixel, and a byte's 255 a bright one; -9999 is neither.
-    if ((nodata < 0 && band.minimum == nodata) || (nodata > UINT8_MAX && band.maximum == nodata)) {
-      log::warning(fmt::format("band {} holds the nodata value {:g} in pixels that other bands make valid", band.number,
-                               static_cast<double>(nodata)),
-                   "to leave such pixels out, set images.nodata_rule: any");
-    }
   }
+}
+
+// A model that is trained further keeps its size, unless the new images' is far from it.
+void record_pixel_size(const Labelling& labelling, const imagery::ImageSettings& settings, bool is_known,
+                       InputDescription& inputs) {
+  std::vector<const imagery::RasterInfo*> images;
+  for (const Labelling::Entry& entry : labelling.scenes) images.push_back(&entry.image->info());
+  const double size = training_pixel_size(images, settings);
+  if (!is_known || (size > 0 && inputs.pixel_size > 0 && imagery::are_far_apart(size, inputs.pixel_size)))
+    inputs.pixel_size = size;
 }
 
 void check_training_classes(const Dataset& dataset) {
@@ -310,12 +326,6 @@ void check_training_quantity(const Quantity& quantity) {
               "check the labels' nodata value (labels.nodata_value), or their field (labels.field)");
 }
 
-void warn_of_differences(const InputDescription& inputs, const Dataset& dataset) {
-  DifferencesFromTraining differences(inputs);
-  for (const LabelledScene& scene : dataset.scenes) differences.add(*scene.image);
-  differences.conclude();
-}
-
 InputDescription new_inputs(const DatasetSettings& settings) {
   if (!settings.preprocessing) throw no_default_scale();
   return {.steps = settings.preprocessing->steps,
@@ -338,17 +348,18 @@ Dataset survey_for_training(const DatasetSettings& settings, const Pairing& file
   std::vector<std::optional<Scene>> images =
       known != nullptr ? open_all_for_model(files, settings, inputs, cache)
                        : open_training_images(files.images, settings.images, cache, inputs, settings.on_fault);
-  Survey survey(settings.labels, label_images(std::move(images), files, settings, nullptr, cache), purpose,
-                settings.own_nodata.value_or(inputs.validity.nodata_value));
+  Labelling labelling = label_images(std::move(images), files, settings, nullptr, cache);
+  if (purpose == "training" && !settings.is_resumed)
+    record_pixel_size(labelling, settings.images, known != nullptr, inputs);
+  Survey survey(settings.labels, std::move(labelling), purpose);
   if (known == nullptr) survey.also_measure_after(inputs.steps);
-  Dataset dataset = survey.run(settings.on_fault);
+  Dataset dataset = survey.run(settings);
   if (purpose == "training") cache->expect_revisits();
   if (known == nullptr) {
     record_statistics(survey, *dataset.scenes[0].image, inputs);
     set_preprocessing(settings.preprocessing.value(), inputs);
   } else {
     warn_if_out_of_range(inputs, survey.statistics(), fmt::format("the {} images", purpose));
-    warn_of_differences(inputs, dataset);
   }
   dataset.inputs = std::move(inputs);
   dataset.interleaved_blocks = settings.interleaved_blocks;
@@ -372,19 +383,19 @@ Dataset survey_training_data(const DatasetSettings& settings, const InputDescrip
 }
 
 Dataset survey_unlabelled_data(const DatasetSettings& settings) {
-  return survey_for_training(settings, {find_images(settings, nullptr).files}, nullptr, "training");
+  return survey_for_training(settings, {find_images(settings, nullptr, "training").files}, nullptr, "training");
 }
 
 Dataset survey_unlabelled_data(const DatasetSettings& settings, const InputDescription& inputs,
                                const std::string& purpose) {
-  return survey_for_training(settings, {find_images(settings, &inputs).files}, &inputs, purpose);
+  return survey_for_training(settings, {find_images(settings, &inputs, purpose).files}, &inputs, purpose);
 }
 
 std::vector<LabelledScene> open_without_survey(const DatasetSettings& settings, const InputDescription& inputs,
                                                const ClassTable& classes, const std::string& purpose) {
   const bool has_labels = !classes.empty() || !settings.quantity.empty();
   const Pairing files =
-      has_labels ? find_pairs(settings, &inputs, purpose) : Pairing{find_images(settings, &inputs).files};
+      has_labels ? find_pairs(settings, &inputs, purpose) : Pairing{find_images(settings, &inputs, purpose).files};
   const auto cache = make_cache(settings, purpose);
   const Labelling labelling = label_images(open_all_for_model(files, settings, inputs, cache), files, settings,
                                            purpose == "training" || !has_labels ? nullptr : &classes, cache);
@@ -405,12 +416,10 @@ Dataset survey_scoring_data(const DatasetSettings& settings, const InputDescript
   const Pairing files = find_pairs(settings, &inputs, purpose);
   const auto cache = make_cache(settings, purpose);
   std::vector<std::optional<Scene>> images = open_all_for_model(files, settings, inputs, cache);
-  Survey survey(settings.labels, label_images(std::move(images), files, settings, &classes, cache), purpose,
-                settings.own_nodata.value_or(inputs.validity.nodata_value));
-  Dataset dataset = survey.run(settings.on_fault);
+  Survey survey(settings.labels, label_images(std::move(images), files, settings, &classes, cache), purpose);
+  Dataset dataset = survey.run(settings);
   dataset.inputs = inputs;
   warn_if_out_of_range(inputs, survey.statistics(), fmt::format("the {} images", purpose));
-  warn_of_differences(inputs, dataset);
   return dataset;
 }
 

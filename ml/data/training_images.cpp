@@ -154,15 +154,6 @@ class MixedUnits {
   std::set<std::string> checked_;
 };
 
-double median_pixel_size(const std::vector<RasterInfo>& files) {
-  std::vector<double> sizes;
-  for (const RasterInfo& file : files) {
-    if (file.georeference.pixel_size > 0) sizes.push_back(file.georeference.pixel_size);
-  }
-  std::sort(sizes.begin(), sizes.end());
-  return sizes.empty() ? 0 : sizes[sizes.size() / 2];
-}
-
 }  // namespace
 
 std::vector<std::optional<Scene>> open_training_images(const std::vector<imagery::FoundFile>& found,
@@ -185,7 +176,6 @@ std::vector<std::optional<Scene>> open_training_images(const std::vector<imagery
   const RasterInfo first = named != files.end() ? *named : files[0];
   inputs.file_bands = count_data_bands(first, alpha);
   inputs.bands = name_bands(files, first, choose_bands(first, settings.bands, alpha, settings.bands_exclude));
-  inputs.pixel_size = median_pixel_size(files);
   inputs.reading = settings.reading;
   keep_sources(settings, inputs);
   inputs.indices = settings.indices;

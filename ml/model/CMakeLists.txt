@@ -1,7 +1,5 @@
 find_package(ZLIB REQUIRED GLOBAL)
 delta_uses(zlib ${ZLIB_VERSION_STRING})
-find_package(HDF5 1.10.7 REQUIRED COMPONENTS C GLOBAL)
-delta_uses(HDF5 ${HDF5_VERSION})
 
 delta_library(delta_ml_model
   SOURCES

@@ -65,6 +65,7 @@ Value describe_reading(const imagery::Reading& reading) {
     map["mask_values"] = config::list_of(reading.mask->values);
     map["mask_bits"] = config::list_of(reading.mask->bits);
   }
+  if (reading.expand_palette) map["expand_palette"] = *reading.expand_palette;
   if (reading.pixel_size > 0) map["pixel_size"] = *reading.pixel_size;
   return map;
 }
@@ -81,7 +82,8 @@ imagery::Reading read_reading(const Value& map) {
                            .scale = field_if_any(map, "scale", config::number(config::kPositive)),
                            .offset = field_if_any(map, "offset", config::number()),
                            .quality_mask = field_if_any(map, "quality_mask", config::boolean()),
-                           .pixel_size = field_if_any(map, "pixel_size", config::number(config::kPositive))};
+                           .pixel_size = field_if_any(map, "pixel_size", config::number(config::kPositive)),
+                           .expand_palette = field_if_any(map, "expand_palette", config::boolean())};
   if (map.find("mask_band") != nullptr) {
     reading.mask = {read_band_choice(map, "mask_band"),
                     field(map, "mask_values", config::one_or_more(config::integer())),

@@ -76,7 +76,9 @@ const Option<std::vector<BandIndex>> kIndices({{"names such as ndvi, or a map fr
                                                .help = "Normalised differences, which follow the bands."});
 const Option<imagery::NodataRule> kNodataRule(
     config::named<imagery::NodataRule>({{"all", imagery::NodataRule::all}, {"any", imagery::NodataRule::any}}),
-    {.key = "nodata_rule", .default_value = "all", .help = "Which bands must be nodata for a pixel to be invalid."});
+    {.key = "nodata_rule",
+     .default_value = "all",
+     .help = "With `any`, one band at nodata always makes a pixel invalid, even 0 in a shadow."});
 const Option<imagery::Alpha> kAlpha(config::named<imagery::Alpha>({{"auto", imagery::Alpha::automatic},
                                                                    {"mask", imagery::Alpha::mask},
                                                                    {"data", imagery::Alpha::data}}),
@@ -99,6 +101,10 @@ const Option<std::string> kUnits(config::text(),
                                  {.key = "units", .help = "What the values are, in place of a product's own word."});
 const Option<bool> kQualityMask(config::boolean(), {.key = "quality_mask",
                                                     .help = "Leaves out the clouds and shadows that a product marks."});
+const Option<bool> kExpandPalette(
+    config::boolean(),
+    {.key = "expand_palette",
+     .help = "Whether an image with a colour table is read as its colours, and not its indices. It is when unset."});
 const Option<imagery::Resampling> kResampling(
     config::named<imagery::Resampling>({{"nearest", imagery::Resampling::nearest},
                                         {"bilinear", imagery::Resampling::bilinear},
@@ -126,8 +132,9 @@ const Option<std::vector<int64_t>> kMaskBits(config::one_or_more(config::integer
                                               .help = "The bits of `mask.band`, from 0, that make a pixel invalid."});
 const Option<bool> kMaskPartial(config::boolean(), {.key = "mask.partial", .default_value = false});
 
-const config::OptionList kReadingOptions = {&kBandNames,   &kSubdatasets, &kScale,    &kOffset,     &kUnits,
-                                            &kQualityMask, &kResampling,  &kMaskBand, &kMaskValues, &kMaskBits};
+const config::OptionList kReadingOptions = {&kBandNames, &kSubdatasets, &kScale,      &kOffset,
+                                            &kUnits,     &kQualityMask, &kResampling, &kExpandPalette,
+                                            &kMaskBand,  &kMaskValues,  &kMaskBits};
 
 const config::Schema& source_schema() {
   static const config::Schema schema = [] {
@@ -185,7 +192,8 @@ imagery::Reading reading_of(const Config& config, const char* section, const cha
           .units = inherited(kUnits).value_or(""),
           .quality_mask = inherited(kQualityMask),
           .resampling = inherited(kResampling),
-          .mask = mask_of(config, section, parent)};
+          .mask = mask_of(config, section, parent),
+          .expand_palette = inherited(kExpandPalette)};
 }
 
 SourceSettings read_source(const config::Member& source, const Config& fields, const imagery::ImageSettings& whole) {
@@ -204,6 +212,7 @@ SourceSettings read_source(const config::Member& source, const Config& fields, c
   if (fields.is_set_by_user(kFills)) settings.fills = fields.get(kFills);
   if (fields.is_set_by_user(kNodataRule)) settings.nodata_rule = fields.get(kNodataRule);
   if (!settings.reading.resampling) settings.reading.resampling = whole.reading.resampling;
+  if (!settings.reading.expand_palette) settings.reading.expand_palette = whole.reading.expand_palette;
   const imagery::FileSelection files = selection_of(fields, "mask", "mask");
   const imagery::MaskBand mask = settings.reading.mask.value_or(imagery::MaskBand());
   if (files.empty() && !mask.band && mask != imagery::MaskBand())
@@ -268,7 +277,8 @@ const Option<Value> option::kPixelSize(
        if (value.text() != "model" && value.text() != "file") config::number(config::kPositive).read(value);
        return value;
      }},
-    {.key = "pixel_size", .help = "Resamples the images: to this size, or to that which the model was trained on."});
+    {.key = "pixel_size",
+     .help = "Resamples the images to this size on the ground, or to the model's; `file` never does."});
 
 void declare_image_files(config::Schema& schema, const char* section) {
   declare_files(schema, section);

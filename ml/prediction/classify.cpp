@@ -15,7 +15,6 @@
 #include "imagery/raster_cache.h"
 #include "imagery/seal.h"
 #include "ml/cluster/cluster.h"
-#include "ml/data/differences.h"
 #include "ml/metrics/confusion_picture.h"
 #include "ml/prediction/batch_log.h"
 #include "ml/prediction/input_watch.h"
@@ -110,9 +109,6 @@ class Batch {
       log::redirect({});
       progress_.hide();
     }
-    for (size_t index = 0; cluster() && !is_follower() && index < whole; ++index) {
-      if (!shard.has(index)) look_at(all_jobs_[index], [&](const Scene& scene) { differences_.add(scene); });
-    }
     for (const size_t index : own) {
       shared_job_ = index < whole ? std::nullopt : std::optional(index);
       outcome_.images.push_back(take(all_jobs_[index]));
@@ -124,7 +120,6 @@ class Batch {
     // The leader clears up for all.
     if (is_follower()) log_.release();
     if (cluster()) gather_outcomes(outcome_.images);
-    differences_.conclude();
     if (first_outside_ && !is_follower() && aoi_misses_all_images(own)) aoi_->fail_to_touch(*first_outside_);
     outcome_.jobs = all_jobs_;
     return std::move(outcome_);
@@ -168,23 +163,17 @@ class Batch {
     return watch.finish();
   }
 
-  // Of an image that another rank or shard takes, which reports its faults.
-  template <class Look>
-  void look_at(const ClassifyJob& job, Look look) const {
-    try {
-      look(open(job));
-    } catch (const Error&) {
-    }
-  }
-
   bool aoi_misses_all_images(const std::vector<size_t>& own) const {
     const int64_t outside = outcome_.count(ImageStatus::outside_aoi);
     if (outside == std::ssize(all_jobs_)) return true;
     if (cluster() || outside < std::ssize(own)) return false;
     return std::ranges::none_of(all_jobs_, [&](const ClassifyJob& job) {
-      bool touches = true;
-      look_at(job, [&](const Scene& scene) { touches = aoi_->on(scene.info()).touches(whole(scene.size())); });
-      return touches;
+      try {
+        const Scene scene = open(job);
+        return aoi_->on(scene.info()).touches(whole(scene.size()));
+      } catch (const Error&) {
+        return true;  // the shard that takes it reports its fault
+      }
     });
   }
 
@@ -222,7 +211,6 @@ class Batch {
       for (const auto& [path, content] : rest.outputs()) check_unchanged(path);
     }
     // A survey has looked at the images that are scored.
-    if (labels_of(job) == nullptr && !is_follower()) differences_.add(scene);
     const std::optional<imagery::ClassAreas> areas =
         compute({job, rest, scene, stamps, inputs, area ? &*area : nullptr});
     if (!areas) return {.status = ImageStatus::partial};
@@ -413,7 +401,6 @@ class Batch {
   std::optional<size_t> shared_job_;
   int64_t taken_ = 0;
   int64_t planned_ = 0;
-  DifferencesFromTraining differences_{model_.inputs};
   BatchOutcome outcome_;
 };
 

@@ -14,23 +14,18 @@ class InputWatch {
  public:
   // A survey has warned already.
   InputWatch(const imagery::Scene& scene, const InputDescription& inputs, bool was_surveyed)
-      : scene_(scene), inputs_(inputs), statistics_(scene.band_count()), collar_(scene), warned_(was_surveyed) {}
+      : scene_(scene), inputs_(inputs), statistics_(scene.band_count()), warned_(was_surveyed) {}
 
-  void add(const imagery::Window& window, const imagery::Pixels& rows) {
+  void add(const imagery::Window&, const imagery::Pixels& rows) {
     constexpr int64_t kTilesForFirstLook = 8;
     statistics_.add(rows);
-    collar_.read_corners_in(window);
     if (++tiles_ == kTilesForFirstLook) check_range();
   }
 
   // True if there has been a warning.
   bool finish() {
     check_range();
-    if (!collar_.found()) return warned_;
-    log::warning(fmt::format("'{}' has corners of zeros that are not declared as nodata, and they are classified too",
-                             scene_.path().string()),
-                 "if they lie outside the footprint, add --set dataset.images.nodata_value=0");
-    return true;
+    return warned_;
   }
 
  private:
@@ -41,7 +36,6 @@ class InputWatch {
   const imagery::Scene& scene_;
   const InputDescription& inputs_;
   imagery::BandStatistics statistics_;
-  imagery::CollarDetector collar_;
   int64_t tiles_ = 0;
   bool warned_;
 };

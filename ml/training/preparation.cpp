@@ -17,12 +17,20 @@ namespace {
 
 using config::Config;
 
-std::optional<DatasetSettings> settings_if_named(const Config& config, const DataSections& sections) {
-  return names_data(config, sections) ? std::optional(training_settings_of(config, sections)) : std::nullopt;
+DatasetSettings settings_of(const Config& config, const DataSections& sections, const Continuation* continuation) {
+  DatasetSettings settings = training_settings_of(config, sections);
+  settings.is_resumed = continuation != nullptr;
+  settings.surveys_all_ground = continuation != nullptr && continuation->surveys_all_ground;
+  return settings;
 }
 
-Dataset open_training(const Config& config, const StartingPoint& start, const std::optional<InputDescription>& inputs) {
-  DatasetSettings settings = training_settings_of(config, kTrainingData);
+std::optional<DatasetSettings> settings_if_named(const Config& config, const DataSections& sections,
+                                                 const Continuation* continuation) {
+  return names_data(config, sections) ? std::optional(settings_of(config, sections, continuation)) : std::nullopt;
+}
+
+Dataset open_training(DatasetSettings settings, const Config& config, const StartingPoint& start,
+                      const std::optional<InputDescription>& inputs) {
   settings.for_foreign_weights = start.is_foreign();
   settings.known_classes = imagery::make_class_table(start.classes_with({}));
   if (config.get(option::kAutoencoder))
@@ -110,10 +118,10 @@ Preparation prepare_training(Config& config, Engine& engine, const Continuation*
   if (continuation == nullptr) check_folds(config);
   start.plan_loss(config);
   const std::optional<InputDescription> inputs = start.take_inputs(config, source);
-  const std::optional<DatasetSettings> validation = settings_if_named(config, kValidationData);
-  const std::optional<DatasetSettings> test = settings_if_named(config, kTestData);
+  const std::optional<DatasetSettings> validation = settings_if_named(config, kValidationData, continuation);
+  const std::optional<DatasetSettings> test = settings_if_named(config, kTestData, continuation);
 
-  Datasets data{open_training(config, start, inputs)};
+  Datasets data{open_training(settings_of(config, kTrainingData, continuation), config, start, inputs)};
   start.adapt_bands(config, std::ssize(data.training.inputs.bands));
   DataOutline outline = outline_of(data.training);
   if (config.get(option::kPlan)) {

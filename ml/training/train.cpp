@@ -135,7 +135,8 @@ TrainingResult resume(const Config& given, const TrainingRequest& request, Resum
   if (request.configs.empty() && !given.is_set_by_user(option::kCallbacks))
     check_stored_outputs(config, found.folder.path);
   Engine engine = make_leading_engine(config);
-  const Continuation continuation{checkpoint.model, checkpoint.terms.network_name, changes.changes_network()};
+  const Continuation continuation{checkpoint.model, checkpoint.terms.network_name, changes.changes_network(),
+                                  cover_all_ground(checkpoint.terms.data)};
   Preparation prepared = prepare(config, engine, &continuation);
   changes.add_outcome(fingerprints_of(prepared.data), prepared.plan.total_steps);
   changes.check_allowed(request.resume->allow_changes);

@@ -10,6 +10,7 @@ dependencies:
   - eigen
   - fmt
   - hdf5
+  - libnetcdf
   - libcurl
   - libgdal-core
   - libgdal-hdf5

@@ -25,6 +25,7 @@ requirements:
     - eigen
     - fmt
     - hdf5
+    - libnetcdf
     - libcurl
     - libgdal-core
     # Only needed to run. Here they make the solver choose a GDAL and an HDF5 that they exist for.

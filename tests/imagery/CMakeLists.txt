@@ -3,3 +3,7 @@ delta_test(imagery_test
           band_identity_test.cpp companions_test.cpp stac_test.cpp
           patches_test.cpp
   LIBRARIES delta_imagery GDAL::GDAL)
+
+delta_test(reading_test
+  SOURCES ground_test.cpp layouts_test.cpp missing_data_test.cpp picture_test.cpp
+  LIBRARIES delta_imagery GDAL::GDAL TIFF::TIFF)

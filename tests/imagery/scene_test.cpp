@@ -21,6 +21,9 @@ using testing::RasterRecipe;
 using Floats = std::vector<float>;
 using Mask = std::vector<uint8_t>;
 
+// The search for fill around the pattern's zeros would be counted among the decoded bytes.
+const ValidityRules kAllValid{.nodata_value = {NodataValue::Source::none}};
+
 double pattern(int row, int column, int band) { return (row * 7 + column * 13 + band * 31 + row * column) % 251; }
 
 class Scenes : public ::testing::Test {
@@ -104,14 +107,14 @@ TEST_F(Scenes, EveryPixelTypeIsRead) {
   EXPECT_EQ(read(open(write(complex))).values, Floats{5});
 }
 
-TEST_F(Scenes, APixelIsNodataOnlyIfAllItsBandsAreUnlessToldOtherwise) {
+TEST_F(Scenes, ZeroIsNodataOnlyInAllBandsAndAnotherValueInAny) {
   RasterRecipe recipe = row_of(GDT_UInt16, {{0, 0}, {0, 9}, {9, 9}});
   recipe.nodata = 0;
   const auto path = write(recipe);
   EXPECT_EQ(read(open(path)).valid, (Mask{0, 1, 1}));
   EXPECT_EQ(read(open(path, {.nodata_rule = NodataRule::any})).valid, (Mask{0, 0, 1}));
   EXPECT_EQ(read(open(path, {.nodata_value = {NodataValue::Source::none}})).valid, (Mask{1, 1, 1}));
-  EXPECT_EQ(read(open(path, {.nodata_value = {NodataValue::Source::given, 9}})).valid, (Mask{1, 1, 0}));
+  EXPECT_EQ(read(open(path, {.nodata_value = {NodataValue::Source::given, 9}})).valid, (Mask{1, 0, 0}));
   EXPECT_EQ(read(open(path, {.nodata_value = {NodataValue::Source::given, 65536}})).valid, (Mask{1, 1, 1}));
 }
 
@@ -123,15 +126,16 @@ TEST_F(Scenes, NodataIsComparedAsTheFileStoresItAndBeforeScaling) {
   };
   const auto path = write(recipe);
   const Pixels pixels = read(open(path, {.nodata_value = {NodataValue::Source::given, 0.1}}));
-  EXPECT_EQ(pixels.valid, (Mask{0, 1, 1}));
+  EXPECT_EQ(pixels.valid, (Mask{0, 1, 0})) << "the lowest float is fill, declared or not";
   EXPECT_FLOAT_EQ(pixels.values[1], 0.2F);
   EXPECT_EQ(read(open(path, {.nodata_value = {NodataValue::Source::given, -3.40282e38}})).valid, (Mask{1, 1, 0}));
 }
 
 TEST_F(Scenes, ValuesThatAreNotFiniteAreMaskedAndCounted) {
-  const Pixels pixels = read(open(write(row_of(GDT_Float64, {{NAN, 1}, {1, -INFINITY}, {1e300, 1}, {-12, -20}}))));
-  EXPECT_EQ(pixels.valid, (Mask{0, 0, 0, 1}));
-  EXPECT_EQ(pixels.values, (Floats{0, 0, 0, 0, 0, 0, -12, -20}));
+  const Pixels pixels =
+      read(open(write(row_of(GDT_Float64, {{NAN, 1}, {1, -INFINITY}, {1e300, 1}, {-12, -20}, {1, 2}, {3, 4}}))));
+  EXPECT_EQ(pixels.valid, (Mask{0, 0, 0, 1, 1, 1}));
+  EXPECT_EQ(pixels.values, (Floats{0, 0, 0, 0, 0, 0, -12, -20, 1, 2, 3, 4}));
   EXPECT_EQ(pixels.not_finite, 3);
 }
 
@@ -193,7 +197,8 @@ TEST_F(Scenes, ATruncatedFileIsAnErrorAndNeverZeros) {
 TEST_F(Scenes, AFileThatDecodesOnlyFromTheTopIsDecodedAtMostTwiceHoweverSmallTheCache) {
   const int64_t capacity = 140'000;
   cache = std::make_shared<RasterCache>(capacity);
-  const Scene scene = open(write({.rows = 1024, .columns = 512, .value = pattern, .driver = "PNG"}, "scene.png"));
+  const Scene scene =
+      open(write({.rows = 1024, .columns = 512, .value = pattern, .driver = "PNG"}, "scene.png"), kAllValid);
   for (int round = 0; round < 3; ++round) {
     for (const int row : {900, 10, 600, 300}) EXPECT_TRUE(holds_pattern(scene, {row, 250, 10, 10}));
   }
@@ -254,7 +259,8 @@ TEST_F(Scenes, OneTallCompressedStripDecodesOnlyFromTheTop) {
 
 TEST_F(Scenes, StripsTooWideForTheCacheAreDecodedOnce) {
   cache = std::make_shared<RasterCache>(300'000);
-  const Scene scene = open(write({.rows = 512, .columns = 2048, .value = pattern, .options = {"COMPRESS=DEFLATE"}}));
+  const Scene scene =
+      open(write({.rows = 512, .columns = 2048, .value = pattern, .options = {"COMPRESS=DEFLATE"}}), kAllValid);
   for (const Window& window : cut_into_windows(whole(scene.size()), {512, 256}))
     EXPECT_TRUE(holds_pattern(scene, window));
   EXPECT_EQ(cache->bytes_decoded(), 512 * 2048);
@@ -263,8 +269,8 @@ TEST_F(Scenes, StripsTooWideForTheCacheAreDecodedOnce) {
 TEST_F(Scenes, CompressedTilesAreDecodedOnceWhereRevisitsAreExpected) {
   cache = std::make_shared<RasterCache>(140'000);
   cache->expect_revisits();
-  const Scene scene =
-      open(write({.rows = 512, .columns = 768, .value = pattern, .options = {"TILED=YES", "COMPRESS=DEFLATE"}}));
+  const Scene scene = open(
+      write({.rows = 512, .columns = 768, .value = pattern, .options = {"TILED=YES", "COMPRESS=DEFLATE"}}), kAllValid);
   for (int round = 0; round < 3; ++round) EXPECT_TRUE(holds_pattern(scene, whole(scene.size())));
   EXPECT_TRUE(holds_pattern(scene, {250, 240, 16, 30}));
   EXPECT_EQ(cache->bytes_decoded(), 512 * 768);

@@ -234,7 +234,7 @@ TEST_F(Batch, NoDataThatTheConfigNamesIsReplaced) {
   succeeds({"classify", "m.delta", "c.yaml", "-o", "other.tif", "--overwrite"});
 }
 
-TEST_F(Batch, EachKindOfDifferenceFromTrainingIsWarnedOfOnceAndCounted) {
+TEST_F(Batch, EachKindOfDifferenceFromTrainingIsToldOnce) {
   ml::Model model = threshold_model({"swir"});
   model.inputs.pixel_size = 100;
   save_model(model, folder / "m.delta");
@@ -242,8 +242,8 @@ TEST_F(Batch, EachKindOfDifferenceFromTrainingIsWarnedOfOnceAndCounted) {
   renamed.adjust = [](GDALDatasetH dataset) { GDALSetDescription(GDALGetRasterBand(dataset, 1), "2024-05-01"); };
   write_raster(folder / "in/b.tif", renamed);
   const std::string said = succeeds({"classify", "m.delta", "in", "-o", "out"}).err;
-  EXPECT_TRUE(mentions(said, {"'in/a.tif' has pixels of about 10 m", "No band of 'in/b.tif' is named as in training",
-                              "3 of 3 images have another pixel size"}));
+  EXPECT_TRUE(
+      mentions(said, {"'in/a.tif' has pixels of 10 m", "No band of 'in/b.tif' is named as in training", "resampled"}));
   EXPECT_FALSE(mentions(said, {"'in/c.tif' has pixels"}));
 }
 

@@ -67,16 +67,15 @@ TEST_F(Classify, NamesItsOutputsAndReplacesThemOnlyWhenTold) {
   EXPECT_TRUE(succeeds({"classify", "run", "images", "-o", "maps"}).out.starts_with("maps/a.tif\nmaps/b.tif\n\n"));
 }
 
-TEST_F(Classify, WarnsOfAnotherNodataValueAndTakesTheOverride) {
+TEST_F(Classify, HeedsAFilesOwnNodataValueBesideTheModelsAndTakesTheOverride) {
   succeeds(small_run({"--epochs", "1", "--set", "dataset.images.nodata_value=0", "--output-dir", "zero"}));
   testing::write_raster(
       folder / "tagged.tif",
       {.bands = 2, .type = GDT_UInt16, .value = [](int row, int, int) { return 2000 + row; }, .nodata = 2000});
-  EXPECT_TRUE(
-      mentions(succeeds({"classify", "zero", "tagged.tif"}).err, {"declares the nodata value 2000", "64 valid"}));
+  EXPECT_TRUE(mentions(succeeds({"classify", "zero", "tagged.tif"}).err, {"56 valid"}));
   EXPECT_TRUE(mentions(
-      succeeds({"classify", "zero", "tagged.tif", "--overwrite", "--set", "dataset.images.nodata_value=file"}).err,
-      {"56 valid"}));
+      succeeds({"classify", "zero", "tagged.tif", "--overwrite", "--set", "dataset.images.nodata_value=none"}).err,
+      {"64 valid"}));
 }
 
 TEST_F(Classify, RefusesBadInputAndLeavesNothing) {

@@ -218,7 +218,7 @@ TEST_F(Scenes, AMosaicHasNoSeamsAndAnImageCanBeResampledForItsModel) {
   fine.value = [](int row, int column, int band) { return ground(row / 2, column / 2, band); };
   fine.transform = {{500'000, 5, 0, 4'000'000, 0, -5}};
   testing::write_raster(folder / "fine.tif", fine);
-  EXPECT_TRUE(mentions(succeeds({"classify", "m.delta", "fine.tif"}).err, {"about 5 m", "--resample"}));
+  EXPECT_TRUE(mentions(succeeds({"classify", "m.delta", "fine.tif"}).err, {"pixels of 5 m", "resampled"}));
   succeeds({"classify", "m.delta", "fine.tif", "--resample", "--set", "dataset.images.resampling=average", "-o",
             "coarse.tif"});
   EXPECT_EQ(read_band(folder / "coarse.tif"), read_band(folder / "whole.tif"));

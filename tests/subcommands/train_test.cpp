@@ -150,7 +150,7 @@ TEST_F(Train, SaysWhatIsOddAboutItsData) {
                                           .columns = 29,
                                           .bands = 2,
                                           .type = type,
-                                          .value = [](int row, int, int) { return row; },
+                                          .value = [](int row, int, int) { return 1 + row; },
                                           .band_names = band_names});
   };
   std::filesystem::copy_file(folder / "other/label.tif", folder / "labels/mask_1.tif");

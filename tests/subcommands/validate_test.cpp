@@ -75,7 +75,7 @@ TEST_F(Validate, MeasuresTheGroundThatSetsShareAndTrainingWarnsOfIt) {
   folder.write("sets.yaml", R"(
 dataset: {images: images/train, labels: labels/train}
 train: {validation: {images: images/beside, labels: labels/beside}, total_steps: 1, network: {params: {width: 2}}}
-test: {images: images/over, labels: labels/over}
+test: {images: {files: images/over, pixel_size: file}, labels: labels/over}
 )");
   EXPECT_TRUE(mentions(succeeds({"validate", "sets.yaml"}).out,
                        {"The validation data shares no ground with the training data",

@@ -147,35 +147,28 @@ TEST_F(Survey, ImagesThatCannotBeTrainedOnAreNamed) {
   EXPECT_TRUE(fails_with([&] { survey(); }, {"b.tif' has 2 bands", "a.tif' has 1"}));
 }
 
-TEST_F(Survey, WarnsOfAnUndeclaredCollarAndAConstantBand) {
+TEST_F(Survey, LeavesOutAnUndeclaredCollarAndWarnsOfAConstantBand) {
   add("a", {.bands = 2, .value = [](int row, int, int band) { return row < 4 || band == 1 ? 0 : row; }},
       rows_of({1, 2}));
   const Dataset dataset = survey();
-  EXPECT_TRUE(mentions(log.text(), {"nodata_value: 0", "band 2 is 0"}));
-  std::vector<float> values{2.75, 40};
+  EXPECT_EQ(dataset.labelled_pixels(), 32);
+  EXPECT_TRUE(mentions(log.text(), {"band 2 is 0"}));
+  std::vector<float> values{5.5, 40};
   preprocess(dataset.inputs, values, std::vector<uint8_t>{1});
   EXPECT_EQ(values, (std::vector<float>{0, 0}));
 }
 
-TEST_F(Survey, WarnsOfUndeclaredFillUnlessItIsRealOrDeclared) {
-  const auto add_filled = [&](const char* name, double fill, double other) {
-    add(name, {.type = GDT_Float32, .value = [=](int row, int, int) { return row == 1 ? fill : other + row; }},
+TEST_F(Survey, LeavesOutUndeclaredFillUnlessItIsReal) {
+  const auto labelled_with = [&](double fill, double other) {
+    add("a", {.type = GDT_Float32, .value = [=](int row, int, int) { return row == 1 ? fill : other + row; }},
         rows_of({1, 2}));
+    return survey().labelled_pixels();
   };
-  add_filled("a", 65535, 65000);
-  survey();
+  EXPECT_EQ(labelled_with(65535, 65000), 64);
+  for (const double fill : {-9999.0, -32768.0, 65535.0, -3.4028234e+38, 3.4028234e+38, 1e+20})
+    EXPECT_EQ(labelled_with(fill, 0), 56) << fill;
   settings.images.validity.nodata_value = {imagery::NodataValue::Source::none};
-  add_filled("a", -9999, 0);
-  survey();
-  settings.images.validity.nodata_value = {imagery::NodataValue::Source::given, -9999};
-  survey();
-  EXPECT_FALSE(mentions(log.text(), {"looks like fill"}));
-  settings.images.validity.nodata_value = {};
-  for (const std::string fill : {"-9999", "-32768", "65535", "-3.4028235e+38", "3.4028235e+38", "1e+20"}) {
-    add_filled("a", static_cast<float>(std::stod(fill)), 0);
-    survey();
-    EXPECT_TRUE(mentions(log.text(), {"found the value " + fill + ",", "a.tif", "nodata_value: " + fill + ","}));
-  }
+  EXPECT_EQ(labelled_with(-9999, 0), 64);
 }
 
 TEST(Preprocessing, FillsInvalidPixelsWithTheMean) {

@@ -1,0 +1,77 @@
+#include "imagery/fill_values.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <cstdint>
+#include <utility>
+
+#include "base/note_first.h"
+#include "imagery/raster.h"
+#include "imagery/spot_sample.h"
+
+namespace delta::imagery {
+namespace {
+
+// No measurement is as large as this. Such fill is 1e20, netCDF's 9.97e36, or the largest float.
+constexpr double kHuge = 1e19;
+// Rows of nines, and the ends of the integer types.
+constexpr std::array<double, 15> kUsualFill = {-999,  -9999,       -99999,      -999999,    9999,
+                                               99999, 999999,      -32768,      -32767,     32767,
+                                               65535, -2147483648, -2147483647, 2147483647, 4294967295};
+constexpr double kLeastShare = 0.7;
+// Reflectance times 10,000 reaches 9999 in clouds and snow.
+constexpr double kLeastShareOfBright = 0.05;
+
+// Whether a value shows that its band's range may reach a usual one. It is generous, as a sample can miss a cloud.
+bool comes_near(double value, double usual) {
+  const double least = usual > 0 && usual < INT16_MAX ? kLeastShareOfBright : kLeastShare;
+  return value / usual > least && value / usual < 1 / least;
+}
+
+}  // namespace
+
+FillValues::FillValues(std::shared_ptr<const Raster> raster, std::filesystem::path name)
+    : raster_(std::move(raster)), name_(std::move(name)) {}
+
+bool FillValues::is_fill(int64_t band, double value) const {
+  const auto usual = std::ranges::find(kUsualFill, value);
+  if (usual == kUsualFill.end() && std::abs(value) < kHuge) return false;
+  const std::lock_guard lock(mutex_);
+  if (usual != kUsualFill.end()) {
+    if (in_range_.empty()) sample();
+    if ((in_range_[band] >> (usual - kUsualFill.begin()) & 1) != 0) return false;
+  }
+  if (!std::exchange(has_told_, true)) {
+    log::note_first<FillValues>(
+        fmt::format("{:.10g} is taken as nodata in '{}', as no other value comes near it [images.nodata_value]", value,
+                    name_.string()));
+  }
+  return true;
+}
+
+void FillValues::sample() const {
+  const int64_t bands = raster_->band_count();
+  std::vector<unsigned> in_range(bands);
+  sample_squares(raster_->size(), [&](const Window& square) {
+    if (raster_->stores_nothing_in(square)) return false;
+    bool has_data = false;
+    raster_->for_each_real_run(square, [&](const auto* samples, int64_t, int64_t count) {
+      for (int64_t at = 0; at < count * bands; ++at) {
+        const auto value = static_cast<double>(samples[at]);
+        const bool is_small = std::abs(value) <= kLeastShareOfBright * kLowestHigh;
+        if (!is_small && (!(std::abs(value) < kHuge) || std::ranges::count(kUsualFill, value) > 0)) continue;
+        has_data = has_data || value != 0;
+        for (size_t index = 0; !is_small && index < kUsualFill.size(); ++index) {
+          if (comes_near(value, kUsualFill[index])) in_range[at % bands] |= 1U << index;
+        }
+      }
+    });
+    return has_data;
+  });
+  in_range_ = std::move(in_range);
+}
+
+}  // namespace delta::imagery
