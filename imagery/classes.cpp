@@ -84,9 +84,15 @@ ClassTable make_class_table(std::vector<ClassDeclaration> declarations) {
   return table;
 }
 
+std::optional<int64_t> long_code_in(const std::string& name) {
+  const std::optional<int64_t> code = code_opening(name);
+  return code && !std::in_range<int32_t>(*code) ? code : std::nullopt;
+}
+
 bool is_named_by_codes(const ClassTable& classes) {
-  return std::ranges::any_of(
-      classes, [](const MapClass& each) { return !std::in_range<int32_t>(code_opening(each.name).value_or(0)); });
+  // The one class beside this background is named after its layer, which may be a timestamp.
+  if (!classes.empty() && classes[0].value == 0 && classes[0].name == "background") return false;
+  return std::ranges::any_of(classes, [](const MapClass& each) { return long_code_in(each.name).has_value(); });
 }
 
 ClassTable with_label_values(ClassTable classes) {

@@ -43,6 +43,8 @@ constexpr int32_t kNoClass = -1;
 // name opens with its code: "3301010101", or "3301010101 wheat".
 ClassTable make_class_table(std::vector<ClassDeclaration> declarations);
 
+// The number that opens a name, if that needs more than 32 bits.
+std::optional<int64_t> long_code_in(const std::string& name);
 // Whether the names hold the labels' codes, as above.
 bool is_named_by_codes(const ClassTable& classes);
 // The same classes in the same order, with the values and names that they have in the labels.

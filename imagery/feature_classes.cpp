@@ -114,7 +114,8 @@ class Classifier {
       throw Error(fmt::format("nothing says which of the {} classes each feature is", table_.size()),
                   "name the field that holds the class as labels.field, or with --label-field");
     }
-    return code_of_name(lower_case(layer) == kBackground ? "feature" : layer);
+    const bool misleads = lower_case(layer) == kBackground || (long_code_in(layer) && !settings_.background.empty());
+    return code_of_name(misleads ? "feature" : layer);
   }
 
   LabelCode code_of(const std::string& value, bool are_numbers) {
@@ -122,6 +123,10 @@ class Classifier {
     if (is_ignored_name(value) || (number && is_ignored(*number))) return kNoCode;
     const std::string name = number && class_named(table_, value) == nullptr ? std::to_string(*number) : value;
     if (class_named(table_, name) != nullptr) return code_of_name(name);
+    if (const std::optional<int64_t> code = long_code_in(value); code && !(number && are_numbers)) {
+      if (!is_closed_) result_.names[*code] = value.substr(value.find(' ') + 1);
+      return *code;
+    }
     const bool is_slip =
         are_numbers && !number && !is_closed_ && folded_name(value) != folded_name(settings_.background);
     if (is_slip || is_missing(value)) {

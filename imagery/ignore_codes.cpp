@@ -13,7 +13,13 @@ bool is_customary(LabelCode code) { return std::ranges::count(kCustomary, code) 
 
 }  // namespace
 
-bool is_ignore_code(LabelCode code, std::vector<LabelCode> others) {
+bool is_ignore_code(LabelCode code, std::vector<LabelCode> others, LabelEncoding encoding) {
+  if (encoding == LabelEncoding::color) {
+    // Values that were saved as RGB.
+    if (!is_grey(code) || !std::ranges::all_of(others, is_grey)) return false;
+    for (LabelCode& other : others) other &= 0xff;
+    code &= 0xff;
+  }
   if (!is_customary(code)) return false;
   std::erase_if(others, [&](LabelCode other) { return other >= code && is_customary(other); });
   if (others.size() < 2) return false;

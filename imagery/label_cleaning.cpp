@@ -68,18 +68,21 @@ void clean_if_noisy(const Rasters& rasters, LabelEncoding encoding, std::vector<
     pixels += window.area();
     return sample.edges() >= kEnoughEdges || pixels >= kMostSampledPixels;
   };
-  const LabelRaster* example = nullptr;
-  for (const auto& raster : in_sampling_order(rasters)) {
-    const int64_t edges = sample.edges();
-    tally_raster(*raster, sample, is_enough);
-    if (edges == 0) example = raster.get();
-    if (is_enough({})) break;
+  const Rasters ordered = in_sampling_order(rasters);
+  const LabelRaster* example = ordered[0].get();
+  const bool is_lossy = says_it_is_lossy(example->info());
+  if (!is_lossy) {
+    for (const auto& raster : ordered) {
+      if (sample.edges() == 0) example = raster.get();
+      tally_raster(*raster, sample, is_enough);
+      if (is_enough({})) break;
+    }
+    if (!sample.is_noisy(false)) return;
   }
-  if (!sample.is_noisy(true) || !(sample.is_noisy(false) || says_it_is_lossy(example->info()))) return;
 
   CodeTally all(encoding, std::move(trusted));
   for (const auto& raster : rasters) tally_raster(*raster, all, [](const Window&) { return false; });
-  if (!all.is_noisy(says_it_is_lossy(example->info()))) return;
+  if (!all.is_noisy(is_lossy)) return;
   auto recovered = all.recover();
   if (!recovered) throw noisy_labels(example->path());
   auto& [levels, unlabelled] = *recovered;

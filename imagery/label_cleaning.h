@@ -8,8 +8,8 @@
 
 namespace delta::imagery {
 
-// Reads a sample of the rasters, and all of them only if that is noisy. Throws if the noise hides the classes.
-// `trusted` codes are never noise.
+// Reads a sample of the rasters, and all of them only if that is noisy or they say that they are lossy. Throws if the
+// noise hides the classes. `trusted` codes are never noise.
 void clean_if_noisy(const std::vector<std::shared_ptr<LabelRaster>>& rasters, LabelEncoding encoding,
                     std::vector<LabelCode> trusted);
 

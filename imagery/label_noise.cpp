@@ -38,8 +38,6 @@ LabelCode blend(LabelCode first, LabelCode second, LabelCode tenths, bool are_co
   return colour;
 }
 
-bool is_grey(LabelCode colour) { return colour == (colour & 0xff) * 0x010101; }
-
 // Shades of grey may be class values, so they must be equal.
 bool is_rounding_of(LabelCode level, LabelCode code, const LabelLevels& levels) {
   return code == level || (levels.are_colours && level != kNoCode && !(is_grey(code) && is_grey(level)) &&

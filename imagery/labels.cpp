@@ -65,6 +65,13 @@ float value_of_code(LabelCode code) {
   return code == kNoCode ? std::numeric_limits<float>::quiet_NaN() : std::bit_cast<float>(static_cast<uint32_t>(code));
 }
 
+std::vector<LabelCode> label_codes_of(const ClassTable& classes, LabelEncoding encoding) {
+  std::vector<LabelCode> codes;
+  for (const MapClass& each : with_label_values(classes))
+    codes.push_back(encoding == LabelEncoding::color ? each.label_color.value_or(each.color) : each.value);
+  return codes;
+}
+
 int64_t LabelLevels::distance(LabelCode first, LabelCode second) const {
   if (!are_colours) return std::abs(first - second);
   const auto in_channel = [&](int shift) { return std::abs((first >> shift & 0xff) - (second >> shift & 0xff)); };
@@ -123,10 +130,10 @@ LabelEncoding choose_encoding(const std::vector<RasterInfo>& files) {
 }
 
 ClassLookup::ClassLookup(const ClassTable& classes, LabelEncoding encoding, const std::vector<int64_t>& ignored) {
-  const ClassTable in_labels = with_label_values(classes);
+  const std::vector<LabelCode> codes = label_codes_of(classes, encoding);
   for (size_t index = 0; index < classes.size(); ++index) {
-    const MapClass& entry = in_labels[index];
-    const LabelCode code = encoding == LabelEncoding::color ? entry.label_color.value_or(entry.color) : entry.value;
+    const MapClass& entry = classes[index];
+    const LabelCode code = codes[index];
     if (const auto [earlier, is_new] = indices_.emplace(code, index); !is_new) {
       throw Error(fmt::format("the classes '{}' and '{}' both have the colour {}", classes[earlier->second].name,
                               entry.name, format_color(static_cast<Color>(code))),

@@ -29,6 +29,11 @@ constexpr LabelCode kNoCode = std::numeric_limits<LabelCode>::min();
 LabelCode code_of_value(double value);
 float value_of_code(LabelCode code);
 
+inline bool is_grey(LabelCode colour) { return colour == (colour & 0xff) * 0x010101; }
+
+// The code of each class in the labels.
+std::vector<LabelCode> label_codes_of(const ClassTable& classes, LabelEncoding encoding);
+
 // What vector labels call their codes.
 using LabelNames = std::map<LabelCode, std::string>;
 

@@ -30,9 +30,8 @@ void note_unused_options(const LabelSettings& settings) {
 
 // The codes that the user or a model vouches for.
 std::vector<LabelCode> trusted_codes(const LabelRequest& request, LabelEncoding encoding) {
-  std::vector<LabelCode> codes = request.settings.ignore;
-  for (const MapClass& each : with_label_values(request.classes()))
-    codes.push_back(encoding == LabelEncoding::color ? each.label_color.value_or(each.color) : each.value);
+  std::vector<LabelCode> codes = label_codes_of(request.classes(), encoding);
+  codes.insert(codes.end(), request.settings.ignore.begin(), request.settings.ignore.end());
   return codes;
 }
 

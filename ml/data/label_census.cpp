@@ -23,12 +23,6 @@ void count_stray(std::map<LabelCode, int64_t>& counts, LabelCode code, int64_t p
   if (counts.size() < kMostStrayCodes || counts.contains(code)) counts[code] += pixels;
 }
 
-std::vector<LabelCode> label_values_of(const imagery::ClassTable& classes) {
-  std::vector<LabelCode> values;
-  for (const imagery::MapClass& each : with_label_values(classes)) values.push_back(each.value);
-  return values;
-}
-
 }  // namespace
 
 LabelCensus::LabelCensus(imagery::ClassTable declared, LabelEncoding encoding, imagery::LabelSettings settings,
@@ -65,9 +59,9 @@ LabelCensus::Kind LabelCensus::count(LabelCode code, int64_t pixels) {
   if (code == imagery::kNoCode || std::ranges::count(settings_.ignore, code) > 0) return Kind::unlabelled;
   if (declared_.empty() ? code < 0 : lookup_(code) == imagery::kNoClass) {
     const bool is_customary =
-        customary_.contains(code) || (code > 0 && !unknown_.contains(code) && encoding_ == LabelEncoding::index &&
-                                      settings_.unknown == imagery::UnknownLabels::error &&
-                                      imagery::is_ignore_code(code, label_values_of(declared_)));
+        customary_.contains(code) ||
+        (code > 0 && !unknown_.contains(code) && settings_.unknown == imagery::UnknownLabels::error &&
+         imagery::is_ignore_code(code, label_codes_of(declared_, encoding_), encoding_));
     count_stray(is_customary ? customary_ : code < 0 ? negative_ : unknown_, code, pixels);
     return is_customary ? Kind::customary : Kind::unlabelled;
   }
@@ -77,12 +71,12 @@ LabelCensus::Kind LabelCensus::count(LabelCode code, int64_t pixels) {
 }
 
 bool LabelCensus::drop_ignore_codes() {
-  if (!declared_.empty() || encoding_ == LabelEncoding::color) return false;
+  if (!declared_.empty()) return false;
   std::vector<LabelCode> codes;
   for (const auto& [code, pixels] : labelled_) codes.push_back(code);
   for (const LabelCode code : codes) {
     const bool has_name = names_.contains(code) && names_.at(code) != fmt::format("class {}", code);
-    if (!has_name && imagery::is_ignore_code(code, codes)) customary_.insert(labelled_.extract(code));
+    if (!has_name && imagery::is_ignore_code(code, codes, encoding_)) customary_.insert(labelled_.extract(code));
   }
   return !customary_.empty();
 }
@@ -145,7 +139,8 @@ std::vector<int64_t> LabelCensus::class_pixels() const {
 }
 
 void LabelCensus::report() const {
-  if (!customary_.empty() && labelled_.size() == 1 && labelled_.contains(0)) {
+  // A mask of 0 and 255 for the classes 0 and 1.
+  if (!customary_.empty() && declared_.size() == 2 && labelled_.size() == 1 && labelled_.contains(0)) {
     throw Error(fmt::format("the labels hold only 0 and {}, which is none of the classes", format_counts(customary_)),
                 "if it stands for a class, give that class this value, or map it with labels.preprocess; if it means "
                 "unlabelled, list it in labels.ignore");

@@ -93,7 +93,7 @@ void keep_to_area(const imagery::LabelSettings& settings, std::vector<Labelling:
 imagery::LabelSet open_labels(const imagery::LabelRequest& request, const DatasetSettings& settings, bool for_scoring) {
   if (request.pairing.are_vectors) return open_vector_labels(request);
   // Other sets may inherit such a name from training labels that are vectors.
-  if (!for_scoring && !settings.labels.ignored_names.empty()) {
+  if (!for_scoring && request.known.empty() && !settings.labels.ignored_names.empty()) {
     throw Error(
         fmt::format("labels.ignore names '{}', but raster labels hold no names", settings.labels.ignored_names[0]),
         "give its value or its colour, such as 255 or '#9b9b9b'");

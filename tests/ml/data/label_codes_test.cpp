@@ -50,6 +50,9 @@ TEST_F(LabelCodes, ACustomaryIgnoreCodeBesideClassesIsUnlabelled) {
   EXPECT_TRUE(mentions(log.text(), {"unlabelled: 255 (1 pixel) [dataset.classes]"}));
   use_codes({10, 20, 30, 80, 255});
   EXPECT_EQ(values_in(survey()), (Codes{10, 20, 30, 80, -1}));
+  add("a", image_at(0, 0, 1, 3),
+      {.rows = 1, .columns = 3, .bands = 3, .value = [](int, int column, int) { return column < 2 ? column : 255; }});
+  EXPECT_EQ(values_in(survey()), (Codes{1, 2, -1}));
   use_cells({"1", "2", "255"});
   EXPECT_EQ(values_in(survey()), (Codes{1, 2, -1}));
 }
@@ -90,6 +93,16 @@ TEST_F(LabelCodes, TenDigitCodesAreKeptInTheClassesNames) {
   use_cells({"3301010101"});
   add_image("a", image_at(0, 0, 1, 2));
   EXPECT_EQ(classes_of(survey()), "0=0 background 1=3301010101 ");
+  EXPECT_EQ(values_in(survey_declaring(survey().classes)), (Codes{1, 0}));
+}
+
+TEST_F(LabelCodes, NamesMayOpenWithALongNumber) {
+  use_cells({"3301010101 wheat", "3302000000 grass"});
+  EXPECT_EQ(classes_of(survey()), "1=3301010101 wheat 2=3302000000 grass ");
+  EXPECT_EQ(values_in(survey_declaring(survey().classes)), (Codes{1, 2}));
+  vectors.field = "";
+  use(write_vectors(folder / "20240101120000.gpkg", {{rectangle(0, 0, 1, 1)}}));
+  EXPECT_EQ(classes_of(survey()), "0=background 1=20240101120000 ");
   EXPECT_EQ(values_in(survey_declaring(survey().classes)), (Codes{1, 0}));
 }
 
