@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <regex>
 #include <sstream>
 
 #include "base/error.h"
@@ -57,6 +58,16 @@ bool is_header(const std::vector<std::string>& cells) {
   return std::ranges::any_of(cells, [](const std::string& cell) { return lower_case(cell) == "wkt"; });
 }
 
+bool may_be_geometry(const std::string& line) {
+  static const std::regex bracket_and_number(R"(\(\s*[-+.\d]+\s+[-+.\d]|\(\s*\()");
+  return std::regex_search(line.substr(0, 1000), bracket_and_number);
+}
+
+Error no_polygon(const fs::path& path, int line) {
+  return Error(fmt::format("{}:{}: this row has no polygon", path.string(), line),
+               R"-(write it in quotes, as in "POLYGON ((0 0, 9 0, 9 9, 0 0))","coast,urban")-");
+}
+
 OGREnvelope ground_under(const Transform& grid, Size size) {
   OGREnvelope ground;
   for (const double row : {0.0, static_cast<double>(size.rows)}) {
@@ -94,6 +105,7 @@ std::vector<RegionShape> read_regions(const fs::path& path, const std::string& c
   std::istringstream lines(with_plain_line_ends(read_file(path, kMostBytes, "region file")));
   std::vector<RegionShape> shapes;
   std::string line;
+  int first_title = 0;  // of the rows above the polygons
   for (int number = 1; std::getline(lines, line); ++number) {
     if (number == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
     const std::vector<std::string> cells = split_at(",;\t", line, CSLT_HONOURSTRINGS);
@@ -103,11 +115,13 @@ std::vector<RegionShape> read_regions(const fs::path& path, const std::string& c
     if (shape) {
       join_across_antimeridian(shape->geometry.get(), period_of(crs));
       shapes.push_back(std::move(*shape));
-    } else if (!cells.empty() && !(number == 1 && is_header(cells))) {
-      throw Error(fmt::format("{}:{}: this row has no polygon", path.string(), number),
-                  R"-(write it in quotes, as in "POLYGON ((0 0, 9 0, 9 9, 0 0))","coast,urban")-");
+    } else if (!cells.empty()) {
+      if (!shapes.empty() || may_be_geometry(line)) throw no_polygon(path, number);
+      if (first_title == 0) first_title = number;
+      if (is_header(cells)) first_title = 0;
     }
   }
+  if (shapes.empty() && first_title > 0) throw no_polygon(path, first_title);
   return shapes;
 }
 

@@ -24,11 +24,12 @@ std::vector<RegionShape> shapes_in(const std::filesystem::path& file, const Labe
   return file.empty() ? std::vector<RegionShape>() : imagery::read_regions(file, scene.image->info().georeference.crs);
 }
 
-// In any case and spacing, unless that is how two of the `regions` differ.
+std::u32string plain_name(const std::string& name) { return imagery::folded_name(trimmed(name, " .")); }
+
+// In any case and spacing, and with or without a full stop, unless that is how two of the `regions` differ.
 bool is_among(const std::string& region, const auto& names, const std::vector<std::string>& regions) {
   return std::ranges::any_of(names, [&](const std::string& name) {
-    return name == region ||
-           (imagery::folded_name(name) == imagery::folded_name(region) && std::ranges::count(regions, name) == 0);
+    return name == region || (plain_name(name) == plain_name(region) && std::ranges::count(regions, name) == 0);
   });
 }
 

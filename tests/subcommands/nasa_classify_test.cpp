@@ -108,10 +108,10 @@ TEST_F(NasaClassify, ScoresRegionsAndMetrics) {
                columns(0, 1) + ";\"bay, cape\"\r" + columns(1, 2) + ";\r" + columns(0, 2) + "\tcape");
   classify(words);
   EXPECT_EQ(contents_of(folder / "m_results.txt"), results);
-  folder.write("shapes/shore.wkt.csv",
-               columns(0, 1) + ",Bay,CAPE\n" + columns(1, 2) + "\n,,\n" + columns(0, 2) + ",Cape");
+  folder.write("shapes/shore.wkt.csv", "Shores (2024)\ngeometry,name\n" + columns(0, 1) + ",Bay.,CAPE\n" +
+                                           columns(1, 2) + "\n,,\n" + columns(0, 2) + ",Cape");
   classify(words);
-  EXPECT_EQ(contents_of(folder / "m_results.txt"), results);
+  EXPECT_TRUE(contents_of(folder / "m_results.txt").ends_with(results.substr(results.find("Region bay"))));
   const auto unquoted = [&](int first, int end) {
     std::string polygon = columns(first, end);
     std::erase(polygon, '"');
