@@ -85,6 +85,12 @@ bool have_same_bytes(const fs::path& first, const fs::path& second) {
   return std::equal(Bytes(one), Bytes(), Bytes(other), Bytes());
 }
 
+bool object_has_bytes_of(const fs::path& url, const fs::path& file) {
+  if (object_size(url) != size_of_file(file)) return false;
+  const AtomicFile copy(url);
+  return download_file(url, copy.temporary_path()) && have_same_bytes(copy.temporary_path(), file);
+}
+
 // With the same extension, so that it opens as the target would.
 fs::path spare_name(fs::path target, int serial) {
   return target.replace_extension(fmt::format(".kept-{}{}", serial, target.extension().string()));
@@ -204,7 +210,7 @@ fs::path AtomicFile::upload(std::initializer_list<const char*> stale_endings) {
     // GDAL cannot make an upload depend on the name being free, so this look just before it must do.
     if (const std::optional<std::string> guarded = release_guard(target_)) {
       const std::string state = state_of_output(target_);
-      bool is_taken = !state.empty() && state != *guarded;
+      bool is_taken = !state.empty() && state != *guarded && !object_has_bytes_of(target_, temporary_path());
       for (int serial = 1; is_taken; is_taken = is_file(place)) place = spare_name(target_, serial++);
     }
     for (const char* ending : stale_endings) remove_object(place.string() + ending);

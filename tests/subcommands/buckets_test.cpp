@@ -211,6 +211,17 @@ TEST_F(Buckets, OutputsAreCheckedFirstSkippedWhenUpToDateAndKeptWhenTheirUploadF
       1, {"which is an input"}));
 }
 
+TEST_F(Buckets, AnObjectThatAppearsAtAnOutputsNameIsNotReplaced) {
+  check_output("s3://work/taken/map.tif", false);
+  write_object("s3://work/taken/map.tif", "mine");
+  EXPECT_TRUE(fails_with([] { write_file("s3://work/taken/map.tif", "ours"); }, {"s3://work/taken/map.kept-1.tif"}));
+  EXPECT_EQ(read_file("s3://work/taken/map.tif"), "mine");
+  EXPECT_EQ(read_file("s3://work/taken/map.kept-1.tif"), "ours");
+  // The run itself puts this one there.
+  succeeds(small_run({"--steps", "2", "--epochs", "1", "--output-dir", "s3://work/taken/run", "-o",
+                      "s3://work/taken/run/model.delta"}));
+}
+
 TEST_F(Buckets, GoogleStorageServesVectorLabelsRunsModelsAndPolygons) {
   write_raster(folder / "in/scene.tif", image_at(0, 0, 40, 40));
   write_vectors(folder / "in/fields.shp", {{rectangle(4, 4, 12, 30)}});
