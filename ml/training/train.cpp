@@ -7,6 +7,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/output_guard.h"
 #include "base/places.h"
 #include "base/wording.h"
 #include "config/secrets.h"
@@ -159,6 +160,8 @@ TrainingResult train_on_disk(Config config, const TrainingRequest& request) {
   const imagery::WatchedInputs inputs;
   Resumption found = find_resumption(request, config);
   check_model_copy(request, found.folder);
+  // A resumed run may replace its own earlier copy, but not what takes that one's place meanwhile.
+  if (!request.model.empty() && !request.overwrite && !request.replaces_model) guard_output(request.model);
   if (found.checkpoint) return resume(config, request, std::move(found));
   if (!found.folder.record) return start(std::move(config), request, std::move(found.folder));
   if (found.folder.record->status == RunStatus::finished &&

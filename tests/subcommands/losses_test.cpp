@@ -359,6 +359,17 @@ TEST_F(ChangedData, AModelThatAppearsDuringTrainingIsNotReplaced) {
   EXPECT_EQ(ml::load_model(folder / "m.kept-1.delta").classes.size(), 2);
 }
 
+TEST_F(ChangedData, AResumedRunReplacesOnlyItsOwnCopy) {
+  const Words words = small_run({"-o", "m.delta", "--output-dir", "run", "--steps", "20", "--resume", "-v"});
+  succeeds(words + Words{"--epochs", "1"});
+  RunningProgram program(folder.path(), words + Words{"--epochs", "40"});
+  setpriority(PRIO_PROCESS, program.id(), 10);
+  ASSERT_TRUE(program.wait_for("saved run"));
+  folder.write("m.delta", "another run's");
+  EXPECT_TRUE(mentions(program.finish().err, {"kept as 'm.kept-1.delta'"}));
+  EXPECT_EQ(contents_of(folder / "m.delta"), "another run's");
+}
+
 TEST_F(Losses, TestGivesNoScoresOfDataThatChanged) {
   RasterRecipe truth = long_scene();
   truth.value = [](int row, int, int) { return row < 9 ? kLand : kWater; };
