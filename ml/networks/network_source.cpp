@@ -96,6 +96,13 @@ fs::path find_network_file(const Value& written, const config::Config& config) {
                                      : "check the path, or add its folder to general.network_path");
 }
 
+// NASA DELTA's configs have such params, and mean nothing by them. One that is typed into a command is meant.
+void tell_of_idle_param(const Member& param, const std::string& cause, const char* hint) {
+  const std::string message = fmt::format("train.network.params.{} has no effect, since {}", param.key, cause);
+  if (param.value.location().text().starts_with("--")) throw UsageError(message, hint);
+  log::warning(message, hint);
+}
+
 // As in NASA DELTA, the file's own params win.
 NetworkSource file_source(const fs::path& path, const Value& given, const Value& settings) {
   NetworkSource source{.name = path.string()};
@@ -108,9 +115,8 @@ NetworkSource file_source(const fs::path& path, const Value& given, const Value&
     if (own == nullptr) {
       source.params[param.key] = param.value;
     } else if (*own != param.value) {
-      log::warning(
-          fmt::format("train.network.params.{} has no effect, since {} sets it", param.key, own->location().text()),
-          "in the network's file, move it to 'settings', which a config can override");
+      tell_of_idle_param(param, own->location().text() + " sets it",
+                         "in the network's file, move it to 'settings', which a config can override");
     }
   }
   return source;
@@ -158,8 +164,8 @@ void warn_of_unused_params(const NetworkSource& source, const Value& given) {
   const Value users = Value::list({source.layers, source.templates, source.params});
   for (const Member& param : given.members()) {
     if (has_word(users, param.key) || config::mentions_variable(users, param.key)) continue;
-    log::warning(fmt::format("train.network.params.{} has no effect, since no layer uses it", param.key),
-                 "check its spelling; in a run's saved config, the params are filled in already");
+    tell_of_idle_param(param, "no layer uses it",
+                       "check its spelling; in a run's saved config, the params are filled in already");
   }
 }
 

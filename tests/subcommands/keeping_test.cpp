@@ -75,6 +75,14 @@ TEST_F(Keeping, ARunIsNotPassedOffAsOneFromAnotherModelOrWithOtherSettings) {
   succeeds({"test", "crops.yaml", "--set", "settings.set=./other"});
 }
 
+TEST_F(Keeping, AParamOnTheCommandLineThatWouldBeIgnoredIsRefused) {
+  EXPECT_TRUE(refuses(steps(1, {"--set", "train.network.params.width=4"}), 2, {"params.width", "no layer uses it"}));
+  folder.write("net.yaml",
+               "{params: {n: 2}, layers: [Input: {shape: [~, ~, 2]}, Conv2D: {filters: n, kernel_size: 1}]}");
+  EXPECT_TRUE(refuses(steps(1, {"--set", "train.network=net.yaml", "--set", "train.network.params.n=3"}), 2,
+                      {"net.yaml:1 sets it", "'settings'"}));
+}
+
 TEST_F(Keeping, ANetworkThatCannotLearnIsOnlyScored) {
   const Words frozen = {"--set",
                         "train.network.layers=[Input: {shape: [~, ~, 2]},"
