@@ -71,16 +71,6 @@ bool is_named_after(const Name& file, const Name& image) {
   return file.folder == image.folder || file.folder.parent_path() == image.folder;
 }
 
-// In the band that has most.
-int64_t distinct_values(const std::vector<std::vector<Pixels>>& bands) {
-  int64_t most = 0;
-  for (const std::vector<Pixels>& band : bands) {
-    std::vector<float> values = sorted_values(band);
-    most = std::max<int64_t>(most, std::unique(values.begin(), values.end()) - values.begin());
-  }
-  return most;
-}
-
 // How much a band bends from pixel to pixel, against its range. Angles hardly do.
 double roughness(const std::vector<Pixels>& band) {
   const std::vector<float> values = sorted_values(band);
@@ -96,25 +86,51 @@ double roughness(const std::vector<Pixels>& band) {
   return count == 0 || values.front() == values.back() ? 0 : bends / count / (values.back() - values.front());
 }
 
-std::vector<std::vector<Pixels>> samples_of(const RasterInfo& info) {
+// What a few windows of its first bands hold. Each figure is that of the band where it is highest.
+struct Content {
+  int64_t distinct_values = 0;
+  double roughness = 0;
+};
+
+Content content_of(const RasterInfo& info) {
   // A quality mask has flags first, and then perhaps a confidence.
   constexpr int kMostBands = 3;
   std::vector<int> bands = all_bands(info, Alpha::mask);
   if (bands.size() > kMostBands) bands.resize(kMostBands);
-  return sample_windows(info, bands);
+  Content content;
+  for (const std::vector<Pixels>& band : sample_windows(info, bands)) {
+    std::vector<float> values = sorted_values(band);
+    const int64_t distinct = std::unique(values.begin(), values.end()) - values.begin();
+    content = {std::max(content.distinct_values, distinct), std::max(content.roughness, roughness(band))};
+  }
+  return content;
 }
 
-bool holds_codes_or_angles(const RasterInfo& file, const RasterInfo& image) {
+class OpenedFile {
+ public:
+  explicit OpenedFile(const fs::path& path) : info_(read_raster_info(path)) {}
+
+  const RasterInfo& info() const { return info_; }
+  const Content& content() {
+    if (!content_) content_ = content_of(info_);
+    return *content_;
+  }
+
+ private:
+  RasterInfo info_;
+  std::optional<Content> content_;
+};
+
+// With `must_vary`, one value is not enough, as an image may be blank.
+bool holds_codes_or_angles(OpenedFile& file, OpenedFile& image, bool must_vary) {
   constexpr int64_t kMostCodes = 32;
   constexpr double kSmooth = 0.002;
-  const auto own = samples_of(file);
-  const int64_t values = distinct_values(own);
-  const bool are_codes = values > 0 && values <= kMostCodes;
-  const bool are_smooth = values > 0 && file.bands[0].type != PixelType::uint8 &&
-                          std::ranges::all_of(own, [](const auto& band) { return roughness(band) < kSmooth; });
-  if (!are_codes && !are_smooth) return false;
-  const auto others = samples_of(image);
-  return distinct_values(others) > 2 * kMostCodes && (are_codes || roughness(others[0]) > 10 * kSmooth);
+  const Content own = file.content();
+  if (own.distinct_values < (must_vary ? 2 : 1)) return false;
+  const bool are_codes = own.distinct_values <= kMostCodes;
+  const bool are_smooth = file.info().bands[0].type != PixelType::uint8 && own.roughness < kSmooth;
+  return (are_codes || are_smooth) && image.content().distinct_values > 2 * kMostCodes &&
+         (are_codes || image.content().roughness > 10 * kSmooth);
 }
 
 bool is_preview(const RasterInfo& file, const RasterInfo& image, bool image_is_band) {
@@ -133,7 +149,9 @@ bool share_ground(const RasterInfo& file, const RasterInfo& image, bool in_part)
   return overlap || group_by_ground({file, image}).size() == 1;
 }
 
-bool is_companion(const RasterInfo& file, const Name& name, const RasterInfo& image, const Name& images_name) {
+bool is_companion(OpenedFile& candidate, const Name& name, OpenedFile& owner, const Name& images_name) {
+  const RasterInfo& file = candidate.info();
+  const RasterInfo& image = owner.info();
   const bool has_same_layout = file.bands.size() == image.bands.size() && file.bands[0].type == image.bands[0].type;
   const auto is_auxiliary = [](const BandInfo& band) { return !is_identified(band) && has_auxiliary_word(band.name); };
   const bool is_described_so = 2 * std::ranges::count_if(file.bands, is_auxiliary) >= std::ssize(file.bands) &&
@@ -148,9 +166,12 @@ bool is_companion(const RasterInfo& file, const Name& name, const RasterInfo& im
   // Chips may be called "cloud" and "clear", and lie beside their elevation or their labels.
   const bool is_richer = file.bands.size() >= 3 && file.bands.size() > image.bands.size() && !images_name.is_band;
   if (is_described_so || (is_called_so && is_unlike && !is_richer)) return true;
-  if (is_preview(file, image, images_name.is_band)) return true;
+  // A small picture of the same ground may be an image in its own right.
+  const bool is_of_its_delivery = is_called_so || name.first_word == images_name.first_word;
+  if (is_of_its_delivery && is_preview(file, image, images_name.is_band)) return true;
   if (is_richer && file.bands[0].type != PixelType::uint8) return false;
-  return (is_called_so || is_unlike) && holds_codes_or_angles(file, image);
+  const bool is_suspect = is_called_so || is_unlike;
+  return (is_suspect || is_placed(file.georeference)) && holds_codes_or_angles(candidate, owner, !is_suspect);
 }
 
 class CompanionSearch {
@@ -212,24 +233,21 @@ class CompanionSearch {
 
   // A file's fault is reported when it is read as an image.
   bool belongs_to(size_t file, size_t image) {
+    constexpr size_t kMostKept = 256;
+    if (opened_.size() > kMostKept) opened_.clear();
     bool belongs = false;
     survives([](const Error&) {},
-             [&] { belongs = is_companion(info_of(file), names_.at(file), info_of(image), names_.at(image)); });
+             [&] { belongs = is_companion(opened(file), names_.at(file), opened(image), names_.at(image)); });
     return belongs;
   }
 
-  RasterInfo info_of(size_t index) {
-    constexpr size_t kMostKept = 256;
-    if (infos_.size() > kMostKept) infos_.clear();
-    if (!infos_.contains(index)) infos_.emplace(index, read_raster_info(files_[index].path));
-    return infos_.at(index);
-  }
+  OpenedFile& opened(size_t index) { return opened_.try_emplace(index, files_[index].path).first->second; }
 
   const std::vector<FoundFile>& files_;
   std::map<size_t, Name> names_;
   std::vector<size_t> all_;
   std::map<std::string, std::vector<size_t>> by_number_;
-  std::map<size_t, RasterInfo> infos_;
+  std::map<size_t, OpenedFile> opened_;
 };
 
 }  // namespace

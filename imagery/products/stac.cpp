@@ -60,6 +60,13 @@ bool is_auxiliary(const StacAsset& asset) {
   return asset.is_auxiliary || (common_name_in(asset.key).empty() && has_auxiliary_word(asset.key));
 }
 
+// Without one, its `nir08` is its near infrared.
+bool has_broad_nir(const StacItem& item) {
+  return std::ranges::any_of(item.assets, [](const StacAsset& asset) {
+    return std::ranges::count(asset.bands, "nir", &StacBand::common_name) > 0 || common_name_in(asset.key) == "nir";
+  });
+}
+
 // `count` is the number of the asset's bands.
 std::vector<BandInfo> describe_bands(const StacItem& item, const StacAsset& asset, size_t count) {
   // The item's own list is the default of an asset that has as many.
@@ -84,8 +91,13 @@ std::vector<BandInfo> describe_bands(const StacItem& item, const StacAsset& asse
       band.name = known->name;
       band.common_name = known->common_name;
       band.wavelength = known->wavelength;
-    } else if (is_alone && band.common_name.empty()) {
-      band.common_name = common_name_in(asset.key);
+    } else if (const std::string keyed = is_alone ? common_name_in(asset.key) : "";
+               band.common_name.empty() || (!keyed.empty() && band.common_name == "rededge")) {
+      band.common_name = keyed;
+    } else if (band.common_name == "nir08" && !has_broad_nir(item)) {
+      const SpectralRange& narrow = *range_named("nir08");
+      band.common_name = "nir";
+      if (!narrow.holds(band.wavelength)) band.wavelength = narrow.middle;
     }
   }
   if (!is_auxiliary(asset)) identify_by_names(bands);

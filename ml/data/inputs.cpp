@@ -37,7 +37,8 @@ imagery::BandInfo as_band_info(const InputBand& band) {
 
 // Those of a foreign model are the user's choice, by numbers or by names that must be there.
 std::vector<int> bands_for(const RasterInfo& info, const InputDescription& inputs, Alpha alpha) {
-  const imagery::WantedBands wanted = wanted_bands(inputs);
+  imagery::WantedBands wanted = wanted_bands(inputs);
+  wanted.needs_names = inputs.raw_values && !wanted.were_renamed;
   const bool says_nothing = std::ranges::all_of(
       wanted.bands, [](const imagery::BandInfo& band) { return band.name.empty() && band.common_name.empty(); });
   if (inputs.file_bands == 0 && says_nothing) {
@@ -151,7 +152,6 @@ imagery::WantedBands wanted_bands(const InputDescription& inputs) {
   }
   // A model may store no more than a name such as "nir".
   imagery::identify_by_names(wanted.bands);
-  wanted.needs_names = inputs.raw_values && inputs.reading.band_names.empty();
   return wanted;
 }
 

@@ -188,7 +188,6 @@ std::vector<std::optional<Scene>> open_training_images(const std::vector<imagery
   MixedUnits units;
   imagery::WantedBands wanted = wanted_bands(inputs);
   const auto open = [&](RasterInfo& file) {
-    wanted.needs_names = false;
     std::vector<int> bands = match_bands(file, wanted, alpha, fmt::format("'{}'", first.path.string()));
     const bool is_named =
         std::ranges::any_of(inputs.read_bands(), [&](const InputBand& band) { return has_name_of(file, band); });

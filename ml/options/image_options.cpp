@@ -115,9 +115,10 @@ const Option<std::string> kGrid(
     config::text(),
     {.key = "grid",
      .help = "The source or band file whose pixels the scene has. The first source's finest when unset."});
-const Option<bool> kStack(
-    config::boolean(),
-    {.key = "stack", .help = "Whether files on the same ground are one scene's bands. By their names when unset."});
+const Option<bool> kStack(config::boolean(),
+                          {.key = "stack",
+                           .help = "Whether files on the same ground are one scene's bands. By their names when unset, "
+                                   "and masks and previews are then left out."});
 
 const Option<bool> kFills(config::named<bool>({{"invalid", false}, {"fill", true}}),
                           {.key = "missing", .default_value = "invalid"});

@@ -71,6 +71,7 @@ TEST_F(Companions, PlanetsMasksAreLeftOutOfFoldersGlobsMosaicsAndArchives) {
 TEST_F(Companions, AnUnknownVendorsAreKnownByWhatTheyHold) {
   write("in/acme_0042_ms.tif", ground(4));
   write("in/acme_0042_xq.tif", codes(1));
+  write("in/acme_0042_xr.tif", codes(4, GDT_UInt16));
   RasterRecipe angles = ground(2, GDT_Float32);
   angles.value = [](int row, int column, int) { return 30 + 0.01 * row + 0.02 * column; };
   write("in/acme_0042_geo.tif", angles);
@@ -105,7 +106,9 @@ TEST_F(Companions, AFolderOfOrdinaryChipsLosesNone) {
   (*elsewhere.transform)[0] += 1000;
   write("in/clear_001.tif", ground(3));
   write("in/cloud_001.tif", ground(3));
-  write("in/blank_001.tif", codes(3, GDT_UInt16));
+  RasterRecipe blank = ground(3);
+  blank.value = [](int, int, int) { return 7; };
+  write("in/blank_001.tif", blank);
   write("in/height_001.tif", ground(1, GDT_Float32));
   write("in/lake_001.tif", elsewhere);
   write("in/photo_1.png", picture(32));
@@ -114,7 +117,9 @@ TEST_F(Companions, AFolderOfOrdinaryChipsLosesNone) {
   write("in/beach.png", picture(32));
   write("in/forest.png", picture(8));
   write("in/area_1.png", picture(8));
-  EXPECT_EQ(scenes("in").size(), 11u);
+  write("in/aerial.tif", ground(3, GDT_Byte, 16));
+  write("in/satellite.tif", ground(4));
+  EXPECT_EQ(scenes("in").size(), 13u);
 }
 
 }  // namespace

@@ -106,6 +106,15 @@ TEST_F(Stac, EachBandComesOnceInSpectralOrderUnderItsSensorsName) {
   EXPECT_EQ(find_band(read.info, "nir08"), 4);
 }
 
+TEST_F(Stac, BandsOfAnUnknownSensorAreToldApartByTheirKeys) {
+  const Read read =
+      read_scene(item("x", "",
+                      {asset("nir08", 3, eo("nir08", "nir08")), asset("rededge2", 2, eo("rededge2", "rededge")),
+                       asset("rededge1", 1, eo("rededge1", "rededge"))}));
+  EXPECT_EQ(read.names, (Names{"rededge1", "rededge2", "nir08"}));
+  EXPECT_EQ(find_band(read.info, "nir"), 2);
+}
+
 TEST_F(Stac, MasksAndAnglesAreReadOnlyByName) {
   Names assets;
   for (const std::string key : {"oa_fmask", "nbart_swir_1", "oa_time_delta", "nbar_red", "nbart_red", "nbart_blue"})
