@@ -11,6 +11,7 @@
 #include <utility>
 
 #include "base/buckets.h"
+#include "base/interrupt.h"
 #include "base/rounding.h"
 #include "imagery/gdal_reading.h"
 #include "imagery/orientation_tag.h"
@@ -239,8 +240,10 @@ Block Raster::fetch(const Window& block) const {
     OpenFile& file = opened(loan);
     // A sequential file has to pass over the rows above anyway, so they are kept as well.
     const int64_t resumed = file.next_row <= unit.row ? file.next_row : 0;
-    for (int64_t row = resumed; striped_ && info_->sequential && row < unit.row; row += unit_.rows)
+    for (int64_t row = resumed; striped_ && info_->sequential && row < unit.row; row += unit_.rows) {
+      throw_if_interrupted();
       decode_unit(file, {row, 0, unit_.rows, unit.columns}, block);
+    }
     result = decode_unit(file, unit, block);
   });
   return result;

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <fstream>
 
 #include "base/buckets.h"
 #include "base/interrupt.h"
 #include "base/log.h"
+#include "base/places.h"
 #include "base/shared_work.h"
 #include "imagery/labels.h"
 #include "imagery/map_writer.h"
@@ -58,9 +58,12 @@ void check_folder_is_ours(const fs::path& folder, const fs::path& config) {
   std::error_code problem;
   if (is_bucket_url(folder)) throw Error("the demo writes to a local folder only", "name one on this machine");
   if (!fs::exists(folder, problem) || (fs::is_directory(folder, problem) && fs::is_empty(folder, problem))) return;
-  std::ifstream stream(config);
-  std::string line;
-  if (std::getline(stream, line) && line == kFirstLine) return;
+  const std::string text = is_file(config) ? first_bytes_of(config, std::ssize(config_text()) + 1) : "";
+  if (text == config_text()) return;
+  if (text.starts_with(kFirstLine)) {
+    throw Error(fmt::format("'{}' has been edited, and the demo would replace it", config.string()),
+                "name a new folder for the demo, or remove this one");
+  }
   throw Error(fmt::format("'{}' exists, and is not the folder of an earlier demo", folder.string()),
               "name a new or empty folder");
 }

@@ -61,6 +61,8 @@ TEST(Demo, RunsTwiceInItsOwnFolderAndNeverInAnother) {
   EXPECT_EQ(compute_scores(first.confusion).pixels, first.landscape.size.area());
   EXPECT_TRUE(testing::contents_of(first.picture).starts_with("\x89PNG"));
   EXPECT_TRUE(run_demo(folder / "demo", brief).classes == first.classes);
+  folder.write("demo/config.yaml", testing::contents_of(first.config) + "# mine\n");
+  EXPECT_TRUE(testing::fails_with([&] { run_demo(folder / "demo", brief); }, {"has been edited"}));
 
   folder.write("mine/config.yaml", "dataset: {}");
   EXPECT_TRUE(testing::fails_with([&] { run_demo(folder / "mine", brief); }, {"not the folder of an earlier demo"}));
