@@ -2,6 +2,7 @@
 
 #include <cpl_conv.h>
 #include <cpl_string.h>
+#include <hdf5.h>
 #include <netcdf.h>
 
 #include <algorithm>
@@ -62,32 +63,44 @@ int64_t bands_in_chunk(GDALDatasetH raster) {
   return bands;
 }
 
-}  // namespace
-
-GdalDataset open_for_decoding(const RasterInfo& info, Size unit) {
-  constexpr int64_t kLargestCache = int64_t{2} << 30;
-  GdalDataset dataset = open_raster(info.source());
-  const int bands = GDALGetRasterCount(dataset.get());
-  const std::string driver = GDALGetDriverShortName(GDALGetDatasetDriver(dataset.get()));
-  const int64_t sample_bytes = GDALGetDataTypeSizeBytes(GDALGetRasterDataType(GDALGetRasterBand(dataset.get(), 1)));
-  // A unit may straddle blocks: those of a VRT's sources, or of a netCDF variable that is stored from the bottom up.
-  const int64_t plane_bytes = (unit.rows + info.stored_block.rows) * unit.columns * sample_bytes;
-  static std::mutex mutex;
-  if (bands > 1 && (driver == "VRT" || driver.starts_with("JP2"))) {
-    const std::lock_guard lock(mutex);
-    GDALSetCacheMax64(std::max<int64_t>(GDALGetCacheMax64(), std::min(2 * plane_bytes * bands, kLargestCache)));
-  }
-  if (bands == 1 || driver != "netCDF") return dataset;
-
-  const std::lock_guard lock(mutex);
+// Both hold for the files that are opened afterwards, and give false if there was room enough.
+bool grow_netcdf_cache(size_t bytes) {
   size_t size = 0;
   size_t slots = 0;
   float preemption = 0;
   nc_get_chunk_cache(&size, &slots, &preemption);
-  const auto needed = static_cast<size_t>(std::min(plane_bytes * bands_in_chunk(dataset.get()) * 5 / 4, kLargestCache));
-  if (needed <= size) return dataset;
-  // It holds for the files that are opened afterwards.
-  nc_set_chunk_cache(needed, slots, preemption);
+  return bytes > size && nc_set_chunk_cache(bytes, slots, preemption) == NC_NOERR;
+}
+
+bool grow_hdf5_cache(size_t bytes) {
+  constexpr size_t kSlots = 10'007;
+  constexpr double kPreemption = 0.75;
+  const GdalFailures silenced;
+  size_t size = 0;
+  H5Pget_chunk_cache(H5P_DATASET_ACCESS_DEFAULT, nullptr, &size, nullptr);
+  return bytes > size && H5Pset_chunk_cache(H5P_DATASET_ACCESS_DEFAULT, kSlots, bytes, kPreemption) >= 0;
+}
+
+}  // namespace
+
+GdalDataset open_for_decoding(const RasterInfo& info, Size unit) {
+  GdalDataset dataset = open_raster(info.source());
+  const int bands = GDALGetRasterCount(dataset.get());
+  if (bands == 1) return dataset;
+  const std::string driver = GDALGetDriverShortName(GDALGetDatasetDriver(dataset.get()));
+  const int64_t sample_bytes = GDALGetDataTypeSizeBytes(GDALGetRasterDataType(GDALGetRasterBand(dataset.get(), 1)));
+  // A unit may straddle blocks: those of a VRT's sources, or of a netCDF variable that is stored from the bottom up.
+  const auto bytes_for = [&](int64_t planes) {
+    constexpr int64_t kLargestCache = int64_t{2} << 30;
+    return std::min((unit.rows + info.stored_block.rows) * unit.columns * sample_bytes * planes, kLargestCache);
+  };
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  if (driver == "VRT" || driver.starts_with("JP2"))
+    GDALSetCacheMax64(std::max<int64_t>(GDALGetCacheMax64(), bytes_for(int64_t{2} * bands)));
+  const bool has_grown = (driver == "netCDF" && grow_netcdf_cache(bytes_for(bands_in_chunk(dataset.get()) * 5 / 4))) ||
+                         (driver == "HDF5Image" && grow_hdf5_cache(bytes_for(bands)));
+  if (!has_grown) return dataset;
   dataset.reset();
   return open_raster(info.source());
 }

@@ -12,8 +12,8 @@
 
 namespace delta::imagery {
 
-// Opens a file whose `unit`s will be read, with room in GDAL's and netCDF's caches for the blocks of all its bands.
-// Without that, a block that holds many bands is decoded again for each of them.
+// Opens a file whose `unit`s will be read, with room in GDAL's, netCDF's and HDF5's caches for the blocks of all its
+// bands. Without that, a block that holds many bands is decoded again for each of them.
 GdalDataset open_for_decoding(const RasterInfo& info, Size unit);
 
 // Both give false if GDAL failed.

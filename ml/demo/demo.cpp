@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-
 #include "base/buckets.h"
 #include "base/interrupt.h"
 #include "base/log.h"
