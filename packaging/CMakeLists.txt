@@ -27,7 +27,7 @@ install(FILES ${manual}/delta.fish DESTINATION share/fish/vendor_completions.d)
 set(DELTA_ZSH_COMPLETIONS share/zsh/vendor-completions CACHE STRING "Where zsh looks, below the prefix")
 install(FILES ${manual}/_delta DESTINATION ${DELTA_ZSH_COMPLETIONS})
 # In the tree's own layout, so that the pages' links hold.
-install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/${package})
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md DESTINATION share/doc/${package})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/${package})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/data/networks DESTINATION share/doc/${package}/data)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/library/example DESTINATION share/doc/${package}/library)
