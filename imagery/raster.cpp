@@ -26,6 +26,7 @@ constexpr int64_t kBlockSide = 256;
 constexpr int64_t kUnitBytes = 8 << 20;
 // A unit that the file makes larger than this is cut into blocks, and these go to disk when they leave the cache.
 constexpr int64_t kLargeUnitBytes = 16 << 20;
+constexpr int64_t kWidePixelBytes = 128;
 constexpr int64_t kMostBytesAtOnce = 512 << 20;
 // Each is in memory twice while it is cut into blocks. So many still decode some 150 megapixels a second.
 constexpr size_t kMostStripesAtOnce = 8;
@@ -273,7 +274,10 @@ Block Raster::decode_unit(OpenFile& file, const Window& unit, const Window& want
   file.next_row = unit.end_row();
   // A second decoding shows that memory is too small for the way that this file is being read.
   const bool is_again = striped_ && std::exchange(stripe_decoded_[unit.row / unit_.rows], 1) != 0;
-  const Eviction eviction = is_again || std::ssize(bytes) > kLargeUnitBytes ? Eviction::spill : usual_eviction();
+  // With many bands a tile outgrows the cache, and one thread would have to decode again what the next tile shares.
+  const bool is_dear = is_compressed_ && !allows_several_handles_ && pixel_bytes_ > kWidePixelBytes;
+  const Eviction eviction =
+      is_again || is_dear || std::ssize(bytes) > kLargeUnitBytes ? Eviction::spill : usual_eviction();
   if (unit == wanted) {
     Block block = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
     cache_->insert({id_, unit.row, unit.column}, block, eviction);
