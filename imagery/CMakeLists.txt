@@ -56,6 +56,7 @@ delta_library(delta_imagery
     ignore_codes.cpp
     image_reading.cpp
     joined_scenes.cpp
+    jpeg_traces.cpp
     label_cleaning.cpp
     label_noise.cpp
     labels.cpp

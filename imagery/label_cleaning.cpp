@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/gdal_dataset.h"
+#include "imagery/jpeg_traces.h"
 #include "imagery/label_noise.h"
 
 namespace delta::imagery {
@@ -43,17 +44,16 @@ Rasters in_sampling_order(Rasters rasters) {
   return rasters;
 }
 
-// Until `is_enough` says so. A file's fault is reported when it is surveyed.
-template <class IsEnough>
-void tally_raster(const LabelRaster& raster, CodeTally& tally, IsEnough is_enough) {
+// Until `take` returns false. A file's fault is reported when it is surveyed.
+template <class Take>
+void read_windows(const LabelRaster& raster, Take take) {
   std::vector<LabelCode> codes;
   survives([](const Error&) {},
            [&] {
              for (const Window& window : cut_into_windows(whole(raster.size()), kWindow)) {
                throw_if_interrupted();
                raster.read_codes(window, codes);
-               tally.add(codes, window.columns);
-               if (is_enough(window)) return;
+               if (!take(codes, window.columns)) return;
              }
            });
 }
@@ -63,25 +63,36 @@ void tally_raster(const LabelRaster& raster, CodeTally& tally, IsEnough is_enoug
 void clean_if_noisy(const Rasters& rasters, LabelEncoding encoding, std::vector<LabelCode> trusted) {
   if (const std::optional<LabelCode> nodata = rasters.at(0)->nodata()) trusted.push_back(*nodata);
   CodeTally sample(encoding, trusted);
+  JpegTraces traces(encoding, trusted);
   int64_t pixels = 0;
-  const auto is_enough = [&](const Window& window) {
-    pixels += window.area();
-    return sample.edges() >= kEnoughEdges || pixels >= kMostSampledPixels;
+  const auto wants_more = [&] {
+    return pixels < kMostSampledPixels && !traces.are_found() &&
+           (sample.edges() < kEnoughEdges || traces.are_suspected());
   };
   const Rasters ordered = in_sampling_order(rasters);
   const LabelRaster* example = ordered[0].get();
-  const bool is_lossy = says_it_is_lossy(example->info());
+  bool is_lossy = says_it_is_lossy(example->info());
   if (!is_lossy) {
-    for (const auto& raster : ordered) {
-      if (sample.edges() == 0) example = raster.get();
-      tally_raster(*raster, sample, is_enough);
-      if (is_enough({})) break;
+    for (auto raster = ordered.begin(); raster != ordered.end() && wants_more(); ++raster) {
+      if (sample.edges() == 0) example = raster->get();
+      read_windows(**raster, [&](const std::vector<LabelCode>& codes, int64_t columns) {
+        sample.add(codes, columns);
+        traces.add(codes, columns);
+        pixels += std::ssize(codes);
+        return wants_more();
+      });
     }
-    if (!sample.is_noisy(false)) return;
+    is_lossy = traces.are_found();
+    if (!is_lossy && !sample.is_noisy(false)) return;
   }
 
   CodeTally all(encoding, std::move(trusted));
-  for (const auto& raster : rasters) tally_raster(*raster, all, [](const Window&) { return false; });
+  for (const auto& raster : rasters) {
+    read_windows(*raster, [&](const std::vector<LabelCode>& codes, int64_t columns) {
+      all.add(codes, columns);
+      return true;
+    });
+  }
   if (!all.is_noisy(is_lossy)) return;
   auto recovered = all.recover();
   if (!recovered) throw noisy_labels(example->path());

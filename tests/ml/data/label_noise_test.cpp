@@ -117,6 +117,37 @@ TEST_F(NoisyLabels, ClassesThatTheNoiseHidesAreRefused) {
   EXPECT_TRUE(refuses({"smoothing resize"}));
 }
 
+// Islands of the `codes`, all over a larger mask.
+RasterRecipe islands_of(const Codes& codes) {
+  return {.rows = 4 * kSide, .columns = 4 * kSide, .value = [=](int row, int column, int) {
+            const double height = std::sin(row / 7.3 + std::sin(column / 11.0)) * std::sin(column / 6.1 + row / 23.0);
+            return static_cast<double>(codes[height < 0.3 ? 0 : 1 + (row / 43 + column / 37) % (codes.size() - 1)]);
+          }};
+}
+
+TEST_F(NoisyLabels, AJpegOfCloseValuesThatWasSavedAgainIsRefused) {
+  add_image("a", image_at(0, 0, 4 * kSide, 4 * kSide));
+  for (const Codes& codes : {Codes{0, 1}, Codes{0, 1, 2, 3, 4, 5}, Codes{0, 1, 2, 3, 255}}) {
+    RasterRecipe mask = islands_of(codes);
+    use_mask(saved_as(mask, "JPEG", {"QUALITY=90"}));
+    mask.value = [noisy = read_band(folder / "mask.img")](int row, int column, int) {
+      return noisy[row * 4 * kSide + column];
+    };
+    use_mask(saved_as(mask, "PNG", {}));
+    EXPECT_TRUE(refuses({"lossy compression"})) << codes.back();
+  }
+}
+
+TEST_F(NoisyLabels, ASpeckledClassBesideTheNextValueIsKept) {
+  add_image("a", image_at(0, 0, 4 * kSide, 4 * kSide));
+  RasterRecipe mask = islands_of({0, 1});
+  mask.value = [plain = mask.value](int row, int column, int) {
+    return plain(row, column, 0) * ((row * 7 + column * column) % 53 == 0 ? 2 : 1);
+  };
+  use_mask(mask);
+  EXPECT_EQ(survey().classes.size(), 3);
+}
+
 TEST_F(NoisyLabels, ANoisyFileThatTheSampleMissesIsRefused) {
   const RasterRecipe stripes{.rows = kSide, .columns = kSide, .value = [](int row, int column, int) {
                                return row < 70 && column % 2 == 1 ? 255 : 0;
