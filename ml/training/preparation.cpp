@@ -21,6 +21,10 @@ DatasetSettings settings_of(const Config& config, const DataSections& sections, 
   DatasetSettings settings = training_settings_of(config, sections);
   settings.is_resumed = continuation != nullptr;
   settings.surveys_all_ground = continuation != nullptr && continuation->surveys_all_ground;
+  // The run has begun with its masks, and its fingerprints tell if they have changed.
+  for (imagery::SourceSettings& source : settings.images.sources) {
+    if (source.mask && settings.is_resumed) source.mask->is_partial = true;
+  }
   return settings;
 }
 

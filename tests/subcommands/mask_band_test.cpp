@@ -65,5 +65,14 @@ TEST_F(MaskBand, AnImageNamedAsItsOwnMaskNeedsItsBandUnlessThatIsPlain) {
   EXPECT_EQ(rows_left_out({"data.yaml"}), 5);
 }
 
+TEST_F(MaskBand, AResumedRunTakesAMaskThatHasShrunkForAChangeOfItsData) {
+  write_raster(folder / "clouds.tif", image_at(0, 0, 52, 45));
+  configure("{sources: {may: {files: scene.tif, mask: {files: clouds.tif, values: 255}}}}");
+  succeeds(small_run({"--steps", "1", "--epochs", "1", "--output-dir", "begun"}));
+  write_raster(folder / "clouds.tif", image_at(0, 0, 20, 45));
+  EXPECT_TRUE(refuses({"validate", "data.yaml"}, 1, {"mask.partial"}));
+  succeeds({"train", "--resume", "begun", "--epochs", "2", "--allow-changes"});
+}
+
 }  // namespace
 }  // namespace delta::testing
