@@ -57,6 +57,9 @@ bool join_lines(const std::vector<OGRGeometryH>& lines, double period) {
     box.add(Point{joined(x), 0});
   }
   if (!jumps || box.width() == 0 || box.width() > period / 2) return false;
+  // A belt from -179 to 179, such as the tropics, would become a long sliver.
+  const double height = drawn.MaxY - drawn.MinY;
+  if (height > period / 72 && height > 5 * box.width()) return false;
   for (OGRGeometryH line : lines) {
     for (int at = 0; at < OGR_G_GetPointCount(line); ++at)
       OGR_G_SetPoint_2D(line, at, joined(OGR_G_GetX(line, at)), OGR_G_GetY(line, at));

@@ -39,7 +39,8 @@ constexpr ColumnNames kColumnNames[] = {{"longitude", "latitude", true},
                                         {"long", "lat", true},
                                         {"lng", "lat", true},
                                         {"decimallongitude", "decimallatitude", true},
-                                        {"londd", "latdd", true},
+                                        {"locationlong", "locationlat", true},
+                                        {"longitud", "latitud", true},
                                         {"x", "y", false},
                                         {"easting", "northing", false},
                                         {"east", "north", false},
@@ -49,10 +50,14 @@ constexpr ColumnNames kColumnNames[] = {{"longitude", "latitude", true},
                                         {"xcoordinate", "ycoordinate", false},
                                         {"utmx", "utmy", false}};
 
-// "Point_X (m)" is "pointx".
+// "Point_X (m)" is "pointx", and "GPS_Lat_WGS84" is "lat".
 std::string plain_heading(const std::string& heading) {
   std::string plain = lower_case(heading.substr(0, heading.find_first_of("([")));
   std::erase_if(plain, [](char letter) { return (letter < 'a' || letter > 'z') && (letter < '0' || letter > '9'); });
+  if (plain.starts_with("gps")) plain.erase(0, 3);
+  for (const std::string_view ending : {"wgs84", "dd", "deg"}) {
+    if (plain.ends_with(ending)) plain.resize(plain.size() - ending.size());
+  }
   return plain;
 }
 

@@ -95,6 +95,8 @@ TEST_F(Longitudes, APolygonThatJumpsAt180CrossesItUnlessItSpansTheWorld) {
   vectors.field = "class";
   use_degrees({{box(-179.9, 179.9, -80, 80), "1"}, {box(10, 10.02), "2"}});
   EXPECT_EQ(picture_of(survey()), Picture{"221111"});
+  use_degrees({{box(-179, 179, -23.5, 23.5), "1"}, {box(10, 10.02), "2"}});
+  EXPECT_EQ(picture_of(survey()), Picture{"221111"});
   use_degrees({{box(-180, 180), "1"}, {box(10, 10.02), "2"}});
   EXPECT_EQ(picture_of(survey()), Picture{"221111"});
 }

@@ -16,6 +16,7 @@ const std::vector<std::string> kTables = {
     "\xEF\xBB\xBF"
     "class;Easting (m);Northing (m)\r\n3;500005,5;3999995,0\r\n;;\r\n\r\n7;500025;3999995\r\n;;\r\n",
     "Plots of 2024\n\nclass\tlatitude\t Longitude \n3\t36.14467\t15.00005\n7.0\t36.14467\t15.00028\n",
+    "LON_WGS84,GPS Lat,class\n15.00005,36.14467,3\n15.00028,36.14467,7\n",
     "x,y,class\n15.00005,36.14467,3\n15.00028,36.14467,7\n",
     "WKT,class\nPOINT (500005 3999995),3\n,\nPOINT (500025 3999995),7\n"};
 
