@@ -84,7 +84,9 @@ std::optional<bool> are_exclusive(const OutputFacts& facts, const OutputRange& r
     // The highest of a softmax's outputs is never under their mean.
     return range.source == Source::softmax && facts.threshold->level * static_cast<double>(outputs) <= 1;
   }
-  if (range.source != Source::sigmoids) return true;
+  // A clamp to 0-1 squashes each output on its own, as a sigmoid does.
+  const bool is_clamped = range.source == Source::other && range.holds_probabilities();
+  if (range.source != Source::sigmoids && !is_clamped) return true;
   if (std::ssize(facts.classes) == outputs + 1) return false;
   if (lists_background(facts.classes, outputs)) return true;
   return std::nullopt;

@@ -141,9 +141,10 @@ Error question_about(const Model& model) {
                  "for a measured value, name it in dataset.quantity");
   }
   return Error(
-      fmt::format("each of the model's {} outputs has its own sigmoid, and it does not say which class a pixel "
-                  "has if all are low",
-                  outputs),
+      fmt::format(
+          "each of the model's {} outputs has its own sigmoid or clamp, and it does not say which class a pixel "
+          "has if all are low",
+          outputs),
       "set dataset.model_output: multilabel to give such pixels a background class, or exclusive if one of "
       "the outputs is the background");
 }

@@ -276,6 +276,9 @@ TEST_F(OnnxOutputs, ASigmoidForEachClassIsAskedAboutUnlessTheFileOrTheClassesTel
   EXPECT_EQ(map({"model_output=multilabel", "classes={5: roof, 6: road}"}), (Values{0, 6, 5, 6, 5}));
   write(2, {});
   EXPECT_EQ(map({"model_output=multilabel"}), with_background);
+  write(2, {{"Clip", {0, 1}}});
+  EXPECT_TRUE(refuses(command({}), 1, {"clamp", "multilabel", "exclusive"}));
+  EXPECT_EQ(map({"model_output=multilabel"}), (Values{0, 2, 0, 2, 1}));
   write(2, {squash, along_channels("ArgMax")});
   EXPECT_EQ(map(), highest);
   write(2, {squash, {"Greater", {0.6}}});

@@ -99,6 +99,13 @@ size_t combine(const Call& call) {
   return call.rescaled(x, {kind == "Subtract" && right.layer ? -1.0 : 1.0}, numbers);
 }
 
+size_t add_bias(const Call& call) {
+  if (call.constant("data_format").text().starts_with("NC")) throw only("with the channels last");
+  return call.rescaled(call.image(), {1}, numbers_in(call.constant("bias")));
+}
+
+size_t log_of_one_more(const Call& call) { return call.activated(call.rescaled(call.input(), {1}, {1}), "log"); }
+
 size_t power(const Call& call) {
   const double exponent = call.name == "square" ? 2 : call.constant("y").number();
   if (exponent == 0.5) return call.activated(call.input(), "sqrt");
@@ -174,7 +181,51 @@ size_t reduce(const Call& call) {
 
 bool is_ellipsis(const Value& part) { return member(part, "class_name").text() == "__ellipsis__"; }
 
-// As in x[..., :3], x[:, :, :, 0] and x[:, 1:-1, 1:-1].
+bool takes_all(const Value& part) {
+  return part.is_map() && std::ranges::all_of(part.members(), [](const auto& each) { return each.value.is_null(); });
+}
+
+size_t pick_channel(const Call& call, size_t x, const Value& index) {
+  if (index.kind() != Value::Kind::integer) throw only("for picking channels and cropping");
+  const int64_t channel = index.integer();
+  return call.layer("ChannelSlice", {x},
+                    Value::map({{"start", channel}, {"stop", channel == -1 ? Value() : Value(channel + 1)}}));
+}
+
+size_t gather(const Call& call) {
+  if (!call.is_along_channels()) throw only("along the channels");
+  const Value indices = call.constant("indices");
+  if (indices.items().empty()) return call.with_axis(false, pick_channel(call, call.image(), indices));
+  std::vector<size_t> channels;
+  for (const Value& index : indices.items()) channels.push_back(pick_channel(call, call.image(), index));
+  return channels.size() == 1 ? channels[0] : call.layer("Concatenate", channels);
+}
+
+size_t reshaped(const Call& call, Value shape) {
+  return call.with_axis(true, call.layer("Reshape", {call.input()}, Value::map({{"target_shape", std::move(shape)}})));
+}
+
+size_t reshape(const Call& call) {
+  Value shape = call.constant("shape");
+  if (shape.items().size() < 3 || shape.items()[0] != Value(int64_t{-1})) throw only("with -1 for the batch's size");
+  shape.items().erase(shape.items().begin());
+  return reshaped(call, std::move(shape));
+}
+
+size_t resize(const Call& call) {
+  const std::vector<Value> size = call.constant("size").items();
+  const Value method = call.constant("method");
+  if (size.size() != 2 || call.given.function != "image.resize" || call.constant("antialias") == Value(true) ||
+      call.constant("preserve_aspect_ratio") == Value(true)) {
+    throw only("to a fixed size, without antialiasing");
+  }
+  return call.layer(
+      "Resizing", {call.image()},
+      Value::map(
+          {{"height", size[0]}, {"width", size[1]}, {"interpolation", method.is_null() ? Value("bilinear") : method}}));
+}
+
+// As in x[..., :3], x[:, :, :, 0], x[:, 1:-1, 1:-1], band[..., None] and weights[:, None, None, :].
 size_t slice(const Call& call) {
   const Value whole = Value::map();
   std::vector<Value> parts = call.constant("slice_spec").items();
@@ -184,9 +235,12 @@ size_t slice(const Call& call) {
   }
   if (parts.empty() || parts.size() > 4) throw only("for picking channels and cropping");
   parts.resize(4, whole);
-  const auto takes_all = [](const Value& part) {
-    return part.is_map() && std::ranges::all_of(part.members(), [](const auto& each) { return each.value.is_null(); });
-  };
+  if (call.squeezed.contains(call.input()) && parts[3].is_null() &&
+      std::all_of(parts.begin(), parts.end() - 1, takes_all)) {
+    return call.with_axis(true, pass_on(call));
+  }
+  if (takes_all(parts[0]) && parts[1].is_null() && parts[2].is_null() && takes_all(parts[3]))
+    return reshaped(call, Value::list({1, 1, -1}));
   Value margins = Value::list();
   for (const Value& part : {parts[1], parts[2]}) {
     const Value& start = member(part, "start");
@@ -200,10 +254,7 @@ size_t slice(const Call& call) {
                        ? call.image()
                        : call.layer("Cropping2D", {call.image()}, Value::map({{"cropping", margins}}));
   if (parts[3].is_map()) return call.layer("ChannelSlice", {x}, parts[3]);
-  if (parts[3].kind() != Value::Kind::integer) throw only("for picking channels and cropping");
-  const int64_t channel = parts[3].integer();
-  const Value one = Value::map({{"start", channel}, {"stop", channel == -1 ? Value() : Value(channel + 1)}});
-  return call.with_axis(false, call.layer("ChannelSlice", {x}, one));
+  return call.with_axis(false, pick_channel(call, x, parts[3]));
 }
 
 size_t pad(const Call& call) {
@@ -240,6 +291,15 @@ size_t compare(const Call& call) {
                                 {"marks_lower", call.name.starts_with("less")}}));
 }
 
+size_t choose_number(const Call& call) {
+  const Value marked = call.constant("x");
+  const Value other = call.constant("y");
+  if (!marked.is_numeric() || !other.is_numeric() || marked.number() <= other.number())
+    throw only("with a higher and a lower number, as in tf.where(p > 0.5, 1, 0)");
+  return call.rescaled(call.layer(kWholeCastKind, {call.input()}), {marked.number() - other.number()},
+                       {other.number()});
+}
+
 size_t round_off(const Call& call) { return call.layer(kRoundKind, {call.input()}); }
 
 size_t choose_highest(const Call& call) {
@@ -255,6 +315,12 @@ std::map<std::string, Rule> make_rules() {
     for (const char* name : names) rules[name] = rule;
   };
   add(combine, {"add", "subtract", "multiply", "truediv", "divide", "realdiv", "maximum", "minimum"});
+  add(add_bias, {"bias_add"});
+  add(log_of_one_more, {"log1p"});
+  add(gather, {"gather"});
+  add(reshape, {"reshape"});
+  add(resize, {"resize"});
+  add(choose_number, {"where"});
   add(power, {"pow", "square"});
   add(change_sign, {"negative", "abs"});
   add(clip, {"clip_by_value"});

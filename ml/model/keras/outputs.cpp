@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
+#include <cstdint>
 #include <initializer_list>
 #include <optional>
 
@@ -30,6 +32,27 @@ FlatLayer& before_identities(std::vector<FlatLayer>& layers, size_t index) {
     index = layers[index].inputs[0];
   }
   return layers[index];
+}
+
+// A mask of 0 and 1 may be multiplied, so that a viewer shows it.
+bool only_brightens(const FlatLayer& layer) {
+  const auto whole_number = [&](const char* key) {
+    const std::vector<Value>& numbers = member(layer.arguments, key).items();
+    const double number = numbers.size() == 1 ? numbers[0].number() : -1;
+    return number == std::floor(number) && number <= UINT16_MAX ? number : -1;
+  };
+  return layer.kind == "Rescaling" && whole_number("scale") > 0 && whole_number("offset") >= 0;
+}
+
+// What the layers after a threshold, the last first, make of its 0 or 1.
+imagery::ClassDeclaration class_after(const std::vector<FlatLayer*>& tail, double value) {
+  for (auto layer = tail.rbegin(); layer != tail.rend(); ++layer) {
+    if (!only_brightens(**layer)) continue;
+    const Value& arguments = (*layer)->arguments;
+    value = value * member(arguments, "scale").items()[0].number() + member(arguments, "offset").items()[0].number();
+  }
+  if (value > INT32_MAX) throw Error("its mask has values beyond 32 bits", "save it without the last products");
+  return {.value = static_cast<int64_t>(value)};
 }
 
 // Unset for a loss that does not tell, such as a user's own.
@@ -64,19 +87,23 @@ bool compares_images(const std::string& loss) {
 
 Ending take_ending(std::vector<FlatLayer>& layers) {
   Ending ending;
-  FlatLayer& end = before_identities(layers, layers.size() - 1);
-  FlatLayer& last = end.kind == kWholeCastKind ? before_identities(layers, end.inputs[0]) : end;
+  std::vector<FlatLayer*> tail{&before_identities(layers, layers.size() - 1)};
+  while (tail.back()->inputs.size() == 1 && (tail.back()->kind == kWholeCastKind || only_brightens(*tail.back())))
+    tail.push_back(&before_identities(layers, tail.back()->inputs[0]));
+  const FlatLayer& last = *tail.back();
   const Value& arguments = last.arguments;
   ending.is_rounding = last.kind == kRoundKind;
   if (ending.is_rounding) ending.facts.threshold = Threshold();
-  if (last.kind == kArgMaxKind) ending.facts.are_exclusive = true;
+  // The sum or product of a class's number is another number.
+  if (last.kind == kArgMaxKind && std::ranges::none_of(tail, [](const auto* each) { return only_brightens(*each); }))
+    ending.facts.are_exclusive = true;
   if (last.kind == kThresholdKind) {
     ending.facts.threshold = {member(arguments, "level").number(), member(arguments, "includes_level").boolean(),
                               member(arguments, "marks_lower").boolean()};
   }
+  if (ending.facts.threshold) ending.mask_classes = {class_after(tail, 0), class_after(tail, 1)};
   if (ending.facts.threshold || ending.facts.are_exclusive) {
-    make_identity(last);
-    make_identity(end);
+    for (FlatLayer* layer : tail) make_identity(*layer);
   }
   FlatLayer& scores = before_identities(layers, layers.size() - 1);
   if (!ending.facts.threshold && member(scores.arguments, "activation").text().starts_with("log_softmax")) {
@@ -117,6 +144,7 @@ void describe_output(const Ending& ending, const RecordedLoss& loss, Model& mode
   }
   OutputFacts facts = ending.facts;
   const int64_t outputs = model.shape().output_channels;
+  if (outputs == 1) facts.classes = ending.mask_classes;
   if (!facts.threshold) facts.are_logits = takes_logits(loss);
   if (!facts.threshold && mentions(loss.name, {"categorical"})) facts.are_exclusive = true;
   const bool is_binary = mentions(loss.name, {"binary", "bce", "sigmoid"});

@@ -21,6 +21,7 @@ bool compares_images(const std::string& loss);
 
 struct Ending {
   OutputFacts facts;
+  std::vector<imagery::ClassDeclaration> mask_classes;  // the two values that a threshold gives
   bool is_rounding = false;
 };
 

@@ -64,6 +64,38 @@ TEST_F(KerasOperations, ImagesAreAddedDividedAndJoined) {
                     {8, -4, 2}));
 }
 
+TEST_F(KerasOperations, BandsArePreparedAsKerasApplicationsAndNotebooksDo) {
+  EXPECT_TRUE(gives({tf_call("a", "nn.bias_add", "x", "bias: [-1, -2, -3], data_format: NHWC")}, {1, -6, 5}));
+  EXPECT_TRUE(gives({tf_call("a", "compat.v1.gather", "x", "indices: [2, 0], axis: -1, batch_dims: 0")}, {8, 2}));
+  EXPECT_TRUE(gives({band("a", 0), tf_call("b", "math.log1p", "a"),
+                     tf_call("c", "__operators__.getitem", "b", "slice_spec: [{class_name: __ellipsis__}, ~]"),
+                     keras_layer("d", "ReLU", "c")},
+                    {1.098612F}));
+}
+
+TEST_F(KerasOperations, PooledChannelsGetTheirAxesBack) {
+  for (const KerasLayer& layer : {tf_call("b", "reshape", "a", "shape: [-1, 1, 1, 3]"),
+                                  tf_call("b", "__operators__.getitem", "a", "slice_spec: [{}, ~, ~, {}]")}) {
+    EXPECT_TRUE(gives({tf_call("a", "math.reduce_mean", "x", "axis: [1, 2]"), layer,
+                       tf_call("c", "math.multiply", "x", "y: [b, 0, 0]")},
+                      {4, 16, 64}));
+  }
+}
+
+TEST_F(KerasOperations, AThresholdMayBeWrittenAsAMaskForViewers) {
+  const std::vector<KerasLayer> cut{band("a", 0), tf_call("s", "math.sigmoid", "a"),
+                                    tf_call("t", "math.greater_equal", "s", "y: 0.75")};
+  for (const std::vector<KerasLayer>& end :
+       {std::vector{tf_call("w", "where", "t", "x: 255.0, y: 0.0")},
+        std::vector{tf_call("c", "cast", "t", "dtype: uint8"), tf_call("m", "math.multiply", "c", "y: 255")}}) {
+    std::vector<KerasLayer> layers = cut;
+    layers.insert(layers.end(), end.begin(), end.end());
+    EXPECT_EQ(load(layers).output.threshold, 0.75);
+    EXPECT_EQ(load(layers).classes.at(1).value, 255);
+    EXPECT_TRUE(gives(layers, {0.880797F}));
+  }
+}
+
 TEST_F(KerasOperations, AugmentationLayersChangeNothing) {
   EXPECT_TRUE(gives({keras_layer("a", "RandomFlip", "x", "mode: horizontal, seed: ~"),
                      keras_layer("b", "RandomRotation", "a", "factor: 0.1"),
