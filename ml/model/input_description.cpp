@@ -179,10 +179,10 @@ Value describe_inputs(const InputDescription& inputs) {
                           {"alpha", word_for(inputs.validity.alpha, kAlphaUses)},
                           {"fill", word_for(inputs.fill, kFills)},
                           {"raw_values", inputs.raw_values},
-                          {"listed_values", inputs.has_listed_values},
                           {"pixel_size", inputs.pixel_size},
                           {"standardized", inputs.standardised},
                           {"steps", describe_steps(inputs.steps)}});
+  if (inputs.has_listed_values != shows_listed_values(inputs)) map["listed_values"] = inputs.has_listed_values;
   if (inputs.sources.empty()) return map;
   map["grid"] = inputs.grid;
   map["sources"] = Value::list();
