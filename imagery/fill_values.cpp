@@ -39,20 +39,30 @@ FillValues::FillValues(std::shared_ptr<const Raster> raster, std::filesystem::pa
 bool FillValues::is_fill(int64_t band, double value) const {
   const auto usual = std::ranges::find(kUsualFill, value);
   if (usual == kUsualFill.end() && std::abs(value) < kHuge) return false;
-  const std::lock_guard lock(mutex_);
   if (usual != kUsualFill.end()) {
-    if (in_range_.empty()) sample();
+    if (!is_sampled_) sample();
     if ((in_range_[band] >> (usual - kUsualFill.begin()) & 1) != 0) return false;
   }
-  if (!std::exchange(has_told_, true)) {
-    log::note_first<FillValues>(
-        fmt::format("{:.10g} is taken as nodata in '{}', as no other value comes near it [images.nodata_value]", value,
-                    name_.string()));
-  }
+  tell(value);
   return true;
 }
 
+// These two lie within the range of many bands. The ends of a type's range are also what saturation gives.
+bool FillValues::is_fill_in_all_bands(double value) const {
+  if (raster_->band_count() < 2 || (value != 9999 && value != -999)) return false;
+  tell(value);
+  return true;
+}
+
+void FillValues::tell(double value) const {
+  if (has_told_ || has_told_.exchange(true)) return;
+  log::note_first<FillValues>(fmt::format(
+      "{:.10g} is taken as nodata in '{}', as it is a usual fill value [images.nodata_value]", value, name_.string()));
+}
+
 void FillValues::sample() const {
+  const std::lock_guard lock(mutex_);
+  if (is_sampled_) return;
   const int64_t bands = raster_->band_count();
   std::vector<unsigned> in_range(bands);
   sample_squares(raster_->size(), [&](const Window& square) {
@@ -72,6 +82,7 @@ void FillValues::sample() const {
     return has_data;
   });
   in_range_ = std::move(in_range);
+  is_sampled_ = true;
 }
 
 }  // namespace delta::imagery

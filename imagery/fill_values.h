@@ -1,11 +1,11 @@
 // Recognises values such as -9999 that stand for missing data, in a file that does not declare them as nodata.
 #pragma once
 
+#include <atomic>
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <mutex>
-#include <optional>
-#include <string>
 #include <vector>
 
 namespace delta::imagery {
@@ -24,15 +24,19 @@ class FillValues {
   // Of a stored value. The first call with a usual fill value samples the raster, since a band whose values come near
   // to it may really hold it.
   bool is_fill(int64_t band, double value) const;
+  // Of a value that a pixel has in every band, which no measurement would.
+  bool is_fill_in_all_bands(double value) const;
 
  private:
   void sample() const;
+  void tell(double value) const;
 
   std::shared_ptr<const Raster> raster_;
   std::filesystem::path name_;
   mutable std::mutex mutex_;
-  mutable std::vector<unsigned> in_range_;  // by band, a bit for each usual value; empty until it is sampled
-  mutable bool has_told_ = false;
+  mutable std::vector<unsigned> in_range_;  // by band, a bit for each usual value
+  mutable std::atomic<bool> is_sampled_ = false;
+  mutable std::atomic<bool> has_told_ = false;
 };
 
 }  // namespace delta::imagery

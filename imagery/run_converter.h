@@ -156,6 +156,9 @@ class RunConverter {
     }
     found.not_finite += is_finite ? 0 : 1;
     if (nodata >= too_many_nodata_) return false;
+    if (sizeof(Sample) > 1 && fill_ != nullptr && is_extreme(pixel[0]) &&
+        std::count(pixel, pixel + bands_, pixel[0]) == bands_ && fill_->is_fill_in_all_bands(real_value(pixel[0])))
+      return false;
     found.has_gaps = found.has_gaps || gaps > 0;
     found.has_black = found.has_black || is_black;
     found.has_white = found.has_white || is_white;

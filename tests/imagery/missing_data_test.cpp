@@ -113,6 +113,14 @@ TEST_F(MissingData, AUsualFillValueIsRealInABandThatComesNearIt) {
   EXPECT_EQ(count_wrong(read(depths), nowhere), 0);
 }
 
+TEST_F(MissingData, NinesInEveryBandAreFillAlthoughCloudsAreAsBright) {
+  RasterRecipe recipe = filled(GDT_UInt16, 0, nowhere);
+  recipe.value = [](int row, int column, int band) {
+    return in_hole(row, column) ? 9999 : 9900 + texture(row, column, band);
+  };
+  EXPECT_EQ(count_wrong(read(recipe), in_hole), 0);
+}
+
 TEST_F(MissingData, NodataValuesMarksThePixelsThatHaveAllOfThem) {
   RasterRecipe recipe = filled(GDT_Byte, 0, nowhere);
   recipe.value = [](int row, int column, int band) { return is_speck(row, column) || band == 0 ? 1 + band : 100; };
