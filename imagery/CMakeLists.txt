@@ -117,6 +117,7 @@ delta_library(delta_imagery
     vector_file.cpp
     vector_label_sets.cpp
     vrt_layout.cpp
+    vrt_sources.cpp
   PUBLIC delta_base
   PRIVATE GDAL::GDAL HDF5::HDF5 TIFF::TIFF ${NETCDF_LIBRARY})
 target_include_directories(delta_imagery SYSTEM PRIVATE ${NETCDF_INCLUDE_DIR})

@@ -1,7 +1,6 @@
 #include "imagery/band_identity.h"
 
 #include <cpl_conv.h>
-#include <cpl_minixml.h>
 #include <gdal.h>
 
 #include <algorithm>
@@ -18,6 +17,7 @@
 #include "imagery/band_files.h"
 #include "imagery/gdal_dataset.h"
 #include "imagery/spectrum.h"
+#include "imagery/vrt_sources.h"
 
 namespace delta::imagery {
 namespace {
@@ -55,6 +55,22 @@ double wavelength_in(const std::string& text) {
     if (const double wavelength = after.empty() ? 0 : in_micrometres(number, after[0])) return wavelength;
   }
   return 0;
+}
+
+// Processors such as ACOLITE and SeaDAS name a band by its quantity and its nanometres, as in "rhos_665".
+double wavelength_after_quantity(const std::string& name) {
+  static const std::set<std::string> quantities = {"rhos", "rhot", "rhow",        "rhown",    "rhorc",     "rrs",
+                                                   "rw",   "nlw",  "reflectance", "radiance", "wavelength"};
+  const std::string text = lower_case(name);
+  const size_t digits = text.find_first_of("0123456789");
+  if (digits == text.npos || text.find_first_not_of("0123456789.", digits) != text.npos) return 0;
+  const std::vector<std::string> words = plain_words(std::string_view(text).substr(0, digits));
+  const double nanometres = CPLAtof(&text[digits]);
+  // A whole number such as 2020 could be a year.
+  const bool is_year = nanometres >= 1970 && nanometres < 2080 && text.find('.', digits) == text.npos;
+  return words.size() == 1 && quantities.contains(words[0]) && nanometres >= 340 && nanometres <= 2500 && !is_year
+             ? nanometres / 1000
+             : 0;
 }
 
 double stated_wavelength(GDALDatasetH dataset, GDALRasterBandH band) {
@@ -152,7 +168,9 @@ void identify_by_words(std::span<BandInfo> bands, const fs::path& path) {
                                               : bands[0].name == path.stem() && plain_words(bands[0].name).size() > 1;
   for (size_t index = 0; index < bands.size(); ++index) {
     BandInfo& band = bands[index];
-    const double wavelength = band.wavelength > 0 ? band.wavelength : wavelength_in(band.name);
+    const double wavelength = band.wavelength > 0
+                                  ? band.wavelength
+                                  : std::max(wavelength_in(band.name), wavelength_after_quantity(band.name));
     const SpectralRange* range = range_named(names[index]);
     const bool fits = wavelength == 0 || range == nullptr || range->holds(wavelength);
     const std::string name = fits && !are_the_files ? names[index] : "";
@@ -184,39 +202,13 @@ void identify_by_file_name(BandInfo& band, const fs::path& path) {
     identify_as(band, known->common_name, known->wavelength);
 }
 
-struct VrtSource {
-  fs::path file;
-  size_t band = 0;
-};
-
-// The first source of each band. None for a band that is worked out from its sources.
-std::vector<VrtSource> sources_of(GDALDatasetH vrt) {
-  const GdalFailures silenced;
-  const std::string name = GDALGetDescription(vrt);
-  const CPLXMLTreeCloser tree(CPLParseXMLFile(name.c_str()));
-  const CPLXMLNode* root = tree ? CPLGetXMLNode(tree.get(), "=VRTDataset") : nullptr;
-  std::vector<VrtSource> sources;
-  for (const CPLXMLNode* band = root != nullptr ? root->psChild : nullptr; band != nullptr; band = band->psNext) {
-    if (std::string_view(band->pszValue) != "VRTRasterBand") continue;
-    VrtSource& source = sources.emplace_back();
-    if (CPLGetXMLNode(band, "PixelFunctionType") != nullptr) continue;
-    for (const CPLXMLNode* part = band->psChild; part != nullptr && source.file.empty(); part = part->psNext) {
-      const std::string file = CPLGetXMLValue(part, "SourceFilename", "");
-      if (file.empty()) continue;
-      const bool is_relative = std::string_view(CPLGetXMLValue(part, "SourceFilename.relativeToVRT", "0")) == "1";
-      source = {is_relative ? fs::path(name).parent_path() / file : fs::path(file),
-                static_cast<size_t>(CPLAtoGIntBig(CPLGetXMLValue(part, "SourceBand", "1"))) - 1};
-    }
-  }
-  return sources;
-}
-
 // gdalbuildvrt keeps neither the descriptions nor the wavelengths of its sources.
 void identify_by_sources(GDALDatasetH vrt, std::vector<BandInfo>& bands) {
   // VRTs may name each other in a circle.
   constexpr int kMostLevels = 2;
   thread_local int level = 0;
-  const std::vector<VrtSource> sources = level < kMostLevels ? sources_of(vrt) : std::vector<VrtSource>();
+  const std::vector<VrtSource> sources =
+      level < kMostLevels ? vrt_sources(GDALGetDescription(vrt)) : std::vector<VrtSource>();
   if (sources.size() != bands.size()) return;
   const std::unique_ptr<int, void (*)(int*)> descent(&++level, [](int* count) { --*count; });
   std::map<fs::path, std::vector<BandInfo>> files;

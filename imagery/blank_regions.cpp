@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstddef>
+#include <iterator>
+#include <limits>
 #include <set>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -23,8 +26,31 @@ constexpr int64_t kLargeRegion = 256;
 // Enough at the raster's edge, where a collar may be a sliver, and where blank is never a value.
 constexpr int64_t kSmallRegion = 16;
 constexpr int64_t kCornerRegion = 1024;
+// Larger than most white roofs, and than most shadows that compression has flattened.
+constexpr int64_t kVeryLargeRegion = 2048;
+// Lossy compression shifts a flat area by this much, and leaves a fringe of noise in the blocks that its rim crosses.
+constexpr float kLossyShift = 2;
+constexpr int64_t kFringeWidth = 20;
+constexpr float kMostFringeNoise = 32;
 
 int value_of(Blank blank) { return blank == Blank::white ? UINT8_MAX : 0; }
+
+constexpr float kLeastDistance = std::numeric_limits<float>::min();
+
+// How far a pixel is from blank, in the band that is farthest. One that is blank by being negative gives its value.
+template <class Sample>
+float distance_from(Blank blank, const Sample* samples, int64_t bands) {
+  const auto [lowest, highest] = std::minmax_element(samples, samples + bands);
+  const auto low = static_cast<float>(*lowest);
+  const auto high = static_cast<float>(*highest);
+  if (blank == Blank::negative) return low == high && high < 0 ? high : std::max(kLeastDistance, high);
+  const auto value = static_cast<float>(value_of(blank));
+  return std::max(std::max(0.0F, high - value), value - low);
+}
+
+Window grown(const Window& window, int64_t margin) {
+  return {window.row - margin, window.column - margin, window.rows + 2 * margin, window.columns + 2 * margin};
+}
 
 }  // namespace
 
@@ -33,26 +59,26 @@ class BlankRegions::Neighbourhood {
  public:
   Neighbourhood(const BlankRegions& owner, const Window& square)
       : size_(owner.raster_->size()),
-        window_(intersection(
-            {square.row - kMargin, square.column - kMargin, square.rows + 2 * kMargin, square.columns + 2 * kMargin},
-            whole(size_))),
+        window_(intersection(grown(square, kMargin), whole(size_))),
         distances_(window_.area()),
         region_sizes_(window_.area()) {
     const int64_t bands = owner.raster_->band_count();
-    const auto value = static_cast<float>(value_of(owner.blank_));
     owner.raster_->for_each_real_run(window_, [&](const auto* samples, int64_t first, int64_t count) {
-      for (int64_t pixel = first; pixel < first + count; ++pixel, samples += bands) {
-        float distance = 0;
-        for (int64_t band = 0; band < bands; ++band)
-          distance = std::max(std::abs(static_cast<float>(samples[band]) - value), distance);
-        distances_[pixel] = distance;
-      }
+      for (int64_t pixel = first; pixel < first + count; ++pixel, samples += bands)
+        distances_[pixel] = distance_from(owner.blank_, samples, bands);
     });
-    const int64_t least = owner.is_never_a_value() ? kSmallRegion : kLargeRegion;
+    is_lossy_ = owner.raster_->is_lossy_picture();
+    if (is_lossy_)
+      std::ranges::replace_if(
+          distances_, [](float distance) { return distance <= kLossyShift; }, 0.0F);
+    const int64_t least = owner.is_never_a_value()                    ? kSmallRegion
+                          : is_lossy_ || owner.blank_ == Blank::white ? kVeryLargeRegion
+                                                                      : kLargeRegion;
     std::vector<uint8_t> is_seen(window_.area());
     for (int64_t pixel = 0; pixel < window_.area(); ++pixel) {
-      if (distances_[pixel] == 0 && is_seen[pixel] == 0) measure_region(pixel, least, is_seen);
+      if (distances_[pixel] <= 0 && is_seen[pixel] == 0) measure_region(pixel, least, is_seen);
     }
+    if (has_regions_ && is_lossy_) add_fringes();
   }
 
   // 0 outside the large regions.
@@ -66,24 +92,26 @@ class BlankRegions::Neighbourhood {
 
   // Fill borders on ordinary pixels. Clipped shadows, clouds and a coast are reached by degrees.
   Rims rims() const {
-    constexpr float kAbruptShare = 1.0F / 3;
     constexpr size_t kManyValues = 16;
-    std::vector<float> others;
-    std::ranges::copy_if(distances_, std::back_inserter(others), [](float distance) { return distance > 0; });
-    if (!has_regions_ || others.empty()) return {};
-    const auto median = others.begin() + std::ssize(others) / 2;
-    std::ranges::nth_element(others, median);
+    if (!has_regions_) return {};
+    const float abrupt = usual_distance() / (is_lossy_ ? 2 : 3);
+    // Where the ground is negative too, as in decibels, a flat region is a clipped one.
+    if (abrupt <= kLeastDistance) return {};
     Rims rims;
     for (int64_t pixel = 0; pixel < window_.area(); ++pixel) {
       if (region_sizes_[pixel] == 0) continue;
       for_each_neighbour(pixel, [&](int64_t next) {
-        rims.pixels += distances_[next] > 0 ? 1 : 0;
-        rims.abrupt += distances_[next] >= kAbruptShare * *median ? 1 : 0;
+        if (region_sizes_[next] > 0) return;
+        float step = distances_[next];
+        // Compression spreads a step over two pixels.
+        if (is_lossy_) for_each_neighbour(next, [&](int64_t beyond) { step = std::max(step, distances_[beyond]); });
+        ++rims.pixels;
+        rims.abrupt += step >= abrupt ? 1 : 0;
       });
     }
     std::set<float> values;
-    rims.has_many_values = std::ranges::any_of(others, [&](float distance) {
-      values.insert(distance);
+    rims.has_many_values = std::ranges::any_of(distances_, [&](float distance) {
+      if (distance > 0) values.insert(distance);
       return values.size() > kManyValues;
     });
     return rims;
@@ -99,6 +127,34 @@ class BlankRegions::Neighbourhood {
     if (pixel + window_.columns < window_.area()) visit(pixel + window_.columns);
   }
 
+  // The median of the pixels that are not blank.
+  float usual_distance() const {
+    std::vector<float> others;
+    std::ranges::copy_if(distances_, std::back_inserter(others), [](float distance) { return distance > 0; });
+    if (others.empty()) return 0;
+    const auto median = others.begin() + std::ssize(others) / 2;
+    std::ranges::nth_element(others, median);
+    return *median;
+  }
+
+  // Grows the regions through the pixels that are much nearer to blank than the ground is.
+  void add_fringes() {
+    const float noise = std::min(usual_distance() / 3, kMostFringeNoise);
+    std::vector<int64_t> front;
+    for (int64_t pixel = 0; pixel < window_.area(); ++pixel) {
+      if (region_sizes_[pixel] > 0) front.push_back(pixel);
+    }
+    for (int64_t step = 0; step < kFringeWidth; ++step) {
+      for (const int64_t pixel : std::exchange(front, {})) {
+        for_each_neighbour(pixel, [&](int64_t next) {
+          if (region_sizes_[next] > 0 || distances_[next] > noise) return;
+          region_sizes_[next] = region_sizes_[pixel];
+          front.push_back(next);
+        });
+      }
+    }
+  }
+
   bool is_on_edge(int64_t pixel) const {
     const int64_t row = window_.row + pixel / window_.columns;
     const int64_t column = window_.column + pixel % window_.columns;
@@ -110,11 +166,11 @@ class BlankRegions::Neighbourhood {
     is_seen[start] = 1;
     for (size_t index = 0; index < members_.size(); ++index) {
       for_each_neighbour(members_[index], [&](int64_t next) {
-        if (distances_[next] == 0 && std::exchange(is_seen[next], 1) == 0) members_.push_back(next);
+        if (distances_[next] == distances_[start] && std::exchange(is_seen[next], 1) == 0) members_.push_back(next);
       });
     }
     const int64_t count = std::ssize(members_);
-    if (count < kSmallRegion) return;
+    if (count < (is_lossy_ ? kLargeRegion : kSmallRegion)) return;
     if (count < least && std::ranges::none_of(members_, [&](int64_t pixel) { return is_on_edge(pixel); })) return;
     has_regions_ = true;
     for (const int64_t pixel : members_) region_sizes_[pixel] = static_cast<int32_t>(count);
@@ -122,9 +178,10 @@ class BlankRegions::Neighbourhood {
 
   Size size_;
   Window window_;
-  std::vector<float> distances_;  // from blank, in the band that is farthest
+  std::vector<float> distances_;
   std::vector<int32_t> region_sizes_;
   std::vector<int64_t> members_;
+  bool is_lossy_ = false;
   bool has_regions_ = false;
 };
 
@@ -134,6 +191,7 @@ BlankRegions::BlankRegions(Blank blank, std::shared_ptr<const Raster> raster, st
 
 void BlankRegions::hide(Pixels& pixels) const {
   if (const std::lock_guard lock(mutex_); verdict_ == false) return;
+  if (raster_->is_lossy_picture() && !has_blank_near(pixels.window)) return;
   const int64_t bands = std::ssize(pixels.values) / pixels.window.area();
   for (const Window& square : blocks_under(pixels.window, raster_->size(), {kSampleSide, kSampleSide})) {
     const Block is_large = large_regions_in(square);
@@ -149,6 +207,18 @@ void BlankRegions::hide(Pixels& pixels) const {
       }
     }
   }
+}
+
+// Far quicker than measuring regions, and false for most windows.
+bool BlankRegions::has_blank_near(const Window& window) const {
+  const int64_t bands = raster_->band_count();
+  const auto is_blank = [value = value_of(blank_)](uint8_t sample) { return std::abs(sample - value) <= kLossyShift; };
+  bool found = false;
+  raster_->for_each_run<uint8_t>(grown(window, kFringeWidth), [&](const uint8_t* samples, int64_t, int64_t count) {
+    for (int64_t pixel = 0; pixel < count && !found; ++pixel, samples += bands)
+      found = std::all_of(samples, samples + bands, is_blank);
+  });
+  return found;
 }
 
 // A flag for each pixel, or a single zero if there is no such region.
@@ -180,9 +250,9 @@ bool BlankRegions::are_fill() const {
                 "ground, set that to none. A source takes its own nodata_value");
   }
   if (looks_like_fill) {
-    log::note_first<BlankRegions>(
-        fmt::format("Large regions that are {} in every band of '{}' are taken as nodata [images.nodata_value]",
-                    value_of(blank_), name_.string()));
+    log::note_first<BlankRegions>(fmt::format(
+        "Large regions that are {} in every band of '{}' are taken as nodata [images.nodata_value]",
+        blank_ == Blank::negative ? "one negative value" : std::to_string(value_of(blank_)), name_.string()));
   }
   return verdict_.emplace(looks_like_fill);
 }
@@ -194,9 +264,10 @@ bool BlankRegions::is_never_a_value() const {
 
 bool BlankRegions::judge() const {
   if (is_never_a_value()) return true;
+  if (blank_ == Blank::negative) return has_abrupt_rims();
   // A white roof has an abrupt rim too.
   if (blank_ == Blank::white) return fills_a_corner() && has_abrupt_rims();
-  // Lossy compression blurs the rim of a collar.
+  // Resampling blurs the rim of a collar.
   return (raster_->band_count() > 1 && fills_a_corner()) || has_abrupt_rims();
 }
 

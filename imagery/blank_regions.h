@@ -1,4 +1,4 @@
-// Finds collars and holes of black or white pixels, in a file that does not declare them as nodata.
+// Finds collars and holes of blank pixels, in a file that does not declare them as nodata.
 #pragma once
 
 #include <cstdint>
@@ -12,8 +12,9 @@
 
 namespace delta::imagery {
 
-// Black is 0 in every band, and white is 255 in every band of bytes.
-enum class Blank : uint8_t { black, white };
+// Black is 0 in every band, and white is 255 in every band of bytes. In a lossy picture they are nearly so.
+// Negative is any one value below 0 in every band, such as the -0.2 that scaling makes of Landsat's 0.
+enum class Blank : uint8_t { black, white, negative };
 
 // A region of blank pixels is fill if it is large, and the raster as a whole shows that such regions are no clipped
 // shadows or clouds. Neither depends on the window that is read. Safe to use from several threads.
@@ -31,6 +32,7 @@ class BlankRegions {
   class Neighbourhood;
 
   Block large_regions_in(const Window& square) const;
+  bool has_blank_near(const Window& window) const;
   bool judge() const;
   bool fills_a_corner() const;
   bool has_abrupt_rims() const;

@@ -30,6 +30,7 @@ using Words = std::set<std::string>;
 
 struct Name {
   fs::path folder;
+  std::string stem;
   std::string first_word;
   std::string pattern;  // without its numbers, so that it is the same for the chips of a set
   Words numbers;        // the words that tell scenes apart, such as dates
@@ -40,7 +41,8 @@ struct Name {
 Name name_of(const fs::path& path) {
   const auto is_digit = [](char letter) { return letter >= '0' && letter <= '9'; };
   const std::vector<std::string> words = plain_words(path.stem().string());
-  Name name{path.parent_path(), words.empty() ? "" : words[0], lower_case(path.extension().string())};
+  Name name{path.parent_path(), path.stem().string(), words.empty() ? "" : words[0],
+            lower_case(path.extension().string())};
   name.is_band = parse_band_file(path).has_value();
   for (const std::string& word : words) {
     const auto digits = std::ranges::count_if(word, is_digit);
@@ -62,6 +64,14 @@ Name name_of(const fs::path& path) {
 
 bool says_it_is_auxiliary(const Name& file, const Name& image) {
   return file.auxiliary.size() > image.auxiliary.size();
+}
+
+// By a word that no ordinary picture or place is called.
+bool says_it_plainly(const Name& file, const Name& image) {
+  static const Words everyday = {"area", "cloud", "clouds", "flag", "flags", "haze", "inc", "looks", "ls", "shadow"};
+  return std::ranges::any_of(file.auxiliary, [&](const std::string& word) {
+    return !image.auxiliary.contains(word) && !everyday.contains(word);
+  });
 }
 
 bool is_named_after(const Name& file, const Name& image) {
@@ -90,6 +100,8 @@ double roughness(const std::vector<Pixels>& band) {
 struct Content {
   int64_t distinct_values = 0;
   double roughness = 0;
+  // Whether a band's values form a run clear of 0, as the noise of calm water, snow or cloud does.
+  bool has_run_of_values = false;
 };
 
 Content content_of(const RasterInfo& info) {
@@ -101,7 +113,9 @@ Content content_of(const RasterInfo& info) {
   for (const std::vector<Pixels>& band : sample_windows(info, bands)) {
     std::vector<float> values = sorted_values(band);
     const int64_t distinct = std::unique(values.begin(), values.end()) - values.begin();
-    content = {std::max(content.distinct_values, distinct), std::max(content.roughness, roughness(band))};
+    const bool is_run = distinct > 2 && values[0] > 1 && values[distinct - 1] - values[0] < 2.0F * distinct;
+    content = {std::max(content.distinct_values, distinct), std::max(content.roughness, roughness(band)),
+               content.has_run_of_values || is_run};
   }
   return content;
 }
@@ -121,14 +135,15 @@ class OpenedFile {
   std::optional<Content> content_;
 };
 
-// With `must_vary`, one value is not enough, as an image may be blank.
-bool holds_codes_or_angles(OpenedFile& file, OpenedFile& image, bool must_vary) {
+// Unless its name or layout `is_suspect`, a file that is blank, smooth or low in contrast is an image.
+bool holds_codes_or_angles(OpenedFile& file, OpenedFile& image, bool is_suspect) {
   constexpr int64_t kMostCodes = 32;
   constexpr double kSmooth = 0.002;
   const Content own = file.content();
-  if (own.distinct_values < (must_vary ? 2 : 1)) return false;
+  if (own.distinct_values < (is_suspect ? 1 : 2)) return false;
+  if (own.has_run_of_values && (!is_suspect || file.info().bands.size() >= 3)) return false;
   const bool are_codes = own.distinct_values <= kMostCodes;
-  const bool are_smooth = file.info().bands[0].type != PixelType::uint8 && own.roughness < kSmooth;
+  const bool are_smooth = is_suspect && file.info().bands[0].type != PixelType::uint8 && own.roughness < kSmooth;
   return (are_codes || are_smooth) && image.content().distinct_values > 2 * kMostCodes &&
          (are_codes || image.content().roughness > 10 * kSmooth);
 }
@@ -166,12 +181,19 @@ bool is_companion(OpenedFile& candidate, const Name& name, OpenedFile& owner, co
   // Chips may be called "cloud" and "clear", and lie beside their elevation or their labels.
   const bool is_richer = file.bands.size() >= 3 && file.bands.size() > image.bands.size() && !images_name.is_band;
   if (is_described_so || (is_called_so && is_unlike && !is_richer)) return true;
-  // A small picture of the same ground may be an image in its own right.
-  const bool is_of_its_delivery = is_called_so || name.first_word == images_name.first_word;
+  // Pictures of one kind come in all sizes, and crops are named after what they were cut from.
+  const bool is_of_its_delivery = image.bands[0].type == PixelType::uint8
+                                      ? says_it_plainly(name, images_name) || name.stem == images_name.stem
+                                      : is_called_so || name.first_word == images_name.first_word;
   if (is_of_its_delivery && is_preview(file, image, images_name.is_band)) return true;
   if (is_richer && file.bands[0].type != PixelType::uint8) return false;
-  const bool is_suspect = is_called_so || is_unlike;
-  return (is_suspect || is_placed(file.georeference)) && holds_codes_or_angles(candidate, owner, !is_suspect);
+  // Such as a probability of cloud, which has too many values to pass for codes.
+  const bool is_its_layer = file.bands.size() == 1 && file.bands[0].type == PixelType::uint8 &&
+                            image.bands.size() >= 3 && image.bands[0].type != PixelType::uint8 &&
+                            name.stem.starts_with(images_name.stem);
+  if (is_its_layer) return true;
+  const bool is_suspect = is_unlike || says_it_plainly(name, images_name);
+  return (is_suspect || is_placed(file.georeference)) && holds_codes_or_angles(candidate, owner, is_suspect);
 }
 
 class CompanionSearch {

@@ -17,10 +17,10 @@ namespace {
 
 // No measurement is as large as this. Such fill is 1e20, netCDF's 9.97e36, or the largest float.
 constexpr double kHuge = 1e19;
-// Rows of nines, and the ends of the integer types.
-constexpr std::array<double, 15> kUsualFill = {-999,  -9999,       -99999,      -999999,    9999,
-                                               99999, 999999,      -32768,      -32767,     32767,
-                                               65535, -2147483648, -2147483647, 2147483647, 4294967295};
+// Rows of nines, the ends of the integer types, and MODIS's.
+constexpr std::array<double, 16> kUsualFill = {-999,        -9999,      -99999,     -999999, 9999,  99999,
+                                               999999,      -32768,     -32767,     32767,   65535, -2147483648,
+                                               -2147483647, 2147483647, 4294967295, -28672};
 constexpr double kLeastShare = 0.7;
 // Reflectance times 10,000 reaches 9999 in clouds and snow.
 constexpr double kLeastShareOfBright = 0.05;

@@ -12,6 +12,7 @@
 #include <mutex>
 #include <span>
 #include <string>
+#include <string_view>
 
 namespace delta::imagery {
 namespace {
@@ -103,6 +104,12 @@ GdalDataset open_for_decoding(const RasterInfo& info, Size unit) {
   if (!has_grown) return dataset;
   dataset.reset();
   return open_raster(info.source());
+}
+
+bool is_lossy(GDALDatasetH dataset) {
+  const auto structure = [&](const char* key) { return text_of(GDALGetMetadataItem(dataset, key, "IMAGE_STRUCTURE")); };
+  return std::string_view(GDALGetDriverShortName(GDALGetDatasetDriver(dataset))) == "JPEG" ||
+         structure("COMPRESSION").ends_with("JPEG") || structure("COMPRESSION_REVERSIBILITY") == "LOSSY";
 }
 
 bool read_band(GDALRasterBandH band, const Window& window, GDALDataType type, void* values) {

@@ -16,6 +16,9 @@ namespace delta::imagery {
 // bands. Without that, a block that holds many bands is decoded again for each of them.
 GdalDataset open_for_decoding(const RasterInfo& info, Size unit);
 
+// Whether the file says that its compression has changed the values.
+bool is_lossy(GDALDatasetH dataset);
+
 // Both give false if GDAL failed.
 bool read_band(GDALRasterBandH band, const Window& window, GDALDataType type, void* values);
 // `bands` count from 0. Their samples are interleaved.

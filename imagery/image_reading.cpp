@@ -6,6 +6,7 @@
 #include <mutex>
 #include <utility>
 
+#include "base/buckets.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/band_identity.h"
@@ -16,6 +17,7 @@
 #include "imagery/palette.h"
 #include "imagery/products/products.h"
 #include "imagery/products/sentinel2_offset.h"
+#include "imagery/vrt_sources.h"
 
 namespace delta::imagery {
 namespace {
@@ -82,6 +84,19 @@ void calibrate_sentinel2_band(BandInfo& band, const fs::path& path, const Readin
   });
 }
 
+// As from gdalbuildvrt -separate. Each band has its own file's offset, since a stack may span baselines.
+void calibrate_sentinel2_stack(RasterInfo& info, const Reading& trained) {
+  const auto may_be_one = [](const BandInfo& band) { return band.type == PixelType::uint16 && band.wavelength > 0; };
+  if (lower_case(info.path.extension().string()) != ".vrt" || !std::ranges::all_of(info.bands, may_be_one)) return;
+  const std::vector<VrtSource> sources = vrt_sources(info.source());
+  const auto is_band_file = [](const VrtSource& source) {
+    return source.is_copied && !is_bucket_url(source.file) && is_sentinel2_band_file(source.file);
+  };
+  if (sources.size() != info.bands.size() || !std::ranges::all_of(sources, is_band_file)) return;
+  for (size_t index = 0; index < sources.size(); ++index)
+    calibrate_sentinel2_band(info.bands[index], sources[index].file, trained);
+}
+
 // The sidecars of a TIFF or JPEG 2000 on a server are only asked for now, as that is slow. GDAL cannot name those of a
 // URL with a query.
 void look_for_sidecars(const fs::path& path, RasterInfo& info) {
@@ -131,6 +146,8 @@ RasterInfo read_image(const fs::path& path, ImageType type, const Reading& given
   if (is_bare && !given.offset && trained.calibration != Calibration::none && info->bands.size() == 1 &&
       info->bands[0].type == PixelType::uint16 && is_sentinel2_band_file(path))
     calibrate_sentinel2_band(info->bands[0], path, trained);
+  if (is_bare && !given.offset && !trained.offset && trained.calibration == Calibration::corrected)
+    calibrate_sentinel2_stack(*info, trained);
   for (const int index : all_bands(*info, Alpha::mask)) {
     BandInfo& band = info->bands[index];
     if (is_bare && (trained.scale || trained.offset)) rescale(band, trained);

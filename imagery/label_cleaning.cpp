@@ -1,11 +1,9 @@
 #include "imagery/label_cleaning.h"
 
 #include <fmt/core.h>
-#include <gdal.h>
 
 #include <algorithm>
 #include <string>
-#include <string_view>
 #include <utility>
 
 #include "base/faults.h"
@@ -13,6 +11,7 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/gdal_dataset.h"
+#include "imagery/gdal_reading.h"
 #include "imagery/jpeg_traces.h"
 #include "imagery/label_noise.h"
 
@@ -26,14 +25,7 @@ constexpr Size kWindow{256, 1024};
 constexpr int64_t kEnoughEdges = 5'000;
 constexpr int64_t kMostSampledPixels = 4 << 20;
 
-bool says_it_is_lossy(const RasterInfo& info) {
-  const GdalDataset dataset = open_raster(info.source());
-  const auto structure = [&](const char* key) {
-    return text_of(GDALGetMetadataItem(dataset.get(), key, "IMAGE_STRUCTURE"));
-  };
-  return std::string_view(GDALGetDriverShortName(GDALGetDatasetDriver(dataset.get()))) == "JPEG" ||
-         structure("COMPRESSION").ends_with("JPEG") || structure("COMPRESSION_REVERSIBILITY") == "LOSSY";
-}
+bool says_it_is_lossy(const RasterInfo& info) { return is_lossy(open_raster(info.source()).get()); }
 
 // Those named as JPEGs first, since one may hide among many PNGs.
 Rasters in_sampling_order(Rasters rasters) {

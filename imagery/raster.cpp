@@ -197,6 +197,7 @@ OpenFile& Raster::opened(RasterCache::Loan& loan) const {
   is_compressed_ = driver == "GTiff"
                        ? GDALGetMetadataItem(file.dataset.get(), "COMPRESSION", "IMAGE_STRUCTURE") != nullptr
                        : driver != "ENVI";
+  is_lossy_picture_ = type_ == PixelType::uint8 && bands_.size() > 1 && is_lossy(file.dataset.get());
   const bool is_independent = suits_several_handles(*info_, driver);
   const bool is_large = unit_.area() * pixel_bytes_ > kLargeUnitBytes;
   const int stored_bands = GDALGetRasterCount(file.dataset.get());

@@ -58,6 +58,8 @@ class Raster {
   PixelType type() const { return type_; }
   Size size() const { return info_->size; }
   int64_t band_count() const { return std::max<int64_t>(1, std::ssize(bands_)); }
+  // Whether it has several bands of bytes, compressed as in a JPEG. Known once a window has been read.
+  bool is_lossy_picture() const { return stored_ ? stored_->is_lossy_picture() : is_lossy_picture_.load(); }
 
   // Calls `visit(const Sample* samples, index, count)` for each run of `count` pixel-interleaved pixels of `window`
   // that lies in the scene; `index` is the run's place in the window. `Sample` must stand for type().
@@ -112,9 +114,10 @@ class Raster {
   Size block_;                            // what the cache holds; a unit is cut into these from its corner
   std::unique_ptr<const Raster> stored_;  // of a picture that has to be turned
   mutable std::vector<uint8_t> stripe_decoded_;
-  // These two are known once the file has been opened.
+  // These three are known once the file has been opened.
   mutable std::atomic<bool> allows_several_handles_ = false;
   mutable std::atomic<bool> is_compressed_ = false;
+  mutable std::atomic<bool> is_lossy_picture_ = false;
   mutable std::mutex turn_mutex_;
   mutable std::condition_variable turn_ended_;
   mutable std::vector<Window> in_progress_;

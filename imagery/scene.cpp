@@ -1,5 +1,6 @@
 #include "imagery/scene.h"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -35,6 +36,21 @@ void count_alpha(const RasterInfo& info, const std::shared_ptr<RasterCache>& cac
   census.opaque += std::count(values.begin(), values.end(), *std::max_element(values.begin(), values.end()));
 }
 
+bool may_be_negative(PixelType type) {
+  return type == PixelType::int16 || type == PixelType::int32 || type == PixelType::float32 ||
+         type == PixelType::float64;
+}
+
+// Whether a pixel has one negative value in its first three bands.
+bool has_flat_negative(const Pixels& pixels) {
+  const size_t bands = pixels.values.size() / std::max<size_t>(1, pixels.valid.size());
+  for (size_t at = 0; at < pixels.values.size(); at += bands) {
+    const float* values = &pixels.values[at];
+    if (values[0] == values[1] && values[0] == values[2] && values[0] < 0) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Scene::Scene(RasterInfo info, std::vector<int> bands, const ValidityRules& rules,
@@ -66,8 +82,12 @@ Scene::Scene(RasterInfo info, std::vector<int> bands, const ValidityRules& rules
     return is_given ? first.nodata == value : bands_.size() > 1 || !first.nodata;
   };
   if (may_be_fill(0)) black_regions_ = std::make_shared<const BlankRegions>(Blank::black, raster_, path(), cache);
-  if (may_be_fill(UINT8_MAX) && bands_.size() > 1)
+  // Only bytes can be white. In signed types, negative fill takes its place.
+  if (raster_->type() == PixelType::uint8 && may_be_fill(UINT8_MAX) && bands_.size() > 1) {
     white_regions_ = std::make_shared<const BlankRegions>(Blank::white, raster_, path(), cache);
+  } else if (may_be_negative(raster_->type()) && !is_given && bands_.size() > 2) {
+    white_regions_ = std::make_shared<const BlankRegions>(Blank::negative, raster_, path(), cache);
+  }
 }
 
 void Scene::read(const Window& window, Pixels& pixels) const {
@@ -119,8 +139,11 @@ void Scene::read_file(const Window& window, Pixels& pixels) const {
   pixels.not_finite = found.not_finite;
   pixels.has_gaps = found.has_gaps;
   if (mask_) apply_mask(pixels);
-  if (found.has_black && black_regions_) black_regions_->hide(pixels);
-  if (found.has_white && white_regions_) white_regions_->hide(pixels);
+  // Compression leaves a collar only nearly blank.
+  const bool is_lossy = raster_->is_lossy_picture();
+  if ((found.has_black || is_lossy) && black_regions_) black_regions_->hide(pixels);
+  if (white_regions_ && (may_be_negative(raster_->type()) ? has_flat_negative(pixels) : found.has_white || is_lossy))
+    white_regions_->hide(pixels);
 }
 
 void Scene::fill_with_nodata() {

@@ -73,6 +73,23 @@ class BandIdentity : public ::testing::Test {
   testing::ScratchFolder folder;
 };
 
+TEST_F(BandIdentity, AStackOfSentinel2BandFilesHasEachFilesOffset) {
+  stack({"S2A_MSIL2A_N0510_R122/T33TUL_20240501T100031_B04_10m.tif",
+         "S2A_MSIL2A_N0214_R122/T33TUL_20200501T100031_B04_10m.tif"});
+  const ImageSettings settings{.selection = {.files = {folder / "stack.vrt"}}};
+  const RasterInfo info = find_scenes(settings, {}, Joining::all).files.at(0).read_info();
+  EXPECT_DOUBLE_EQ(info.bands[0].scale, 0.0001);
+  EXPECT_DOUBLE_EQ(info.bands[0].offset, -0.1);
+  EXPECT_DOUBLE_EQ(info.bands[1].scale, 0.0001);
+  EXPECT_DOUBLE_EQ(info.bands[1].offset, 0);
+}
+
+TEST_F(BandIdentity, AQuantityAndItsNanometresAreAWavelength) {
+  EXPECT_EQ(places(named({"red", "green", "nir"}), named({"rhos_865", "Rrs_561", "Rw655"}, "acolite.tif")),
+            (Places{2, 1, 0}));
+  EXPECT_EQ(named({"reflectance_2019", "chip_665"}).bands[0].wavelength, 0);
+}
+
 TEST_F(BandIdentity, ColourTagsPutBandsInOrderBothWays) {
   const RasterInfo rgb = tagged({GCI_RedBand, GCI_GreenBand, GCI_BlueBand, GCI_Undefined});
   const RasterInfo bgr = tagged({GCI_BlueBand, GCI_GreenBand, GCI_RedBand, GCI_Undefined});

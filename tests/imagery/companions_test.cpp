@@ -101,6 +101,39 @@ TEST_F(Companions, ThoseOfBandFilesAndOfTilesAreLeftOut) {
   EXPECT_EQ(scenes("maxar").size(), 1u);
 }
 
+TEST_F(Companions, ALayerOfBytesThatIsNamedAfterARicherImageIsLeftOut) {
+  write("in/s_20200101.tif", ground(4));
+  write("in/s_20200101_cldp.tif", ground(1, GDT_Byte));
+  EXPECT_EQ(scenes("in"), Names{"s_20200101.tif"});
+}
+
+TEST_F(Companions, CalmWaterSnowCloudAndSmoothTerrainAreImages) {
+  RasterRecipe calm = ground(3, GDT_Byte);
+  calm.value = [](int row, int column, int) { return 20 + (row + column * column) % 6; };
+  for (const char* name : {"pre_002", "summer", "clear/tile_1", "site_7"})
+    write(std::string("in/") + name + ".tif", ground(3, GDT_Byte));
+  for (const char* name : {"post_002", "winter", "cloud/tile_1", "area_7"})
+    write(std::string("in/") + name + ".tif", calm);
+  EXPECT_EQ(scenes("in").size(), 8u);
+
+  RasterRecipe terrain = ground(1, GDT_Float32);
+  terrain.value = [](int row, int column, int) { return 300 + 0.5 * row + 0.21 * column; };
+  write("heights/a_1_dsm.tif", ground(1, GDT_Float32));
+  write("heights/a_1_dtm.tif", terrain);
+  EXPECT_EQ(scenes("heights").size(), 2u);
+}
+
+TEST_F(Companions, ASmallPictureBesideALargeOneIsAPreviewOnlyIfItsNameSaysSo) {
+  for (const char* name : {"site_north", "img_1", "bay_2020"}) write(std::string("in/") + name + ".png", picture(32));
+  for (const char* name : {"site_south", "img_1_a", "bay_area_2020", "img_1_thumb"})
+    write(std::string("in/") + name + ".png", picture(8));
+  EXPECT_EQ(scenes("in"), (Names{"bay_2020.png", "bay_area_2020.png", "img_1.png", "img_1_a.png", "site_north.png",
+                                 "site_south.png"}));
+  write("same/ortho.tif", ground(3, GDT_Byte));
+  write("same/ortho.png", picture(8));
+  EXPECT_EQ(scenes("same"), Names{"ortho.tif"});
+}
+
 TEST_F(Companions, AFolderOfOrdinaryChipsLosesNone) {
   RasterRecipe elsewhere = codes(1);
   (*elsewhere.transform)[0] += 1000;

@@ -140,6 +140,19 @@ TEST_F(MissingData, UndeclaredBlackIsFillInACornerASliverOrAHoleButNotInSpecks) 
   EXPECT_EQ(count_wrong(read(filled(GDT_Byte, 0, in_corner), real), nowhere), 0);
 }
 
+TEST_F(MissingData, OneNegativeValueInEveryBandIsFillUnlessTheGroundIsNegativeToo) {
+  for (const auto& [type, fill] : {std::pair(GDT_Float32, -0.2), {GDT_Float32, -3.2768}, {GDT_Int16, -1}}) {
+    for (const auto region : {in_corner, in_hole})
+      EXPECT_EQ(count_wrong(read(filled(type, fill, region)), region), 0) << fill;
+    EXPECT_EQ(count_wrong(read(filled(type, fill, is_speck)), nowhere), 0) << fill;
+  }
+  RasterRecipe decibels = filled(GDT_Float32, 0, nowhere);
+  decibels.value = [](int row, int column, int band) {
+    return in_hole(row, column) ? -30 : -texture(row, column, band) / 10;
+  };
+  EXPECT_EQ(count_wrong(read(decibels), nowhere), 0);
+}
+
 TEST_F(MissingData, FillDoesNotDependOnTheWindow) {
   const auto path = write_raster(folder / "a.tif", filled(GDT_Byte, 0, in_wedge));
   const Scene scene = open_scene(find_scenes({.selection = {.files = {path}}}, {}, Joining::all).files[0]);
@@ -151,6 +164,30 @@ TEST_F(MissingData, FillDoesNotDependOnTheWindow) {
 TEST_F(MissingData, WhiteIsFillOnlyAsACollar) {
   EXPECT_EQ(count_wrong(read(filled(GDT_Byte, 255, in_corner)), in_corner), 0);
   EXPECT_EQ(count_wrong(read(filled(GDT_Byte, 255, in_hole)), nowhere), 0) << "a roof";
+  const Region with_roof = [](int row, int column) {
+    return in_corner(row, column) || (row / 30 == 5 && column / 30 == 5);
+  };
+  EXPECT_EQ(count_wrong(read(filled(GDT_Byte, 255, with_roof)), in_corner), 0) << "a roof within a collar";
+}
+
+TEST_F(MissingData, FillInAJpegIsFoundWithTheNoiseAlongItsRim) {
+  for (const auto& [fill, region] : {std::pair(0, &in_corner), {0, &in_hole}, {255, &in_corner}}) {
+    RasterRecipe recipe = filled(GDT_Byte, fill, region);
+    recipe.options = {"COMPRESS=JPEG", "PHOTOMETRIC=YCBCR", "TILED=YES"};
+    // Of 4,000 pixels or more.
+    EXPECT_LE(count_wrong(read(recipe), region), 100) << fill;
+  }
+}
+
+TEST_F(MissingData, ClippedShadowsAndCloudsInAJpegAreReal) {
+  RasterRecipe recipe = filled(GDT_Byte, 0, nowhere);
+  recipe.options = {"COMPRESS=JPEG", "PHOTOMETRIC=YCBCR", "TILED=YES"};
+  recipe.value = [](int row, int column, int) {
+    return std::clamp(4 * (std::hypot(row - 200, column - 200) - 30), 0.0, 200.0);
+  };
+  EXPECT_EQ(count_wrong(read(recipe), nowhere), 0) << "a shadow";
+  recipe.value = [](int row, int column, int) { return std::clamp(500 - 3 * (row + column), 40, 255); };
+  EXPECT_EQ(count_wrong(read(recipe), nowhere), 0) << "a cloud in a corner";
 }
 
 TEST_F(MissingData, ClippedShadowsAndCloudsAndTheSeaOfAnElevationModelAreReal) {
