@@ -87,6 +87,8 @@ class BlankRegions::Neighbourhood {
   struct Rims {
     int64_t pixels = 0;
     int64_t abrupt = 0;
+    int64_t blank_inside = 0;
+    int64_t blank_outside = 0;  // in specks that are too small to count
     bool has_many_values = false;
   };
 
@@ -99,6 +101,7 @@ class BlankRegions::Neighbourhood {
     if (abrupt <= kLeastDistance) return {};
     Rims rims;
     for (int64_t pixel = 0; pixel < window_.area(); ++pixel) {
+      if (distances_[pixel] <= 0) ++(region_sizes_[pixel] > 0 ? rims.blank_inside : rims.blank_outside);
       if (region_sizes_[pixel] == 0) continue;
       for_each_neighbour(pixel, [&](int64_t next) {
         if (region_sizes_[next] > 0) return;
@@ -273,8 +276,10 @@ bool BlankRegions::judge() const {
 
 bool BlankRegions::fills_a_corner() const {
   const Size size = raster_->size();
+  // Dark water in a lossy picture is nearly black too.
+  const int64_t usual = raster_->is_lossy_picture() && blank_ == Blank::black ? 4 * kCornerRegion : kCornerRegion;
   // In a small picture, a sixteenth of it.
-  const int64_t least = std::clamp(size.area() / 16, kSmallRegion, kCornerRegion);
+  const int64_t least = std::clamp(size.area() / 16, kSmallRegion, usual);
   for (const int64_t row : {int64_t{0}, size.rows - 1}) {
     for (const int64_t column : {int64_t{0}, size.columns - 1}) {
       const Window corner{row - kMargin, column - kMargin, 2 * kMargin, 2 * kMargin};
@@ -289,9 +294,14 @@ bool BlankRegions::has_abrupt_rims() const {
   sample_squares(raster_->size(), [&](const Window& square) {
     if (raster_->stores_nothing_in(square)) return false;
     const Neighbourhood::Rims own = Neighbourhood(*this, square).rims();
-    all = {all.pixels + own.pixels, all.abrupt + own.abrupt, all.has_many_values || own.has_many_values};
+    all = {all.pixels + own.pixels, all.abrupt + own.abrupt, all.blank_inside + own.blank_inside,
+           all.blank_outside + own.blank_outside, all.has_many_values || own.has_many_values};
     return own.pixels > 0;
   });
+  // A contrast stretch clips many specks, and the regions may be only the largest of them. A lossy picture's rims
+  // tell less, so its regions must stand out more.
+  const double least_share = raster_->is_lossy_picture() ? 8 : 1.0 / 3;
+  if (all.blank_inside < least_share * all.blank_outside) return false;
   // A single band of few values holds codes, of which 0 is one.
   return 2 * all.abrupt > all.pixels && (all.has_many_values || raster_->band_count() > 1);
 }

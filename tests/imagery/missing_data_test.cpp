@@ -153,6 +153,13 @@ TEST_F(MissingData, OneNegativeValueInEveryBandIsFillUnlessTheGroundIsNegativeTo
   EXPECT_EQ(count_wrong(read(decibels), nowhere), 0);
 }
 
+TEST_F(MissingData, ASharpShadowAtTheEdgeIsRealAmongManyClippedSpecks) {
+  const Region shadows = [](int row, int column) {
+    return (row < 6 && column / 8 == 20) || (row % 10 == 8 && column % 10 < 3);
+  };
+  EXPECT_EQ(count_wrong(read(filled(GDT_Byte, 0, shadows)), nowhere), 0);
+}
+
 TEST_F(MissingData, FillDoesNotDependOnTheWindow) {
   const auto path = write_raster(folder / "a.tif", filled(GDT_Byte, 0, in_wedge));
   const Scene scene = open_scene(find_scenes({.selection = {.files = {path}}}, {}, Joining::all).files[0]);
