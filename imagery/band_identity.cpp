@@ -150,8 +150,12 @@ void identify_by_numbers(std::span<BandInfo> bands, const fs::path& path, const 
 }
 
 void identify_by_words(std::span<BandInfo> bands, const fs::path& path) {
+  // Earth Engine calls the bands of Sentinel-2's picture TCI_R, TCI_G and TCI_B.
+  const auto short_name = [](const BandInfo& band) {
+    return lower_case(band.name).substr(band.name.starts_with("TCI_") ? 4 : 0);
+  };
   const auto has = [&](const char* name) {
-    return std::ranges::any_of(bands, [&](const BandInfo& band) { return lower_case(band.name) == name; });
+    return std::ranges::any_of(bands, [&](const BandInfo& band) { return short_name(band) == name; });
   };
   const std::map<std::string, std::string> letters = {{"r", "red"}, {"g", "green"}, {"b", "blue"}, {"n", "nir"}};
   const bool has_letters = has("r") && has("g");
@@ -159,7 +163,7 @@ void identify_by_words(std::span<BandInfo> bands, const fs::path& path) {
   const bool counts_swir = has("swir3");
   std::vector<std::string> names;
   for (const BandInfo& band : bands) {
-    const auto letter = has_letters ? letters.find(lower_case(band.name)) : letters.end();
+    const auto letter = has_letters ? letters.find(short_name(band)) : letters.end();
     names.push_back(letter != letters.end() ? letter->second : common_name_in(band.name));
     if (counts_swir && names.back().starts_with("swir")) names.back().clear();
   }
@@ -262,10 +266,12 @@ bool is_identified(const BandInfo& band) {
   return band.wavelength > 0 || (!band.common_name.empty() && !band.has_default_color);
 }
 
+bool is_written_as_sensors(const std::string& name) {
+  return name.find('B') != name.npos && lower_case(name).find("band") == name.npos;
+}
+
 bool only_counts(const std::string& name, size_t place) {
-  // Sensors and catalogues write B3.
-  const bool is_sensors = name.find('B') != name.npos && lower_case(name).find("band") == name.npos;
-  return !is_sensors && band_number_in(name) == std::to_string(place + 1);
+  return !is_written_as_sensors(name) && band_number_in(name) == std::to_string(place + 1);
 }
 
 void identify_bands(void* dataset, RasterInfo& info) {

@@ -24,5 +24,7 @@ bool is_identified(const BandInfo& band);
 
 // Whether a name such as "Band 3" or "b3" may only count the bands of a file, where this one has `place`, from 0.
 bool only_counts(const std::string& name, size_t place);
+// Sensors and catalogues write B3, where programs that count bands write "Band 3" or "b3".
+bool is_written_as_sensors(const std::string& name);
 
 }  // namespace delta::imagery

@@ -32,6 +32,7 @@ struct Traits {
   double wavelength = 0;
   bool is_default = false;
   bool is_number = false;  // its name is one, which means other bands in other files
+  std::string number;      // "4" of a sensor's B4, also within a name such as "20240501_B4" or "B4_median"
   bool is_known() const { return wavelength > 0 || !color.empty(); }
 };
 
@@ -48,6 +49,8 @@ Traits traits_of(const BandInfo& band) {
   const std::string own = last_part(traits.name);
   traits.is_number =
       own.find_first_not_of("0123456789") == own.npos || (plain_words(own).size() <= 2 && !band_number_in(own).empty());
+  // A source's bands are told apart by its name.
+  if (own == traits.name && is_written_as_sensors(band.name)) traits.number = band_number_in(band.name);
   return traits;
 }
 
@@ -80,6 +83,15 @@ bool share_name(const Traits& wanted, const Traits& band) {
   return !wanted.name.empty() && (wanted.name == band.name || wanted.name == band.asset);
 }
 
+// Exports add dates and statistics to a band's number. SR_B5 is Landsat's, so it is no other sensor's B5.
+bool share_number(const Traits& first, const Traits& second) {
+  const auto is_landsats = [](const Traits& band, const Traits& other) {
+    return band.name.starts_with("sr_") && other.is_known();
+  };
+  return !first.number.empty() && first.number == second.number && !is_landsats(first, second) &&
+         !is_landsats(second, first);
+}
+
 // The lower, the better: the kind of evidence, the distance, and whether the names differ.
 using Cost = std::tuple<int, double, bool>;
 
@@ -88,8 +100,10 @@ std::optional<Cost> cost_of(const Traits& wanted, const Traits& band, double rea
   const bool is_named = share_name(wanted, band);
   const int defaults = (wanted.is_default ? 1 : 0) + (band.is_default ? 1 : 0);
   if (is_named && !wanted.is_number && (defaults > 0 || !differ(wanted, band))) return Cost{0, 0, false};
-  if (!wanted.is_known() || !band.is_known() || defaults == 2)
-    return is_named ? std::optional(Cost{2, 0, false}) : std::nullopt;
+  if (!wanted.is_known() || !band.is_known() || defaults == 2) {
+    const bool is_alike = is_named || (has_same_count && share_number(wanted, band));
+    return is_alike ? std::optional(Cost{2, 0, !is_named}) : std::nullopt;
+  }
   const std::optional<double> apart = distance(wanted, band);
   if (!apart || (defaults > 0 && !is_named && !has_same_count)) return std::nullopt;
   if (wanted.wavelength > 0 && band.wavelength > 0 && *apart > reach) return std::nullopt;

@@ -110,6 +110,7 @@ InputBand without_outliers(const InputDescription& inputs, size_t index) {
 void note_other_band_names(const InputBand& trained, const RasterInfo& info, int band) {
   const imagery::BandInfo& given = info.bands[band];
   const bool is_known = imagery::is_identified(given) && (!trained.common_name.empty() || trained.wavelength > 0);
+  if (band + 1 != trained.number) return;
   if (trained.name.empty() || given.name.empty() || is_known || find_band(info, trained.name)) return;
   log::note_first<imagery::BandInfo>(fmt::format(
       "No band of '{}' is named as in training, so they are taken in order: '{}' stands for '{}' [images.band_names]",

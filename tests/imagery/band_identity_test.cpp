@@ -84,6 +84,16 @@ TEST_F(BandIdentity, AStackOfSentinel2BandFilesHasEachFilesOffset) {
   EXPECT_DOUBLE_EQ(info.bands[1].offset, 0);
 }
 
+TEST_F(BandIdentity, DatesAndStatisticsAroundABandsNumberDoNotHideIt) {
+  EXPECT_EQ(places(named({"20200601_B4", "20200601_B8", "20200701_B4", "20200701_B8"}),
+                   named({"20210603_B8", "20210603_B4", "20210702_B8", "20210702_B4"}, "later.tif")),
+            (Places{1, 0, 3, 2}));
+  const RasterInfo sentinel2 = named({"B04", "B05"}, "S2A.tif");
+  EXPECT_EQ(places(sentinel2, named({"B5_median", "B4_median"})), (Places{1, 0}));
+  EXPECT_TRUE(fails_with([&] { places(sentinel2, named({"SR_B4", "SR_B5"})); }, {"missing"}));
+  EXPECT_EQ(places(named({"blue", "green", "red"}), named({"TCI_R", "TCI_G", "TCI_B"}, "tci.tif")), (Places{2, 1, 0}));
+}
+
 TEST_F(BandIdentity, AQuantityAndItsNanometresAreAWavelength) {
   EXPECT_EQ(places(named({"red", "green", "nir"}), named({"rhos_865", "Rrs_561", "Rw655"}, "acolite.tif")),
             (Places{2, 1, 0}));
