@@ -35,7 +35,9 @@ constexpr float kMostFringeNoise = 32;
 
 int value_of(Blank blank) { return blank == Blank::white ? UINT8_MAX : 0; }
 
-constexpr float kLeastDistance = std::numeric_limits<float>::min();
+// The distances from negative fill of pixels that are mixed with it, and of other negative ones.
+constexpr float kMixedDistance = std::numeric_limits<float>::min();
+constexpr float kLeastDistance = 2 * kMixedDistance;
 
 // How far a pixel is from blank, in the band that is farthest. One that is blank by being negative gives its value.
 template <class Sample>
@@ -43,7 +45,10 @@ float distance_from(Blank blank, const Sample* samples, int64_t bands) {
   const auto [lowest, highest] = std::minmax_element(samples, samples + bands);
   const auto low = static_cast<float>(*lowest);
   const auto high = static_cast<float>(*highest);
-  if (blank == Blank::negative) return low == high && high < 0 ? high : std::max(kLeastDistance, high);
+  if (blank == Blank::negative) {
+    if (low == high && high < 0) return high;
+    return high < kMixedWithFill ? kMixedDistance : std::max(kLeastDistance, high);
+  }
   const auto value = static_cast<float>(value_of(blank));
   return std::max(std::max(0.0F, high - value), value - low);
 }
@@ -78,7 +83,8 @@ class BlankRegions::Neighbourhood {
     for (int64_t pixel = 0; pixel < window_.area(); ++pixel) {
       if (distances_[pixel] <= 0 && is_seen[pixel] == 0) measure_region(pixel, least, is_seen);
     }
-    if (has_regions_ && is_lossy_) add_fringes();
+    if (has_regions_ && is_lossy_) add_fringes(std::min(usual_distance() / 3, kMostFringeNoise));
+    if (has_regions_ && owner.blank_ == Blank::negative) add_fringes(kMixedDistance);
   }
 
   // 0 outside the large regions.
@@ -140,9 +146,8 @@ class BlankRegions::Neighbourhood {
     return *median;
   }
 
-  // Grows the regions through the pixels that are much nearer to blank than the ground is.
-  void add_fringes() {
-    const float noise = std::min(usual_distance() / 3, kMostFringeNoise);
+  // Grows the regions through the pixels that are within `noise` of blank.
+  void add_fringes(float noise) {
     std::vector<int64_t> front;
     for (int64_t pixel = 0; pixel < window_.area(); ++pixel) {
       if (region_sizes_[pixel] > 0) front.push_back(pixel);

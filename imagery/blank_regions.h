@@ -16,6 +16,9 @@ namespace delta::imagery {
 // Negative is any one value below 0 in every band, such as the -0.2 that scaling makes of Landsat's 0.
 enum class Blank : uint8_t { black, white, negative };
 
+// Resampling mixes fill such as -9999 into the pixels along its rim, which then lie below this in every band.
+inline constexpr float kMixedWithFill = -50;
+
 // A region of blank pixels is fill if it is large, and the raster as a whole shows that such regions are no clipped
 // shadows or clouds. Neither depends on the window that is read. Safe to use from several threads.
 class BlankRegions {

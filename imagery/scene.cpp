@@ -41,12 +41,13 @@ bool may_be_negative(PixelType type) {
          type == PixelType::float64;
 }
 
-// Whether a pixel has one negative value in its first three bands.
-bool has_flat_negative(const Pixels& pixels) {
+// Whether a pixel has one negative value in its first three bands, or is mixed with one.
+bool may_have_negative_fill(const Pixels& pixels) {
   const size_t bands = pixels.values.size() / std::max<size_t>(1, pixels.valid.size());
   for (size_t at = 0; at < pixels.values.size(); at += bands) {
     const float* values = &pixels.values[at];
     if (values[0] == values[1] && values[0] == values[2] && values[0] < 0) return true;
+    if (std::max({values[0], values[1], values[2]}) < kMixedWithFill) return true;
   }
   return false;
 }
@@ -142,7 +143,8 @@ void Scene::read_file(const Window& window, Pixels& pixels) const {
   // Compression leaves a collar only nearly blank.
   const bool is_lossy = raster_->is_lossy_picture();
   if ((found.has_black || is_lossy) && black_regions_) black_regions_->hide(pixels);
-  if (white_regions_ && (may_be_negative(raster_->type()) ? has_flat_negative(pixels) : found.has_white || is_lossy))
+  if (white_regions_ &&
+      (may_be_negative(raster_->type()) ? may_have_negative_fill(pixels) : found.has_white || is_lossy))
     white_regions_->hide(pixels);
 }
 

@@ -160,6 +160,15 @@ TEST_F(MissingData, ASharpShadowAtTheEdgeIsRealAmongManyClippedSpecks) {
   EXPECT_EQ(count_wrong(read(filled(GDT_Byte, 0, shadows)), nowhere), 0);
 }
 
+TEST_F(MissingData, PixelsThatResamplingHasMixedWithFillAreInvalidToo) {
+  RasterRecipe recipe = filled(GDT_Float32, 0, nowhere);
+  recipe.value = [](int row, int column, int band) {
+    const double share = std::clamp((90 - row - column) * 0.4, 0.0, 1.0);
+    return share * -9999 + (1 - share) * texture(row, column, band);
+  };
+  EXPECT_EQ(count_wrong(read(recipe), in_corner), 0);
+}
+
 TEST_F(MissingData, FillDoesNotDependOnTheWindow) {
   const auto path = write_raster(folder / "a.tif", filled(GDT_Byte, 0, in_wedge));
   const Scene scene = open_scene(find_scenes({.selection = {.files = {path}}}, {}, Joining::all).files[0]);
