@@ -272,11 +272,11 @@ bool BlankRegions::is_never_a_value() const {
 
 bool BlankRegions::judge() const {
   if (is_never_a_value()) return true;
-  if (blank_ == Blank::negative) return has_abrupt_rims();
-  // A white roof has an abrupt rim too.
-  if (blank_ == Blank::white) return fills_a_corner() && has_abrupt_rims();
+  if (blank_ == Blank::negative) return has_abrupt_rims(Rim::mostly);
+  // A white roof has an abrupt rim too, but not all round, and it is seldom the only white in a picture.
+  if (blank_ == Blank::white) return has_abrupt_rims(fills_a_corner() ? Rim::mostly : Rim::throughout);
   // Resampling blurs the rim of a collar.
-  return (raster_->band_count() > 1 && fills_a_corner()) || has_abrupt_rims();
+  return (raster_->band_count() > 1 && fills_a_corner()) || has_abrupt_rims(Rim::mostly);
 }
 
 bool BlankRegions::fills_a_corner() const {
@@ -294,7 +294,7 @@ bool BlankRegions::fills_a_corner() const {
   return false;
 }
 
-bool BlankRegions::has_abrupt_rims() const {
+bool BlankRegions::has_abrupt_rims(Rim rim) const {
   Neighbourhood::Rims all;
   sample_squares(raster_->size(), [&](const Window& square) {
     if (raster_->stores_nothing_in(square)) return false;
@@ -303,6 +303,10 @@ bool BlankRegions::has_abrupt_rims() const {
            all.blank_outside + own.blank_outside, all.has_many_values || own.has_many_values};
     return own.pixels > 0;
   });
+  constexpr int64_t kRare = 100;
+  if (rim == Rim::throughout &&
+      ((all.pixels - all.abrupt) * kRare > all.pixels || all.blank_outside * kRare > all.blank_inside))
+    return false;
   // A contrast stretch clips many specks, and the regions may be only the largest of them. A lossy picture's rims
   // tell less, so its regions must stand out more.
   const double least_share = raster_->is_lossy_picture() ? 8 : 1.0 / 3;

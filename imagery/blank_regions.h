@@ -33,12 +33,13 @@ class BlankRegions {
 
  private:
   class Neighbourhood;
+  enum class Rim { mostly, throughout };
 
   Block large_regions_in(const Window& square) const;
   bool has_blank_near(const Window& window) const;
   bool judge() const;
   bool fills_a_corner() const;
-  bool has_abrupt_rims() const;
+  bool has_abrupt_rims(Rim rim) const;
   bool is_never_a_value() const;
 
   Blank blank_;

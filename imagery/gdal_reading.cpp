@@ -48,8 +48,8 @@ int64_t bands_in_chunk(GDALDatasetH raster) {
   const GdalFailures silenced;
   const CPLStringList files(GDALGetFileList(raster));
   const std::string name = text_of(GDALGetMetadataItem(GDALGetRasterBand(raster, 1), "NETCDF_VARNAME", nullptr));
-  const GdalDataset file(files.size() > 0 ? GDALOpenEx(files[0], GDAL_OF_MULTIDIM_RASTER, nullptr, nullptr, nullptr)
-                                          : nullptr);
+  const GdalDataset file(!files.empty() ? GDALOpenEx(files[0], GDAL_OF_MULTIDIM_RASTER, nullptr, nullptr, nullptr)
+                                        : nullptr);
   if (!file) return 1;
   const std::unique_ptr<GDALGroupHS, decltype(&GDALGroupRelease)> root(GDALDatasetGetRootGroup(file.get()),
                                                                        GDALGroupRelease);

@@ -85,9 +85,9 @@ Scene::Scene(RasterInfo info, std::vector<int> bands, const ValidityRules& rules
   if (may_be_fill(0)) black_regions_ = std::make_shared<const BlankRegions>(Blank::black, raster_, path(), cache);
   // Only bytes can be white. In signed types, negative fill takes its place.
   if (raster_->type() == PixelType::uint8 && may_be_fill(UINT8_MAX) && bands_.size() > 1) {
-    white_regions_ = std::make_shared<const BlankRegions>(Blank::white, raster_, path(), cache);
+    other_regions_ = std::make_shared<const BlankRegions>(Blank::white, raster_, path(), cache);
   } else if (may_be_negative(raster_->type()) && !is_given && bands_.size() > 2) {
-    white_regions_ = std::make_shared<const BlankRegions>(Blank::negative, raster_, path(), cache);
+    other_regions_ = std::make_shared<const BlankRegions>(Blank::negative, raster_, path(), cache);
   }
 }
 
@@ -143,9 +143,9 @@ void Scene::read_file(const Window& window, Pixels& pixels) const {
   // Compression leaves a collar only nearly blank.
   const bool is_lossy = raster_->is_lossy_picture();
   if ((found.has_black || is_lossy) && black_regions_) black_regions_->hide(pixels);
-  if (white_regions_ &&
+  if (other_regions_ &&
       (may_be_negative(raster_->type()) ? may_have_negative_fill(pixels) : found.has_white || is_lossy))
-    white_regions_->hide(pixels);
+    other_regions_->hide(pixels);
 }
 
 void Scene::fill_with_nodata() {

@@ -70,7 +70,7 @@ class Scene {
   // These are null where nothing is to be guessed.
   std::shared_ptr<const FillValues> fill_values_;
   std::shared_ptr<const BlankRegions> black_regions_;
-  std::shared_ptr<const BlankRegions> white_regions_;
+  std::shared_ptr<const BlankRegions> other_regions_;  // white ones in bytes, negative ones in signed types
 };
 
 // Looks at the alpha bands of a set of files: a mask is opaque nearly wherever it is not clear, and a spectral band is

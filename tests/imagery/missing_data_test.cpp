@@ -177,9 +177,14 @@ TEST_F(MissingData, FillDoesNotDependOnTheWindow) {
   EXPECT_EQ(pixels.valid, (std::vector<uint8_t>{0, 0, 1, 1}));
 }
 
-TEST_F(MissingData, WhiteIsFillOnlyAsACollar) {
+TEST_F(MissingData, WhiteIsFillAsACollarOrACleanHoleButNotAsARoof) {
   EXPECT_EQ(count_wrong(read(filled(GDT_Byte, 255, in_corner)), in_corner), 0);
-  EXPECT_EQ(count_wrong(read(filled(GDT_Byte, 255, in_hole)), nowhere), 0) << "a roof";
+  EXPECT_EQ(count_wrong(read(filled(GDT_Byte, 255, in_hole)), in_hole), 0);
+  RasterRecipe roof = filled(GDT_Byte, 255, in_hole);
+  roof.value = [plain = roof.value](int row, int column, int band) {
+    return !in_hole(row, column) && in_hole(row - 2, column) ? 250 : plain(row, column, band);
+  };
+  EXPECT_EQ(count_wrong(read(roof), nowhere), 0) << "one side of it fades";
   const Region with_roof = [](int row, int column) {
     return in_corner(row, column) || (row / 30 == 5 && column / 30 == 5);
   };
