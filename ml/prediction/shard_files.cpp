@@ -27,6 +27,9 @@ namespace fs = std::filesystem;
 
 constexpr const char* kTilesFile = "tiles";
 constexpr std::string_view kFolderMark = ".shards-";
+constexpr const char* kUnfinished = ".tiles";
+
+std::string part_name(int index) { return fmt::format("shard-{}", index); }
 
 std::string next_record(RecordReader& reader) {
   std::optional<std::string> record = reader.next();
@@ -75,11 +78,11 @@ ShardFiles::ShardFiles(const fs::path& map, const std::string& stamp, Shard shar
   tiles_ = Message(next_record(reader)).take<std::vector<Tile>>();
 }
 
-fs::path ShardFiles::part(int index) const { return folder_ / fmt::format("shard-{}", index); }
+fs::path ShardFiles::part(int index) const { return folder_ / part_name(index); }
 
 void ShardFiles::write_own(const TileSource& compute) {
   const fs::path finished = part(shard_.index);
-  const fs::path unfinished = finished.string() + ".tiles";
+  const fs::path unfinished = finished.string() + kUnfinished;
   // An earlier start of this shard may still be running.
   while (stays_held(unfinished)) throw_if_interrupted();
   if (fs::exists(finished)) return;
@@ -107,17 +110,45 @@ int64_t ShardFiles::missing() const {
   return count;
 }
 
+// Pieces that are unlike this shard's are from an earlier try if one of their shards has started again. Otherwise they
+// are this array's, and if they make up the number, no shard is left to write the map.
+void ShardFiles::check_some_are_to_come(const std::string& image) const {
+  const auto names_in = [](const fs::path& folder) {
+    std::set<std::string> names;
+    std::error_code gone;
+    for (fs::directory_iterator entry(folder, gone), end; entry != end; entry.increment(gone))
+      names.insert(entry->path().filename().string());
+    names.erase(kTilesFile);
+    return names;
+  };
+  const std::set<std::string> own = names_in(folder_);
+  const auto has_started = [&](const std::string& name) {
+    return (own.contains(name) && !name.ends_with(kUnfinished)) || own.contains(name + kUnfinished);
+  };
+  std::set<std::string> unlike;
+  for (const fs::path& folder : folders_of_pieces({map_})) {
+    if (folder.filename() == folder_.filename()) continue;
+    std::set<std::string> names = names_in(folder);
+    if (std::ranges::none_of(names, has_started)) unlike.merge(names);
+  }
+  int64_t count = 0;
+  for (int index = 0; index < shard_.count; ++index) {
+    if (!own.contains(part_name(index)) && !unlike.contains(part_name(index))) return;
+    count += own.contains(part_name(index)) ? 0 : 1;
+  }
+  if (count == 0) return;
+  throw Error(
+      fmt::format("'{}' gets no map, since {} had another model, image file, option or number of shards", image,
+                  count_of(count, "other shard")),
+      fmt::format("delete '{}*', and run all shards again with one command, on the same files and not on copies",
+                  (map_.parent_path() / fmt::format(".{}{}", map_.filename().string(), kFolderMark)).string()));
+}
+
 bool ShardFiles::claim_to_join(const std::string& image) {
   if (const int64_t count = missing(); count > 0 && fs::exists(folder_)) {
+    check_some_are_to_come(image);
     log::note(fmt::format("{}: this shard's tiles are done; the map is written by the last of {}", image,
                           count_of(count, "other shard")));
-    if (folders_of_pieces({map_}).size() > 1) {
-      log::warning(fmt::format("other shards of '{}' had another model, image file, option or number of shards, and "
-                               "will not be joined with this one",
-                               image),
-                   "unless they are left from an earlier try, run all shards again with one command and the same "
-                   "files, not copies");
-    }
     return false;
   }
   // On a file system without locks two may join the pieces at once, and they then write the same map.

@@ -17,6 +17,7 @@ class ShardFiles {
   // Asks `compute` for those of this shard's tiles that are not there yet.
   void write_own(const TileSource& compute);
   // False, with a note about `image`, if some shards have yet to write theirs, or another is joining them.
+  // Throws if all have written theirs, but not from the same model, image and options.
   bool claim_to_join(const std::string& image);
   void read_all(int64_t channels, const PieceSink& on_piece) const;
   // Once the map is in place.
@@ -25,6 +26,7 @@ class ShardFiles {
  private:
   std::filesystem::path part(int index) const;
   int64_t missing() const;
+  void check_some_are_to_come(const std::string& image) const;
 
   std::filesystem::path map_;
   std::string key_;

@@ -54,10 +54,19 @@ TEST_F(Shards, MayAllRunAtOnce) {
   expect_same_files("parts", "whole");
 }
 
-TEST_F(Shards, ThoseThatDisagreeSaySoAndAreClearedAway) {
+TEST_F(Shards, TheLastOfThoseThatDisagreeFails) {
   write_raster(folder / "scene.tif", lake_scene());
   succeeds(command("scene.tif", "parts", {"--shard", "0/3"}));
-  EXPECT_TRUE(mentions(succeeds(command("scene.tif", "parts", {"--shard", "0/2"})).err, {"will not be joined"}));
+  succeeds(command("scene.tif", "parts", {"--shard", "2/3", "--tta"}));
+  EXPECT_TRUE(refuses(command("scene.tif", "parts", {"--shard", "1/3"}), 1,
+                      {"gets no map", "1 other shard had another model", "parts/.scene.tif.shards-*"}));
+  succeeds(command("scene.tif", "parts", {"--shard", "2/3"}));
+  EXPECT_EQ(names_in(folder / "parts"), (Words{"scene.tif", "scene.tif.aux.xml", "scene_probabilities.tif"}));
+}
+
+TEST_F(Shards, ThoseOfAnEarlierTryStopNothingAndAreClearedAway) {
+  write_raster(folder / "scene.tif", lake_scene());
+  for (const char* shard : {"0/3", "1/3", "0/2"}) succeeds(command("scene.tif", "parts", {"--shard", shard}));
   succeeds(command("scene.tif", "parts", {"--shard", "1/2"}));
   EXPECT_EQ(names_in(folder / "parts"), (Words{"scene.tif", "scene.tif.aux.xml", "scene_probabilities.tif"}));
 }
