@@ -287,13 +287,24 @@ void record_statistics(const Survey& survey, const Scene& example, InputDescript
 }
 
 // A model that is trained further keeps its size, unless the new images' is far from it.
-void record_pixel_size(const Labelling& labelling, const imagery::ImageSettings& settings, bool is_known,
+void record_pixel_size(const Labelling& labelling, const DatasetSettings& settings, bool is_known,
                        InputDescription& inputs) {
   std::vector<const imagery::RasterInfo*> images;
   for (const Labelling::Entry& entry : labelling.scenes) images.push_back(&entry.image->info());
-  const double size = training_pixel_size(images, settings);
-  if (!is_known || (size > 0 && inputs.pixel_size > 0 && imagery::are_far_apart(size, inputs.pixel_size)))
-    inputs.pixel_size = size;
+  imagery::ImageSettings taken = settings.images;
+  if (settings.is_resumed) taken.reading.pixel_size = imagery::kOwnPixelSize;
+  const double size = training_pixel_size(images, taken);
+  const auto has_size = [](const imagery::RasterInfo* image) { return image->georeference.pixel_size > 0; };
+  const bool is_mixed = size == 0 && std::ranges::any_of(images, has_size);
+  const bool is_other = size > 0 && inputs.pixel_size > 0 && imagery::are_far_apart(size, inputs.pixel_size);
+  if (!is_known || is_mixed || (is_other && !settings.is_resumed)) inputs.pixel_size = size;
+}
+
+// These keys describe the files at hand, which a model that is trained further has to keep.
+InputDescription with_given_reading(InputDescription inputs, const imagery::ImageSettings& given) {
+  if (given.validity.nodata_value != imagery::NodataValue()) inputs.validity.nodata_value = given.validity.nodata_value;
+  if (given.reading.expand_palette) inputs.reading.expand_palette = given.reading.expand_palette;
+  return inputs;
 }
 
 void check_training_classes(const Dataset& dataset) {
@@ -345,12 +356,12 @@ Dataset survey_for_training(const DatasetSettings& settings, const Pairing& file
                             const std::string& purpose) {
   const auto cache = make_cache(settings, purpose);
   InputDescription inputs = known != nullptr ? *known : new_inputs(settings);
+  if (known != nullptr && purpose == "training") inputs = with_given_reading(std::move(inputs), settings.images);
   std::vector<std::optional<Scene>> images =
       known != nullptr ? open_all_for_model(files, settings, inputs, cache)
                        : open_training_images(files.images, settings.images, cache, inputs, settings.on_fault);
   Labelling labelling = label_images(std::move(images), files, settings, nullptr, cache);
-  if (purpose == "training" && !settings.is_resumed)
-    record_pixel_size(labelling, settings.images, known != nullptr, inputs);
+  if (purpose == "training") record_pixel_size(labelling, settings, known != nullptr, inputs);
   Survey survey(settings.labels, std::move(labelling), purpose);
   if (known == nullptr) survey.also_measure_after(inputs.steps);
   Dataset dataset = survey.run(settings);

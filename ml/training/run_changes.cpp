@@ -134,7 +134,9 @@ RunChanges::RunChanges(const Checkpoint& checkpoint, const Config& given, bool n
 
 void RunChanges::change(const Schema::Entry& entry, const Value& before, const Value& now) {
   const std::string line = fmt::format("{}: {}", entry.key, describe_difference(before, now));
-  if (std::ranges::count(kFixedKeys, entry.key) > 0) {
+  // What was left to the files may be settled later, since reading them can ask for that.
+  const bool settles_nodata = entry.key == "dataset.images.nodata_value" && before.text() == "file";
+  if (std::ranges::count(kFixedKeys, entry.key) > 0 && !settles_nodata) {
     throw Error("a run cannot go on with other inputs or outputs, but this has changed: " + line,
                 fmt::format("change it back, or {}", kStartAnother));
   }

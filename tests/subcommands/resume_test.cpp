@@ -1,6 +1,7 @@
 // Checkpoints and --resume, through the real program.
 #include <sys/resource.h>
 
+#include "ml/model/model.h"
 #include "tests/subcommands/eventful_run.h"
 
 namespace delta {
@@ -248,6 +249,37 @@ TEST_F(Resume, RefusesChangesThatItsWeightsCannotBear) {
   replace_in("small.yaml", "filters: 8, kernel_size: 3", "filters: 4, kernel_size: 3");
   EXPECT_TRUE(
       refuses(eventful("run", {"--resume", "--allow-changes"}), 1, {"train.network has changed", "conv2d/kernel"}));
+}
+
+TEST_F(Resume, TakesANodataValueThatWasLeftToTheFilesAsDoesFineTuning) {
+  train_until("run", "step-00000030.delta");
+  const char* setting = "dataset.images.nodata_value=2000";
+  succeeds(small_run({"--init", "run/checkpoints/step-00000030.delta", "--output-dir", "tuned", "--set", setting,
+                      "--set", "train.total_steps=1"}));
+  EXPECT_TRUE(refuses({"train", "--resume", "run", "--set", setting}, 1, {"nodata_value", "--allow-changes"}));
+  succeeds({"train", "--resume", "run", "--set", setting, "--allow-changes"});
+  for (const char* run : {"run", "tuned"})
+    EXPECT_EQ(ml::load_model(folder / run).inputs.validity.nodata_value.value, 2000) << run;
+  EXPECT_TRUE(refuses({"train", "--resume", "run", "--set", "dataset.images.nodata_value=7", "--allow-changes"}, 1,
+                      {"nodata_value", "--init"}));
+}
+
+TEST_F(Resume, AModelThatGoesOnWithSeveralPixelSizesHasNoneOfItsOwn) {
+  for (const int size : {10, 30}) {
+    const std::string name = std::to_string(size) + ".tif";
+    for (const char* kind : {"sized/", "truth/"}) {
+      testing::write_raster(folder / (kind + name),
+                            {.rows = 32,
+                             .columns = 32,
+                             .value = [](int row, int, int) { return 1 + row / 4 % 2; },
+                             .transform = {{500'000 + 1000. * size, 1. * size, 0, 4'000'000, 0, -1. * size}},
+                             .crs = "EPSG:32633"});
+    }
+  }
+  succeeds({"train", "small.yaml", "--image", "sized/10.tif", "--label", "truth/10.tif", "--output-dir", "run", "--set",
+            "train.total_steps=3", "--stop-after", "0.001s"});
+  succeeds({"train", "--resume", "run", "--image", "sized", "--label", "truth", "--allow-changes"});
+  EXPECT_EQ(ml::load_model(folder / "run").inputs.pixel_size, 0);
 }
 
 TEST_F(Resume, NoticesANetworkFileThatChangedUnderItsName) {
