@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <utility>
 
 #include "base/wording.h"
 
@@ -183,9 +184,27 @@ std::string replaced(std::string text, const std::vector<Secret>& secrets, Span 
   return result.append(text, done);
 }
 
+// libpq quotes the piece of a connection string that it cannot read, which may be a piece of the password.
+std::string without_unread_pieces(std::string text) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kAround = {{
+      {"missing \"=\" after \"", "\" in connection info string"},
+      {"invalid connection option \"", "\"\n"},
+      {"invalid percent-encoded token: \"", "\"\n"},
+      {"invalid integer value \"", "\" for connection option"},
+  }};
+  for (const auto& [opening, closing] : kAround) {
+    for (size_t at = 0; (at = text.find(opening, at)) != kNowhere;) {
+      at += opening.size();
+      text.replace(at, std::min(text.find(closing, at), first_of(text, "\n", at)) - at, kHiddenSecret);
+    }
+  }
+  return text;
+}
+
 }  // namespace
 
 std::string without_url_secrets(std::string text) {
+  text = without_unread_pieces(std::move(text));
   std::vector<Secret> secrets = find_secrets(text, Text::message);
   // A password that is hidden already leaves the user's name, which helps in finding a mistake.
   std::erase_if(secrets, [&](const Secret& secret) {

@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/grid_mapping.h"
+#include "imagery/locations.h"
 #include "imagery/vector_file.h"
 
 namespace delta::imagery {
@@ -136,10 +137,13 @@ std::vector<FilePair> pair_by_name(const FoundFiles& images, const FoundFiles& l
     }
     pairs.push_back(pair);
   }
-  const auto differs = [](const FilePair& pair) { return pair.image.path.stem() != pair.labels.stem(); };
+  const auto differs = [](const FilePair& pair) {
+    return public_name(pair.image.path).stem() != public_name(pair.labels).stem();
+  };
   if (const auto example = std::ranges::find_if(pairs, differs); example != pairs.end()) {
     log::note(fmt::format("Pairing by name, such as '{}' with '{}' [labels.pair_by]",
-                          example->image.path.filename().string(), example->labels.filename().string()));
+                          public_name(example->image.path).filename().string(),
+                          public_name(example->labels).filename().string()));
   }
   if (const int64_t spare = std::ssize(labels.files) - std::ssize(pairs); spare > 0) {
     log::note(fmt::format("No image was found for {}", count_of(spare, "label file")));

@@ -12,6 +12,7 @@
 #include "base/buckets.h"
 #include "base/error.h"
 #include "base/missing_file.h"
+#include "base/url_secrets.h"
 #include "base/wording.h"
 #include "imagery/point_tables.h"
 
@@ -109,9 +110,10 @@ bool holds_vectors(const fs::path& path) {
     const GdalDataset dataset = with_points_found(open_vectors(source), path);
     return dataset && GDALDatasetGetLayerCount(dataset.get()) > 0;
   });
-  // A GeoPackage that is missing or damaged gets the more useful error as a vector file.
-  return has_layers || (extension == ".gpkg" && !GdalDataset(GDALOpenEx(sources_in(path)[0].c_str(), GDAL_OF_RASTER,
-                                                                        nullptr, nullptr, nullptr)));
+  // A GeoPackage or a database that cannot be opened gets the more useful error as a vector file.
+  const bool holds_either = extension == ".gpkg" || is_connection_string(path.native());
+  return has_layers || (holds_either && !GdalDataset(GDALOpenEx(sources_in(path)[0].c_str(), GDAL_OF_RASTER, nullptr,
+                                                                nullptr, nullptr)));
 }
 
 VectorLayer open_layer(const fs::path& path, const std::string& name, const std::string& remedy) {

@@ -55,6 +55,14 @@ TEST(Secrets, AreTakenOutOfErrorsWhoseOtherWordsStay) {
   EXPECT_EQ(without_url_secrets("from https://h/a?s=x to https://me:x@h/b now"), "from https://h/a to https://h/b now");
 }
 
+TEST(Secrets, AreTakenOutOfWhatPostgreSqlCannotRead) {
+  EXPECT_EQ(without_url_secrets("PQconnectdb failed: missing \"=\" after \"hunter2'\" in connection info string\n"),
+            "PQconnectdb failed: missing \"=\" after \"***\" in connection info string\n");
+  EXPECT_EQ(without_url_secrets("invalid percent-encoded token: \"50%hunter\"\n"),
+            "invalid percent-encoded token: \"***\"\n");
+  EXPECT_EQ(without_url_secrets("invalid connection option \"hunter\"\n"), "invalid connection option \"***\"\n");
+}
+
 TEST(Secrets, AreNotSeenInOrdinaryNames) {
   for (const std::string name : {"s3://bucket/a?.tif", "images/b?.tif", "/data/token=7/a.tif", "token = 'x' AND n = 2",
                                  "https://host:80/@me/a.tif?download=1", "NETCDF:\"rain.nc\":may", "PG:dbname=gis"}) {

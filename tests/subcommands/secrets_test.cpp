@@ -96,6 +96,14 @@ train: {total_steps: "{{ steps }}"}
        "again"});
 }
 
+TEST_F(Secrets, ThoseOfFilesWithUnlikeNamesAreNotShownAsTheyArePaired) {
+  fs::copy_file(folder / "labels/a.tif", folder / "labels/a_mask.tif");
+  EXPECT_TRUE(mentions(run({"validate", "--image", server.url("images/a.tif"), "--label",
+                            server.url("labels/a_mask.tif"), "--set", "dataset.labels.pair_by=name"})
+                           .err,
+                       {"'a.tif' with 'a_mask.tif'"}));
+}
+
 TEST_F(Secrets, NoCommandShowsOrStoresThoseOfGdalsNames) {
   const std::string image = url("images/a.tif", "hunter1");
   int serial = 0;
