@@ -276,10 +276,14 @@ std::vector<int> match_bands(const RasterInfo& info, const WantedBands& wanted, 
   const bool has_same_count = wanted.file_bands == 0 || present == wanted.file_bands;
   const std::vector<int> found = find_like(info, wanted, has_same_count);
   if (std::ranges::max(found) < 0 && !has_same_count) {
-    throw Error(fmt::format("'{}' has {}{}, but {} has {}", info.path.string(), count_of(present, "band"),
-                            alpha == Alpha::mask && info.alpha_band() ? " and an alpha mask" : "", owner,
-                            count_of(wanted.file_bands, "band")),
-                "all images need the same bands; gdal_translate -b can pick them, and images.band_names name them");
+    throw Error(
+        fmt::format("'{}' has {}{}, but {} has {}", info.path.string(), count_of(present, "band"),
+                    alpha == Alpha::mask && info.alpha_band() ? " and an alpha mask" : "", owner,
+                    count_of(wanted.file_bands, "band")),
+        info.is_expanded && wanted.file_bands == 1
+            ? "its bands are the colours of its colour table; if the table's indices are meant, add --set "
+              "dataset.images.expand_palette=false"
+            : "all images need the same bands; gdal_translate -b can pick them, and images.band_names name them");
   }
   if (std::ranges::min(found) < 0) fail_on_missing(info, wanted, found, owner);
   check_order_is_stated(info, wanted, found, present, owner);

@@ -63,14 +63,24 @@ CPLHTTPResult* refuse_request(const char* address, CSLConstList, GDALProgressFun
   return result;
 }
 
+// GDAL names a sidecar by adding to a name's end. In its "/vsicurl?" names that end may be an option or the URL's
+// query. The server then gives the file itself, as its own overview, whose overview is looked for in turn.
+bool cannot_have_sidecars(const std::string& name) {
+  if (!name.starts_with("/vsicurl?")) return false;
+  const std::string last = lower_case(name.substr(std::max(name.find('?') + 1, name.rfind('&') + 1)));
+  return !last.starts_with("url=") || last.find('?') != last.npos || last.find("%3f") != last.npos;
+}
+
 GdalDataset open_as(const std::filesystem::path& path, unsigned flags) {
   // Listing a server's folder, or trying each kind of sidecar there, takes far longer than reading a COG's header.
   const std::string extension = lower_case(public_name(path).extension().string());
   const char* const no_files[] = {nullptr};
   const bool is_whole = is_url(path) && (extension == ".tif" || extension == ".tiff" || extension == ".jp2");
+  // Given an empty list, GDAL still asks for some by name.
+  const char* const only_itself[] = {CPLGetFilename(path.c_str()), nullptr};
+  const char* const* siblings = cannot_have_sidecars(path.native()) ? only_itself : is_whole ? no_files : nullptr;
   const SidecarSearch search(path);
-  return GdalDataset(
-      GDALOpenEx(gdal_name(path).c_str(), flags | GDAL_OF_READONLY, nullptr, nullptr, is_whole ? no_files : nullptr));
+  return GdalDataset(GDALOpenEx(gdal_name(path).c_str(), flags | GDAL_OF_READONLY, nullptr, nullptr, siblings));
 }
 
 }  // namespace

@@ -16,6 +16,7 @@
 #include "imagery/gdal_reading.h"
 #include "imagery/orientation_tag.h"
 #include "imagery/palette.h"
+#include "imagery/sidecar_search.h"
 #include "imagery/tiff_decoder.h"
 #include "imagery/window_index.h"
 
@@ -316,6 +317,7 @@ std::vector<std::byte> Raster::decode(OpenFile& file, const Window& window) cons
   std::vector<std::byte> bytes(window.area() * pixel_bytes_);
   if (file.decoder && file.decoder->decode(window, bands_, bytes.data())) return bytes;
   GDALDatasetH dataset = file.dataset.get();
+  const SidecarSearch search(file.dataset);
   const GdalFailures failures;
   failures.check_read(bands_.empty()
                           ? read_band(GDALGetMaskBand(GDALGetRasterBand(dataset, 1)), window, GDT_Byte, bytes.data())

@@ -1,6 +1,8 @@
 #include "imagery/sidecar_search.h"
 
 #include <cpl_conv.h>
+#include <cpl_string.h>
+#include <gdal.h>
 
 #include <algorithm>
 #include <cctype>
@@ -62,10 +64,31 @@ bool has_sidecars_of_usual_names(const fs::path& file) {
   return !known->second.contains(family_of(file.filename().string()));
 }
 
+bool has_sources_of_usual_names(const GdalDataset& dataset) {
+  if (text_of(GDALGetDriverShortName(GDALGetDatasetDriver(dataset.get()))) != "VRT") return false;
+  static std::mutex mutex;
+  static std::map<std::string, bool> by_name;
+  const std::lock_guard lock(mutex);
+  const std::string name = GDALGetDescription(dataset.get());
+  const auto [known, is_new] = by_name.try_emplace(name);
+  if (!is_new) return known->second;
+  const GdalFailures silenced;
+  const CPLStringList files(GDALGetFileList(dataset.get()));
+  // The sources of a VRT within it are not known.
+  const auto is_usual = [&](const std::string& file) {
+    return file == name || (!lower_case(file).ends_with(".vrt") && has_sidecars_of_usual_names(file));
+  };
+  return known->second = std::all_of(files.List(), files.List() + files.size(), is_usual);
+}
+
 }  // namespace
 
-SidecarSearch::SidecarSearch(const fs::path& file)
-    : is_by_name_(CPLGetConfigOption(kOption, nullptr) == nullptr && has_sidecars_of_usual_names(file)) {
+SidecarSearch::SidecarSearch(const fs::path& file) : SidecarSearch(has_sidecars_of_usual_names(file)) {}
+
+SidecarSearch::SidecarSearch(const GdalDataset& dataset) : SidecarSearch(has_sources_of_usual_names(dataset)) {}
+
+SidecarSearch::SidecarSearch(bool is_by_name)
+    : is_by_name_(is_by_name && CPLGetConfigOption(kOption, nullptr) == nullptr) {
   if (is_by_name_) CPLSetThreadLocalConfigOption(kOption, "TRUE");
 }
 

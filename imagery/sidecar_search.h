@@ -3,6 +3,8 @@
 
 #include <filesystem>
 
+#include "imagery/gdal_dataset.h"
+
 namespace delta::imagery {
 
 // While this lives, GDAL asks for the file's sidecars by name. That finds them only in the usual spellings, so a file
@@ -10,11 +12,15 @@ namespace delta::imagery {
 class SidecarSearch {
  public:
   explicit SidecarSearch(const std::filesystem::path& file);
+  // For the sources of a VRT, which GDAL opens as it reads them.
+  explicit SidecarSearch(const GdalDataset& dataset);
   ~SidecarSearch();
   SidecarSearch(const SidecarSearch&) = delete;
   SidecarSearch& operator=(const SidecarSearch&) = delete;
 
  private:
+  explicit SidecarSearch(bool is_by_name);
+
   bool is_by_name_;
 };
 

@@ -257,11 +257,12 @@ TEST_F(Losses, AnInputThatIsRewrittenGivesNoMap) {
   };
   folder.write("inner.vrt", vrt_of("in/b.tif"));
   folder.write("outer.vrt", vrt_of("inner.vrt"));
+  folder.write("part.vrt", vrt_of("GTIFF_DIR:1:" + (folder / "in/b.tif").string()));
   write_raster(folder / "pieces/a.tif", lake_scene());
   fs::create_symlink(folder / "in/b.tif", folder / "pieces/b.tif");
   const Words outputs = {"-o", "out/map.tif", "--probabilities", "out/p.tif"};
-  for (const Words& words :
-       {command(outputs), command(outputs, "outer.vrt"), command(outputs + Words{"--mosaic"}, "pieces")}) {
+  for (const Words& words : {command(outputs), command(outputs, "outer.vrt"), command(outputs, "part.vrt"),
+                             command(outputs + Words{"--mosaic"}, "pieces")}) {
     for (const bool by_rename : {false, true}) {
       const Outcome outcome = disturbed(words, [&](RunningProgram&) {
         by_rename ? fs::rename(write_raster(folder / "new.tif", long_scene()), folder / "in/b.tif")
@@ -299,13 +300,20 @@ TEST_F(Losses, WhatLeavesThePixelsAndTheLoadedModelAloneStopsNothing) {
 TEST_F(Losses, FoldersAreListedEquallyOftenForFewImagesAndForMany) {
   const auto listings = [&](int images) {
     const fs::path place = folder / std::to_string(images);
-    for (int index = 0; index < images; ++index) write_raster(place / (std::to_string(index) + ".tif"), lake_scene());
+    for (int index = 0; index < images; ++index) {
+      const fs::path image = write_raster(place / (std::to_string(index) + ".tif"), lake_scene());
+      const imagery::GdalDataset source(GDALOpen(image.c_str(), GA_ReadOnly));
+      fs::create_directories(place.string() + "_vrts");
+      GDALClose(GDALCreateCopy(GDALGetDriverByName("VRT"), fmt::format("{}_vrts/{}.vrt", place.string(), index).c_str(),
+                               source.get(), 0, nullptr, nullptr, nullptr));
+    }
     fs::create_directory(place / "out");
     const int watch = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     // Like events that follow each other are merged, which the opening between them prevents.
     for (const fs::path& watched : {place, place / "out"})
       inotify_add_watch(watch, watched.c_str(), IN_ACCESS | IN_OPEN);
     succeeds({"classify", "m.delta", place, "-o", place / "out", "--polygons", place / "out", "--confidence", place});
+    succeeds({"classify", "m.delta", place.string() + "_vrts", "-o", place.string() + "_maps"});
     int count = 0;
     std::array<char, 4096> events{};
     for (ssize_t bytes = 0; (bytes = read(watch, events.data(), events.size())) > 0;) {
@@ -321,6 +329,25 @@ TEST_F(Losses, FoldersAreListedEquallyOftenForFewImagesAndForMany) {
   const int of_few = listings(2);
   EXPECT_GT(of_few, 0);
   EXPECT_EQ(listings(6), of_few);
+}
+
+TEST_F(Losses, AServerThatIgnoresTheQueryIsNotAskedForSidecarsWithoutEnd) {
+  write_raster(folder / "lake.tif", lake_scene());
+  const FileServer server(folder.path());
+  succeeds({"classify", "m.delta", "/vsicurl?max_retry=1&url=" + server.url("lake.tif?sp=r"), "-o", "a.tif"});
+  succeeds({"classify", "m.delta", "/vsicurl?url=" + server.url("lake.tif") + "&max_retry=1", "-o", "b.tif"});
+}
+
+TEST_F(Losses, AModelOfOneBandSaysHowToReadAColourTablesIndices) {
+  const auto index = [](int row, int, int) { return row / 4 % 2; };
+  write_raster(folder / "grey.tif", {.rows = 32, .columns = 32, .value = index});
+  write_raster(folder / "truth.tif", {.rows = 32, .columns = 32, .value = index});
+  write_raster(folder / "table.tif", {.rows = 32, .columns = 32, .value = index, .palette = {0xff0000, 0x00ff00}});
+  folder.write("small.yaml", kSmallRun);
+  succeeds({"train", "small.yaml", "--image", "grey.tif", "--label", "truth.tif", "--steps", "1", "-o", "one.delta"});
+  const Words classify = {"classify", "one.delta", "table.tif", "-o", "map.tif"};
+  EXPECT_TRUE(refuses(classify, 1, {"--set dataset.images.expand_palette=false"}));
+  succeeds(classify + Words{"--set", "dataset.images.expand_palette=false"});
 }
 
 TEST_F(Losses, ASidecarInAnotherCaseIsStillFound) {
