@@ -303,7 +303,7 @@ bool BlankRegions::has_abrupt_rims(Rim rim) const {
            all.blank_outside + own.blank_outside, all.has_many_values || own.has_many_values};
     return own.pixels > 0;
   });
-  constexpr int64_t kRare = 100;
+  constexpr int64_t kRare = 20;
   if (rim == Rim::throughout &&
       ((all.pixels - all.abrupt) * kRare > all.pixels || all.blank_outside * kRare > all.blank_inside))
     return false;

@@ -31,6 +31,23 @@ bool comes_near(double value, double usual) {
   return value / usual > least && value / usual < 1 / least;
 }
 
+// Of a band's values other than 0.
+struct Magnitudes {
+  double least = HUGE_VAL;
+  double sum = 0;
+  double count = 0;
+
+  void add(double magnitude) {
+    least = std::min(least, magnitude);
+    sum += magnitude;
+    ++count;
+  }
+  bool is_never_dark() const {
+    constexpr double kDarkShare = 0.03;
+    return count == 0 || least > kDarkShare * sum / count;
+  }
+};
+
 }  // namespace
 
 FillValues::FillValues(std::shared_ptr<const Raster> raster, std::filesystem::path name)
@@ -54,6 +71,11 @@ bool FillValues::is_fill_in_all_bands(double value) const {
   return true;
 }
 
+bool FillValues::is_never_dark(int64_t band) const {
+  if (!is_sampled_) sample();
+  return is_never_dark_[band] != 0;
+}
+
 void FillValues::tell(double value) const {
   if (has_told_ || has_told_.exchange(true)) return;
   log::note_first<FillValues>(fmt::format(
@@ -65,6 +87,7 @@ void FillValues::sample() const {
   if (is_sampled_) return;
   const int64_t bands = raster_->band_count();
   std::vector<unsigned> in_range(bands);
+  std::vector<Magnitudes> magnitudes(bands);
   sample_squares(raster_->size(), [&](const Window& square) {
     if (raster_->stores_nothing_in(square)) return false;
     bool has_data = false;
@@ -74,6 +97,7 @@ void FillValues::sample() const {
         const bool is_small = std::abs(value) <= kLeastShareOfBright * kLowestHigh;
         if (!is_small && (!(std::abs(value) < kHuge) || std::ranges::count(kUsualFill, value) > 0)) continue;
         has_data = has_data || value != 0;
+        if (value != 0) magnitudes[at % bands].add(std::abs(value));
         for (size_t index = 0; !is_small && index < kUsualFill.size(); ++index) {
           if (comes_near(value, kUsualFill[index])) in_range[at % bands] |= 1U << index;
         }
@@ -82,6 +106,7 @@ void FillValues::sample() const {
     return has_data;
   });
   in_range_ = std::move(in_range);
+  for (const Magnitudes& band : magnitudes) is_never_dark_.push_back(band.is_never_dark() ? 1 : 0);
   is_sampled_ = true;
 }
 

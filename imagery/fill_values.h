@@ -26,6 +26,8 @@ class FillValues {
   bool is_fill(int64_t band, double value) const;
   // Of a value that a pixel has in every band, which no measurement would.
   bool is_fill_in_all_bands(double value) const;
+  // Whether the band's other values are so far from 0 that it cannot be a shadow's.
+  bool is_never_dark(int64_t band) const;
 
  private:
   void sample() const;
@@ -35,6 +37,7 @@ class FillValues {
   std::filesystem::path name_;
   mutable std::mutex mutex_;
   mutable std::vector<unsigned> in_range_;  // by band, a bit for each usual value
+  mutable std::vector<uint8_t> is_never_dark_;
   mutable std::atomic<bool> is_sampled_ = false;
   mutable std::atomic<bool> has_told_ = false;
 };

@@ -132,6 +132,18 @@ class RunConverter {
     }
   }
 
+  // A shadow may be 0 in several bands, but not in two that are nowhere nearly 0. One date of a stack is.
+  int64_t mark_missing_zeros(const Sample* pixel, float* values) const {
+    const auto is_zero = [&](int64_t band) { return pixel[band] == Sample{} && nodata_[band].value == Sample{}; };
+    int64_t missing = 0;
+    for (int64_t band = 0; band < bands_; ++band) missing += is_zero(band) && fill_->is_never_dark(band) ? 1 : 0;
+    if (missing < 2) return 0;
+    for (int64_t band = 0; band < bands_; ++band) {
+      if (is_zero(band)) values[band] = std::numeric_limits<float>::quiet_NaN();
+    }
+    return missing;
+  }
+
   // Makes the missing bands of a pixel NaN. False if too many are missing for it to be valid.
   bool mark_gaps(const Sample* pixel, float* values, RunFindings& found) const {
     int64_t nodata = 0;
@@ -156,6 +168,7 @@ class RunConverter {
     }
     found.not_finite += is_finite ? 0 : 1;
     if (nodata >= too_many_nodata_) return false;
+    if (nodata - gaps > 1 && fill_ != nullptr) gaps += mark_missing_zeros(pixel, values);
     if (sizeof(Sample) > 1 && fill_ != nullptr && is_extreme(pixel[0]) &&
         std::count(pixel, pixel + bands_, pixel[0]) == bands_ && fill_->is_fill_in_all_bands(real_value(pixel[0])))
       return false;

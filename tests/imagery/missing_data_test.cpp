@@ -68,6 +68,17 @@ TEST_F(MissingData, ZeroIsAShadowInOneBandUnlessTheBandHasAnOffset) {
   EXPECT_EQ(count_wrong(read(recipe), in_hole), 0);
 }
 
+TEST_F(MissingData, DeclaredZerosInSeveralBandsAreAGapUnlessThoseBandsHaveDarkPixels) {
+  RasterRecipe recipe = filled(GDT_UInt16, 0, nowhere);
+  recipe.nodata = 0;
+  for (const int darkest : {60, 1}) {
+    recipe.value = [=](int row, int column, int band) {
+      return band > 0 && in_hole(row, column) ? 0 : texture(row, column, band) - 60 + darkest;
+    };
+    EXPECT_EQ(count_wrong(read(recipe), darkest == 1 ? nowhere : in_hole), 0) << darkest;
+  }
+}
+
 TEST_F(MissingData, AnEmptyBandIsMissingAndLeavesTheSceneValid) {
   for (const double fill : {-9999.0, kNan}) {
     for (const int band : {0, 2}) {
