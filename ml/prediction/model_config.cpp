@@ -62,6 +62,13 @@ bool describes_outputs_of(const std::string& word, const Model& model) {
 
 }  // namespace
 
+void merge_image_settings(const imagery::ImageSettings& given, InputDescription& inputs) {
+  const imagery::ValidityRules unset;
+  merge_rule(inputs.validity.nodata_rule, given.validity.nodata_rule, unset.nodata_rule, "dataset.images.nodata_rule");
+  merge_rule(inputs.validity.alpha, given.validity.alpha, unset.alpha, "dataset.images.alpha");
+  check_bands(given, inputs);
+}
+
 Model load_model_for(const std::filesystem::path& path, const Config& config, bool as_autoencoder) {
   Model model = load_model(path);
   if (model.is_foreign) complete_foreign(config, as_autoencoder, model);
@@ -75,14 +82,11 @@ Model load_model_for(const std::filesystem::path& path, const Config& config, bo
     model.tile_size = fitting_tile(model.network, std::ssize(inputs.bands), {sides[0], sides[1]});
   }
   const imagery::ImageSettings given = image_settings(config, kTrainingData);
-  const imagery::ValidityRules unset;
   // This describes the files at hand, which need not be marked as the training files were.
   if (config.is_set_by_user(option::kImageNodata, kTrainingData.images)) {
     inputs.validity.nodata_value = given.validity.nodata_value;
   }
-  merge_rule(inputs.validity.nodata_rule, given.validity.nodata_rule, unset.nodata_rule, "dataset.images.nodata_rule");
-  merge_rule(inputs.validity.alpha, given.validity.alpha, unset.alpha, "dataset.images.alpha");
-  check_bands(given, inputs);
+  merge_image_settings(given, inputs);
   if (gives_preprocessing(config)) {
     require_agreement(agrees_with(image_preprocessing(config), inputs), option::kPreprocess.key);
   }

@@ -14,6 +14,9 @@ namespace delta::ml {
 // so it is completed from the config, and is then foreign no more. `as_autoencoder` says what its outputs are.
 Model load_model_for(const std::filesystem::path& path, const config::Config& config, bool as_autoencoder = false);
 
+// Adds the validity rules that training left to the files. Throws if other rules, bands or indices are given.
+void merge_image_settings(const imagery::ImageSettings& given, InputDescription& inputs);
+
 // An engine that holds the model's weights, on the config's devices.
 Engine engine_for(const Model& model, const config::Config& config);
 

@@ -12,6 +12,7 @@
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
 #include "ml/prediction/foreign_model.h"
+#include "ml/prediction/model_config.h"
 
 namespace delta::ml {
 namespace {
@@ -251,6 +252,7 @@ std::optional<InputDescription> StartingPoint::take_inputs(Config& config, const
   }
   std::optional<InputDescription> inputs = model_ ? model_->inputs : inputs_of_pretrained(source);
   if (!inputs) return std::nullopt;
+  if (model_) merge_image_settings(image_settings(config, kTrainingData), *inputs);
   if (!is_given) {
     config.replace(option::kPreprocess, preprocessing_as_config(inputs->preprocessing()));
     return inputs;

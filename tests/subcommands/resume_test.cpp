@@ -3,6 +3,7 @@
 
 #include "ml/model/model.h"
 #include "tests/subcommands/eventful_run.h"
+#include "tests/subcommands/joined_words.h"
 
 namespace delta {
 namespace {
@@ -14,6 +15,7 @@ using testing::names_in;
 using testing::Outcome;
 using testing::RunningProgram;
 using testing::Words;
+using testing::operator+;
 
 class Resume : public testing::EventfulRun {
  protected:
@@ -262,6 +264,15 @@ TEST_F(Resume, TakesANodataValueThatWasLeftToTheFilesAsDoesFineTuning) {
     EXPECT_EQ(ml::load_model(folder / run).inputs.validity.nodata_value.value, 2000) << run;
   EXPECT_TRUE(refuses({"train", "--resume", "run", "--set", "dataset.images.nodata_value=7", "--allow-changes"}, 1,
                       {"nodata_value", "--init"}));
+}
+
+TEST_F(Resume, FineTuningRefusesOtherBandsThanTheModels) {
+  const Words brief = small_run({"--set", "train.total_steps=1"});
+  succeeds(brief + Words{"--output-dir", "first"});
+  const Words tune = brief + Words{"--init", "first", "--output-dir", "tuned", "--set"};
+  EXPECT_TRUE(refuses(tune + Words{"dataset.images.bands=[2, 1]"}, 1, {"dataset.images.bands", "remove that key"}));
+  succeeds(tune + Words{"dataset.images.bands=[1, 2]", "--set", "dataset.images.nodata_rule=any"});
+  EXPECT_EQ(ml::load_model(folder / "tuned").inputs.validity.nodata_rule, imagery::NodataRule::any);
 }
 
 TEST_F(Resume, AModelThatGoesOnWithSeveralPixelSizesHasNoneOfItsOwn) {
