@@ -317,7 +317,7 @@ std::vector<std::byte> Raster::decode(OpenFile& file, const Window& window) cons
   std::vector<std::byte> bytes(window.area() * pixel_bytes_);
   if (file.decoder && file.decoder->decode(window, bands_, bytes.data())) return bytes;
   GDALDatasetH dataset = file.dataset.get();
-  const SidecarSearch search(file.dataset);
+  const SidecarSearch search = SidecarSearch::for_sources_of(file.dataset);
   const GdalFailures failures;
   failures.check_read(bands_.empty()
                           ? read_band(GDALGetMaskBand(GDALGetRasterBand(dataset, 1)), window, GDT_Byte, bytes.data())

@@ -85,7 +85,9 @@ bool has_sources_of_usual_names(const GdalDataset& dataset) {
 
 SidecarSearch::SidecarSearch(const fs::path& file) : SidecarSearch(has_sidecars_of_usual_names(file)) {}
 
-SidecarSearch::SidecarSearch(const GdalDataset& dataset) : SidecarSearch(has_sources_of_usual_names(dataset)) {}
+SidecarSearch SidecarSearch::for_sources_of(const GdalDataset& dataset) {
+  return SidecarSearch(has_sources_of_usual_names(dataset));
+}
 
 SidecarSearch::SidecarSearch(bool is_by_name)
     : is_by_name_(is_by_name && CPLGetConfigOption(kOption, nullptr) == nullptr) {

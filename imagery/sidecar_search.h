@@ -13,7 +13,7 @@ class SidecarSearch {
  public:
   explicit SidecarSearch(const std::filesystem::path& file);
   // For the sources of a VRT, which GDAL opens as it reads them.
-  explicit SidecarSearch(const GdalDataset& dataset);
+  static SidecarSearch for_sources_of(const GdalDataset& dataset);
   ~SidecarSearch();
   SidecarSearch(const SidecarSearch&) = delete;
   SidecarSearch& operator=(const SidecarSearch&) = delete;
