@@ -199,8 +199,8 @@ void StartingPoint::plan_loss(Config& config) const {
   const NetworkShape shape = model_->shape();
   Value loss = shape.ends_in_sigmoid ? "binary_crossentropy" : "mean_squared_error";
   if (shape.ends_in_softmax || (model_->output.logits && !shape.ends_in_sigmoid)) {
-    loss = shape.output_channels > 1 ? Value("categorical_crossentropy")
-                                     : Value::map({{"binary_crossentropy", Value::map({{"from_logits", true}})}});
+    const Value binary = Value::map({{"binary_crossentropy", Value::map({{"from_logits", true}})}});
+    loss = shape.output_channels > 1 ? Value("categorical_crossentropy") : binary;
   }
   config.plan(option::kLoss, Value::map({{"MappedLossSum", Value::map({{"mapping", mapping}, {"losses", loss}})}}));
 }
