@@ -12,6 +12,7 @@ delta_library(delta_imagery
     archives.cpp
     area.cpp
     band_choice.cpp
+    band_file_names.cpp
     band_files.cpp
     band_identity.cpp
     band_matching.cpp
@@ -59,6 +60,7 @@ delta_library(delta_imagery
     jpeg_traces.cpp
     label_cleaning.cpp
     label_noise.cpp
+    label_files.cpp
     labels.cpp
     legend.cpp
     lettering.cpp

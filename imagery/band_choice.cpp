@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "base/wording.h"
-#include "imagery/products/products.h"
 #include "imagery/spectrum.h"
+#include "imagery/units.h"
 
 namespace delta::imagery {
 namespace {

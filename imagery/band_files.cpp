@@ -24,23 +24,11 @@ namespace {
 namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
-Words words_of(const std::string& name) {
-  Words words(1);
-  for (const char letter : name) {
-    if (std::string_view("/_-. ").find(letter) == std::string_view::npos) {
-      words.back() += letter;
-    } else if (!words.back().empty()) {
-      words.emplace_back();
-    }
-  }
-  if (words.back().empty()) words.pop_back();
-  return words;
-}
-
 // For each file of a group, the words of its path that not all of them have.
 Words distinguishing_names(const std::vector<RasterInfo>& files, const std::vector<size_t>& group) {
   std::vector<Words> paths;
-  for (const size_t index : group) paths.push_back(words_of(fs::path(files[index].path).replace_extension().string()));
+  for (const size_t index : group)
+    paths.push_back(words_of_path(fs::path(files[index].path).replace_extension().string()));
   for (const std::string& word : Words(paths[0])) {
     if (!std::ranges::all_of(paths, [&](const Words& path) { return std::ranges::count(path, word) > 0; })) continue;
     for (Words& path : paths) path.erase(std::ranges::find(path, word));
@@ -54,16 +42,6 @@ void warn_of_same_ground(const RasterInfo& under, const RasterInfo& over) {
   log::warning(fmt::format("'{}' covers the same ground as '{}', and hides it wherever it is valid", over.path.string(),
                            under.path.string()),
                "to use both, as for two dates, give each a source of its own in images.sources");
-}
-
-bool is_resolution(const std::string& word) {
-  static const std::regex resolution(R"(r?\d\dm)", std::regex::icase);
-  return std::regex_match(word, resolution);
-}
-
-fs::path folder_of_scene(const fs::path& path) {
-  const fs::path folder = path.parent_path();
-  return is_resolution(folder.filename().string()) ? folder.parent_path() : folder;
 }
 
 // Colours go by wavelength, and numbers by value, which puts B8A between B08 and B09.
@@ -120,37 +98,6 @@ void note_order(const std::vector<BandPieces>& bands) {
 }
 
 }  // namespace
-
-std::optional<BandFileName> parse_band_file(const fs::path& path) {
-  static const std::regex band(R"(b\d\d?a?|vv|vh|hh|hv|blue|green|red|nir|swir\d{0,2}|rededge\d?)", std::regex::icase);
-  Words words = words_of(path.stem().string());
-  const auto found =
-      std::find_if(words.rbegin(), words.rend(), [](const std::string& word) { return std::regex_match(word, band); });
-  if (found == words.rend()) return std::nullopt;
-  BandFileName name{*found, folder_of_scene(path)};
-  words.erase(std::next(found).base());
-  std::erase_if(words, is_resolution);
-  if (!words.empty()) name.scene /= join(words, "_");
-  return name;
-}
-
-std::vector<BandFileName> possible_scenes(const fs::path& path) {
-  const fs::path folder = folder_of_scene(path);
-  std::vector<BandFileName> scenes;
-  Words before;
-  for (const std::string& word : words_of(path.stem().string())) {
-    if (is_resolution(word)) continue;
-    scenes.push_back({word, before.empty() ? folder : folder / join(before, "_")});
-    before.push_back(word);
-  }
-  return scenes;
-}
-
-bool is_companion_word(const std::string& word) {
-  // Landsat's ST is surface temperature, and its GM a gap mask.
-  const std::string plain = lower_case(word);
-  return is_auxiliary_word(plain) || plain == "st" || plain == "gm" || plain == "pixel";
-}
 
 std::vector<BandPieces> sort_into_bands(std::vector<RasterInfo> files, bool always, const Words& order) {
   const bool has_own_order = !are_alphabetical(files);

@@ -14,7 +14,7 @@
 #include "base/buckets.h"
 #include "base/faults.h"
 #include "base/wording.h"
-#include "imagery/band_files.h"
+#include "imagery/band_file_names.h"
 #include "imagery/gdal_dataset.h"
 #include "imagery/spectrum.h"
 #include "imagery/vrt_sources.h"

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "imagery/feature_set.h"
+#include "imagery/raster_info.h"
 #include "imagery/reprojection.h"
 
 namespace delta::imagery {

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "imagery/raster_info.h"
 
 namespace delta::imagery {
 

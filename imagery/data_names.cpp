@@ -5,6 +5,7 @@
 
 #include "base/wording.h"
 #include "imagery/files.h"
+#include "imagery/locations.h"
 #include "imagery/polygon_writer.h"
 
 namespace delta::imagery {

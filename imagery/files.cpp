@@ -24,17 +24,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view kRasterExtensions[] = {
-    ".tif",  ".tiff", ".gtif", ".gtiff", ".geotiff", ".vrt", ".jp2", ".j2k", ".png",  ".jpg",
-    ".jpeg", ".webp", ".bmp",  ".gif",   ".img",     ".bil", ".bip", ".bsq", ".nc",   ".hdf",
-    ".kea",  ".ntf",  ".nitf", ".pix",   ".rst",     ".asc", ".nc4", ".he5", ".grib2"};
 constexpr std::string_view kSidecarExtensions[] = {".xml", ".aux", ".ovr", ".msk", ".rrd", ".wld",  ".tfw", ".tifw",
                                                    ".pgw", ".jgw", ".j2w", ".prj", ".hdr", ".rpb",  ".imd", ".qml",
                                                    ".txt", ".md",  ".dbf", ".cpg", ".db",  ".json", ".csv", ".yaml"};
 
-template <size_t Count>
-bool has_extension(const fs::path& path, const std::string_view (&extensions)[Count]) {
-  return std::find(extensions, extensions + Count, lower_case(path.extension().string())) != extensions + Count;
+bool is_sidecar(const fs::path& path) {
+  return std::ranges::count(kSidecarExtensions, lower_case(path.extension().string())) > 0;
 }
 
 bool is_hidden(const fs::path& path) { return path.filename().string().starts_with('.'); }
@@ -187,7 +182,7 @@ std::vector<fs::path> files_matching(const fs::path& pattern, const FileSelectio
     if (is_folder) {
       search_folder(path, wanted, visited, files, search);
     } else if (!is_hidden(path) && has_ending(path, wanted.extension) &&
-               (!has_extension(path, kSidecarExtensions) || has_ending(pattern, ".json") ||
+               (!is_sidecar(path) || has_ending(pattern, ".json") ||
                 (is_product_metadata(path) && is_product_metadata(pattern)))) {
       std::ranges::move(files_in_archive(path, wanted), std::back_inserter(files));
     }
@@ -318,8 +313,6 @@ FoundFiles search_files(const FileSelection& selection, Search search) {
 FoundFiles find_files(const FileSelection& selection) { return search_files(selection, {}); }
 
 FoundFiles find_batch_files(const FileSelection& selection) { return search_files(selection, {.goes_on = true}); }
-
-bool has_raster_extension(const fs::path& path) { return has_extension(path, kRasterExtensions); }
 
 void check_disk_or_bucket(const fs::path& path) {
   if (is_bucket_url(path)) return;

@@ -36,9 +36,6 @@ FoundFiles find_files(const FileSelection& selection);
 // read_info() throws the fault. Throws if nothing else is found.
 FoundFiles find_batch_files(const FileSelection& selection);
 
-// By the extension alone, in any case.
-bool has_raster_extension(const std::filesystem::path& path);
-
 // Refuses other URLs, and GDAL's virtual file systems.
 void check_disk_or_bucket(const std::filesystem::path& path);
 

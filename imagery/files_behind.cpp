@@ -13,10 +13,8 @@
 #include "base/buckets.h"
 #include "base/places.h"
 #include "base/wording.h"
-#include "imagery/composites/composite.h"
 #include "imagery/gdal_dataset.h"
 #include "imagery/locations.h"
-#include "imagery/raster_info.h"
 
 namespace delta::imagery {
 namespace {
@@ -87,14 +85,6 @@ std::vector<std::filesystem::path> files_behind(const GdalDataset& dataset) {
   std::vector<std::filesystem::path> files;
   std::set<std::filesystem::path> seen;
   add_files_of(dataset, seen, files);
-  return files;
-}
-
-std::vector<std::filesystem::path> files_behind(const RasterInfo& info) {
-  if (!info.composite) return files_behind(open_raster(info.source()));
-  std::vector<std::filesystem::path> files;
-  for (const RasterInfo* part : info.composite->parts())
-    std::ranges::move(files_behind(*part), std::back_inserter(files));
   return files;
 }
 

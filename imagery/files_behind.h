@@ -8,7 +8,7 @@
 
 namespace delta::imagery {
 
-// Through VRTs at any depth. raster_info.h has the same for a composite.
+// Through VRTs at any depth. composite.h has the same for a composite.
 std::vector<std::filesystem::path> files_behind(const GdalDataset& dataset);
 
 // A GIS adds statistics and overviews to a file that is only looked at.

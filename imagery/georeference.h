@@ -32,8 +32,18 @@ struct Georeference {
   double pixel_size = 0;                     // in metres on the ground, at its middle; 0 if unknown
 };
 
+struct Grid {
+  Size size;
+  Georeference georeference;
+};
+
 // `dataset` is a GDALDatasetH. What cannot be true gets a warning, and leaves the size of a pixel unknown.
 Georeference read_georeference(void* dataset, const std::filesystem::path& name);
+
+// Its transform puts it outside its CRS, for which read_georeference() leaves the size of a pixel unknown.
+inline bool lies_nowhere_on_earth(const Georeference& place) {
+  return place.transform && !place.crs.empty() && place.pixel_size == 0;
+}
 
 // A north-up grid of square pixels whose top left corner is at (x, y).
 Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size);

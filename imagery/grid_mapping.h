@@ -6,18 +6,10 @@
 #include <optional>
 #include <span>
 #include <vector>
-
-#include "imagery/raster_info.h"
-#include "imagery/settings.h"
+#include "imagery/georeference.h"
+#include "imagery/resampling.h"
 
 namespace delta::imagery {
-
-struct Grid {
-  Size size;
-  Georeference georeference;
-};
-
-inline Grid grid_of(const RasterInfo& info) { return {info.size, info.georeference}; }
 
 // Whether it has a transform or control points. RPCs do not place a pixel without its height.
 bool is_placed(const Georeference& georeference);

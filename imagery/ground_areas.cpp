@@ -192,7 +192,7 @@ void GroundAreas::add(const Window& window, std::span<const int32_t> classes, Cl
 void GroundAreas::add_cell(const Window& window, const Window& cell, std::span<const int32_t> classes,
                            ClassAreas& areas) {
   const auto add_pixels = [&](int32_t index, int64_t pixels) {
-    if (index == kNoClass || pixels == 0) return;
+    if (index < 0 || pixels == 0) return;
     areas.pixels[index] += pixels;
     if (ground_) areas.square_metres[index] += static_cast<double>(pixels) * of_pixel(cell.row, cell.column);
   };

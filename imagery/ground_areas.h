@@ -47,7 +47,7 @@ class GroundAreas {
   double of_middle_pixel() { return of_pixel(size_.rows / 2, size_.columns / 2); }
 
   ClassAreas none_for(size_t classes) const;
-  // `classes` are indices, or kNoClass.
+  // `classes` are indices, and negative for no class.
   void add(const Window& window, std::span<const int32_t> classes, ClassAreas& areas);
 
  private:

@@ -226,4 +226,16 @@ std::string read_small_file(const fs::path& path) {
   return text;
 }
 
+std::string extension_of(const std::filesystem::path& path) {
+  return lower_case(public_name(path).extension().string());
+}
+
+bool has_raster_extension(const std::filesystem::path& path) {
+  constexpr std::string_view kExtensions[] = {".tif", ".tiff", ".gtif", ".gtiff", ".geotiff", ".vrt", ".jp2",  ".j2k",
+                                              ".png", ".jpg",  ".jpeg", ".webp",  ".bmp",     ".gif", ".img",  ".bil",
+                                              ".bip", ".bsq",  ".nc",   ".hdf",   ".kea",     ".ntf", ".nitf", ".pix",
+                                              ".rst", ".asc",  ".nc4",  ".he5",   ".grib2"};
+  return std::ranges::count(kExtensions, lower_case(path.extension().string())) > 0;
+}
+
 }  // namespace delta::imagery

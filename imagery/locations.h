@@ -35,4 +35,9 @@ void read_through_outages(const std::filesystem::path& path, const std::function
 // A metadata file, which is small.
 std::string read_small_file(const std::filesystem::path& path);
 
+// In small letters, and without a URL's query.
+std::string extension_of(const std::filesystem::path& path);
+// By the extension alone, in any case.
+bool has_raster_extension(const std::filesystem::path& path);
+
 }  // namespace delta::imagery

@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/grid_mapping.h"
+#include "imagery/label_files.h"
 #include "imagery/locations.h"
 #include "imagery/vector_file.h"
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "base/atomic_file.h"
+#include "imagery/classes.h"
 #include "imagery/patch_outlines.h"
 
 namespace delta::imagery {

@@ -86,6 +86,8 @@ struct RasterInfo {
   std::optional<int> alpha_band() const;
 };
 
+inline Grid grid_of(const RasterInfo& info) { return {info.size, info.georeference}; }
+
 struct Subdataset {
   std::string name;
   std::filesystem::path location;
@@ -102,7 +104,5 @@ class HasSubdatasets : public Error {
 };
 
 RasterInfo read_raster_info(const std::filesystem::path& path);
-// All the files that are read for it, such as the sources of a VRT or the pieces of a mosaic.
-std::vector<std::filesystem::path> files_behind(const RasterInfo& info);
 
 }  // namespace delta::imagery

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "imagery/preprocessing.h"
+#include "imagery/resampling.h"
 
 namespace delta::imagery {
 
@@ -47,8 +48,6 @@ struct ValidityRules {
 
   bool operator==(const ValidityRules&) const = default;
 };
-
-enum class Resampling { nearest, bilinear, cubic, average };
 
 // A band's number, counted from 1, or its name.
 using BandChoice = std::variant<int, std::string>;

@@ -21,18 +21,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// In the order in which a folder is searched for them.
-constexpr std::string_view kVectorExtensions[] = {".gpkg", ".shp", ".geojson", ".fgb", ".geojsonl",
-                                                  ".kml",  ".kmz", ".gml",     ".json"};
-
-std::string extension_of(const fs::path& path) { return lower_case(public_name(path).extension().string()); }
-
 bool has_vector_extension(const fs::path& path) {
   return std::ranges::count(kVectorExtensions, extension_of(path)) > 0;
-}
-
-bool is_geodatabase(const fs::path& path) {
-  return extension_of(path.has_filename() ? path : path.parent_path()) == ".gdb";
 }
 
 // What GDAL is to open: the file, or the vector files in it if it is an archive.
@@ -62,43 +52,7 @@ GdalDataset with_points_found(GdalDataset dataset, const fs::path& path) {
   return points ? std::move(points) : std::move(dataset);
 }
 
-FoundFiles find_vector_files(FileSelection selection, const Error& no_rasters) {
-  if (!selection.extension.empty()) throw no_rasters;
-  std::vector<std::string_view> extensions(std::begin(kVectorExtensions), std::end(kVectorExtensions));
-  extensions.emplace_back(".csv");
-  for (const std::string_view extension : extensions) {
-    selection.extension = extension;
-    try {
-      return find_files(selection);
-    } catch (const Error&) {
-      continue;
-    }
-  }
-  throw no_rasters;
-}
-
 }  // namespace
-
-FoundFiles find_label_files(const FileSelection& selection) {
-  if (selection.files.size() == 1 && is_geodatabase(selection.files[0])) {
-    return {.files = {{.path = selection.files[0], .relative = selection.files[0].filename()}}};
-  }
-  FoundFiles found;
-  try {
-    found = find_files(selection);
-  } catch (const BucketError&) {
-    throw;
-  } catch (const Error& error) {
-    return find_vector_files(selection, error);
-  }
-  std::erase_if(found.files, [&](const FoundFile& file) {
-    const std::string extension = extension_of(file.path);
-    return !found.listed && (extension == ".shx" || extension == ".qix" || extension == ".sbn" || extension == ".sbx" ||
-                             extension == ".qmd" || extension == ".qpj");
-  });
-  if (found.files.empty()) throw Error("the labels are only a Shapefile's companions", "name its .shp file");
-  return found;
-}
 
 bool holds_vectors(const fs::path& path) {
   const std::string extension = extension_of(path);

@@ -1,16 +1,17 @@
-// Finds vector files, and opens the one layer of a file that is meant.
+// Recognises vector files, and opens the one layer of a file that is meant.
 #pragma once
 
 #include <filesystem>
 #include <string>
+#include <string_view>
 
-#include "imagery/files.h"
 #include "imagery/gdal_dataset.h"
 
 namespace delta::imagery {
 
-// Like find_files, but a folder without rasters gives its vector files, and a Shapefile's companions are passed over.
-FoundFiles find_label_files(const FileSelection& selection);
+// In the order in which a folder is searched for them.
+inline constexpr std::string_view kVectorExtensions[] = {".gpkg", ".shp", ".geojson", ".fgb", ".geojsonl",
+                                                         ".kml",  ".kmz", ".gml",     ".json"};
 
 // By the extension where that tells, and else by opening the file.
 bool holds_vectors(const std::filesystem::path& path);

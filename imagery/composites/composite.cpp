@@ -1,5 +1,8 @@
 #include "imagery/composites/composite.h"
 
+#include <algorithm>
+#include <iterator>
+#include "imagery/files_behind.h"
 #include "imagery/raster.h"
 
 namespace delta::imagery {
@@ -23,6 +26,14 @@ void clear_pixels(const Window& window, int64_t bands, Pixels& pixels) {
   pixels.has_gaps = false;
   pixels.values.assign(window.area() * bands, 0);
   pixels.valid.assign(window.area(), 0);
+}
+
+std::vector<std::filesystem::path> files_behind(const RasterInfo& info) {
+  if (!info.composite) return files_behind(open_raster(info.source()));
+  std::vector<std::filesystem::path> files;
+  for (const RasterInfo* part : info.composite->parts())
+    std::ranges::move(files_behind(*part), std::back_inserter(files));
+  return files;
 }
 
 }  // namespace delta::imagery

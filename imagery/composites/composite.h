@@ -34,6 +34,9 @@ class Composite {
 // For a composite with the grid and the bands of `part`, whose values it gives already scaled.
 RasterInfo described_like(const RasterInfo& part, std::shared_ptr<const Composite> composite);
 
+// All the files that are read for a raster, such as the sources of a VRT or the pieces of a mosaic.
+std::vector<std::filesystem::path> files_behind(const RasterInfo& info);
+
 // All invalid.
 void clear_pixels(const Window& window, int64_t bands, Pixels& pixels);
 

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "imagery/grid_mapping.h"
+#include "imagery/raster_info.h"
 
 namespace delta::imagery {
 

@@ -9,7 +9,6 @@
 #include "base/places.h"
 #include "base/wording.h"
 #include "imagery/archives.h"
-#include "imagery/files.h"
 #include "imagery/locations.h"
 #include "imagery/products/readers.h"
 

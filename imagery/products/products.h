@@ -8,19 +8,9 @@
 
 #include "imagery/raster_info.h"
 #include "imagery/settings.h"
+#include "imagery/units.h"
 
 namespace delta::imagery {
-
-// For BandInfo::units.
-inline constexpr const char* kDigitalNumbers = "digital_numbers";
-inline constexpr const char* kToaReflectance = "toa_reflectance";
-inline constexpr const char* kSurfaceReflectance = "surface_reflectance";
-inline constexpr const char* kReflectance = "reflectance";  // one of those two
-inline constexpr const char* kRadiance = "radiance";
-inline constexpr const char* kKelvin = "kelvin";
-inline constexpr const char* kSigmaNought = "sigma0";
-
-inline bool is_reflectance(const std::string& units) { return units.ends_with(kReflectance); }
 
 struct ProductRequest {
   // NASA DELTA's types keep its bands and its digital numbers.

@@ -12,7 +12,6 @@
 
 #include "base/buckets.h"
 #include "base/wording.h"
-#include "imagery/files.h"
 #include "imagery/gdal_dataset.h"
 #include "imagery/locations.h"
 #include "imagery/products/sentinel2_offset.h"

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "imagery/classes.h"
 #include "imagery/ground_areas.h"
 
 namespace delta::ml {

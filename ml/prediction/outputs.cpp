@@ -24,6 +24,8 @@
 #include "ml/data/dataset.h"
 #include "ml/prediction/area_table.h"
 #include "ml/prediction/batch_log.h"
+#include "imagery/composites/composite.h"
+#include "imagery/label_files.h"
 
 namespace delta::ml {
 namespace {

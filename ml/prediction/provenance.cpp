@@ -6,6 +6,7 @@
 
 #include "base/file_version.h"
 #include "base/version.h"
+#include "imagery/composites/composite.h"
 #include "imagery/files_behind.h"
 #include "imagery/locations.h"
 #include "imagery/stamp.h"

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "imagery/band_matching.h"
+#include "imagery/composites/composite.h"
 #include "tests/imagery/scenes.h"
 
 namespace delta::imagery {
