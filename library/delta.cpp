@@ -6,7 +6,7 @@
 #include "base/shared_work.h"
 #include "base/version.h"
 #include "config/layering.h"
-#include "imagery/gdal_store.h"
+#include "imagery/gdal/gdal_store.h"
 #include "ml/options/nasa_options.h"
 #include "ml/options/options.h"
 #include "ml/options/output_options.h"

@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "base/log.h"
-#include "imagery/gdal_head_start.h"
+#include "imagery/gdal/gdal_head_start.h"
 #include "ml/options/data_options.h"
 #include "ml/options/nasa_options.h"
 #include "ml/options/output_options.h"

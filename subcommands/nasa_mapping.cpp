@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/log.h"
-#include "imagery/input_changes.h"
-#include "imagery/seal.h"
+#include "imagery/gdal/input_changes.h"
+#include "imagery/maps/seal.h"
 #include "ml/cluster/cluster.h"
 #include "ml/options/nasa_options.h"
 #include "ml/prediction/batch_log.h"

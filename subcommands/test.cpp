@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "config/json.h"
-#include "imagery/input_changes.h"
+#include "imagery/gdal/input_changes.h"
 #include "ml/metrics/score_report.h"
 #include "ml/options/data_options.h"
 #include "ml/options/output_options.h"

@@ -9,7 +9,7 @@
 #include "base/monitor.h"
 #include "base/places.h"
 #include "base/wording.h"
-#include "imagery/data_names.h"
+#include "imagery/maps/data_names.h"
 #include "ml/inspection/run_info.h"
 #include "ml/metrics/score_report.h"
 #include "ml/model/model.h"

@@ -7,9 +7,9 @@
 #include <string_view>
 
 #include "base/wording.h"
-#include "imagery/composites/composite.h"
 #include "imagery/products/readers.h"
-#include "imagery/spectrum.h"
+#include "imagery/rasters/spectrum.h"
+#include "imagery/scenes/composite.h"
 
 namespace delta::imagery {
 namespace {

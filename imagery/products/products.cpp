@@ -8,8 +8,8 @@
 
 #include "base/places.h"
 #include "base/wording.h"
-#include "imagery/archives.h"
-#include "imagery/locations.h"
+#include "imagery/gdal/archives.h"
+#include "imagery/gdal/locations.h"
 #include "imagery/products/readers.h"
 
 namespace delta::imagery {

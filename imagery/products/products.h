@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "imagery/raster_info.h"
-#include "imagery/settings.h"
-#include "imagery/units.h"
+#include "imagery/rasters/raster_info.h"
+#include "imagery/rasters/settings.h"
+#include "imagery/rasters/units.h"
 
 namespace delta::imagery {
 

@@ -12,9 +12,9 @@
 
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/composites/composite.h"
-#include "imagery/gdal_dataset.h"
-#include "imagery/locations.h"
+#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/locations.h"
+#include "imagery/scenes/composite.h"
 
 namespace delta::imagery {
 namespace {

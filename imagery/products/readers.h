@@ -1,4 +1,4 @@
-// Each kind of product, and what their readers share. For this folder's sources only.
+// Each kind of product, and what their readers share. For imagery/ only.
 #pragma once
 
 #include <functional>

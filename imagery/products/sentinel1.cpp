@@ -9,9 +9,9 @@
 
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/composites/composite.h"
-#include "imagery/composites/ground.h"
 #include "imagery/products/readers.h"
+#include "imagery/scenes/composite.h"
+#include "imagery/scenes/ground.h"
 
 namespace delta::imagery {
 namespace {

@@ -9,7 +9,7 @@
 #include "base/wording.h"
 #include "imagery/products/readers.h"
 #include "imagery/products/sentinel2_offset.h"
-#include "imagery/spectrum.h"
+#include "imagery/rasters/spectrum.h"
 
 namespace delta::imagery {
 namespace {

@@ -13,9 +13,9 @@
 #include "base/faults.h"
 #include "base/log.h"
 #include "base/places.h"
-#include "imagery/locations.h"
+#include "imagery/gdal/locations.h"
 #include "imagery/products/readers.h"
-#include "imagery/value_samples.h"
+#include "imagery/scenes/value_samples.h"
 
 namespace delta::imagery {
 namespace {

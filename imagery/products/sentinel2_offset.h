@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "imagery/raster_info.h"
+#include "imagery/rasters/raster_info.h"
 
 namespace delta::imagery {
 

@@ -9,12 +9,12 @@
 #include "base/buckets.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/band_identity.h"
-#include "imagery/grid_mapping.h"
-#include "imagery/locations.h"
+#include "imagery/gdal/locations.h"
+#include "imagery/grids/grid_mapping.h"
 #include "imagery/products/readers.h"
 #include "imagery/products/stac_assets.h"
 #include "imagery/products/stac_values.h"
+#include "imagery/rasters/band_identity.h"
 
 namespace delta::imagery {
 namespace {

@@ -12,8 +12,8 @@
 
 #include "base/buckets.h"
 #include "base/wording.h"
-#include "imagery/gdal_dataset.h"
-#include "imagery/locations.h"
+#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/locations.h"
 #include "imagery/products/sentinel2_offset.h"
 
 namespace delta::imagery {

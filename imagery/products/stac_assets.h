@@ -1,4 +1,4 @@
-// What a STAC item says of its raster assets. For this folder's sources only.
+// What a STAC item says of its raster assets. For imagery/ only.
 #pragma once
 
 #include <filesystem>
@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "imagery/spectrum.h"
+#include "imagery/rasters/spectrum.h"
 
 namespace delta::imagery {
 

@@ -5,7 +5,7 @@
 #include <map>
 
 #include "base/wording.h"
-#include "imagery/locations.h"
+#include "imagery/gdal/locations.h"
 #include "imagery/products/readers.h"
 
 namespace delta::imagery {

@@ -11,10 +11,10 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "delta/tensor/random.h"
-#include "imagery/field_values.h"
-#include "imagery/ground_areas.h"
-#include "imagery/ignore_codes.h"
-#include "imagery/name_folding.h"
+#include "imagery/grids/ground_areas.h"
+#include "imagery/labels/ignore_codes.h"
+#include "imagery/vectors/field_values.h"
+#include "imagery/vectors/name_folding.h"
 #include "ml/data/shuffle.h"
 
 namespace delta::ml {

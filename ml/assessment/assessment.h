@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "config/value.h"
-#include "imagery/class_map.h"
-#include "imagery/reference_points.h"
+#include "imagery/maps/class_map.h"
+#include "imagery/maps/reference_points.h"
 #include "ml/assessment/estimates.h"
 
 namespace delta::ml {

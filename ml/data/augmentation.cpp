@@ -6,7 +6,7 @@
 #include <numbers>
 
 #include "delta/tensor/random.h"
-#include "imagery/classes.h"
+#include "imagery/rasters/classes.h"
 
 namespace delta::ml {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "imagery/geometry.h"
+#include "imagery/grids/geometry.h"
 
 namespace delta::ml {
 

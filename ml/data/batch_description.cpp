@@ -5,7 +5,7 @@
 #include <span>
 
 #include "base/wording.h"
-#include "imagery/scene.h"
+#include "imagery/scenes/scene.h"
 
 namespace delta::ml {
 namespace {

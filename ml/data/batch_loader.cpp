@@ -4,7 +4,7 @@
 
 #include "base/shared_work.h"
 #include "delta/tensor/random.h"
-#include "imagery/scene.h"
+#include "imagery/scenes/scene.h"
 #include "ml/data/ground.h"
 #include "ml/data/read_ahead.h"
 

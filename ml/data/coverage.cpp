@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/rounding.h"
-#include "imagery/classes.h"
+#include "imagery/rasters/classes.h"
 #include "ml/data/sparse_windows.h"
 
 namespace delta::ml {

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "imagery/geometry.h"
+#include "imagery/grids/geometry.h"
 
 namespace delta::ml {
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/interrupt.h"
-#include "imagery/labels.h"
+#include "imagery/labels/labels.h"
 
 namespace delta::ml {
 

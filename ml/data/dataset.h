@@ -9,9 +9,9 @@
 
 #include "base/faults.h"
 #include "base/fingerprint.h"
-#include "imagery/classes.h"
-#include "imagery/geometry.h"
-#include "imagery/settings.h"
+#include "imagery/grids/geometry.h"
+#include "imagery/rasters/classes.h"
+#include "imagery/rasters/settings.h"
 #include "ml/data/coverage.h"
 #include "ml/data/inputs.h"
 #include "ml/data/quantity.h"

@@ -10,7 +10,7 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/placed_labels.h"
+#include "imagery/labels/placed_labels.h"
 #include "ml/data/shuffle.h"
 
 namespace delta::ml {

@@ -9,7 +9,7 @@
 
 #include "base/fingerprint.h"
 #include "base/wording.h"
-#include "imagery/scene.h"
+#include "imagery/scenes/scene.h"
 
 namespace delta::ml {
 namespace {

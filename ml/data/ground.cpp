@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "imagery/scene.h"
+#include "imagery/scenes/scene.h"
 
 namespace delta::ml {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "imagery/common_ground.h"
+#include "imagery/grids/common_ground.h"
 #include "ml/data/dataset.h"
 
 namespace delta::ml {

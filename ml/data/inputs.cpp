@@ -11,12 +11,12 @@
 #include "base/log.h"
 #include "base/note_first.h"
 #include "base/wording.h"
-#include "imagery/band_identity.h"
-#include "imagery/band_matching.h"
-#include "imagery/band_statistics.h"
-#include "imagery/composites/composite.h"
 #include "imagery/products/products.h"
-#include "imagery/scene.h"
+#include "imagery/rasters/band_identity.h"
+#include "imagery/rasters/band_matching.h"
+#include "imagery/scenes/band_statistics.h"
+#include "imagery/scenes/composite.h"
+#include "imagery/scenes/scene.h"
 
 namespace delta::ml {
 namespace {

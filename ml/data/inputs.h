@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "imagery/settings.h"
+#include "imagery/rasters/settings.h"
 
 namespace delta {
 class RandomStream;

@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "imagery/classes.h"
-#include "imagery/label_noise.h"
-#include "imagery/labels.h"
-#include "imagery/settings.h"
+#include "imagery/labels/label_noise.h"
+#include "imagery/labels/labels.h"
+#include "imagery/rasters/classes.h"
+#include "imagery/rasters/settings.h"
 
 namespace delta::ml {
 

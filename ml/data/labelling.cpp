@@ -9,8 +9,8 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/label_sets.h"
-#include "imagery/locations.h"
+#include "imagery/gdal/locations.h"
+#include "imagery/labels/label_sets.h"
 
 namespace delta::ml {
 namespace {

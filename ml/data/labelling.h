@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "imagery/area.h"
-#include "imagery/labels.h"
-#include "imagery/pairing.h"
-#include "imagery/scene.h"
+#include "imagery/labels/labels.h"
+#include "imagery/scenes/scene.h"
+#include "imagery/search/pairing.h"
+#include "imagery/vectors/area.h"
 #include "ml/data/dataset.h"
 
 namespace delta::ml {

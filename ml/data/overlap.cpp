@@ -9,8 +9,8 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/composites/ground.h"
-#include "imagery/scene.h"
+#include "imagery/scenes/ground.h"
+#include "imagery/scenes/scene.h"
 
 namespace delta::ml {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "imagery/pixel_size.h"
+#include "imagery/scenes/pixel_size.h"
 
 namespace delta::ml {
 

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "imagery/raster_info.h"
-#include "imagery/settings.h"
+#include "imagery/rasters/raster_info.h"
+#include "imagery/rasters/settings.h"
 
 namespace delta::ml {
 

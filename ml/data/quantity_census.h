@@ -8,7 +8,7 @@
 #include <span>
 #include <string>
 
-#include "imagery/labels.h"
+#include "imagery/labels/labels.h"
 #include "ml/data/quantity.h"
 
 namespace delta::ml {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "imagery/geometry.h"
+#include "imagery/grids/geometry.h"
 #include "ml/data/augmentation.h"
 #include "ml/data/dataset.h"
 #include "ml/data/rare_classes.h"

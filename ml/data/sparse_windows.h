@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "imagery/geometry.h"
+#include "imagery/grids/geometry.h"
 
 namespace delta::ml {
 

@@ -6,7 +6,7 @@
 
 #include "base/interrupt.h"
 #include "delta/tensor/random.h"
-#include "imagery/scene.h"
+#include "imagery/scenes/scene.h"
 #include "ml/data/ground.h"
 
 namespace delta::ml {

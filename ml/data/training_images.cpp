@@ -13,9 +13,9 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/band_identity.h"
-#include "imagery/band_matching.h"
-#include "imagery/value_samples.h"
+#include "imagery/rasters/band_identity.h"
+#include "imagery/rasters/band_matching.h"
+#include "imagery/scenes/value_samples.h"
 
 namespace delta::ml {
 namespace {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "base/faults.h"
-#include "imagery/files.h"
-#include "imagery/scene.h"
+#include "imagery/scenes/scene.h"
+#include "imagery/search/files.h"
 #include "ml/data/inputs.h"
 
 namespace delta::ml {

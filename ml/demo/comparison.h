@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "imagery/picture.h"
+#include "imagery/maps/picture.h"
 #include "ml/demo/landscape.h"
 
 namespace delta::ml {

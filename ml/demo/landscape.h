@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "imagery/classes.h"
-#include "imagery/geometry.h"
+#include "imagery/grids/geometry.h"
+#include "imagery/rasters/classes.h"
 
 namespace delta::ml {
 

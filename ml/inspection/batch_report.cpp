@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/wording.h"
-#include "imagery/band_statistics.h"
+#include "imagery/scenes/band_statistics.h"
 #include "ml/data/batch_description.h"
 #include "ml/model/description.h"
 

@@ -6,8 +6,8 @@
 #include <optional>
 
 #include "base/rounding.h"
-#include "imagery/lettering.h"
-#include "imagery/scene.h"
+#include "imagery/maps/lettering.h"
+#include "imagery/scenes/scene.h"
 
 namespace delta::ml {
 namespace {

@@ -1,7 +1,7 @@
 // Draws a batch: each sample's image, its labels, and the labels over the image.
 #pragma once
 
-#include "imagery/picture.h"
+#include "imagery/maps/picture.h"
 #include "ml/data/batch_loader.h"
 #include "ml/report/color_composite.h"
 

@@ -8,9 +8,9 @@
 
 #include "base/interrupt.h"
 #include "base/wording.h"
-#include "imagery/band_statistics.h"
-#include "imagery/labels.h"
-#include "imagery/raster.h"
+#include "imagery/labels/labels.h"
+#include "imagery/rasters/raster.h"
+#include "imagery/scenes/band_statistics.h"
 #include "ml/data/quantity_census.h"
 #include "ml/model/description.h"
 

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "imagery/scene.h"
+#include "imagery/scenes/scene.h"
 #include "ml/data/batch_loader.h"
 #include "ml/inspection/subject.h"
 

@@ -1,7 +1,7 @@
 // What a loss trains a network's outputs towards, class by class.
 #pragma once
 
-#include "imagery/classes.h"
+#include "imagery/rasters/classes.h"
 #include "ml/losses/loss.h"
 
 namespace delta::ml {

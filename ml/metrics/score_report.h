@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "imagery/classes.h"
+#include "imagery/rasters/classes.h"
 #include "ml/metrics/confusion.h"
 
 namespace delta::ml {

@@ -3,7 +3,7 @@
 
 #include <filesystem>
 
-#include "imagery/classes.h"
+#include "imagery/rasters/classes.h"
 #include "ml/data/inputs.h"
 #include "ml/data/quantity.h"
 #include "ml/networks/network_graph.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "imagery/settings.h"
+#include "imagery/rasters/settings.h"
 
 namespace delta::ml {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <variant>
 
-#include "imagery/vector_file.h"
+#include "imagery/vectors/vector_file.h"
 #include "ml/options/preprocessing_options.h"
 
 namespace delta::ml {

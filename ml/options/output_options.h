@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "imagery/sieve.h"
+#include "imagery/maps/sieve.h"
 
 namespace delta::ml {
 

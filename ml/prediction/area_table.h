@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "imagery/classes.h"
-#include "imagery/ground_areas.h"
+#include "imagery/grids/ground_areas.h"
+#include "imagery/rasters/classes.h"
 
 namespace delta::ml {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/places.h"
-#include "imagery/stamp.h"
+#include "imagery/search/stamp.h"
 #include "ml/prediction/shard_files.h"
 #include "ml/prediction/tile_log.h"
 

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "imagery/sieve.h"
+#include "imagery/maps/sieve.h"
 #include "ml/prediction/averaging.h"
 #include "ml/prediction/batch_outcome.h"
 #include "ml/prediction/outputs.h"

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "imagery/map_writer.h"
+#include "imagery/maps/map_writer.h"
 #include "ml/prediction/outputs.h"
 #include "ml/prediction/predictor.h"
 

@@ -4,8 +4,8 @@
 #include <fmt/core.h>
 
 #include "base/log.h"
-#include "imagery/band_statistics.h"
-#include "imagery/scene.h"
+#include "imagery/scenes/band_statistics.h"
+#include "imagery/scenes/scene.h"
 #include "ml/data/inputs.h"
 
 namespace delta::ml {

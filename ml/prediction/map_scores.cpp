@@ -11,8 +11,8 @@
 #include "base/missing_file.h"
 #include "base/places.h"
 #include "base/wording.h"
-#include "imagery/name_folding.h"
-#include "imagery/scene.h"
+#include "imagery/scenes/scene.h"
+#include "imagery/vectors/name_folding.h"
 #include "ml/metrics/score_report.h"
 
 namespace delta::ml {

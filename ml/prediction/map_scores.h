@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "imagery/regions.h"
+#include "imagery/vectors/regions.h"
 #include "ml/prediction/scoring.h"
 
 namespace delta::ml {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "imagery/files.h"
+#include "imagery/search/files.h"
 #include "ml/prediction/shard.h"
 
 namespace delta::ml {

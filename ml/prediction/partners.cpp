@@ -6,7 +6,7 @@
 
 #include "base/interrupt.h"
 #include "base/wording.h"
-#include "imagery/raster_cache.h"
+#include "imagery/rasters/raster_cache.h"
 
 namespace delta::ml {
 namespace {

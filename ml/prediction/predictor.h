@@ -10,7 +10,7 @@
 
 #include "base/progress.h"
 #include "delta/engine.h"
-#include "imagery/scene.h"
+#include "imagery/scenes/scene.h"
 #include "ml/data/augmentation.h"
 #include "ml/model/model.h"
 #include "ml/prediction/patchwork.h"

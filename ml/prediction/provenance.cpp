@@ -6,10 +6,10 @@
 
 #include "base/file_version.h"
 #include "base/version.h"
-#include "imagery/composites/composite.h"
-#include "imagery/files_behind.h"
-#include "imagery/locations.h"
-#include "imagery/stamp.h"
+#include "imagery/gdal/files_behind.h"
+#include "imagery/gdal/locations.h"
+#include "imagery/scenes/composite.h"
+#include "imagery/search/stamp.h"
 #include "ml/model/model.h"
 
 namespace delta::ml {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/fingerprint.h"
-#include "imagery/scene.h"
+#include "imagery/scenes/scene.h"
 #include "ml/prediction/classify.h"
 
 namespace delta::ml {

@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "base/wording.h"
-#include "imagery/seal.h"
-#include "imagery/stamp.h"
+#include "imagery/maps/seal.h"
+#include "imagery/search/stamp.h"
 
 namespace delta::ml {
 namespace {

@@ -4,8 +4,8 @@
 #include <deque>
 #include <optional>
 
-#include "imagery/polygon_writer.h"
-#include "imagery/quicklook.h"
+#include "imagery/maps/polygon_writer.h"
+#include "imagery/maps/quicklook.h"
 #include "ml/prediction/classify.h"
 #include "ml/prediction/encodings.h"
 #include "ml/prediction/provenance.h"

@@ -16,7 +16,7 @@
 #include "base/log.h"
 #include "base/places.h"
 #include "base/wording.h"
-#include "imagery/input_changes.h"
+#include "imagery/gdal/input_changes.h"
 #include "ml/cluster/message.h"
 #include "ml/prediction/record_log.h"
 

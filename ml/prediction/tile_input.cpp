@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "imagery/area.h"
-#include "imagery/parallel_reading.h"
+#include "imagery/scenes/parallel_reading.h"
+#include "imagery/vectors/area.h"
 
 namespace delta::ml {
 namespace {

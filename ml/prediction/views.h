@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "delta/graph/footprint.h"
-#include "imagery/geometry.h"
+#include "imagery/grids/geometry.h"
 #include "ml/data/augmentation.h"
 
 namespace delta::ml {

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "imagery/classes.h"
+#include "imagery/rasters/classes.h"
 #include "ml/data/inputs.h"
 
 namespace delta::ml {

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "imagery/classes.h"
+#include "imagery/rasters/classes.h"
 
 namespace delta::ml {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "config/value.h"
-#include "imagery/classes.h"
+#include "imagery/rasters/classes.h"
 #include "ml/metrics/confusion.h"
 #include "ml/runs/figure_table.h"
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "imagery/classes.h"
+#include "imagery/rasters/classes.h"
 #include "ml/data/quantity.h"
 #include "ml/losses/loss.h"
 #include "ml/runs/figure_table.h"

@@ -8,7 +8,7 @@
 #include "base/fingerprint.h"
 #include "base/places.h"
 #include "base/wording.h"
-#include "imagery/data_names.h"
+#include "imagery/maps/data_names.h"
 #include "ml/model/keras/keras_file.h"
 #include "ml/runs/run_files.h"
 #include "ml/training/backups.h"

@@ -11,7 +11,7 @@
 #include "base/wording.h"
 #include "config/includes.h"
 #include "config/secrets.h"
-#include "imagery/input_changes.h"
+#include "imagery/gdal/input_changes.h"
 #include "ml/metrics/score_report.h"
 #include "ml/options/options.h"
 #include "ml/runs/checkpoint_files.h"

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "config/yaml.h"
-#include "imagery/scene.h"
+#include "imagery/scenes/scene.h"
 #include "ml/data/radar.h"
 #include "ml/data/spot_checks.h"
 #include "ml/options/data_options.h"

@@ -6,9 +6,9 @@
 #include <cmath>
 
 #include "base/wording.h"
-#include "imagery/locations.h"
-#include "imagery/reprojection.h"
-#include "imagery/scene.h"
+#include "imagery/gdal/locations.h"
+#include "imagery/grids/reprojection.h"
+#include "imagery/scenes/scene.h"
 #include "ml/runs/figure_table.h"
 
 namespace delta::ml {

@@ -4,9 +4,9 @@
 
 #include <map>
 
-#include "imagery/labels.h"
-#include "imagery/locations.h"
-#include "imagery/scene.h"
+#include "imagery/gdal/locations.h"
+#include "imagery/labels/labels.h"
+#include "imagery/scenes/scene.h"
 #include "ml/options/data_options.h"
 #include "ml/training/starting_point.h"
 

@@ -1,5 +1,5 @@
 #include "ml/training/train.h"
-#include "imagery/input_changes.h"
+#include "imagery/gdal/input_changes.h"
 #include "ml/options/options.h"
 
 #include <fmt/core.h>

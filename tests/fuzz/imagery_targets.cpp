@@ -1,7 +1,7 @@
 // NumPy's files, vendors' metadata and region files.
-#include "imagery/npy.h"
+#include "imagery/gdal/npy.h"
 #include "imagery/products/products.h"
-#include "imagery/regions.h"
+#include "imagery/vectors/regions.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/checks.h"
 #include "tests/support/products.h"

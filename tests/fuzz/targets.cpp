@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "imagery/gdal_store.h"
+#include "imagery/gdal/gdal_store.h"
 #include "tests/support/checks.h"
 // An input may name a bucket, which must lead nowhere.
 #include "tests/support/clean_environment.h"

@@ -4,8 +4,8 @@
 #include <array>
 #include <functional>
 
-#include "imagery/band_matching.h"
-#include "imagery/composites/composite.h"
+#include "imagery/rasters/band_matching.h"
+#include "imagery/scenes/composite.h"
 #include "tests/imagery/scenes.h"
 
 namespace delta::imagery {

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "imagery/composites/composite.h"
+#include "imagery/scenes/composite.h"
 #include "tests/imagery/scenes.h"
 
 namespace delta::imagery {

@@ -1,6 +1,6 @@
-#include "imagery/files.h"
+#include "imagery/search/files.h"
 
-#include "imagery/pairing.h"
+#include "imagery/search/pairing.h"
 #include "tests/support/checks.h"
 
 namespace delta::imagery {

@@ -1,4 +1,4 @@
-#include "imagery/map_writer.h"
+#include "imagery/maps/map_writer.h"
 
 #include <cpl_conv.h>
 #include <cpl_string.h>
@@ -8,7 +8,7 @@
 #include <csignal>
 
 #include "base/places.h"
-#include "imagery/picture.h"
+#include "imagery/maps/picture.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"
 #include "tests/support/sharing_threads.h"

@@ -1,6 +1,6 @@
 // NumPy files.
-#include "imagery/files.h"
-#include "imagery/raster_info.h"
+#include "imagery/rasters/raster_info.h"
+#include "imagery/search/files.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"
 

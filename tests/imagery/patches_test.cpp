@@ -5,8 +5,8 @@
 #include <numbers>
 #include <random>
 
-#include "imagery/polygon_writer.h"
-#include "imagery/sieve.h"
+#include "imagery/maps/polygon_writer.h"
+#include "imagery/maps/sieve.h"
 #include "tests/support/checks.h"
 #include "tests/support/polygons.h"
 #include "tests/support/rasters.h"

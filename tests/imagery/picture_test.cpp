@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "imagery/labels.h"
+#include "imagery/labels/labels.h"
 #include "tests/imagery/scenes.h"
 
 namespace delta::testing {

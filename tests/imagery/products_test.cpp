@@ -3,8 +3,8 @@
 
 #include <cpl_conv.h>
 
-#include "imagery/band_matching.h"
-#include "imagery/locations.h"
+#include "imagery/gdal/locations.h"
+#include "imagery/rasters/band_matching.h"
 #include "tests/imagery/scenes.h"
 
 namespace delta::imagery {

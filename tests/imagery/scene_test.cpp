@@ -1,4 +1,4 @@
-#include "imagery/scene.h"
+#include "imagery/scenes/scene.h"
 
 #include <sys/resource.h>
 
@@ -6,9 +6,9 @@
 #include <limits>
 #include <thread>
 
-#include "imagery/band_statistics.h"
-#include "imagery/parallel_reading.h"
-#include "imagery/raster_cache.h"
+#include "imagery/rasters/raster_cache.h"
+#include "imagery/scenes/band_statistics.h"
+#include "imagery/scenes/parallel_reading.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"
 #include "tests/support/sharing_threads.h"

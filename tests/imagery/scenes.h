@@ -3,9 +3,9 @@
 
 #include <cpl_vsi.h>
 
-#include "imagery/raster_cache.h"
-#include "imagery/scene.h"
-#include "imagery/scene_search.h"
+#include "imagery/rasters/raster_cache.h"
+#include "imagery/scenes/scene.h"
+#include "imagery/search/scene_search.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"
 

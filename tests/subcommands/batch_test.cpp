@@ -4,8 +4,8 @@
 
 #include "base/unfinished_files.h"
 #include "config/json.h"
-#include "imagery/raster_info.h"
-#include "imagery/stamp.h"
+#include "imagery/rasters/raster_info.h"
+#include "imagery/search/stamp.h"
 #include "tests/subcommands/mapping_workspace.h"
 
 namespace delta::testing {

@@ -1,7 +1,7 @@
 #include "base/atomic_file.h"
 #include "base/environment.h"
 #include "base/places.h"
-#include "imagery/gdal_store.h"
+#include "imagery/gdal/gdal_store.h"
 #include "tests/subcommands/joined_words.h"
 #include "tests/support/store_server.h"
 #include "tests/support/vectors.h"

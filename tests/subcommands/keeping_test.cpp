@@ -3,7 +3,7 @@
 
 #include <ctime>
 
-#include "imagery/credential_issuers.h"
+#include "imagery/gdal/credential_issuers.h"
 #include "ml/runs/heartbeat.h"
 #include "tests/subcommands/joined_words.h"
 #include "tests/support/occurrences.h"

@@ -8,7 +8,7 @@
 #include <fstream>
 
 #include "base/atomic_file.h"
-#include "imagery/raster_info.h"
+#include "imagery/rasters/raster_info.h"
 #include "tests/subcommands/mapping_workspace.h"
 #include "tests/support/file_server.h"
 

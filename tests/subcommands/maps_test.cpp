@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "config/json.h"
-#include "imagery/raster_info.h"
+#include "imagery/rasters/raster_info.h"
 #include "tests/subcommands/mapping_workspace.h"
 
 namespace delta::testing {

@@ -1,7 +1,7 @@
 // Products, mosaics and sources from training to the map, through the real program.
 #include <cmath>
 
-#include "imagery/raster_info.h"
+#include "imagery/rasters/raster_info.h"
 #include "ml/model/model.h"
 #include "tests/subcommands/workspace.h"
 #include "tests/support/file_server.h"

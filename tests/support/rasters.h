@@ -14,7 +14,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "imagery/gdal_dataset.h"
+#include "imagery/gdal/gdal_dataset.h"
 
 namespace delta::testing {
 

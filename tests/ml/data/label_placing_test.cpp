@@ -1,7 +1,7 @@
 // Label rasters on other grids, areas of interest, and the split that keeps features whole.
 #include <set>
 
-#include "imagery/scene.h"
+#include "imagery/scenes/scene.h"
 #include "ml/data/hold_out.h"
 #include "tests/ml/data/labelled_ground.h"
 

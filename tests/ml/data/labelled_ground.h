@@ -1,7 +1,7 @@
 // A fixture for labels that are placed by their georeferencing, and pictures of what they come to.
 #pragma once
 
-#include "imagery/labels.h"
+#include "imagery/labels/labels.h"
 #include "tests/ml/data/data_folder.h"
 #include "tests/support/vectors.h"
 

@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "imagery/composites/composite.h"
-#include "imagery/raster_cache.h"
-#include "imagery/reference_points.h"
-#include "imagery/regions.h"
+#include "imagery/maps/reference_points.h"
+#include "imagery/rasters/raster_cache.h"
+#include "imagery/scenes/composite.h"
+#include "imagery/vectors/regions.h"
 #include "tests/ml/data/labelled_ground.h"
 
 namespace delta::ml {

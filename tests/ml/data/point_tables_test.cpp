@@ -2,7 +2,7 @@
 #include <string>
 #include <vector>
 
-#include "imagery/reference_points.h"
+#include "imagery/maps/reference_points.h"
 #include "tests/ml/data/labelled_ground.h"
 
 namespace delta::ml {

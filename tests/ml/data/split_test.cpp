@@ -1,7 +1,7 @@
 // Gaps and folds of held-out ground.
 #include <map>
 
-#include "imagery/scene.h"
+#include "imagery/scenes/scene.h"
 #include "ml/data/hold_out.h"
 #include "tests/ml/data/labelled_ground.h"
 

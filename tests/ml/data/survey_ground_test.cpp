@@ -1,5 +1,5 @@
 // Which ground the survey reads, and at which pixel size.
-#include "imagery/scene.h"
+#include "imagery/scenes/scene.h"
 #include "ml/data/fingerprints.h"
 #include "ml/data/shuffle.h"
 #include "ml/data/sparse_windows.h"

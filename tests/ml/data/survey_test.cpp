@@ -1,8 +1,8 @@
 #include <cmath>
 
-#include "imagery/labels.h"
-#include "imagery/raster_cache.h"
-#include "imagery/scene.h"
+#include "imagery/labels/labels.h"
+#include "imagery/rasters/raster_cache.h"
+#include "imagery/scenes/scene.h"
 #include "tests/ml/data/data_folder.h"
 
 namespace delta::ml {

@@ -1,8 +1,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "imagery/placed_labels.h"
-#include "imagery/raster_cache.h"
+#include "imagery/labels/placed_labels.h"
+#include "imagery/rasters/raster_cache.h"
 #include "tests/ml/data/labelled_ground.h"
 #include "tests/support/file_server.h"
 

@@ -3,7 +3,7 @@
 
 #include "config/yaml.h"
 #include "delta/backends/cpu/cpu_backend.h"
-#include "imagery/raster_cache.h"
+#include "imagery/rasters/raster_cache.h"
 #include "ml/prediction/predictor.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"

@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "imagery/picture.h"
+#include "imagery/maps/picture.h"
 #include "ml/report/report.h"
 #include "tests/ml/report/example_run.h"
 #include "tests/support/checks.h"

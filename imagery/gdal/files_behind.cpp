@@ -1,0 +1,91 @@
+#include "imagery/gdal/files_behind.h"
+
+#include <cpl_minixml.h>
+#include <cpl_string.h>
+#include <gdal.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <string>
+#include <system_error>
+
+#include "base/buckets.h"
+#include "base/places.h"
+#include "base/wording.h"
+#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/locations.h"
+
+namespace delta::imagery {
+namespace {
+
+// A mosaic may have thousands of tiles, so only those sources are opened whose pixels may lie in other files.
+bool may_have_sources(const std::filesystem::path& name) {
+  const std::string extension = lower_case(public_name(name).extension().string());
+  constexpr std::array kSelfContained = {".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg", ".ovr", ".msk"};
+  return extension == ".vrt" || (!is_url(file_holding(name)) && std::ranges::count(kSelfContained, extension) == 0);
+}
+
+// GDAL leaves out a VRT's sources that are parts of files, such as NETCDF:"rain.nc":may or GTIFF_DIR:2:scan.tif.
+void add_files_of_subdatasets(const CPLXMLNode* node, const std::filesystem::path& folder,
+                              std::set<std::filesystem::path>& files) {
+  for (; node != nullptr; node = node->psNext) {
+    if (node->eType != CXT_Element) continue;
+    add_files_of_subdatasets(node->psChild, folder, files);
+    if (!EQUAL(node->pszValue, "SourceFilename") && !EQUAL(node->pszValue, "SourceDataset")) continue;
+    const std::string name = CPLGetXMLValue(node, nullptr, "");
+    if (name.starts_with('/') || !is_gdal_name(name)) continue;
+    const bool is_relative = CPLTestBool(CPLGetXMLValue(node, "relativeToVRT", "0"));
+    const CPLStringList parts(CSLTokenizeString2(name.c_str(), ":", CSLT_HONOURSTRINGS));
+    for (int index = 1; index < parts.size(); ++index) {
+      const std::filesystem::path file = is_relative ? folder / parts[index] : parts[index];
+      if (std::error_code absent; std::filesystem::is_regular_file(file, absent)) files.insert(file);
+    }
+  }
+}
+
+std::set<std::filesystem::path> files_of_subdatasets(const std::filesystem::path& vrt) {
+  std::set<std::filesystem::path> files;
+  if (std::error_code absent; !std::filesystem::is_regular_file(vrt, absent)) return files;
+  const GdalFailures silenced;
+  add_files_of_subdatasets(CPLXMLTreeCloser(CPLParseXMLFile(vrt.c_str())).get(), vrt.parent_path(), files);
+  return files;
+}
+
+// GDAL lists a VRT's sources, but not theirs. `seen` ends a circle of them.
+void add_files_of(const GdalDataset& dataset, std::set<std::filesystem::path>& seen,
+                  std::vector<std::filesystem::path>& files) {
+  const bool is_vrt = std::string_view(GDALGetDriverShortName(GDALGetDatasetDriver(dataset.get()))) == "VRT";
+  const CPLStringList names(GDALGetFileList(dataset.get()));
+  for (int index = 0; index < names.size(); ++index) {
+    const std::filesystem::path name = names[index];
+    if (!seen.insert(is_gdal_name(name) ? name.lexically_normal() : identity_of(name)).second) continue;
+    files.push_back(file_holding(name));
+    if (!is_vrt || name == GDALGetDescription(dataset.get()) || !may_have_sources(name)) continue;
+    try {
+      add_files_of(open_raster(is_bucket_url(files.back()) ? files.back() : name), seen, files);
+    } catch (const Error&) {
+      // It is a sidecar or raw pixels, or else reading will report it.
+    }
+  }
+  if (!is_vrt) return;
+  for (const std::filesystem::path& file : files_of_subdatasets(GDALGetDescription(dataset.get()))) {
+    if (seen.insert(identity_of(file)).second) files.push_back(file);
+  }
+}
+
+}  // namespace
+
+bool is_made_by_viewers(const std::filesystem::path& file) {
+  const std::string name = lower_case(file.filename().string());
+  return name.ends_with(".aux.xml") || name.ends_with(".ovr");
+}
+
+std::vector<std::filesystem::path> files_behind(const GdalDataset& dataset) {
+  std::vector<std::filesystem::path> files;
+  std::set<std::filesystem::path> seen;
+  add_files_of(dataset, seen, files);
+  return files;
+}
+
+}  // namespace delta::imagery

@@ -1,0 +1,61 @@
+// Owns GDAL's handles and turns its failures into Errors.
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+
+#include "imagery/gdal/locations.h"
+
+namespace delta::imagery {
+
+struct CloseDataset {
+  void operator()(void* dataset) const;
+};
+
+// Serves one thread at a time.
+using GdalDataset = std::unique_ptr<void, CloseDataset>;
+
+// GDAL gives null for text that is absent.
+inline std::string text_of(const char* text) { return text != nullptr ? text : ""; }
+
+// Registers the drivers, silences GDAL, and bounds its cache. Only the first call does work.
+void start_gdal();
+
+// Opens a raster for reading, wherever imagery/gdal/locations.h can find it.
+GdalDataset open_raster(const std::filesystem::path& path);
+bool is_vector_file(const std::filesystem::path& path);
+
+// Catches what GDAL reports on this thread while it lives. Many failures, such as those of closing a file, are
+// reported in no other way.
+class GdalFailures {
+ public:
+  GdalFailures();
+  ~GdalFailures();
+  GdalFailures(const GdalFailures&) = delete;
+  GdalFailures& operator=(const GdalFailures&) = delete;
+
+  // Throw if the call did not succeed or anything has been caught.
+  void check_read(bool succeeded, const std::filesystem::path& path) const;
+  void check_write(bool succeeded, const std::filesystem::path& path) const;
+
+  std::string cause() const { return first_.empty() ? "GDAL gives no reason" : first_; }
+
+ private:
+  std::string first_;
+};
+
+// While this lives, files that this thread creates get no .aux.xml, which would be left under their temporary name.
+// Nor does GDAL list a folder to find the sidecars of a file that it opens or creates.
+class NoSidecars {
+ public:
+  NoSidecars();
+  ~NoSidecars();
+  NoSidecars(const NoSidecars&) = delete;
+  NoSidecars& operator=(const NoSidecars&) = delete;
+
+ private:
+  bool outermost_;
+};
+
+}  // namespace delta::imagery

@@ -1,0 +1,222 @@
+#include "imagery/gdal/gdal_store.h"
+
+#include <cpl_conv.h>
+#include <cpl_string.h>
+#include <cpl_vsi.h>
+#include <cpl_vsi_error.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <memory>
+#include <mutex>
+
+#include "imagery/gdal/credential_issuers.h"
+#include "imagery/gdal/gdal_dataset.h"
+
+namespace delta::imagery {
+namespace {
+
+using Kind = StoreFault::Kind;
+using File = std::unique_ptr<VSILFILE, decltype(&VSIFCloseL)>;
+
+// Each piece is a request. GDAL's cache of downloads, which it passes through, holds 16 MB.
+constexpr int64_t kPieceBytes = 8 << 20;
+constexpr int kNotFound = 404;
+
+std::atomic<bool> buckets_are_used = false;
+thread_local int requests_under_way = 0;
+
+bool is_s3(const std::string& url) { return url.starts_with("s3"); }
+const char* own_mark(const std::string& url) { return is_s3(url) ? "x-amz-meta-delta" : "x-goog-meta-delta"; }
+
+bool is_among(std::string_view code, std::initializer_list<std::string_view> codes) {
+  return std::ranges::count(codes, code) > 0;
+}
+
+// Sets one of GDAL's options for this thread.
+class Option {
+ public:
+  Option(const char* key, const char* value) : key_(key) { CPLSetThreadLocalConfigOption(key, value); }
+  ~Option() { CPLSetThreadLocalConfigOption(key_, nullptr); }
+  Option(const Option&) = delete;
+  Option& operator=(const Option&) = delete;
+
+ private:
+  const char* key_;
+};
+
+// Hears how the server answered. To its caller, GDAL reports a listing that failed as an empty folder, and gives no
+// reason for a failed upload; only its debugging messages tell. They may quote credentials, and are never shown.
+class Request {
+ public:
+  explicit Request(const std::string& url) : name_(gdal_name_of_object(url)) {
+    ++requests_under_way;
+    CPLPushErrorHandlerEx(hear, this);
+    VSIErrorReset();
+    VSICurlPartialClearCache(name_.c_str());
+  }
+  ~Request() {
+    CPLPopErrorHandler();
+    --requests_under_way;
+  }
+  Request(const Request&) = delete;
+  Request& operator=(const Request&) = delete;
+
+  const char* name() const { return name_.c_str(); }
+
+  bool was_answered() const { return status_ != 0; }
+  bool has_failed() const { return has_complaint_ || VSIGetLastErrorNo() == VSIE_AWSInvalidCredentials; }
+
+  bool found_nothing() const {
+    return fault().kind != Kind::no_bucket &&
+           (status_ == kNotFound || code_ == "NoSuchKey" || VSIGetLastErrorNo() == VSIE_AWSObjectNotFound);
+  }
+
+  StoreFault fault() const {
+    const int number = VSIGetLastErrorNo();
+    const std::string answer = !code_.empty() ? code_ : fmt::format("HTTP {}", status_);
+    if (number == VSIE_AWSInvalidCredentials) return {Kind::no_credentials, ""};
+    if (number == VSIE_AWSBucketNotFound || code_ == "NoSuchBucket") return {Kind::no_bucket, ""};
+    if (status_ == 401 || status_ == 403 ||
+        is_among(code_, {"AccessDenied", "AllAccessDisabled", "AuthenticationRequired", "ExpiredToken",
+                         "InvalidAccessKeyId", "InvalidSecurity", "InvalidToken", "SignatureDoesNotMatch"})) {
+      return {Kind::denied, answer};
+    }
+    if (code_.empty() && status_ < 300) return {Kind::may_pass, "the store does not answer"};
+    const bool may_pass = status_ >= 500 || status_ == 408 || status_ == 429 ||
+                          is_among(code_, {"BackendError", "IncompleteBody", "InternalError", "OperationAborted",
+                                           "RequestTimeout", "ServiceUnavailable", "SlowDown", "TooManyRequests"});
+    return may_pass ? StoreFault{Kind::may_pass, "the store answers " + answer} : StoreFault{Kind::other, answer};
+  }
+
+ private:
+  static void hear(CPLErr, CPLErrorNum, const char* message) {
+    static_cast<Request*>(CPLGetErrorHandlerUserData())->note(message);
+  }
+
+  void note(std::string_view message) {
+    const auto after = [&](std::string_view mark) {
+      const size_t at = message.find(mark);
+      return at == std::string_view::npos ? std::string_view() : message.substr(at + mark.size());
+    };
+    if (const std::string_view status = after("response_code="); !status.empty()) {
+      status_ = static_cast<int>(std::strtol(status.data(), nullptr, 10));
+    }
+    if (const std::string_view code = after("<Code>"); !code.empty()) code_ = code.substr(0, code.find('<'));
+    // All else that it says under the store's name while it lists is the body of a failure.
+    const std::string_view words = after(name_.starts_with("/vsis3") ? "S3: " : "GS: ");
+    if (!words.empty() && !is_among(words.substr(0, words.find(' ')), {"Using", "Switching"})) has_complaint_ = true;
+  }
+
+  std::string name_;
+  Option debugging_{"CPL_DEBUG", "ON"};
+  Option no_siblings_{"GDAL_DISABLE_READDIR_ON_OPEN", "YES"};
+  int status_ = 0;
+  std::string code_;
+  bool has_complaint_ = false;
+};
+
+class GdalStore : public ObjectStore {
+ public:
+  std::optional<int64_t> get(const std::string& url, int64_t most_bytes, const Sink& sink) override {
+    // To GDAL a bucket's own URL is an object, which holds its listing.
+    if (std::ranges::count(url, '/') < 3) return std::nullopt;
+    const Request request(url);
+    File file(VSIFOpenExL(request.name(), "rb", 1), VSIFCloseL);
+    if (!file && !request.was_answered()) {
+      // GDAL does not ask for what an earlier listing of the folder lacks.
+      VSICurlPartialClearCache(gdal_name_of_object(url.substr(0, url.rfind('/'))).c_str());
+      VSICurlPartialClearCache(request.name());
+      file.reset(VSIFOpenExL(request.name(), "rb", 1));
+    }
+    if (!file && request.found_nothing()) return std::nullopt;
+    if (!file || VSIFSeekL(file.get(), 0, SEEK_END) != 0) throw request.fault();
+    const auto size = static_cast<int64_t>(VSIFTellL(file.get()));
+    VSIRewindL(file.get());
+    std::string piece;
+    for (int64_t left = std::min(size, most_bytes); left > 0; left -= std::ssize(piece)) {
+      piece.resize(std::min(left, kPieceBytes));
+      if (VSIFReadL(piece.data(), 1, piece.size(), file.get()) != piece.size()) {
+        throw StoreFault{Kind::may_pass, "the download broke off"};
+      }
+      sink(piece);
+    }
+    return size;
+  }
+
+  void put(const std::string& url, const Source& source) override {
+    const Request request(url);
+    const std::string mark = std::string(own_mark(url)) + "=1";
+    const char* const headers[] = {mark.c_str(), nullptr};
+    // Closing completes the upload, so if the source throws the handle is left open rather than send a part as the
+    // whole.
+    VSILFILE* file = VSIFOpenEx2L(request.name(), "wb", 1, headers);
+    if (file == nullptr) throw request.fault();
+    bool is_sent = true;
+    for (std::string_view piece; is_sent && !(piece = source()).empty();) {
+      is_sent = VSIFWriteL(piece.data(), 1, piece.size(), file) == piece.size();
+    }
+    if (VSIFCloseL(file) != 0 || !is_sent) throw request.fault();
+  }
+
+  void remove(const std::string& url) override {
+    if (!get(url, 0, {})) return;
+    const Request request(url);
+    if (VSIUnlink(request.name()) != 0 && !request.found_nothing()) throw request.fault();
+  }
+
+  std::vector<FolderEntry> list(const std::string& folder, bool at_any_depth) override {
+    const Request request(folder);
+    const std::unique_ptr<VSIDIR, decltype(&VSICloseDir)> listing(
+        VSIOpenDir(request.name(), at_any_depth ? -1 : 0, nullptr), VSICloseDir);
+    std::vector<FolderEntry> entries;
+    while (const VSIDIREntry* entry = listing ? VSIGetNextDirEntry(listing.get()) : nullptr) {
+      std::string name = entry->pszName;
+      if (name.ends_with('/')) name.pop_back();
+      entries.push_back(
+          {fmt::format("{}/{}", folder, name), VSI_ISDIR(entry->nMode), static_cast<int64_t>(entry->nSize)});
+    }
+    if (request.has_failed()) throw request.fault();
+    return entries;
+  }
+
+  bool is_own(const std::string& url) override {
+    if (!get(url, 0, {})) return false;
+    const Request request(url);
+    const CPLStringList headers(VSIGetFileMetadata(request.name(), "HEADERS", nullptr));
+    if (headers.empty()) throw request.fault();
+    return headers.FetchNameValue(own_mark(url)) != nullptr;
+  }
+};
+
+}  // namespace
+
+ObjectStore& gdal_object_store() {
+  static GdalStore store;
+  return store;
+}
+
+std::string gdal_name_of_object(const std::string& url) {
+  static std::array<std::once_flag, 2> signing;
+  std::call_once(signing.at(is_s3(url) ? 0 : 1), [&] {
+    start_gdal();
+    // This undoes what start_gdal() sets, and leaves the user's own variable in force.
+    CPLSetConfigOption(is_s3(url) ? "AWS_NO_SIGN_REQUEST" : "GS_NO_SIGN_REQUEST", nullptr);
+    buckets_are_used = true;
+  });
+  return fmt::format("/vsi{}{}", url.substr(0, 2), url.substr(url.find("//") + 1));
+}
+
+void forget_objects(const std::string& url) {
+  const GdalFailures silenced;
+  VSICurlPartialClearCache(gdal_name_of_object(url).c_str());
+}
+
+bool is_request_for_credentials(std::string_view address) {
+  // A token may run out while pixels are read, outside any request of ours.
+  return requests_under_way > 0 || (buckets_are_used && is_credential_issuer(address));
+}
+
+}  // namespace delta::imagery

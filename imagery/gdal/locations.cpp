@@ -1,0 +1,241 @@
+#include "imagery/gdal/locations.h"
+
+#include <cpl_string.h>
+#include <cpl_vsi.h>
+#include <cpl_vsi_error.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include "base/buckets.h"
+#include "base/error.h"
+#include "base/missing_file.h"
+#include "base/url_secrets.h"
+#include "base/wording.h"
+#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_store.h"
+
+namespace delta::imagery {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMostMetadataBytes = 32 << 20;
+constexpr std::string_view kCurlOptions = "/vsicurl?";
+
+// Of "/vsicurl?max_retry=3&url=https%3A...".
+std::string url_among_options(const std::string& name) {
+  const CPLStringList options(CSLTokenizeString2(name.c_str() + kCurlOptions.size(), "&", 0));
+  const std::unique_ptr<char, decltype(&VSIFree)> url(
+      CPLUnescapeString(options.FetchNameValueDef("url", ""), nullptr, CPLES_URL), VSIFree);
+  return url.get();
+}
+
+void refuse_other_stores(const fs::path& path) {
+  const std::string text = lower_case(path.string());
+  const bool is_virtual = std::ranges::any_of(
+      std::array{"/vsis3", "/vsigs", "/vsiaz", "/vsiadls", "/vsioss", "/vsiswift", "/vsihdfs", "/vsiwebhdfs"},
+      [&](const char* store) { return text.starts_with("/vsi") && text.find(store) != text.npos; });
+  if (!is_virtual && (text.find("://") == text.npos || is_url(path) || is_gdal_name(path))) return;
+  throw Error(fmt::format("cannot read '{}': of remote files, delta reads only http(s), s3:// and gs:// URLs",
+                          public_name(path).string()),
+              "name it in one of these ways, or download it");
+}
+
+// The archive that a path is or leads into, if any.
+fs::path archive_in(const fs::path& path) {
+  if (is_url(path) || is_bucket_url(path)) {
+    const std::string text = path.string();
+    for (size_t end = text.find('/', text.find("://") + 3); end != text.npos;) {
+      end = text.find('/', end + 1);
+      // With a query, the members follow it.
+      if (is_archive(text.substr(0, end))) return text.substr(0, end);
+    }
+    return {};
+  }
+  std::error_code unreachable;
+  for (fs::path part = path; part.has_relative_path(); part = part.parent_path()) {
+    if (is_archive(part) && fs::is_regular_file(part, unreachable)) return part;
+  }
+  return {};
+}
+
+// Of a file that is not in an archive.
+std::string plain_gdal_name(const fs::path& path) {
+  if (is_bucket_url(path)) return gdal_name_of_object(normal_bucket_url(path));
+  return is_url(path) ? "/vsicurl/" + path.string() : path.string();
+}
+
+std::string within(const fs::path& archive) {
+  const bool is_zip = lower_case(public_name(archive).extension().string()) == ".zip";
+  // The braces keep GDAL from looking for the archive's end in its name, but it knows a compressed tar only without
+  // them.
+  const std::string file = plain_gdal_name(is_url(archive) || is_bucket_url(archive) ? archive : fs::absolute(archive));
+  return is_zip ? "/vsizip/{" + file + "}" : "/vsitar/" + file;
+}
+
+// The one that ends the archive's name. That name and a member's may have braces of their own.
+size_t closing_brace(const std::string& name) {
+  for (size_t at = name.find('}'); at != name.npos; at = name.find('}', at + 1)) {
+    if (is_archive(name.substr(0, at))) return at;
+  }
+  return std::min(name.rfind('}'), name.size());
+}
+
+std::string read_once(const fs::path& path) {
+  start_gdal();
+  std::string name = gdal_name(path);
+  // A catalogue's server need not answer requests for ranges.
+  if (name.starts_with("/vsicurl/")) name.insert(std::string_view("/vsicurl").size(), "_streaming");
+  const GdalFailures failures;
+  VSIErrorReset();
+  const std::unique_ptr<VSILFILE, decltype(&VSIFCloseL)> file(VSIFOpenExL(name.c_str(), "rb", 1), VSIFCloseL);
+  if (!file) {
+    throw Error(
+        fmt::format("cannot open '{}'", public_name(path).string()),
+        is_url(path) ? "check the URL, and that its server can be reached" : "check that it is there and can be read");
+  }
+  std::string text;
+  std::array<char, 65536> piece{};
+  for (size_t count = 0; (count = VSIFReadL(piece.data(), 1, piece.size(), file.get())) > 0;) {
+    text.append(piece.data(), count);
+    if (text.size() <= kMostMetadataBytes) continue;
+    throw Error(fmt::format("'{}' is over {}, far more than any metadata", public_name(path).string(),
+                            format_bytes(kMostMetadataBytes)),
+                "check that it is the right file");
+  }
+  // A download that breaks off looks like the file's end.
+  const bool is_whole =
+      !is_bucket_url(path) || (VSIFSeekL(file.get(), 0, SEEK_END) == 0 && VSIFTellL(file.get()) == text.size());
+  failures.check_read(is_whole, public_name(path));
+  return text;
+}
+
+}  // namespace
+
+bool is_url(const fs::path& path) {
+  const std::string start = lower_case(path.string().substr(0, 8));
+  return start.starts_with("http://") || start.starts_with("https://");
+}
+
+bool is_archive(const fs::path& path) {
+  const std::string name = lower_case(public_name(path).filename().string());
+  return name.ends_with(".zip") || name.ends_with(".tar") || name.ends_with(".tar.gz") || name.ends_with(".tgz");
+}
+
+bool is_gdal_name(const fs::path& path) {
+  const std::string text = path.string();
+  const size_t colon = text.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+  std::error_code unreachable;
+  return text.starts_with("/vsi") || (colon != text.npos && colon > 1 && text[colon] == ':' &&
+                                      text.compare(colon, 3, "://") != 0 && !fs::exists(path, unreachable));
+}
+
+fs::path public_name(const fs::path& path) {
+  const std::string& text = path.native();
+  if (text.starts_with(kCurlOptions)) return "/vsicurl/" + public_name(url_among_options(text)).string();
+  std::string name = name_without_secrets(text);
+  // Even a harmless query would hide the name's extension.
+  if (is_url(path) || text.starts_with("/vsicurl/")) name.erase(std::min(name.find('?'), name.size()));
+  return name;
+}
+
+std::string gdal_name(const fs::path& path) {
+  if (has_hidden_secret(path.native())) {
+    throw Error(fmt::format("'{}' lacks its signature or password, which delta does not store", path.string()),
+                "give the whole name again, in your own config or with its flag; a newly signed URL will do");
+  }
+  if (!is_bucket_url(path)) refuse_other_stores(path);
+  if (is_gdal_name(path)) return path.string();
+  const fs::path archive = archive_in(path);
+  if (!archive.empty() && archive != path) return within(archive) + path.string().substr(archive.string().size());
+  return plain_gdal_name(path);
+}
+
+fs::path file_holding(std::string name) {
+  for (const std::string_view prefix : {"/vsizip/{", "/vsizip/", "/vsitar/", "/vsigzip/", "/vsicurl/"}) {
+    if (!name.starts_with(prefix)) continue;
+    name.erase(0, prefix.size());
+    if (prefix.ends_with('{')) name.erase(closing_brace(name));
+  }
+  if (name.starts_with("/vsis3/") || name.starts_with("/vsigs/")) name = name.substr(4, 2) + ":/" + name.substr(6);
+  const fs::path archive = archive_in(name);
+  return public_name(archive.empty() ? fs::path(name) : archive);
+}
+
+bool is_in_archive(const fs::path& path) {
+  if (is_url(path)) return false;
+  const fs::path archive = archive_in(path);
+  if (archive.empty() || archive == path) return false;
+  start_gdal();
+  VSIStatBufL status;
+  return VSIStatL(gdal_name(path).c_str(), &status) == 0;
+}
+
+std::vector<fs::path> members_of(const fs::path& container) {
+  start_gdal();
+  std::error_code unreachable;
+  const bool is_packed = is_archive(container) && !fs::is_directory(container, unreachable);
+  const GdalFailures silenced;
+  CPLStringList names;
+  if (is_bucket_url(container) && archive_in(container).empty()) {
+    const fs::path folder = normal_bucket_url(container);
+    for (const FolderEntry& file : list_bucket_folder(folder, true))
+      names.AddString(file.path.lexically_relative(folder).c_str());
+  } else {
+    // GDAL would take an archive that it cannot reach for an empty one.
+    if (is_bucket_url(container)) object_size(archive_in(container));
+    names.Assign(VSIReadDirRecursive((is_packed ? within(container) : gdal_name(container)).c_str()));
+  }
+  std::vector<fs::path> members;
+  for (int index = 0; index < names.size(); ++index) {
+    const fs::path member = fs::path(names[index]).lexically_normal();
+    // macOS adds a hidden twin of each file, and ".." would lead out of the container.
+    const auto is_hidden = [](const fs::path& part) { return part.string().starts_with('.'); };
+    if (member.has_filename() && member.is_relative() && std::none_of(member.begin(), member.end(), is_hidden))
+      members.push_back(member);
+  }
+  std::ranges::sort(members);
+  return members;
+}
+
+void read_through_outages(const fs::path& path, const std::function<void()>& read) {
+  if (!is_bucket_url(path)) return read();
+  // GDAL fails alike on a damaged file and on a broken connection. One that fails so often while the store answers is
+  // taken for damaged.
+  constexpr int kAttempts = 3;
+  for (int attempt = 1;; ++attempt) {
+    try {
+      return read();
+    } catch (const BucketError&) {
+      throw;
+    } catch (const Error&) {
+      const fs::path object = normal_bucket_url(file_holding(path));
+      if (!object_size(object) && list_bucket_folder(object).empty()) throw missing_file(object);
+      if (attempt == kAttempts) throw;
+      forget_objects(is_bucket_url(object.parent_path()) ? object.parent_path() : object);
+    }
+  }
+}
+
+std::string read_small_file(const fs::path& path) {
+  std::string text;
+  read_through_outages(path, [&] { text = read_once(path); });
+  return text;
+}
+
+std::string extension_of(const std::filesystem::path& path) {
+  return lower_case(public_name(path).extension().string());
+}
+
+bool has_raster_extension(const std::filesystem::path& path) {
+  constexpr std::string_view kExtensions[] = {".tif", ".tiff", ".gtif", ".gtiff", ".geotiff", ".vrt", ".jp2",  ".j2k",
+                                              ".png", ".jpg",  ".jpeg", ".webp",  ".bmp",     ".gif", ".img",  ".bil",
+                                              ".bip", ".bsq",  ".nc",   ".hdf",   ".kea",     ".ntf", ".nitf", ".pix",
+                                              ".rst", ".asc",  ".nc4",  ".he5",   ".grib2"};
+  return std::ranges::count(kExtensions, lower_case(path.extension().string())) > 0;
+}
+
+}  // namespace delta::imagery

@@ -1,0 +1,56 @@
+// Where a raster lies on the ground.
+#pragma once
+
+#include <array>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "imagery/grids/geometry.h"
+
+namespace delta::imagery {
+
+// From column and row to the ground, in GDAL's order.
+using Transform = std::array<double, 6>;
+inline constexpr Transform kPixelSpace{0, 1, 0, 0, 0, 1};
+
+Transform transform_of_window(Transform whole, const Window& window);
+
+struct ControlPoint {
+  std::string id;
+  double column, row;
+  double x, y, z;
+};
+
+struct Georeference {
+  std::optional<Transform> transform;
+  std::vector<ControlPoint> control_points;  // only where there is no transform
+  std::string crs;                           // WKT, of either
+  std::string crs_code;                      // such as "EPSG:32633", if it has one
+  std::vector<std::string> rpc;              // KEY=value
+  double pixel_size = 0;                     // in metres on the ground, at its middle; 0 if unknown
+};
+
+struct Grid {
+  Size size;
+  Georeference georeference;
+};
+
+// `dataset` is a GDALDatasetH. What cannot be true gets a warning, and leaves the size of a pixel unknown.
+Georeference read_georeference(void* dataset, const std::filesystem::path& name);
+
+// Its transform puts it outside its CRS, for which read_georeference() leaves the size of a pixel unknown.
+inline bool lies_nowhere_on_earth(const Georeference& place) {
+  return place.transform && !place.crs.empty() && place.pixel_size == 0;
+}
+
+// A north-up grid of square pixels whose top left corner is at (x, y).
+Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size);
+
+// True also if either has none.
+bool have_same_crs(const Georeference& first, const Georeference& second);
+// Whether two rasters with transforms have the same CRS, origin and pixels, as far as `extent` reaches.
+bool on_same_grid(const Georeference& first, const Georeference& second, Size extent);
+
+}  // namespace delta::imagery

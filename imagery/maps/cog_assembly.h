@@ -1,0 +1,16 @@
+// Makes a Cloud-Optimised GeoTIFF of tiles that are compressed already. GDAL would decode and compress them again,
+// after all else is done. So it only writes the headers, of a map with no tiles, and the tiles are appended and entered
+// there. For imagery/ only.
+#pragma once
+
+#include <filesystem>
+
+#include "base/atomic_file.h"
+#include "imagery/maps/tile_store.h"
+
+namespace delta::imagery {
+
+// `blank` is a sparse GeoTIFF with the map's size, type and descriptions. It gets empty overviews.
+void assemble_cog(const std::filesystem::path& blank, const TileStore& store, AtomicFile& file);
+
+}  // namespace delta::imagery

@@ -1,0 +1,189 @@
+#include "imagery/maps/map_writer.h"
+
+#include <cpl_conv.h>
+#include <cpl_string.h>
+#include <fmt/core.h>
+#include <ogr_srs_api.h>
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+#include <utility>
+
+#include "base/error.h"
+#include "base/machine.h"
+#include "base/shared_work.h"
+#include "imagery/gdal/crs.h"
+#include "imagery/grids/ground_areas.h"
+#include "imagery/maps/block_writer.h"
+#include "imagery/maps/class_overviews.h"
+#include "imagery/maps/class_tiles.h"
+#include "imagery/maps/cog_assembly.h"
+#include "imagery/maps/legend.h"
+#include "imagery/maps/seal.h"
+
+namespace delta::imagery {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The narrowest type that holds every class and leaves a value over, the largest of which is nodata.
+TiffLayout map_layout(Size size, const ClassTable& classes) {
+  struct Range {
+    GDALDataType type;
+    int64_t lowest, highest;
+  };
+  constexpr Range kRanges[] = {{GDT_Byte, 0, UINT8_MAX},
+                               {GDT_UInt16, 0, UINT16_MAX},
+                               {GDT_Int16, INT16_MIN, INT16_MAX},
+                               {GDT_Int32, INT32_MIN, INT32_MAX}};
+  const Range* range = std::find_if(std::begin(kRanges), std::end(kRanges), [&](const Range& candidate) {
+    return classes.front().value >= candidate.lowest && classes.back().value <= candidate.highest &&
+           std::ssize(classes) <= candidate.highest - candidate.lowest;
+  });
+  DELTA_ASSERT(range != std::end(kRanges));
+  int64_t nodata = range->highest;
+  for (auto entry = classes.rbegin(); entry != classes.rend() && entry->value == nodata; ++entry) --nodata;
+  return {size, 1, range->type, static_cast<double>(nodata)};
+}
+
+TiffLayout layout_for(Storage storage, Size size, int bands) {
+  if (storage == Storage::float32) return {size, bands, GDT_Float32, std::numeric_limits<double>::quiet_NaN()};
+  if (storage == Storage::indices) return {size, bands, GDT_Int32, -1};
+  return {size, bands, GDT_Byte, 0, storage == Storage::bytes};
+}
+
+void describe_classes(GDALRasterBandH band, const ClassTable& classes) {
+  GDALSetDescription(band, "class");
+  for (const MapClass& entry : classes) {
+    GDALSetMetadataItem(band, fmt::format("CLASS_{}", entry.value).c_str(), entry.name.c_str(), nullptr);
+  }
+  if (GDALDataTypeIsSigned(GDALGetRasterDataType(band)) != 0) return;  // TIFF has no palette for these
+  const std::unique_ptr<void, decltype(&GDALDestroyColorTable)> table(GDALCreateColorTable(GPI_RGB),
+                                                                      GDALDestroyColorTable);
+  for (const MapClass& entry : classes) {
+    const GDALColorEntry color{channel(entry.color, 16), channel(entry.color, 8), channel(entry.color, 0), 255};
+    GDALSetColorEntry(table.get(), static_cast<int>(entry.value), &color);
+  }
+  GDALSetRasterColorTable(band, table.get());
+}
+
+// GeoTIFF's keys cannot express every CRS. One that the file has lost goes in the sidecar.
+std::string lost_crs_xml(const fs::path& written, const Georeference& georeference) {
+  if (georeference.crs.empty() || !georeference.control_points.empty()) return "";
+  const Crs wanted(OSRNewSpatialReference(georeference.crs.c_str()));
+  const NoSidecars no_sidecars;
+  const GdalDataset dataset = open_raster(written);
+  OGRSpatialReferenceH kept = GDALGetSpatialRef(dataset.get());
+  const char* const options[] = {"IGNORE_DATA_AXIS_TO_SRS_AXIS_MAPPING=YES", nullptr};
+  if (!wanted || (kept != nullptr && OSRIsSameEx(kept, wanted.get(), options) != 0)) return "";
+  return fmt::format("  <SRS>{}</SRS>\n", escape_xml(georeference.crs));
+}
+
+// The file must be closed. It gets no sidecar if `xml` is empty.
+void seal_with_sidecar(AtomicFile& file, const std::string& xml) {
+  seal(file);
+  if (xml.empty()) return;
+  AtomicFile& sidecar = file.add_sidecar(".aux.xml");
+  sidecar.append("<PAMDataset>\n" + xml + "</PAMDataset>\n");
+  seal(sidecar);
+}
+
+// The sidecars of an earlier file would lend it their statistics, legend, overviews or mask.
+void commit_without_sidecars(AtomicFile& file) { file.commit({".aux.xml", ".ovr", ".msk"}); }
+
+}  // namespace
+
+MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference, ClassTable classes,
+                     const std::string& stamp)
+    : file_(path), georeference_(std::move(georeference)), classes_(std::move(classes)) {
+  TiffLayout layout = map_layout(size, classes_);
+  layout.stamp = stamp;
+  BlockWriter blank(blank_.emplace(path).temporary_path(), path, layout, georeference_);
+  const NoSidecars no_sidecars;
+  const GdalFailures failures;
+  describe_classes(blank.band(0), classes_);
+  failures.check_write(true, path);
+  blank.close();
+  tiles_ = std::make_unique<ClassTiles>(path, size, classes_, GDALGetDataTypeSizeBytes(layout.type),
+                                        static_cast<int32_t>(layout.nodata));
+}
+
+MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference, const std::string& quantity,
+                     const std::string& stamp)
+    : file_(path), georeference_(std::move(georeference)) {
+  TiffLayout layout = layout_for(Storage::float32, size, 1);
+  layout.stamp = stamp;
+  BlockWriter blank(blank_.emplace(path).temporary_path(), path, layout, georeference_);
+  const NoSidecars no_sidecars;
+  GDALSetDescription(blank.band(0), quantity.c_str());
+  blank.close();
+  tiles_ = std::make_unique<ClassTiles>(path, size, classes_, sizeof(float),
+                                        std::bit_cast<int32_t>(std::numeric_limits<float>::quiet_NaN()));
+}
+
+MapWriter::~MapWriter() = default;
+
+void MapWriter::write_values(const Window& window, std::span<const float> values) {
+  DELTA_ASSERT(classes_.empty());
+  bits_.resize(values.size());
+  std::ranges::transform(values, bits_.begin(), [](float value) { return std::bit_cast<int32_t>(value); });
+  tiles_->write(window, bits_);
+}
+
+void MapWriter::write(const Window& window, std::span<const int32_t> classes) { tiles_->write(window, classes); }
+
+void MapWriter::finish(const ClassAreas& areas) {
+  TileStore& store = tiles_->finish();
+  classes_.empty() ? add_mean_overviews(store) : add_class_overviews(store);
+  assemble_cog(blank_.value().temporary_path(), store, file_);
+  tiles_.reset();
+  blank_.reset();
+  const std::string xml =
+      lost_crs_xml(file_.temporary_path(), georeference_) + (classes_.empty() ? "" : legend_xml(classes_, areas));
+  seal_with_sidecar(file_, xml);
+}
+
+void MapWriter::commit() {
+  if (blank_) finish({});
+  commit_without_sidecars(file_);
+}
+
+FloatRasterWriter::FloatRasterWriter(const fs::path& path, Size size, Georeference georeference,
+                                     const std::vector<std::string>& band_names, Storage storage,
+                                     const std::string& stamp)
+    : file_(path), georeference_(std::move(georeference)), bands_(std::ssize(band_names)) {
+  TiffLayout layout = layout_for(storage, size, static_cast<int>(bands_));
+  // GDAL hangs or aborts if one of its threads cannot start.
+  layout.threads = has_address_limit() ? 1 : sharing_threads();
+  layout.stamp = stamp;
+  writer_ = std::make_unique<BlockWriter>(file_.temporary_path(), path, layout, georeference_);
+  const NoSidecars no_sidecars;
+  for (int index = 0; index < layout.bands; ++index)
+    GDALSetDescription(writer_->band(index), band_names[index].c_str());
+}
+
+FloatRasterWriter::~FloatRasterWriter() = default;
+
+void FloatRasterWriter::write(const Window& window, std::span<const float> values) {
+  DELTA_ASSERT(values.empty() || std::ssize(values) == window.area() * bands_);
+  const GDALDataType type = GDALGetRasterDataType(writer_->band(0));
+  if (values.empty() || type == GDT_Float32) return writer_->write(window, values.empty() ? nullptr : values.data());
+  stored_.resize(values.size() * GDALGetDataTypeSizeBytes(type));
+  GDALCopyWords64(values.data(), GDT_Float32, sizeof(float), stored_.data(), type, GDALGetDataTypeSizeBytes(type),
+                  std::ssize(values));
+  writer_->write(window, stored_.data());
+}
+
+void FloatRasterWriter::finish() {
+  writer_->close();
+  writer_.reset();
+  seal_with_sidecar(file_, lost_crs_xml(file_.temporary_path(), georeference_));
+}
+
+void FloatRasterWriter::commit() {
+  if (writer_) finish();
+  commit_without_sidecars(file_);
+}
+
+}  // namespace delta::imagery

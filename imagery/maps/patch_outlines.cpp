@@ -1,0 +1,192 @@
+#include "imagery/maps/patch_outlines.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "base/interrupt.h"
+#include "base/progress.h"
+#include "base/wording.h"
+#include "imagery/maps/border_simplification.h"
+
+namespace delta::imagery {
+namespace {
+
+constexpr size_t kEast = 0;
+constexpr size_t kNorth = 3;
+// From a corner to the pixel on the right of each of kSteps.
+constexpr std::array<GridPoint, 4> kToRight{{{0, 0}, {0, -1}, {-1, -1}, {-1, 0}}};
+
+size_t right_of(size_t direction) { return (direction + 1) % 4; }
+size_t left_of(size_t direction) { return (direction + 3) % 4; }
+
+struct Corner {
+  GridPoint point;
+  bool is_junction;  // of three or four borders
+};
+
+bool is_clockwise(std::span<const Corner> ring) {
+  int64_t area = 0;
+  GridPoint previous = ring.back().point;
+  for (const Corner& corner : ring) {
+    area += int64_t{corner.point.column} * (corner.point.row - previous.row);
+    previous = corner.point;
+  }
+  return area > 0;
+}
+
+void keep_turns(std::span<const GridPoint> border, std::vector<GridPoint>& kept) {
+  kept.push_back(border.front());
+  for (size_t index = 1; index + 1 < border.size(); ++index) {
+    const GridPoint before = border[index - 1];
+    const GridPoint after = border[index + 1];
+    if (before.row != after.row && before.column != after.column) kept.push_back(border[index]);
+  }
+}
+
+class Outliner {
+ public:
+  Outliner(ClassGrid& grid, GroundAreas& ground, const OutlineSettings& settings)
+      : grid_(grid), ground_(ground), settings_(settings) {}
+
+  // Finishes with one block before it goes on to another, so that a vast patch does not need all of them at once.
+  const Patch& patch_at(GridPoint seed) {
+    code_ = grid_.at(seed).code;
+    patch_ = {.class_index = static_cast<int32_t>(code_) - 1};
+    corners_ = 0;
+    int64_t confidence = 0;
+    std::map<size_t, std::vector<GridPoint>> waiting;
+    size_t block = grid_.block_of(seed);
+    for (stack_ = {seed}; !stack_.empty();) {
+      const GridPoint pixel = stack_.back();
+      stack_.pop_back();
+      if (grid_.at(pixel).is_visited == 0) confidence += visit(pixel, block, waiting);
+      if (!stack_.empty() || waiting.empty()) continue;
+      throw_if_interrupted();
+      auto next = waiting.extract(waiting.begin());
+      block = next.key();
+      stack_ = std::move(next.mapped());
+    }
+    patch_.mean_confidence =
+        static_cast<double>(confidence) / GridCell::kFullConfidence / static_cast<double>(patch_.pixels);
+    return patch_;
+  }
+
+ private:
+  // Gives the pixel's confidence.
+  uint32_t visit(GridPoint pixel, size_t block, std::map<size_t, std::vector<GridPoint>>& waiting) {
+    grid_.at(pixel).is_visited = 1;
+    const GridCell cell = grid_.at(pixel);
+    ++patch_.pixels;
+    patch_.square_metres += ground_.of_pixel(pixel.row, pixel.column);
+    for (size_t direction = 0; direction < kSteps.size(); ++direction) {
+      const GridPoint next = pixel + kSteps[direction];
+      const GridCell neighbour = grid_.get(next);
+      if (neighbour.code != code_) {
+        if (direction == kNorth && cell.has_traced_top == 0) trace_from(pixel);
+      } else if (neighbour.is_visited == 0) {
+        (grid_.block_of(next) == block ? stack_ : waiting[grid_.block_of(next)]).push_back(next);
+      }
+    }
+    return cell.confidence;
+  }
+
+  bool is_own(GridPoint pixel) { return grid_.get(pixel).code == code_; }
+
+  // Walks with the patch on its right, from a pixel's top side until it is back there. A ring may not touch itself, so
+  // where the walk comes to a corner for the second time, the part between becomes a ring of its own.
+  void trace_from(GridPoint start) {
+    walk_.clear();
+    crossings_.clear();
+    GridPoint point = start;
+    size_t direction = kEast;
+    do {
+      const int borders = grid_.borders_at(point);
+      if (const auto earlier = crossings_.find(point); earlier != crossings_.end()) cut_off_ring(earlier->second);
+      if (borders == 4) crossings_[point] = walk_.size();
+      walk_.push_back({point, borders > 2});
+      if (direction == kEast) grid_.at(point).has_traced_top = 1;
+      point = point + kSteps[direction];
+      if (!is_own(point + kToRight[direction])) {
+        direction = right_of(direction);
+      } else if (is_own(point + kToRight[left_of(direction)])) {
+        direction = left_of(direction);
+      }
+    } while (point != start || direction != kEast);
+    cut_off_ring(0);
+  }
+
+  void cut_off_ring(size_t first) {
+    const std::span<Corner> ring = std::span(walk_).subspan(first);
+    for (const Corner& corner : ring) {
+      if (corner.is_junction) crossings_.erase(corner.point);
+    }
+    std::vector<GridPoint>& kept = is_clockwise(ring) ? patch_.shell : patch_.holes.emplace_back();
+    keep_corners(ring, kept);
+    walk_.resize(first);
+    corners_ += std::ssize(kept);
+    if (corners_ <= settings_.most_corners) return;
+    throw UnwritablePolygon(
+        fmt::format("the polygon at column {}, row {} has more than {} corners, which is too many to hold",
+                    kept[0].column, kept[0].row, format_count(settings_.most_corners)),
+        "remove its specks with --min-area, or map a smaller part with --aoi");
+  }
+
+  // Junctions are always kept, so that a neighbour's corner never lies in the middle of a side.
+  void keep_corners(std::span<Corner> ring, std::vector<GridPoint>& kept) {
+    auto first = std::ranges::find_if(ring, &Corner::is_junction);
+    if (first == ring.end()) first = std::ranges::min_element(ring, {}, &Corner::point);
+    std::rotate(ring.begin(), first, ring.end());
+    border_ = {ring.front().point};
+    for (size_t index = 1; index <= ring.size(); ++index) {
+      const Corner& corner = ring[index % ring.size()];
+      border_.push_back(corner.point);
+      if (!corner.is_junction && index < ring.size()) continue;
+      if (settings_.tolerance > 0 && has_class_on_left(border_[0], border_[1])) {
+        simplify_border(grid_, border_, settings_.tolerance, kept);
+      } else {
+        keep_turns(border_, kept);
+      }
+      border_ = {corner.point};
+    }
+  }
+
+  bool has_class_on_left(GridPoint from, GridPoint to) {
+    size_t direction = 0;
+    while (from + kSteps[direction] != to) ++direction;
+    return grid_.get(from + kToRight[left_of(direction)]).code != 0;
+  }
+
+  ClassGrid& grid_;
+  GroundAreas& ground_;
+  OutlineSettings settings_;
+  uint32_t code_ = 0;
+  Patch patch_;
+  int64_t corners_ = 0;
+  std::vector<GridPoint> stack_;
+  std::vector<Corner> walk_;
+  std::map<GridPoint, size_t> crossings_;  // the corners of `walk_` where four borders meet
+  std::vector<GridPoint> border_;
+};
+
+}  // namespace
+
+void outline_patches(ClassGrid& grid, GroundAreas& ground, const OutlineSettings& settings,
+                     const std::function<void(const Patch&)>& on_patch) {
+  Outliner outliner(grid, ground, settings);
+  const std::vector<Window> blocks = grid.occupied_blocks();
+  Progress progress("making polygons", static_cast<double>(blocks.size()), "blocks");
+  for (const Window& block : blocks) {
+    throw_if_interrupted();
+    for (auto row = static_cast<int32_t>(block.row); row < block.end_row(); ++row) {
+      for (auto column = static_cast<int32_t>(block.column); column < block.end_column(); ++column) {
+        const GridCell cell = grid.at({row, column});
+        if (cell.code != 0 && cell.is_visited == 0) on_patch(outliner.patch_at({row, column}));
+      }
+    }
+    progress.advance(1);
+  }
+}
+
+}  // namespace delta::imagery

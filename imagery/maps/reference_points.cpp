@@ -1,0 +1,130 @@
+#include "imagery/maps/reference_points.h"
+
+#include <fmt/core.h>
+#include <gdal.h>
+#include <ogr_api.h>
+#include <ogr_srs_api.h>
+
+#include <memory>
+
+#include "base/atomic_file.h"
+#include "base/error.h"
+#include "base/log.h"
+#include "base/wording.h"
+#include "imagery/gdal/crs.h"
+#include "imagery/grids/ground_areas.h"
+#include "imagery/grids/reprojection.h"
+#include "imagery/maps/polygon_writer.h"
+#include "imagery/vectors/ogr_fields.h"
+#include "imagery/vectors/point_tables.h"
+#include "imagery/vectors/vector_file.h"
+
+namespace delta::imagery {
+namespace {
+
+constexpr const char* kMapStampKey = "DELTA_SAMPLED_MAP";
+
+template <auto kRelease>
+struct Release {
+  void operator()(void* handle) const { kRelease(handle); }
+};
+using Feature = std::unique_ptr<void, Release<OGR_F_Destroy>>;
+
+int index_of_field(const VectorLayer& file, const std::filesystem::path& path, const std::string& name) {
+  OGRFeatureDefnH fields = OGR_L_GetLayerDefn(file.layer);
+  if (const int index = OGR_FD_GetFieldIndex(fields, name.c_str()); index >= 0) return index;
+  const std::vector<std::string> names = field_names(file.layer);
+  throw Error(
+      fmt::format("'{}' has no field '{}'", path.string(), name),
+      names.empty() ? "add a field for the true classes" : "--field names another; " + suggest_name(name, names));
+}
+
+std::string crs_of(const VectorLayer& file, const Grid& grid) {
+  if (void* crs = OGR_L_GetSpatialRef(file.layer)) return wkt_of(crs);
+  OGREnvelope extent;
+  const bool are_degrees = OGR_L_GetExtent(file.layer, &extent, 1) == OGRERR_NONE &&
+                           meet_only_as_degrees({{extent.MinX, extent.MinY}, {extent.MaxX, extent.MaxY}}, grid);
+  OGR_L_ResetReading(file.layer);
+  log::note(fmt::format("The points have no CRS, so they are taken to be in {}",
+                        are_degrees ? "longitude and latitude" : "the map's"));
+  return are_degrees ? parse_crs("EPSG:4326") : "";
+}
+
+}  // namespace
+
+void write_points(const std::filesystem::path& path, const Grid& grid, const std::vector<ReferencePoint>& points,
+                  const std::string& map_stamp) {
+  Positions places;
+  for (const ReferencePoint& point : points) {
+    places.columns.push_back(static_cast<double>(point.column) + 0.5);
+    places.rows.push_back(static_cast<double>(point.row) + 0.5);
+  }
+  Placement(grid).to_crs(places);
+
+  AtomicFile file(path);
+  std::filesystem::remove(file.temporary_path());  // the driver refuses even an empty file
+  const GdalFailures failures;
+  GdalDataset dataset(
+      GDALCreate(GDALGetDriverByName("GPKG"), file.temporary_path().c_str(), 0, 0, 0, GDT_Unknown, nullptr));
+  failures.check_write(dataset != nullptr, path);
+  const Crs crs = crs_from(grid.georeference.crs);
+  OGRLayerH layer = GDALDatasetCreateLayer(dataset.get(), "sample", crs.get(), wkbPoint, nullptr);
+  const std::unique_ptr<void, Release<OGR_Fld_Destroy>> field(OGR_Fld_Create(kReferenceField, OFTString));
+  failures.check_write(layer != nullptr && OGR_L_CreateField(layer, field.get(), 1) == OGRERR_NONE &&
+                           GDALSetMetadataItem(layer, kMapStampKey, map_stamp.c_str(), nullptr) == CE_None &&
+                           GDALDatasetStartTransaction(dataset.get(), 0) == OGRERR_NONE,
+                       path);
+  for (size_t index = 0; index < points.size(); ++index) {
+    const Feature feature(OGR_F_Create(OGR_L_GetLayerDefn(layer)));
+    OGRGeometryH point = OGR_G_CreateGeometry(wkbPoint);
+    OGR_G_SetPoint_2D(point, 0, places.columns[index], places.rows[index]);
+    OGR_F_SetGeometryDirectly(feature.get(), point);
+    failures.check_write(OGR_L_CreateFeature(layer, feature.get()) == OGRERR_NONE, path);
+  }
+  const bool is_committed = GDALDatasetCommitTransaction(dataset.get()) == OGRERR_NONE;
+  dataset.reset();
+  failures.check_write(is_committed, path);
+  commit_geopackage(file);
+}
+
+std::string read_map_stamp(const std::filesystem::path& path) {
+  const VectorLayer file = open_layer(path, "", "save the points in a file of their own");
+  const char* stamp = GDALGetMetadataItem(file.layer, kMapStampKey, nullptr);
+  return stamp != nullptr ? stamp : "";
+}
+
+std::vector<ReferencePoint> read_points(const std::filesystem::path& path, const std::string& field, const Grid& grid) {
+  const VectorLayer file = open_layer(path, "", "save the points in a file of their own");
+  const int label = index_of_field(file, path, field);
+  const CrsOnGrid placing(crs_of(file, grid), grid);
+  const bool swaps_axes = gives_north_first(OGR_L_GetSpatialRef(file.layer));
+  const GdalFailures failures;
+  std::vector<ReferencePoint> points;
+  while (const Feature feature{OGR_L_GetNextFeature(file.layer)}) {
+    const int64_t number = OGR_F_GetFID(feature.get());
+    OGRGeometryH geometry = OGR_F_GetGeometryRef(feature.get());
+    if (geometry == nullptr && is_blank(feature.get())) continue;
+    // A GIS may save each point as a set of one.
+    if (geometry != nullptr && OGR_G_GetGeometryCount(geometry) == 1) geometry = OGR_G_GetGeometryRef(geometry, 0);
+    if (geometry == nullptr || wkbFlatten(OGR_G_GetGeometryType(geometry)) != wkbPoint ||
+        OGR_G_IsEmpty(geometry) != 0) {
+      throw Error(fmt::format("feature {} of '{}' is not a point", number, path.string()),
+                  "label the points that --sample wrote");
+    }
+    Point place{OGR_G_GetX(geometry, 0), OGR_G_GetY(geometry, 0)};
+    if (swaps_axes) std::swap(place.x, place.y);
+    placing.to_pixels({&place, 1});
+    const bool is_inside = place.x >= 0 && place.y >= 0 && place.x < static_cast<double>(grid.size.columns) &&
+                           place.y < static_cast<double>(grid.size.rows);
+    if (!is_inside) {
+      throw Error(fmt::format("point {} of '{}' lies outside the map", number, path.string()),
+                  "check the file's CRS, and that it was drawn from this map");
+    }
+    points.push_back(
+        {static_cast<int64_t>(place.y), static_cast<int64_t>(place.x), text_of(feature.get(), label), number});
+  }
+  failures.check_read(true, path);
+  return points;
+}
+
+}  // namespace delta::imagery

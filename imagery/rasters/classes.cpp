@@ -1,0 +1,111 @@
+#include "imagery/rasters/classes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <utility>
+
+#include "base/error.h"
+
+namespace delta::imagery {
+namespace {
+
+constexpr std::array<Color, 10> kTab10{0x1f77b4, 0xff7f0e, 0x2ca02c, 0xd62728, 0x9467bd,
+                                       0x8c564b, 0xe377c2, 0x7f7f7f, 0xbcbd22, 0x17becf};
+
+// After the first ten, the same hues again in other shades, so that no two classes look the same.
+Color default_color(size_t index) {
+  const size_t round = index / kTab10.size();
+  const double toward = round % 2 == 1 ? 255 : 0;
+  const double share = round == 0 ? 0 : 0.2 + 0.5 / static_cast<double>(round);
+  Color color = 0;
+  for (const int shift : {16, 8, 0}) {
+    const double channel = kTab10[index % kTab10.size()] >> shift & 0xff;
+    color |= static_cast<Color>(std::lround(channel + share * (toward - channel))) << shift;
+  }
+  return color;
+}
+
+void check_declaration(const ClassDeclaration& declared, const ClassDeclaration& first) {
+  if (declared.weight.has_value() != first.weight.has_value()) {
+    throw Error(fmt::format("class {} has no weight, but others have", declared.weight ? first.value : declared.value),
+                "give a weight to every class in dataset.classes, or to none");
+  }
+  if (declared.weight && !(*declared.weight >= 0 && std::isfinite(*declared.weight))) {
+    throw Error(fmt::format("class {} has the weight {}", declared.value, *declared.weight), "use 0 or more");
+  }
+}
+
+void check_distinct(const MapClass& first, const MapClass& second) {
+  if (first.value == second.value) {
+    throw Error(fmt::format("class {} is declared twice", first.value), "remove one from dataset.classes");
+  }
+  if (first.name == second.name) {
+    throw Error(fmt::format("classes {} and {} are both named '{}'", first.value, second.value, first.name),
+                "give each class in dataset.classes its own name");
+  }
+}
+
+void move_codes_to_names(ClassTable& classes) {
+  int64_t value = classes.front().value == 0 ? 0 : 1;
+  for (MapClass& each : classes) {
+    const std::string code = std::to_string(std::exchange(each.value, value++));
+    each.name = each.name == code || each.name == "class " + code ? code : code + " " + each.name;
+  }
+}
+
+std::optional<int64_t> code_opening(const std::string& name) {
+  int64_t code = 0;
+  const auto [end, fault] = std::from_chars(name.data(), name.data() + name.size(), code);
+  return fault == std::errc() && (*end == '\0' || *end == ' ') ? std::optional(code) : std::nullopt;
+}
+
+}  // namespace
+
+ClassTable make_class_table(std::vector<ClassDeclaration> declarations) {
+  std::stable_sort(declarations.begin(), declarations.end(),
+                   [](const ClassDeclaration& a, const ClassDeclaration& b) { return a.value < b.value; });
+  ClassTable table;
+  for (const ClassDeclaration& declared : declarations) {
+    check_declaration(declared, declarations.front());
+    MapClass entry{.value = declared.value,
+                   .name = declared.name.empty() ? fmt::format("class {}", declared.value) : declared.name,
+                   .color = declared.color.value_or(declared.label_color.value_or(default_color(table.size()))),
+                   .label_color = declared.label_color ? declared.label_color : declared.color,
+                   .weight = declared.weight.value_or(1)};
+    for (const MapClass& earlier : table) check_distinct(earlier, entry);
+    table.push_back(std::move(entry));
+  }
+  if (std::ranges::any_of(table, [](const MapClass& each) { return !std::in_range<int32_t>(each.value); }))
+    move_codes_to_names(table);
+  return table;
+}
+
+std::optional<int64_t> long_code_in(const std::string& name) {
+  const std::optional<int64_t> code = code_opening(name);
+  return code && !std::in_range<int32_t>(*code) ? code : std::nullopt;
+}
+
+bool is_named_by_codes(const ClassTable& classes) {
+  // The one class beside this background is named after its layer, which may be a timestamp.
+  if (!classes.empty() && classes[0].value == 0 && classes[0].name == "background") return false;
+  return std::ranges::any_of(classes, [](const MapClass& each) { return long_code_in(each.name).has_value(); });
+}
+
+ClassTable with_label_values(ClassTable classes) {
+  if (!is_named_by_codes(classes)) return classes;
+  for (MapClass& each : classes) {
+    const std::optional<int64_t> code = code_opening(each.name);
+    if (!code) continue;
+    each.value = *code;
+    each.name.erase(0, each.name.find(' ') + 1);
+  }
+  return classes;
+}
+
+std::string format_color(Color color) { return fmt::format("#{:06x}", color); }
+
+}  // namespace delta::imagery

@@ -1,0 +1,110 @@
+// Keeps the most recently used decoded blocks and open files of many rasters, within fixed bounds. Thread-safe.
+#pragma once
+
+#include <atomic>
+#include <compare>
+#include <condition_variable>
+#include <cstddef>
+#include <cstdint>
+#include <exception>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/spill_file.h"
+
+namespace delta::imagery {
+
+using Block = std::shared_ptr<const std::vector<std::byte>>;
+
+// Another each time, for BlockKey::raster.
+uint64_t new_raster_id();
+
+struct BlockKey {
+  uint64_t raster;
+  int64_t row;  // of its first pixel
+  int64_t column;
+
+  auto operator<=>(const BlockKey&) const = default;
+};
+
+class TiffDecoder;
+
+struct OpenFile {
+  uint64_t raster = 0;
+  GdalDataset dataset;
+  std::shared_ptr<TiffDecoder> decoder;  // null for most kinds of file
+  int64_t next_row = 0;                  // how far a sequential file has been decoded
+};
+
+// What becomes of a block that has to leave memory. One that is spilled goes to disk.
+enum class Eviction { drop, spill_if_unused, spill };
+
+class RasterCache {
+ public:
+  // The sole use of one of a raster's open files, whose dataset is null if none was idle. Waits while as many files
+  // are lent as may be open, so a thread may hold only one.
+  class Loan {
+   public:
+    Loan(RasterCache& cache, uint64_t raster);
+    ~Loan();
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+
+    OpenFile& file() { return file_.front(); }
+
+   private:
+    RasterCache& cache_;
+    std::list<OpenFile> file_;  // of one, so that giving it back cannot fail
+    int exceptions_ = std::uncaught_exceptions();
+  };
+
+  explicit RasterCache(int64_t capacity_bytes) : capacity_(capacity_bytes) {}
+
+  // Null if the block is neither in memory nor on disk.
+  Block find(const BlockKey& key);
+  // Some bytes of a block that is on disk and not in memory, which stays there; null for any other block.
+  Block read_spilled(const BlockKey& key, int64_t first_byte, int64_t bytes);
+  void insert(const BlockKey& key, Block block, Eviction eviction = Eviction::drop);
+
+  // Says that blocks will be asked for again and again, as in training, so that compressed ones are worth spilling.
+  void expect_revisits() { expects_revisits_ = true; }
+  bool expects_revisits() const { return expects_revisits_; }
+
+  int64_t bytes_in_memory() const;
+  // All that has been decoded, repeats included.
+  int64_t bytes_decoded() const;
+
+ private:
+  struct Entry {
+    BlockKey key;
+    Block block;
+    Eviction eviction;
+  };
+  struct Spilled {
+    int64_t position;
+    size_t bytes;
+  };
+
+  void keep(Entry entry, std::unique_lock<std::mutex>& lock);
+  void spill(const Entry& entry);
+
+  mutable std::mutex mutex_;
+  int64_t capacity_;
+  int64_t bytes_in_memory_ = 0;
+  int64_t bytes_decoded_ = 0;
+  std::list<Entry> entries_;  // most recently used first
+  std::map<BlockKey, std::list<Entry>::iterator> in_memory_;
+  std::optional<SpillFile> spill_file_;
+  std::map<BlockKey, Spilled> on_disk_;
+  std::atomic<bool> expects_revisits_ = false;
+  std::list<OpenFile> idle_files_;  // most recently used first
+  size_t files_lent_ = 0;
+  std::condition_variable file_returned_;
+};
+
+}  // namespace delta::imagery

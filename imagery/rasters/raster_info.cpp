@@ -1,0 +1,205 @@
+#include "imagery/rasters/raster_info.h"
+
+#include <cpl_conv.h>
+#include <cpl_string.h>
+#include <fmt/core.h>
+#include <gdal.h>
+
+#include <algorithm>
+#include <string_view>
+
+#include "base/buckets.h"
+#include "base/error.h"
+#include "base/wording.h"
+#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/locations.h"
+#include "imagery/grids/raster_limits.h"
+#include "imagery/rasters/band_identity.h"
+#include "imagery/rasters/orientation_tag.h"
+#include "imagery/rasters/vrt_layout.h"
+
+namespace delta::imagery {
+namespace {
+
+PixelType pixel_type(GDALRasterBandH band) {
+  switch (GDALGetRasterDataType(band)) {
+    case GDT_Byte:
+      return text_of(GDALGetMetadataItem(band, "PIXELTYPE", "IMAGE_STRUCTURE")) == "SIGNEDBYTE" ? PixelType::int8
+                                                                                                : PixelType::uint8;
+#if GDAL_VERSION_NUM >= GDAL_COMPUTE_VERSION(3, 7, 0)
+    case GDT_Int8: return PixelType::int8;
+#endif
+    case GDT_UInt16: return PixelType::uint16;
+    case GDT_Int16: return PixelType::int16;
+    case GDT_UInt32: return PixelType::uint32;
+    case GDT_Int32: return PixelType::int32;
+    case GDT_UInt64: return PixelType::uint64;
+    case GDT_Int64: return PixelType::int64;
+    case GDT_Float64: return PixelType::float64;
+    case GDT_CInt32:
+    case GDT_CFloat64: return PixelType::complex128;
+    default: return GDALDataTypeIsComplex(GDALGetRasterDataType(band)) ? PixelType::complex64 : PixelType::float32;
+  }
+}
+
+// It is stored in models and configs, which are UTF-8. Old headers are in code pages that they do not name.
+std::string name_of(GDALRasterBandH band) {
+  std::string name = text_of(GDALGetDescription(band));
+  if (CPLIsUTF8(name.c_str(), -1) == 0)
+    std::ranges::replace_if(
+        name, [](unsigned char byte) { return byte >= 0x80; }, '_');
+  return name;
+}
+
+BandInfo read_band(GDALRasterBandH band) {
+  BandInfo info{.name = name_of(band),
+                .type = pixel_type(band),
+                .scale = GDALGetRasterScale(band, nullptr),
+                .offset = GDALGetRasterOffset(band, nullptr),
+                .tagged_alpha = GDALGetRasterColorInterpretation(band) == GCI_AlphaBand};
+  int declared = 0;
+  if (info.type == PixelType::int64) {
+    info.nodata = GDALGetRasterNoDataValueAsInt64(band, &declared);
+  } else if (info.type == PixelType::uint64) {
+    info.nodata = GDALGetRasterNoDataValueAsUInt64(band, &declared);
+  } else {
+    info.nodata = GDALGetRasterNoDataValue(band, &declared);
+  }
+  if (declared == 0) info.nodata.reset();
+  return info;
+}
+
+void read_palette(GDALRasterBandH band, RasterInfo& info) {
+  GDALColorTableH table = GDALGetRasterColorTable(band);
+  const int entries = table != nullptr ? std::min(GDALGetColorEntryCount(table), UINT16_MAX + 1) : 0;
+  for (int index = 0; index < entries; ++index) {
+    const GDALColorEntry& entry = *GDALGetColorEntry(table, index);
+    info.palette.push_back(static_cast<Color>(entry.c1 << 16 | entry.c2 << 8 | entry.c3));
+    if (entry.c4 == 0) info.clear_colors.push_back(static_cast<uint16_t>(index));
+  }
+}
+
+// NODATA_VALUES, which gives a value for each band, is only to be had as a mask.
+bool has_own_mask(GDALRasterBandH band) {
+  const int flags = GDALGetMaskFlags(band);
+  return (flags & (GMF_ALL_VALID | GMF_ALPHA | GMF_NODATA)) == 0 || flags == (GMF_NODATA | GMF_PER_DATASET);
+}
+
+[[noreturn]] void fail_without_bands(GDALDatasetH dataset, const std::filesystem::path& path) {
+  const CSLConstList list = GDALGetMetadata(dataset, "SUBDATASETS");
+  std::vector<Subdataset> parts;
+  while (const char* found = CSLFetchNameValue(list, fmt::format("SUBDATASET_{}_NAME", parts.size() + 1).c_str())) {
+    // Such as NETCDF:"rain.nc":may, or HDF5:"rain.h5"://2024/may.
+    std::string name = found;
+    std::erase(name, '"');
+    name.erase(0, name.rfind(':') + 1);
+    parts.push_back({name.substr(std::min(name.find_first_not_of('/'), name.size())), found});
+  }
+  if (parts.empty()) throw Error(fmt::format("'{}' has no bands", path.string()), "name a raster file");
+  throw HasSubdatasets(path, std::move(parts));
+}
+
+std::string first_names(const std::vector<Subdataset>& parts) {
+  constexpr size_t kMostShown = 20;
+  std::vector<std::string> names;
+  for (size_t index = 0; index < std::min(parts.size(), kMostShown); ++index) names.push_back(parts[index].name);
+  return join(names) + (parts.size() > kMostShown ? " and others" : "");
+}
+
+void check_length(const RasterInfo& info, int64_t needed) {
+  VSIStatBufL status;
+  if (VSIStatL(gdal_name(info.source()).c_str(), &status) != 0 || status.st_size >= needed) return;
+  const int64_t present = status.st_size;
+  throw Error(fmt::format("'{}' is truncated: it has {} bytes of the {} that its header describes", info.path.string(),
+                          format_count(present), format_count(needed)),
+              "copy or download it again");
+}
+
+// The last block is nearly always stored last.
+void check_tiff_length(GDALDatasetH dataset, const RasterInfo& info) {
+  GDALRasterBandH band = GDALGetRasterBand(dataset, GDALGetRasterCount(dataset));
+  const auto of_last_block = [&](const char* what) {
+    const std::string key = fmt::format("BLOCK_{}_{}_{}", what, (info.size.columns - 1) / info.stored_block.columns,
+                                        (info.size.rows - 1) / info.stored_block.rows);
+    return CPLAtoGIntBig(text_of(GDALGetMetadataItem(band, key.c_str(), "TIFF")).c_str());
+  };
+  check_length(info, of_last_block("OFFSET") + of_last_block("SIZE"));
+}
+
+// GDAL takes a short ENVI file to be sparse, and reads the rest as zeros.
+void check_envi_length(GDALDatasetH dataset, const RasterInfo& info) {
+  if (text_of(GDALGetMetadataItem(dataset, "file_compression", "ENVI")) == "1") return;
+  const int sample_bytes = GDALGetDataTypeSizeBytes(GDALGetRasterDataType(GDALGetRasterBand(dataset, 1)));
+  const int64_t needed = CPLAtoGIntBig(text_of(GDALGetMetadataItem(dataset, "header_offset", "ENVI")).c_str()) +
+                         info.size.area() * std::ssize(info.bands) * sample_bytes;
+  check_length(info, needed);
+}
+
+// A block is decoded whole.
+void check_block(const RasterInfo& info, GDALRasterBandH band) {
+  constexpr int64_t kMostBytes = int64_t{1} << 31;
+  if (info.stored_block.area() <= kMostBytes / std::max(1, GDALGetDataTypeSizeBytes(GDALGetRasterDataType(band))))
+    return;
+  throw Error(fmt::format("'{}' is stored in blocks of {}, which are over the limit of {} for a band",
+                          info.path.string(), describe(info.stored_block), format_bytes(kMostBytes)),
+              "save it with smaller tiles, as with gdal_translate -co TILED=YES");
+}
+
+// GDAL presents a tall image of bytes that is one compressed strip as if each row were a strip.
+bool is_one_split_strip(GDALDatasetH dataset, const RasterInfo& info) {
+  if (info.stored_block.rows != 1 || GDALGetMetadataItem(dataset, "COMPRESSION", "IMAGE_STRUCTURE") == nullptr)
+    return false;
+  const GdalFailures silenced;
+  const auto is_stored = [&](int64_t row) {
+    return GDALGetMetadataItem(GDALGetRasterBand(dataset, 1), fmt::format("BLOCK_OFFSET_0_{}", row).c_str(), "TIFF") !=
+           nullptr;
+  };
+  return info.bands[0].type == PixelType::uint8 && is_stored(0) && !is_stored(info.size.rows - 1);
+}
+
+}  // namespace
+
+HasSubdatasets::HasSubdatasets(const std::filesystem::path& path, std::vector<Subdataset> parts)
+    : Error(fmt::format("'{}' holds {} and no bands of its own: {}", path.string(),
+                        count_of(std::ssize(parts), "subdataset"), first_names(parts)),
+            "list those to stack as images.subdatasets, or set that to all"),
+      parts_(std::move(parts)) {}
+
+std::optional<int> RasterInfo::alpha_band() const {
+  if (bands.size() < 2 || !bands.back().tagged_alpha) return std::nullopt;
+  return static_cast<int>(bands.size()) - 1;
+}
+
+RasterInfo read_raster_info(const std::filesystem::path& path) {
+  const GdalDataset owner = open_raster(path);
+  GDALDatasetH dataset = owner.get();
+  if (GDALGetRasterCount(dataset) == 0) fail_without_bands(dataset, public_name(path));
+
+  RasterInfo info{.path = public_name(path), .size = {GDALGetRasterYSize(dataset), GDALGetRasterXSize(dataset)}};
+  if (info.path != path) info.location = path;
+  check_raster_size(info.path, info.size, GDALGetRasterCount(dataset));
+  for (int number = 1; number <= GDALGetRasterCount(dataset); ++number) {
+    info.bands.push_back(read_band(GDALGetRasterBand(dataset, number)));
+  }
+  identify_bands(dataset, info);
+  GDALRasterBandH first = GDALGetRasterBand(dataset, 1);
+  int block_columns = 0;
+  int block_rows = 0;
+  GDALGetBlockSize(first, &block_columns, &block_rows);
+  info.stored_block = {block_rows, block_columns};
+  check_block(info, first);
+  info.has_mask = has_own_mask(first);
+  read_palette(first, info);
+  info.georeference = read_georeference(dataset, info.path);
+
+  const std::string_view driver = GDALGetDriverShortName(GDALGetDatasetDriver(dataset));
+  info.sequential = driver == "PNG" || driver == "JPEG" || driver == "BIGGIF" ||
+                    (driver == "GTiff" && is_one_split_strip(dataset, info));
+  if (driver == "ENVI") check_envi_length(dataset, info);
+  if (driver == "GTiff") check_tiff_length(dataset, info);
+  if (driver == "VRT") read_vrt_layout(dataset, info);
+  read_orientation(dataset, info);
+  return info;
+}
+
+}  // namespace delta::imagery

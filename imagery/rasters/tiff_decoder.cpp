@@ -1,0 +1,135 @@
+#include "imagery/rasters/tiff_decoder.h"
+
+#include <tiffio.h>
+
+#include <algorithm>
+#include <cstring>
+#include <system_error>
+
+namespace delta::imagery {
+namespace {
+
+// Giving 1 keeps a message from the process-wide handlers, which print it or are GDAL's.
+int ignore_message(TIFF*, void*, const char*, const char*, va_list) { return 1; }
+
+TIFF* open_quietly(const std::filesystem::path& path) {
+  const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options(TIFFOpenOptionsAlloc(),
+                                                                                 TIFFOpenOptionsFree);
+  if (!options) return nullptr;
+  TIFFOpenOptionsSetErrorHandlerExtR(options.get(), ignore_message, nullptr);
+  TIFFOpenOptionsSetWarningHandlerExtR(options.get(), ignore_message, nullptr);
+  // Not mapped into memory, and with the blocks' offsets loaded only as they are needed.
+  return TIFFOpenExt(path.c_str(), "rmO", options.get());
+}
+
+template <class Value>
+int64_t field(TIFF* file, uint32_t tag) {
+  Value value = 0;
+  TIFFGetFieldDefaulted(file, tag, &value);
+  return value;
+}
+
+bool is_plain(TIFF* file) {
+  const int64_t compression = field<uint16_t>(file, TIFFTAG_COMPRESSION);
+  const int64_t photometric = field<uint16_t>(file, TIFFTAG_PHOTOMETRIC);
+  return (compression == COMPRESSION_NONE || compression == COMPRESSION_ADOBE_DEFLATE ||
+          compression == COMPRESSION_LZW || compression == COMPRESSION_ZSTD) &&
+         (photometric == PHOTOMETRIC_MINISBLACK || photometric == PHOTOMETRIC_RGB) &&
+         field<uint16_t>(file, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_CONTIG &&
+         field<uint16_t>(file, TIFFTAG_SAMPLEFORMAT) <= SAMPLEFORMAT_IEEEFP;
+}
+
+template <size_t kBytes>
+void copy_samples(const std::byte* from, int64_t pixels, int64_t stored, const std::vector<int>& bands, std::byte* to) {
+  for (int64_t pixel = 0; pixel < pixels; ++pixel, from += stored * kBytes) {
+    for (const int band : bands) {
+      std::memcpy(to, from + band * kBytes, kBytes);
+      to += kBytes;
+    }
+  }
+}
+
+bool are_all_in_order(const std::vector<int>& bands, int64_t stored) {
+  return std::ssize(bands) == stored && std::ranges::adjacent_find(bands, std::greater_equal()) == bands.end();
+}
+
+}  // namespace
+
+int tiff_orientation(const std::filesystem::path& path) {
+  const std::unique_ptr<TIFF, decltype(&TIFFClose)> file(open_quietly(path), TIFFClose);
+  return file ? static_cast<int>(field<uint16_t>(file.get(), TIFFTAG_ORIENTATION)) : ORIENTATION_TOPLEFT;
+}
+
+void TiffDecoder::Close::operator()(tiff* file) const { TIFFClose(file); }
+
+std::shared_ptr<TiffDecoder> TiffDecoder::open(const RasterInfo& info, int bands, int sample_bytes) {
+  auto decoder = std::make_shared<TiffDecoder>();
+  decoder->file_.reset(open_quietly(info.source()));
+  TIFF* file = decoder->file_.get();
+  if (file == nullptr || !is_plain(file)) return nullptr;
+  const Size size{field<uint32_t>(file, TIFFTAG_IMAGELENGTH), field<uint32_t>(file, TIFFTAG_IMAGEWIDTH)};
+  decoder->size_ = size;
+  decoder->block_ = TIFFIsTiled(file) != 0
+                        ? Size{field<uint32_t>(file, TIFFTAG_TILELENGTH), field<uint32_t>(file, TIFFTAG_TILEWIDTH)}
+                        : Size{std::min(field<uint32_t>(file, TIFFTAG_ROWSPERSTRIP), size.rows), size.columns};
+  decoder->bands_ = field<uint16_t>(file, TIFFTAG_SAMPLESPERPIXEL);
+  decoder->sample_bytes_ = sample_bytes;
+  const bool agrees = size == info.size && decoder->block_ == info.stored_block && decoder->bands_ == bands &&
+                      field<uint16_t>(file, TIFFTAG_BITSPERSAMPLE) == int64_t{8} * sample_bytes;
+  // A damaged header may claim any size. DEFLATE shrinks nothing further than this.
+  constexpr int64_t kMostShrunk = 1100;
+  constexpr int64_t kAlwaysBearable = 128 << 20;
+  std::error_code problem;
+  const auto file_bytes = static_cast<int64_t>(std::filesystem::file_size(info.source(), problem));
+  const int64_t largest = std::clamp(kMostShrunk * file_bytes, kAlwaysBearable, int64_t{2} << 30);
+  return agrees && decoder->block_.area() <= largest / bands / sample_bytes ? decoder : nullptr;
+}
+
+bool TiffDecoder::decode_block(const Window& block, std::span<std::byte> bytes) {
+  TIFF* file = file_.get();
+  const auto index = static_cast<uint32_t>(block.row / block_.rows * ceil_div(size_.columns, block_.columns) +
+                                           block.column / block_.columns);
+  if (TIFFGetStrileByteCount(file, index) == 0) return false;
+  const auto read = TIFFIsTiled(file) != 0 ? TIFFReadEncodedTile : TIFFReadEncodedStrip;
+  return read(file, index, bytes.data(), std::ssize(bytes)) == std::ssize(bytes);
+}
+
+void TiffDecoder::copy_bands(const std::byte* from, int64_t pixels, const std::vector<int>& bands,
+                             std::byte* to) const {
+  if (are_all_in_order(bands, bands_)) {
+    std::memcpy(to, from, pixels * bands_ * sample_bytes_);
+    return;
+  }
+  switch (sample_bytes_) {
+    case 1: return copy_samples<1>(from, pixels, bands_, bands, to);
+    case 2: return copy_samples<2>(from, pixels, bands_, bands, to);
+    case 4: return copy_samples<4>(from, pixels, bands_, bands, to);
+    default: return copy_samples<8>(from, pixels, bands_, bands, to);
+  }
+}
+
+bool TiffDecoder::decode(const Window& window, const std::vector<int>& bands, std::byte* pixels) {
+  const int64_t stored_bytes = bands_ * sample_bytes_;
+  const int64_t chosen_bytes = std::ssize(bands) * sample_bytes_;
+  constexpr int64_t kLargeBlock = 16 << 20;
+  std::vector<std::byte> scratch;
+  for (const Window& block : cut_into_windows(window, block_)) {
+    // A tile at the edge is stored whole. Of a large one, the rows below the raster are not worth their memory.
+    const bool is_whole = TIFFIsTiled(file_.get()) != 0 && block_.area() * stored_bytes <= kLargeBlock;
+    const Window stored{block.row, block.column, is_whole ? block_.rows : block.rows, block_.columns};
+    const auto bytes = static_cast<size_t>(stored.area() * stored_bytes);
+    if (stored == block && block.columns == window.columns && are_all_in_order(bands, bands_)) {
+      if (!decode_block(block, {pixels + window.index_of(block.row, block.column) * chosen_bytes, bytes})) return false;
+      continue;
+    }
+    scratch.resize(bytes);
+    if (!decode_block(block, scratch)) return false;
+    for (int64_t row = block.row; row < block.end_row(); ++row) {
+      copy_bands(&scratch[stored.index_of(row, block.column) * stored_bytes], block.columns, bands,
+                 pixels + window.index_of(row, block.column) * chosen_bytes);
+    }
+  }
+  return true;
+}
+
+}  // namespace delta::imagery

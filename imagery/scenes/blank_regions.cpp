@@ -1,0 +1,318 @@
+#include "imagery/scenes/blank_regions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+#include <iterator>
+#include <limits>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "base/note_first.h"
+#include "imagery/rasters/raster.h"
+#include "imagery/scenes/spot_sample.h"
+
+namespace delta::imagery {
+namespace {
+
+// Regions are measured within this distance of a square.
+constexpr int64_t kMargin = 64;
+constexpr int64_t kLargeRegion = 256;
+// Enough at the raster's edge, where a collar may be a sliver, and where blank is never a value.
+constexpr int64_t kSmallRegion = 16;
+constexpr int64_t kCornerRegion = 1024;
+// Larger than most white roofs, and than most shadows that compression has flattened.
+constexpr int64_t kVeryLargeRegion = 2048;
+// Lossy compression shifts a flat area by this much, and leaves a fringe of noise in the blocks that its rim crosses.
+constexpr float kLossyShift = 2;
+constexpr int64_t kFringeWidth = 20;
+constexpr float kMostFringeNoise = 32;
+
+int value_of(Blank blank) { return blank == Blank::white ? UINT8_MAX : 0; }
+
+// The distances from negative fill of pixels that are mixed with it, and of other negative ones.
+constexpr float kMixedDistance = std::numeric_limits<float>::min();
+constexpr float kLeastDistance = 2 * kMixedDistance;
+
+// How far a pixel is from blank, in the band that is farthest. One that is blank by being negative gives its value.
+template <class Sample>
+float distance_from(Blank blank, const Sample* samples, int64_t bands) {
+  const auto [lowest, highest] = std::minmax_element(samples, samples + bands);
+  const auto low = static_cast<float>(*lowest);
+  const auto high = static_cast<float>(*highest);
+  if (blank == Blank::negative) {
+    if (low == high && high < 0) return high;
+    return high < kMixedWithFill ? kMixedDistance : std::max(kLeastDistance, high);
+  }
+  const auto value = static_cast<float>(value_of(blank));
+  return std::max(std::max(0.0F, high - value), value - low);
+}
+
+Window grown(const Window& window, int64_t margin) {
+  return {window.row - margin, window.column - margin, window.rows + 2 * margin, window.columns + 2 * margin};
+}
+
+}  // namespace
+
+// The large blank regions in and around one square.
+class BlankRegions::Neighbourhood {
+ public:
+  Neighbourhood(const BlankRegions& owner, const Window& square)
+      : size_(owner.raster_->size()),
+        window_(intersection(grown(square, kMargin), whole(size_))),
+        distances_(window_.area()),
+        region_sizes_(window_.area()) {
+    const int64_t bands = owner.raster_->band_count();
+    owner.raster_->for_each_real_run(window_, [&](const auto* samples, int64_t first, int64_t count) {
+      for (int64_t pixel = first; pixel < first + count; ++pixel, samples += bands)
+        distances_[pixel] = distance_from(owner.blank_, samples, bands);
+    });
+    is_lossy_ = owner.raster_->is_lossy_picture();
+    if (is_lossy_)
+      std::ranges::replace_if(
+          distances_, [](float distance) { return distance <= kLossyShift; }, 0.0F);
+    const int64_t least = owner.is_never_a_value()                    ? kSmallRegion
+                          : is_lossy_ || owner.blank_ == Blank::white ? kVeryLargeRegion
+                                                                      : kLargeRegion;
+    std::vector<uint8_t> is_seen(window_.area());
+    for (int64_t pixel = 0; pixel < window_.area(); ++pixel) {
+      if (distances_[pixel] <= 0 && is_seen[pixel] == 0) measure_region(pixel, least, is_seen);
+    }
+    if (has_regions_ && is_lossy_) add_fringes(std::min(usual_distance() / 3, kMostFringeNoise));
+    if (has_regions_ && owner.blank_ == Blank::negative) add_fringes(kMixedDistance);
+  }
+
+  // 0 outside the large regions.
+  int64_t region_size(int64_t row, int64_t column) const { return region_sizes_[window_.index_of(row, column)]; }
+
+  struct Rims {
+    int64_t pixels = 0;
+    int64_t abrupt = 0;
+    int64_t blank_inside = 0;
+    int64_t blank_outside = 0;  // in specks that are too small to count
+    bool has_many_values = false;
+  };
+
+  // Fill borders on ordinary pixels. Clipped shadows, clouds and a coast are reached by degrees.
+  Rims rims() const {
+    constexpr size_t kManyValues = 16;
+    if (!has_regions_) return {};
+    const float abrupt = usual_distance() / (is_lossy_ ? 2 : 3);
+    // Where the ground is negative too, as in decibels, a flat region is a clipped one.
+    if (abrupt <= kLeastDistance) return {};
+    Rims rims;
+    for (int64_t pixel = 0; pixel < window_.area(); ++pixel) {
+      if (distances_[pixel] <= 0) ++(region_sizes_[pixel] > 0 ? rims.blank_inside : rims.blank_outside);
+      if (region_sizes_[pixel] == 0) continue;
+      for_each_neighbour(pixel, [&](int64_t next) {
+        if (region_sizes_[next] > 0) return;
+        float step = distances_[next];
+        // Compression spreads a step over two pixels.
+        if (is_lossy_) for_each_neighbour(next, [&](int64_t beyond) { step = std::max(step, distances_[beyond]); });
+        ++rims.pixels;
+        rims.abrupt += step >= abrupt ? 1 : 0;
+      });
+    }
+    std::set<float> values;
+    rims.has_many_values = std::ranges::any_of(distances_, [&](float distance) {
+      if (distance > 0) values.insert(distance);
+      return values.size() > kManyValues;
+    });
+    return rims;
+  }
+
+ private:
+  template <class Visit>
+  void for_each_neighbour(int64_t pixel, Visit visit) const {
+    const int64_t column = pixel % window_.columns;
+    if (column > 0) visit(pixel - 1);
+    if (column + 1 < window_.columns) visit(pixel + 1);
+    if (pixel >= window_.columns) visit(pixel - window_.columns);
+    if (pixel + window_.columns < window_.area()) visit(pixel + window_.columns);
+  }
+
+  // The median of the pixels that are not blank.
+  float usual_distance() const {
+    std::vector<float> others;
+    std::ranges::copy_if(distances_, std::back_inserter(others), [](float distance) { return distance > 0; });
+    if (others.empty()) return 0;
+    const auto median = others.begin() + std::ssize(others) / 2;
+    std::ranges::nth_element(others, median);
+    return *median;
+  }
+
+  // Grows the regions through the pixels that are within `noise` of blank.
+  void add_fringes(float noise) {
+    std::vector<int64_t> front;
+    for (int64_t pixel = 0; pixel < window_.area(); ++pixel) {
+      if (region_sizes_[pixel] > 0) front.push_back(pixel);
+    }
+    for (int64_t step = 0; step < kFringeWidth; ++step) {
+      for (const int64_t pixel : std::exchange(front, {})) {
+        for_each_neighbour(pixel, [&](int64_t next) {
+          if (region_sizes_[next] > 0 || distances_[next] > noise) return;
+          region_sizes_[next] = region_sizes_[pixel];
+          front.push_back(next);
+        });
+      }
+    }
+  }
+
+  bool is_on_edge(int64_t pixel) const {
+    const int64_t row = window_.row + pixel / window_.columns;
+    const int64_t column = window_.column + pixel % window_.columns;
+    return row == 0 || column == 0 || row == size_.rows - 1 || column == size_.columns - 1;
+  }
+
+  void measure_region(int64_t start, int64_t least, std::vector<uint8_t>& is_seen) {
+    members_.assign(1, start);
+    is_seen[start] = 1;
+    for (size_t index = 0; index < members_.size(); ++index) {
+      for_each_neighbour(members_[index], [&](int64_t next) {
+        if (distances_[next] == distances_[start] && std::exchange(is_seen[next], 1) == 0) members_.push_back(next);
+      });
+    }
+    const int64_t count = std::ssize(members_);
+    if (count < (is_lossy_ ? kLargeRegion : kSmallRegion)) return;
+    if (count < least && std::ranges::none_of(members_, [&](int64_t pixel) { return is_on_edge(pixel); })) return;
+    has_regions_ = true;
+    for (const int64_t pixel : members_) region_sizes_[pixel] = static_cast<int32_t>(count);
+  }
+
+  Size size_;
+  Window window_;
+  std::vector<float> distances_;
+  std::vector<int32_t> region_sizes_;
+  std::vector<int64_t> members_;
+  bool is_lossy_ = false;
+  bool has_regions_ = false;
+};
+
+BlankRegions::BlankRegions(Blank blank, std::shared_ptr<const Raster> raster, std::filesystem::path name,
+                           std::shared_ptr<RasterCache> cache)
+    : blank_(blank), raster_(std::move(raster)), name_(std::move(name)), cache_(std::move(cache)) {}
+
+void BlankRegions::hide(Pixels& pixels) const {
+  if (const std::lock_guard lock(mutex_); verdict_ == false) return;
+  if (raster_->is_lossy_picture() && !has_blank_near(pixels.window)) return;
+  const int64_t bands = std::ssize(pixels.values) / pixels.window.area();
+  for (const Window& square : blocks_under(pixels.window, raster_->size(), {kSampleSide, kSampleSide})) {
+    const Block is_large = large_regions_in(square);
+    if (is_large->size() == 1 && is_large->front() == std::byte{0}) continue;
+    if (!are_fill()) return;
+    const Window part = intersection(square, pixels.window);
+    for (int64_t row = part.row; row < part.end_row(); ++row) {
+      for (int64_t column = part.column; column < part.end_column(); ++column) {
+        if ((*is_large)[square.index_of(row, column)] == std::byte{0}) continue;
+        const int64_t pixel = pixels.window.index_of(row, column);
+        pixels.valid[pixel] = 0;
+        std::fill_n(&pixels.values[pixel * bands], bands, 0.0F);
+      }
+    }
+  }
+}
+
+// Far quicker than measuring regions, and false for most windows.
+bool BlankRegions::has_blank_near(const Window& window) const {
+  const int64_t bands = raster_->band_count();
+  const auto is_blank = [value = value_of(blank_)](uint8_t sample) { return std::abs(sample - value) <= kLossyShift; };
+  bool found = false;
+  raster_->for_each_run<uint8_t>(grown(window, kFringeWidth), [&](const uint8_t* samples, int64_t, int64_t count) {
+    for (int64_t pixel = 0; pixel < count && !found; ++pixel, samples += bands)
+      found = std::all_of(samples, samples + bands, is_blank);
+  });
+  return found;
+}
+
+// A flag for each pixel, or a single zero if there is no such region.
+Block BlankRegions::large_regions_in(const Window& square) const {
+  const BlockKey key{id_, square.row, square.column};
+  if (Block found = cache_->find(key)) return found;
+  const Neighbourhood around(*this, square);
+  std::vector<std::byte> flags;
+  flags.reserve(square.area());
+  for (int64_t row = square.row; row < square.end_row(); ++row) {
+    for (int64_t column = square.column; column < square.end_column(); ++column)
+      flags.push_back(std::byte{around.region_size(row, column) > 0});
+  }
+  const bool has_any = std::ranges::count(flags, std::byte{1}) > 0;
+  Block block = std::make_shared<const std::vector<std::byte>>(has_any ? std::move(flags) : std::vector<std::byte>(1));
+  cache_->insert(key, block);
+  return block;
+}
+
+bool BlankRegions::are_fill() const {
+  const std::lock_guard lock(mutex_);
+  if (verdict_) return *verdict_;
+  const bool looks_like_fill = judge();
+  if (looks_like_fill && blank_ == Blank::black && raster_->band_count() == 1) {
+    throw Error(fmt::format("'{}' has large regions of 0, which could be missing data or real values, and declares no "
+                            "nodata value",
+                            name_.string()),
+                "if they are missing, add --set dataset.images.nodata_value=0; if they are real, as in a height above "
+                "ground, set that to none. A source takes its own nodata_value");
+  }
+  if (looks_like_fill) {
+    log::note_first<BlankRegions>(fmt::format(
+        "Large regions that are {} in every band of '{}' are taken as nodata [images.nodata_value]",
+        blank_ == Blank::negative ? "one negative value" : std::to_string(value_of(blank_)), name_.string()));
+  }
+  return verdict_.emplace(looks_like_fill);
+}
+
+// Only bytes are stretched so that shadows become 0 in every band.
+bool BlankRegions::is_never_a_value() const {
+  return blank_ == Blank::black && raster_->band_count() > 1 && raster_->type() != PixelType::uint8;
+}
+
+bool BlankRegions::judge() const {
+  if (is_never_a_value()) return true;
+  if (blank_ == Blank::negative) return has_abrupt_rims(Rim::mostly);
+  // A white roof has an abrupt rim too, but not all round, and it is seldom the only white in a picture.
+  if (blank_ == Blank::white) return has_abrupt_rims(fills_a_corner() ? Rim::mostly : Rim::throughout);
+  // Resampling blurs the rim of a collar.
+  return (raster_->band_count() > 1 && fills_a_corner()) || has_abrupt_rims(Rim::mostly);
+}
+
+bool BlankRegions::fills_a_corner() const {
+  const Size size = raster_->size();
+  // Dark water in a lossy picture is nearly black too.
+  const int64_t usual = raster_->is_lossy_picture() && blank_ == Blank::black ? 4 * kCornerRegion : kCornerRegion;
+  // In a small picture, a sixteenth of it.
+  const int64_t least = std::clamp(size.area() / 16, kSmallRegion, usual);
+  for (const int64_t row : {int64_t{0}, size.rows - 1}) {
+    for (const int64_t column : {int64_t{0}, size.columns - 1}) {
+      const Window corner{row - kMargin, column - kMargin, 2 * kMargin, 2 * kMargin};
+      if (Neighbourhood(*this, corner).region_size(row, column) >= least) return true;
+    }
+  }
+  return false;
+}
+
+bool BlankRegions::has_abrupt_rims(Rim rim) const {
+  Neighbourhood::Rims all;
+  sample_squares(raster_->size(), [&](const Window& square) {
+    if (raster_->stores_nothing_in(square)) return false;
+    const Neighbourhood::Rims own = Neighbourhood(*this, square).rims();
+    all = {all.pixels + own.pixels, all.abrupt + own.abrupt, all.blank_inside + own.blank_inside,
+           all.blank_outside + own.blank_outside, all.has_many_values || own.has_many_values};
+    return own.pixels > 0;
+  });
+  constexpr int64_t kRare = 20;
+  if (rim == Rim::throughout &&
+      ((all.pixels - all.abrupt) * kRare > all.pixels || all.blank_outside * kRare > all.blank_inside))
+    return false;
+  // A contrast stretch clips many specks, and the regions may be only the largest of them. A lossy picture's rims
+  // tell less, so its regions must stand out more.
+  const double least_share = raster_->is_lossy_picture() ? 8 : 1.0 / 3;
+  if (all.blank_inside < least_share * all.blank_outside) return false;
+  // A single band of few values holds codes, of which 0 is one.
+  return 2 * all.abrupt > all.pixels && (all.has_many_values || raster_->band_count() > 1);
+}
+
+}  // namespace delta::imagery

@@ -1,0 +1,221 @@
+#include "imagery/scenes/ground.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <map>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "base/wording.h"
+#include "imagery/grids/longitudes.h"
+#include "imagery/grids/raster_limits.h"
+
+namespace delta::imagery {
+namespace {
+
+constexpr int kLongitudeLatitude = 4326;
+
+struct Box {
+  double west = HUGE_VAL;
+  double east = -HUGE_VAL;
+  double south = HUGE_VAL;
+  double north = -HUGE_VAL;
+
+  double area() const { return std::max(east - west, 0.0) * std::max(north - south, 0.0); }
+  Box shared_with(const Box& other) const {
+    return {std::max(west, other.west), std::min(east, other.east), std::max(south, other.south),
+            std::min(north, other.north)};
+  }
+};
+
+// A grid whose pixels are the CRS's own coordinates.
+Grid coordinates_of(Georeference georeference) {
+  georeference.transform = kPixelSpace;
+  georeference.control_points.clear();
+  return {{1, 1}, std::move(georeference)};
+}
+
+// With `margin` of its pixels around it.
+Box box_of(const Grid& grid, const Grid& coordinates, double margin) {
+  Positions outline;
+  for (const double down : {0.0, 0.5, 1.0}) {
+    for (const double across : {0.0, 0.5, 1.0}) {
+      outline.rows.push_back(down * (static_cast<double>(grid.size.rows) + 2 * margin) - margin);
+      outline.columns.push_back(across * (static_cast<double>(grid.size.columns) + 2 * margin) - margin);
+    }
+  }
+  GridMapping(grid, coordinates).to_target(outline);
+  Box box;
+  for (size_t at = 0; at < outline.rows.size(); ++at) {
+    if (std::isnan(outline.rows[at])) continue;
+    box = {std::min(box.west, outline.columns[at]), std::max(box.east, outline.columns[at]),
+           std::min(box.south, outline.rows[at]), std::max(box.north, outline.rows[at])};
+  }
+  return box;
+}
+
+using Relation = bool (*)(const Box&, const Box&);
+
+bool share_ground(const Box& first, const Box& second) { return first.shared_with(second).area() > 0; }
+
+// Sweeps from the west, so that only boxes of like longitude are compared.
+void for_each_pair(const std::vector<RasterInfo>& rasters, double margin, Relation are_related,
+                   const std::function<void(size_t, size_t)>& visit) {
+  std::ranges::for_each(rasters, check_can_be_mosaicked);
+  const bool have_one_crs = std::ranges::all_of(
+      rasters, [&](const RasterInfo& each) { return have_same_crs(rasters[0].georeference, each.georeference); });
+  const Grid coordinates =
+      coordinates_of(have_one_crs ? rasters.at(0).georeference : north_up_grid(kLongitudeLatitude, 0, 0, 1));
+  std::vector<Box> boxes;
+  for (const RasterInfo& raster : rasters) {
+    throw_if_interrupted();
+    boxes.push_back(box_of(grid_of(raster), coordinates, margin));
+  }
+  // Each has a copy one turn to the east, so that boxes meet across the antimeridian.
+  const double period = period_of(coordinates.georeference.crs);
+  for (size_t index = 0; period > 0 && index < rasters.size(); ++index)
+    boxes.push_back({boxes[index].west + period, boxes[index].east + period, boxes[index].south, boxes[index].north});
+  std::set<std::pair<size_t, size_t>> visited;
+  std::vector<size_t> from_the_west(boxes.size());
+  std::iota(from_the_west.begin(), from_the_west.end(), 0);
+  std::ranges::stable_sort(from_the_west, {}, [&](size_t index) { return boxes[index].west; });
+  for (auto first = from_the_west.begin(); first != from_the_west.end(); ++first) {
+    for (auto second = first + 1; second != from_the_west.end() && boxes[*second].west <= boxes[*first].east;
+         ++second) {
+      const auto [lower, higher] = std::minmax({*first % rasters.size(), *second % rasters.size()});
+      if (lower == higher || !are_related(boxes[*first], boxes[*second])) continue;
+      if (period == 0 || visited.emplace(lower, higher).second) visit(lower, higher);
+    }
+  }
+}
+
+Groups group(const std::vector<RasterInfo>& rasters, double margin, Relation belong_together) {
+  std::vector<size_t> leaders(rasters.size());
+  std::iota(leaders.begin(), leaders.end(), 0);
+  const auto leader_of = [&](size_t index) {
+    while (leaders[index] != index) index = leaders[index] = leaders[leaders[index]];
+    return index;
+  };
+  for_each_pair(rasters, margin, belong_together, [&](size_t first, size_t second) {
+    const auto [earlier, later] = std::minmax({leader_of(first), leader_of(second)});
+    leaders[later] = earlier;
+  });
+  std::map<size_t, std::vector<size_t>> members;
+  for (size_t index = 0; index < rasters.size(); ++index) members[leader_of(index)].push_back(index);
+  Groups groups;
+  for (auto& [leader, indices] : members) groups.push_back(std::move(indices));
+  return groups;
+}
+
+double pixel_area(const Georeference& where) {
+  return std::abs((*where.transform)[1] * (*where.transform)[5] - (*where.transform)[2] * (*where.transform)[4]);
+}
+
+Grid reference_grid(const std::vector<RasterInfo>& rasters) {
+  const auto crs_of = [](const RasterInfo& raster) {
+    return raster.georeference.crs_code.empty() ? raster.georeference.crs : raster.georeference.crs_code;
+  };
+  std::map<std::string, int64_t> votes;
+  for (const RasterInfo& raster : rasters) ++votes[crs_of(raster)];
+  const RasterInfo* best = nullptr;
+  for (const RasterInfo& raster : rasters) {
+    if (!raster.georeference.transform) continue;
+    // Tiles of one set differ a little by rounding, and then the first stands.
+    const bool is_finer = best != nullptr && crs_of(raster) == crs_of(*best) &&
+                          pixel_area(raster.georeference) < 0.99 * pixel_area(best->georeference);
+    if (best == nullptr || is_finer || votes[crs_of(raster)] > votes[crs_of(*best)]) best = &raster;
+  }
+  return best != nullptr ? grid_of(*best) : utm_grid_around(grid_of(rasters[0]));
+}
+
+}  // namespace
+
+void check_can_be_mosaicked(const RasterInfo& raster) {
+  if (is_placed(raster.georeference)) return;
+  throw Error(fmt::format("'{}' has no georeferencing, so it cannot be placed among other files", raster.path.string()),
+              "georeference it, or set images.mosaic: false");
+}
+
+void for_each_overlap(const std::vector<RasterInfo>& rasters, const std::function<void(size_t, size_t)>& visit) {
+  for_each_pair(rasters, 0, share_ground, visit);
+}
+
+Groups group_neighbours(const std::vector<RasterInfo>& rasters) { return group(rasters, 1, share_ground); }
+
+Groups group_by_ground(const std::vector<RasterInfo>& rasters) {
+  constexpr double kLeastShared = 0.9;
+  return group(rasters, 0, [](const Box& first, const Box& second) {
+    return first.shared_with(second).area() >= kLeastShared * std::max(first.area(), second.area());
+  });
+}
+
+Grid common_grid(const std::vector<RasterInfo>& rasters) {
+  if (rasters.size() == 1) return grid_of(rasters[0]);
+  std::ranges::for_each(rasters, check_can_be_mosaicked);
+  const Grid reference = reference_grid(rasters);
+  Window all;
+  double covered = 0;
+  for (const RasterInfo& raster : rasters) {
+    throw_if_interrupted();
+    const Window own = GridMapping(grid_of(raster), reference).target_window(whole(raster.size));
+    const int64_t row = all.empty() ? own.row : std::min(all.row, own.row);
+    const int64_t column = all.empty() ? own.column : std::min(all.column, own.column);
+    all = all.empty() ? own
+                      : Window{row, column, std::max(all.end_row(), own.end_row()) - row,
+                               std::max(all.end_column(), own.end_column()) - column};
+    const double pixels = static_cast<double>(own.rows) * static_cast<double>(own.columns);
+    covered += pixels;
+    if (pixels > kMostEnlarged * kMostEnlarged * static_cast<double>(raster.size.area())) {
+      throw Error(fmt::format("the pixels of '{}' are over {:g} times as wide as those of its mosaic",
+                              raster.path.string(), kMostEnlarged),
+                  "check its georeferencing, or set images.mosaic: false");
+    }
+    if (!own.empty()) continue;
+    throw Error(
+        fmt::format("'{}' lies too far from '{}' to be in one mosaic", raster.path.string(), rasters[0].path.string()),
+        "check its CRS, or set images.mosaic: false");
+  }
+  // Work and memory are slight for empty ground, but not nothing.
+  constexpr double kAlwaysBearable = 4e9;
+  constexpr double kEmptiest = 1000;
+  const double area = static_cast<double>(all.rows) * static_cast<double>(all.columns);
+  if (area > kAlwaysBearable && area > kEmptiest * covered) {
+    throw Error(fmt::format("the files with '{}' lie so far apart that their mosaic would be {}, and nearly empty",
+                            rasters[0].path.string(), describe(all.size())),
+                "check their CRS, or set images.mosaic: false to have a scene for each place");
+  }
+  check_raster_size("mosaic", all.size(), std::ssize(rasters[0].bands));
+  return sub_grid(reference, all);
+}
+
+Grid utm_grid_around(const Grid& grid) {
+  const double row = static_cast<double>(grid.size.rows) / 2;
+  const double column = static_cast<double>(grid.size.columns) / 2;
+  const Positions middle{{column, column + 1, column}, {row, row, row + 1}};
+  Positions degrees = middle;
+  GridMapping(grid, coordinates_of(north_up_grid(kLongitudeLatitude, 0, 0, 1))).to_target(degrees);
+  if (grid.georeference.crs.empty() || !(std::abs(degrees.rows[0]) <= 90)) {
+    throw Error("a file's control points do not say where on Earth it lies",
+                "check them with gdalinfo, or place it with gdalwarp");
+  }
+  const int zone = 1 + static_cast<int>(std::fmod(std::fmod(degrees.columns[0] + 180, 360) + 360, 360) / 6);
+  const int code = (degrees.rows[0] >= 0 ? 32600 : 32700) + zone;
+  const Grid metres = coordinates_of(north_up_grid(code, 0, 0, 1));
+  Positions steps = middle;
+  GridMapping(grid, metres).to_target(steps);
+  const double found = std::sqrt(std::abs((steps.columns[1] - steps.columns[0]) * (steps.rows[2] - steps.rows[0]) -
+                                          (steps.columns[2] - steps.columns[0]) * (steps.rows[1] - steps.rows[0])));
+  if (!(found > 0)) throw Error("a file's control points give its pixels no size", "check them with gdalinfo");
+  // Rounded as products are, so that all of one kind share their pixels: 10, 25 or 40 m.
+  const double unit = std::pow(10, std::floor(std::log10(found * 1.05))) / 2;
+  const Grid aligned{{1, 1}, north_up_grid(code, 0, 0, unit * std::round(found / unit))};
+  return sub_grid(aligned, GridMapping(grid, aligned).target_window(whole(grid.size)));
+}
+
+}  // namespace delta::imagery

@@ -1,0 +1,46 @@
+// An area of interest: the ground that the polygons of a vector file cover, in any CRS.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "imagery/rasters/raster_info.h"
+
+namespace delta::imagery {
+
+class Burner;
+struct FeatureSet;
+
+// An area as it lies on one image. Cheap to copy, and safe to use from several threads.
+class AreaOnGrid {
+ public:
+  // Judged by the polygons' bounding boxes: if this is false, no pixel of the window is inside.
+  bool touches(const Window& window) const;
+  // Resizes `inside` to the window: 1 for the image's pixels whose centres lie in a polygon, and 0 for all others.
+  void mask(const Window& window, std::vector<uint8_t>& inside) const;
+
+ private:
+  friend class Area;
+  explicit AreaOnGrid(std::shared_ptr<const Burner> burner) : burner_(std::move(burner)) {}
+
+  std::shared_ptr<const Burner> burner_;
+};
+
+class Area {
+ public:
+  // Reads the file, which must hold polygons. `layer` is needed only if it has several.
+  explicit Area(const std::filesystem::path& path, const std::string& layer = {});
+
+  // Only the image's size and georeference place it; its path is for messages.
+  AreaOnGrid on(const RasterInfo& image) const;
+  // The error for an area that touches none of the images, of which this is one. It gives both extents.
+  [[noreturn]] void fail_to_touch(const RasterInfo& image) const;
+
+ private:
+  std::shared_ptr<const FeatureSet> features_;
+};
+
+}  // namespace delta::imagery

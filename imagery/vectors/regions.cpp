@@ -1,0 +1,157 @@
+#include "imagery/vectors/regions.h"
+
+#include <cpl_string.h>
+#include <fmt/core.h>
+#include <gdal.h>
+#include <gdal_alg.h>
+#include <ogr_api.h>
+
+#include <algorithm>
+#include <optional>
+#include <regex>
+#include <sstream>
+
+#include "base/error.h"
+#include "base/line_ends.h"
+#include "base/places.h"
+#include "base/wording.h"
+#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/grids/longitudes.h"
+
+namespace delta::imagery {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr size_t kMostBytes = 64'000'000;
+
+std::vector<std::string> split_at(const char* separators, const std::string& text, int flags) {
+  const std::unique_ptr<char*, decltype(&CSLDestroy)> cells(
+      CSLTokenizeString2(text.c_str(), separators, flags | CSLT_STRIPLEADSPACES | CSLT_STRIPENDSPACES), CSLDestroy);
+  return {cells.get(), cells.get() + CSLCount(cells.get())};
+}
+
+// Null unless the text is an area.
+std::shared_ptr<void> parse_polygon(std::string text) {
+  const GdalFailures silenced;
+  char* cursor = text.data();
+  OGRGeometryH parsed = nullptr;
+  if (OGR_G_CreateFromWkt(&cursor, nullptr, &parsed) != OGRERR_NONE || parsed == nullptr) return nullptr;
+  std::shared_ptr<void> geometry(parsed, OGR_G_DestroyGeometry);
+  return OGR_G_GetDimension(parsed) == 2 && *cursor == 0 ? geometry : nullptr;
+}
+
+// The first cell that is a polygon; the others hold names.
+std::optional<RegionShape> shape_of(const std::vector<std::string>& cells, int line) {
+  RegionShape shape{.line = line};
+  for (const std::string& cell : cells) {
+    if (!shape.geometry) {
+      shape.geometry = parse_polygon(cell);
+      if (shape.geometry) continue;
+    }
+    std::ranges::move(split_at(",", cell, 0), std::back_inserter(shape.names));
+  }
+  return shape.geometry ? std::optional(std::move(shape)) : std::nullopt;
+}
+
+bool is_header(const std::vector<std::string>& cells) {
+  return std::ranges::any_of(cells, [](const std::string& cell) { return lower_case(cell) == "wkt"; });
+}
+
+bool may_be_geometry(const std::string& line) {
+  static const std::regex bracket_and_number(R"(\(\s*[-+.\d]+\s+[-+.\d]|\(\s*\()");
+  return std::regex_search(line.substr(0, 1000), bracket_and_number);
+}
+
+Error no_polygon(const fs::path& path, int line) {
+  return Error(fmt::format("{}:{}: this row has no polygon", path.string(), line),
+               R"-(write it in quotes, as in "POLYGON ((0 0, 9 0, 9 9, 0 0))","coast,urban")-");
+}
+
+OGREnvelope ground_under(const Transform& grid, Size size) {
+  OGREnvelope ground;
+  for (const double row : {0.0, static_cast<double>(size.rows)}) {
+    for (const double column : {0.0, static_cast<double>(size.columns)}) {
+      ground.Merge(grid[0] + column * grid[1] + row * grid[2], grid[3] + column * grid[4] + row * grid[5]);
+    }
+  }
+  return ground;
+}
+
+std::vector<OGRGeometryH> shapes_near(const std::vector<RegionShape>& shapes, const OGREnvelope& ground) {
+  std::vector<OGRGeometryH> near;
+  for (const RegionShape& shape : shapes) {
+    OGREnvelope extent;
+    OGR_G_GetEnvelope(shape.geometry.get(), &extent);
+    if (extent.Intersects(ground) != 0) near.push_back(shape.geometry.get());
+  }
+  return near;
+}
+
+}  // namespace
+
+fs::path find_region_file(const fs::path& image, const fs::path& folder) {
+  for (const fs::path& place : {folder.empty() ? image.parent_path() : folder, image.parent_path()}) {
+    for (const fs::path& name : {image.stem(), image.filename()}) {
+      fs::path path = place / (name.string() + ".wkt.csv");
+      if (path_exists(path)) return path;
+    }
+  }
+  return {};
+}
+
+std::vector<RegionShape> read_regions(const fs::path& path, const std::string& crs) {
+  start_gdal();
+  std::istringstream lines(with_plain_line_ends(read_file(path, kMostBytes, "region file")));
+  std::vector<RegionShape> shapes;
+  std::string line;
+  int first_title = 0;  // of the rows above the polygons
+  for (int number = 1; std::getline(lines, line); ++number) {
+    if (number == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+    const std::vector<std::string> cells = split_at(",;\t", line, CSLT_HONOURSTRINGS);
+    std::optional<RegionShape> shape = shape_of(cells, number);
+    // Where commas do not part the cells, spreadsheets put no quotes around them.
+    if (!shape) shape = shape_of(split_at(";\t", line, CSLT_HONOURSTRINGS), number);
+    if (shape) {
+      join_across_antimeridian(shape->geometry.get(), period_of(crs));
+      shapes.push_back(std::move(*shape));
+    } else if (!cells.empty()) {
+      if (!shapes.empty() || may_be_geometry(line)) throw no_polygon(path, number);
+      if (first_title == 0) first_title = number;
+      if (is_header(cells)) first_title = 0;
+    }
+  }
+  if (shapes.empty() && first_title > 0) throw no_polygon(path, first_title);
+  return shapes;
+}
+
+bool mark_inside(const std::vector<RegionShape>& shapes, const Georeference& georeference, const Window& window,
+                 std::vector<uint8_t>& inside) {
+  if (shapes.empty()) return false;
+  const auto columns = static_cast<int>(window.columns);
+  const auto rows = static_cast<int>(window.rows);
+  GdalDataset canvas;
+  const std::vector<double> turns = turns_of(georeference.transform ? period_of(georeference.crs) : 0);
+  const GdalFailures failures;
+  bool drawn = true;
+  for (const double turn : turns) {
+    Transform grid = transform_of_window(georeference.transform.value_or(kPixelSpace), window);
+    grid[0] += turn;
+    std::vector<OGRGeometryH> near = shapes_near(shapes, ground_under(grid, window.size()));
+    if (near.empty()) continue;
+    if (!canvas) canvas.reset(GDALCreate(GDALGetDriverByName("MEM"), "", columns, rows, 1, GDT_Byte, nullptr));
+    const std::vector<double> ones(near.size(), 1);
+    const int band = 1;
+    drawn = drawn && canvas && GDALSetGeoTransform(canvas.get(), grid.data()) == CE_None &&
+            GDALRasterizeGeometries(canvas.get(), 1, &band, static_cast<int>(near.size()), near.data(), nullptr,
+                                    nullptr, ones.data(), nullptr, nullptr, nullptr) == CE_None;
+  }
+  if (drawn && !canvas) return false;
+  inside.resize(window.area());
+  drawn = drawn && GDALRasterIO(GDALGetRasterBand(canvas.get(), 1), GF_Read, 0, 0, columns, rows, inside.data(),
+                                columns, rows, GDT_Byte, 0, 0) == CE_None;
+  if (!drawn) throw Error("cannot lay a region's polygons over its image: " + failures.cause());
+  return true;
+}
+
+}  // namespace delta::imagery

@@ -1,0 +1,29 @@
+// Recognises vector files, and opens the one layer of a file that is meant.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "imagery/gdal/gdal_dataset.h"
+
+namespace delta::imagery {
+
+// In the order in which a folder is searched for them.
+inline constexpr std::string_view kVectorExtensions[] = {".gpkg", ".shp", ".geojson", ".fgb", ".geojsonl",
+                                                         ".kml",  ".kmz", ".gml",     ".json"};
+
+// By the extension where that tells, and else by opening the file.
+bool holds_vectors(const std::filesystem::path& path);
+
+struct VectorLayer {
+  GdalDataset dataset;
+  void* layer = nullptr;  // an OGRLayerH of the dataset
+  std::string name;
+};
+
+// The layers of an archive are those of all its vector files. `name` may be empty if only one has geometry;
+// `remedy` says how to choose if not.
+VectorLayer open_layer(const std::filesystem::path& path, const std::string& name, const std::string& remedy);
+
+}  // namespace delta::imagery
