@@ -11,7 +11,7 @@ namespace delta::imagery {
 // For use_object_store(). It costs nothing until it is asked something.
 ObjectStore& gdal_object_store();
 
-// The rest is for this folder's sources.
+// The rest is for imagery/ only.
 
 // /vsis3/bucket/key or /vsigs/bucket/key. From the first call on, GDAL looks for that store's credentials.
 std::string gdal_name_of_object(const std::string& url);

@@ -97,8 +97,11 @@ GdalDataset open_for_decoding(const RasterInfo& info, Size unit) {
   };
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
-  if (driver == "VRT" || driver.starts_with("JP2"))
-    GDALSetCacheMax64(std::max<int64_t>(GDALGetCacheMax64(), bytes_for(int64_t{2} * bands)));
+  if (driver == "VRT" || driver.starts_with("JP2")) {
+    const int64_t needed =
+        info.has_aligned_sources ? unit.area() * sample_bytes * bands * 5 / 4 : bytes_for(int64_t{2} * bands);
+    GDALSetCacheMax64(std::max<int64_t>(GDALGetCacheMax64(), needed));
+  }
   const bool has_grown = (driver == "netCDF" && grow_netcdf_cache(bytes_for(bands_in_chunk(dataset.get()) * 5 / 4))) ||
                          (driver == "HDF5Image" && grow_hdf5_cache(bytes_for(bands)));
   if (!has_grown) return dataset;
@@ -125,7 +128,9 @@ bool read_bands(GDALDatasetH dataset, const std::vector<int>& bands, const Windo
   for (int& number : numbers) ++number;
   const int64_t sample_bytes = GDALGetDataTypeSizeBytes(type);
   const int64_t pixel_bytes = sample_bytes * std::ssize(bands);
-  const bool is_interleaved = text_of(GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE")) == "PIXEL";
+  // A VRT is read band by band, whatever it says of its source.
+  const bool is_interleaved = text_of(GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE")) == "PIXEL" &&
+                              text_of(GDALGetDriverShortName(GDALGetDatasetDriver(dataset))) != "VRT";
   if (pixel_bytes <= kCacheLine || sample_bytes > 8 || is_interleaved)
     return read_spaced(dataset, numbers, window, type, pixels, pixel_bytes, sample_bytes);
 

@@ -80,6 +80,7 @@ struct RasterInfo {
   bool is_expanded = false;            // `bands` are the channels of the palette's colours
   OrientationTag orientation;
   std::shared_ptr<const WindowIndex> sources;  // of a VRT, which is empty elsewhere; null if they are not known
+  bool has_aligned_sources = false;            // their blocks are the VRT's `stored_block`s
 
   const std::filesystem::path& source() const { return location.empty() ? path : location; }
   // The index of the last band, if that is tagged as alpha and is not the only one.

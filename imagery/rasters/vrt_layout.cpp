@@ -41,6 +41,13 @@ Size block_of(const CPLXMLNode* source, Size size) {
           within(number_at(source, "SourceProperties.BlockXSize"), size.columns)};
 }
 
+bool is_aligned(const CPLXMLNode* source, Size block) {
+  const auto fits = [&](const char* to, const char* from, int64_t side) {
+    return std::fmod(number_at(source, to) - number_at(source, from), static_cast<double>(side)) == 0;
+  };
+  return fits("DstRect.yOff", "SrcRect.yOff", block.rows) && fits("DstRect.xOff", "SrcRect.xOff", block.columns);
+}
+
 }  // namespace
 
 // GDAL's own test for empty ground passes over a source whose file is missing, which must be an error.
@@ -57,6 +64,7 @@ void read_vrt_layout(GDALDatasetH dataset, RasterInfo& info) {
   std::vector<Window> places;
   std::set<std::tuple<int64_t, int64_t, int64_t, int64_t>> seen;
   Size block;
+  bool are_aligned = true;
   for (const CPLXMLNode* band = root->psChild; band != nullptr; band = band->psNext) {
     if (!EQUAL(band->pszValue, "VRTRasterBand")) continue;
     if (!is_plain(band)) return;
@@ -66,12 +74,15 @@ void read_vrt_layout(GDALDatasetH dataset, RasterInfo& info) {
       if (!place.empty() && seen.emplace(place.row, place.column, place.rows, place.columns).second)
         places.push_back(place);
       if (block.area() == 0) block = block_of(source, info.size);
+      are_aligned = are_aligned && block_of(source, info.size) == block && is_aligned(source, block);
     }
   }
   info.sources = std::make_shared<const WindowIndex>(std::move(places));
   // The VRT's own blocks are small, and each would have a whole block of its source decoded again.
   constexpr int64_t kMostSamples = 128 << 20;
-  if (block.area() > 0 && block.area() <= kMostSamples / std::ssize(info.bands)) info.stored_block = block;
+  if (block.area() == 0 || block.area() > kMostSamples / std::ssize(info.bands)) return;
+  info.stored_block = block;
+  info.has_aligned_sources = are_aligned;
 }
 
 }  // namespace delta::imagery
