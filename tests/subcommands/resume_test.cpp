@@ -15,7 +15,7 @@ using testing::names_in;
 using testing::Outcome;
 using testing::RunningProgram;
 using testing::Words;
-using testing::operator+;
+using testing::operator+;  // NOLINT(misc-unused-using-decls): the check misses operators
 
 class Resume : public testing::EventfulRun {
  protected:

@@ -24,8 +24,8 @@ RasterRecipe mask_of(const Codes& codes, int bands = 1, int points = 1) {
   return {.rows = kSide, .columns = kSide, .bands = bands, .value = [=](int row, int column, int band) {
             double sum = 0;
             for (int point = 0; point < points * points; ++point) {
-              const int64_t code =
-                  codes[drawn(row + (point / points + 0.5) / points, column + (point % points + 0.5) / points)];
+              const int down = point / points;
+              const int64_t code = codes[drawn(row + (down + 0.5) / points, column + (point % points + 0.5) / points)];
               sum += static_cast<double>(code >> (8 * (bands - 1 - band)) & 0xff);
             }
             return sum / (points * points);
@@ -62,7 +62,8 @@ class NoisyLabels : public LabelledGround {
     int wrong = 0;
     int unlabelled = 0;
     for (int pixel = 0; pixel < kSide * kSide; ++pixel) {
-      if (found[pixel] == values[drawn(pixel / kSide + 0.5, pixel % kSide + 0.5)]) continue;
+      const int row = pixel / kSide;
+      if (found[pixel] == values[drawn(row + 0.5, pixel % kSide + 0.5)]) continue;
       ++(found[pixel] < 0 ? unlabelled : wrong);
     }
     const size_t classes = values[1] == values[2] ? 2 : 3;

@@ -13,8 +13,7 @@ using namespace testing;
 // All hold a 3 in the first pixel of kUtmGrid, and a 7 in the third.
 const std::vector<std::string> kTables = {
     "X,Y,class\n500005,3999995,3\n500025,3999995,7\n",
-    "\xEF\xBB\xBF"
-    "class;Easting (m);Northing (m)\r\n3;500005,5;3999995,0\r\n;;\r\n\r\n7;500025;3999995\r\n;;\r\n",
+    "\uFEFFclass;Easting (m);Northing (m)\r\n3;500005,5;3999995,0\r\n;;\r\n\r\n7;500025;3999995\r\n;;\r\n",
     "Plots of 2024\n\nclass\tlatitude\t Longitude \n3\t36.14467\t15.00005\n7.0\t36.14467\t15.00028\n",
     "LON_WGS84,GPS Lat,class\n15.00005,36.14467,3\n15.00028,36.14467,7\n",
     "x,y,class\n15.00005,36.14467,3\n15.00028,36.14467,7\n",
