@@ -21,7 +21,7 @@ namespace {
 
 // A mosaic may have thousands of tiles, so only those sources are opened whose pixels may lie in other files.
 bool may_have_sources(const std::filesystem::path& name) {
-  const std::string extension = lower_case(public_name(name).extension().string());
+  const std::string extension = extension_of(name);
   constexpr std::array kSelfContained = {".tif", ".tiff", ".jp2", ".png", ".jpg", ".jpeg", ".ovr", ".msk"};
   return extension == ".vrt" || (!is_url(file_holding(name)) && std::ranges::count(kSelfContained, extension) == 0);
 }

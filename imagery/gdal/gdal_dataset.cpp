@@ -73,7 +73,7 @@ bool cannot_have_sidecars(const std::string& name) {
 
 GdalDataset open_as(const std::filesystem::path& path, unsigned flags) {
   // Listing a server's folder, or trying each kind of sidecar there, takes far longer than reading a COG's header.
-  const std::string extension = lower_case(public_name(path).extension().string());
+  const std::string extension = extension_of(path);
   const char* const no_files[] = {nullptr};
   const bool is_whole = is_url(path) && (extension == ".tif" || extension == ".tiff" || extension == ".jp2");
   // Given an empty list, GDAL still asks for some by name.

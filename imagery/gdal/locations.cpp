@@ -69,7 +69,7 @@ std::string plain_gdal_name(const fs::path& path) {
 }
 
 std::string within(const fs::path& archive) {
-  const bool is_zip = lower_case(public_name(archive).extension().string()) == ".zip";
+  const bool is_zip = extension_of(archive) == ".zip";
   // The braces keep GDAL from looking for the archive's end in its name, but it knows a compressed tar only without
   // them.
   const std::string file = plain_gdal_name(is_url(archive) || is_bucket_url(archive) ? archive : fs::absolute(archive));

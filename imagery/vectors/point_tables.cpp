@@ -170,7 +170,7 @@ bool holds_numbers(const std::vector<Row>& rows, size_t column) {
 }  // namespace
 
 bool may_be_point_table(const fs::path& path) {
-  const std::string extension = lower_case(public_name(path).extension().string());
+  const std::string extension = extension_of(path);
   return extension == ".csv" || extension == ".tsv" || extension == ".txt";
 }
 

@@ -158,7 +158,7 @@ class Batch {
                        const imagery::AreaOnGrid* area, PredictionSinks sinks) {
     predictor_.set_partners(open_partners(settings_.averaging, [&] { return job.image.read_info(); }));
     InputWatch watch(scene, model_.inputs, labels_of(job) != nullptr);
-    sinks.on_input = [&](const imagery::Window& window, const imagery::Pixels& rows) { watch.add(window, rows); };
+    sinks.on_input = [&](const imagery::Pixels& rows) { watch.add(rows); };
     predictor_.predict(scene, tiles, sinks, progress_, area);
     return watch.finish();
   }
@@ -210,7 +210,6 @@ class Batch {
     if ((settings_.skip_existing || log_.continues_dead_run()) && !settings_.overwrite) {
       for (const auto& [path, content] : rest.outputs()) check_unchanged(path);
     }
-    // A survey has looked at the images that are scored.
     const std::optional<imagery::ClassAreas> areas =
         compute({job, rest, scene, stamps, inputs, area ? &*area : nullptr});
     if (!areas) return {.status = ImageStatus::partial};

@@ -3,7 +3,6 @@
 
 #include <fmt/core.h>
 
-#include "base/log.h"
 #include "imagery/scenes/band_statistics.h"
 #include "imagery/scenes/scene.h"
 #include "ml/data/inputs.h"
@@ -16,7 +15,7 @@ class InputWatch {
   InputWatch(const imagery::Scene& scene, const InputDescription& inputs, bool was_surveyed)
       : scene_(scene), inputs_(inputs), statistics_(scene.band_count()), warned_(was_surveyed) {}
 
-  void add(const imagery::Window&, const imagery::Pixels& rows) {
+  void add(const imagery::Pixels& rows) {
     constexpr int64_t kTilesForFirstLook = 8;
     statistics_.add(rows);
     if (++tiles_ == kTilesForFirstLook) check_range();

@@ -297,9 +297,9 @@ void Predictor::predict(const imagery::Scene& scene, std::span<const Tile> tiles
       });
     };
     if (sinks.on_input) {
-      own.on_input = [&](const Window& window, const imagery::Pixels& rows) {
+      own.on_input = [&](const imagery::Pixels& rows) {
         const std::lock_guard lock(input_mutex);
-        sinks.on_input(window, rows);
+        sinks.on_input(rows);
       };
     }
     if (member == 0) return predict_alone(scene, share, own, area);

@@ -32,8 +32,8 @@ struct MapPiece {
 struct PredictionSinks {
   // In the order of the tiles.
   std::function<void(const MapPiece&)> on_piece;
-  // Optional: sees each input's window, and a few evenly spaced rows of it before they are preprocessed.
-  std::function<void(const imagery::Window&, const imagery::Pixels& rows)> on_input;
+  // Optional: sees a few evenly spaced rows of each input before they are preprocessed.
+  std::function<void(const imagery::Pixels& rows)> on_input;
   bool needs_probabilities = true;  // else the pieces hold only classes
 };
 

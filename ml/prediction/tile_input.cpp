@@ -59,7 +59,7 @@ void read_input(const imagery::Scene& scene, const InputDescription& description
     copy_pixels(slice, input.pixels);
   });
   input.has_valid_pixels = any_valid(input.pixels, input.tile->piece);
-  if (input.has_valid_pixels && sinks.on_input) sinks.on_input(window, input.sample);
+  if (input.has_valid_pixels && sinks.on_input) sinks.on_input(input.sample);
 }
 
 }  // namespace delta::ml
