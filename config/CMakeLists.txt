@@ -9,10 +9,5 @@ if(NOT TARGET yaml-cpp::yaml-cpp)
 endif()
 
 delta_library(delta_config
-  SOURCES
-    component.cpp config.cpp includes.cpp json.cpp json_schema.cpp layering.cpp schema.cpp scope.cpp secrets.cpp
-    text_file.cpp types.cpp unroll.cpp value.cpp yaml.cpp
-    expressions/budget.cpp expressions/evaluate.cpp expressions/functions.cpp expressions/operators.cpp
-    expressions/syntax.cpp expressions/tokens.cpp
   PUBLIC delta_base
   PRIVATE Iconv::Iconv nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp)

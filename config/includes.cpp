@@ -6,9 +6,9 @@
 #include <map>
 #include <utility>
 
+#include "base/files/missing_file.h"
+#include "base/files/places.h"
 #include "base/log.h"
-#include "base/missing_file.h"
-#include "base/places.h"
 #include "base/wording.h"
 #include "config/config.h"
 #include "config/scope.h"

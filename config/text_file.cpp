@@ -8,8 +8,8 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/files/places.h"
 #include "base/line_ends.h"
-#include "base/places.h"
 
 namespace delta::config {
 namespace {

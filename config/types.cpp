@@ -9,7 +9,7 @@
 #include <map>
 #include <optional>
 
-#include "base/buckets.h"
+#include "base/files/buckets.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
 #include "config/yaml.h"

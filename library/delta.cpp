@@ -7,12 +7,12 @@
 #include "base/version.h"
 #include "config/layering.h"
 #include "imagery/gdal/gdal_store.h"
-#include "ml/options/nasa_options.h"
-#include "ml/options/options.h"
 #include "ml/options/output_options.h"
-#include "ml/prediction/mapping.h"
-#include "ml/training/cross_validation.h"
-#include "ml/training/train.h"
+#include "nasa/nasa_options.h"
+#include "runs/config/options.h"
+#include "workflows/mapping/mapping.h"
+#include "workflows/training/cross_validation.h"
+#include "workflows/training/train.h"
 
 namespace delta {
 namespace {

@@ -1,43 +1,7 @@
 find_package(CLI11 REQUIRED)
 delta_uses(CLI11 ${CLI11_VERSION})
 
-delta_library(delta_commands SOURCES
-  assess.cpp
-  benchmark.cpp
-  build.cpp
-  classify.cpp
-  command.cpp
-  command_line.cpp
-  data.cpp
-  demo.cpp
-  devices.cpp
-  dump.cpp
-  evaluate.cpp
-  export.cpp
-  info.cpp
-  managed_job.cpp
-  mapping.cpp
-  mapping_report.cpp
-  mlflow_ui.cpp
-  nasa_mapping.cpp
-  ranks.cpp
-  send.cpp
-  test.cpp
-  train.cpp
-  validate.cpp
-  PUBLIC
-  delta_ml_assessment
-  delta_ml_benchmark
-  delta_ml_demo
-  delta_ml_inspection
-  delta_ml_jobs
-  delta_ml_options
-  delta_ml_prediction
-  delta_ml_tracking
-  delta_ml_training
-  PRIVATE
-  CLI11::CLI11
-)
+delta_library(delta_commands EXCEPT "^(main.cpp|manual/)" PUBLIC delta_workflows PRIVATE CLI11::CLI11)
 
 add_executable(delta main.cpp)
 target_link_libraries(delta PRIVATE delta_commands)

@@ -1,13 +1,13 @@
 // delta assess: draws points to label from a map, and from the labelled points gives its accuracy and the true areas.
 #include <fmt/core.h>
 
-#include "base/atomic_file.h"
+#include "base/files/atomic_file.h"
+#include "base/files/places.h"
 #include "base/log.h"
-#include "base/places.h"
 #include "base/wording.h"
 #include "config/json.h"
-#include "ml/assessment/assessment.h"
 #include "subcommands/commands.h"
+#include "workflows/assessment/assessment.h"
 
 namespace delta::cli {
 namespace {

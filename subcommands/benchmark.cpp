@@ -1,20 +1,20 @@
 // delta benchmark: how fast a network trains or classifies on this machine.
-#include "ml/benchmark/benchmark.h"
+#include "workflows/benchmark/benchmark.h"
 
 #include <fmt/core.h>
 
-#include "base/machine.h"
-#include "base/places.h"
+#include "base/files/places.h"
+#include "base/system/machine.h"
 #include "base/wording.h"
+#include "cluster/ranks/cluster.h"
+#include "cluster/ranks/devices.h"
 #include "config/json.h"
 #include "config/scope.h"
-#include "ml/benchmark/profile.h"
-#include "ml/cluster/cluster.h"
 #include "ml/model/model.h"
-#include "ml/options/devices.h"
-#include "ml/options/options.h"
 #include "ml/options/training_options.h"
+#include "runs/config/options.h"
 #include "subcommands/commands.h"
+#include "workflows/benchmark/profile.h"
 
 namespace delta::cli {
 namespace {

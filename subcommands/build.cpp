@@ -2,12 +2,12 @@
 #include <fmt/core.h>
 
 #include "base/wording.h"
+#include "cluster/ranks/devices.h"
 #include "config/json.h"
 #include "config/yaml.h"
 #include "delta/vm/listing.h"
-#include "ml/inspection/diagrams.h"
-#include "ml/options/devices.h"
 #include "subcommands/commands.h"
+#include "workflows/inspection/diagrams.h"
 
 namespace delta::cli {
 namespace {

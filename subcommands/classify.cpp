@@ -5,12 +5,12 @@
 #include "base/log.h"
 #include "imagery/gdal/gdal_head_start.h"
 #include "ml/options/data_options.h"
-#include "ml/options/nasa_options.h"
 #include "ml/options/output_options.h"
-#include "ml/prediction/model_config.h"
+#include "nasa/nasa_options.h"
 #include "subcommands/commands.h"
 #include "subcommands/mapping.h"
 #include "subcommands/nasa_mapping.h"
+#include "workflows/mapping/model_config.h"
 
 namespace delta::cli {
 namespace {

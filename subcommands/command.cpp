@@ -11,13 +11,13 @@
 #include "base/url_secrets.h"
 #include "config/json.h"
 #include "ml/options/debug_options.h"
-#include "ml/options/nasa_options.h"
-#include "ml/options/options.h"
-#include "ml/options/tracking_options.h"
 #include "ml/options/training_options.h"
-#include "ml/tracking/mlflow_settings.h"
-#include "ml/tracking/stored_parameters.h"
-#include "ml/training/run_choice.h"
+#include "nasa/nasa_options.h"
+#include "runs/config/options.h"
+#include "runs/folder/run_choice.h"
+#include "runs/tracking/mlflow_settings.h"
+#include "runs/tracking/stored_parameters.h"
+#include "runs/tracking/tracking_options.h"
 
 namespace delta::cli {
 namespace {

@@ -7,8 +7,8 @@
 #include <CLI/Formatter.hpp>
 
 #include "base/wording.h"
-#include "ml/options/nasa_options.h"
-#include "ml/options/options.h"
+#include "nasa/nasa_options.h"
+#include "runs/config/options.h"
 
 namespace delta::cli {
 namespace {

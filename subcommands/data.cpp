@@ -1,17 +1,17 @@
 // delta data: shows a batch as the network gets it.
 #include <fmt/core.h>
 
-#include "base/atomic_file.h"
+#include "base/files/atomic_file.h"
+#include "base/files/places.h"
 #include "base/log.h"
-#include "base/places.h"
 #include "base/wording.h"
+#include "cluster/ranks/devices.h"
 #include "config/json.h"
-#include "ml/inspection/batch_report.h"
-#include "ml/inspection/contact_sheet.h"
 #include "ml/options/data_options.h"
-#include "ml/options/devices.h"
-#include "ml/training/step_memory.h"
+#include "ml/planning/step_memory.h"
 #include "subcommands/commands.h"
+#include "workflows/inspection/batch_report.h"
+#include "workflows/inspection/contact_sheet.h"
 
 namespace delta::cli {
 namespace {

@@ -1,5 +1,5 @@
 // delta demo: trains on generated scenes, and maps one that it has not seen.
-#include "ml/demo/demo.h"
+#include "workflows/demo/demo.h"
 #include "base/environment.h"
 
 #include <fmt/core.h>
@@ -8,9 +8,9 @@
 
 #include <algorithm>
 
-#include "ml/demo/comparison.h"
 #include "ml/metrics/score_report.h"
 #include "subcommands/commands.h"
+#include "workflows/demo/comparison.h"
 
 namespace delta::cli {
 namespace {

@@ -1,15 +1,15 @@
 // delta devices: lists what can compute, and tests it.
-#include "ml/options/devices.h"
+#include "cluster/ranks/devices.h"
 
 #include <fmt/core.h>
 
 #include "base/log.h"
-#include "base/machine.h"
+#include "base/system/machine.h"
 #include "base/wording.h"
 #include "config/json.h"
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/gpu_module.h"
-#include "ml/options/options.h"
+#include "runs/config/options.h"
 #include "subcommands/commands.h"
 
 namespace delta::cli {

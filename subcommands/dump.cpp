@@ -2,12 +2,12 @@
 #include <utility>
 
 #include "base/log.h"
+#include "cluster/ranks/devices.h"
 #include "config/json.h"
-#include "ml/inspection/config_report.h"
-#include "ml/options/devices.h"
-#include "ml/options/options.h"
-#include "ml/training/preparation.h"
+#include "ml/planning/preparation.h"
+#include "runs/config/options.h"
 #include "subcommands/commands.h"
+#include "workflows/inspection/config_report.h"
 
 namespace delta::cli {
 namespace {

@@ -1,6 +1,6 @@
 // delta evaluate: classifies the images of a config's evaluate section.
 #include "ml/options/data_options.h"
-#include "ml/options/nasa_options.h"
+#include "nasa/nasa_options.h"
 #include "subcommands/commands.h"
 #include "subcommands/mapping.h"
 

@@ -1,12 +1,12 @@
 // delta export: converts a model between the .delta, .h5 and .onnx formats.
 #include <fmt/core.h>
 
-#include "base/atomic_file.h"
+#include "base/files/atomic_file.h"
+#include "base/files/places.h"
 #include "base/log.h"
-#include "base/places.h"
 #include "base/wording.h"
-#include "ml/prediction/model_config.h"
 #include "subcommands/commands.h"
+#include "workflows/mapping/model_config.h"
 
 namespace delta::cli {
 namespace {

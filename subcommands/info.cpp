@@ -4,16 +4,16 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/files/missing_file.h"
+#include "base/files/places.h"
 #include "base/log.h"
-#include "base/missing_file.h"
-#include "base/places.h"
 #include "base/wording.h"
 #include "config/json.h"
-#include "ml/inspection/model_info.h"
-#include "ml/inspection/run_info.h"
-#include "ml/model/keras/keras_file.h"
-#include "ml/runs/run_files.h"
+#include "formats/keras/keras_file.h"
+#include "runs/folder/run_files.h"
 #include "subcommands/commands.h"
+#include "workflows/inspection/model_info.h"
+#include "workflows/inspection/run_info.h"
 
 namespace delta::cli {
 namespace {

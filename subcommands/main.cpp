@@ -6,12 +6,12 @@
 #include <cstdlib>
 #include <new>
 
+#include "base/files/staging.h"
 #include "base/interrupt.h"
 #include "base/launcher.h"
 #include "base/log.h"
-#include "base/machine.h"
 #include "base/monitor.h"
-#include "base/staging.h"
+#include "base/system/machine.h"
 #include "base/version.h"
 #include "base/wording.h"
 #include "delta/backends/cpu/cpu_backend.h"

@@ -6,9 +6,9 @@
 
 #include "base/launcher.h"
 #include "base/log.h"
-#include "ml/jobs/managed_job.h"
-#include "ml/jobs/serving_exports.h"
-#include "ml/options/job_options.h"
+#include "cluster/jobs/job_options.h"
+#include "cluster/jobs/managed_job.h"
+#include "cluster/jobs/serving_exports.h"
 
 namespace delta::cli {
 namespace {

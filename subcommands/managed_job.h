@@ -1,8 +1,8 @@
 // The flags that cloud services give a training job.
 #pragma once
 
-#include "ml/training/train.h"
 #include "subcommands/command.h"
+#include "workflows/training/train.h"
 
 namespace delta::cli {
 

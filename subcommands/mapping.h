@@ -1,8 +1,8 @@
 // The flags that `delta classify` and `delta evaluate` share, and the work of both.
 #pragma once
 
-#include "ml/prediction/mapping.h"
 #include "subcommands/command.h"
+#include "workflows/mapping/mapping.h"
 
 namespace delta::cli {
 

@@ -1,8 +1,8 @@
 #include "subcommands/mapping_report.h"
 
 #include "base/url_secrets.h"
+#include "cluster/ranks/cluster.h"
 #include "config/json.h"
-#include "ml/cluster/cluster.h"
 #include "ml/metrics/score_report.h"
 
 namespace delta::cli {

@@ -1,9 +1,9 @@
 // What `delta classify` and `delta evaluate` print once the images are done: tables, or with --json one object.
 #pragma once
 
-#include "ml/prediction/batch_outcome.h"
 #include "ml/prediction/map_scores.h"
 #include "subcommands/command.h"
+#include "workflows/mapping/batch_outcome.h"
 
 namespace delta::cli {
 

@@ -3,16 +3,16 @@
 #include <fmt/core.h>
 
 #include "base/log.h"
+#include "cluster/ranks/cluster.h"
 #include "imagery/gdal/input_changes.h"
 #include "imagery/maps/seal.h"
-#include "ml/cluster/cluster.h"
-#include "ml/options/nasa_options.h"
-#include "ml/prediction/batch_log.h"
 #include "ml/prediction/map_scores.h"
-#include "ml/prediction/model_config.h"
 #include "ml/training/validation.h"
+#include "nasa/nasa_options.h"
 #include "subcommands/mapping.h"
 #include "subcommands/mapping_report.h"
+#include "workflows/mapping/batch_log.h"
+#include "workflows/mapping/model_config.h"
 
 namespace delta::cli {
 namespace {

@@ -11,8 +11,8 @@
 #include "base/interrupt.h"
 #include "base/launcher.h"
 #include "base/log.h"
-#include "ml/cluster/cluster.h"
-#include "ml/training/followers.h"
+#include "cluster/ranks/cluster.h"
+#include "cluster/ranks/followers.h"
 
 namespace delta::cli {
 namespace {

@@ -3,8 +3,8 @@
 
 #include "base/log.h"
 #include "base/wording.h"
-#include "ml/options/tracking_options.h"
-#include "ml/tracking/mlflow_mirror.h"
+#include "runs/tracking/mlflow_mirror.h"
+#include "runs/tracking/tracking_options.h"
 #include "subcommands/commands.h"
 
 namespace delta::cli {

@@ -8,10 +8,10 @@
 #include "ml/metrics/score_report.h"
 #include "ml/options/data_options.h"
 #include "ml/options/output_options.h"
-#include "ml/prediction/model_config.h"
 #include "ml/prediction/scoring.h"
 #include "subcommands/commands.h"
 #include "subcommands/mapping.h"
+#include "workflows/mapping/model_config.h"
 
 namespace delta::cli {
 namespace {

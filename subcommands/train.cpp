@@ -1,25 +1,25 @@
 // delta train: trains a model on labelled images, or an autoencoder on any.
-#include "ml/training/train.h"
+#include "workflows/training/train.h"
 
 #include <fmt/core.h>
 
 #include <chrono>
 #include <set>
 
+#include "base/files/places.h"
 #include "base/monitor.h"
-#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/maps/data_names.h"
-#include "ml/inspection/run_info.h"
 #include "ml/metrics/score_report.h"
 #include "ml/model/model.h"
-#include "ml/options/checkpoint_options.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
-#include "ml/report/run_wording.h"
-#include "ml/training/cross_validation.h"
+#include "runs/checkpoints/checkpoint_options.h"
+#include "runs/report/run_wording.h"
 #include "subcommands/commands.h"
 #include "subcommands/managed_job.h"
+#include "workflows/inspection/run_info.h"
+#include "workflows/training/cross_validation.h"
 
 namespace delta::cli {
 namespace {

@@ -7,9 +7,9 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "config/json.h"
-#include "ml/inspection/data_report.h"
 #include "ml/options/data_options.h"
 #include "subcommands/commands.h"
+#include "workflows/inspection/data_report.h"
 
 namespace delta::cli {
 namespace {

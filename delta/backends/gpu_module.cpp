@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "base/modules.h"
+#include "base/system/modules.h"
 
 namespace delta {
 namespace {

@@ -10,8 +10,8 @@
 #include <string>
 #include <system_error>
 
-#include "base/buckets.h"
-#include "base/places.h"
+#include "base/files/buckets.h"
+#include "base/files/places.h"
 #include "base/wording.h"
 #include "imagery/gdal/gdal_dataset.h"
 #include "imagery/gdal/locations.h"

@@ -15,10 +15,10 @@
 #include <mutex>
 #include <string_view>
 
-#include "base/buckets.h"
 #include "base/error.h"
+#include "base/files/buckets.h"
+#include "base/files/missing_file.h"
 #include "base/log.h"
-#include "base/missing_file.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
 #include "imagery/gdal/crs.h"

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/object_store.h"
+#include "base/files/object_store.h"
 
 namespace delta::imagery {
 

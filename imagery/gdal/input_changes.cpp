@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/buckets.h"
-#include "base/unfinished_files.h"
+#include "base/files/buckets.h"
+#include "base/files/unfinished_files.h"
 #include "imagery/gdal/files_behind.h"
 #include "imagery/gdal/locations.h"
 

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "base/file_version.h"
+#include "base/files/file_version.h"
 #include "imagery/gdal/gdal_dataset.h"
 
 namespace delta::imagery {

@@ -9,9 +9,9 @@
 #include <array>
 #include <memory>
 
-#include "base/buckets.h"
 #include "base/error.h"
-#include "base/missing_file.h"
+#include "base/files/buckets.h"
+#include "base/files/missing_file.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
 #include "imagery/gdal/gdal_dataset.h"

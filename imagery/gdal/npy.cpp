@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/places.h"
+#include "base/files/places.h"
 #include "base/wording.h"
 
 namespace delta::imagery {

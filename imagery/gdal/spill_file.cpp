@@ -9,8 +9,8 @@
 #include <filesystem>
 #include <string>
 
-#include "base/machine.h"
 #include "base/rounding.h"
+#include "base/system/machine.h"
 
 namespace delta::imagery {
 namespace {

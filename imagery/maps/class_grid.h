@@ -10,7 +10,7 @@
 #include <span>
 #include <vector>
 
-#include "base/atomic_file.h"
+#include "base/files/atomic_file.h"
 #include "imagery/grids/geometry.h"
 
 namespace delta::imagery {

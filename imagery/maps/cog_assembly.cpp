@@ -9,8 +9,8 @@
 #include <fstream>
 
 #include "base/error.h"
+#include "base/files/places.h"
 #include "base/interrupt.h"
-#include "base/places.h"
 #include "imagery/gdal/gdal_dataset.h"
 
 namespace delta::imagery {

@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "base/atomic_file.h"
+#include "base/files/atomic_file.h"
 #include "imagery/maps/tile_store.h"
 
 namespace delta::imagery {

@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/machine.h"
 #include "base/shared_work.h"
+#include "base/system/machine.h"
 #include "imagery/gdal/crs.h"
 #include "imagery/grids/ground_areas.h"
 #include "imagery/maps/block_writer.h"

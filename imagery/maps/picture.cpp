@@ -6,8 +6,8 @@
 #include <atomic>
 #include <memory>
 
-#include "base/atomic_file.h"
 #include "base/error.h"
+#include "base/files/atomic_file.h"
 #include "imagery/gdal/gdal_dataset.h"
 
 namespace delta::imagery {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/machine.h"
 #include "base/rounding.h"
+#include "base/system/machine.h"
 #include "base/wording.h"
 #include "imagery/maps/polygon_formats.h"
 #include "imagery/maps/seal.h"

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "base/atomic_file.h"
+#include "base/files/atomic_file.h"
 #include "imagery/maps/patch_outlines.h"
 #include "imagery/rasters/classes.h"
 

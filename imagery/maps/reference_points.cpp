@@ -7,8 +7,8 @@
 
 #include <memory>
 
-#include "base/atomic_file.h"
 #include "base/error.h"
+#include "base/files/atomic_file.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/gdal/crs.h"

@@ -8,7 +8,7 @@
 #include <optional>
 #include <string>
 
-#include "base/buckets.h"
+#include "base/files/buckets.h"
 #include "base/fingerprint.h"
 #include "imagery/gdal/gdal_dataset.h"
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string_view>
 
-#include "base/atomic_file.h"
+#include "base/files/atomic_file.h"
 
 namespace delta::imagery {
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <map>
 
-#include "base/places.h"
+#include "base/files/places.h"
 #include "base/wording.h"
 #include "imagery/gdal/archives.h"
 #include "imagery/gdal/locations.h"

@@ -9,10 +9,10 @@
 #include <mutex>
 #include <regex>
 
-#include "base/buckets.h"
 #include "base/faults.h"
+#include "base/files/buckets.h"
+#include "base/files/places.h"
 #include "base/log.h"
-#include "base/places.h"
 #include "imagery/gdal/locations.h"
 #include "imagery/products/readers.h"
 #include "imagery/scenes/value_samples.h"

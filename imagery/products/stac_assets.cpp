@@ -10,7 +10,7 @@
 #include <cmath>
 #include <memory>
 
-#include "base/buckets.h"
+#include "base/files/buckets.h"
 #include "base/wording.h"
 #include "imagery/gdal/gdal_dataset.h"
 #include "imagery/gdal/locations.h"

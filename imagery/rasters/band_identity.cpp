@@ -11,8 +11,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/buckets.h"
 #include "base/faults.h"
+#include "base/files/buckets.h"
 #include "base/wording.h"
 #include "imagery/gdal/gdal_dataset.h"
 #include "imagery/gdal/vrt_sources.h"

@@ -10,7 +10,7 @@
 #include <type_traits>
 #include <utility>
 
-#include "base/buckets.h"
+#include "base/files/buckets.h"
 #include "base/interrupt.h"
 #include "base/rounding.h"
 #include "imagery/gdal/sidecar_search.h"

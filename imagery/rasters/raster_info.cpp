@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <string_view>
 
-#include "base/buckets.h"
 #include "base/error.h"
+#include "base/files/buckets.h"
 #include "base/wording.h"
 #include "imagery/gdal/gdal_dataset.h"
 #include "imagery/gdal/locations.h"

@@ -11,9 +11,9 @@
 #include <string_view>
 
 #include "base/error.h"
+#include "base/files/missing_file.h"
+#include "base/files/places.h"
 #include "base/log.h"
-#include "base/missing_file.h"
-#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/gdal/archives.h"
 #include "imagery/gdal/locations.h"

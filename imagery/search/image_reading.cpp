@@ -6,7 +6,7 @@
 #include <mutex>
 #include <utility>
 
-#include "base/buckets.h"
+#include "base/files/buckets.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/gdal/locations.h"

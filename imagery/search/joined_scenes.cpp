@@ -7,9 +7,9 @@
 #include <set>
 #include <utility>
 
+#include "base/files/places.h"
 #include "base/interrupt.h"
 #include "base/log.h"
-#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/grids/reprojection.h"
 #include "imagery/rasters/raster_cache.h"

@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
-#include "base/buckets.h"
 #include "base/error.h"
+#include "base/files/buckets.h"
 #include "imagery/gdal/locations.h"
 #include "imagery/vectors/vector_file.h"
 

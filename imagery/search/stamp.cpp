@@ -6,8 +6,8 @@
 
 #include <algorithm>
 
+#include "base/files/places.h"
 #include "base/log.h"
-#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/gdal/gdal_dataset.h"
 #include "imagery/gdal/locations.h"

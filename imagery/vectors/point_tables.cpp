@@ -14,8 +14,8 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/files/places.h"
 #include "base/interrupt.h"
-#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/gdal/crs.h"
 #include "imagery/grids/reprojection.h"

@@ -12,8 +12,8 @@
 #include <sstream>
 
 #include "base/error.h"
+#include "base/files/places.h"
 #include "base/line_ends.h"
-#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/gdal/gdal_dataset.h"
 #include "imagery/grids/longitudes.h"

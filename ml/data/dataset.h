@@ -14,7 +14,7 @@
 #include "imagery/rasters/settings.h"
 #include "ml/data/coverage.h"
 #include "ml/data/inputs.h"
-#include "ml/data/quantity.h"
+#include "ml/tasks/quantity.h"
 
 namespace delta::imagery {
 class Labels;

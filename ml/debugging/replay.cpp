@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/machine.h"
+#include "base/system/machine.h"
 #include "delta/graph/autodiff.h"
 #include "delta/graph/ops/sources.h"
 

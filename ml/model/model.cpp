@@ -8,17 +8,17 @@
 #include <cmath>
 #include <span>
 
-#include "base/atomic_file.h"
-#include "base/missing_file.h"
-#include "base/places.h"
+#include "base/files/atomic_file.h"
+#include "base/files/missing_file.h"
+#include "base/files/places.h"
 #include "base/wording.h"
 #include "config/json.h"
-#include "ml/model/description.h"
-#include "ml/model/keras/export.h"
-#include "ml/model/keras/import.h"
-#include "ml/model/keras/weight_matching.h"
-#include "ml/model/onnx/onnx.h"
-#include "ml/model/safetensors.h"
+#include "formats/keras/export.h"
+#include "formats/keras/import.h"
+#include "formats/keras/weight_matching.h"
+#include "formats/native/description.h"
+#include "formats/native/safetensors.h"
+#include "formats/onnx/onnx.h"
 #include "ml/networks/layer_kind.h"
 
 namespace delta::ml {

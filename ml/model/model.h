@@ -5,9 +5,9 @@
 
 #include "imagery/rasters/classes.h"
 #include "ml/data/inputs.h"
-#include "ml/data/quantity.h"
 #include "ml/networks/network_graph.h"
 #include "ml/networks/weights.h"
+#include "ml/tasks/quantity.h"
 
 namespace delta::ml {
 

@@ -7,9 +7,9 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/files/missing_file.h"
+#include "base/files/places.h"
 #include "base/log.h"
-#include "base/missing_file.h"
-#include "base/places.h"
 #include "base/wording.h"
 #include "imagery/scenes/scene.h"
 #include "imagery/vectors/name_folding.h"

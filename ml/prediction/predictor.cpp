@@ -7,9 +7,10 @@
 #include <future>
 
 #include "base/interrupt.h"
-#include "base/machine.h"
 #include "base/rounding.h"
+#include "base/system/machine.h"
 #include "base/wording.h"
+#include "cluster/shards/shared_scene.h"
 #include "delta/graph/ops/remapping.h"
 #include "ml/data/batch_description.h"
 #include "ml/data/radar.h"
@@ -17,7 +18,6 @@
 #include "ml/networks/network_graph.h"
 #include "ml/prediction/class_choice.h"
 #include "ml/prediction/partners.h"
-#include "ml/prediction/shared_scene.h"
 #include "ml/prediction/tile_input.h"
 #include "ml/prediction/turns.h"
 #include "ml/prediction/views.h"

@@ -6,10 +6,10 @@
 
 #include "base/interrupt.h"
 #include "base/shared_work.h"
-#include "ml/cluster/cluster.h"
-#include "ml/cluster/message.h"
+#include "cluster/ranks/cluster.h"
+#include "cluster/ranks/message.h"
+#include "cluster/shards/rank_mapping.h"
 #include "ml/prediction/partners.h"
-#include "ml/prediction/rank_mapping.h"
 
 namespace delta::ml {
 namespace {

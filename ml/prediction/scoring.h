@@ -7,8 +7,8 @@
 
 #include "ml/data/dataset.h"
 #include "ml/metrics/confusion.h"
+#include "ml/metrics/figure_table.h"
 #include "ml/prediction/averaging.h"
-#include "ml/runs/figure_table.h"
 
 namespace delta {
 class Engine;

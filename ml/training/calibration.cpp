@@ -4,11 +4,11 @@
 #include <cmath>
 #include <set>
 
-#include "ml/cluster/cluster.h"
+#include "cluster/ranks/cluster.h"
 #include "ml/model/model.h"
+#include "ml/networks/last_activation.h"
 #include "ml/networks/layer_kind.h"
 #include "ml/prediction/scoring.h"
-#include "ml/training/last_activation.h"
 
 namespace delta::ml {
 namespace {

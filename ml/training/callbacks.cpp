@@ -6,9 +6,9 @@
 #include <cmath>
 #include <utility>
 
-#include "base/atomic_file.h"
+#include "base/files/atomic_file.h"
+#include "base/files/places.h"
 #include "base/log.h"
-#include "base/places.h"
 #include "base/wording.h"
 #include "config/component.h"
 #include "config/json_schema.h"

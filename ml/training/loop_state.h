@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "ml/runs/run_record.h"
 #include "ml/training/calibration.h"
 #include "ml/training/callbacks.h"
+#include "runs/folder/run_record.h"
 
 namespace delta::ml {
 

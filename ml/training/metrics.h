@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "imagery/rasters/classes.h"
-#include "ml/data/quantity.h"
 #include "ml/losses/loss.h"
-#include "ml/runs/figure_table.h"
+#include "ml/metrics/figure_table.h"
+#include "ml/tasks/quantity.h"
 
 namespace delta {
 class TapeMachine;

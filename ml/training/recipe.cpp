@@ -8,7 +8,7 @@
 #include "ml/losses/targets.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
-#include "ml/training/quantity_recipe.h"
+#include "ml/tasks/quantity_recipe.h"
 
 namespace delta::ml {
 namespace {

@@ -11,12 +11,12 @@
 #include "base/progress.h"
 #include "base/rounding.h"
 #include "base/wording.h"
-#include "ml/cluster/cluster.h"
+#include "cluster/ranks/cluster.h"
 #include "ml/data/batch_description.h"
-#include "ml/options/checkpoint_options.h"
+#include "ml/planning/optimizer_plan.h"
 #include "ml/training/divergence.h"
-#include "ml/training/optimizer_plan.h"
 #include "ml/training/weight_average.h"
+#include "runs/checkpoints/checkpoint_options.h"
 
 namespace delta::ml {
 namespace {

@@ -5,11 +5,11 @@
 #include <functional>
 #include <optional>
 
+#include "cluster/ranks/followers.h"
 #include "ml/data/batch_loader.h"
-#include "ml/training/followers.h"
+#include "ml/planning/plan.h"
 #include "ml/training/loop_state.h"
 #include "ml/training/pacer.h"
-#include "ml/training/plan.h"
 #include "ml/training/validation.h"
 
 namespace delta {

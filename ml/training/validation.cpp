@@ -4,9 +4,9 @@
 
 #include "base/rounding.h"
 #include "base/shared_work.h"
+#include "cluster/ranks/cluster.h"
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/graph/ops/sources.h"
-#include "ml/cluster/cluster.h"
 #include "ml/prediction/scoring.h"
 
 namespace delta::ml {

@@ -1,4 +1,4 @@
-delta_library(delta_manual SOURCES completions.cpp layers.cpp pages.cpp PUBLIC delta_commands PRIVATE delta_ml_networks)
+delta_library(delta_manual SOURCES completions.cpp layers.cpp pages.cpp PUBLIC delta_commands)
 
 add_executable(write_manual write_manual.cpp)
 target_link_libraries(write_manual PRIVATE delta_manual)

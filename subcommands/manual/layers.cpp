@@ -6,7 +6,7 @@
 
 #include "base/wording.h"
 #include "config/yaml.h"
-#include "ml/networks/composites.h"
+#include "ml/architectures/composites.h"
 #include "ml/networks/layer_kind.h"
 #include "subcommands/manual/manual.h"
 

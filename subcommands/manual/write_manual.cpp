@@ -1,7 +1,7 @@
 // Run by the build: writes the man page and the completions into a folder.
 #include <iostream>
 
-#include "base/atomic_file.h"
+#include "base/files/atomic_file.h"
 #include "subcommands/commands.h"
 #include "subcommands/manual/manual.h"
 

@@ -1,9 +1,9 @@
 // Outputs whose names are taken meanwhile, and what dead processes leave.
-#include "base/atomic_file.h"
+#include "base/files/atomic_file.h"
 
 #include <chrono>
 
-#include "base/output_guard.h"
+#include "base/files/output_guard.h"
 #include "tests/support/checks.h"
 
 namespace delta {

@@ -2,7 +2,7 @@
 #include <latch>
 #include <vector>
 
-#include "base/atomic_file.h"
+#include "base/files/atomic_file.h"
 #include "base/rounding.h"
 #include "base/thread_pool.h"
 #include "base/wording.h"

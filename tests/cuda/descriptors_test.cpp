@@ -5,10 +5,10 @@
 #include "delta/compiler/passes.h"
 #include "delta/graph/autodiff.h"
 #include "delta/graph/ops/reduction.h"
+#include "ml/architectures/network_source.h"
 #include "ml/networks/network_graph.h"
-#include "ml/networks/network_source.h"
-#include "ml/options/options.h"
 #include "ml/options/training_options.h"
+#include "runs/config/options.h"
 #include "tests/support/checks.h"
 
 namespace delta::testing {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "base/machine.h"
+#include "base/system/machine.h"
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/conformance/cases.h"
 

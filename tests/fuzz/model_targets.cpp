@@ -5,10 +5,10 @@
 
 #include "base/masked_checksum.h"
 #include "config/json.h"
-#include "ml/model/description.h"
-#include "ml/model/keras/byte_reader.h"
-#include "ml/model/keras/import.h"
-#include "ml/model/keras/tensor_bundle.h"
+#include "formats/keras/byte_reader.h"
+#include "formats/keras/import.h"
+#include "formats/keras/tensor_bundle.h"
+#include "formats/native/description.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/checks.h"
 

@@ -3,10 +3,10 @@
 #include "config/layering.h"
 #include "config/scope.h"
 #include "config/yaml.h"
+#include "ml/architectures/network_source.h"
 #include "ml/networks/network_graph.h"
-#include "ml/networks/network_source.h"
 #include "ml/options/data_options.h"
-#include "ml/options/options.h"
+#include "runs/config/options.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/manual.h"
 

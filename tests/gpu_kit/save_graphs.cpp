@@ -1,12 +1,12 @@
 // Writes a network's two benchmark jobs as text: save_graphs NETWORK.yaml FOLDER
 #include <filesystem>
 
-#include "base/atomic_file.h"
+#include "base/files/atomic_file.h"
 #include "delta/graph/graph_text.h"
-#include "ml/networks/network_source.h"
-#include "ml/options/options.h"
+#include "ml/architectures/network_source.h"
 #include "ml/options/training_options.h"
 #include "ml/training/training_step.h"
+#include "runs/config/options.h"
 
 int main(int count, char** words) {
   using namespace delta;

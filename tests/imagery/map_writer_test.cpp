@@ -7,7 +7,7 @@
 #include <cmath>
 #include <csignal>
 
-#include "base/places.h"
+#include "base/files/places.h"
 #include "imagery/maps/picture.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"

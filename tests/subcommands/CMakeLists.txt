@@ -1,7 +1,7 @@
 # program_test(NAME file...): tests that run the real program.
 function(program_test name)
   delta_test(${name} SOURCES ${ARGN}
-    LIBRARIES delta_imagery delta_ml_model delta_ml_runs GDAL::GDAL nlohmann_json::nlohmann_json)
+    LIBRARIES delta_imagery delta_workflows GDAL::GDAL nlohmann_json::nlohmann_json)
   target_compile_definitions(${name} PRIVATE DELTA_PROGRAM="$<TARGET_FILE:delta>")
   add_dependencies(${name} delta)
 endfunction()
@@ -25,7 +25,7 @@ program_test(job_test job_test.cpp)
 program_test(buckets_test buckets_test.cpp)
 
 program_test(assess_test assess_test.cpp)
-target_link_libraries(assess_test PRIVATE delta_ml_assessment)
+target_link_libraries(assess_test PRIVATE delta_workflows)
 
 program_test(limits_test limits_test.cpp)
 
@@ -69,6 +69,6 @@ if(TARGET onnx_classes)
   target_link_libraries(foreign_models_test PRIVATE onnx_classes)
   target_compile_definitions(foreign_models_test PRIVATE DELTA_ONNX_OPERATORS="${PROJECT_SOURCE_DIR}/tests/onnx/operators")
   program_test(onnx_test onnx_test.cpp)
-  target_link_libraries(onnx_test PRIVATE delta_ml_networks)
+  target_link_libraries(onnx_test PRIVATE delta_workflows)
   target_compile_definitions(onnx_test PRIVATE DELTA_ONNX_FIXTURES="${PROJECT_SOURCE_DIR}/tests/onnx/fixtures")
 endif()

@@ -3,8 +3,8 @@
 
 #include "config/json.h"
 #include "delta/tensor/random.h"
-#include "ml/assessment/assessment.h"
 #include "tests/subcommands/mapping_workspace.h"
+#include "workflows/assessment/assessment.h"
 
 namespace delta::testing {
 namespace {

@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
-#include "base/unfinished_files.h"
+#include "base/files/unfinished_files.h"
 #include "config/json.h"
 #include "imagery/rasters/raster_info.h"
 #include "imagery/search/stamp.h"

@@ -1,6 +1,6 @@
-#include "base/atomic_file.h"
 #include "base/environment.h"
-#include "base/places.h"
+#include "base/files/atomic_file.h"
+#include "base/files/places.h"
 #include "imagery/gdal/gdal_store.h"
 #include "tests/subcommands/joined_words.h"
 #include "tests/support/store_server.h"

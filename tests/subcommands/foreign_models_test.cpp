@@ -10,7 +10,7 @@
 #include "tests/support/keras_text.h"
 
 #ifdef DELTA_ONNX_OPERATORS
-#include "ml/model/onnx/graph_writer.h"
+#include "formats/onnx/graph_writer.h"
 #endif
 
 namespace delta::testing {

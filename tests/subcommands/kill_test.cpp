@@ -6,7 +6,7 @@
 #include <random>
 #include <thread>
 
-#include "base/atomic_file.h"
+#include "base/files/atomic_file.h"
 #include "tests/subcommands/eventful_run.h"
 
 namespace delta {

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <fstream>
 
-#include "base/atomic_file.h"
+#include "base/files/atomic_file.h"
 #include "imagery/rasters/raster_info.h"
 #include "tests/subcommands/mapping_workspace.h"
 #include "tests/support/file_server.h"

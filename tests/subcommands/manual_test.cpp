@@ -4,7 +4,7 @@
 #include <regex>
 
 #include "base/wording.h"
-#include "ml/options/options.h"
+#include "runs/config/options.h"
 #include "subcommands/command_line.h"
 #include "subcommands/commands.h"
 #include "tests/subcommands/workspace.h"

@@ -1,8 +1,8 @@
 // ONNX files through the real program. tests/onnx/make_fixtures.py writes them, with PyTorch's outputs.
 #include "config/json.h"
 #include "delta/tensor/random.h"
+#include "ml/architectures/encoders.h"
 #include "ml/model/model.h"
-#include "ml/networks/encoders.h"
 #include "tests/subcommands/mapping_workspace.h"
 
 namespace delta::testing {

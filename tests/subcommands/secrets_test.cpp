@@ -1,5 +1,5 @@
 // Signed URLs and passwords reach their server, and no byte of anything that delta writes or prints.
-#include "base/places.h"
+#include "base/files/places.h"
 #include "config/yaml.h"
 #include "ml/model/model.h"
 #include "tests/subcommands/joined_words.h"

@@ -1,7 +1,7 @@
 // A folder with small labelled scenes and configs for them, in which tests run the real program.
 #pragma once
 
-#include "ml/runs/figure_table.h"
+#include "ml/metrics/figure_table.h"
 #include "tests/support/program.h"
 #include "tests/support/rasters.h"
 

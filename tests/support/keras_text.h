@@ -7,7 +7,7 @@
 
 #include "config/json.h"
 #include "config/yaml.h"
-#include "ml/model/keras/keras_file.h"
+#include "formats/keras/keras_file.h"
 
 namespace delta::testing {
 

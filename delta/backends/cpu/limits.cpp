@@ -4,7 +4,7 @@
 #include <chrono>
 #include <numeric>
 
-#include "base/machine.h"
+#include "base/system/machine.h"
 #include "delta/backends/cpu/context.h"
 #include "delta/backends/cpu/conv/bundles.h"
 

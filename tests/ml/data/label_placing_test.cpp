@@ -2,7 +2,7 @@
 #include <set>
 
 #include "imagery/scenes/scene.h"
-#include "ml/data/hold_out.h"
+#include "ml/splits/hold_out.h"
 #include "tests/ml/data/labelled_ground.h"
 
 namespace delta::ml {

@@ -2,8 +2,8 @@
 #include <set>
 
 #include "ml/data/batch_loader.h"
-#include "ml/data/hold_out.h"
 #include "ml/data/read_ahead.h"
+#include "ml/splits/hold_out.h"
 #include "tests/ml/data/data_folder.h"
 #include "tests/support/sharing_threads.h"
 

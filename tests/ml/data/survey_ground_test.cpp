@@ -1,8 +1,8 @@
 // Which ground the survey reads, and at which pixel size.
 #include "imagery/scenes/scene.h"
-#include "ml/data/fingerprints.h"
 #include "ml/data/shuffle.h"
 #include "ml/data/sparse_windows.h"
+#include "ml/survey/fingerprints.h"
 #include "tests/ml/data/data_folder.h"
 #include "tests/support/vectors.h"
 

@@ -1,10 +1,10 @@
 // The bands and units of training images, and of the images that their model is given.
 #include <fmt/core.h>
 
+#include "formats/native/input_description.h"
 #include "imagery/rasters/raster_cache.h"
 #include "imagery/scenes/scene.h"
 #include "imagery/search/scene_search.h"
-#include "ml/model/input_description.h"
 #include "tests/ml/data/data_folder.h"
 #include "tests/support/products.h"
 

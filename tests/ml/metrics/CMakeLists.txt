@@ -1,1 +1,1 @@
-delta_test(ml_metrics_test SOURCES scores_test.cpp LIBRARIES delta_ml_metrics)
+delta_test(ml_metrics_test SOURCES scores_test.cpp LIBRARIES delta_workflows)

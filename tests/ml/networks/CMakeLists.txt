@@ -1,4 +1,4 @@
 delta_test(networks_test
   SOURCES keras_layers_test.cpp networks_test.cpp
-  LIBRARIES delta_engine delta_ml_model delta_ml_networks delta_ml_options)
+  LIBRARIES delta_engine delta_workflows)
 target_compile_definitions(networks_test PRIVATE DELTA_KERAS_DIR="${PROJECT_SOURCE_DIR}/tests/keras")

@@ -4,9 +4,9 @@
 #include "config/yaml.h"
 #include "delta/backends/reference/reference_backend.h"
 #include "delta/engine.h"
+#include "ml/architectures/network_source.h"
 #include "ml/model/model.h"
-#include "ml/networks/network_source.h"
-#include "ml/options/options.h"
+#include "runs/config/options.h"
 #include "tests/support/checks.h"
 
 namespace delta::ml {

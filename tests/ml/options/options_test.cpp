@@ -1,6 +1,6 @@
-#include "ml/options/options.h"
+#include "runs/config/options.h"
 
-#include "base/atomic_file.h"
+#include "base/files/atomic_file.h"
 #include "config/yaml.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"

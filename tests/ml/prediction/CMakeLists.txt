@@ -1,3 +1,3 @@
 delta_test(ml_prediction_test
   SOURCES averaging_test.cpp patchwork_test.cpp prediction_test.cpp tiling_test.cpp
-  LIBRARIES delta_ml_prediction GDAL::GDAL)
+  LIBRARIES delta_workflows GDAL::GDAL)

@@ -4,10 +4,10 @@
 #include "config/yaml.h"
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/tensor/random.h"
-#include "ml/prediction/classify.h"
 #include "ml/prediction/partners.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"
+#include "workflows/mapping/classify.h"
 
 namespace delta::ml {
 namespace {

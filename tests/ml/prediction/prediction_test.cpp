@@ -5,12 +5,12 @@
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/tensor/random.h"
 #include "ml/networks/network_graph.h"
-#include "ml/prediction/classify.h"
 #include "ml/prediction/predictor.h"
 #include "ml/prediction/scoring.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"
 #include "tests/support/sharing_threads.h"
+#include "workflows/mapping/classify.h"
 
 namespace delta::ml {
 namespace {

@@ -7,9 +7,9 @@
 #include "config/json.h"
 #include "config/yaml.h"
 #include "delta/backends/cpu/cpu_backend.h"
-#include "ml/options/options.h"
 #include "ml/options/training_options.h"
 #include "ml/training/training_step.h"
+#include "runs/config/options.h"
 #include "tests/support/checks.h"
 
 namespace delta::ml {

@@ -7,9 +7,9 @@
 #include "delta/tensor/random.h"
 #include "ml/model/model.h"
 #include "ml/optimizers/orthogonalisation.h"
+#include "ml/planning/network_plan.h"
 #include "ml/prediction/scoring.h"
 #include "ml/training/calibration.h"
-#include "ml/training/network_plan.h"
 #include "ml/training/weight_average.h"
 #include "tests/support/checks.h"
 

@@ -6,8 +6,8 @@
 #include "config/yaml.h"
 #include "delta/backends/reference/reference_backend.h"
 #include "ml/optimizers/loss_scaling.h"
+#include "ml/planning/step_memory.h"
 #include "ml/training/pacer.h"
-#include "ml/training/step_memory.h"
 #include "tests/support/checks.h"
 
 namespace delta::ml {

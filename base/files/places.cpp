@@ -1,0 +1,200 @@
+#include "base/files/places.h"
+
+#include <fmt/core.h>
+#include <fnmatch.h>
+#include <glob.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <fstream>
+#include <memory>
+
+#include "base/error.h"
+#include "base/files/missing_file.h"
+#include "base/files/stand_in.h"
+#include "base/wording.h"
+
+namespace delta {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kWildcards = "*?[";
+
+FolderEntry local_entry(const fs::path& path) { return {path, is_folder(path), size_of_file(path).value_or(0)}; }
+
+std::vector<FolderEntry> local_entries(const fs::path& folder, std::error_code& problem) {
+  std::vector<FolderEntry> entries;
+  for (fs::directory_iterator entry(folder, problem), end; !problem && entry != end; entry.increment(problem)) {
+    entries.push_back(local_entry(entry->path()));
+  }
+  std::ranges::sort(entries, {}, &FolderEntry::path);
+  return entries;
+}
+
+// Unset if it has a wildcard.
+std::optional<std::string> literal_name(std::string_view pattern) {
+  std::string name;
+  for (size_t index = 0; index < pattern.size(); ++index) {
+    if (kWildcards.find(pattern[index]) != std::string_view::npos) return std::nullopt;
+    if (pattern[index] == '\\' && index + 1 < pattern.size()) ++index;
+    name += pattern[index];
+  }
+  return name;
+}
+
+// Only the folders that the pattern leads through are listed, since a bucket may hold millions of objects.
+std::vector<FolderEntry> objects_matching(const fs::path& pattern) {
+  const fs::path normal = normal_bucket_url(pattern);
+  const std::vector<std::string> parts(normal.begin(), normal.end());
+  std::vector<FolderEntry> found = {{parts[0] + "//" + literal_name(parts[1]).value_or(parts[1]), true}};
+  for (size_t depth = 2; depth < parts.size(); ++depth) {
+    const std::optional<std::string> literal = depth + 1 < parts.size() ? literal_name(parts[depth]) : std::nullopt;
+    std::vector<FolderEntry> deeper;
+    for (const FolderEntry& folder : found) {
+      if (!folder.is_folder) continue;
+      if (literal) {
+        deeper.push_back({folder.path / *literal, true});
+        continue;
+      }
+      std::ranges::copy_if(list_bucket_folder(folder.path), std::back_inserter(deeper), [&](const FolderEntry& entry) {
+        return fnmatch(parts[depth].c_str(), entry.path.filename().c_str(), FNM_PERIOD) == 0;
+      });
+    }
+    found = std::move(deeper);
+  }
+  return found;
+}
+
+// In pieces, since a pipe has no size to ask for.
+std::string read_local_file(const fs::path& path, size_t enough_bytes, std::error_code& problem) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
+  std::string bytes;
+  std::array<char, 65536> piece;
+  while (file && bytes.size() < enough_bytes && !std::feof(file.get())) {
+    bytes.append(piece.data(), std::fread(piece.data(), 1, piece.size(), file.get()));
+    if (!std::ferror(file.get())) continue;
+    if (errno != EINTR) break;
+    std::clearerr(file.get());
+  }
+  if (!file || std::ferror(file.get())) problem.assign(errno, std::generic_category());
+  return bytes;
+}
+
+void check_removed(const fs::path& path, const std::error_code& problem) {
+  if (!problem) return;
+  throw Error(fmt::format("cannot remove '{}': {}", path.string(), problem.message()), "check its permissions");
+}
+
+}  // namespace
+
+std::optional<int64_t> size_of_file(const fs::path& path) {
+  if (is_bucket_url(path)) return object_size(path);
+  std::error_code no_file;
+  const auto bytes = static_cast<int64_t>(fs::file_size(path, no_file));
+  return no_file ? std::nullopt : std::optional(bytes);
+}
+
+bool is_file(const fs::path& path) { return size_of_file(path).has_value(); }
+
+bool is_folder(const fs::path& path) {
+  std::error_code unreachable;
+  return is_bucket_url(path) ? !list_bucket_folder(path).empty() : fs::is_directory(path, unreachable);
+}
+
+bool path_exists(const fs::path& path) {
+  std::error_code unreachable;
+  return is_bucket_url(path) ? is_file(path) || is_folder(path) : fs::exists(path, unreachable);
+}
+
+fs::path identity_of(const fs::path& path) {
+  if (const fs::path url = with_url_for_stand_in(path); is_bucket_url(url)) return normal_bucket_url(url);
+  std::error_code problem;
+  const fs::path resolved = fs::weakly_canonical(fs::absolute(path), problem);
+  return problem ? fs::absolute(path).lexically_normal() : resolved;
+}
+
+std::string read_file(const fs::path& path, size_t most_bytes, std::string_view what) {
+  const auto failure = [&](const std::string& cause, const char* remedy) {
+    return Error(fmt::format("cannot read the {} '{}': {}", what, path.string(), cause), remedy);
+  };
+  std::optional<std::string> bytes;
+  if (is_bucket_url(path)) {
+    bytes = read_object(path, static_cast<int64_t>(std::min<size_t>(most_bytes + 1, INT64_MAX)));
+    if (!bytes) throw missing_file(path, what);
+  } else {
+    std::error_code problem;
+    bytes = read_local_file(path, most_bytes + 1, problem);
+    if (problem == std::errc::no_such_file_or_directory) throw missing_file(path, what);
+    if (problem) throw failure(problem.message(), "check the path and its permissions");
+  }
+  if (bytes->size() > most_bytes) {
+    throw failure("it is over the limit of " + format_bytes(static_cast<double>(most_bytes)),
+                  "check that it is the right file");
+  }
+  return std::move(*bytes);
+}
+
+std::string first_bytes_of(const fs::path& path, int64_t count) {
+  if (is_bucket_url(path)) return read_object(path, count).value_or("");
+  if (!is_file(path)) return "";
+  std::string bytes(count, '\0');
+  bytes.resize(std::ifstream(path, std::ios::binary).read(bytes.data(), count).gcount());
+  return bytes;
+}
+
+std::vector<FolderEntry> entries_in(const fs::path& folder, std::error_code& problem) {
+  return is_bucket_url(folder) ? list_bucket_folder(folder) : local_entries(folder, problem);
+}
+
+std::vector<FolderEntry> entries_in(const fs::path& folder) {
+  std::error_code unreachable;
+  return entries_in(folder, unreachable);
+}
+
+std::vector<FolderEntry> files_below(const fs::path& folder) {
+  if (is_bucket_url(folder)) return list_bucket_folder(folder, true);
+  std::vector<FolderEntry> files;
+  // One folder at a time, so that one which vanishes hides no other.
+  for (const FolderEntry& entry : entries_in(folder)) {
+    std::error_code gone;
+    if (!entry.is_folder) files.push_back(entry);
+    if (!entry.is_folder || fs::is_symlink(entry.path, gone)) continue;
+    std::ranges::move(files_below(entry.path), std::back_inserter(files));
+  }
+  return files;
+}
+
+bool has_wildcard(const fs::path& path) { return path.native().find_first_of(kWildcards) != std::string::npos; }
+
+std::vector<FolderEntry> entries_matching(const fs::path& pattern) {
+  if (is_bucket_url(pattern)) return objects_matching(pattern);
+  glob_t matches{};
+  const std::unique_ptr<glob_t, decltype(&globfree)> owner(&matches, globfree);
+  glob(pattern.c_str(), GLOB_NOSORT, nullptr, &matches);
+  std::vector<FolderEntry> entries;
+  for (size_t index = 0; index < matches.gl_pathc; ++index) entries.push_back(local_entry(matches.gl_pathv[index]));
+  std::ranges::sort(entries, {}, &FolderEntry::path);
+  return entries;
+}
+
+void remove_file(const fs::path& path) {
+  if (is_bucket_url(path)) return remove_object(path);
+  std::error_code problem;
+  fs::remove(path, problem);
+  check_removed(path, problem);
+}
+
+void remove_folder(const fs::path& folder) {
+  if (is_bucket_url(folder)) {
+    for (const FolderEntry& file : files_below(folder)) remove_object(file.path);
+    return;
+  }
+  std::error_code problem;
+  fs::remove_all(folder, problem);
+  check_removed(folder, problem);
+}
+
+}  // namespace delta

@@ -1,0 +1,45 @@
+#include "base/files/stand_in.h"
+
+#include <mutex>
+
+#include "base/error.h"
+
+namespace delta {
+namespace {
+
+struct Replacement {
+  std::mutex mutex;
+  std::string folder;
+  std::string url;
+};
+
+Replacement& stand_in() {
+  static Replacement replacement;
+  return replacement;
+}
+
+}  // namespace
+
+StandIn::StandIn(const std::filesystem::path& folder, const std::string& url) {
+  const std::lock_guard lock(stand_in().mutex);
+  DELTA_ASSERT(stand_in().folder.empty());
+  stand_in().folder = folder;
+  stand_in().url = url;
+}
+
+StandIn::~StandIn() {
+  const std::lock_guard lock(stand_in().mutex);
+  stand_in().folder.clear();
+}
+
+std::string with_url_for_stand_in(std::string text) {
+  Replacement& names = stand_in();
+  const std::lock_guard lock(names.mutex);
+  if (names.folder.empty()) return text;
+  for (size_t at = 0; (at = text.find(names.folder, at)) != std::string::npos; at += names.url.size()) {
+    text.replace(at, names.folder.size(), names.url);
+  }
+  return text;
+}
+
+}  // namespace delta

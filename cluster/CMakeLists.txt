@@ -1,0 +1,17 @@
+delta_library(delta_cluster EXCEPT mpi_cluster.cpp PUBLIC delta_nasa PRIVATE ${CMAKE_DL_LIBS})
+
+option(DELTA_MPI "Build the MPI module if MPI is found" ON)
+if(DELTA_MPI)
+  find_package(MPI 3.0 QUIET COMPONENTS C)
+endif()
+if(NOT DELTA_MPI OR NOT MPI_C_FOUND)
+  message(STATUS "No MPI: delta will run as one process only")
+  return()
+endif()
+
+add_library(delta_mpi MODULE ranks/mpi_cluster.cpp)
+target_include_directories(delta_mpi PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(delta_mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+target_link_libraries(delta_mpi PRIVATE MPI::MPI_C)
+set_target_properties(delta_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+delta_warnings(delta_mpi)

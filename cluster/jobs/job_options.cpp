@@ -1,0 +1,54 @@
+#include "cluster/jobs/job_options.h"
+
+#include <algorithm>
+
+namespace delta::ml {
+
+// None has a default, which keeps them out of the saved config of a run that is no job.
+namespace option {
+
+using config::Option;
+
+const Option<int64_t> kLeastValidationSteps(
+    config::integer(0, 1'000'000'000),
+    {.key = "train.validation.min_steps",
+     .help = "The least number of steps between validations; 0 validates only at the end.",
+     .flag = "--min_eval_frequency"});
+const Option<double> kEvaluationDelay(
+    config::number(config::kNotNegative),
+    {.key = "job.eval_delay_secs",
+     .help = "Validations in so many seconds from the start are neither reported to a tuning service nor exported.",
+     .flag = "--eval_delay_secs"});
+const Option<std::string> kJobMetric(
+    config::text(),
+    {.key = "job.metric",
+     .help =
+         "The validation figure that a tuning service gets; `mean_iou`, `rmse` or `loss`, by the task, when unset."});
+const Option<std::string> kExportName(config::text(), {.key = "job.export_name",
+                                                       .help = "Exports go to `export/<this>/`; `Servo` when unset."});
+const Option<int64_t> kExportsToKeep(config::integer(0),
+                                     {.key = "job.exports_to_keep",
+                                      .help = "How many of the latest exports stay; 1 when unset. 0 exports nothing.",
+                                      .flag = "--exports_to_keep"});
+
+}  // namespace option
+
+namespace {
+
+config::OptionList job_options() {
+  return {&option::kEvaluationDelay, &option::kJobMetric, &option::kExportName, &option::kExportsToKeep};
+}
+
+}  // namespace
+
+void declare_job(config::Schema& schema) {
+  schema.add("", {&option::kLeastValidationSteps});
+  schema.add("", job_options());
+}
+
+bool describes_job(const config::Config& config) {
+  return std::ranges::any_of(job_options(),
+                             [&](const config::AnyOption* each) { return !config.value(*each).is_null(); });
+}
+
+}  // namespace delta::ml

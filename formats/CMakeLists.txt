@@ -1,0 +1,25 @@
+find_package(ZLIB REQUIRED GLOBAL)
+delta_uses(zlib ${ZLIB_VERSION_STRING})
+
+delta_library(delta_formats EXCEPT ^onnx/ PUBLIC delta_ml PRIVATE HDF5::HDF5 ZLIB::ZLIB)
+
+# Only the protobuf classes are used, since an old ONNX library refuses newer opsets.
+find_package(Protobuf QUIET GLOBAL)
+find_path(ONNX_INCLUDE_DIR onnx/onnx_pb.h)
+find_library(ONNX_PROTO_LIBRARY onnx_proto)
+if(Protobuf_FOUND AND ONNX_INCLUDE_DIR AND ONNX_PROTO_LIBRARY)
+  add_library(onnx_classes INTERFACE)
+  target_include_directories(onnx_classes SYSTEM INTERFACE ${ONNX_INCLUDE_DIR})
+  target_compile_definitions(onnx_classes INTERFACE ONNX_ML=1 ONNX_NAMESPACE=onnx)
+  target_link_libraries(onnx_classes INTERFACE ${ONNX_PROTO_LIBRARY} protobuf::libprotobuf)
+  file(GLOB onnx_sources CONFIGURE_DEPENDS onnx/*.cpp)
+  list(FILTER onnx_sources EXCLUDE REGEX "/(array|no_onnx).cpp")
+  # They handle nodes, and only array.cpp handles the weights.
+  set_source_files_properties(${onnx_sources} PROPERTIES COMPILE_OPTIONS -O1)
+  target_sources(delta_formats PRIVATE onnx/array.cpp ${onnx_sources})
+  target_link_libraries(delta_formats PRIVATE onnx_classes)
+  delta_uses(Protobuf ${Protobuf_VERSION})
+else()
+  message(STATUS "No ONNX: delta will not read or write .onnx files")
+  target_sources(delta_formats PRIVATE onnx/no_onnx.cpp)
+endif()

@@ -1,0 +1,187 @@
+#include "formats/keras/import.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "base/log.h"
+#include "base/system/machine.h"
+#include "base/wording.h"
+#include "config/json.h"
+#include "formats/keras/arguments.h"
+#include "formats/keras/byte_reader.h"
+#include "formats/keras/flatten.h"
+#include "formats/keras/outputs.h"
+#include "formats/keras/weight_matching.h"
+#include "ml/networks/layer_kind.h"
+#include "nasa/nasa_config.h"
+
+namespace delta::ml::keras {
+namespace {
+
+using config::Value;
+
+// A SavedModel's JSON marks tuples and shapes, and numbers the objects that layers share.
+void simplify(Value& value) {
+  const std::string& kind = member(value, "class_name").text();
+  if (kind == "__tuple__" || kind == "TensorShape") value = Value(member(value, "items"));
+  if (member(value, "class_name").text() == "__numpy__") value = Value(member(member(value, "config"), "value"));
+  std::erase_if(value.members(), [](const config::Member& each) { return each.key == "shared_object_id"; });
+  for (Value& item : value.items()) simplify(item);
+  for (config::Member& each : value.members()) simplify(each.value);
+}
+
+Value network_of(const File& file) {
+  const auto version = file.attributes.find(kVersionAttribute);
+  if (version != file.attributes.end() && !version->second.starts_with("2.")) {
+    throw Error(
+        fmt::format("Keras {} wrote it, and this program reads the files of Keras 2", printable(version->second)),
+        "save it with Keras 2, which is also the package tf-keras");
+  }
+  const auto text = file.attributes.find(kNetworkAttribute);
+  if (text == file.attributes.end()) {
+    throw Error("it holds weights but no network",
+                "give it to 'delta train --resume' with the config that has its network");
+  }
+  try {
+    Value network = config::parse_json(text->second);
+    simplify(network);
+    return network;
+  } catch (const Error&) {
+    throw damaged("its network is not JSON, or is too large");
+  }
+}
+
+// A record that cannot be read says nothing.
+RecordedLoss loss_of(const File& file, const Value& network) {
+  const auto text = file.attributes.find(kTrainingAttribute);
+  if (text == file.attributes.end()) return recorded_loss(member(network, kTrainingAttribute));
+  try {
+    return recorded_loss(config::parse_json(text->second));
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+const LayerKind& kind_of(const FlatLayer& layer) {
+  // A class that was registered with Keras is written "Package>Name".
+  const std::string name = layer.kind.substr(layer.kind.rfind('>') + 1);
+  const auto found = std::ranges::find(layer_kinds(), name, &LayerKind::name);
+  if (found != layer_kinds().end()) return *found;
+  throw Error(fmt::format("layer '{}' is a {}, which is not supported", printable(layer.name), printable(layer.kind)),
+              "docs/layers.md lists the layers that are");
+}
+
+Network network_from(const std::vector<FlatLayer>& layers) {
+  Value list = Value::list();
+  for (const FlatLayer& layer : layers) {
+    const LayerKind& kind = kind_of(layer);
+    Value arguments = own_arguments(layer, kind);
+    arguments["name"] = layer.name;
+    arguments["trainable"] = layer.trainable;
+    arguments["training"] = layer.training;
+    if (!list.items().empty()) arguments["inputs"] = Value::list();
+    for (const size_t input : layer.inputs) arguments["inputs"].items().emplace_back(layers[input].name);
+    list.items().push_back(Value::map({{kind.name, arguments}}));
+  }
+  return read_layers(list);
+}
+
+Group& group_named(File& file, const std::string& name) {
+  const auto found = std::ranges::find(file.groups, name, &Group::name);
+  if (found == file.groups.end()) throw damaged(fmt::format("the weights of layer '{}' are missing", printable(name)));
+  return *found;
+}
+
+// A Normalization layer that was adapted to data keeps as weights what ours takes as arguments.
+void take_adapted_statistics(FlatLayer& layer, Group& group) {
+  const std::string own_name = layer.origin.substr(layer.origin.rfind('/') + 1);
+  for (const std::string key : {"mean", "variance", "count"}) {
+    const auto found = std::ranges::find_if(group.arrays, [&](const Array& array) {
+      return array.name == key || ("/" + array.name).ends_with(fmt::format("/{}/{}", own_name, key));
+    });
+    if (found == group.arrays.end()) throw damaged(fmt::format("layer '{}' lacks its {}", printable(layer.name), key));
+    const std::vector<double> values(found->weight.values.begin(), found->weight.values.end());
+    if (key != "count") layer.arguments[key] = values.size() == 1 ? Value(values[0]) : config::list_of(values);
+    group.arrays.erase(found);
+  }
+}
+
+Weights weights_for(const std::vector<FlatLayer>& layers, const Declarations& declarations, File& file) {
+  std::map<std::string, const FlatLayer*> by_name;
+  for (const FlatLayer& layer : layers) by_name[layer.name] = &layer;
+  std::map<std::string, Declarations> by_group;
+  std::map<std::string, std::vector<std::string>> users;  // of each weight in the file
+  for (WeightDeclaration declared : declarations) {
+    const FlatLayer& layer = *by_name.at(layer_of(declared.name));
+    const std::string stored_name = layer.origin + declared.name.substr(layer.name.size());
+    users[stored_name].push_back(std::exchange(declared.name, stored_name));
+    if (users[stored_name].size() == 1) by_group[layer.group].push_back(declared);
+  }
+
+  Weights weights;
+  std::set<std::string> shared;
+  auto room = static_cast<size_t>(available_memory());
+  for (const auto& [group, wanted] : by_group) {
+    for (const auto& [name, weight] : match_group(group_named(file, group), wanted)) {
+      const size_t bytes = users[name].size() * weight.values.size() * sizeof(float);
+      if (bytes > room) throw Error("its weights do not fit in memory");
+      room -= bytes;
+      for (const std::string& user : users[name]) weights[user] = weight;
+      if (users[name].size() > 1) shared.insert(printable(layer_of(name)));
+    }
+  }
+  if (!shared.empty()) {
+    log::warning(
+        fmt::format("each use of a shared layer ({}) gets a copy of its weights", join({shared.begin(), shared.end()})),
+        "the model's output is not affected, but further training lets the copies differ");
+  }
+  return weights;
+}
+
+Model model_from(std::vector<FlatLayer> layers, File& file) {
+  for (FlatLayer& layer : layers) {
+    if (layer.kind == "Normalization" && layer.arguments.is_map() && member(layer.arguments, "mean").is_null()) {
+      take_adapted_statistics(layer, group_named(file, layer.group));
+    }
+  }
+  Model model{.network = network_from(layers), .is_foreign = true};
+  restore_map_shape(model.network);
+  const int64_t bands = input_bands(model.network);
+  model.inputs.file_bands = static_cast<int>(bands);
+  model.inputs.standardised = false;
+  for (int number = 1; number <= bands; ++number) model.inputs.bands.push_back({.number = number});
+  model.weights = weights_for(layers, declared_weights(model.network), file);
+  return model;
+}
+
+}  // namespace
+
+Model import_layers(File& file) {
+  std::vector<FlatLayer> layers = flatten(network_of(file));
+  take_ending(layers);
+  return model_from(std::move(layers), file);
+}
+
+Model import_model(File file) {
+  const Value network = network_of(file);
+  std::vector<FlatLayer> layers = flatten(network);
+  const Ending ending = take_ending(layers);
+  Model model = model_from(std::move(layers), file);
+  const RecordedLoss loss = loss_of(file, network);
+  // NASA DELTA's checkpoints lack its config, but may have one of its losses.
+  const bool is_nasa_model = file.attributes.contains(kNasaConfigAttribute) || loss.name.starts_with("mapped");
+  const NasaConfig nasa_config(file.attributes[kNasaConfigAttribute]);
+  model.tile_size = fitting_tile(model.network, input_bands(model.network), nasa_config.tile_size());
+  if (is_nasa_model) {
+    nasa_config.describe_output(model.shape(), model);
+  } else {
+    model.maker = Maker::keras;
+    describe_output(ending, loss, model);
+  }
+  return model;
+}
+
+}  // namespace delta::ml::keras

@@ -1,0 +1,213 @@
+#include "ml/splits/hold_out.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "base/interrupt.h"
+#include "ml/data/ground.h"
+#include "ml/data/shuffle.h"
+#include "ml/data/sparse_windows.h"
+#include "ml/splits/feature_split.h"
+
+namespace delta::ml {
+namespace {
+
+using imagery::Window;
+
+// Ground that is held out, or kept, as a whole: a square of one grid, in every scene that shows it.
+struct Plot {
+  std::vector<Piece> pieces;
+  int64_t own_pixels = 0;  // in the scenes on that grid
+};
+
+bool has_labels(const Dataset& dataset, const std::vector<Piece>& pieces) {
+  return std::ranges::any_of(
+      pieces, [&](const Piece& piece) { return dataset.scenes[piece.scene].coverage.any(piece.window); });
+}
+
+int64_t count_pixels(const Dataset& dataset, const Plot& plot) {
+  int64_t pixels = 0;
+  for (const auto& [scene, window] : plot.pieces) pixels += dataset.scenes[scene].coverage.count(window);
+  return pixels;
+}
+
+std::vector<Plot> cut_plots(const Dataset& dataset, const Ground& ground, int64_t side) {
+  std::vector<Plot> plots;
+  for (size_t place = 0; place < ground.places(); ++place) {
+    const auto is_labelled = [&](const Window& window) { return has_labels(dataset, ground.here(place, window)); };
+    for (const Window& window : windows_where(whole(ground.size_of(place)), {side, side}, is_labelled)) {
+      Plot plot{ground.here(place, window)};
+      plot.own_pixels = count_pixels(dataset, plot);
+      for (const Piece& piece : ground.elsewhere(place, window)) plot.pieces.push_back(piece);
+      plots.push_back(std::move(plot));
+    }
+  }
+  return plots;
+}
+
+// The largest plots of which about two or more make up the share, and their side. Small ones leak more context across
+// the split.
+std::pair<std::vector<Plot>, int64_t> choose_plots(const Dataset& dataset, double share) {
+  constexpr int64_t kWholeScene = int64_t{1} << 32;
+  const Ground ground(dataset);
+  std::vector<Plot> plots;
+  for (const int64_t side :
+       {kWholeScene, int64_t{1024}, int64_t{512}, int64_t{256}, int64_t{128}, Coverage::kCellSide}) {
+    plots = cut_plots(dataset, ground, side);
+    // Ground that several grids show is a plot of each, and counts once.
+    double count = 0;
+    for (const Plot& plot : plots) {
+      count += static_cast<double>(plot.own_pixels) / static_cast<double>(count_pixels(dataset, plot));
+    }
+    if (count * share >= 2) return {std::move(plots), side};
+  }
+  return {std::move(plots), Coverage::kCellSide};
+}
+
+std::vector<int64_t> count_classes(const Dataset& dataset, const Plot& plot) {
+  std::vector<int64_t> pixels(dataset.class_pixels.size());
+  std::vector<int32_t> classes;
+  for (const Piece& piece : plot.pieces) {
+    const LabelledScene& scene = dataset.scenes[piece.scene];
+    for (const Window& window : cut_into_windows(piece.window, {256, 1024})) {
+      if (!scene.coverage.any(window)) continue;
+      scene.read_truth(window, classes);
+      for (const int32_t label : classes) {
+        if (label != imagery::kNoClass) ++pixels[label];
+      }
+    }
+  }
+  return pixels;
+}
+
+// A rare class must not be lost to training.
+bool leaves_most_of_each_class(const Dataset& training, const Dataset& held, const std::vector<int64_t>& taken,
+                               double share) {
+  for (size_t index = 0; index < taken.size(); ++index) {
+    const auto total = static_cast<double>(training.class_pixels[index] + held.class_pixels[index]);
+    if (static_cast<double>(held.class_pixels[index] + taken[index]) > total * (1 + share) / 2) return false;
+  }
+  return true;
+}
+
+// False if that would take too much of a class.
+bool take_plot(const Plot& plot, Dataset& training, Dataset& held, double share) {
+  const std::vector<int64_t> taken = count_classes(training, plot);
+  if (!leaves_most_of_each_class(training, held, taken, share)) return false;
+  for (const auto& [scene, window] : plot.pieces)
+    training.scenes[scene].coverage.move_to(held.scenes[scene].coverage, window);
+  for (size_t index = 0; index < taken.size(); ++index) {
+    training.class_pixels[index] -= taken[index];
+    held.class_pixels[index] += taken[index];
+  }
+  return true;
+}
+
+// Plots of different grids overlap, so each gets only what none before it has got, whichever fold that went to.
+void take_fold(const std::vector<Plot>& plots, Dataset& training, Dataset& held, const Split& split) {
+  std::vector<Coverage> dealt;
+  for (const LabelledScene& scene : training.scenes) dealt.emplace_back(scene.size);
+  std::vector<int64_t> fold_pixels(split.folds);
+  for (const Plot& plot : plots) {
+    const auto smallest = std::ranges::min_element(fold_pixels);
+    *smallest += count_pixels(training, plot);
+    if (smallest - fold_pixels.begin() == split.fold && take_plot(plot, training, held, split.share)) continue;
+    for (const auto& [scene, window] : plot.pieces) training.scenes[scene].coverage.move_to(dealt[scene], window);
+  }
+  for (size_t scene = 0; scene < dealt.size(); ++scene)
+    dealt[scene].move_to(training.scenes[scene].coverage, whole(training.scenes[scene].size));
+}
+
+void hold_out_plots(Dataset& training, Dataset& held, const Split& split) {
+  std::vector<Plot> plots = choose_plots(training, split.share).first;
+  if (std::ssize(plots) < split.folds) return;
+  shuffle(plots, RandomStream(split.seed, 0, 0, "hold out"));
+  if (split.folds > 0) return take_fold(plots, training, held, split);
+  const double wanted = split.share * static_cast<double>(training.labelled_pixels());
+  for (const Plot& plot : plots) {
+    // A plot is taken only if that brings the total nearer to what is wanted.
+    if (static_cast<double>(2 * held.labelled_pixels() + count_pixels(training, plot)) <= 2 * wanted)
+      take_plot(plot, training, held, split.share);
+  }
+}
+
+// Drops the held-out ground that is near training labels. It is taken from that side, so that no label is lost to
+// training, and in squares, so that the gap may be a quarter wider than was asked.
+class GapCutter {
+ public:
+  GapCutter(const Dataset& training, Dataset& held, int64_t gap)
+      : training_(training), held_(held), gap_(gap), ground_(training, gap) {
+    for (const LabelledScene& scene : held.scenes) dropped_.emplace_back(scene.size);
+  }
+
+  void cut() {
+    constexpr int64_t kSide = 256;
+    for (size_t place = 0; place < ground_.places(); ++place) {
+      const auto is_held = [&](const Window& window) { return has_labels(held_, ground_.here(place, window)); };
+      for (const Window& window : windows_where(whole(ground_.size_of(place)), {kSide, kSide}, is_held))
+        cut(place, window);
+    }
+    Plot all;
+    for (size_t scene = 0; scene < held_.scenes.size(); ++scene)
+      all.pieces.push_back({scene, whole(held_.scenes[scene].size)});
+    held_.class_pixels = count_classes(held_, all);
+  }
+
+ private:
+  void cut(size_t place, const Window& window) {
+    const std::vector<Piece> pieces = ground_.here(place, window);
+    if (!has_labels(held_, pieces)) return;
+    throw_if_interrupted();
+    const Window around = with_margin(window, gap_);
+    if (!has_labels(training_, ground_.here(place, around)) && !has_labels(training_, ground_.elsewhere(place, around)))
+      return;
+    if (std::max(window.rows, window.columns) <= std::max<int64_t>(gap_ / 4, 1)) {
+      for (const Piece& piece : pieces) held_.scenes[piece.scene].coverage.move_to(dropped_[piece.scene], window);
+      return;
+    }
+    for (const Window& quarter :
+         cut_into_windows(window, {ceil_div(window.rows, int64_t{2}), ceil_div(window.columns, int64_t{2})}))
+      cut(place, quarter);
+  }
+
+  const Dataset& training_;
+  Dataset& held_;
+  int64_t gap_;
+  Ground ground_;
+  std::vector<Coverage> dropped_;
+};
+
+}  // namespace
+
+int64_t side_of_plots(const Dataset& training, double share) {
+  double area = 0;
+  for (const LabelledScene& scene : training.scenes) area += static_cast<double>(scene.size.area());
+  const auto typical_scene = static_cast<int64_t>(std::sqrt(area / static_cast<double>(training.scenes.size())));
+  return std::min(choose_plots(training, share).second, typical_scene);
+}
+
+Dataset hold_out(Dataset& training, const Split& split) {
+  DELTA_ASSERT(split.share >= 0 && split.share < 1);
+  Dataset rest = training;
+  Dataset held{.classes = training.classes, .inputs = training.inputs, .quantity = training.quantity};
+  held.class_pixels.resize(training.class_pixels.size());
+  for (const LabelledScene& scene : training.scenes) {
+    held.scenes.push_back(
+        {scene.image, scene.labels, scene.size, Coverage(scene.size), scene.content, scene.is_sampled});
+  }
+
+  if (!hold_out_features(rest, held, split)) {
+    hold_out_plots(rest, held, split);
+    reunite_features(rest, held, split);
+  }
+  if (split.gap > 0) GapCutter(rest, held, split.gap).cut();
+
+  const auto unlabelled = [](const LabelledScene& scene) { return !scene.coverage.any(whole(scene.size)); };
+  if (!std::ranges::all_of(held.scenes, unlabelled)) training = std::move(rest);
+  std::erase_if(training.scenes, unlabelled);
+  std::erase_if(held.scenes, unlabelled);
+  return held;
+}
+
+}  // namespace delta::ml

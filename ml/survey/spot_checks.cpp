@@ -1,0 +1,113 @@
+#include "ml/survey/spot_checks.h"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "base/interrupt.h"
+#include "delta/tensor/random.h"
+#include "imagery/scenes/scene.h"
+#include "ml/data/ground.h"
+
+namespace delta::ml {
+namespace {
+
+using imagery::Window;
+
+constexpr int64_t kSide = 256;
+constexpr int64_t kMostWindows = 192;
+
+// The same for every seed, so that all runs on one set have one plan. In the order of the files, which reads fastest.
+std::vector<Piece> choose_windows(const Dataset& dataset) {
+  RandomStream random(0, 0, 0, "spot checks");
+  std::vector<Piece> chosen;
+  int64_t seen = 0;
+  for (size_t index = 0; index < dataset.scenes.size(); ++index) {
+    const LabelledScene& scene = dataset.scenes[index];
+    for (const Window& window : scene.coverage.windows({kSide, kSide})) {
+      if (++seen <= kMostWindows) {
+        chosen.push_back({index, window});
+      } else if (const int64_t place = random.below(seen); place < kMostWindows) {
+        chosen[place] = {index, window};
+      }
+    }
+  }
+  std::ranges::sort(chosen, {},
+                    [](const Piece& each) { return std::tuple(each.scene, each.window.row, each.window.column); });
+  return chosen;
+}
+
+class RunCounter {
+ public:
+  explicit RunCounter(size_t classes) : runs_(classes) {}
+
+  // A run that the window cuts counts as the part inside.
+  void add_line(const int32_t* labels, int64_t length, int64_t step) {
+    for (int64_t first = 0, end = 0; first < length; first = end) {
+      const int32_t label = labels[first * step];
+      while (end < length && labels[end * step] == label) ++end;
+      if (label == imagery::kNoClass) continue;
+      runs_[label].push_back(static_cast<int16_t>(end - first));
+      if (end < length) ++(labels[end * step] == imagery::kNoClass ? open_ends_ : borders_);
+    }
+  }
+
+  ObjectSizes sizes() {
+    std::erase_if(runs_, [](const auto& lengths) { return lengths.empty(); });
+    ObjectSizes sizes{.typical = 1, .fine = 1, .thinnest = kSide, .shows_borders = borders_ >= open_ends_};
+    for (std::vector<int16_t>& lengths : runs_) {
+      std::ranges::sort(lengths);
+      const double share = 1 / static_cast<double>(runs_.size());
+      sizes.typical *= std::pow(lengths[lengths.size() / 2], share);
+      sizes.fine *= std::pow(lengths[lengths.size() / 4], share);
+      sizes.thinnest = std::min<double>(sizes.thinnest, lengths[lengths.size() / 2]);
+    }
+    return sizes;
+  }
+
+ private:
+  std::vector<std::vector<int16_t>> runs_;  // by class
+  int64_t borders_ = 0;
+  int64_t open_ends_ = 0;
+};
+
+}  // namespace
+
+ObjectSizes measure_object_sizes(const Dataset& dataset) {
+  RunCounter counter(dataset.classes.size());
+  std::vector<int32_t> labels;
+  for (const auto& [scene, window] : choose_windows(dataset)) {
+    throw_if_interrupted();
+    dataset.scenes[scene].read_truth(window, labels);
+    for (int64_t row = 0; row < window.rows; row += 2)
+      counter.add_line(&labels[row * window.columns], window.columns, 1);
+    for (int64_t column = 0; column < window.columns; column += 2)
+      counter.add_line(&labels[column], window.rows, window.columns);
+  }
+  return counter.sizes();
+}
+
+std::vector<std::vector<float>> sample_band_values(const Dataset& dataset) {
+  constexpr int64_t kMostPixels = 100'000;
+  const std::vector<Piece> windows = choose_windows(dataset);
+  int64_t area = 0;
+  for (const Piece& piece : windows) area += piece.window.area();
+  // Odd, so that it does not keep to the same columns.
+  const int64_t spacing = area / kMostPixels | 1;
+  std::vector<std::vector<float>> bands(dataset.inputs.bands.size());
+  imagery::Pixels pixels;
+  for (const auto& [scene, window] : windows) {
+    throw_if_interrupted();
+    dataset.scenes[scene].image->read(window, pixels);
+    for (int64_t pixel = 0; pixel < window.area(); pixel += spacing) {
+      for (size_t band = 0; pixels.valid[pixel] != 0 && band < bands.size(); ++band) {
+        const float value = pixels.values[pixel * bands.size() + band];
+        if (!std::isnan(value)) bands[band].push_back(value);
+      }
+    }
+  }
+  for (std::vector<float>& values : bands) std::ranges::sort(values);
+  return bands;
+}
+
+}  // namespace delta::ml

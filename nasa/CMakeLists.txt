@@ -1,0 +1,1 @@
+delta_library(delta_nasa PUBLIC delta_formats)

@@ -1,0 +1,140 @@
+#include "runs/checkpoints/resumption.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <system_error>
+
+#include "base/files/places.h"
+#include "base/files/staging.h"
+#include "base/log.h"
+#include "config/includes.h"
+#include "formats/native/safetensors.h"
+#include "ml/options/data_options.h"
+#include "ml/options/training_options.h"
+#include "runs/checkpoints/checkpoint_files.h"
+#include "runs/folder/run_files.h"
+#include "runs/folder/run_search.h"
+
+namespace delta::ml {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool holds_run(const fs::path& folder) {
+  return !folder.empty() && (read_record(folder) || !list_checkpoints(folder).empty());
+}
+
+// The run folder that was not named, or none.
+fs::path search(const TrainingRequest& request, const config::Config& config) {
+  if (!request.configs.empty() || names_data(config, kTrainingData)) {
+    return newest_run(request.configs, config.value(config::kSettings), first_model_of(config)).value_or("");
+  }
+  const std::vector<fs::path> runs = runs_near({});
+  if (runs.empty()) {
+    throw Error(fmt::format("there is no run to resume here or in {}/", kRunsFolder),
+                "name its folder after --resume, or its config");
+  }
+  return runs.back();
+}
+
+Resumption continuing(const fs::path& folder) {
+  // The record is read under the lock, since the process before may only just have ended.
+  Resumption found{{folder, std::make_unique<RunLock>(folder), read_record(folder)}};
+  std::optional<RunRecord>& record = found.folder.record;
+  if (!record) {
+    log::warning(fmt::format("'{}' is damaged or missing, so it is made again from the checkpoint",
+                             (folder / kRunRecordName).string()));
+    record = {.id = new_run_id(), .started = time_now()};
+  }
+  try {
+    load_newest_checkpoint(folder, found);
+  } catch (const Error& error) {
+    if (record->status != RunStatus::finished || !fs::exists(folder / kModelFileName)) throw;
+    log::warning(error.what());
+  }
+  return found;
+}
+
+Resumption branching(const fs::path& source, const fs::path& folder) {
+  check_new_folder(folder);
+  Resumption found{{folder}};
+  if (is_folder(source)) {
+    load_newest_checkpoint(source, found);
+    found.damaged.clear();
+    if (found.checkpoint) return found;
+    throw Error(fmt::format("the run '{}' has no checkpoint to go on from", source.string()),
+                fmt::format("repeat it with 'delta train {}'", (source / kRunConfigName).string()));
+  }
+  found.checkpoint = load_checkpoint(source);
+  found.checkpoint_file = source;
+  return found;
+}
+
+}  // namespace
+
+fs::path first_model_of(const config::Config& config) {
+  return config.find(option::kInit).value_or(config.find(option::kResumeModel).value_or(""));
+}
+
+Resumption find_resumption(const TrainingRequest& request, const config::Config& config) {
+  fs::path folder = request.run_folder;
+  if (request.resume) {
+    const fs::path& from = request.resume->from;
+    const bool is_file = delta::is_file(from);
+    if (folder.empty() && !is_file) folder = from.empty() ? search(request, config) : from;
+    const bool goes_back =
+        is_file && !folder.empty() && identity_of(from).parent_path() == identity_of(folder / kCheckpointsFolder);
+    if (goes_back) {
+      throw Error(fmt::format("going back to '{}' would undo the later steps of its run", from.string()),
+                  "leave --output-dir out, or name a new folder: the run then branches there");
+    }
+    if (holds_run(folder)) return continuing(folder);
+    if (is_file || holds_run(from)) return branching(from, folder);
+    if (!from.empty() && identity_of(from) != identity_of(folder)) {
+      throw Error(fmt::format("there is no run in '{}' to go on from", from.string()), "check the path");
+    }
+    if (!names_data(config, kTrainingData)) {
+      throw Error(fmt::format("there is no run to resume{}", folder.empty() ? "" : " in '" + folder.string() + "'"),
+                  "check the path, or name a config with data to start one");
+    }
+  }
+  check_new_folder(folder);
+  if (request.resume) log::note("There is no run to resume yet, so one starts");
+  return {{folder}};
+}
+
+void load_newest_checkpoint(const fs::path& run_folder, Resumption& found) {
+  std::vector<fs::path> files;
+  for (const CheckpointFile& file : list_checkpoints(run_folder)) files.push_back(file.path);
+  if (path_exists(best_checkpoint_path(run_folder))) files.push_back(best_checkpoint_path(run_folder));
+  for (const fs::path& file : files) {
+    if (access(local_copy_of(file).c_str(), R_OK) != 0) {
+      throw Error(
+          fmt::format("cannot read the checkpoint '{}': {}", file.string(), std::generic_category().message(errno)),
+          "check its permissions");
+    }
+    try {
+      found.checkpoint = load_checkpoint(file);
+      found.checkpoint_file = file;
+      return;
+    } catch (const Unsupported&) {
+      throw;
+    } catch (const Error& error) {
+      if (file != files.back()) {
+        log::warning(fmt::format("{}; trying the one before it", error.what()));
+        found.damaged.push_back(file);
+        continue;
+      }
+      throw Error(fmt::format("{}; the run has no other", error.what()),
+                  fmt::format("restore one from a backup, or remove '{}' to train from the first step",
+                              (run_folder / kCheckpointsFolder).string()));
+    }
+  }
+}
+
+void set_aside_damaged(const Resumption& found) {
+  for (const fs::path& file : found.damaged) fs::rename(file, file.string() + ".damaged");
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,143 @@
+#include <fmt/chrono.h>
+
+#include <algorithm>
+
+#include "base/wording.h"
+#include "runs/report/run_wording.h"
+#include "runs/report/sections.h"
+
+namespace delta::ml {
+namespace {
+
+constexpr size_t kMostClassesNamed = 5;
+
+// The test's scores if there are any, since those of validation helped to choose the weights.
+struct Headline {
+  const Scoring* scoring = nullptr;
+  std::string purpose;
+};
+
+Headline headline_of(const RunRecord& record) {
+  if (record.test) return {&*record.test, "test"};
+  return {record.validation ? &*record.validation : nullptr, "validation"};
+}
+
+Html card(const std::string& label, const std::string& figure, const std::string& remark) {
+  return html("<div><span>{}</span><b>{}</b><small>{}</small></div>", label, figure, remark);
+}
+
+Html cards(const StoredRun& run, const Headline& headline) {
+  const RunRecord& record = run.record;
+  Html all;
+  if (headline.scoring != nullptr) {
+    const std::string source = fmt::format("on the {} data", headline.purpose);
+    const Scores scores = compute_scores(headline.scoring->confusion);
+    if (!record.classes.empty()) {
+      all += card("Accuracy", format_percent(scores.accuracy), source);
+      all += card("Mean IoU", format_score(scores.mean_iou), source);
+    } else if (!record.quantity.empty()) {
+      for (const auto& [name, figure] : figures_of(*headline.scoring)) {
+        if (name == "RMSE" || name == "R²") all += card(name, figure, source);
+      }
+    } else if (headline.scoring->figures.contains("val_loss")) {
+      all += card("Loss", fmt::format("{:.4g}", headline.scoring->figures.at("val_loss")), source);
+    }
+  }
+  const bool is_short = record.total_steps && *record.total_steps != record.step;
+  const double epochs = static_cast<double>(record.step) / static_cast<double>(record.steps_per_epoch);
+  all += card("Steps", format_count(record.step),
+              is_short ? "of " + format_count(*record.total_steps)
+                       : fmt::format("{:.{}f} {}", epochs, record.step % record.steps_per_epoch == 0 ? 0 : 1,
+                                     record.step == record.steps_per_epoch ? "epoch" : "epochs"));
+  const std::optional<double> speed = megapixels_per_second(run);
+  all += card("Time", format_duration(record.seconds), speed ? fmt::format("at {:.3g} Mpx/s", *speed) : "");
+  return html("<div class='cards'>{}</div>\n", all);
+}
+
+// A page cannot know that its run was killed, so it says how old it is.
+Html running_notice(const StoredRun& run) {
+  std::string as_of;
+  if (!run.progress.rows.empty() && run.progress.rows.back().figures.contains(kTimeColumn)) {
+    const double time = run.progress.rows.back().figures.at(kTimeColumn);
+    if (time > 0 && time < 1e11)
+      as_of = fmt::format(" as of {:%Y-%m-%d %H:%M:%S} UTC", fmt::gmtime(static_cast<std::time_t>(time)));
+  }
+  const RunRecord& record = run.record;
+  Html bar;
+  if (record.total_steps && record.step > 0 && record.step < *record.total_steps) {
+    const double done = static_cast<double>(record.step) / static_cast<double>(*record.total_steps);
+    bar = html(" About {} remain.<span class='bar'><i style='width:{:.1f}%'></i></span>",
+               format_duration(record.seconds * (1 - done) / done), 100 * done);
+  }
+  return html("<p class='notice running'>Training is under way{}, and this page reloads itself.{}</p>\n", as_of, bar);
+}
+
+Html status_notice(const StoredRun& run) {
+  const RunRecord& record = run.record;
+  if (record.status == RunStatus::finished) return {};
+  if (record.status == RunStatus::running) return running_notice(run);
+  if (record.status == RunStatus::failed) {
+    return html("<p class='notice failed'>Training failed after {}: <samp>{}</samp></p>\n",
+                count_of(record.step, "step"), record.error);
+  }
+  return html("<p class='notice'>Training was {} after {}. To continue it: <code>{}</code></p>\n",
+              to_string(record.status), count_of(record.step, "step"), resume_command(run));
+}
+
+Html task_sentence(const RunRecord& record) {
+  const std::string task = !record.quantity.empty() ? fmt::format("to map the quantity '{}'", record.quantity)
+                           : record.classes.empty()
+                               ? "to reconstruct its input"
+                               : fmt::format("to map {}", count_of(std::ssize(record.classes), "class", "classes"));
+  const auto data = std::ranges::find(record.data, "training", &DataSummary::purpose);
+  const std::string source =
+      data == record.data.end()
+          ? ""
+          : fmt::format(", on {} in {}", count_of(data->pixels, record.classes.empty() ? "pixel" : "labelled pixel"),
+                        count_of(data->scenes, "scene"));
+  return html("The network {} trained {}{}. ", record.status == RunStatus::running ? "is being" : "was", task, source);
+}
+
+Html class_sentences(const Scores& scores, const imagery::ClassTable& classes) {
+  std::vector<size_t> present;
+  std::vector<std::string> missed;
+  for (size_t index = 0; index < classes.size(); ++index) {
+    if (scores.classes[index].pixels <= 0) continue;
+    present.push_back(index);
+    if (scores.classes[index].predicted_pixels == 0) missed.push_back(classes[index].name);
+  }
+  if (present.size() < 2) return {};
+  const auto iou = [&](size_t index) { return scores.classes[index].iou; };
+  const auto [worst, best] = std::ranges::minmax(present, {}, iou);
+  Html text = html("It does best on {} (IoU {}) and worst on {} ({}). ", class_label(classes[best]),
+                   format_score(iou(best)), class_label(classes[worst]), format_score(iou(worst)));
+  if (missed.empty()) return text;
+  const std::string names =
+      missed.size() > kMostClassesNamed ? fmt::format("{} of the classes", missed.size()) : join(missed, " or ");
+  return text += html("<strong>It never predicts <bdi>{}</bdi>.</strong> ", names);
+}
+
+Html result_sentences(const RunRecord& record, const Headline& headline) {
+  if (headline.scoring == nullptr) {
+    const bool awaits_scores =
+        record.status != RunStatus::finished &&
+        std::ranges::any_of(record.data, [](const auto& data) { return data.purpose != "training"; });
+    return html("{}", awaits_scores ? "It has not been scored yet."
+                                    : "There is no validation or test data, so nothing here says how well it does on "
+                                      "other ground.");
+  }
+  if (record.classes.empty()) return {};
+  const Scores scores = compute_scores(headline.scoring->confusion);
+  return html("It gives the right class to {} of the pixels in the {} data. {}", format_percent(scores.accuracy),
+              headline.purpose, class_sentences(scores, record.classes));
+}
+
+}  // namespace
+
+Html summary_section(const StoredRun& run) {
+  const Headline headline = headline_of(run.record);
+  return html("{}{}<p class='summary'>{}{}</p>\n", status_notice(run), cards(run, headline), task_sentence(run.record),
+              result_sentences(run.record, headline));
+}
+
+}  // namespace delta::ml

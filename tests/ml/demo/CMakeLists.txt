@@ -1,1 +1,0 @@
-delta_test(ml_demo_test SOURCES demo_test.cpp LIBRARIES delta_ml_demo)

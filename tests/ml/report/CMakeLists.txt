@@ -1,3 +1,0 @@
-delta_test(ml_report_test
-  SOURCES browser_test.cpp report_test.cpp samples_test.cpp
-  LIBRARIES delta_ml_prediction delta_ml_report GDAL::GDAL)

@@ -1,0 +1,1 @@
+delta_library(delta_workflows PUBLIC delta_runs)

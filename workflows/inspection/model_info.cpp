@@ -1,0 +1,123 @@
+#include "workflows/inspection/model_info.h"
+
+#include <fmt/core.h>
+
+#include "config/yaml.h"
+#include "formats/keras/keras_file.h"
+#include "formats/native/description.h"
+#include "workflows/inspection/facts.h"
+
+namespace delta::ml {
+namespace {
+
+namespace fs = std::filesystem;
+using config::Value;
+using OutputKind = OutputDescription::Kind;
+
+std::string format_of(const fs::path& path) {
+  if (keras::is_saved_model(path)) return "SavedModel";
+  if (names_onnx(path)) return "onnx";
+  return !fs::is_directory(path) && keras::is_hdf5(path) ? "h5" : "delta";
+}
+
+std::string tiling_text(const Model& model, const NetworkShape& shape) {
+  const std::string tile = fmt::format("{}x{} pixels", model.tile_size.rows, model.tile_size.columns);
+  if (chunk_size(model.network))
+    return fmt::format("chunks of {}, each giving {}x{}", tile, shape.output.rows, shape.output.columns);
+  if (!shape.footprint.is_local)
+    return fmt::format("blended from tiles of {}, as the network needs all of its input", tile);
+  const Extent margin{shape.footprint.shrink.rows / 2, shape.footprint.shrink.columns / 2};
+  if (margin == Extent{}) return "seamless, at any size";
+  return fmt::format("seamless, but for a margin of {} and {}", count_of(margin.rows, "row"),
+                     count_of(margin.columns, "column"));
+}
+
+std::string nodata_text(const imagery::ValidityRules& rules) {
+  using Source = imagery::NodataValue::Source;
+  if (rules.nodata_value.source == Source::none) return "none";
+  return fmt::format("{}, in {}",
+                     rules.nodata_value.source == Source::file ? "each file's own value"
+                                                               : fmt::format("{:g}", rules.nodata_value.value),
+                     rules.nodata_rule == imagery::NodataRule::all ? "all bands" : "any band");
+}
+
+std::string output_text(const Model& model, const NetworkShape& shape) {
+  if (model.output.kind == OutputKind::reconstruction) return "a reconstruction of its preprocessed input";
+  if (model.output.gives_quantity()) return "the quantity " + describe(model.output.quantity);
+  if (model.is_output_unclear)
+    return count_of(shape.output_channels, "output") + ", whose meaning a config must give [dataset.model_output]";
+  const std::string classes = count_of(std::ssize(model.classes), "class", "classes");
+  return model.output.kind == OutputKind::classes
+             ? classes
+             : fmt::format("{}, by the target nearest to its {}", classes, count_of(shape.output_channels, "output"));
+}
+
+std::string band_table(const InputDescription& inputs) {
+  TableRows rows{{"band", "name", "mean", "deviation", "minimum", "maximum"}};
+  const auto number = [](double value) { return fmt::format("{:.5g}", value); };
+  for (const InputBand& band : inputs.bands) {
+    rows.push_back({std::to_string(band.number), band.name.empty() ? "-" : band.name, number(band.mean),
+                    number(band.deviation), number(band.minimum), number(band.maximum)});
+  }
+  return lay_out_table(rows, 2);
+}
+
+std::string class_table(const Model& model) {
+  const bool has_targets = model.output.kind == OutputKind::targets;
+  TableRows rows{{"value", "class", "colour", has_targets ? "target" : ""}};
+  for (size_t index = 0; index < model.classes.size(); ++index) {
+    const imagery::MapClass& each = model.classes[index];
+    rows.push_back({std::to_string(each.value), each.name, imagery::format_color(each.color)});
+    if (!has_targets) continue;
+    const std::vector<double>& target = model.output.targets[index];
+    rows.back().push_back(target.empty() ? "never given" : config::to_yaml_line(config::list_of(target)));
+  }
+  return lay_out_table(rows, 4);
+}
+
+}  // namespace
+
+std::string model_text(const Model& model, const fs::path& path) {
+  const NetworkShape shape = model.shape();
+  const InputDescription& inputs = model.inputs;
+  Facts facts;
+  facts.add("network", fmt::format("{}, {}", count_of(std::ssize(model.network.layers), "layer"),
+                                   count_of(shape.parameters(), "parameter")));
+  const std::string bands = count_of(std::ssize(inputs.bands), "band");
+  facts.add("takes", inputs.file_bands > std::ssize(inputs.bands)
+                         ? fmt::format("{} of the files' {}", bands, inputs.file_bands)
+                         : bands);
+  facts.add("gives", output_text(model, shape));
+  facts.add("maps", tiling_text(model, shape));
+  if (model.is_foreign) {
+    const std::optional<Preprocessing> stated = stated_preprocessing(model);
+    facts.add("preprocessing",
+              stated ? describe(*stated) : "not stored, as the model is from another program; a config gives it");
+  } else {
+    facts.add("preprocessing", describe(inputs.preprocessing()));
+    facts.add("nodata", nodata_text(inputs.validity));
+    facts.add("trained on", fmt::format("tiles of {}x{} pixels{}", model.tile_size.rows, model.tile_size.columns,
+                                        inputs.pixel_size > 0 ? fmt::format(" of {:.3g} m", inputs.pixel_size) : ""));
+  }
+  std::string text =
+      printable(fmt::format("{}: a model in the {} format\n", path.string(), format_of(path))) + facts.text();
+  if (!model.is_foreign) text += "\n" + band_table(inputs);
+  return model.classes.empty() ? text : text + "\n" + class_table(model);
+}
+
+Value model_fields(const Model& model, const fs::path& path) {
+  const NetworkShape shape = model.shape();
+  Value fields = Value::map({{"kind", "model"},
+                             {"path", path.string()},
+                             {"format", format_of(path)},
+                             {"parameters", shape.parameters()},
+                             {"bands", static_cast<int64_t>(model.inputs.bands.size())},
+                             {"seamless", shape.footprint.is_local}});
+  const Value description = describe_model(model);
+  for (const config::Member& part : description.members()) fields.members().push_back(part);
+  // What stands in for them is no fact about the model.
+  if (model.is_foreign) fields["inputs"] = Value();
+  return fields;
+}
+
+}  // namespace delta::ml

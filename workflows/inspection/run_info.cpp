@@ -1,0 +1,157 @@
+#include "workflows/inspection/run_info.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/files/places.h"
+#include "config/json.h"
+#include "ml/metrics/score_report.h"
+#include "ml/model/model.h"
+#include "runs/folder/run_files.h"
+#include "runs/report/run_wording.h"
+#include "workflows/inspection/facts.h"
+
+namespace delta::ml {
+namespace {
+
+namespace fs = std::filesystem;
+using config::Value;
+
+constexpr size_t kLatestStartsShown = 5;
+
+struct SizedFile {
+  fs::path path;
+  int64_t bytes = 0;
+};
+
+// A run that is at work removes checkpoints at any moment.
+std::vector<SizedFile> checkpoints_of(const StoredRun& run) {
+  std::vector<SizedFile> files;
+  for (const FolderEntry& entry : entries_in(run.folder / kCheckpointsFolder)) {
+    if (entry.bytes > 0 && entry.path.extension() == ".delta") files.push_back({entry.path, entry.bytes});
+  }
+  return files;
+}
+
+// Empty if there is none.
+std::string file_in(const StoredRun& run, const char* name) {
+  return is_file(run.folder / name) ? (run.folder / name).string() : "";
+}
+
+Value text_or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }
+
+std::string progress_text(const StoredRun& run) {
+  const RunRecord& record = run.record;
+  const std::optional<double> speed = megapixels_per_second(run);
+  return fmt::format("step {}, in {}{}", format_steps(record), format_duration(record.seconds),
+                     speed ? fmt::format(", at {:.3g} Mpx/s", *speed) : "");
+}
+
+std::string scoring_text(const std::optional<Scoring>& scoring) {
+  if (!scoring) return "";
+  std::vector<std::string> figures;
+  for (const auto& [name, text] : figures_of(*scoring)) figures.push_back(name + " " + text);
+  return fmt::format("{}, with the weights of step {}", join(figures), format_count(scoring->step));
+}
+
+// The first, the latest, and all that changed something.
+std::string starts_text(const std::vector<RunStart>& starts) {
+  std::string text;
+  for (size_t index = 0; index < starts.size(); ++index) {
+    const RunStart& start = starts[index];
+    if (index > 0 && index + kLatestStartsShown < starts.size() && start.changes.empty()) continue;
+    text += fmt::format("{}. {}, from step {}: delta {} on {}\n", index + 1, format_time(start.time),
+                        format_count(start.step), start.version, start.device);
+    for (const std::string& change : start.changes) text += "   " + change + "\n";
+  }
+  return text;
+}
+
+// As `delta test --json` gives them, with the step, the loss and the user's metrics.
+Value scoring_fields(const std::optional<Scoring>& scoring, const imagery::ClassTable& classes) {
+  if (!scoring) return {};
+  Value fields = Value::map({{"step", scoring->step}, {"figures", Value::map()}});
+  for (const auto& [name, figure] : scoring->figures)
+    fields["figures"][name.starts_with("val_") ? name.substr(4) : name] = figure;
+  if (classes.empty()) return fields;
+  const Value scores = config::parse_json(score_json(scoring->confusion, classes));
+  for (const config::Member& score : scores.members()) fields.members().push_back(score);
+  return fields;
+}
+
+}  // namespace
+
+std::string run_text(const StoredRun& run) {
+  const RunRecord& record = run.record;
+  Facts facts;
+  facts.add("status", to_string(record.status) + (record.finished.empty() ? "" : " " + format_time(record.finished)));
+  facts.add("error", record.error);
+  facts.add("progress", progress_text(run));
+  facts.add("validation", scoring_text(record.validation));
+  facts.add("test", scoring_text(record.test));
+  for (const auto& [name, text] : recipe_of(run)) facts.add(name, text);
+  std::string data;
+  for (const DataSummary& each : record.data) {
+    data += fmt::format("{}: {} in {}, fingerprint {}\n", each.purpose, count_of(each.pixels, "pixel"),
+                        count_of(each.scenes, "scene"), each.fingerprint);
+  }
+  facts.add("data", data);
+  facts.add("starts", starts_text(record.starts));
+  std::string checkpoints;
+  for (const auto& [path, bytes] : checkpoints_of(run))
+    checkpoints += fmt::format("{} ({})\n", path.string(), format_bytes(static_cast<double>(bytes)));
+  facts.add("checkpoints", checkpoints.empty() ? "none" : checkpoints);
+  facts.add("model", file_in(run, kModelFileName));
+  facts.add("report", file_in(run, kReportFileName));
+  facts.add("to continue", resume_command(run));
+
+  std::string text = printable(run.folder.string()) + ": a run\n" + facts.text();
+  const std::optional<Scoring>& scoring = record.test ? record.test : record.validation;
+  if (!scoring || record.classes.empty()) return text;
+  return text + fmt::format("\nOn the {} data:\n", record.test ? "test" : "validation") +
+         score_table(scoring->confusion, record.classes);
+}
+
+Value run_fields(const StoredRun& run) {
+  const RunRecord& record = run.record;
+  const std::optional<double> speed = megapixels_per_second(run);
+  Value fields = Value::map({{"kind", "run"},
+                             {"path", run.folder.string()},
+                             {"id", record.id},
+                             {"status", to_string(record.status)},
+                             {"error", text_or_null(record.error)},
+                             {"started", record.started},
+                             {"finished", text_or_null(record.finished)},
+                             {"step", record.step},
+                             {"total_steps", record.total_steps ? Value(*record.total_steps) : Value()},
+                             {"seconds", record.seconds},
+                             {"megapixels_per_second", speed ? Value(*speed) : Value()},
+                             {"network", record.network},
+                             {"parameters", record.parameters},
+                             {"validation", scoring_fields(record.validation, record.classes)},
+                             {"test", scoring_fields(record.test, record.classes)},
+                             {"data", Value::map()},
+                             {"starts", Value::list()},
+                             {"checkpoints", Value::list()},
+                             {"model", text_or_null(file_in(run, kModelFileName))},
+                             {"report", text_or_null(file_in(run, kReportFileName))},
+                             {"resume", text_or_null(resume_command(run))}});
+  for (const DataSummary& data : record.data) {
+    fields["data"][data.purpose] =
+        Value::map({{"scenes", data.scenes}, {"pixels", data.pixels}, {"fingerprint", data.fingerprint}});
+  }
+  for (const RunStart& start : record.starts) {
+    fields["starts"].items().push_back(Value::map({{"time", start.time},
+                                                   {"step", start.step},
+                                                   {"version", start.version},
+                                                   {"device", start.device},
+                                                   {"threads", start.threads},
+                                                   {"changes", config::list_of(start.changes)}}));
+  }
+  for (const auto& [path, bytes] : checkpoints_of(run))
+    fields["checkpoints"].items().push_back(Value::map({{"path", path.string()}, {"bytes", bytes}}));
+  return fields;
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,103 @@
+#include "workflows/mapping/provenance.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/files/file_version.h"
+#include "base/version.h"
+#include "imagery/gdal/files_behind.h"
+#include "imagery/gdal/locations.h"
+#include "imagery/scenes/composite.h"
+#include "imagery/search/stamp.h"
+#include "ml/model/model.h"
+
+namespace delta::ml {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string text_of(const std::optional<imagery::Measure>& measure) {
+  return measure ? fmt::format("{} {}", measure->amount, measure->in_pixels) : "none";
+}
+
+void add_description(const imagery::Scene& scene, Fingerprint& fingerprint) {
+  const imagery::Georeference& where = scene.info().georeference;
+  fingerprint.add(describe(scene.size())).add(scene.bands()).add(where.crs);
+  if (where.transform) fingerprint.add(*where.transform);
+  for (const imagery::ControlPoint& point : where.control_points) {
+    fingerprint.add(std::array{point.column, point.row, point.x, point.y, point.z});
+  }
+  for (const std::string& item : where.rpc) fingerprint.add(item);
+  for (const imagery::BandInfo& band : scene.info().bands) {
+    fingerprint.add(fmt::format("{} {} {} {}", band.name, band.scale, band.offset,
+                                band.nodata ? fmt::to_string(*band.nodata) : "none"));
+  }
+}
+
+void add_model(const Model& model, const ClassifySettings& settings, Fingerprint& fingerprint) {
+  // Encoding the weights would take longer than classifying a small image.
+  const Model described{model.network, model.inputs,    model.classes, model.tile_size, {},
+                        model.output,  model.is_foreign};
+  for (const auto& [name, weight] : model.weights) fingerprint.add(name).add(weight.shape).add(weight.values);
+  fingerprint.add(encode_model(described, kModelFileName));
+  fingerprint.add(std::array{model.shape().footprint.is_local ? 0 : settings.overlap.value_or(0)});
+}
+
+bool has_size(const fs::path& raster, imagery::Size size) {
+  try {
+    return imagery::read_raster_info(raster).size == size;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+}  // namespace
+
+Fingerprint fingerprint_of_batch(const Model& model, const ClassifySettings& settings) {
+  Fingerprint fingerprint;
+  add_model(model, settings, fingerprint);
+  for (const auto& partner : settings.averaging.partners) add_model(*partner, settings, fingerprint);
+  if (settings.averaging.over_views) fingerprint.add(std::string("tta"));
+  fingerprint.add(text_of(settings.min_area)).add(settings.reading_options);
+  if (settings.aoi.empty()) return fingerprint;
+  fingerprint.add(imagery::version_of_file(settings.aoi));
+  // A Shapefile's CRS, and the edits to a GeoPackage that a GIS still has open, are in files of their own.
+  for (const fs::path& part : {fs::path(settings.aoi).replace_extension(".prj"), fs::path(settings.aoi) += "-wal"}) {
+    std::error_code absent;
+    if (fs::file_size(part, absent) > 0 && !absent) fingerprint.add(imagery::version_of_file(part));
+  }
+  return fingerprint;
+}
+
+Stamps::Stamps(Fingerprint batch, const imagery::Scene& scene, const ClassifySettings& settings)
+    : shared_(batch), size_(scene.size()), simplify_(settings.simplify) {
+  add_description(scene, shared_);
+  // files_behind() leaves out a URL's query, without which the server may not answer.
+  if (imagery::is_url(scene.info().source())) shared_.add(imagery::version_of_file(scene.info().source()));
+  for (const fs::path& file : imagery::files_behind(scene.info())) {
+    // What else these can hold is in the description.
+    if (imagery::is_made_by_viewers(file)) continue;
+    shared_.add(imagery::version_of_file(file));
+    work_.add(std::array{file_version(file).value_or(FileVersion()).changed});
+  }
+  work_.add(shared_.text()).add(program_version()).add(std::array{settings.tile_size.value_or(0)});
+}
+
+std::string Stamps::of_raster(Encoding encoding) const { return Fingerprint(shared_).add(std::array{encoding}).text(); }
+
+std::string Stamps::of_polygons() const { return Fingerprint(shared_).add(text_of(simplify_)).text(); }
+
+std::string Stamps::of_quicklook() const { return shared_.text(); }
+
+ClassifyJob Stamps::rest_of(ClassifyJob job) const {
+  // A clip of a raster inherits its stamp.
+  std::erase_if(job.rasters, [&](const OutputRaster& raster) {
+    return imagery::read_stamp(raster.path) == of_raster(raster.encoding) && has_size(raster.path, size_);
+  });
+  if (imagery::read_stamp(job.polygons) == of_polygons()) job.polygons.clear();
+  if (imagery::read_stamp(job.quicklook) == of_quicklook()) job.quicklook.clear();
+  return job;
+}
+
+}  // namespace delta::ml
