@@ -2,7 +2,7 @@
 #include <string>
 #include <vector>
 
-#include "tests/ml/model/keras_models.h"
+#include "tests/formats/keras_models.h"
 #include "tests/support/keras_text.h"
 
 namespace delta::ml {

@@ -3,9 +3,9 @@
 
 #include "config/yaml.h"
 #include "delta/tensor/random.h"
-#include "ml/model/keras/child_process.h"
-#include "ml/model/keras/keras_file.h"
-#include "tests/ml/model/keras_models.h"
+#include "formats/keras/child_process.h"
+#include "formats/keras/keras_file.h"
+#include "tests/formats/keras_models.h"
 
 namespace delta::ml {
 namespace {

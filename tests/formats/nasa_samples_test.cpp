@@ -1,7 +1,7 @@
 // Models that NASA DELTA trained, against Keras's output for a scene of 96 rows, 128 columns and six bands.
 #include <cmath>
 
-#include "tests/ml/model/keras_models.h"
+#include "tests/formats/keras_models.h"
 #include "tests/support/rasters.h"
 
 namespace delta::ml {

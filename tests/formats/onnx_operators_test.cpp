@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "ml/model/keras/keras_file.h"
-#include "tests/ml/model/keras_models.h"
+#include "formats/keras/keras_file.h"
+#include "tests/formats/keras_models.h"
 
 namespace delta::ml {
 namespace {
