@@ -34,7 +34,7 @@ config::Value planned_optimizer(const PlannedOptimizer& optimizer, int64_t warmu
 }
 
 // As it has been planned so far. A saved config no longer says which kind of network it has, but the rate does.
-PlannedOptimizer optimizer_for(const Plan& plan) {
+PlannedOptimizer optimizer_for(const TrainingPlan& plan) {
   const Optimizer& optimizer = plan.recipe.optimizer;
   const double rate = optimizer.schedule.peak;
   if (rate != kForBuiltIn.rate) return rate == kForOthers.rate ? kForOthers : kForPretrained;
@@ -58,7 +58,7 @@ void strengthen_decay(Config& config, Plan& plan, int64_t steps_per_pass) {
   plan.recipe.optimizer = read_optimizer(config.get(option::kOptimizer));
 }
 
-void plan_warmup(Config& config, Plan& plan, int64_t expected_steps) {
+void plan_warmup(Config& config, TrainingPlan& plan, int64_t expected_steps) {
   if (!config.get(option::kPlan)) return;
   const int64_t steps = std::min(expected_steps, plan.total_steps.value_or(expected_steps)) / kStepsPerWarmupStep;
   const PlannedOptimizer usual = optimizer_for(plan);

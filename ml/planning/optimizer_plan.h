@@ -12,6 +12,6 @@ void plan_optimizer(config::Config& config, const NetworkSource& source);
 void strengthen_decay(config::Config& config, Plan& plan, int64_t steps_per_pass);
 
 // Sets the warm-up to suit a run of about this length, if the optimizer is the plan's. The first step's rate stays.
-void plan_warmup(config::Config& config, Plan& plan, int64_t expected_steps);
+void plan_warmup(config::Config& config, TrainingPlan& plan, int64_t expected_steps);
 
 }  // namespace delta::ml

@@ -266,8 +266,8 @@ Plan fit_network(Config& config, const NetworkSource& source, const DataOutline&
 
   const Extent tile = choose_tile(config, network, data);
   const NetworkShape shape = measure_network(network, data.bands, tile);
-  Plan plan{read_recipe(config, std::move(network), shape, data.bands, data.classes, data.quantity),
-            read_callbacks(config.value(option::kCallbacks)), shape};
+  Plan plan{{read_recipe(config, std::move(network), shape, data.bands, data.classes, data.quantity),
+             read_callbacks(config.value(option::kCallbacks)), shape}};
   if (chunk_size(plan.recipe.network)) {
     const Extent stride = config.get(option::kPlan) ? plan.shape.output : Extent{1, 1};
     config.plan(option::kStride, config::Value::list({stride.rows, stride.columns}));
@@ -296,14 +296,14 @@ void complete_plan(Config& config, Plan& plan, const Dataset& training, const Da
   fit_callbacks(plan.callbacks, figure_columns(plan.recipe), validation != nullptr);
 }
 
-void record_total_steps(Config& config, Plan& plan, int64_t total_steps) {
+void record_total_steps(Config& config, TrainingPlan& plan, int64_t total_steps) {
   plan.total_steps = std::min(total_steps, plan.total_steps.value_or(total_steps));
   plan.time_limit.reset();
   config.replace(option::kTotalSteps, *plan.total_steps);
   config.replace(option::kTimeLimit, {});
 }
 
-double scoring_cost(const Plan& plan, const Dataset& dataset) {
+double scoring_cost(const TrainingPlan& plan, const Dataset& dataset) {
   // Scoring skips the windows that have no labels.
   double pixels = 0;
   for (const LabelledScene& scene : dataset.scenes) {

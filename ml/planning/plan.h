@@ -9,22 +9,12 @@
 #include "ml/data/dataset.h"
 #include "ml/data/sampler.h"
 #include "ml/options/training_options.h"
+#include "ml/training/training_plan.h"
 #include "ml/training/training_step.h"
 
 namespace delta::ml {
 
-struct Plan {
-  StepRecipe recipe;
-  Callbacks callbacks;
-  NetworkShape shape;
-  Shape images;  // of a batch
-  SamplingSettings sampling;
-  int64_t steps_per_epoch = 0;
-  // Unset if only the time limit decides; with both, the run takes the shorter.
-  std::optional<int64_t> total_steps;
-  std::optional<double> time_limit;
-  int64_t validate_every = 0;  // steps; 0 without validation
-  Keep keep = Keep::last;
+struct Plan : TrainingPlan {
   bool decays_strongly = false;
   int64_t usual_batch = 0;  // if memory allows
 };
@@ -54,9 +44,9 @@ void complete_plan(config::Config& config, Plan& plan, const Dataset& training, 
                    Engine& engine);
 
 // Replaces the time limit by the length that it led to.
-void record_total_steps(config::Config& config, Plan& plan, int64_t total_steps);
+void record_total_steps(config::Config& config, TrainingPlan& plan, int64_t total_steps);
 
 // About how many training steps take as long as scoring `dataset` once.
-double scoring_cost(const Plan& plan, const Dataset& dataset);
+double scoring_cost(const TrainingPlan& plan, const Dataset& dataset);
 
 }  // namespace delta::ml

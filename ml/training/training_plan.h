@@ -1,0 +1,27 @@
+// All that the training loop needs to know of a run: what it trains, on which batches, and for how long.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "ml/data/sampler.h"
+#include "ml/options/training_options.h"
+#include "ml/training/recipe.h"
+
+namespace delta::ml {
+
+struct TrainingPlan {
+  StepRecipe recipe;
+  Callbacks callbacks;
+  NetworkShape shape;
+  Shape images;  // of a batch
+  SamplingSettings sampling;
+  int64_t steps_per_epoch = 0;
+  // Unset if only the time limit decides; with both, the run takes the shorter.
+  std::optional<int64_t> total_steps;
+  std::optional<double> time_limit;
+  int64_t validate_every = 0;  // steps; 0 without validation
+  Keep keep = Keep::last;
+};
+
+}  // namespace delta::ml
