@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "cluster/ranks/cluster.h"
 #include "cluster/ranks/followers.h"
+#include "runs/config/options.h"
 
 namespace delta::cli {
 namespace {
@@ -48,7 +49,7 @@ void run_on_ranks(const Command& command, const Invocation& invocation) {
   if (!ml::is_follower()) return command.run(invocation);
   // The leader has said all that there is to say about the config and the data.
   log::redirect([](std::string_view) {});
-  if (command.name == "train") return ml::follow_training();
+  if (command.name == "train") return ml::follow_training(ml::config_schema());
   command.run(invocation);
 }
 

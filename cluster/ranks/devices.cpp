@@ -13,9 +13,9 @@
 #include "delta/backends/gpu_module.h"
 #include "delta/backends/reference/reference_backend.h"
 #include "ml/options/debug_options.h"
+#include "ml/options/general_options.h"
 #include "ml/options/training_options.h"
 #include "nasa/nasa_options.h"
-#include "runs/config/options.h"
 
 namespace delta::ml {
 namespace {

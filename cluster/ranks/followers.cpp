@@ -9,17 +9,13 @@
 #include "cluster/ranks/devices.h"
 #include "cluster/ranks/message.h"
 #include "cluster/ranks/survey_sharing.h"
-#include "config/includes.h"
 #include "config/json.h"
-#include "config/layering.h"
-#include "config/scope.h"
 #include "config/yaml.h"
 #include "formats/native/description.h"
 #include "ml/data/batch_loader.h"
+#include "ml/options/general_options.h"
 #include "ml/planning/step_memory.h"
 #include "ml/training/validation.h"
-#include "runs/config/options.h"
-#include "runs/config/run_changes.h"
 
 namespace delta::ml {
 namespace {
@@ -34,13 +30,7 @@ struct StepOrder {
 };
 
 // Unlike a run's saved config, it keeps the threads, and the queries of signed URLs.
-std::string as_text(config::Config config) {
-  config.replace(config::kResolved, true);
-  config.replace(config::kSettings, {});
-  return config::to_yaml(config::with_expressions_escaped(config.resolved(inheriting_sections())));
-}
-
-config::Config config_in(const std::string& text) { return config_from(config::parse_yaml(text)); }
+std::string as_text(const config::Config& config) { return config::to_yaml(self_contained(config)); }
 
 void put_weights(Message& message, const Weights& weights) {
   message.put(weights.size());
@@ -64,7 +54,7 @@ void meet() {
 
 class Follower {
  public:
-  explicit Follower(const config::Config& devices) : engine_(make_engine(devices)) {}
+  explicit Follower(const config::Config& devices) : schema_(devices.schema()), engine_(make_engine(devices)) {}
 
   void obey(Message order) {
     switch (order.take<Order>()) {
@@ -77,7 +67,7 @@ class Follower {
 
  private:
   void prepare(Message& order) {
-    config::Config config = config_in(order.take<std::string>());
+    config::Config config = config_from(schema_, config::parse_yaml(order.take<std::string>()));
     prepared_ = take_survey(order, config, model_);
     calibrates_ = config.get(option::kCalibrate);
     const Plan& plan = prepared_->plan;
@@ -122,6 +112,7 @@ class Follower {
     }
   }
 
+  const config::Schema& schema_;
   Engine engine_;
   Model model_;
   bool calibrates_ = false;
@@ -176,8 +167,8 @@ void Followers::begin_scoring(bool of_test_data) {
   cluster()->broadcast(Message().put(of_test_data ? Order::test : Order::validate).bytes());
 }
 
-void follow_training() {
-  const config::Config devices = config_in(next_order());
+void follow_training(const config::Schema& schema) {
+  const config::Config devices = config_from(schema, config::parse_yaml(next_order()));
   set_sharing_threads(thread_count(devices));
   Follower follower(devices);
   for (std::string order = next_order(); !order.empty(); order = next_order()) follower.obey(Message(std::move(order)));

@@ -37,6 +37,6 @@ class Followers {
 };
 
 // A follower's side. It returns when the leader has left.
-void follow_training();
+void follow_training(const config::Schema& schema);
 
 }  // namespace delta::ml

@@ -10,7 +10,7 @@
 #include "base/rounding.h"
 #include "base/wording.h"
 #include "config/yaml.h"
-#include "runs/config/options.h"
+#include "ml/options/general_options.h"
 
 namespace delta::ml {
 namespace {

@@ -4,10 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "base/system/machine.h"
 #include "cluster/jobs/job_options.h"
 #include "config/layering.h"
-#include "config/scope.h"
 #include "config/secrets.h"
 #include "ml/options/data_options.h"
 #include "ml/options/debug_options.h"
@@ -18,15 +16,6 @@
 #include "runs/tracking/tracking_options.h"
 
 namespace delta::ml {
-
-std::vector<std::string> inheriting_sections() {
-  return {kValidationData.images, kValidationData.labels, kTestData.images, kTestData.labels, kEvaluationData.images};
-}
-
-const config::Option<int64_t> option::kThreads(
-    config::integer(1, 1024), {.key = "general.threads",
-                               .help = "Threads that compute; all cores when unset. Results do not depend on it.",
-                               .flag = "--threads"});
 
 const config::Schema& config_schema() {
   static const config::Schema schema = [] {
@@ -59,13 +48,11 @@ config::Config shareable(config::Config config) {
 
 config::Value resolved_config(config::Config config) {
   config = shareable(std::move(config));
-  config.replace(config::kResolved, true);
   // The next machine may have another number of cores.
   config.replace(option::kThreads, {});
   config.replace(option::kStopAfter, {});
-  config.replace(config::kSettings, {});
   for (const config::AnyOption* option : debug_options()) config.replace(*option, {});
-  return config::with_expressions_escaped(config.resolved(inheriting_sections()));
+  return self_contained(std::move(config));
 }
 
 bool is_incidental(std::string_view key) {
@@ -94,10 +81,6 @@ std::string config_reference() {
     std::erase_if(entries, [&](const config::Schema::Entry& entry) { return entry.section == section; });
   }
   return config::reference_table(entries);
-}
-
-int thread_count(const config::Config& config) {
-  return static_cast<int>(config.find(option::kThreads).value_or(available_cores()));
 }
 
 }  // namespace delta::ml

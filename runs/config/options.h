@@ -2,13 +2,11 @@
 #pragma once
 
 #include "config/config.h"
+#include "ml/options/general_options.h"
 
 namespace delta::ml {
 
 const config::Schema& config_schema();
-
-// The sections that take what they do not set from `dataset`.
-std::vector<std::string> inheriting_sections();
 
 // The config as a run saves it: complete, and independent of other files, the environment and the working directory.
 config::Value resolved_config(config::Config config);
@@ -23,11 +21,4 @@ bool is_incidental(std::string_view key);
 // The table of keys in docs/config.md.
 std::string config_reference();
 
-int thread_count(const config::Config& config);
-
-namespace option {
-
-extern const config::Option<int64_t> kThreads;
-
-}  // namespace option
 }  // namespace delta::ml

@@ -68,15 +68,6 @@ void take_incidental_keys(Config& config, const Config& given, bool names_config
 
 }  // namespace
 
-Config config_from(const Value& saved) {
-  config::Budget budget;
-  config::Scope scope(budget, config::Scope::Kind::settings, Value::map());
-  Config config(config_schema());
-  config.apply(saved, &scope);
-  config.check_expressions();
-  return config;
-}
-
 Value asked_in(const Config& config) {
   const Value tree = config.resolved(inheriting_sections());
   Value asked = Value::map();
@@ -90,7 +81,7 @@ Value asked_in(const Config& config) {
 
 Config config_to_start_again(const std::filesystem::path& run_folder, Config given, bool names_configs) {
   if (names_configs || names_data(given, kTrainingData)) return given;
-  Config config = config_from(config::read_yaml_file(run_folder / kRunConfigName));
+  Config config = config_from(config_schema(), config::read_yaml_file(run_folder / kRunConfigName));
   const Value asked = asked_in(given);
   for (const config::Member& key : asked.members()) config.apply(key.key, value_at(key.value, "value"));
   take_incidental_keys(config, given, false);
@@ -99,7 +90,7 @@ Config config_to_start_again(const std::filesystem::path& run_folder, Config giv
 
 RunChanges::RunChanges(const Checkpoint& checkpoint, const Config& given, bool names_configs)
     : terms_(checkpoint.terms),
-      stored_(config::with_secrets_from(given, config_from(terms_.config))),
+      stored_(config::with_secrets_from(given, config_from(config_schema(), terms_.config))),
       config_(stored_),
       asked_(terms_.asked) {
   take_incidental_keys(config_, given, names_configs);

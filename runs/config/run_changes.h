@@ -10,9 +10,6 @@
 
 namespace delta::ml {
 
-// From a resolved config, with its expressions escaped.
-config::Config config_from(const config::Value& saved);
-
 // For RunTerms::asked. Call it before the plan is written into the config.
 config::Value asked_in(const config::Config& config);
 

@@ -1,0 +1,39 @@
+#include "ml/options/general_options.h"
+
+#include "base/system/machine.h"
+#include "config/includes.h"
+#include "config/layering.h"
+#include "config/scope.h"
+#include "ml/options/data_options.h"
+
+namespace delta::ml {
+
+const config::Option<int64_t> option::kThreads(
+    config::integer(1, 1024), {.key = "general.threads",
+                               .help = "Threads that compute; all cores when unset. Results do not depend on it.",
+                               .flag = "--threads"});
+
+int thread_count(const config::Config& config) {
+  return static_cast<int>(config.find(option::kThreads).value_or(available_cores()));
+}
+
+std::vector<std::string> inheriting_sections() {
+  return {kValidationData.images, kValidationData.labels, kTestData.images, kTestData.labels, kEvaluationData.images};
+}
+
+config::Value self_contained(config::Config config) {
+  config.replace(config::kResolved, true);
+  config.replace(config::kSettings, {});
+  return config::with_expressions_escaped(config.resolved(inheriting_sections()));
+}
+
+config::Config config_from(const config::Schema& schema, const config::Value& tree) {
+  config::Budget budget;
+  config::Scope scope(budget, config::Scope::Kind::settings, config::Value::map());
+  config::Config config(schema);
+  config.apply(tree, &scope);
+  config.check_expressions();
+  return config;
+}
+
+}  // namespace delta::ml
