@@ -4,7 +4,7 @@
 
 #include "config/json.h"
 #include "config/yaml.h"
-#include "ml/model/safetensors.h"
+#include "formats/native/safetensors.h"
 #include "tests/support/checks.h"
 
 namespace delta::ml {
