@@ -36,6 +36,8 @@ set(folders
   imagery/search
   imagery/labels
   imagery/maps
+  imagery/polygons
+  imagery/pictures
 
   ml/networks
   ml/networks/layers

@@ -5,7 +5,7 @@
 
 #include "base/wording.h"
 #include "imagery/gdal/locations.h"
-#include "imagery/maps/polygon_writer.h"
+#include "imagery/polygons/polygon_writer.h"
 #include "imagery/search/files.h"
 
 namespace delta::imagery {

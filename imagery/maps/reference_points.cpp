@@ -14,7 +14,7 @@
 #include "imagery/gdal/crs.h"
 #include "imagery/grids/ground_areas.h"
 #include "imagery/grids/reprojection.h"
-#include "imagery/maps/polygon_writer.h"
+#include "imagery/polygons/polygon_writer.h"
 #include "imagery/vectors/ogr_fields.h"
 #include "imagery/vectors/point_tables.h"
 #include "imagery/vectors/vector_file.h"

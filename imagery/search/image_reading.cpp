@@ -13,9 +13,9 @@
 #include "imagery/gdal/vrt_sources.h"
 #include "imagery/products/products.h"
 #include "imagery/products/sentinel2_offset.h"
+#include "imagery/rasters/as_displayed.h"
 #include "imagery/rasters/band_identity.h"
 #include "imagery/rasters/band_matching.h"
-#include "imagery/rasters/palette.h"
 #include "imagery/scenes/composite.h"
 #include "imagery/search/mask_band.h"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/config.h"
-#include "imagery/maps/sieve.h"
+#include "imagery/polygons/sieve.h"
 
 namespace delta::ml {
 

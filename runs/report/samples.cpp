@@ -6,7 +6,7 @@
 
 #include "base/interrupt.h"
 #include "base/wording.h"
-#include "imagery/maps/picture.h"
+#include "imagery/pictures/picture.h"
 #include "ml/prediction/predictor.h"
 #include "ml/prediction/scoring.h"
 #include "runs/report/color_composite.h"

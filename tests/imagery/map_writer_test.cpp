@@ -8,7 +8,7 @@
 #include <csignal>
 
 #include "base/files/places.h"
-#include "imagery/maps/picture.h"
+#include "imagery/pictures/picture.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"
 #include "tests/support/sharing_threads.h"

@@ -5,8 +5,8 @@
 #include <numbers>
 #include <random>
 
-#include "imagery/maps/polygon_writer.h"
-#include "imagery/maps/sieve.h"
+#include "imagery/polygons/polygon_writer.h"
+#include "imagery/polygons/sieve.h"
 #include "tests/support/checks.h"
 #include "tests/support/polygons.h"
 #include "tests/support/rasters.h"

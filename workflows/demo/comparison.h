@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "imagery/maps/picture.h"
+#include "imagery/pictures/picture.h"
 #include "workflows/demo/landscape.h"
 
 namespace delta::ml {

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "base/rounding.h"
-#include "imagery/maps/lettering.h"
+#include "imagery/pictures/lettering.h"
 #include "imagery/scenes/scene.h"
 
 namespace delta::ml {

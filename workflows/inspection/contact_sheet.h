@@ -1,7 +1,7 @@
 // Draws a batch: each sample's image, its labels, and the labels over the image.
 #pragma once
 
-#include "imagery/maps/picture.h"
+#include "imagery/pictures/picture.h"
 #include "ml/data/batch_loader.h"
 #include "runs/report/color_composite.h"
 

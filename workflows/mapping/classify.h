@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "imagery/maps/sieve.h"
+#include "imagery/polygons/sieve.h"
 #include "ml/prediction/averaging.h"
 #include "workflows/mapping/batch_outcome.h"
 #include "workflows/mapping/outputs.h"

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "cluster/shards/tile_log.h"
-#include "imagery/maps/polygon_writer.h"
-#include "imagery/maps/quicklook.h"
+#include "imagery/pictures/quicklook.h"
+#include "imagery/polygons/polygon_writer.h"
 #include "workflows/mapping/classify.h"
 #include "workflows/mapping/encodings.h"
 #include "workflows/mapping/provenance.h"

@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include "imagery/maps/picture.h"
+#include "imagery/pictures/picture.h"
 #include "runs/report/report.h"
 #include "tests/runs/report/example_run.h"
 #include "tests/support/checks.h"

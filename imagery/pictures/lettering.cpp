@@ -1,4 +1,4 @@
-#include "imagery/maps/lettering.h"
+#include "imagery/pictures/lettering.h"
 
 #include <cctype>
 #include <map>

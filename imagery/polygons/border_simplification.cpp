@@ -1,6 +1,6 @@
 // Douglas and Peucker's method, but a shortcut is taken only if it sweeps over no corner of any other piece of border.
 // Two such shortcuts cannot cross, so each border is simplified by itself.
-#include "imagery/maps/border_simplification.h"
+#include "imagery/polygons/border_simplification.h"
 
 #include <algorithm>
 #include <cmath>

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "base/files/atomic_file.h"
-#include "imagery/maps/patch_outlines.h"
+#include "imagery/polygons/patch_outlines.h"
 #include "imagery/rasters/classes.h"
 
 namespace delta::imagery {

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-#include "imagery/maps/polygon_writer.h"
+#include "imagery/polygons/polygon_writer.h"
 #include "imagery/vectors/outlines.h"
 
 namespace delta::imagery {

@@ -1,4 +1,4 @@
-#include "imagery/maps/sieve.h"
+#include "imagery/polygons/sieve.h"
 
 #include <algorithm>
 #include <utility>

@@ -1,11 +1,11 @@
-#include "imagery/maps/quicklook.h"
+#include "imagery/pictures/quicklook.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 
-#include "imagery/maps/lettering.h"
+#include "imagery/pictures/lettering.h"
 
 namespace delta::imagery {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "imagery/maps/picture.h"
+#include "imagery/pictures/picture.h"
 
 namespace delta::imagery {
 

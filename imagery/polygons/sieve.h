@@ -2,7 +2,7 @@
 #pragma once
 
 #include "imagery/grids/ground_areas.h"
-#include "imagery/maps/class_grid.h"
+#include "imagery/polygons/class_grid.h"
 
 namespace delta::imagery {
 

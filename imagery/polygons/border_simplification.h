@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "imagery/maps/class_grid.h"
+#include "imagery/polygons/class_grid.h"
 
 namespace delta::imagery {
 

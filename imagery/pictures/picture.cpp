@@ -1,4 +1,4 @@
-#include "imagery/maps/picture.h"
+#include "imagery/pictures/picture.h"
 
 #include <cpl_vsi.h>
 #include <gdal.h>

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "imagery/grids/ground_areas.h"
-#include "imagery/maps/picture.h"
+#include "imagery/pictures/picture.h"
 
 namespace delta::imagery {
 

@@ -6,7 +6,7 @@
 
 #include "base/error.h"
 #include "imagery/grids/ground_areas.h"
-#include "imagery/maps/class_grid.h"
+#include "imagery/polygons/class_grid.h"
 
 namespace delta::imagery {
 

@@ -1,4 +1,4 @@
-#include "imagery/maps/class_grid.h"
+#include "imagery/polygons/class_grid.h"
 
 #include <fmt/core.h>
 

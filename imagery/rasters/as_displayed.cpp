@@ -1,4 +1,4 @@
-#include "imagery/rasters/palette.h"
+#include "imagery/rasters/as_displayed.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "imagery/maps/patch_outlines.h"
+#include "imagery/polygons/patch_outlines.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include "base/interrupt.h"
 #include "base/progress.h"
 #include "base/wording.h"
-#include "imagery/maps/border_simplification.h"
+#include "imagery/polygons/border_simplification.h"
 
 namespace delta::imagery {
 namespace {

@@ -1,4 +1,4 @@
-#include "imagery/maps/polygon_formats.h"
+#include "imagery/polygons/polygon_formats.h"
 
 #include <cpl_conv.h>
 #include <cpl_json.h>

@@ -1,12 +1,12 @@
-#include "imagery/maps/polygon_writer.h"
+#include "imagery/polygons/polygon_writer.h"
 
 #include <algorithm>
 
 #include "base/rounding.h"
 #include "base/system/machine.h"
 #include "base/wording.h"
-#include "imagery/maps/polygon_formats.h"
 #include "imagery/maps/seal.h"
+#include "imagery/polygons/polygon_formats.h"
 
 namespace delta::imagery {
 namespace {
