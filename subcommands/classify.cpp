@@ -3,7 +3,7 @@
 #include <cstdint>
 
 #include "base/log.h"
-#include "imagery/gdal/gdal_head_start.h"
+#include "imagery/gdal/gdal_dataset.h"
 #include "ml/options/data_options.h"
 #include "ml/options/output_options.h"
 #include "nasa/nasa_options.h"

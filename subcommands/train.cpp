@@ -9,7 +9,7 @@
 #include "base/files/places.h"
 #include "base/monitor.h"
 #include "base/wording.h"
-#include "imagery/maps/data_names.h"
+#include "imagery/gdal/locations.h"
 #include "ml/metrics/score_report.h"
 #include "ml/model/model.h"
 #include "ml/options/data_options.h"

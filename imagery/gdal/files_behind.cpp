@@ -1,5 +1,6 @@
 #include "imagery/gdal/files_behind.h"
 
+#include <cpl_conv.h>
 #include <cpl_minixml.h>
 #include <cpl_string.h>
 #include <gdal.h>
@@ -8,6 +9,7 @@
 #include <array>
 #include <set>
 #include <string>
+#include <string_view>
 #include <system_error>
 
 #include "base/files/buckets.h"
@@ -18,6 +20,8 @@
 
 namespace delta::imagery {
 namespace {
+
+namespace fs = std::filesystem;
 
 // A mosaic may have thousands of tiles, so only those sources are opened whose pixels may lie in other files.
 bool may_have_sources(const std::filesystem::path& name) {
@@ -74,6 +78,25 @@ void add_files_of(const GdalDataset& dataset, std::set<std::filesystem::path>& s
   }
 }
 
+bool changes_values(const CPLXMLNode* source) {
+  return std::ranges::any_of(std::array{"ScaleOffset", "ScaleRatio", "Exponent", "LUT", "Kernel"},
+                             [&](const char* key) { return CPLGetXMLNode(source, key) != nullptr; });
+}
+
+VrtSource source_of(const CPLXMLNode* band, const fs::path& folder) {
+  VrtSource source;
+  if (CPLGetXMLNode(band, "PixelFunctionType") != nullptr) return source;
+  for (const CPLXMLNode* part = band->psChild; part != nullptr; part = part->psNext) {
+    const std::string file = CPLGetXMLValue(part, "SourceFilename", "");
+    if (file.empty() || std::string_view(part->pszValue) == "Overview") continue;
+    if (!source.file.empty()) return {source.file, source.band, false};
+    const bool is_relative = std::string_view(CPLGetXMLValue(part, "SourceFilename.relativeToVRT", "0")) == "1";
+    source = {is_relative ? folder / file : fs::path(file),
+              static_cast<size_t>(CPLAtoGIntBig(CPLGetXMLValue(part, "SourceBand", "1"))) - 1, !changes_values(part)};
+  }
+  return source;
+}
+
 }  // namespace
 
 bool is_made_by_viewers(const std::filesystem::path& file) {
@@ -86,6 +109,17 @@ std::vector<std::filesystem::path> files_behind(const GdalDataset& dataset) {
   std::set<std::filesystem::path> seen;
   add_files_of(dataset, seen, files);
   return files;
+}
+
+std::vector<VrtSource> vrt_sources(const fs::path& vrt) {
+  const GdalFailures silenced;
+  const CPLXMLTreeCloser tree(CPLParseXMLFile(vrt.c_str()));
+  const CPLXMLNode* root = tree ? CPLGetXMLNode(tree.get(), "=VRTDataset") : nullptr;
+  std::vector<VrtSource> sources;
+  for (const CPLXMLNode* band = root != nullptr ? root->psChild : nullptr; band != nullptr; band = band->psNext) {
+    if (std::string_view(band->pszValue) == "VRTRasterBand") sources.push_back(source_of(band, vrt.parent_path()));
+  }
+  return sources;
 }
 
 }  // namespace delta::imagery

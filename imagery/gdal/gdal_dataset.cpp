@@ -22,12 +22,9 @@
 #include "base/url_secrets.h"
 #include "base/wording.h"
 #include "imagery/gdal/crs.h"
-#include "imagery/gdal/gdal_head_start.h"
 #include "imagery/gdal/gdal_store.h"
-#include "imagery/gdal/gdal_version.h"
 #include "imagery/gdal/input_changes.h"
 #include "imagery/gdal/locations.h"
-#include "imagery/gdal/npy.h"
 #include "imagery/gdal/sidecar_search.h"
 
 namespace delta::imagery {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <future>
 #include <memory>
 #include <string>
 
@@ -57,5 +58,15 @@ class NoSidecars {
  private:
   bool outermost_;
 };
+
+// Of the library that is loaded, which may be newer than the one that delta was built with.
+std::string gdal_version();
+
+// Registers the drivers and opens PROJ's database on another thread. Whatever needs them first waits for them, and the
+// result's destructor waits too.
+[[nodiscard]] std::future<void> give_gdal_a_head_start();
+
+// An array of (rows, columns) or (rows, columns, bands).
+GdalDataset open_npy(const std::filesystem::path& path);
 
 }  // namespace delta::imagery

@@ -8,10 +8,12 @@
 #include <algorithm>
 #include <array>
 #include <memory>
+#include <string>
 
 #include "base/error.h"
 #include "base/files/buckets.h"
 #include "base/files/missing_file.h"
+#include "base/interrupt.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
 #include "imagery/gdal/gdal_dataset.h"
@@ -112,6 +114,34 @@ std::string read_once(const fs::path& path) {
   failures.check_read(is_whole, public_name(path));
   return text;
 }
+
+// GDAL lists a tar as far as it goes and says nothing. A whole one ends in a block of zeros.
+bool ends_as_a_tar(const fs::path& path, bool is_compressed) {
+  constexpr size_t kBlock = 512;
+  const GdalFailures silenced;
+  const std::string name = (is_compressed ? "/vsigzip/" : "") + fs::absolute(path).string();
+  const std::unique_ptr<VSILFILE, decltype(&VSIFCloseL)> file(VSIFOpenL(name.c_str(), "rb"), VSIFCloseL);
+  if (!file) return false;
+  // Seeking the end of a compressed file would have GDAL leave an index beside it.
+  if (!is_compressed &&
+      VSIFSeekL(file.get(), (std::max<uintmax_t>(fs::file_size(path) / kBlock, 1) - 1) * kBlock, SEEK_SET) != 0) {
+    return false;
+  }
+  std::string piece(128 * kBlock, '\0');
+  bool is_whole = false;
+  for (size_t count = 0; (count = VSIFReadL(piece.data(), 1, piece.size(), file.get())) > 0;) {
+    throw_if_interrupted();
+    is_whole = count % kBlock == 0 && piece.find_first_not_of('\0', count - kBlock) >= count;
+  }
+  return is_whole;
+}
+
+constexpr std::array kOtherFormats = {
+    ".arrow",    ".cog",      ".csv",        ".db",      ".dbf", ".dwg",    ".dxf",    ".feather", ".fgb", ".gdb",
+    ".geojsonl", ".geojsons", ".geoparquet", ".geotiff", ".gif", ".gml",    ".gpx",    ".gtiff",   ".gz",  ".html",
+    ".jsonl",    ".kml",      ".kmz",        ".mbtiles", ".mif", ".mvt",    ".ndjson", ".npz",     ".ods", ".parquet",
+    ".pbf",      ".pdf",      ".pmtiles",    ".shp",     ".shz", ".sqlite", ".svg",    ".tab",     ".tar", ".topojson",
+    ".tsv",      ".txt",      ".webp",       ".wkb",     ".wkt", ".xlsx",   ".xml",    ".zarr",    ".zip"};
 
 }  // namespace
 
@@ -236,6 +266,24 @@ bool has_raster_extension(const std::filesystem::path& path) {
                                               ".bip", ".bsq",  ".nc",   ".hdf",   ".kea",     ".ntf", ".nitf", ".pix",
                                               ".rst", ".asc",  ".nc4",  ".he5",   ".grib2"};
   return std::ranges::count(kExtensions, lower_case(path.extension().string())) > 0;
+}
+
+bool is_damaged_archive(const fs::path& path) {
+  std::error_code unreachable;
+  if (!is_archive(path) || !fs::is_regular_file(path, unreachable)) return false;
+  if (members_of(path).empty()) return true;
+  const std::string extension = lower_case(path.extension().string());
+  return extension != ".zip" && !ends_as_a_tar(path, extension != ".tar");
+}
+
+bool names_data_file(const std::filesystem::path& path) {
+  return has_raster_extension(path) || names_polygon_file(path) ||
+         std::ranges::count(kOtherFormats, lower_case(path.extension().string())) > 0;
+}
+
+bool names_polygon_file(const fs::path& path) {
+  const std::string extension = lower_case(path.extension().string());
+  return extension == ".gpkg" || extension == ".geojson" || extension == ".json";
 }
 
 }  // namespace delta::imagery

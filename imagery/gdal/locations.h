@@ -40,4 +40,13 @@ std::string extension_of(const std::filesystem::path& path);
 // By the extension alone, in any case.
 bool has_raster_extension(const std::filesystem::path& path);
 
+// Whether it is a local archive that lists nothing, or a tar that is cut short. A compressed tar is read to its end.
+bool is_damaged_archive(const std::filesystem::path& path);
+
+// Whether it ends as a raster, a vector file, a table, a document or an archive does, and so is no folder or model.
+bool names_data_file(const std::filesystem::path& path);
+
+// Those that delta writes polygons to: .gpkg, or .geojson and .json.
+bool names_polygon_file(const std::filesystem::path& path);
+
 }  // namespace delta::imagery

@@ -1,5 +1,3 @@
-#include "imagery/gdal/npy.h"
-
 #include <cpl_conv.h>
 #include <cpl_string.h>
 #include <fmt/core.h>
@@ -13,6 +11,7 @@
 #include "base/error.h"
 #include "base/files/places.h"
 #include "base/wording.h"
+#include "imagery/gdal/gdal_dataset.h"
 
 namespace delta::imagery {
 namespace {

@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/wording.h"
 #include "imagery/vectors/field_values.h"
-#include "imagery/vectors/name_folding.h"
 
 namespace delta::imagery {
 namespace {

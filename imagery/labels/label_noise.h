@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <unordered_map>
@@ -52,5 +53,14 @@ class CodeTally {
 
 // What to tell the user whose labels are noisy beyond repair.
 Error noisy_labels(const std::filesystem::path& example);
+
+// Whether `code` is one of these among the `others` of its set, which may include it. 255 is a class beside 0 alone, or
+// beside 0 and 128: those are shades of grey.
+bool is_ignore_code(LabelCode code, std::vector<LabelCode> others, LabelEncoding encoding = LabelEncoding::index);
+
+// Reads a sample of the rasters, and all of them only if that is noisy or they say that they are lossy. Throws if the
+// noise hides the classes. `trusted` codes are never noise.
+void clean_if_noisy(const std::vector<std::shared_ptr<LabelRaster>>& rasters, LabelEncoding encoding,
+                    std::vector<LabelCode> trusted);
 
 }  // namespace delta::imagery

@@ -7,7 +7,7 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/labels/label_cleaning.h"
+#include "imagery/labels/label_noise.h"
 #include "imagery/labels/label_sets.h"
 #include "imagery/labels/placed_labels.h"
 

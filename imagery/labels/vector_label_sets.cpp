@@ -11,7 +11,7 @@
 #include "imagery/labels/feature_classes.h"
 #include "imagery/labels/label_sets.h"
 #include "imagery/labels/placed_labels.h"
-#include "imagery/vectors/name_folding.h"
+#include "imagery/vectors/field_values.h"
 #include "imagery/vectors/point_tables.h"
 
 namespace delta::imagery {

@@ -1,11 +1,10 @@
-#include "imagery/maps/class_overviews.h"
-
 #include <cmath>
 #include <limits>
 #include <set>
 
 #include "base/interrupt.h"
 #include "base/shared_work.h"
+#include "imagery/maps/tile_store.h"
 
 namespace delta::imagery {
 namespace {

@@ -14,8 +14,6 @@
 #include "imagery/gdal/crs.h"
 #include "imagery/grids/ground_areas.h"
 #include "imagery/grids/reprojection.h"
-#include "imagery/polygons/polygon_writer.h"
-#include "imagery/vectors/ogr_fields.h"
 #include "imagery/vectors/point_tables.h"
 #include "imagery/vectors/vector_file.h"
 
@@ -84,7 +82,7 @@ void write_points(const std::filesystem::path& path, const Grid& grid, const std
   const bool is_committed = GDALDatasetCommitTransaction(dataset.get()) == OGRERR_NONE;
   dataset.reset();
   failures.check_write(is_committed, path);
-  commit_geopackage(file);
+  file.commit({"-wal", "-shm", "-journal"});
 }
 
 std::string read_map_stamp(const std::filesystem::path& path) {

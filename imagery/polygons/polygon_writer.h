@@ -6,13 +6,11 @@
 #include <string>
 
 #include "base/files/atomic_file.h"
+#include "imagery/gdal/locations.h"
 #include "imagery/polygons/patch_outlines.h"
 #include "imagery/rasters/classes.h"
 
 namespace delta::imagery {
-
-// By the extension: .gpkg, or .geojson and .json.
-bool names_polygon_file(const std::filesystem::path& path);
 
 void commit_geopackage(AtomicFile& file);
 

@@ -8,7 +8,6 @@
 
 #include "base/files/places.h"
 #include "base/wording.h"
-#include "imagery/gdal/archives.h"
 #include "imagery/gdal/locations.h"
 #include "imagery/products/readers.h"
 

@@ -8,7 +8,6 @@
 
 #include "imagery/rasters/raster_info.h"
 #include "imagery/rasters/settings.h"
-#include "imagery/rasters/units.h"
 
 namespace delta::imagery {
 

@@ -13,7 +13,6 @@
 #include "imagery/grids/grid_mapping.h"
 #include "imagery/products/readers.h"
 #include "imagery/products/stac_assets.h"
-#include "imagery/products/stac_values.h"
 #include "imagery/rasters/band_identity.h"
 
 namespace delta::imagery {

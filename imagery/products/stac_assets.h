@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "imagery/products/products.h"
 #include "imagery/rasters/spectrum.h"
 
 namespace delta::imagery {
@@ -46,5 +47,9 @@ struct StacItem {
 };
 
 StacItem parse_stac_item(const std::filesystem::path& path);
+
+// `files` are those of the `assets`, with the bands that the item lists. False if the item is of neither product.
+bool calibrate_assets(const StacItem& item, const std::vector<const StacAsset*>& assets, std::vector<RasterInfo>& files,
+                      const ProductRequest& request, const std::filesystem::path& name);
 
 }  // namespace delta::imagery

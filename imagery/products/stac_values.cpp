@@ -1,9 +1,8 @@
-#include "imagery/products/stac_values.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "imagery/products/sentinel2_offset.h"
+#include "imagery/products/stac_assets.h"
 
 namespace delta::imagery {
 namespace {

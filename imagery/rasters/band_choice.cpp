@@ -7,8 +7,8 @@
 
 #include "base/error.h"
 #include "base/wording.h"
+#include "imagery/rasters/raster_info.h"
 #include "imagery/rasters/spectrum.h"
-#include "imagery/rasters/units.h"
 
 namespace delta::imagery {
 namespace {

@@ -14,8 +14,8 @@
 #include "base/faults.h"
 #include "base/files/buckets.h"
 #include "base/wording.h"
+#include "imagery/gdal/files_behind.h"
 #include "imagery/gdal/gdal_dataset.h"
-#include "imagery/gdal/vrt_sources.h"
 #include "imagery/rasters/band_file_names.h"
 #include "imagery/rasters/spectrum.h"
 

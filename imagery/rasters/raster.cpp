@@ -17,7 +17,6 @@
 #include "imagery/grids/window_index.h"
 #include "imagery/rasters/as_displayed.h"
 #include "imagery/rasters/gdal_reading.h"
-#include "imagery/rasters/orientation_tag.h"
 #include "imagery/rasters/tiff_decoder.h"
 
 namespace delta::imagery {

@@ -106,4 +106,14 @@ class HasSubdatasets : public Error {
 
 RasterInfo read_raster_info(const std::filesystem::path& path);
 
+inline constexpr const char* kDigitalNumbers = "digital_numbers";
+inline constexpr const char* kToaReflectance = "toa_reflectance";
+inline constexpr const char* kSurfaceReflectance = "surface_reflectance";
+inline constexpr const char* kReflectance = "reflectance";  // one of those two
+inline constexpr const char* kRadiance = "radiance";
+inline constexpr const char* kKelvin = "kelvin";
+inline constexpr const char* kSigmaNought = "sigma0";
+
+inline bool is_reflectance(const std::string& units) { return units.ends_with(kReflectance); }
+
 }  // namespace delta::imagery

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/note_first.h"
-#include "imagery/scenes/spot_sample.h"
+#include "imagery/scenes/value_samples.h"
 
 namespace delta::imagery {
 namespace {

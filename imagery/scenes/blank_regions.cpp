@@ -15,7 +15,7 @@
 #include "base/error.h"
 #include "base/note_first.h"
 #include "imagery/rasters/raster.h"
-#include "imagery/scenes/spot_sample.h"
+#include "imagery/scenes/value_samples.h"
 
 namespace delta::imagery {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "base/note_first.h"
 #include "imagery/rasters/raster.h"
-#include "imagery/scenes/spot_sample.h"
+#include "imagery/scenes/value_samples.h"
 
 namespace delta::imagery {
 namespace {

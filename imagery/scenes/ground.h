@@ -29,4 +29,12 @@ Grid utm_grid_around(const Grid& grid);
 // Throws unless the raster has a place on the ground.
 void check_can_be_mosaicked(const RasterInfo& raster);
 
+// For each tile, its masks among `masks`. A mask belongs to the tile whose ground it has, and if there are several, to
+// the one named most like it. Those that belong to none serve all tiles without their own.
+std::vector<std::vector<RasterInfo>> masks_of_tiles(const std::vector<RasterInfo>& tiles,
+                                                    const std::vector<RasterInfo>& masks, const Grid& grid);
+
+// Roughly how much of the grid lies within the rasters' outlines, from 0 to 1. No pixel is read.
+double share_covered(const Grid& grid, const std::vector<RasterInfo>& rasters);
+
 }  // namespace delta::imagery

@@ -9,7 +9,7 @@
 
 #include "base/error.h"
 #include "base/note_first.h"
-#include "imagery/grids/raster_limits.h"
+#include "imagery/grids/georeference.h"
 #include "imagery/scenes/ground.h"
 
 namespace delta::imagery {

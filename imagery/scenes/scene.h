@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -76,5 +77,12 @@ class Scene {
 // Looks at the alpha bands of a set of files: a mask is opaque nearly wherever it is not clear, and a spectral band is
 // not. Stays automatic if no file has one.
 Alpha judge_alpha(const std::vector<RasterInfo>& files, const std::shared_ptr<RasterCache>& cache);
+
+// Reads the window in slices that fit a core's cache, and gives each to `use`, which may change it. `use` is called on
+// several threads at once. The slices depend only on the scene and the window.
+void read_in_slices(const Scene& scene, const Window& window, const std::function<void(Pixels&)>& use);
+
+// Copies the pixels that both hold.
+void copy_pixels(const Pixels& from, Pixels& to);
 
 }  // namespace delta::imagery

@@ -15,7 +15,6 @@
 #include "base/files/places.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/gdal/archives.h"
 #include "imagery/gdal/locations.h"
 #include "imagery/products/products.h"
 

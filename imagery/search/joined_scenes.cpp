@@ -16,11 +16,9 @@
 #include "imagery/scenes/composite.h"
 #include "imagery/scenes/ground.h"
 #include "imagery/scenes/pixel_size.h"
-#include "imagery/scenes/tile_masks.h"
 #include "imagery/search/band_files.h"
 #include "imagery/search/companions.h"
 #include "imagery/search/image_reading.h"
-#include "imagery/search/mask_band.h"
 #include "imagery/search/pairing.h"
 #include "imagery/search/stamp.h"
 

@@ -38,4 +38,7 @@ void report_images_without_labels(int64_t count, int64_t images, const std::file
 // exists.
 FoundFiles images_among_labels(const FoundFiles& found, const FileSelection& labels);
 
+// Like find_files, but a folder without rasters gives its vector files, and a Shapefile's companions are passed over.
+FoundFiles find_label_files(const FileSelection& selection);
+
 }  // namespace delta::imagery

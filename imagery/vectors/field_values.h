@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace delta::imagery {
@@ -15,5 +16,9 @@ std::optional<double> decimal_in(std::string_view text, bool comma_is_decimal = 
 
 // "NA", "N/A", "null", "-" and the like, in any case.
 bool means_missing(std::string_view text);
+
+// Equal for names in UTF-8 that differ only in case, in their spaces, or in whether accents are characters of their
+// own. It is for comparing, not for showing.
+std::u32string folded_name(std::string_view name);
 
 }  // namespace delta::imagery

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "imagery/gdal/gdal_dataset.h"
 
@@ -25,5 +26,18 @@ struct VectorLayer {
 // The layers of an archive are those of all its vector files. `name` may be empty if only one has geometry;
 // `remedy` says how to choose if not.
 VectorLayer open_layer(const std::filesystem::path& path, const std::string& name, const std::string& remedy);
+
+// These take OGR's handles, and read alike whichever format they came from.
+
+std::vector<std::string> field_names(void* layer);
+
+// Empty for a null, which is how a Shapefile stores an empty text anyway. A whole number has no decimals.
+std::string text_of(void* feature, int field);
+
+// Whether no field has a value, as in the empty rows that spreadsheets leave.
+bool is_blank(void* feature);
+
+// Some formats, such as GML, give latitude first.
+bool gives_north_first(void* crs);
 
 }  // namespace delta::imagery

@@ -9,7 +9,7 @@
 #include "base/wording.h"
 #include "config/component.h"
 #include "config/json_schema.h"
-#include "imagery/search/mask_band.h"
+#include "imagery/search/image_reading.h"
 #include "ml/options/file_options.h"
 #include "ml/options/label_options.h"
 

@@ -12,7 +12,7 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/scenes/scene.h"
-#include "imagery/vectors/name_folding.h"
+#include "imagery/vectors/field_values.h"
 #include "ml/metrics/score_report.h"
 
 namespace delta::ml {

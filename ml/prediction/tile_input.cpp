@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "imagery/scenes/parallel_reading.h"
+#include "imagery/scenes/scene.h"
 #include "imagery/vectors/area.h"
 
 namespace delta::ml {

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/labels/ignore_codes.h"
+#include "imagery/labels/label_noise.h"
 
 namespace delta::ml {
 namespace {

@@ -1,5 +1,5 @@
 // NumPy's files, vendors' metadata and region files.
-#include "imagery/gdal/npy.h"
+#include "imagery/gdal/gdal_dataset.h"
 #include "imagery/products/products.h"
 #include "imagery/vectors/regions.h"
 #include "tests/fuzz/targets.h"

@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "base/interrupt.h"
-#include "imagery/scenes/parallel_reading.h"
+#include "imagery/scenes/scene.h"
 #include "tests/imagery/scenes.h"
 
 namespace delta::testing {

@@ -8,7 +8,6 @@
 
 #include "imagery/rasters/raster_cache.h"
 #include "imagery/scenes/band_statistics.h"
-#include "imagery/scenes/parallel_reading.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"
 #include "tests/support/sharing_threads.h"

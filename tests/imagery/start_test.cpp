@@ -3,7 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "imagery/gdal/gdal_head_start.h"
+#include "imagery/gdal/gdal_dataset.h"
 
 namespace delta::imagery {
 namespace {

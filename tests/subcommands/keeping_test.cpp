@@ -3,7 +3,7 @@
 
 #include <ctime>
 
-#include "imagery/gdal/credential_issuers.h"
+#include "imagery/gdal/gdal_store.h"
 #include "runs/folder/heartbeat.h"
 #include "tests/subcommands/joined_words.h"
 #include "tests/support/occurrences.h"

@@ -12,9 +12,8 @@
 #include "base/wording.h"
 #include "delta/tensor/random.h"
 #include "imagery/grids/ground_areas.h"
-#include "imagery/labels/ignore_codes.h"
+#include "imagery/labels/label_noise.h"
 #include "imagery/vectors/field_values.h"
-#include "imagery/vectors/name_folding.h"
 #include "ml/data/shuffle.h"
 
 namespace delta::ml {
