@@ -3,6 +3,7 @@
 #include <H5Epublic.h>
 #include <cpl_conv.h>
 #include <cpl_http.h>
+#include <cpl_string.h>
 #include <fmt/core.h>
 #include <gdal.h>
 #include <ogr_srs_api.h>
@@ -85,6 +86,11 @@ GdalDataset open_as(const std::filesystem::path& path, unsigned flags) {
 void CloseDataset::operator()(void* dataset) const { GDALClose(dataset); }
 
 std::string gdal_version() { return GDALVersionInfo("RELEASE_NAME"); }
+
+std::string base64(std::string_view bytes) {
+  return CPLCharUniquePtr(CPLBase64Encode(static_cast<int>(bytes.size()), reinterpret_cast<const GByte*>(bytes.data())))
+      .get();
+}
 
 void start_gdal() {
   static std::once_flag started;

@@ -5,6 +5,7 @@
 #include <future>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "imagery/gdal/locations.h"
 
@@ -68,5 +69,8 @@ std::string gdal_version();
 
 // An array of (rows, columns) or (rows, columns, bands).
 GdalDataset open_npy(const std::filesystem::path& path);
+
+// As in RFC 4648.
+std::string base64(std::string_view bytes);
 
 }  // namespace delta::imagery
