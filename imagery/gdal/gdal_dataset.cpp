@@ -88,8 +88,9 @@ void CloseDataset::operator()(void* dataset) const { GDALClose(dataset); }
 std::string gdal_version() { return GDALVersionInfo("RELEASE_NAME"); }
 
 std::string base64(std::string_view bytes) {
-  return CPLCharUniquePtr(CPLBase64Encode(static_cast<int>(bytes.size()), reinterpret_cast<const GByte*>(bytes.data())))
-      .get();
+  const std::unique_ptr<char, decltype(&VSIFree)> text(
+      CPLBase64Encode(static_cast<int>(bytes.size()), reinterpret_cast<const GByte*>(bytes.data())), VSIFree);
+  return text.get();
 }
 
 void start_gdal() {
