@@ -65,12 +65,11 @@ set(folders
 
   cluster/ranks
   cluster/shards
-  cluster/buckets
   cluster/jobs
 
+  runs/config
   runs/folder
   runs/checkpoints
-  runs/config
   runs/report
   runs/tracking
 

@@ -14,10 +14,10 @@
 #include "ml/options/training_options.h"
 #include "nasa/nasa_options.h"
 #include "runs/config/options.h"
+#include "runs/config/tracking_options.h"
 #include "runs/folder/run_choice.h"
 #include "runs/tracking/mlflow_settings.h"
 #include "runs/tracking/stored_parameters.h"
-#include "runs/tracking/tracking_options.h"
 
 namespace delta::cli {
 namespace {

@@ -8,12 +8,12 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "runs/config/tracking_options.h"
 #include "runs/folder/run_files.h"
 #include "runs/folder/run_lock.h"
 #include "runs/folder/run_search.h"
 #include "runs/tracking/mlflow_mirror.h"
 #include "runs/tracking/mlflow_server.h"
-#include "runs/tracking/tracking_options.h"
 #include "subcommands/commands.h"
 
 namespace delta::cli {

@@ -3,8 +3,8 @@
 
 #include "base/log.h"
 #include "base/wording.h"
+#include "runs/config/tracking_options.h"
 #include "runs/tracking/mlflow_mirror.h"
-#include "runs/tracking/tracking_options.h"
 #include "subcommands/commands.h"
 
 namespace delta::cli {

@@ -14,7 +14,7 @@
 #include "ml/model/model.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
-#include "runs/checkpoints/checkpoint_options.h"
+#include "runs/config/checkpoint_options.h"
 #include "runs/report/run_wording.h"
 #include "subcommands/commands.h"
 #include "subcommands/managed_job.h"

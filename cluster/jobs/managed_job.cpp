@@ -11,8 +11,8 @@
 #include "ml/model/model.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
+#include "runs/config/tracking_options.h"
 #include "runs/folder/run_files.h"
-#include "runs/tracking/tracking_options.h"
 
 namespace delta::ml {
 namespace {

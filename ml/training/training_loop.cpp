@@ -16,7 +16,7 @@
 #include "ml/planning/optimizer_plan.h"
 #include "ml/training/divergence.h"
 #include "ml/training/weight_average.h"
-#include "runs/checkpoints/checkpoint_options.h"
+#include "runs/config/checkpoint_options.h"
 
 namespace delta::ml {
 namespace {

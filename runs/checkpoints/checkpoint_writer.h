@@ -9,7 +9,7 @@
 
 #include "runs/checkpoints/checkpoint.h"
 #include "runs/checkpoints/checkpoint_files.h"
-#include "runs/checkpoints/checkpoint_options.h"
+#include "runs/config/checkpoint_options.h"
 
 namespace delta::ml {
 

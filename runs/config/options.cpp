@@ -12,8 +12,8 @@
 #include "ml/options/output_options.h"
 #include "ml/options/training_options.h"
 #include "nasa/nasa_options.h"
-#include "runs/checkpoints/checkpoint_options.h"
-#include "runs/tracking/tracking_options.h"
+#include "runs/config/checkpoint_options.h"
+#include "runs/config/tracking_options.h"
 
 namespace delta::ml {
 

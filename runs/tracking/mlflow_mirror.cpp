@@ -15,9 +15,9 @@
 #include "base/url_secrets.h"
 #include "base/wording.h"
 #include "ml/model/model.h"
+#include "runs/config/tracking_options.h"
 #include "runs/folder/run_files.h"
 #include "runs/tracking/series.h"
-#include "runs/tracking/tracking_options.h"
 
 namespace delta::ml {
 namespace {

@@ -17,8 +17,8 @@
 #include "base/environment.h"
 #include "base/interrupt.h"
 #include "base/wording.h"
+#include "runs/config/tracking_options.h"
 #include "runs/tracking/mlflow_client.h"
-#include "runs/tracking/tracking_options.h"
 
 namespace delta::ml {
 namespace {

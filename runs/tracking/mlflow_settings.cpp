@@ -9,7 +9,7 @@
 
 #include "base/environment.h"
 #include "base/wording.h"
-#include "runs/tracking/tracking_options.h"
+#include "runs/config/tracking_options.h"
 
 namespace delta::ml {
 namespace {

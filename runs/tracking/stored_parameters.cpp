@@ -10,8 +10,8 @@
 #include "config/secrets.h"
 #include "runs/config/difference.h"
 #include "runs/config/options.h"
+#include "runs/config/tracking_options.h"
 #include "runs/tracking/mlflow_mirror.h"
-#include "runs/tracking/tracking_options.h"
 
 namespace delta::ml {
 namespace {

@@ -11,12 +11,12 @@
 #include "base/files/staging.h"
 #include "base/interrupt.h"
 #include "base/log.h"
+#include "runs/config/tracking_options.h"
 #include "runs/folder/run_files.h"
 #include "runs/tracking/background_job.h"
 #include "runs/tracking/event_file.h"
 #include "runs/tracking/mlflow_mirror.h"
 #include "runs/tracking/series.h"
-#include "runs/tracking/tracking_options.h"
 
 namespace delta::ml {
 

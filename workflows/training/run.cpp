@@ -15,11 +15,11 @@
 #include "ml/metrics/score_report.h"
 #include "runs/checkpoints/checkpoint_files.h"
 #include "runs/config/options.h"
-#include "runs/config/repetition.h"
 #include "runs/folder/backups.h"
 #include "runs/folder/run_files.h"
 #include "runs/folder/split_table.h"
 #include "workflows/training/model_copy.h"
+#include "workflows/training/repetition.h"
 
 namespace delta::ml {
 namespace {

@@ -9,10 +9,10 @@
 #include "ml/training/divergence.h"
 #include "ml/training/training_loop.h"
 #include "runs/checkpoints/checkpoint_writer.h"
-#include "runs/checkpoints/resumption.h"
-#include "runs/config/run_changes.h"
+#include "runs/checkpoints/run_changes.h"
 #include "runs/report/report_writer.h"
 #include "runs/tracking/tracking.h"
+#include "workflows/training/resumption.h"
 
 namespace delta::ml {
 

@@ -10,7 +10,6 @@
 #include "base/files/places.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "cluster/buckets/bucket_run.h"
 #include "config/secrets.h"
 #include "config/text_file.h"
 #include "config/yaml.h"
@@ -18,10 +17,11 @@
 #include "ml/options/training_options.h"
 #include "ml/planning/plan_summary.h"
 #include "ml/planning/step_memory.h"
-#include "runs/config/repetition.h"
 #include "runs/folder/run_files.h"
 #include "runs/tracking/tracking.h"
+#include "workflows/training/bucket_run.h"
 #include "workflows/training/model_copy.h"
+#include "workflows/training/repetition.h"
 #include "workflows/training/run.h"
 
 namespace delta::ml {

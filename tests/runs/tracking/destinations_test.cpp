@@ -1,7 +1,7 @@
 // Where runs go, and where credentials do not. None of this needs MLflow.
+#include "runs/config/tracking_options.h"
 #include "runs/tracking/mlflow_client.h"
 #include "runs/tracking/mlflow_server.h"
-#include "runs/tracking/tracking_options.h"
 #include "tests/runs/tracking/stub_server.h"
 #include "tests/runs/tracking/tracked_workspace.h"
 

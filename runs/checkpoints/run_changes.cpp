@@ -1,4 +1,4 @@
-#include "runs/config/run_changes.h"
+#include "runs/checkpoints/run_changes.h"
 
 #include <fmt/core.h>
 
@@ -15,11 +15,11 @@
 #include "ml/architectures/network_source.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
-#include "runs/checkpoints/resumption.h"
 #include "runs/config/difference.h"
 #include "runs/config/options.h"
 #include "runs/folder/run_files.h"
 #include "runs/folder/run_search.h"
+#include "workflows/training/resumption.h"
 
 namespace delta::ml {
 namespace {

@@ -1,4 +1,4 @@
-#include "runs/tracking/tracking_options.h"
+#include "runs/config/tracking_options.h"
 
 namespace delta::ml {
 namespace {

@@ -1,11 +1,11 @@
-#include "cluster/buckets/bucket_run.h"
+#include "workflows/training/bucket_run.h"
 
 #include <fmt/core.h>
 
 #include "base/files/places.h"
 #include "base/files/stand_in.h"
 #include "base/log.h"
-#include "cluster/buckets/run_mirror.h"
+#include "runs/folder/run_mirror.h"
 
 namespace delta::ml {
 namespace {

@@ -1,4 +1,4 @@
-#include "runs/config/repetition.h"
+#include "workflows/training/repetition.h"
 
 #include <fmt/core.h>
 

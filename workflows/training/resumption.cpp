@@ -1,4 +1,4 @@
-#include "runs/checkpoints/resumption.h"
+#include "workflows/training/resumption.h"
 
 #include <fmt/core.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "cluster/buckets/run_mirror.h"
+#include "runs/folder/run_mirror.h"
 
 #include <fmt/core.h>
 #include <sys/stat.h>

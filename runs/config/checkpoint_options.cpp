@@ -1,4 +1,4 @@
-#include "runs/checkpoints/checkpoint_options.h"
+#include "runs/config/checkpoint_options.h"
 
 namespace delta::ml {
 namespace {
