@@ -33,6 +33,19 @@ function(delta_hide_from_fuzzer)
   endif()
 endfunction()
 
+# Most of a source's time goes on headers and templates that its neighbours use too, so each folder is compiled as
+# one file. CMake leaves out the sources that have options of their own.
+function(delta_join_folders name)
+  set_target_properties(${name} PROPERTIES UNITY_BUILD ${DELTA_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${name} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source OUTPUT_VARIABLE path)
+    cmake_path(GET path PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # delta_library(NAME [SOURCES file... | EXCEPT regex] [PUBLIC target...] [PRIVATE target...])
 # Without SOURCES it takes every source in and below the folder, so that a new file needs no line here.
 function(delta_library name)
@@ -44,6 +57,7 @@ function(delta_library name)
     list(FILTER arg_SOURCES EXCLUDE REGEX ${arg_EXCEPT})
   endif()
   add_library(${name} STATIC ${arg_SOURCES})
+  delta_join_folders(${name})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(${name} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
   delta_warnings(${name})

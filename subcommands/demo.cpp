@@ -45,7 +45,7 @@ void draw_in_terminal(const ml::DemoResult& result) {
   print(ml::legend_line(ml::landscape_classes(), true_color));
 }
 
-void run(const Invocation& invocation) {
+void run_demo(const Invocation& invocation) {
   const ml::DemoResult result =
       ml::run_demo(invocation.operands.empty() ? "delta-demo" : invocation.operands[0], invocation.layers);
   if (!invocation.has("--no-color")) draw_in_terminal(result);
@@ -63,7 +63,7 @@ Command demo_command() {
           .usage = "[DIR]",
           .flags = debug_flags(),
           .most_operands = 1,
-          .run = run};
+          .run = run_demo};
 }
 
 }  // namespace delta::cli

@@ -57,7 +57,7 @@ Value as_json(const Device& device) {
   return row;
 }
 
-void run(const Invocation& invocation) {
+void run_devices(const Invocation& invocation) {
   const config::Config config = invocation.load_config();
   const ml::DeviceRequest request = ml::device_request(config);
   const std::shared_ptr<Backend> cpu = make_cpu_backend(ml::thread_count(config));
@@ -102,7 +102,7 @@ Command devices_command() {
   return {.name = "devices",
           .summary = "Lists the CPU and the GPUs, with the precision that each would get.",
           .flags = {{"--self-test", "", "Checks every operation, and a few steps of training, on each."}, json_flag()},
-          .run = run};
+          .run = run_devices};
 }
 
 }  // namespace delta::cli

@@ -8,6 +8,8 @@
 #include <optional>
 
 #include "base/error.h"
+#include "base/files/atomic_file.h"
+#include "base/files/places.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "delta/tensor/random.h"
@@ -97,6 +99,34 @@ size_t class_of(const ReferencePoint& point, const imagery::ClassMap& map, Strat
   return index_of(strata, value);
 }
 
+// Adds to `strata` the classes that only the labels have.
+PointCounts count_points(const std::vector<ReferencePoint>& points, const imagery::ClassMap& map, Strata& strata) {
+  std::vector<std::pair<size_t, size_t>> pairs;
+  for (const ReferencePoint& point : points) {
+    const std::optional<int64_t> mapped = map.at(point.row, point.column);
+    if (!mapped || index_of(strata, *mapped) == strata.values.size()) {
+      throw Error(fmt::format("point {} lies where the map has no class", point.feature),
+                  "assess the map that the sample was drawn from");
+    }
+    if (has_label(point, strata)) pairs.emplace_back(index_of(strata, *mapped), class_of(point, map, strata));
+  }
+  PointCounts counts(strata.values.size(), std::vector<int64_t>(strata.values.size()));
+  for (const auto& [mapped, truth] : pairs) ++counts[mapped][truth];
+  for (size_t index = 0; index < counts.size(); ++index) {
+    const int64_t labelled = std::reduce(counts[index].begin(), counts[index].end());
+    if (strata.areas[index] == 0 || labelled >= 2) continue;
+    throw Error(fmt::format("'{}' on the map has {}, and an interval needs two or more", strata.names[index],
+                            count_of(labelled, "labelled point")),
+                "give each point its true class, as a name or a value");
+  }
+  if (pairs.size() < points.size()) {
+    log::warning(
+        fmt::format("{} of the {} points have no label, and are left out", points.size() - pairs.size(), points.size()),
+        "if those are the hard ones, the accuracy is flattered");
+  }
+  return counts;
+}
+
 }  // namespace
 
 Strata measure_strata(const imagery::ClassMap& map) {
@@ -151,30 +181,39 @@ std::vector<ReferencePoint> draw_sample(const imagery::ClassMap& map, const Stra
   return sample;
 }
 
-Assessment assess(const imagery::ClassMap& map, Strata strata, const std::vector<ReferencePoint>& points) {
-  std::vector<std::pair<size_t, size_t>> pairs;
-  for (const ReferencePoint& point : points) {
-    const std::optional<int64_t> mapped = map.at(point.row, point.column);
-    if (!mapped || index_of(strata, *mapped) == strata.values.size()) {
-      throw Error(fmt::format("point {} lies where the map has no class", point.feature),
-                  "assess the map that the sample was drawn from");
-    }
-    if (has_label(point, strata)) pairs.emplace_back(index_of(strata, *mapped), class_of(point, map, strata));
+SampleDesign write_sample(const SampleRequest& request) {
+  if (lower_case(request.output.extension().string()) != ".gpkg") {
+    throw UsageError(fmt::format("cannot write '{}': the points are written as a GeoPackage", request.output.string()),
+                     "end the name in .gpkg");
   }
-  PointCounts counts(strata.values.size(), std::vector<int64_t>(strata.values.size()));
-  for (const auto& [mapped, truth] : pairs) ++counts[mapped][truth];
-  for (size_t index = 0; index < counts.size(); ++index) {
-    const int64_t labelled = std::reduce(counts[index].begin(), counts[index].end());
-    if (strata.areas[index] == 0 || labelled >= 2) continue;
-    throw Error(fmt::format("'{}' on the map has {}, and an interval needs two or more", strata.names[index],
-                            count_of(labelled, "labelled point")),
-                "give each point its true class, as a name or a value");
+  if (request.points > kMostSamplePoints)
+    throw UsageError(fmt::format("a sample has at most {} points", format_count(kMostSamplePoints)), "ask for fewer");
+  if (identity_of(request.output) == identity_of(request.map))
+    throw UsageError("--sample names the map itself", "name another file");
+  check_output(request.output, request.overwrite);
+  const imagery::ClassMap map(request.map);
+  const Strata strata = measure_strata(map);
+  if (request.points < 2 * std::ssize(strata.values)) {
+    throw Error(fmt::format("{} points are too few for {} classes", request.points, strata.values.size()),
+                "raise --points to 50 for each class");
   }
-  if (pairs.size() < points.size()) {
-    log::warning(
-        fmt::format("{} of the {} points have no label, and are left out", points.size() - pairs.size(), points.size()),
-        "if those are the hard ones, the accuracy is flattered");
+  const std::vector<int64_t> points = allocate_points(strata.areas, request.points);
+  write_points(request.output, map.grid(), draw_sample(map, strata, points, request.seed), strata.stamp);
+  return {strata, points};
+}
+
+Assessment assess(const AssessmentRequest& request) {
+  const imagery::ClassMap map(request.map);
+  Strata strata = measure_strata(map);
+  const std::string stamp = imagery::read_map_stamp(request.points);
+  if (!stamp.empty() && stamp != strata.stamp) {
+    throw Error(fmt::format("'{}' was drawn from another map than '{}', so its estimates for this one would be biased",
+                            request.points.string(), map.path().string()),
+                "assess the map that the sample was drawn from, or draw a new sample");
   }
+  PointCounts counts = count_points(read_points(request.points, request.field, map.grid()), map, strata);
+  if (stamp.empty())
+    log::note("The points do not record their map; the estimates hold only if they are a sample of this one");
   Estimates estimates = estimate(strata.areas, counts);
   return {std::move(strata), std::move(counts), std::move(estimates)};
 }

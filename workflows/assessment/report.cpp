@@ -41,14 +41,16 @@ Value fields_of(const Strata& strata, size_t index) {
 
 }  // namespace
 
-std::string sample_table(const Strata& strata, const std::vector<int64_t>& points) {
+std::string sample_table(const SampleDesign& design) {
+  const auto& [strata, points] = design;
   TableRows rows = {{"class", "value", "mapped, ha", "points"}};
   for (size_t index = 0; index < points.size(); ++index)
     rows.emplace_back(row_of(strata, index)).push_back(format_count(points[index]));
   return lay_out_table(rows);
 }
 
-Value sample_as_json(const Strata& strata, const std::vector<int64_t>& points) {
+Value sample_as_json(const SampleDesign& design) {
+  const auto& [strata, points] = design;
   Value classes = Value::list();
   for (size_t index = 0; index < points.size(); ++index)
     classes.items().emplace_back(fields_of(strata, index))["points"] = points[index];
