@@ -10,8 +10,8 @@
 #include "cluster/ranks/devices.h"
 #include "config/json.h"
 #include "config/scope.h"
-#include "ml/model/model.h"
 #include "ml/options/training_options.h"
+#include "nasa/load_model.h"
 #include "runs/config/options.h"
 #include "subcommands/commands.h"
 #include "workflows/benchmark/profile.h"
@@ -68,7 +68,7 @@ void run(const Invocation& invocation) {
   config.replace(ml::option::kNetworkName, invocation.operands[0]);
   const ml::NetworkSource source = is_model_and_no_network(invocation.operands[0])
                                        ? network_of_model(invocation, settings)
-                                       : ml::network_source(config);
+                                       : ml::network_source(config, ml::load_for_reuse);
   const int threads = ml::thread_count(config);
   const bool is_shared = settings.job == ml::Job::train && !invocation.has("--profile");
   Engine engine = ml::make_engine(config, is_shared ? ml::Work::training : ml::Work::single_program);

@@ -5,6 +5,7 @@
 #include "base/files/places.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "nasa/load_model.h"
 #include "subcommands/commands.h"
 #include "workflows/mapping/model_config.h"
 

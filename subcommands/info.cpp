@@ -10,6 +10,7 @@
 #include "base/wording.h"
 #include "config/json.h"
 #include "formats/keras/keras_file.h"
+#include "nasa/load_model.h"
 #include "runs/folder/run_files.h"
 #include "subcommands/commands.h"
 #include "workflows/inspection/model_info.h"

@@ -8,7 +8,7 @@
 #include "cluster/jobs/job_options.h"
 #include "cluster/jobs/serving_exports.h"
 #include "cluster/jobs/tuning_metric.h"
-#include "ml/model/model.h"
+#include "formats/model_file.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
 #include "runs/config/tracking_options.h"

@@ -8,7 +8,7 @@
 
 #include "base/files/places.h"
 #include "base/log.h"
-#include "ml/model/model.h"
+#include "nasa/load_model.h"
 #include "runs/folder/run_files.h"
 
 namespace delta::ml {

@@ -16,7 +16,6 @@
 #include "formats/keras/outputs.h"
 #include "formats/keras/weight_matching.h"
 #include "ml/networks/layer_kind.h"
-#include "nasa/nasa_config.h"
 
 namespace delta::ml::keras {
 namespace {
@@ -159,29 +158,21 @@ Model model_from(std::vector<FlatLayer> layers, File& file) {
 
 }  // namespace
 
-Model import_layers(File& file) {
-  std::vector<FlatLayer> layers = flatten(network_of(file));
-  take_ending(layers);
-  return model_from(std::move(layers), file);
-}
-
-Model import_model(File file) {
+Import import_layers(File file) {
   const Value network = network_of(file);
   std::vector<FlatLayer> layers = flatten(network);
-  const Ending ending = take_ending(layers);
+  Ending ending = take_ending(layers);
   Model model = model_from(std::move(layers), file);
-  const RecordedLoss loss = loss_of(file, network);
-  // NASA DELTA's checkpoints lack its config, but may have one of its losses.
-  const bool is_nasa_model = file.attributes.contains(kNasaConfigAttribute) || loss.name.starts_with("mapped");
-  const NasaConfig nasa_config(file.attributes[kNasaConfigAttribute]);
-  model.tile_size = fitting_tile(model.network, input_bands(model.network), nasa_config.tile_size());
-  if (is_nasa_model) {
-    nasa_config.describe_output(model.shape(), model);
-  } else {
-    model.maker = Maker::keras;
-    describe_output(ending, loss, model);
-  }
-  return model;
+  RecordedLoss loss = loss_of(file, network);
+  return {std::move(model), std::move(ending), std::move(loss), std::move(file.attributes)};
+}
+
+Model describe_outputs(Import import) {
+  Model& model = import.model;
+  model.maker = Maker::keras;
+  model.tile_size = fitting_tile(model.network, input_bands(model.network), {256, 256});
+  describe_output(import.ending, import.loss, model);
+  return std::move(model);
 }
 
 }  // namespace delta::ml::keras

@@ -13,7 +13,6 @@
 #include "config/component.h"
 #include "ml/architectures/efficientnet.h"
 #include "ml/architectures/encoders.h"
-#include "ml/model/model.h"
 #include "ml/networks/layer_kind.h"
 
 namespace delta::ml {
@@ -97,6 +96,8 @@ Value layers_up_to_encoding(const Model& model, const Config& arguments) {
 
 class Expander {
  public:
+  explicit Expander(ModelLoader load_model) : load_model_(std::move(load_model)) {}
+
   Network expand(const Value& layers) {
     for (const Value& item : layers.items()) {
       config::Component component = config::read_component(item, "layer");
@@ -176,7 +177,7 @@ class Expander {
     Model model;
     Value layers;
     try {
-      model = load_for_reuse(arguments.get(kFile));
+      model = load_model_(arguments.get(kFile));
       if (arguments.get(kAdaptsBands)) adapt_to_bands(model, bands_of_input());
       if (adds_decoder) layers = unet_on_encoder(model, arguments.get(kDecoderWidth));
     } catch (const Error& error) {
@@ -192,6 +193,7 @@ class Expander {
     return layers;
   }
 
+  ModelLoader load_model_;
   std::vector<Value> plain_;
   std::vector<int64_t> new_indices_;
   std::map<std::string, int> serials_;
@@ -228,6 +230,8 @@ Value with_absolute_files(Value layers) {
   return layers;
 }
 
-Network read_layers_with_composites(const Value& layers) { return Expander().expand(layers); }
+Network read_layers_with_composites(const Value& layers, const ModelLoader& load_model) {
+  return Expander(load_model).expand(layers);
+}
 
 }  // namespace delta::ml

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "config/schema.h"
-#include "ml/networks/network.h"
+#include "ml/model/model.h"
 
 namespace delta::ml {
 
@@ -16,7 +16,7 @@ std::string existing_path(const config::Value& written);
 // The layers with the files that they name made absolute.
 config::Value with_absolute_files(config::Value layers);
 
-// As read_layers(), but with composites, for which it may read model files.
-Network read_layers_with_composites(const config::Value& layers);
+// As read_layers(), but with composites.
+Network read_layers_with_composites(const config::Value& layers, const ModelLoader& load_model);
 
 }  // namespace delta::ml

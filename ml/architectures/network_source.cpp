@@ -218,10 +218,11 @@ std::vector<std::string> built_in_networks() {
   return names;
 }
 
-NetworkSource network_source(const config::Config& config) {
+NetworkSource network_source(const config::Config& config, ModelLoader load_model) {
   // The config's settings are worked out already, and the network's own are not.
   const Value settings = config::with_expressions_escaped(config.value(config::kSettings));
   NetworkSource source = named_source(config, settings);
+  source.load_model = std::move(load_model);
   Value stronger = Value::map({{config::kSettings.key, settings}});
   config::take_settings(stronger, source.settings);
   if (source.built_in) return source;
@@ -253,7 +254,7 @@ Value resolved_params(const NetworkSource& source) {
 }
 
 Network make_network(const NetworkSource& source, int64_t bands, int64_t classes) {
-  return read_layers_with_composites(unrolled_layers(source, bands, classes));
+  return read_layers_with_composites(unrolled_layers(source, bands, classes), source.load_model);
 }
 
 std::optional<InputDescription> pretrained_inputs(const Network& network) {

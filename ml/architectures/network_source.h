@@ -6,7 +6,7 @@
 
 #include "config/config.h"
 #include "ml/data/inputs.h"
-#include "ml/networks/network.h"
+#include "ml/model/model.h"
 
 namespace delta::ml {
 
@@ -20,12 +20,13 @@ struct NetworkSource {
   config::Value settings;
   // Its weights come from another program, which the plan takes care not to wash out.
   bool is_pretrained = false;
+  ModelLoader load_model;  // for Pretrained layers
 };
 
 std::vector<std::string> built_in_networks();
 
 // What train.network says; the built-in U-Net if it says nothing.
-NetworkSource network_source(const config::Config& config);
+NetworkSource network_source(const config::Config& config, ModelLoader load_model);
 
 // The plain list of layers, with the params, num_bands and num_classes filled in.
 config::Value unrolled_layers(const NetworkSource& source, int64_t bands, int64_t classes);

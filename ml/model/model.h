@@ -1,7 +1,8 @@
-// A trained model, which is all that classifying needs, and its files: see docs/model-format.md.
+// A trained model, which is all that classifying needs.
 #pragma once
 
 #include <filesystem>
+#include <functional>
 
 #include "imagery/rasters/classes.h"
 #include "ml/data/inputs.h"
@@ -54,45 +55,12 @@ struct Model {
 // That of a foreign model, if its file states it. A Keras network that scales raw values needs none.
 std::optional<Preprocessing> stated_preprocessing(const Model& model);
 
-// Whether the name ends in .h5 or .hdf5.
-bool names_hdf5(const std::filesystem::path& path);
-bool names_onnx(const std::filesystem::path& path);
+// Throws unless the weights are finite, and are exactly those that are declared. Errors are clauses about the model.
+void check_weights(const Weights& weights, const std::vector<WeightDeclaration>& declarations);
+// The same for a model's, and that its network has the outputs that it describes.
+void check_model(const Model& model);
 
-// In Keras's HDF5 format or as ONNX if its name says so, and otherwise in the .delta format. Equal models give equal
-// bytes.
-void save_model(const Model& model, const std::filesystem::path& path);
-
-// The bytes that save_model() would write.
-std::string encode_model(const Model& model, const std::filesystem::path& path);
-
-// What a checkpoint holds beside its model. Any other reader passes over it, so a checkpoint serves as a model.
-struct Attachments {
-  std::map<std::string, const Weights*> groups;
-  std::map<std::string, std::string> texts;
-};
-
-struct CheckpointContents {
-  Model model;
-  std::map<std::string, Weights> groups;  // without the empty ones
-  std::map<std::string, std::string> texts;
-};
-
-void save_with_attachments(const Model& model, const Attachments& attachments, const std::filesystem::path& path);
-// Errors are clauses about the file, for the caller to introduce.
-CheckpointContents load_with_attachments(const std::filesystem::path& path);
-// By its header alone.
-bool has_attachments(const std::filesystem::path& path);
-
-// `path` is a .delta file, a Keras .h5 file, a SavedModel folder or a run folder, whatever its name, or an .onnx file.
-Model load_model(const std::filesystem::path& path);
-
-// The same for Pretrained, which also takes a foreign model that gives no map, such as an encoder.
-Model load_for_reuse(const std::filesystem::path& path);
-
-// The weights of an .h5 file, with or without a network, given to `network`'s layers in Keras's order and not by name.
-Weights load_weights_in_order(const std::filesystem::path& path, const Network& network,
-                              const std::vector<WeightDeclaration>& declarations);
-
-inline constexpr const char* kModelFileName = "model.delta";  // in a run folder
+// Gives the model that a config names. It is passed down from where file formats are known.
+using ModelLoader = std::function<Model(const std::filesystem::path&)>;
 
 }  // namespace delta::ml

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "formats/model_file.h"
 #include "ml/losses/targets.h"
 #include "ml/options/data_options.h"
 #include "ml/planning/network_plan.h"
@@ -112,8 +113,8 @@ Preparation prepare_training(Config& config, Engine& engine, const Continuation*
                                                 : StartingPoint(config);
   // They stay as they were written, so that the saved config still repeats the run from its first step.
   const std::optional<config::Value> first_layers =
-      continuation != nullptr ? unrolled_layers(network_source(config)) : std::nullopt;
-  NetworkSource configured = start.gives_network() ? source_to_replace(config) : network_source(config);
+      continuation != nullptr ? unrolled_layers(network_source(config, load_for_reuse)) : std::nullopt;
+  NetworkSource configured = start.gives_network() ? source_to_replace(config) : network_source(config, load_for_reuse);
   NetworkSource source = start.network(configured);
   start.plan_quantity(config);
   plan_recipe(config, source);

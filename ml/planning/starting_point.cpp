@@ -11,6 +11,7 @@
 #include "ml/architectures/encoders.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
+#include "nasa/load_model.h"
 #include "workflows/mapping/foreign_model.h"
 #include "workflows/mapping/model_config.h"
 

@@ -5,6 +5,7 @@
 #include "base/wording.h"
 #include "config/json.h"
 #include "config/yaml.h"
+#include "formats/native/delta_file.h"
 #include "formats/native/safetensors.h"
 #include "runs/folder/exact_numbers.h"
 

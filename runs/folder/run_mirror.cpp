@@ -13,7 +13,7 @@
 #include "base/fingerprint.h"
 #include "base/log.h"
 #include "base/periodic.h"
-#include "ml/model/model.h"
+#include "formats/model_file.h"
 #include "runs/checkpoints/checkpoint_files.h"
 #include "runs/folder/run_files.h"
 #include "runs/folder/run_record.h"

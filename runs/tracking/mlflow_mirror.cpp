@@ -14,7 +14,7 @@
 #include "base/files/staging.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
-#include "ml/model/model.h"
+#include "formats/model_file.h"
 #include "runs/config/tracking_options.h"
 #include "runs/folder/run_files.h"
 #include "runs/tracking/series.h"

@@ -2,6 +2,7 @@
 #include <string>
 #include <vector>
 
+#include "nasa/load_model.h"
 #include "tests/formats/keras_models.h"
 #include "tests/support/keras_text.h"
 

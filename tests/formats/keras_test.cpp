@@ -5,6 +5,7 @@
 #include "delta/tensor/random.h"
 #include "formats/keras/child_process.h"
 #include "formats/keras/keras_file.h"
+#include "nasa/load_model.h"
 #include "tests/formats/keras_models.h"
 
 namespace delta::ml {

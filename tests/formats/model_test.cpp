@@ -1,10 +1,10 @@
-#include "ml/model/model.h"
 
 #include <cstring>
 
 #include "config/json.h"
 #include "config/yaml.h"
 #include "formats/native/safetensors.h"
+#include "nasa/load_model.h"
 #include "tests/support/checks.h"
 
 namespace delta::ml {

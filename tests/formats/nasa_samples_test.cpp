@@ -1,6 +1,7 @@
 // Models that NASA DELTA trained, against Keras's output for a scene of 96 rows, 128 columns and six bands.
 #include <cmath>
 
+#include "nasa/load_model.h"
 #include "tests/formats/keras_models.h"
 #include "tests/support/rasters.h"
 

@@ -3,7 +3,7 @@
 
 #include "config/yaml.h"
 #include "delta/tensor/random.h"
-#include "ml/model/model.h"
+#include "nasa/load_model.h"
 #include "tests/support/checks.h"
 
 namespace delta::ml {

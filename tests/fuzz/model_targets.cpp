@@ -9,6 +9,7 @@
 #include "formats/keras/import.h"
 #include "formats/keras/tensor_bundle.h"
 #include "formats/native/description.h"
+#include "nasa/load_model.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/checks.h"
 
@@ -67,7 +68,7 @@ void read_keras(std::string_view input) {
   input.remove_prefix(1);
   file.attributes[keras::kNetworkAttribute] = next_part(input);
   file.attributes[keras::kNasaConfigAttribute] = input;
-  keras::import_model(std::move(file)).shape();
+  ml::describe_keras_model(keras::import_layers(std::move(file))).shape();
 }
 
 Inputs keras_inputs() {

@@ -3,6 +3,7 @@
 
 #include "base/files/atomic_file.h"
 #include "delta/graph/graph_text.h"
+#include "formats/model_file.h"
 #include "ml/architectures/network_source.h"
 #include "ml/options/training_options.h"
 #include "ml/training/training_step.h"
@@ -15,7 +16,7 @@ int main(int count, char** words) {
   if (count != 3) return 2;
   config::Config config(ml::config_schema());
   config.replace(ml::option::kNetworkName, std::string(words[1]));
-  const ml::Network network = ml::make_network(ml::network_source(config), kBands, kClasses);
+  const ml::Network network = ml::make_network(ml::network_source(config, ml::load_for_reuse), kBands, kClasses);
   const ml::StepRecipe recipe{
       network, ml::read_loss("cross_entropy"), ml::read_optimizer("Adam"), {std::vector<double>(kClasses, 1)}};
   const std::string stem = std::filesystem::path(words[2]) / std::filesystem::path(words[1]).stem();

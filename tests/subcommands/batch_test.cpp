@@ -4,6 +4,7 @@
 
 #include "base/files/unfinished_files.h"
 #include "config/json.h"
+#include "formats/model_file.h"
 #include "imagery/rasters/raster_info.h"
 #include "imagery/search/stamp.h"
 #include "tests/subcommands/mapping_workspace.h"

@@ -1,7 +1,7 @@
 // --step, --watch, --trace and -v, through the real program.
 #include <cmath>
 
-#include "ml/model/model.h"
+#include "nasa/load_model.h"
 #include "tests/subcommands/workspace.h"
 #include "tests/support/terminal.h"
 

@@ -1,4 +1,4 @@
-#include "ml/model/model.h"
+#include "nasa/load_model.h"
 #include "tests/subcommands/workspace.h"
 
 namespace delta::testing {

@@ -11,6 +11,7 @@
 
 #ifdef DELTA_ONNX_OPERATORS
 #include "formats/onnx/graph_writer.h"
+#include "nasa/load_model.h"
 #endif
 
 namespace delta::testing {

@@ -9,6 +9,7 @@
 
 #include "base/files/atomic_file.h"
 #include "imagery/rasters/raster_info.h"
+#include "nasa/load_model.h"
 #include "tests/subcommands/mapping_workspace.h"
 #include "tests/support/file_server.h"
 

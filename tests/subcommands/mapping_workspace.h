@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "config/yaml.h"
+#include "formats/model_file.h"
 #include "ml/model/model.h"
 #include "tests/subcommands/workspace.h"
 #include "tests/support/polygons.h"

@@ -5,6 +5,7 @@
 #include <numbers>
 
 #include "config/json.h"
+#include "formats/model_file.h"
 #include "imagery/rasters/raster_info.h"
 #include "tests/subcommands/mapping_workspace.h"
 

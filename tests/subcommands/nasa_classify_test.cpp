@@ -3,7 +3,7 @@
 
 #include "config/json.h"
 #include "config/yaml.h"
-#include "ml/model/model.h"
+#include "formats/model_file.h"
 #include "tests/subcommands/workspace.h"
 #include "tests/support/occurrences.h"
 

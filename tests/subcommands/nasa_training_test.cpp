@@ -1,7 +1,7 @@
 // Training as users of NASA DELTA know it: its command line, defaults, metrics and callbacks, and its sample configs.
 #include "config/json.h"
 #include "config/yaml.h"
-#include "ml/model/model.h"
+#include "nasa/load_model.h"
 #include "tests/subcommands/workspace.h"
 
 namespace delta {

@@ -2,7 +2,7 @@
 #include "config/json.h"
 #include "delta/tensor/random.h"
 #include "ml/architectures/encoders.h"
-#include "ml/model/model.h"
+#include "nasa/load_model.h"
 #include "tests/subcommands/mapping_workspace.h"
 
 namespace delta::testing {

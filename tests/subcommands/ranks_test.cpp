@@ -1,7 +1,7 @@
 // The real program on several ranks of a real MPI.
 #include <fstream>
 
-#include "ml/model/model.h"
+#include "nasa/load_model.h"
 #include "tests/subcommands/eventful_run.h"
 #include "tests/subcommands/launcher.h"
 #include "tests/subcommands/mapping_workspace.h"

@@ -1,7 +1,7 @@
 // Run folders that come from elsewhere, and may hold anything.
 #include <sys/stat.h>
 
-#include "ml/model/model.h"
+#include "formats/native/delta_file.h"
 #include "tests/subcommands/workspace.h"
 
 namespace delta::testing {

@@ -1,7 +1,7 @@
 // Checkpoints and --resume, through the real program.
 #include <sys/resource.h>
 
-#include "ml/model/model.h"
+#include "nasa/load_model.h"
 #include "tests/subcommands/eventful_run.h"
 #include "tests/subcommands/joined_words.h"
 

@@ -1,6 +1,6 @@
 // Training that builds on other training: autoencoders, Pretrained, --resume and --init, through the real program.
 #include "config/json.h"
-#include "ml/model/model.h"
+#include "nasa/load_model.h"
 #include "tests/subcommands/workspace.h"
 
 namespace delta {

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "imagery/rasters/raster_info.h"
-#include "ml/model/model.h"
+#include "nasa/load_model.h"
 #include "tests/subcommands/workspace.h"
 #include "tests/support/file_server.h"
 #include "tests/support/products.h"

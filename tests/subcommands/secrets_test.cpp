@@ -1,7 +1,7 @@
 // Signed URLs and passwords reach their server, and no byte of anything that delta writes or prints.
 #include "base/files/places.h"
 #include "config/yaml.h"
-#include "ml/model/model.h"
+#include "formats/native/delta_file.h"
 #include "tests/subcommands/joined_words.h"
 #include "tests/support/file_server.h"
 #include "tests/support/scoped_variable.h"

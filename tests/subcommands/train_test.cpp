@@ -1,7 +1,7 @@
 // delta train and the command line, through the real program.
 #include "config/json.h"
 #include "config/yaml.h"
-#include "ml/model/model.h"
+#include "nasa/load_model.h"
 #include "tests/subcommands/workspace.h"
 
 namespace delta {

@@ -3,6 +3,7 @@
 #include "config/includes.h"
 #include "config/json_schema.h"
 #include "config/unroll.h"
+#include "formats/model_file.h"
 #include "ml/architectures/composites.h"
 #include "ml/networks/layer_kind.h"
 #include "ml/planning/plan.h"
@@ -29,7 +30,7 @@ Value templates_shape() {
 }  // namespace
 
 void resolve_without_data(config::Config& config) {
-  const NetworkSource source = network_source(config);
+  const NetworkSource source = network_source(config, load_for_reuse);
   plan_recipe(config, source);
   if (source.built_in) {
     config.plan(option::kNetworkName, source.name);

@@ -4,6 +4,7 @@
 
 #include "config/yaml.h"
 #include "formats/keras/keras_file.h"
+#include "formats/model_file.h"
 #include "formats/native/description.h"
 #include "workflows/inspection/facts.h"
 

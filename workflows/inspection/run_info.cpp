@@ -6,8 +6,8 @@
 
 #include "base/files/places.h"
 #include "config/json.h"
+#include "formats/model_file.h"
 #include "ml/metrics/score_report.h"
-#include "ml/model/model.h"
 #include "runs/folder/run_files.h"
 #include "runs/report/run_wording.h"
 #include "workflows/inspection/facts.h"

@@ -7,6 +7,7 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "formats/model_file.h"
 #include "imagery/rasters/raster_cache.h"
 #include "imagery/search/scene_search.h"
 #include "ml/networks/layer_kind.h"
@@ -85,7 +86,7 @@ DataSections sections_of(Target target) {
 Subject subject_without_training(Config& config, Target target) {
   log::note(fmt::format("There is no training data, so bands and their statistics come from the {} section",
                         name_of(target)));
-  const NetworkSource source = network_source(config);
+  const NetworkSource source = network_source(config, load_for_reuse);
   plan_recipe(config, source);
   const bool reconstructs = config.get(option::kAutoencoder);
   Dataset data = target == Target::evaluate || reconstructs
@@ -146,7 +147,7 @@ Subject open_subject(Config& config, Engine& engine, Target target) {
 }
 
 Subject bare_subject(Config& config, const GivenCounts& given) {
-  const NetworkSource source = network_source(config);
+  const NetworkSource source = network_source(config, load_for_reuse);
   plan_recipe(config, source);
   const DataOutline outline = outline_without_data(config, source, given);
   Subject subject{source.name, fit_network(config, source, outline), {.classes = outline.classes}};

@@ -9,6 +9,7 @@
 #include "ml/model/output_range.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
+#include "nasa/load_model.h"
 #include "workflows/mapping/foreign_model.h"
 
 namespace delta::ml {

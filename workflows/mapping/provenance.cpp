@@ -6,11 +6,11 @@
 
 #include "base/files/file_version.h"
 #include "base/version.h"
+#include "formats/model_file.h"
 #include "imagery/gdal/files_behind.h"
 #include "imagery/gdal/locations.h"
 #include "imagery/scenes/composite.h"
 #include "imagery/search/stamp.h"
-#include "ml/model/model.h"
 
 namespace delta::ml {
 namespace {

@@ -9,6 +9,7 @@
 #include "base/fingerprint.h"
 #include "base/wording.h"
 #include "formats/keras/keras_file.h"
+#include "formats/model_file.h"
 #include "imagery/gdal/locations.h"
 #include "runs/folder/backups.h"
 #include "runs/folder/run_files.h"

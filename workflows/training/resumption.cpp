@@ -9,6 +9,7 @@
 #include "base/files/staging.h"
 #include "base/log.h"
 #include "config/includes.h"
+#include "formats/model_file.h"
 #include "formats/native/safetensors.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"

@@ -11,6 +11,7 @@
 #include "base/wording.h"
 #include "config/includes.h"
 #include "config/secrets.h"
+#include "formats/model_file.h"
 #include "imagery/gdal/input_changes.h"
 #include "ml/metrics/score_report.h"
 #include "runs/checkpoints/checkpoint_files.h"

@@ -17,6 +17,7 @@
 #include "ml/options/training_options.h"
 #include "ml/planning/plan_summary.h"
 #include "ml/planning/step_memory.h"
+#include "nasa/load_model.h"
 #include "runs/folder/run_files.h"
 #include "runs/tracking/tracking.h"
 #include "workflows/training/bucket_run.h"

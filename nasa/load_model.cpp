@@ -1,4 +1,4 @@
-#include "nasa/nasa_config.h"
+#include "nasa/load_model.h"
 
 #include <algorithm>
 
@@ -7,12 +7,14 @@
 #include "config/yaml.h"
 #include "formats/keras/flatten.h"
 #include "formats/keras/outputs.h"
+#include "ml/networks/layer_kind.h"
 #include "ml/options/data_options.h"
 
-namespace delta::ml::keras {
+namespace delta::ml {
 namespace {
 
 using config::Value;
+using keras::member;
 using Kind = OutputDescription::Kind;
 using Rows = std::vector<std::vector<double>>;
 
@@ -47,55 +49,83 @@ Rows mapped_targets(const Value& mapping, const imagery::ClassTable& classes, in
   return gives_any ? rows : Rows();
 }
 
-}  // namespace
+// The config that NASA DELTA stores with a model. It lacks the preprocessing, and does not say whether the model is an
+// autoencoder. What it leaves open is guessed from the network.
+struct StoredConfig {
+  Extent tile_size{256, 256};
+  imagery::ClassTable classes;
+  std::string loss;  // in lower case
+  Value loss_arguments;
+  bool is_unreadable = false;  // in part or whole
+};
 
-NasaConfig::NasaConfig(const std::string& yaml) {
+StoredConfig read_stored_config(const std::string& yaml) {
+  StoredConfig stored;
   try {
     const Value root = config::parse_yaml(yaml);
     if (const Value& classes = member(member(root, "dataset"), "classes"); !classes.is_null()) {
-      classes_ = imagery::make_class_table(option::kClasses.read(classes));
-      for (imagery::MapClass& each : classes_) each.label_color.reset();  // Its labels hold values, never colours.
+      stored.classes = imagery::make_class_table(option::kClasses.read(classes));
+      for (imagery::MapClass& each : stored.classes)
+        each.label_color.reset();  // Its labels hold values, never colours.
     }
     if (const Value& loss = member(member(root, "train"), "loss"); !loss.is_null()) {
       const config::Component component = config::read_component(loss, "loss");
-      loss_ = lower_case(component.name);
-      loss_arguments_ = component.arguments;
+      stored.loss = lower_case(component.name);
+      stored.loss_arguments = component.arguments;
     }
     if (const Value& size = member(member(root, "io"), "tile_size"); !size.is_null()) {
       const auto sides = config::integer_pair(1, 32768).read(size);
-      tile_size_ = {sides[0], sides[1]};
+      stored.tile_size = {sides[0], sides[1]};
     }
   } catch (const Error&) {
-    is_unreadable_ = true;
+    stored.is_unreadable = true;
   } catch (const config::Mismatch&) {
-    is_unreadable_ = true;
+    stored.is_unreadable = true;
   }
+  return stored;
 }
 
-void NasaConfig::describe_output(const NetworkShape& shape, Model& model) const {
+void describe_output(const StoredConfig& stored, Model& model) {
+  const NetworkShape shape = model.shape();
   const int64_t channels = shape.output_channels;
-  const int64_t class_count = std::ssize(classes_);
+  const int64_t class_count = std::ssize(stored.classes);
   OutputDescription& output = model.output;
-  model.is_output_unclear = is_unreadable_ && classes_.empty();
+  model.is_output_unclear = stored.is_unreadable && stored.classes.empty();
   // Several logits would be shared out by softmax, which is wrong for those of a binary loss.
-  const bool suits_outputs = channels == 1 || loss_.find("categorical") != std::string::npos;
-  output.logits = suits_outputs && member(loss_arguments_, "from_logits") == Value(true);
-  output.targets = mapped_targets(member(loss_arguments_, "mapping"), classes_, channels);
+  const bool suits_outputs = channels == 1 || stored.loss.find("categorical") != std::string::npos;
+  output.logits = suits_outputs && member(stored.loss_arguments, "from_logits") == Value(true);
+  output.targets = mapped_targets(member(stored.loss_arguments, "mapping"), stored.classes, channels);
   const bool is_like_input = channels == std::ssize(model.inputs.bands) && !shape.ends_in_softmax && !output.logits;
   const bool is_like_classes = channels == class_count || (channels == 1 && shape.ends_in_sigmoid);
 
   if (!output.targets.empty()) {
     output.kind = Kind::targets;
-    model.classes = classes_;
-  } else if (is_like_input && (compares_images(loss_) || !is_like_classes)) {
+    model.classes = stored.classes;
+  } else if (is_like_input && (keras::compares_images(stored.loss) || !is_like_classes)) {
     output.kind = Kind::reconstruction;
   } else if (channels == 1) {
     output.kind = Kind::targets;
     output.targets = {{0}, {1}};
-    model.classes = class_count == 2 ? classes_ : numbered_classes(2);
+    model.classes = class_count == 2 ? stored.classes : numbered_classes(2);
   } else {
-    model.classes = class_count == channels ? classes_ : numbered_classes(channels);
+    model.classes = class_count == channels ? stored.classes : numbered_classes(channels);
   }
 }
 
-}  // namespace delta::ml::keras
+}  // namespace
+
+Model describe_keras_model(keras::Import import) {
+  // NASA DELTA's checkpoints lack its config, but may have one of its losses.
+  if (!import.attributes.contains(keras::kNasaConfigAttribute) && !import.loss.name.starts_with("mapped")) {
+    return keras::describe_outputs(std::move(import));
+  }
+  const StoredConfig stored = read_stored_config(import.attributes[keras::kNasaConfigAttribute]);
+  Model& model = import.model;
+  model.tile_size = fitting_tile(model.network, input_bands(model.network), stored.tile_size);
+  describe_output(stored, model);
+  return std::move(model);
+}
+
+Model load_model(const std::filesystem::path& path) { return load_model(path, describe_keras_model); }
+
+}  // namespace delta::ml
