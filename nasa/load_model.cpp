@@ -15,7 +15,6 @@ namespace {
 
 using config::Value;
 using keras::member;
-using Kind = OutputDescription::Kind;
 using Rows = std::vector<std::vector<double>>;
 
 imagery::ClassTable numbered_classes(int64_t count) {
@@ -99,12 +98,10 @@ void describe_output(const StoredConfig& stored, Model& model) {
   const bool is_like_classes = channels == class_count || (channels == 1 && shape.ends_in_sigmoid);
 
   if (!output.targets.empty()) {
-    output.kind = Kind::targets;
     model.classes = stored.classes;
   } else if (is_like_input && (keras::compares_images(stored.loss) || !is_like_classes)) {
-    output.kind = Kind::reconstruction;
+    output.task = reconstruction_task();
   } else if (channels == 1) {
-    output.kind = Kind::targets;
     output.targets = {{0}, {1}};
     model.classes = class_count == 2 ? stored.classes : numbered_classes(2);
   } else {

@@ -39,8 +39,7 @@ Value fields_of(const MappingReport& report) {
       Value::map({{"images", Value::list()}, {"files", config::list_of(report.batch_files)}, {"scores", Value()}});
   for (const ml::ImageOutcome& image : report.outcome.images)
     fields["images"].items().push_back(image_fields(image, report));
-  if (report.scores != nullptr)
-    fields["scores"] = config::parse_json(ml::score_json(report.scores->overall(), report.classes));
+  if (report.scores != nullptr) fields["scores"] = ml::fields_of(report.scores->overall(), report.classes);
   return fields;
 }
 

@@ -48,8 +48,7 @@ void refuse_class_map_flags(const Invocation& invocation, bool has_labels) {
 
 ml::NasaOutputRequest nasa_request(const Invocation& invocation, const config::Config& config,
                                    const ml::OutputRequest& own, const ml::Model& model, bool has_labels) {
-  const bool has_errors =
-      has_labels && model.output.kind == ml::OutputDescription::Kind::targets && model.shape().output_channels == 1;
+  const bool has_errors = has_labels && !model.output.targets.empty() && model.shape().output_channels == 1;
   constexpr const char* kForErrors = "labels and a network with one output";
   return {.own = own,
           .folder = invocation.text("--outdir").value_or(""),

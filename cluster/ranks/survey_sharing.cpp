@@ -38,7 +38,7 @@ Dataset take_dataset(Message& message, const Scenes& opened, const Model& model)
                   .inputs = model.inputs,
                   .class_pixels = message.take<std::vector<int64_t>>(),
                   .interleaved_blocks = message.take<int64_t>()};
-  if (model.output.gives_quantity()) dataset.quantity = model.output.quantity;
+  dataset.task = model.output.task;
   for (auto left = message.take<size_t>(); left > 0; --left) {
     const auto name = message.take<std::string>();
     if (!opened.contains(name)) {

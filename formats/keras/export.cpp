@@ -89,9 +89,8 @@ class KerasNetwork {
     if (model.output.logits && !shape.ends_in_softmax && !shape.ends_in_sigmoid) {
       append_activation("probabilities", shape.output_channels == 1 ? "sigmoid" : "softmax");
     }
-    if (model.output.gives_quantity()) {
-      const Quantity& quantity = model.output.quantity;
-      append("Rescaling", "in_units", Value::map({{"scale", quantity.deviation}, {"offset", quantity.mean}}));
+    if (const Units* units = model.output.task->units()) {
+      append("Rescaling", "in_units", Value::map({{"scale", units->deviation}, {"offset", units->mean}}));
     }
   }
 

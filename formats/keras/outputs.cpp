@@ -160,7 +160,7 @@ void describe_output(const Ending& ending, const RecordedLoss& loss, Model& mode
                              (!fits_values && (facts.are_logits || range.holds_probabilities()));
   if (outputs != std::ssize(model.inputs.bands) || tells_classes || (outputs == 1 && range.holds_probabilities()))
     return;
-  model.output = {.kind = OutputDescription::Kind::reconstruction, .logits = false};
+  model.output = {.task = reconstruction_task(), .logits = false};
   model.classes.clear();
   model.is_output_unclear = !fits_values || outputs == 1;
 }

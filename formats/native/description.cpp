@@ -46,23 +46,16 @@ imagery::ClassTable read_classes(const Value& list) {
   return classes;
 }
 
-using OutputKind = OutputDescription::Kind;
-const std::vector<std::string> kOutputKinds = {"classes", "targets", "reconstruction", "quantity"};
-
-bool has_classes(OutputKind kind) { return kind == OutputKind::classes || kind == OutputKind::targets; }
-
-Quantity read_quantity(const Value& map) {
-  return {field(map, "name", config::text()), field(map, "mean", config::number()),
-          field(map, "deviation", config::number(config::kPositive)), field(map, "minimum", config::number()),
-          field(map, "maximum", config::number())};
-}
+// The kind of output whose classes have targets. The other kinds are the tasks' names.
+constexpr const char* kTargetsKind = "targets";
 
 Value describe_output(const Model& model) {
   const OutputDescription& output = model.output;
-  Value map = Value::map({{"kind", word_for(output.kind, kOutputKinds)}, {"logits", output.logits}});
-  if (has_classes(output.kind)) map["classes"] = describe_classes(model.classes);
-  if (output.gives_quantity()) map["quantity"] = describe_quantity(output.quantity);
-  if (output.kind == OutputKind::targets) {
+  const Task& task = *output.task;
+  Value map = Value::map({{"kind", output.targets.empty() ? task.name : kTargetsKind}, {"logits", output.logits}});
+  if (task.has_classes) map["classes"] = describe_classes(model.classes);
+  if (!task.stored().is_null()) map[task.name] = task.stored();
+  if (!output.targets.empty()) {
     map["targets"] = Value::list();
     for (const std::vector<double>& row : output.targets) map["targets"].items().push_back(config::list_of(row));
   }
@@ -72,25 +65,22 @@ Value describe_output(const Model& model) {
 }
 
 OutputDescription read_output(const Value& map) {
-  OutputDescription output{.kind = enum_field<OutputKind>(map, "kind", kOutputKinds),
-                           .logits = field(map, "logits", config::boolean())};
-  if (output.kind == OutputKind::targets) {
+  std::vector<std::string> kinds;
+  for (const TaskPtr& task : all_tasks()) kinds.push_back(task->name);
+  kinds.insert(kinds.begin() + 1, kTargetsKind);
+  const std::string kind = field(map, "kind", config::one_of(kinds));
+  OutputDescription output{.logits = field(map, "logits", config::boolean())};
+  if (kind == kTargetsKind) {
     output.targets = field(map, "targets", config::one_or_more(config::one_or_more(config::number())));
   }
   if (map.find("threshold") != nullptr) output.threshold = field(map, "threshold", config::number());
-  if (output.gives_quantity()) output.quantity = read_quantity(part(map, "quantity"));
+  for (const TaskPtr& task : all_tasks()) {
+    if (task->name == kind) output.task = task->restored(map);
+  }
   return output;
 }
 
 }  // namespace
-
-Value describe_quantity(const Quantity& quantity) {
-  return Value::map({{"name", quantity.name},
-                     {"mean", quantity.mean},
-                     {"deviation", quantity.deviation},
-                     {"minimum", quantity.minimum},
-                     {"maximum", quantity.maximum}});
-}
 
 Value describe_model(const Model& model) {
   Value description = Value::map({{"inputs", describe_inputs(model.inputs)},
@@ -114,7 +104,7 @@ Model read_description(const Value& description) {
               .is_output_unclear = is_set(output, "unclear")};
   if (is_set(description, "from_onnx")) model.maker = Maker::onnx;
   if (is_set(description, "from_keras")) model.maker = Maker::keras;
-  if (has_classes(model.output.kind)) model.classes = read_classes(part(output, "classes"));
+  if (model.output.task->has_classes) model.classes = read_classes(part(output, "classes"));
   return model;
 }
 

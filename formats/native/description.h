@@ -11,6 +11,4 @@ config::Value describe_model(const Model& model);
 // The result has no weights.
 Model read_description(const config::Value& description);
 
-config::Value describe_quantity(const Quantity& quantity);
-
 }  // namespace delta::ml

@@ -130,8 +130,8 @@ Name write_graph(GraphWriter& out, const Model& model, const NetworkShape& shape
   if (model.output.logits && !shape.ends_in_softmax && !shape.ends_in_sigmoid) {
     x = shape.output_channels > 1 ? out.node("Softmax", {x}, {{"axis", int64_t{1}}}) : out.node("Sigmoid", {x});
   }
-  if (const Quantity& quantity = model.output.quantity; model.output.gives_quantity()) {
-    x = out.node("Add", {out.node("Mul", {x, out.number(quantity.deviation)}), out.number(quantity.mean)});
+  if (const Units* units = model.output.task->units()) {
+    x = out.node("Add", {out.node("Mul", {x, out.number(units->deviation)}), out.number(units->mean)});
   }
   if (!is_extended) return x;
   const Name ends =

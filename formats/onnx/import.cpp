@@ -295,7 +295,7 @@ Model import_model(const std::filesystem::path& path) {
   if (!stated.quantity) {
     interpret_outputs(output_facts(model, translated.output.decision, stated), model);
   } else if (graph.shape(values.output).channels() == 1) {
-    model.output = {.kind = OutputDescription::Kind::quantity, .logits = false, .quantity = *stated.quantity};
+    model.output = {.task = quantity_task(*stated.quantity), .logits = false};
   } else {
     throw Error("it is a regressor of several outputs, and a model may give one quantity", "export it with one output");
   }

@@ -13,7 +13,7 @@ namespace delta::ml::onnx {
 struct StatedFacts {
   std::vector<imagery::ClassDeclaration> classes;  // by rising value
   std::optional<double> threshold;
-  std::optional<Quantity> quantity;
+  std::optional<Units> quantity;
   Preprocessing preprocessing;  // without steps if it is not stated
   double pixel_size = 0;        // in metres
   std::optional<int64_t> tile_size;

@@ -58,7 +58,7 @@ struct BatchLoader::State {
     batch.samples.resize(samples);
     batch.images.resize(samples * tile.area() * bands);
     batch.labels.resize(samples * output.area());
-    batch.targets.resize(dataset.classes.empty() ? batch.labels.size() * (dataset.quantity ? 1 : bands) : 0);
+    batch.targets.resize(dataset.task->has_classes ? 0 : batch.labels.size() * dataset.task->outputs(bands, 0));
     for (int index = 0; index < samples; ++index)
       batch.samples[index] = sampler.sample(batch.step, static_cast<int>(share.first) + index);
     // No sample depends on another, so the division may follow the threads.
@@ -91,9 +91,9 @@ struct BatchLoader::State {
       vary_color(values, scratch.pixels.valid, spreads, sample.distortion.color_strength, key);
       augment_image(values, window.size(), scratch.outside.values, sample.orientation, sample.distortion, size, target);
     };
-    if (dataset.quantity) {
-      scene.read_values(window, scratch.clean);
-      for (float& value : scratch.clean) value = std::isnan(value) ? 0 : dataset.quantity->standardised(value);
+    if (const Units* units = dataset.task->units()) {
+      scene.read_targets(*dataset.task, window, scratch.clean);
+      for (float& value : scratch.clean) value = std::isnan(value) ? 0 : units->standardised(value);
       augment_values(scratch.clean, window.size(), sample.orientation, sample.distortion, output,
                      &batch.targets[index * output.area()]);
     } else if (!batch.targets.empty()) {

@@ -1,6 +1,7 @@
 #include "ml/data/dataset.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -20,14 +21,14 @@ void LabelledScene::read_truth(const Window& window, std::vector<int32_t>& class
   coverage.mask(window, classes);
 }
 
-void LabelledScene::read_values(const Window& window, std::vector<float>& values) const {
-  std::vector<imagery::LabelCode> codes;
-  labels->read_codes(window, codes);
+void LabelledScene::read_targets(const Task& task, const Window& window, std::vector<float>& targets) const {
+  task.read_targets(*labels, window, targets);
   std::vector<int32_t> counted(window.area());
   coverage.mask(window, counted);
-  values.resize(codes.size());
-  for (size_t pixel = 0; pixel < codes.size(); ++pixel)
-    values[pixel] = imagery::value_of_code(counted[pixel] == imagery::kNoClass ? imagery::kNoCode : codes[pixel]);
+  const size_t channels = targets.size() / counted.size();
+  for (size_t pixel = 0; pixel < counted.size(); ++pixel) {
+    if (counted[pixel] == imagery::kNoClass) std::fill_n(&targets[pixel * channels], channels, NAN);
+  }
 }
 
 void LabelledScene::uncover_unlabelled() {

@@ -14,15 +14,12 @@
 #include "imagery/rasters/settings.h"
 #include "ml/data/coverage.h"
 #include "ml/data/inputs.h"
-#include "ml/tasks/quantity.h"
-
-namespace delta::imagery {
-class Labels;
-}
+#include "ml/tasks/task.h"
 
 namespace delta::ml {
 
 struct DatasetSettings {
+  TaskPtr task = classes_task();
   imagery::ImageSettings images;
   imagery::LabelSettings labels;
   std::vector<imagery::ClassDeclaration> classes;  // empty to find them from the labels
@@ -36,7 +33,6 @@ struct DatasetSettings {
   std::optional<imagery::NodataValue> own_nodata;
   int64_t interleaved_blocks = 16;  // how much ground's chunks are mixed at a time
   OnFault on_fault;                 // with this, a scene that has a fault is left out
-  std::string quantity;             // its name, if the labels hold one in place of classes
   // Otherwise, of a large set's unlabelled ground, only a sample enters the statistics and the fingerprints.
   bool surveys_all_ground = false;
   bool is_resumed = false;  // the run has settled its inputs
@@ -52,8 +48,8 @@ struct LabelledScene {
 
   // Class indices, and kNoClass for the pixels that do not count. Without classes, those that count are 0.
   void read_truth(const imagery::Window& window, std::vector<int32_t>& classes) const;
-  // Of labels that hold a quantity, in its units; NaN for the pixels that do not count.
-  void read_values(const imagery::Window& window, std::vector<float>& values) const;
+  // As Task::read_targets(), with NaN for the pixels that do not count.
+  void read_targets(const Task& task, const imagery::Window& window, std::vector<float>& targets) const;
   // Takes out of the coverage the pixels whose labels have turned out to be no class.
   void uncover_unlabelled();
 };
@@ -65,8 +61,7 @@ struct Dataset {
   // Labelled valid pixels of each class, as surveyed. A dataset without classes has one count here.
   std::vector<int64_t> class_pixels;
   int64_t interleaved_blocks = 16;
-  // For training data, this is also what the targets are standardised by.
-  std::optional<Quantity> quantity;
+  TaskPtr task = classes_task();  // with what the survey learnt for it, such as its units
 
   int64_t labelled_pixels() const;
 };

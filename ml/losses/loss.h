@@ -54,7 +54,7 @@ struct Truth {
   Value labels;
   std::vector<double> class_weights;  // not all zero
   TargetRows rows;                    // empty if each class has its own output
-  // For an autoencoder or a quantity, whose one class is that of the pixels that count.
+  // The targets of a task without classes, whose one label is that of the pixels that count.
   std::optional<Value> image;
 };
 

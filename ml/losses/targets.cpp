@@ -88,6 +88,10 @@ const LossTerm* find_cross_entropy(const Loss& loss) {
   return found == loss.terms.end() ? nullptr : &*found;
 }
 
+bool has_surface(const Loss& loss) {
+  return std::ranges::any_of(loss.terms, [](const LossTerm& term) { return term.kind->name == "surface"; });
+}
+
 }  // namespace
 
 size_t class_named(const Value& word, const imagery::ClassTable& classes) {
@@ -108,21 +112,19 @@ std::optional<TargetRows> target_rows(const Loss& loss, const imagery::ClassTabl
   return std::nullopt;
 }
 
-void check_loss_suits(const Loss& loss, int64_t outputs, bool is_autoencoder) {
+bool needs_classes(const Loss& loss) {
+  return chooses_between_outputs(loss) || has_surface(loss) || !loss.mapping.is_null();
+}
+
+void check_loss_suits(const Loss& loss, int64_t outputs) {
   const LossTerm* cross_entropy = find_cross_entropy(loss);
-  const bool has_surface =
-      std::ranges::any_of(loss.terms, [](const LossTerm& term) { return term.kind->name == "surface"; });
-  if (is_autoencoder && (cross_entropy != nullptr || has_surface || !loss.mapping.is_null())) {
-    throw loss.location.error(fmt::format("{} needs classes, and an autoencoder has none", describe(loss)),
-                              "use mean_squared_error, for example");
-  }
   if (cross_entropy != nullptr && outputs == 1) {
     throw loss.location.error(
         fmt::format("{} chooses between outputs, but the network gives 1 value for each pixel",
                     cross_entropy->kind->name),
         "use binary_crossentropy (train.loss), or give the last convolution 'filters: num_classes'");
   }
-  if (has_surface && outputs != 1) {
+  if (has_surface(loss) && outputs != 1) {
     throw loss.location.error(fmt::format("the surface loss is for one output, but the network has {}", outputs),
                               "end the network in one filter with a sigmoid");
   }

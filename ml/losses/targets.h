@@ -13,8 +13,10 @@ size_t class_named(const config::Value& word, const imagery::ClassTable& classes
 // unset if the outputs fit the classes in none of these ways.
 std::optional<TargetRows> target_rows(const Loss& loss, const imagery::ClassTable& classes, int64_t outputs);
 
-// Refuses a loss that has no meaning for so many outputs, or for an autoencoder.
-void check_loss_suits(const Loss& loss, int64_t outputs, bool is_autoencoder);
+// Refuses a loss that has no meaning for so many outputs.
+void check_loss_suits(const Loss& loss, int64_t outputs);
+
+bool needs_classes(const Loss& loss);
 
 // Whether it depends only on output minus target, and so means the same for standardised values.
 bool compares_by_difference(const Loss& loss);

@@ -16,6 +16,7 @@ class ConfusionMatrix {
 
   int classes() const { return classes_; }
   int64_t at(int truth, int predicted) const { return counts_[index(truth, predicted)]; }
+  std::span<const int64_t> row(int truth) const { return std::span(counts_).subspan(index(truth, 0), classes_); }
 
   void add(int truth, int predicted, int64_t pixels = 1) { counts_[index(truth, predicted)] += pixels; }
   // Class indices of the same pixels. A pixel that is negative in either is left out.

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
 #include "base/log.h"
 #include "base/wording.h"
@@ -11,11 +10,11 @@
 namespace delta::ml {
 namespace {
 
-using Json = nlohmann::ordered_json;
+using config::Value;
 
 std::string format_score(std::optional<double> score) { return score ? fmt::format("{:.4f}", *score) : "-"; }
 
-Json json_score(std::optional<double> score) { return score ? Json(*score) : Json(); }
+Value or_null(std::optional<double> score) { return score ? Value(*score) : Value(); }
 
 }  // namespace
 
@@ -57,24 +56,26 @@ std::string confusion_table(const ConfusionMatrix& confusion, const imagery::Cla
   return lay_out_table(rows);
 }
 
-std::string score_json(const ConfusionMatrix& confusion, const imagery::ClassTable& classes) {
+Value fields_of(const ConfusionMatrix& confusion, const imagery::ClassTable& classes) {
   const Scores scores = compute_scores(confusion);
-  Json report{
-      {"pixels", scores.pixels}, {"accuracy", json_score(scores.accuracy)}, {"mean_iou", json_score(scores.mean_iou)}};
+  std::vector<Value> matrix;
+  std::vector<Value> by_class;
   for (int truth = 0; truth < confusion.classes(); ++truth) {
-    Json row = Json::array();
-    for (int predicted = 0; predicted < confusion.classes(); ++predicted) row.push_back(confusion.at(truth, predicted));
-    report["confusion"].push_back(row);
+    matrix.push_back(config::list_of(confusion.row(truth)));
     const ClassScores& own = scores.classes[truth];
-    report["classes"].push_back({{"value", classes[truth].value},
-                                 {"name", classes[truth].name},
-                                 {"pixels", own.pixels},
-                                 {"iou", json_score(own.iou)},
-                                 {"precision", json_score(own.precision)},
-                                 {"recall", json_score(own.recall)},
-                                 {"f1", json_score(own.f1)}});
+    by_class.push_back(Value::map({{"value", classes[truth].value},
+                                   {"name", classes[truth].name},
+                                   {"pixels", own.pixels},
+                                   {"iou", or_null(own.iou)},
+                                   {"precision", or_null(own.precision)},
+                                   {"recall", or_null(own.recall)},
+                                   {"f1", or_null(own.f1)}}));
   }
-  return report.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return Value::map({{"pixels", scores.pixels},
+                     {"accuracy", or_null(scores.accuracy)},
+                     {"mean_iou", or_null(scores.mean_iou)},
+                     {"confusion", Value::list(std::move(matrix))},
+                     {"classes", Value::list(std::move(by_class))}});
 }
 
 void warn_if_collapsed(const ConfusionMatrix& confusion, const imagery::ClassTable& classes) {

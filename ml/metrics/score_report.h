@@ -3,14 +3,15 @@
 
 #include <string>
 
+#include "config/value.h"
 #include "imagery/rasters/classes.h"
 #include "ml/metrics/confusion.h"
 
 namespace delta::ml {
 
-// A row for each class, then the overall scores. Both forms end with a newline.
+// A row for each class, then the overall scores.
 std::string score_table(const ConfusionMatrix& confusion, const imagery::ClassTable& classes);
-std::string score_json(const ConfusionMatrix& confusion, const imagery::ClassTable& classes);
+config::Value fields_of(const ConfusionMatrix& confusion, const imagery::ClassTable& classes);
 
 // Precision, recall and frequency of each class, then the accuracy, as in NASA DELTA's results file.
 std::string percentage_table(const ConfusionMatrix& confusion, const imagery::ClassTable& classes);

@@ -15,22 +15,12 @@ void check_output_kind(const Model& model, int64_t channels) {
   const auto& targets = model.output.targets;
   const auto is_given = [](const std::vector<double>& row) { return !row.empty(); };
   const auto fits = [&](const std::vector<double>& row) { return row.empty() || std::ssize(row) == channels; };
-  switch (model.output.kind) {
-    case OutputDescription::Kind::classes:
-      if (channels != std::ssize(model.classes)) throw Error("its network's outputs are not its classes");
-      break;
-    case OutputDescription::Kind::targets:
-      if (targets.size() != model.classes.size() || !std::ranges::all_of(targets, fits) ||
-          std::ranges::none_of(targets, is_given)) {
-        throw Error("its classes' targets do not fit its network's outputs");
-      }
-      break;
-    case OutputDescription::Kind::reconstruction:
-      if (channels != std::ssize(model.inputs.bands)) throw Error("its network's outputs are not its bands");
-      break;
-    case OutputDescription::Kind::quantity:
-      if (channels != 1) throw Error("its network has several outputs for one quantity");
-      break;
+  const Task& task = *model.output.task;
+  if (targets.empty()) {
+    if (channels != task.outputs(std::ssize(model.inputs.bands), std::ssize(model.classes))) throw Error(task.misfit);
+  } else if (targets.size() != model.classes.size() || !std::ranges::all_of(targets, fits) ||
+             std::ranges::none_of(targets, is_given)) {
+    throw Error("its classes' targets do not fit its network's outputs");
   }
 }
 

@@ -8,27 +8,22 @@
 #include "ml/data/inputs.h"
 #include "ml/networks/network_graph.h"
 #include "ml/networks/weights.h"
-#include "ml/tasks/quantity.h"
+#include "ml/tasks/task.h"
 
 namespace delta::ml {
 
 struct OutputDescription {
-  enum class Kind {
-    classes,         // channel i scores class i
-    targets,         // each class was trained towards a row of values; with one channel, a binary score
-    reconstruction,  // an autoencoder's copy of its preprocessed input; there are no classes
-    quantity,        // one standardised value; there are no classes
-  };
-  Kind kind = Kind::classes;
+  TaskPtr task = classes_task();
   // Whether a network that ends in neither softmax nor sigmoid gives logits. Otherwise its output is taken as it is.
   bool logits = true;
-  // For `targets`, by class. A pixel gets the class with the nearest row; an empty row is a class that is never given.
+  // By class, the values that it was trained towards, unless each has an output of its own. A pixel gets the class with
+  // the nearest row; an empty row is a class that is never given.
   std::vector<std::vector<double>> targets;
-  Quantity quantity;  // for that kind
   // For `targets` of 0 and 1: the least output that counts as a 1.
   double threshold = 0.5;
 
-  bool gives_quantity() const { return kind == Kind::quantity; }
+  // Whether output i scores class i.
+  bool scores_classes() const { return task->has_classes && targets.empty(); }
   bool operator==(const OutputDescription&) const = default;
 };
 

@@ -7,7 +7,6 @@
 #include <string_view>
 
 #include "base/wording.h"
-#include "config/component.h"
 #include "config/json_schema.h"
 #include "imagery/search/image_reading.h"
 #include "ml/options/file_options.h"
@@ -34,38 +33,6 @@ const Option<int64_t> kInterleavedBlocks(
                                .default_value = 16,
                                .help = "How much ground's chunks are mixed at a time, in blocks of 256 x 256 pixels. "
                                        "Tiles are always mixed over the whole set."});
-
-const Option<std::string> kClassName(config::text(), {.key = "name"});
-const Option<uint32_t> kClassColor(config::color(), {.key = "color"});
-const Option<uint32_t> kClassLabelColor(config::color(), {.key = "label_color"});
-const Option<double> kClassWeight(config::number(config::kNotNegative), {.key = "weight"});
-
-imagery::ClassDeclaration read_class(const config::Member& member) {
-  static const config::Schema schema{&kClassName, &kClassColor, &kClassLabelColor, &kClassWeight};
-  const Value key = Value::unquoted(member.key, member.value.location());
-  if (key.kind() != Value::Kind::integer) {
-    throw config::Mismatch{key, "write the value first, as in {1: forest}", "a class's value in the labels"};
-  }
-  if (member.value.is_scalar()) return {.value = key.integer(), .name = member.value.text()};
-  const Config fields = config::read_arguments({"class " + member.key, member.value, key.location()}, schema);
-  return {key.integer(), fields.find(kClassName).value_or(""), fields.find(kClassColor), fields.find(kClassLabelColor),
-          fields.find(kClassWeight)};
-}
-
-std::vector<imagery::ClassDeclaration> read_classes(const Value& value) {
-  std::vector<imagery::ClassDeclaration> classes;
-  if (value.is_scalar()) {
-    const int64_t count = config::integer(1, 10'000).part(value);
-    for (int64_t index = 0; index < count; ++index) classes.push_back({.value = index});
-  }
-  for (const config::Member& member : value.members()) classes.push_back(read_class(member));
-  for (const Value& item : value.items()) {
-    if (!item.is_map()) classes.push_back(read_class({item.text(), Value().locate(item.location())}));
-    for (const config::Member& member : item.members()) classes.push_back(read_class(member));
-  }
-  if (classes.empty()) throw config::Mismatch{value, "leave the key out to find the classes from the labels"};
-  return classes;
-}
 
 std::vector<int64_t> class_values(const Config& config) {
   std::vector<int64_t> values;
@@ -108,11 +75,12 @@ imagery::PreprocessingSteps label_preprocessing(const Config& config, const Data
                                   class_values(config));
 }
 
-void check_suits_quantity(const Config& config, const DatasetSettings& settings) {
+void check_no_class_keys(const Config& config, const DatasetSettings& settings) {
+  const Task& task = *settings.task;
   const auto refuse = [&](bool is_set, const char* key) {
     if (!is_set) return;
-    throw config.error(option::kQuantity, fmt::format("the labels hold a quantity, but {} is for classes", key),
-                       "remove one of dataset.quantity and that key");
+    throw config.error(*task.option, fmt::format("the labels hold {}, but {} is for classes", task.noun, key),
+                       fmt::format("remove one of {} and that key", task.option->key));
   };
   refuse(!settings.classes.empty(), "dataset.classes");
   refuse(settings.labels.encoding != imagery::LabelEncoding::automatic, "labels.encoding");
@@ -126,16 +94,6 @@ void declare_labels(config::Schema& schema, const char* section) {
 }
 
 }  // namespace
-
-const Option<std::vector<imagery::ClassDeclaration>> option::kClasses(
-    {{"a count, a list of values, or a map from value to a name or to {name, color, label_color, weight}"},
-     read_classes},
-    {.key = "dataset.classes", .help = "The classes. Found from the labels when unset."});
-
-const Option<std::string> option::kQuantity(
-    config::text(), {.key = "dataset.quantity",
-                     .help = "The labels hold a number for each pixel, and no classes. This names it, as in `height`.",
-                     .flag = "--quantity"});
 
 const Option<std::vector<std::string>> option::kModelOutput(
     config::one_or_more(config::one_of({"logits", "probabilities", "exclusive", "multilabel"})),
@@ -155,8 +113,8 @@ void declare_training_data(config::Schema& schema) {
   declare_image_inputs(schema, kTrainingData.images);
   schema.add("", {&option::kPreprocess});
   declare_labels(schema, kTrainingData.labels);
-  schema.add("", {&option::kClasses, &option::kQuantity, &option::kModelOutput, &kCacheSize, &kInterleavedBlocks,
-                  &option::kAugmentations});
+  declare_task_options(schema, "dataset.");
+  schema.add("", {&option::kModelOutput, &kCacheSize, &kInterleavedBlocks, &option::kAugmentations});
 }
 
 // Bands and the rules of validity are the model's, so they cannot be set here.
@@ -187,7 +145,7 @@ bool gives_preprocessing(const Config& config) {
 }
 
 DatasetSettings unlabelled_dataset_settings(const Config& config, const DataSections& sections) {
-  DatasetSettings settings;
+  DatasetSettings settings{.task = reconstruction_task()};
   settings.images = image_settings(config, sections);
   if (settings.images.selection.empty()) throw missing("images", sections.images);
   settings.cache_bytes = config.find(kCacheSize);
@@ -212,22 +170,9 @@ DatasetSettings dataset_settings(const Config& config, const DataSections& secti
   settings.labels.preprocess = label_preprocessing(config, sections);
   settings.classes = config.find(option::kClasses).value_or(std::vector<imagery::ClassDeclaration>{});
   if (settings.labels.selection.empty()) throw missing("labels", sections.labels);
-  settings.quantity = config.find(option::kQuantity).value_or("");
-  if (!settings.quantity.empty()) check_suits_quantity(config, settings);
+  settings.task = task_of_labels(config);
+  if (!settings.task->has_classes) check_no_class_keys(config, settings);
   return settings;
-}
-
-Value classes_as_config(const imagery::ClassTable& classes) {
-  Value list = Value::list();
-  for (const imagery::MapClass& each : classes) {
-    Value fields;
-    fields[kClassName.key] = each.name;
-    fields[kClassColor.key] = imagery::format_color(each.color);
-    if (each.label_color) fields[kClassLabelColor.key] = imagery::format_color(*each.label_color);
-    fields[kClassWeight.key] = each.weight;
-    list.items().push_back(Value::map({{std::to_string(each.value), fields}}));
-  }
-  return list;
 }
 
 }  // namespace delta::ml

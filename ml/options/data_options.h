@@ -44,13 +44,8 @@ Preprocessing image_preprocessing(const config::Config& config);
 // Whether the user has given steps for them. NASA DELTA saves {} in place of any.
 bool gives_preprocessing(const config::Config& config);
 
-// A value for dataset.classes that gives this table again.
-config::Value classes_as_config(const imagery::ClassTable& classes);
-
 namespace option {
 
-extern const config::Option<std::vector<imagery::ClassDeclaration>> kClasses;
-extern const config::Option<std::string> kQuantity;
 extern const config::Option<std::vector<std::string>> kModelOutput;
 extern const config::Option<config::Value> kPreprocess;
 

@@ -86,11 +86,6 @@ const Option<Value> kMetrics(config::any("a list of metrics"),
 const Option<Value> kCallbacks(config::any("a list of callbacks"),
                                {.key = "train.callbacks",
                                 .help = "Rules that steer the run, such as `EarlyStopping`."});
-const Option<bool> kAutoencoder(config::boolean(),
-                                {.key = "train.autoencoder",
-                                 .default_value = false,
-                                 .help = "Trains the network to give back its input, which needs no labels.",
-                                 .flag = "--autoencoder"});
 const Option<std::string> kResumeModel(
     config::path(),
     {.key = "train.resume_model",
@@ -180,8 +175,9 @@ void declare_training(config::Schema& schema) {
   using namespace option;
   schema.add("", {&kTileSize, &kNetworkName, &kNetworkFile, &kNetworkLayers, &kNetworkParams, &kPlan, &kSeed});
   schema.add("", {&kBatchSize, &kTileOverlap, &kMaxTileOffset, &kRareShare, &kLoss, &kOptimizer});
-  schema.add("", {&kMetrics, &kCallbacks, &kAutoencoder, &kResumeModel, &kInit, &kDisableMixedPrecision, &kPrecision,
-                  &kStride});
+  schema.add("", {&kMetrics, &kCallbacks});
+  declare_task_options(schema, "train.");
+  schema.add("", {&kResumeModel, &kInit, &kDisableMixedPrecision, &kPrecision, &kStride});
   schema.add("", {&kEpochs, &kStepsPerEpoch, &kTotalSteps, &kTimeLimit, &kKeep, &kCalibrate, &kMaskedShare,
                   &kMaskedPatchSize});
   schema.add("", {&kValidateFromTraining, &kValidationShare, &kValidationSamples, &kValidateEverySteps});

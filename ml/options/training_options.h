@@ -5,6 +5,7 @@
 
 #include "config/config.h"
 #include "delta/tensor/shape.h"
+#include "ml/tasks/task.h"
 
 namespace delta::ml {
 
@@ -33,7 +34,6 @@ extern const config::Option<config::Value> kLoss;
 extern const config::Option<config::Value> kOptimizer;
 extern const config::Option<config::Value> kMetrics;
 extern const config::Option<config::Value> kCallbacks;
-extern const config::Option<bool> kAutoencoder;
 extern const config::Option<std::string> kResumeModel;
 extern const config::Option<std::string> kInit;
 extern const config::Option<bool> kDisableMixedPrecision;

@@ -53,7 +53,7 @@ int64_t measure_stride(const NetworkSource& source, int64_t bands) {
   return fitting_tile(make_network(source, bands, 2), bands, {1, 1}).rows;
 }
 
-std::string reason_for(const Task& task) {
+std::string reason_for(const Problem& task) {
   if (!task.objects) return "The";
   if (!task.objects->shows_borders)
     return fmt::format("The labels are scattered samples of {}, so the", count_of(task.labelled_pixels, "pixel"));
@@ -63,7 +63,7 @@ std::string reason_for(const Task& task) {
 
 }  // namespace
 
-UNetSize size_unet(const Task& task, double core_seconds) {
+UNetSize size_unet(const Problem& task, double core_seconds) {
   const std::optional<ObjectSizes>& objects = task.objects;
   UNetSize size{.depth = 4, .is_spectral = objects && (!objects->shows_borders || objects->fine < kSpeckleSize)};
   double width = 16;
@@ -93,7 +93,7 @@ UNetSize size_unet(const Task& task, double core_seconds) {
 void plan_network(const config::Config& config, const Dataset& training, const Engine& engine, NetworkSource& source,
                   DataOutline& outline) {
   if (!source.built_in || source.name != "unet") return;
-  Task task{
+  Problem task{
       .bands = outline.bands, .classes = std::ssize(outline.classes), .labelled_pixels = training.labelled_pixels()};
   if (task.classes > 0) task.objects = measure_object_sizes(training);
   UNetSize size = size_unet(task, core_seconds(config, engine));

@@ -7,7 +7,7 @@
 
 namespace delta::ml {
 
-struct Task {
+struct Problem {
   std::optional<ObjectSizes> objects;  // unset without classes
   int64_t bands = 0;
   int64_t classes = 0;
@@ -24,7 +24,7 @@ struct UNetSize {
   bool is_spectral = false;  // the labels follow the values of a few pixels, and not shapes
 };
 
-UNetSize size_unet(const Task& task, double core_seconds);
+UNetSize size_unet(const Problem& task, double core_seconds);
 
 // For the built-in `unet`: sets the tile and batch in `outline`, and the params of `source` unless the user gave any.
 void plan_network(const config::Config& config, const Dataset& training, const Engine& engine, NetworkSource& source,

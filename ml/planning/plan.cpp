@@ -223,12 +223,9 @@ void fit_calibration(Config& config, const Plan& plan, bool has_validation) {
 void plan_recipe(Config& config, const NetworkSource& source) {
   config.plan(option::kPlan, source.built_in);
   using config::Value;
-  const bool reconstructs = config.get(option::kAutoencoder);
-  const bool has_classes = !reconstructs && !config.find(option::kQuantity);
-  if (reconstructs && config.find(option::kQuantity)) {
-    throw config.error(option::kQuantity, "an autoencoder uses no labels, but dataset.quantity describes some",
-                       "unset it for this run, with --set dataset.quantity=");
-  }
+  const TaskPtr task = choose_task(config);
+  const bool reconstructs = !task->uses_labels;
+  const bool has_classes = task->has_classes;
   if (config.get(option::kPlan)) {
     config.plan(option::kPreprocess, Value::list({"standardize"}));
     config.plan(option::kLoss, Value::list({"cross_entropy", "soft_dice"}));
@@ -251,14 +248,12 @@ DataOutline outline_of(const Dataset& dataset) {
   for (const LabelledScene& scene : dataset.scenes) {
     largest = {std::max(largest.rows, scene.size.rows), std::max(largest.columns, scene.size.columns)};
   }
-  return {std::ssize(dataset.inputs.bands), dataset.classes, largest, dataset.quantity};
+  return {std::ssize(dataset.inputs.bands), dataset.classes, largest, dataset.task};
 }
 
 Plan fit_network(Config& config, const NetworkSource& source, const DataOutline& data) {
-  const int64_t classes = config.get(option::kAutoencoder) ? data.bands : data.quantity ? 1 : std::ssize(data.classes);
-  Network network = make_network(source, data.bands, classes);
-  if (data.quantity || (config.get(option::kAutoencoder) && config.get(option::kPlan)))
-    network = without_last_softmax(std::move(network));
+  const int64_t classes = data.task->outputs(data.bands, std::ssize(data.classes));
+  Network network = data.task->with_head(make_network(source, data.bands, classes), config.get(option::kPlan));
   if (source.built_in && config.get(option::kAutoencoder) && config.get(option::kPlan) && is_joined_across(network))
     config.plan(option::kMaskedShare, kPlannedMaskedShare);
   // The saved config must not depend on a network's file, or on what a later version builds in.
@@ -266,7 +261,7 @@ Plan fit_network(Config& config, const NetworkSource& source, const DataOutline&
 
   const Extent tile = choose_tile(config, network, data);
   const NetworkShape shape = measure_network(network, data.bands, tile);
-  Plan plan{{read_recipe(config, std::move(network), shape, data.bands, data.classes, data.quantity),
+  Plan plan{{read_recipe(config, std::move(network), shape, data.bands, data.classes, data.task),
              read_callbacks(config.value(option::kCallbacks)), shape}};
   if (chunk_size(plan.recipe.network)) {
     const Extent stride = config.get(option::kPlan) ? plan.shape.output : Extent{1, 1};

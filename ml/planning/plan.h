@@ -25,9 +25,9 @@ void plan_recipe(config::Config& config, const NetworkSource& source);
 // What shapes a network.
 struct DataOutline {
   int64_t bands = 0;
-  imagery::ClassTable classes;  // none for an autoencoder or a quantity
+  imagery::ClassTable classes;  // if the task has any
   std::optional<Extent> largest_scene;
-  std::optional<Quantity> quantity;
+  TaskPtr task = classes_task();
   // What suits the network, if it was planned or has been trained before.
   std::optional<Extent> tile;
   int64_t batch_pixels = 0;

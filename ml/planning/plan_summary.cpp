@@ -107,10 +107,10 @@ std::string summarise_plan(const config::Config& config, const Plan& plan, const
   };
   line("network", network_line(plan, source), "train.network");
   line("inputs", inputs_line(training.inputs), "dataset.images.preprocess");
-  if (plan.recipe.objective.reconstructs) {
+  if (!training.task->uses_labels) {
     line("target", target_line(plan.sampling.masking), "train.autoencoder, train.masking");
-  } else if (training.quantity) {
-    line("quantity", describe(*training.quantity), "dataset.quantity, dataset.labels.ignore");
+  } else if (training.task->units() != nullptr) {
+    line("quantity", describe(*training.task->units()), "dataset.quantity, dataset.labels.ignore");
   } else {
     line("classes", classes_line(training), "dataset.classes, dataset.labels.ignore");
   }

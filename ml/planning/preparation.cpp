@@ -42,8 +42,8 @@ Dataset open_training(DatasetSettings settings, const Config& config, const Star
     return inputs ? survey_unlabelled_data(settings, *inputs) : survey_unlabelled_data(settings);
   const auto survey = [&] { return inputs ? survey_training_data(settings, *inputs) : survey_training_data(settings); };
   Dataset training = survey();
-  if (training.quantity) {
-    start.keep_standardisation(*training.quantity);
+  if (!training.task->has_classes) {
+    training.task = start.continued(training.task);
     return training;
   }
   if (!settings.classes.empty()) return training;
@@ -73,8 +73,7 @@ NetworkSource source_to_replace(const Config& config) {
 
 // What --init resizes a network to. Unset where the loss decides, since the network then stays as it is.
 std::optional<int64_t> outputs_for(const Config& config, const Dataset& training) {
-  if (config.get(option::kAutoencoder)) return std::ssize(training.inputs.bands);
-  if (training.quantity) return 1;
+  if (!training.task->has_classes) return training.task->outputs(std::ssize(training.inputs.bands), 0);
   const Loss loss = read_loss(config.get(option::kLoss));
   if (!loss.mapping.is_null() || (training.classes.size() == 2 && !chooses_between_outputs(loss))) return std::nullopt;
   return std::ssize(training.classes);
@@ -116,7 +115,7 @@ Preparation prepare_training(Config& config, Engine& engine, const Continuation*
       continuation != nullptr ? unrolled_layers(network_source(config, load_for_reuse)) : std::nullopt;
   NetworkSource configured = start.gives_network() ? source_to_replace(config) : network_source(config, load_for_reuse);
   NetworkSource source = start.network(configured);
-  start.plan_quantity(config);
+  start.plan_task(config);
   plan_recipe(config, source);
   // A Keras model's network is the user's own, although no config names it.
   if (start.is_foreign() && config.get(option::kPlan)) plan_optimizer(config, {});

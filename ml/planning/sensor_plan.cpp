@@ -114,7 +114,8 @@ void plan_standardisation(config::Config& config, Dataset& training) {
 void plan_augmentations(config::Config& config, const Dataset& training) {
   std::string list = "random_flip_left_right, random_flip_up_down";
   if (!has_radar(training.inputs)) list += ", random_quarter_turn";
-  if (are_pictures(training) && !training.quantity) list += ", random_color: {probability: 0.8, strength: 0.1}";
+  if (are_pictures(training) && training.task->units() == nullptr)
+    list += ", random_color: {probability: 0.8, strength: 0.1}";
   config.plan(option::kAugmentations, config::parse_yaml("[" + list + "]"));
 }
 

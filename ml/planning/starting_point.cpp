@@ -68,17 +68,17 @@ std::optional<int64_t> same_class(const MapClass& wanted, const ClassTable& befo
 
 // For each output, the model's that it continues.
 std::vector<std::optional<int64_t>> matching_outputs(const Model& model, int64_t outputs, const Dataset& training) {
-  if (training.quantity || model.output.gives_quantity()) {
-    const bool is_same = training.quantity && model.output.quantity.name == training.quantity->name;
+  if (training.task->units() != nullptr || model.output.task->units() != nullptr) {
+    const bool is_same = training.task->subject() == model.output.task->subject();
     return std::vector(outputs, is_same ? std::optional<int64_t>(0) : std::nullopt);
   }
   const ClassTable& classes = training.classes;
-  const bool was_autoencoder = model.output.kind == OutputDescription::Kind::reconstruction;
+  const bool was_autoencoder = !model.output.task->uses_labels;
   const bool by_position =
       outputs == model.shape().output_channels && (model.is_foreign || was_autoencoder == classes.empty());
   // A foreign model's classes may be guessed.
-  const bool by_class = model.output.kind == OutputDescription::Kind::classes && outputs == std::ssize(classes) &&
-                        !(model.is_foreign && by_position);
+  const bool by_class =
+      model.output.scores_classes() && outputs == std::ssize(classes) && !(model.is_foreign && by_position);
   std::vector<std::optional<int64_t>> matches(outputs);
   for (int64_t index = 0; index < outputs; ++index) {
     if (by_class) {
@@ -153,40 +153,20 @@ NetworkSource StartingPoint::network(const NetworkSource& configured, std::optio
           .is_pretrained = is_from_onnx()};
 }
 
-void StartingPoint::plan_quantity(Config& config) const {
-  if (!gives_network() || is_checkpoint() || model_->is_foreign) return;
-  const bool gave_quantity = model_->output.gives_quantity();
-  const std::string& name = model_->output.quantity.name;
-  const bool wants_other = config.find(option::kClasses) || config.get(option::kAutoencoder);
-  if (kind_ == Kind::whole_model) {
-    if (gave_quantity && !wants_other) config.plan(option::kQuantity, name);
-    if (config.find(option::kQuantity).value_or("") == name) return;
-    throw Error(fmt::format("'{}' gives {}, and this run is for something else", path_.string(),
-                            gave_quantity ? fmt::format("the quantity '{}'", printable(name)) : "no quantity"),
-                "start from it with --init, which gives it a new last layer");
-  }
-  if (!gave_quantity || wants_other || config.find(option::kQuantity)) return;
-  throw Error(
-      fmt::format("'{}' gives the quantity '{}', and nothing says what the new labels hold", path_.string(),
-                  printable(name)),
-      fmt::format("add --quantity '{}' or another name, or list the classes in dataset.classes", printable(name)));
+void StartingPoint::plan_task(Config& config) const {
+  if (!gives_network() || is_checkpoint()) return;
+  const EarlierModel earlier{model_->output.task, path_.string(), kind_ == Kind::whole_model, model_->is_foreign};
+  choose_task(config, &earlier)->record_in(config);
 }
 
-void StartingPoint::keep_standardisation(Quantity& quantity) const {
-  if (!model_ || model_->output.quantity.name != quantity.name) return;
-  const Quantity& before = model_->output.quantity;
-  quantity = {quantity.name, before.mean, before.deviation, std::min(quantity.minimum, before.minimum),
-              std::max(quantity.maximum, before.maximum)};
+TaskPtr StartingPoint::continued(const TaskPtr& task) const {
+  return model_ ? task->continuing(*model_->output.task) : task;
 }
 
 void StartingPoint::plan_loss(Config& config) const {
   using config::Value;
   if (!gives_network() || is_checkpoint() || config.get(option::kAutoencoder) || config.find(option::kQuantity)) return;
-  if (model_->output.kind == OutputDescription::Kind::reconstruction && kind_ == Kind::whole_model) {
-    throw Error(fmt::format("'{}' is an autoencoder", path_.string()),
-                "add --autoencoder to train it further, or use --init to turn it into a classifier");
-  }
-  if (model_->output.kind != OutputDescription::Kind::targets) return;
+  if (model_->output.targets.empty()) return;
   Value mapping = model_->is_foreign ? Value::list() : Value::map();
   for (size_t index = 0; index < model_->classes.size(); ++index) {
     const std::vector<double>& row = model_->output.targets[index];

@@ -33,10 +33,9 @@ class StartingPoint {
   // The model's network, or else `configured`. With --init, its last layer is resized to `outputs`, if that is given.
   NetworkSource network(const NetworkSource& configured, std::optional<int64_t> outputs = {}) const;
 
-  // A model that goes on as it is brings its quantity. Refuses labels of another kind, or that may be of either.
-  void plan_quantity(config::Config& config) const;
-  // The output of a model of the same quantity is standardised by what it was trained on.
-  void keep_standardisation(Quantity& quantity) const;
+  // A model that goes on as it is brings its task. Refuses labels of another kind, or that may be of either.
+  void plan_task(config::Config& config) const;
+  TaskPtr continued(const TaskPtr& task) const;
 
   // Unless the user has named a loss, a model that was trained towards mapped targets keeps them.
   void plan_loss(config::Config& config) const;

@@ -52,11 +52,11 @@ void find_most_likely(const float* __restrict outputs, int64_t channels, int64_t
 void choose_in_row(const OutputDescription& description, std::span<const float> outputs, std::span<int32_t> classes,
                    std::vector<float>& scratch) {
   const size_t channels = outputs.size() / classes.size();
-  if (description.kind == OutputDescription::Kind::classes) {
+  if (description.scores_classes()) {
     scratch.resize(classes.size());
     find_most_likely(outputs.data(), static_cast<int64_t>(channels), std::ssize(classes), classes.data(),
                      scratch.data());
-  } else if (description.kind == OutputDescription::Kind::targets) {
+  } else if (!description.targets.empty()) {
     for (size_t pixel = 0; pixel < classes.size(); ++pixel)
       classes[pixel] = nearest_target(description, outputs.subspan(pixel * channels, channels));
   } else {
@@ -117,8 +117,9 @@ void choose_classes(const imagery::Scene& scene, const OutputDescription& descri
       if (!keeps_probabilities) continue;
       const std::span<float> copy(&piece.probabilities[start * channels], values.size());
       copy_probabilities(values, classes, copy.data());
-      if (!description.gives_quantity()) continue;
-      for (float& value : copy) value = description.quantity.in_units(value);
+      const Units* units = description.task->units();
+      if (units == nullptr) continue;
+      for (float& value : copy) value = units->in_units(value);
     }
   });
 }

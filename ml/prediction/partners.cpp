@@ -18,7 +18,7 @@ bool has_name(const imagery::MapClass& each) {
 }
 
 std::string describe_outputs(const Model& model) {
-  if (model.output.gives_quantity()) return fmt::format("the quantity '{}'", printable(model.output.quantity.name));
+  if (!model.output.task->has_classes) return model.output.task->subject();
   std::vector<std::string> classes;
   for (const imagery::MapClass& each : model.classes) {
     const std::string value = std::to_string(each.value);
@@ -33,12 +33,10 @@ bool is_same_class(const imagery::MapClass& first, const imagery::MapClass& seco
 }
 
 void check_alike(const Model& model, const Model& first, const std::string& path) {
-  using Kind = OutputDescription::Kind;
-  if (first.output.kind == Kind::reconstruction || model.output.kind == Kind::reconstruction) {
+  if (!first.output.task->uses_labels || !model.output.task->uses_labels) {
     throw Error("--with averages classes or a quantity, and not an autoencoder's outputs", "leave it out");
   }
-  if (model.output.kind != first.output.kind || model.output.targets != first.output.targets ||
-      model.output.quantity.name != first.output.quantity.name ||
+  if (model.output.task->subject() != first.output.task->subject() || model.output.targets != first.output.targets ||
       !std::ranges::equal(model.classes, first.classes, is_same_class)) {
     throw Error(fmt::format("'{}' gives {}, but the first model gives {}", path, describe_outputs(model),
                             describe_outputs(first)),
@@ -133,7 +131,7 @@ void Partners::add_outputs(size_t index, const Tile& tile, const Window& piece) 
   if (!input_.has_valid_pixels) return;
   const std::span<const float> outputs = predictors_[index].compute(scene, tile, input_.pixels);
   const int64_t channels = predictors_[index].output_channels();
-  const bool is_quantity = first_.output.gives_quantity();
+  const Units* units = first_.output.task->units();
   for (int64_t row = tile.piece.row; row < tile.piece.end_row(); ++row) {
     for (int64_t column = tile.piece.column; column < tile.piece.end_column(); ++column) {
       if (input_.pixels.valid[tile.input.index_of(row, column)] == 0) continue;
@@ -142,8 +140,8 @@ void Partners::add_outputs(size_t index, const Tile& tile, const Window& piece) 
       counts_[pixel] += 1;
       for (int64_t channel = 0; channel < channels; ++channel) {
         sums_[pixel * channels + channel] +=
-            is_quantity ? first_.output.quantity.standardised(model->output.quantity.in_units(values[channel]))
-                        : values[channel];
+            units != nullptr ? units->standardised(model->output.task->units()->in_units(values[channel]))
+                             : values[channel];
       }
     }
   }

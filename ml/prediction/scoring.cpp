@@ -93,13 +93,13 @@ struct ErrorSums {
   double error = 0;
 };
 
-ErrorSums sum_errors(const ScoredPiece& piece, OutputDescription::Kind kind, int64_t first_pixel, int64_t end_pixel) {
+ErrorSums sum_errors(const ScoredPiece& piece, bool scores_classes, int64_t first_pixel, int64_t end_pixel) {
   ErrorSums sums;
   for (int64_t pixel = first_pixel; pixel < end_pixel; ++pixel) {
     if (piece.labels[pixel] == imagery::kNoClass) continue;
     ++sums.pixels;
     const int64_t first = pixel * piece.channels;
-    if (kind == OutputDescription::Kind::classes) {
+    if (scores_classes) {
       sums.cross_entropy -= std::log(std::max(piece.outputs[first + piece.labels[pixel]], kLeastProbability));
     }
     for (int64_t index = first; !piece.targets.empty() && index < first + piece.channels; ++index) {
@@ -113,11 +113,11 @@ ErrorSums sum_errors(const ScoredPiece& piece, OutputDescription::Kind kind, int
 }
 
 // Adds to the sums that become the means, and gives the number of pixels that count.
-int64_t add_errors(const ScoredPiece& piece, OutputDescription::Kind kind, Evaluation& sums) {
+int64_t add_errors(const ScoredPiece& piece, bool scores_classes, Evaluation& sums) {
   constexpr int64_t kPixelsInTask = 1 << 14;
   std::vector<ErrorSums> parts(ceil_div(piece.size.area(), kPixelsInTask));
   share_out_ranges(piece.size.area(), kPixelsInTask, [&](int64_t first, int64_t end) {
-    parts[first / kPixelsInTask] = sum_errors(piece, kind, first, end);
+    parts[first / kPixelsInTask] = sum_errors(piece, scores_classes, first, end);
   });
   int64_t pixels = 0;
   for (const ErrorSums& part : parts) {
@@ -140,20 +140,8 @@ void add_targets(std::span<const float> targets, double origin, Evaluation& sums
 
 }  // namespace
 
-Figures quantity_figures(const Evaluation& evaluation) {
-  Figures figures = {{"rmse", std::sqrt(evaluation.mean_squared_error)},
-                     {"mae", evaluation.mean_absolute_error},
-                     {"bias", evaluation.mean_error}};
-  // Rounding leaves less than this share of labels that are all alike.
-  constexpr double kLeastSpread = 1e-7;
-  const double variance = evaluation.mean_squared_target - evaluation.mean_target * evaluation.mean_target;
-  if (variance > kLeastSpread * evaluation.mean_squared_target)
-    figures["r2"] = 1 - evaluation.mean_squared_error / variance;
-  return figures;
-}
-
 void drop_classes_without_target(const OutputDescription& output, std::span<int32_t> truth) {
-  if (output.kind != OutputDescription::Kind::targets) return;
+  if (output.targets.empty()) return;
   for (int32_t& label : truth) {
     if (label != imagery::kNoClass && output.targets[label].empty()) label = imagery::kNoClass;
   }
@@ -182,7 +170,7 @@ Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& data
   for (const std::vector<Tile>& of_scene : tiles) megapixels += megapixels_of(of_scene);
   Progress progress(title, megapixels, "Mpx");
 
-  const bool reconstructs = model.output.kind == OutputDescription::Kind::reconstruction;
+  const bool reconstructs = !model.output.task->uses_labels;
   Evaluation evaluation{confusion_for(model)};
   int64_t pixels = 0;
   std::vector<int32_t> truth;
@@ -197,15 +185,15 @@ Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& data
         scene.image->read(piece.window, image);
         preprocess(model.inputs, image.values, image.valid);
         DELTA_ASSERT(image.values.size() == piece.probabilities.size());
-      } else if (model.output.gives_quantity()) {
-        scene.read_values(piece.window, image.values);
-        add_targets(image.values, model.output.quantity.mean, evaluation);
+      } else if (model.output.task->units() != nullptr) {
+        scene.read_targets(*model.output.task, piece.window, image.values);
+        add_targets(image.values, model.output.task->units()->mean, evaluation);
       }
       drop_classes_without_target(model.output, truth);
       evaluation.confusion.add(truth, piece.classes);
       const ScoredPiece scored{piece.window.size(), std::ssize(piece.probabilities) / piece.window.area(),
                                piece.probabilities, truth, image.values};
-      pixels += add_errors(scored, model.output.kind, evaluation);
+      pixels += add_errors(scored, model.output.scores_classes(), evaluation);
       if (on_piece) on_piece(scored);
     };
     predictor.set_partners(open_partners(averaging, [&] { return scene.image->info(); }));

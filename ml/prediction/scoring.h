@@ -6,7 +6,7 @@
 #include <string>
 
 #include "ml/data/dataset.h"
-#include "ml/metrics/confusion.h"
+#include "ml/metrics/evaluation.h"
 #include "ml/metrics/figure_table.h"
 #include "ml/prediction/averaging.h"
 
@@ -18,22 +18,6 @@ namespace delta::ml {
 
 struct Model;
 struct OutputDescription;
-
-// Means are over the scored pixels, without class weights.
-struct Evaluation {
-  ConfusionMatrix confusion;  // with one class, if the model has none
-  double cross_entropy = 0;   // if the outputs are classes
-  // If they are a quantity, in its units; or a reconstruction, in those of the preprocessed image.
-  double mean_squared_error = 0;
-  double mean_absolute_error = 0;
-  double mean_error = 0;  // output minus target
-  // Of a quantity's labels less the model's mean, which would swamp their variance.
-  double mean_target = 0;
-  double mean_squared_target = 0;
-};
-
-// rmse, mae and bias, and r2 unless the labels are all alike.
-Figures quantity_figures(const Evaluation& evaluation);
 
 struct ScoredPiece {
   imagery::Size size;

@@ -190,7 +190,7 @@ int64_t side_of_plots(const Dataset& training, double share) {
 Dataset hold_out(Dataset& training, const Split& split) {
   DELTA_ASSERT(split.share >= 0 && split.share < 1);
   Dataset rest = training;
-  Dataset held{.classes = training.classes, .inputs = training.inputs, .quantity = training.quantity};
+  Dataset held{.classes = training.classes, .inputs = training.inputs, .task = training.task};
   held.class_pixels.resize(training.class_pixels.size());
   for (const LabelledScene& scene : training.scenes) {
     held.scenes.push_back(

@@ -126,7 +126,7 @@ Labelling label_images(std::vector<std::optional<imagery::Scene>> images, imager
   } else if (!settings.labels.aoi_layer.empty()) {
     log::note("labels.aoi_layer has no effect without labels.aoi");
   }
-  if (pairing.labels.empty()) return {std::move(scenes)};
+  if (pairing.labels.empty()) return {.scenes = std::move(scenes), .task = reconstruction_task()};
 
   imagery::LabelRequest request{pairing,
                                 {},
@@ -134,14 +134,14 @@ Labelling label_images(std::vector<std::optional<imagery::Scene>> images, imager
                                 of_model != nullptr ? *of_model : imagery::make_class_table(settings.classes),
                                 cache,
                                 settings.on_fault,
-                                !settings.quantity.empty(),
+                                !settings.task->has_classes,
                                 settings.known_classes};
   for (const Labelling::Entry& scene : scenes) request.images.push_back(&scene.image->info());
   imagery::LabelSet set = open_labels(request, settings, of_model != nullptr);
   for (size_t index = 0; index < scenes.size(); ++index) scenes[index].labels = set.of_image[index];
   std::erase_if(scenes, [](const Labelling::Entry& scene) { return !scene.labels; });
   if (scenes.empty()) throw no_usable_image();
-  return {std::move(scenes), set.encoding, std::move(set.declared), std::move(set.names), settings.quantity};
+  return {std::move(scenes), set.encoding, std::move(set.declared), std::move(set.names), settings.task};
 }
 
 }  // namespace delta::ml

@@ -26,7 +26,7 @@ struct Labelling {
   imagery::LabelEncoding encoding = imagery::LabelEncoding::index;
   imagery::ClassTable declared;
   imagery::LabelNames names;
-  std::string quantity;  // as in the settings
+  TaskPtr task;
 };
 
 Error no_usable_image();

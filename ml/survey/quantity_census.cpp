@@ -43,7 +43,7 @@ void QuantityCensus::add(std::span<imagery::LabelCode> codes, std::span<uint8_t>
   }
 }
 
-Quantity QuantityCensus::quantity(std::string name) const {
+Units QuantityCensus::quantity(std::string name) const {
   const double count = std::max(static_cast<double>(pixels_), 1.0);
   const double mean = sum_ / count;
   return {std::move(name), origin_ + mean, std::sqrt(std::max(sum_of_squares_ / count - mean * mean, 0.0)), all_.low,

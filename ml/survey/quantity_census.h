@@ -9,7 +9,7 @@
 #include <string>
 
 #include "imagery/labels/labels.h"
-#include "ml/tasks/quantity.h"
+#include "ml/tasks/units.h"
 
 namespace delta::ml {
 
@@ -19,7 +19,7 @@ class QuantityCensus {
   void add(std::span<imagery::LabelCode> codes, std::span<uint8_t> counted, const imagery::Labels& labels);
 
   int64_t pixels() const { return pixels_; }
-  Quantity quantity(std::string name) const;
+  Units quantity(std::string name) const;
   // Throws if a usual fill value, such as -9999, lies far from all other values.
   void check_for_fill() const;
 

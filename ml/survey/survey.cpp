@@ -99,7 +99,7 @@ class Survey {
     for (const auto& entry : labelling_.scenes) megapixels += static_cast<double>(entry.image->size().area()) / 1e6;
     sampled_share_ = settings.surveys_all_ground ? 1 : std::min(1.0, kSampledMegapixels / megapixels);
     Progress progress(fmt::format("checking the {} data", purpose_), megapixels, "Mpx");
-    Dataset dataset;
+    Dataset dataset{.task = labelling_.task};
     for (const Labelling::Entry& entry : labelling_.scenes) {
       LabelledScene scene{entry.image, entry.labels, entry.image->size(), Coverage(entry.image->size())};
       if (survives(settings.on_fault, [&] { scan(scene, entry.area, progress); }))
@@ -122,7 +122,7 @@ class Survey {
     std::vector<imagery::LabelCode> codes;
   };
 
-  bool of_quantity() const { return !labelling_.quantity.empty(); }
+  bool of_quantity() const { return labelling_.task->units() != nullptr; }
 
   void take_classes(Dataset& dataset) {
     const bool covers_too_much = census_.drop_ignore_codes();
@@ -136,7 +136,7 @@ class Survey {
 
   void take_quantity(Dataset& dataset) const {
     if (settings_.nodata_value.source != imagery::NodataValue::Source::none) values_.check_for_fill();
-    dataset.quantity = values_.quantity(labelling_.quantity);
+    dataset.task = quantity_task(values_.quantity(labelling_.task->units()->name));
     dataset.class_pixels = {values_.pixels()};
     for (const auto& entry : labelling_.scenes) entry.labels->set_lookup(imagery::ClassLookup::of_quantity());
   }
@@ -331,7 +331,7 @@ void note_if_like_quantity(const ClassTable& found) {
                   count));
 }
 
-void check_training_quantity(const Quantity& quantity) {
+void check_training_quantity(const Units& quantity) {
   if (quantity.minimum < quantity.maximum) return;
   throw Error(fmt::format("the labels are {:g} in every labelled pixel, so there is nothing to learn", quantity.mean),
               "check the labels' nodata value (labels.nodata_value), or their field (labels.field)");
@@ -374,8 +374,8 @@ Dataset survey_for_training(const DatasetSettings& settings, const Pairing& file
   }
   dataset.inputs = std::move(inputs);
   dataset.interleaved_blocks = settings.interleaved_blocks;
-  if (dataset.quantity) {
-    check_training_quantity(*dataset.quantity);
+  if (dataset.task->units() != nullptr) {
+    check_training_quantity(*dataset.task->units());
   } else if (!files.labels.empty()) {
     check_training_classes(dataset);
     if (settings.classes.empty() && !files.are_vectors) note_if_like_quantity(dataset.classes);
@@ -404,7 +404,7 @@ Dataset survey_unlabelled_data(const DatasetSettings& settings, const InputDescr
 
 std::vector<LabelledScene> open_without_survey(const DatasetSettings& settings, const InputDescription& inputs,
                                                const ClassTable& classes, const std::string& purpose) {
-  const bool has_labels = !classes.empty() || !settings.quantity.empty();
+  const bool has_labels = settings.task->uses_labels;
   const Pairing files =
       has_labels ? find_pairs(settings, &inputs, purpose) : Pairing{find_images(settings, &inputs, purpose).files};
   const auto cache = make_cache(settings, purpose);

@@ -1,42 +1,163 @@
-#include "ml/tasks/quantity.h"
-
+// The labels hold a number for each pixel, such as canopy height. The network learns its standardised values.
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "base/wording.h"
+#include "ml/losses/targets.h"
+#include "ml/networks/last_activation.h"
+#include "ml/tasks/task.h"
 
 namespace delta::ml {
+
+const config::Option<std::string> option::kQuantity(
+    config::text(), {.key = "dataset.quantity",
+                     .help = "The labels hold a number for each pixel, and no classes. This names it, as in `height`.",
+                     .flag = "--quantity"});
+
 namespace {
 
-// Five stops of viridis.
-constexpr std::array<imagery::Color, 5> kStops = {0x440154, 0x3b528b, 0x21918c, 0x5ec962, 0xfde725};
-// So that a few outliers do not make all else one colour.
-constexpr double kDeviationsShown = 2.5;
+using config::Value;
+
+template <class T>
+T field(const Value& map, std::string_view key, const config::Type<T>& type) {
+  try {
+    if (const Value* found = map.find(key)) return type.read(*found);
+  } catch (const config::Mismatch&) {
+  }
+  throw Error(fmt::format("its description lacks '{}' as {}", key, type.description.words));
+}
+
+class Quantity final : public Task {
+ public:
+  explicit Quantity(Units units)
+      : Task({.name = "quantity",
+              .noun = "a quantity",
+              .option = &option::kQuantity,
+              .scores = {{"rmse", "RMSE"}, {"mae", "MAE"}, {"bias", "bias"}, {"r2", "R2", true}},
+              .misfit = "its network has several outputs for one quantity"}),
+        units_(std::move(units)) {}
+
+  TaskPtr chosen(const config::Config& config, const EarlierModel* earlier) const override {
+    const std::optional<std::string> asked = config.find(option::kQuantity);
+    const TaskPtr task = asked ? quantity_task({*asked}) : nullptr;
+    if (earlier == nullptr || earlier->is_foreign) return task;
+    const Task& before = *earlier->task;
+    const bool was_quantity = before.name == name;
+    const bool is_unsaid = !asked && !config.find(option::kClasses) && !config.get(option::kAutoencoder);
+    if (was_quantity && is_unsaid) {
+      if (earlier->keeps_head) return earlier->task;
+      throw Error(
+          fmt::format("'{}' gives {}, and nothing says what the new labels hold", earlier->path, before.subject()),
+          fmt::format("add --quantity '{}' or another name, or list the classes in dataset.classes",
+                      printable(before.units()->name)));
+    }
+    if (!earlier->keeps_head || asked.value_or("") == (was_quantity ? before.units()->name : "")) return task;
+    throw Error(fmt::format("'{}' gives {}, and this run is for something else", earlier->path,
+                            was_quantity ? before.subject() : "no quantity"),
+                "start from it with --init, which gives it a new last layer");
+  }
+
+  void record_in(config::Config& config) const override { config.plan(option::kQuantity, units_.name); }
+  Value stored() const override { return fields_of(units_); }
+
+  TaskPtr restored(const Value& output) const override {
+    const Value map = field(output, name, config::any("a map or list"));
+    return quantity_task({field(map, "name", config::text()), field(map, "mean", config::number()),
+                          field(map, "deviation", config::number(config::kPositive)),
+                          field(map, "minimum", config::number()), field(map, "maximum", config::number())});
+  }
+
+  // A model of the same quantity keeps the standardisation that its weights have learnt.
+  TaskPtr continuing(const Task& earlier) const override {
+    if (earlier.subject() != subject()) return shared_from_this();
+    Units kept = *earlier.units();
+    kept.minimum = std::min(kept.minimum, units_.minimum);
+    kept.maximum = std::max(kept.maximum, units_.maximum);
+    return quantity_task(std::move(kept));
+  }
+
+  void read_targets(const imagery::Labels& labels, const imagery::Window& window,
+                    std::vector<float>& targets) const override {
+    std::vector<imagery::LabelCode> codes;
+    labels.read_codes(window, codes);
+    targets.resize(codes.size());
+    std::ranges::transform(codes, targets.begin(), imagery::value_of_code);
+  }
+
+  const Units* units() const override { return &units_; }
+  int64_t outputs(int64_t, int64_t) const override { return 1; }
+  Network with_head(Network network, bool) const override { return without_last_softmax(std::move(network)); }
+
+  TargetRows accept(const Candidate& candidate) const override {
+    const NetworkShape& shape = candidate.shape;
+    const Layer& last = candidate.network.layers.back();
+    if (shape.output_channels != 1) {
+      throw last.location.error(fmt::format("a quantity is one value for each pixel, but the network gives {}",
+                                            count_of(shape.output_channels, "value")),
+                                "give its last convolution 'filters: 1'");
+    }
+    if (shape.ends_in_softmax || shape.ends_in_sigmoid || activation_of(last) != "linear") {
+      throw last.location.error("the network ends in an activation, so it cannot give every value of the quantity",
+                                "remove it: the network is trained towards standardised values, which may be negative");
+    }
+    if (!compares_by_difference(candidate.loss)) {
+      throw candidate.loss.location.error(fmt::format("the loss {} does not suit a quantity", describe(candidate.loss)),
+                                          "set train.loss to mse, huber, mae or log_cosh");
+    }
+    return {};
+  }
+
+  void check_metric(const Loss& loss, const config::Component& metric) const override {
+    if (compares_by_difference(loss)) return;
+    throw metric.location.error(fmt::format("the metric {} does not suit a quantity", metric.name),
+                                "use rmse, mse, mae, huber or log_cosh (train.metrics)");
+  }
+
+  Figures figures(const Evaluation& errors) const override {
+    if (errors.confusion.at(0, 0) == 0) return {};
+    Figures all = {{"rmse", std::sqrt(errors.mean_squared_error)},
+                   {"mae", errors.mean_absolute_error},
+                   {"bias", errors.mean_error}};
+    // Labels that are all alike have no R2, and rounding leaves them less spread than this.
+    constexpr double kLeastSpread = 1e-7;
+    const double variance = errors.mean_squared_target - errors.mean_target * errors.mean_target;
+    if (variance > kLeastSpread * errors.mean_squared_target) all["r2"] = 1 - errors.mean_squared_error / variance;
+    return all;
+  }
+
+  Value score_fields(const Evaluation& errors, const imagery::ClassTable&) const override {
+    Value fields = Value::map({{"quantity", units_.name}, {"pixels", errors.confusion.at(0, 0)}});
+    for (const ScoreName& score : scores) fields[score.name] = Value();
+    for (const auto& [key, figure] : figures(errors)) fields[key] = figure;
+    return fields;
+  }
+
+  std::string score_text(const Evaluation& errors, const imagery::ClassTable&) const override {
+    const Figures all = figures(errors);
+    TableRows table = {{"quantity", "pixels"}, {printable(units_.name), format_count(errors.confusion.at(0, 0))}};
+    for (const ScoreName& score : scores) {
+      table[0].push_back(score.title);
+      table[1].push_back(all.contains(score.name) ? fmt::format("{:.4g}", all.at(score.name)) : "-");
+    }
+    return lay_out_table(table);
+  }
+
+  std::string subject() const override { return fmt::format("the quantity '{}'", printable(units_.name)); }
+  std::string description() const override { return "the quantity " + describe(units_); }
+
+  void require_classes(std::string_view flag) const override {
+    throw Error(fmt::format("{} needs classes, and this model gives {}", flag, subject()),
+                "leave it out; the map holds the quantity's values");
+  }
+
+ private:
+  Units units_;
+};
 
 }  // namespace
 
-std::string describe(const Quantity& quantity) {
-  return fmt::format("{}, from {:.5g} to {:.5g}, with mean {:.5g} and deviation {:.5g}", printable(quantity.name),
-                     quantity.minimum, quantity.maximum, quantity.mean, quantity.deviation);
-}
-
-ColorRamp::ColorRamp(const Quantity& quantity)
-    : low(std::max(quantity.minimum, quantity.mean - kDeviationsShown * quantity.deviation)),
-      high(std::min(quantity.maximum, quantity.mean + kDeviationsShown * quantity.deviation)) {}
-
-imagery::Color ColorRamp::color_of(double value) const {
-  const double place = (kStops.size() - 1) * (high > low ? std::clamp((value - low) / (high - low), 0.0, 1.0) : 0);
-  const size_t stop = std::min(static_cast<size_t>(place), kStops.size() - 2);
-  imagery::Color color = 0;
-  for (const int shift : {16, 8, 0}) {
-    const auto channel = [&](size_t index) { return static_cast<double>(kStops[index] >> shift & 0xff); };
-    const double mixed = std::lerp(channel(stop), channel(stop + 1), place - static_cast<double>(stop));
-    color |= static_cast<imagery::Color>(std::lround(mixed)) << shift;
-  }
-  return color;
-}
+TaskPtr quantity_task(Units units) { return std::make_shared<Quantity>(std::move(units)); }
 
 }  // namespace delta::ml

@@ -92,7 +92,7 @@ std::optional<Calibration> TemperatureSearch::result() const {
 }
 
 bool can_calibrate(const Model& model) {
-  if (model.output.kind != OutputDescription::Kind::classes) return false;
+  if (!model.output.scores_classes()) return false;
   const Layer* layer = layer_of_logits(model.network);
   return layer != nullptr && (model.output.logits || activation_of(model.network.layers.back()) == "softmax");
 }

@@ -191,15 +191,11 @@ Metric of_one_class(const Request& request) {
 Metric unweighted(const Request& request, const Loss& loss) {
   Objective objective = request.objective;
   std::ranges::fill(objective.class_weights, 1);
-  if (objective.quantity && !compares_by_difference(loss)) {
-    throw request.component.location.error(
-        fmt::format("the metric {} does not suit a quantity", request.component.name),
-        "use rmse, mse, mae, huber or log_cosh (train.metrics)");
-  }
-  check_loss_suits(loss, request.outputs, objective.reconstructs);
+  objective.task->check_metric(loss, request.component);
+  check_loss_suits(loss, request.outputs);
   if (!loss.mapping.is_null()) objective.rows = target_rows(loss, request.classes, request.outputs).value();
   Metric metric = metric_of_loss({}, loss, objective);
-  metric.in_units = objective.quantity.has_value();
+  metric.in_units = true;
   return metric;
 }
 
@@ -301,9 +297,9 @@ Metrics read_metrics(const config::Value& value, const imagery::ClassTable& clas
     const Request request{component, config::read_arguments(component, kind.arguments), classes, objective, outputs};
     if (objective.has_target_image() && kind.make != nullptr && kind.make != root_mean_squared_error &&
         kind.make != log_cosh_error && kind.make != cosine_similarity) {
-      throw component.location.error(fmt::format("the metric {} needs classes, and {} has none", kind.name,
-                                                 objective.quantity ? "a quantity" : "an autoencoder"),
-                                     "use mean_absolute_error, for example (train.metrics)");
+      throw component.location.error(
+          fmt::format("the metric {} needs classes, and {} has none", kind.name, objective.task->noun),
+          "use mean_absolute_error, for example (train.metrics)");
     }
     Metric& metric =
         metrics.emplace_back(kind.make != nullptr ? kind.make(request) : unweighted(request, read_loss(item)));

@@ -115,10 +115,9 @@ void add_metrics(Graph& graph, const Metrics& metrics, const Prediction& predict
     }
     Prediction given = prediction;
     Truth wanted{truth.labels, metric.objective.class_weights, metric.objective.rows, truth.image};
-    if (metric.in_units) {
-      const Quantity& quantity = metric.objective.quantity.value();
+    if (const Units* units = metric.in_units ? metric.objective.task->units() : nullptr) {
       for (Value* image : {&given.values, &wanted.image.value()})
-        *image = (Formula{&graph, *image} * quantity.deviation + quantity.mean).value;
+        *image = (Formula{&graph, *image} * units->deviation + units->mean).value;
     }
     graph.add_output(output_name(metric), add_loss(graph, *metric.loss, given, wanted));
   }

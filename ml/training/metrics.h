@@ -10,7 +10,7 @@
 #include "imagery/rasters/classes.h"
 #include "ml/losses/loss.h"
 #include "ml/metrics/figure_table.h"
-#include "ml/tasks/quantity.h"
+#include "ml/tasks/task.h"
 
 namespace delta {
 class TapeMachine;
@@ -22,14 +22,12 @@ namespace delta::ml {
 struct Objective {
   std::vector<double> class_weights;  // without classes there is one, that of the pixels that count
   TargetRows rows;
-  bool reconstructs = false;
   // Whether a network that ends in neither softmax nor sigmoid gives logits.
   bool takes_logits = true;
-  // The outputs and targets are its standardised values.
-  std::optional<Quantity> quantity;
+  TaskPtr task = classes_task();
 
   // Whether each pixel has targets of its own, in place of a class.
-  bool has_target_image() const { return reconstructs || quantity.has_value(); }
+  bool has_target_image() const { return !task->has_classes; }
 };
 
 // A labelled pixel.
@@ -54,7 +52,7 @@ struct Metric {
   std::function<double(const Tally&)> finish;
   std::optional<Loss> loss;
   Objective objective;    // of that loss
-  bool in_units = false;  // of the objective's quantity
+  bool in_units = false;  // those of the objective's task, if it has any
 };
 
 using Metrics = std::vector<Metric>;

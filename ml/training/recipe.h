@@ -17,10 +17,9 @@ struct StepRecipe {
   Metrics metrics;
 };
 
-// Refuses a network whose outputs suit neither the classes nor the loss. An autoencoder has no classes, nor has
-// a quantity.
+// Refuses a network whose outputs do not suit the task or the loss.
 StepRecipe read_recipe(const config::Config& config, Network network, const NetworkShape& shape, int64_t bands,
-                       const imagery::ClassTable& classes, const std::optional<Quantity>& quantity = {});
+                       const imagery::ClassTable& classes, const TaskPtr& task);
 
 OutputDescription output_of(const StepRecipe& recipe);
 

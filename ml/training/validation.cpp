@@ -32,8 +32,9 @@ class PieceScorer {
       copy_labelled(piece.outputs.subspan(first * piece.channels), labels, piece.channels, outputs_);
       if (objective_.has_target_image())
         copy_labelled(piece.targets.subspan(first * piece.channels), labels, piece.channels, image_);
-      for (size_t pixel = 0; objective_.quantity && pixel < labels.size(); ++pixel) {
-        for (float* value : {&outputs_[pixel], &image_[pixel]}) *value = objective_.quantity->standardised(*value);
+      const Units* units = objective_.task->units();
+      for (size_t at = 0; units != nullptr && at < outputs_.size(); ++at) {
+        for (float* value : {&outputs_[at], &image_[at]}) *value = units->standardised(*value);
       }
       add_strip(shape, {labels, image_});
     }
@@ -96,13 +97,11 @@ Validation validate(Engine& engine, const Model& model, const StepRecipe& recipe
   if (cluster()) scorer.add_other_ranks();
   if (cluster() && temperatures) temperatures->add_other_ranks();
   if (temperatures) result.calibration = temperatures->result();
-  const Scores scores = compute_scores(result.confusion);
-  if (!recipe.objective.has_target_image() && scores.accuracy && scores.mean_iou) {
-    result.figures = {{"val_accuracy", *scores.accuracy}, {"val_mean_iou", *scores.mean_iou}};
-  }
   scorer.report_to(result.figures, "val_");
-  if (recipe.objective.quantity && scores.pixels > 0) {
-    for (const auto& [name, figure] : quantity_figures(evaluation)) result.figures["val_" + name] = figure;
+  // A metric of classes that the user has named like a score takes its place.
+  for (const auto& [name, figure] : recipe.objective.task->figures(evaluation)) {
+    if (recipe.objective.has_target_image() || !result.figures.contains("val_" + name))
+      result.figures["val_" + name] = figure;
   }
   return result;
 }

@@ -178,7 +178,7 @@ void RunChanges::compare_networks(const Config& given, const Model& model, bool 
   if (!has_other_keys && source.built_in) return;
 
   const int64_t bands = std::ssize(model.inputs.bands);
-  const int64_t classes = model.output.gives_quantity() ? 1 : model.classes.empty() ? bands : std::ssize(model.classes);
+  const int64_t classes = model.output.task->outputs(bands, std::ssize(model.classes));
   const Value before = unrolled_layers(network_source(stored_, load_for_reuse), bands, classes);
   const Value after = unrolled_layers(source, bands, classes);
   if (before == after) return;

@@ -61,7 +61,7 @@ std::vector<int32_t> read_truth(const Sample& sample, const OutputDescription& o
   std::vector<int32_t> truth;
   sample.scene->read_truth(sample.tile.piece, truth);
   drop_classes_without_target(output, truth);
-  if (output.kind != OutputDescription::Kind::targets) return truth;
+  if (output.targets.empty()) return truth;
   std::vector<int32_t> first_alike;
   for (const std::vector<double>& target : output.targets)
     first_alike.push_back(static_cast<int32_t>(std::ranges::find(output.targets, target) - output.targets.begin()));
@@ -115,7 +115,7 @@ std::vector<Sample> choose_samples(std::vector<Sample> candidates) {
   return chosen;
 }
 
-bool reconstructs(const Model& model) { return model.output.kind == OutputDescription::Kind::reconstruction; }
+bool reconstructs(const Model& model) { return !model.output.task->uses_labels; }
 
 // An autoencoder's image is preprocessed, to be in the units of its output.
 std::vector<float> read_image(const Sample& sample, const Model& model) {
@@ -244,7 +244,8 @@ SamplePictures draw_samples(const Engine& engine, const Model& model, const Data
     predictor.predict(*sample.scene->image, {&sample.tile, 1}, {.on_piece = keep}, progress);
     sample.truth = read_truth(sample, model.output);
     sample.image = read_image(sample, model);
-    if (model.output.gives_quantity()) sample.scene->read_values(sample.tile.piece, sample.values);
+    if (model.output.task->units() != nullptr)
+      sample.scene->read_targets(*model.output.task, sample.tile.piece, sample.values);
     all_images.insert(all_images.end(), sample.image.begin(), sample.image.end());
   }
   // Only an image that was changed since the survey can have no valid pixel here.
@@ -256,7 +257,7 @@ SamplePictures draw_samples(const Engine& engine, const Model& model, const Data
                           .purpose = std::move(purpose),
                           .bands = name_bands(model.inputs, bands),
                           .largest_error = model.classes.empty() ? largest_error(samples) : 0};
-  if (model.output.gives_quantity()) pictures.ramp.emplace(model.output.quantity);
+  if (model.output.task->units() != nullptr) pictures.ramp.emplace(*model.output.task->units());
   for (const Sample& sample : samples) {
     const imagery::Size size = sample.tile.piece.size();
     SamplePicture& picture = pictures.samples.emplace_back(SamplePicture{

@@ -7,7 +7,7 @@
 
 #include "imagery/grids/geometry.h"
 #include "imagery/rasters/classes.h"
-#include "ml/tasks/quantity.h"
+#include "ml/tasks/units.h"
 
 namespace delta {
 class Engine;

@@ -12,7 +12,6 @@ namespace delta::ml {
 namespace {
 
 namespace fs = std::filesystem;
-using Kind = OutputDescription::Kind;
 using testing::agrees_with_keras;
 using testing::contents_of;
 using testing::fails_with;
@@ -104,14 +103,14 @@ TEST_F(KerasFiles, NestedModelsAreFlattenedWithTheirFlagsAndNasaConfig) {
     EXPECT_EQ(model.tile_size, (Extent{16, 24}));
     ASSERT_EQ(model.classes.size(), 3);
     EXPECT_EQ(model.classes[2], (imagery::MapClass{7, "Shadow", 0x303060}));
-    EXPECT_EQ(model.output, (OutputDescription{Kind::targets, false, {{0}, {1}, {}}}));
+    EXPECT_EQ(model.output, (OutputDescription{classes_task(), false, {{0}, {1}, {}}}));
   }
 }
 
 TEST_F(KerasFiles, WithoutAConfigTheOutputIsGuessedFromTheNetwork) {
-  EXPECT_EQ(load("branches.h5").output.kind, Kind::classes);
+  EXPECT_TRUE(load("branches.h5").output.scores_classes());
   EXPECT_EQ(load("branches.h5").classes.size(), 2);
-  EXPECT_EQ(load("sequential.h5").output.kind, Kind::reconstruction);
+  EXPECT_EQ(load("sequential.h5").output.task, reconstruction_task());
 }
 
 TEST_F(KerasFiles, ASharedLayerIsCopiedWithAWarning) {

@@ -9,7 +9,6 @@ namespace delta::ml {
 namespace {
 
 namespace fs = std::filesystem;
-using Kind = OutputDescription::Kind;
 
 constexpr int64_t kRows = 96;
 constexpr int64_t kColumns = 128;
@@ -53,9 +52,9 @@ class NasaSamples : public ::testing::Test {
     return testing::agree(ours, expected, 1e-4 * (highest - lowest));
   }
 
-  void expect_raster(const fs::path& file, Kind kind) const {
+  void expect_raster(const fs::path& file, const std::string& kind) const {
     const Model model = load_model(samples / file);
-    EXPECT_EQ(model.output.kind, kind) << file;
+    EXPECT_EQ(model.output.targets.empty() ? model.output.task->name : "targets", kind) << file;
     const auto expected = interleaved(samples / "expected" / (file.stem() += ".tiff"), model.shape().output_channels);
     EXPECT_TRUE(agree(testing::output_of(model, {1, kRows, kColumns, kBands}, scene), expected)) << file;
   }
@@ -65,11 +64,11 @@ class NasaSamples : public ::testing::Test {
 };
 
 TEST_F(NasaSamples, FullyConvolutionalModelsGiveTheirRasters) {
-  expect_raster("autoencoder.h5", Kind::reconstruction);
-  expect_raster("fcn.h5", Kind::classes);
-  expect_raster("fcn_saved.savedmodel", Kind::classes);
-  expect_raster("pretrained.h5", Kind::targets);
-  expect_raster("efficientnet.h5", Kind::reconstruction);
+  expect_raster("autoencoder.h5", "reconstruction");
+  expect_raster("fcn.h5", "classes");
+  expect_raster("fcn_saved.savedmodel", "classes");
+  expect_raster("pretrained.h5", "targets");
+  expect_raster("efficientnet.h5", "reconstruction");
 }
 
 TEST_F(NasaSamples, TheChunkModelGivesItsRaster) {

@@ -139,7 +139,7 @@ TEST_F(Losses, AQuantitysMapGoesOnFromItsTiles) {
   model.network = ml::read_layers(
       config::parse_yaml("[Input: {shape: [~, ~, 1]}, Conv2D: {filters: 1, kernel_size: 1, name: head}]"));
   model.classes.clear();
-  model.output = {.kind = ml::OutputDescription::Kind::quantity, .logits = false, .quantity = {"height", 3, 2, 0, 9}};
+  model.output = {.task = ml::quantity_task({"height", 3, 2, 0, 9}), .logits = false};
   model.weights = {{"head/kernel", {{1, 1, 1, 1}, {0.7F}}}, {"head/bias", {{1}, {0}}}};
   save_model(model, folder / "m.delta");
   keep_whole(command({"-o", "out"}));

@@ -126,7 +126,7 @@ TEST_F(MapOutputs, ABinaryScoreHasAConfidenceAndOtherTargetsHaveNone) {
   model.network = ml::read_layers(config::parse_yaml(
       "[Input: {shape: [~, ~, 1]}, Conv2D: {filters: 1, kernel_size: 1, activation: sigmoid, name: head}]"));
   model.weights = {{"head/kernel", {{1, 1, 1, 1}, {2}}}, {"head/bias", {{1}, {0}}}};
-  model.output = {ml::OutputDescription::Kind::targets, false, {{0}, {1}, {}}};
+  model.output = {ml::classes_task(), false, {{0}, {1}, {}}};
   save_model(model, folder / "m.delta");
   map_all(lake_scene());
   EXPECT_NEAR(read_band(folder / "out/scene_confidence.tif")[0], confidence_for(2), 1e-6);
@@ -354,7 +354,7 @@ TEST_F(MapOutputs, OptionsThatCannotBeServedAreRefused) {
 
   ml::Model autoencoder = threshold_model({"a", "b", "c"});
   autoencoder.classes.clear();
-  autoencoder.output = {ml::OutputDescription::Kind::reconstruction, false};
+  autoencoder.output = {ml::reconstruction_task(), false};
   save_model(autoencoder, folder / "m.delta");
   for (const Words& option : {Words{"--confidence", "out"},
                               {"--polygons", "out"},

@@ -52,7 +52,7 @@ class NasaClassify : public testing::Workspace {
         .classes = imagery::make_class_table({{.value = 0}, {.value = 1}}),
         .tile_size = {8, 8},
         .weights = {{"conv2d/kernel", {{1, width, 1, 1}, std::move(kernel)}}},
-        .output = {ml::OutputDescription::Kind::targets, false, {{0}, {1}}},
+        .output = {ml::classes_task(), false, {{0}, {1}}},
         .is_foreign = true};
     ml::save_model(model, folder / name);
   }

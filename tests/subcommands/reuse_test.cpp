@@ -47,7 +47,7 @@ TEST_F(Reuse, AnAutoencoderLearnsWithoutLabelsAndItsConfigRepeatsIt) {
     const std::vector<double> losses = metrics(network, "loss");
     // Pooling loses the phase of the checkerboard, which is half of the variance.
     EXPECT_LT(losses.back(), 0.7);
-    EXPECT_EQ(model(network).output.kind, ml::OutputDescription::Kind::reconstruction);
+    EXPECT_EQ(model(network).output.task, ml::reconstruction_task());
     succeeds({"train", network + "/config.yaml", "--output-dir", network + "_again"});
     EXPECT_TRUE(model_of(network) == model_of(network + "_again"));
   }

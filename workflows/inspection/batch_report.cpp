@@ -65,16 +65,15 @@ std::string class_table(const BatchReport& report) {
 }
 
 // Of the batch's labelled pixels, in the labels' units.
-std::optional<Quantity> quantity_in(const BatchReport& report) {
-  const std::optional<Quantity>& known = report.subject.data.quantity;
-  if (!known || pixels_of(report.batch, 0) == 0) return std::nullopt;
+std::optional<Units> quantity_in(const BatchReport& report) {
+  const Units* known = report.subject.data.task->units();
+  if (known == nullptr || pixels_of(report.batch, 0) == 0) return std::nullopt;
   imagery::Pixels pixels{.window = {0, 0, 1, std::ssize(report.batch.labels)}};
   for (const float target : report.batch.targets) pixels.values.push_back(known->in_units(target));
   for (const int32_t label : report.batch.labels) pixels.valid.push_back(label == 0 ? 1 : 0);
   imagery::BandStatistics statistics(1);
   statistics.add(pixels);
-  return Quantity{known->name, statistics.mean(0), statistics.deviation(0), statistics.minimum(0),
-                  statistics.maximum(0)};
+  return Units{known->name, statistics.mean(0), statistics.deviation(0), statistics.minimum(0), statistics.maximum(0)};
 }
 
 Value sample_fields(const Sample& sample, const Dataset& data) {
@@ -95,7 +94,7 @@ std::string batch_text(const BatchReport& report) {
                                  has_labels ? ", labels " + to_string(labels_shape(report)) : "",
                                  printable(describe_samples(report.batch, report.subject.data)), band_table(report));
   if (has_labels) text += "\n" + class_table(report);
-  if (const std::optional<Quantity> quantity = quantity_in(report)) {
+  if (const std::optional<Units> quantity = quantity_in(report)) {
     text += fmt::format("\nLabels, in {}: {}\n", count_of(pixels_of(report.batch, 0), "pixel"), describe(*quantity));
   }
   if (const std::optional<Assembly>& assembly = report.assembly) {
@@ -130,7 +129,7 @@ Value batch_fields(const BatchReport& report) {
   }
   const bool has_labels = !report.batch.labels.empty() && report.batch.targets.empty();
   const std::optional<Assembly>& assembly = report.assembly;
-  const std::optional<Quantity> quantity = quantity_in(report);
+  const std::optional<Units> quantity = quantity_in(report);
   return Value::map({{"target", name_of(report.target)},
                      {"batch", report.batch.step + 1},
                      {"images_shape", config::list_of(images_shape(report).sizes())},
@@ -138,7 +137,7 @@ Value batch_fields(const BatchReport& report) {
                      {"samples", samples},
                      {"bands", bands},
                      {"classes", has_labels ? classes : Value()},
-                     {"quantity", quantity ? describe_quantity(*quantity) : Value()},
+                     {"quantity", quantity ? fields_of(*quantity) : Value()},
                      {"output_shape", assembly ? config::list_of(assembly->output.sizes()) : Value()},
                      {"loss", assembly && assembly->loss ? Value(*assembly->loss) : Value()},
                      {"sheet", report.sheet}});

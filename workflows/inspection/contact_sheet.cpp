@@ -36,9 +36,9 @@ class Sheet {
         labels_(sampling.label_size()),
         bands_(bands),
         composite_(batch.images, band_count(), bands),
-        panels_(batch.labels.empty()                        ? 1
-                : batch.targets.empty() || dataset.quantity ? 3
-                                                            : 2) {
+        panels_(batch.labels.empty()                             ? 1
+                : batch.targets.empty() || dataset.task->units() ? 3
+                                                                 : 2) {
     // Whole factors keep pixels square and sharp.
     const int64_t side = std::max(tile_.rows, tile_.columns);
     enlarge_ = std::max<int64_t>(kLargestPanel / side, 1);
@@ -84,8 +84,8 @@ class Sheet {
         add(
             entry.name.substr(0, kLongestName), [&](int64_t, int64_t) { return entry.color; }, true);
       }
-      if (dataset_.quantity) {
-        const ColorRamp ramp(*dataset_.quantity);
+      if (dataset_.task->units()) {
+        const ColorRamp ramp(*dataset_.task->units());
         for (const double value : {ramp.low, (ramp.low + ramp.high) / 2, ramp.high}) {
           add(
               fmt::format("{:.4g}", value), [&](int64_t, int64_t) { return ramp.color_of(value); }, true);
@@ -107,7 +107,7 @@ class Sheet {
     if (row < 0 || column < 0 || row >= labels_.rows || column >= labels_.columns) return std::nullopt;
     const int64_t pixel = (sample * labels_.rows + row) * labels_.columns + column;
     if (batch_.labels[pixel] == imagery::kNoClass) return std::nullopt;
-    if (const auto& quantity = dataset_.quantity)
+    if (const Units* quantity = dataset_.task->units())
       return ColorRamp(*quantity).color_of(quantity->in_units(batch_.targets[pixel]));
     return batch_.targets.empty() ? dataset_.classes[batch_.labels[pixel]].color
                                   : composite_.color_of(&batch_.targets[pixel * band_count()]);

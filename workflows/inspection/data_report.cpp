@@ -114,7 +114,7 @@ std::string tables_of(const Contents& contents, const Dataset& dataset) {
     }
   }
   const std::string quantity =
-      contents.values.pixels() > 0 ? "  " + describe(contents.values.quantity(dataset.quantity->name)) + "\n" : "";
+      contents.values.pixels() > 0 ? "  " + describe(contents.values.quantity(dataset.task->units()->name)) + "\n" : "";
   return quantity + (classes.size() > 1 ? lay_out_table(classes) : "") + (bands.size() > 1 ? lay_out_table(bands) : "");
 }
 
@@ -126,7 +126,7 @@ void add_contents(const Contents& contents, const Dataset& dataset, Value& repor
   report["valid_pixels"] = statistics.count();
   report["labelled_pixels"] = dataset.scenes[0].labels ? Value(contents.labelled()) : Value();
   if (contents.values.pixels() > 0)
-    report["quantity"] = describe_quantity(contents.values.quantity(dataset.quantity->name));
+    report["quantity"] = fields_of(contents.values.quantity(dataset.task->units()->name));
   report["classes"] = Value::list();
   for (size_t index = 0; index < dataset.classes.size(); ++index) {
     const imagery::MapClass& each = dataset.classes[index];
@@ -193,7 +193,7 @@ Value report_dataset(const Dataset& dataset, const std::string& purpose,
   Value scenes = Value::list();
   for (const LabelledScene& scene : dataset.scenes) {
     Contents own(dataset);
-    read_scene(scene, dataset.quantity.has_value(), own, all);
+    read_scene(scene, dataset.task->units() != nullptr, own, all);
     std::string heading = fmt::format("{}: {}, {:.2f}% valid", scene.image->path().string(), describe(scene.size),
                                       percent(own.statistics.count(), own.pixels));
     if (scene.labels)

@@ -13,7 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using config::Value;
-using OutputKind = OutputDescription::Kind;
 
 std::string format_of(const fs::path& path) {
   if (keras::is_saved_model(path)) return "SavedModel";
@@ -43,12 +42,11 @@ std::string nodata_text(const imagery::ValidityRules& rules) {
 }
 
 std::string output_text(const Model& model, const NetworkShape& shape) {
-  if (model.output.kind == OutputKind::reconstruction) return "a reconstruction of its preprocessed input";
-  if (model.output.gives_quantity()) return "the quantity " + describe(model.output.quantity);
+  if (!model.output.task->has_classes) return model.output.task->description();
   if (model.is_output_unclear)
     return count_of(shape.output_channels, "output") + ", whose meaning a config must give [dataset.model_output]";
   const std::string classes = count_of(std::ssize(model.classes), "class", "classes");
-  return model.output.kind == OutputKind::classes
+  return model.output.scores_classes()
              ? classes
              : fmt::format("{}, by the target nearest to its {}", classes, count_of(shape.output_channels, "output"));
 }
@@ -64,7 +62,7 @@ std::string band_table(const InputDescription& inputs) {
 }
 
 std::string class_table(const Model& model) {
-  const bool has_targets = model.output.kind == OutputKind::targets;
+  const bool has_targets = !model.output.targets.empty();
   TableRows rows{{"value", "class", "colour", has_targets ? "target" : ""}};
   for (size_t index = 0; index < model.classes.size(); ++index) {
     const imagery::MapClass& each = model.classes[index];

@@ -75,7 +75,7 @@ Value scoring_fields(const std::optional<Scoring>& scoring, const imagery::Class
   for (const auto& [name, figure] : scoring->figures)
     fields["figures"][name.starts_with("val_") ? name.substr(4) : name] = figure;
   if (classes.empty()) return fields;
-  const Value scores = config::parse_json(score_json(scoring->confusion, classes));
+  const Value scores = fields_of(scoring->confusion, classes);
   for (const config::Member& score : scores.members()) fields.members().push_back(score);
   return fields;
 }

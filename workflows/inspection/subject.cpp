@@ -51,7 +51,7 @@ DataOutline outline_without_data(const Config& config, const NetworkSource& sour
   const int64_t bands = given.bands.value_or(input_bands(network));
   if (!given.bands && bands == kAssumedBands) log::note(fmt::format("Assuming {} bands [--bands]", bands));
   if (const auto name = config.find(option::kQuantity)) {
-    if (classes.empty()) return {.bands = bands, .quantity = Quantity{*name}};
+    if (classes.empty()) return {.bands = bands, .task = quantity_task({*name})};
     throw config.error(option::kQuantity, "a quantity has no classes", "leave out --classes and dataset.classes");
   }
   if (classes.empty()) {
@@ -92,10 +92,10 @@ Subject subject_without_training(Config& config, Target target) {
   Dataset data = target == Target::evaluate || reconstructs
                      ? survey_unlabelled_data(unlabelled_dataset_settings(config, sections_of(target)))
                      : survey_training_data(dataset_settings(config, sections_of(target)));
-  if (data.classes.empty() && !data.quantity && !reconstructs) {
+  if (!data.task->uses_labels && !reconstructs) {
     const DataOutline outline = outline_without_data(config, source, {std::ssize(data.inputs.bands)});
     data.classes = outline.classes;
-    data.quantity = outline.quantity;
+    data.task = outline.task;
   }
   return {source.name, fit_network(config, source, outline_of(data)), std::move(data)};
 }
@@ -137,19 +137,21 @@ Subject open_subject(Config& config, Engine& engine, Target target) {
   if (target == Target::evaluate) {
     Dataset unlabelled = open_unlabelled(evaluation_files(config, sets.training.inputs), sets.training.inputs);
     unlabelled.classes = sets.training.classes;
+    if (sets.training.task->has_classes) unlabelled.task = sets.training.task;
     return {prepared.source.name, std::move(prepared.plan), std::move(unlabelled)};
   }
   if (target == Target::validate && !sets.validation) throw no_data(target);
   Dataset& data = target == Target::train ? sets.training : target == Target::test ? *sets.test : *sets.validation;
   // So that its targets are standardised as in training.
-  data.quantity = prepared.plan.recipe.objective.quantity;
+  data.task = prepared.plan.recipe.objective.task;
   return {prepared.source.name, std::move(prepared.plan), std::move(data)};
 }
 
 Subject bare_subject(Config& config, const GivenCounts& given) {
   const NetworkSource source = network_source(config, load_for_reuse);
   plan_recipe(config, source);
-  const DataOutline outline = outline_without_data(config, source, given);
+  DataOutline outline = outline_without_data(config, source, given);
+  outline.task = choose_task(config);
   Subject subject{source.name, fit_network(config, source, outline), {.classes = outline.classes}};
   subject.data.inputs.bands.resize(outline.bands);
   return subject;
@@ -165,7 +167,7 @@ Graph graph_for(const Subject& subject, Engine& engine, Target target) {
   const std::vector<Tile> tiles = Predictor(engine, model).plan(scene);
   const Extent window = tiles.empty() ? plan.images.extent() : Extent{tiles[0].input.rows, tiles[0].input.columns};
   return inference_graph(model.network, Shape::image(1, window, plan.images.channels()),
-                         !plan.recipe.objective.quantity);
+                         plan.recipe.objective.task->units() == nullptr);
 }
 
 }  // namespace delta::ml

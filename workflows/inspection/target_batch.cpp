@@ -81,7 +81,7 @@ Assembly assemble(const Subject& subject, Engine& engine, Target target, const B
             step.run({batch.images, {batch.labels, batch.targets}, batch.step}, samples)};
   }
   const std::shared_ptr<TapeMachine> machine =
-      engine.load(inference_graph(plan.recipe.network, images, !plan.recipe.objective.quantity));
+      engine.load(inference_graph(plan.recipe.network, images, plan.recipe.objective.task->units() == nullptr));
   store_weights(initial_weights(plan.recipe.network, plan.shape.weights, plan.sampling.seed), engine);
   machine->let(kImagesInput, TensorView::of(images, batch.images.data()));
   engine.run(*machine, [&] { return fmt::format("batch {}{}", batch.step + 1, samples()); });

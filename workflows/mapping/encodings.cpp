@@ -14,7 +14,6 @@ namespace delta::ml {
 namespace {
 
 using imagery::Storage;
-using Kind = OutputDescription::Kind;
 using Rows = std::vector<std::vector<double>>;
 
 // Of the classes with the lowest and the highest target.
@@ -32,9 +31,9 @@ std::pair<size_t, size_t> ends_of_scale(const Rows& targets) {
 std::vector<std::string> output_names(const Model& model, int64_t channels) {
   std::vector<std::string> names;
   for (int64_t channel = 0; channel < channels; ++channel) {
-    if (model.output.kind == Kind::classes) {
+    if (model.output.scores_classes()) {
       names.push_back(model.classes[channel].name);
-    } else if (model.output.kind == Kind::reconstruction) {
+    } else if (!model.output.task->uses_labels) {
       const InputBand& band = model.inputs.bands[channel];
       names.push_back(band.name.empty() ? fmt::format("band {}", band.number) : band.name);
     } else if (is_multilabel(model)) {
@@ -75,7 +74,7 @@ void find_multilabel_confidences(const Model& model, const MapPiece& piece, std:
 }  // namespace
 
 bool has_confidence(const Model& model) {
-  if (model.output.kind != Kind::targets) return model.output.kind == Kind::classes;
+  if (model.output.targets.empty()) return model.output.scores_classes();
   if (is_multilabel(model)) return true;
   const Rows& targets = model.output.targets;
   std::set<std::vector<double>> distinct(targets.begin(), targets.end());
@@ -86,7 +85,7 @@ bool has_confidence(const Model& model) {
 void find_confidences(const Model& model, const MapPiece& piece, std::vector<float>& confidences) {
   confidences.assign(piece.classes.size(), std::numeric_limits<float>::quiet_NaN());
   if (is_multilabel(model)) return find_multilabel_confidences(model, piece, confidences);
-  const bool is_binary_score = model.output.kind == Kind::targets;
+  const bool is_binary_score = !model.output.targets.empty();
   const Rows& targets = model.output.targets;
   double middle = 0;
   double range = 1;
@@ -115,12 +114,12 @@ EncodedRaster::EncodedRaster(const OutputRaster& output, const Model& model, int
     bands_ = std::ssize(names);
     raster_.emplace(output.path, scene.size(), scene.info().georeference, names, storage, stamp);
   };
-  if (model.output.gives_quantity()) {
+  if (model.output.task->units() != nullptr) {
     DELTA_ASSERT(encoding_ == Encoding::map);
-    map_.emplace(output.path, scene.size(), scene.info().georeference, model.output.quantity.name, stamp);
+    map_.emplace(output.path, scene.size(), scene.info().georeference, model.output.task->units()->name, stamp);
     return;
   }
-  const bool reconstructs = model.output.kind == Kind::reconstruction;
+  const bool reconstructs = !model.output.task->uses_labels;
   if (reconstructs && (encoding_ == Encoding::map || encoding_ == Encoding::indices)) encoding_ = Encoding::outputs;
   switch (encoding_) {
     case Encoding::map: map_.emplace(output.path, scene.size(), scene.info().georeference, model.classes, stamp); break;
@@ -135,12 +134,12 @@ EncodedRaster::EncodedRaster(const OutputRaster& output, const Model& model, int
 }
 
 void EncodedRaster::blend_colors(std::span<const float> outputs, int32_t given, float* values) const {
-  if (model_.output.kind == Kind::reconstruction) {
+  if (!model_.output.task->uses_labels) {
     for (const size_t band : shown_bands(outputs.size())) *values++ = cut_to(100 * outputs[band], 0);
     return;
   }
   std::fill_n(values, 3, 0.0F);
-  if (model_.output.kind == Kind::classes) {
+  if (model_.output.scores_classes()) {
     for (size_t index = 0; index < outputs.size(); ++index)
       add_color(model_.classes[index].color, outputs[index], values);
     return;
@@ -167,7 +166,7 @@ void EncodedRaster::encode(std::span<const float> outputs, int32_t given, int32_
 }
 
 void EncodedRaster::write(const MapPiece& piece, std::span<const int32_t> truth) {
-  if (model_.output.gives_quantity()) return map_->write_values(piece.window, piece.probabilities);
+  if (model_.output.task->units() != nullptr) return map_->write_values(piece.window, piece.probabilities);
   if (map_) return map_->write(piece.window, piece.classes);
   if (encoding_ == Encoding::outputs || piece.probabilities.empty()) {
     return raster_->write(piece.window, piece.probabilities);

@@ -20,7 +20,6 @@ namespace {
 
 using config::Config;
 using Classes = std::vector<imagery::ClassDeclaration>;
-using OutputKind = OutputDescription::Kind;
 
 // A config of NASA DELTA's that has no `preprocess` means its default.
 bool describes_dataset(const Config& config) {
@@ -131,7 +130,7 @@ Error question_about(const Model& model) {
     return Error("the config that is stored in the model cannot be read, so its classes are not known",
                  "give the config that it was trained with, or dataset.classes");
   }
-  if (model.output.kind == OutputKind::reconstruction && outputs > 1) {
+  if (!model.output.task->uses_labels && outputs > 1) {
     return Error("the model has an output for each band and no softmax, and does not say whether they are classes",
                  "list the classes in dataset.classes, or add --autoencoder");
   }
@@ -192,21 +191,22 @@ void complete_classes(const Config& config, Model& model) {
 void complete_outputs(const Config& config, bool as_autoencoder, Model& model) {
   const int64_t outputs = model.shape().output_channels;
   if (as_autoencoder && outputs == std::ssize(model.inputs.bands)) {
-    model.output = {.kind = OutputKind::reconstruction, .logits = false};
+    model.output = {.task = reconstruction_task(), .logits = false};
     model.classes.clear();
     return;
   }
   if (const auto name = config.find(option::kQuantity); name && outputs == 1) {
     // Unless the file gives a factor, the output is in the labels' units.
-    model.output = {.kind = OutputKind::quantity, .logits = false, .quantity = model.output.quantity};
-    model.output.quantity.name = *name;
+    Units units = model.output.task->units() != nullptr ? *model.output.task->units() : Units();
+    units.name = *name;
+    model.output = {.task = quantity_task(units), .logits = false};
     model.classes.clear();
     return;
   }
   // That a model is an autoencoder is only a guess, and a class for each of its outputs says that it is none.
   const auto declared = config.find(option::kClasses);
-  if (model.output.kind == OutputKind::reconstruction && declared && std::ssize(*declared) == outputs) {
-    model.output.kind = OutputKind::classes;
+  if (!model.output.task->uses_labels && declared && std::ssize(*declared) == outputs) {
+    model.output.task = classes_task();
     model.classes = imagery::make_class_table(*declared);
   }
   if (model.classes.empty() && !model.is_output_unclear && !config.is_set_by_user(option::kModelOutput)) return;

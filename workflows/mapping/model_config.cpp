@@ -16,7 +16,6 @@ namespace delta::ml {
 namespace {
 
 using config::Config;
-using OutputKind = OutputDescription::Kind;
 
 void require_agreement(bool agrees, std::string_view key) {
   if (agrees) return;
@@ -73,7 +72,7 @@ void merge_image_settings(const imagery::ImageSettings& given, InputDescription&
 Model load_model_for(const std::filesystem::path& path, const Config& config, bool as_autoencoder) {
   Model model = load_model(path);
   if (model.is_foreign) complete_foreign(config, as_autoencoder, model);
-  if (as_autoencoder && model.output.kind != OutputKind::reconstruction) {
+  if (as_autoencoder && model.output.task->uses_labels) {
     throw Error(fmt::format("'{}' is not an autoencoder: its outputs are not its input's bands", path.string()),
                 "remove --autoencoder");
   }
@@ -97,9 +96,10 @@ Model load_model_for(const std::filesystem::path& path, const Config& config, bo
   for (const std::string& word : config.find(option::kModelOutput).value_or(std::vector<std::string>())) {
     require_agreement(describes_outputs_of(word, model), option::kModelOutput.key);
   }
-  require_agreement(!model.output.gives_quantity() || !config.find(option::kClasses), option::kClasses.key);
-  if (const auto name = config.find(option::kQuantity); name && model.output.kind != OutputKind::reconstruction) {
-    require_agreement(*name == model.output.quantity.name, option::kQuantity.key);
+  require_agreement(model.output.task->units() == nullptr || !config.find(option::kClasses), option::kClasses.key);
+  if (const auto name = config.find(option::kQuantity); name && model.output.task->uses_labels) {
+    require_agreement(model.output.task->units() != nullptr && *name == model.output.task->units()->name,
+                      option::kQuantity.key);
   }
   return model;
 }

@@ -77,7 +77,7 @@ Detail detail_for(const ClassifyJob& job, const Model& model) {
   if (model.classes.empty() || count(Encoding::map) + count(Encoding::confidence) < std::ssize(job.rasters))
     return Detail::all_outputs;
   if (job.polygons.empty() && count(Encoding::confidence) == 0) return Detail::classes;
-  return model.output.kind == OutputDescription::Kind::classes ? Detail::winning_probability : Detail::all_outputs;
+  return model.output.scores_classes() ? Detail::winning_probability : Detail::all_outputs;
 }
 
 void SceneOutputs::write(const MapPiece& piece, std::span<const int32_t> truth) {

@@ -10,16 +10,7 @@
 
 namespace delta::ml {
 
-void check_gives_classes(const Model& model, std::string_view flag) {
-  if (!model.classes.empty()) return;
-  if (model.output.gives_quantity()) {
-    throw Error(fmt::format("{} needs classes, and this model gives the quantity '{}'", flag,
-                            printable(model.output.quantity.name)),
-                "leave it out; the map holds the quantity's values");
-  }
-  throw Error(fmt::format("{} needs classes, and this model is an autoencoder", flag),
-              "leave it out; the map of an autoencoder is its reconstruction");
-}
+void check_gives_classes(const Model& model, std::string_view flag) { model.output.task->require_classes(flag); }
 
 void check_wanted(const Model& model, const ClassifyJob& job, const ClassifySettings& settings) {
   const bool wants_confidence = std::ranges::count(job.rasters, Encoding::confidence, &OutputRaster::encoding) > 0;
@@ -30,7 +21,7 @@ void check_wanted(const Model& model, const ClassifyJob& job, const ClassifySett
   for (const auto& [is_wanted, flag] : needs_classes) {
     if (is_wanted) check_gives_classes(model, flag);
   }
-  if (model.output.gives_quantity()) {
+  if (model.output.task->units() != nullptr) {
     if (job.rasters.front().encoding != Encoding::map) {
       throw Error("NASA DELTA's outputs hold classes, and this model gives a quantity", "name its map with -o");
     }

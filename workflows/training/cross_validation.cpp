@@ -151,7 +151,7 @@ config::Value cross_validation_fields(const std::vector<TrainingResult>& folds) 
     fields["mean"][spread.key] = spread.mean;
     fields["deviation"][spread.key] = spread.deviation;
   }
-  if (!last.classes.empty()) fields["together"] = config::parse_json(score_json(pooled(folds), last.classes));
+  if (!last.classes.empty()) fields["together"] = fields_of(pooled(folds), last.classes);
   return fields;
 }
 

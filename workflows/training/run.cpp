@@ -165,7 +165,7 @@ void Run::open_folder(ClaimedFolder folder, std::vector<std::string> changes) {
   record.network = parts_.prepared.source.name;
   record.parameters = plan().shape.parameters();
   record.classes = parts_.prepared.data.training.classes;
-  record.quantity = output_of(plan().recipe).quantity.name;
+  if (const Units* units = plan().recipe.objective.task->units()) record.quantity = units->name;
   record.data = summarise(parts_.prepared.data);
   record.steps_per_epoch = plan().steps_per_epoch;
   name_columns(plan().recipe, state_);

@@ -1,3 +1,4 @@
+#include "config/json.h"
 #include "ml/metrics/score_report.h"
 #include "tests/support/checks.h"
 
@@ -32,7 +33,7 @@ TEST(Scores, AMissedClassScoresZeroAnAbsentOneNothingAndACollapseIsCalledOut) {
             "ice          9       0       -          -       -       -\n"
             "accuracy 0.9800, mean IoU 0.4900, over 10,000 labelled pixels\n");
 
-  std::string json = score_json(confusion, kClasses);
+  std::string json = config::to_json(fields_of(confusion, kClasses));
   std::erase_if(json, [](char letter) { return letter == ' ' || letter == '\n'; });
   EXPECT_TRUE(
       mentions(json, {R"({"pixels":10000,"accuracy":0.98,"mean_iou":0.49,"confusion":[[9800,0,0],[200,0,0],[0,0,0]])",

@@ -118,8 +118,7 @@ TEST_F(AveragedMaps, QuantitiesAreAveragedInTheirUnits) {
         "[Input: {shape: [~, ~, 1]}, Conv2D: {filters: 1, kernel_size: 1, kernel_initializer: zeros, bias_initializer: "
         "ones}]");
     model.classes.clear();
-    model.output = {
-        .kind = OutputDescription::Kind::quantity, .logits = false, .quantity = {"height", mean, deviation, 0, 100}};
+    model.output = {.task = quantity_task({"height", mean, deviation, 0, 100}), .logits = false};
     return model;
   };
   const Model first = constant(10, 2);

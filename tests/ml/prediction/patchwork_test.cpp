@@ -26,7 +26,7 @@ std::vector<float> map_of(const std::string& layers, Extent tile, Size size, con
   const Model model{.network = read_layers(config::parse_yaml(layers)),
                     .inputs = {.file_bands = 1, .bands = {{}}},
                     .tile_size = tile,
-                    .output = {.kind = OutputDescription::Kind::reconstruction, .logits = false}};
+                    .output = {.task = reconstruction_task(), .logits = false}};
   Weights weights = initial_weights(model.shape().weights, 0);
   for (auto& [name, weight] : weights) std::ranges::fill(weight.values, 1.0F);
   Engine engine(make_cpu_backend(1));

@@ -261,7 +261,7 @@ TEST_F(Prediction, ScoresPoolTheLabelledValidPixels) {
 }
 
 TEST(Scoring, CountsClassesThatShareATargetAsOne) {
-  ConfusionMatrix confusion = confusion_for({.output = {OutputDescription::Kind::targets, false, {{0}, {1}, {0}}}});
+  ConfusionMatrix confusion = confusion_for({.output = {classes_task(), false, {{0}, {1}, {0}}}});
   confusion.add(std::vector{0, 1, 2, 2}, std::vector{0, 0, 0, 0});
   const Scores scores = compute_scores(confusion);
   EXPECT_EQ(scores.classes[0].iou, 0.75);

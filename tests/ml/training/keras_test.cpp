@@ -39,7 +39,7 @@ StepRecipe recipe_of(Json& example, Extent size) {
     classes[2].weight = 0.5;
   }
   if (config.get(option::kAutoencoder)) classes.clear();
-  return read_recipe(config, network, measure_network(network, kBands, size), kBands, classes);
+  return read_recipe(config, network, measure_network(network, kBands, size), kBands, classes, choose_task(config));
 }
 
 // The generator's images, labels and first weights.
@@ -90,7 +90,7 @@ class Trial {
           static_cast<float>(std::sin(0.37 * row + 0.61 * column * (band + 1) + tile) + (label == band + 1 ? 1 : 0)));
     }
     const bool is_unlabelled = is_uneven && (5 * row + 3 * column + tile) % 7 == 0;
-    labels_.push_back(is_unlabelled ? -1 : recipe_.objective.reconstructs ? 0 : label);
+    labels_.push_back(is_unlabelled ? -1 : recipe_.objective.has_target_image() ? 0 : label);
   }
 
   Engine engine_{make_cpu_backend(1)};

@@ -99,7 +99,7 @@ TEST_F(Samples, CountClassesThatShareATargetAsOne) {
   const Dataset dataset = survey();
   Model model = threshold_model(dataset, kOneOutput);
   model.weights = {{"head/kernel", {{1, 1, 1, 1}, {1}}}, {"head/bias", {{1}, {0}}}};
-  model.output = {.kind = OutputDescription::Kind::targets, .targets = {{0}, {1}, {1}}};
+  model.output = {.targets = {{0}, {1}, {1}}};
   EXPECT_EQ(draw(model, dataset).at(0).accuracy, 1.0);
 }
 
@@ -109,7 +109,7 @@ TEST_F(Samples, ShowAnAutoencodersReconstructionAndItsError) {
   Model model = threshold_model(dataset, kOneOutput);
   // The input is -1 or 1. Dark pixels come out right, and bright ones as 3.
   model.weights = {{"head/kernel", {{1, 1, 1, 1}, {2}}}, {"head/bias", {{1}, {1}}}};
-  model.output = {.kind = OutputDescription::Kind::reconstruction, .logits = false};
+  model.output = {.task = reconstruction_task(), .logits = false};
   const SamplePictures pictures = draw_samples(engine, model, dataset, 1, "training");
   EXPECT_NEAR(pictures.largest_error, 2, 0.01);
   const SamplePicture& sample = pictures.samples.at(0);

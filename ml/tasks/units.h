@@ -1,14 +1,15 @@
-// A number for each pixel, such as canopy height, that labels hold in place of classes.
+// The units of labels that hold a number for each pixel, such as canopy height, and the colours that show them.
 #pragma once
 
 #include <string>
 
+#include "config/value.h"
 #include "imagery/rasters/classes.h"
 
 namespace delta::ml {
 
 // The figures are those of the labelled pixels, in the labels' units.
-struct Quantity {
+struct Units {
   std::string name;
   double mean = 0;
   double deviation = 1;
@@ -19,15 +20,16 @@ struct Quantity {
   float standardised(float value) const { return static_cast<float>((value - mean) / deviation); }
   float in_units(float standardised) const { return static_cast<float>(mean + deviation * standardised); }
 
-  bool operator==(const Quantity&) const = default;
+  bool operator==(const Units&) const = default;
 };
 
 // "height, from 0 to 41.5, with mean 12.1 and deviation 7.33"
-std::string describe(const Quantity& quantity);
+std::string describe(const Units& units);
+config::Value fields_of(const Units& units);
 
 // Pictures show `low` and less as dark purple, and `high` and more as yellow.
 struct ColorRamp {
-  explicit ColorRamp(const Quantity& quantity);
+  explicit ColorRamp(const Units& units);
   imagery::Color color_of(double value) const;
 
   double low;
