@@ -10,9 +10,9 @@
 #include <mutex>
 #include <utility>
 
-#include "base/files/stand_in.h"
 #include "base/findings.h"
 #include "base/interrupt.h"
+#include "base/stand_in.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
 

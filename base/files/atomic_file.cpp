@@ -16,11 +16,11 @@
 
 #include "base/error.h"
 #include "base/files/buckets.h"
-#include "base/files/locked_file.h"
 #include "base/files/output_guard.h"
 #include "base/files/places.h"
 #include "base/files/staging.h"
 #include "base/log.h"
+#include "base/system/locked_file.h"
 
 namespace delta {
 namespace {

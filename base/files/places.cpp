@@ -13,7 +13,7 @@
 
 #include "base/error.h"
 #include "base/files/missing_file.h"
-#include "base/files/stand_in.h"
+#include "base/stand_in.h"
 #include "base/wording.h"
 
 namespace delta {

@@ -20,8 +20,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/files/locked_file.h"
 #include "base/fingerprint.h"
+#include "base/system/locked_file.h"
 
 namespace delta {
 namespace {

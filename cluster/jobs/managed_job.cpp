@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/files/atomic_file.h"
-#include "base/files/stand_in.h"
 #include "base/log.h"
+#include "base/stand_in.h"
 #include "cluster/jobs/job_options.h"
 #include "cluster/jobs/serving_exports.h"
 #include "cluster/jobs/tuning_metric.h"

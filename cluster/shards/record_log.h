@@ -9,7 +9,7 @@
 #include <string_view>
 #include <utility>
 
-#include "base/files/locked_file.h"
+#include "base/system/locked_file.h"
 
 namespace delta::ml {
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "base/files/locked_file.h"
+#include "base/system/locked_file.h"
 #include "cluster/shards/shared_scene.h"
 
 namespace delta::ml {

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/files/places.h"
-#include "base/files/stand_in.h"
 #include "base/log.h"
 #include "runs/folder/run_mirror.h"
 

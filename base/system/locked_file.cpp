@@ -1,4 +1,4 @@
-#include "base/files/locked_file.h"
+#include "base/system/locked_file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

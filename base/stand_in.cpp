@@ -1,4 +1,4 @@
-#include "base/files/stand_in.h"
+#include "base/stand_in.h"
 
 #include <mutex>
 
