@@ -1,9 +1,11 @@
-// Turns SIGINT, SIGTERM and SIGHUP into an exception at a safe point, so that work can be saved and unfinished files
-// removed.
+// Turns a signal, a cancel or a deadline into an exception at a safe point, so that work can be saved and unfinished
+// files removed.
 #pragma once
 
 #include <chrono>
 #include <exception>
+
+#include "base/system/signals.h"
 
 namespace delta {
 
@@ -18,20 +20,15 @@ class Interrupted : public std::exception {
   int signal_;
 };
 
-// The first signal only sets a flag. Another of its kind, a second or more later, ends the program at once.
-void catch_interrupts();
-
 // As if Ctrl-C had been pressed, or the other signal had come.
-void request_interrupt();
-void request_interrupt(int signal);
+void request_interrupt(int signal = kInterruptSignal);
+// A real signal cannot be withdrawn.
+void withdraw_interrupt();
 
 // The signal that has come, or 0.
 int interrupting_signal();
 bool interrupt_requested();
 void throw_if_interrupted();
-
-// Whether SIGUSR1 has come since the last call.
-bool take_save_request();
 
 // While one exists, its time passing is an interrupt too.
 class Deadline {

@@ -1,12 +1,11 @@
 #include "base/launcher.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
 
 #include "base/environment.h"
+#include "base/system/process.h"
+#include "base/system/terminal.h"
 
 namespace delta {
 namespace {
@@ -18,15 +17,10 @@ struct Place {
 
 int number_in(const char* variable) { return std::atoi(environment_variable(variable).c_str()); }
 
-bool has_controlling_terminal() {
-  const int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  return terminal >= 0 && close(terminal) == 0;
-}
-
 // The shell of `srun -n4 --pty` is the first task, and the only one that gets a terminal. The others end at once, and
 // what is typed into it inherits its variables. The tasks of an srun that is typed there inherit SLURM_PTY_PORT too.
 bool is_in_interactive_shell() {
-  if (number_in("SLURM_PTY_PORT") == 0 || number_in("SLURM_PROCID") != 0 || number_in("SLURM_TASK_PID") == getpid())
+  if (number_in("SLURM_PTY_PORT") == 0 || number_in("SLURM_PROCID") != 0 || number_in("SLURM_TASK_PID") == process_id())
     return false;
   // Each mpirun has variables of its own: these are Open MPI's, and those of MPICH and Intel MPI.
   if (number_in("OMPI_COMM_WORLD_SIZE") > 0 || number_in("MPI_LOCALNRANKS") > 0) return false;

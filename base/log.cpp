@@ -1,18 +1,16 @@
 #include "base/log.h"
 
 #include <fmt/core.h>
-#include <poll.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <cstdio>
-#include <cstdlib>
 #include <mutex>
 #include <utility>
 
-#include "base/findings.h"
+#include "base/environment.h"
 #include "base/interrupt.h"
 #include "base/stand_in.h"
+#include "base/system/terminal.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
 
@@ -24,14 +22,9 @@ constexpr int kRed = 31;
 constexpr int kYellow = 33;
 constexpr int kCyan = 36;
 
-bool color_wanted() {
-  const char* refusal = std::getenv("NO_COLOR");
-  return on_terminal() && (refusal == nullptr || *refusal == '\0');
-}
-
 struct Console {
   std::atomic<Level> level = Level::normal;
-  std::atomic<bool> color = color_wanted();
+  std::atomic<bool> color = on_terminal() && environment_variable("NO_COLOR").empty();
   std::mutex mutex;
   std::string status;
   std::function<void(std::string_view)> sink;
@@ -78,10 +71,7 @@ void set_level(Level level) { console().level = level; }
 bool enabled(Level level) { return console().level >= level; }
 void disable_color() { console().color = false; }
 
-bool on_terminal() {
-  const char* kind = std::getenv("TERM");
-  return isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
-}
+bool on_terminal() { return is_terminal(StandardStream::error) && environment_variable("TERM") != "dumb"; }
 
 void error(std::string_view message, std::string_view hint) { report(true, message, hint); }
 void warning(std::string_view message, std::string_view hint) { report(false, message, hint); }
@@ -102,19 +92,15 @@ void set_status_line(std::string text) {
 std::optional<std::string> ask(std::string_view question) {
   set_status_line({});
   emit(question);
-  // The wait is in slices, since a signal may go to another thread, and byte by byte, so that no later line is taken.
-  constexpr int kSliceMilliseconds = 100;
-  std::string line;
-  for (pollfd input{STDIN_FILENO, POLLIN, 0}; !interrupt_requested();) {
-    if (poll(&input, 1, kSliceMilliseconds) <= 0) continue;
-    char letter = 0;
-    const bool has_ended = read(STDIN_FILENO, &letter, 1) != 1;
-    if (has_ended && line.empty()) break;
-    if (has_ended || letter == '\n') {
-      if (isatty(STDIN_FILENO) == 0) show(line);  // as a terminal would
+  // The wait is in slices, since a signal may go to another thread.
+  for (std::string line; !interrupt_requested();) {
+    const std::optional<int> byte = read_input_byte(std::chrono::milliseconds(100));
+    if (byte == EOF && line.empty()) break;
+    if (byte == EOF || byte == '\n') {
+      if (!is_terminal(StandardStream::input)) show(line);  // as a terminal would
       return line;
     }
-    line += letter;
+    if (byte) line += static_cast<char>(*byte);
   }
   show("");
   return std::nullopt;

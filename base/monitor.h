@@ -8,13 +8,10 @@
 
 namespace delta::monitor {
 
-struct Settings {
-  // How long an interrupted child may take to save, before it is killed.
-  std::chrono::milliseconds grace = std::chrono::seconds(60);
-};
-
-// Gives the exit status to end with. Signals are passed on, so catch_interrupts() must have been called.
-int run(const std::filesystem::path& program, const std::vector<std::string>& arguments, const Settings& settings = {});
+// Gives the exit status to end with. Signals are passed on, so catch_signals() must have been called. An interrupted
+// child has the time of `grace` to save, before it is killed.
+int run(const std::filesystem::path& program, std::vector<std::string> arguments,
+        std::chrono::milliseconds grace = std::chrono::seconds(60));
 
 // For the child. Without a monitor, these two do nothing.
 void report_progress();

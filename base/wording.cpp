@@ -1,6 +1,8 @@
 #include "base/wording.h"
 
 #include <fmt/core.h>
+#include <fmt/ranges.h>
+#include <utf8proc.h>
 
 #include <algorithm>
 #include <array>
@@ -31,8 +33,11 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-size_t count_letters(const std::string& utf8) {
-  return std::count_if(utf8.begin(), utf8.end(), [](char byte) { return (byte & 0xC0) != 0x80; });
+// A byte that is no part of a valid character counts as one.
+size_t count_letters(std::string_view utf8) {
+  size_t count = 0;
+  for (; !utf8.empty(); ++count) utf8.remove_prefix(std::max<size_t>(1, character_length(utf8)));
+  return count;
 }
 
 }  // namespace
@@ -66,9 +71,14 @@ std::string count_of(int64_t count, std::string_view noun, std::string_view plur
 }
 
 std::string join(const std::vector<std::string>& words, std::string_view separator) {
-  std::string text;
-  for (size_t i = 0; i < words.size(); ++i) text.append(i == 0 ? "" : separator).append(words[i]);
-  return text;
+  return fmt::format("{}", fmt::join(words, separator));
+}
+
+std::vector<std::string> split_text(std::string_view text, char separator) {
+  std::vector<std::string> pieces;
+  for (size_t start = 0; start < text.size(); start += pieces.back().size() + 1)
+    pieces.emplace_back(text.substr(start, text.find(separator, start) - start));
+  return pieces;
 }
 
 std::string trimmed(std::string_view text, std::string_view unwanted) {
@@ -81,6 +91,18 @@ std::string lower_case(std::string_view text) {
   std::string result(text);
   for (char& letter : result) letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
   return result;
+}
+
+size_t character_length(std::string_view utf8) {
+  utf8proc_int32_t code = 0;
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(utf8.data());
+  return std::max<utf8proc_ssize_t>(0, utf8proc_iterate(bytes, std::ssize(utf8), &code));
+}
+
+size_t valid_utf8_length(std::string_view text) {
+  size_t end = 0;
+  while (const size_t length = character_length(text.substr(end))) end += length;
+  return end;
 }
 
 std::string printable(std::string_view text) {

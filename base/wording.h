@@ -15,8 +15,14 @@ std::string format_count(int64_t count);      // "1,234,567"
 // "1 band", "3 bands"; `plural` is for nouns that do not just take an s.
 std::string count_of(int64_t count, std::string_view noun, std::string_view plural = {});
 std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
+// A separator at the very end starts no further piece.
+std::vector<std::string> split_text(std::string_view text, char separator);
 std::string lower_case(std::string_view text);
 std::string trimmed(std::string_view text, std::string_view unwanted = " \t\r\n");
+// The bytes of the first character; 0 if the text is empty or does not start with valid UTF-8.
+size_t character_length(std::string_view utf8);
+// How many bytes come before the first that is not valid UTF-8.
+size_t valid_utf8_length(std::string_view text);
 // File and class names come from the user's data, and must not be able to steer a terminal.
 std::string printable(std::string_view text);
 

@@ -1,4 +1,4 @@
-delta_library(delta_cluster EXCEPT mpi_cluster.cpp PUBLIC delta_nasa PRIVATE ${CMAKE_DL_LIBS})
+delta_library(delta_cluster EXCEPT mpi_cluster.cpp PUBLIC delta_nasa)
 
 option(DELTA_MPI "Build the MPI module if MPI is found" ON)
 if(DELTA_MPI)

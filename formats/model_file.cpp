@@ -1,11 +1,11 @@
 #include "formats/model_file.h"
 
 #include <fmt/core.h>
-#include <malloc.h>
 
 #include "base/files/atomic_file.h"
 #include "base/files/missing_file.h"
 #include "base/files/places.h"
+#include "base/system/memory.h"
 #include "base/wording.h"
 #include "formats/keras/export.h"
 #include "formats/keras/weight_matching.h"
@@ -62,7 +62,7 @@ Model read_onnx(const fs::path& path, Describe describe) {
   Model model = own ? read_own_onnx(std::move(*own))
                     : checked(describe != nullptr ? onnx::import_model(path) : onnx::import_layers(path), describe);
   // The parsed file lay between the weights, where freeing gives nothing back.
-  malloc_trim(0);
+  return_freed_memory();
   return model;
 }
 

@@ -3,11 +3,10 @@
 #include "base/environment.h"
 
 #include <fmt/core.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 
+#include "base/system/terminal.h"
 #include "ml/metrics/score_report.h"
 #include "subcommands/commands.h"
 #include "workflows/demo/comparison.h"
@@ -31,11 +30,11 @@ The same by hand:
 
 // Draws the middle of the scene, if standard output is a colour terminal that is wide enough.
 void draw_in_terminal(const ml::DemoResult& result) {
-  winsize terminal{};
-  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &terminal) != 0 || terminal.ws_col < 60) return;
+  const int columns = terminal_columns(StandardStream::output);
+  if (columns < 60) return;
   if (!environment_variable("NO_COLOR").empty() || environment_variable("TERM") == "dumb") return;
   constexpr int64_t kShrink = 3;
-  const int64_t panel = std::min(48, (terminal.ws_col - 3) / 3);
+  const int64_t panel = std::min(48, (columns - 3) / 3);
   const int64_t corner = (result.landscape.size.rows - panel * kShrink) / 2;
   const imagery::Window middle{corner, corner, panel * kShrink, panel * kShrink};
   const bool true_color =

@@ -11,7 +11,8 @@
 #include "base/launcher.h"
 #include "base/log.h"
 #include "base/monitor.h"
-#include "base/system/machine.h"
+#include "base/system/memory.h"
+#include "base/system/modules.h"
 #include "base/version.h"
 #include "base/wording.h"
 #include "delta/backends/cpu/cpu_backend.h"
@@ -126,7 +127,7 @@ int run(const std::vector<std::string>& arguments) {
   set_up_log(invocation);
   check_operands(command, invocation);
   if (invocation.has("--monitor") && !monitor::is_child() && launcher_size() == 1) {
-    return monitor::run(std::filesystem::read_symlink("/proc/self/exe"), arguments);
+    return monitor::run(own_program(), arguments);
   }
   run_on_ranks(command, invocation);
   return 0;
@@ -159,7 +160,7 @@ int exit_status_of(const std::vector<std::string>& arguments) {
 }  // namespace delta::cli
 
 int main(int argc, char** argv) {
-  delta::catch_interrupts();
+  delta::catch_signals();
   delta::economise_thread_memory();
   // The first call notes the time, and must come before any thread.
   delta::monitor::command_start();

@@ -7,6 +7,7 @@
 #include "base/environment.h"
 #include "base/interrupt.h"
 #include "base/log.h"
+#include "base/system/sockets.h"
 #include "base/wording.h"
 #include "runs/config/tracking_options.h"
 #include "runs/folder/run_files.h"
@@ -75,8 +76,7 @@ void run(const Invocation& invocation) {
       .program = ml::find_mlflow(),
       .folder = invocation.text("--store").value_or(default_store()),
       .store = invocation.has("--store") ? std::nullopt : ml::mlflow_store(config),
-      .port =
-          port ? static_cast<int>(*port) : ml::free_port(kUsualPort).value_or(ml::free_port(0).value_or(kUsualPort))};
+      .port = port ? static_cast<int>(*port) : free_port(kUsualPort).value_or(free_port(0).value_or(kUsualPort))};
   if (const auto named = ml::mlflow_access(config)) {
     log::note(fmt::format("Nothing goes to {}; 'delta send RUN' sends a run there", named->uri));
   }

@@ -1,16 +1,15 @@
 #include "subcommands/ranks.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <climits>
 #include <cstdio>
 
 #include "base/interrupt.h"
 #include "base/launcher.h"
 #include "base/log.h"
+#include "base/system/machine.h"
 #include "cluster/ranks/cluster.h"
 #include "cluster/ranks/followers.h"
 #include "runs/config/options.h"
@@ -55,10 +54,8 @@ void run_on_ranks(const Command& command, const Invocation& invocation) {
 
 void report_failure(std::string_view message, std::string_view hint) {
   if (!ml::is_follower()) return log::error(message, hint);
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  gethostname(host.data(), host.size() - 1);
   log::redirect({});
-  log::error(fmt::format("rank {} on {}: {}", ml::cluster()->member(), host.data(), message), hint);
+  log::error(fmt::format("rank {} on {}: {}", ml::cluster()->member(), host_name(), message), hint);
 }
 
 void end_rank(int status) {

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 
-#include "base/findings.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "config/json.h"

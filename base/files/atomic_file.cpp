@@ -1,8 +1,6 @@
 #include "base/files/atomic_file.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -14,13 +12,12 @@
 #include <system_error>
 #include <utility>
 
-#include "base/error.h"
 #include "base/files/buckets.h"
 #include "base/files/output_guard.h"
 #include "base/files/places.h"
 #include "base/files/staging.h"
 #include "base/log.h"
-#include "base/system/locked_file.h"
+#include "base/system/file.h"
 
 namespace delta {
 namespace {
@@ -36,17 +33,14 @@ namespace fs = std::filesystem;
 
 fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
 
-// Opens `path`, lets `action` use it, and closes it. Gives the first failure's errno, or 0.
-template <class Action>
-int with_descriptor(const fs::path& path, int flags, Action action) {
-  const int descriptor = open(path.c_str(), flags | O_CLOEXEC, 0666);
-  if (descriptor < 0) return errno;
-  const int failure = action(descriptor) ? 0 : errno;
-  return close(descriptor) != 0 && failure == 0 ? errno : failure;
+bool sync_path(const fs::path& path) {
+  OpenFile file(path, OpenFile::Mode::read);
+  return file && file.sync() && file.close();
 }
 
-int sync_path(const fs::path& path) {
-  return with_descriptor(path, O_RDONLY, [](int descriptor) { return fsync(descriptor) == 0; });
+void remove_if_possible(const fs::path& file) {
+  std::error_code ignored;
+  fs::remove(file, ignored);
 }
 
 UnfinishedFile create_temporary(const fs::path& folder, const fs::path& target) {
@@ -68,12 +62,10 @@ UnfinishedFile create_temporary_for(const fs::path& target) {
 
 // False if the name is taken.
 bool rename_to_free_name(const fs::path& from, const fs::path& to) {
-  if (renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), RENAME_NOREPLACE) == 0) return true;
-  // NFS lacks that flag, but a link is as safe.
-  if (errno != EEXIST && link(from.c_str(), to.c_str()) == 0) return true;
+  if (rename_without_replacing(from, to)) return true;
   // That leaves a file system without links, and a symbolic link that leads nowhere.
   if (path_exists(to)) return false;
-  if (rename(from.c_str(), to.c_str()) != 0) fail_to_write(to, errno);
+  if (std::rename(from.c_str(), to.c_str()) != 0) fail_to_write(to, errno);
   return true;
 }
 
@@ -97,7 +89,7 @@ fs::path spare_name(fs::path target, int serial) {
 }
 
 void remove_stale(const fs::path& file, std::initializer_list<const char*> endings) {
-  for (const char* ending : endings) unlink((file.string() + ending).c_str());
+  for (const char* ending : endings) remove_if_possible(file.string() + ending);
 }
 
 [[noreturn]] void refuse_existing(const fs::path& path) {
@@ -142,9 +134,8 @@ void check_local_output(const fs::path& path, bool overwrite) {
 AtomicFile::AtomicFile(fs::path target) : target_(std::move(target)), temporary_(create_temporary_for(target_)) {}
 
 void AtomicFile::append(std::string_view bytes) {
-  const int failure = with_descriptor(temporary_path(), O_WRONLY | O_APPEND,
-                                      [&](int descriptor) { return write_all(descriptor, bytes); });
-  if (failure != 0) fail_to_write(target_, failure);
+  OpenFile file(temporary_path(), OpenFile::Mode::append);
+  if (!file || !file.append(bytes) || !file.close()) fail_to_write(target_, errno);
 }
 
 AtomicFile& AtomicFile::add_sidecar(const std::string& ending) {
@@ -175,18 +166,16 @@ void AtomicFile::commit(std::initializer_list<const char*> stale_endings) {
 }
 
 fs::path AtomicFile::put_on_disk(std::initializer_list<const char*> stale_endings) {
-  for (const AtomicFile* file : {this, sidecar_.get()}) {
-    const int failure = file != nullptr ? sync_path(file->temporary_path()) : 0;
-    if (failure != 0) fail_to_write(target_, failure);
-  }
+  if (!sync_path(temporary_path()) || (sidecar_ && !sync_path(sidecar_->temporary_path())))
+    fail_to_write(target_, errno);
   fs::path place = target_;
   const std::optional<std::string> guarded = release_guard(target_);
   if (!guarded || (!guarded->empty() && *guarded == state_of_output(target_))) {
     remove_stale(place, stale_endings);
-    if (rename(temporary_path().c_str(), place.c_str()) != 0) fail_to_write(target_, errno);
+    if (std::rename(temporary_path().c_str(), place.c_str()) != 0) fail_to_write(target_, errno);
   } else {
     for (int serial = 1; !rename_to_free_name(temporary_path(), place); ++serial) {
-      // Two runs of one command have no quarrel.
+      // Two runs of one command write the same bytes, so either file will do.
       if (serial == 1 && have_same_bytes(temporary_path(), target_)) {
         if (sidecar_) rename_to_free_name(sidecar_->temporary_path(), sidecar_->target_);
         return target_;
@@ -196,7 +185,7 @@ fs::path AtomicFile::put_on_disk(std::initializer_list<const char*> stale_ending
     // Only now are they known to belong to no other file.
     remove_stale(place, stale_endings);
   }
-  if (sidecar_ && rename(sidecar_->temporary_path().c_str(), (place.string() + sidecar_ending_).c_str()) != 0)
+  if (sidecar_ && std::rename(sidecar_->temporary_path().c_str(), (place.string() + sidecar_ending_).c_str()) != 0)
     fail_to_write(sidecar_->target_, errno);
   // Some network file systems cannot sync a folder. The file is whole either way.
   sync_path(folder_of(target_));
@@ -227,7 +216,7 @@ fs::path AtomicFile::upload(std::initializer_list<const char*> stale_endings) {
     throw BucketError(fmt::format("{}; the file is kept as '{}'", error.what(), kept.string()), error.hint());
   }
   // What an earlier failure kept is out of date now.
-  unlink(place_for_unsent(target_).c_str());
+  remove_if_possible(place_for_unsent(target_));
   return place;
 }
 

@@ -1,17 +1,14 @@
 #include "base/files/buckets.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <atomic>
 #include <cerrno>
 #include <chrono>
-#include <cstdio>
 #include <cstdlib>
-#include <memory>
 #include <mutex>
 #include <set>
+#include <span>
 #include <thread>
 #include <utility>
 
@@ -19,6 +16,8 @@
 #include "base/files/atomic_file.h"
 #include "base/interrupt.h"
 #include "base/log.h"
+#include "base/system/file.h"
+#include "base/system/process.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
 
@@ -203,19 +202,20 @@ void write_object(const fs::path& url, std::string_view bytes) {
 
 bool upload_file(const fs::path& file, const fs::path& url) {
   const auto unreadable = [&] {
-    return Error(fmt::format("cannot read '{}': {}", file.string(), std::generic_category().message(errno)),
+    return Error(fmt::format("cannot read '{}': {}", file.string(), errno_text()),
                  "check the disk and the file's permissions");
   };
   // It stays open, so that it may be replaced or removed meanwhile.
-  const std::unique_ptr<FILE, int (*)(FILE*)> stream(std::fopen(file.c_str(), "rbe"), std::fclose);
+  const OpenFile stream(file, OpenFile::Mode::read);
   if (!stream && errno == ENOENT) return false;
   if (!stream) throw unreadable();
   std::string piece(kPieceBytes, '\0');
   return with_retries("upload", url, [&](const std::string& name) {
-    if (std::fseek(stream.get(), 0, SEEK_SET) != 0) throw unreadable();
+    int64_t position = 0;
     the_store->put(name, [&] {
-      const size_t count = std::fread(piece.data(), 1, piece.size(), stream.get());
-      if (std::ferror(stream.get()) != 0) throw unreadable();
+      const int64_t count = stream.read_at(position, std::as_writable_bytes(std::span(piece)));
+      if (count < 0) throw unreadable();
+      position += count;
       return std::string_view(piece.data(), count);
     });
     return true;
@@ -240,7 +240,7 @@ void check_bucket_is_writable(const fs::path& folder) {
   if (proven.contains(normal_bucket_url(folder))) return;
   // Some stores would make the bucket for the first object.
   object_size(folder / ".delta-probe");
-  const std::string probe = fmt::format("/.delta-{}-{}.partial", getpid(), Clock::now().time_since_epoch().count());
+  const std::string probe = fmt::format("/.delta-{}-{}.partial", process_id(), Clock::now().time_since_epoch().count());
   with_retries("write in", folder, [&](const std::string& name) {
     the_store->put(name + probe, [] { return std::string_view(); });
     return true;

@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/files/buckets.h"
-#include "base/files/file_version.h"
+#include "base/system/file.h"
 
 namespace delta {
 namespace {

@@ -1,19 +1,15 @@
 #include "base/files/places.h"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
-#include <glob.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
-#include <cstdio>
 #include <fstream>
-#include <memory>
 
 #include "base/error.h"
 #include "base/files/missing_file.h"
 #include "base/stand_in.h"
+#include "base/system/file.h"
 #include "base/wording.h"
 
 namespace delta {
@@ -59,28 +55,12 @@ std::vector<FolderEntry> objects_matching(const fs::path& pattern) {
         deeper.push_back({folder.path / *literal, true});
         continue;
       }
-      std::ranges::copy_if(list_bucket_folder(folder.path), std::back_inserter(deeper), [&](const FolderEntry& entry) {
-        return fnmatch(parts[depth].c_str(), entry.path.filename().c_str(), FNM_PERIOD) == 0;
-      });
+      std::ranges::copy_if(list_bucket_folder(folder.path), std::back_inserter(deeper),
+                           [&](const FolderEntry& entry) { return name_matches(parts[depth], entry.path.filename()); });
     }
     found = std::move(deeper);
   }
   return found;
-}
-
-// In pieces, since a pipe has no size to ask for.
-std::string read_local_file(const fs::path& path, size_t enough_bytes, std::error_code& problem) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  std::string bytes;
-  std::array<char, 65536> piece;
-  while (file && bytes.size() < enough_bytes && !std::feof(file.get())) {
-    bytes.append(piece.data(), std::fread(piece.data(), 1, piece.size(), file.get()));
-    if (!std::ferror(file.get())) continue;
-    if (errno != EINTR) break;
-    std::clearerr(file.get());
-  }
-  if (!file || std::ferror(file.get())) problem.assign(errno, std::generic_category());
-  return bytes;
 }
 
 void check_removed(const fs::path& path, const std::error_code& problem) {
@@ -125,10 +105,10 @@ std::string read_file(const fs::path& path, size_t most_bytes, std::string_view 
     bytes = read_object(path, static_cast<int64_t>(std::min<size_t>(most_bytes + 1, INT64_MAX)));
     if (!bytes) throw missing_file(path, what);
   } else {
-    std::error_code problem;
-    bytes = read_local_file(path, most_bytes + 1, problem);
-    if (problem == std::errc::no_such_file_or_directory) throw missing_file(path, what);
-    if (problem) throw failure(problem.message(), "check the path and its permissions");
+    const OpenFile file(path, OpenFile::Mode::read);
+    if (file) bytes = file.read_all(most_bytes + 1);
+    if (!bytes && errno == ENOENT) throw missing_file(path, what);
+    if (!bytes) throw failure(errno_text(), "check the path and its permissions");
   }
   if (bytes->size() > most_bytes) {
     throw failure("it is over the limit of " + format_bytes(static_cast<double>(most_bytes)),
@@ -171,11 +151,8 @@ bool has_wildcard(const fs::path& path) { return path.native().find_first_of(kWi
 
 std::vector<FolderEntry> entries_matching(const fs::path& pattern) {
   if (is_bucket_url(pattern)) return objects_matching(pattern);
-  glob_t matches{};
-  const std::unique_ptr<glob_t, decltype(&globfree)> owner(&matches, globfree);
-  glob(pattern.c_str(), GLOB_NOSORT, nullptr, &matches);
   std::vector<FolderEntry> entries;
-  for (size_t index = 0; index < matches.gl_pathc; ++index) entries.push_back(local_entry(matches.gl_pathv[index]));
+  for (const fs::path& path : paths_matching(pattern)) entries.push_back(local_entry(path));
   std::ranges::sort(entries, {}, &FolderEntry::path);
   return entries;
 }

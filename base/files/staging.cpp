@@ -1,11 +1,7 @@
 #include "base/files/staging.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-#include <cerrno>
-#include <cstdlib>
 #include <map>
 #include <mutex>
 #include <optional>
@@ -15,6 +11,8 @@
 #include "base/files/missing_file.h"
 #include "base/files/places.h"
 #include "base/files/unfinished_files.h"
+#include "base/system/file.h"
+#include "base/system/process.h"
 
 namespace delta {
 namespace {
@@ -73,14 +71,11 @@ LocalCopies& local_copies() {
 
 fs::path staging_folder() {
   const fs::path folder =
-      fs::absolute(environment_variable("TMPDIR", "/tmp")) / fmt::format("delta-staging-{}", geteuid());
-  struct stat status {};
-  if ((mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) || lstat(folder.c_str(), &status) != 0) {
-    throw Error(fmt::format("cannot create '{}': {}", folder.string(), std::generic_category().message(errno)),
-                kStagingHint);
-  }
+      fs::absolute(environment_variable("TMPDIR", "/tmp")) / fmt::format("delta-staging-{}", user_id());
+  if (!create_private_folder(folder))
+    throw Error(fmt::format("cannot create '{}': {}", folder.string(), errno_text()), kStagingHint);
   // Its name is foreseeable, and what lies in it gets uploaded.
-  if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid()) {
+  if (!is_own_folder(folder)) {
     throw Error(fmt::format("'{}' is not a folder of your own", folder.string()), kStagingHint);
   }
   return fs::canonical(folder);

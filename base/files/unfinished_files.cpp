@@ -2,16 +2,12 @@
 // named .delta-MACHINE-ID.N.partial. They cannot bear the lock themselves, since libraries create them anew.
 #include "base/files/unfinished_files.h"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <cerrno>
 #include <chrono>
-#include <climits>
 #include <map>
 #include <mutex>
 #include <random>
@@ -22,6 +18,7 @@
 
 #include "base/fingerprint.h"
 #include "base/system/locked_file.h"
+#include "base/system/machine.h"
 
 namespace delta {
 namespace {
@@ -35,11 +32,7 @@ constexpr const char* kEnding = ".partial";
 constexpr std::chrono::hours kPatienceWithOtherMachines(1);
 
 const std::string& start_on_this_machine() {
-  static const std::string start = [] {
-    std::array<char, HOST_NAME_MAX + 1> host{};
-    gethostname(host.data(), host.size() - 1);
-    return fmt::format("{}{:.8}-", kStart, Fingerprint().add(host).text());
-  }();
+  static const std::string start = fmt::format("{}{:.8}-", kStart, Fingerprint().add(host_name()).text());
   return start;
 }
 
@@ -109,9 +102,7 @@ class UnfinishedFile::Owner {
 };
 
 UnfinishedFile::UnfinishedFile(const fs::path& folder) : owner_(Owner::in(folder)), path_(owner_->next_name()) {
-  const int descriptor = open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor < 0) throw std::system_error(errno, std::generic_category());
-  close(descriptor);
+  if (!OpenFile(path_, OpenFile::Mode::create_new)) throw std::system_error(errno, std::generic_category());
 }
 
 void UnfinishedFile::remove() {

@@ -1,13 +1,13 @@
 #include "base/system/machine.h"
 
-#include <malloc.h>
-#include <pthread.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <climits>
+#include <ctime>
 #include <filesystem>
 #include <fstream>
 #include <limits>
@@ -94,10 +94,17 @@ void share_machine(int sharing_memory, int sharing_cores) {
   ranks_sharing_cores = sharing_cores;
 }
 
-int available_cores() {
+CoreSet allowed_cores() {
+  CoreSet cores;
   cpu_set_t allowed;
-  int64_t cores = std::thread::hardware_concurrency();
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) cores = CPU_COUNT(&allowed) / ranks_sharing_cores;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return cores;
+  for (size_t core = 0; core < cores.size(); ++core) cores[core] = CPU_ISSET(core, &allowed);
+  return cores;
+}
+
+int available_cores() {
+  const auto allowed = static_cast<int64_t>(allowed_cores().count());
+  int64_t cores = allowed > 0 ? allowed / ranks_sharing_cores : std::thread::hardware_concurrency();
   for (const fs::path& group : control_groups("cpu"))
     cores = std::min(cores, core_quota(group).value_or(INT_MAX) / ranks_sharing_memory);
   return static_cast<int>(std::max<int64_t>(cores, 1));
@@ -108,25 +115,23 @@ int64_t available_memory() {
   int64_t bytes = kilobytes ? *kilobytes * 1024 : sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   for (const fs::path& group : control_groups("memory")) bytes = std::min(bytes, memory_left_in(group).value_or(bytes));
   bytes /= ranks_sharing_memory;
-  if (const auto limit = address_space_limit()) bytes = std::min(bytes, *limit - own_bytes("VmSize:"));
+  if (const auto limit = address_space_limit()) bytes = std::min(bytes, *limit - address_space_in_use());
   return std::max<int64_t>(bytes, 0);
 }
 
-// By default each thread has a heap of its own, which keeps what was freed there and takes 64 MB of addresses, and a
-// stack that takes 8 MB.
-void economise_thread_memory() {
-  constexpr int kHeaps = 4;
-  constexpr size_t kStackBytes = 2 << 20;
-  const bool is_limited = has_address_limit();
-  mallopt(M_ARENA_MAX, is_limited ? 1 : kHeaps);
-  if (!is_limited) return;
-  pthread_attr_t attributes;
-  if (pthread_getattr_default_np(&attributes) != 0) return;
-  pthread_attr_setstacksize(&attributes, kStackBytes);
-  pthread_setattr_default_np(&attributes);
-  pthread_attr_destroy(&attributes);
+int64_t peak_memory() { return own_bytes("VmHWM:"); }
+int64_t address_space_in_use() { return own_bytes("VmSize:"); }
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
 }
 
-int64_t peak_memory() { return own_bytes("VmHWM:"); }
+std::tm local_time() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  return *localtime_r(&now, &parts);
+}
 
 }  // namespace delta

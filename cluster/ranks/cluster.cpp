@@ -1,6 +1,5 @@
 #include "cluster/ranks/cluster.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <utility>
@@ -31,19 +30,14 @@ std::shared_ptr<Cluster> start_mpi() {
     return Error(fmt::format("delta was started as {} ranks, but {}", launcher_size(), cause),
                  fmt::format("{}; {}", remedy, kAlone));
   };
-  const std::filesystem::path path = module_path("mpi");
-  if (!std::filesystem::exists(path)) {
+  if (!std::filesystem::exists(module_path("mpi"))) {
     throw refuse("this build has no MPI", "install Open MPI (libopenmpi-dev) and build delta again");
   }
   if (!launcher_serves_mpi())
     throw refuse("without the means to find one another", "give srun --mpi=pmix, or use mpirun");
-  // MPI's own plug-ins look for its symbols.
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
-  void* entry = library == nullptr ? nullptr : dlsym(library, "delta_start_mpi");
-  if (entry == nullptr) {
-    throw refuse(fmt::format("MPI cannot be loaded: {}", dlerror()), "load the MPI that delta was built with");
-  }
-  std::shared_ptr<Cluster> started(reinterpret_cast<decltype(&delta_start_mpi)>(entry)());
+  const auto [entry, problem] = load_module("mpi", "delta_start_mpi", Symbols::shared);
+  if (entry == nullptr) throw refuse("MPI cannot be loaded: " + problem, "load the MPI that delta was built with");
+  std::shared_ptr<Cluster> started(reinterpret_cast<decltype(&delta_start_mpi)>(entry)(allowed_cores()));
   if (!started) throw refuse("this MPI does not serve programs with threads", "build delta with another");
   if (started->size() != launcher_size()) {
     throw refuse(fmt::format("MPI joins only {}", started->size()),

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 
+#include "base/system/machine.h"
 #include "delta/graph/batch_share.h"
 #include "delta/vm/team.h"
 
@@ -42,7 +43,7 @@ class Cluster : public Team {
 };
 
 // The module's only exported symbol. Null if MPI cannot serve a program with threads.
-extern "C" __attribute__((visibility("default"))) Cluster* delta_start_mpi();
+extern "C" __attribute__((visibility("default"))) Cluster* delta_start_mpi(const CoreSet& own_cores);
 
 // Loads MPI if there are several ranks. A follower then waits, and is told whether the command has work for it.
 bool join_cluster();

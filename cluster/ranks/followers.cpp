@@ -1,6 +1,5 @@
 #include "cluster/ranks/followers.h"
 
-#include <csignal>
 #include <utility>
 
 #include "base/interrupt.h"
@@ -157,7 +156,7 @@ void Followers::end_step(std::vector<Tally>& tallies) {
   if (!cluster()) return;
   tallies.push_back({interrupting_signal() != 0 ? 1.0 : 0.0});
   sum_over_ranks(tallies);
-  if (tallies.back()[0] > 0 && interrupting_signal() == 0) request_interrupt(SIGTERM);
+  if (tallies.back()[0] > 0 && interrupting_signal() == 0) request_interrupt(kTerminateSignal);
   tallies.pop_back();
 }
 

@@ -1,6 +1,5 @@
 // The MPI module. A failing call of MPI ends the job, as is its default.
 #include <mpi.h>
-#include <sched.h>
 
 #include <algorithm>
 #include <chrono>
@@ -27,25 +26,22 @@ int number_from(int (*ask)(MPI_Comm, int*), MPI_Comm group) {
   return number;
 }
 
-Cluster::Neighbourhood find_neighbourhood() {
+Cluster::Neighbourhood find_neighbourhood(const CoreSet& own) {
   MPI_Comm machine = MPI_COMM_NULL;
   MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &machine);
   Cluster::Neighbourhood found{number_from(MPI_Comm_rank, machine), number_from(MPI_Comm_size, machine), 0};
-  cpu_set_t own{};
-  sched_getaffinity(0, sizeof(own), &own);
-  std::vector<cpu_set_t> all(found.size);
+  std::vector<CoreSet> all(found.size);
   MPI_Allgather(&own, sizeof(own), MPI_BYTE, all.data(), sizeof(own), MPI_BYTE, machine);
   MPI_Comm_free(&machine);
-  for (cpu_set_t& cores : all) {
-    CPU_AND(&cores, &cores, &own);
-    found.sharing_cores += CPU_COUNT(&cores) > 0 ? 1 : 0;
-  }
+  for (const CoreSet& cores : all) found.sharing_cores += (cores & own).any() ? 1 : 0;
   return found;
 }
 
 class MpiCluster final : public Cluster {
  public:
-  MpiCluster() : Cluster(number_from(MPI_Comm_rank, MPI_COMM_WORLD), number_from(MPI_Comm_size, MPI_COMM_WORLD)) {}
+  explicit MpiCluster(const CoreSet& own_cores)
+      : Cluster(number_from(MPI_Comm_rank, MPI_COMM_WORLD), number_from(MPI_Comm_size, MPI_COMM_WORLD)),
+        neighbourhood_(find_neighbourhood(own_cores)) {}
 
   Neighbourhood neighbourhood() const override { return neighbourhood_; }
 
@@ -143,17 +139,17 @@ class MpiCluster final : public Cluster {
     }
   }
 
-  Neighbourhood neighbourhood_ = find_neighbourhood();
+  Neighbourhood neighbourhood_;
   std::mutex mutex_;
   std::vector<Sum> sums_;
 };
 
 }  // namespace
 
-Cluster* delta_start_mpi() {
+Cluster* delta_start_mpi(const CoreSet& own_cores) {
   int provided = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided);
-  return provided >= MPI_THREAD_SERIALIZED ? new MpiCluster : nullptr;
+  return provided >= MPI_THREAD_SERIALIZED ? new MpiCluster(own_cores) : nullptr;
 }
 
 }  // namespace delta::ml

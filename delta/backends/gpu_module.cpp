@@ -1,6 +1,5 @@
 #include "delta/backends/gpu_module.h"
 
-#include <dlfcn.h>
 #include <fmt/core.h>
 
 #include <filesystem>
@@ -20,11 +19,10 @@ struct Module {
 // It is never unloaded, since backends and exceptions point into it.
 Module load() {
   // The module's libraries take a gigabyte of addresses, and time to load.
-  if (dlopen("libcuda.so.1", RTLD_LAZY) == nullptr) return {};
+  if (!can_load_library("libcuda.so.1")) return {};
   if (!fs::exists(module_path("cuda"))) return {.survey = {.problem = "this build has no CUDA module"}};
-  void* library = dlopen(module_path("cuda").c_str(), RTLD_NOW);
-  void* entry = library == nullptr ? nullptr : dlsym(library, "delta_gpu_driver");
-  if (entry == nullptr) return {.survey = {.problem = dlerror()}};
+  const auto [entry, problem] = load_module("cuda", "delta_gpu_driver", Symbols::own);
+  if (entry == nullptr) return {.survey = {.problem = problem}};
   const GpuDriver* driver = reinterpret_cast<decltype(&delta_gpu_driver)>(entry)();
   return {driver, driver->survey()};
 }

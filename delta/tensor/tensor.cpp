@@ -1,18 +1,15 @@
 #include "delta/tensor/tensor.h"
 
-#include <sys/mman.h>
-
 #include <Eigen/Core>
 #include <cstdlib>
 #include <cstring>
 
 #include "base/rounding.h"
+#include "base/system/memory.h"
 #include "base/wording.h"
 
 namespace delta {
 namespace {
-
-constexpr int64_t kHugePage = 2 << 20;
 
 [[noreturn]] void fail_to_allocate(int64_t bytes) {
   throw Error("cannot allocate " + format_bytes(static_cast<double>(bytes)),
@@ -20,17 +17,10 @@ constexpr int64_t kHugePage = 2 << 20;
 }
 
 // Kernels stride through many rows at once, which with small pages would overrun the TLB.
-Buffer map_huge_pages(int64_t bytes) {
-  const size_t length = bytes + kHugePage;
-  void* mapping = mmap(nullptr, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapping == MAP_FAILED) fail_to_allocate(bytes);
-  void* start = mapping;
-  size_t space = length;
-  std::align(kHugePage, bytes, start, space);
-#ifdef MADV_HUGEPAGE
-  madvise(start, round_down(bytes, kHugePage), MADV_HUGEPAGE);
-#endif
-  return {static_cast<std::byte*>(start), [mapping, length](std::byte*) { munmap(mapping, length); }};
+Buffer allocate_huge(int64_t bytes) {
+  Buffer buffer = map_huge_pages(bytes);
+  if (!buffer) fail_to_allocate(bytes);
+  return buffer;
 }
 
 template <class Action>
@@ -46,7 +36,7 @@ auto with_elements(const TensorView& view, Action action) {
 }  // namespace
 
 Buffer allocate_on_host(int64_t bytes) {
-  if (bytes >= kHugePage) return map_huge_pages(bytes);
+  if (bytes >= kHugePage) return allocate_huge(bytes);
   const size_t length = round_up(bytes > 0 ? bytes : 1, kAlignment);
   void* memory = std::aligned_alloc(kAlignment, length);
   if (memory == nullptr) fail_to_allocate(bytes);

@@ -7,8 +7,6 @@
 #include <fmt/core.h>
 #include <gdal.h>
 #include <ogr_srs_api.h>
-#include <pthread.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
@@ -20,6 +18,7 @@
 #include "base/files/buckets.h"
 #include "base/files/missing_file.h"
 #include "base/log.h"
+#include "base/system/process.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
 #include "imagery/gdal/crs.h"
@@ -124,16 +123,14 @@ void start_gdal() {
 // So every fork first waits for the end.
 std::future<void> give_gdal_a_head_start() {
   static std::atomic<int> under_way = 0;
-  static const int registered = pthread_atfork(
-      [] {
-        while (const int count = under_way) under_way.wait(count);
-      },
-      nullptr, nullptr);
+  static const bool is_registered = call_before_every_fork([] {
+    while (const int count = under_way) under_way.wait(count);
+  });
   const auto end = [] {
     --under_way;
     under_way.notify_all();
   };
-  if (registered != 0) return {};
+  if (!is_registered) return {};
   ++under_way;
   try {
     return std::async(std::launch::async, [end] {
@@ -156,10 +153,9 @@ std::future<void> give_gdal_a_head_start() {
 GdalDataset open_raster(const std::filesystem::path& path) {
   const std::string name = gdal_name(path);
   const std::string shown = public_name(path).string();
-  if (!name.starts_with("/vsi") && !is_gdal_name(path) && access(path.c_str(), R_OK) != 0) {
+  if (!name.starts_with("/vsi") && !is_gdal_name(path) && !is_readable(path)) {
     if (errno == ENOENT) throw missing_file(path);
-    throw Error(fmt::format("cannot open '{}': {}", shown, std::generic_category().message(errno)),
-                "check the path and the file's permissions");
+    throw Error(fmt::format("cannot open '{}': {}", shown, errno_text()), "check the path and the file's permissions");
   }
   start_gdal();
   const bool is_first_look = note_input(path);

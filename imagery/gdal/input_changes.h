@@ -8,7 +8,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "base/files/file_version.h"
+#include "base/system/file.h"
 #include "imagery/gdal/gdal_dataset.h"
 
 namespace delta::imagery {

@@ -1,13 +1,7 @@
 #include "imagery/gdal/spill_file.h"
 
-#include <linux/magic.h>
-#include <sys/vfs.h>
-#include <unistd.h>
-
 #include <algorithm>
-#include <cstdlib>
 #include <filesystem>
-#include <string>
 
 #include "base/rounding.h"
 #include "base/system/machine.h"
@@ -25,18 +19,10 @@ SpillFile::SpillFile() {
   if (problem) return;
   const uintmax_t free_bytes = std::filesystem::space(folder, problem).available;
   if (problem) return;
-  std::string name = (folder / "delta-blocks-XXXXXX").string();
-  descriptor_ = mkstemp(name.data());
-  if (descriptor_ < 0) return;
-  unlink(name.c_str());
+  file_ = OpenFile::temporary_in(folder);
+  if (!file_) return;
   capacity_ = static_cast<int64_t>(std::min(kLargestRing, free_bytes / 4));
-  struct statfs system {};
-  const bool is_in_memory = fstatfs(descriptor_, &system) == 0 && system.f_type == TMPFS_MAGIC;
-  if (is_in_memory) capacity_ = std::min(capacity_, available_memory() / 4);
-}
-
-SpillFile::~SpillFile() {
-  if (descriptor_ >= 0) close(descriptor_);
+  if (file_.is_in_memory()) capacity_ = std::min(capacity_, available_memory() / 4);
 }
 
 std::optional<int64_t> SpillFile::append(std::span<const std::byte> bytes) {
@@ -46,14 +32,13 @@ std::optional<int64_t> SpillFile::append(std::span<const std::byte> bytes) {
   const int64_t end = end_;
   const int64_t position = end % capacity_ + size <= capacity_ ? end : round_up(end, capacity_);
   end_ = position + size;
-  if (pwrite(descriptor_, bytes.data(), bytes.size(), position % capacity_) != size) return std::nullopt;
+  if (!file_.write_at(position % capacity_, bytes)) return std::nullopt;
   return position;
 }
 
 bool SpillFile::read(int64_t position, std::span<std::byte> bytes) const {
   // The ring may come round during the read.
-  return holds(position) && pread(descriptor_, bytes.data(), bytes.size(), position % capacity_) == std::ssize(bytes) &&
-         holds(position);
+  return holds(position) && file_.read_at(position % capacity_, bytes) == std::ssize(bytes) && holds(position);
 }
 
 }  // namespace delta::imagery

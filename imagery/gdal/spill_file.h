@@ -8,6 +8,8 @@
 #include <optional>
 #include <span>
 
+#include "base/system/file.h"
+
 namespace delta::imagery {
 
 // The file is in the temporary folder and has no name, so it goes with the process. A failure to write or read is
@@ -15,9 +17,6 @@ namespace delta::imagery {
 class SpillFile {
  public:
   SpillFile();
-  ~SpillFile();
-  SpillFile(const SpillFile&) = delete;
-  SpillFile& operator=(const SpillFile&) = delete;
 
   // Gives a position to read the bytes from, until the ring comes round.
   std::optional<int64_t> append(std::span<const std::byte> bytes);
@@ -25,7 +24,7 @@ class SpillFile {
   bool read(int64_t position, std::span<std::byte> bytes) const;
 
  private:
-  int descriptor_ = -1;
+  OpenFile file_;
   int64_t capacity_ = 0;
   std::mutex writing_;
   std::atomic<int64_t> end_ = 0;  // counts on through the turns of the ring

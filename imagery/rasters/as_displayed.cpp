@@ -9,7 +9,7 @@
 #include <string_view>
 #include <utility>
 
-#include "base/note_first.h"
+#include "base/log.h"
 #include "imagery/gdal/gdal_dataset.h"
 #include "imagery/rasters/tiff_decoder.h"
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "base/note_first.h"
+#include "base/log.h"
 #include "imagery/scenes/value_samples.h"
 
 namespace delta::imagery {

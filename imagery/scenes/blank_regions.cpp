@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "base/note_first.h"
+#include "base/log.h"
 #include "imagery/rasters/raster.h"
 #include "imagery/scenes/value_samples.h"
 

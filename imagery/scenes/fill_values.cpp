@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "base/note_first.h"
+#include "base/log.h"
 #include "imagery/rasters/raster.h"
 #include "imagery/scenes/value_samples.h"
 

@@ -8,7 +8,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "base/note_first.h"
+#include "base/log.h"
 #include "imagery/grids/georeference.h"
 #include "imagery/scenes/ground.h"
 

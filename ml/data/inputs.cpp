@@ -9,7 +9,6 @@
 
 #include "base/error.h"
 #include "base/log.h"
-#include "base/note_first.h"
 #include "base/wording.h"
 #include "imagery/products/products.h"
 #include "imagery/rasters/band_identity.h"

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <csignal>
 
 #include "base/interrupt.h"
 #include "base/shared_work.h"
@@ -70,8 +69,8 @@ void add_other_ranks(bool was_interrupted, Evaluation& evaluation, int64_t& pixe
   for (const double* sum : error_sums(evaluation)) errors.push_back(*sum);
   sum_over_ranks(sums);
   if (sums[classes][0] > 0) {
-    if (is_follower()) throw Interrupted(SIGTERM);
-    if (!interrupt_requested()) request_interrupt(SIGTERM);
+    if (is_follower()) throw Interrupted(kTerminateSignal);
+    if (!interrupt_requested()) request_interrupt(kTerminateSignal);
     throw_if_interrupted();
   }
   for (int cell = 0; cell < classes * classes; ++cell) {

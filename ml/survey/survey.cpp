@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/log.h"
-#include "base/note_first.h"
 #include "base/progress.h"
 #include "base/shared_work.h"
 #include "base/system/machine.h"

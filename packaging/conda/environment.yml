@@ -21,6 +21,7 @@ dependencies:
   - libtiff
   - nlohmann_json
   - sqlite >=3.45  # otherwise the solver takes one that GDAL cannot load
+  - libutf8proc
   - xxhash
   - yaml-cpp
   - zlib

@@ -37,6 +37,7 @@ requirements:
     - libtiff
     - nlohmann_json
     - sqlite >=3.45  # otherwise the solver takes one that GDAL cannot load
+    - libutf8proc
     - xxhash
     - yaml-cpp
     - zlib

@@ -1,14 +1,14 @@
 #include "runs/folder/run_folder.h"
 
+#include <fmt/chrono.h>
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
-#include <ctime>
 
 #include "base/files/atomic_file.h"
 #include "base/files/buckets.h"
 #include "base/files/places.h"
+#include "base/system/machine.h"
 #include "config/yaml.h"
 #include "runs/folder/run_files.h"
 
@@ -21,13 +21,7 @@ constexpr std::chrono::seconds kShortestPause(10);
 // With long tables or a slow disk, the pause grows so that publishing keeps to a quarter of a percent of the time.
 constexpr int kPauseOverCost = 400;
 
-std::string time_stamp() {
-  const std::time_t now = std::time(nullptr);
-  std::tm local{};
-  std::array<char, 32> text{};
-  std::strftime(text.data(), text.size(), "%Y%m%d-%H%M%S", localtime_r(&now, &local));
-  return text.data();
-}
+std::string time_stamp() { return fmt::format("{:%Y%m%d-%H%M%S}", local_time()); }
 
 // What a process leaves that is killed before its first file is whole does not count.
 void check_vacant(const fs::path& folder) {

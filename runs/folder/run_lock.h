@@ -2,8 +2,10 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 
+#include "base/system/locked_file.h"
 #include "runs/folder/heartbeat.h"
 
 namespace delta::ml {
@@ -12,18 +14,12 @@ class RunLock {
  public:
   // Throws if another process holds it. Where the file system has no locks, a heartbeat serves.
   explicit RunLock(const std::filesystem::path& run_folder);
-  ~RunLock();
-  RunLock(const RunLock&) = delete;
-  RunLock& operator=(const RunLock&) = delete;
 
   // Throws unless the lock is still that of the folder which has this name now.
   void check_still_in(const std::filesystem::path& run_folder) const;
 
  private:
-  bool is_still_in(const std::filesystem::path& run_folder) const;
-  void beat_in(const std::filesystem::path& run_folder);
-
-  int descriptor_;
+  std::unique_ptr<LockedFile> file_;
   std::optional<Heartbeat> heartbeat_;
 };
 

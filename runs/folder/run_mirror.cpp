@@ -1,7 +1,6 @@
 #include "runs/folder/run_mirror.h"
 
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
@@ -13,6 +12,7 @@
 #include "base/fingerprint.h"
 #include "base/log.h"
 #include "base/periodic.h"
+#include "base/system/file.h"
 #include "formats/model_file.h"
 #include "runs/checkpoints/checkpoint_files.h"
 #include "runs/folder/run_files.h"
@@ -48,9 +48,8 @@ std::vector<fs::path> names_below(const fs::path& folder) {
 
 // Empty if it is gone. A file that is replaced gets another inode.
 std::string version_of(const fs::path& file) {
-  struct stat status {};
-  if (stat(file.c_str(), &status) != 0) return "";
-  return fmt::format("{} {} {}.{}", status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
+  const std::optional<FileVersion> version = file_version(file);
+  return version ? fmt::format("{} {} {}", version->inode, version->bytes, version->written) : "";
 }
 
 bool marks_run(const fs::path& name) { return name == kRunRecordName || *name.begin() == kCheckpointsFolder; }

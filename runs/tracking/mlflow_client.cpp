@@ -2,13 +2,11 @@
 
 #include <curl/curl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <chrono>
-#include <csignal>
 #include <cstdio>
 #include <thread>
 
@@ -23,6 +21,7 @@ using config::Value;
 
 constexpr const char* kCalls = "/api/2.0/mlflow/";
 constexpr const char* kFiles = "/api/2.0/mlflow-artifacts/artifacts";
+constexpr const char* kBytes = "application/octet-stream";
 constexpr size_t kMostAnswerBytes = 64'000'000;
 constexpr size_t kMostQuotedBytes = 300;
 constexpr long kConnectSeconds = 15;
@@ -72,20 +71,6 @@ void set_credentials(CURL* curl, const MlflowAccess& access) {
     curl_easy_setopt(curl, CURLOPT_SSL_VERIFYPEER, 0L);
     curl_easy_setopt(curl, CURLOPT_SSL_VERIFYHOST, 0L);
   }
-}
-
-// With CURLOPT_NOSIGNAL, libcurl leaves SIGPIPE alone, and its TLS library can raise one when a server hangs up.
-CURLcode perform_without_sigpipe(CURL* curl) {
-  sigset_t broken_pipe;
-  sigset_t before;
-  sigemptyset(&broken_pipe);
-  sigaddset(&broken_pipe, SIGPIPE);
-  pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
-  const CURLcode result = curl_easy_perform(curl);
-  const timespec at_once{};
-  sigtimedwait(&broken_pipe, nullptr, &at_once);
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return result;
 }
 
 }  // namespace
@@ -151,7 +136,9 @@ void MlflowClient::prepare(Exchange& exchange, const std::string& url, const cha
 }
 
 Value MlflowClient::perform(Exchange& exchange) {
-  const CURLcode result = perform_without_sigpipe(handle_.get());
+  CURLcode result = CURLE_OK;
+  // With CURLOPT_NOSIGNAL, libcurl leaves SIGPIPE alone, and its TLS library can raise one when a server hangs up.
+  without_broken_pipe_signal([&] { result = curl_easy_perform(handle_.get()); });
   if (result != CURLE_OK) {
     const bool is_slow = result == CURLE_ABORTED_BY_CALLBACK || result == CURLE_OPERATION_TIMEDOUT;
     const bool is_distrusted = result == CURLE_PEER_FAILED_VERIFICATION;
@@ -219,25 +206,22 @@ std::optional<std::string> MlflowClient::upload_address(const std::string& artif
 void MlflowClient::upload(const std::filesystem::path& file, const std::string& address) {
   // The size is that of the open file, since the run may replace the one under this name at any time.
   const std::unique_ptr<FILE, int (*)(FILE*)> stream(std::fopen(file.c_str(), "rbe"), std::fclose);
-  struct stat facts {};
-  if (!stream || fstat(fileno(stream.get()), &facts) != 0) {
+  const long size = stream && std::fseek(stream.get(), 0, SEEK_END) == 0 ? std::ftell(stream.get()) : -1;
+  if (size < 0 || std::fseek(stream.get(), 0, SEEK_SET) != 0)
     throw Error(fmt::format("cannot read '{}'", file.string()), "check its permissions");
-  }
-  put(stream.get(), facts.st_size, file.filename().string(), address);
-}
-
-void MlflowClient::upload_text(const std::string& name, std::string text, const std::string& address) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> stream(fmemopen(text.data(), text.size(), "r"), std::fclose);
-  if (!stream) throw Error(fmt::format("cannot send '{}'", name), "check that it is not empty");
-  put(stream.get(), std::ssize(text), name, address);
-}
-
-void MlflowClient::put(std::FILE* stream, int64_t size, const std::string& name, const std::string& address) {
   Exchange exchange{patience_, true};
-  prepare(exchange, address + "/" + percent_encoded(name, "-._"), "application/octet-stream");
+  prepare(exchange, address + "/" + percent_encoded(file.filename(), "-._"), kBytes);
   curl_easy_setopt(handle_.get(), CURLOPT_UPLOAD, 1L);
-  curl_easy_setopt(handle_.get(), CURLOPT_READDATA, stream);
+  curl_easy_setopt(handle_.get(), CURLOPT_READDATA, stream.get());
   curl_easy_setopt(handle_.get(), CURLOPT_INFILESIZE_LARGE, static_cast<curl_off_t>(size));
+  perform(exchange);
+}
+
+void MlflowClient::upload_text(const std::string& name, const std::string& text, const std::string& address) {
+  Exchange exchange{patience_, true};
+  prepare(exchange, address + "/" + percent_encoded(name, "-._"), kBytes);
+  curl_easy_setopt(handle_.get(), CURLOPT_CUSTOMREQUEST, "PUT");
+  curl_easy_setopt(handle_.get(), CURLOPT_POSTFIELDS, text.c_str());
   perform(exchange);
 }
 

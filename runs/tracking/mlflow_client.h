@@ -1,10 +1,10 @@
 // Calls to an MLflow server's REST interface. A client serves one thread at a time, and tries each call once.
 #pragma once
 
-#include <cstdio>
 #include <filesystem>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "config/value.h"
@@ -40,7 +40,7 @@ class MlflowClient {
   // Where this server takes the files of a run with this artifact_uri. Unset if it leaves storing them to its clients.
   std::optional<std::string> upload_address(const std::string& artifact_uri) const;
   void upload(const std::filesystem::path& file, const std::string& address);
-  void upload_text(const std::string& name, std::string text, const std::string& address);
+  void upload_text(const std::string& name, const std::string& text, const std::string& address);
 
  private:
   struct Exchange;
@@ -50,7 +50,6 @@ class MlflowClient {
 
   void prepare(Exchange& exchange, const std::string& url, const char* content_type);
   config::Value perform(Exchange& exchange);
-  void put(std::FILE* stream, int64_t size, const std::string& name, const std::string& address);
   MlflowFailure refusal(long status, const std::string& body) const;
 
   MlflowAccess access_;

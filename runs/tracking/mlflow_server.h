@@ -1,21 +1,16 @@
 // An installed MLflow's own server, run on loopback for as long as this object lives.
 #pragma once
 
-#include <sys/types.h>
-
-#include <cstdio>
 #include <filesystem>
-#include <memory>
 #include <optional>
 #include <string>
+
+#include "base/system/process.h"
 
 namespace delta::ml {
 
 // The `mlflow` on the PATH. Throws, with how to install one, if there is none.
 std::filesystem::path find_mlflow();
-
-// `wanted` if nothing on loopback has it; any free port for 0.
-std::optional<int> free_port(int wanted);
 
 class MlflowServer {
  public:
@@ -39,14 +34,13 @@ class MlflowServer {
  private:
   void launch();
   void wait_until_answering();
-  bool has_ended();
   void stop();
   std::string last_words() const;
 
   Settings settings_;
   // Its output, in a file without a name, since it may repeat a database's password.
-  std::unique_ptr<FILE, int (*)(FILE*)> output_{std::tmpfile(), std::fclose};
-  pid_t process_ = 0;  // also the group of its workers
+  OpenFile output_ = OpenFile::temporary_in("/tmp");
+  std::optional<ChildProcess> process_;
 };
 
 }  // namespace delta::ml

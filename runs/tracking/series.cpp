@@ -5,10 +5,13 @@
 #include <algorithm>
 #include <array>
 #include <cctype>
+#include <chrono>
 #include <cstdlib>
 #include <ctime>
+#include <iomanip>
 #include <map>
 #include <set>
+#include <sstream>
 
 #include "base/files/places.h"
 
@@ -136,8 +139,11 @@ std::vector<Point> points_of(const StoredRun& run) {
 
 double unix_seconds(const std::string& time) {
   std::tm parts{};
-  const char* rest = strptime(time.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
-  return rest == nullptr ? 0 : static_cast<double>(timegm(&parts)) + std::strtod(rest, nullptr);
+  double seconds = 0;
+  if (!(std::istringstream(time) >> std::get_time(&parts, "%Y-%m-%dT%H:%M:") >> seconds)) return 0;
+  const std::chrono::sys_days day = std::chrono::year(1900 + parts.tm_year) / (parts.tm_mon + 1) / parts.tm_mday;
+  const auto minute = day.time_since_epoch() + std::chrono::hours(parts.tm_hour) + std::chrono::minutes(parts.tm_min);
+  return std::chrono::duration<double>(minute).count() + seconds;
 }
 
 double last_activity(const StoredRun& run) {

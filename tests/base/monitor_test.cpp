@@ -27,9 +27,9 @@ TEST(Monitor, GivesUpOnCrashesWithoutProgress) {
 // In a process of its own, since an interrupt lasts.
 TEST(Monitor, KillsAChildThatOutstaysAnInterrupt) {
   const auto run = [] {
-    catch_interrupts();
+    catch_signals();
     std::exit(monitor::run("/bin/sh", {"-c", "trap '' INT; kill -INT $PPID; exec sleep 1000"},
-                           {.grace = std::chrono::milliseconds(50)}));
+                           std::chrono::milliseconds(50)));
   };
   EXPECT_EXIT(run(), ::testing::ExitedWithCode(130), "killing the command");
 }

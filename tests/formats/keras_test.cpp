@@ -231,14 +231,14 @@ TEST_F(KerasFiles, DamageGivesErrorsAndNeverACrash) {
 }
 
 TEST(ChildProcess, ItsAnswerErrorOrDeathReachesTheParent) {
-  const keras::ChildLimits limits{.memory = 1 << 28, .seconds = 5};
+  const ChildLimits limits{.memory = 1 << 28, .seconds = 5};
   EXPECT_EQ(keras::run_in_child([] { return std::string(200'000, 'a'); }, limits), std::string(200'000, 'a'));
   const auto refuse = []() -> std::string { throw Error("the cause", "the remedy"); };
   EXPECT_TRUE(fails_with([&] { keras::run_in_child(refuse, limits); }, {"the cause\nhint: the remedy"}));
   EXPECT_EQ(keras::run_in_child([] { return std::to_string(std::raise(SIGSEGV)); }, limits), std::nullopt);
   EXPECT_EQ(keras::run_in_child([] { return std::string(1 << 30, 'a'); }, limits), std::nullopt);
   const auto read_fixture = [] {
-    keras::forbid_opening_files();
+    forbid_opening_files();
     return contents_of(keras_model("expected.json"));
   };
   EXPECT_EQ(keras::run_in_child(read_fixture, limits).value_or(""), "");

@@ -4,8 +4,8 @@
 
 #include <set>
 
-#include "base/files/file_version.h"
 #include "base/files/places.h"
+#include "base/system/file.h"
 #include "config/json.h"
 #include "imagery/gdal/input_changes.h"
 #include "imagery/maps/seal.h"

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "base/files/file_version.h"
+#include "base/system/file.h"
 #include "base/version.h"
 #include "formats/model_file.h"
 #include "imagery/gdal/files_behind.h"

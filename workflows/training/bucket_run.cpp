@@ -4,6 +4,7 @@
 
 #include "base/files/places.h"
 #include "base/log.h"
+#include "base/stand_in.h"
 #include "runs/folder/run_mirror.h"
 
 namespace delta::ml {

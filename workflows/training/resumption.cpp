@@ -1,13 +1,13 @@
 #include "workflows/training/resumption.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <system_error>
 
 #include "base/files/places.h"
 #include "base/files/staging.h"
 #include "base/log.h"
+#include "base/system/file.h"
 #include "config/includes.h"
 #include "formats/model_file.h"
 #include "formats/native/safetensors.h"
@@ -110,10 +110,9 @@ void load_newest_checkpoint(const fs::path& run_folder, Resumption& found) {
   for (const CheckpointFile& file : list_checkpoints(run_folder)) files.push_back(file.path);
   if (path_exists(best_checkpoint_path(run_folder))) files.push_back(best_checkpoint_path(run_folder));
   for (const fs::path& file : files) {
-    if (access(local_copy_of(file).c_str(), R_OK) != 0) {
-      throw Error(
-          fmt::format("cannot read the checkpoint '{}': {}", file.string(), std::generic_category().message(errno)),
-          "check its permissions");
+    if (!is_readable(local_copy_of(file))) {
+      throw Error(fmt::format("cannot read the checkpoint '{}': {}", file.string(), errno_text()),
+                  "check its permissions");
     }
     try {
       found.checkpoint = load_checkpoint(file);

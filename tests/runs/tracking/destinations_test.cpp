@@ -1,4 +1,5 @@
 // Where runs go, and where credentials do not. None of this needs MLflow.
+#include "base/system/sockets.h"
 #include "runs/config/tracking_options.h"
 #include "runs/tracking/mlflow_client.h"
 #include "runs/tracking/mlflow_server.h"
@@ -125,9 +126,9 @@ TEST_F(Destinations, TheViewerSaysHowToInstallMlflowOrWhyItEnded) {
   const StubServer other;
   const std::string taken = other.host().substr(other.host().find(':') + 1);
   EXPECT_TRUE(refuses({"mlflow_ui", "--port", taken}, 1, {"is taken"}));
-  EXPECT_TRUE(refuses(
-      {"mlflow_ui", "--port", std::to_string(*ml::free_port(0)), "--set", "mlflow.uri=mysql://ann:hunter2@db/runs"}, 1,
-      {"has ended", "server --host 127.0.0.1 true mysql://ann:***@db/runs"}));
+  EXPECT_TRUE(
+      refuses({"mlflow_ui", "--port", std::to_string(*free_port(0)), "--set", "mlflow.uri=mysql://ann:hunter2@db/runs"},
+              1, {"has ended", "server --host 127.0.0.1 true mysql://ann:***@db/runs"}));
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Against a real MLflow on loopback, which the tests share because it is slow to start.
 #include "base/files/places.h"
+#include "base/system/sockets.h"
 #include "runs/tracking/mlflow_mirror.h"
 #include "runs/tracking/mlflow_server.h"
 #include "tests/runs/tracking/tracked_workspace.h"
@@ -29,7 +30,7 @@ class Mlflow : public TrackedWorkspace {
   }
 
   static int port() {
-    static const int chosen = ml::free_port(0).value();
+    static const int chosen = free_port(0).value();
     return chosen;
   }
 
@@ -273,7 +274,7 @@ TEST_F(Mlflow, TheViewerServesLocalRunsUntilInterrupted) {
   const Outcome outcome = viewer.finish();
   EXPECT_EQ(outcome.status, 130);
   EXPECT_EQ(outcome.out, uri() + "\n");
-  EXPECT_TRUE(ml::free_port(port()));
+  EXPECT_TRUE(free_port(port()));
 }
 
 }  // namespace
