@@ -26,6 +26,7 @@ set(folders
 
   config
   config/expressions
+  config/layers
 
   imagery/gdal
   imagery/grids

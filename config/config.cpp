@@ -8,7 +8,7 @@
 
 #include "base/url_secrets.h"
 #include "base/wording.h"
-#include "config/scope.h"
+#include "config/expressions/scope.h"
 
 namespace delta::config {
 namespace {

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/shared_work.h"
 #include "base/version.h"
-#include "config/layering.h"
+#include "config/layers/layering.h"
 #include "imagery/gdal/gdal_store.h"
 #include "ml/options/output_options.h"
 #include "nasa/nasa_options.h"

@@ -8,6 +8,7 @@
 #include "base/wording.h"
 #include "cluster/ranks/cluster.h"
 #include "cluster/ranks/devices.h"
+#include "config/expressions/scope.h"
 #include "config/json.h"
 #include "config/scope.h"
 #include "ml/options/training_options.h"

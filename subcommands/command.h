@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "config/layering.h"
+#include "config/layers/layering.h"
 #include "ml/options/data_options.h"
 
 namespace delta::cli {

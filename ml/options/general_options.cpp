@@ -1,9 +1,9 @@
 #include "ml/options/general_options.h"
 
 #include "base/system/machine.h"
-#include "config/includes.h"
-#include "config/layering.h"
-#include "config/scope.h"
+#include "config/expressions/scope.h"
+#include "config/layers/includes.h"
+#include "config/layers/layering.h"
 #include "ml/options/data_options.h"
 
 namespace delta::ml {

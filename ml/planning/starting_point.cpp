@@ -7,7 +7,7 @@
 #include "base/files/places.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "config/scope.h"
+#include "config/expressions/scope.h"
 #include "ml/architectures/encoders.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"

@@ -7,7 +7,7 @@
 
 #include "base/log.h"
 #include "base/wording.h"
-#include "config/layering.h"
+#include "config/layers/layering.h"
 #include "ml/options/data_options.h"
 #include "ml/splits/hold_out.h"
 

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "cluster/jobs/job_options.h"
-#include "config/layering.h"
+#include "config/layers/layering.h"
 #include "config/secrets.h"
 #include "ml/options/data_options.h"
 #include "ml/options/debug_options.h"

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/wording.h"
-#include "config/scope.h"
+#include "config/expressions/scope.h"
 #include "config/secrets.h"
 #include "runs/config/options.h"
 #include "runs/folder/run_record.h"

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "config/layering.h"
+#include "config/layers/layering.h"
 #include "runs/folder/stored_run.h"
 
 namespace delta::ml {

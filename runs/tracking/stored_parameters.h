@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "config/layering.h"
+#include "config/layers/layering.h"
 
 namespace delta::ml {
 

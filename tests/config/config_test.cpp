@@ -2,7 +2,7 @@
 
 #include "config/component.h"
 #include "config/json.h"
-#include "config/layering.h"
+#include "config/layers/layering.h"
 #include "config/yaml.h"
 #include "tests/support/checks.h"
 

@@ -1,7 +1,7 @@
 #include <random>
 
+#include "config/expressions/scope.h"
 #include "config/expressions/syntax.h"
-#include "config/scope.h"
 #include "config/yaml.h"
 #include "tests/support/checks.h"
 

@@ -1,5 +1,5 @@
 // Includes and settings, as layers of a config.
-#include "config/layering.h"
+#include "config/layers/layering.h"
 #include "config/yaml.h"
 #include "tests/support/checks.h"
 

@@ -1,4 +1,4 @@
-#include "config/unroll.h"
+#include "config/expressions/unroll.h"
 
 #include "config/yaml.h"
 #include "tests/support/checks.h"

@@ -1,7 +1,7 @@
 // Configs, expressions and networks.
+#include "config/expressions/scope.h"
 #include "config/json.h"
-#include "config/layering.h"
-#include "config/scope.h"
+#include "config/layers/layering.h"
 #include "config/yaml.h"
 #include "formats/model_file.h"
 #include "ml/architectures/network_source.h"

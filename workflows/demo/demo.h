@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "config/layering.h"
+#include "config/layers/layering.h"
 #include "ml/metrics/confusion.h"
 #include "workflows/demo/landscape.h"
 

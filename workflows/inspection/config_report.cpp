@@ -1,6 +1,6 @@
 #include "workflows/inspection/config_report.h"
 
-#include "config/includes.h"
+#include "config/expressions/unroll.h"
 #include "config/json_schema.h"
 #include "config/unroll.h"
 #include "formats/model_file.h"

@@ -9,7 +9,7 @@
 #include "base/log.h"
 #include "base/version.h"
 #include "base/wording.h"
-#include "config/includes.h"
+#include "config/layers/includes.h"
 #include "config/secrets.h"
 #include "formats/model_file.h"
 #include "imagery/gdal/input_changes.h"

@@ -1,4 +1,4 @@
-#include "config/scope.h"
+#include "config/expressions/scope.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "config/layering.h"
+#include "config/layers/layering.h"
 
 #include <fmt/core.h>
 
@@ -7,8 +7,8 @@
 #include "base/environment.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "config/expressions/scope.h"
 #include "config/expressions/tokens.h"
-#include "config/scope.h"
 #include "config/yaml.h"
 
 namespace delta::config {

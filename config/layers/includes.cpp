@@ -1,4 +1,4 @@
-#include "config/includes.h"
+#include "config/layers/includes.h"
 
 #include <fmt/core.h>
 
@@ -11,7 +11,7 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "config/config.h"
-#include "config/scope.h"
+#include "config/expressions/scope.h"
 #include "config/yaml.h"
 
 namespace delta::config {

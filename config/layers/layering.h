@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "config/config.h"
-#include "config/includes.h"
+#include "config/layers/includes.h"
 
 namespace delta::config {
 

@@ -3,8 +3,8 @@
 
 #include <cstdint>
 
+#include "config/expressions/scope.h"
 #include "config/schema.h"
-#include "config/scope.h"
 
 namespace delta::config {
 
