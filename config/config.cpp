@@ -8,7 +8,6 @@
 
 #include "base/url_secrets.h"
 #include "base/wording.h"
-#include "config/expressions/scope.h"
 
 namespace delta::config {
 namespace {
@@ -70,30 +69,30 @@ void add_merged_origins(Value& origins, const std::string& key, const Value& val
 
 Config::Config(const Schema& schema, std::string owner) : schema_(&schema), owner_(std::move(owner)) {}
 
-void Config::apply(const Value& tree, Scope* scope) {
-  if (!tree.is_null()) apply_section("", tree, scope);
+void Config::apply(const Value& tree, Expander* expander) {
+  if (!tree.is_null()) apply_section("", tree, expander);
 }
 
-void Config::apply(const std::string& key, const Value& value, Scope* scope) {
+void Config::apply(const std::string& key, const Value& value, Expander* expander) {
   const size_t last_dot = key.rfind('.');
   const Schema::Entry* parent = last_dot == std::string::npos ? nullptr : schema_->find(key.substr(0, last_dot));
   if (const Schema::Entry* entry = schema_->find(key)) {
-    apply_option(*entry, value, scope);
+    apply_option(*entry, value, expander);
   } else if (parent != nullptr && parent->option->merges) {
-    apply_option(*parent, Value::map({{key.substr(last_dot + 1), value}}), scope);
+    apply_option(*parent, Value::map({{key.substr(last_dot + 1), value}}), expander);
   } else if (!key.empty() && !schema_->names_in(key).empty()) {
-    apply_section(key, value, scope);
+    apply_section(key, value, expander);
   } else {
     throw unknown_key(key, value.location());
   }
 }
 
-void Config::apply_option(const Schema::Entry& entry, Value value, Scope* scope) {
+void Config::apply_option(const Schema::Entry& entry, Value value, Expander* expander) {
   const AnyOption& option = *entry.option;
   // A heading whose lines are all commented out changes nothing.
   if (option.merges && value.is_null() && value.text().empty()) return;
-  if (scope != nullptr && (!option.expands_later || (option.merges && value.is_text()))) {
-    std::optional<Value> expanded = expand_for(&entry, value, *scope);
+  if (expander != nullptr && (!option.expands_later || (option.merges && value.is_text()))) {
+    std::optional<Value> expanded = expand_for(&entry, value, *expander);
     if (!expanded) return;
     value = std::move(*expanded);
   }
@@ -101,11 +100,11 @@ void Config::apply_option(const Schema::Entry& entry, Value value, Scope* scope)
 }
 
 // A failure is kept as the setting of `entry`, if there is one.
-std::optional<Value> Config::expand_for(const Schema::Entry* entry, const Value& value, Scope& scope) {
+std::optional<Value> Config::expand_for(const Schema::Entry* entry, const Value& value, Expander& expander) {
   try {
-    return scope.expand(value);
+    return expander.expand(value);
   } catch (const Error& error) {
-    if (entry == nullptr || scope.budget().is_spent()) throw;
+    if (entry == nullptr || expander.is_exhausted()) throw;
     store(*entry, {value, true, error});
     return std::nullopt;
   }
@@ -117,27 +116,27 @@ void Config::check_expressions() const {
   }
 }
 
-void Config::apply_section(const std::string& section, const Value& value, Scope* scope) {
-  if (scope != nullptr && value.is_text()) {
+void Config::apply_section(const std::string& section, const Value& value, Expander* expander) {
+  if (expander != nullptr && value.is_text()) {
     const auto short_form = schema_->short_form_of(section);
-    const auto expanded = expand_for(short_form ? schema_->find(*short_form) : nullptr, value, *scope);
+    const auto expanded = expand_for(short_form ? schema_->find(*short_form) : nullptr, value, *expander);
     if (expanded) apply_section(section, expanded->is_null() ? Value::unquoted("~") : *expanded, nullptr);
   } else if (value.is_map()) {
     check_one_choice(section, value);
     std::set<std::string> keys;
     for (const Member& member : value.members()) {
-      const std::string key = dotted(section, scope != nullptr ? scope->expand_key(member) : member.key);
+      const std::string key = dotted(section, expander != nullptr ? expander->expand_key(member) : member.key);
       if (!keys.insert(key).second) {
         throw member.value.location().error(fmt::format("the key '{}' is given twice", key), "keep one of them");
       }
-      apply(key, member.value, scope);
+      apply(key, member.value, expander);
     }
   } else if (value.is_null()) {
     // A heading whose lines are all commented out changes nothing.
     if (value.text().empty()) return;
     std::erase_if(settings_, [&](const auto& setting) { return setting.first.starts_with(section + "."); });
   } else if (const auto key = schema_->short_form_of(section)) {
-    apply(*key, value, scope);
+    apply(*key, value, expander);
   } else {
     const std::string whole = owner_.empty() ? "a config" : "the arguments of " + owner_;
     const std::vector<std::string> names = schema_->names_in(section);

@@ -10,7 +10,15 @@
 
 namespace delta::config {
 
-class Scope;
+// Works out the expressions in values as they are applied.
+class Expander {
+ public:
+  virtual ~Expander() = default;
+  virtual Value expand(const Value& tree) = 0;
+  virtual std::string expand_key(const Member& member) = 0;
+  // Whether a limit has been passed, after which every expression fails.
+  virtual bool is_exhausted() const = 0;
+};
 
 // Wherever a function takes a `section`, it is the one that the option was added to.
 class Config {
@@ -21,9 +29,8 @@ class Config {
   const Schema& schema() const { return *schema_; }
 
   // Lays the user's values over those so far. Sections merge, an option's value is replaced whole, and `~` unsets.
-  // With a scope, expressions are worked out.
-  void apply(const Value& tree, Scope* scope = nullptr);
-  void apply(const std::string& key, const Value& value, Scope* scope = nullptr);
+  void apply(const Value& tree, Expander* expander = nullptr);
+  void apply(const std::string& key, const Value& value, Expander* expander = nullptr);
   // A value whose expression fails is only an error if nothing replaces it, so call this after the last layer.
   void check_expressions() const;
   // Sets what the program worked out, unless the user has set the option or an alternative to it.
@@ -67,9 +74,9 @@ class Config {
     std::optional<Error> failure;
   };
 
-  void apply_option(const Schema::Entry& entry, Value value, Scope* scope);
-  void apply_section(const std::string& section, const Value& value, Scope* scope);
-  std::optional<Value> expand_for(const Schema::Entry* entry, const Value& value, Scope& scope);
+  void apply_option(const Schema::Entry& entry, Value value, Expander* expander);
+  void apply_section(const std::string& section, const Value& value, Expander* expander);
+  std::optional<Value> expand_for(const Schema::Entry* entry, const Value& value, Expander& expander);
   // Null for an option that is not shown.
   Value shown_value(const Schema::Entry& entry, const std::vector<std::string>& without_defaults) const;
   void check(const Schema::Entry& entry, const Value& value) const;

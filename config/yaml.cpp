@@ -13,7 +13,6 @@
 #include <utility>
 
 #include "base/wording.h"
-#include "config/expressions/tokens.h"
 #include "config/text_file.h"
 
 namespace delta::config {
@@ -277,7 +276,7 @@ bool has_unquoted_expression(const std::string& text, int line_index) {
   for (int index = 0; index <= line_index; ++index) std::getline(lines, line);
   char quote = 0;
   for (size_t at = 0; at < line.size(); ++at) {
-    if (quote == 0 && has_expression(std::string_view(line).substr(at, 2))) return true;
+    if (quote == 0 && (line.compare(at, 2, "{{") == 0 || line.compare(at, 2, "{%") == 0)) return true;
     if (line[at] == '"' || line[at] == '\'') quote = quote == 0 ? line[at] : quote == line[at] ? '\0' : quote;
   }
   return false;

@@ -8,15 +8,15 @@
 #include <string>
 #include <vector>
 
+#include "config/config.h"
 #include "config/expressions/budget.h"
-#include "config/value.h"
 
 namespace delta::config {
 
 // Thrown when an expression needs a fact that only the data can give.
 struct NotKnownYet {};
 
-class Scope {
+class Scope final : public Expander {
  public:
   enum class Kind {
     values,    // taken as they are
@@ -32,10 +32,11 @@ class Scope {
   Scope& operator=(const Scope&) = delete;
 
   // The tree with the expressions in its texts and keys worked out. Results are located where they are used.
-  Value expand(const Value& tree) { return expand(tree, this, false); }
+  Value expand(const Value& tree) override { return expand(tree, this, false); }
   // The same, but a fact that is not known yet is left as its name where nothing is computed from it.
   Value expand_leaving_facts(const Value& tree) { return expand(tree, this, true); }
-  std::string expand_key(const Member& member);
+  std::string expand_key(const Member& member) override;
+  bool is_exhausted() const override { return budget_.is_spent(); }
 
   bool was_read(const std::string& name) const { return read_.contains(name); }
   Budget& budget() const { return budget_; }
