@@ -10,7 +10,6 @@
 #include "cluster/ranks/devices.h"
 #include "config/expressions/scope.h"
 #include "config/json.h"
-#include "config/scope.h"
 #include "ml/options/training_options.h"
 #include "nasa/load_model.h"
 #include "runs/config/options.h"

@@ -2,7 +2,6 @@
 
 #include "config/expressions/unroll.h"
 #include "config/json_schema.h"
-#include "config/unroll.h"
 #include "formats/model_file.h"
 #include "ml/architectures/composites.h"
 #include "ml/networks/layer_kind.h"

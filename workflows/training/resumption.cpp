@@ -8,7 +8,7 @@
 #include "base/files/staging.h"
 #include "base/log.h"
 #include "base/system/file.h"
-#include "config/includes.h"
+#include "config/layers/includes.h"
 #include "formats/model_file.h"
 #include "formats/native/safetensors.h"
 #include "ml/options/data_options.h"
