@@ -2,6 +2,7 @@
 
 #include "config/expressions/unroll.h"
 #include "config/json_schema.h"
+#include "config/layers/includes.h"
 #include "formats/model_file.h"
 #include "ml/architectures/composites.h"
 #include "ml/networks/layer_kind.h"
