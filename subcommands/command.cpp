@@ -15,7 +15,7 @@
 #include "nasa/nasa_options.h"
 #include "runs/config/options.h"
 #include "runs/config/tracking_options.h"
-#include "runs/folder/run_choice.h"
+#include "runs/folder/run_search.h"
 #include "runs/tracking/mlflow_settings.h"
 #include "runs/tracking/stored_parameters.h"
 

@@ -3,12 +3,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <chrono>
 #include <set>
 
 #include "base/files/places.h"
 #include "base/monitor.h"
 #include "base/wording.h"
+#include "cluster/jobs/job_options.h"
 #include "formats/native/delta_file.h"
 #include "imagery/gdal/locations.h"
 #include "ml/metrics/score_report.h"
@@ -17,7 +19,6 @@
 #include "runs/config/checkpoint_options.h"
 #include "runs/report/run_wording.h"
 #include "subcommands/commands.h"
-#include "subcommands/managed_job.h"
 #include "workflows/inspection/run_info.h"
 #include "workflows/training/cross_validation.h"
 
@@ -28,6 +29,19 @@ constexpr const char* kUsage =
     "[CONFIG...] [--image PATH --label PATH] [--autoencoder] [--resume [FROM]] [-o MODEL | MODEL]";
 // What --resume is given when no word follows it. No file has this name.
 constexpr const char* kNewestRun = "/";
+
+std::vector<Flag> job_flags() {
+  const auto images = [](const char* name, const char* help, const ml::DataSections& sections) {
+    return Flag{name, "PATH", help, "", config::dotted(sections.images, "files"), true};
+  };
+  return {images("--train_data_paths", "For managed jobs: the training images. Repeats.", ml::kTrainingData),
+          images("--eval_data_paths", "The validation images. Repeats.", ml::kValidationData),
+          {"--output_dir", "DIR", "A job's run folder, to which the trial is added. A run that is there goes on."},
+          {"--job-dir", "DIR", "The same, if there is no --output_dir."},
+          flag_of(ml::option::kEvaluationDelay, "N"),
+          flag_of(ml::option::kLeastValidationSteps, "N"),
+          flag_of(ml::option::kExportsToKeep, "N")};
+}
 
 // The word is written over, so one that was meant as a config or as data must not pass.
 std::filesystem::path model_to_replace(const Invocation& invocation) {
@@ -57,7 +71,7 @@ std::optional<ml::ResumeRequest> take_resume_flags(Invocation& invocation) {
   for (const std::string& word :
        invocation.has("--resume") ? invocation.flags.at("--resume") : std::vector<std::string>()) {
     if (word == kNewestRun || !names_model(word)) {
-      if (!resume) resume = {.allow_changes = invocation.has("--allow-changes")};
+      if (!resume) resume.emplace();
       if (word != kNewestRun) resume->from = word;
     } else if (invocation.has("--init")) {
       throw UsageError("--resume and --init each name the model to start from", "give one of them");
@@ -84,10 +98,7 @@ void print_scores(const char* title, const std::optional<ml::Scoring>& scoring, 
 
 config::Value fields_of(const ml::TrainingResult& result) { return ml::run_fields(ml::read_run(result.run_folder)); }
 
-void run_folds(const Invocation& invocation, const config::Config& config, const ml::TrainingRequest& request) {
-  if (is_managed_job(invocation, config))
-    throw UsageError("a managed job trains one model", "start a job for each fold, with --fold");
-  const std::vector<ml::TrainingResult> folds = ml::cross_validate(config, request);
+void print_folds(const Invocation& invocation, const std::vector<ml::TrainingResult>& folds) {
   if (invocation.has("--json")) {
     config::Value fields = ml::cross_validation_fields(folds);
     fields["folds"] = config::Value::list();
@@ -100,25 +111,23 @@ void run_folds(const Invocation& invocation, const config::Config& config, const
 
 void run(Invocation invocation) {
   const bool replaces_model = !invocation.operands.empty();
-  const ml::TrainingRequest request{.run_folder = invocation.text("--output-dir").value_or(""),
-                                    .configs = invocation.layers.files,
-                                    .model = replaces_model
-                                                 ? model_to_replace(invocation)
-                                                 : std::filesystem::path(invocation.text("--output").value_or("")),
-                                    .overwrite = invocation.overwrite(),
-                                    .replaces_model = replaces_model,
-                                    .resume = take_resume_flags(invocation),
-                                    .command_start = monitor::command_start(),
-                                    .on_run_folder =
-                                        [](const std::filesystem::path& folder) {
-                                          monitor::restart_with({"--output-dir=" + folder.string(), "--resume"});
-                                        },
-                                    .on_progress_saved = monitor::report_progress};
+  const ml::TrainingRequest request{
+      .run_folder = invocation.text("--output_dir").value_or(invocation.text("--output-dir").value_or("")),
+      .configs = invocation.layers.files,
+      .model = replaces_model ? model_to_replace(invocation)
+                              : std::filesystem::path(invocation.text("--output").value_or("")),
+      .overwrite = invocation.overwrite(),
+      .replaces_model = replaces_model,
+      .resume = take_resume_flags(invocation),
+      .allow_changes = invocation.has("--allow-changes"),
+      .is_job = std::ranges::any_of(job_flags(), [&](const Flag& flag) { return invocation.has(flag.name); }),
+      .job_folder = invocation.text("--job-dir").value_or(""),
+      .command_start = monitor::command_start()};
   config::Config config = invocation.load_training_config();
-  if (invocation.has("--allow-changes") && !request.resume && !resumes_as_job(invocation, config))
-    throw UsageError("--allow-changes is for a run that is continued", "add --resume, alone or with the run's folder");
-  if (ml::cross_validates(config)) return run_folds(invocation, config, request);
-  const ml::TrainingResult result = train_perhaps_as_job(invocation, std::move(config), request);
+  if (invocation.has("--output_dir") && invocation.has("--output-dir"))
+    throw UsageError("--output_dir and --output-dir both name the run folder", "give one of them");
+  const ml::TrainingResult result = ml::train(std::move(config), request);
+  if (!result.folds.empty()) return print_folds(invocation, result.folds);
   if (invocation.has("--json")) {
     config::Value fields = fields_of(result);
     fields["output"] = result.model == request.model ? config::Value(result.model.string()) : config::Value();

@@ -3,9 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
+#include <deque>
+#include <sstream>
 
 #include "base/environment.h"
+#include "base/files/atomic_file.h"
+#include "base/files/places.h"
 #include "base/wording.h"
+#include "cluster/jobs/job_options.h"
 #include "config/json.h"
 
 namespace delta::ml {
@@ -65,6 +71,8 @@ void read_cluster(const char* variable, JobEnvironment& environment) {
   take_trial(trial->text(), variable, environment);
 }
 
+std::string plain_name(const std::string& column) { return column.starts_with("val_") ? column.substr(4) : column; }
+
 }  // namespace
 
 bool JobEnvironment::is_of_job() const {
@@ -92,6 +100,44 @@ void refuse_tasks_without_mpi(const JobEnvironment& environment, int ranks) {
                           environment.cluster_variable, environment.tasks),
               "ask for one machine, with several GPUs if need be; or have only the first task run 'mpirun delta train' "
               "over all the hosts");
+}
+
+TuningMetric choose_tuning_metric(const config::Config& config, const JobEnvironment& environment,
+                                  const std::vector<std::string>& columns) {
+  const std::string& tag = environment.metric_tag;
+  const std::optional<std::string> asked = config.find(option::kJobMetric);
+  const std::vector<std::string> wishes = asked         ? std::vector{*asked}
+                                          : tag.empty() ? std::vector<std::string>{"mean_iou", "rmse", "loss"}
+                                                        : std::vector{tag};
+  std::vector<std::string> names;
+  for (const std::string& column : columns) names.push_back(plain_name(column));
+  for (const std::string& wish : wishes) {
+    auto found = std::ranges::find(names, plain_name(wish));
+    if (found == names.end()) found = std::ranges::find(names, plain_name(lower_case(wish)));
+    if (found != names.end()) return {columns[found - names.begin()], tag.empty() ? wish : tag};
+  }
+  // Another figure than the service expects may even have the other direction.
+  const std::string hint = "set job.metric to one of " + join(names);
+  if (asked) throw config.error(option::kJobMetric, fmt::format("this run has no figure '{}'", *asked), hint);
+  throw Error(fmt::format("the tuning service asks for '{}', which is no figure of this run", printable(tag)), hint);
+}
+
+void report_to_tuner(const JobEnvironment& environment, const std::string& tag, double value, int64_t step,
+                     const std::string& checkpoint) {
+  constexpr size_t kLinesKept = 100;
+  std::deque<std::string> lines;
+  if (is_file(environment.metric_file)) {
+    std::istringstream text(read_file(environment.metric_file));
+    for (std::string line; std::getline(text, line);) lines.push_back(line);
+  }
+  const std::chrono::duration<double> now = std::chrono::system_clock::now().time_since_epoch();
+  lines.push_back(config::to_json(config::Value::map({{"timestamp", now.count()},
+                                                      {"trial", environment.trial.empty() ? "0" : environment.trial},
+                                                      {"global_step", std::to_string(step)},
+                                                      {"checkpoint_path", checkpoint},
+                                                      {tag, fmt::format("{}", value)}})));
+  while (lines.size() > kLinesKept) lines.pop_front();
+  write_file(environment.metric_file, join({lines.begin(), lines.end()}, "\n") + "\n");
 }
 
 }  // namespace delta::ml

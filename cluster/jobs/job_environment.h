@@ -1,9 +1,12 @@
-// What Cloud ML Engine and Vertex AI tell a job through its environment.
+// What Cloud ML Engine and Vertex AI tell a job through its environment, and the file in which a trial answers.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <vector>
+
+#include "config/config.h"
 
 namespace delta::ml {
 
@@ -27,5 +30,19 @@ JobEnvironment read_job_environment();
 
 // Each task would train alone, and all would write one folder. `ranks` is how many MPI has started.
 void refuse_tasks_without_mpi(const JobEnvironment& environment, int ranks);
+
+struct TuningMetric {
+  std::string column;  // of metrics.csv, as "val_rmse"
+  std::string tag;     // what the service knows it by
+};
+
+// `columns` are the run's validation figures. The choice is job.metric, or else the service's tag if that names one, or
+// else the task's main score.
+TuningMetric choose_tuning_metric(const config::Config& config, const JobEnvironment& environment,
+                                  const std::vector<std::string>& columns);
+
+// Adds a line to the environment's metric file, which keeps the latest hundred.
+void report_to_tuner(const JobEnvironment& environment, const std::string& tag, double value, int64_t step,
+                     const std::string& checkpoint);
 
 }  // namespace delta::ml

@@ -9,7 +9,6 @@
 #include "base/files/places.h"
 #include "base/log.h"
 #include "nasa/load_model.h"
-#include "runs/folder/run_files.h"
 
 namespace delta::ml {
 namespace {
@@ -52,10 +51,9 @@ fs::path export_for_serving(const fs::path& source, const fs::path& folder, int6
   return target;
 }
 
-void warn_of_stale_exports(const fs::path& run_folder) {
-  const fs::path model = run_folder / kModelFileName;
+void warn_of_stale_exports(const fs::path& exports_folder, const fs::path& model) {
   try {
-    for (const FolderEntry& named : entries_in(run_folder / kExportsFolder)) {
+    for (const FolderEntry& named : entries_in(exports_folder)) {
       const std::vector<fs::path> exports = exports_in(named.path);
       if (exports.empty() || read_file(exports.back() / kModelFileName) == read_file(model)) continue;
       log::warning(fmt::format("the newest export, '{}', is not the run's model, as only a job exports",

@@ -12,6 +12,6 @@ std::filesystem::path export_for_serving(const std::filesystem::path& source, co
                                          int64_t keep);
 
 // For a run that has gone on without being a job: a server would keep to the earlier weights. It may be in a bucket.
-void warn_of_stale_exports(const std::filesystem::path& run_folder);
+void warn_of_stale_exports(const std::filesystem::path& exports_folder, const std::filesystem::path& model);
 
 }  // namespace delta::ml

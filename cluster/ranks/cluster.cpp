@@ -90,8 +90,4 @@ void sum_over_ranks(std::vector<std::vector<double>>& rows) {
   }
 }
 
-BatchShare own_share(int64_t batch) {
-  return cluster() ? BatchShare::of(batch, cluster()->member(), cluster()->size()) : BatchShare::of(batch, 0, 1);
-}
-
 }  // namespace delta::ml

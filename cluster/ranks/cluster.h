@@ -6,7 +6,6 @@
 #include <string>
 
 #include "base/system/machine.h"
-#include "delta/graph/batch_share.h"
 #include "delta/vm/team.h"
 
 namespace delta::ml {
@@ -61,8 +60,5 @@ std::string next_order();
 
 // Replaces each number by its sum over all ranks, whose rows must have the same sizes.
 void sum_over_ranks(std::vector<std::vector<double>>& rows);
-
-// This process's part of a batch.
-BatchShare own_share(int64_t batch);
 
 }  // namespace delta::ml

@@ -19,13 +19,12 @@
 namespace delta::ml {
 namespace {
 
-enum class Order { take_state, step, validate, test };
+enum class Order { take_state, step, score };
 
 struct StepOrder {
   int64_t step;
   double rate;
   int64_t optimizer_started_at;
-  double kl_weight;
 };
 
 // Unlike a run's saved config, it keeps the threads, and the queries of signed URLs.
@@ -45,11 +44,55 @@ Weights take_weights(Message& message) {
   return weights;
 }
 
-// It passes on an interrupt of any rank.
+// The leader's tallies are running totals, and a follower's are those of one step. An interrupt of one rank becomes
+// an interrupt of all.
+void pool_tallies(std::vector<Tally>& tallies) {
+  tallies.push_back({interrupting_signal() != 0 ? 1.0 : 0.0});
+  sum_over_ranks(tallies);
+  if (tallies.back()[0] > 0 && interrupting_signal() == 0) request_interrupt(kTerminateSignal);
+  tallies.pop_back();
+}
+
 void meet() {
   std::vector<Tally> none;
-  Followers::end_step(none);
+  pool_tallies(none);
 }
+
+BatchShare share_of_rank(int64_t batch) { return BatchShare::of(batch, cluster()->member(), cluster()->size()); }
+
+class RankFollowers final : public Followers {
+ public:
+  explicit RankFollowers(const config::Config& config) : config_(config) {}
+
+  BatchShare own_share(int64_t batch) const override { return share_of_rank(batch); }
+
+  // Steps keep all ranks equal, so this is only needed when the leader has set weights or compiled again.
+  void bring_up_to_date(const Trainer& trainer) override {
+    if (known_revision_ == trainer.step.revision()) return;
+    const Model model = trainer.model_with(trainer.step.weights());
+    Message order;
+    put_weights(order.put(Order::take_state).put(config::to_json(describe_model(model))), model.weights);
+    put_weights(order, trainer.step.optimizer_state());
+    if (std::exchange(known_revision_, trainer.step.revision()) < 0)
+      put_survey(order.put(as_text(config_)).put(trainer.plan.steps_per_epoch), trainer.data, trainer.plan.sampling);
+    cluster()->broadcast(order.bytes());
+    meet();
+    throw_if_interrupted();
+  }
+
+  void begin_step(const StepInputs& inputs) override {
+    cluster()->broadcast(
+        Message().put(Order::step).put(StepOrder{inputs.step, inputs.rate, inputs.optimizer_started_at}).bytes());
+  }
+  void end_step(std::vector<Tally>& tallies) override { pool_tallies(tallies); }
+  void begin_scoring(bool of_test_data) override {
+    cluster()->broadcast(Message().put(Order::score).put(of_test_data).bytes());
+  }
+
+ private:
+  const config::Config& config_;
+  int64_t known_revision_ = -1;
+};
 
 class Follower {
  public:
@@ -59,17 +102,18 @@ class Follower {
     switch (order.take<Order>()) {
       case Order::take_state: return take_state(order);
       case Order::step: return take_step(order.take<StepOrder>());
-      case Order::validate: return score(prepared_->data.validation.value(), calibrates_);
-      case Order::test: return score(prepared_->data.test.value(), false);
+      case Order::score: return score(order.take<bool>());
     }
   }
 
  private:
   void prepare(Message& order) {
     config::Config config = config_from(schema_, config::parse_yaml(order.take<std::string>()));
+    const auto steps_per_epoch = order.take<int64_t>();
     prepared_ = take_survey(order, config, model_);
-    calibrates_ = config.get(option::kCalibrate);
-    const Plan& plan = prepared_->plan;
+    Plan& plan = prepared_->plan;
+    plan.steps_per_epoch = steps_per_epoch;
+    plan.calibrates = config.get(option::kCalibrate);
     check_batch_fits(engine_, fully_released(plan.recipe, plan.callbacks), plan.images);
     step_.emplace(engine_, plan.recipe, plan.images, plan.sampling.seed);
   }
@@ -91,21 +135,19 @@ class Follower {
 
   void take_step(const StepOrder& order) {
     const SamplingSettings& sampling = prepared_->plan.sampling;
-    if (!loader_) loader_.emplace(prepared_->data.training, sampling, order.step, own_share(sampling.batch_size));
+    if (!loader_) loader_.emplace(prepared_->data.training, sampling, order.step, share_of_rank(sampling.batch_size));
     const Batch& batch = loader_->next();
     DELTA_ASSERT(batch.step == order.step);
-    StepInputs inputs = inputs_of(batch, loader_->upcoming());
-    inputs.rate = order.rate;
-    inputs.optimizer_started_at = order.optimizer_started_at;
-    inputs.kl_weight = order.kl_weight;
+    const StepInputs inputs =
+        inputs_of(batch, loader_->upcoming(), order.rate, order.optimizer_started_at, prepared_->plan.steps_per_epoch);
     std::vector<Tally> tallies;
     step_->run(inputs, {}, &tallies);
-    Followers::end_step(tallies);
+    pool_tallies(tallies);
   }
 
-  void score(const Dataset& dataset, bool calibrates) {
+  void score(bool of_test_data) {
     try {
-      validate(engine_, model_, prepared_->plan.recipe, dataset, "", calibrates);
+      validate(engine_, model_, prepared_->plan, prepared_->data, of_test_data);
     } catch (const Interrupted&) {
       // The leader knows, and ends the job once it has saved.
     }
@@ -114,7 +156,6 @@ class Follower {
   const config::Schema& schema_;
   Engine engine_;
   Model model_;
-  bool calibrates_ = false;
   std::optional<Preparation> prepared_;
   std::optional<TrainingStep> step_;
   std::optional<BatchLoader> loader_;
@@ -131,39 +172,8 @@ Engine make_leading_engine(const config::Config& config) {
   return make_engine(config);
 }
 
-// Steps keep all ranks equal, so this is only needed when the leader has set weights or compiled again.
-void Followers::bring_up_to_date() {
-  if (!cluster() || known_revision_ == step_.revision()) return;
-  const Model model = model_();
-  Message order;
-  put_weights(order.put(Order::take_state).put(config::to_json(describe_model(model))), model.weights);
-  put_weights(order, step_.optimizer_state());
-  if (std::exchange(known_revision_, step_.revision()) < 0) put_survey(order.put(as_text(config_)), prepared_);
-  cluster()->broadcast(order.bytes());
-  meet();
-  throw_if_interrupted();
-}
-
-void Followers::begin_step(const StepInputs& inputs) {
-  if (!cluster()) return;
-  bring_up_to_date();
-  const StepOrder order{inputs.step, inputs.rate, inputs.optimizer_started_at, inputs.kl_weight};
-  cluster()->broadcast(Message().put(Order::step).put(order).bytes());
-}
-
-// The leader's tallies are running totals, and a follower's are those of this step.
-void Followers::end_step(std::vector<Tally>& tallies) {
-  if (!cluster()) return;
-  tallies.push_back({interrupting_signal() != 0 ? 1.0 : 0.0});
-  sum_over_ranks(tallies);
-  if (tallies.back()[0] > 0 && interrupting_signal() == 0) request_interrupt(kTerminateSignal);
-  tallies.pop_back();
-}
-
-void Followers::begin_scoring(bool of_test_data) {
-  if (!cluster()) return;
-  bring_up_to_date();
-  cluster()->broadcast(Message().put(of_test_data ? Order::test : Order::validate).bytes());
+std::unique_ptr<Followers> make_followers(const config::Config& config) {
+  return cluster() ? std::make_unique<RankFollowers>(config) : std::make_unique<Followers>();
 }
 
 void follow_training(const config::Schema& schema) {

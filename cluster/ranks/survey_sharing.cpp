@@ -64,13 +64,12 @@ Scenes open_scenes(const config::Config& config, const DataSections& sections, c
 
 }  // namespace
 
-void put_survey(Message& message, const Preparation& prepared) {
-  put_dataset(message, prepared.data.training);
-  for (const std::optional<Dataset>* scored : {&prepared.data.validation, &prepared.data.test}) {
+void put_survey(Message& message, const Datasets& data, const SamplingSettings& sampling) {
+  put_dataset(message, data.training);
+  for (const std::optional<Dataset>* scored : {&data.validation, &data.test}) {
     message.put(scored->has_value());
     if (*scored) put_dataset(message, **scored);
   }
-  const SamplingSettings& sampling = prepared.plan.sampling;
   message.put(sampling.rare_share).put(sampling.rare_classes.size());
   for (const RareClass& rare : sampling.rare_classes) message.put(rare.index).put(rare.pixels);
 }

@@ -6,7 +6,7 @@
 
 namespace delta::ml {
 
-void put_survey(Message& message, const Preparation& prepared);
+void put_survey(Message& message, const Datasets& data, const SamplingSettings& sampling);
 
 // Opens the files that the resolved config names, and reads no pixel. Of the plan, it has what a step needs.
 Preparation take_survey(Message& message, config::Config& config, const Model& model);

@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "ml/metrics/confusion.h"
+
 namespace delta::ml {
 
 // By the names of a table's columns.
@@ -27,6 +29,13 @@ struct FigureRow {
 struct FigureTable {
   std::vector<std::string> columns;  // after epoch and step
   std::vector<FigureRow> rows;       // by rising step
+};
+
+// How the weights after some step did on validation or test data. An autoencoder's matrix has one class.
+struct Scoring {
+  int64_t step = 0;
+  ConfusionMatrix confusion;
+  Figures figures;  // named as in metrics.csv, so a test's also begin with "val_"
 };
 
 // Figures keep seven significant digits, and times their milliseconds.

@@ -10,13 +10,6 @@
 
 namespace delta::ml {
 
-struct Datasets {
-  Dataset training;
-  std::optional<Dataset> validation;
-  std::optional<Dataset> test;
-  bool is_held_out = false;  // the validation data, from the training data
-};
-
 struct Preparation {
   NetworkSource source;
   Datasets data;

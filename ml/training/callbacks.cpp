@@ -1,6 +1,6 @@
 #include "ml/training/callbacks.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -13,7 +13,6 @@
 #include "config/component.h"
 #include "config/json_schema.h"
 #include "config/text_file.h"
-#include "ml/training/figure_text.h"
 
 namespace delta::ml {
 
@@ -72,6 +71,33 @@ const Option<bool> kTrainable(config::boolean(), {.key = "trainable", .default_v
 const Option<double> kNewRate(config::number(config::kPositive), {.key = "learning_rate"});
 const Option<int64_t> kStartEpoch(config::integer(0), {.key = "start_epoch", .default_value = 10});
 const Option<double> kMultiplier(config::number(config::kPositive), {.key = "multiplier", .default_value = 0.95});
+
+// Fills in fields such as {epoch:02d} and {val_loss:.2f}, as Python would. Unset if one is not among the figures.
+std::optional<std::string> fill_in(const std::string& pattern, int64_t epoch, const Figures& figures) {
+  std::string filled;
+  size_t done = 0;
+  for (size_t open = pattern.find('{'); open != std::string::npos; open = pattern.find('{', done)) {
+    const size_t close = pattern.find('}', open);
+    if (close == std::string::npos) throw Error(fmt::format("'{}' has a '{{' without its '}}'", pattern));
+    const std::string field = pattern.substr(open + 1, close - open - 1);
+    const std::string name = field.substr(0, field.find(':'));
+    if (name != "epoch" && !figures.contains(name)) return std::nullopt;
+    const std::string format = "{" + field.substr(name.size()) + "}";
+    filled += pattern.substr(done, open - done);
+    try {
+      // A width of billions would be filled.
+      if (std::ranges::count_if(format, [](unsigned char letter) { return std::isdigit(letter) != 0; }) > 4)
+        throw fmt::format_error("too wide");
+      filled += name == "epoch" ? fmt::format(fmt::runtime(format), epoch)
+                                : fmt::format(fmt::runtime(format), figures.at(name));
+    } catch (const fmt::format_error&) {
+      throw Error(fmt::format("'{{{}}}' is no valid field", field),
+                  "write, for example, {epoch:02d} or {val_loss:.3f}");
+    }
+    done = close + 1;
+  }
+  return filled + pattern.substr(done);
+}
 
 void say(const Turn& turn, const std::string& text) {
   const bool is_quiet = turn.get(kVerbose) == "0" || turn.get(kVerbose) == "false";
@@ -149,7 +175,7 @@ void save_checkpoint(const Turn& turn) {
     if (!figure || !beats(turn, *figure, turn.memory.best, 0)) return;
     turn.memory.best = figure;
   }
-  moment.save_model(*path);
+  tell(moment.observers, &TrainingObserver::on_model_wanted, *path);
   say(turn, "saved " + *path);
 }
 
@@ -171,7 +197,7 @@ void log_to_csv(const Turn& turn) {
   }
   if (table.empty()) table = join(names, separator) + "\n";
   table += join(cells, separator) + "\n";
-  turn.moment.write_file(path, table);
+  tell(turn.moment.observers, &TrainingObserver::on_file_wanted, path, table);
 }
 
 void change_trainable(const Turn& turn) {

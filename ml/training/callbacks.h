@@ -1,4 +1,4 @@
-// train.callbacks: rules that watch a run's figures and steer it, with Keras's and NASA DELTA's names and arguments.
+// train.callbacks: rules that watch a run's figures and steer it, with the names and arguments that Keras gives them.
 #pragma once
 
 #include <filesystem>
@@ -6,12 +6,12 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "config/config.h"
 #include "ml/networks/weights.h"
 #include "ml/training/metrics.h"
+#include "ml/training/observer.h"
 
 namespace delta::ml {
 
@@ -64,8 +64,7 @@ struct Moment {
   double scheduled_rate = 0;
   Figures figures;
   std::function<Weights()> weights;
-  std::function<void(const std::filesystem::path&)> save_model;
-  std::function<void(const std::filesystem::path&, std::string_view)> write_file;
+  const TrainingObservers& observers;  // who write their files
 };
 
 Callbacks read_callbacks(const config::Value& value);

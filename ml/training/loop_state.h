@@ -4,9 +4,10 @@
 #include <optional>
 #include <vector>
 
+#include "ml/metrics/figure_table.h"
 #include "ml/training/calibration.h"
 #include "ml/training/callbacks.h"
-#include "runs/folder/run_record.h"
+#include "ml/training/training_plan.h"
 
 namespace delta::ml {
 
@@ -17,12 +18,6 @@ struct Stretch {
   double seconds = 0;
 
   double mean_loss() const { return loss_sum / static_cast<double>(steps); }
-};
-
-struct Validated {
-  Scoring scoring;
-  Weights weights;
-  std::optional<Calibration> calibration;
 };
 
 struct BestScore {
@@ -44,10 +39,24 @@ struct LoopState {
   Stretch since_progress;
 
   std::optional<BestScore> best;
-  // The best or the latest validation, as train.keep says.
-  std::optional<Validated> kept;
+  // These three are of the best or the latest validation, as train.keep says.
+  std::optional<Scoring> kept;
+  Weights kept_weights;
+  std::optional<Calibration> calibration;
   Weights average;  // empty unless train.keep asks for it
   Steering steering;
+
+  bool is_finished(const TrainingPlan& plan) const {
+    return steering.stopped || step >= plan.total_steps.value_or(INT64_MAX);
+  }
+  bool has_row_for_step() const { return !metrics.rows.empty() && metrics.rows.back().step == step; }
+  // For when the scores so far cannot be compared with those to come.
+  void forget_validations() {
+    best.reset();
+    kept.reset();
+    kept_weights.clear();
+    calibration.reset();
+  }
 };
 
 }  // namespace delta::ml

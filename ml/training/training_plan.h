@@ -4,11 +4,19 @@
 #include <cstdint>
 #include <optional>
 
+#include "ml/data/dataset.h"
 #include "ml/data/sampler.h"
 #include "ml/options/training_options.h"
 #include "ml/training/recipe.h"
 
 namespace delta::ml {
+
+struct Datasets {
+  Dataset training;
+  std::optional<Dataset> validation;
+  std::optional<Dataset> test;
+  bool is_held_out = false;  // the validation data, from the training data
+};
 
 struct TrainingPlan {
   StepRecipe recipe;
@@ -21,7 +29,9 @@ struct TrainingPlan {
   std::optional<int64_t> total_steps;
   std::optional<double> time_limit;
   int64_t validate_every = 0;  // steps; 0 without validation
+  int64_t log_every = 0;       // steps between rows of progress.csv; 0 for only those of metrics.csv
   Keep keep = Keep::last;
+  bool calibrates = false;
 };
 
 }  // namespace delta::ml

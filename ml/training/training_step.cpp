@@ -74,8 +74,10 @@ void warn_of_idle_members(const Engine& engine, int64_t batch) {
                fmt::format("the batch is shared among them; make --batch-size a multiple of {}", members));
 }
 
-StepInputs inputs_of(const Batch& batch, const Batch* next) {
-  StepInputs inputs{.images = batch.images, .truth = {batch.labels, batch.targets}, .step = batch.step};
+StepInputs inputs_of(const Batch& batch, const Batch* next, double rate, int64_t optimizer_started_at,
+                     int64_t steps_per_epoch) {
+  StepInputs inputs{batch.images, {batch.labels, batch.targets}, batch.step,
+                    rate,         optimizer_started_at,          batch.step < steps_per_epoch ? 0.0 : 1.0};
   if (next != nullptr) {
     inputs.next_images = next->images;
     inputs.next_truth = {next->labels, next->targets};

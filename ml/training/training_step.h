@@ -27,8 +27,9 @@ struct StepInputs {
 void warn_of_idle_members(const Engine& engine, int64_t batch);
 
 struct Batch;
-// `next` may be null.
-StepInputs inputs_of(const Batch& batch, const Batch* next);
+// `next` may be null. A variational layer's penalty only counts after the first epoch.
+StepInputs inputs_of(const Batch& batch, const Batch* next, double rate, int64_t optimizer_started_at,
+                     int64_t steps_per_epoch);
 
 Graph training_graph(const StepRecipe& recipe, const Shape& images, DType precision);
 

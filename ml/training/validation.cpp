@@ -81,18 +81,21 @@ class PieceScorer {
 
 }  // namespace
 
-Validation validate(Engine& engine, const Model& model, const StepRecipe& recipe, const Dataset& dataset,
-                    const std::string& title, bool calibrates) {
+Validation validate(Engine& engine, const Model& model, const TrainingPlan& plan, const Datasets& data,
+                    bool of_test_data) {
+  const StepRecipe& recipe = plan.recipe;
+  const Dataset& dataset = (of_test_data ? data.test : data.validation).value();
   Metrics metrics = recipe.metrics;
   metrics.push_back(metric_of_loss("loss", recipe.loss, recipe.objective));
   PieceScorer scorer(recipe.objective, std::move(metrics), ceil_div(sharing_threads(), kThreadsForEachScoring));
   std::optional<TemperatureSearch> temperatures;
-  if (calibrates) temperatures.emplace(dataset.labelled_pixels());
+  if (plan.calibrates && !of_test_data) temperatures.emplace(dataset.labelled_pixels());
   const auto on_piece = [&](const ScoredPiece& piece) {
     scorer.add(piece);
     if (temperatures) temperatures->add(piece);
   };
-  const Evaluation evaluation = score_dataset(engine, model, dataset, title, on_piece);
+  const Evaluation evaluation =
+      score_dataset(engine, model, dataset, of_test_data ? "testing" : "validating", on_piece);
   Validation result{evaluation.confusion};
   if (cluster()) scorer.add_other_ranks();
   if (cluster() && temperatures) temperatures->add_other_ranks();

@@ -2,11 +2,10 @@
 #pragma once
 
 #include "delta/engine.h"
-#include "ml/data/dataset.h"
 #include "ml/metrics/confusion.h"
 #include "ml/prediction/map_scores.h"
 #include "ml/training/calibration.h"
-#include "ml/training/recipe.h"
+#include "ml/training/training_plan.h"
 
 namespace delta::ml {
 
@@ -16,9 +15,9 @@ struct Validation {
   std::optional<Calibration> calibration;  // for a model of classes that makes enough mistakes
 };
 
-// The loss leaves out the network's penalties. `title` is for the progress bar.
-Validation validate(Engine& engine, const Model& model, const StepRecipe& recipe, const Dataset& dataset,
-                    const std::string& title, bool calibrates);
+// Of the validation data, or else the test data. The loss leaves out the network's penalties.
+Validation validate(Engine& engine, const Model& model, const TrainingPlan& plan, const Datasets& data,
+                    bool of_test_data);
 
 // Checks a list that is written as train.metrics, and gives what makes tallies of those for a model's maps.
 std::function<MetricTally()> metric_tallies(const config::Value& value, const Model& model);

@@ -2,135 +2,99 @@
 
 #include <fmt/core.h>
 
+#include <cstdlib>
+
 #include "base/wording.h"
 #include "config/json.h"
 #include "config/yaml.h"
 #include "formats/native/delta_file.h"
 #include "formats/native/safetensors.h"
-#include "runs/folder/exact_numbers.h"
+#include "runs/folder/run_record.h"
 
 namespace delta::ml {
 namespace {
 
 using config::Value;
+using config::fields::Codec, config::fields::many, config::fields::nullable, config::fields::object;
 
 constexpr const char* kOptimizerGroup = "optimizer";
-constexpr const char* kKeptGroup = "kept";
-constexpr const char* kAverageGroup = "average";
-constexpr const char* kFinalGroup = "final";
+
+// As text, since a tally can have as many cells as there are pairs of classes.
+Value write_tally(const Tally& tally) {
+  std::string cells;
+  for (const double cell : tally) cells += fmt::format("{} ", cell);
+  return cells;
+}
+
+Tally read_tally(const Value& cells) {
+  Tally tally;
+  char* end = nullptr;
+  for (const char* at = cells.text().c_str();; at = end) {
+    const double cell = std::strtod(at, &end);
+    if (end == at) return tally;
+    tally.push_back(cell);
+  }
+}
+
+// The weights and the long texts are not among these fields; see the two functions below.
+Codec<LoopState> loop_codec() {
+  const auto stretch =
+      object<Stretch>({{"steps", &Stretch::steps}, {"loss_sum", &Stretch::loss_sum}, {"seconds", &Stretch::seconds}});
+  const auto memory = object<CallbackMemory>({{"owner", &CallbackMemory::owner},
+                                              {"best", &CallbackMemory::best, nullable<double>()},
+                                              {"waited", &CallbackMemory::waited},
+                                              {"cooldown", &CallbackMemory::cooldown}});
+  const auto change =
+      object<TrainableChange>({{"layer", &TrainableChange::layer}, {"trainable", &TrainableChange::trainable}});
+  const auto steering = object<Steering>({{"memories", &Steering::memories, many(memory)},
+                                          {"fixed_rate", &Steering::fixed_rate, nullable<double>()},
+                                          {"rate_factor", &Steering::rate_factor},
+                                          {"trainable_changes", &Steering::trainable_changes, many(change)},
+                                          {"stopped", &Steering::stopped}});
+  const auto best = object<BestScore>({{"step", &BestScore::step}, {"merit", &BestScore::merit}});
+  const auto calibration = object<Calibration>({{"temperature", &Calibration::temperature},
+                                                {"confidence_before", &Calibration::confidence_before},
+                                                {"confidence_after", &Calibration::confidence_after}});
+  return object<LoopState>({{"step", &LoopState::step},
+                            {"rate", &LoopState::rate},
+                            {"optimizer_started_at", &LoopState::optimizer_started_at},
+                            {"epoch_begun_at", &LoopState::epoch_begun_at},
+                            {"seconds", &LoopState::seconds},
+                            {"since_metrics", &LoopState::since_metrics, stretch},
+                            {"tallies", &LoopState::tallies, many<Tally>({write_tally, read_tally})},
+                            {"since_progress", &LoopState::since_progress, stretch},
+                            {"steering", &LoopState::steering, steering},
+                            {"best", &LoopState::best, nullable(best)},
+                            {"kept", &LoopState::kept, nullable(scoring_codec())},
+                            {"calibration", &LoopState::calibration, nullable(calibration)}});
+}
 
 std::string callback_name(size_t index) { return fmt::format("callback_{}", index); }
 
-Value if_any(std::optional<double> number) { return number ? exact_value(*number) : Value(); }
-std::optional<double> number_if_any(const Value& value) {
-  return value.is_null() ? std::nullopt : std::optional(exact_number(value));
+// Calls visit(name, weights). The checkpoint is const when it is saved.
+void for_each_group(auto& checkpoint, auto visit) {
+  auto& steering = checkpoint.loop.steering;
+  visit(kOptimizerGroup, checkpoint.optimizer);
+  visit("kept", checkpoint.loop.kept_weights);
+  visit("average", checkpoint.loop.average);
+  visit("final", steering.final_weights);
+  for (size_t index = 0; index < steering.memories.size(); ++index)
+    visit(callback_name(index), steering.memories[index].best_weights);
 }
 
-Value describe_stretch(const Stretch& stretch) {
-  return Value::map(
-      {{"steps", stretch.steps}, {"loss_sum", exact_value(stretch.loss_sum)}, {"seconds", stretch.seconds}});
+// Calls visit(name, member, to_text, from_text).
+void for_each_text(auto& checkpoint, auto visit) {
+  const auto from_yaml = [](const std::string& text) { return config::parse_yaml(text); };
+  visit("config", checkpoint.terms.config, config::to_yaml, from_yaml);
+  visit("asked", checkpoint.terms.asked, config::to_yaml, from_yaml);
+  visit("data", checkpoint.terms.data, fingerprints_as_text, read_fingerprints);
+  visit("metrics", checkpoint.loop.metrics, to_csv, read_figure_table);
+  visit("progress", checkpoint.loop.progress, to_csv, read_figure_table);
 }
 
-Stretch read_stretch(Value fields) {
-  return {fields["steps"].integer(), exact_number(fields["loss_sum"]), fields["seconds"].number()};
-}
-
-Value describe_calibration(const Calibration& calibration) {
-  return Value::map({{"temperature", exact_value(calibration.temperature)},
-                     {"confidence_before", calibration.confidence_before},
-                     {"confidence_after", calibration.confidence_after}});
-}
-
-Calibration read_calibration(Value fields) {
-  return {exact_number(fields["temperature"]), fields["confidence_before"].number(),
-          fields["confidence_after"].number()};
-}
-
-Value describe_steering(const Steering& steering, Attachments& attached) {
-  Value memories = Value::list();
-  for (const CallbackMemory& memory : steering.memories) {
-    const std::string name = callback_name(memories.items().size());
-    attached.groups[name] = &memory.best_weights;
-    if (memory.table) attached.texts[name] = *memory.table;
-    memories.items().push_back(Value::map({{"owner", memory.owner},
-                                           {"best", if_any(memory.best)},
-                                           {"waited", memory.waited},
-                                           {"cooldown", memory.cooldown}}));
-  }
-  Value changes = Value::list();
-  for (const TrainableChange& change : steering.trainable_changes) {
-    changes.items().push_back(Value::map({{"layer", change.layer}, {"trainable", change.trainable}}));
-  }
-  attached.groups[kFinalGroup] = &steering.final_weights;
-  return Value::map({{"memories", memories},
-                     {"fixed_rate", if_any(steering.fixed_rate)},
-                     {"rate_factor", exact_value(steering.rate_factor)},
-                     {"trainable_changes", changes},
-                     {"stopped", steering.stopped}});
-}
-
-Steering read_steering(Value fields, CheckpointContents& file) {
-  Steering steering{.fixed_rate = number_if_any(fields["fixed_rate"]),
-                    .rate_factor = exact_number(fields["rate_factor"]),
-                    .stopped = fields["stopped"].boolean(),
-                    .final_weights = std::move(file.groups[kFinalGroup])};
-  for (Value& memory : fields["memories"].items()) {
-    const std::string name = callback_name(steering.memories.size());
-    steering.memories.push_back({memory["owner"].text(), number_if_any(memory["best"]), memory["waited"].integer(),
-                                 memory["cooldown"].integer(), std::move(file.groups[name]),
-                                 file.texts.contains(name) ? std::optional(file.texts[name]) : std::nullopt});
-  }
-  for (Value& change : fields["trainable_changes"].items()) {
-    steering.trainable_changes.push_back({change["layer"].text(), change["trainable"].boolean()});
-  }
-  return steering;
-}
-
-// As text, since a tally can have as many cells as there are pairs of classes.
-Value describe_tallies(const std::vector<Tally>& tallies) {
-  Value list = Value::list();
-  for (const Tally& tally : tallies) {
-    std::string cells;
-    for (const double cell : tally) cells += fmt::format("{} ", cell);
-    list.items().emplace_back(cells);
-  }
-  return list;
-}
-
-std::vector<Tally> read_tallies(const Value& list) {
-  std::vector<Tally> tallies;
-  for (const Value& cells : list.items()) {
-    Tally& tally = tallies.emplace_back();
-    char* end = nullptr;
-    for (const char* at = cells.text().c_str();; at = end) {
-      const double cell = std::strtod(at, &end);
-      if (end == at) break;
-      tally.push_back(cell);
-    }
-  }
-  return tallies;
-}
-
-Value describe_loop(const LoopState& loop, Attachments& attached) {
-  attached.texts["metrics"] = to_csv(loop.metrics);
-  attached.texts["progress"] = to_csv(loop.progress);
-  Value fields = Value::map({{"step", loop.step},
-                             {"rate", exact_value(loop.rate)},
-                             {"optimizer_started_at", loop.optimizer_started_at},
-                             {"epoch_begun_at", loop.epoch_begun_at},
-                             {"seconds", loop.seconds},
-                             {"since_metrics", describe_stretch(loop.since_metrics)},
-                             {"tallies", describe_tallies(loop.tallies)},
-                             {"since_progress", describe_stretch(loop.since_progress)},
-                             {"steering", describe_steering(loop.steering, attached)}});
-  if (loop.best) fields["best"] = Value::map({{"step", loop.best->step}, {"merit", exact_value(loop.best->merit)}});
-  if (loop.kept) {
-    fields["kept"] = describe_scoring(loop.kept->scoring);
-    attached.groups[kKeptGroup] = &loop.kept->weights;
-    if (loop.kept->calibration) fields["calibration"] = describe_calibration(*loop.kept->calibration);
-  }
-  attached.groups[kAverageGroup] = &loop.average;
-  return fields;
+Codec<RunTerms> terms_codec() {
+  return object<RunTerms>(
+      {{"network_name", &RunTerms::network_name}, {"total_steps", &RunTerms::total_steps, nullable<int64_t>()}});
 }
 
 void check_copies_of_weights(const CheckpointContents& file) {
@@ -144,36 +108,21 @@ void check_copies_of_weights(const CheckpointContents& file) {
   }
 }
 
-LoopState read_loop(Value fields, CheckpointContents& file) {
-  LoopState loop{.step = fields["step"].integer(),
-                 .rate = exact_number(fields["rate"]),
-                 .optimizer_started_at = fields["optimizer_started_at"].integer(),
-                 .epoch_begun_at = fields["epoch_begun_at"].integer(),
-                 .seconds = fields["seconds"].number(),
-                 .metrics = read_figure_table(file.texts["metrics"]),
-                 .since_metrics = read_stretch(fields["since_metrics"]),
-                 .tallies = read_tallies(fields["tallies"]),
-                 .progress = read_figure_table(file.texts["progress"]),
-                 .since_progress = read_stretch(fields["since_progress"]),
-                 .average = std::move(file.groups[kAverageGroup]),
-                 .steering = read_steering(fields["steering"], file)};
-  if (Value best = fields["best"]; best.is_map()) loop.best = {best["step"].integer(), exact_number(best["merit"])};
-  if (fields["kept"].is_map()) loop.kept = {read_scoring(fields["kept"]), std::move(file.groups[kKeptGroup])};
-  if (loop.kept && fields["calibration"].is_map()) loop.kept->calibration = read_calibration(fields["calibration"]);
-  return loop;
-}
-
 }  // namespace
 
 void save_checkpoint(const Checkpoint& checkpoint, const std::filesystem::path& path) {
-  const RunTerms& terms = checkpoint.terms;
-  Attachments attached{.groups = {{kOptimizerGroup, &checkpoint.optimizer}},
-                       .texts = {{"config", config::to_yaml(terms.config)},
-                                 {"asked", config::to_yaml(terms.asked)},
-                                 {"data", fingerprints_as_text(terms.data)}}};
-  const Value state = Value::map({{"loop", describe_loop(checkpoint.loop, attached)},
-                                  {"network_name", terms.network_name},
-                                  {"total_steps", terms.total_steps ? Value(*terms.total_steps) : Value()}});
+  Attachments attached;
+  for_each_group(checkpoint,
+                 [&](const std::string& name, const Weights& weights) { attached.groups[name] = &weights; });
+  for_each_text(checkpoint, [&](const char* name, const auto& member, auto to_text, auto) {
+    attached.texts[name] = to_text(member);
+  });
+  const std::vector<CallbackMemory>& memories = checkpoint.loop.steering.memories;
+  for (size_t index = 0; index < memories.size(); ++index) {
+    if (const auto& table = memories[index].table) attached.texts[callback_name(index)] = *table;
+  }
+  Value state = terms_codec().write(checkpoint.terms);
+  state["loop"] = loop_codec().write(checkpoint.loop);
   attached.texts["state"] = config::to_json(state);
   save_with_attachments(checkpoint.model, attached, path);
 }
@@ -186,11 +135,16 @@ Checkpoint load_checkpoint(const std::filesystem::path& path) {
     Value state = config::parse_json(file.texts["state"]);
     if (!state.is_map() || !state["loop"].is_map()) throw Error("its state of training is damaged");
     check_copies_of_weights(file);
-    RunTerms terms{config::parse_yaml(file.texts["config"]), config::parse_yaml(file.texts["asked"]),
-                   read_fingerprints(file.texts["data"]), state["network_name"].text()};
-    if (!state["total_steps"].is_null()) terms.total_steps = state["total_steps"].integer();
-    LoopState loop = read_loop(state["loop"], file);
-    return {std::move(file.model), std::move(file.groups[kOptimizerGroup]), std::move(loop), std::move(terms)};
+    Checkpoint checkpoint{std::move(file.model), {}, loop_codec().read(state["loop"]), terms_codec().read(state)};
+    for_each_group(checkpoint,
+                   [&](const std::string& name, Weights& weights) { weights = std::move(file.groups[name]); });
+    for_each_text(checkpoint,
+                  [&](const char* name, auto& member, auto, auto from_text) { member = from_text(file.texts[name]); });
+    std::vector<CallbackMemory>& memories = checkpoint.loop.steering.memories;
+    for (size_t index = 0; index < memories.size(); ++index) {
+      if (file.texts.contains(callback_name(index))) memories[index].table = file.texts[callback_name(index)];
+    }
+    return checkpoint;
   } catch (const Unsupported& error) {
     throw Unsupported(error.at(place).what(), error.hint());
   } catch (const Error& error) {

@@ -20,7 +20,6 @@
 #include "runs/config/options.h"
 #include "runs/folder/run_files.h"
 #include "runs/folder/run_search.h"
-#include "workflows/training/resumption.h"
 
 namespace delta::ml {
 namespace {
@@ -242,9 +241,7 @@ void RunChanges::adapt(Checkpoint& checkpoint, const Callbacks& callbacks) const
     log::warning("other ground is now held out, on which the run has trained, so its validation scores are too good");
   }
   if (has_other_validation_ || keys_.contains(option::kLoss.key)) {
-    // The scores so far cannot be compared with those to come.
-    loop.best.reset();
-    loop.kept.reset();
+    loop.forget_validations();
     for (CallbackMemory& memory : loop.steering.memories) memory = {.owner = memory.owner, .table = memory.table};
   }
 }

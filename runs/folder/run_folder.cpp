@@ -1,15 +1,17 @@
 #include "runs/folder/run_folder.h"
 
 #include <fmt/chrono.h>
-#include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/files/atomic_file.h"
 #include "base/files/buckets.h"
 #include "base/files/places.h"
+#include "base/fingerprint.h"
+#include "base/log.h"
 #include "base/system/machine.h"
 #include "config/yaml.h"
+#include "runs/config/options.h"
 #include "runs/folder/run_files.h"
 
 namespace delta::ml {
@@ -17,11 +19,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::chrono::seconds kShortestPause(10);
-// With long tables or a slow disk, the pause grows so that publishing keeps to a quarter of a percent of the time.
-constexpr int kPauseOverCost = 400;
-
-std::string time_stamp() { return fmt::format("{:%Y%m%d-%H%M%S}", local_time()); }
+// A file that the run has forgotten only gets a backup that it does not need.
+constexpr size_t kMostRememberedFiles = 1000;
 
 // What a process leaves that is killed before its first file is whole does not count.
 void check_vacant(const fs::path& folder) {
@@ -40,25 +39,23 @@ void check_vacant(const fs::path& folder) {
                   : "name a new or empty folder with --output-dir");
 }
 
-// Another run may take the name first.
-fs::path create_named_by_time(const std::vector<fs::path>& configs) {
-  for (;;) {
-    fs::path folder = folder_named_by_time(configs);
-    if (fs::create_directories(folder)) return folder;
-  }
+fs::path backup_name(const fs::path& path, int serial) {
+  return serial == 1 ? path.string() + ".bak" : fmt::format("{}.{}.bak", path.string(), serial);
 }
 
-std::string config_heading(const RunRecord& record) {
-  if (std::ranges::all_of(record.starts, [](const RunStart& start) { return start.changes.empty(); })) {
-    return "# 'delta train' with this file repeats the run.\n";
+bool has_backup(const fs::path& path, const std::string& bytes) {
+  for (int serial = 1; path_exists(backup_name(path, serial)); ++serial) {
+    const fs::path backup = backup_name(path, serial);
+    if (size_of_file(backup) == std::ssize(bytes) && read_file(backup) == bytes) return true;
   }
-  return fmt::format("# The run was changed on its way, as {} tells. These are its latest values.\n", kRunRecordName);
+  return false;
 }
 
 }  // namespace
 
 fs::path folder_named_by_time(const std::vector<fs::path>& configs) {
-  const std::string stem = fmt::format("{}-{}", configs.empty() ? "run" : configs.back().stem().string(), time_stamp());
+  const std::string stem =
+      fmt::format("{}-{:%Y%m%d-%H%M%S}", configs.empty() ? "run" : configs.back().stem().string(), local_time());
   for (int serial = 1;; ++serial) {
     fs::path folder = fs::path(kRunsFolder) / (serial == 1 ? stem : fmt::format("{}-{}", stem, serial));
     if (!fs::exists(folder)) return folder;
@@ -70,47 +67,77 @@ void check_new_folder(const fs::path& path) {
   check_output((path.empty() ? fs::path(kRunsFolder) : path) / kRunConfigName, true);
 }
 
-RunFolder::RunFolder(ClaimedFolder folder, const TrainingRequest& request) : folder_(std::move(folder)) {
-  if (!folder_.record) {
-    if (path().empty()) folder_.path = create_named_by_time(request.configs);
-    fs::create_directories(path());
-    folder_.lock = std::make_unique<RunLock>(path());
-    // Another process may have taken it while the data was checked.
-    check_vacant(path());
-    folder_.record = {.id = new_run_id(), .configs = request.configs, .started = time_now()};
-  }
-  // A copy that goes its own way must not pass for the original in a tracker.
-  if (const fs::path before = record().folder;
-      !before.empty() && before != identity_of(path()) && !is_bucket_url(before)) {
-    const std::optional<RunRecord> original = read_record(before);
-    if (original && original->id == record().id) record().id = new_run_id();
-  }
-  record().folder = identity_of(path()).string();
-  remove_unfinished_run_files(path());
-}
-
 void remove_unfinished_run_files(const fs::path& folder) {
   remove_unfinished_files(folder);
   remove_unfinished_files(folder / kCheckpointsFolder);
 }
 
-void RunFolder::publish(const config::Value& config, const LoopState& state) {
-  const Clock::time_point began = Clock::now();
-  check_still_ours();
-  record().step = state.step;
-  record().seconds = state.seconds;
-  record().validation = state.kept ? std::optional(state.kept->scoring) : std::nullopt;
-  // The record makes the folder a run's, so it comes first; but it must not say that a run has ended before the rest.
-  const bool is_running = record().status == RunStatus::running;
-  if (is_running) save_record(record(), path());
-  if (std::string text = config_heading(record()) + config::to_yaml(config); text != saved_config_) {
-    write_file(path() / kRunConfigName, text);
-    saved_config_ = std::move(text);
+std::string config_text(const RunRecord& record, const config::Config& config) {
+  const bool is_unchanged =
+      std::ranges::all_of(record.starts, [](const RunStart& start) { return start.changes.empty(); });
+  const std::string heading =
+      is_unchanged ? "# 'delta train' with this file repeats the run.\n"
+                   : fmt::format("# The run was changed on its way, as {} tells. These are its latest values.\n",
+                                 kRunRecordName);
+  return heading + config::to_yaml(resolved_config(config));
+}
+
+void open_run_folder(RunFolder& folder, const config::Config& config) {
+  RunRecord& record = folder.record.value();
+  // Includes, expressions and escapes can make it larger than a file may be, and then the run could not be resumed.
+  config::parse_yaml(config_text(record, config), config::Location::named("the run's config, written out"));
+  if (!folder.lock) {
+    // Another run may take a name first.
+    while (folder.path.empty()) {
+      if (fs::path name = folder_named_by_time(record.configs); fs::create_directories(name)) folder.path = name;
+    }
+    fs::create_directories(folder.path);
+    folder.lock = std::make_unique<RunLock>(folder.path);
+    // Another process may have taken it while the data was checked.
+    check_vacant(folder.path);
   }
-  write_file(path() / kProgressFileName, to_csv(state.progress));
-  write_file(path() / kMetricsFileName, to_csv(state.metrics));
-  if (!is_running) save_record(record(), path());
-  stale_at_ = Clock::now() + std::max<Clock::duration>(kShortestPause, kPauseOverCost * (Clock::now() - began));
+  // A copy that goes its own way must not pass for the original in a tracker.
+  if (const fs::path before = record.folder;
+      !before.empty() && before != identity_of(folder.path) && !is_bucket_url(before)) {
+    const std::optional<RunRecord> original = read_record(before);
+    if (original && original->id == record.id) record.id = new_run_id();
+  }
+  record.folder = identity_of(folder.path).string();
+  remove_unfinished_run_files(folder.path);
+}
+
+fs::path free_backup_name(const fs::path& path) {
+  int serial = 1;
+  while (path_exists(backup_name(path, serial))) ++serial;
+  return backup_name(path, serial);
+}
+
+void keep_backup(const fs::path& path) {
+  if (!path_exists(path)) return;
+  const fs::path backup = free_backup_name(path);
+  if (fs::is_directory(path)) {
+    fs::rename(path, backup);
+  } else {
+    const std::string bytes = read_file(path);
+    if (has_backup(path, bytes)) return;
+    // A copy, so that the name holds a whole file at all times.
+    write_file(backup, bytes);
+  }
+  log::note(fmt::format("What was in {} is now in {}", path.string(), backup.string()));
+}
+
+void write_keeping_backup(const fs::path& path, std::string_view bytes, RunFolder& folder) {
+  std::vector<std::string>& own = folder.record.value().callback_files;
+  const std::string before = is_file(path) ? read_file(path) : "";
+  const std::string replaced = Fingerprint().add(before).text();
+  const bool is_own = std::erase(own, replaced) > 0;
+  if (!is_own && !bytes.starts_with(before)) keep_backup(path);
+  // Both are noted first, so that a run which is killed now knows whichever it finds.
+  if (is_own) own.push_back(replaced);
+  own.push_back(Fingerprint().add(std::string(bytes)).text());
+  if (own.size() > kMostRememberedFiles) own.erase(own.begin());
+  save_record(*folder.record, folder.path);
+  write_file(path, bytes);
 }
 
 }  // namespace delta::ml

@@ -1,22 +1,27 @@
-// The folder in which a run leaves its config, its record and its tables.
+// The folder in which a run leaves its files, and the backups of those that it replaces elsewhere.
 #pragma once
 
-#include <chrono>
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
 
-#include "ml/training/loop_state.h"
+#include "config/config.h"
 #include "runs/folder/run_lock.h"
-#include "workflows/training/train.h"
+#include "runs/folder/run_record.h"
 
 namespace delta::ml {
 
-// Where a run goes. One that is there already has its lock and its record; nothing exists yet of a new one.
-struct ClaimedFolder {
+// One that holds a run already has its lock and its record; nothing exists yet of a new one.
+struct RunFolder {
   std::filesystem::path path;  // empty if it is to be named by the time
   std::unique_ptr<RunLock> lock;
   std::optional<RunRecord> record;
+
+  // Throws if the folder has been moved or removed, since another run may have its name by now.
+  void check_still_ours() const { lock->check_still_in(path); }
 };
 
 // Refuses a folder for a new run that is occupied or unwritable, and creates nothing.
@@ -28,29 +33,20 @@ std::filesystem::path folder_named_by_time(const std::vector<std::filesystem::pa
 // What a killed run left half written. The caller holds the folder's lock.
 void remove_unfinished_run_files(const std::filesystem::path& folder);
 
-class RunFolder {
- public:
-  // Creates and locks the folder of a new run. Nothing else is written before publish().
-  RunFolder(ClaimedFolder folder, const TrainingRequest& request);
+// For config.yaml.
+std::string config_text(const RunRecord& record, const config::Config& config);
 
-  const std::filesystem::path& path() const { return folder_.path; }
-  RunRecord& record() { return folder_.record.value(); }
-  ClaimedFolder& claim() { return folder_; }
+// Creates and locks a new run's folder, which must have been given its record. Refuses a config that could not be read
+// back, and saves nothing yet.
+void open_run_folder(RunFolder& folder, const config::Config& config);
 
-  // Throws if the folder has been moved or removed, since another run may have its name by now.
-  void check_still_ours() const { folder_.lock->check_still_in(path()); }
+// The first free one of NAME.bak, NAME.2.bak and so on.
+std::filesystem::path free_backup_name(const std::filesystem::path& path);
 
-  // Brings the folder's files up to date. `config` is resolved.
-  void publish(const config::Value& config, const LoopState& state);
-  // Whether it is time for that again.
-  bool is_stale() const { return Clock::now() >= stale_at_; }
+// Copies the file at `path`, or renames the folder, if anything is there. No backup is ever replaced.
+void keep_backup(const std::filesystem::path& path);
 
- private:
-  using Clock = std::chrono::steady_clock;
-
-  ClaimedFolder folder_;
-  std::string saved_config_;
-  Clock::time_point stale_at_;
-};
+// For a callback's file. What was there is kept, unless this run wrote it or `bytes` only add to it.
+void write_keeping_backup(const std::filesystem::path& path, std::string_view bytes, RunFolder& folder);
 
 }  // namespace delta::ml

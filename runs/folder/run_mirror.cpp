@@ -14,7 +14,6 @@
 #include "base/periodic.h"
 #include "base/system/file.h"
 #include "formats/model_file.h"
-#include "runs/checkpoints/checkpoint_files.h"
 #include "runs/folder/run_files.h"
 #include "runs/folder/run_record.h"
 

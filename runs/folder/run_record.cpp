@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <cmath>
+#include <cstdlib>
 #include <random>
 #include <sstream>
 
@@ -15,7 +17,6 @@
 #include "config/json.h"
 #include "config/secrets.h"
 #include "config/text_file.h"
-#include "runs/folder/exact_numbers.h"
 #include "runs/folder/run_files.h"
 
 namespace delta::ml {
@@ -23,103 +24,125 @@ namespace {
 
 namespace fs = std::filesystem;
 using config::Value;
+using config::fields::Codec;
 
 constexpr int64_t kFormatVersion = 1;
 constexpr std::array kStatusWords = {"running", "finished", "interrupted", "stopped", "failed", "killed"};
 
-template <class Item, class Describe>
-Value list_with(const std::vector<Item>& items, Describe describe) {
-  Value list = Value::list();
-  for (const Item& item : items) list.items().push_back(describe(item));
-  return list;
+// A row of the matrix is one text, so that many classes do not pass the limit on a document's values.
+Value write_matrix(const ConfusionMatrix& matrix) {
+  Value rows = Value::list();
+  for (int truth = 0; truth < matrix.classes(); ++truth) {
+    std::string row;
+    for (int given = 0; given < matrix.classes(); ++given)
+      row += fmt::format("{}{}", given == 0 ? "" : " ", matrix.at(truth, given));
+    rows.items().emplace_back(row);
+  }
+  return rows;
 }
 
-template <class Read>
-auto items_with(const Value& list, Read read) {
-  std::vector<decltype(read(list))> items;
-  for (const Value& item : list.items()) items.push_back(read(item));
-  return items;
+ConfusionMatrix read_matrix(const Value& list) {
+  const std::vector<Value>& rows = list.items();
+  // Each count takes two letters, so a matrix is never larger than its text.
+  if (std::ranges::any_of(rows, [&](const Value& row) { return row.text().size() + 1 < 2 * rows.size(); }))
+    return ConfusionMatrix();
+  ConfusionMatrix matrix(static_cast<int>(rows.size()));
+  for (int truth = 0; truth < matrix.classes(); ++truth) {
+    std::istringstream counts(rows[truth].text());
+    int64_t count = 0;
+    for (int given = 0; given < matrix.classes() && counts >> count; ++given) matrix.add(truth, given, count);
+  }
+  return matrix;
 }
 
-Value text_or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }
-std::string text_of(const Value& value) { return value.is_null() ? "" : value.text(); }
-
-Value describe_start(const RunStart& start) {
-  return Value::map({{"time", start.time},
-                     {"step", start.step},
-                     {"version", start.version},
-                     {"device", start.device},
-                     {"threads", start.threads},
-                     {"changes", config::list_of(start.changes)}});
+Value write_figures(const Figures& figures) {
+  Value map = Value::map();
+  for (const auto& [name, figure] : figures) map[name] = config::fields::plain<double>().write(figure);
+  return map;
 }
 
-RunStart read_start(Value fields) {
-  return {text_of(fields["time"]),   fields["step"].integer(),    text_of(fields["version"]),
-          text_of(fields["device"]), fields["threads"].integer(), items_with(fields["changes"], text_of)};
+Figures read_figures(const Value& map) {
+  Figures figures;
+  for (const auto& [name, figure] : map.members()) figures[name] = config::fields::plain<double>().read(figure);
+  return figures;
 }
 
-Value describe_data(const DataSummary& data) {
-  return Value::map(
-      {{"purpose", data.purpose}, {"scenes", data.scenes}, {"pixels", data.pixels}, {"fingerprint", data.fingerprint}});
+RunStatus read_status(const Value& word) {
+  const auto* found = std::ranges::find(kStatusWords, word.text());
+  return found == kStatusWords.end() ? RunStatus::failed : static_cast<RunStatus>(found - kStatusWords.begin());
 }
 
-DataSummary read_data(Value fields) {
-  return {text_of(fields["purpose"]), fields["scenes"].integer(), fields["pixels"].integer(),
-          text_of(fields["fingerprint"])};
+imagery::Color read_color(const Value& value) {
+  return value.text().empty() ? 0 : std::strtoul(value.text().c_str() + 1, nullptr, 16) & 0xffffff;
 }
 
-Value describe_class(const imagery::MapClass& each) {
-  return Value::map({{"value", each.value}, {"name", each.name}, {"color", imagery::format_color(each.color)}});
+// Paths are relative to the run folder, so that a project can be moved as a whole.
+Codec<fs::path> path_codec(const fs::path& run_folder) {
+  return {
+      [=](const fs::path& file) {
+        const fs::path name = identity_of(file);
+        const fs::path folder = identity_of(run_folder);
+        return (is_bucket_url(name) || is_bucket_url(folder) ? name : name.lexically_proximate(folder)).string();
+      },
+      [=](const Value& name) { return is_bucket_url(name.text()) ? fs::path(name.text()) : run_folder / name.text(); }};
 }
 
-imagery::MapClass read_class(Value fields) {
-  const std::string digits = fields["color"].text().substr(fields["color"].text().empty() ? 0 : 1);
-  return {fields["value"].integer(), text_of(fields["name"]),
-          static_cast<imagery::Color>(std::strtoul(digits.c_str(), nullptr, 16) & 0xffffff)};
+Codec<RunRecord> record_codec(const fs::path& run_folder) {
+  using config::fields::many, config::fields::nullable, config::fields::object, imagery::MapClass;
+  const Codec<std::string> null_if_empty{[](const std::string& text) { return text.empty() ? Value() : Value(text); },
+                                         &Value::text};
+  const Codec<double> to_milliseconds{[](double seconds) { return std::round(1000 * seconds) / 1000; }, &Value::number};
+  const Codec<RunStatus> status{[](RunStatus given) { return to_string(given); }, read_status};
+  const auto start = object<RunStart>({{"time", &RunStart::time},
+                                       {"step", &RunStart::step},
+                                       {"version", &RunStart::version},
+                                       {"device", &RunStart::device},
+                                       {"threads", &RunStart::threads},
+                                       {"changes", &RunStart::changes, many<std::string>()}});
+  const auto map_class = object<MapClass>({{"value", &MapClass::value},
+                                           {"name", &MapClass::name},
+                                           {"color", &MapClass::color, {imagery::format_color, read_color}}});
+  const auto data = object<DataSummary>({{"purpose", &DataSummary::purpose},
+                                         {"scenes", &DataSummary::scenes},
+                                         {"pixels", &DataSummary::pixels},
+                                         {"fingerprint", &DataSummary::fingerprint}});
+  return object<RunRecord>({{"id", &RunRecord::id},
+                            {"configs", &RunRecord::configs, many(path_codec(run_folder))},
+                            {"settings", &RunRecord::settings},
+                            {"status", &RunRecord::status, status},
+                            {"error", &RunRecord::error, null_if_empty},
+                            {"started", &RunRecord::started},
+                            {"finished", &RunRecord::finished, null_if_empty},
+                            {"starts", &RunRecord::starts, many(start)},
+                            {"folder", &RunRecord::folder},
+                            {"first_model", &RunRecord::first_model, null_if_empty},
+                            {"first_weights", &RunRecord::first_weights, null_if_empty},
+                            {"network", &RunRecord::network},
+                            {"parameters", &RunRecord::parameters},
+                            {"classes", &RunRecord::classes, many(map_class)},
+                            {"quantity", &RunRecord::quantity, null_if_empty},
+                            {"data", &RunRecord::data, many(data)},
+                            {"step", &RunRecord::step},
+                            {"total_steps", &RunRecord::total_steps, nullable<int64_t>()},
+                            {"steps_per_epoch", &RunRecord::steps_per_epoch},
+                            {"seconds", &RunRecord::seconds, to_milliseconds},
+                            {"validation", &RunRecord::validation, nullable(scoring_codec())},
+                            {"test", &RunRecord::test, nullable(scoring_codec())},
+                            {"copies", &RunRecord::copies, many<std::string>()},
+                            {"callback_files", &RunRecord::callback_files, many<std::string>()}});
 }
 
-std::optional<Scoring> scoring_if_whole(const Value& fields, const imagery::ClassTable& classes) {
-  if (!fields.is_map()) return std::nullopt;
-  Scoring scoring = read_scoring(fields);
-  if (scoring.confusion.classes() != std::max<int64_t>(std::ssize(classes), 1)) return std::nullopt;
-  return scoring;
-}
-
-// It becomes part of files' names and of queries.
-std::string id_in(const Value& value) {
-  return text_of(value).find_first_not_of("0123456789abcdef") == std::string::npos ? text_of(value) : "";
-}
-
-RunRecord record_of(Value fields, const fs::path& folder) {
-  const auto* status = std::ranges::find(kStatusWords, fields["status"].text());
-  RunRecord record{
-      .id = id_in(fields["id"]),
-      .configs = items_with(
-          fields["configs"],
-          [&](const Value& name) { return is_bucket_url(name.text()) ? fs::path(name.text()) : folder / name.text(); }),
-      .settings = config::with_secret_settings_hidden(fields["settings"], {}),
-      .status =
-          status == kStatusWords.end() ? RunStatus::failed : static_cast<RunStatus>(status - kStatusWords.begin()),
-      .error = without_url_secrets(text_of(fields["error"])),
-      .started = text_of(fields["started"]),
-      .finished = text_of(fields["finished"]),
-      .starts = items_with(fields["starts"], read_start),
-      .folder = text_of(fields["folder"]),
-      .first_model = text_of(fields["first_model"]),
-      .first_weights = text_of(fields["first_weights"]),
-      .network = text_of(fields["network"]),
-      .parameters = fields["parameters"].integer(),
-      .classes = items_with(fields["classes"], read_class),
-      .quantity = text_of(fields["quantity"]),
-      .data = items_with(fields["data"], read_data),
-      .step = fields["step"].integer(),
-      .steps_per_epoch = std::max<int64_t>(fields["steps_per_epoch"].integer(), 1),
-      .seconds = fields["seconds"].number(),
-      .copies = items_with(fields["copies"], text_of),
-      .callback_files = items_with(fields["callback_files"], text_of)};
-  if (!fields["total_steps"].is_null()) record.total_steps = fields["total_steps"].integer();
-  record.validation = scoring_if_whole(fields["validation"], record.classes);
-  record.test = scoring_if_whole(fields["test"], record.classes);
+// A record may have been edited, or written by a version that kept secrets in it.
+RunRecord made_safe(RunRecord record) {
+  // The id becomes part of files' names and of queries.
+  if (record.id.find_first_not_of("0123456789abcdef") != std::string::npos) record.id.clear();
+  record.settings = config::with_secret_settings_hidden(record.settings, {});
+  record.error = without_url_secrets(record.error);
+  record.steps_per_epoch = std::max<int64_t>(record.steps_per_epoch, 1);
+  for (std::optional<Scoring>* scoring : {&record.validation, &record.test}) {
+    if (*scoring && (*scoring)->confusion.classes() != std::max<int64_t>(std::ssize(record.classes), 1))
+      scoring->reset();
+  }
   return record;
 }
 
@@ -138,70 +161,15 @@ std::string new_run_id() {
   return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
-// A row of the matrix is one text, so that many classes do not pass the limit on a document's values.
-Value describe_scoring(const Scoring& scoring) {
-  Value figures = Value::map();
-  for (const auto& [name, figure] : scoring.figures) figures[name] = exact_value(figure);
-  Value rows = Value::list();
-  for (int truth = 0; truth < scoring.confusion.classes(); ++truth) {
-    std::string row;
-    for (int given = 0; given < scoring.confusion.classes(); ++given) {
-      row += fmt::format("{}{}", given == 0 ? "" : " ", scoring.confusion.at(truth, given));
-    }
-    rows.items().emplace_back(row);
-  }
-  return Value::map({{"step", scoring.step}, {"figures", figures}, {"confusion", rows}});
-}
-
-Scoring read_scoring(Value fields) {
-  std::vector<Value> rows = fields["confusion"].items();
-  // Each count takes two letters, so a matrix is never larger than its text.
-  if (std::ranges::any_of(rows, [&](const Value& row) { return row.text().size() + 1 < 2 * rows.size(); }))
-    rows.clear();
-  Scoring scoring{fields["step"].integer(), ConfusionMatrix(static_cast<int>(rows.size()))};
-  for (int truth = 0; truth < std::ssize(rows); ++truth) {
-    std::istringstream counts(rows[truth].text());
-    int64_t count = 0;
-    for (int given = 0; given < std::ssize(rows) && counts >> count; ++given)
-      scoring.confusion.add(truth, given, count);
-  }
-  for (const config::Member& figure : fields["figures"].members())
-    scoring.figures[figure.key] = exact_number(figure.value);
-  return scoring;
+Codec<Scoring> scoring_codec() {
+  return config::fields::object<Scoring>({{"step", &Scoring::step},
+                                          {"figures", &Scoring::figures, {write_figures, read_figures}},
+                                          {"confusion", &Scoring::confusion, {write_matrix, read_matrix}}});
 }
 
 void save_record(const RunRecord& record, const fs::path& run_folder) {
-  // Relative, so that a project can be moved as a whole.
-  const auto relative = [&](const fs::path& file) {
-    const fs::path name = identity_of(file);
-    const fs::path folder = identity_of(run_folder);
-    return Value((is_bucket_url(name) || is_bucket_url(folder) ? name : name.lexically_proximate(folder)).string());
-  };
-  const Value fields = Value::map({{"delta_run", kFormatVersion},
-                                   {"id", record.id},
-                                   {"configs", list_with(record.configs, relative)},
-                                   {"settings", record.settings},
-                                   {"status", to_string(record.status)},
-                                   {"error", text_or_null(record.error)},
-                                   {"started", record.started},
-                                   {"finished", text_or_null(record.finished)},
-                                   {"starts", list_with(record.starts, describe_start)},
-                                   {"folder", record.folder},
-                                   {"first_model", text_or_null(record.first_model)},
-                                   {"first_weights", text_or_null(record.first_weights)},
-                                   {"network", record.network},
-                                   {"parameters", record.parameters},
-                                   {"classes", list_with(record.classes, describe_class)},
-                                   {"quantity", text_or_null(record.quantity)},
-                                   {"data", list_with(record.data, describe_data)},
-                                   {"step", record.step},
-                                   {"total_steps", record.total_steps ? Value(*record.total_steps) : Value()},
-                                   {"steps_per_epoch", record.steps_per_epoch},
-                                   {"seconds", std::round(1000 * record.seconds) / 1000},
-                                   {"validation", record.validation ? describe_scoring(*record.validation) : Value()},
-                                   {"test", record.test ? describe_scoring(*record.test) : Value()},
-                                   {"copies", config::list_of(record.copies)},
-                                   {"callback_files", config::list_of(record.callback_files)}});
+  Value fields = record_codec(run_folder).write(record);
+  fields.members().insert(fields.members().begin(), {"delta_run", kFormatVersion});
   write_file(run_folder / kRunRecordName, config::to_json(fields, 2) + "\n");
 }
 
@@ -226,7 +194,7 @@ std::optional<RunRecord> read_record(const fs::path& run_folder) {
   for (const char* list : {"starts", "data", "classes"}) {
     if (!std::ranges::all_of(fields[list].items(), &Value::is_map)) return std::nullopt;
   }
-  return record_of(std::move(fields), run_folder);
+  return made_safe(record_codec(run_folder).read(fields));
 }
 
 }  // namespace delta::ml

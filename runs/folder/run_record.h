@@ -6,9 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "config/value.h"
+#include "config/fields.h"
 #include "imagery/rasters/classes.h"
-#include "ml/metrics/confusion.h"
 #include "ml/metrics/figure_table.h"
 
 namespace delta::ml {
@@ -34,13 +33,6 @@ struct DataSummary {
   int64_t scenes = 0;
   int64_t pixels = 0;  // labelled and valid
   std::string fingerprint;
-};
-
-// How the weights after some step did on validation or test data. An autoencoder's matrix has one class.
-struct Scoring {
-  int64_t step = 0;
-  ConfusionMatrix confusion;
-  Figures figures;  // named as in metrics.csv, so a test's also begin with "val_"
 };
 
 struct RunRecord {
@@ -81,8 +73,7 @@ struct RunRecord {
 std::string time_now();
 std::string new_run_id();
 
-config::Value describe_scoring(const Scoring& scoring);
-Scoring read_scoring(config::Value fields);
+config::fields::Codec<Scoring> scoring_codec();
 
 void save_record(const RunRecord& record, const std::filesystem::path& run_folder);
 // Unset if the folder has none of ours. Throws if it is of a later format.

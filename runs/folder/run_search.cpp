@@ -9,8 +9,10 @@
 #include "base/files/places.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "config/expressions/scope.h"
 #include "config/secrets.h"
-#include "runs/checkpoints/checkpoint_files.h"
+#include "ml/options/training_options.h"
+#include "runs/config/options.h"
 #include "runs/folder/run_files.h"
 #include "runs/folder/run_record.h"
 
@@ -42,18 +44,18 @@ std::vector<config::Member> differences(const Value& then, const Value& now, boo
   return found;
 }
 
-struct Candidate {
+struct FoundRun {
   fs::path folder;
   RunRecord record;
   bool has_same_configs;
 };
 
-std::vector<Candidate> all_runs(const std::vector<fs::path>& configs) {
+std::vector<FoundRun> all_runs(const std::vector<fs::path>& configs) {
   const std::set<fs::path> wanted = identities_of(configs);
   std::set<fs::path> places = {identity_of("."), identity_of(kRunsFolder)};
   for (const fs::path& file : wanted)
     places.insert({file.parent_path(), identity_of(file.parent_path() / kRunsFolder)});
-  std::vector<Candidate> runs;
+  std::vector<FoundRun> runs;
   for (const fs::path& place : places) {
     std::error_code unreachable;
     for (fs::directory_iterator entry(place, unreachable), end; entry != end; entry.increment(unreachable)) {
@@ -73,12 +75,12 @@ std::vector<Candidate> all_runs(const std::vector<fs::path>& configs) {
       }
     }
   }
-  std::ranges::sort(runs, {}, [](const Candidate& run) { return run.record.started; });
+  std::ranges::sort(runs, {}, [](const FoundRun& run) { return run.record.started; });
   return runs;
 }
 
 // A run counts if it was made from these configs, or from only some of them, or from more.
-std::vector<Candidate> runs_of(const std::vector<fs::path>& configs) {
+std::vector<FoundRun> runs_of(const std::vector<fs::path>& configs) {
   // A run's own saved config stands for that run.
   for (const fs::path& file : configs) {
     const fs::path folder = file.has_parent_path() ? file.parent_path() : ".";
@@ -86,8 +88,8 @@ std::vector<Candidate> runs_of(const std::vector<fs::path>& configs) {
     if (record) return {{folder, *record, true}};
   }
   const std::set<fs::path> wanted = identities_of(configs);
-  std::vector<Candidate> runs = all_runs(configs);
-  std::erase_if(runs, [&](const Candidate& run) {
+  std::vector<FoundRun> runs = all_runs(configs);
+  std::erase_if(runs, [&](const FoundRun& run) {
     const std::set<fs::path> used = identities_of(run.record.configs);
     const bool is_related =
         !used.empty() && (std::ranges::includes(used, wanted) || std::ranges::includes(wanted, used));
@@ -96,33 +98,10 @@ std::vector<Candidate> runs_of(const std::vector<fs::path>& configs) {
   return runs;
 }
 
-}  // namespace
-
-std::vector<config::Member> settings_unlike_flags(const Value& of_run, const Value& settings) {
-  return differences(of_run, settings, true);
-}
-
-std::vector<fs::path> runs_near(const std::vector<fs::path>& configs) {
-  std::vector<fs::path> folders;
-  for (const Candidate& run : all_runs(configs)) folders.push_back(run.folder);
-  return folders;
-}
-
-fs::path model_name(const fs::path& model) { return (model.has_filename() ? model : model.parent_path()).filename(); }
-
-std::optional<fs::path> newest_run(const std::vector<fs::path>& configs, const Value& settings,
-                                   const fs::path& first_model) {
-  std::optional<fs::path> newest;
-  for (const Candidate& run : runs_of(configs)) {
-    if (!first_model.empty() && model_name(identity_of(first_model)) != model_name(run.record.first_model)) continue;
-    if (run.has_same_configs && differences(run.record.settings, settings, true).empty()) newest = run.folder;
-  }
-  return newest;
-}
-
-fs::path newest_finished_run(const std::vector<fs::path>& configs, const Value& settings) {
-  const std::vector<Candidate> runs = runs_of(configs);
-  const auto rank = [&](const Candidate& run) {
+// A run with the settings that --set gave comes first.
+FoundRun newest_finished_run(const std::vector<fs::path>& configs, const Value& settings) {
+  const std::vector<FoundRun> runs = runs_of(configs);
+  const auto rank = [&](const FoundRun& run) {
     const bool is_as_set = differences(run.record.settings, settings, true).empty();
     return std::tuple(!run.record.finished.empty(), run.has_same_configs, is_as_set, run.record.finished,
                       run.record.started);
@@ -145,11 +124,63 @@ fs::path newest_finished_run(const std::vector<fs::path>& configs, const Value& 
   for (const config::Member& setting : differences(best->record.settings, settings, false))
     changed.push_back(fmt::format("{} was {}", setting.key, setting.value.describe()));
   if (!changed.empty()) log::warning("that run was made with other settings: " + join(changed), kNameIt);
-  for (const Candidate& run : runs) {
+  for (const FoundRun& run : runs) {
     if (!run.record.finished.empty() || run.record.started < best->record.started) continue;
     log::note(fmt::format("The later run {} has not finished", run.folder.string()));
   }
-  return best->folder;
+  return *best;
+}
+
+}  // namespace
+
+std::vector<fs::path> runs_near(const std::vector<fs::path>& configs) {
+  std::vector<fs::path> folders;
+  for (const FoundRun& run : all_runs(configs)) folders.push_back(run.folder);
+  return folders;
+}
+
+fs::path first_model_of(const config::Config& config) {
+  return config.find(option::kInit).value_or(config.find(option::kResumeModel).value_or(""));
+}
+
+fs::path model_name(const fs::path& model) { return (model.has_filename() ? model : model.parent_path()).filename(); }
+
+std::optional<fs::path> newest_run(const std::vector<fs::path>& configs, const Value& settings,
+                                   const fs::path& first_model) {
+  std::optional<fs::path> newest;
+  for (const FoundRun& run : runs_of(configs)) {
+    if (!first_model.empty() && model_name(identity_of(first_model)) != model_name(run.record.first_model)) continue;
+    if (run.has_same_configs && differences(run.record.settings, settings, true).empty()) newest = run.folder;
+  }
+  return newest;
+}
+
+fs::path run_of_configs(const config::Layers& layers, const config::Config& config) {
+  const Value& settings = config.value(config::kSettings);
+  const FoundRun found = newest_finished_run(layers.files, settings);
+  const fs::path& run = found.folder;
+  const std::vector<config::Member> others = differences(found.record.settings, settings, true);
+  if (others.empty()) return run;
+
+  // A setting may only say what is to be tested or mapped.
+  config::Layers as_trained = layers;
+  for (const config::Member& setting : others) {
+    as_trained.overrides.push_back(
+        {config::dotted(config::kSettings.key, setting.key), config::with_expressions_escaped(setting.value)});
+  }
+  const config::Config then = config::load_layers(config_schema(), as_trained);
+  std::vector<std::string> keys;
+  for (const config::Schema::Entry& entry : config_schema().entries()) {
+    const bool is_trained_with = entry.key.starts_with("train.") || entry.key.starts_with("dataset.");
+    if (is_trained_with && !is_incidental(entry.key) &&
+        !config::differ_only_in_secrets(then.value(*entry.option, entry.section),
+                                        config.value(*entry.option, entry.section))) {
+      keys.push_back(entry.key);
+    }
+  }
+  if (keys.empty()) return run;
+  throw Error(fmt::format("no finished run has the settings that --set gives, and they change {}", join(keys)),
+              fmt::format("train with them first, or name a run before the config, such as '{}'", run.string()));
 }
 
 }  // namespace delta::ml

@@ -5,14 +5,16 @@
 #include <optional>
 #include <vector>
 
-#include "config/value.h"
+#include "config/layers/layering.h"
 
 namespace delta::ml {
 
-// Says which run it takes, and how that differs from the configs and their `settings`. A run with the settings that
-// --set gave comes first.
-std::filesystem::path newest_finished_run(const std::vector<std::filesystem::path>& configs,
-                                          const config::Value& settings);
+// The newest finished run of the configs, for a command that names no model. Says which it takes, and refuses one that
+// --set's settings would have trained in another way. `config` is made of `layers`.
+std::filesystem::path run_of_configs(const config::Layers& layers, const config::Config& config);
+
+// That of --init or --resume MODEL, or none.
+std::filesystem::path first_model_of(const config::Config& config);
 
 // A run knows the model that it started from by this alone, so that a project can be moved.
 std::filesystem::path model_name(const std::filesystem::path& model);
@@ -22,9 +24,6 @@ std::filesystem::path model_name(const std::filesystem::path& model);
 std::optional<std::filesystem::path> newest_run(const std::vector<std::filesystem::path>& configs,
                                                 const config::Value& settings,
                                                 const std::filesystem::path& first_model);
-
-// The run's values, by their dotted names, of those among `settings` that --set has given other ones.
-std::vector<config::Member> settings_unlike_flags(const config::Value& of_run, const config::Value& settings);
 
 // Whatever configs they came from, in the order that they started.
 std::vector<std::filesystem::path> runs_near(const std::vector<std::filesystem::path>& configs);

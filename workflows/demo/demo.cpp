@@ -14,7 +14,7 @@
 #include "workflows/demo/comparison.h"
 #include "workflows/mapping/classify.h"
 #include "workflows/mapping/model_config.h"
-#include "workflows/training/train.h"
+#include "workflows/training/local_run.h"
 
 namespace delta::ml {
 namespace {
@@ -113,7 +113,7 @@ DemoResult run_demo(const fs::path& folder, config::Layers layers) {
   result.landscape = write_scene(folder / "test", result.image.filename().string(), kUnseenSize, kTrainingScenes + 2);
 
   fs::remove_all(folder / "run");
-  result.model = train(config, {.run_folder = folder / "run", .configs = layers.files}).model;
+  result.model = train_locally(config, {.run_folder = folder / "run", .configs = layers.files}).model;
 
   const Model model = load_model_for(result.model, config);
   Engine engine = engine_for(model, config);

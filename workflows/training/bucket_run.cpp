@@ -2,41 +2,22 @@
 
 #include <fmt/core.h>
 
+#include <utility>
+
 #include "base/files/places.h"
 #include "base/log.h"
 #include "base/stand_in.h"
 #include "runs/folder/run_mirror.h"
+#include "workflows/training/local_run.h"
 
 namespace delta::ml {
 namespace {
 
-// Empty unless the run is to be kept in a bucket.
-std::string bucket_folder_of(const TrainingRequest& request) {
-  if (!request.run_folder.empty() || !request.resume) {
-    return is_bucket_url(request.run_folder) ? normal_bucket_url(request.run_folder) : "";
-  }
-  const std::filesystem::path& from = request.resume->from;
-  return is_bucket_url(from) && !is_file(from) ? normal_bucket_url(from) : "";
-}
-
-TrainingResult train_mirrored(const TrainingRequest& request, const std::string& url, RunMirror& mirror,
-                              const LocalTraining& train_on_disk) {
-  const StandIn stand_in(mirror.folder(), url);
-  TrainingRequest local = request;
-  local.run_folder = mirror.folder();
-  local.on_run_folder = [&](const std::filesystem::path&) {
-    mirror.upload();
-    mirror.keep_uploading();
-    if (request.on_run_folder) request.on_run_folder(url);
-  };
-  local.on_progress_saved = [&] {
-    mirror.upload();
-    if (request.on_progress_saved) request.on_progress_saved();
-  };
-  // A restart on another machine has only the bucket's record to know the copy by.
-  local.on_copy_recorded = [&] { mirror.upload(); };
+TrainingResult train_mirrored(const std::string& url, config::Config config, const TrainingRequest& request,
+                              Surroundings around) {
+  const StandIn stand_in(request.run_folder, url);
   try {
-    TrainingResult result = train_on_disk(local);
+    TrainingResult result = train_locally(std::move(config), request, around);
     return {url, with_url_for_stand_in(result.model), std::move(result.record)};
   } catch (const UsageError&) {
     throw;
@@ -56,14 +37,23 @@ void close_or_keep(RunMirror& mirror) {
 
 }  // namespace
 
-TrainingResult train_wherever_kept(const TrainingRequest& request, const LocalTraining& train_on_disk) {
-  const std::string url = bucket_folder_of(request);
-  if (url.empty()) return train_on_disk(request);
+std::string bucket_folder_of(const TrainingRequest& request) {
+  if (!request.run_folder.empty() || !request.resume) {
+    return is_bucket_url(request.run_folder) ? normal_bucket_url(request.run_folder) : "";
+  }
+  const std::filesystem::path& from = request.resume->from;
+  return is_bucket_url(from) && !is_file(from) ? normal_bucket_url(from) : "";
+}
+
+TrainingResult train_in_bucket(const std::string& url, config::Config config, TrainingRequest request,
+                               Surroundings around) {
   check_bucket_is_writable(url);
   RunMirror mirror(url, request.resume.has_value());
-  std::optional<TrainingResult> result;
+  request.run_folder = mirror.folder();
+  around.mirror = &mirror;
+  TrainingResult result;
   try {
-    result = train_mirrored(request, url, mirror, train_on_disk);
+    result = train_mirrored(url, std::move(config), request, around);
   } catch (const std::exception& ending) {
     try {
       close_or_keep(mirror);
@@ -74,7 +64,7 @@ TrainingResult train_wherever_kept(const TrainingRequest& request, const LocalTr
     throw;
   }
   close_or_keep(mirror);
-  return std::move(*result);
+  return result;
 }
 
 }  // namespace delta::ml

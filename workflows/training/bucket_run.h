@@ -1,16 +1,18 @@
 // Lets training, which works in a local folder, keep its run in a bucket.
 #pragma once
 
-#include <functional>
+#include <string>
 
-#include "workflows/training/train.h"
+#include "workflows/training/run.h"
 
 namespace delta::ml {
 
-using LocalTraining = std::function<TrainingResult(const TrainingRequest&)>;
+// Empty unless the run is to be kept in a bucket.
+std::string bucket_folder_of(const TrainingRequest& request);
 
-// A local run folder is passed on as it is. One in a bucket is exchanged for its mirror, whose files are uploaded
-// however the run ends; a failure of that is the error to end with.
-TrainingResult train_wherever_kept(const TrainingRequest& request, const LocalTraining& train_on_disk);
+// Trains in a local mirror of `url`, whose files are uploaded however the run ends. A failure of that is the error to
+// end with.
+TrainingResult train_in_bucket(const std::string& url, config::Config config, TrainingRequest request,
+                               Surroundings around);
 
 }  // namespace delta::ml

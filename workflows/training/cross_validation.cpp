@@ -88,7 +88,7 @@ bool cross_validates(const config::Config& config) {
   return config.find(option::kFolds) && !config.find(option::kFold);
 }
 
-std::vector<TrainingResult> cross_validate(const config::Config& config, const TrainingRequest& request) {
+TrainingResult cross_validate(const config::Config& config, const TrainingRequest& request) {
   check_folds(config);
   if (!request.model.empty()) {
     throw Error(
@@ -107,7 +107,7 @@ std::vector<TrainingResult> cross_validate(const config::Config& config, const T
     TrainingRequest part = request;
     part.run_folder = folder / fmt::format("fold-{}", fold);
     if (part.resume) part.resume->from.clear();
-    if (request.on_run_folder) part.on_run_folder = [&](const fs::path&) { request.on_run_folder(folder); };
+    part.restart_folder = folder;
     try {
       results.push_back(train(std::move(own), part));
     } catch (const Interrupted&) {
@@ -118,7 +118,7 @@ std::vector<TrainingResult> cross_validate(const config::Config& config, const T
     log::show(how_to_go_on);
     break;
   }
-  return results;
+  return {.run_folder = folder, .record = results.back().record, .folds = results};
 }
 
 std::string summarise_folds(const std::vector<TrainingResult>& folds) {

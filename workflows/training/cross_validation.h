@@ -12,7 +12,7 @@ namespace delta::ml {
 bool cross_validates(const config::Config& config);
 
 // Each is an ordinary run, in fold-1, fold-2 and so on below the request's folder. If one is stopped, it is the last.
-std::vector<TrainingResult> cross_validate(const config::Config& config, const TrainingRequest& request);
+TrainingResult cross_validate(const config::Config& config, const TrainingRequest& request);
 
 // A row for each finished fold, their mean and deviation, and for classes the scores of all their pixels together.
 std::string summarise_folds(const std::vector<TrainingResult>& folds);

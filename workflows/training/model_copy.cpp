@@ -5,13 +5,13 @@
 #include <algorithm>
 
 #include "base/files/atomic_file.h"
+#include "base/files/output_guard.h"
 #include "base/files/places.h"
 #include "base/fingerprint.h"
 #include "base/wording.h"
 #include "formats/keras/keras_file.h"
 #include "formats/model_file.h"
 #include "imagery/gdal/locations.h"
-#include "runs/folder/backups.h"
 #include "runs/folder/run_files.h"
 
 namespace delta::ml {
@@ -64,14 +64,14 @@ bool may_hold_data(const fs::path& path) {
 
 }  // namespace
 
-bool is_own_copy(const fs::path& path, const ClaimedFolder& folder) {
+bool is_own_copy(const fs::path& path, const RunFolder& folder) {
   if (!folder.record || !is_file(path)) return false;
   if (is_same_place(path, folder.path / kModelFileName)) return true;
   const std::vector<std::string>& copies = folder.record->copies;
   return !copies.empty() && std::ranges::count(copies, Fingerprint().add(read_file(path)).text()) > 0;
 }
 
-void check_model_copy(const TrainingRequest& request, const ClaimedFolder& folder) {
+void check_model_copy(const TrainingRequest& request, const RunFolder& folder) {
   const fs::path& model = request.model;
   if (model.empty()) return;
   check_name(model, folder.path);
@@ -84,16 +84,19 @@ void check_model_copy(const TrainingRequest& request, const ClaimedFolder& folde
     check_output(model, request.overwrite || request.replaces_model || is_own_copy(model, folder));
   }
   if (request.replaces_model && path_exists(model)) check_output(free_backup_name(model), false);
+  // A resumed run may replace its own earlier copy, but not what takes that one's place meanwhile.
+  if (!request.overwrite && !request.replaces_model) guard_output(model);
 }
 
-void copy_model(const Model& model, const TrainingRequest& request, ClaimedFolder& folder) {
+void copy_model(const Model& model, const TrainingRequest& request, RunFolder& folder,
+                const std::function<void()>& on_recorded) {
   // The run's earlier copy may have been replaced since it was checked.
   const bool may_be_others = request.replaces_model || (!request.overwrite && !folder.record.value().copies.empty());
   if (may_be_others && !is_own_copy(request.model, folder)) keep_backup(request.model);
   const std::string bytes = encode_model(model, request.model);
   folder.record.value().copies.push_back(Fingerprint().add(bytes).text());
   save_record(*folder.record, folder.path);
-  if (request.on_copy_recorded) request.on_copy_recorded();
+  on_recorded();
   write_file(request.model, bytes);
 }
 

@@ -1,18 +1,22 @@
 // The copy of a run's model that -o, or NASA DELTA's last word, asks for.
 #pragma once
 
+#include <functional>
+
 #include "ml/model/model.h"
 #include "runs/folder/run_folder.h"
+#include "workflows/training/train.h"
 
 namespace delta::ml {
 
 // Before any work: refuses a name that is unfit, unwritable, or taken by a file that this run did not write.
-void check_model_copy(const TrainingRequest& request, const ClaimedFolder& folder);
+void check_model_copy(const TrainingRequest& request, const RunFolder& folder);
 
 // Whether the run has written what the file now holds.
-bool is_own_copy(const std::filesystem::path& path, const ClaimedFolder& folder);
+bool is_own_copy(const std::filesystem::path& path, const RunFolder& folder);
 
 // Notes it in the folder's record first, so that a run which is killed now still knows the file for its own.
-void copy_model(const Model& model, const TrainingRequest& request, ClaimedFolder& folder);
+void copy_model(const Model& model, const TrainingRequest& request, RunFolder& folder,
+                const std::function<void()>& on_recorded);
 
 }  // namespace delta::ml

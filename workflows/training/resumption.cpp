@@ -2,18 +2,21 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <system_error>
+#include <utility>
 
 #include "base/files/places.h"
 #include "base/files/staging.h"
 #include "base/log.h"
 #include "base/system/file.h"
+#include "base/wording.h"
 #include "config/layers/includes.h"
 #include "formats/model_file.h"
 #include "formats/native/safetensors.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
-#include "runs/checkpoints/checkpoint_files.h"
+#include "ml/planning/preparation.h"
 #include "runs/folder/run_files.h"
 #include "runs/folder/run_search.h"
 
@@ -22,8 +25,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kHowToExtend = "raise --epochs to extend it";
+
 bool holds_run(const fs::path& folder) {
   return !folder.empty() && (read_record(folder) || !list_checkpoints(folder).empty());
+}
+
+// One that has lost its model goes through its end again.
+bool has_finished(const RunFolder& folder) {
+  return folder.record && folder.record->status == RunStatus::finished && fs::exists(folder.path / kModelFileName);
 }
 
 // The run folder that was not named, or none.
@@ -51,7 +61,7 @@ Resumption continuing(const fs::path& folder) {
   try {
     load_newest_checkpoint(folder, found);
   } catch (const Error& error) {
-    if (record->status != RunStatus::finished || !fs::exists(folder / kModelFileName)) throw;
+    if (!has_finished(found.folder)) throw;
     log::warning(error.what());
   }
   return found;
@@ -72,11 +82,24 @@ Resumption branching(const fs::path& source, const fs::path& folder) {
   return found;
 }
 
-}  // namespace
-
-fs::path first_model_of(const config::Config& config) {
-  return config.find(option::kInit).value_or(config.find(option::kResumeModel).value_or(""));
+// The run may be someone else's, and nobody has read the config within its checkpoint.
+void check_stored_outputs(const config::Config& stored, const fs::path& run_folder) {
+  for (const fs::path& output : outputs_of(read_callbacks(stored.value(option::kCallbacks)))) {
+    const auto is_plain_within = [&](const fs::path& folder) {
+      const fs::path relative = identity_of(output).lexically_relative(identity_of(folder));
+      const auto is_hidden = [](const fs::path& part) { return part.string().starts_with('.'); };
+      return !relative.empty() && std::none_of(relative.begin(), relative.end(), is_hidden);
+    };
+    if (is_plain_within(run_folder) || is_plain_within(".")) continue;
+    throw Error(
+        fmt::format(
+            "a callback of this run writes '{}', which is hidden or outside its folder and the working directory",
+            printable(output.string())),
+        fmt::format("to allow that, name the run's config too: '{}'", (run_folder / kRunConfigName).string()));
+  }
 }
+
+}  // namespace
 
 Resumption find_resumption(const TrainingRequest& request, const config::Config& config) {
   fs::path folder = request.run_folder;
@@ -133,8 +156,40 @@ void load_newest_checkpoint(const fs::path& run_folder, Resumption& found) {
   }
 }
 
-void set_aside_damaged(const Resumption& found) {
-  for (const fs::path& file : found.damaged) fs::rename(file, file.string() + ".damaged");
+const char* take_up_config(Resumption& found, config::Config& config, const TrainingRequest& request) {
+  const bool names_configs = !request.configs.empty();
+  if (!found.checkpoint) {
+    if (!found.folder.record) return nullptr;
+    if (has_finished(found.folder)) return "it has no checkpoint, so it cannot be extended";
+    log::note(
+        fmt::format("The run {} has no checkpoint, so it starts from its first step", found.folder.path.string()));
+    config = config_to_start_again(found.folder.path, std::move(config), names_configs);
+    return nullptr;
+  }
+  const RunChanges& changes = found.changes.emplace(*found.checkpoint, config, names_configs);
+  const config::Config given = std::exchange(config, changes.config());
+  // Data that is named may be other data, which only reading it shows.
+  if (has_finished(found.folder) && !changes.any_in_config() && !names_data(given, kTrainingData) && !names_configs)
+    return kHowToExtend;
+  if (!names_configs && !given.is_set_by_user(option::kCallbacks)) check_stored_outputs(config, found.folder.path);
+  return nullptr;
+}
+
+const char* accept_changes(Resumption& found, const Datasets& data, const TrainingPlan& plan,
+                           const TrainingRequest& request) {
+  if (!found.checkpoint) return nullptr;
+  RunChanges& changes = found.changes.value();
+  changes.add_outcome(fingerprints_of(data), plan.total_steps);
+  changes.check_allowed(request.allow_changes);
+  changes.adapt(*found.checkpoint, plan.callbacks);
+  const LoopState& state = found.checkpoint->loop;
+  if (!has_finished(found.folder) || !state.is_finished(plan)) return nullptr;
+  const char* remark =
+      state.steering.stopped ? "a callback ended it, so it only goes on with other train.callbacks" : kHowToExtend;
+  if (!changes.any_but_length()) return remark;
+  throw Error(fmt::format("the run '{}' has finished, so no step is left for these changes to act on",
+                          found.folder.path.string()),
+              fmt::format("{}; or leave --resume out to start another run", remark));
 }
 
 }  // namespace delta::ml

@@ -1,81 +1,87 @@
-// One process's part of a run: the loop, with its checkpoints and its folder, and each way in which it can end.
+// A run under way: what its observers can see and are told, and each way in which it can end.
 #pragma once
 
+#include <algorithm>
+#include <chrono>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "base/interrupt.h"
 #include "ml/planning/preparation.h"
-#include "ml/training/divergence.h"
 #include "ml/training/training_loop.h"
-#include "runs/checkpoints/checkpoint_writer.h"
-#include "runs/checkpoints/run_changes.h"
-#include "runs/report/report_writer.h"
-#include "runs/tracking/tracking.h"
-#include "workflows/training/resumption.h"
+#include "runs/folder/run_folder.h"
+#include "workflows/training/train.h"
 
 namespace delta::ml {
 
-class Run {
- public:
-  using Clock = TrainingLoop::Clock;
+struct ManagedJob;
+class RunMirror;
+struct Run;
 
-  struct Parts {
-    config::Config& config;
-    const TrainingRequest& request;
-    Engine& engine;
-    Preparation& prepared;
-    config::Value asked;
-    Clock::time_point began;  // before the data was read
-  };
-
-  explicit Run(Parts parts);
-
-  TrainingResult start(ClaimedFolder folder);
-  TrainingResult resume(Resumption found, std::vector<std::string> changes);
-
- private:
-  Plan& plan() const { return parts_.prepared.plan; }
-  Model model_with(Weights weights) const;
-  Validation score(const Dataset& dataset, const char* title);
-  TrainingLoop make_loop(std::function<void()> after_step);
-  void restore(Checkpoint checkpoint);
-  void restore_first_step();
-  void open_folder(ClaimedFolder folder, std::vector<std::string> changes);
-  void publish();
-  SamplePictures samples_of(const Model& model, int64_t step, bool has_tested = false) const;
-
-  Checkpoint take_checkpoint();
-  void save_checkpoint();
-  void after_step();
-  void tell_of_validation();
-
-  TrainingResult run_to_the_end();
-  void train_and_finish();
-  void finish();
-  void end_interrupted(const Interrupted& interrupt);
-  Error explained(const Diverged& diverged);
-  void end_failed(const std::string& cause);
-
-  Parts parts_;
-  TrainingStep step_;
-  // Before any callback of this process changed it.
-  Network first_network_;
-  DataFingerprints fingerprints_;
-  Followers followers_{parts_.config, parts_.prepared, step_, [this] { return model_with(step_.weights()); }};
-  std::optional<double> time_limit_;
-  LoopState state_;
-  // As if the run had never paused.
-  Clock::time_point clock_start_;
-  int64_t first_step_ = 0;
-  bool has_saved_length_ = false;
-  bool is_looping_ = false;
-  std::optional<Deadline> deadline_;
-  std::optional<RunFolder> folder_;
-  std::optional<ReportWriter> report_;
-  // After the folder, so that however the run ends it closes while the folder is still locked.
-  std::optional<Tracking> tracking_;
-  std::optional<CheckpointWriter> checkpoints_;
+// Each is null for a run that has none.
+struct Surroundings {
+  ManagedJob* job = nullptr;
+  RunMirror* mirror = nullptr;
 };
+
+// Hears of the run's events as well as the loop's. observers.cpp lists them all.
+class RunObserver : public TrainingObserver {
+ public:
+  explicit RunObserver(Run& run) : run_(run) {}
+
+  // The folder has its first files.
+  virtual void on_opened() {}
+  // The folder's files are to be brought up to date.
+  virtual void on_publish() {}
+  virtual void on_checkpoint_wanted() {}
+  // Returns once what was begun in the background is on disk, and throws what that failed with.
+  virtual void finish_writing() {}
+  // Called on another thread, when a checkpoint holds steps that none before it did.
+  virtual void on_progress_saved() {}
+  // The record knows the copy of the model, which is written next unless this throws.
+  virtual void on_copy_recorded() {}
+  // The folder has the final model, which has yet to be tested.
+  virtual void on_model_saved() {}
+  // The run has finished, or its time is up, with the weights of this step.
+  virtual void on_last_model(const Model& /*model*/, int64_t /*step*/) {}
+  // The folder says that the run has finished.
+  virtual void on_finished() {}
+
+ protected:
+  Run& run_;
+};
+
+struct Run {
+  config::Config& config;
+  const TrainingRequest& request;
+  Surroundings around;
+  const Preparation& prepared;
+  Trainer& trainer;
+  RunFolder& folder;
+  config::Value asked;  // as in RunTerms
+
+  const int64_t first_step = trainer.state.step;  // of this process
+  std::optional<Deadline> deadline;               // of train.stop_after
+  std::optional<int64_t> estimated_steps;         // under train.time_limit
+  std::vector<std::unique_ptr<RunObserver>> observers;
+
+  ~Run();
+
+  RunRecord& record() { return folder.record.value(); }
+  void publish() const { tell(observers, &RunObserver::on_publish); }
+  // Returns once there is a checkpoint of this step, and the folder's other files agree with it.
+  void save_now() const;
+};
+
+// A century is as good as never, and still fits the clock.
+inline Trainer::Clock::duration clock_duration(double seconds) {
+  return std::chrono::duration_cast<Trainer::Clock::duration>(std::chrono::duration<double>(std::min(seconds, 3e9)));
+}
+
+std::vector<std::unique_ptr<RunObserver>> make_observers(Run& run);
+
+// Trains and saves the model. However that ends, the folder says so.
+TrainingResult run_to_the_end(Run& run);
 
 }  // namespace delta::ml

@@ -3,7 +3,6 @@
 
 #include <chrono>
 #include <filesystem>
-#include <functional>
 #include <optional>
 #include <vector>
 
@@ -15,17 +14,6 @@ namespace delta::ml {
 struct ResumeRequest {
   // A run folder or a checkpoint. If empty: the request's run folder, or else the configs' newest run.
   std::filesystem::path from;
-  bool allow_changes = false;
-};
-
-// A validation on the way, or the end of the run with the weights that it keeps.
-struct Evaluated {
-  std::filesystem::path run_folder;  // on this machine
-  int64_t step = 0;
-  Figures figures;  // as in metrics.csv; none at the end
-  bool is_final = false;
-  // Gives a file with these weights: a checkpoint, which this saves with the tables, or the run's model.
-  std::function<std::filesystem::path()> save;
 };
 
 struct TrainingRequest {
@@ -40,16 +28,14 @@ struct TrainingRequest {
   bool replaces_model = false;
   // Where there is no run to resume, one starts.
   std::optional<ResumeRequest> resume;
+  bool allow_changes = false;
+  // The config or the environment can also make it a managed job. The folder serves if there is no `run_folder`.
+  bool is_job = false;
+  std::filesystem::path job_folder;
   // train.stop_after counts from here.
   std::chrono::steady_clock::time_point command_start = std::chrono::steady_clock::now();
-  // Optional. The second is called on another thread, when a checkpoint holds steps that none before it did.
-  std::function<void(const std::filesystem::path&)> on_run_folder;
-  std::function<void()> on_progress_saved;
-  // Optional. The first gets the columns that validation will fill, before anything is written. Both may throw.
-  std::function<void(const std::vector<std::string>&)> on_plan;
-  std::function<void(const Evaluated&)> on_evaluation;
-  // Optional. The record knows the copy of the model, which is written next unless this throws.
-  std::function<void()> on_copy_recorded;
+  // Where --monitor resumes, if not in the run's own folder. Empty if the same command finds the run again.
+  std::optional<std::filesystem::path> restart_folder;
 };
 
 struct TrainingResult {
@@ -57,9 +43,11 @@ struct TrainingResult {
   std::filesystem::path model;
   // Its status is `finished`, or `stopped` by train.stop_after.
   RunRecord record;
+  // Of a cross-validation, which has no model of its own, and has the record of the last of these.
+  std::vector<TrainingResult> folds;
 };
 
 // `config` has the schema of runs/config/options.h. An interrupt saves a checkpoint, then throws Interrupted.
-TrainingResult train(config::Config config, const TrainingRequest& request);
+TrainingResult train(config::Config config, TrainingRequest request);
 
 }  // namespace delta::ml

@@ -10,7 +10,7 @@
 #include "ml/planning/network_plan.h"
 #include "ml/prediction/scoring.h"
 #include "ml/training/calibration.h"
-#include "ml/training/weight_average.h"
+#include "ml/training/trainer.h"
 #include "tests/support/checks.h"
 
 namespace delta::ml {
