@@ -16,8 +16,9 @@ set(folders
   delta/compiler
   delta/backends/reference
   delta/backends/cpu/simd
-  delta/backends/cpu
+  delta/backends/cpu/kernels
   delta/backends/cpu/conv
+  delta/backends/cpu
   delta/backends
   delta/backends/cuda/device
   delta/backends/cuda

@@ -6,7 +6,7 @@
 
 #include "base/wording.h"
 #include "delta/compiler/passes.h"
-#include "delta/graph/autodiff.h"
+#include "delta/graph/ops/autodiff.h"
 #include "delta/graph/ops/sources.h"
 #include "delta/graph/ops/team_sums.h"
 #include "delta/vm/listing.h"

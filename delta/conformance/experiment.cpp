@@ -5,7 +5,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "delta/graph/autodiff.h"
+#include "delta/graph/ops/autodiff.h"
 
 namespace delta::conformance {
 namespace {

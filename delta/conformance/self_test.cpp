@@ -7,7 +7,7 @@
 
 #include "delta/compiler/passes.h"
 #include "delta/conformance/cases.h"
-#include "delta/graph/autodiff.h"
+#include "delta/graph/ops/autodiff.h"
 
 namespace delta::conformance {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "base/log.h"
 #include "base/wording.h"
-#include "delta/graph/autodiff.h"
+#include "delta/graph/ops/autodiff.h"
 #include "delta/graph/ops/team_sums.h"
 #include "delta/vm/listing.h"
 

@@ -6,7 +6,7 @@
 
 #include "base/log.h"
 #include "base/wording.h"
-#include "delta/graph/autodiff.h"
+#include "delta/graph/ops/autodiff.h"
 #include "delta/vm/listing.h"
 #include "ml/debugging/prompt.h"
 #include "ml/debugging/replay.h"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/system/machine.h"
-#include "delta/graph/autodiff.h"
+#include "delta/graph/ops/autodiff.h"
 #include "delta/graph/ops/sources.h"
 
 namespace delta::ml {

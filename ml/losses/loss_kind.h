@@ -1,7 +1,7 @@
 // What a kind of loss declares, and what it is given to compare.
 #pragma once
 
-#include "delta/graph/formula.h"
+#include "delta/graph/ops/formula.h"
 #include "ml/losses/loss.h"
 
 namespace delta::ml {

@@ -1,6 +1,6 @@
 #include "ml/optimizers/loss_scaling.h"
 
-#include "delta/graph/formula.h"
+#include "delta/graph/ops/formula.h"
 #include "delta/graph/ops/update.h"
 
 namespace delta::ml {

@@ -7,7 +7,7 @@
 
 #include "config/component.h"
 #include "config/json_schema.h"
-#include "delta/graph/formula.h"
+#include "delta/graph/ops/formula.h"
 #include "delta/graph/ops/update.h"
 #include "ml/optimizers/orthogonalisation.h"
 

@@ -1,7 +1,7 @@
 // The step of Muon (Jordan and others 2024) that evens out a filter's update, as nodes that every backend has.
 #pragma once
 
-#include "delta/graph/formula.h"
+#include "delta/graph/ops/formula.h"
 
 namespace delta::ml {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "delta/graph/formula.h"
+#include "delta/graph/ops/formula.h"
 #include "delta/graph/ops/sources.h"
 #include "delta/vm/tape_machine.h"
 #include "ml/losses/boundary_distances.h"

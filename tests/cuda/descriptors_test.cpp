@@ -3,7 +3,7 @@
 
 #include "delta/backends/cuda/conv_descriptors.h"
 #include "delta/compiler/passes.h"
-#include "delta/graph/autodiff.h"
+#include "delta/graph/ops/autodiff.h"
 #include "delta/graph/ops/reduction.h"
 #include "formats/model_file.h"
 #include "ml/architectures/network_source.h"

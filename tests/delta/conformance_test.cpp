@@ -6,8 +6,8 @@
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/reference/reference_backend.h"
 #include "delta/conformance/cases.h"
-#include "delta/graph/autodiff.h"
 #include "delta/graph/graph_text.h"
+#include "delta/graph/ops/autodiff.h"
 #include "delta/graph/ops/registry.h"
 #include "tests/support/random_network.h"
 

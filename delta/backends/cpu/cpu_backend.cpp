@@ -1,8 +1,8 @@
 #include "delta/backends/cpu/cpu_backend.h"
 
 #include "base/wording.h"
-#include "delta/backends/cpu/context.h"
 #include "delta/backends/cpu/fusion.h"
+#include "delta/backends/cpu/kernels/context.h"
 #include "delta/graph/ops/update.h"
 
 namespace delta {

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "delta/backends/cpu/chain.h"
-#include "delta/backends/cpu/depthwise.h"
 #include "delta/backends/cpu/fusion_rule.h"
+#include "delta/backends/cpu/kernels/chain.h"
+#include "delta/backends/cpu/kernels/depthwise.h"
 #include "delta/graph/ops/all.h"
 
 namespace delta::cpu {

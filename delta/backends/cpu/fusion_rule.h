@@ -4,7 +4,7 @@
 #include <initializer_list>
 #include <optional>
 
-#include "delta/backends/cpu/fused_ops.h"
+#include "delta/backends/cpu/kernels/fused_ops.h"
 #include "delta/compiler/passes.h"
 #include "delta/graph/ops/activation.h"
 #include "delta/graph/ops/arithmetic.h"

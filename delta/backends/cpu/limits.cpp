@@ -5,8 +5,8 @@
 #include <numeric>
 
 #include "base/system/machine.h"
-#include "delta/backends/cpu/context.h"
 #include "delta/backends/cpu/conv/bundles.h"
+#include "delta/backends/cpu/kernels/context.h"
 
 namespace delta {
 namespace cpu {

@@ -1,7 +1,7 @@
 # All but the launching of kernels. It links none of NVIDIA's libraries, so that the tests can put a double behind it.
-add_library(delta_cuda_host OBJECT
-  chain_kernels.cpp conv_descriptors.cpp convolver.cpp cuda_backend.cpp early_uploads.cpp fusion.cpp lowering.cpp
-  operations.cpp pixel_kernels.cpp stream.cpp window_kernels.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX "/(nccl_team|no_nccl).cpp$")
+add_library(delta_cuda_host OBJECT ${sources})
 target_include_directories(delta_cuda_host SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS} ${CUDNN_INCLUDE_DIR})
 target_link_libraries(delta_cuda_host PUBLIC delta_compiler)
 delta_warnings(delta_cuda_host)

@@ -1,7 +1,7 @@
 // The CUDA backend's own operations. They come into being after differentiation, so they have no gradients.
 #pragma once
 
-#include "delta/backends/cuda/steps.h"
+#include "delta/backends/cuda/device/steps.h"
 
 namespace delta::cuda {
 

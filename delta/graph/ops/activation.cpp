@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "delta/graph/autodiff.h"
+#include "delta/graph/ops/autodiff.h"
 
 namespace delta {
 

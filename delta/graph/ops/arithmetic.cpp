@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "delta/graph/autodiff.h"
+#include "delta/graph/ops/autodiff.h"
 #include "delta/graph/ops/reduction.h"
 #include "delta/graph/ops/sources.h"
 

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "delta/graph/autodiff.h"
+#include "delta/graph/ops/autodiff.h"
 
 namespace delta {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "delta/graph/autodiff.h"
+#include "delta/graph/ops/autodiff.h"
 #include "delta/graph/ops/remapping.h"
 
 namespace delta {

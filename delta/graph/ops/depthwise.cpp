@@ -1,6 +1,6 @@
 #include "delta/graph/ops/depthwise.h"
 
-#include "delta/graph/autodiff.h"
+#include "delta/graph/ops/autodiff.h"
 #include "delta/graph/ops/remapping.h"
 
 namespace delta {

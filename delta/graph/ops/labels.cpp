@@ -1,8 +1,8 @@
 #include "delta/graph/ops/labels.h"
 
 #include "base/error.h"
-#include "delta/graph/autodiff.h"
 #include "delta/graph/ops/arithmetic.h"
+#include "delta/graph/ops/autodiff.h"
 
 namespace delta {
 

@@ -1,8 +1,8 @@
 #include "delta/graph/ops/normalization.h"
 
-#include "delta/graph/autodiff.h"
 #include "delta/graph/ops/activation.h"
 #include "delta/graph/ops/arithmetic.h"
+#include "delta/graph/ops/autodiff.h"
 #include "delta/graph/ops/team_sums.h"
 
 namespace delta {

@@ -1,7 +1,7 @@
 #include "delta/graph/ops/reduction.h"
 
-#include "delta/graph/autodiff.h"
 #include "delta/graph/ops/arithmetic.h"
+#include "delta/graph/ops/autodiff.h"
 
 namespace delta {
 

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/rounding.h"
-#include "delta/graph/autodiff.h"
+#include "delta/graph/ops/autodiff.h"
 
 namespace delta {
 namespace {

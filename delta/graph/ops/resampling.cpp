@@ -1,7 +1,7 @@
 #include "delta/graph/ops/resampling.h"
 
-#include "delta/graph/autodiff.h"
 #include "delta/graph/ops/activation.h"
+#include "delta/graph/ops/autodiff.h"
 #include "delta/graph/ops/remapping.h"
 
 namespace delta {

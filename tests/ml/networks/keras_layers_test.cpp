@@ -7,8 +7,8 @@
 #include "config/yaml.h"
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/engine.h"
-#include "delta/graph/autodiff.h"
 #include "delta/graph/ops/all.h"
+#include "delta/graph/ops/autodiff.h"
 #include "ml/networks/layer_kind.h"
 #include "tests/support/checks.h"
 

@@ -1,10 +1,10 @@
 // A convolution's images as its kernels see them: read into patches, and written from patches, a block at a time.
 #pragma once
 
-#include "delta/backends/cpu/channel_sums.h"
 #include "delta/backends/cpu/conv/lookahead.h"
 #include "delta/backends/cpu/conv/operations.h"
 #include "delta/backends/cpu/conv/sharing.h"
+#include "delta/backends/cpu/kernels/channel_sums.h"
 
 namespace delta::cpu {
 

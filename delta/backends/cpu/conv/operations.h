@@ -2,7 +2,7 @@
 #pragma once
 
 #include "delta/backends/cpu/conv/algorithms.h"
-#include "delta/backends/cpu/fused_ops.h"
+#include "delta/backends/cpu/kernels/fused_ops.h"
 
 namespace delta::cpu {
 

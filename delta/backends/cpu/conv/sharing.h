@@ -2,8 +2,8 @@
 // into groups of channels. No way of sharing these changes the result, so it may follow the number of threads.
 #pragma once
 
-#include "delta/backends/cpu/context.h"
 #include "delta/backends/cpu/conv/geometry.h"
+#include "delta/backends/cpu/kernels/context.h"
 
 namespace delta::cpu {
 

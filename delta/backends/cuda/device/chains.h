@@ -2,7 +2,7 @@
 #pragma once
 
 #include "delta/backends/cuda/device/functions.h"
-#include "delta/backends/cuda/steps.h"
+#include "delta/backends/cuda/device/steps.h"
 
 namespace delta::cuda {
 

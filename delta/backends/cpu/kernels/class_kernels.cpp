@@ -2,7 +2,7 @@
 // fill a vector, so strips of pixels are turned into one plane per class, and vectorised over pixels.
 #include <numeric>
 
-#include "delta/backends/cpu/channel_sums.h"
+#include "delta/backends/cpu/kernels/channel_sums.h"
 #include "delta/graph/ops/activation.h"
 #include "delta/graph/ops/labels.h"
 

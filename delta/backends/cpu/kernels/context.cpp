@@ -1,4 +1,4 @@
-#include "delta/backends/cpu/context.h"
+#include "delta/backends/cpu/kernels/context.h"
 
 #if defined(__x86_64__)
 #include <xmmintrin.h>

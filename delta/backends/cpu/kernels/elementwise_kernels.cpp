@@ -2,10 +2,10 @@
 #include <cmath>
 #include <cstring>
 
-#include "delta/backends/cpu/broadcasting.h"
-#include "delta/backends/cpu/chain.h"
-#include "delta/backends/cpu/fused_ops.h"
-#include "delta/backends/cpu/runs.h"
+#include "delta/backends/cpu/kernels/broadcasting.h"
+#include "delta/backends/cpu/kernels/chain.h"
+#include "delta/backends/cpu/kernels/fused_ops.h"
+#include "delta/backends/cpu/kernels/runs.h"
 #include "delta/graph/ops/all.h"
 
 namespace delta::cpu {

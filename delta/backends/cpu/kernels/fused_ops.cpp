@@ -1,4 +1,4 @@
-#include "delta/backends/cpu/fused_ops.h"
+#include "delta/backends/cpu/kernels/fused_ops.h"
 
 #include "delta/graph/ops/resampling.h"
 

@@ -1,4 +1,4 @@
-#include "delta/backends/cpu/broadcasting.h"
+#include "delta/backends/cpu/kernels/broadcasting.h"
 
 #include <numeric>
 

@@ -1,5 +1,5 @@
 // Remapping, along one axis and then the other. Along the rows, a whole line is taken for one pixel.
-#include "delta/backends/cpu/context.h"
+#include "delta/backends/cpu/kernels/context.h"
 #include "delta/graph/ops/remapping.h"
 
 namespace delta::cpu {

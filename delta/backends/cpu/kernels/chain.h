@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "delta/backends/cpu/context.h"
+#include "delta/backends/cpu/kernels/context.h"
 
 namespace delta::cpu {
 

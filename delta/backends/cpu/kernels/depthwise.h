@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "delta/backends/cpu/fused_ops.h"
+#include "delta/backends/cpu/kernels/fused_ops.h"
 #include "delta/graph/ops/activation.h"
 #include "delta/graph/ops/depthwise.h"
 

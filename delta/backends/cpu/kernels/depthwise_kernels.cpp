@@ -1,7 +1,7 @@
 // Depthwise convolution and its gradients. A task copies the rows that it needs into a ring of padded lines, so that
 // borders, strides and dilations are all just offsets, and whatever is fused is done once to each pixel.
-#include "delta/backends/cpu/context.h"
-#include "delta/backends/cpu/depthwise.h"
+#include "delta/backends/cpu/kernels/context.h"
+#include "delta/backends/cpu/kernels/depthwise.h"
 #include "delta/graph/axis_map.h"
 
 namespace delta::cpu {

@@ -1,6 +1,6 @@
 // Kernels that move whole pixels, row by row: pooling, up-sampling, concatenation and splitting.
-#include "delta/backends/cpu/context.h"
-#include "delta/backends/cpu/fused_ops.h"
+#include "delta/backends/cpu/kernels/context.h"
+#include "delta/backends/cpu/kernels/fused_ops.h"
 #include "delta/graph/ops/channels.h"
 #include "delta/graph/ops/resampling.h"
 

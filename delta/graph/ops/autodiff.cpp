@@ -1,4 +1,4 @@
-#include "delta/graph/autodiff.h"
+#include "delta/graph/ops/autodiff.h"
 
 #include <fmt/core.h>
 

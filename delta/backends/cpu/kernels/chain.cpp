@@ -1,9 +1,9 @@
-#include "delta/backends/cpu/chain.h"
+#include "delta/backends/cpu/kernels/chain.h"
 
 #include <set>
 
-#include "delta/backends/cpu/fused_ops.h"
-#include "delta/backends/cpu/runs.h"
+#include "delta/backends/cpu/kernels/fused_ops.h"
+#include "delta/backends/cpu/kernels/runs.h"
 #include "delta/compiler/passes.h"
 #include "delta/graph/ops/normalization.h"
 #include "delta/graph/ops/reduction.h"

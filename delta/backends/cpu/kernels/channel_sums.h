@@ -1,7 +1,7 @@
 // Two sums per channel, kept apart for each task and added in the tasks' order, in double precision.
 #pragma once
 
-#include "delta/backends/cpu/context.h"
+#include "delta/backends/cpu/kernels/context.h"
 
 namespace delta::cpu {
 

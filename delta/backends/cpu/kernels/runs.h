@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "delta/backends/cpu/channel_sums.h"
+#include "delta/backends/cpu/kernels/channel_sums.h"
 
 namespace delta::cpu {
 

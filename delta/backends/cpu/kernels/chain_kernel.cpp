@@ -1,9 +1,9 @@
 // Runs a Chain, and so every pointwise operation and most sums.
 #include <numeric>
 
-#include "delta/backends/cpu/chain.h"
-#include "delta/backends/cpu/fused_ops.h"
-#include "delta/backends/cpu/runs.h"
+#include "delta/backends/cpu/kernels/chain.h"
+#include "delta/backends/cpu/kernels/fused_ops.h"
+#include "delta/backends/cpu/kernels/runs.h"
 #include "delta/graph/ops/normalization.h"
 #include "delta/graph/ops/reduction.h"
 

@@ -2,7 +2,7 @@
 // have faster kernels.
 #pragma once
 
-#include "delta/backends/cpu/context.h"
+#include "delta/backends/cpu/kernels/context.h"
 
 namespace delta::cpu {
 

@@ -1,4 +1,4 @@
-#include "delta/backends/cpu/runs.h"
+#include "delta/backends/cpu/kernels/runs.h"
 
 #include <numeric>
 
