@@ -52,26 +52,21 @@ void Engine::on_each_member(const std::function<void(int)>& work, const std::fun
   if (peers_.empty()) return work(0);
   std::once_flag once;
   std::exception_ptr failure;
-  const auto fail = [&] {
-    std::call_once(once, [&] {
-      failure = std::current_exception();
-      on_failure();
-    });
-  };
-  const auto attempt = [&](int index) {
+  const auto attempt = [&](const std::function<void()>& action) {
     try {
-      work(index);
+      action();
     } catch (...) {
-      fail();
+      std::call_once(once, [&] {
+        failure = std::current_exception();
+        on_failure();
+      });
     }
   };
   std::vector<std::jthread> threads;
-  try {
-    for (int index = 1; index < members(); ++index) threads.emplace_back(attempt, index);
+  attempt([&] {
+    for (int index = 1; index < members(); ++index) threads.emplace_back(attempt, [&work, index] { work(index); });
     work(0);
-  } catch (...) {
-    fail();
-  }
+  });
   threads.clear();
   if (failure) std::rethrow_exception(failure);
 }

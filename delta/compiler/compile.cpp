@@ -1,16 +1,11 @@
 #include "delta/compiler/compile.h"
 
-#include <fmt/core.h>
-
 #include <array>
 
-#include "base/wording.h"
 #include "delta/compiler/passes.h"
-#include "delta/graph/ops/autodiff.h"
 #include "delta/graph/ops/sources.h"
 #include "delta/graph/ops/team_sums.h"
 #include "delta/vm/listing.h"
-#include "delta/vm/team_kernels.h"
 
 namespace delta {
 namespace {
@@ -44,18 +39,6 @@ constexpr std::array<Pass, 11> kGraphPasses = {{
 constexpr std::string_view kLiveness = "liveness";
 constexpr std::string_view kArenaPlan = "arena-plan";
 
-void expose(Graph& graph, const std::string& name) {
-  const NamedValues& names = graph.names();
-  if (!names.contains(name)) {
-    std::vector<std::string> known;
-    for (const auto& [candidate, value] : names) known.push_back(candidate);
-    throw Error(fmt::format("no layer or parameter is named '{}'", name), suggest_name(name, known));
-  }
-  for (const std::string& key : {name, gradient_name(name)}) {
-    if (names.contains(key)) graph.add_output(key, names.at(key));
-  }
-}
-
 Kernel kernel_for(const Graph& graph, const Node& node, Backend& backend) {
   if (node.op.is<ops::Input>() || node.op.is<ops::Parameter>() || node.op.is<ops::Transfer>()) return {};
   if (ops::needs_team(node.op)) return team_kernel(node.op, backend);
@@ -69,7 +52,6 @@ Kernel kernel_for(const Graph& graph, const Node& node, Backend& backend) {
 Program compile_through(Graph graph, const Backends& backends, const CompileOptions& options, std::string_view last) {
   DELTA_ASSERT(backends.size() == 1 || backends.size() == 2);
   Program program{.source = std::make_shared<const Graph>(graph)};
-  for (const std::string& name : options.expose) expose(graph, name);
   for (const Pass& pass : kGraphPasses) {
     if (!pass.is_required && !options.optimize) continue;
     pass.run(graph, backends);

@@ -10,8 +10,6 @@
 namespace delta {
 
 struct CompileOptions {
-  // Named values to keep as outputs, with their gradients if they have any. They are then never fused away.
-  std::vector<std::string> expose;
   // Off, the program does exactly what the graph says, node by node.
   bool optimize = true;
 };

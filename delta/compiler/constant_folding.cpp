@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <numeric>
 #include <set>
 
 #include "base/error.h"
@@ -25,9 +24,8 @@ std::vector<bool> fixed_nodes(const Graph& graph) {
     const bool varies = node.op.is<ops::Input>() || node.op.is_stateful() || node.op.is_random() ||
                         ops::needs_team(node.op) || (parameter != nullptr && updated.contains(parameter->name));
     // A broadcast is quicker to do again than to keep.
-    fixed.push_back(
-        !varies && !node.op.is<ops::Broadcast>() &&
-        std::all_of(node.inputs.begin(), node.inputs.end(), [&](Value input) { return fixed[input.node]; }));
+    fixed.push_back(!varies && !node.op.is<ops::Broadcast>() &&
+                    std::ranges::all_of(node.inputs, [&](Value input) { return fixed[input.node]; }));
   }
   return fixed;
 }
@@ -35,10 +33,7 @@ std::vector<bool> fixed_nodes(const Graph& graph) {
 void fold_constants(Graph& graph) {
   const std::vector<bool> fixed = fixed_nodes(graph);
   for (NodeId id = 0; id < graph.size(); ++id) graph.node(id).in_setup = fixed[id];
-  std::vector<NodeId> order(graph.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_partition(order.begin(), order.end(), [&](NodeId id) { return fixed[id]; });
-  graph.keep_only(order);
+  graph.sort_nodes([&](NodeId id) { return fixed[id] ? 0 : 1; });
 }
 
 }  // namespace delta

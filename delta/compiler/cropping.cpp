@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <optional>
 
-#include "base/rounding.h"
 #include "delta/compiler/passes.h"
 #include "delta/graph/ops/all.h"
 
@@ -13,27 +12,13 @@ struct Region {
   Extent first;
   Extent end;
 
-  Extent extent() const { return {end.rows - first.rows, end.columns - first.columns}; }
-  bool is_empty() const { return end.rows <= first.rows || end.columns <= first.columns; }
+  Extent extent() const { return end - first; }
+  bool is_empty() const { return !fits_in(first + 1, end); }
   bool operator==(const Region&) const = default;
 };
 
-Region overlap(Region a, const Region& b) {
-  for (const Axis axis : kAxes) {
-    a.first[axis] = std::max(a.first[axis], b.first[axis]);
-    a.end[axis] = std::min(a.end[axis], b.end[axis]);
-  }
-  return a;
-}
-
-Region hull(Region a, const Region& b) {
-  for (const Axis axis : kAxes) {
-    a.first[axis] = std::min(a.first[axis], b.first[axis]);
-    a.end[axis] = std::max(a.end[axis], b.end[axis]);
-  }
-  return a;
-}
-
+Region overlap(const Region& a, const Region& b) { return {max(a.first, b.first), min(a.end, b.end)}; }
+Region hull(const Region& a, const Region& b) { return {min(a.first, b.first), max(a.end, b.end)}; }
 Region whole(const TensorType& type) { return {{}, is_image(type) ? type.shape.extent() : Extent{1, 1}}; }
 
 // What a node becomes. Its first input is cut to `input`, and it gives `output`, which is right where it was needed.
@@ -44,55 +29,38 @@ struct Narrowed {
 };
 
 template <class Op>
-Narrowed narrow_sliding(Op op, Extent size, const Region& needed) {
-  Region input;
-  for (const Axis axis : kAxes) {
-    input.first[axis] = op.window.position(axis, needed.first[axis], 0);
-    input.end[axis] = op.window.position(axis, needed.end[axis] - 1, op.window.size[axis] - 1) + 1;
-    op.window.before[axis] = std::max<int64_t>(-input.first[axis], 0);
-    op.window.after[axis] = std::max<int64_t>(input.end[axis] - size[axis], 0);
-  }
-  input = overlap(input, {{}, size});
-  if constexpr (requires { op.input; }) op.input = input.extent();
-  if constexpr (requires { op.output; }) op.output = needed.extent();
-  return {op, input, needed};
-}
-
-// Leaving out whole input pixels takes whole strides off the output, and changes nothing else.
-template <class Op>
-Narrowed narrow_enlarging(Op op, Extent size, Extent output_size, const Region& needed) {
-  const Sliding window = op.window_rule().window;
-  Region input;
-  Region output;
-  for (const Axis axis : kAxes) {
-    const int64_t stride = window.stride[axis];
-    const int64_t first = ceil_div(needed.first[axis] + window.before[axis] - window.reach(axis) + 1, stride);
-    const int64_t end = (needed.end[axis] - 1 + window.before[axis]) / stride + 1;
-    input.first[axis] = std::clamp<int64_t>(first, 0, needed.first[axis] / stride);
-    input.end[axis] = std::clamp(end, size[axis] - (output_size[axis] - needed.end[axis]) / stride, size[axis]);
-    output.first[axis] = input.first[axis] * stride;
-    output.end[axis] = output_size[axis] - (size[axis] - input.end[axis]) * stride;
-  }
+Narrowed narrowed_to(Op op, const Region& input, const Region& output) {
   if constexpr (requires { op.input; }) op.input = input.extent();
   if constexpr (requires { op.output; }) op.output = output.extent();
   return {op, input, output};
 }
 
+template <class Op>
+Narrowed narrow_sliding(Op op, Extent size, const Region& needed) {
+  const Region covered{op.window.start(needed.first), op.window.start(needed.end - 1) + op.window.reach()};
+  op.window.before = max(-covered.first, {});
+  op.window.after = max(covered.end - size, {});
+  return narrowed_to(op, overlap(covered, {{}, size}), needed);
+}
+
+// Leaving out whole input pixels takes whole strides off the output, and changes nothing else.
+template <class Op>
+Narrowed narrow_enlarging(const Op& op, Extent size, Extent output_size, const Region& needed) {
+  const Sliding window = op.window_rule().window;
+  const Region read{ceil_div(needed.first + window.before - window.reach() + 1, window.stride),
+                    (needed.end - 1 + window.before) / window.stride + 1};
+  const Region beneath{needed.first / window.stride, size - (output_size - needed.end) / window.stride};
+  const Region input = overlap(hull(read, beneath), {{}, size});
+  return narrowed_to(op, input, {input.first * window.stride, output_size - (size - input.end) * window.stride});
+}
+
 Narrowed narrow_padding(ops::Remap op, const Region& needed) {
-  Region input;
-  for (const Axis axis : kAxes) {
-    const int64_t size = op.input[axis];
-    const int64_t first = needed.first[axis] - op.window.before[axis];
-    const int64_t end = needed.end[axis] - op.window.before[axis];
-    const bool mirrors = op.kind != Remapping::zeros;
-    input.first[axis] = std::max<int64_t>(mirrors ? std::min(first, 2 * size - end - 1) : first, 0);
-    input.end[axis] = std::min(mirrors ? std::max(end, 1 - first) : end, size);
-    op.window.before[axis] = input.first[axis] - first;
-    op.window.after[axis] = end - input.end[axis];
-  }
-  op.input = input.extent();
-  op.output = needed.extent();
-  return {op, input, needed};
+  const Region covered{needed.first - op.window.before, needed.end - op.window.before};
+  const Region mirrored{op.input * 2 - covered.end - 1, -covered.first + 1};
+  const Region input = overlap(op.kind == Remapping::zeros ? covered : hull(covered, mirrored), {{}, op.input});
+  op.window.before = input.first - covered.first;
+  op.window.after = covered.end - input.end;
+  return narrowed_to(op, input, needed);
 }
 
 bool is_padding(const Operation& op) {
@@ -114,7 +82,7 @@ std::optional<Narrowed> narrow(const Graph& graph, const Node& node, Region need
   const Extent output = node.types[0].shape.extent();
   if (const auto* op = node.op.as<ops::Conv>()) {
     // Backends have short cuts for outputs that stay in step with the up-sampled pixels.
-    if (is_up_sampled(graph, node.inputs[0])) needed.first = {needed.first.rows / 2 * 2, needed.first.columns / 2 * 2};
+    if (is_up_sampled(graph, node.inputs[0])) needed.first = needed.first / 2 * 2;
     return narrow_sliding(*op, size, needed);
   }
   if (const auto* op = node.op.as<ops::Depthwise>(); op != nullptr && !op->transposed) {
@@ -192,9 +160,7 @@ class Cropper {
 
   Value cut(Value value, const Region& region) {
     const Region& given = plans_[value.node].given;
-    if (given == region) return value;
-    return pad(graph_, value, {given.first.rows - region.first.rows, given.first.columns - region.first.columns},
-               {region.end.rows - given.end.rows, region.end.columns - given.end.columns});
+    return given == region ? value : pad(graph_, value, given.first - region.first, region.end - given.end);
   }
 
   void rewrite_narrowed(NodeId id, const Narrowed& narrowed) {
@@ -236,7 +202,7 @@ void skip_unneeded_pixels(Graph& graph) {
     // A parameter may be updated before the copy is used.
     if (amounts.before == Extent{} && amounts.after == Extent{} &&
         graph.producer<ops::Parameter>(node.inputs[0]) == nullptr) {
-      graph.replace_uses({id, 0}, node.inputs[0]);
+      graph.replace_uses({{{id, 0}, node.inputs[0]}});
     }
   }
   remove_dead_code(graph);

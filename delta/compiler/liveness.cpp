@@ -101,11 +101,8 @@ class Assembler {
 
   void compute(NodeId id) {
     const Node& node = graph_.node(id);
-    std::vector<Value> results;
-    for (int output = 0; output < std::ssize(node.types); ++output) {
-      results.push_back({id, output});
-      registers_[results.back()] = new_register(node.device, describe(results.back()));
-    }
+    const std::vector<Value> results = graph_.values_of(id);
+    for (const Value result : results) registers_[result] = new_register(node.device, describe(result));
     if (node.op.is<ops::Input>() || node.op.is<ops::Parameter>()) return;
 
     Instruction work{node.op.is<ops::Transfer>() ? Opcode::transfer : Opcode::exec, id};

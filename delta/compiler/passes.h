@@ -1,8 +1,9 @@
-// The compiler's passes, each in a file of its own. None needs a device.
+// The compiler's passes. None needs a device.
 #pragma once
 
 #include <map>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "delta/graph/graph.h"
@@ -34,6 +35,28 @@ void lower_precision(Graph& graph, DType half);
 // kept. A backend calls it in the course of fusion, with its own costs: 1 for a product, none for what is never redone.
 using RecomputationCost = std::optional<int> (*)(const Operation&);
 void recompute_cheap_values(Graph& graph, RecomputationCost cost);
+
+// Pointwise nodes and sums that one kernel goes through together, by their ids. The last one's place is the chain's.
+struct NodeChain {
+  std::set<NodeId> steps;
+  // The steps whose outputs it must give.
+  std::set<NodeId> results;
+};
+
+// What a backend can take.
+struct ChainRules {
+  // The shape that a node goes through as a step: that of its result, or of the terms of its sums. Unset if it is none.
+  std::optional<Shape> (*shape_of)(const Operation& op, const Types& inputs, const Types& outputs);
+  // One node that does the whole chain, of which only the operation and inputs count. Unset if no kernel can.
+  std::optional<Node> (*joined)(const Graph& graph, const NodeChain& chain);
+  // If so, a step that has further readers moves into the chain and becomes one more of its results. If not, it is
+  // repeated in each reader, where that is cheap.
+  bool gives_several_results;
+};
+
+// Joins pointwise nodes, and sums of their results, so that what passes between them is never stored. A backend calls
+// it at the end of its fusion.
+void join_chains(Graph& graph, const ChainRules& rules);
 
 // Where a result is cropped, has each node before it compute only the pixels that are needed.
 void skip_unneeded_pixels(Graph& graph);

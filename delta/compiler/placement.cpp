@@ -1,5 +1,3 @@
-#include <algorithm>
-#include <numeric>
 
 #include "delta/compiler/passes.h"
 #include "delta/graph/ops/sources.h"
@@ -30,13 +28,10 @@ void place(Graph& graph, int device) {
       if (uploaded.contains(input)) input = uploaded[input];
     }
   }
-  std::vector<NodeId> order(graph.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](NodeId id) {
+  graph.sort_nodes([&](NodeId id) {
     const Node& node = graph.node(id);
     return node.in_setup ? 0 : node.op.is<ops::Input>() || node.op.is<ops::Transfer>() ? 1 : 2;
   });
-  graph.keep_only(order);
   for (const auto& [name, value] : NamedValues(graph.outputs())) {
     if (graph.node(value.node).device != kHost) graph.add_output(name, transfer(graph, value, kHost));
   }

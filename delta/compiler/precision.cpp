@@ -39,51 +39,34 @@ std::vector<bool> half_nodes(const Graph& graph) {
   return half;
 }
 
-class Caster {
- public:
-  Caster(Graph& graph, DType half) : graph_(graph), half_(half) {}
-
-  Value narrow(Value value) { return graph_.type(value).dtype == DType::f32 ? cast(value, half_, narrowed_) : value; }
-  Value widen(Value value) { return graph_.type(value).dtype == half_ ? cast(value, DType::f32, widened_) : value; }
-
-  // An image that the forward pass has rounded need not be kept in float32 too.
-  Value as_kept(Value value) const {
-    const auto found = narrowed_.find(value);
-    const bool was_forward = graph_.node(value.node).origin.phase == Phase::forward;
-    return found != narrowed_.end() && was_forward && graph_.producer<ops::Parameter>(value) == nullptr ? found->second
-                                                                                                        : value;
-  }
-
- private:
-  Value cast(Value value, DType dtype, std::map<Value, Value>& made) {
-    if (!made.contains(value)) made[value] = graph_.add(ops::Cast{dtype}, {value});
-    return made[value];
-  }
-
-  Graph& graph_;
-  DType half_;
-  std::map<Value, Value> narrowed_;
-  std::map<Value, Value> widened_;
-};
-
 }  // namespace
 
 void lower_precision(Graph& graph, DType half) {
   if (!is_half(half)) return;
   const std::vector<bool> is_lowered = half_nodes(graph);
-  Caster caster(graph, half);
+  std::map<Value, Value> casts;
+  const auto as_type = [&](Value value, DType wanted) {
+    if (!graph.type(value).is_float() || is_half(graph.type(value).dtype) == is_half(wanted)) return value;
+    if (!casts.contains(value)) casts[value] = graph.add(ops::Cast{wanted}, {value});
+    return casts[value];
+  };
+  // An image that the forward pass has rounded need not be kept in float32 too.
+  const auto is_kept_rounded = [&](Value value) {
+    return casts.contains(value) && graph.type(value).dtype == DType::f32 &&
+           graph.node(value.node).origin.phase == Phase::forward && graph.producer<ops::Parameter>(value) == nullptr;
+  };
   for (NodeId id = 0; id < std::ssize(is_lowered); ++id) {
     Node node = graph.node(id);
     graph.set_origin(node.origin);
     for (Value& input : node.inputs) {
-      if (node.origin.phase == Phase::backward) input = caster.as_kept(input);
-      input = is_lowered[id] ? caster.narrow(input) : caster.widen(input);
+      if (node.origin.phase == Phase::backward && is_kept_rounded(input)) input = casts[input];
+      input = as_type(input, is_lowered[id] ? half : DType::f32);
     }
     graph.replace_node(id, node.op, node.inputs);
   }
   for (const auto& [name, value] : NamedValues(graph.outputs())) {
     graph.set_origin(graph.node(value.node).origin);
-    graph.add_output(name, caster.widen(value));
+    graph.add_output(name, as_type(value, DType::f32));
   }
   remove_dead_code(graph);
 }

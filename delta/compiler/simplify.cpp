@@ -48,7 +48,7 @@ void simplify(Graph& graph) {
     skip_broadcast(graph, graph.node(id));
     const auto input = unchanged_input(graph, graph.node(id));
     // A parameter may be updated before the copy is used.
-    if (input && graph.producer<ops::Parameter>(*input) == nullptr) graph.replace_uses({id, 0}, *input);
+    if (input && graph.producer<ops::Parameter>(*input) == nullptr) graph.replace_uses({{{id, 0}, *input}});
   }
   remove_dead_code(graph);
 }

@@ -23,7 +23,7 @@ void add_elementwise(std::vector<Case>& table) {
   });
   add_for_channels(table, "sums", [](Experiment& e, Value x) {
     e.output(sum(e.graph, x));
-    e.output(broadcast(e.graph, sum_per_channel(e.graph, x), e.graph.shape(x)));
+    e.output(broadcast(e.graph, sum_to(e.graph, x, {channels_of(e, x)}), e.graph.shape(x)));
   });
   add_for_channels(table, "activations", [](Experiment& e, Value x) {
     for (const Function function : {Function::relu, Function::sigmoid, Function::tanh}) {

@@ -1,13 +1,12 @@
-// An operation lists its attributes once, to this class. Printing, structural comparison and reading a graph back all
-// come from that list.
+// An operation's attributes as text, such as `size=3,3 name=a%20b`. Listings print it, and passes compare it.
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <initializer_list>
 #include <span>
 #include <string>
 #include <string_view>
-#include <utility>
-#include <vector>
 
 #include "delta/tensor/shape.h"
 
@@ -15,42 +14,26 @@ namespace delta {
 
 class Attributes {
  public:
-  // Collects what it is shown as text: `size=3,3 name=a%20b`.
-  Attributes() = default;
-  // Sets what it is shown from such text.
-  explicit Attributes(std::string text) : text_(std::move(text)), reading_(true) {}
-
-  void operator()(std::string_view key, bool& value);
-  void operator()(std::string_view key, int64_t& value);
-  void operator()(std::string_view key, double& value);
-  void operator()(std::string_view key, std::string& value);
-  void operator()(std::string_view key, Extent& value);
-  void operator()(std::string_view key, Shape& value);
-  void operator()(std::string_view key, TensorType& value);
-  void operator()(std::string_view key, std::vector<int64_t>& values);
-  void operator()(std::string_view key, std::vector<double>& values);
-
+  Attributes(std::initializer_list<Attributes> parts = {});
+  Attributes(std::string_view key, const std::string& word);
+  Attributes(std::string_view key, std::span<const int64_t> numbers);
+  Attributes(std::string_view key, std::span<const double> numbers);
+  Attributes(std::string_view key, int64_t number) : Attributes(key, std::span(&number, 1)) {}
+  Attributes(std::string_view key, double number) : Attributes(key, std::span(&number, 1)) {}
+  Attributes(std::string_view key, bool value) : Attributes(key, std::string(value ? "yes" : "no")) {}
+  Attributes(std::string_view key, Extent extent) : Attributes(key, std::array{extent.rows, extent.columns}) {}
+  Attributes(std::string_view key, const TensorType& type)
+      : Attributes{{key, to_string(type.dtype)}, {"shape", type.shape.sizes()}} {}
   // `names` are the enumeration's, in order.
   template <class Enum>
-  void operator()(std::string_view key, Enum& value, std::span<const std::string_view> names) {
-    value = static_cast<Enum>(choice(key, static_cast<size_t>(value), names));
-  }
+  Attributes(std::string_view key, Enum value, std::initializer_list<const char*> names)
+      : Attributes(key, std::string(names.begin()[static_cast<size_t>(value)])) {}
 
+  void operator+=(const Attributes& more);
   const std::string& text() const { return text_; }
-  std::string_view unread() const { return std::string_view(text_).substr(position_); }
 
  private:
-  // Writes `word` and gives it back, or gives the word that is read.
-  std::string exchange(std::string_view key, std::string word);
-  size_t choice(std::string_view key, size_t index, std::span<const std::string_view> names);
-  template <class Number>
-  void numbers(std::string_view key, std::vector<Number>& values);
-  template <class Number>
-  void number(std::string_view key, Number& value);
-
   std::string text_;
-  size_t position_ = 0;
-  bool reading_ = false;
 };
 
 }  // namespace delta

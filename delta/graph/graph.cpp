@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "base/error.h"
 
 namespace delta {
 
-std::string_view to_string(Phase phase) { return kPhaseNames[static_cast<size_t>(phase)]; }
+std::string_view to_string(Phase phase) {
+  return std::array{"forward", "backward", "update"}[static_cast<size_t>(phase)];
+}
 
 void Origin::absorb(const Origin& other) {
   for (const std::string& layer : other.layers) {
@@ -15,14 +18,22 @@ void Origin::absorb(const Origin& other) {
   }
 }
 
-bool Origin::has_layer(std::string_view layer) const {
-  return std::find(layers.begin(), layers.end(), layer) != layers.end();
-}
+bool Origin::has_layer(std::string_view layer) const { return std::ranges::count(layers, layer) > 0; }
 
 Value Graph::add(Operation op, std::vector<Value> inputs) {
   Types results = op.output_types(types(inputs));
   nodes_.push_back({std::move(op), std::move(inputs), std::move(results), origin_});
   return {size() - 1, 0};
+}
+
+std::vector<Value> Graph::add_several(Operation op, std::vector<Value> inputs) {
+  return values_of(add(std::move(op), std::move(inputs)).node);
+}
+
+std::vector<Value> Graph::values_of(NodeId id) const {
+  std::vector<Value> values(node(id).types.size());
+  for (int output = 0; output < std::ssize(values); ++output) values[output] = {id, output};
+  return values;
 }
 
 Types Graph::types(const std::vector<Value>& values) const {
@@ -48,8 +59,8 @@ void Graph::replace_uses(const std::function<Value(Value)>& replacement) {
   }
 }
 
-void Graph::replace_uses(Value old, Value replacement) {
-  replace_uses([&](Value value) { return value == old ? replacement : value; });
+void Graph::replace_uses(const std::map<Value, Value>& replacements) {
+  replace_uses([&](Value value) { return replacements.contains(value) ? replacements.at(value) : value; });
 }
 
 void Graph::keep_only(const std::vector<NodeId>& order) {
@@ -64,6 +75,22 @@ void Graph::keep_only(const std::vector<NodeId>& order) {
   nodes_ = std::move(kept);
   std::erase_if(names_, [&](const auto& entry) { return new_id[entry.second.node] < 0; });
   replace_uses([&](Value value) { return Value{new_id[value.node], value.output}; });
+}
+
+void Graph::sort_nodes(const std::function<int(NodeId)>& rank) {
+  std::vector<NodeId> order(nodes_.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, rank);
+  keep_only(order);
+}
+
+void Backward::give_each(const std::vector<Value>& gradients) {
+  for (size_t index = 0; index < gradients.size(); ++index) give(index, gradients[index]);
+}
+
+std::vector<Value> Backward::gradients_of(std::vector<Value> values) {
+  for (Value& value : values) value = gradient_of(value);
+  return values;
 }
 
 }  // namespace delta

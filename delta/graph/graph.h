@@ -2,7 +2,6 @@
 // The functions in ops/ build it.
 #pragma once
 
-#include <array>
 #include <compare>
 #include <functional>
 #include <map>
@@ -25,7 +24,6 @@ struct Value {
 };
 
 enum class Phase { forward, backward, update };
-inline constexpr std::array<std::string_view, 3> kPhaseNames = {"forward", "backward", "update"};
 std::string_view to_string(Phase phase);
 
 // What a node is there for, in the user's terms. A fused node has several layers.
@@ -61,6 +59,8 @@ class Graph {
   // Gives the node's first output. Throws Error, without a place, when the inputs do not fit the operation.
   // An update of a parameter must be added after every node that reads the parameter.
   Value add(Operation op, std::vector<Value> inputs);
+  // The same, but gives all outputs.
+  std::vector<Value> add_several(Operation op, std::vector<Value> inputs);
 
   // Nodes added from now on belong to this layer, or to "loss", say.
   void begin_layer(std::string layer, Phase phase = Phase::forward) { origin_ = {{std::move(layer)}, phase}; }
@@ -68,7 +68,7 @@ class Graph {
 
   // A result of the program. What no output or update needs is not computed.
   void add_output(const std::string& name, Value value) { outputs_[name] = value; }
-  // A name by which the value and its gradient can be exposed when compiling: a layer's name for its output.
+  // A name by which a debugger finds the value and its gradient: a layer's name for its output.
   void name_value(const std::string& name, Value value) { names_[name] = value; }
 
   NodeId size() const { return static_cast<NodeId>(nodes_.size()); }
@@ -79,6 +79,7 @@ class Graph {
   TensorType type(Value value) const { return node(value.node).types.at(value.output); }
   Shape shape(Value value) const { return type(value).shape; }
   Types types(const std::vector<Value>& values) const;
+  std::vector<Value> values_of(NodeId id) const;
   const NamedValues& outputs() const { return outputs_; }
   const NamedValues& names() const { return names_; }
 
@@ -88,12 +89,14 @@ class Graph {
     return node(value.node).op.as<Op>();
   }
 
-  // For passes. Both may leave the nodes out of order, until keep_only() puts them back.
+  // For passes. These may leave the nodes out of order, until keep_only() puts them back.
   void replace_node(NodeId id, Operation op, std::vector<Value> inputs);
   void replace_uses(const std::function<Value(Value)>& replacement);
-  void replace_uses(Value old, Value replacement);
+  void replace_uses(const std::map<Value, Value>& replacements);
   // Keeps these nodes, in this order. Names of the others' values are forgotten.
   void keep_only(const std::vector<NodeId>& order);
+  // Nodes of equal rank keep their order.
+  void sort_nodes(const std::function<int(NodeId)>& rank);
 
  private:
   std::vector<Node> nodes_;
@@ -101,6 +104,33 @@ class Graph {
   NamedValues names_;
   Origin origin_;
   BatchShare share_;
+};
+
+// What an operation's `backward` sees of differentiation: one node, and the gradients around it.
+class Backward {
+ public:
+  explicit Backward(Graph& target) : graph(target) {}
+  virtual ~Backward() = default;
+
+  Value input(size_t index) const { return graph.node(node_).inputs.at(index); }
+  Types input_types() const { return graph.types(graph.node(node_).inputs); }
+  Value output(int index = 0) const { return {node_, index}; }
+  // The gradient with respect to an output, or to each.
+  Value incoming(int index = 0) { return gradient_of(output(index)); }
+  std::vector<Value> all_incoming() { return gradients_of(graph.values_of(node_)); }
+
+  virtual bool wants(size_t index) const = 0;
+  // Adds to the gradient of an input. What is built for an input that nobody wants is dead code, and costs nothing.
+  virtual void give(size_t index, Value gradient) = 0;
+  void give_each(const std::vector<Value>& gradients);
+
+  Graph& graph;
+
+ protected:
+  virtual Value gradient_of(Value value) = 0;
+  std::vector<Value> gradients_of(std::vector<Value> values);
+
+  NodeId node_ = 0;
 };
 
 }  // namespace delta

@@ -16,8 +16,6 @@ void require(bool condition, std::string_view rule, const Types& inputs) {
   throw Error(fmt::format("needs {}, but gets {}", rule, received.empty() ? "nothing" : join(received)));
 }
 
-bool is_image(const TensorType& type) { return type.is_float() && type.shape.rank() == 4; }
-
 double largest_element_count(const Types& inputs, const Types& outputs) {
   if (inputs.empty()) return 0;
   int64_t count = 0;
@@ -28,8 +26,7 @@ double largest_element_count(const Types& inputs, const Types& outputs) {
 }
 
 std::string Operation::describe() const {
-  Attributes attributes;
-  held_->list(attributes);
+  const Attributes attributes = held_->attributes();
   return fmt::format("{}{}{}", name(), attributes.text().empty() ? "" : " ", attributes.text());
 }
 

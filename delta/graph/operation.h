@@ -2,7 +2,7 @@
 //
 //   static constexpr std::string_view kName;
 //   Types output_types(const Types& inputs) const;    the shape rule; throws Error when the inputs do not fit
-//   void attributes(Attributes& field);
+//   Attributes attributes() const;
 //   void backward(Backward& pass) const;              the gradient, as graph nodes
 //   WindowRule window_rule() const;                   by default, the whole input is needed
 //   double flops(const Types& inputs, const Types& outputs) const;   by default, one per element of the largest
@@ -13,7 +13,6 @@
 // `Operation` holds any such struct.
 #pragma once
 
-#include <initializer_list>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -44,7 +43,7 @@ struct WindowRule {
 
 // For shape rules: throws an Error that gives the rule ("needs ...") and the types received.
 void require(bool condition, std::string_view rule, const Types& inputs);
-bool is_image(const TensorType& type);
+inline bool is_image(const TensorType& type) { return type.is_float() && type.shape.rank() == 4; }
 double largest_element_count(const Types& inputs, const Types& outputs);
 
 class Operation {
@@ -55,7 +54,7 @@ class Operation {
 
   template <class Op>
   const Op* as() const {
-    return name() == Op::kName ? &static_cast<const Held<Op>&>(*held_).op : nullptr;
+    return is<Op>() ? &static_cast<const Held<Op>&>(*held_).op : nullptr;
   }
   template <class Op>
   bool is() const {
@@ -80,7 +79,7 @@ class Operation {
   struct Interface {
     virtual ~Interface() = default;
     virtual std::string_view name() const = 0;
-    virtual void list(Attributes& field) const = 0;
+    virtual Attributes attributes() const = 0;
     virtual Types output_types(const Types& inputs) const = 0;
     virtual bool backward(Backward& pass) const = 0;
     virtual WindowRule window_rule() const = 0;
@@ -95,8 +94,9 @@ class Operation {
     explicit Held(Op given) : op(std::move(given)) {}
 
     std::string_view name() const override { return Op::kName; }
-    void list(Attributes& field) const override {
-      if constexpr (requires { &Op::attributes; }) Op(op).attributes(field);
+    Attributes attributes() const override {
+      if constexpr (requires { &Op::attributes; }) return op.attributes();
+      return {};
     }
     Types output_types(const Types& inputs) const override { return op.output_types(inputs); }
     bool backward(Backward& pass) const override {

@@ -1,6 +1,6 @@
 #include "delta/tensor/shape.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -43,11 +43,7 @@ Shape Shape::with_channels(int64_t channels) const {
 
 std::string to_string(Extent extent) { return fmt::format("{}x{}", extent.rows, extent.columns); }
 
-std::string to_string(const Shape& shape) {
-  std::string text;
-  for (const int64_t size : shape.sizes()) text += fmt::format("{}{}", text.empty() ? "" : ",", size);
-  return "[" + text + "]";
-}
+std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape.sizes(), ",")); }
 
 std::string to_string(DType dtype) { return std::string(kDTypeNames[static_cast<size_t>(dtype)]); }
 std::string to_string(const TensorType& type) { return to_string(type.dtype) + to_string(type.shape); }

@@ -1,6 +1,7 @@
 // Shapes and element types. Images are laid out as (batch, rows, columns, channels).
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -8,6 +9,8 @@
 #include <span>
 #include <string>
 #include <string_view>
+
+#include "base/rounding.h"
 
 namespace delta {
 
@@ -24,6 +27,23 @@ struct Extent {
   int64_t area() const { return rows * columns; }
   bool operator==(const Extent&) const = default;
 };
+
+// Arithmetic along both axes at once.
+inline Extent operator+(Extent a, Extent b) { return {a.rows + b.rows, a.columns + b.columns}; }
+inline Extent operator-(Extent a, Extent b) { return {a.rows - b.rows, a.columns - b.columns}; }
+inline Extent operator*(Extent a, Extent b) { return {a.rows * b.rows, a.columns * b.columns}; }
+inline Extent operator/(Extent a, Extent b) { return {a.rows / b.rows, a.columns / b.columns}; }
+inline Extent operator+(Extent a, int64_t b) { return a + Extent{b, b}; }
+inline Extent operator-(Extent a, int64_t b) { return a - Extent{b, b}; }
+inline Extent operator*(Extent a, int64_t b) { return a * Extent{b, b}; }
+inline Extent operator/(Extent a, int64_t b) { return a / Extent{b, b}; }
+inline Extent operator-(Extent a) { return Extent{} - a; }
+inline Extent min(Extent a, Extent b) { return {std::min(a.rows, b.rows), std::min(a.columns, b.columns)}; }
+inline Extent max(Extent a, Extent b) { return {std::max(a.rows, b.rows), std::max(a.columns, b.columns)}; }
+inline Extent floor_div(Extent a, Extent b) { return {floor_div(a.rows, b.rows), floor_div(a.columns, b.columns)}; }
+inline Extent ceil_div(Extent a, Extent b) { return -floor_div(-a, b); }
+// Whether `a` is at most `b` along both axes.
+inline bool fits_in(Extent a, Extent b) { return a.rows <= b.rows && a.columns <= b.columns; }
 
 class Shape {
  public:
@@ -72,6 +92,8 @@ struct TensorType {
 
   int64_t bytes() const { return shape.elements() * (dtype == DType::f64 ? 8 : is_half(dtype) ? 2 : 4); }
   bool is_float() const { return dtype != DType::i32; }
+  TensorType with_channels(int64_t channels) const { return {shape.with_channels(channels), dtype}; }
+  TensorType with_extent(Extent extent) const { return {Shape::image(shape.batch(), extent, shape.channels()), dtype}; }
   bool operator==(const TensorType&) const = default;
 };
 

@@ -20,11 +20,16 @@ struct KernelCall {
 
   float* in(size_t index) const { return static_cast<float*>(inputs[index].data); }
   float* out(size_t index = 0) const { return static_cast<float*>(outputs[index].data); }
+  const int32_t* integers(size_t index) const { return static_cast<const int32_t*>(inputs[index].data); }
+  // For an update: what its gate holds, or null if it is not `gated`.
+  const float* gate(bool gated) const { return gated ? in(inputs.size() - 1) : nullptr; }
 };
+
+using Launch = std::function<void(const KernelCall&)>;
 
 // One node's work, planned for its shapes. The workspace comes from the arena, and holds anything at the start.
 struct Kernel {
-  std::function<void(const KernelCall&)> run;
+  Launch run;
   int64_t workspace_bytes = 0;
 };
 
@@ -83,5 +88,8 @@ class Backend {
  protected:
   std::shared_ptr<Team> team_;
 };
+
+// For an operation that ops::needs_team(). It is the same on every backend.
+Kernel team_kernel(const Operation& op, Backend& backend);
 
 }  // namespace delta

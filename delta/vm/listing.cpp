@@ -25,16 +25,13 @@ std::string source_of(const RegisterInfo& info) {
 std::string operands(const Program& program, const Instruction& instruction) {
   const std::string reads = register_list(instruction.reads);
   const std::string writes = register_list(instruction.writes);
+  const RegisterInfo target = writes.empty() ? RegisterInfo{} : program.info(instruction.writes[0]);
   switch (instruction.opcode) {
-    case Opcode::alloc: {
-      const RegisterInfo& info = program.info(instruction.writes[0]);
-      const bool is_planned = program.banks[instruction.writes[0].device].arena_bytes > 0;
-      return fmt::format("{} {}{}", writes, to_string(info.type), is_planned ? fmt::format(" at {}", info.offset) : "");
-    }
-    case Opcode::load_arg: {
-      const RegisterInfo& info = program.info(instruction.writes[0]);
-      return fmt::format("{} {} <- {}", writes, to_string(info.type), source_of(info));
-    }
+    case Opcode::alloc:
+      return fmt::format(
+          "{} {}{}", writes, to_string(target.type),
+          program.banks[instruction.writes[0].device].arena_bytes > 0 ? fmt::format(" at {}", target.offset) : "");
+    case Opcode::load_arg: return fmt::format("{} {} <- {}", writes, to_string(target.type), source_of(target));
     case Opcode::exec:
       return fmt::format("{}{}{} ({})", writes, writes.empty() ? "" : " <- ",
                          program.graph.node(instruction.node).op.describe(), reads);

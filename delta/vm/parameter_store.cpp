@@ -19,12 +19,8 @@ ParameterStore::Entry ParameterStore::make_entry(const TensorType& type) const {
   return {buffer, {type, buffer.get()}};
 }
 
-void ParameterStore::declare(const std::string& name, const TensorType& type) {
-  if (!contains(name)) parameters_.emplace(name, make_entry(type));
-}
-
 void ParameterStore::set(const std::string& name, const TensorView& value) {
-  declare(name, value.type);
+  if (!contains(name)) parameters_.emplace(name, make_entry(value.type));
   Entry& target = entry(name, value.type);
   backend_->upload(target.view.data, value.data, value.type.bytes());
   backend_->flush();

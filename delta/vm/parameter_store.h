@@ -25,8 +25,6 @@ class ParameterStore {
 
   // Copies in. A parameter keeps the type that it was first given.
   void set(const std::string& name, const TensorView& value);
-  // Adds zeros, unless the name is there already.
-  void declare(const std::string& name, const TensorType& type);
   // Copies out.
   Tensor get(const std::string& name) const;
   bool contains(const std::string& name) const { return parameters_.contains(name); }

@@ -8,7 +8,6 @@
 
 #include "base/log.h"
 #include "base/wording.h"
-#include "delta/graph/ops/autodiff.h"
 #include "delta/graph/ops/team_sums.h"
 #include "delta/vm/listing.h"
 
@@ -20,14 +19,12 @@ TapeMachine::TapeMachine(Program program, std::shared_ptr<Runtime> runtime)
     : runtime_(std::move(runtime)), program_(std::move(program)) {
   DELTA_ASSERT(program_.banks.size() == runtime_->backends.size());
   for (const Bank& bank : program_.banks) {
-    auto& views = registers_.emplace_back();
-    auto& arguments = arguments_.emplace_back();
+    auto& slots = registers_.emplace_back();
     for (const RegisterInfo& info : bank.registers) {
-      views.push_back({info.type});
-      arguments.emplace_back();
+      slots.push_back({{info.type}});
       if (info.storage != Storage::input) continue;
-      arguments.back().view = &inputs_.try_emplace(info.name, Binding{{info.type}}).first->second.view;
-      DELTA_ASSERT(arguments.back().view->type == info.type);
+      slots.back().argument = &inputs_.try_emplace(info.name, Binding{{info.type}}).first->second.view;
+      DELTA_ASSERT(slots.back().argument->type == info.type);
     }
   }
   for (const Instruction& instruction : program_.instructions) {
@@ -98,7 +95,7 @@ void TapeMachine::attach_to_store() {
     const bool derived = info.storage == Storage::derived;
     ParameterStore& store = runtime_->store;
     Entry& entry = derived ? store.derived_entry(info.key, info.type) : store.entry(info.name, info.type);
-    argument(instruction.writes[0]) = {&entry.view, &entry};
+    slot(instruction.writes[0]) = {{info.type}, &entry.view, &entry};
     if (counter < program_.body) (derived ? setup_results_ : setup_sources_).push_back(&entry);
   }
   attached_ = true;
@@ -120,8 +117,7 @@ void TapeMachine::begin() {
 bool TapeMachine::setup_is_current() const {
   int64_t changed_at = 0;
   for (const Entry* source : setup_sources_) changed_at = std::max(changed_at, source->written_at);
-  return std::all_of(setup_results_.begin(), setup_results_.end(),
-                     [&](const Entry* result) { return result->written_at > changed_at; });
+  return std::ranges::all_of(setup_results_, [&](const Entry* result) { return result->written_at > changed_at; });
 }
 
 void TapeMachine::require_own_arena() const {
@@ -133,7 +129,7 @@ void TapeMachine::reset() {
   skips_kernels_ = false;
   run_ = -1;
   for (auto& bank : registers_) {
-    for (TensorView& view : bank) view.data = nullptr;
+    for (Slot& held : bank) held.view.data = nullptr;
   }
   for (auto& [name, view] : outputs_) view.data = nullptr;
 }
@@ -219,7 +215,7 @@ void TapeMachine::execute(const Instruction& instruction) {
     case Opcode::alloc: at(to).data = runtime_->arenas[to.device].memory.get() + program_.info(to).offset; break;
     case Opcode::free: at(from).data = nullptr; break;
     case Opcode::load_arg:
-      at(to).data = argument(to).view->data;
+      at(to).data = slot(to).argument->data;
       if (at(to).data == nullptr) throw Error("the input is not bound");
       break;
     case Opcode::exec: run_kernel(instruction); break;
@@ -250,9 +246,9 @@ void TapeMachine::run_kernel(const Instruction& instruction) {
   if (team_ != nullptr) team_->advance_sums();
 
   for (const Register written : instruction.writes) {
-    if (Entry* derived = argument(written).entry) runtime_->store.mark_written(*derived);
+    if (Entry* derived = slot(written).entry) runtime_->store.mark_written(*derived);
   }
-  for (size_t i = 0; node.op.writes(i); ++i) runtime_->store.mark_written(*argument(instruction.reads[i]).entry);
+  for (size_t i = 0; node.op.writes(i); ++i) runtime_->store.mark_written(*slot(instruction.reads[i]).entry);
 }
 
 void TapeMachine::execute_watched(const Instruction& instruction) {
@@ -262,17 +258,13 @@ void TapeMachine::execute_watched(const Instruction& instruction) {
   const bool loads =
       instruction.opcode == Opcode::load_arg && program_.info(instruction.writes[0]).storage != Storage::derived;
   if (!loads && instruction.opcode != Opcode::exec && instruction.opcode != Opcode::transfer) return;
-  const bool selected = watches_.selects(instruction, node);
+  const bool selected = std::ranges::count(watches_.traces, node.origin.phase) > 0;
   if (!selected && !watches_.nan && !watches_.infinity) return;
 
   std::vector<Tensor> values;
   for (size_t i = 0; i < node.types.size(); ++i) values.push_back(peek(instruction.writes[i]));
   for (size_t i = 0; node.op.writes(i); ++i) values.push_back(peek(instruction.reads[i]));
-  if (selected && watches_.report) {
-    watches_.report({counter_, instruction, node, values});
-  } else if (selected) {
-    for (const Tensor& value : values) log::note(fmt::format("{}: {}", place(), summarize(value)));
-  }
+  if (selected) watches_.report({counter_, instruction, node, values});
   for (const Tensor& value : values) {
     if (const auto fault = watches_.fault_in(value)) throw WatchFault(place(), *fault);
   }
@@ -290,11 +282,9 @@ const TensorView& TapeMachine::output(std::string_view name) const {
   return found->second;
 }
 
-const TensorView& TapeMachine::gradient(std::string_view name) const { return output(gradient_name(name)); }
-
 Tensor TapeMachine::peek(Register where) const {
   require_own_arena();
-  const TensorView& view = registers_.at(where.device).at(where.index);
+  const TensorView& view = registers_.at(where.device).at(where.index).view;
   if (view.data == nullptr) throw Error(fmt::format("the register {} holds nothing now", to_string(where)));
   // A transfer to the host may be under way.
   runtime_->backends.back()->flush();

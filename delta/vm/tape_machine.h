@@ -46,10 +46,8 @@ class TapeMachine {
   size_t counter() const { return counter_; }
   bool finished() const { return counter_ == program_.instructions.size(); }
 
-  // An output, or a value or gradient that was exposed when compiling. The views are on the host, and last until any
-  // program of the same engine starts.
+  // The view is on the host, and lasts until any program of the same engine starts.
   const TensorView& output(std::string_view name) const;
-  const TensorView& gradient(std::string_view name) const;
   // A copy of what a register holds now.
   Tensor peek(Register at) const;
 
@@ -62,9 +60,10 @@ class TapeMachine {
     Tensor copy;
     const void* foretold = nullptr;
   };
-  // Where load-arg finds a register's memory.
-  struct Argument {
-    const TensorView* view = nullptr;
+  struct Slot {
+    TensorView view;
+    // Where load-arg finds the register's memory.
+    const TensorView* argument = nullptr;
     Entry* entry = nullptr;
   };
 
@@ -80,14 +79,13 @@ class TapeMachine {
   void run_kernel(const Instruction& instruction);
   void execute_watched(const Instruction& instruction);
   std::string place() const;
-  TensorView& at(Register where) { return registers_[where.device][where.index]; }
-  Argument& argument(Register where) { return arguments_[where.device][where.index]; }
+  Slot& slot(Register where) { return registers_[where.device][where.index]; }
+  TensorView& at(Register where) { return slot(where).view; }
 
   // First, since the kernels refer to its backends.
   std::shared_ptr<Runtime> runtime_;
   Program program_;
-  std::vector<std::vector<TensorView>> registers_;
-  std::vector<std::vector<Argument>> arguments_;
+  std::vector<std::vector<Slot>> registers_;
   std::map<std::string, Binding, std::less<>> inputs_;
   std::map<std::string, TensorView, std::less<>> outputs_;
   std::vector<const Entry*> setup_sources_;

@@ -1,9 +1,9 @@
-#include "delta/vm/team_kernels.h"
-
+// The kernels of the sums over a team, which are the same on every backend.
 #include <algorithm>
 #include <utility>
 
 #include "delta/graph/ops/team_sums.h"
+#include "delta/vm/backend.h"
 
 namespace delta {
 namespace {

@@ -38,20 +38,6 @@ Tally tally_of(const Tensor& tensor) {
 
 }  // namespace
 
-bool Watches::any() const {
-  return nan || infinity || !traces.empty() || !nodes.empty() || !layers.empty() || !registers.empty();
-}
-
-bool Watches::selects(const Instruction& instruction, const Node& node) const {
-  const auto written = [&](Register at) {
-    return std::find(instruction.writes.begin(), instruction.writes.end(), at) != instruction.writes.end();
-  };
-  const auto behind = [&](const std::string& layer) { return node.origin.has_layer(layer); };
-  return std::find(traces.begin(), traces.end(), node.origin.phase) != traces.end() ||
-         std::find(nodes.begin(), nodes.end(), instruction.node) != nodes.end() ||
-         std::any_of(registers.begin(), registers.end(), written) || std::any_of(layers.begin(), layers.end(), behind);
-}
-
 std::optional<std::string> Watches::fault_in(const Tensor& tensor) const {
   if (!nan && !infinity) return std::nullopt;
   const Tally tally = tally_of(tensor);

@@ -38,16 +38,11 @@ struct Watches {
   bool nan = false;
   bool infinity = false;
 
-  // These choose the instructions that `report` is told of. A trace is all the instructions of a phase.
-  std::vector<NodeId> nodes;
-  std::vector<std::string> layers;
-  std::vector<Register> registers;
+  // `report` is told of every instruction of these phases.
   std::vector<Phase> traces;
-  // By default, a line in the log.
   std::function<void(const Observation&)> report;
 
-  bool any() const;
-  bool selects(const Instruction& instruction, const Node& node) const;
+  bool any() const { return nan || infinity || !traces.empty(); }
   // "NaN" or "infinity" if the tensor holds one that is watched.
   std::optional<std::string> fault_in(const Tensor& tensor) const;
 };

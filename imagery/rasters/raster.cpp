@@ -13,6 +13,7 @@
 #include "base/files/buckets.h"
 #include "base/interrupt.h"
 #include "base/rounding.h"
+#include "base/shared_work.h"
 #include "imagery/gdal/sidecar_search.h"
 #include "imagery/grids/window_index.h"
 #include "imagery/rasters/as_displayed.h"
@@ -199,6 +200,7 @@ OpenFile& Raster::opened(RasterCache::Loan& loan) const {
                        : driver != "ENVI";
   is_lossy_picture_ = type_ == PixelType::uint8 && bands_.size() > 1 && is_lossy(file.dataset.get());
   const bool is_independent = suits_several_handles(*info_, driver);
+  if (!is_independent) expect_waiting_tasks();
   const bool is_large = unit_.area() * pixel_bytes_ > kLargeUnitBytes;
   const int stored_bands = GDALGetRasterCount(file.dataset.get());
   if (driver == "GTiff" && is_independent && (is_compressed_ || is_large) && stored_bands > 1 && !bands_.empty() &&

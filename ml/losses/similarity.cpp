@@ -4,8 +4,8 @@
 #include <cmath>
 #include <numeric>
 
-#include "delta/graph/ops/depthwise.h"
-#include "delta/graph/ops/remapping.h"
+#include "delta/graph/ops/convolution.h"
+#include "delta/graph/ops/resampling.h"
 #include "ml/losses/loss_kind.h"
 
 namespace delta::ml {

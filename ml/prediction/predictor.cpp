@@ -11,7 +11,7 @@
 #include "base/system/machine.h"
 #include "base/wording.h"
 #include "cluster/shards/shared_scene.h"
-#include "delta/graph/ops/remapping.h"
+#include "delta/graph/ops/resampling.h"
 #include "ml/data/batch_description.h"
 #include "ml/data/radar.h"
 #include "ml/data/read_ahead.h"

@@ -1,10 +1,10 @@
 #include <atomic>
 #include <latch>
+#include <thread>
 #include <vector>
 
 #include "base/files/atomic_file.h"
 #include "base/rounding.h"
-#include "base/thread_pool.h"
 #include "base/wording.h"
 #include "tests/support/checks.h"
 #include "tests/support/sharing_threads.h"
@@ -33,20 +33,36 @@ TEST(CheckOutput, RefusesWhatCannotBeWrittenAndCreatesNothing) {
   EXPECT_TRUE(fails_with([&] { check_output(existing / "map.tif", true); }, {"Not a directory"}));
 }
 
-TEST(ThreadPool, RunsEveryTaskOnceInEveryJob) {
-  ThreadPool pool(5);
+TEST(SharedWork, RunsEveryTaskOnceInEveryKernel) {
+  const SharingThreads restored(1);
   std::vector<std::atomic<int>> runs(37);
-  for (int job = 0; job < 500; ++job) pool.run(37, [&](int64_t task, int) { ++runs[task]; });
+  for (int job = 0; job < 500; ++job) share_out_among(5, 37, [&](int64_t task, int) { ++runs[task]; });
   for (const auto& count : runs) EXPECT_EQ(count, 500);
 }
 
-TEST(ThreadPool, RethrowsTheLowestTasksErrorAndGoesOn) {
-  ThreadPool pool(3);
+TEST(SharedWork, RethrowsTheLowestErrorOfAKernelAndGoesOn) {
   const auto failing = [](int64_t task, int) {
     if (task >= 4) throw Error("task " + std::to_string(task) + ".");
   };
-  EXPECT_TRUE(fails_with([&] { pool.run(50, failing); }, {"task 4."}));
-  EXPECT_NO_THROW(pool.run(4, failing));
+  EXPECT_TRUE(fails_with([&] { share_out_among(3, 50, failing); }, {"task 4."}));
+  EXPECT_NO_THROW(share_out_among(3, 4, failing));
+}
+
+TEST(SharedWork, GivesEachOfSeveralKernelsAtOnceItsOwnWorkers) {
+  const SharingThreads threads(6);
+  std::atomic<int> clashes = 0;
+  share_out(3, [&](int64_t engine) {
+    const int workers = 2 + static_cast<int>(engine);
+    std::vector<std::atomic<int>> users(workers);
+    for (int job = 0; job < 300; ++job) {
+      share_out_among(workers, 9, [&](int64_t, int worker) {
+        clashes += users.at(worker)++;
+        std::this_thread::yield();
+        --users[worker];
+      });
+    }
+  });
+  EXPECT_EQ(clashes, 0);
 }
 
 TEST(SharedWork, RunsEveryTaskOnceForSeveralCallersAndWithinTasks) {
@@ -76,6 +92,22 @@ TEST(SharedWork, RethrowsTheLowestTasksError) {
   };
   EXPECT_TRUE(fails_with([&] { share_out_ranges(500, 10, failing); }, {"40 to 50."}));
   EXPECT_TRUE(fails_with([&] { share_out_ranges(43, 10, failing); }, {"40 to 43."}));
+}
+
+// It changes the process for good, so it comes after the others.
+TEST(SharedWork, LeavesKernelsAllTheirThreadsWhileTasksWait) {
+  const SharingThreads threads(3);
+  expect_waiting_tasks();
+  std::latch all_waiting(3);
+  std::latch all_computing(3);
+  const std::jthread reader([&] {
+    share_out(3, [&](int64_t) {
+      all_waiting.count_down();
+      all_computing.wait();
+    });
+  });
+  all_waiting.wait();
+  share_out_among(3, 3, [&](int64_t, int) { all_computing.arrive_and_wait(); });
 }
 
 TEST(Log, KeepsControlCharactersFromTheTerminal) {

@@ -17,8 +17,6 @@ add_library(cuda_double_module MODULE)
 target_link_libraries(cuda_double_module PRIVATE cuda_double delta_cuda_host)
 target_link_options(cuda_double_module PRIVATE LINKER:--exclude-libs,ALL)
 
-add_executable(save_graphs EXCLUDE_FROM_ALL ../gpu_kit/save_graphs.cpp)
-target_link_libraries(save_graphs PRIVATE delta_workflows)
 # The kit builds its own. This one keeps the source compiling.
 add_executable(gpu_kit_runner ../gpu_kit/runner.cpp)
 target_link_libraries(gpu_kit_runner PRIVATE delta_conformance delta_cuda_host delta_cuda_kernels)

@@ -6,7 +6,6 @@
 #include "delta/backends/reference/reference_backend.h"
 #include "delta/compiler/passes.h"
 #include "delta/conformance/cases.h"
-#include "delta/graph/graph_text.h"
 #include "tests/support/checks.h"
 #include "tests/support/random_network.h"
 
@@ -18,6 +17,13 @@ using namespace conformance;
 int64_t count(const Graph& graph, std::string_view name) {
   return std::count_if(graph.nodes().begin(), graph.nodes().end(),
                        [&](const Node& node) { return node.op.name() == name; });
+}
+
+// One node to a line.
+std::string to_text(const Graph& graph) {
+  std::string text;
+  for (const Node& node : graph.nodes()) text += node.op.describe() + (node.in_setup ? " in setup\n" : "\n");
+  return text;
 }
 
 // The operations that give an image, leaving out the setup.
@@ -36,7 +42,7 @@ TEST(DeadCode, KeepsWhatOutputsAndUpdatesNeed) {
   softmax(e.graph, x);
   e.output(apply(e.graph, Function::relu, x));
   const Value weight = e.weight({1});
-  e.graph.add(ops::Assign{}, {weight, sum_per_channel(e.graph, x)});
+  e.graph.add(ops::Assign{}, {weight, sum_to(e.graph, x, {1})});
   remove_dead_code(e.graph);
   EXPECT_EQ(count(e.graph, "softmax"), 0);
   EXPECT_EQ(e.graph.size(), 5);

@@ -6,10 +6,9 @@
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/reference/reference_backend.h"
 #include "delta/conformance/cases.h"
-#include "delta/graph/graph_text.h"
 #include "delta/graph/ops/autodiff.h"
-#include "delta/graph/ops/registry.h"
 #include "tests/support/random_network.h"
+#include "tests/support/sharing_threads.h"
 
 namespace delta::testing {
 namespace {
@@ -38,13 +37,9 @@ TEST_P(EveryCase, MatchesTheReferenceOnEveryInstructionSetFusedOrNot) {
 
 TEST_P(EveryCase, GivesTheSameBitsOnOneTwoAndFiveThreads) {
   const Experiment e = row().experiment();
+  const SharingThreads restored(1);
   const Results alone = e.run({make_cpu_backend(1)});
   for (const int threads : {2, 5}) EXPECT_EQ(difference(alone, e.run({make_cpu_backend(threads)}), 0), "") << threads;
-}
-
-TEST_P(EveryCase, ReadsBackFromText) {
-  const std::string text = to_text(row().experiment().graph);
-  EXPECT_EQ(to_text(graph_from_text(text)), text);
 }
 
 std::string case_name(const ::testing::TestParamInfo<size_t>& info) { return cases()[info.param].name; }
@@ -84,6 +79,9 @@ TEST(Gradients, MatchFiniteDifferences) {
   }
 }
 
+template <class... Ops>
+constexpr std::array kNames{Ops::kName...};
+
 TEST(Cases, CoverEveryOperation) {
   std::set<std::string, std::less<>> seen;
   for (const Case& row : cases()) {
@@ -91,7 +89,14 @@ TEST(Cases, CoverEveryOperation) {
     const auto machine = engine.load(row.experiment().graph, {.optimize = false});
     for (const Node& node : machine->program().graph.nodes()) seen.emplace(node.op.name());
   }
-  for (const std::string& name : operation_names()) EXPECT_TRUE(seen.contains(name)) << name;
+  using namespace ops;
+  for (const std::string_view name :
+       kNames<Input, Parameter, Constant, Binary, Sum, Broadcast, Reshape, Unary, UnaryGradient, Softmax,
+              SoftmaxGradient, Moments, Affine, AffineSums, Conv, ConvTranspose, ConvFilterGradient, MaxPool,
+              MaxPoolGradient, UpSample, UpSampleGradient, Depthwise, DepthwiseFilterGradient, Remap, Concatenate,
+              Split, Dropout, Noise, CrossEntropy, CrossEntropyGradient, LookUp, Assign, SgdUpdate, AdamUpdate>) {
+    EXPECT_TRUE(seen.contains(name)) << name;
+  }
 }
 
 TEST(RandomNetworks, GiveTheSameOptimisedOnTheCpuAsPlainOnTheReference) {

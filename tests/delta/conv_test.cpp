@@ -3,6 +3,7 @@
 #include "delta/backends/cpu/conv/bundles.h"
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/conformance/networks.h"
+#include "tests/support/sharing_threads.h"
 
 namespace delta::testing {
 namespace {
@@ -40,6 +41,7 @@ TEST(CpuConvolution, HasWorkForEveryThreadInAFewItems) {
 }
 
 TEST(CpuConvolution, GivesTheSameBitsOnSixtyFourThreads) {
+  const SharingThreads restored(1);
   Experiment e;
   e.output(conv_block(e, small_unet(e, e.image(1, 48, 52, 3), true), 100, true));
   e.differentiate();

@@ -5,7 +5,6 @@
 #include "delta/backends/reference/reference_backend.h"
 #include "delta/conformance/cases.h"
 #include "delta/graph/footprint.h"
-#include "delta/graph/graph_text.h"
 #include "tests/support/checks.h"
 #include "tests/support/random_network.h"
 
@@ -83,14 +82,12 @@ TEST(ShapeRules, GiveTheRuleAndWhatCame) {
   EXPECT_TRUE(fails_with([&] { up_sample(e.graph, small, {1 << 20, 1 << 20}); }, {"no memory"}));
 }
 
-TEST(GraphText, KeepsOddNamesAndRefusesDamage) {
-  Graph graph;
-  graph.begin_layer("a b=%\n");
-  graph.add_output("out put", input(graph, "in put", {{2}}));
-  const Graph read = graph_from_text(to_text(graph));
-  EXPECT_EQ(read.node(0).origin.layers, std::vector<std::string>{"a b=%\n"});
-  EXPECT_EQ(read.producer<ops::Input>(read.outputs().at("out put"))->name, "in put");
-  EXPECT_TRUE(fails_with([] { graph_from_text("is=output from=3 outputs=0 name=x"); }, {"line 1", "no earlier node"}));
+TEST(Operations, AreDescribedByAllTheirAttributesInWordsWithoutSpaces) {
+  EXPECT_EQ(Operation(ops::Input{{"a b=%\n", {{2, 3}}}}).describe(), "input name=a%20b=%25%0A type=f32 shape=2,3");
+  EXPECT_EQ(Operation(ops::Unary{Function::elu, 0.5}).describe(), "unary function=elu parameter=0.5");
+  EXPECT_EQ(Operation(ops::Depthwise{{.size = {3, 5}}, {7, 9}, true}).describe(),
+            "depthwise size=3,5 stride=1,1 dilation=1,1 before=0,0 after=0,0 input=7,9 transposed=yes");
+  EXPECT_EQ(Operation(ops::Softmax{}).describe(), "softmax");
 }
 
 TEST(Footprint, OfUnpaddedConvolutionsIsTheirShrinkage) {

@@ -115,12 +115,16 @@ TEST_F(TapeMachineTest, AnErrorNamesCounterInstructionAndLayerAndCanBeMended) {
   EXPECT_EQ(machine->output("loss").at(0), 6.5);
 }
 
-TEST_F(TapeMachineTest, ExposesValuesAndGradientsOfChosenNodes) {
-  const auto machine = load({.expose = {"scale"}});
+TEST_F(TapeMachineTest, GivesANamedValueAndItsGradientThatWouldBeFusedAway) {
+  load();
+  Graph graph = squares_graph();
+  for (const std::string name : {"scale", "gradient of scale"}) graph.add_output(name, graph.names().at(name));
+  const auto machine = engine_.load(graph);
+  machine->let("x", x_.view());
+  machine->set("divisor", 1);
   machine->run();
   EXPECT_EQ(machine->output("scale").to_doubles(), (Doubles{3, -2}));
-  EXPECT_EQ(machine->gradient("scale").to_doubles(), (Doubles{6, -4}));
-  EXPECT_TRUE(fails_with([&] { load({.expose = {"scael"}}); }, {"'scael'", "'scale'"}));
+  EXPECT_EQ(machine->output("gradient of scale").to_doubles(), (Doubles{6, -4}));
 }
 
 TEST_F(TapeMachineTest, ListsItsProgramWithTheNodeBehindEachInstruction) {
@@ -131,30 +135,16 @@ TEST_F(TapeMachineTest, ListsItsProgramWithTheNodeBehindEachInstruction) {
   EXPECT_EQ(std::count(text.begin(), text.end(), '\n'), machine->program().instructions.size() + 2);
 }
 
-TEST_F(TapeMachineTest, WatchesNodesLayersAndRegisters) {
-  const auto machine = load({.optimize = false});
-  const Instruction& square = machine->program().instructions[first_exec_of(*machine, "square")];
-  for (Watches watches :
-       {Watches{.nodes = {square.node}}, Watches{.registers = {square.writes[0]}}, Watches{.layers = {"square"}}}) {
-    std::vector<Doubles> seen;
-    watches.report = [&](const Observation& at) {
-      if (at.node.origin.phase == Phase::forward) seen.push_back(at.values[0].view().to_doubles());
-    };
-    machine->watch(watches);
-    machine->run();
-    EXPECT_EQ(seen, (std::vector<Doubles>{{9, 4}}));
-  }
-}
-
-TEST_F(TapeMachineTest, TracesOnePhaseIntoTheLog) {
+TEST_F(TapeMachineTest, TracesOnePhase) {
   const auto machine = load({.optimize = false});
   for (const Phase phase : {Phase::forward, Phase::backward}) {
-    const CapturedLog log;
-    machine->watch({.traces = {phase}});
+    std::string seen;
+    const auto report = [&](const Observation& at) { seen += to_string(at.node.origin) + summarize(at.values[0]); };
+    machine->watch({.traces = {phase}, .report = report});
     machine->run();
     const bool forward = phase == Phase::forward;
-    EXPECT_TRUE(mentions(log.text(), {forward ? "min 4 mean 6.5 max 9" : "min -8 mean -1 max 6"}));
-    EXPECT_FALSE(mentions(log.text(), {forward ? "backward" : "forward"}));
+    EXPECT_TRUE(mentions(seen, {forward ? "min 4 mean 6.5 max 9" : "min -8 mean -1 max 6"}));
+    EXPECT_FALSE(mentions(seen, {forward ? "backward" : "forward"}));
   }
 }
 

@@ -1,23 +1,19 @@
 #!/usr/bin/env bash
-# assemble.sh BUILD_FOLDER KIT: copies what a machine with only CMake and CUDA needs to check the backend.
+# assemble.sh KIT: copies what a machine with only CMake and CUDA needs to check the backend.
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/../..")
-build=$(realpath "$1")
-kit=$2
+kit=$1
 [[ ! -e $kit ]] || {
   echo "'$kit' exists; remove it, or name another folder" >&2
   exit 1
 }
 
-mkdir -p "$kit"/{base,graphs,include,networks,peers}
+mkdir -p "$kit"/{base,include,networks,peers}
 cp -r "$root/cmake" "$root/delta" "$root"/tests/gpu_kit/{run.sh,runner.cpp} "$kit"
 rm -r "$kit/delta/backends/cpu"
 cp "$root"/base/*.h "$root"/base/{error,interrupt,log,stand_in,url_secrets,wording}.cpp "$kit/base"
 cp "$root/tests/gpu_kit/kit.cmake" "$kit/CMakeLists.txt"
 cp -r /usr/include/fmt /usr/include/eigen3/Eigen "$kit/include"
 cp "$root"/tests/benchmarks/peers/*.py "$kit/peers"
-for name in unet16 unet32 wide7; do
-  cp "$root/tests/benchmarks/networks/$name.yaml" "$kit/networks"
-  "$build/bin/save_graphs" "$kit/networks/$name.yaml" "$kit/graphs"
-done
+cp "$root"/tests/benchmarks/networks/{unet16,unet32,wide7}.yaml "$kit/networks"
 echo "On the machine with the GPU, run $kit/run.sh"

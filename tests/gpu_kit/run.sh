@@ -12,7 +12,7 @@ cmake -S . -B build --log-level=WARNING "-DCUDNN_ROOT=${CUDNN_ROOT:-$(wheel cudn
 cmake --build build --parallel "$(nproc)" --target runner >build/log
 
 status=0
-build/bin/runner graphs/*.graph || status=$?
+build/bin/runner || status=$?
 if python3 -c 'import torch, yaml; assert torch.cuda.is_available()' 2>/dev/null; then
   for network in networks/*.yaml; do
     for job in infer train; do python3 peers/bench.py torch-cuda "$job" "$network" --runs 31; done

@@ -1,20 +1,16 @@
-// Checks the first GPU against the reference in each precision, times the saved graphs on it, and checks sums over all
-// GPUs: runner [GRAPH...]
+// Checks the first GPU against the reference in each precision, times the benchmark networks on it, and checks
+// sums over all GPUs.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <chrono>
-#include <fstream>
-#include <sstream>
 
 #include "base/log.h"
 #include "delta/backends/gpu.h"
 #include "delta/backends/reference/reference_backend.h"
+#include "delta/conformance/networks.h"
 #include "delta/conformance/self_test.h"
-#include "delta/engine.h"
-#include "delta/graph/graph_text.h"
-#include "delta/graph/ops/sources.h"
-#include "delta/tensor/random.h"
+#include "delta/graph/ops/autodiff.h"
 
 namespace delta {
 namespace {
@@ -22,31 +18,81 @@ namespace {
 constexpr int kWarmupRuns = 5;
 constexpr int kTimedRuns = 31;
 
-// Small and positive, which suits weights, variances, moments, rates and labels alike.
-Tensor any_values(const ops::NamedSource& source) {
-  RandomStream random(0, 0, 0, source.name);
-  std::vector<double> values(source.type.shape.elements());
-  for (double& value : values)
-    value = source.type.is_float() ? random.uniform(0.001, 0.01) : static_cast<double>(random.below(2));
-  return {source.type, values};
-}
+using conformance::Experiment;
 
-// With the images coming from the host and the outputs going back, at every run.
-double megapixels_per_second(const Backends& backends, const char* path) {
-  std::ostringstream text;
-  text << std::ifstream(path).rdbuf();
-  const Graph graph = graph_from_text(text.str());
-  Engine engine(backends);
-  const auto machine = engine.load(graph);
-  int64_t pixels = 0;
-  for (const Node& node : graph.nodes()) {
-    if (const auto* stored = node.op.as<ops::Parameter>())
-      engine.parameters().set(stored->name, any_values(*stored).view());
-    if (const auto* given = node.op.as<ops::Input>()) {
-      machine->set(given->name, any_values(*given).view());
-      if (is_image(given->type)) pixels = given->type.shape.pixels();
+// The jobs of `delta benchmark` for the networks of these names in tests/benchmarks/networks.
+class BenchmarkJob {
+ public:
+  BenchmarkJob(const std::string& network, bool trains) : trains_(trains) {
+    const Value image = trains ? e_.image(8, 256, 256, kBands) : e_.image(1, 512, 512, kBands);
+    const Value features = network == "wide7" ? wide7(image) : unet(image, network == "unet16" ? 16 : 32);
+    const Value logits = biased(e_, convolved(e_, features, {1, 1}, kClasses));
+    trains ? add_training(logits) : e_.output(softmax(e_.graph, logits));
+  }
+
+  const Experiment& experiment() const { return e_; }
+
+ private:
+  static constexpr int64_t kBands = 6;
+  static constexpr int64_t kClasses = 4;
+
+  Value block(Value image, int64_t filters, int64_t side = 3) {
+    const Value sums = convolved(e_, image, {side, side}, filters);
+    const Statistics stored{e_.weight({filters}), e_.weight({filters}, 1, 2)};
+    const Statistics used = trains_ ? moments(e_.graph, sums) : stored;
+    averages_.insert({{stored.mean, used.mean}, {stored.variance, used.variance}});
+    const Value gamma = e_.weight({filters}, 1, 1);
+    return apply(e_.graph, Function::relu, batch_norm(e_.graph, sums, used, gamma, e_.weight({filters}), 1e-3));
+  }
+
+  Value wide7(Value x) {
+    x = max_pool(e_.graph, block(x, 48, 7), {2, 2}, {2, 2});
+    return block(up_sample(e_.graph, block(block(x, 48, 7), 48, 7), {2, 2}), 48, 7);
+  }
+
+  Value unet(Value x, int64_t width, int64_t scale = 1) {
+    const int64_t filters = width * scale;
+    const Value skip = block(block(x, filters), filters);
+    if (scale == 8) return skip;
+    x = unet(max_pool(e_.graph, skip, {2, 2}, {2, 2}), width, 2 * scale);
+    x = width == 16 ? up_sample(e_.graph, x, {2, 2})
+                    : biased(e_, conv_transpose(e_.graph, x, e_.filter({2, 2}, filters, 2 * filters), {{2, 2}}));
+    return block(block(concatenate(e_.graph, {skip, x}), filters), filters);
+  }
+
+  void add_training(Value logits) {
+    Graph& graph = e_.graph;
+    const Value labels = e_.labels_for(logits, kClasses);
+    const Value loss = cross_entropy(graph, logits, labels, e_.given({{kClasses}}, std::vector<double>(kClasses, 1)));
+    e_.output(loss);
+    std::vector<Value> weights;
+    for (const auto& [name, tensor] : e_.parameters) {
+      if (!averages_.contains(e_.variables.at(name))) weights.push_back(e_.variables.at(name));
+    }
+    const std::vector<Value> slopes = gradients(graph, loss, weights);
+    graph.begin_layer("optimizer", Phase::update);
+    const Value rate = e_.given({}, {0.001});
+    const Value step = e_.given({}, {1});
+    for (size_t i = 0; i < weights.size(); ++i) {
+      const Value first = e_.weight(graph.shape(weights[i]), 0, 0);
+      graph.add(ops::AdamUpdate{}, {weights[i], first, e_.weight(graph.shape(first), 0, 0), slopes[i], rate, step});
+    }
+    for (const auto& [stored, seen] : averages_) {
+      graph.add(ops::Assign{}, {stored, add(graph, stored, multiply(graph, subtract(graph, seen, stored), 0.01))});
     }
   }
+
+  bool trains_;
+  Experiment e_;
+  // Each stored statistic, and the batch's.
+  std::map<Value, Value> averages_;
+};
+
+// With the images coming from the host and the outputs going back, at every run.
+double megapixels_per_second(const Backends& backends, const Experiment& e) {
+  Engine engine(backends);
+  const auto machine = e.load(engine);
+  const int64_t pixels = e.inputs.at("input0").shape().pixels();
   std::vector<double> seconds;
   for (int run = 0; run < kWarmupRuns + kTimedRuns; ++run) {
     const auto start = std::chrono::steady_clock::now();
@@ -54,7 +100,7 @@ double megapixels_per_second(const Backends& backends, const char* path) {
     if (run >= kWarmupRuns)
       seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
-  if (!machine->is_replayed()) fmt::print("  {} could not be recorded as a CUDA graph\n", path);
+  if (!machine->is_replayed()) fmt::print("  the next job could not be recorded as a CUDA graph\n");
   std::ranges::sort(seconds);
   return static_cast<double>(pixels) / 1e6 / seconds[kTimedRuns / 2];
 }
@@ -76,7 +122,7 @@ bool team_passes(const std::vector<Gpu>& gpus) {
   return report(fmt::format("NCCL with {} members", members.size()), conformance::team_test(engine));
 }
 
-bool passes(std::span<char*> graphs) {
+bool passes() {
   const GpuSurvey survey = delta_gpu_driver()->survey();
   if (survey.gpus.empty()) throw Error("there is no GPU to use. " + survey.problem);
   const Gpu& gpu = survey.gpus.front();
@@ -89,7 +135,12 @@ bool passes(std::span<char*> graphs) {
     const conformance::SelfTest test =
         self_test(backends, {make_reference_backend(precision)}, conformance::Thoroughness::full);
     has_passed = report(backends.back()->name(), test) && has_passed;
-    for (const char* graph : graphs) fmt::print("  {}: {:.1f} Mpx/s\n", graph, megapixels_per_second(backends, graph));
+    for (const char* network : {"unet16", "unet32", "wide7"}) {
+      for (const bool trains : {false, true}) {
+        const double speed = megapixels_per_second(backends, BenchmarkJob(network, trains).experiment());
+        fmt::print("  {} {}: {:.1f} Mpx/s\n", network, trains ? "train" : "infer", speed);
+      }
+    }
     std::fflush(stdout);
   }
   return team_passes(survey.gpus) && has_passed;
@@ -98,10 +149,10 @@ bool passes(std::span<char*> graphs) {
 }  // namespace
 }  // namespace delta
 
-int main(int count, char** words) {
+int main() {
   delta::log::set_level(delta::log::Level::verbose);
   try {
-    return delta::passes({words + 1, words + count}) ? 0 : 1;
+    return delta::passes() ? 0 : 1;
   } catch (const delta::Error& error) {
     fmt::print(stderr, "error: {}\n", error.what());
     return 1;

@@ -1,16 +1,13 @@
-#include <algorithm>
 
 #include "delta/backends/cpu/conv/operations.h"
-#include "delta/backends/cpu/fusion_rule.h"
-#include "delta/graph/ops/all.h"
+#include "delta/backends/cpu/fusion.h"
 
 namespace delta::cpu {
 namespace {
 
 bool is_crop(const ops::Remap* remap) {
   if (remap == nullptr || remap->kind != Remapping::zeros || remap->transposed) return false;
-  return std::ranges::all_of(
-      kAxes, [&](Axis axis) { return remap->window.before[axis] <= 0 && remap->window.after[axis] <= 0; });
+  return fits_in(max(remap->window.before, remap->window.after), {});
 }
 
 // `view` is how the image sees `value`.
@@ -20,9 +17,9 @@ void collect_parts(const Site& site, Value value, VirtualImage::Part view, Virtu
   // A part takes up whole blocks, so a crowd of them, as nested concatenations can give, is better stored.
   constexpr size_t kMostParts = 16;
   if (const auto* up_sample = source.op.as<ops::UpSample>()) {
-    for (const Axis axis : kAxes) view.repeat[axis] *= up_sample->factor[axis];
+    view.repeat = view.repeat * up_sample->factor;
   } else if (const auto* crop = source.op.as<ops::Remap>(); is_crop(crop)) {
-    for (const Axis axis : kAxes) view.offset[axis] -= crop->window.before[axis] * view.repeat[axis];
+    view.offset = view.offset - crop->window.before * view.repeat;
   } else if (!source.op.is<ops::Concatenate>() || image.parts.size() + source.inputs.size() > kMostParts) {
     view.prelude = read_through(site, value, inputs);
     image.parts.push_back(view);

@@ -1,9 +1,8 @@
 #include "delta/backends/cpu/cpu_backend.h"
 
 #include "base/wording.h"
+#include "delta/backends/cpu/conv/kernels.h"
 #include "delta/backends/cpu/fusion.h"
-#include "delta/backends/cpu/kernels/context.h"
-#include "delta/graph/ops/update.h"
 
 namespace delta {
 namespace cpu {
@@ -12,6 +11,8 @@ namespace {
 class CpuBackend final : public Backend {
  public:
   CpuBackend(int threads, const InstructionSet& set) : context_(threads, set), instruction_set_(set.name) {
+    add_chain_kernels(table_);
+    add_broadcasting_kernels(table_);
     add_elementwise_kernels(table_);
     add_class_kernels(table_);
     add_pixel_kernels(table_);
@@ -21,7 +22,7 @@ class CpuBackend final : public Backend {
   }
 
   std::string name() const override {
-    return "CPU (" + instruction_set_ + ", " + count_of(context_.pool.size(), "thread") + ")";
+    return "CPU (" + instruction_set_ + ", " + count_of(context_.threads, "thread") + ")";
   }
   void fuse(Graph& graph) const override { cpu::fuse(graph); }
   void lower(Graph& graph) const override { cpu::lower(graph); }
@@ -30,18 +31,13 @@ class CpuBackend final : public Backend {
     if (std::ranges::any_of(inputs, is_other) || std::ranges::any_of(outputs, is_other)) {
       throw Error("the CPU backend computes in float32 only", "use the reference backend");
     }
-    Kernel planned = table_.plan(op, {context_, inputs, outputs});
-    if (!ops::is_gated(op)) return planned;
-    return {[run = planned.run](const KernelCall& call) {
-              if (*call.in(call.inputs.size() - 1) != 0) run(call);
-            },
-            planned.workspace_bytes};
+    return table_.plan(op, {context_, inputs, outputs});
   }
 
  private:
   Context context_;
   std::string instruction_set_;
-  KernelTable table_;
+  Kernels table_;
 };
 
 }  // namespace

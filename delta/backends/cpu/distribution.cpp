@@ -2,8 +2,7 @@
 // apart first, each is split as its convolution writes it, and what is left to add is smaller.
 #include <algorithm>
 
-#include "delta/backends/cpu/fusion_rule.h"
-#include "delta/graph/ops/all.h"
+#include "delta/backends/cpu/fusion.h"
 
 namespace delta::cpu {
 namespace {
@@ -23,16 +22,11 @@ bool is_sum_of_terms(const Graph& graph, const UseCounts& uses, Value value, IsT
 
 // Adds nodes that apply `op` to each term, and gives the sums of their outputs.
 std::vector<Value> apply_to_terms(Graph& graph, const Operation& op, Value value) {
-  std::vector<Value> results;
-  if (is_sum(graph, value)) {
-    const std::vector<Value> terms = graph.node(value.node).inputs;
-    results = apply_to_terms(graph, op, terms[0]);
-    const std::vector<Value> others = apply_to_terms(graph, op, terms[1]);
-    for (size_t i = 0; i < results.size(); ++i) results[i] = add(graph, results[i], others[i]);
-    return results;
-  }
-  const NodeId id = graph.add(op, {value}).node;
-  for (int output = 0; output < std::ssize(graph.node(id).types); ++output) results.push_back({id, output});
+  if (!is_sum(graph, value)) return graph.add_several(op, {value});
+  const std::vector<Value> terms = graph.node(value.node).inputs;
+  std::vector<Value> results = apply_to_terms(graph, op, terms[0]);
+  const std::vector<Value> others = apply_to_terms(graph, op, terms[1]);
+  for (size_t i = 0; i < results.size(); ++i) results[i] = add(graph, results[i], others[i]);
   return results;
 }
 
@@ -53,7 +47,7 @@ void distribute(Graph& graph, IsTerm is_term) {
     for (const Value sum : apply_to_terms(graph, node.op, node.inputs[0])) replaced[{id, output++}] = sum;
     for (NodeId added = first; added < graph.size(); ++added) order.push_back(added);
   }
-  graph.replace_uses([&](Value value) { return replaced.contains(value) ? replaced.at(value) : value; });
+  graph.replace_uses(replaced);
   graph.keep_only(order);
   remove_dead_code(graph);
 }

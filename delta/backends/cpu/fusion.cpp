@@ -2,10 +2,7 @@
 
 #include <optional>
 
-#include "delta/backends/cpu/fusion_rule.h"
-#include "delta/backends/cpu/kernels/chain.h"
-#include "delta/backends/cpu/kernels/depthwise.h"
-#include "delta/graph/ops/all.h"
+#include "delta/backends/cpu/kernels/runs.h"
 
 namespace delta::cpu {
 namespace {
@@ -54,10 +51,6 @@ void join_norm_gradient(const Site& site) {
   inputs.insert(inputs.end(), {indirect.inputs[1], indirect.inputs[2]});
   if (relu) site.absorb(gradient);
   site.graph.replace_node(site.id, NormGradient{relu}, inputs);
-}
-
-Prelude prelude_of(const Node& node) {
-  return node.op.is<AffineRelu>() ? Prelude::affine_relu : node.op.is<ops::Affine>() ? Prelude::affine : Prelude::none;
 }
 
 void normalize_in_pool(const Site& site) {
@@ -120,18 +113,43 @@ std::optional<int> cost_to_recompute(const Operation& op) {
   return std::nullopt;
 }
 
+std::optional<Node> chain_node(const Graph& graph, const NodeChain& found) {
+  std::vector<Value> inputs;
+  size_t most_slots = 0;
+  for (const NodeId step : found.steps) {
+    most_slots += graph.node(step).inputs.size() + 1;
+    for (const Value input : graph.node(step).inputs) {
+      const bool is_inside = found.steps.contains(input.node);
+      if (is_inside && is_summing(graph.node(input.node).op)) return std::nullopt;
+      if (!is_inside && std::ranges::count(inputs, input) == 0) inputs.push_back(input);
+    }
+  }
+  if (most_slots > Chain::kMostSlots) return std::nullopt;
+
+  Chain chain{std::ssize(inputs)};
+  std::vector<Value> slots = inputs;
+  for (const NodeId step : found.steps) {
+    if (found.results.contains(step)) chain.results.push_back(std::ssize(chain.steps));
+    chain.steps.push_back({graph.node(step).op, {}});
+    for (const Value input : graph.node(step).inputs) {
+      chain.steps.back().operands.push_back(std::ranges::find(slots, input) - slots.begin());
+    }
+    slots.push_back({step, 0});
+  }
+  return Node{chain, inputs};
+}
+
 }  // namespace
 
 Prelude read_through(const Site& site, Value value, std::vector<Value>& inputs) {
   const Node& source = site.source(value);
-  const Prelude prelude = prelude_of(source);
-  if (prelude == Prelude::none) {
+  if (!source.op.is<AffineRelu>() && !source.op.is<ops::Affine>()) {
     inputs.push_back(value);
-  } else {
-    inputs.insert(inputs.end(), source.inputs.begin(), source.inputs.end());
-    site.absorb(value);
+    return Prelude::none;
   }
-  return prelude;
+  inputs.insert(inputs.end(), source.inputs.begin(), source.inputs.end());
+  site.absorb(value);
+  return source.op.is<AffineRelu>() ? Prelude::affine_relu : Prelude::affine;
 }
 
 void apply_rules(Graph& graph, std::initializer_list<void (*)(const Site&)> rules) {
@@ -151,7 +169,7 @@ void fuse(Graph& graph) {
   // Only now is it known what the backward pass reads.
   recompute_cheap_values(graph, cost_to_recompute);
   apply_rules(graph, {prepare_in_depthwise<FusedDepthwise>, prepare_in_depthwise<FusedDepthwiseFilterGradient>});
-  join_chains(graph);
+  join_chains(graph, {.shape_of = chained_shape, .joined = chain_node, .gives_several_results = true});
 }
 
 }  // namespace delta::cpu

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <chrono>
-#include <numeric>
 
 #include "base/system/machine.h"
 #include "delta/backends/cpu/conv/bundles.h"
@@ -32,7 +31,7 @@ double peak_flops(Context& context) {
   constexpr int64_t kColumns = 2 * kBlock;
   constexpr int64_t kRepeats = 10'000;
   const double seconds = least_seconds([&] {
-    context.parallel(context.pool.size(), [&](int64_t, int) {
+    context.parallel(context.threads, [&](int64_t, int) {
       alignas(kAlignment) const std::array<float, kRows * kBlock + kDepth> left{};
       alignas(kAlignment) const std::array<float, kDepth * kColumns> right{};
       alignas(kAlignment) std::array<float, kRows * kColumns> out;
@@ -42,7 +41,7 @@ double peak_flops(Context& context) {
       for (int64_t repeat = 0; repeat < kRepeats; ++repeat) context.conv.multiply(product);
     });
   });
-  return static_cast<double>(2 * kRows * kDepth * kColumns * kRepeats * context.pool.size()) / seconds;
+  return static_cast<double>(2 * kRows * kDepth * kColumns * kRepeats * context.threads) / seconds;
 }
 
 double peak_bandwidth(Context& context) {
@@ -50,56 +49,31 @@ double peak_bandwidth(Context& context) {
   const int64_t count = std::min(kMostBytes, available_memory() / 4) / static_cast<int64_t>(2 * sizeof(float));
   std::vector<float> sums(count, 1);
   const std::vector<float> terms(count, 1);
-  const Division stretches{count, int64_t{1} << 18};
   const double seconds = least_seconds([&] {
-    context.parallel(stretches.tasks(), [&](int64_t task, int) {
-      const int64_t first = stretches.first(task);
-      context.arrays.binary(ops::Binary::Kind::add, &sums[first], &terms[first], &sums[first],
-                            stretches.end(task) - first);
+    context.for_ranges({count, int64_t{1} << 18}, [&](int64_t first, int64_t length) {
+      context.add(&sums[first], &terms[first], &sums[first], length);
     });
   });
   return static_cast<double>(3 * sizeof(float)) * static_cast<double>(count) / seconds;
 }
 
-// Of a convolution of transformed tiles, given the share of its pairs of channels that do without the spared points.
-double product_flops(const Tiling& tiling, int64_t samples, Extent output, int64_t pairs, double spared_share) {
+// Of a convolution of transformed tiles. Doubled inputs and summed outputs do without the spared points.
+double product_flops(const FusedConv& conv, const Types& inputs, size_t first_input) {
+  const ConvForm& form = conv.form;
+  const Tiling tiling(form.algorithm, form.window.size);
+  const Extent shift = Stencil(form.window, form.transposed).origin;
+  const std::vector<int64_t> channels = conv.image.part_channels(inputs, first_input);
   int64_t spared = 0;
   for (int64_t point = 0; point < tiling.points; ++point) spared += tiling.is_spared(point) ? 1 : 0;
-  return 2 * static_cast<double>(samples * tiling.tile_count(output) * pairs) *
-         (static_cast<double>(tiling.points) - spared_share * static_cast<double>(spared));
-}
-
-template <class Predicate>
-double share_where(const std::vector<int64_t>& part_channels, const Predicate& holds) {
-  double all = 0;
-  double some = 0;
-  for (size_t part = 0; part < part_channels.size(); ++part) {
-    all += static_cast<double>(part_channels[part]);
-    if (holds(part)) some += static_cast<double>(part_channels[part]);
+  int64_t products = 0;
+  for (size_t from = 0; from < channels.size(); ++from) {
+    const bool doubled = is_winograd(form.algorithm) && is_doubled(conv.image, from, shift, conv.output);
+    for (size_t to = 0; to < form.output_parts.size(); ++to) {
+      products +=
+          channels[from] * form.output_parts[to] * (tiling.points - (doubled || conv.is_summed(to) ? spared : 0));
+    }
   }
-  return some / all;
-}
-
-double product_flops(const FusedConv& conv, const Types& inputs) {
-  const ConvForm& form = conv.form;
-  const Shape image = conv.image.shape(inputs, 1);
-  const Extent shift = Stencil(form.window, form.transposed).origin;
-  const double doubled = share_where(conv.image.part_channels(inputs, 1), [&](size_t part) {
-    return is_winograd(form.algorithm) && is_doubled(conv.image, part, shift, conv.output);
-  });
-  const double summed = share_where(form.output_parts, [&](size_t part) { return conv.is_summed(part); });
-  const int64_t pairs = image.channels() * std::reduce(form.output_parts.begin(), form.output_parts.end());
-  return product_flops({form.algorithm, form.window.size}, image.batch(), conv.output, pairs,
-                       1 - (1 - doubled) * (1 - summed));
-}
-
-double product_flops(const FusedFilterGradient& sum, const Types& inputs, const Shape& filter) {
-  const double doubled = share_where(sum.image.part_channels(inputs, 0), [&](size_t part) {
-    return is_winograd(sum.algorithm) &&
-           is_doubled(sum.image, part, Stencil(sum.window, false).origin, sum.incoming.extent);
-  });
-  return product_flops({sum.algorithm, sum.window.size}, inputs[0].shape.batch(), sum.incoming.extent,
-                       filter[2] * filter[3], doubled);
+  return 2 * static_cast<double>(inputs[first_input].shape.batch() * tiling.tile_count(conv.output) * products);
 }
 
 }  // namespace
@@ -113,11 +87,12 @@ CpuPeaks measure_cpu_peaks(int threads) {
 double cpu_flops(const Graph& graph, const Node& node) {
   const Types inputs = graph.types(node.inputs);
   const auto* conv = node.op.as<cpu::FusedConv>();
-  if (conv != nullptr && conv->form.algorithm != cpu::Algorithm::direct) return cpu::product_flops(*conv, inputs);
+  if (conv != nullptr && conv->form.algorithm != cpu::Algorithm::direct) return cpu::product_flops(*conv, inputs, 1);
   const auto* sum = node.op.as<cpu::FusedFilterGradient>();
-  if (sum != nullptr && sum->algorithm != cpu::Algorithm::direct)
-    return cpu::product_flops(*sum, inputs, node.types[0].shape);
-  return node.op.flops(inputs, node.types);
+  if (sum == nullptr || sum->algorithm == cpu::Algorithm::direct) return node.op.flops(inputs, node.types);
+  // A filter's gradient takes the products of its convolution.
+  const cpu::ConvForm form{sum->window, false, sum->algorithm, {node.types[0].shape.channels()}};
+  return cpu::product_flops({form, sum->incoming.extent, sum->image}, inputs, 0);
 }
 
 }  // namespace delta

@@ -1,8 +1,5 @@
 #include "delta/backends/cpu/conv/operations.h"
 #include "delta/backends/cpu/fusion.h"
-#include "delta/compiler/passes.h"
-#include "delta/graph/ops/convolution.h"
-#include "delta/graph/ops/resampling.h"
 
 namespace delta::cpu {
 namespace {

@@ -1,5 +1,6 @@
 // Plans pointwise chains and sums.
 #include <algorithm>
+#include <utility>
 
 #include "base/rounding.h"
 #include "delta/backends/cuda/operations.h"
@@ -40,7 +41,7 @@ class ChainPlan {
 
   Chain bound(const KernelCall& call) const {
     Chain chain = chain_;
-    for (size_t i = 0; i < call.inputs.size(); ++i) chain.operands[i].values = floats(call.inputs[i]);
+    for (size_t i = 0; i < call.inputs.size(); ++i) chain.operands[i].values = input(call, i);
     return chain;
   }
 
@@ -49,7 +50,7 @@ class ChainPlan {
   int64_t multiple_;
 };
 
-Kernel sum_kernel(const Pointwise& op, const Request& request) {
+Launch sum_kernel(const Pointwise& op, Request& request) {
   const ChainPlan plan(op, request.inputs);
   const Box whole = box_of(op.shape);
   const Box results = box_of(op.type.shape);
@@ -61,57 +62,54 @@ Kernel sum_kernel(const Pointwise& op, const Request& request) {
   const SecondSum second = op.result == Result::sum       ? SecondSum::none
                            : op.result == Result::moments ? SecondSum::squares
                                                           : SecondSum::products;
-  const RowSums sums = RowSums::for_terms(term_count, result_count * (second == SecondSum::none ? 1 : 2));
-  return {[=, &stream = request.stream](const KernelCall& call) {
-            const Chain chain = plan.bound(call);
-            const Floats pivots = sums.spare_row(call, 0);
-            launch_widest<SumChain>(stream, results.channels, sums.rows() * result_count, chain, second,
-                                    chain.operands[call.inputs.size() - 1], results, terms, narrow(result_count),
-                                    narrow(term_count), narrow(sums.rows()), is_interleaved, sums.partials(call),
-                                    pivots);
-            if (second == SecondSum::none) return sums.add_up(stream, call, floats(call.outputs[0]));
-            const Floats totals = sums.spare_row(call, 1);
-            sums.add_up(stream, call, totals);
-            stream.launch(FinishSums{second, totals, pivots, narrow(result_count), static_cast<float>(term_count),
-                                     floats(call.outputs[0]), floats(call.outputs[1])},
-                          result_count);
-          },
-          sums.workspace_bytes()};
+  const RowSums sums = RowSums::for_terms(request, term_count, result_count * (second == SecondSum::none ? 1 : 2));
+  return [=, &stream = request.device](const KernelCall& call) {
+    const Chain chain = plan.bound(call);
+    const Floats pivots = sums.spare_row(call, 0);
+    launch_widest<SumChain>(stream, results.channels, sums.rows() * result_count, chain, second,
+                            chain.operands[call.inputs.size() - 1], results, terms, narrow(result_count),
+                            narrow(term_count), narrow(sums.rows()), is_interleaved, sums.partials(call), pivots);
+    if (second == SecondSum::none) return sums.add_up(stream, call, output(call));
+    const Floats totals = sums.spare_row(call, 1);
+    sums.add_up(stream, call, totals);
+    stream.launch(FinishSums{second, totals, pivots, narrow(result_count), static_cast<float>(term_count), output(call),
+                             output(call, 1)},
+                  result_count);
+  };
 }
 
-Kernel pointwise_kernel(const Pointwise& op, const Request& request) {
+Launch pointwise_kernel(const Pointwise& op, Request& request) {
   if (op.result != Result::values) return sum_kernel(op, request);
-  return {[plan = ChainPlan(op, request.inputs), &stream = request.stream](const KernelCall& call) {
+  return [plan = ChainPlan(op, request.inputs), &stream = request.device](const KernelCall& call) {
     launch_widest<MapChain>(stream, plan.multiple(), call.outputs[0].shape().elements(), plan.bound(call),
-                            floats(call.outputs[0]));
-  }};
+                            output(call));
+  };
 }
 
 }  // namespace
 
-RowSums RowSums::for_terms(int64_t terms, int64_t length) {
+RowSums::RowSums(Request& request, int64_t rows, int64_t length)
+    : rows_(rows),
+      length_(length),
+      levels_{request.reserve(rows * length), request.reserve(ceil_div(rows, AddRows::kFanIn) * length)},
+      spare_rows_(request.reserve(length, 2)) {}
+
+RowSums RowSums::for_terms(Request& request, int64_t terms, int64_t length) {
   // Eight to a thread, this is about what the largest GPUs hold at once.
   constexpr int64_t kElementsAtOnce = 1 << 21;
   // Or writing the partial sums would cost as much as making them.
   constexpr int64_t kFewestTerms = 16;
-  return {std::min(ceil_div(terms, kFewestTerms), ceil_div(kElementsAtOnce, length)), length};
+  return {request, std::min(ceil_div(terms, kFewestTerms), ceil_div(kElementsAtOnce, length)), length};
 }
 
-int64_t RowSums::next_level(int64_t rows) { return ceil_div(rows, AddRows::kFanIn); }
-int64_t RowSums::offset_of(int64_t rows) const { return round_up(TensorType{{rows, length_}}.bytes(), kAlignment); }
-
 void RowSums::add_up(Stream& stream, const KernelCall& call, Floats total) const {
-  Floats from = partials(call);
-  Floats to{call.workspace + offset_of(rows_)};
-  for (int64_t rows = rows_;; rows = next_level(rows), std::swap(from, to)) {
-    const int64_t out_rows = next_level(rows);
-    stream.launch(AddRows{static_cast<const float*>(from.data), narrow(rows), narrow(out_rows), narrow(length_),
-                          out_rows == 1 ? total : to},
-                  out_rows * length_);
-    if (out_rows == 1) return;
+  for (int64_t rows = rows_, level = 0; level == 0 || rows > 1; ++level) {
+    const int64_t terms = std::exchange(rows, ceil_div(rows, AddRows::kFanIn));
+    const Floats to = rows == 1 ? total : Floats{levels_[1 - level % 2](call)};
+    stream.launch(AddRows{levels_[level % 2](call), narrow(terms), narrow(rows), narrow(length_), to}, rows * length_);
   }
 }
 
-void add_chain_kernels(Planners& table) { table.add(pointwise_kernel); }
+void add_chain_kernels(Kernels& table) { table.add(pointwise_kernel); }
 
 }  // namespace delta::cuda

@@ -39,7 +39,7 @@ class CudaBackend final : public Backend {
   }
   DType precision() const override { return precision_; }
 
-  void fuse(Graph& graph) const override { cuda::fuse(graph); }
+  void fuse(Graph& graph) const override { join_chains(graph, kChainRules); }
   void lower(Graph& graph) const override { cuda::lower(graph); }
   Kernel kernel(const Operation& op, const Types& inputs, const Types& outputs) override {
     require_usable(inputs);
@@ -71,7 +71,7 @@ class CudaBackend final : public Backend {
   Stream stream_;
   EarlyUploads early_{stream_};
   Convolver convolver_;
-  Planners table_;
+  Kernels table_;
 };
 
 // It selects no device, since that would take memory on each of a shared machine's.

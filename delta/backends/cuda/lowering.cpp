@@ -1,10 +1,7 @@
-// Puts convolutions into the form that cuDNN and cuBLAS take best.
-#include <algorithm>
+// Puts convolutions into the form that cuDNN and cuBLAS take best, and makes chains of lone pointwise nodes.
 
 #include "base/rounding.h"
 #include "delta/backends/cuda/operations.h"
-#include "delta/compiler/passes.h"
-#include "delta/graph/ops/all.h"
 
 namespace delta::cuda {
 namespace {
@@ -19,16 +16,12 @@ class ConvLowering {
   ConvLowering(Graph& graph, const Sliding& window, const Shape& image, const TensorType& filter)
       : graph_(graph), filter_(filter), conv_{.window = window} {
     // Many of cuDNN's engines take no uneven padding, so what is over on one side becomes part of the image.
-    Extent extent = image.extent();
-    for (const Axis axis : kAxes) {
-      const int64_t even = std::min(window.before[axis], window.after[axis]);
-      conv_.window.before[axis] = conv_.window.after[axis] = even;
-      before_[axis] = window.before[axis] - even;
-      after_[axis] = window.after[axis] - even;
-      extent[axis] += before_[axis] + after_[axis];
-    }
+    const Extent even = min(window.before, window.after);
+    conv_.window.before = conv_.window.after = even;
+    before_ = window.before - even;
+    after_ = window.after - even;
     const int64_t multiple = is_half(filter.dtype) ? kChannelMultiple : 1;
-    conv_.image = Shape::image(image.batch(), extent, round_up(filter.shape[2], multiple));
+    conv_.image = Shape::image(image.batch(), image.extent() + before_ + after_, round_up(filter.shape[2], multiple));
     conv_.filters = round_up(filter.shape[3], multiple);
   }
 
@@ -39,7 +32,7 @@ class ConvLowering {
   Value data(Value incoming, Value filter) {
     const Value whole =
         fitted(product(Pass::data, {fitted(incoming, conv_.filters), packed(filter)}), filter_.shape[2]);
-    return is_even() ? whole : pad(graph_, whole, {-before_.rows, -before_.columns}, {-after_.rows, -after_.columns});
+    return is_even() ? whole : pad(graph_, whole, -before_, -after_);
   }
 
   Value filter(Value image, Value incoming) {
@@ -86,10 +79,12 @@ std::optional<Value> lowered(Graph& graph, const Node& node) {
 }  // namespace
 
 void lower(Graph& graph) {
-  adopt_pointwise(graph);
   for (NodeId id = 0, count = graph.size(); id < count; ++id) {
     const Node node = graph.node(id);
     graph.set_origin(node.origin);
+    if (kChainRules.shape_of(node.op, graph.types(node.inputs), node.types)) {
+      graph.replace_node(id, kChainRules.joined(graph, {{id}, {id}}).value().op, node.inputs);
+    }
     // The last of the new nodes takes the old one's place, and draws the others to it.
     if (const std::optional<Value> result = lowered(graph, node)) {
       const Node last = graph.node(result->node);

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "delta/backends/cuda/device/steps.h"
+#include "delta/compiler/passes.h"
+#include "delta/graph/ops/all.h"
 
 namespace delta::cuda {
 
@@ -16,7 +18,7 @@ struct Pointwise {
   // Of each output.
   TensorType type;
 
-  void attributes(Attributes& field);
+  Attributes attributes() const;
   Types output_types(const Types&) const { return Types(result >= Result::affine_sums ? 2 : 1, type); }
   double flops(const Types&, const Types&) const { return static_cast<double>(shape.elements() * std::ssize(steps)); }
 };
@@ -36,9 +38,9 @@ struct LibraryConv {
   Shape result() const { return Shape::image(image.batch(), window.output_extent(image.extent()), filters); }
   bool is_matrix_product() const;
 
-  void attributes(Attributes& field);
+  Attributes attributes() const;
   Types output_types(const Types& inputs) const;
-  double flops(const Types&, const Types&) const;
+  double flops(const Types&, const Types&) const { return convolution_flops({result()}, {filter()}); }
 };
 
 // From the graph's layout of a filter to the libraries', with zeros for further channels, or back.
@@ -47,7 +49,7 @@ struct Repack {
   bool unpacks = false;
   TensorType type;
 
-  void attributes(Attributes& field);
+  Attributes attributes() const { return {{"unpacks", unpacks}, {"type", type}}; }
   Types output_types(const Types&) const { return {type}; }
 };
 
@@ -56,14 +58,12 @@ struct FitChannels {
   static constexpr std::string_view kName = "cuda_fit_channels";
   int64_t channels = 0;
 
-  void attributes(Attributes& field) { field("channels", channels); }
-  Types output_types(const Types& inputs) const { return {{inputs[0].shape.with_channels(channels), inputs[0].dtype}}; }
+  Attributes attributes() const { return {"channels", channels}; }
+  Types output_types(const Types& inputs) const { return {inputs[0].with_channels(channels)}; }
 };
 
-// Turns pointwise nodes and sums into chains of one step.
-void adopt_pointwise(Graph& graph);
-// Does that, and joins the chains.
-void fuse(Graph& graph);
+// Which chains a Pointwise can do.
+extern const ChainRules kChainRules;
 // Leaves only operations that have kernels.
 void lower(Graph& graph);
 

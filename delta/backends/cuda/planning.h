@@ -6,19 +6,16 @@
 
 namespace delta::cuda {
 
-struct Request {
-  Stream& stream;
-  const Types& inputs;
-  const Types& outputs;
-};
-
-using Planners = PlannerTable<Request>;
-void add_chain_kernels(Planners& table);
-void add_window_kernels(Planners& table);
-void add_pixel_kernels(Planners& table);
+using Request = KernelRequest<Stream>;
+using Kernels = KernelTable<Stream>;
+void add_chain_kernels(Kernels& table);
+void add_window_kernels(Kernels& table);
+void add_pixel_kernels(Kernels& table);
 
 inline Index narrow(int64_t count) { return static_cast<Index>(count); }
 inline Floats floats(const TensorView& view) { return {view.data, view.type.dtype}; }
+inline Floats input(const KernelCall& call, size_t index = 0) { return floats(call.inputs[index]); }
+inline Floats output(const KernelCall& call, size_t index = 0) { return floats(call.outputs[index]); }
 
 inline Box box_of(const Shape& shape) {
   const Shape all = shape.with_four_axes();
@@ -35,25 +32,22 @@ void launch_widest(Stream& stream, int64_t multiple, int64_t elements, const Fie
 // Rows of partial sums in a kernel's workspace, and the tree that adds them up in a fixed order.
 class RowSums {
  public:
-  RowSums(int64_t rows, int64_t length) : rows_(rows), length_(length) {}
+  RowSums(Request& request, int64_t rows, int64_t length);
   // As many rows as keep a large GPU busy, for sums of so many terms.
-  static RowSums for_terms(int64_t terms, int64_t length);
+  static RowSums for_terms(Request& request, int64_t terms, int64_t length);
 
   int64_t rows() const { return rows_; }
-  int64_t workspace_bytes() const { return offset_of(rows_) + offset_of(next_level(rows_)) + 2 * offset_of(1); }
-  Floats partials(const KernelCall& call) const { return {call.workspace}; }
+  Floats partials(const KernelCall& call) const { return {levels_[0](call)}; }
   // Room for one row each, which the tree leaves alone.
-  Floats spare_row(const KernelCall& call, int which) const {
-    return {call.workspace + workspace_bytes() - (which + 1) * offset_of(1)};
-  }
+  Floats spare_row(const KernelCall& call, int which) const { return {spare_rows_(call, which)}; }
   void add_up(Stream& stream, const KernelCall& call, Floats total) const;
 
  private:
-  static int64_t next_level(int64_t rows);
-  int64_t offset_of(int64_t rows) const;
-
   int64_t rows_;
   int64_t length_;
+  // The tree's levels take turns in these.
+  std::array<Scratch<float>, 2> levels_;
+  Scratch<float> spare_rows_;
 };
 
 }  // namespace delta::cuda

@@ -42,85 +42,78 @@ class DeviceMaps {
 
 // From `image` to the window's `positions`, or back.
 DeviceMaps sliding_maps(Stream& stream, const Sliding& window, const Shape& image, const Shape& positions, bool back) {
-  return {stream, [&](Axis axis) {
-            const AxisMap map = sliding_map(window, axis, image.extent()[axis], positions.extent()[axis]);
-            return back ? transpose(map, image.extent()[axis]) : map;
-          }};
+  return {stream, [&](Axis axis) { return sliding_map(window, axis, image.extent(), positions.extent(), back); }};
 }
 
 // A second input is a depthwise filter.
-Kernel weighing_kernel(const Request& request, const DeviceMaps& maps) {
-  return {[maps, &stream = request.stream](const KernelCall& call) {
+Launch weighing_kernel(Request& request, const DeviceMaps& maps) {
+  return [maps, &stream = request.device](const KernelCall& call) {
     const Shape& to = call.outputs[0].shape();
     const TensorView filter = call.inputs.size() > 1 ? call.inputs[1] : TensorView{};
     launch_widest<WeighTaps>(stream, to.channels(), to.elements(), maps.lists(), box_of(call.inputs[0].shape()),
-                             box_of(to), floats(call.inputs[0]), floats(filter), narrow(filter.shape()[1]),
-                             floats(call.outputs[0]));
-  }};
+                             box_of(to), input(call), floats(filter), narrow(filter.shape()[1]), output(call));
+  };
 }
 
-Kernel sliding_kernel(const Request& request, const Sliding& window, bool back) {
+Launch sliding_kernel(Request& request, const Sliding& window, bool back) {
   const Shape& in = request.inputs[0].shape;
   const Shape& out = request.outputs[0].shape;
-  return weighing_kernel(request, sliding_maps(request.stream, window, back ? out : in, back ? in : out, back));
+  return weighing_kernel(request, sliding_maps(request.device, window, back ? out : in, back ? in : out, back));
 }
 
-Kernel remap_kernel(const Remap& op, const Request& request) {
-  return weighing_kernel(request, {request.stream, [&](Axis axis) { return op.map(axis); }});
+Launch remap_kernel(const Remap& op, Request& request) {
+  return weighing_kernel(request, {request.device, [&](Axis axis) { return op.map(axis); }});
 }
-Kernel depthwise_kernel(const Depthwise& op, const Request& request) {
+Launch depthwise_kernel(const Depthwise& op, Request& request) {
   return sliding_kernel(request, op.window, op.transposed);
 }
-Kernel up_sample_kernel(const UpSample& op, const Request& request) {
+Launch up_sample_kernel(const UpSample& op, Request& request) {
   return sliding_kernel(request, {op.factor, op.factor}, true);
 }
-Kernel up_sample_gradient_kernel(const UpSampleGradient& op, const Request& request) {
+Launch up_sample_gradient_kernel(const UpSampleGradient& op, Request& request) {
   return sliding_kernel(request, {op.factor, op.factor}, false);
 }
 
-Kernel depthwise_filter_kernel(const DepthwiseFilterGradient& op, const Request& request) {
+Launch depthwise_filter_kernel(const DepthwiseFilterGradient& op, Request& request) {
   const Shape image = request.inputs[0].shape;
   const Shape incoming = request.inputs[1].shape;
-  const RowSums sums = RowSums::for_terms(incoming.pixels(), request.outputs[0].shape.elements());
+  const RowSums sums = RowSums::for_terms(request, incoming.pixels(), request.outputs[0].shape.elements());
   const Shape partials = Shape::image(sums.rows(), op.window.size, image.channels());
-  return {[=, &stream = request.stream](const KernelCall& call) {
-            const auto offset = [](Extent extent) {
-              return Offset{static_cast<int32_t>(extent.rows), static_cast<int32_t>(extent.columns)};
-            };
-            launch_widest<SumTaps>(stream, image.channels(), partials.elements(), box_of(image), box_of(incoming),
-                                   box_of(partials), offset(op.window.stride), offset(op.window.dilation),
-                                   offset(op.window.before), floats(call.inputs[0]), floats(call.inputs[1]),
-                                   sums.partials(call));
-            sums.add_up(stream, call, floats(call.outputs[0]));
-          },
-          sums.workspace_bytes()};
+  return [=, &stream = request.device](const KernelCall& call) {
+    const auto offset = [](Extent extent) {
+      return Offset{static_cast<int32_t>(extent.rows), static_cast<int32_t>(extent.columns)};
+    };
+    launch_widest<SumTaps>(stream, image.channels(), partials.elements(), box_of(image), box_of(incoming),
+                           box_of(partials), offset(op.window.stride), offset(op.window.dilation),
+                           offset(op.window.before), input(call), input(call, 1), sums.partials(call));
+    sums.add_up(stream, call, output(call));
+  };
 }
 
-Kernel pool_kernel(const MaxPool& op, const Request& request) {
+Launch pool_kernel(const MaxPool& op, Request& request) {
   const Shape image = request.inputs[0].shape;
   const Shape pooled = request.outputs[0].shape;
-  const DeviceMaps maps = sliding_maps(request.stream, op.window, image, pooled, false);
-  return {[=, &stream = request.stream](const KernelCall& call) {
+  const DeviceMaps maps = sliding_maps(request.device, op.window, image, pooled, false);
+  return [=, &stream = request.device](const KernelCall& call) {
     launch_widest<PoolMaxima>(stream, image.channels(), pooled.elements(), maps.lists(), box_of(image), box_of(pooled),
-                              floats(call.inputs[0]), floats(call.outputs[0]));
-  }};
+                              input(call), output(call));
+  };
 }
 
-Kernel pool_gradient_kernel(const MaxPoolGradient& op, const Request& request) {
+Launch pool_gradient_kernel(const MaxPoolGradient& op, Request& request) {
   const Shape image = request.inputs[1].shape;
   const Shape pooled = request.inputs[0].shape;
-  const DeviceMaps windows = sliding_maps(request.stream, op.window, image, pooled, false);
-  const DeviceMaps covering = sliding_maps(request.stream, op.window, image, pooled, true);
-  return {[=, &stream = request.stream](const KernelCall& call) {
+  const DeviceMaps windows = sliding_maps(request.device, op.window, image, pooled, false);
+  const DeviceMaps covering = sliding_maps(request.device, op.window, image, pooled, true);
+  return [=, &stream = request.device](const KernelCall& call) {
     launch_widest<PoolGradient>(stream, image.channels(), image.elements(), windows.lists(), covering.lists(),
-                                box_of(image), box_of(pooled), floats(call.inputs[1]), floats(call.inputs[0]),
-                                floats(call.outputs[0]));
-  }};
+                                box_of(image), box_of(pooled), input(call, 1), input(call), output(call));
+  };
 }
 
 }  // namespace
 
-void add_window_kernels(Planners& table) {
+void add_window_kernels(Kernels& table) {
   table.add(remap_kernel, depthwise_kernel, depthwise_filter_kernel, up_sample_kernel, up_sample_gradient_kernel);
   table.add(pool_kernel, pool_gradient_kernel);
 }

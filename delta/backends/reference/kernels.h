@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "delta/graph/operation.h"
+#include "delta/graph/ops/all.h"
 
 namespace delta::reference {
 
@@ -27,19 +27,15 @@ struct Operand {
 // Outputs start as zeros. Inputs that the operation writes are stored back.
 using Operands = std::vector<Operand>;
 
-class KernelTable {
- public:
-  using Function = std::function<void(const Operation&, Operands& in, Operands& out)>;
+using KernelTable = std::map<std::string_view, std::function<void(const Operation&, Operands& in, Operands& out)>>;
 
-  template <class Op>
-  void add(void (*kernel)(const Op&, Operands& in, Operands& out)) {
-    kernels_[Op::kName] = [kernel](const Operation& op, Operands& in, Operands& out) { kernel(*op.as<Op>(), in, out); };
-  }
-  const Function& find(std::string_view name) const;
-
- private:
-  std::map<std::string_view, Function> kernels_;
-};
+template <class... Ops>
+void add_kernels(KernelTable& table, void (*... kernels)(const Ops&, Operands& in, Operands& out)) {
+  const auto erased = []<class Op>(void (*kernel)(const Op&, Operands&, Operands&)) {
+    return [kernel](const Operation& op, Operands& in, Operands& out) { kernel(*op.as<Op>(), in, out); };
+  };
+  (table.emplace(Ops::kName, erased(kernels)), ...);
+}
 
 void add_pixel_kernels(KernelTable& table);
 void add_window_kernels(KernelTable& table);

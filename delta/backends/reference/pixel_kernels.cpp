@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "delta/backends/reference/kernels.h"
-#include "delta/graph/ops/all.h"
 
 namespace delta::reference {
 namespace {
@@ -224,9 +223,14 @@ void look_up(const LookUp&, Operands& in, Operands& out) {
                  [&](int64_t pixel, int64_t label) { out[0].values.row(pixel) = in[1].values.row(label); });
 }
 
-void assign(const Assign&, Operands& in, Operands&) { in[0].values = in[1].values; }
+bool is_shut(bool gated, const Operands& in) { return gated && in.back().scalar() == 0; }
+
+void assign(const Assign& op, Operands& in, Operands&) {
+  if (!is_shut(op.gated, in)) in[0].values = in[1].values;
+}
 
 void sgd_update(const SgdUpdate& op, Operands& in, Operands&) {
+  if (is_shut(op.gated, in)) return;
   Values& velocity = in[1].values;
   const Values descent = in[3].scalar() * in[2].values;
   velocity = op.momentum * velocity - descent;
@@ -234,6 +238,7 @@ void sgd_update(const SgdUpdate& op, Operands& in, Operands&) {
 }
 
 void adam_update(const AdamUpdate& op, Operands& in, Operands&) {
+  if (is_shut(op.gated, in)) return;
   Values& first = in[1].values;
   Values& second = in[2].values;
   const Values& gradient = in[3].values;
@@ -248,10 +253,9 @@ void adam_update(const AdamUpdate& op, Operands& in, Operands&) {
 }  // namespace
 
 void add_pixel_kernels(KernelTable& table) {
-  const auto add = [&](auto... kernels) { (table.add(kernels), ...); };
-  add(constant, binary, sum, broadcast, reshape, cast, unary, unary_gradient, softmax, softmax_gradient);
-  add(moments, affine, affine_sums, concatenate, split, dropout, noise);
-  add(cross_entropy, cross_entropy_gradient, look_up, assign, sgd_update, adam_update);
+  add_kernels(table, constant, binary, sum, broadcast, reshape, cast, unary, unary_gradient, softmax, softmax_gradient);
+  add_kernels(table, moments, affine, affine_sums, concatenate, split, dropout, noise);
+  add_kernels(table, cross_entropy, cross_entropy_gradient, look_up, assign, sgd_update, adam_update);
 }
 
 }  // namespace delta::reference

@@ -1,16 +1,9 @@
 #include "delta/backends/reference/reference_backend.h"
 
 #include "delta/backends/reference/kernels.h"
-#include "delta/graph/ops/update.h"
 
 namespace delta {
 namespace reference {
-
-const KernelTable::Function& KernelTable::find(std::string_view name) const {
-  const auto found = kernels_.find(name);
-  if (found == kernels_.end()) throw Error("the reference backend has no kernel for '" + std::string(name) + "'");
-  return found->second;
-}
 
 namespace {
 
@@ -26,13 +19,11 @@ void store(const Operand& operand, const TensorView& view) {
   view.assign({operand.values.data(), static_cast<size_t>(operand.values.size())});
 }
 
-void run(const KernelTable::Function& function, const Operation& op, const KernelCall& call) {
-  if (ops::is_gated(op) && call.inputs.back().at(0) == 0) return;
+void run(const KernelTable::mapped_type& function, const Operation& op, const KernelCall& call) {
   Operands in = zeros_like(call.inputs);
   Operands out = zeros_like(call.outputs);
   for (size_t i = 0; i < in.size(); ++i) {
-    const std::vector<double> values = call.inputs[i].to_doubles();
-    std::copy(values.begin(), values.end(), in[i].values.data());
+    std::ranges::copy(call.inputs[i].to_doubles(), in[i].values.data());
   }
   function(op, in, out);
   for (size_t i = 0; i < out.size(); ++i) store(out[i], call.outputs[i]);
@@ -50,7 +41,7 @@ class ReferenceBackend final : public Backend {
   DType precision() const override { return precision_; }
 
   Kernel kernel(const Operation& op, const Types&, const Types&) override {
-    return {[op, &function = table_.find(op.name())](const KernelCall& call) { run(function, op, call); }};
+    return {[op, &function = table_.at(op.name())](const KernelCall& call) { run(function, op, call); }};
   }
 
  private:

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "delta/backends/reference/kernels.h"
-#include "delta/graph/ops/all.h"
 
 namespace delta::reference {
 namespace {
@@ -18,40 +17,39 @@ void for_each_tap(const Sliding& window, const Operand& slid_over, const Operand
   const Extent extent = positions.shape.extent();
   for (int64_t position = 0; position < positions.shape.pixels(); ++position) {
     for (int64_t tap = 0; tap < window.size.area(); ++tap) {
-      const int64_t row =
-          window.position(Axis::rows, position / extent.columns % extent.rows, tap / window.size.columns);
-      const int64_t column = window.position(Axis::columns, position % extent.columns, tap % window.size.columns);
-      if (row < 0 || row >= limit.rows || column < 0 || column >= limit.columns) continue;
-      visit(slid_over.pixel(position / extent.area(), row, column), position, tap);
+      const Extent output{position / extent.columns % extent.rows, position % extent.columns};
+      const Extent at =
+          window.start(output) + Extent{tap / window.size.columns, tap % window.size.columns} * window.dilation;
+      if (fits_in({}, at) && fits_in(at + 1, limit))
+        visit(slid_over.pixel(position / extent.area(), at.rows, at.columns), position, tap);
     }
   }
 }
 
+// The same for each channel of the image, with the filter's row in place of the tap.
+template <class Visit>
+void for_each_weight(const Sliding& window, const Operand& slid_over, const Operand& positions, Visit visit) {
+  const int64_t channels = slid_over.shape.channels();
+  for_each_tap(window, slid_over, positions, [&](int64_t covered, int64_t position, int64_t tap) {
+    for (int64_t i = 0; i < channels; ++i) visit(covered * channels + i, position, tap * channels + i);
+  });
+}
+
 void conv(const Conv& op, Operands& in, Operands& out) {
-  const int64_t channels = in[0].shape.channels();
-  for_each_tap(op.window, in[0], out[0], [&](int64_t covered, int64_t position, int64_t tap) {
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      out[0].values.row(position) += in[0].values(covered, channel) * in[1].values.row(tap * channels + channel);
-    }
+  for_each_weight(op.window, in[0], out[0], [&](int64_t element, int64_t position, int64_t weights) {
+    out[0].values.row(position) += in[0].values(element) * in[1].values.row(weights);
   });
 }
 
 void conv_transpose(const ConvTranspose& op, Operands& in, Operands& out) {
-  const int64_t channels = out[0].shape.channels();
-  for_each_tap(op.window, out[0], in[0], [&](int64_t covered, int64_t position, int64_t tap) {
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      out[0].values(covered, channel) +=
-          (in[0].values.row(position) * in[1].values.row(tap * channels + channel)).sum();
-    }
+  for_each_weight(op.window, out[0], in[0], [&](int64_t element, int64_t position, int64_t weights) {
+    out[0].values(element) += (in[0].values.row(position) * in[1].values.row(weights)).sum();
   });
 }
 
 void conv_filter_gradient(const ConvFilterGradient& op, Operands& in, Operands& out) {
-  const int64_t channels = in[0].shape.channels();
-  for_each_tap(op.window, in[0], in[1], [&](int64_t covered, int64_t position, int64_t tap) {
-    for (int64_t channel = 0; channel < channels; ++channel) {
-      out[0].values.row(tap * channels + channel) += in[0].values(covered, channel) * in[1].values.row(position);
-    }
+  for_each_weight(op.window, in[0], in[1], [&](int64_t element, int64_t position, int64_t weights) {
+    out[0].values.row(weights) += in[0].values(element) * in[1].values.row(position);
   });
 }
 
@@ -124,9 +122,9 @@ void up_sample_gradient(const UpSampleGradient& op, Operands& in, Operands& out)
 }  // namespace
 
 void add_window_kernels(KernelTable& table) {
-  const auto add = [&](auto... kernels) { (table.add(kernels), ...); };
-  add(conv, conv_transpose, conv_filter_gradient, max_pool, max_pool_gradient, up_sample, up_sample_gradient);
-  add(depthwise, depthwise_filter_gradient, remap);
+  add_kernels(table, conv, conv_transpose, conv_filter_gradient, max_pool, max_pool_gradient, up_sample,
+              up_sample_gradient);
+  add_kernels(table, depthwise, depthwise_filter_gradient, remap);
 }
 
 }  // namespace delta::reference

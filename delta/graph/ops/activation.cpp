@@ -1,9 +1,5 @@
 #include "delta/graph/ops/activation.h"
 
-#include <array>
-
-#include "delta/graph/ops/autodiff.h"
-
 namespace delta {
 
 Value apply(Graph& graph, Function function, Value value, double parameter) {
@@ -13,15 +9,6 @@ Value softmax(Graph& graph, Value logits) { return graph.add(ops::Softmax{}, {lo
 
 namespace ops {
 namespace {
-
-constexpr std::array<std::string_view, 14> kFunctions = {"relu", "sigmoid",  "tanh",  "inverse_root", "root",
-                                                         "exp",  "log",      "abs",   "power",        "leaky_relu",
-                                                         "elu",  "softplus", "swish", "gelu"};
-
-void function_attributes(Attributes& field, Function& function, double& parameter) {
-  field("function", function, kFunctions);
-  if (function >= Function::power && function <= Function::elu) field("parameter", parameter);
-}
 
 Types like_one_input(const Types& inputs) {
   require(inputs.size() == 1 && inputs[0].is_float(), "one float input", inputs);
@@ -35,7 +22,13 @@ Types like_both_inputs(const Types& inputs) {
 
 }  // namespace
 
-void Unary::attributes(Attributes& field) { function_attributes(field, function, parameter); }
+Attributes Unary::attributes() const {
+  const Attributes name("function", function,
+                        {"relu", "sigmoid", "tanh", "inverse_root", "root", "exp", "log", "abs", "power", "leaky_relu",
+                         "elu", "softplus", "swish", "gelu"});
+  return function >= Function::power && function <= Function::elu ? Attributes{name, {"parameter", parameter}} : name;
+}
+
 Types Unary::output_types(const Types& inputs) const { return like_one_input(inputs); }
 
 void Unary::backward(Backward& pass) const {
@@ -43,7 +36,6 @@ void Unary::backward(Backward& pass) const {
   pass.give(0, pass.graph.add(UnaryGradient{function, parameter}, {pass.incoming(), known}));
 }
 
-void UnaryGradient::attributes(Attributes& field) { function_attributes(field, function, parameter); }
 Types UnaryGradient::output_types(const Types& inputs) const { return like_both_inputs(inputs); }
 
 Types Softmax::output_types(const Types& inputs) const { return like_one_input(inputs); }

@@ -37,7 +37,7 @@ struct Unary {
   Function function{};
   double parameter = 0;
 
-  void attributes(Attributes& field);
+  Attributes attributes() const;
   Types output_types(const Types& inputs) const;
   void backward(Backward& pass) const;
   WindowRule window_rule() const { return WindowRule::pointwise(); }
@@ -50,7 +50,7 @@ struct UnaryGradient {
   Function function{};
   double parameter = 0;
 
-  void attributes(Attributes& field);
+  Attributes attributes() const { return Unary{function, parameter}.attributes(); }
   Types output_types(const Types& inputs) const;
   bool may_overwrite(size_t) const { return true; }
 };

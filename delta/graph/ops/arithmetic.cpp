@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "delta/graph/ops/autodiff.h"
 #include "delta/graph/ops/reduction.h"
 #include "delta/graph/ops/sources.h"
 
@@ -38,11 +37,6 @@ bool is_binary(const Graph& graph, Value value, Kind kind) {
 }
 
 namespace ops {
-
-void Binary::attributes(Attributes& field) {
-  field("kind", kind,
-        std::array<std::string_view, 7>{"add", "subtract", "multiply", "divide", "maximum", "minimum", "greater"});
-}
 
 Types Binary::output_types(const Types& inputs) const {
   require(inputs.size() == 2 && inputs[0].is_float() && inputs[0].dtype == inputs[1].dtype, "two float inputs", inputs);

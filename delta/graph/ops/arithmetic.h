@@ -29,7 +29,9 @@ struct Binary {
   enum class Kind { add, subtract, multiply, divide, maximum, minimum, greater };
   Kind kind{};
 
-  void attributes(Attributes& field);
+  Attributes attributes() const {
+    return {"kind", kind, {"add", "subtract", "multiply", "divide", "maximum", "minimum", "greater"}};
+  }
   Types output_types(const Types& inputs) const;
   void backward(Backward& pass) const;
   WindowRule window_rule() const { return WindowRule::pointwise(); }

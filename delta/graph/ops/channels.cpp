@@ -2,16 +2,12 @@
 
 #include <numeric>
 
-#include "delta/graph/ops/autodiff.h"
-
 namespace delta {
 
 Value concatenate(Graph& graph, std::vector<Value> images) { return graph.add(ops::Concatenate{}, std::move(images)); }
 
 std::vector<Value> split(Graph& graph, Value image, const std::vector<int64_t>& channels) {
-  std::vector<Value> parts(channels.size(), graph.add(ops::Split{channels}, {image}));
-  for (int index = 0; index < std::ssize(parts); ++index) parts[index].output = index;
-  return parts;
+  return graph.add_several(ops::Split{channels}, {image});
 }
 
 namespace ops {
@@ -20,19 +16,16 @@ Types Concatenate::output_types(const Types& inputs) const {
   require(!inputs.empty(), "images", inputs);
   int64_t channels = 0;
   for (const TensorType& part : inputs) {
-    require(is_image(part) && part.dtype == inputs[0].dtype &&
-                part.shape.with_channels(1) == inputs[0].shape.with_channels(1),
-            "inputs of one size", inputs);
+    require(is_image(part) && part.with_channels(1) == inputs[0].with_channels(1), "inputs of one size", inputs);
     channels += part.shape.channels();
   }
-  return {{inputs[0].shape.with_channels(channels), inputs[0].dtype}};
+  return {inputs[0].with_channels(channels)};
 }
 
 void Concatenate::backward(Backward& pass) const {
   std::vector<int64_t> channels;
-  for (size_t i = 0; i < pass.input_count(); ++i) channels.push_back(pass.graph.shape(pass.input(i)).channels());
-  const std::vector<Value> parts = split(pass.graph, pass.incoming(), channels);
-  for (size_t i = 0; i < parts.size(); ++i) pass.give(i, parts[i]);
+  for (const TensorType& part : pass.input_types()) channels.push_back(part.shape.channels());
+  pass.give_each(split(pass.graph, pass.incoming(), channels));
 }
 
 Types Split::output_types(const Types& inputs) const {
@@ -40,15 +33,11 @@ Types Split::output_types(const Types& inputs) const {
               std::accumulate(channels.begin(), channels.end(), int64_t{0}) == inputs[0].shape.channels(),
           "one image with as many channels as the parts", inputs);
   Types parts;
-  for (const int64_t count : channels) parts.push_back({inputs[0].shape.with_channels(count), inputs[0].dtype});
+  for (const int64_t count : channels) parts.push_back(inputs[0].with_channels(count));
   return parts;
 }
 
-void Split::backward(Backward& pass) const {
-  std::vector<Value> parts;
-  for (int index = 0; index < std::ssize(channels); ++index) parts.push_back(pass.incoming(index));
-  pass.give(0, concatenate(pass.graph, parts));
-}
+void Split::backward(Backward& pass) const { pass.give(0, concatenate(pass.graph, pass.all_incoming())); }
 
 }  // namespace ops
 }  // namespace delta

@@ -23,7 +23,7 @@ struct Split {
   static constexpr std::string_view kName = "split";
   std::vector<int64_t> channels;
 
-  void attributes(Attributes& field) { field("channels", channels); }
+  Attributes attributes() const { return {"channels", channels}; }
   Types output_types(const Types& inputs) const;
   void backward(Backward& pass) const;
   WindowRule window_rule() const { return WindowRule::pointwise(); }

@@ -1,9 +1,6 @@
 #include "delta/graph/ops/convolution.h"
 
-#include <algorithm>
-
-#include "delta/graph/ops/autodiff.h"
-#include "delta/graph/ops/remapping.h"
+#include "delta/graph/ops/resampling.h"
 
 namespace delta {
 namespace {
@@ -17,15 +14,18 @@ void require_image_and_filter(const Types& inputs, const Sliding& window, size_t
           "an image and a filter for its channels", inputs);
 }
 
-double multiply_add_flops(const TensorType& positions, const TensorType& filter) {
-  return 2 * static_cast<double>(positions.shape.pixels()) * static_cast<double>(filter.shape.elements());
+TensorType depthwise_filter(const Sliding& window, const TensorType& image) {
+  return {{window.size.rows, window.size.columns, image.shape.channels(), 1}, image.dtype};
+}
+
+Sliding window_over(Extent image, const Shape& filter, const ConvOptions& options) {
+  return Sliding{filter_extent(filter), options.stride, options.dilation}.padded(options.padding, image);
 }
 
 }  // namespace
 
 Value conv(Graph& graph, Value image, Value filter, const ConvOptions& options) {
-  Sliding window{filter_extent(graph.shape(filter)), options.stride, options.dilation};
-  window = window.padded(options.padding, graph.shape(image).extent());
+  Sliding window = window_over(graph.shape(image).extent(), graph.shape(filter), options);
   image = absorb_padding(graph, image, window);
   return graph.add(ops::Conv{window}, {image, filter});
 }
@@ -33,18 +33,20 @@ Value conv(Graph& graph, Value image, Value filter, const ConvOptions& options) 
 Value conv_transpose(Graph& graph, Value image, Value filter, const ConvOptions& options,
                      std::optional<Extent> output_padding) {
   const Sliding window{filter_extent(graph.shape(filter)), options.stride, options.dilation};
-  Extent output = graph.shape(image).extent();
-  for (const Axis axis : kAxes) {
-    output[axis] *= window.stride[axis];
-    const int64_t overhang = window.reach(axis) - window.stride[axis];
-    if (output_padding) {
-      output[axis] +=
-          overhang + (*output_padding)[axis] - (options.padding == Padding::same ? window.reach(axis) / 2 * 2 : 0);
-    } else if (options.padding == Padding::valid) {
-      output[axis] += std::max<int64_t>(overhang, 0);
-    }
+  const Extent overhang = window.reach() - window.stride;
+  Extent output = graph.shape(image).extent() * window.stride;
+  if (output_padding) {
+    output = output + overhang + *output_padding - window.reach() / 2 * (options.padding == Padding::same ? 2 : 0);
+  } else if (options.padding == Padding::valid) {
+    output = output + max(overhang, {});
   }
   return graph.add(ops::ConvTranspose{window.padded(options.padding, output), output}, {image, filter});
+}
+
+Value depthwise_conv(Graph& graph, Value image, Value filter, const ConvOptions& options) {
+  Sliding window = window_over(graph.shape(image).extent(), graph.shape(filter), options);
+  image = absorb_padding(graph, image, window);
+  return graph.add(ops::Depthwise{window, graph.shape(image).extent()}, {image, filter});
 }
 
 namespace ops {
@@ -56,19 +58,9 @@ Types Conv::output_types(const Types& inputs) const {
 }
 
 void Conv::backward(Backward& pass) const {
-  Graph& graph = pass.graph;
   const Value incoming = pass.incoming();
-  pass.give(1, graph.add(ConvFilterGradient{window}, {pass.input(0), incoming}));
-  pass.give(0, graph.add(ConvTranspose{window, graph.shape(pass.input(0)).extent()}, {incoming, pass.input(1)}));
-}
-
-double Conv::flops(const Types& inputs, const Types& outputs) const {
-  return multiply_add_flops(outputs[0], inputs[1]);
-}
-
-void ConvTranspose::attributes(Attributes& field) {
-  window.attributes(field);
-  field("output", output);
+  pass.give(1, pass.graph.add(ConvFilterGradient{window}, {pass.input(0), incoming}));
+  pass.give(0, pass.graph.add(ConvTranspose{window, pass.input_types()[0].shape.extent()}, {incoming, pass.input(1)}));
 }
 
 Types ConvTranspose::output_types(const Types& inputs) const {
@@ -85,10 +77,6 @@ void ConvTranspose::backward(Backward& pass) const {
   pass.give(0, pass.graph.add(Conv{window}, {incoming, pass.input(1)}));
 }
 
-double ConvTranspose::flops(const Types& inputs, const Types&) const {
-  return multiply_add_flops(inputs[0], inputs[1]);
-}
-
 Types ConvFilterGradient::output_types(const Types& inputs) const {
   require(inputs.size() == 2 && is_image(inputs[0]) && is_image(inputs[1]) && inputs[0].dtype == inputs[1].dtype &&
               inputs[0].shape.batch() == inputs[1].shape.batch() &&
@@ -98,8 +86,27 @@ Types ConvFilterGradient::output_types(const Types& inputs) const {
            inputs[0].dtype}};
 }
 
-double ConvFilterGradient::flops(const Types& inputs, const Types& outputs) const {
-  return multiply_add_flops(inputs[1], outputs[0]);
+Types Depthwise::output_types(const Types& inputs) const {
+  const Extent output = window.output_extent(input);
+  require(inputs.size() == 2 && is_image(inputs[0]) && inputs[1] == depthwise_filter(window, inputs[0]) &&
+              inputs[0].shape.extent() == (transposed ? output : input),
+          "an image and a filter for each of its channels", inputs);
+  return {inputs[0].with_extent(transposed ? input : output)};
+}
+
+void Depthwise::backward(Backward& pass) const {
+  const Value incoming = pass.incoming();
+  const Value image = pass.input(0);
+  pass.give(1, pass.graph.add(DepthwiseFilterGradient{window},
+                              {transposed ? incoming : image, transposed ? image : incoming}));
+  pass.give(0, pass.graph.add(Depthwise{window, input, !transposed}, {incoming, pass.input(1)}));
+}
+
+Types DepthwiseFilterGradient::output_types(const Types& inputs) const {
+  require(inputs.size() == 2 && is_image(inputs[0]) &&
+              inputs[0].with_extent(window.output_extent(inputs[0].shape.extent())) == inputs[1],
+          "a convolution's input and output", inputs);
+  return {depthwise_filter(window, inputs[0])};
 }
 
 }  // namespace ops

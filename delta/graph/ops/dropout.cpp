@@ -2,8 +2,6 @@
 
 #include <bit>
 
-#include "delta/graph/ops/autodiff.h"
-
 namespace delta {
 
 std::array<int32_t, 5> random_key(uint64_t seed, uint64_t step, int64_t first_sample) {
@@ -25,11 +23,6 @@ DropoutMask Dropout::mask(const int32_t* key, int64_t sample) const {
   return DropoutMask::of(key, sample, hash_text(purpose), threshold());
 }
 
-void Dropout::attributes(Attributes& field) {
-  field("rate", rate);
-  field("purpose", purpose);
-}
-
 Types Dropout::output_types(const Types& inputs) const {
   require(inputs.size() == 2 && inputs[0].is_float() && inputs[0].shape.rank() > 0 && inputs[1] == random_key_type() &&
               rate >= 0 && rate < 1,
@@ -38,11 +31,6 @@ Types Dropout::output_types(const Types& inputs) const {
 }
 
 void Dropout::backward(Backward& pass) const { pass.give(0, pass.graph.add(*this, {pass.incoming(), pass.input(1)})); }
-
-void Noise::attributes(Attributes& field) {
-  field("type", type);
-  field("purpose", purpose);
-}
 
 Types Noise::output_types(const Types& inputs) const {
   require(inputs.size() == 1 && inputs[0] == random_key_type() && type.is_float() && type.shape.rank() > 0,

@@ -56,9 +56,10 @@ struct Dropout {
   std::string purpose;
 
   int32_t threshold() const { return static_cast<int32_t>(rate * 0x1p31); }
+  float gain() const { return static_cast<float>(1 / (1 - rate)); }
   DropoutMask mask(const int32_t* key, int64_t sample) const;
 
-  void attributes(Attributes& field);
+  Attributes attributes() const { return {{"rate", rate}, {"purpose", purpose}}; }
   Types output_types(const Types& inputs) const;
   void backward(Backward& pass) const;
   bool may_overwrite(size_t input) const { return input == 0; }
@@ -75,7 +76,7 @@ struct Noise {
 
   DropoutMask mask(const int32_t* key, int64_t sample) const { return Dropout{0, purpose}.mask(key, sample); }
 
-  void attributes(Attributes& field);
+  Attributes attributes() const { return {{"type", type}, {"purpose", purpose}}; }
   Types output_types(const Types& inputs) const;
 };
 

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 #include "delta/graph/ops/arithmetic.h"
-#include "delta/graph/ops/autodiff.h"
 
 namespace delta {
 

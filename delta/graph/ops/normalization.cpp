@@ -2,7 +2,6 @@
 
 #include "delta/graph/ops/activation.h"
 #include "delta/graph/ops/arithmetic.h"
-#include "delta/graph/ops/autodiff.h"
 #include "delta/graph/ops/team_sums.h"
 
 namespace delta {
@@ -55,10 +54,8 @@ Types Affine::output_types(const Types& inputs) const {
 
 void Affine::backward(Backward& pass) const {
   const Value incoming = pass.incoming();
-  const NodeId sums = pass.graph.add(AffineSums{}, {incoming, pass.input(0)}).node;
-  pass.give(0, multiply(pass.graph, incoming, pass.input(1)));
-  pass.give(1, {sums, 0});
-  pass.give(2, {sums, 1});
+  const std::vector<Value> sums = pass.graph.add_several(AffineSums{}, {incoming, pass.input(0)});
+  pass.give_each({multiply(pass.graph, incoming, pass.input(1)), sums[0], sums[1]});
 }
 
 Types AffineSums::output_types(const Types& inputs) const {

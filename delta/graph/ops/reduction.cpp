@@ -1,12 +1,10 @@
 #include "delta/graph/ops/reduction.h"
 
 #include "delta/graph/ops/arithmetic.h"
-#include "delta/graph/ops/autodiff.h"
 
 namespace delta {
 
 Value sum(Graph& graph, Value value) { return sum_to(graph, value, {}); }
-Value sum_per_channel(Graph& graph, Value value) { return sum_to(graph, value, {graph.shape(value).channels()}); }
 
 Value sum_over_channels(Graph& graph, Value value) {
   return graph.add(ops::Sum{graph.shape(value).with_channels(1), true}, {value});
@@ -39,11 +37,6 @@ Value broadcast(Graph& graph, Value value, const Shape& shape) {
 }
 
 namespace ops {
-
-void Sum::attributes(Attributes& field) {
-  field("shape", shape);
-  field("within_pixels", within_pixels);
-}
 
 Types Sum::output_types(const Types& inputs) const {
   require(inputs.size() == 1 && inputs[0].is_float() && broadcasts_to(shape, inputs[0].shape),

@@ -6,7 +6,6 @@
 namespace delta {
 
 Value sum(Graph& graph, Value value);
-Value sum_per_channel(Graph& graph, Value value);
 // Keeps the last axis, with size 1. Unlike sum_to(), it is known to need no other pixel.
 Value sum_over_channels(Graph& graph, Value value);
 
@@ -24,7 +23,7 @@ struct Sum {
   Shape shape;
   bool within_pixels = false;
 
-  void attributes(Attributes& field);
+  Attributes attributes() const { return {{"shape", shape.sizes()}, {"within_pixels", within_pixels}}; }
   Types output_types(const Types& inputs) const;
   void backward(Backward& pass) const;
   WindowRule window_rule() const { return within_pixels ? WindowRule::pointwise() : WindowRule{}; }
@@ -34,7 +33,7 @@ struct Broadcast {
   static constexpr std::string_view kName = "broadcast";
   Shape shape;
 
-  void attributes(Attributes& field) { field("shape", shape); }
+  Attributes attributes() const { return {"shape", shape.sizes()}; }
   Types output_types(const Types& inputs) const;
   void backward(Backward& pass) const;
 };
@@ -43,7 +42,7 @@ struct Reshape {
   static constexpr std::string_view kName = "reshape";
   Shape shape;
 
-  void attributes(Attributes& field) { field("shape", shape); }
+  Attributes attributes() const { return {"shape", shape.sizes()}; }
   Types output_types(const Types& inputs) const;
   void backward(Backward& pass) const;
   double flops(const Types&, const Types&) const { return 0; }

@@ -22,19 +22,9 @@ Value scalar_like(Graph& graph, Value like, double value) {
 
 namespace ops {
 
-void NamedSource::attributes(Attributes& field) {
-  field("name", name);
-  field("type", type);
-}
-
 Types NamedSource::output_types(const Types& inputs) const {
   require(inputs.empty(), "no input", inputs);
   return {type};
-}
-
-void Constant::attributes(Attributes& field) {
-  field("type", type);
-  field("values", values);
 }
 
 Types Constant::output_types(const Types& inputs) const {

@@ -19,7 +19,7 @@ struct NamedSource {
   std::string name;
   TensorType type;
 
-  void attributes(Attributes& field);
+  Attributes attributes() const { return {{"name", name}, {"type", type}}; }
   Types output_types(const Types& inputs) const;
 };
 
@@ -36,7 +36,7 @@ struct Constant {
   TensorType type;
   std::vector<double> values;
 
-  void attributes(Attributes& field);
+  Attributes attributes() const { return {{"type", type}, {"values", values}}; }
   Types output_types(const Types& inputs) const;
 };
 
@@ -45,7 +45,7 @@ struct Cast {
   static constexpr std::string_view kName = "cast";
   DType dtype{};
 
-  void attributes(Attributes& field) { field("to", dtype, kDTypeNames); }
+  Attributes attributes() const { return {"to", to_string(dtype)}; }
   Types output_types(const Types& inputs) const { return {{inputs[0].shape, dtype}}; }
 };
 

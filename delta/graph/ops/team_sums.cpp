@@ -39,8 +39,8 @@ std::vector<Value> team_gradients(Graph& graph, Value loss, const std::vector<Va
     auto first = end;
     for (int64_t size = 0; first != results.begin() && size < bucket;) size += graph.shape(*--first).elements();
     const std::vector<Value> parts(first, end);
-    const NodeId sums = graph.add(ops::FinishSum{graph.types(parts)}, {graph.add(ops::StartSum{}, parts)}).node;
-    for (int index = 0; index < std::ssize(parts); ++index) first[index] = {sums, index};
+    const Value started = graph.add(ops::StartSum{}, parts);
+    std::ranges::copy(graph.add_several(ops::FinishSum{graph.types(parts)}, {started}), first);
     end = first;
   }
   return results;
@@ -55,14 +55,13 @@ Types StartSum::output_types(const Types& inputs) const {
 }
 
 void StartSum::backward(Backward& pass) const {
-  Types types;
-  for (size_t index = 0; index < pass.input_count(); ++index) types.push_back(pass.graph.type(pass.input(index)));
-  const NodeId sums = pass.graph.add(FinishSum{types}, {pass.incoming()}).node;
-  for (int index = 0; index < std::ssize(types); ++index) pass.give(index, {sums, index});
+  pass.give_each(pass.graph.add_several(FinishSum{pass.input_types()}, {pass.incoming()}));
 }
 
-void FinishSum::attributes(Attributes& field) {
-  for (TensorType& type : types) field("type", type);
+Attributes FinishSum::attributes() const {
+  Attributes all;
+  for (const TensorType& type : types) all += {"type", type};
+  return all;
 }
 
 Types FinishSum::output_types(const Types& inputs) const {
@@ -70,12 +69,7 @@ Types FinishSum::output_types(const Types& inputs) const {
   return types;
 }
 
-void FinishSum::backward(Backward& pass) const {
-  std::vector<Value> incoming;
-  incoming.reserve(types.size());
-  for (int index = 0; index < std::ssize(types); ++index) incoming.push_back(pass.incoming(index));
-  pass.give(0, pass.graph.add(StartSum{}, incoming));
-}
+void FinishSum::backward(Backward& pass) const { pass.give(0, pass.graph.add(StartSum{}, pass.all_incoming())); }
 
 }  // namespace ops
 }  // namespace delta

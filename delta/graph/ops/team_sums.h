@@ -29,7 +29,7 @@ struct FinishSum {
   static constexpr std::string_view kName = "finish_team_sum";
   Types types;
 
-  void attributes(Attributes& field);
+  Attributes attributes() const;
   Types output_types(const Types& inputs) const;
   void backward(Backward& pass) const;
 };

@@ -15,11 +15,6 @@ Types no_outputs(const Types& inputs, size_t tensors, size_t scalars) {
 }
 
 template <class Op>
-bool has_gate(const Operation& op) {
-  return op.is<Op>() && op.as<Op>()->gated;
-}
-
-template <class Op>
 void add_gate(Graph& graph, NodeId id, Value gate) {
   if (!graph.node(id).op.is<Op>()) return;
   Op op = *graph.node(id).op.as<Op>();
@@ -34,27 +29,9 @@ void add_gate(Graph& graph, NodeId id, Value gate) {
 
 Types Assign::output_types(const Types& inputs) const { return no_outputs(inputs, 2, gated ? 1 : 0); }
 
-void SgdUpdate::attributes(Attributes& field) {
-  field("momentum", momentum);
-  field("nesterov", nesterov);
-  field("gated", gated);
-}
-
 Types SgdUpdate::output_types(const Types& inputs) const { return no_outputs(inputs, 3, gated ? 2 : 1); }
 
-void AdamUpdate::attributes(Attributes& field) {
-  field("beta1", beta1);
-  field("beta2", beta2);
-  field("epsilon", epsilon);
-  field("weight_decay", weight_decay);
-  field("gated", gated);
-}
-
 Types AdamUpdate::output_types(const Types& inputs) const { return no_outputs(inputs, 4, gated ? 3 : 2); }
-
-bool is_gated(const Operation& op) {
-  return has_gate<Assign>(op) || has_gate<SgdUpdate>(op) || has_gate<AdamUpdate>(op);
-}
 
 void gate_updates(Graph& graph, Value gate) {
   for (NodeId id = 0; id < graph.size(); ++id) {

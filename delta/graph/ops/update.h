@@ -12,7 +12,7 @@ struct Assign {
   static constexpr std::string_view kName = "assign";
   bool gated = false;
 
-  void attributes(Attributes& field) { field("gated", gated); }
+  Attributes attributes() const { return {"gated", gated}; }
   Types output_types(const Types& inputs) const;
   bool writes(size_t input) const { return input == 0; }
 };
@@ -26,7 +26,7 @@ struct SgdUpdate {
   bool nesterov = false;
   bool gated = false;
 
-  void attributes(Attributes& field);
+  Attributes attributes() const { return {{"momentum", momentum}, {"nesterov", nesterov}, {"gated", gated}}; }
   Types output_types(const Types& inputs) const;
   bool writes(size_t input) const { return input < 2; }
 };
@@ -41,12 +41,13 @@ struct AdamUpdate {
   double weight_decay = 0;
   bool gated = false;
 
-  void attributes(Attributes& field);
+  Attributes attributes() const {
+    return {{"beta1", beta1}, {"beta2", beta2}, {"epsilon", epsilon}, {"weight_decay", weight_decay}, {"gated", gated}};
+  }
   Types output_types(const Types& inputs) const;
   bool writes(size_t input) const { return input < 3; }
 };
 
-bool is_gated(const Operation& op);
 // Gates every update that the graph has so far.
 void gate_updates(Graph& graph, Value gate);
 

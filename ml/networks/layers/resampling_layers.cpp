@@ -1,6 +1,5 @@
 // Layers that change the resolution: pooling, up-sampling and resizing.
 #include "delta/graph/ops/reduction.h"
-#include "delta/graph/ops/remapping.h"
 #include "delta/graph/ops/resampling.h"
 #include "ml/networks/layer_kind.h"
 

@@ -5,7 +5,7 @@
 
 #include "base/wording.h"
 #include "delta/graph/ops/reduction.h"
-#include "delta/graph/ops/remapping.h"
+#include "delta/graph/ops/resampling.h"
 #include "ml/networks/layer_kind.h"
 
 namespace delta::ml {

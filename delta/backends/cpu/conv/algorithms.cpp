@@ -32,7 +32,7 @@ int64_t winograd_cost(Algorithm algorithm, const ConvSize& size) {
 }
 
 Extent tile_of(Algorithm algorithm, Extent filter) {
-  if (algorithm == Algorithm::fourier) return {kFourierSide + 1 - filter.rows, kFourierSide + 1 - filter.columns};
+  if (algorithm == Algorithm::fourier) return Extent{kFourierSide, kFourierSide} + 1 - filter;
   return algorithm == Algorithm::winograd4 ? Extent{4, 4} : Extent{6, 6};
 }
 
@@ -70,17 +70,13 @@ int64_t point_count(Algorithm algorithm, Extent filter) {
 
 Tiling::Tiling(Algorithm algorithm, Extent filter)
     : tile(tile_of(algorithm, filter)),
-      halo{filter.rows - 1, filter.columns - 1},
+      halo(filter - 1),
       points(point_count(algorithm, filter)),
       longest_piece(is_winograd(algorithm) ? kWidestWinogradPiece / tile.columns : 1) {}
 
 bool Tiling::is_spared(int64_t point) const {
   const int64_t side = tile.rows + halo.rows;
   return point / side == kMinusOne || point % side == kMinusOne;
-}
-
-Extent Tiling::whole_tiles(Extent pixels) const {
-  return {round_up(pixels.rows, tile.rows), round_up(pixels.columns, tile.columns)};
 }
 
 const TileTransforms& transforms_of(Algorithm algorithm, const ConvRoutines& routines) {

@@ -8,6 +8,9 @@ namespace delta::cpu {
 
 enum class Algorithm { direct, winograd4, winograd6, fourier };
 
+inline Attributes describe(Algorithm algorithm) {
+  return {"algorithm", algorithm, {"direct", "winograd4", "winograd6", "fourier"}};
+}
 inline bool is_winograd(Algorithm algorithm) {
   return algorithm == Algorithm::winograd4 || algorithm == Algorithm::winograd6;
 }
@@ -36,8 +39,8 @@ struct Tiling {
 
   // Whether doubled inputs and summed outputs do without this point.
   bool is_spared(int64_t point) const;
-  Extent whole_tiles(Extent pixels) const;
-  int64_t tile_count(Extent pixels) const { return whole_tiles(pixels).area() / tile.area(); }
+  Extent whole_tiles(Extent pixels) const { return ceil_div(pixels, tile) * tile; }
+  int64_t tile_count(Extent pixels) const { return ceil_div(pixels, tile).area(); }
 };
 
 const TileTransforms& transforms_of(Algorithm algorithm, const ConvRoutines& routines);

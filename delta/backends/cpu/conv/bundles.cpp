@@ -5,7 +5,7 @@ namespace delta::cpu {
 Bundles::Bundles(const Tiling& tiling, int64_t samples, Extent output, int64_t tiles_wanted)
     : tiling_(tiling),
       tiles_{samples, output, tiling.tile},
-      division_{tiles_.count(), even_size(tiles_.count(), tiles_wanted, kRowsAtOnce)} {}
+      division_(divide_evenly(tiles_.count(), tiles_wanted, kRowsAtOnce)) {}
 
 bool is_doubled(const VirtualImage& image, size_t part, Extent shift, Extent output) {
   return std::ranges::all_of(kAxes, [&](Axis axis) {
@@ -18,8 +18,8 @@ bool is_doubled(const VirtualImage& image, size_t part, Extent shift, Extent out
   });
 }
 
-TileReader::TileReader(const ImageReader& image, const VirtualImage& source, const Bundles& bundles,
-                       const TileTransforms& transforms, Extent shift, Extent output)
+TileReader::TileReader(const ImageReader& image, const Bundles& bundles, const TileTransforms& transforms, Extent shift,
+                       Extent output)
     : image_(image),
       bundles_(bundles),
       transform_(transforms.input),
@@ -27,8 +27,8 @@ TileReader::TileReader(const ImageReader& image, const VirtualImage& source, con
       reads_in_place_(transforms.doubled_input != nullptr),
       shift_(shift),
       halo_(bundles.tiling().halo) {
-  for (size_t part = 0; part < source.parts.size() && transform_doubled_ != nullptr; ++part) {
-    doubled_.push_back(cpu::is_doubled(source, part, shift, output));
+  for (size_t part = 0; part < image.source().parts.size() && transform_doubled_ != nullptr; ++part) {
+    doubled_.push_back(cpu::is_doubled(image.source(), part, shift, output));
   }
 }
 
@@ -37,13 +37,6 @@ TileReader::TileReader(const ImageReader& image, const Bundles& bundles, const T
       bundles_(bundles),
       transform_(transforms.output_gradient),
       reads_in_place_(transforms.doubled_input != nullptr) {}
-
-Piece TileReader::input_of(const Piece& output) const {
-  const Extent tiled = bundles_.tiling().whole_tiles(output.extent);
-  return {output.sample,
-          {output.origin.rows + shift_.rows, output.origin.columns + shift_.columns},
-          {tiled.rows + halo_.rows, tiled.columns + halo_.columns}};
-}
 
 int64_t TileReader::read(const KernelCall& call, int64_t bundle, Blocks blocks, float* scratch,
                          TilePlanes planes) const {

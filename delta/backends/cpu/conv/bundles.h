@@ -15,8 +15,7 @@ class Bundles {
   int64_t count() const { return division_.tasks(); }
   int64_t pixels() const { return capacity() * tiling_.tile.area(); }
   int64_t patch_size() const {
-    return (tiling_.tile.rows + tiling_.halo.rows) *
-           (tiling_.longest_piece * tiling_.tile.columns + tiling_.halo.columns) * kBlock;
+    return (tiling_.tile * Extent{1, tiling_.longest_piece} + tiling_.halo).area() * kBlock;
   }
 
   // Transformed tiles lie at [point][block][tile][16]. The extra line keeps the points, which a transform touches all
@@ -28,7 +27,7 @@ class Bundles {
   template <class Visit>
   int64_t for_each_piece(int64_t bundle, int64_t longest, const Visit& visit) const {
     const int64_t first = division_.first(bundle);
-    const int64_t count = division_.end(bundle) - first;
+    const int64_t count = division_.count(bundle);
     const Extent tile = tiling_.tile;
     for (int64_t done = 0; done < count;) {
       Piece piece = tiles_.at(first + done);
@@ -53,9 +52,9 @@ bool is_doubled(const VirtualImage& image, size_t part, Extent shift, Extent out
 // One way of getting an image's tiles to their points.
 class TileReader {
  public:
-  // For a convolution's input. `source` is what `image` reads.
-  TileReader(const ImageReader& image, const VirtualImage& source, const Bundles& bundles,
-             const TileTransforms& transforms, Extent shift, Extent output);
+  // For a convolution's input.
+  TileReader(const ImageReader& image, const Bundles& bundles, const TileTransforms& transforms, Extent shift,
+             Extent output);
   // For the gradient of its output.
   TileReader(const ImageReader& image, const Bundles& bundles, const TileTransforms& transforms);
 
@@ -66,7 +65,9 @@ class TileReader {
   void look_ahead(const KernelCall& call, int64_t bundle, Blocks blocks, Lookahead& ahead) const;
 
  private:
-  Piece input_of(const Piece& output) const;
+  Piece input_of(const Piece& output) const {
+    return {output.sample, output.origin + shift_, bundles_.tiling().whole_tiles(output.extent) + halo_};
+  }
 
   const ImageReader& image_;
   const Bundles& bundles_;

@@ -51,8 +51,7 @@ class PatchLayout {
     const Extent step = stencil_.input_step;
     for (const ChannelBlock& block : blocks) {
       for (int64_t phase = 0; phase < step.columns && phase <= stencil_.reach.columns; ++phase) {
-        const Extent origin{piece.origin.rows * step.rows + stencil_.origin.rows,
-                            piece.origin.columns * step.columns + stencil_.origin.columns + phase};
+        const Extent origin = input_of(piece).origin + Extent{0, phase};
         const Patch target{patch + phase * phase_columns_ * kBlock,
                            {input_rows(piece.extent.rows), phase_columns_},
                            row_pitch() / kBlock};
@@ -63,12 +62,8 @@ class PatchLayout {
   }
 
   Piece input_of(const Piece& output) const {
-    Piece input{output.sample};
-    for (const Axis axis : kAxes) {
-      input.origin[axis] = output.origin[axis] * stencil_.input_step[axis] + stencil_.origin[axis];
-      input.extent[axis] = (output.extent[axis] - 1) * stencil_.input_step[axis] + stencil_.reach[axis] + 1;
-    }
-    return input;
+    const Extent step = stencil_.input_step;
+    return {output.sample, output.origin * step + stencil_.origin, (output.extent - 1) * step + stencil_.reach + 1};
   }
 
  private:
@@ -81,18 +76,18 @@ class PatchLayout {
 
 class DirectConv {
  public:
-  DirectConv(const FusedConv& op, const Request& request, Workspace& workspace)
-      : context_(request.context),
+  DirectConv(const FusedConv& op, Request& request)
+      : context_(request.device),
         stencil_(op.form.window, op.form.transposed),
         image_(request, op.image, 1, is_pointwise(op.form.window, op.image, request.inputs, 1)),
         output_(image_.is_one_row() ? image_.shape().extent() : op.output),
         layout_(stencil_, positions({}), std::ssize(image_.blocks()), kMostRows),
         pieces_{image_.shape().batch(), positions({}), layout_.piece()},
-        writer_(request, op, pieces_.count(), workspace),
+        writer_(request, op, pieces_.count()),
         filter_pitch_(op.form.window.size.area() * image_.shape().channels() * kBlock),
         result_pitch_((pieces_.size.area() + 1) * kBlock),
-        patch_(workspace.reserve(std::ssize(image_.blocks()) * layout_.block_pitch(), context_.pool.size())),
-        result_(workspace.reserve(kMostGroupBlocks * result_pitch_, context_.pool.size())) {
+        patch_(per_worker(request, std::ssize(image_.blocks()) * layout_.block_pitch())),
+        result_(per_worker(request, kMostGroupBlocks * result_pitch_)) {
     for (const Stencil::Phase& phase : stencil_.phases) {
       std::vector<Segment>& segments = segments_.emplace_back();
       for (const Stencil::Tap& tap : phase.taps) {
@@ -106,29 +101,17 @@ class DirectConv {
   }
 
   void run(const KernelCall& call) const {
-    context_.parallel(std::ssize(writer_.tasks()), [&](int64_t index, int worker) {
-      const ConvTask& task = writer_.tasks()[index];
-      for (int64_t item = task.first_item; item < task.end_item; ++item) convolve(call, worker, task, item);
-    });
-    writer_.finish(call);
+    writer_.run(call, [&](int worker, const ConvTask& task, int64_t item) { convolve(call, worker, task, item); });
   }
 
  private:
   // How many outputs the phase that starts at `first` has.
-  Extent positions(Extent first) const {
-    return {ceil_div(output_.rows - first.rows, stencil_.output_step.rows),
-            ceil_div(output_.columns - first.columns, stencil_.output_step.columns)};
-  }
+  Extent positions(Extent first) const { return ceil_div(output_ - first, stencil_.output_step); }
 
   // The outputs of all phases.
   Piece output_of(const Piece& positions) const {
-    Piece output{positions.sample};
-    for (const Axis axis : kAxes) {
-      output.origin[axis] = positions.origin[axis] * stencil_.output_step[axis];
-      output.extent[axis] =
-          std::min(positions.extent[axis] * stencil_.output_step[axis], output_[axis] - output.origin[axis]);
-    }
-    return output;
+    const Extent origin = positions.origin * stencil_.output_step;
+    return {positions.sample, origin, min(positions.extent * stencil_.output_step, output_ - origin)};
   }
 
   int64_t rows_at_once(Extent extent) const { return layout_.is_dense() ? extent.rows : 1; }
@@ -156,13 +139,9 @@ class DirectConv {
                      Lookahead& ahead) const {
     const Piece piece = pieces_.at(item);
     const Extent first = stencil_.phases[phase].first;
-    Extent extent;
-    Extent origin;
-    for (const Axis axis : kAxes) {
-      extent[axis] = std::min(piece.extent[axis], positions(first)[axis] - piece.origin[axis]);
-      origin[axis] = piece.origin[axis] * stencil_.output_step[axis] + first[axis];
-      if (extent[axis] <= 0) return;
-    }
+    const Extent extent = min(piece.extent, positions(first) - piece.origin);
+    if (!fits_in({1, 1}, extent)) return;
+    const Extent origin = piece.origin * stencil_.output_step + first;
     const int64_t pitch = pieces_.size.columns;
     const int64_t rows = rows_at_once(extent);
     float* result = result_(call, worker);
@@ -200,16 +179,16 @@ class DirectConv {
 
 class DirectFilterGradient {
  public:
-  DirectFilterGradient(const FusedFilterGradient& op, const Request& request, Workspace& workspace)
-      : context_(request.context),
+  DirectFilterGradient(const FusedFilterGradient& op, Request& request)
+      : context_(request.device),
         stencil_(op.window, false),
         sums_(request, op, op.window.size.area()),
         layout_(stencil_, sums_.incoming().shape().extent(), sums_.input_group(), kMostGradientRows),
         pieces_{sums_.image().shape().batch(), sums_.incoming().shape().extent(), layout_.piece()},
         incoming_pitch_((pieces_.size.area() + 1) * kBlock),
-        patch_(workspace.reserve(sums_.input_group() * layout_.block_pitch(), context_.pool.size())),
-        incoming_(workspace.reserve(sums_.output_group() * incoming_pitch_, context_.pool.size())) {
-    sums_.divide(pieces_.count(), pieces_.size.area(), workspace);
+        patch_(per_worker(request, sums_.input_group() * layout_.block_pitch())),
+        incoming_(per_worker(request, sums_.output_group() * incoming_pitch_)) {
+    sums_.divide(pieces_.count(), pieces_.size.area(), request);
     for (int64_t row = 0; row < pieces_.size.rows; ++row) {
       rows_.push_back(
           {static_cast<int32_t>(row * layout_.output_row_pitch()), static_cast<int32_t>(pieces_.size.columns)});
@@ -217,9 +196,7 @@ class DirectFilterGradient {
   }
 
   void run(const KernelCall& call) const {
-    sums_.run(call, [&](const FilterSums::Task& task) {
-      for (int64_t index = task.first_item; index < task.end_item; ++index) add_piece(call, task, index);
-    });
+    sums_.run(call, [&](const FilterSums::Task& task, int64_t item) { add_piece(call, task, item); });
   }
 
  private:
@@ -270,10 +247,10 @@ class DirectFilterGradient {
 
 }  // namespace
 
-Kernel direct_conv(const FusedConv& op, const Request& request) { return kernel_of<DirectConv>(op, request); }
+Launch direct_conv(const FusedConv& op, Request& request) { return planned<DirectConv>(op, request); }
 
-Kernel direct_filter_gradient(const FusedFilterGradient& op, const Request& request) {
-  return kernel_of<DirectFilterGradient>(op, request);
+Launch direct_filter_gradient(const FusedFilterGradient& op, Request& request) {
+  return planned<DirectFilterGradient>(op, request);
 }
 
 }  // namespace delta::cpu

@@ -5,8 +5,6 @@ namespace {
 
 // Larger groups read and transform the images fewer times, but their sums leave the second cache.
 constexpr int64_t kMostSummedBlocks = 4;
-// Enough for a large machine to share out evenly.
-constexpr int64_t kTasksWanted = 128;
 // So that unpacking a share's sums and adding them is cheap beside making them.
 constexpr int64_t kLeastPixelsPerShare = 4096;
 constexpr int64_t kLeastFourierPixelsPerShare = 16384;
@@ -21,8 +19,8 @@ Blocks group_of(Blocks blocks, int64_t size, int64_t index) {
 
 }  // namespace
 
-FilterSums::FilterSums(const Request& request, const FusedFilterGradient& op, int64_t taps)
-    : context_(request.context),
+FilterSums::FilterSums(Request& request, const FusedFilterGradient& op, int64_t taps)
+    : context_(request.device),
       image_(request, op.image, 0,
              is_pointwise(op.window, op.image, request.inputs, 0) &&
                  is_pointwise(op.window, op.incoming, request.inputs, op.image.input_count())),
@@ -37,19 +35,19 @@ int64_t FilterSums::group_count() const {
   return ceil_div(std::ssize(image_.blocks()), input_group_) * ceil_div(std::ssize(incoming_.blocks()), output_group_);
 }
 
-void FilterSums::divide(int64_t items, int64_t item_pixels, Workspace& workspace) {
-  const int64_t for_balance = ceil_div(items, ceil_div(kTasksWanted, group_count()));
+void FilterSums::divide(int64_t items, int64_t item_pixels, Request& request) {
+  const int64_t for_balance = ceil_div(items, ceil_div(kAmpleTasks, group_count()));
   const int64_t usual = algorithm_ == Algorithm::fourier ? kLeastFourierPixelsPerShare : kLeastPixelsPerShare;
   const int64_t pairs = std::ssize(image_.blocks()) * std::ssize(incoming_.blocks());
   const int64_t least_pixels = std::clamp(items * item_pixels * pairs / kFewestTasks, usual / kMostShrinking, usual);
-  shares_ = {items, even_size(items, std::max(for_balance, least_pixels / item_pixels))};
+  shares_ = divide_evenly(items, std::max(for_balance, least_pixels / item_pixels));
   // Unlike the shares, the groups have no effect on the result, so they may follow the number of threads.
-  while (shares_.tasks() * group_count() < context_.pool.size() && input_group_ * output_group_ > 1) {
+  while (shares_.tasks() * group_count() < context_.threads && input_group_ * output_group_ > 1) {
     int64_t& larger = input_group_ >= output_group_ ? input_group_ : output_group_;
     larger = ceil_div(larger, 2);
   }
-  sums_ = workspace.reserve(output_group_ * taps_ * (input_group_ * kBlockPair + kBlock), context_.pool.size());
-  if (shares_.tasks() > 1) partials_ = workspace.reserve(filter_.elements(), shares_.tasks());
+  sums_ = per_worker(request, output_group_ * taps_ * (input_group_ * kBlockPair + kBlock));
+  if (shares_.tasks() > 1) partials_ = request.reserve(filter_.elements(), shares_.tasks());
 }
 
 FilterSums::Task FilterSums::task_at(const KernelCall& call, int64_t index, int worker) const {
@@ -88,13 +86,10 @@ void FilterSums::unpack(const Task& task, float* filter) const {
 }
 
 void FilterSums::add_shares(const KernelCall& call) const {
-  const Division stretches{filter_.elements(), 1024};
-  context_.parallel(stretches.tasks(), [&](int64_t task, int) {
-    const int64_t first = stretches.first(task);
+  context_.for_ranges({filter_.elements(), 1024}, [&](int64_t first, int64_t count) {
     const float* total = partials_(call, 0) + first;
     for (int64_t share = 1; share < shares_.tasks(); ++share) {
-      context_.arrays.binary(ops::Binary::Kind::add, total, partials_(call, share) + first, call.out() + first,
-                             stretches.end(task) - first);
+      context_.add(total, partials_(call, share) + first, call.out() + first, count);
       total = call.out() + first;
     }
   });

@@ -21,7 +21,7 @@ class FilterSums {
   };
 
   // `taps` is the filter's, or the number of points.
-  FilterSums(const Request& request, const FusedFilterGradient& op, int64_t taps);
+  FilterSums(Request& request, const FusedFilterGradient& op, int64_t taps);
 
   const ImageReader& image() const { return image_; }
   const ImageReader& incoming() const { return incoming_; }
@@ -30,14 +30,14 @@ class FilterSums {
   int64_t output_group() const { return output_group_; }
 
   // The pixels come as `items` of about `item_pixels` each.
-  void divide(int64_t items, int64_t item_pixels, Workspace& workspace);
+  void divide(int64_t items, int64_t item_pixels, Request& request);
 
-  // `body(task)` fills the task's sums.
+  // `body(task, item)` adds to the task's sums, or sets them for its first item.
   template <class Body>
   void run(const KernelCall& call, const Body& body) const {
     context_.parallel(shares_.tasks() * group_count(), [&](int64_t index, int worker) {
       const Task task = task_at(call, index, worker);
-      body(task);
+      for (int64_t item = task.first_item; item < task.end_item; ++item) body(task, item);
       unpack(task, shares_.tasks() == 1 ? call.out() : partials_(call, index / group_count()));
     });
     if (shares_.tasks() > 1) add_shares(call);

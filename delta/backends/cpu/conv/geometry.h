@@ -21,13 +21,7 @@ using Blocks = std::span<const ChannelBlock>;
 
 std::vector<ChannelBlock> channel_blocks(const std::vector<int64_t>& part_channels);
 // The columns of a matrix that holds these blocks, up to the last real channel.
-int64_t column_count(Blocks blocks);
-
-// The size of equal parts, as few as possible, that cover `total` and are no larger than `most` rounded up.
-int64_t even_size(int64_t total, int64_t most, int64_t multiple = 1);
-
-// Runs of at most `most` blocks, about equally long.
-std::vector<Blocks> in_groups(Blocks blocks, int64_t most);
+inline int64_t column_count(Blocks blocks) { return (std::ssize(blocks) - 1) * kBlock + blocks.back().channels; }
 
 struct Piece {
   int64_t sample;
@@ -41,7 +35,7 @@ struct PieceGrid {
   Extent image;
   Extent size;
 
-  int64_t count() const;
+  int64_t count() const { return samples * ceil_div(image, size).area(); }
   Piece at(int64_t index) const;
 };
 

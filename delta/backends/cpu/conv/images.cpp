@@ -23,7 +23,41 @@ std::vector<Blocks> runs_of_one_kind(Blocks blocks, const FusedConv& op) {
   return runs;
 }
 
+// Runs of at most `most` blocks, about equally long.
+std::vector<Blocks> in_groups(Blocks blocks, int64_t most) {
+  std::vector<Blocks> groups;
+  // The widest register kernel takes two blocks.
+  const auto size = static_cast<size_t>(even_size(std::ssize(blocks), most, most > 1 ? 2 : 1));
+  for (size_t first = 0; first < blocks.size(); first += size) {
+    groups.push_back(blocks.subspan(first, std::min(size, blocks.size() - first)));
+  }
+  return groups;
+}
+
 }  // namespace
+
+std::vector<ConvTask> conv_tasks(const Division& units, const std::vector<Blocks>& runs, int threads) {
+  int64_t blocks = 0;
+  for (const Blocks run : runs) blocks += std::ssize(run);
+  const int64_t slices_wanted = std::min(blocks, ceil_div(threads, units.tasks()));
+  std::vector<Blocks> groups;
+  for (const Blocks run : runs) {
+    for (const Blocks group : in_groups(run, std::min(kMostGroupBlocks, blocks / slices_wanted)))
+      groups.push_back(group);
+  }
+
+  const int64_t slices = std::min(slices_wanted, std::ssize(groups));
+  const auto slice_start = [&](int64_t slice) { return groups.begin() + slice * std::ssize(groups) / slices; };
+  std::vector<ConvTask> tasks;
+  for (int64_t first = 0; first < units.tasks();) {
+    const int64_t end = first + ceil_div(units.tasks() - first, int64_t{3} * threads);
+    for (int64_t slice = 0; slice < slices; ++slice) {
+      tasks.push_back({units.first(first), units.end(end - 1), {slice_start(slice), slice_start(slice + 1)}});
+    }
+    first = end;
+  }
+  return tasks;
+}
 
 bool is_pointwise(const Sliding& window, const VirtualImage& image, const Types& inputs, size_t first_input) {
   for (const VirtualImage::Part& part : image.parts) {
@@ -35,30 +69,22 @@ bool is_pointwise(const Sliding& window, const VirtualImage& image, const Types&
 }
 
 ImageReader::ImageReader(const Request& request, const VirtualImage& image, size_t first_input, bool as_one_row)
-    : simd_(request.context.conv),
+    : simd_(request.device.conv),
       image_(image),
       is_one_row_(as_one_row),
       shape_(image.shape(request.inputs, first_input)),
+      part_inputs_(image.input_places(first_input)),
       blocks_(channel_blocks(image.part_channels(request.inputs, first_input))) {
   if (as_one_row) shape_ = Shape::image(1, {1, shape_.pixels()}, shape_.channels());
   image_.extent = shape_.extent();
-  for (const VirtualImage::Part& part : image.parts) {
-    part_inputs_.push_back(first_input);
-    first_input += input_count(part.prelude);
-  }
 }
 
-BlockSource ImageReader::source(const KernelCall& call, const ChannelBlock& block, int64_t sample) const {
+BlockSource ImageReader::block_source(const KernelCall& call, const ChannelBlock& block, int64_t sample) const {
   const VirtualImage::Part& part = image_.parts[block.part];
   const size_t input = part_inputs_[block.part];
   const Shape& stored = call.inputs[input].shape();
   const int64_t row_pitch = stored[2] * stored[3];
   const int64_t sample_pitch = stored[1] * row_pitch;
-  Normalization normalization = normalization_of(part.prelude, call, input);
-  if (normalization.scale != nullptr) {
-    normalization.scale += block.in_part;
-    normalization.shift += block.in_part;
-  }
   return {.pixels = call.in(input) + sample * sample_pitch + block.in_part,
           .end = call.in(input) + stored[0] * sample_pitch,
           .pixel_pitch = stored[3],
@@ -67,19 +93,17 @@ BlockSource ImageReader::source(const KernelCall& call, const ChannelBlock& bloc
           .repeat = part.repeat,
           .offset = part.offset,
           .extent = image_.extent,
-          .normalization = normalization};
+          .normalization = normalization_of(part.prelude, call, input + 1, block.in_part)};
 }
 
 void ImageReader::read(const KernelCall& call, const ChannelBlock& block, int64_t sample, Extent origin,
                        const Patch& patch, int64_t column_step) const {
-  simd_.gather(source(call, block, sample), origin, column_step, patch);
+  simd_.gather(block_source(call, block, sample), origin, column_step, patch);
 }
 
 Patch ImageReader::patch_of(const BlockSource& source, const Piece& piece, float* scratch) const {
-  const auto is_inside = [&](Axis axis) {
-    return piece.origin[axis] >= 0 && piece.origin[axis] + piece.extent[axis] <= source.extent[axis];
-  };
-  if (source.normalization.scale == nullptr && source.repeat == Extent{1, 1} && std::ranges::all_of(kAxes, is_inside)) {
+  const bool is_inside = fits_in({}, piece.origin) && fits_in(piece.origin + piece.extent, source.extent);
+  if (source.normalization.scale == nullptr && source.repeat == Extent{1, 1} && is_inside) {
     const float* first = source.pixels + (source.offset.rows + piece.origin.rows) * source.row_pitch +
                          (source.offset.columns + piece.origin.columns) * source.pixel_pitch;
     const float* last =
@@ -94,46 +118,39 @@ Patch ImageReader::patch_of(const BlockSource& source, const Piece& piece, float
 }
 
 Patch ImageReader::patch(const KernelCall& call, const ChannelBlock& block, const Piece& piece, float* scratch) const {
-  return patch_of(source(call, block, piece.sample), piece, scratch);
+  return patch_of(block_source(call, block, piece.sample), piece, scratch);
 }
 
 Patch ImageReader::undoubled_patch(const KernelCall& call, const ChannelBlock& block, Piece piece,
                                    float* scratch) const {
-  BlockSource stored = source(call, block, piece.sample);
-  for (const Axis axis : kAxes) {
-    const int64_t offset = stored.offset[axis];
-    piece.origin[axis] = floor_div(offset + piece.origin[axis], 2) - offset / 2;
-    piece.extent[axis] = piece.extent[axis] / 2 + 1;
-    stored.extent[axis] = ceil_div(offset + stored.extent[axis], 2) - offset / 2;
-    stored.offset[axis] = offset / 2;
-    stored.repeat[axis] /= 2;
-  }
+  BlockSource stored = block_source(call, block, piece.sample);
+  const Extent offset = stored.offset;
+  stored.offset = offset / 2;
+  stored.extent = (offset + stored.extent + 1) / 2 - stored.offset;
+  stored.repeat = stored.repeat / 2;
+  piece.origin = floor_div(offset + piece.origin, {2, 2}) - stored.offset;
+  piece.extent = piece.extent / 2 + 1;
   return patch_of(stored, piece, scratch);
 }
 
 void ImageReader::look_ahead(const KernelCall& call, Blocks blocks, const Piece& piece, Lookahead& ahead) const {
   for_each_part(blocks, [&](const ChannelBlock& block, int64_t channels) {
-    const BlockSource from = source(call, block, piece.sample);
-    Extent first;
-    Extent pixels;
-    for (const Axis axis : kAxes) {
-      const int64_t end = std::min(piece.origin[axis] + piece.extent[axis], from.extent[axis]);
-      first[axis] = (from.offset[axis] + std::max<int64_t>(piece.origin[axis], 0)) / from.repeat[axis];
-      pixels[axis] = ceil_div(from.offset[axis] + end, from.repeat[axis]) - first[axis];
-      if (pixels[axis] <= 0) return;
-    }
+    const BlockSource from = block_source(call, block, piece.sample);
+    const Extent first = (from.offset + max(piece.origin, {})) / from.repeat;
+    const Extent pixels = ceil_div(from.offset + min(piece.origin + piece.extent, from.extent), from.repeat) - first;
+    if (!fits_in({1, 1}, pixels)) return;
     ahead.add(from.pixels + first.rows * from.row_pitch + first.columns * from.pixel_pitch, pixels, from.row_pitch,
               from.pixel_pitch, channels);
   });
 }
 
-ResultWriter::ResultWriter(const Request& request, const FusedConv& op, int64_t items, Workspace& workspace)
-    : context_(request.context),
+ResultWriter::ResultWriter(Request& request, const FusedConv& op, int64_t items)
+    : context_(request.device),
       op_(op),
       blocks_(channel_blocks(op.form.output_parts)),
       units_(summing_units(items)),
-      tasks_(conv_tasks(units_, runs_of_one_kind(blocks_, op), context_.pool.size())) {
-  if (op.moments) sums_ = ChannelSums(workspace, request.outputs.back().shape.channels(), units_.tasks(), &context_);
+      tasks_(conv_tasks(units_, runs_of_one_kind(blocks_, op), context_.threads)) {
+  if (op.moments) sums_ = ChannelSums(request, request.outputs.back().shape.channels(), units_.tasks());
 }
 
 void ResultWriter::begin_item(const KernelCall& call, int64_t item, Blocks blocks) const {
@@ -181,12 +198,6 @@ void ResultWriter::look_ahead(const KernelCall& call, Blocks blocks, const Piece
     const BlockTarget to = target(call, block, piece.sample, piece.origin);
     ahead.add(to.pixels, piece.extent, to.row_pitch, to.pixel_pitch, channels);
   });
-}
-
-void ResultWriter::finish(const KernelCall& call) const {
-  if (!op_.moments) return;
-  const size_t means = op_.form.output_parts.size();
-  sums_.write_moments(call, call.outputs[0].shape().pixels(), nullptr, call.out(means), call.out(means + 1));
 }
 
 }  // namespace delta::cpu

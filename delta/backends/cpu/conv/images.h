@@ -1,9 +1,9 @@
 // A convolution's images as its kernels see them: read into patches, and written from patches, a block at a time.
 #pragma once
 
+#include "delta/backends/cpu/conv/geometry.h"
 #include "delta/backends/cpu/conv/lookahead.h"
 #include "delta/backends/cpu/conv/operations.h"
-#include "delta/backends/cpu/conv/sharing.h"
 #include "delta/backends/cpu/kernels/channel_sums.h"
 
 namespace delta::cpu {
@@ -18,6 +18,7 @@ class ImageReader {
   ImageReader(const Request& request, const VirtualImage& image, size_t first_input, bool as_one_row = false);
 
   const Shape& shape() const { return shape_; }
+  const VirtualImage& source() const { return image_; }
   bool is_one_row() const { return is_one_row_; }
   Blocks blocks() const { return blocks_; }
 
@@ -32,7 +33,7 @@ class ImageReader {
   void look_ahead(const KernelCall& call, Blocks blocks, const Piece& piece, Lookahead& ahead) const;
 
  private:
-  BlockSource source(const KernelCall& call, const ChannelBlock& block, int64_t sample) const;
+  BlockSource block_source(const KernelCall& call, const ChannelBlock& block, int64_t sample) const;
   Patch patch_of(const BlockSource& source, const Piece& piece, float* scratch) const;
 
   const ConvRoutines& simd_;
@@ -43,10 +44,39 @@ class ImageReader {
   std::vector<ChannelBlock> blocks_;
 };
 
-// Adds the bias, applies the ReLU and takes the statistics that a FusedConv asks for.
+// Output blocks that are computed before any is written.
+inline constexpr int64_t kMostGroupBlocks = 4;
+
+struct ConvTask {
+  int64_t first_item;
+  int64_t end_item;
+  std::vector<Blocks> groups;
+};
+
+// The items whose statistics are added up together, which one task must do in order. It depends on shapes alone.
+// 512 are enough for a large machine, and so few that adding them up takes no time.
+inline Division summing_units(int64_t items) { return {items, ceil_div(items, 512)}; }
+
+// Tasks begin long, so that most items know their successor and can fetch it ahead, and end short, so that the threads
+// finish together. With too few items, they take only some of the channels each. No group spans two of the `runs`.
+std::vector<ConvTask> conv_tasks(const Division& units, const std::vector<Blocks>& runs, int threads);
+
+// Shares a convolution's output among the threads, as items, which are pieces or bundles of them, and as groups of
+// channels. No way of sharing these changes the result, so it may follow the number of threads.
+// It adds the bias, applies the ReLU and takes the statistics that a FusedConv asks for.
 class ResultWriter {
  public:
-  ResultWriter(const Request& request, const FusedConv& op, int64_t items, Workspace& workspace);
+  ResultWriter(Request& request, const FusedConv& op, int64_t items);
+
+  // Calls `body(worker, task, item)` for every item of every task.
+  template <class Body>
+  void run(const KernelCall& call, const Body& body) const {
+    context_.parallel(std::ssize(tasks_), [&](int64_t index, int worker) {
+      const ConvTask& task = tasks_[index];
+      for (int64_t item = task.first_item; item < task.end_item; ++item) body(worker, task, item);
+    });
+    if (op_.moments) sums_.write_moments(call, call.outputs[0].shape().pixels(), nullptr, call.outputs.last(2));
+  }
 
   const std::vector<ConvTask>& tasks() const { return tasks_; }
   bool is_summed(const ChannelBlock& block) const { return op_.is_summed(block.part); }
@@ -58,7 +88,6 @@ class ResultWriter {
   void write(const KernelCall& call, int64_t item, const ChannelBlock& block, int64_t sample, Extent origin,
              Extent step, const Patch& patch) const;
   void look_ahead(const KernelCall& call, Blocks blocks, const Piece& piece, Lookahead& ahead) const;
-  void finish(const KernelCall& call) const;
 
  private:
   Context& context_;

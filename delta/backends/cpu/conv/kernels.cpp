@@ -5,8 +5,8 @@ namespace {
 
 class FilterPacker {
  public:
-  FilterPacker(const PackFilter& op, const Request& request, Workspace& workspace)
-      : context_(request.context),
+  FilterPacker(const PackFilter& op, Request& request)
+      : context_(request.device),
         form_(op.form),
         filter_(request.inputs[0].shape),
         packed_(request.outputs[0].shape),
@@ -16,7 +16,7 @@ class FilterPacker {
       for (const Stencil::Tap& tap : phase.taps) taps_.push_back(tap.in_filter);
     }
     if (form_.algorithm != Algorithm::direct) {
-      untransformed_ = workspace.reserve(std::ssize(taps_) * kTapPitch, context_.pool.size());
+      untransformed_ = per_worker(request, std::ssize(taps_) * kTapPitch);
     }
   }
 
@@ -70,18 +70,18 @@ class FilterPacker {
   Scratch<float> untransformed_;
 };
 
-Kernel conv_kernel(const FusedConv& op, const Request& request) {
+Launch conv_kernel(const FusedConv& op, Request& request) {
   return op.form.algorithm == Algorithm::direct ? direct_conv(op, request) : tiled_conv(op, request);
 }
 
-Kernel filter_gradient_kernel(const FusedFilterGradient& op, const Request& request) {
+Launch filter_gradient_kernel(const FusedFilterGradient& op, Request& request) {
   return op.algorithm == Algorithm::direct ? direct_filter_gradient(op, request) : tiled_filter_gradient(op, request);
 }
 
 }  // namespace
 
-void add_conv_kernels(KernelTable& table) {
-  table.add(&kernel_of<FilterPacker, PackFilter>, conv_kernel, filter_gradient_kernel);
+void add_conv_kernels(Kernels& table) {
+  table.add(&planned<FilterPacker, PackFilter, Request>, conv_kernel, filter_gradient_kernel);
 }
 
 }  // namespace delta::cpu

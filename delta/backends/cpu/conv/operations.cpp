@@ -1,6 +1,5 @@
 #include "delta/backends/cpu/conv/operations.h"
 
-#include <algorithm>
 #include <numeric>
 
 #include "base/rounding.h"
@@ -8,45 +7,35 @@
 namespace delta::cpu {
 namespace {
 
-constexpr std::array<std::string_view, 4> kAlgorithms = {"direct", "winograd4", "winograd6", "fourier"};
-
 int64_t total(const std::vector<int64_t>& parts) { return std::accumulate(parts.begin(), parts.end(), int64_t{0}); }
 
 }  // namespace
 
-size_t VirtualImage::input_count() const {
-  size_t count = 0;
-  for (const Part& part : parts) count += cpu::input_count(part.prelude);
-  return count;
+std::vector<size_t> VirtualImage::input_places(size_t first) const {
+  std::vector<size_t> places{first};
+  for (const Part& part : parts) places.push_back(places.back() + cpu::input_count(part.prelude));
+  return places;
 }
 
 std::vector<int64_t> VirtualImage::part_channels(const Types& inputs, size_t first) const {
-  std::vector<int64_t> channels;
-  for (const Part& part : parts) {
-    channels.push_back(inputs[first].shape.channels());
-    first += cpu::input_count(part.prelude);
-  }
+  const std::vector<size_t> places = input_places(first);
+  std::vector<int64_t> channels(parts.size());
+  for (size_t part = 0; part < parts.size(); ++part) channels[part] = inputs[places[part]].shape.channels();
   return channels;
+}
+
+Attributes VirtualImage::attributes() const {
+  Attributes all("image", extent);
+  for (const Part& part : parts) {
+    all += describe("part", part.prelude);
+    if (part.repeat != Extent{1, 1}) all += {"repeat", part.repeat};
+    if (part.offset != Extent{}) all += {"offset", part.offset};
+  }
+  return all;
 }
 
 Shape VirtualImage::shape(const Types& inputs, size_t first) const {
   return Shape::image(inputs[first].shape.batch(), extent, total(part_channels(inputs, first)));
-}
-
-void VirtualImage::attributes(Attributes& field) {
-  field("image", extent);
-  for (Part& part : parts) {
-    field("part", part.prelude, kPreludes);
-    if (part.repeat != Extent{1, 1}) field("repeat", part.repeat);
-    if (part.offset != Extent{}) field("offset", part.offset);
-  }
-}
-
-void ConvForm::attributes(Attributes& field) {
-  field("algorithm", algorithm, kAlgorithms);
-  field("transposed", transposed);
-  window.attributes(field);
-  field("channels", output_parts);
 }
 
 Types PackFilter::output_types(const Types& inputs) const {
@@ -58,24 +47,21 @@ Types PackFilter::output_types(const Types& inputs) const {
   return {{{blocks, taps, lines, kBlock}, inputs[0].dtype}};
 }
 
-void FusedConv::attributes(Attributes& field) {
-  form.attributes(field);
-  field("output", output);
-  image.attributes(field);
-  field("bias", bias);
-  field("relu", relu);
-  field("moments", moments);
-  if (!summed_parts.empty()) field("summed", summed_parts);
-}
-
-bool FusedConv::is_summed(size_t part) const {
-  return std::ranges::count(summed_parts, static_cast<int64_t>(part)) > 0;
+Attributes FusedConv::attributes() const {
+  const Attributes summed = summed_parts.empty() ? Attributes{} : Attributes{"summed", summed_parts};
+  return {form.attributes(),
+          {"output", output},
+          image.attributes(),
+          {"bias", bias},
+          {"relu", relu},
+          {"moments", moments},
+          summed};
 }
 
 Types FusedConv::output_types(const Types& inputs) const {
   Types types;
   for (size_t part = 0; part < form.output_parts.size(); ++part) {
-    const Extent extent = is_summed(part) ? Extent{output.rows / 2, output.columns / 2} : output;
+    const Extent extent = is_summed(part) ? output / 2 : output;
     types.push_back({Shape::image(inputs[1].shape.batch(), extent, form.output_parts[part]), inputs[1].dtype});
   }
   if (moments) types.insert(types.end(), 2, {{total(form.output_parts)}, inputs[1].dtype});
@@ -90,13 +76,6 @@ double FusedConv::flops(const Types& inputs, const Types&) const {
          static_cast<double>(form.window.size.area() * input.channels() * total(form.output_parts));
 }
 
-void FusedFilterGradient::attributes(Attributes& field) {
-  field("algorithm", algorithm, kAlgorithms);
-  window.attributes(field);
-  image.attributes(field);
-  incoming.attributes(field);
-}
-
 Types FusedFilterGradient::output_types(const Types& inputs) const {
   return {{{window.size.rows, window.size.columns, image.shape(inputs, 0).channels(),
             incoming.shape(inputs, image.input_count()).channels()},
@@ -104,8 +83,7 @@ Types FusedFilterGradient::output_types(const Types& inputs) const {
 }
 
 double FusedFilterGradient::flops(const Types& inputs, const Types& outputs) const {
-  return 2 * static_cast<double>(incoming.shape(inputs, image.input_count()).pixels()) *
-         static_cast<double>(outputs[0].shape.elements());
+  return convolution_flops({incoming.shape(inputs, image.input_count())}, outputs[0]);
 }
 
 }  // namespace delta::cpu

@@ -1,6 +1,8 @@
 // The CPU backend's own convolutions, which also do the work of the operations around them.
 #pragma once
 
+#include <algorithm>
+
 #include "delta/backends/cpu/conv/algorithms.h"
 #include "delta/backends/cpu/kernels/fused_ops.h"
 
@@ -18,11 +20,12 @@ struct VirtualImage {
   Extent extent;
   std::vector<Part> parts{{}};
 
-  size_t input_count() const;
-  // These take the node's inputs, and the place of the first part among them.
+  // Where each part's inputs start among the node's, if the image's start at `first`; and last, where they end.
+  std::vector<size_t> input_places(size_t first) const;
+  size_t input_count() const { return input_places(0).back(); }
   std::vector<int64_t> part_channels(const Types& inputs, size_t first) const;
   Shape shape(const Types& inputs, size_t first) const;
-  void attributes(Attributes& field);
+  Attributes attributes() const;
 };
 
 // What a convolution and the packing of its filter must agree on.
@@ -33,7 +36,9 @@ struct ConvForm {
   // The channels of each output, if the result is split.
   std::vector<int64_t> output_parts;
 
-  void attributes(Attributes& field);
+  Attributes attributes() const {
+    return {describe(algorithm), {"transposed", transposed}, window.attributes(), {"channels", output_parts}};
+  }
 };
 
 // Rearranges a filter to [output block][tap or point][input channel][16].
@@ -41,7 +46,7 @@ struct PackFilter {
   static constexpr std::string_view kName = "cpu_pack_filter";
   ConvForm form;
 
-  void attributes(Attributes& field) { form.attributes(field); }
+  Attributes attributes() const { return form.attributes(); }
   Types output_types(const Types& inputs) const;
 };
 
@@ -58,8 +63,8 @@ struct FusedConv {
   // The parts that are given as sums of 2x2 pixels, which is the gradient of doubling. For Winograd's algorithms.
   std::vector<int64_t> summed_parts;
 
-  bool is_summed(size_t part) const;
-  void attributes(Attributes& field);
+  bool is_summed(size_t part) const { return std::ranges::count(summed_parts, static_cast<int64_t>(part)) > 0; }
+  Attributes attributes() const;
   Types output_types(const Types& inputs) const;
   double flops(const Types& inputs, const Types& outputs) const;
 };
@@ -72,7 +77,9 @@ struct FusedFilterGradient {
   VirtualImage image;
   VirtualImage incoming;
 
-  void attributes(Attributes& field);
+  Attributes attributes() const {
+    return {describe(algorithm), window.attributes(), image.attributes(), incoming.attributes()};
+  }
   Types output_types(const Types& inputs) const;
   double flops(const Types& inputs, const Types& outputs) const;
 };

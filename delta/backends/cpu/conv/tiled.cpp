@@ -30,33 +30,28 @@ int64_t bundle_tiles(Algorithm algorithm, int64_t tiles, int64_t filter_bytes) {
   return std::clamp(round_down(tiles / kFewestBundles, kRowsAtOnce), kRowsAtOnce, usual_tiles(algorithm));
 }
 
-Piece halved(const Piece& piece) {
-  return {piece.sample,
-          {piece.origin.rows / 2, piece.origin.columns / 2},
-          {piece.extent.rows / 2, piece.extent.columns / 2}};
-}
+Piece halved(const Piece& piece) { return {piece.sample, piece.origin / 2, piece.extent / 2}; }
 
 class TiledConv {
  public:
-  TiledConv(const FusedConv& op, const Request& request, Workspace& workspace)
-      : context_(request.context),
+  TiledConv(const FusedConv& op, Request& request)
+      : context_(request.device),
         tiling_(op.form.algorithm, op.form.window.size),
         transforms_(transforms_of(op.form.algorithm, context_.conv)),
         image_(request, op.image, 1),
         bundles_(tiling_, image_.shape().batch(), op.output,
                  bundle_tiles(op.form.algorithm, image_.shape().batch() * tiling_.tile_count(op.output),
                               request.inputs[0].bytes())),
-        reader_(image_, op.image, bundles_, transforms_, Stencil(op.form.window, op.form.transposed).origin, op.output),
-        writer_(request, op, bundles_.count(), workspace),
+        reader_(image_, bundles_, transforms_, Stencil(op.form.window, op.form.transposed).origin, op.output),
+        writer_(request, op, bundles_.count()),
         writes_in_place_(is_winograd(op.form.algorithm) && !op.moments),
         filter_pitch_(request.inputs[0].shape[2] * kBlock) {
-    const int64_t threads = context_.pool.size();
     const int64_t group_blocks = std::min(kMostGroupBlocks, request.inputs[0].shape[0]);
     input_pitch_ = bundles_.point_pitch(std::max(std::ssize(image_.blocks()), group_blocks));
-    patch_ = workspace.reserve(bundles_.patch_size(), threads);
-    inputs_ = workspace.reserve((tiling_.points + 1) * input_pitch_, threads);
+    patch_ = per_worker(request, bundles_.patch_size());
+    inputs_ = per_worker(request, (tiling_.points + 1) * input_pitch_);
     if (std::ranges::any_of(writer_.tasks(), [](const ConvTask& task) { return task.groups.size() > 1; })) {
-      products_ = workspace.reserve(tiling_.points * bundles_.point_pitch(group_blocks), threads);
+      products_ = per_worker(request, tiling_.points * bundles_.point_pitch(group_blocks));
     }
     int32_t skipped = 0;
     for (const ChannelBlock& block : image_.blocks()) {
@@ -73,11 +68,7 @@ class TiledConv {
   }
 
   void run(const KernelCall& call) const {
-    context_.parallel(std::ssize(writer_.tasks()), [&](int64_t index, int worker) {
-      const ConvTask& task = writer_.tasks()[index];
-      for (int64_t bundle = task.first_item; bundle < task.end_item; ++bundle) convolve(call, worker, task, bundle);
-    });
-    writer_.finish(call);
+    writer_.run(call, [&](int worker, const ConvTask& task, int64_t item) { convolve(call, worker, task, item); });
   }
 
  private:
@@ -171,24 +162,22 @@ class TiledConv {
 
 class TiledFilterGradient {
  public:
-  TiledFilterGradient(const FusedFilterGradient& op, const Request& request, Workspace& workspace)
-      : context_(request.context),
+  TiledFilterGradient(const FusedFilterGradient& op, Request& request)
+      : context_(request.device),
         tiling_(op.algorithm, op.window.size),
         sums_(request, op, tiling_.points),
         bundles_(tiling_, sums_.image().shape().batch(), op.incoming.extent, usual_tiles(op.algorithm) + kFurtherTiles),
-        image_(sums_.image(), op.image, bundles_, transforms_of(op.algorithm, context_.conv),
-               Stencil(op.window, false).origin, op.incoming.extent),
+        image_(sums_.image(), bundles_, transforms_of(op.algorithm, context_.conv), Stencil(op.window, false).origin,
+               op.incoming.extent),
         incoming_(sums_.incoming(), bundles_, transforms_of(op.algorithm, context_.conv)) {
-    sums_.divide(bundles_.count(), bundles_.pixels(), workspace);
-    patch_ = workspace.reserve(bundles_.patch_size(), context_.pool.size());
-    inputs_ = workspace.reserve(tiling_.points * bundles_.point_pitch(sums_.input_group()), context_.pool.size());
-    gradients_ = workspace.reserve(tiling_.points * bundles_.point_pitch(sums_.output_group()), context_.pool.size());
+    sums_.divide(bundles_.count(), bundles_.pixels(), request);
+    patch_ = per_worker(request, bundles_.patch_size());
+    inputs_ = per_worker(request, tiling_.points * bundles_.point_pitch(sums_.input_group()));
+    gradients_ = per_worker(request, tiling_.points * bundles_.point_pitch(sums_.output_group()));
   }
 
   void run(const KernelCall& call) const {
-    sums_.run(call, [&](const FilterSums::Task& task) {
-      for (int64_t bundle = task.first_item; bundle < task.end_item; ++bundle) add_bundle(call, task, bundle);
-    });
+    sums_.run(call, [&](const FilterSums::Task& task, int64_t item) { add_bundle(call, task, item); });
   }
 
  private:
@@ -238,10 +227,10 @@ class TiledFilterGradient {
 
 }  // namespace
 
-Kernel tiled_conv(const FusedConv& op, const Request& request) { return kernel_of<TiledConv>(op, request); }
+Launch tiled_conv(const FusedConv& op, Request& request) { return planned<TiledConv>(op, request); }
 
-Kernel tiled_filter_gradient(const FusedFilterGradient& op, const Request& request) {
-  return kernel_of<TiledFilterGradient>(op, request);
+Launch tiled_filter_gradient(const FusedFilterGradient& op, Request& request) {
+  return planned<TiledFilterGradient>(op, request);
 }
 
 }  // namespace delta::cpu

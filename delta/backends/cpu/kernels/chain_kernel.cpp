@@ -1,11 +1,8 @@
 // Runs a Chain, and so every pointwise operation and most sums.
 #include <numeric>
 
-#include "delta/backends/cpu/kernels/chain.h"
 #include "delta/backends/cpu/kernels/fused_ops.h"
 #include "delta/backends/cpu/kernels/runs.h"
-#include "delta/graph/ops/normalization.h"
-#include "delta/graph/ops/reduction.h"
 
 namespace delta::cpu {
 namespace {
@@ -14,6 +11,7 @@ using namespace ops;
 
 // One step's arrays for one run.
 struct Operands {
+  const ArrayRoutines& simd;
   const float* const* slots;
   const int64_t* numbers;
   float* out;
@@ -27,38 +25,38 @@ struct Operands {
 
 using Routine = std::function<void(const Operands&)>;
 
-Routine routine_for(const Operation& op, const ArrayRoutines& simd) {
+Routine routine_for(const Operation& op) {
   if (const auto* binary = op.as<Binary>()) {
-    return [&simd, kind = binary->kind](const Operands& in) { simd.binary(kind, in[0], in[1], in.out, in.count); };
+    return [kind = binary->kind](const Operands& in) { in.simd.binary(kind, in[0], in[1], in.out, in.count); };
   }
   if (const auto* unary = op.as<Unary>()) {
-    return [&simd, function = unary->function, parameter = static_cast<float>(unary->parameter)](const Operands& in) {
-      simd.unary(function, parameter, in[0], in.out, in.count, in.upcoming);
+    return [function = unary->function, parameter = static_cast<float>(unary->parameter)](const Operands& in) {
+      in.simd.unary(function, parameter, in[0], in.out, in.count, in.upcoming);
     };
   }
   if (const auto* slope = op.as<UnaryGradient>()) {
-    return [&simd, function = slope->function, parameter = static_cast<float>(slope->parameter)](const Operands& in) {
-      simd.unary_gradient(function, parameter, in[0], in[1], in.out, in.count, in.upcoming);
+    return [function = slope->function, parameter = static_cast<float>(slope->parameter)](const Operands& in) {
+      in.simd.unary_gradient(function, parameter, in[0], in[1], in.out, in.count, in.upcoming);
     };
   }
   if (op.is<Affine>() || op.is<AffineRelu>()) {
-    return [&simd, relu = op.is<AffineRelu>()](const Operands& in) {
-      simd.normalize(in[0], {in[1], in[2], relu}, in.out, in.count);
+    return [relu = op.is<AffineRelu>()](const Operands& in) {
+      in.simd.normalize(in[0], {in[1], in[2], relu}, in.out, in.count);
     };
   }
   if (const auto* gradient = op.as<NormGradient>()) {
-    return [&simd, relu = gradient->relu](const Operands& in) {
-      simd.norm_gradient(in[0], in[1], {in[2], in[3], relu}, in[4], in[5], in.out, in.count, in.upcoming);
+    return [relu = gradient->relu](const Operands& in) {
+      in.simd.norm_gradient(in[0], in[1], {in[2], in[3], relu}, in[4], in[5], in.out, in.count, in.upcoming);
     };
   }
   if (op.is<AffineSums>() || op.is<GatedSums>()) {
-    return [&simd, gated = op.is<GatedSums>()](const Operands& in) {
+    return [gated = op.is<GatedSums>()](const Operands& in) {
       const Normalization gate = gated ? Normalization{in[2], in[3], true} : Normalization{};
-      simd.add_gated(in[0], in[1], gate, in.out, in.second, in.count, in.upcoming);
+      in.simd.add_gated(in[0], in[1], gate, in.out, in.second, in.count, in.upcoming);
     };
   }
   if (op.is<Sum>()) {
-    return [&simd](const Operands& in) { simd.binary(Binary::Kind::add, in.out, in[0], in.out, in.count); };
+    return [](const Operands& in) { in.simd.binary(Binary::Kind::add, in.out, in[0], in.out, in.count); };
   }
   DELTA_ASSERT(op.is<Broadcast>());
   return [](const Operands& in) {
@@ -67,21 +65,19 @@ Routine routine_for(const Operation& op, const ArrayRoutines& simd) {
 }
 
 Shape shape_of(const Chain& chain, const Types& inputs) {
-  const std::vector<Types> slots = chain.slot_types(inputs);
   const Chain::Step& step = chain.steps[0];
-  return slots[is_summing(step.op) ? step.operands[0] : chain.input_count][0].shape;
+  return chain.slot_types(inputs)[is_summing(step.op) ? step.operands[0] : chain.input_count][0].shape;
 }
 
 class ChainRunner {
  public:
-  ChainRunner(const Chain& chain, const Request& request, Workspace& workspace)
-      : context_(request.context), runs_(shape_of(chain, request.inputs), request) {
+  ChainRunner(const Chain& chain, Request& request)
+      : context_(request.device), runs_(shape_of(chain, request.inputs), request) {
     const Shape shape = shape_of(chain, request.inputs);
-    const auto new_spare = [&] { return workspace.reserve(runs_.length(), context_.pool.size()); };
     for (const TensorType& type : request.inputs) {
       const Pattern pattern = pattern_of(type.shape, shape).value();
       const bool is_expanded = pattern.period > 0 && pattern.period < runs_.length();
-      inputs_.push_back({pattern, is_expanded ? new_spare() : Scratch<float>{}});
+      inputs_.push_back({pattern, is_expanded ? per_worker(request, runs_.length()) : Scratch<float>{}});
     }
 
     const std::vector<Types> types = chain.slot_types(request.inputs);
@@ -89,14 +85,14 @@ class ChainRunner {
     for (int64_t index = 0; index < std::ssize(chain.steps); ++index) {
       const auto& [op, operands] = chain.steps[index];
       const Types& results = types[chain.input_count + index];
-      Step step{routine_for(op, context_.arrays), operands};
+      Step step{routine_for(op), operands};
       if (std::ranges::count(chain.results, index) > 0) {
         step.output = std::exchange(outputs, outputs + std::ssize(results));
         step.has_second = results.size() > 1;
-        if (is_summing(op)) step.sums.emplace(runs_, results[0].shape, context_, workspace);
+        if (is_summing(op)) step.sums.emplace(runs_, results[0].shape, request);
       } else {
         const Step* donor = dying_operand(chain, index);
-        step.spare = donor != nullptr ? donor->spare : new_spare();
+        step.spare = donor != nullptr ? donor->spare : per_worker(request, runs_.length());
       }
       steps_.push_back(std::move(step));
     }
@@ -172,8 +168,8 @@ class ChainRunner {
       for (size_t i = 0; i < steps_.size(); ++i) {
         const Step& step = steps_[i];
         float* out = step.output && !step.sums ? call.out(*step.output) + run.offset : targets[i];
-        step.routine(
-            {slots.data(), step.operands.data(), out, step.sums ? out + runs_.length() : nullptr, run.count, next});
+        step.routine({context_.arrays, slots.data(), step.operands.data(), out,
+                      step.sums ? out + runs_.length() : nullptr, run.count, next});
         slots[inputs_.size() + i] = out;
       }
     });
@@ -188,18 +184,35 @@ class ChainRunner {
   std::vector<Step> steps_;
 };
 
-}  // namespace
-
-Kernel chain_kernel(const Chain& chain, const Request& request) {
-  Workspace workspace;
-  const ChainRunner runner(chain, request, workspace);
-  return {[runner](const KernelCall& call) { runner.run(call); }, workspace.bytes()};
+template <class Op>
+Launch step_kernel(const Op& op, Request& request) {
+  return single_step_kernel(op, request);
 }
 
-Kernel single_step_kernel(const Operation& op, const Request& request) {
+}  // namespace
+
+std::optional<Shape> chained_shape(const Operation& op, const Types& inputs, const Types& outputs) {
+  if (op.is<ops::Sum>() && pattern_of(outputs[0].shape, inputs[0].shape).value_or(Pattern{}).period == 0) {
+    return std::nullopt;
+  }
+  if (is_summing(op)) return inputs[0].shape;
+  const bool is_pointwise = op.is<ops::Binary>() || op.is<ops::Broadcast>() || op.is<ops::Unary>() ||
+                            op.is<ops::UnaryGradient>() || op.is<ops::Affine>() || op.is<AffineRelu>() ||
+                            op.is<NormGradient>();
+  const auto fits = [&](const TensorType& input) { return pattern_of(input.shape, outputs[0].shape).has_value(); };
+  return is_pointwise && std::ranges::all_of(inputs, fits) ? std::optional(outputs[0].shape) : std::nullopt;
+}
+
+Launch single_step_kernel(const Operation& op, Request& request) {
   std::vector<int64_t> operands(request.inputs.size());
   std::iota(operands.begin(), operands.end(), 0);
-  return chain_kernel({std::ssize(operands), {{op, operands}}, {0}}, request);
+  return planned<ChainRunner>(Chain{std::ssize(operands), {{op, operands}}, {0}}, request);
+}
+
+void add_chain_kernels(Kernels& table) {
+  table.add(&planned<ChainRunner, Chain, Request>, &step_kernel<Unary>, &step_kernel<UnaryGradient>,
+            &step_kernel<Affine>, &step_kernel<AffineRelu>, &step_kernel<NormGradient>, &step_kernel<AffineSums>,
+            &step_kernel<GatedSums>);
 }
 
 }  // namespace delta::cpu

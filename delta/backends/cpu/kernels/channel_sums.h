@@ -13,9 +13,12 @@ class ChannelSums {
   };
 
   ChannelSums() = default;
-  // With a context, its threads share the adding up, which must then not be asked for from within a task.
-  ChannelSums(Workspace& workspace, int64_t channels, int64_t tasks, Context* context = nullptr)
-      : context_(context), channels_(channels), tasks_(tasks), sums_(workspace.reserve<Pair>(channels, tasks)) {}
+  // If `is_parallel`, the threads share the adding up, which is then not for within a task.
+  ChannelSums(Request& request, int64_t channels, int64_t tasks, bool is_parallel = true)
+      : context_(is_parallel ? &request.device : nullptr),
+        channels_(channels),
+        tasks_(tasks),
+        sums_(request.reserve<Pair>(channels, tasks)) {}
 
   Pair* of_task(const KernelCall& call, int64_t task) const { return sums_(call, task); }
   // The same, as zeros.
@@ -38,13 +41,15 @@ class ChannelSums {
   }
 
   // For sums of values and of their squares, both less `pivot` if there is one.
-  void write_moments(const KernelCall& call, int64_t count, const float* pivot, float* means, float* variances) const {
+  void write_moments(const KernelCall& call, int64_t count, const float* pivot,
+                     std::span<const TensorView> moments) const {
     const std::span<const Pair> total = totals(call);
+    const std::array results{moments[0].floats(), moments[1].floats()};
     for (int64_t channel = 0; channel < channels_; ++channel) {
       const double mean = total[channel].first / static_cast<double>(count);
       const double variance = total[channel].second / static_cast<double>(count) - mean * mean;
-      means[channel] = static_cast<float>(pivot != nullptr ? mean + pivot[channel] : mean);
-      variances[channel] = static_cast<float>(std::max(variance, 0.0));
+      results[0][channel] = static_cast<float>(pivot != nullptr ? mean + pivot[channel] : mean);
+      results[1][channel] = static_cast<float>(std::max(variance, 0.0));
     }
   }
 

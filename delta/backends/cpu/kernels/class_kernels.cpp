@@ -32,8 +32,8 @@ struct Strip {
   void store(float* tensor) const { simd.from_planes(planes, classes, tensor + first * classes, pixels); }
 
   // Gives the number of pixels that have one.
-  int64_t load_labels(const TensorView& labels, float* to) const {
-    const int32_t* from = static_cast<const int32_t*>(labels.data) + first;
+  int64_t load_labels(const int32_t* labels, float* to) const {
+    const int32_t* from = labels + first;
     int32_t largest = 0;
     int64_t labelled = 0;
     for (int64_t pixel = 0; pixel < pixels; ++pixel) {
@@ -48,11 +48,11 @@ struct Strip {
 
 class Strips {
  public:
-  Strips(const Request& request, Workspace& workspace)
-      : context_(request.context),
+  explicit Strips(Request& request)
+      : context_(request.device),
         shape_(request.inputs[0].shape),
         division_(divide_by_size(ceil_div(shape_.pixels(), kStripPixels), kPasses * kStripPixels * shape_.channels())),
-        planes_(workspace.reserve(kStripPixels * (2 * shape_.channels() + kSparePlanes), context_.pool.size())) {}
+        planes_(per_worker(request, kStripPixels * (2 * shape_.channels() + kSparePlanes))) {}
 
   int64_t tasks() const { return division_.tasks(); }
 
@@ -76,92 +76,80 @@ class Strips {
   Scratch<float> planes_;
 };
 
-// `body(routines, call, strip)` turns the planes of the first input into those of the output.
+// `body(call, strip)` turns the planes of the first input into those of the output.
 template <class Body>
-Kernel map_strips(const Request& request, Body body) {
-  Workspace workspace;
-  const Strips strips(request, workspace);
-  return {[=, &context = request.context](const KernelCall& call) {
-            context.parallel(strips.tasks(), [&](int64_t task, int worker) {
-              strips.in_task(call, task, worker, [&](const Strip& strip) {
-                body(context.arrays, call, strip);
-                strip.store(call.out());
-              });
-            });
-          },
-          workspace.bytes()};
-}
-
-int64_t label_at(const TensorView& labels, int64_t pixel, int64_t classes) {
-  const int64_t label = static_cast<const int32_t*>(labels.data)[pixel];
-  DELTA_ASSERT(label < classes);
-  return label;
-}
-
-Kernel softmax_kernel(const Softmax&, const Request& request) {
-  return map_strips(request, [](const ArrayRoutines& simd, const KernelCall&, const Strip& strip) {
-    simd.softmax(strip.planes, strip.classes, strip.spare(), strip.pixels);
-  });
-}
-
-Kernel softmax_gradient_kernel(const SoftmaxGradient&, const Request& request) {
-  return map_strips(request, [](const ArrayRoutines& simd, const KernelCall& call, const Strip& strip) {
-    strip.load(call.in(1), strip.spare());
-    simd.softmax_gradient(strip.planes, strip.spare(), strip.classes, strip.pixels);
-  });
-}
-
-Kernel cross_entropy_kernel(const CrossEntropy&, const Request& request) {
-  Workspace workspace;
-  const Strips strips(request, workspace);
-  const ChannelSums sums(workspace, 1, strips.tasks(), &request.context);
-  return {[=, &context = request.context](const KernelCall& call) {
-            context.parallel(strips.tasks(), [&](int64_t task, int worker) {
-              double loss = 0;
-              double count = 0;
-              strips.in_task(call, task, worker, [&](const Strip& strip) {
-                float* losses = strip.spare(2);
-                count += static_cast<double>(strip.load_labels(call.inputs[1], strip.spare(1)));
-                context.arrays.cross_entropy(strip.planes, strip.classes, strip.spare(1), call.in(2), losses,
-                                             strip.spare(), strip.pixels);
-                // Unlike accumulate(), this adds several at once.
-                loss += std::reduce(losses, losses + strip.pixels);
-              });
-              *sums.begin_task(call, task) = {loss, count};
-            });
-            const ChannelSums::Pair total = sums.totals(call)[0];
-            const double divisor = std::max(total.second, 1.0);
-            *call.out(0) = static_cast<float>(total.first / divisor);
-            *call.out(1) = static_cast<float>(divisor);
-          },
-          workspace.bytes()};
-}
-
-Kernel cross_entropy_gradient_kernel(const CrossEntropyGradient&, const Request& request) {
-  return map_strips(request, [](const ArrayRoutines& simd, const KernelCall& call, const Strip& strip) {
-    strip.load_labels(call.inputs[1], strip.spare(1));
-    simd.cross_entropy_gradient(strip.planes, strip.classes, strip.spare(1), call.in(2), strip.spare(), strip.pixels);
-  });
-}
-
-Kernel look_up_kernel(const LookUp&, const Request& request) {
-  const Shape table = request.inputs[1].shape;
-  const int64_t channels = table.channels();
-  const Division division = divide_by_size(request.outputs[0].shape.pixels(), channels);
-  return {[=, &context = request.context](const KernelCall& call) {
-    context.for_each(division, [&](int64_t pixel, int) {
-      const int64_t label = label_at(call.inputs[0], pixel, table[0]);
-      float* out = call.out() + pixel * channels;
-      for (int64_t i = 0; i < channels; ++i) out[i] = label < 0 ? 0 : call.in(1)[label * channels + i];
+Launch map_strips(Request& request, Body body) {
+  const Strips strips(request);
+  return [=, &context = request.device](const KernelCall& call) {
+    context.parallel(strips.tasks(), [&](int64_t task, int worker) {
+      strips.in_task(call, task, worker, [&](const Strip& strip) {
+        body(call, strip);
+        strip.store(call.out());
+      });
     });
-  }};
+  };
+}
+
+Launch softmax_kernel(const Softmax&, Request& request) {
+  return map_strips(request, [](const KernelCall&, const Strip& strip) {
+    strip.simd.softmax(strip.planes, strip.classes, strip.spare(), strip.pixels);
+  });
+}
+
+Launch softmax_gradient_kernel(const SoftmaxGradient&, Request& request) {
+  return map_strips(request, [](const KernelCall& call, const Strip& strip) {
+    strip.load(call.in(1), strip.spare());
+    strip.simd.softmax_gradient(strip.planes, strip.spare(), strip.classes, strip.pixels);
+  });
+}
+
+Launch cross_entropy_kernel(const CrossEntropy&, Request& request) {
+  const Strips strips(request);
+  const ChannelSums sums(request, 1, strips.tasks());
+  return [=, &context = request.device](const KernelCall& call) {
+    context.parallel(strips.tasks(), [&](int64_t task, int worker) {
+      double loss = 0;
+      double count = 0;
+      strips.in_task(call, task, worker, [&](const Strip& strip) {
+        float* losses = strip.spare(2);
+        count += static_cast<double>(strip.load_labels(call.integers(1), strip.spare(1)));
+        context.arrays.cross_entropy(strip.planes, strip.classes, strip.spare(1), call.in(2), losses, strip.spare(),
+                                     strip.pixels);
+        // Unlike accumulate(), this adds several at once.
+        loss += std::reduce(losses, losses + strip.pixels);
+      });
+      *sums.begin_task(call, task) = {loss, count};
+    });
+    const ChannelSums::Pair total = sums.totals(call)[0];
+    const double divisor = std::max(total.second, 1.0);
+    *call.out(0) = static_cast<float>(total.first / divisor);
+    *call.out(1) = static_cast<float>(divisor);
+  };
+}
+
+Launch cross_entropy_gradient_kernel(const CrossEntropyGradient&, Request& request) {
+  return map_strips(request, [](const KernelCall& call, const Strip& strip) {
+    strip.load_labels(call.integers(1), strip.spare(1));
+    strip.simd.cross_entropy_gradient(strip.planes, strip.classes, strip.spare(1), call.in(2), strip.spare(),
+                                      strip.pixels);
+  });
+}
+
+void run_look_up(const LookUp&, Context& context, const KernelCall& call) {
+  const Shape table = call.inputs[1].shape();
+  const int64_t channels = table.channels();
+  context.for_each(divide_by_size(call.outputs[0].shape().pixels(), channels), [&](int64_t pixel, int) {
+    const int64_t label = call.integers(0)[pixel];
+    DELTA_ASSERT(label < table[0]);
+    float* out = call.out() + pixel * channels;
+    for (int64_t i = 0; i < channels; ++i) out[i] = label < 0 ? 0 : call.in(1)[label * channels + i];
+  });
 }
 
 }  // namespace
 
-void add_class_kernels(KernelTable& table) {
-  table.add(softmax_kernel, softmax_gradient_kernel, cross_entropy_kernel, cross_entropy_gradient_kernel,
-            look_up_kernel);
+void add_class_kernels(Kernels& table) {
+  table.add(softmax_kernel, softmax_gradient_kernel, cross_entropy_kernel, cross_entropy_gradient_kernel, run_look_up);
 }
 
 }  // namespace delta::cpu

@@ -2,26 +2,14 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 
 #include "base/rounding.h"
-#include "base/thread_pool.h"
 #include "delta/backends/cpu/simd/array_routines.h"
 #include "delta/backends/cpu/simd/conv_routines.h"
 #include "delta/vm/kernel_table.h"
 
 namespace delta::cpu {
-
-// Denormal numbers are a hundred times slower on x86, and decaying optimizer moments are full of them.
-class DenormalsFlushed {
- public:
-  DenormalsFlushed();
-  ~DenormalsFlushed();
-  DenormalsFlushed(const DenormalsFlushed&) = delete;
-  DenormalsFlushed& operator=(const DenormalsFlushed&) = delete;
-
- private:
-  uint64_t saved_ = 0;
-};
 
 // Consecutive items, cut into tasks. The cut must depend on shapes alone wherever a task sums its items, or results
 // would depend on the number of threads.
@@ -32,14 +20,18 @@ struct Division {
   int64_t tasks() const { return ceil_div(items, per_task); }
   int64_t first(int64_t task) const { return task * per_task; }
   int64_t end(int64_t task) const { return std::min(items, (task + 1) * per_task); }
+  int64_t count(int64_t task) const { return end(task) - first(task); }
 };
 
 // Tasks of at least 32,768 floats, which take some 10 microseconds: enough to be worth handing to another thread.
 inline Division divide_by_size(int64_t items, int64_t floats_each) { return {items, ceil_div(32768, floats_each)}; }
 
-// As few tasks as `most_each` allows, and of about one size.
-inline Division divide_evenly(int64_t items, int64_t most_each) {
-  return {items, ceil_div(items, ceil_div(items, most_each))};
+// The size of equal parts, as few as possible, that cover `total` and are no larger than `most` rounded up.
+inline int64_t even_size(int64_t total, int64_t most, int64_t multiple = 1) {
+  return round_up(ceil_div(total, ceil_div(total, std::max<int64_t>(most, 1))), multiple);
+}
+inline Division divide_evenly(int64_t items, int64_t most, int64_t multiple = 1) {
+  return {items, even_size(items, most, multiple)};
 }
 
 // Where the cut may not depend on the threads, this many tasks keep a large machine busy.
@@ -49,71 +41,54 @@ inline constexpr int64_t kAmpleTasks = 128;
 inline int64_t line_count(const Shape& shape) { return shape.batch() * shape.extent().rows; }
 inline int64_t line_size(const Shape& shape) { return shape.extent().columns * shape.channels(); }
 
-struct Context {
-  Context(int threads, const InstructionSet& set)
-      : pool(threads), arrays(array_routines(set)), conv(conv_routines(set)) {}
+class Context {
+ public:
+  Context(int thread_count, const InstructionSet& set);
 
   // Calls `body(task, worker)`.
   template <class Body>
-  void parallel(int64_t tasks, const Body& body) {
-    pool.run(tasks, [&](int64_t task, int worker) {
-      const DenormalsFlushed flushed;
-      body(task, worker);
-    });
+  void parallel(int64_t tasks, const Body& body) const {
+    run_tasks(tasks, std::cref(body));
   }
-
   // Calls `body(item, worker)`.
   template <class Body>
-  void for_each(const Division& division, const Body& body) {
+  void for_each(const Division& division, const Body& body) const {
     parallel(division.tasks(), [&](int64_t task, int worker) {
       for (int64_t item = division.first(task); item < division.end(task); ++item) body(item, worker);
     });
   }
+  // Calls `body(first, count)` for each task's items.
+  template <class Body>
+  void for_ranges(const Division& division, const Body& body) const {
+    parallel(division.tasks(), [&](int64_t task, int) { body(division.first(task), division.count(task)); });
+  }
 
-  ThreadPool pool;
+  void add(const float* left, const float* right, float* out, int64_t count) const {
+    arrays.binary(ops::Binary::Kind::add, left, right, out, count);
+  }
+
+  const int threads;
   const ArrayRoutines arrays;
   const ConvRoutines conv;
-};
-
-// Equal arrays in a kernel's workspace: one for each worker, or for each task, or just one.
-template <class T>
-struct Scratch {
-  int64_t offset = 0;
-  int64_t pitch = 0;
-
-  T* operator()(const KernelCall& call, int64_t index = 0) const {
-    return reinterpret_cast<T*>(call.workspace + offset + index * pitch);
-  }
-};
-
-class Workspace {
- public:
-  template <class T = float>
-  Scratch<T> reserve(int64_t elements, int64_t copies = 1) {
-    const Scratch<T> scratch{bytes_, round_up(elements * static_cast<int64_t>(sizeof(T)), kAlignment)};
-    bytes_ += scratch.pitch * copies;
-    return scratch;
-  }
-  int64_t bytes() const { return bytes_; }
 
  private:
-  int64_t bytes_ = 0;
+  void run_tasks(int64_t tasks, const std::function<void(int64_t, int)>& body) const;
 };
 
-// What a kernel is planned for.
-struct Request {
-  Context& context;
-  const Types& inputs;
-  const Types& outputs;
-};
+using Request = KernelRequest<Context>;
+using Kernels = KernelTable<Context>;
 
-using KernelTable = PlannerTable<Request>;
+template <class T = float>
+Scratch<T> per_worker(Request& request, int64_t elements) {
+  return request.reserve<T>(elements, request.device.threads);
+}
 
-void add_elementwise_kernels(KernelTable& table);
-void add_class_kernels(KernelTable& table);
-void add_pixel_kernels(KernelTable& table);
-void add_remap_kernel(KernelTable& table);
-void add_depthwise_kernels(KernelTable& table);
-void add_conv_kernels(KernelTable& table);
+void add_chain_kernels(Kernels& table);
+void add_broadcasting_kernels(Kernels& table);
+void add_elementwise_kernels(Kernels& table);
+void add_class_kernels(Kernels& table);
+void add_pixel_kernels(Kernels& table);
+void add_remap_kernel(Kernels& table);
+void add_depthwise_kernels(Kernels& table);
 
 }  // namespace delta::cpu

@@ -1,38 +1,32 @@
 // Kernels that move whole pixels, row by row: pooling, up-sampling, concatenation and splitting.
 #include "delta/backends/cpu/kernels/context.h"
 #include "delta/backends/cpu/kernels/fused_ops.h"
-#include "delta/graph/ops/channels.h"
-#include "delta/graph/ops/resampling.h"
 
 namespace delta::cpu {
 namespace {
 
 using namespace ops;
 
-// `body(routines, call, line)` does one line of `shape`.
-template <class Body>
-Kernel map_lines(const Request& request, const Shape& shape, Body body) {
-  const int64_t work = std::max(request.inputs[0].shape.elements(), request.outputs[0].shape.elements());
-  const Division lines = divide_by_size(line_count(shape), work / line_count(shape));
-  return {[=, &context = request.context](const KernelCall& call) {
-    context.for_each(lines, [&](int64_t line, int) { body(context.arrays, call, line); });
-  }};
+// The lines of `shape`, in tasks that suit the larger of the first input and output.
+Division lines_of(const Shape& shape, const KernelCall& call) {
+  const int64_t work = std::max(call.inputs[0].shape().elements(), call.outputs[0].shape().elements());
+  return divide_by_size(line_count(shape), work / line_count(shape));
 }
 
 // Between a joined image and its parts.
 template <class Op>
-Kernel channel_kernel(const Op&, const Request& request) {
+void move_channels(const Op&, Context& context, const KernelCall& call) {
   constexpr bool kJoins = std::is_same_v<Op, Concatenate>;
-  const Shape whole = (kJoins ? request.outputs : request.inputs)[0].shape;
-  return map_lines(request, whole, [whole](const ArrayRoutines& simd, const KernelCall& call, int64_t line) {
+  const Shape whole = (kJoins ? call.outputs : call.inputs)[0].shape();
+  context.for_each(lines_of(whole, call), [&](int64_t line, int) {
     float* joined = (kJoins ? call.out() : call.in(0)) + line * line_size(whole);
     for (const TensorView& view : kJoins ? call.inputs : call.outputs) {
       const int64_t channels = view.shape().channels();
       float* part = static_cast<float*>(view.data) + line * line_size(view.shape());
       if constexpr (kJoins) {
-        simd.move_pixels(part, channels, joined, whole.channels(), channels, false, whole.extent().columns);
+        context.arrays.move_pixels(part, channels, joined, whole[3], channels, false, whole[2]);
       } else {
-        simd.move_pixels(joined, whole.channels(), part, channels, channels, false, whole.extent().columns);
+        context.arrays.move_pixels(joined, whole[3], part, channels, channels, false, whole[2]);
       }
       joined += channels;
     }
@@ -40,10 +34,10 @@ Kernel channel_kernel(const Op&, const Request& request) {
 }
 
 template <class Op>
-Kernel up_sample_kernel(const Op& op, const Request& request) {
+void run_up_sample(const Op& op, Context& context, const KernelCall& call) {
   constexpr bool kForward = std::is_same_v<Op, UpSample>;
-  const Shape small = (kForward ? request.inputs : request.outputs)[0].shape;
-  return map_lines(request, small, [=](const ArrayRoutines& simd, const KernelCall& call, int64_t line) {
+  const Shape small = (kForward ? call.inputs : call.outputs)[0].shape();
+  context.for_each(lines_of(small, call), [&](int64_t line, int) {
     const auto [rows, columns] = op.factor;
     const int64_t channels = small.channels();
     float* coarse = (kForward ? call.in(0) : call.out()) + line * line_size(small);
@@ -51,9 +45,9 @@ Kernel up_sample_kernel(const Op& op, const Request& request) {
       float* fine = (kForward ? call.out() : call.in(0)) + (line * rows + copy / columns) * line_size(small) * columns +
                     copy % columns * channels;
       if constexpr (kForward) {
-        simd.move_pixels(coarse, channels, fine, channels * columns, channels, false, small.extent().columns);
+        context.arrays.move_pixels(coarse, channels, fine, channels * columns, channels, false, small[2]);
       } else {
-        simd.move_pixels(fine, channels * columns, coarse, channels, channels, copy > 0, small.extent().columns);
+        context.arrays.move_pixels(fine, channels * columns, coarse, channels, channels, copy > 0, small[2]);
       }
     }
   });
@@ -79,54 +73,51 @@ struct PoolPlan {
             image.channels(),
             pooled.extent().columns,
             op.window,
-            normalization_of(op.prelude, call, image_input)};
+            normalization_of(op.prelude, call, image_input + 1)};
   }
 };
 
-Kernel pool_kernel(const FusedPool& op, const Request& request) {
-  const PoolPlan plan{op, request.inputs[0].shape, request.outputs[0].shape, 0};
-  return map_lines(request, plan.pooled, [plan](const ArrayRoutines& simd, const KernelCall& call, int64_t line) {
-    const int64_t rows = plan.pooled.extent().rows;
-    simd.max_pool(plan.row(call, line / rows, line % rows), call.out() + line * line_size(plan.pooled));
+void run_pool(const FusedPool& op, Context& context, const KernelCall& call) {
+  const PoolPlan plan{op, call.inputs[0].shape(), call.outputs[0].shape(), 0};
+  const int64_t rows = plan.pooled.extent().rows;
+  context.for_each(lines_of(plan.pooled, call), [&](int64_t line, int) {
+    context.arrays.max_pool(plan.row(call, line / rows, line % rows), call.out() + line * line_size(plan.pooled));
   });
 }
 
-Kernel pool_gradient_kernel(const FusedPoolGradient& op, const Request& request) {
-  const PoolPlan plan{op.pool, request.inputs[1].shape, request.inputs[0].shape, 1};
+void run_pool_gradient(const FusedPoolGradient& op, Context& context, const KernelCall& call) {
+  const PoolPlan plan{op.pool, call.inputs[1].shape(), call.inputs[0].shape(), 1};
   const int64_t rows = plan.pooled.extent().rows;
   // A band adds only to its own rows of the image, so it also goes through the windows above that reach into them.
   const int64_t overlap = ceil_div(op.pool.window.size.rows, op.pool.window.stride.rows) - 1;
   Division bands = divide_by_size(rows, 4 * line_size(plan.pooled));
   bands.per_task = std::max(bands.per_task, 4 * overlap);
-  return {[=, &context = request.context](const KernelCall& call) {
-    const float* addend = op.accumulates ? call.in(call.inputs.size() - 1) : nullptr;
-    context.parallel(plan.image.batch() * bands.tasks(), [&](int64_t task, int) {
-      const int64_t sample = task / bands.tasks();
-      const int64_t first = bands.first(task % bands.tasks());
-      const int64_t end = bands.end(task % bands.tasks());
-      const int64_t from = plan.offset(sample, plan.window_start(first));
-      const int64_t to = plan.offset(sample, end == rows ? plan.image.extent().rows : plan.window_start(end));
-      if (addend == nullptr) {
-        std::fill(call.out() + from, call.out() + to, 0.0F);
-      } else if (addend != call.out()) {
-        std::copy(addend + from, addend + to, call.out() + from);
-      }
-      for (int64_t row = std::max<int64_t>(first - overlap, 0); row < end; ++row) {
-        const int64_t start = plan.offset(sample, plan.window_start(row));
-        context.arrays.max_pool_gradient(plan.row(call, sample, row),
-                                         call.in(0) + (sample * rows + row) * line_size(plan.pooled),
-                                         call.out() + start, from - start, to - start);
-      }
-    });
-  }};
+  const float* addend = op.accumulates ? call.in(call.inputs.size() - 1) : nullptr;
+  context.parallel(plan.image.batch() * bands.tasks(), [&](int64_t task, int) {
+    const int64_t sample = task / bands.tasks();
+    const int64_t first = bands.first(task % bands.tasks());
+    const int64_t end = bands.end(task % bands.tasks());
+    const int64_t from = plan.offset(sample, plan.window_start(first));
+    const int64_t to = plan.offset(sample, end == rows ? plan.image.extent().rows : plan.window_start(end));
+    if (addend == nullptr) {
+      std::fill(call.out() + from, call.out() + to, 0.0F);
+    } else if (addend != call.out()) {
+      std::copy(addend + from, addend + to, call.out() + from);
+    }
+    for (int64_t row = std::max<int64_t>(first - overlap, 0); row < end; ++row) {
+      const int64_t start = plan.offset(sample, plan.window_start(row));
+      context.arrays.max_pool_gradient(plan.row(call, sample, row),
+                                       call.in(0) + (sample * rows + row) * line_size(plan.pooled), call.out() + start,
+                                       from - start, to - start);
+    }
+  });
 }
 
 }  // namespace
 
-void add_pixel_kernels(KernelTable& table) {
-  table.add(&channel_kernel<Concatenate>, &channel_kernel<Split>);
-  table.add(&up_sample_kernel<UpSample>, &up_sample_kernel<UpSampleGradient>);
-  table.add(pool_kernel, pool_gradient_kernel);
+void add_pixel_kernels(Kernels& table) {
+  table.add(&move_channels<Concatenate>, &move_channels<Split>, &run_up_sample<UpSample>,
+            &run_up_sample<UpSampleGradient>, run_pool, run_pool_gradient);
 }
 
 }  // namespace delta::cpu

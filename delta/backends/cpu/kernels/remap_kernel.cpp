@@ -1,6 +1,6 @@
 // Remapping, along one axis and then the other. Along the rows, a whole line is taken for one pixel.
 #include "delta/backends/cpu/kernels/context.h"
-#include "delta/graph/ops/remapping.h"
+#include "delta/graph/ops/resampling.h"
 
 namespace delta::cpu {
 namespace {
@@ -35,8 +35,8 @@ class Blends {
 
 class Remapper {
  public:
-  Remapper(const ops::Remap& op, const Request& request, Workspace& workspace)
-      : simd_(request.context.arrays),
+  Remapper(const ops::Remap& op, Request& request)
+      : context_(request.device),
         from_(request.inputs[0].shape),
         to_(request.outputs[0].shape),
         // Whole lines are the quicker to blend, so the columns are done where there are fewer lines.
@@ -45,9 +45,17 @@ class Remapper {
         rows_(columns_first_ ? Blends(row_map_, kHeldLines, line_size(to_))
                              : Blends(row_map_, from_.extent().rows, line_size(from_))),
         columns_(op.map(Axis::columns), from_.extent().columns, from_.channels()),
-        between_(workspace.reserve(columns_first_ ? kHeldLines * line_size(to_) : line_size(from_),
-                                   request.context.pool.size())) {}
+        between_(per_worker(request, columns_first_ ? kHeldLines * line_size(to_) : line_size(from_))) {}
 
+  void run(const KernelCall& call) const {
+    Division lines = divide_by_size(line_count(to_), std::max(from_.elements(), to_.elements()) / line_count(to_));
+    // Lines of one task share what they are made from.
+    lines.per_task = std::max(lines.per_task, lines.items / (int64_t{8} * context_.threads));
+    context_.parallel(lines.tasks(),
+                      [&](int64_t task, int worker) { write(call, lines.first(task), lines.end(task), worker); });
+  }
+
+ private:
   // Lines of the output.
   void write(const KernelCall& call, int64_t first, int64_t end, int worker) const {
     float* between = between_(call, worker);
@@ -61,23 +69,22 @@ class Remapper {
         for (const AxisTap& tap : taps) {
           const float* source = image + tap.source * line_size(from_);
           if (std::exchange(held[tap.source % kHeldLines], source) == source) continue;
-          simd_.combine_pixels(columns_.all(), source, between + tap.source % kHeldLines * line_size(to_));
+          context_.arrays.combine_pixels(columns_.all(), source, between + tap.source % kHeldLines * line_size(to_));
         }
-        simd_.combine_pixels(rows_.only(row), between, out);
+        context_.arrays.combine_pixels(rows_.only(row), between, out);
       } else if (taps.size() == 1 && taps[0].weight == 1) {
-        simd_.combine_pixels(columns_.all(), image + taps[0].source * line_size(from_), out);
+        context_.arrays.combine_pixels(columns_.all(), image + taps[0].source * line_size(from_), out);
       } else {
-        simd_.combine_pixels(rows_.only(row), image, between);
-        simd_.combine_pixels(columns_.all(), between, out);
+        context_.arrays.combine_pixels(rows_.only(row), image, between);
+        context_.arrays.combine_pixels(columns_.all(), between, out);
       }
     }
   }
 
- private:
   // A resized row is made from two neighbours at most.
   static constexpr int64_t kHeldLines = 2;
 
-  const ArrayRoutines& simd_;
+  Context& context_;
   Shape from_;
   Shape to_;
   bool columns_first_;
@@ -87,24 +94,8 @@ class Remapper {
   Scratch<float> between_;
 };
 
-Kernel remap_kernel(const ops::Remap& op, const Request& request) {
-  const Shape to = request.outputs[0].shape;
-  const int64_t work = std::max(request.inputs[0].shape.elements(), to.elements());
-  Division lines = divide_by_size(line_count(to), work / line_count(to));
-  // Lines of one task share what they are made from.
-  lines.per_task = std::max(lines.per_task, lines.items / (int64_t{8} * request.context.pool.size()));
-  Workspace workspace;
-  const Remapper remapper(op, request, workspace);
-  return {[=, &context = request.context](const KernelCall& call) {
-            context.parallel(lines.tasks(), [&](int64_t task, int worker) {
-              remapper.write(call, lines.first(task), lines.end(task), worker);
-            });
-          },
-          workspace.bytes()};
-}
-
 }  // namespace
 
-void add_remap_kernel(KernelTable& table) { table.add(remap_kernel); }
+void add_remap_kernel(Kernels& table) { table.add(&planned<Remapper, ops::Remap, Request>); }
 
 }  // namespace delta::cpu

@@ -46,16 +46,16 @@ const float* Runs::expand(const float* tensor, Pattern pattern, int64_t task, fl
   return spare;
 }
 
-RunSums::RunSums(const Runs& runs, const Shape& result, Context& context, Workspace& workspace)
-    : context_(context),
+RunSums::RunSums(const Runs& runs, const Shape& result, Request& request)
+    : context_(request.device),
       channels_(runs.channels()),
       length_(runs.length()),
       tasks_each_(runs.tasks() / result.pixels()),
       over_channels_(result.channels() == 1),
-      lanes_(workspace.reserve(2 * length_, context.pool.size())) {
+      lanes_(per_worker(request, 2 * length_)) {
   // Several samples are added up side by side, and one alone by all threads.
   for (int64_t sample = 0; sample < result.pixels(); ++sample) {
-    samples_.emplace_back(workspace, channels_, tasks_each_, result.pixels() == 1 ? &context : nullptr);
+    samples_.emplace_back(request, channels_, tasks_each_, result.pixels() == 1);
   }
 }
 
@@ -70,7 +70,7 @@ void RunSums::end_task(const KernelCall& call, int64_t task, int worker) const {
   for (int64_t pixels = length_ / channels_; pixels > 1; pixels -= pixels / 2) {
     const int64_t half = pixels / 2 * channels_;
     for (float* sums : {first, second}) {
-      context_.arrays.binary(ops::Binary::Kind::add, sums, sums + pixels * channels_ - half, sums, half);
+      context_.add(sums, sums + pixels * channels_ - half, sums, half);
     }
   }
   ChannelSums::Pair* own = samples_[task / tasks_each_].begin_task(call, task % tasks_each_);

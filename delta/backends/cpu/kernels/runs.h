@@ -60,7 +60,7 @@ class Runs {
 // One or two sums over the runs, for each channel or over all, and for each sample or over all.
 class RunSums {
  public:
-  RunSums(const Runs& runs, const Shape& result, Context& context, Workspace& workspace);
+  RunSums(const Runs& runs, const Shape& result, Request& request);
 
   // Two arrays of a run's length, one after the other, to which the task adds its runs.
   float* begin_task(const KernelCall& call, int worker) const;
@@ -80,5 +80,10 @@ class RunSums {
   // Just one, for sums over the batch.
   std::vector<ChannelSums> samples_;
 };
+
+// The shape that an operation goes through as a step of a Chain. Unset if it cannot be one.
+std::optional<Shape> chained_shape(const Operation& op, const Types& inputs, const Types& outputs);
+// For an operation that has one.
+Launch single_step_kernel(const Operation& op, Request& request);
 
 }  // namespace delta::cpu

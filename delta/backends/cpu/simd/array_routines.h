@@ -1,7 +1,6 @@
 // The vectorised loops of all kernels but the convolutions.
 #pragma once
 
-#include <array>
 #include <span>
 
 #include "delta/backends/cpu/simd/routines.h"
@@ -15,10 +14,6 @@ namespace delta::cpu {
 struct AdamStep {
   float beta1, beta2, complement1, complement2, epsilon, rate, decay;
 };
-
-// Two arrays that will be needed next. A routine has them fetched as it computes, as far as it goes
-// itself. They are never read, so they may end sooner.
-using Upcoming = std::array<const float*, 2>;
 
 // One row of a pooling's output.
 struct PoolRow {

@@ -1,11 +1,5 @@
 // Softmax and cross-entropy on one plane of `count` pixels per class, vectorised over pixels.
-#if defined(DELTA_CLASSES_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef DELTA_CLASSES_INL_H
-#undef DELTA_CLASSES_INL_H
-#else
-#define DELTA_CLASSES_INL_H
-#endif
-
+// It is included once for each instruction set, so it has no guard.
 #include "delta/backends/cpu/simd/functions-inl.h"
 #include "delta/backends/cpu/simd/vector-inl.h"
 
@@ -140,5 +134,3 @@ inline void cross_entropy_gradient(float* planes, int64_t channels, const float*
 
 }  // namespace delta::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

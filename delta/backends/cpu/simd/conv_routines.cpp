@@ -29,6 +29,14 @@ ConvRoutines make_conv_routines() {
 #if HWY_ONCE
 namespace delta::cpu {
 
+std::vector<InstructionSet> instruction_sets() {
+  std::vector<InstructionSet> sets;
+  for (const int64_t bit : hwy::SupportedAndGeneratedTargets()) {
+    sets.push_back({bit, bit == HWY_AVX3 ? "AVX-512" : hwy::TargetName(bit)});
+  }
+  return sets;
+}
+
 HWY_EXPORT(make_conv_routines);
 
 ConvRoutines conv_routines(const InstructionSet& set) {

@@ -6,13 +6,7 @@
 // three real ones (Gauss's trick), which gives 384 points that are multiplied just as Winograd's are.
 //
 // Going back is the adjoint of going forth, with the factor 1/128 left to the filter.
-#if defined(DELTA_FOURIER_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef DELTA_FOURIER_INL_H
-#undef DELTA_FOURIER_INL_H
-#else
-#define DELTA_FOURIER_INL_H
-#endif
-
+// It is included once for each instruction set, so it has no guard.
 #include "delta/backends/cpu/simd/conv_routines.h"
 #include "delta/backends/cpu/simd/vector-inl.h"
 
@@ -220,5 +214,3 @@ inline TileTransforms transforms() {
 
 }  // namespace delta::cpu::HWY_NAMESPACE::fourier
 HWY_AFTER_NAMESPACE();
-
-#endif

@@ -11,7 +11,7 @@
 #include <algorithm>
 
 #include "delta/backends/cpu/simd/array_routines.h"
-#include "delta/backends/cpu/simd/loops-inl.h"
+#include "delta/backends/cpu/simd/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace delta::cpu::HWY_NAMESPACE {

@@ -1,11 +1,5 @@
 // Max pooling and its gradient, vectorised over channels.
-#if defined(DELTA_POOLING_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef DELTA_POOLING_INL_H
-#undef DELTA_POOLING_INL_H
-#else
-#define DELTA_POOLING_INL_H
-#endif
-
+// It is included once for each instruction set, so it has no guard.
 #include <algorithm>
 
 #include "base/rounding.h"
@@ -65,5 +59,3 @@ inline void max_pool_gradient(const PoolRow& given, const float* incoming, float
 
 }  // namespace delta::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

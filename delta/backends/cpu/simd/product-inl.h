@@ -1,11 +1,5 @@
 // The register kernel behind every convolution: a few rows by two vectors of a matrix product.
-#if defined(DELTA_PRODUCT_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef DELTA_PRODUCT_INL_H
-#undef DELTA_PRODUCT_INL_H
-#else
-#define DELTA_PRODUCT_INL_H
-#endif
-
+// It is included once for each instruction set, so it has no guard.
 #include <algorithm>
 
 #include "base/rounding.h"
@@ -114,5 +108,3 @@ void multiply(const Product& product) {
 
 }  // namespace delta::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

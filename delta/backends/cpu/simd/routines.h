@@ -2,6 +2,7 @@
 // everything outside this folder plans and divides work in ordinary C++, and never sees a vector type.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -14,6 +15,10 @@ struct Normalization {
   const float* shift = nullptr;
   bool relu = false;
 };
+
+// Two arrays that will be needed next. A routine has them fetched as it computes, as far as it goes
+// itself. They are never read, so they may end sooner.
+using Upcoming = std::array<const float*, 2>;
 
 // Channels are taken in blocks of 16: a cache line, and a whole number of vectors on every instruction set.
 inline constexpr int64_t kBlock = 16;

@@ -1,11 +1,5 @@
 // Weighted sums of pixels and depthwise convolution, vectorised over channels.
-#if defined(DELTA_TAPS_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef DELTA_TAPS_INL_H
-#undef DELTA_TAPS_INL_H
-#else
-#define DELTA_TAPS_INL_H
-#endif
-
+// It is included once for each instruction set, so it has no guard.
 #include "base/rounding.h"
 #include "delta/backends/cpu/simd/array_routines.h"
 #include "delta/backends/cpu/simd/functions-inl.h"
@@ -139,5 +133,3 @@ inline void depthwise_filter_gradient(const DepthwiseLine& line, const float* in
 
 }  // namespace delta::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

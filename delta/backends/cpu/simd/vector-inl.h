@@ -6,6 +6,7 @@
 #define DELTA_VECTOR_INL_H
 #endif
 
+#include <hwy/cache_control.h>
 #include <hwy/highway.h>
 
 #include "delta/backends/cpu/simd/routines.h"
@@ -78,12 +79,57 @@ struct PartialVector {
 };
 
 template <class Body>
-HWY_INLINE void for_each_vector(int64_t count, Body body) {
-  int64_t index = 0;
+HWY_INLINE void for_each_vector(int64_t count, Body body, int64_t index = 0) {
   for (; index + kLanes <= count; index += kLanes) body(WholeVector{index});
   if constexpr (kLanes > 1) {
     if (index < count) body(PartialVector{index, count - index});
   }
+}
+
+template <class Formula, class... Inputs>
+HWY_INLINE void map(float* out, int64_t count, Formula formula, Inputs... inputs) {
+  for_each_vector(count, [&](auto at) DELTA_LAMBDA { at.put(out, formula(at.get(inputs)...)); });
+}
+
+HWY_INLINE void fetch(Upcoming upcoming, int64_t index) {
+  hwy::Prefetch(upcoming[0] + index);
+  hwy::Prefetch(upcoming[1] + index);
+}
+
+template <class Formula, class... Inputs>
+HWY_INLINE void map_fetching(Upcoming upcoming, float* out, int64_t count, Formula formula, Inputs... inputs) {
+  for_each_vector(count, [&](auto at) DELTA_LAMBDA {
+    fetch(upcoming, at.index);
+    at.put(out, formula(at.get(inputs)...));
+  });
+}
+
+// As for_each_vector(), for a body so short that the loop's own instructions would count.
+template <class Body>
+HWY_INLINE void for_each_vector_unrolled(int64_t count, Body body) {
+  constexpr int64_t kTogether = 4 * kLanes;
+  int64_t index = 0;
+  for (; index + kTogether <= count; index += kTogether) {
+    DELTA_UNROLL
+    for (int64_t lane = 0; lane < kTogether; lane += kLanes) body(WholeVector{index + lane});
+  }
+  for_each_vector(count, body, index);
+}
+
+template <class Formula, class... Inputs>
+HWY_INLINE void map_unrolled(float* out, int64_t count, Formula formula, Inputs... inputs) {
+  for_each_vector_unrolled(count, [&](auto at) DELTA_LAMBDA { at.put(out, formula(at.get(inputs)...)); });
+}
+
+// As for_each_vector(), for work that may be done twice. The last vector overlaps the one before it, which is much
+// quicker than a partial one.
+template <class Body>
+HWY_INLINE void cover_with_vectors(int64_t count, Body body) {
+  if constexpr (kLanes > 1) {
+    if (count < kLanes) return body(PartialVector{0, count});
+  }
+  for (int64_t index = 0; index < count - kLanes; index += kLanes) body(WholeVector{index});
+  body(WholeVector{count - kLanes});
 }
 
 // A Normalization at one position. Every kernel computes it this way, so that all agree on where a ReLU is open.

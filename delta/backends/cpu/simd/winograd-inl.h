@@ -1,13 +1,7 @@
 // The transforms of Winograd's F(4x4, 3x3) and F(6x6, 3x3) (Lavin and Gray 2016), vectorised over channels:
 //   output = A' [(G filter G') * (B' input B)] A
 // The filter's gradient follows by transposing: G' [(A gradient A') * (B' input B)] G, summed over tiles.
-#if defined(DELTA_WINOGRAD_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef DELTA_WINOGRAD_INL_H
-#undef DELTA_WINOGRAD_INL_H
-#else
-#define DELTA_WINOGRAD_INL_H
-#endif
-
+// It is included once for each instruction set, so it has no guard.
 #include <array>
 
 #include "delta/backends/cpu/simd/conv_routines.h"
@@ -81,12 +75,16 @@ HWY_INLINE void mirror(Vector even, Vector odd, int64_t pair, Vector* out) {
 }
 
 // Each transform takes kFrom values to kTo. Those that are sparse leave out the point -1.
+template <class Transform>
+constexpr int64_t kLeftOut = requires {
+  Transform::kSparse;
+}
+? kMinusOne : -1;
 
 template <int64_t kTile>
 struct Input {  // B'
   using C = Constants<kTile>;
   static constexpr int64_t kFrom = kTile + 2, kTo = kTile + 2;
-  static constexpr bool kSparse = false;
   HWY_INLINE static void apply(const Vector* d, Vector* out) {
     out[0] = weighted(d, C::kAll, C::kCount);
     DELTA_UNROLL
@@ -115,7 +113,6 @@ template <int64_t kTile>
 struct Output {  // A'
   using C = Constants<kTile>;
   static constexpr int64_t kFrom = kTile + 2, kTo = kTile;
-  static constexpr bool kSparse = false;
   HWY_INLINE static void apply(const Vector* m, Vector* out) {
     DELTA_UNROLL
     for (int64_t i = 0; i < kTile; ++i) {
@@ -146,7 +143,6 @@ template <int64_t kTile>
 struct OutputGradient {  // A
   using C = Constants<kTile>;
   static constexpr int64_t kFrom = kTile, kTo = kTile + 2;
-  static constexpr bool kSparse = false;
   HWY_INLINE static void apply(const Vector* y, Vector* out) {
     out[0] = y[0];
     DELTA_UNROLL
@@ -168,7 +164,6 @@ template <int64_t kTile>
 struct Filter {  // G
   using C = Constants<kTile>;
   static constexpr int64_t kFrom = 3, kTo = kTile + 2;
-  static constexpr bool kSparse = false;
   HWY_INLINE static void apply(const Vector* g, Vector* out) {
     out[0] = g[0] * splat(C::kAtZero);
     DELTA_UNROLL
@@ -184,7 +179,6 @@ template <int64_t kTile>
 struct FilterGradient {  // G'
   using C = Constants<kTile>;
   static constexpr int64_t kFrom = kTile + 2, kTo = 3;
-  static constexpr bool kSparse = false;
   HWY_INLINE static void apply(const Vector* u, Vector* out) {
     out[0] = u[0] * splat(C::kAtZero);
     out[1] = zeros();
@@ -249,14 +243,14 @@ HWY_INLINE Square<Pointer> square_at(Pointer pixels, const Patch& patch) {
 // Out of line, because in a loop the compiler keeps all the addresses, and spills them.
 template <class Transform>
 HWY_NOINLINE void to_points(const float* pixels, const Patch& patch, float* points, int64_t pitch) {
-  transform_square<Transform, -1, Transform::kSparse ? kMinusOne : -1>(square_at(pixels, patch),
-                                                                       {points, Transform::kTo * pitch, pitch});
+  transform_square<Transform, -1, kLeftOut<Transform>>(square_at(pixels, patch),
+                                                       {points, Transform::kTo * pitch, pitch});
 }
 
 template <class Transform>
 HWY_NOINLINE void from_points(const float* points, int64_t pitch, float* pixels, const Patch& patch) {
-  transform_square<Transform, Transform::kSparse ? kMinusOne : -1, -1>({points, Transform::kFrom * pitch, pitch},
-                                                                       square_at(pixels, patch));
+  transform_square<Transform, kLeftOut<Transform>, -1>({points, Transform::kFrom * pitch, pitch},
+                                                       square_at(pixels, patch));
 }
 
 template <class Transform>
@@ -316,5 +310,3 @@ TileTransforms transforms() {
 
 }  // namespace delta::cpu::HWY_NAMESPACE::winograd
 HWY_AFTER_NAMESPACE();
-
-#endif

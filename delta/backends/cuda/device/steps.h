@@ -9,7 +9,7 @@ namespace delta::cuda {
 
 // A kernel's arguments may take 4 kB; these take under one.
 inline constexpr int kMostSteps = 10;
-inline constexpr int kMostOperands = 12;
+inline constexpr int kMostOperands = 11;
 
 struct Step {
   enum class Kind {
