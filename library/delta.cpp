@@ -10,7 +10,7 @@
 #include "ml/options/output_options.h"
 #include "nasa/nasa_options.h"
 #include "runs/config/options.h"
-#include "workflows/mapping/mapping.h"
+#include "workflows/mapping/classify.h"
 #include "workflows/training/cross_validation.h"
 #include "workflows/training/train.h"
 
@@ -67,7 +67,7 @@ Model::Model(const fs::path& path, const Settings& settings)
     : loaded_(in_turn([&] {
         config::Config config = load_config(settings);
         // Options of the images are only read once some are named. None is opened yet.
-        ml::Model model = ml::model_for_mapping(path, with_images(config, "."), {.sections = ml::kEvaluationData});
+        ml::Model model = ml::load_for_mapping(path, {path, with_images(config, ".")});
         return std::make_shared<const Loaded>(Loaded{path, std::move(config), std::move(model)});
       })) {}
 
@@ -86,11 +86,12 @@ std::vector<fs::path> Model::classify(const fs::path& images, const fs::path& ma
     config.apply(ml::option::kEvaluationOutput.key, config::Value(map.string()));
     set_sharing_threads(ml::thread_count(config));
     std::vector<fs::path> written;
-    const ml::MappingChoices choices{.sections = ml::kEvaluationData,
-                                     .overwrite = existing == Existing::overwrite,
-                                     .on_written = [&](const fs::path& file) { written.push_back(file); }};
-    const ml::OutputRequest request = ml::output_request(loaded_->path, config, loaded_->config, choices);
-    ml::write_maps(loaded_->model, request, config, choices).conclude();
+    const ml::ClassifyRequest request{.model = loaded_->path,
+                                      .config = config,
+                                      .as_given = &loaded_->config,
+                                      .overwrite = existing == Existing::overwrite,
+                                      .on_written = [&](const fs::path& file) { written.push_back(file); }};
+    ml::conclude(ml::classify(loaded_->model, request).images);
     return written;
   });
 }

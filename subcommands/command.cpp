@@ -11,6 +11,7 @@
 #include "base/url_secrets.h"
 #include "config/json.h"
 #include "ml/options/debug_options.h"
+#include "ml/options/output_options.h"
 #include "ml/options/training_options.h"
 #include "nasa/nasa_options.h"
 #include "runs/config/options.h"
@@ -100,6 +101,13 @@ std::vector<Flag> debug_flags() {
                              flag_of(ml::option::kTrace, "PASS")};
   for (Flag& flag : flags) flag.repeats = !flag.value_name.empty();
   return flags;
+}
+
+std::vector<Flag> averaging_flags() {
+  Flag with = flag_of(ml::option::kPartners, "MODEL");
+  with.help += " Repeats.";
+  with.repeats = true;
+  return {flag_of(ml::option::kAverageViews, ""), with};
 }
 
 Flag json_flag() { return {"--json", "", "Prints the result as JSON."}; }

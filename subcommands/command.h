@@ -44,6 +44,9 @@ std::vector<Flag> data_flags(const ml::DataSections& sections);
 // --step, --watch and --trace, for commands that run a network.
 std::vector<Flag> debug_flags();
 
+// --tta and --with.
+std::vector<Flag> averaging_flags();
+
 Flag json_flag();
 
 // For commands that call load_training_config().

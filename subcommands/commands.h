@@ -1,4 +1,4 @@
-// The program's commands. Each is defined in the file of its name.
+// The program's commands. Each is defined in the file of its name, except that evaluate is with classify.
 #pragma once
 
 #include "subcommands/command.h"

@@ -1,20 +1,14 @@
-// What `delta classify` and `delta evaluate` print once the images are done: tables, or with --json one object.
+// What `delta classify` and `delta evaluate` print once the images are done.
 #pragma once
 
-#include "ml/prediction/map_scores.h"
-#include "subcommands/command.h"
-#include "workflows/mapping/batch_outcome.h"
+#include <string>
+
+#include "workflows/mapping/classify.h"
 
 namespace delta::cli {
 
-struct MappingReport {
-  const ml::BatchOutcome& outcome;
-  const imagery::ClassTable& classes;
-  std::vector<std::string> batch_files;   // those that belong to no one image
-  const ml::MapScores* scores = nullptr;  // if labels were scored
-};
-
-// Throws afterwards if an image has failed.
-void print_report(const Invocation& invocation, const MappingReport& report);
+// The scores, or else the ground that each class covers; empty if there are neither.
+std::string mapping_text(const ml::ClassifyResult& result);
+config::Value mapping_fields(const ml::ClassifyResult& result);
 
 }  // namespace delta::cli

@@ -12,6 +12,7 @@
 #include "base/system/machine.h"
 #include "cluster/ranks/cluster.h"
 #include "cluster/ranks/followers.h"
+#include "cluster/shards/rank_share.h"
 #include "runs/config/options.h"
 
 namespace delta::cli {
@@ -48,7 +49,7 @@ void run_on_ranks(const Command& command, const Invocation& invocation) {
   if (!ml::is_follower()) return command.run(invocation);
   // The leader has said all that there is to say about the config and the data.
   log::redirect([](std::string_view) {});
-  if (command.name == "train") return ml::follow_training(ml::config_schema());
+  if (command.name == "train") return ml::follow_training(ml::config_schema(), ml::rank_share());
   command.run(invocation);
 }
 

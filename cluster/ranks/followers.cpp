@@ -96,7 +96,8 @@ class RankFollowers final : public Followers {
 
 class Follower {
  public:
-  explicit Follower(const config::Config& devices) : schema_(devices.schema()), engine_(make_engine(devices)) {}
+  Follower(const config::Config& devices, const WorkShare& share)
+      : schema_(devices.schema()), share_(share), engine_(make_engine(devices)) {}
 
   void obey(Message order) {
     switch (order.take<Order>()) {
@@ -147,13 +148,14 @@ class Follower {
 
   void score(bool of_test_data) {
     try {
-      validate(engine_, model_, prepared_->plan, prepared_->data, of_test_data);
+      validate(engine_, model_, prepared_->plan, prepared_->data, of_test_data, share_);
     } catch (const Interrupted&) {
       // The leader knows, and ends the job once it has saved.
     }
   }
 
   const config::Schema& schema_;
+  const WorkShare& share_;
   Engine engine_;
   Model model_;
   std::optional<Preparation> prepared_;
@@ -176,10 +178,10 @@ std::unique_ptr<Followers> make_followers(const config::Config& config) {
   return cluster() ? std::make_unique<RankFollowers>(config) : std::make_unique<Followers>();
 }
 
-void follow_training(const config::Schema& schema) {
+void follow_training(const config::Schema& schema, const WorkShare& scoring_share) {
   const config::Config devices = config_from(schema, config::parse_yaml(next_order()));
   set_sharing_threads(thread_count(devices));
-  Follower follower(devices);
+  Follower follower(devices, scoring_share);
   for (std::string order = next_order(); !order.empty(); order = next_order()) follower.obey(Message(std::move(order)));
 }
 

@@ -16,6 +16,6 @@ Engine make_leading_engine(const config::Config& config);
 std::unique_ptr<Followers> make_followers(const config::Config& config);
 
 // A follower's side. It returns when the leader has left.
-void follow_training(const config::Schema& schema);
+void follow_training(const config::Schema& schema, const WorkShare& scoring_share);
 
 }  // namespace delta::ml

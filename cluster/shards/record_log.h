@@ -44,6 +44,7 @@ class RecordLog {
   bool append(std::string_view bytes);
 
   int64_t bytes() const { return reader_.bytes_read() + bytes_appended_; }
+  bool has_read_any() const { return reader_.bytes_read() > 0; }
   LockedFile& file() { return *file_; }
 
  private:

@@ -14,6 +14,9 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "cluster/shards/record_log.h"
+#include "imagery/gdal/input_changes.h"
+#include "imagery/rasters/classes.h"
 
 namespace delta::ml {
 namespace {
@@ -47,56 +50,70 @@ bool leaves_room(RecordLog& log, int64_t more_bytes) {
   return unknown || free_bytes > static_cast<uintmax_t>(log.bytes() + 3 * more_bytes);
 }
 
+// Gives the sink the pieces that the log holds, and says how many they are.
+size_t replay(RecordLog& log, const MapWork& work, const PieceSink& sink) {
+  const bool is_brief = work.detail == Detail::winning_probability;
+  size_t done = 0;
+  while (done < work.tiles.size()) {
+    throw_if_interrupted();
+    std::optional<std::string> record = log.next();
+    if (!record) break;
+    MapPiece piece = decode_piece(std::move(*record), work.tiles[done++].piece, is_brief ? 1 : work.channels);
+    if (is_brief) spread_winners(piece, work.channels);
+    sink(piece);
+  }
+  if (done > 0) {
+    log::note(fmt::format("{}: going on after {} of {}, which an earlier run finished", work.image,
+                          format_count(static_cast<int64_t>(done)), count_of(std::ssize(work.tiles), "tile")));
+  }
+  return done;
+}
+
+bool append(RecordLog& log, const MapWork& work, const MapPiece& piece) {
+  const std::string record = work.detail == Detail::winning_probability
+                                 ? encode_piece(with_winners_only(piece, work.channels))
+                                 : encode_piece(piece);
+  if (leaves_room(log, std::ssize(record)) && log.append(record)) return true;
+  log::note("The disk has no room to keep the finished tiles, so this image would start again after an interrupt");
+  return false;
+}
+
 }  // namespace
 
-TileLog::TileLog(const fs::path& map, const std::string& key, std::span<const Tile> tiles, Detail detail,
-                 int64_t channels)
-    : log_(RecordLog::open(log_beside(map, kEnding), Fingerprint().add(key).add(tiles).add(std::array{detail}).text())),
-      tiles_(tiles),
-      detail_(detail),
-      channels_(channels) {}
-
-TileLog::~TileLog() {
-  if (log_ && size_of_file(log_->file().path()) == 0) remove();
-}
-
-void TileLog::hand_over(const fs::path& image, const TileSource& source, const PieceSink& on_piece) {
-  replay(on_piece);
-  if (has_earlier_work()) {
-    log::note(fmt::format("{}: going on after {} of {}, which an earlier run finished", image.filename().string(),
-                          format_count(static_cast<int64_t>(replayed_)), count_of(std::ssize(tiles_), "tile")));
+void write_resumably(const MapWork& work) {
+  std::unique_ptr<RecordLog> kept;
+  if (work.tiles.size() != 1 || work.keeps_tiles) {
+    kept = RecordLog::open(log_beside(work.map, kEnding),
+                           Fingerprint().add(work.resume_key).add(work.tiles).add(std::array{work.detail}).text());
   }
-  if (replayed_ == tiles_.size()) return;
-  source(tiles_.subspan(replayed_), [&](const MapPiece& piece) {
-    add(piece);
-    on_piece(piece);
-  });
-}
-
-void TileLog::replay(const PieceSink& on_piece) {
-  const bool is_brief = detail_ == Detail::winning_probability;
-  while (log_ && replayed_ < tiles_.size()) {
-    throw_if_interrupted();
-    std::optional<std::string> record = log_->next();
-    if (!record) return;
-    MapPiece piece = decode_piece(std::move(*record), tiles_[replayed_++].piece, is_brief ? 1 : channels_);
-    if (is_brief) spread_winners(piece, channels_);
-    on_piece(piece);
+  const auto discard = [&] {
+    if (kept) std::exchange(kept, nullptr)->file().remove();
+  };
+  const auto is_blank = [&] { return kept && size_of_file(kept->file().path()) == 0; };
+  try {
+    work.write([&](const PieceSink& sink) {
+      const size_t done = kept ? replay(*kept, work, sink) : 0;
+      if (done == work.tiles.size()) return;
+      work.compute(work.tiles.subspan(done), [&](const MapPiece& piece) {
+        if (kept && !append(*kept, work, piece)) discard();
+        sink(piece);
+      });
+    });
+  } catch (const imagery::InputChanged&) {
+    discard();
+    throw;
+  } catch (const Error&) {
+    if (kept && !kept->has_read_any()) discard();
+    throw;
+  } catch (const Interrupted&) {
+    if (kept && kept->bytes() > 0) log::note("The finished tiles are kept, and the same command goes on from them.");
+    if (is_blank()) discard();
+    throw;
+  } catch (...) {
+    if (is_blank()) discard();
+    throw;
   }
-}
-
-void TileLog::add(const MapPiece& piece) {
-  if (!log_) return;
-  const std::string record =
-      detail_ == Detail::winning_probability ? encode_piece(with_winners_only(piece, channels_)) : encode_piece(piece);
-  if (leaves_room(*log_, std::ssize(record)) && log_->append(record)) return;
-  log::note("The disk has no room to keep the finished tiles, so this image would start again after an interrupt");
-  remove();
-}
-
-void TileLog::remove() {
-  if (log_) log_->file().remove();
-  log_.reset();
+  if (!work.keeps_tiles || is_blank()) discard();
 }
 
 void remove_tile_log(const fs::path& map) { remove_idle_log(log_beside(map, kEnding)); }

@@ -21,6 +21,7 @@
 #include "base/system/process.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
+#include "imagery/gdal/borrowed_raster.h"
 #include "imagery/gdal/crs.h"
 #include "imagery/gdal/gdal_store.h"
 #include "imagery/gdal/input_changes.h"
@@ -151,6 +152,7 @@ std::future<void> give_gdal_a_head_start() {
 }
 
 GdalDataset open_raster(const std::filesystem::path& path) {
+  if (GdalDataset borrowed = open_borrowed(path)) return borrowed;
   const std::string name = gdal_name(path);
   const std::string shown = public_name(path).string();
   if (!name.starts_with("/vsi") && !is_gdal_name(path) && !is_readable(path)) {

@@ -8,7 +8,10 @@
 #include <optional>
 #include <string>
 
+#include "base/error.h"
 #include "base/files/buckets.h"
+#include "base/files/output_guard.h"
+#include "base/files/places.h"
 #include "base/fingerprint.h"
 #include "imagery/gdal/gdal_dataset.h"
 
@@ -92,6 +95,15 @@ bool is_sealed(const fs::path& path) {
   const fs::path sidecar = with_ending(path, ".aux.xml");
   return !has_additions && has_sealed_time(path) &&
          (!holds_something(sidecar) || has_sealed_time(sidecar) || holds_only_statistics(sidecar));
+}
+
+void check_sealed_output(const fs::path& path, bool overwrite) {
+  check_output(path, true);
+  if (overwrite) return;
+  guard_output(path);
+  if (!is_file(path) || is_sealed(path)) return;
+  throw Error("'" + path.string() + "' exists already, and delta did not write it or it may have been changed since",
+              "move it away, or add --overwrite to replace it");
 }
 
 }  // namespace delta::imagery

@@ -17,4 +17,7 @@ void write_sealed_file(const std::filesystem::path& path, std::string_view bytes
 // that does not keep them, gives false, which errs on the safe side.
 bool is_sealed(const std::filesystem::path& path);
 
+// As check_output(), for a file that may be replaced if it is still sealed.
+void check_sealed_output(const std::filesystem::path& path, bool overwrite);
+
 }  // namespace delta::imagery

@@ -8,7 +8,6 @@ namespace delta::ml {
 // Means are over the scored pixels, without class weights.
 struct Evaluation {
   ConfusionMatrix confusion;  // with one class, if the model has none
-  double cross_entropy = 0;   // if each output scores a class
   // Without classes, in the units of the targets.
   double mean_squared_error = 0;
   double mean_absolute_error = 0;

@@ -64,9 +64,9 @@ void choose_in_row(const OutputDescription& description, std::span<const float> 
   }
 }
 
-void keep_marked(const uint8_t* __restrict marks, std::span<int32_t> classes) {
+void keep_marked(const uint8_t* __restrict valid, const uint8_t* __restrict inside, std::span<int32_t> classes) {
   for (size_t pixel = 0; pixel < classes.size(); ++pixel)
-    classes[pixel] = marks[pixel] != 0 ? classes[pixel] : kNoClass;
+    classes[pixel] = valid[pixel] * inside[pixel] != 0 ? classes[pixel] : kNoClass;
 }
 
 void check_numbers(const imagery::Scene& scene, const imagery::Window& row, std::span<const float> outputs,
@@ -75,7 +75,7 @@ void check_numbers(const imagery::Scene& scene, const imagery::Window& row, std:
   for (const float value : outputs) any_nan |= std::isnan(value) ? 1 : 0;
   for (int64_t at = 0; any_nan != 0 && at < std::ssize(outputs); ++at) {
     const int64_t pixel = at / (std::ssize(outputs) / row.columns);
-    if (!std::isnan(outputs[at]) || valid[pixel] == 0 || (inside != nullptr && inside[pixel] == 0)) continue;
+    if (!std::isnan(outputs[at]) || valid[pixel] == 0 || inside[pixel] == 0) continue;
     throw Error(fmt::format("the network gives NaN at column {}, row {} of '{}'", row.column + pixel, row.row,
                             scene.path().string()),
                 "look there for huge values that mean nodata, and declare them with dataset.images.nodata_value; "
@@ -94,30 +94,28 @@ void copy_probabilities(std::span<const float> outputs, std::span<const int32_t>
 
 }  // namespace
 
-void choose_classes(const imagery::Scene& scene, const OutputDescription& description, const TileOutputs& outputs,
-                    const imagery::Pixels& input, std::span<const uint8_t> inside, bool keeps_probabilities,
-                    MapPiece& piece) {
-  const imagery::Window& window = piece.window;
-  const int64_t channels = std::ssize(outputs.values) / outputs.window.area();
-  piece.classes.resize(window.area());
-  piece.probabilities.resize(keeps_probabilities ? window.area() * channels : 0);
+void choose_classes(const imagery::Scene& scene, const OutputDescription& description, const TileInput& input,
+                    std::span<const float> outputs, bool keeps_probabilities, MapPiece& piece) {
+  const imagery::Window window = piece.window = input.tile->piece;
+  const int64_t channels = std::ssize(outputs) / window.area();
+  piece.classes.resize(outputs.empty() ? 0 : window.area());
+  piece.probabilities.resize(keeps_probabilities ? outputs.size() : 0);
+  if (outputs.empty()) return;
+  const Units* units = description.task->units();
   share_out_ranges(window.rows, ceil_div(kPixelsInTask, window.columns), [&](int64_t first, int64_t end) {
     std::vector<float> scratch;
     for (int64_t row = window.row + first; row < window.row + end; ++row) {
       const int64_t start = window.index_of(row, window.column);
-      const auto values =
-          outputs.values.subspan(outputs.window.index_of(row, window.column) * channels, window.columns * channels);
+      const auto values = outputs.subspan(start * channels, window.columns * channels);
       const std::span<int32_t> classes(&piece.classes[start], window.columns);
-      const uint8_t* valid = &input.valid[input.window.index_of(row, window.column)];
-      const uint8_t* marks = inside.empty() ? nullptr : &inside[start];
-      check_numbers(scene, {row, window.column, 1, window.columns}, values, valid, marks);
       choose_in_row(description, values, classes, scratch);
-      keep_marked(valid, classes);
-      if (marks != nullptr) keep_marked(marks, classes);
+      const uint8_t* valid = &input.pixels.valid[input.pixels.window.index_of(row, window.column)];
+      const uint8_t* inside = input.inside.empty() ? valid : &input.inside[start];
+      check_numbers(scene, {row, window.column, 1, window.columns}, values, valid, inside);
+      keep_marked(valid, inside, classes);
       if (!keeps_probabilities) continue;
       const std::span<float> copy(&piece.probabilities[start * channels], values.size());
       copy_probabilities(values, classes, copy.data());
-      const Units* units = description.task->units();
       if (units == nullptr) continue;
       for (float& value : copy) value = units->in_units(value);
     }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "base/interrupt.h"
 #include "base/wording.h"
 #include "imagery/rasters/raster_cache.h"
 
@@ -85,11 +84,6 @@ Model as_partner(Model model, const Model& first, const std::string& path, int n
   return model;
 }
 
-void prepare_averaging(const Averaging& averaging, Engine& engine, Predictor& predictor) {
-  if (averaging.over_views) predictor.average_views();
-  for (const auto& partner : averaging.partners) store_weights(partner->weights, engine);
-}
-
 std::vector<Partner> open_partners(const Averaging& averaging,
                                    const std::function<imagery::RasterInfo()>& describe_image) {
   constexpr int64_t kCacheBytes = 96 << 20;
@@ -105,9 +99,9 @@ std::vector<Partner> open_partners(const Averaging& averaging,
   return partners;
 }
 
-Partners::Partners(Engine& engine, const Predictor& first, const std::vector<Partner>& partners)
+Partners::Partners(const Predictor& first, std::span<const Partner> partners)
     : first_(first.model()), partners_(partners) {
-  for (const Partner& partner : partners) predictors_.emplace_back(engine, *partner.model).take_settings_of(first);
+  for (const Partner& partner : partners) predictors_.push_back(first.similar(first.engine(), *partner.model));
 }
 
 std::span<const float> Partners::average(const Window& piece, std::span<const float> first_outputs) {
@@ -124,10 +118,9 @@ std::span<const float> Partners::average(const Window& piece, std::span<const fl
 }
 
 void Partners::add_outputs(size_t index, const Tile& tile, const Window& piece) {
-  throw_if_interrupted();
   const auto& [model, scene] = partners_[index];
   input_.tile = &tile;
-  read_input(scene, model->inputs, {}, nullptr, input_);
+  read_input(scene, model->inputs, input_);
   if (!input_.has_valid_pixels) return;
   const std::span<const float> outputs = predictors_[index].compute(scene, tile, input_.pixels);
   const int64_t channels = predictors_[index].output_channels();

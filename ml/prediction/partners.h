@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "ml/prediction/averaging.h"
+#include "ml/prediction/predictor.h"
 #include "ml/prediction/tile_input.h"
 
 namespace delta::ml {
@@ -15,17 +15,20 @@ namespace delta::ml {
 // hold the weights of all.
 Model as_partner(Model model, const Model& first, const std::string& path, int number);
 
-// Has the engine hold the partners' weights, and the predictor take its views.
-void prepare_averaging(const Averaging& averaging, Engine& engine, Predictor& predictor);
+// A further model, and the scene as it reads it.
+struct Partner {
+  const Model* model;
+  imagery::Scene scene;
+};
 
-// For Predictor::set_partners(). `describe_image` is only called if there are any.
+// `describe_image` is only called if there are any.
 std::vector<Partner> open_partners(const Averaging& averaging,
                                    const std::function<imagery::RasterInfo()>& describe_image);
 
 class Partners {
  public:
-  // Keeps the references. Each partner is run with the settings of `first`.
-  Partners(Engine& engine, const Predictor& first, const std::vector<Partner>& partners);
+  // Each partner is run on the engine of `first`, and with its views and overlap.
+  Partners(const Predictor& first, std::span<const Partner> partners);
 
   // The mean of the first model's outputs for a piece and theirs. A model has no say where it gives nothing: in the
   // margin that it cuts off, or where its own bands are invalid.
@@ -35,7 +38,7 @@ class Partners {
   void add_outputs(size_t index, const Tile& tile, const imagery::Window& piece);
 
   const Model& first_;
-  const std::vector<Partner>& partners_;
+  std::span<const Partner> partners_;
   std::vector<Predictor> predictors_;
   TileInput input_;
   std::vector<float> sums_;

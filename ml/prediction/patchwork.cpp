@@ -75,8 +75,7 @@ std::vector<Window> Patchwork::patches_for(const Window& piece) const {
 
 void Patchwork::blend(const Window& patch, const float* output, int64_t channels, const Window& piece,
                       float* values) const {
-  const Line& down = axes_[0];
-  const Line& across = axes_[1];
+  const auto& [down, across] = axes_;
   const Window given{patch.row + down.margin, patch.column + across.margin, down.output, across.output};
   const Window both = intersection(given, piece);
   for (int64_t row = both.row; row < both.end_row(); ++row) {

@@ -17,6 +17,7 @@ class Patchwork {
   Patchwork(imagery::Size scene, Extent patch, Extent shrink, Extent overlap);
 
   imagery::Size patch_size() const { return {axes_[0].patch, axes_[1].patch}; }
+  imagery::Size output_size() const { return {axes_[0].output, axes_[1].output}; }
   int64_t patch_count() const { return axes_[0].count * axes_[1].count; }
 
   // Each tile's input holds all the patches that touch its piece, so the map does not depend on `side`.

@@ -4,22 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <future>
 
 #include "base/interrupt.h"
 #include "base/rounding.h"
 #include "base/system/machine.h"
 #include "base/wording.h"
-#include "cluster/shards/shared_scene.h"
 #include "delta/graph/ops/resampling.h"
 #include "ml/data/batch_description.h"
 #include "ml/data/radar.h"
-#include "ml/data/read_ahead.h"
-#include "ml/networks/network_graph.h"
-#include "ml/prediction/class_choice.h"
-#include "ml/prediction/partners.h"
 #include "ml/prediction/tile_input.h"
-#include "ml/prediction/turns.h"
 #include "ml/prediction/views.h"
 
 namespace delta::ml {
@@ -28,11 +21,10 @@ namespace {
 using imagery::Size;
 using imagery::Window;
 
-// For the network and this file's buffers. With the caches of reading and writing, the process stays under 1 GB.
+// For the network and the buffers around it. With the caches of reading and writing, the process stays under 1 GB.
 constexpr int64_t kMemoryBudget = 500'000'000;
 // Beyond this the halo costs next to nothing, and empty ground is skipped less often.
 constexpr int64_t kLargestSide = 2048;
-constexpr int kInputsAhead = 2;
 // Even a network of thousands of channels affords a tile of this side.
 constexpr int64_t kSmallSide = 256;
 
@@ -46,62 +38,44 @@ int64_t memory_budget(Engine& engine) {
   return budget;
 }
 
-// Enough to keep the cores busy, and the same for every tile of a scene.
-int64_t patches_in_batch(const Patchwork& patchwork) {
-  constexpr int64_t kPixelsInBatch = 1 << 16;
-  return std::clamp<int64_t>(kPixelsInBatch / patchwork.patch_size().area(), 1, patchwork.patch_count());
-}
-
-std::string describe_tile(const imagery::Scene& scene, const Tile& tile) {
-  return fmt::format("the tile of {}, {}", describe_place(scene, tile.input), describe(tile.input.size()));
-}
-
-// The layers of partners have names of their own.
-std::string key_of(const Model& model) { return "predict " + model.network.layers.front().name; }
-
 }  // namespace
 
-Predictor::Predictor(Engine& engine, const Model& model) : engine_(engine), model_(model), shape_(model.shape()) {}
-
-void Predictor::average_views() {
-  const bool is_square = is_seamless() || model_.tile_size.rows == model_.tile_size.columns;
-  views_ = views_for(shape_.footprint, is_square && !has_radar(model_.inputs));
+Predictor::Predictor(Engine& engine, const Model& model, Averaging averaging)
+    : engine_(engine), model_(model), averaging_(std::move(averaging)), shape_(model.shape()) {
+  for (const auto& partner : averaging_.partners) store_weights(partner->weights, engine);
+  if (!averaging_.over_views) return;
+  const bool is_square = is_seamless() || model.tile_size.rows == model.tile_size.columns;
+  views_ = views_for(shape_.footprint, is_square && !has_radar(model.inputs));
   if (is_seamless()) shape_.footprint = for_all_views(shape_.footprint);
 }
 
-void Predictor::take_settings_of(const Predictor& other) {
-  overlap_ = other.overlap_;
-  if (!other.views_.empty()) average_views();
+Predictor Predictor::similar(Engine& engine, const Model& model) const {
+  return {engine, model, {.over_views = averaging_.over_views, .overlap = averaging_.overlap}};
 }
 
 Shape Predictor::input_shape(Size input, int64_t batch) const {
   return Shape::image(batch, {input.rows, input.columns}, std::ssize(model_.inputs.bands));
 }
 
-std::shared_ptr<TapeMachine> Predictor::machine_for(Size input, int64_t batch) {
-  return engine_.machine(fmt::format("{} {}x{}x{}", key_of(model_), batch, input.rows, input.columns), [&] {
-    return inference_graph(model_.network, input_shape(input, batch), model_.output.logits);
+// Cutting the halo off the output lets the compiler leave out what only the halo's own outputs would need.
+std::shared_ptr<TapeMachine> Predictor::machine_for(const Shape& images, Extent cut_before, Extent cut_after) {
+  // The layers of partners have names of their own.
+  const std::string key = fmt::format("predict {} {} cut {} {}", model_.network.layers.front().name, to_string(images),
+                                      to_string(cut_before), to_string(cut_after));
+  return engine_.machine(key, [&] {
+    Graph graph = inference_graph(model_.network, images, model_.output.logits);
+    if (cut_before != Extent() || cut_after != Extent())
+      graph.add_output(kProbabilitiesOutput,
+                       pad(graph, graph.outputs().at(kProbabilitiesOutput), cut_before, cut_after));
+    return graph;
   });
-}
-
-// The crop lets the compiler leave out what only the halo's own outputs would need.
-std::shared_ptr<TapeMachine> Predictor::machine_for_piece(const Tile& tile) {
-  const Extent before{tile.output.row - tile.piece.row, tile.output.column - tile.piece.column};
-  const Extent after{tile.piece.end_row() - tile.output.end_row(), tile.piece.end_column() - tile.output.end_column()};
-  const Shape images = input_shape(tile.input.size());
-  return engine_.machine(
-      fmt::format("{} {} cut {} {}", key_of(model_), to_string(images), to_string(before), to_string(after)), [&] {
-        Graph graph = inference_graph(model_.network, images, model_.output.logits);
-        graph.add_output(kProbabilitiesOutput, pad(graph, graph.outputs().at(kProbabilitiesOutput), before, after));
-        return graph;
-      });
 }
 
 // A scene smaller than a tile is not padded to one if the network can do without, since padding would enter its means.
 Patchwork Predictor::make_patchwork(Size scene) const {
   const Extent usual =
       chunk_size(model_.network) ? Extent() : Extent{shape_.output.rows / 4, shape_.output.columns / 4};
-  const Extent overlap = overlap_ ? Extent{*overlap_, *overlap_} : usual;
+  const Extent overlap = averaging_.overlap ? Extent{*averaging_.overlap, *averaging_.overlap} : usual;
   const Footprint& footprint = shape_.footprint;
   const Extent tile = model_.tile_size;
   const Extent smaller{std::min(tile.rows, round_up(scene.rows, footprint.stride.rows)),
@@ -112,6 +86,7 @@ Patchwork Predictor::make_patchwork(Size scene) const {
               measure_network(model_.network, std::ssize(model_.inputs.bands), smaller).footprint.shrink, overlap};
     }
   } catch (const Error&) {
+    // The network takes no smaller input.
   }
   return {scene, tile, footprint.shrink, overlap};
 }
@@ -136,11 +111,11 @@ int64_t Predictor::affordable_pixels() {
   constexpr int64_t kSideStep = 32;
   const Size small{round_up(std::max(kProbeSide, model_.tile_size.rows), shape_.footprint.stride.rows),
                    round_up(std::max(kProbeSide, model_.tile_size.columns), shape_.footprint.stride.columns)};
-  const auto arena = [&](Size input) { return machine_for(input)->memory_needs().back().arena_bytes; };
+  const auto arena = [&](Size input) { return machine_for(input_shape(input))->memory_needs().back().arena_bytes; };
   const int64_t growth = std::max<int64_t>(0, arena({2 * small.rows, small.columns}) - arena(small));
   // A large network's weights and transformed filters come out of the budget too, up to half of it.
   const int64_t budget = memory_budget(engine_);
-  const int64_t stored = std::min(machine_for(small)->memory_needs().back().stored_bytes, budget / 2);
+  const int64_t stored = std::min(machine_for(input_shape(small))->memory_needs().back().stored_bytes, budget / 2);
   const int64_t pixels = (budget - stored) / (ceil_div(growth, small.area()) + buffer_bytes_per_pixel());
   const auto side = static_cast<int64_t>(std::sqrt(static_cast<double>(pixels)));
   const int64_t rounded = std::clamp(round_down(side, kSideStep), kSideStep, kLargestSide);
@@ -176,10 +151,8 @@ std::vector<Tile> Predictor::tiles_for(const Window& piece, Size scene) {
 
 void Predictor::check_memory(Size input) {
   const std::vector<MemoryNeeds> needs =
-      machine_for(is_seamless() ? input : make_patchwork(input).patch_size())->memory_needs();
-  const auto held = [&](const MemoryNeeds& each) {
-    return each.arena_bytes + (has_predicted_ ? 0 : each.stored_bytes);
-  };
+      machine_for(input_shape(is_seamless() ? input : make_patchwork(input).patch_size()))->memory_needs();
+  const auto held = [&](const MemoryNeeds& each) { return each.arena_bytes + (has_run_ ? 0 : each.stored_bytes); };
   const auto require = [&](int64_t needed, int64_t available, const char* memory) {
     if (needed <= available) return;
     throw Error(
@@ -192,163 +165,80 @@ void Predictor::check_memory(Size input) {
   if (const std::optional<int64_t> room = engine_.device_room()) require(held(needs.back()), *room, "the GPU's memory");
 }
 
-std::span<const float> Predictor::compute(const imagery::Scene& scene, const Tile& tile,
-                                          const imagery::Pixels& pixels) {
-  if (!is_seamless()) return compute_patches(scene, patchwork_for(scene.size()), tile, pixels);
-  return views_.empty() ? compute_whole(scene, tile, pixels) : compute_views(scene, tile, pixels);
-}
-
-std::span<const float> Predictor::compute_whole(const imagery::Scene& scene, const Tile& tile,
-                                                const imagery::Pixels& pixels) {
-  const Size size = tile.input.size();
-  const std::shared_ptr<TapeMachine> machine = machine_for_piece(tile);
-  machine->let(kImagesInput, TensorView::of(input_shape(size), pixels.values.data()));
-  engine_.run(*machine, [&] { return describe_tile(scene, tile); });
-  return machine->output(kProbabilitiesOutput).floats();
-}
-
-std::span<const float> Predictor::compute_views(const imagery::Scene& scene, const Tile& tile,
-                                                const imagery::Pixels& pixels) {
-  const Window part{tile.piece.row - tile.output.row, tile.piece.column - tile.output.column, tile.piece.rows,
-                    tile.piece.columns};
-  turned_.resize(pixels.values.size());
-  blended_.assign(part.area() * output_channels(), 0);
-  for (const Orientation view : views_) {
+// Each image's output is of the size `output`. Gives `part` of each, averaged over the views if there are any.
+std::span<const float> Predictor::run(const Shape& shape, const float* images, Size output, const Window& part,
+                                      const DescribeBatch& describe) {
+  const auto run_once = [&](const Shape& input, const float* values, Extent cut_before = {}, Extent cut_after = {}) {
     throw_if_interrupted();
-    const Shape images = input_shape(size_in_view(tile.input.size(), view));
-    turn_into_view(pixels.values.data(), tile.input.size(), images.channels(), view, turned_.data());
-    const std::shared_ptr<TapeMachine> machine = machine_for(size_in_view(tile.input.size(), view));
-    machine->let(kImagesInput, TensorView::of(images, turned_.data()));
-    engine_.run(*machine, [&] { return describe_tile(scene, tile); });
-    add_from_view(machine->output(kProbabilitiesOutput).floats().data(), tile.output.size(), output_channels(), view,
-                  part, 1 / static_cast<float>(views_.size()), blended_.data());
-  }
-  return blended_;
-}
-
-std::span<const float> Predictor::run_patches(TapeMachine& machine, const Shape& batch, const DescribeBatch& describe) {
-  const auto run = [&](const std::vector<float>& images) {
-    machine.let(kImagesInput, TensorView::of(batch, images.data()));
-    engine_.run(machine, describe);
-    return machine.output(kProbabilitiesOutput);
+    const std::shared_ptr<TapeMachine> machine = machine_for(input, cut_before, cut_after);
+    machine->let(kImagesInput, TensorView::of(input, values));
+    engine_.run(*machine, describe);
+    return machine->output(kProbabilitiesOutput).floats();
   };
-  if (views_.empty()) return run(patches_).floats();
-  const Size patch{batch.extent().rows, batch.extent().columns};
-  // A small scene makes oblong patches.
-  const std::span views = std::span(views_).first(patch.rows == patch.columns ? views_.size() : 4);
-  turned_.resize(patches_.size());
-  patch_outputs_.clear();
+  has_run_ = true;
+  if (views_.empty()) {
+    return run_once(shape, images, {-part.row, -part.column},
+                    {part.end_row() - output.rows, part.end_column() - output.columns});
+  }
+  const Size size{shape.extent().rows, shape.extent().columns};
+  const int64_t channels = output_channels();
+  // A small scene makes oblong patches, which are only flipped.
+  const std::span views = std::span(views_).first(is_seamless() || size.rows == size.columns ? views_.size() : 4);
+  turned_.resize(shape.elements());
+  mean_of_views_.assign(shape.batch() * part.area() * channels, 0);
   for (const Orientation view : views) {
-    for (size_t at = 0; at < patches_.size(); at += patch.area() * batch.channels())
-      turn_into_view(&patches_[at], patch, batch.channels(), view, &turned_[at]);
-    const TensorView outputs = run(turned_);
-    const Size size{outputs.type.shape.extent().rows, outputs.type.shape.extent().columns};
-    patch_outputs_.resize(outputs.floats().size());
-    for (size_t at = 0; at < patch_outputs_.size(); at += size.area() * output_channels()) {
-      add_from_view(&outputs.floats()[at], size, output_channels(), view, whole(size),
-                    1 / static_cast<float>(views.size()), &patch_outputs_[at]);
+    for (int64_t at = 0; at < shape.elements(); at += size.area() * shape.channels())
+      turn_into_view(images + at, size, shape.channels(), view, &turned_[at]);
+    const auto outputs = run_once(input_shape(size_in_view(size, view), shape.batch()), turned_.data());
+    for (int64_t image = 0; image < shape.batch(); ++image) {
+      add_from_view(&outputs[image * output.area() * channels], output, channels, view, part,
+                    1 / static_cast<float>(views.size()), &mean_of_views_[image * part.area() * channels]);
     }
   }
-  return patch_outputs_;
+  return mean_of_views_;
 }
 
-std::span<const float> Predictor::compute_patches(const imagery::Scene& scene, const Patchwork& patchwork,
-                                                  const Tile& tile, const imagery::Pixels& pixels) {
+std::span<const float> Predictor::compute(const imagery::Scene& scene, const Tile& tile,
+                                          const imagery::Pixels& pixels) {
+  if (!is_seamless()) return blend_patches(scene, tile, pixels);
+  const Window part{tile.piece.row - tile.output.row, tile.piece.column - tile.output.column, tile.piece.rows,
+                    tile.piece.columns};
+  return run(input_shape(tile.input.size()), pixels.values.data(), tile.output.size(), part, [&] {
+    return fmt::format("the tile of {}, {}", describe_place(scene, tile.input), describe(tile.input.size()));
+  });
+}
+
+std::span<const float> Predictor::blend_patches(const imagery::Scene& scene, const Tile& tile,
+                                                const imagery::Pixels& pixels) {
+  const Patchwork& patchwork = patchwork_for(scene.size());
   std::vector<Window> windows = patchwork.patches_for(tile.piece);
   std::erase_if(windows, [&](const Window& window) { return !any_valid(pixels, window); });
-  const Shape batch = input_shape(patchwork.patch_size(), patches_in_batch(patchwork));
-  const std::shared_ptr<TapeMachine> machine = machine_for(patchwork.patch_size(), batch.batch());
+  // Enough to keep the cores busy, and the same for every tile of a scene.
+  constexpr int64_t kPixelsInBatch = 1 << 16;
+  const Size patch = patchwork.patch_size();
+  const Size output = patchwork.output_size();
+  const Shape batch =
+      input_shape(patch, std::clamp<int64_t>(kPixelsInBatch / patch.area(), 1, patchwork.patch_count()));
   patches_.resize(batch.elements());
   blended_.assign(tile.piece.area() * output_channels(), 0);
   for (int64_t first = 0; first < std::ssize(windows); first += batch.batch()) {
-    throw_if_interrupted();
-    const std::span<const Window> part(&windows[first], std::min(batch.batch(), std::ssize(windows) - first));
+    const std::span<const Window> some(&windows[first], std::min(batch.batch(), std::ssize(windows) - first));
     float* to = patches_.data();
-    for (const Window& window : part) {
+    for (const Window& window : some) {
       for (int64_t row = window.row; row < window.end_row(); ++row) {
         to = std::copy_n(&pixels.values[pixels.window.index_of(row, window.column) * batch.channels()],
                          window.columns * batch.channels(), to);
       }
     }
-    const std::span<const float> outputs = run_patches(*machine, batch, [&] {
-      return fmt::format("{} from {}", count_of(std::ssize(part), "tile"), describe_place(scene, part[0]));
+    const std::span<const float> outputs = run(batch, patches_.data(), output, whole(output), [&] {
+      return fmt::format("{} from {}", count_of(std::ssize(some), "tile"), describe_place(scene, some[0]));
     });
-    for (size_t index = 0; index < part.size(); ++index) {
-      patchwork.blend(part[index], &outputs[index * (outputs.size() / batch.batch())], output_channels(), tile.piece,
+    for (int64_t index = 0; index < std::ssize(some); ++index) {
+      patchwork.blend(some[index], &outputs[index * output.area() * output_channels()], output_channels(), tile.piece,
                       blended_.data());
     }
   }
   return blended_;
-}
-
-void Predictor::predict(const imagery::Scene& scene, std::span<const Tile> tiles, const PredictionSinks& sinks,
-                        Progress& progress, const imagery::AreaOnGrid* area) {
-  has_predicted_ = true;
-  const int members = engine_.members();
-  Turns turns;
-  std::mutex input_mutex;
-  const auto take_share = [&](int member) {
-    const std::vector<Tile> share = tiles_of({member, members}, tiles);
-    PredictionSinks own = sinks;
-    own.on_piece = [&, next = int64_t{member}](const MapPiece& piece) mutable {
-      turns.take(std::exchange(next, next + members), [&] {
-        sinks.on_piece(piece);
-        progress.advance(static_cast<double>(piece.window.area()) / 1e6);
-      });
-    };
-    if (sinks.on_input) {
-      own.on_input = [&](const imagery::Pixels& rows) {
-        const std::lock_guard lock(input_mutex);
-        sinks.on_input(rows);
-      };
-    }
-    if (member == 0) return predict_alone(scene, share, own, area);
-    Predictor peer(engine_.member(member), model_);
-    peer.take_settings_of(*this);
-    peer.set_partners(partners_);
-    peer.predict_alone(scene, share, own, area);
-  };
-  engine_.on_each_member(take_share, [&] { turns.abandon(); });
-}
-
-void Predictor::predict_alone(const imagery::Scene& scene, std::span<const Tile> tiles, const PredictionSinks& sinks,
-                              const imagery::AreaOnGrid* area) {
-  if (tiles.empty()) return;
-  Partners partners(engine_, *this, partners_);
-  auto unread = tiles.begin();
-  ReadAhead<TileInput> inputs(kInputsAhead, [&](TileInput& input) {
-    if (unread == tiles.end()) return false;
-    input.tile = &*unread++;
-    read_input(scene, model_.inputs, sinks, area, input);
-    return true;
-  });
-
-  MapPiece piece;
-  std::future<void> delivery;  // after `piece`, as its destructor waits for the last use of that
-  while (const TileInput* input = inputs.next()) {
-    throw_if_interrupted();
-    std::span<const float> outputs;
-    if (input->has_valid_pixels)
-      outputs = partners.average(input->tile->piece, compute(scene, *input->tile, input->pixels));
-    if (delivery.valid()) delivery.get();
-    piece.window = input->tile->piece;
-    if (outputs.empty()) {
-      piece.probabilities.clear();
-      piece.classes.clear();
-    } else {
-      DELTA_ASSERT(std::ssize(outputs) == input->tile->piece.area() * output_channels());
-      choose_classes(scene, model_.output, {input->tile->piece, outputs}, input->pixels, input->inside,
-                     sinks.needs_probabilities, piece);
-    }
-    delivery = std::async(std::launch::async, [&] { sinks.on_piece(piece); });
-  }
-  if (delivery.valid()) delivery.get();
-}
-
-double megapixels_of(std::span<const Tile> tiles) {
-  int64_t pixels = 0;
-  for (const Tile& tile : tiles) pixels += tile.piece.area();
-  return static_cast<double>(pixels) / 1e6;
 }
 
 }  // namespace delta::ml

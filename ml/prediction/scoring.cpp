@@ -1,20 +1,14 @@
 #include "ml/prediction/scoring.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
-#include "base/interrupt.h"
 #include "base/shared_work.h"
-#include "cluster/ranks/cluster.h"
-#include "cluster/ranks/message.h"
-#include "cluster/shards/rank_mapping.h"
-#include "ml/prediction/partners.h"
+#include "ml/prediction/map_scene.h"
 
 namespace delta::ml {
 namespace {
-
-// As in Keras, so that one confident mistake does not make the mean infinite.
-constexpr float kLeastProbability = 1e-7F;
 
 int64_t cost_of(const std::vector<Tile>& tiles) {
   return tiles.empty() ? 0 : std::ssize(tiles) * tiles[0].input.area();
@@ -36,105 +30,65 @@ std::vector<Tile> cheapest_tiles(Predictor& predictor, const LabelledScene& scen
   return cheapest;
 }
 
-std::vector<double*> error_sums(Evaluation& evaluation) {
-  return {&evaluation.cross_entropy, &evaluation.mean_squared_error, &evaluation.mean_absolute_error,
-          &evaluation.mean_error,    &evaluation.mean_target,        &evaluation.mean_squared_target};
+// The sums that become an evaluation's means.
+enum Sum { kPixels, kSquaredError, kAbsoluteError, kError, kTarget, kSquaredTarget, kSums };
+
+void add_errors(const ScoredPiece& piece, std::vector<double>& sums) {
+  constexpr int64_t kPixelsInTask = 1 << 14;
+  const auto channels = static_cast<double>(piece.channels);
+  std::vector<std::array<double, kSums>> parts(ceil_div(piece.size.area(), kPixelsInTask));
+  share_out_ranges(piece.size.area(), kPixelsInTask, [&](int64_t first, int64_t end) {
+    std::array<double, kSums> part{};
+    for (int64_t pixel = first; pixel < end; ++pixel) {
+      if (piece.labels[pixel] == imagery::kNoClass) continue;
+      part[kPixels] += 1;
+      for (int64_t index = pixel * piece.channels; index < (pixel + 1) * piece.channels; ++index) {
+        const double error = piece.outputs[index] - piece.targets[index];
+        part[kSquaredError] += error * error / channels;
+        part[kAbsoluteError] += std::abs(error) / channels;
+        part[kError] += error / channels;
+      }
+    }
+    parts[first / kPixelsInTask] = part;
+  });
+  for (const auto& part : parts) std::ranges::transform(sums, part, sums.begin(), std::plus());
 }
 
-// By scene. The leader plans them, since ranks with other memory would cut other tiles.
-std::vector<std::vector<Tile>> own_tiles(Predictor& predictor, const Dataset& dataset) {
-  Message plan;
-  if (!is_follower()) {
-    for (const LabelledScene& scene : dataset.scenes) plan.put(cheapest_tiles(predictor, scene));
+// For a task without classes. Adds those that are labels to their sums.
+void read_targets(const Model& model, const LabelledScene& scene, const imagery::Window& window,
+                  imagery::Pixels& targets, std::vector<double>& sums) {
+  const Task& task = *model.output.task;
+  if (!task.uses_labels) {
+    scene.image->read(window, targets);
+    return preprocess(model.inputs, targets.values, targets.valid);
   }
-  if (cluster()) cluster()->broadcast(plan.bytes());
-  std::vector<std::vector<Tile>> own;
-  for (size_t before = 0; !plan.is_used_up();) {
-    const auto tiles = plan.take<std::vector<Tile>>();
-    own.push_back(tiles_of(own_rank(), tiles, before));
-    before += tiles.size();
+  scene.read_targets(task, window, targets.values);
+  const double origin = task.units() != nullptr ? task.units()->mean : 0;
+  for (const float target : targets.values) {
+    if (std::isnan(target)) continue;
+    sums[kTarget] += target - origin;
+    sums[kSquaredTarget] += (target - origin) * (target - origin);
   }
-  return own;
 }
 
-// An interrupt of one rank is an interrupt of all.
-void add_other_ranks(bool was_interrupted, Evaluation& evaluation, int64_t& pixels) {
-  const int classes = evaluation.confusion.classes();
-  std::vector<std::vector<double>> sums(classes);
-  for (int cell = 0; cell < classes * classes; ++cell) {
-    sums[cell / classes].push_back(static_cast<double>(evaluation.confusion.at(cell / classes, cell % classes)));
-  }
-  sums.push_back({was_interrupted ? 1.0 : 0.0, static_cast<double>(pixels)});
-  std::vector<double>& errors = sums.emplace_back();
-  for (const double* sum : error_sums(evaluation)) errors.push_back(*sum);
-  sum_over_ranks(sums);
-  if (sums[classes][0] > 0) {
-    if (is_follower()) throw Interrupted(kTerminateSignal);
-    if (!interrupt_requested()) request_interrupt(kTerminateSignal);
-    throw_if_interrupted();
-  }
+Evaluation pooled(ConfusionMatrix confusion, std::vector<double> own_sums, const WorkShare& share) {
+  const int classes = confusion.classes();
+  std::vector<std::vector<double>> rows = {std::move(own_sums), {}};
+  for (int cell = 0; cell < classes * classes; ++cell)
+    rows[1].push_back(static_cast<double>(confusion.at(cell / classes, cell % classes)));
+  share.add_up(rows);
   for (int cell = 0; cell < classes * classes; ++cell) {
     const int truth = cell / classes;
     const int predicted = cell % classes;
-    evaluation.confusion.add(truth, predicted,
-                             std::llround(sums[truth][predicted]) - evaluation.confusion.at(truth, predicted));
+    confusion.add(truth, predicted, std::llround(rows[1][cell]) - confusion.at(truth, predicted));
   }
-  pixels = std::llround(sums[classes][1]);
-  auto total = errors.begin();
-  for (double* sum : error_sums(evaluation)) *sum = *total++;
-}
-
-struct ErrorSums {
-  int64_t pixels = 0;  // that count
-  double cross_entropy = 0;
-  double squared = 0;
-  double absolute = 0;
-  double error = 0;
-};
-
-ErrorSums sum_errors(const ScoredPiece& piece, bool scores_classes, int64_t first_pixel, int64_t end_pixel) {
-  ErrorSums sums;
-  for (int64_t pixel = first_pixel; pixel < end_pixel; ++pixel) {
-    if (piece.labels[pixel] == imagery::kNoClass) continue;
-    ++sums.pixels;
-    const int64_t first = pixel * piece.channels;
-    if (scores_classes) {
-      sums.cross_entropy -= std::log(std::max(piece.outputs[first + piece.labels[pixel]], kLeastProbability));
-    }
-    for (int64_t index = first; !piece.targets.empty() && index < first + piece.channels; ++index) {
-      const double error = piece.outputs[index] - piece.targets[index];
-      sums.squared += error * error / static_cast<double>(piece.channels);
-      sums.absolute += std::abs(error) / static_cast<double>(piece.channels);
-      sums.error += error / static_cast<double>(piece.channels);
-    }
-  }
-  return sums;
-}
-
-// Adds to the sums that become the means, and gives the number of pixels that count.
-int64_t add_errors(const ScoredPiece& piece, bool scores_classes, Evaluation& sums) {
-  constexpr int64_t kPixelsInTask = 1 << 14;
-  std::vector<ErrorSums> parts(ceil_div(piece.size.area(), kPixelsInTask));
-  share_out_ranges(piece.size.area(), kPixelsInTask, [&](int64_t first, int64_t end) {
-    parts[first / kPixelsInTask] = sum_errors(piece, scores_classes, first, end);
-  });
-  int64_t pixels = 0;
-  for (const ErrorSums& part : parts) {
-    pixels += part.pixels;
-    sums.cross_entropy += part.cross_entropy;
-    sums.mean_squared_error += part.squared;
-    sums.mean_absolute_error += part.absolute;
-    sums.mean_error += part.error;
-  }
-  return pixels;
-}
-
-void add_targets(std::span<const float> targets, double origin, Evaluation& sums) {
-  for (const float target : targets) {
-    if (std::isnan(target)) continue;
-    sums.mean_target += target - origin;
-    sums.mean_squared_target += (target - origin) * (target - origin);
-  }
+  const auto mean = [&](Sum sum) { return rows[0][sum] / std::max(rows[0][kPixels], 1.0); };
+  return {.confusion = std::move(confusion),
+          .mean_squared_error = mean(kSquaredError),
+          .mean_absolute_error = mean(kAbsoluteError),
+          .mean_error = mean(kError),
+          .mean_target = mean(kTarget),
+          .mean_squared_target = mean(kSquaredTarget)};
 }
 
 }  // namespace
@@ -155,57 +109,47 @@ ConfusionMatrix confusion_for(const Model& model) {
   return ConfusionMatrix::merging(std::move(rows));
 }
 
-Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const std::string& title,
-                         const std::function<void(const ScoredPiece&)>& on_piece, const Averaging& averaging) {
+Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const ScoringOptions& options) {
   // The dataset's scenes are then no longer as their files describe them.
-  if (!averaging.partners.empty() && (!model.inputs.indices.empty() || model.inputs.raw_values)) {
+  if (!options.averaging.partners.empty() && (!model.inputs.indices.empty() || model.inputs.raw_values)) {
     throw Error("in a test of several models, the first can have no band indices, and cannot be NASA DELTA's",
                 "name another of them first");
   }
-  Predictor predictor(engine, model);
-  prepare_averaging(averaging, engine, predictor);
-  const std::vector<std::vector<Tile>> tiles = own_tiles(predictor, dataset);
-  double megapixels = 0;
-  for (const std::vector<Tile>& of_scene : tiles) megapixels += megapixels_of(of_scene);
-  Progress progress(title, megapixels, "Mpx");
-
-  const bool reconstructs = !model.output.task->uses_labels;
-  Evaluation evaluation{confusion_for(model)};
-  int64_t pixels = 0;
+  Predictor predictor(engine, model, options.averaging);
+  ConfusionMatrix confusion = confusion_for(model);
+  std::vector<double> sums(kSums);
   std::vector<int32_t> truth;
-  imagery::Pixels image;
-  bool was_interrupted = false;
-  for (size_t index = 0; index < dataset.scenes.size() && !was_interrupted; ++index) {
-    const LabelledScene& scene = dataset.scenes[index];
-    const auto score = [&](const MapPiece& piece) {
-      if (piece.probabilities.empty()) return;
-      scene.read_truth(piece.window, truth);
-      if (reconstructs) {
-        scene.image->read(piece.window, image);
-        preprocess(model.inputs, image.values, image.valid);
-        DELTA_ASSERT(image.values.size() == piece.probabilities.size());
-      } else if (model.output.task->units() != nullptr) {
-        scene.read_targets(*model.output.task, piece.window, image.values);
-        add_targets(image.values, model.output.task->units()->mean, evaluation);
-      }
-      drop_classes_without_target(model.output, truth);
-      evaluation.confusion.add(truth, piece.classes);
-      const ScoredPiece scored{piece.window.size(), std::ssize(piece.probabilities) / piece.window.area(),
-                               piece.probabilities, truth, image.values};
-      pixels += add_errors(scored, model.output.scores_classes(), evaluation);
-      if (on_piece) on_piece(scored);
-    };
-    predictor.set_partners(open_partners(averaging, [&] { return scene.image->info(); }));
-    try {
-      predictor.predict(*scene.image, tiles[index], {.on_piece = score}, progress);
-    } catch (const Interrupted&) {
-      if (!cluster()) throw;
-      was_interrupted = true;
+  imagery::Pixels targets;
+  const auto score = [&](const LabelledScene& scene, const MapPiece& piece) {
+    if (piece.probabilities.empty()) return;
+    scene.read_truth(piece.window, truth);
+    drop_classes_without_target(model.output, truth);
+    confusion.add(truth, piece.classes);
+    ScoredPiece scored{piece.window.size(), predictor.output_channels(), piece.probabilities, truth};
+    if (!model.output.task->has_classes) {
+      read_targets(model, scene, piece.window, targets, sums);
+      DELTA_ASSERT(targets.values.size() == piece.probabilities.size());
+      scored.targets = targets.values;
+      add_errors(scored, sums);
     }
-  }
-  if (cluster()) add_other_ranks(was_interrupted, evaluation, pixels);
-  for (double* sum : error_sums(evaluation)) *sum /= static_cast<double>(std::max<int64_t>(pixels, 1));
-  return evaluation;
+    if (options.on_piece) options.on_piece(scored);
+  };
+  const auto plan = [&] {
+    TilesByScene tiles;
+    for (const LabelledScene& scene : dataset.scenes) tiles.push_back(cheapest_tiles(predictor, scene));
+    return tiles;
+  };
+  options.share->divide(plan, [&](const TilesByScene& tiles) {
+    double megapixels = 0;
+    for (const std::vector<Tile>& of_scene : tiles) megapixels += megapixels_of(of_scene);
+    Progress progress(options.title, megapixels, "Mpx");
+    for (size_t index = 0; index < tiles.size(); ++index) {
+      const LabelledScene& scene = dataset.scenes[index];
+      map_scene(predictor, {*scene.image, tiles[index]}, {[&](const MapPiece& piece) { score(scene, piece); }},
+                progress);
+    }
+  });
+  return pooled(std::move(confusion), std::move(sums), *options.share);
 }
 
 }  // namespace delta::ml

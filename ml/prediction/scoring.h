@@ -7,17 +7,10 @@
 
 #include "ml/data/dataset.h"
 #include "ml/metrics/evaluation.h"
-#include "ml/metrics/figure_table.h"
-#include "ml/prediction/averaging.h"
-
-namespace delta {
-class Engine;
-}
+#include "ml/prediction/predictor.h"
+#include "ml/prediction/work_share.h"
 
 namespace delta::ml {
-
-struct Model;
-struct OutputDescription;
 
 struct ScoredPiece {
   imagery::Size size;
@@ -33,10 +26,17 @@ void drop_classes_without_target(const OutputDescription& output, std::span<int3
 // An empty one. Classes that share a target count as the first of them, which is the one that the map gives.
 ConfusionMatrix confusion_for(const Model& model);
 
-// The weights are those that `engine` holds; `model.weights` is not used. `title` is for the progress bar. `on_piece`
-// is called in a fixed order, on another thread, while the engine computes the next piece.
-// In a cluster all ranks must call it. Each sees its own pieces, and gets the scores of all.
-Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const std::string& title,
-                         const std::function<void(const ScoredPiece&)>& on_piece = {}, const Averaging& averaging = {});
+struct ScoringOptions {
+  std::string title;  // of the progress bar
+  // Optional: is called in a fixed order, on another thread, while the engine computes the next piece.
+  std::function<void(const ScoredPiece&)> on_piece;
+  Averaging averaging;
+  // Each of the processes that share the work sees its own pieces, and gets the scores of all.
+  const WorkShare* share = &kAlone;
+};
+
+// The weights are those that `engine` holds; `model.weights` is not used.
+Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset,
+                         const ScoringOptions& options = {});
 
 }  // namespace delta::ml

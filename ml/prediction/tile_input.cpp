@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "imagery/scenes/scene.h"
-#include "imagery/vectors/area.h"
-
 namespace delta::ml {
 namespace {
 
@@ -40,8 +37,8 @@ bool any_valid(const imagery::Pixels& pixels, const Window& part) {
   return false;
 }
 
-void read_input(const imagery::Scene& scene, const InputDescription& description, const PredictionSinks& sinks,
-                const imagery::AreaOnGrid* area, TileInput& input) {
+void read_input(const imagery::Scene& scene, const InputDescription& description, TileInput& input,
+                const imagery::AreaOnGrid* area, bool takes_sample) {
   input.has_valid_pixels = false;
   if (scene.surely_invalid(input.tile->piece)) return;
   if (area != nullptr) {
@@ -51,15 +48,14 @@ void read_input(const imagery::Scene& scene, const InputDescription& description
   const Window& window = input.tile->input;
   make_room(window, scene.band_count(), input.pixels);
   const int64_t row_step = std::max<int64_t>(1, window.rows / kRowsSampled);
-  if (sinks.on_input)
+  if (takes_sample)
     make_room({0, window.column, ceil_div(window.rows, row_step), window.columns}, scene.band_count(), input.sample);
   read_in_slices(scene, window, [&](imagery::Pixels& slice) {
-    if (sinks.on_input) copy_sampled_rows(slice, window.row, row_step, input.sample);
+    if (takes_sample) copy_sampled_rows(slice, window.row, row_step, input.sample);
     preprocess(description, slice.values, slice.valid);
     copy_pixels(slice, input.pixels);
   });
   input.has_valid_pixels = any_valid(input.pixels, input.tile->piece);
-  if (input.has_valid_pixels && sinks.on_input) sinks.on_input(input.sample);
 }
 
 }  // namespace delta::ml

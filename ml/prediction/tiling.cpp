@@ -91,7 +91,7 @@ imagery::Size piece_within(int64_t pixels, imagery::Size scene, const Footprint&
           piece(Axis::columns, round_up(scene.rows, footprint.stride.rows))};
 }
 
-void go_to_and_fro(std::vector<Tile>& tiles) {
+std::vector<Tile> serpentine_order(std::vector<Tile> tiles) {
   bool is_backward = false;
   for (auto first = tiles.begin(); first != tiles.end(); is_backward = !is_backward) {
     const auto end =
@@ -99,6 +99,13 @@ void go_to_and_fro(std::vector<Tile>& tiles) {
     if (is_backward) std::reverse(first, end);
     first = end;
   }
+  return tiles;
+}
+
+double megapixels_of(std::span<const Tile> tiles) {
+  int64_t pixels = 0;
+  for (const Tile& tile : tiles) pixels += tile.piece.area();
+  return static_cast<double>(pixels) / 1e6;
 }
 
 }  // namespace delta::ml

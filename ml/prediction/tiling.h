@@ -1,6 +1,7 @@
 // Cuts a scene into windows whose outputs join without a seam into what the network gives on the whole scene.
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "delta/graph/footprint.h"
@@ -28,6 +29,8 @@ imagery::Size piece_within(int64_t pixels, imagery::Size scene, const Footprint&
 
 // Reverses every other row of tiles. A row then starts where the last one ended, with the blocks that they share still
 // in the cache.
-void go_to_and_fro(std::vector<Tile>& tiles);
+std::vector<Tile> serpentine_order(std::vector<Tile> tiles);
+
+double megapixels_of(std::span<const Tile> tiles);
 
 }  // namespace delta::ml

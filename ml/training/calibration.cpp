@@ -4,11 +4,9 @@
 #include <cmath>
 #include <set>
 
-#include "cluster/ranks/cluster.h"
 #include "ml/model/model.h"
 #include "ml/networks/last_activation.h"
 #include "ml/networks/layer_kind.h"
-#include "ml/prediction/scoring.h"
 
 namespace delta::ml {
 namespace {
@@ -67,9 +65,9 @@ void TemperatureSearch::add(const ScoredPiece& piece) {
   }
 }
 
-void TemperatureSearch::add_other_ranks() {
+void TemperatureSearch::add_up(const WorkShare& share) {
   std::vector<std::vector<double>> sums = {losses_, confidences_, {pixels_, mistakes_}};
-  sum_over_ranks(sums);
+  share.add_up(sums);
   losses_ = sums[0];
   confidences_ = sums[1];
   pixels_ = sums[2][0];

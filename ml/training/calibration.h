@@ -5,10 +5,9 @@
 #include <optional>
 #include <vector>
 
-namespace delta::ml {
+#include "ml/prediction/scoring.h"
 
-struct Model;
-struct ScoredPiece;
+namespace delta::ml {
 
 struct Calibration {
   double temperature = 1;
@@ -24,7 +23,7 @@ class TemperatureSearch {
   explicit TemperatureSearch(int64_t labelled_pixels);
 
   void add(const ScoredPiece& piece);
-  void add_other_ranks();
+  void add_up(const WorkShare& share);
 
   // Unset if there were too few mistakes to learn how likely one is.
   std::optional<Calibration> result() const;

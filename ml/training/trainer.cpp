@@ -94,7 +94,7 @@ void Trainer::take_step(const Batch& batch, const Batch* next) {
 Validation Trainer::score(bool of_test_data) {
   followers.bring_up_to_date(*this);
   followers.begin_scoring(of_test_data);
-  return ml::validate(engine, model_with({}), plan, data, of_test_data);
+  return ml::validate(engine, model_with({}), plan, data, of_test_data, scoring_share);
 }
 
 Figures Trainer::validate() {

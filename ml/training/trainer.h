@@ -47,6 +47,7 @@ struct Trainer {
   TrainingPlan& plan;
   const Datasets& data;
   Followers& followers;
+  const WorkShare& scoring_share;
   // As if the run had never paused.
   Clock::time_point start;
 

@@ -4,10 +4,8 @@
 
 #include "base/rounding.h"
 #include "base/shared_work.h"
-#include "cluster/ranks/cluster.h"
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/graph/ops/sources.h"
-#include "ml/prediction/scoring.h"
 
 namespace delta::ml {
 namespace {
@@ -40,10 +38,13 @@ class PieceScorer {
     }
   }
 
-  void add_other_ranks() {
+  void add_up(const WorkShare& share) {
+    std::vector<std::vector<double>> with_pieces = {{tallies_.empty() ? 0.0 : 1.0}};
+    share.add_up(with_pieces);
+    if (with_pieces[0][0] == 0) return;
     tallies_.resize(metrics_.size());
     for (size_t index = 0; index < metrics_.size(); ++index) tallies_[index].resize(metrics_[index].cells);
-    sum_over_ranks(tallies_);
+    share.add_up(tallies_);
   }
 
   void report_to(Figures& figures, const std::string& prefix) const { report(metrics_, tallies_, prefix, figures); }
@@ -82,7 +83,7 @@ class PieceScorer {
 }  // namespace
 
 Validation validate(Engine& engine, const Model& model, const TrainingPlan& plan, const Datasets& data,
-                    bool of_test_data) {
+                    bool of_test_data, const WorkShare& share) {
   const StepRecipe& recipe = plan.recipe;
   const Dataset& dataset = (of_test_data ? data.test : data.validation).value();
   Metrics metrics = recipe.metrics;
@@ -95,10 +96,11 @@ Validation validate(Engine& engine, const Model& model, const TrainingPlan& plan
     if (temperatures) temperatures->add(piece);
   };
   const Evaluation evaluation =
-      score_dataset(engine, model, dataset, of_test_data ? "testing" : "validating", on_piece);
+      score_dataset(engine, model, dataset,
+                    {.title = of_test_data ? "testing" : "validating", .on_piece = on_piece, .share = &share});
   Validation result{evaluation.confusion};
-  if (cluster()) scorer.add_other_ranks();
-  if (cluster() && temperatures) temperatures->add_other_ranks();
+  scorer.add_up(share);
+  if (temperatures) temperatures->add_up(share);
   if (temperatures) result.calibration = temperatures->result();
   scorer.report_to(result.figures, "val_");
   // A metric of classes that the user has named like a score takes its place.

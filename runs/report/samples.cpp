@@ -7,7 +7,7 @@
 #include "base/interrupt.h"
 #include "base/wording.h"
 #include "imagery/pictures/picture.h"
-#include "ml/prediction/predictor.h"
+#include "ml/prediction/map_scene.h"
 #include "ml/prediction/scoring.h"
 #include "runs/report/color_composite.h"
 
@@ -241,7 +241,7 @@ SamplePictures draw_samples(const Engine& engine, const Model& model, const Data
   std::vector<float> all_images;
   for (Sample& sample : samples) {
     const auto keep = [&](const MapPiece& piece) { sample.prediction = piece; };
-    predictor.predict(*sample.scene->image, {&sample.tile, 1}, {.on_piece = keep}, progress);
+    map_scene(predictor, {*sample.scene->image, {&sample.tile, 1}}, {keep}, progress);
     sample.truth = read_truth(sample, model.output);
     sample.image = read_image(sample, model);
     if (model.output.task->units() != nullptr)

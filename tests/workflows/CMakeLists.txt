@@ -1,1 +1,2 @@
 delta_test(ml_demo_test SOURCES demo_test.cpp LIBRARIES delta_workflows)
+delta_test(predict_test SOURCES predict_test.cpp LIBRARIES delta_workflows GDAL::GDAL)

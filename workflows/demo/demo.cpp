@@ -12,7 +12,7 @@
 #include "imagery/rasters/raster_cache.h"
 #include "runs/config/options.h"
 #include "workflows/demo/comparison.h"
-#include "workflows/mapping/classify.h"
+#include "workflows/mapping/batch.h"
 #include "workflows/mapping/model_config.h"
 #include "workflows/training/local_run.h"
 
@@ -117,7 +117,7 @@ DemoResult run_demo(const fs::path& folder, config::Layers layers) {
 
   const Model model = load_model_for(result.model, config);
   Engine engine = engine_for(model, config);
-  classify(engine, model, {{{result.image}, {{result.map}}}}, {});
+  map_batch(engine, model, {{{result.image}, {{result.map}}}});
   result.classes = read_map(result.map, landscape_classes());
   result.confusion = ConfusionMatrix(static_cast<int>(landscape_classes().size()));
   result.confusion.add(result.landscape.classes, result.classes);

@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path log_named_after(const ClassifyJob& job) { return log_beside(job.map(), ".batch"); }
+fs::path log_named_after(const MapJob& job) { return log_beside(job.map(), ".batch"); }
 
 std::string entry_for(const fs::path& output, const std::string& stamp) {
   return Fingerprint().add(identity_of(output).native()).add(stamp).text();
@@ -22,7 +22,7 @@ std::string entry_for(const fs::path& output, const std::string& stamp) {
 
 }  // namespace
 
-void BatchLog::look_beside(const ClassifyJob& job) {
+void BatchLog::look_beside(const MapJob& job) {
   const fs::path path = log_named_after(job);
   if (!is_file(path) || stays_held(path)) return;
   RecordReader reader(path, batch_.text());
@@ -33,21 +33,18 @@ bool BatchLog::wrote(const fs::path& output) const {
   return continues_dead_run() && inherited_.contains(entry_for(output, imagery::read_stamp(output).value_or("")));
 }
 
-bool BatchLog::has_reached(const ClassifyJob& job, const Stamps& stamps) const {
+bool BatchLog::has_reached(const MapJob& job, const Stamps& stamps) const {
   return continues_dead_run() && inherited_.contains(entry_for(job.map(), stamps.of_work()));
 }
 
-void BatchLog::commit(const ClassifyJob& job, const Stamps& stamps, const std::function<void()>& commit) {
+void BatchLog::commit(const MapJob& job, const Stamps& stamps, const std::function<void()>& commit) {
   const bool is_first = !own_;
   if (is_first) own_ = RecordLog::open(log_named_after(job), batch_.text());
   // Without the list the outputs are as good, and --skip-existing can go on from them.
   if (!own_) return commit();
   while (is_first && own_->next()) {
   }
-  for (const OutputRaster& raster : job.rasters)
-    own_->append(entry_for(raster.path, stamps.of_raster(raster.encoding)));
-  if (!job.polygons.empty()) own_->append(entry_for(job.polygons, stamps.of_polygons()));
-  if (!job.quicklook.empty()) own_->append(entry_for(job.quicklook, stamps.of_quicklook()));
+  for (const OutputFile& file : job.files) own_->append(entry_for(file.path, stamps.of(file)));
   own_->append(entry_for(job.map(), stamps.of_work()));
   try {
     commit();
@@ -57,17 +54,16 @@ void BatchLog::commit(const ClassifyJob& job, const Stamps& stamps, const std::f
   }
 }
 
-void BatchLog::clear_up(const BatchOutcome& outcome) {
+void BatchLog::clear_up(const std::vector<MapJob>& jobs, std::span<const ImageOutcome> images) {
   std::vector<fs::path> maps;
-  for (const ImageOutcome& image : outcome.images) {
-    if (image.status == ImageStatus::mapped || image.status == ImageStatus::up_to_date)
-      maps.push_back(outcome.jobs[image.job].map());
+  for (const ImageOutcome& image : images) {
+    if (!image.files.empty()) maps.push_back(image.files.front());
   }
   for (const fs::path& map : maps) remove_tile_log(map);
   remove_idle_shard_files(maps);
   // These go last, since the same command refuses the outputs from then on.
   release();
-  for (const ImageOutcome& image : outcome.images) remove_idle_log(log_named_after(outcome.jobs[image.job]));
+  for (const ImageOutcome& image : images) remove_idle_log(log_named_after(jobs[image.job]));
 }
 
 }  // namespace delta::ml

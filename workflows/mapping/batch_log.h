@@ -9,7 +9,7 @@
 #include <string>
 
 #include "cluster/shards/record_log.h"
-#include "workflows/mapping/batch_outcome.h"
+#include "workflows/mapping/outcomes.h"
 #include "workflows/mapping/provenance.h"
 
 namespace delta::ml {
@@ -23,19 +23,19 @@ class BatchLog {
   const Fingerprint& batch() const { return batch_; }
 
   // Takes up the file that a dead run named after this job's map, if there is one.
-  void look_beside(const ClassifyJob& job);
+  void look_beside(const MapJob& job);
   bool continues_dead_run() const { return !inherited_.empty(); }
   // Whether a dead run wrote the file that is there.
   bool wrote(const std::filesystem::path& output) const;
   // Whether it got as far as committing this job's outputs, from the inputs as they are now.
-  bool has_reached(const ClassifyJob& job, const Stamps& stamps) const;
+  bool has_reached(const MapJob& job, const Stamps& stamps) const;
 
   // Lists the job's outputs, and then has `commit` put them in place.
-  void commit(const ClassifyJob& job, const Stamps& stamps, const std::function<void()>& commit);
+  void commit(const MapJob& job, const Stamps& stamps, const std::function<void()>& commit);
   // Lets another process remove the file.
   void release() { own_.reset(); }
   // For a command that has come to its end: removes all that it and dead runs kept for these maps.
-  void clear_up(const BatchOutcome& outcome);
+  void clear_up(const std::vector<MapJob>& jobs, std::span<const ImageOutcome> images);
 
  private:
   Fingerprint batch_;

@@ -1,49 +1,50 @@
-// Turns images into map files.
+// From a config to maps: the work of `delta classify` and `delta evaluate`.
 #pragma once
 
-#include <cstdint>
+#include <filesystem>
 #include <functional>
 #include <optional>
+#include <string>
 #include <vector>
 
-#include "imagery/polygons/sieve.h"
-#include "ml/prediction/averaging.h"
-#include "workflows/mapping/batch_outcome.h"
-#include "workflows/mapping/outputs.h"
-
-namespace delta {
-class Engine;
-}
+#include "nasa/map_outputs.h"
+#include "workflows/mapping/outcomes.h"
 
 namespace delta::ml {
 
-class BatchLog;
-class MapScores;
-struct Model;
-
-struct ClassifySettings {
-  std::optional<int64_t> tile_size;  // the side of the piece of map that is computed at a time
-  // Optional: called with those of a job's files that were written, once they are in place.
-  std::function<void(const ClassifyJob&)> on_written;
-  std::optional<int64_t> overlap;  // of the tiles or chunks of a blended map; unset for the predictor's choice
-  MapScores* scores = nullptr;     // optional: gets the images that it has labels for
-  std::filesystem::path aoi;       // empty for whole images
-  std::optional<imagery::Measure> min_area;
-  std::optional<imagery::Measure> simplify;
-  bool skip_existing = false;
-  bool overwrite = false;       // files that have to be made again are replaced even if they were edited
-  std::string reading_options;  // text that changes with any option of reading that the model does not store
-  Shard shard;                  // of a job array
-  Averaging averaging;
+// The config's evaluate section says what is written.
+struct ClassifyRequest {
+  std::filesystem::path model;
+  const config::Config& config;
+  DataSections sections = kEvaluationData;  // of the images
+  // The config before other images were put in place of its own, if they were. No output replaces its data.
+  const config::Config* as_given = nullptr;
+  bool overwrite = false;
+  bool as_autoencoder = false;
+  std::optional<int64_t> tile_size;
+  Shard shard;
+  std::optional<nasa::OutputFlags> as_nasa;  // for NASA DELTA's outputs in place of the map
+  // Optional: gets each file once it is in place.
+  std::function<void(const std::filesystem::path&)> on_written;
 };
 
-// Takes one image at a time, with the weights that `engine` holds. Of several, one that fails is reported and the rest
-// go on, unless it is the writing that fails or the maps are being scored. In a cluster all ranks must call it, and
-// only the leader gets an outcome.
-BatchOutcome classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>& jobs,
-                      const ClassifySettings& settings);
-// The same, going on from the dead runs that `log` has taken up. The caller clears it up once all is written.
-BatchOutcome classify(Engine& engine, const Model& model, const std::vector<ClassifyJob>& jobs,
-                      const ClassifySettings& settings, BatchLog& log);
+// Of several ranks, only the leader's has images.
+struct ClassifyResult {
+  imagery::ClassTable classes;
+  std::vector<ImageOutcome> images;          // conclude() throws if any has failed
+  std::vector<std::filesystem::path> files;  // those that belong to no one image
+  // If labels were scored.
+  std::optional<ConfusionMatrix> confusion;
+  std::string scores_text;
+};
+
+// The request's model, as its config has it read images. `path` may name another, such as a partner.
+Model load_for_mapping(const std::filesystem::path& path, const ClassifyRequest& request);
+// With the partners, the views and the overlap that the config asks for.
+Averaging averaging_for(const Model& model, const ClassifyRequest& request);
+
+ClassifyResult classify(const ClassifyRequest& request);
+// For a caller who keeps the model from load_for_mapping().
+ClassifyResult classify(const Model& model, const ClassifyRequest& request);
 
 }  // namespace delta::ml

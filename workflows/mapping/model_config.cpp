@@ -8,7 +8,9 @@
 #include "ml/model/output_meaning.h"
 #include "ml/model/output_range.h"
 #include "ml/options/data_options.h"
+#include "ml/options/output_options.h"
 #include "ml/options/training_options.h"
+#include "ml/prediction/partners.h"
 #include "nasa/load_model.h"
 #include "workflows/mapping/foreign_model.h"
 
@@ -102,6 +104,16 @@ Model load_model_for(const std::filesystem::path& path, const Config& config, bo
                       option::kQuantity.key);
   }
   return model;
+}
+
+Averaging averaging_for(const Model& first, const config::Config& config,
+                        const std::function<Model(const std::string&)>& load) {
+  Averaging averaging{.over_views = config.find(option::kAverageViews).value_or(false)};
+  for (const std::string& path : config.find(option::kPartners).value_or(std::vector<std::string>())) {
+    const int number = static_cast<int>(averaging.partners.size()) + 1;
+    averaging.partners.push_back(std::make_shared<const Model>(as_partner(load(path), first, path, number)));
+  }
+  return averaging;
 }
 
 Engine engine_for(const Model& model, const config::Config& config) {

@@ -2,10 +2,11 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 
 #include "config/config.h"
 #include "delta/engine.h"
-#include "ml/model/model.h"
+#include "ml/prediction/predictor.h"
 
 namespace delta::ml {
 
@@ -16,6 +17,10 @@ Model load_model_for(const std::filesystem::path& path, const config::Config& co
 
 // Adds the validity rules that training left to the files. Throws if other rules, bands or indices are given.
 void merge_image_settings(const imagery::ImageSettings& given, InputDescription& inputs);
+
+// By --tta and --with. `load` gets each further model's path.
+Averaging averaging_for(const Model& first, const config::Config& config,
+                        const std::function<Model(const std::string&)>& load);
 
 // An engine that holds the model's weights, on the config's devices.
 Engine engine_for(const Model& model, const config::Config& config);

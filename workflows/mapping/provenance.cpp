@@ -35,13 +35,13 @@ void add_description(const imagery::Scene& scene, Fingerprint& fingerprint) {
   }
 }
 
-void add_model(const Model& model, const ClassifySettings& settings, Fingerprint& fingerprint) {
+void add_model(const Model& model, const MapSettings& settings, Fingerprint& fingerprint) {
   // Encoding the weights would take longer than classifying a small image.
   const Model described{model.network, model.inputs,    model.classes, model.tile_size, {},
                         model.output,  model.is_foreign};
   for (const auto& [name, weight] : model.weights) fingerprint.add(name).add(weight.shape).add(weight.values);
   fingerprint.add(encode_model(described, kModelFileName));
-  fingerprint.add(std::array{model.shape().footprint.is_local ? 0 : settings.overlap.value_or(0)});
+  fingerprint.add(std::array{model.shape().footprint.is_local ? 0 : settings.averaging.overlap.value_or(0)});
 }
 
 bool has_size(const fs::path& raster, imagery::Size size) {
@@ -54,7 +54,7 @@ bool has_size(const fs::path& raster, imagery::Size size) {
 
 }  // namespace
 
-Fingerprint fingerprint_of_batch(const Model& model, const ClassifySettings& settings) {
+Fingerprint fingerprint_of_batch(const Model& model, const MapSettings& settings) {
   Fingerprint fingerprint;
   add_model(model, settings, fingerprint);
   for (const auto& partner : settings.averaging.partners) add_model(*partner, settings, fingerprint);
@@ -70,7 +70,7 @@ Fingerprint fingerprint_of_batch(const Model& model, const ClassifySettings& set
   return fingerprint;
 }
 
-Stamps::Stamps(Fingerprint batch, const imagery::Scene& scene, const ClassifySettings& settings)
+Stamps::Stamps(Fingerprint batch, const imagery::Scene& scene, const MapSettings& settings)
     : shared_(batch), size_(scene.size()), simplify_(settings.simplify) {
   add_description(scene, shared_);
   // files_behind() leaves out a URL's query, without which the server may not answer.
@@ -84,19 +84,18 @@ Stamps::Stamps(Fingerprint batch, const imagery::Scene& scene, const ClassifySet
   work_.add(shared_.text()).add(program_version()).add(std::array{settings.tile_size.value_or(0)});
 }
 
-std::string Stamps::of_raster(Encoding encoding) const { return Fingerprint(shared_).add(std::array{encoding}).text(); }
+std::string Stamps::of(const OutputFile& file) const {
+  Fingerprint stamp = shared_;
+  if (file.is_raster()) stamp.add(std::array{file.encoding ? file.encoding->id : static_cast<int>(file.content)});
+  if (file.content == Content::polygons) stamp.add(text_of(simplify_));
+  return stamp.text();
+}
 
-std::string Stamps::of_polygons() const { return Fingerprint(shared_).add(text_of(simplify_)).text(); }
-
-std::string Stamps::of_quicklook() const { return shared_.text(); }
-
-ClassifyJob Stamps::rest_of(ClassifyJob job) const {
+MapJob Stamps::rest_of(MapJob job) const {
   // A clip of a raster inherits its stamp.
-  std::erase_if(job.rasters, [&](const OutputRaster& raster) {
-    return imagery::read_stamp(raster.path) == of_raster(raster.encoding) && has_size(raster.path, size_);
+  std::erase_if(job.files, [&](const OutputFile& file) {
+    return imagery::read_stamp(file.path) == of(file) && (!file.is_raster() || has_size(file.path, size_));
   });
-  if (imagery::read_stamp(job.polygons) == of_polygons()) job.polygons.clear();
-  if (imagery::read_stamp(job.quicklook) == of_quicklook()) job.quicklook.clear();
   return job;
 }
 

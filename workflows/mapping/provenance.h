@@ -6,27 +6,25 @@
 
 #include "base/fingerprint.h"
 #include "imagery/scenes/scene.h"
-#include "workflows/mapping/classify.h"
+#include "workflows/mapping/map_job.h"
 
 namespace delta::ml {
 
 // Of all that a batch's maps share. The tile size and the threads are not in it, since no map depends on them.
-Fingerprint fingerprint_of_batch(const Model& model, const ClassifySettings& settings);
+Fingerprint fingerprint_of_batch(const Model& model, const MapSettings& settings);
 
 // Those of one image's outputs.
 class Stamps {
  public:
-  Stamps(Fingerprint batch, const imagery::Scene& scene, const ClassifySettings& settings);
+  Stamps(Fingerprint batch, const imagery::Scene& scene, const MapSettings& settings);
 
-  std::string of_raster(Encoding encoding) const;
-  std::string of_polygons() const;
-  std::string of_quicklook() const;
+  std::string of(const OutputFile& file) const;
   // Stricter, for going on from unfinished work: it also changes with the program, the tile size and any write to an
   // input, even one that leaves its time of change as it was.
   std::string of_work() const { return work_.text(); }
 
   // The job without those of its files that are there with the stamp that they would get now.
-  ClassifyJob rest_of(ClassifyJob job) const;
+  MapJob rest_of(MapJob job) const;
 
  private:
   Fingerprint shared_;

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "base/wording.h"
 #include "imagery/maps/seal.h"
 #include "imagery/search/stamp.h"
+#include "ml/prediction/encodings.h"
 
 namespace delta::ml {
 namespace {
@@ -25,66 +27,96 @@ void on_disk(Action action) {
   }
 }
 
-}  // namespace
-
-SceneOutputs::SceneOutputs(const ClassifyJob& job, const Model& model, int64_t channels, const imagery::Scene& scene,
-                           const ClassifySettings& settings, const Stamps& stamps)
-    : job_(job),
-      model_(model),
-      scene_(scene),
-      settings_(settings),
-      stamps_(stamps),
-      ground_(grid_of(scene.info())),
-      areas_(ground_.none_for(std::max<size_t>(model.classes.size(), 1))) {
-  check_units();
-  if (settings.min_area || !job.polygons.empty()) grid_.emplace(scene.size(), job.outputs().front().first);
-  if (!job.quicklook.empty()) quicklook_.emplace(grid_of(scene.info()));
-  on_disk([&] {
-    for (const OutputRaster& raster : job.rasters) {
-      rasters_.emplace_back(raster, model, channels, scene, stamps.of_raster(raster.encoding));
-    }
-    if (job.polygons.empty()) return;
-    polygons_.emplace(job.polygons, imagery::PolygonLayer{.grid = grid_of(scene.info()),
-                                                          .classes = model.classes,
-                                                          .has_areas = ground_.are_known(),
-                                                          .has_confidence = has_confidence(model),
-                                                          .stamp = stamps.of_polygons()});
-  });
-}
-
-void SceneOutputs::check_units() {
-  const double pixel_area = ground_.of_middle_pixel();
+void check_measures(const MapSettings& settings, const imagery::Scene& scene, double pixel_area) {
   const auto check = [&](const std::optional<imagery::Measure>& measure, const char* flag) {
     if (!measure || measure->in_pixels || pixel_area > 0) return;
     throw Error(fmt::format("{} is given on the ground, but '{}' does not say how large its pixels are there", flag,
-                            scene_.path().string()),
+                            scene.path().string()),
                 fmt::format("give it in pixels, as in {} 4px, or georeference the image", flag));
   };
-  check(settings_.min_area, "--min-area");
-  check(settings_.simplify, "--simplify");
-  if (!settings_.min_area) return;
-  const double pixels = settings_.min_area->amount / (settings_.min_area->in_pixels ? 1 : pixel_area);
+  check(settings.min_area, "--min-area");
+  check(settings.simplify, "--simplify");
+  if (!settings.min_area) return;
+  const double pixels = settings.min_area->amount / (settings.min_area->in_pixels ? 1 : pixel_area);
   if (pixels <= imagery::kMostPixelsInUnit) return;
-  throw Error(fmt::format("--min-area is {:.0f} pixels of '{}', and can be at most {}", pixels, scene_.path().string(),
+  throw Error(fmt::format("--min-area is {:.0f} pixels of '{}', and can be at most {}", pixels, scene.path().string(),
                           format_count(imagery::kMostPixelsInUnit)),
               "give a smaller one, or check its unit");
 }
 
-Detail detail_for(const ClassifyJob& job, const Model& model) {
-  const auto count = [&](Encoding encoding) {
-    return std::ranges::count(job.rasters, encoding, &OutputRaster::encoding);
-  };
-  if (model.classes.empty() || count(Encoding::map) + count(Encoding::confidence) < std::ssize(job.rasters))
-    return Detail::all_outputs;
-  if (job.polygons.empty() && count(Encoding::confidence) == 0) return Detail::classes;
+}  // namespace
+
+void check_model_gives(const Model& model, const MapJob& job, const MapSettings& settings) {
+  const Task& task = *model.output.task;
+  if (job.find(Content::confidence) != nullptr) task.require_classes("--confidence");
+  if (job.find(Content::polygons) != nullptr) task.require_classes("--polygons");
+  if (job.find(Content::quicklook) != nullptr) task.require_classes("--quicklook");
+  if (settings.min_area) task.require_classes("--min-area");
+  if (job.find(Content::probabilities) != nullptr && task.units() != nullptr) task.require_classes("--probabilities");
+  if (job.find(Content::confidence) == nullptr || has_confidence(model)) return;
+  throw Error("--confidence needs probabilities, and this model was trained towards other values",
+              "--probabilities writes its outputs as they are");
+}
+
+Detail detail_for(const MapJob& job, const Model& model) {
+  const auto needs_all = [](const OutputFile& file) { return file.encoding || file.content == Content::probabilities; };
+  if (model.classes.empty() || std::ranges::any_of(job.files, needs_all)) return Detail::all_outputs;
+  if (job.find(Content::polygons) == nullptr && job.find(Content::confidence) == nullptr) return Detail::classes;
   return model.output.scores_classes() ? Detail::winning_probability : Detail::all_outputs;
 }
 
-void SceneOutputs::write(const MapPiece& piece, std::span<const int32_t> truth) {
+SceneOutputs::SceneOutputs(const MapJob& job, const Predictor& predictor, const imagery::Scene& scene,
+                           const MapSettings& settings, const Stamps& stamps)
+    : job_(job),
+      model_(predictor.model()),
+      settings_(settings),
+      stamps_(stamps),
+      ground_(grid_of(scene.info())),
+      areas_(ground_.none_for(std::max<size_t>(model_.classes.size(), 1))) {
+  check_measures(settings, scene, ground_.of_middle_pixel());
+  const OutputFile* polygons = job.find(Content::polygons);
+  if (settings.min_area || polygons != nullptr) grid_.emplace(scene.size(), job.files.front().path);
+  if (job.find(Content::quicklook) != nullptr) quicklook_.emplace(grid_of(scene.info()));
+  on_disk([&] {
+    for (const OutputFile& file : job.files) {
+      if (file.is_raster()) open_raster(file, scene, predictor.output_channels());
+    }
+    if (polygons == nullptr) return;
+    polygons_.emplace(polygons->path, imagery::PolygonLayer{.grid = grid_of(scene.info()),
+                                                            .classes = model_.classes,
+                                                            .has_areas = ground_.are_known(),
+                                                            .has_confidence = has_confidence(model_),
+                                                            .stamp = stamps.of(*polygons)});
+  });
+}
+
+void SceneOutputs::open_raster(const OutputFile& file, const imagery::Scene& scene, int64_t channels) {
+  const imagery::Georeference& where = scene.info().georeference;
+  const std::string stamp = stamps_.of(file);
+  const Units* units = model_.output.task->units();
+  if (file.encoding) {
+    encodings_.push_back(*file.encoding);
+  } else if (file.content == Content::confidence) {
+    encodings_.push_back({.bands = {"confidence"}, .encode = std::bind_front(find_confidences, std::cref(model_))});
+  } else if (units != nullptr) {
+    map_.emplace(file.path, scene.size(), where, units->name, stamp);
+    return;
+  } else if (file.content == Content::map && !model_.classes.empty()) {
+    map_.emplace(file.path, scene.size(), where, model_.classes, stamp);
+    return;
+  } else {
+    encodings_.push_back({.bands = output_names(model_, channels)});
+  }
+  rasters_.emplace_back(file.path, scene.size(), where, encodings_.back().bands, encodings_.back().storage, stamp);
+}
+
+void SceneOutputs::write(const MapPiece& piece) {
   if (polygons_ && has_confidence(model_)) find_confidences(model_, piece, confidences_);
   on_disk([&] {
-    for (EncodedRaster& raster : rasters_) {
-      if (!raster.is_class_map()) raster.write(piece, truth);
+    for (size_t index = 0; index < rasters_.size(); ++index) {
+      const bool is_encoded = encodings_[index].encode && !piece.probabilities.empty();
+      if (is_encoded) encodings_[index].encode(piece, encoded_);
+      rasters_[index].write(piece.window, is_encoded ? encoded_ : piece.probabilities);
     }
     if (grid_) grid_->write(piece.window, piece.classes, confidences_);
     if (!settings_.min_area) take_final_classes(piece);
@@ -92,9 +124,8 @@ void SceneOutputs::write(const MapPiece& piece, std::span<const int32_t> truth) 
 }
 
 void SceneOutputs::take_final_classes(const MapPiece& piece) {
-  for (EncodedRaster& raster : rasters_) {
-    if (raster.is_class_map()) raster.write(piece, {});
-  }
+  if (map_ && model_.classes.empty()) map_->write_values(piece.window, piece.probabilities);
+  if (map_ && !model_.classes.empty()) map_->write(piece.window, piece.classes);
   ground_.add(piece.window, piece.classes, areas_);
   if (quicklook_) quicklook_->add(piece.window, piece.classes);
 }
@@ -123,12 +154,13 @@ imagery::ClassAreas SceneOutputs::finish() {
     if (settings_.min_area) remove_small_patches();
     if (polygons_) write_polygons();
     grid_.reset();
-    if (quicklook_) {
-      picture_.emplace(job_.quicklook)
-          .append(encode_png(quicklook_->draw(model_.classes, areas_), imagery::stamp_comment(stamps_.of_quicklook())));
+    if (const OutputFile* file = job_.find(Content::quicklook)) {
+      picture_.emplace(file->path)
+          .append(encode_png(quicklook_->draw(model_.classes, areas_), imagery::stamp_comment(stamps_.of(*file))));
       imagery::seal(*picture_);
     }
-    for (EncodedRaster& raster : rasters_) raster.finish(areas_);
+    if (map_) map_->finish(areas_);
+    for (imagery::FloatRasterWriter& raster : rasters_) raster.finish();
   });
   return areas_;
 }
@@ -136,7 +168,8 @@ imagery::ClassAreas SceneOutputs::finish() {
 void SceneOutputs::commit() {
   on_disk([&] {
     std::vector<std::function<void()>> commits;
-    for (EncodedRaster& raster : rasters_) commits.emplace_back([&] { raster.commit(); });
+    if (map_) commits.emplace_back([&] { map_->commit(); });
+    for (imagery::FloatRasterWriter& raster : rasters_) commits.emplace_back([&] { raster.commit(); });
     if (polygons_) commits.emplace_back([&] { polygons_->commit(); });
     if (picture_) commits.emplace_back([&] { picture_->commit(); });
     commit_each(commits);

@@ -11,6 +11,7 @@
 #include "base/version.h"
 #include "base/wording.h"
 #include "cluster/ranks/followers.h"
+#include "cluster/shards/rank_share.h"
 #include "config/layers/includes.h"
 #include "config/secrets.h"
 #include "config/text_file.h"
@@ -219,7 +220,7 @@ TrainingResult train_locally(Config config, const TrainingRequest& request, Surr
   if (!found.checkpoint) warn_if_no_repetition(request.configs, prepared);
 
   const std::unique_ptr<Followers> followers = make_followers(config);
-  Trainer trainer{engine, prepared.plan, prepared.data, *followers, began};
+  Trainer trainer{engine, prepared.plan, prepared.data, *followers, rank_share(), began};
   if (found.checkpoint) {
     restore(trainer, found);
   } else {

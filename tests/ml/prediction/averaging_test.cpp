@@ -7,7 +7,7 @@
 #include "ml/prediction/partners.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"
-#include "workflows/mapping/classify.h"
+#include "workflows/mapping/batch.h"
 
 namespace delta::ml {
 namespace {
@@ -42,7 +42,7 @@ Model model_of(const char* layers, double mean = 5) {
 class AveragedMaps : public ::testing::Test {
  protected:
   // The second class's probability, of the scene written in a view and turned back.
-  Values probabilities(const Model& model, const ClassifySettings& settings = {}, int view = 0) {
+  Values probabilities(const Model& model, const MapSettings& settings = {}, int view = 0) {
     const int turned_rows = (view & 4) != 0 ? columns : rows;
     const int turned_columns = (view & 4) != 0 ? rows : columns;
     const auto upright = [=, this](int row, int column) {
@@ -57,7 +57,7 @@ class AveragedMaps : public ::testing::Test {
     store_weights(model.weights, engine);
     const auto scene =
         testing::write_raster(folder / "scene.tif", {turned_rows, turned_columns, 1, GDT_Float32, value});
-    classify(engine, model, {{{scene}, {{folder / "map.tif"}, {folder / "p.tif", Encoding::outputs}}}}, settings);
+    map_batch(engine, model, {{{scene}, {{folder / "map.tif"}, {folder / "p.tif", Content::probabilities}}}}, settings);
     const Values turned = testing::read_band(folder / "p.tif", 2);
     Values values(turned.size());
     for (int at = 0; at < rows * columns; ++at) values[upright(at / turned_columns, at % turned_columns)] = turned[at];
@@ -94,7 +94,7 @@ TEST_F(AveragedMaps, ModelsOfOtherNetworksAndInputsGiveTheMeanOfThoseThatReachAP
   for (const bool averages_views : {false, true}) {
     Values sums(static_cast<size_t>(rows) * columns);
     Values counts(sums.size());
-    ClassifySettings settings{.averaging = {averages_views}};
+    MapSettings settings{.averaging = {averages_views}};
     for (const Model& model : models) {
       const Values one = probabilities(model, {.averaging = {averages_views}});
       for (size_t at = 0; at < one.size(); ++at) {
@@ -125,8 +125,8 @@ TEST_F(AveragedMaps, QuantitiesAreAveragedInTheirUnits) {
   Engine engine(make_cpu_backend(1));
   store_weights(first.weights, engine);
   const auto scene = testing::write_raster(folder / "scene.tif", {.value = [](int, int, int) { return 5; }});
-  classify(engine, first, {{{scene}, {{folder / "map.tif"}}}},
-           {.averaging = {.partners = {std::make_shared<Model>(as_partner(constant(30, 8), first, "m", 1))}}});
+  map_batch(engine, first, {{{scene}, {{folder / "map.tif"}}}},
+            {.averaging = {.partners = {std::make_shared<Model>(as_partner(constant(30, 8), first, "m", 1))}}});
   EXPECT_EQ(testing::read_band(folder / "map.tif"), Values(64, (12 + 38) / 2.0));
 }
 

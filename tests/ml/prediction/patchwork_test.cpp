@@ -4,7 +4,7 @@
 #include "config/yaml.h"
 #include "delta/backends/cpu/cpu_backend.h"
 #include "imagery/rasters/raster_cache.h"
-#include "ml/prediction/predictor.h"
+#include "ml/prediction/map_scene.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"
 
@@ -36,8 +36,7 @@ std::vector<float> map_of(const std::string& layers, Extent tile, Size size, con
   const imagery::Scene scene =
       open_for_model(imagery::read_raster_info(path), model.inputs, std::make_shared<imagery::RasterCache>(1 << 20));
 
-  Predictor predictor(engine, model);
-  if (options.overlap) predictor.set_overlap(*options.overlap);
+  Predictor predictor(engine, model, {.overlap = options.overlap});
   std::vector<float> map(size.area(), NAN);
   const auto keep = [&](const MapPiece& piece) {
     for (int64_t at = 0; at < piece.window.area(); ++at) {
@@ -46,7 +45,7 @@ std::vector<float> map_of(const std::string& layers, Extent tile, Size size, con
     }
   };
   Progress progress("", 1, "");
-  predictor.predict(scene, predictor.plan(size, options.tile_size), {.on_piece = keep}, progress);
+  map_scene(predictor, {scene, predictor.plan(size, options.tile_size)}, {keep}, progress);
   return map;
 }
 

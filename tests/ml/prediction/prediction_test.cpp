@@ -7,10 +7,12 @@
 #include "ml/networks/network_graph.h"
 #include "ml/prediction/predictor.h"
 #include "ml/prediction/scoring.h"
+#include "nasa/map_outputs.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"
 #include "tests/support/sharing_threads.h"
-#include "workflows/mapping/classify.h"
+#include "workflows/mapping/batch.h"
+#include "workflows/mapping/outputs.h"
 
 namespace delta::ml {
 namespace {
@@ -71,9 +73,9 @@ class Prediction : public ::testing::Test {
   }
 
   void classify_scene(const RasterRecipe& recipe, std::optional<int64_t> tile_size = {}) {
-    classify(*engine, model,
-             {{{write_raster(folder / "scene.tif", recipe)}, {{map}, {probabilities, Encoding::outputs}}}},
-             {tile_size});
+    map_batch(*engine, model,
+              {{{write_raster(folder / "scene.tif", recipe)}, {{map}, {probabilities, Content::probabilities}}}},
+              {tile_size});
   }
 
   // The second class's probability from one run of the network on the whole, extended scene; NaN in the margin.
@@ -126,16 +128,15 @@ TEST_F(Prediction, ManyThreadsGiveTheMapOfAThreshold) {
   use_threshold();
   const auto value = [](int row, int column, int) { return (row * 5 + column * 3) % 4 * 3; };
   const RasterRecipe recipe{600, 700, 1, GDT_UInt16, value, 0};
-  classify(*engine, model, {{{write_raster(folder / "scene.tif", recipe)}, {{map}}}}, {.tile_size = 300});
+  map_batch(*engine, model, {{{write_raster(folder / "scene.tif", recipe)}, {{map}}}}, {.tile_size = 300});
   std::vector<double> expected;
   for (int index = 0; index < 600 * 700; ++index)
     expected.push_back(std::array{255, 10, 80, 80}[value(index / 700, index % 700, 0) / 3]);
   EXPECT_TRUE(read_band(map) == expected);
 }
 
-TEST(Tiling, GoingToAndFroReversesEveryOtherRow) {
-  std::vector<Tile> tiles = cut_into_tiles({30, 20}, {}, {10, 10});
-  go_to_and_fro(tiles);
+TEST(Tiling, SerpentineOrderReversesEveryOtherRow) {
+  const std::vector<Tile> tiles = serpentine_order(cut_into_tiles({30, 20}, {}, {10, 10}));
   std::vector<int64_t> corners;
   for (const Tile& tile : tiles) corners.push_back(100 * tile.piece.row + tile.piece.column);
   EXPECT_EQ(corners, (std::vector<int64_t>{0, 10, 1010, 1000, 2000, 2010}));
@@ -236,7 +237,7 @@ TEST_F(Prediction, AFileThatBreaksOffLeavesNoOutput) {
   std::filesystem::resize_file(path, std::filesystem::file_size(path) - 100);
   EXPECT_TRUE(fails_with(
       [&] {
-        classify(*engine, model, {{{path}, {{map}, {probabilities, Encoding::outputs}}}}, {64});
+        map_batch(*engine, model, {{{path}, {{map}, {probabilities, Content::probabilities}}}}, {64});
       },
       {"cut.tif", "truncated"}));
   EXPECT_EQ(names_in(folder.path()), Names{"cut.tif"});
@@ -252,12 +253,11 @@ TEST_F(Prediction, ScoresPoolTheLabelledValidPixels) {
   settings.labels.selection.files = {write_raster(
       folder / "labels.tif", {300, 5, 1, GDT_Byte, [&](int, int column, int) { return labels[column]; }, 0})};
   const Evaluation result =
-      score_dataset(*engine, model, survey_scoring_data(settings, model.inputs, model.classes, "test"), "");
+      score_dataset(*engine, model, survey_scoring_data(settings, model.inputs, model.classes, "test"));
   EXPECT_EQ(result.confusion.at(0, 0), 300);
   EXPECT_EQ(result.confusion.at(0, 1), 300);
   EXPECT_EQ(result.confusion.at(1, 0), 0);
   EXPECT_EQ(result.confusion.at(1, 1), 300);
-  EXPECT_NEAR(result.cross_entropy, (2 * std::log(1 + std::exp(-3)) + std::log(1 + std::exp(3))) / 3, 1e-6);
 }
 
 TEST(Scoring, CountsClassesThatShareATargetAsOne) {
@@ -269,6 +269,12 @@ TEST(Scoring, CountsClassesThatShareATargetAsOne) {
   EXPECT_EQ(scores.mean_iou, 0.375);
 }
 
+std::vector<MapJob> plan(const imagery::FoundFiles& images, const OutputRequest& request,
+                         const MapSettings& settings = {}) {
+  BatchLog log{Fingerprint()};
+  return plan_outputs(images, request, settings, log);
+}
+
 TEST(Outputs, AreNamedAfterTheImagesAndNeverClash) {
   const testing::ScratchFolder folder;
   const auto image = folder.write("in/a.tif", "");
@@ -276,10 +282,10 @@ TEST(Outputs, AreNamedAfterTheImagesAndNeverClash) {
   const imagery::FoundFiles one = imagery::find_files({.files = {image}});
   const imagery::FoundFiles two = imagery::find_files({.files = {folder / "in"}});
 
-  EXPECT_EQ(plan_outputs(one, {.model = "models/crops.delta"})[0].rasters[0].path, "a_crops.tif");
-  const ClassifyJob second = plan_outputs(two, {"m.delta", folder / "out", folder / "out"})[1];
-  EXPECT_EQ(second.rasters[0].path, folder / "out/west/b.tif");
-  EXPECT_EQ(second.rasters.at(1).path, folder / "out/west/b_probabilities.tif");
+  EXPECT_EQ(plan(one, {nasa::name_of_model("models/crops.delta")})[0].files[0].path, "a_crops.tif");
+  const MapJob second = plan(two, {"m", folder / "out", folder / "out"})[1];
+  EXPECT_EQ(second.files[0].path, folder / "out/west/b.tif");
+  EXPECT_EQ(second.files.at(1).path, folder / "out/west/b_probabilities.tif");
 
   std::filesystem::create_directories(folder / "scene.v2");
   for (const auto& [name, map] : {std::pair{"x.tar.gz", "x.tif"},
@@ -287,20 +293,15 @@ TEST(Outputs, AreNamedAfterTheImagesAndNeverClash) {
                                   {"x.SAFE.zip", "x.tif"},
                                   {"x.y.tif?key=a.b", "x.y.tif"},
                                   {"scene.v2", "scene.v2.tif"}}) {
-    EXPECT_EQ(plan_outputs({{{folder / name, name}}}, {"m.delta", folder / "out"})[0].rasters[0].path,
-              folder / "out" / map);
+    EXPECT_EQ(plan({{{folder / name, name}}}, {"m", folder / "out"})[0].files[0].path, folder / "out" / map);
   }
 
-  EXPECT_TRUE(fails_with([&] { plan_outputs(two, {"m.delta", folder / "x.tif"}); }, {"2 images", "folder"}));
-  EXPECT_TRUE(fails_with([&] { plan_outputs(one, {"m.delta", folder / "x.png"}); }, {"GeoTIFF"}));
-  EXPECT_TRUE(fails_with(
-      [&] {
-        plan_outputs(one, {"m.delta", folder / "x.tif", folder / "x.tif"});
-      },
-      {"both be written"}));
+  EXPECT_TRUE(fails_with([&] { plan(two, {"m", folder / "x.tif"}); }, {"2 images", "folder"}));
+  EXPECT_TRUE(fails_with([&] { plan(one, {"m", folder / "x.png"}); }, {"GeoTIFF"}));
+  EXPECT_TRUE(fails_with([&] { plan(one, {"m", folder / "x.tif", folder / "x.tif"}); }, {"both be written"}));
   std::filesystem::create_directory_symlink(folder / "in", folder / "link");
-  EXPECT_TRUE(fails_with([&] { plan_outputs(one, {"m.delta", folder / "link", {}, true}); }, {"is an input"}));
-  EXPECT_TRUE(fails_with([&] { plan_outputs(one, {"m.delta", folder.write("old.tif", "")}); }, {"--overwrite"}));
+  EXPECT_TRUE(fails_with([&] { plan(one, {"m", folder / "link"}, {.overwrite = true}); }, {"is an input"}));
+  EXPECT_TRUE(fails_with([&] { plan(one, {"m", folder.write("old.tif", "")}); }, {"--overwrite"}));
   EXPECT_FALSE(std::filesystem::exists(folder / "out"));
 }
 

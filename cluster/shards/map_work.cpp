@@ -1,10 +1,11 @@
-#include "cluster/shards/shared_scene.h"
+#include "cluster/shards/map_work.h"
 
 #include <algorithm>
 #include <cstdint>
 #include <utility>
 
 #include "cluster/ranks/message.h"
+#include "imagery/rasters/classes.h"
 
 namespace delta::ml {
 namespace {
@@ -50,14 +51,6 @@ std::vector<int32_t> decode_runs(std::string_view bytes, size_t most_pixels) {
 }
 
 }  // namespace
-
-std::vector<Tile> tiles_of(Shard shard, std::span<const Tile> tiles, size_t before) {
-  std::vector<Tile> own;
-  for (size_t index = 0; index < tiles.size(); ++index) {
-    if (shard.has(before + index)) own.push_back(tiles[index]);
-  }
-  return own;
-}
 
 std::string encode_piece(const MapPiece& piece) {
   return std::move(Message().put(piece.window).put(encode_runs(piece.classes)).put(piece.probabilities).bytes());

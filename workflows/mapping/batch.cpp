@@ -1,0 +1,116 @@
+#include "workflows/mapping/batch.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/interrupt.h"
+#include "base/log.h"
+#include "cluster/ranks/cluster.h"
+#include "cluster/ranks/message.h"
+#include "workflows/mapping/image_mapper.h"
+#include "workflows/mapping/scene_outputs.h"
+
+namespace delta::ml {
+namespace {
+
+ImageOutcome report_failure(const std::string& image, const std::function<ImageOutcome()>& map) {
+  const auto report = [&](const std::string& message, std::string_view hint) {
+    log::error(message.find(image) == std::string::npos ? fmt::format("{}: {}", image, message) : message, hint);
+    return ImageOutcome{.status = ImageStatus::failed, .error = message};
+  };
+  try {
+    return map();
+  } catch (const WriteFailure&) {
+    throw;
+  } catch (const Error& error) {
+    return report(error.what(), error.hint());
+  } catch (const std::filesystem::filesystem_error& error) {
+    return report(error.what(), {});
+  }
+}
+
+std::vector<ImageOutcome> map_own_images(ImageMapper& mapper, const std::vector<MapJob>& jobs, const SceneShare& share,
+                                         bool stops_at_failure) {
+  std::vector<size_t> own;
+  for (size_t index = 0; index < jobs.size(); ++index) {
+    if (share.has(index)) own.push_back(index);
+  }
+  if (own.empty() && !cluster() && share.shard.count > 1) {
+    log::note(fmt::format("Shard {}/{} has nothing to do, as there are fewer images than shards [--shard]",
+                          share.shard.index, share.shard.count));
+  }
+  std::vector<ImageOutcome> images;
+  for (const size_t index : own) {
+    throw_if_interrupted();
+    mapper.show_place(std::ssize(images) + 1, std::ssize(own));
+    const auto map = [&] { return mapper.map(index, share); };
+    images.push_back(stops_at_failure ? map() : report_failure(jobs[index].image.path, map));
+    images.back().job = index;
+  }
+  return images;
+}
+
+// Leaves the leader with all ranks' outcomes, and a follower with none.
+void gather_outcomes(std::vector<ImageOutcome>& images) {
+  if (is_follower()) {
+    Message message;
+    for (const ImageOutcome& image : std::exchange(images, {})) {
+      message.put(image.job).put(image.status).put(image.error).put(image.areas.has_value());
+      if (image.areas) message.put(image.areas->pixels).put(image.areas->square_metres);
+    }
+    return cluster()->send(0, std::move(message.bytes()));
+  }
+  for (int rank = 1; rank < cluster()->size(); ++rank) {
+    for (Message message(cluster()->receive(rank)); !message.is_used_up();) {
+      ImageOutcome& image = images.emplace_back();
+      image.job = message.take<size_t>();
+      image.status = message.take<ImageStatus>();
+      image.error = message.take<std::string>();
+      if (message.take<bool>())
+        image.areas = imagery::ClassAreas{message.take<std::vector<int64_t>>(), message.take<std::vector<double>>()};
+    }
+  }
+  std::ranges::sort(images, {}, &ImageOutcome::job);
+}
+
+}  // namespace
+
+std::vector<ImageOutcome> map_batch(Engine& engine, const Model& model, const std::vector<MapJob>& jobs,
+                                    const MapSettings& settings, BatchLog& log) {
+  for (const MapJob& job : jobs) check_model_gives(model, job, settings);
+  ImageMapper mapper(engine, model, jobs, settings, log);
+  const bool is_scored = settings.scorer != nullptr;
+  const SceneShare share = cluster() ? share_among_ranks(jobs.size(), is_scored)
+                                     : share_among_shards(settings.shard, jobs.size(), jobs.at(0).map());
+  if (cluster()) {
+    Fingerprint batch = log.batch();
+    for (const MapJob& job : jobs) batch.add(job.image.path.string());
+    check_ranks_agree(batch.text());
+  }
+  // What a follower says from here on is about its own images.
+  if (is_follower()) log::redirect({});
+
+  std::vector<ImageOutcome> images = map_own_images(mapper, jobs, share, jobs.size() == 1 || is_scored);
+  if (cluster()) {
+    finish_shared_scenes([&](const SceneOrder& order, const PieceSink& sink) { mapper.help(order, sink); });
+    if (is_follower()) log.release();  // The leader clears up for all.
+    gather_outcomes(images);
+  }
+  const auto is_outside = [](const ImageOutcome& image) { return image.status == ImageStatus::outside_aoi; };
+  if (!images.empty() && std::ranges::all_of(images, is_outside))
+    mapper.check_aoi_touches_any(images.size() < jobs.size());
+  for (ImageOutcome& image : images) {
+    image.image = jobs[image.job].image.path.string();
+    if (image.status != ImageStatus::mapped && image.status != ImageStatus::up_to_date) continue;
+    for (const OutputFile& file : jobs[image.job].files) image.files.push_back(file.path);
+  }
+  return images;
+}
+
+void map_batch(Engine& engine, const Model& model, const std::vector<MapJob>& jobs, const MapSettings& settings) {
+  BatchLog log(fingerprint_of_batch(model, settings));
+  log.clear_up(jobs, map_batch(engine, model, jobs, settings, log));
+}
+
+}  // namespace delta::ml

@@ -1,0 +1,57 @@
+#include "workflows/mapping/test.h"
+
+#include <fmt/core.h>
+
+#include "base/log.h"
+#include "base/wording.h"
+#include "cluster/shards/rank_share.h"
+#include "imagery/gdal/input_changes.h"
+#include "ml/options/data_options.h"
+#include "ml/prediction/scoring.h"
+#include "workflows/mapping/model_config.h"
+
+namespace delta::ml {
+namespace {
+
+void note_unscored_pixels(const Dataset& dataset, const OutputDescription& output, const ConfusionMatrix& confusion) {
+  int64_t pixels = dataset.labelled_pixels() - compute_scores(confusion).pixels;
+  for (size_t index = 0; index < output.targets.size(); ++index) {
+    if (!output.targets[index].empty() || dataset.class_pixels[index] == 0) continue;
+    log::note(
+        fmt::format("The class '{}' is not scored, as the loss mapped it to nodata", dataset.classes[index].name));
+    pixels -= dataset.class_pixels[index];
+  }
+  if (pixels <= 0) return;
+  log::note("The margin that the network cuts off holds " + count_of(pixels, "labelled pixel") + ", not scored");
+}
+
+}  // namespace
+
+void check_has_test_data(const config::Config& config) {
+  if (names_data(config, kTestData)) return;
+  throw Error("there is no test data", "give --image and --label, or a config with a test: section");
+}
+
+TestResult test(const TestRequest& request) {
+  return test(load_model_for(request.model, request.config), request.config);
+}
+
+TestResult test(const Model& model, config::Config config) {
+  check_has_test_data(config);
+  const imagery::WatchedInputs inputs;
+  const Task& task = *model.output.task;
+  task.record_in(config);
+  const Dataset dataset =
+      task.uses_labels ? survey_scoring_data(dataset_settings(config, kTestData), model.inputs, model.classes, "test")
+                       : survey_unlabelled_data(unlabelled_dataset_settings(config, kTestData), model.inputs, "test");
+  const Averaging averaging =
+      averaging_for(model, config, [&](const std::string& path) { return load_model_for(path, config); });
+  Engine engine = engine_for(model, config);
+  const Evaluation evaluation =
+      score_dataset(engine, model, dataset, {.title = "testing", .averaging = averaging, .share = &rank_share()});
+  inputs.check();
+  if (task.uses_labels) note_unscored_pixels(dataset, model.output, evaluation.confusion);
+  return {model.output.task, model.classes, evaluation};
+}
+
+}  // namespace delta::ml
