@@ -14,7 +14,7 @@ target_include_directories(delta_imagery SYSTEM PRIVATE ${NETCDF_INCLUDE_DIR})
 delta_vectorise(
   scenes/band_statistics.cpp
   scenes/blank_regions.cpp
-  maps/class_overviews.cpp
+  maps/class_tiles.cpp
   rasters/gdal_reading.cpp
   grids/ground_areas.cpp
   rasters/preprocessing.cpp

@@ -1,10 +1,5 @@
 #include "imagery/gdal/files_behind.h"
 
-#include <cpl_conv.h>
-#include <cpl_minixml.h>
-#include <cpl_string.h>
-#include <gdal.h>
-
 #include <algorithm>
 #include <array>
 #include <set>
@@ -15,7 +10,7 @@
 #include "base/files/buckets.h"
 #include "base/files/places.h"
 #include "base/wording.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/gdal/locations.h"
 
 namespace delta::imagery {
@@ -48,32 +43,25 @@ void add_files_of_subdatasets(const CPLXMLNode* node, const std::filesystem::pat
   }
 }
 
-std::set<std::filesystem::path> files_of_subdatasets(const std::filesystem::path& vrt) {
-  std::set<std::filesystem::path> files;
-  if (std::error_code absent; !std::filesystem::is_regular_file(vrt, absent)) return files;
-  const GdalFailures silenced;
-  add_files_of_subdatasets(CPLXMLTreeCloser(CPLParseXMLFile(vrt.c_str())).get(), vrt.parent_path(), files);
-  return files;
-}
-
 // GDAL lists a VRT's sources, but not theirs. `seen` ends a circle of them.
 void add_files_of(const GdalDataset& dataset, std::set<std::filesystem::path>& seen,
                   std::vector<std::filesystem::path>& files) {
-  const bool is_vrt = std::string_view(GDALGetDriverShortName(GDALGetDatasetDriver(dataset.get()))) == "VRT";
-  const CPLStringList names(GDALGetFileList(dataset.get()));
-  for (int index = 0; index < names.size(); ++index) {
-    const std::filesystem::path name = names[index];
+  const bool is_vrt = driver_of(dataset.get()) == "VRT";
+  const std::filesystem::path own = GDALGetDescription(dataset.get());
+  for (const std::filesystem::path name : texts_of(CPLStringList(GDALGetFileList(dataset.get())))) {
     if (!seen.insert(is_gdal_name(name) ? name.lexically_normal() : identity_of(name)).second) continue;
     files.push_back(file_holding(name));
-    if (!is_vrt || name == GDALGetDescription(dataset.get()) || !may_have_sources(name)) continue;
+    if (!is_vrt || name == own || !may_have_sources(name)) continue;
     try {
       add_files_of(open_raster(is_bucket_url(files.back()) ? files.back() : name), seen, files);
     } catch (const Error&) {
       // It is a sidecar or raw pixels, or else reading will report it.
     }
   }
-  if (!is_vrt) return;
-  for (const std::filesystem::path& file : files_of_subdatasets(GDALGetDescription(dataset.get()))) {
+  if (std::error_code absent; !is_vrt || !std::filesystem::is_regular_file(own, absent)) return;
+  std::set<std::filesystem::path> of_subdatasets;
+  add_files_of_subdatasets(parse_xml_file(own).get(), own.parent_path(), of_subdatasets);
+  for (const std::filesystem::path& file : of_subdatasets) {
     if (seen.insert(identity_of(file)).second) files.push_back(file);
   }
 }
@@ -112,8 +100,7 @@ std::vector<std::filesystem::path> files_behind(const GdalDataset& dataset) {
 }
 
 std::vector<VrtSource> vrt_sources(const fs::path& vrt) {
-  const GdalFailures silenced;
-  const CPLXMLTreeCloser tree(CPLParseXMLFile(vrt.c_str()));
+  const CPLXMLTreeCloser tree = parse_xml_file(vrt);
   const CPLXMLNode* root = tree ? CPLGetXMLNode(tree.get(), "=VRTDataset") : nullptr;
   std::vector<VrtSource> sources;
   for (const CPLXMLNode* band = root != nullptr ? root->psChild : nullptr; band != nullptr; band = band->psNext) {

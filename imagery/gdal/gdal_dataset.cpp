@@ -1,12 +1,8 @@
 #include "imagery/gdal/gdal_dataset.h"
 
 #include <H5Epublic.h>
-#include <cpl_conv.h>
 #include <cpl_http.h>
-#include <cpl_string.h>
 #include <fmt/core.h>
-#include <gdal.h>
-#include <ogr_srs_api.h>
 
 #include <algorithm>
 #include <array>
@@ -22,7 +18,7 @@
 #include "base/url_secrets.h"
 #include "base/wording.h"
 #include "imagery/gdal/borrowed_raster.h"
-#include "imagery/gdal/crs.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/gdal/gdal_store.h"
 #include "imagery/gdal/input_changes.h"
 #include "imagery/gdal/locations.h"
@@ -77,7 +73,7 @@ GdalDataset open_as(const std::filesystem::path& path, unsigned flags) {
   // Given an empty list, GDAL still asks for some by name.
   const char* const only_itself[] = {CPLGetFilename(path.c_str()), nullptr};
   const char* const* siblings = cannot_have_sidecars(path.native()) ? only_itself : is_whole ? no_files : nullptr;
-  const SidecarSearch search(path);
+  const CPLConfigOptionSetter search = find_sidecars_by_name(path);
   return GdalDataset(GDALOpenEx(gdal_name(path).c_str(), flags | GDAL_OF_READONLY, nullptr, nullptr, siblings));
 }
 
@@ -88,9 +84,7 @@ void CloseDataset::operator()(void* dataset) const { GDALClose(dataset); }
 std::string gdal_version() { return GDALVersionInfo("RELEASE_NAME"); }
 
 std::string base64(std::string_view bytes) {
-  const std::unique_ptr<char, decltype(&VSIFree)> text(
-      CPLBase64Encode(static_cast<int>(bytes.size()), reinterpret_cast<const GByte*>(bytes.data())), VSIFree);
-  return text.get();
+  return take_text(CPLBase64Encode(static_cast<int>(bytes.size()), reinterpret_cast<const GByte*>(bytes.data())));
 }
 
 void start_gdal() {
@@ -153,15 +147,15 @@ std::future<void> give_gdal_a_head_start() {
 
 GdalDataset open_raster(const std::filesystem::path& path) {
   if (GdalDataset borrowed = open_borrowed(path)) return borrowed;
-  const std::string name = gdal_name(path);
   const std::string shown = public_name(path).string();
-  if (!name.starts_with("/vsi") && !is_gdal_name(path) && !is_readable(path)) {
+  if (is_plain_local_path(path) && !is_readable(path)) {
     if (errno == ENOENT) throw missing_file(path);
     throw Error(fmt::format("cannot open '{}': {}", shown, errno_text()), "check the path and the file's permissions");
   }
   start_gdal();
   const bool is_first_look = note_input(path);
-  if (lower_case(path.extension().string()) == ".npy" && (name == path || is_bucket_url(path))) return open_npy(path);
+  if (lower_case(path.extension().string()) == ".npy" && (gdal_name(path) == path || is_bucket_url(path)))
+    return open_npy(path);
   GdalDataset dataset;
   read_through_outages(path, [&] {
     const GdalFailures failures;
@@ -201,17 +195,6 @@ void GdalFailures::check_write(bool succeeded, const std::filesystem::path& path
   if (succeeded && first_.empty()) return;
   throw Error(fmt::format("cannot write '{}': {}", path.string(), cause()),
               "check that the disk has space, or write to another");
-}
-
-NoSidecars::NoSidecars() : outermost_(CPLGetThreadLocalConfigOption("GDAL_PAM_ENABLED", nullptr) == nullptr) {
-  CPLSetThreadLocalConfigOption("GDAL_PAM_ENABLED", "NO");
-  CPLSetThreadLocalConfigOption("GDAL_DISABLE_READDIR_ON_OPEN", "EMPTY_DIR");
-}
-
-NoSidecars::~NoSidecars() {
-  if (!outermost_) return;
-  CPLSetThreadLocalConfigOption("GDAL_PAM_ENABLED", nullptr);
-  CPLSetThreadLocalConfigOption("GDAL_DISABLE_READDIR_ON_OPEN", nullptr);
 }
 
 }  // namespace delta::imagery

@@ -18,9 +18,6 @@ struct CloseDataset {
 // Serves one thread at a time.
 using GdalDataset = std::unique_ptr<void, CloseDataset>;
 
-// GDAL gives null for text that is absent.
-inline std::string text_of(const char* text) { return text != nullptr ? text : ""; }
-
 // Registers the drivers, silences GDAL, and bounds its cache. Only the first call does work.
 void start_gdal();
 
@@ -45,19 +42,6 @@ class GdalFailures {
 
  private:
   std::string first_;
-};
-
-// While this lives, files that this thread creates get no .aux.xml, which would be left under their temporary name.
-// Nor does GDAL list a folder to find the sidecars of a file that it opens or creates.
-class NoSidecars {
- public:
-  NoSidecars();
-  ~NoSidecars();
-  NoSidecars(const NoSidecars&) = delete;
-  NoSidecars& operator=(const NoSidecars&) = delete;
-
- private:
-  bool outermost_;
 };
 
 // Of the library that is loaded, which may be newer than the one that delta was built with.

@@ -1,7 +1,5 @@
 #include "imagery/gdal/gdal_store.h"
 
-#include <cpl_conv.h>
-#include <cpl_string.h>
 #include <cpl_vsi.h>
 #include <cpl_vsi_error.h>
 #include <fmt/core.h>
@@ -14,13 +12,12 @@
 #include <regex>
 #include <string>
 
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 
 namespace delta::imagery {
 namespace {
 
 using Kind = StoreFault::Kind;
-using File = std::unique_ptr<VSILFILE, decltype(&VSIFCloseL)>;
 
 // Each piece is a request. GDAL's cache of downloads, which it passes through, holds 16 MB.
 constexpr int64_t kPieceBytes = 8 << 20;
@@ -36,18 +33,6 @@ bool is_among(std::string_view code, std::initializer_list<std::string_view> cod
   return std::ranges::count(codes, code) > 0;
 }
 
-// Sets one of GDAL's options for this thread.
-class Option {
- public:
-  Option(const char* key, const char* value) : key_(key) { CPLSetThreadLocalConfigOption(key, value); }
-  ~Option() { CPLSetThreadLocalConfigOption(key_, nullptr); }
-  Option(const Option&) = delete;
-  Option& operator=(const Option&) = delete;
-
- private:
-  const char* key_;
-};
-
 // Hears how the server answered. To its caller, GDAL reports a listing that failed as an empty folder, and gives no
 // reason for a failed upload; only its debugging messages tell. They may quote credentials, and are never shown.
 class Request {
@@ -62,8 +47,6 @@ class Request {
     CPLPopErrorHandler();
     --requests_under_way;
   }
-  Request(const Request&) = delete;
-  Request& operator=(const Request&) = delete;
 
   const char* name() const { return name_.c_str(); }
 
@@ -112,8 +95,8 @@ class Request {
   }
 
   std::string name_;
-  Option debugging_{"CPL_DEBUG", "ON"};
-  Option no_siblings_{"GDAL_DISABLE_READDIR_ON_OPEN", "YES"};
+  CPLConfigOptionSetter debugging_{"CPL_DEBUG", "ON", false};
+  CPLConfigOptionSetter no_siblings_{"GDAL_DISABLE_READDIR_ON_OPEN", "YES", false};
   int status_ = 0;
   std::string code_;
   bool has_complaint_ = false;
@@ -125,7 +108,7 @@ class GdalStore : public ObjectStore {
     // To GDAL a bucket's own URL is an object, which holds its listing.
     if (std::ranges::count(url, '/') < 3) return std::nullopt;
     const Request request(url);
-    File file(VSIFOpenExL(request.name(), "rb", 1), VSIFCloseL);
+    VsiFile file(VSIFOpenExL(request.name(), "rb", 1));
     if (!file && !request.was_answered()) {
       // GDAL does not ask for what an earlier listing of the folder lacks.
       VSICurlPartialClearCache(gdal_name_of_object(url.substr(0, url.rfind('/'))).c_str());
@@ -170,8 +153,7 @@ class GdalStore : public ObjectStore {
 
   std::vector<FolderEntry> list(const std::string& folder, bool at_any_depth) override {
     const Request request(folder);
-    const std::unique_ptr<VSIDIR, decltype(&VSICloseDir)> listing(
-        VSIOpenDir(request.name(), at_any_depth ? -1 : 0, nullptr), VSICloseDir);
+    const Owned<VSICloseDir, VSIDIR> listing(VSIOpenDir(request.name(), at_any_depth ? -1 : 0, nullptr));
     std::vector<FolderEntry> entries;
     while (const VSIDIREntry* entry = listing ? VSIGetNextDirEntry(listing.get()) : nullptr) {
       std::string name = entry->pszName;

@@ -2,7 +2,6 @@
 
 #include <cpl_vsi.h>
 #include <fmt/core.h>
-#include <gdal.h>
 
 #include <algorithm>
 #include <mutex>
@@ -14,6 +13,7 @@
 #include "base/files/buckets.h"
 #include "base/files/unfinished_files.h"
 #include "imagery/gdal/files_behind.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/gdal/locations.h"
 
 namespace delta::imagery {
@@ -47,10 +47,6 @@ bool has_changed_on_server(const std::string& name, const FileVersion& first) {
   return fresh_remote_version(name).value_or(*now).written == now->written;
 }
 
-bool has_changed_on_disk(const fs::path& path, const FileVersion& first) {
-  return !file_version(path).value_or(first).has_contents_of(first);
-}
-
 }  // namespace
 
 InputChanged::InputChanged(const fs::path& file)
@@ -72,8 +68,9 @@ void WatchedInputs::check(Servers servers) const {
   const std::lock_guard lock(watch_mutex);
   for (const auto& [path, file] : files_) {
     if (!file.version || (!file.remote_name.empty() && servers == Servers::not_asked)) continue;
-    const bool has_changed = file.remote_name.empty() ? has_changed_on_disk(path, *file.version)
-                                                      : has_changed_on_server(file.remote_name, *file.version);
+    const bool has_changed = file.remote_name.empty()
+                                 ? !file_version(path).value_or(*file.version).has_contents_of(*file.version)
+                                 : has_changed_on_server(file.remote_name, *file.version);
     if (has_changed) throw InputChanged(path);
   }
 }
@@ -90,7 +87,7 @@ void WatchedInputs::check_now_and_then() {
 void WatchedInputs::note(const fs::path& name) {
   const fs::path path = file_holding(name);
   File file;
-  if (is_url(path) || is_bucket_url(path)) {
+  if (is_remote(path)) {
     // A URL may need its query, which `path` lacks.
     file.remote_name = gdal_name(public_name(name) == path ? name : path);
     file.version = remote_version(file.remote_name);
@@ -122,7 +119,7 @@ bool note_input(const fs::path& name) {
 
 void note_inputs_behind(const GdalDataset& dataset) {
   const fs::path name = GDALGetDescription(dataset.get());
-  const std::string_view driver = GDALGetDriverShortName(GDALGetDatasetDriver(dataset.get()));
+  const std::string_view driver = driver_of(dataset.get());
   // Asking these for their files has them look for every vendor's metadata, and only a mask has pixels.
   if (driver == "GTiff" || driver == "JP2OpenJPEG" || driver == "PNG" || driver == "JPEG") {
     if (!is_gdal_name(name)) return WatchedInputs::note(name.string() + ".msk");
@@ -130,7 +127,7 @@ void note_inputs_behind(const GdalDataset& dataset) {
   }
   for (const fs::path& file : files_behind(dataset)) {
     // A VRT may name thousands of files on a server, of which few are read.
-    if (!is_made_by_viewers(file) && !is_url(file) && !is_bucket_url(file)) WatchedInputs::note(file);
+    if (!is_made_by_viewers(file) && !is_remote(file)) WatchedInputs::note(file);
   }
 }
 

@@ -1,6 +1,5 @@
 #include "imagery/gdal/locations.h"
 
-#include <cpl_string.h>
 #include <cpl_vsi.h>
 #include <cpl_vsi_error.h>
 #include <fmt/core.h>
@@ -16,7 +15,7 @@
 #include "base/interrupt.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/gdal/gdal_store.h"
 
 namespace delta::imagery {
@@ -30,9 +29,7 @@ constexpr std::string_view kCurlOptions = "/vsicurl?";
 // Of "/vsicurl?max_retry=3&url=https%3A...".
 std::string url_among_options(const std::string& name) {
   const CPLStringList options(CSLTokenizeString2(name.c_str() + kCurlOptions.size(), "&", 0));
-  const std::unique_ptr<char, decltype(&VSIFree)> url(
-      CPLUnescapeString(options.FetchNameValueDef("url", ""), nullptr, CPLES_URL), VSIFree);
-  return url.get();
+  return take_text(CPLUnescapeString(options.FetchNameValueDef("url", ""), nullptr, CPLES_URL));
 }
 
 void refuse_other_stores(const fs::path& path) {
@@ -48,7 +45,7 @@ void refuse_other_stores(const fs::path& path) {
 
 // The archive that a path is or leads into, if any.
 fs::path archive_in(const fs::path& path) {
-  if (is_url(path) || is_bucket_url(path)) {
+  if (is_remote(path)) {
     const std::string text = path.string();
     for (size_t end = text.find('/', text.find("://") + 3); end != text.npos;) {
       end = text.find('/', end + 1);
@@ -74,7 +71,7 @@ std::string within(const fs::path& archive) {
   const bool is_zip = extension_of(archive) == ".zip";
   // The braces keep GDAL from looking for the archive's end in its name, but it knows a compressed tar only without
   // them.
-  const std::string file = plain_gdal_name(is_url(archive) || is_bucket_url(archive) ? archive : fs::absolute(archive));
+  const std::string file = plain_gdal_name(is_remote(archive) ? archive : fs::absolute(archive));
   return is_zip ? "/vsizip/{" + file + "}" : "/vsitar/" + file;
 }
 
@@ -93,7 +90,7 @@ std::string read_once(const fs::path& path) {
   if (name.starts_with("/vsicurl/")) name.insert(std::string_view("/vsicurl").size(), "_streaming");
   const GdalFailures failures;
   VSIErrorReset();
-  const std::unique_ptr<VSILFILE, decltype(&VSIFCloseL)> file(VSIFOpenExL(name.c_str(), "rb", 1), VSIFCloseL);
+  const VsiFile file(VSIFOpenExL(name.c_str(), "rb", 1));
   if (!file) {
     throw Error(
         fmt::format("cannot open '{}'", public_name(path).string()),
@@ -120,7 +117,7 @@ bool ends_as_a_tar(const fs::path& path, bool is_compressed) {
   constexpr size_t kBlock = 512;
   const GdalFailures silenced;
   const std::string name = (is_compressed ? "/vsigzip/" : "") + fs::absolute(path).string();
-  const std::unique_ptr<VSILFILE, decltype(&VSIFCloseL)> file(VSIFOpenL(name.c_str(), "rb"), VSIFCloseL);
+  const VsiFile file(VSIFOpenL(name.c_str(), "rb"));
   if (!file) return false;
   // Seeking the end of a compressed file would have GDAL leave an index beside it.
   if (!is_compressed &&
@@ -149,6 +146,10 @@ bool is_url(const fs::path& path) {
   const std::string start = lower_case(path.string().substr(0, 8));
   return start.starts_with("http://") || start.starts_with("https://");
 }
+
+bool is_remote(const fs::path& path) { return is_url(path) || is_bucket_url(path); }
+
+bool is_plain_local_path(const fs::path& path) { return gdal_name(path) == path.native() && !is_gdal_name(path); }
 
 bool is_archive(const fs::path& path) {
   const std::string name = lower_case(public_name(path).filename().string());
@@ -209,19 +210,20 @@ std::vector<fs::path> members_of(const fs::path& container) {
   std::error_code unreachable;
   const bool is_packed = is_archive(container) && !fs::is_directory(container, unreachable);
   const GdalFailures silenced;
-  CPLStringList names;
+  std::vector<std::string> names;
   if (is_bucket_url(container) && archive_in(container).empty()) {
     const fs::path folder = normal_bucket_url(container);
     for (const FolderEntry& file : list_bucket_folder(folder, true))
-      names.AddString(file.path.lexically_relative(folder).c_str());
+      names.push_back(file.path.lexically_relative(folder));
   } else {
     // GDAL would take an archive that it cannot reach for an empty one.
     if (is_bucket_url(container)) object_size(archive_in(container));
-    names.Assign(VSIReadDirRecursive((is_packed ? within(container) : gdal_name(container)).c_str()));
+    names =
+        texts_of(CPLStringList(VSIReadDirRecursive((is_packed ? within(container) : gdal_name(container)).c_str())));
   }
   std::vector<fs::path> members;
-  for (int index = 0; index < names.size(); ++index) {
-    const fs::path member = fs::path(names[index]).lexically_normal();
+  for (const std::string& name : names) {
+    const fs::path member = fs::path(name).lexically_normal();
     // macOS adds a hidden twin of each file, and ".." would lead out of the container.
     const auto is_hidden = [](const fs::path& part) { return part.string().starts_with('.'); };
     if (member.has_filename() && member.is_relative() && std::none_of(member.begin(), member.end(), is_hidden))

@@ -14,6 +14,11 @@ bool is_archive(const std::filesystem::path& path);
 // Such as NETCDF:"rain.nc":may or /vsizip/a.zip/b.tif, which only GDAL can tell apart.
 bool is_gdal_name(const std::filesystem::path& path);
 
+// An http(s) URL, or one in a bucket.
+bool is_remote(const std::filesystem::path& path);
+// Not remote, not inside an archive, and not one of GDAL's names.
+bool is_plain_local_path(const std::filesystem::path& path);
+
 // Without a URL's query, or any password. For messages and for naming outputs.
 std::filesystem::path public_name(const std::filesystem::path& path);
 

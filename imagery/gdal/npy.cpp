@@ -1,7 +1,4 @@
-#include <cpl_conv.h>
-#include <cpl_string.h>
 #include <fmt/core.h>
-#include <gdal.h>
 
 #include <algorithm>
 #include <array>
@@ -11,7 +8,7 @@
 #include "base/error.h"
 #include "base/files/places.h"
 #include "base/wording.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 
 namespace delta::imagery {
 namespace {
@@ -90,7 +87,6 @@ GdalDataset open_npy(const fs::path& path) {
 
   const bool by_column = entry_of(header.dictionary, "'fortran_order'", ' ', ',') == "True";
   const std::string source = is_bucket_url(path) ? gdal_name(path) : fs::absolute(path).string();
-  const std::unique_ptr<char, decltype(&VSIFree)> name(CPLEscapeString(source.c_str(), -1, CPLES_XML), VSIFree);
   std::string xml = fmt::format(R"(<VRTDataset rasterXSize="{}" rasterYSize="{}">)", columns, rows);
   for (int64_t band = 0; band < bands; ++band) {
     xml += fmt::format(
@@ -99,7 +95,7 @@ GdalDataset open_npy(const fs::path& path) {
         "<ByteOrder>{}</ByteOrder></VRTRasterBand>",
         type->gdal_name,
         code == "i1" ? R"(<Metadata domain="IMAGE_STRUCTURE"><MDI key="PIXELTYPE">SIGNEDBYTE</MDI></Metadata>)" : "",
-        name.get(), header.data_offset + band * bytes * (by_column ? rows * columns : 1),
+        escape_xml(source), header.data_offset + band * bytes * (by_column ? rows * columns : 1),
         bytes * (by_column ? rows : bands), bytes * (by_column ? 1 : columns * bands),
         element[0] == '>' ? "MSB" : "LSB");
   }

@@ -1,9 +1,5 @@
 #include "imagery/gdal/sidecar_search.h"
 
-#include <cpl_conv.h>
-#include <cpl_string.h>
-#include <gdal.h>
-
 #include <algorithm>
 #include <cctype>
 #include <map>
@@ -19,7 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kOption = "GDAL_DISABLE_READDIR_ON_OPEN";
 // In a larger folder GDAL gives up its listing, and asks by name too.
 constexpr int kMostListed = 1000;
 
@@ -64,16 +59,16 @@ bool has_sidecars_of_usual_names(const fs::path& file) {
   return !known->second.contains(family_of(file.filename().string()));
 }
 
-bool has_sources_of_usual_names(const GdalDataset& dataset) {
-  if (text_of(GDALGetDriverShortName(GDALGetDatasetDriver(dataset.get()))) != "VRT") return false;
+bool has_sources_of_usual_names(GDALDatasetH dataset) {
+  if (driver_of(dataset) != "VRT") return false;
   static std::mutex mutex;
   static std::map<std::string, bool> by_name;
   const std::lock_guard lock(mutex);
-  const std::string name = GDALGetDescription(dataset.get());
+  const std::string name = GDALGetDescription(dataset);
   const auto [known, is_new] = by_name.try_emplace(name);
   if (!is_new) return known->second;
   const GdalFailures silenced;
-  const CPLStringList files(GDALGetFileList(dataset.get()));
+  const CPLStringList files(GDALGetFileList(dataset));
   // The sources of a VRT within it are not known.
   const auto is_usual = [&](const std::string& file) {
     return file == name || (!lower_case(file).ends_with(".vrt") && has_sidecars_of_usual_names(file));
@@ -81,21 +76,19 @@ bool has_sources_of_usual_names(const GdalDataset& dataset) {
   return known->second = std::all_of(files.List(), files.List() + files.size(), is_usual);
 }
 
+// The user's own setting stays in force.
+CPLConfigOptionSetter skip_listing(bool skips) {
+  return {"GDAL_DISABLE_READDIR_ON_OPEN", skips ? "TRUE" : nullptr, true};
+}
+
 }  // namespace
 
-SidecarSearch::SidecarSearch(const fs::path& file) : SidecarSearch(has_sidecars_of_usual_names(file)) {}
-
-SidecarSearch SidecarSearch::for_sources_of(const GdalDataset& dataset) {
-  return SidecarSearch(has_sources_of_usual_names(dataset));
+CPLConfigOptionSetter find_sidecars_by_name(const fs::path& file) {
+  return skip_listing(has_sidecars_of_usual_names(file));
 }
 
-SidecarSearch::SidecarSearch(bool is_by_name)
-    : is_by_name_(is_by_name && CPLGetConfigOption(kOption, nullptr) == nullptr) {
-  if (is_by_name_) CPLSetThreadLocalConfigOption(kOption, "TRUE");
-}
-
-SidecarSearch::~SidecarSearch() {
-  if (is_by_name_) CPLSetThreadLocalConfigOption(kOption, nullptr);
+CPLConfigOptionSetter find_sources_sidecars_by_name(GDALDatasetH dataset) {
+  return skip_listing(has_sources_of_usual_names(dataset));
 }
 
 }  // namespace delta::imagery

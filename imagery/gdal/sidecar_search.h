@@ -3,25 +3,14 @@
 
 #include <filesystem>
 
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 
 namespace delta::imagery {
 
-// While this lives, GDAL asks for the file's sidecars by name. That finds them only in the usual spellings, so a file
-// with a sidecar in another case (SCENE.TIF and scene.tfw) still has its folder listed.
-class SidecarSearch {
- public:
-  explicit SidecarSearch(const std::filesystem::path& file);
-  // For the sources of a VRT, which GDAL opens as it reads them.
-  static SidecarSearch for_sources_of(const GdalDataset& dataset);
-  ~SidecarSearch();
-  SidecarSearch(const SidecarSearch&) = delete;
-  SidecarSearch& operator=(const SidecarSearch&) = delete;
-
- private:
-  explicit SidecarSearch(bool is_by_name);
-
-  bool is_by_name_;
-};
+// While the result lives, GDAL asks for the file's sidecars by name. That finds them only in the usual spellings, so a
+// file with a sidecar in another case (SCENE.TIF and scene.tfw) still has its folder listed.
+[[nodiscard]] CPLConfigOptionSetter find_sidecars_by_name(const std::filesystem::path& file);
+// The same for the sources of a VRT, which GDAL opens as it reads them.
+[[nodiscard]] CPLConfigOptionSetter find_sources_sidecars_by_name(GDALDatasetH dataset);
 
 }  // namespace delta::imagery

@@ -47,6 +47,33 @@ inline Window intersection(const Window& first, const Window& second) {
   return common.empty() ? Window{} : common;
 }
 
+// The smallest that holds both.
+inline Window bounding_window(const Window& first, const Window& second) {
+  const int64_t row = std::min(first.row, second.row);
+  const int64_t column = std::min(first.column, second.column);
+  return {row, column, std::max(first.end_row(), second.end_row()) - row,
+          std::max(first.end_column(), second.end_column()) - column};
+}
+
+// With `margin` more on each side.
+inline Window grown(const Window& window, Size margin) {
+  return {window.row - margin.rows, window.column - margin.columns, window.rows + 2 * margin.rows,
+          window.columns + 2 * margin.columns};
+}
+
+inline Window shifted(const Window& window, int64_t rows, int64_t columns) {
+  return {window.row + rows, window.column + columns, window.rows, window.columns};
+}
+
+// Copies the pixels that both windows hold, each of `depth` values, between buffers that hold them row by row.
+template <class Value>
+void copy_window(const Value* from, const Window& source, Value* to, const Window& target, int64_t depth) {
+  const Window both = intersection(source, target);
+  for (int64_t row = both.row; row < both.end_row(); ++row)
+    std::copy_n(from + source.index_of(row, both.column) * depth, both.columns * depth,
+                to + target.index_of(row, both.column) * depth);
+}
+
 // Cuts `area` into windows of size `piece`, row by row. Those at the right and bottom may be smaller.
 inline std::vector<Window> cut_into_windows(const Window& area, Size piece) {
   std::vector<Window> windows;

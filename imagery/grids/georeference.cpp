@@ -1,9 +1,6 @@
 #include "imagery/grids/georeference.h"
 
-#include <cpl_conv.h>
 #include <fmt/core.h>
-#include <gdal.h>
-#include <ogr_srs_api.h>
 
 #include <algorithm>
 #include <cmath>
@@ -11,11 +8,11 @@
 #include <numbers>
 #include <utility>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/gdal/crs.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/grids/ground_areas.h"
 
 namespace delta::imagery {
@@ -27,7 +24,7 @@ double pixel_size_in_metres(Georeference pixel, OGRSpatialReferenceH crs) {
   constexpr double kMetresPerDegree = 111'320;
   constexpr double kSame = 0.02;
   const Transform transform = pixel.transform.value();
-  const double area = std::abs(transform[1] * transform[5] - transform[2] * transform[4]);
+  const double area = pixel_area(transform);
   if (OSRIsGeographic(crs) != 0)
     return kMetresPerDegree * std::sqrt(area * std::abs(std::cos(transform[3] * std::numbers::pi / 180)));
   const double nominal = std::sqrt(area) * OSRGetLinearUnits(crs, nullptr);
@@ -39,11 +36,7 @@ double pixel_size_in_metres(Georeference pixel, OGRSpatialReferenceH crs) {
 }
 
 void read_crs(OGRSpatialReferenceH crs, Georeference& georeference) {
-  const char* const options[] = {"FORMAT=WKT2_2018", nullptr};
-  char* wkt = nullptr;
-  OSRExportToWktEx(crs, &wkt, options);
-  const std::unique_ptr<char, decltype(&VSIFree)> owner(wkt, VSIFree);
-  georeference.crs = text_of(wkt);
+  georeference.crs = wkt_of(crs);
   if (const char* code = OSRGetAuthorityCode(crs, nullptr)) {
     georeference.crs_code = text_of(OSRGetAuthorityName(crs, nullptr)) + ":" + code;
   }
@@ -55,8 +48,7 @@ double tenth_of_a_pixel(const Transform& transform) {
 }
 
 bool is_invertible(const Transform& transform) {
-  return std::isnormal(transform[1] * transform[5] - transform[2] * transform[4]) && std::isfinite(transform[0]) &&
-         std::isfinite(transform[3]);
+  return std::isnormal(pixel_area(transform)) && std::isfinite(transform[0]) && std::isfinite(transform[3]);
 }
 
 // By its middle, since global grids reach a little beyond the poles.
@@ -77,12 +69,45 @@ void warn_of_placing(std::once_flag& warned, const std::filesystem::path& name, 
 
 }  // namespace
 
+Transform inverse_of(Transform transform) {
+  Transform inverse{};
+  if (GDALInvGeoTransform(transform.data(), inverse.data()) != 0) return inverse;
+  throw Error("an image's pixels have no size on the ground", "check its georeferencing with gdalinfo");
+}
+
 Transform transform_of_window(Transform whole, const Window& window) {
   const auto row = static_cast<double>(window.row);
   const auto column = static_cast<double>(window.column);
   whole[0] += column * whole[1] + row * whole[2];
   whole[3] += column * whole[4] + row * whole[5];
   return whole;
+}
+
+std::vector<Point> mesh_over(const Window& window, int steps) {
+  std::vector<Point> mesh;
+  for (int down = 0; down <= steps; ++down) {
+    for (int across = 0; across <= steps; ++across) {
+      mesh.push_back({static_cast<double>(window.column) + static_cast<double>(window.columns * across) / steps,
+                      static_cast<double>(window.row) + static_cast<double>(window.rows * down) / steps});
+    }
+  }
+  return mesh;
+}
+
+void transform_points(std::span<Point> points, const std::function<void(int, double*, double*, int*)>& transformer) {
+  std::vector<double> xs = collect(points, &Point::x);
+  std::vector<double> ys = collect(points, &Point::y);
+  std::vector<int> succeeded(points.size());
+  transformer(static_cast<int>(points.size()), xs.data(), ys.data(), succeeded.data());
+  for (size_t at = 0; at < points.size(); ++at)
+    points[at] = succeeded[at] != 0 && std::isfinite(xs[at] + ys[at]) ? Point{xs[at], ys[at]} : Point{NAN, NAN};
+}
+
+std::string wkt_of(void* crs) {
+  char* text = nullptr;
+  const char* const options[] = {"FORMAT=WKT2_2019", nullptr};
+  if (crs != nullptr) OSRExportToWktEx(crs, &text, options);
+  return take_text(text);
 }
 
 Georeference read_georeference(GDALDatasetH dataset, const std::filesystem::path& name) {
@@ -118,9 +143,7 @@ Georeference read_georeference(GDALDatasetH dataset, const std::filesystem::path
                       "assign the right one, as with gdal_edit.py -a_srs");
     }
   }
-  for (CSLConstList item = GDALGetMetadata(dataset, "RPC"); item != nullptr && *item != nullptr; ++item) {
-    georeference.rpc.emplace_back(*item);
-  }
+  georeference.rpc = texts_of(GDALGetMetadata(dataset, "RPC"));
   return georeference;
 }
 
@@ -147,8 +170,7 @@ bool have_same_crs(const Georeference& first, const Georeference& second) {
   const Crs to = crs_from(second.crs);
   if (!from || !to) return true;
   if (!first.transform) return OSRIsSame(from.get(), to.get()) != 0;
-  const std::unique_ptr<void, decltype(&OCTDestroyCoordinateTransformation)> transformation(
-      OCTNewCoordinateTransformation(from.get(), to.get()), OCTDestroyCoordinateTransformation);
+  const CrsTransformation transformation(OCTNewCoordinateTransformation(from.get(), to.get()));
   if (!transformation) return true;
   const Transform& grid = *first.transform;
   double x = grid[0];
@@ -158,17 +180,12 @@ bool have_same_crs(const Georeference& first, const Georeference& second) {
 }
 
 bool on_same_grid(const Georeference& first, const Georeference& second, Size extent) {
-  const Transform& a = first.transform.value();
-  const Transform& b = second.transform.value();
-  const double tolerance = tenth_of_a_pixel(a);
-  for (const double row : {0.0, static_cast<double>(extent.rows)}) {
-    for (const double column : {0.0, static_cast<double>(extent.columns)}) {
-      const double x = a[0] - b[0] + column * (a[1] - b[1]) + row * (a[2] - b[2]);
-      const double y = a[3] - b[3] + column * (a[4] - b[4]) + row * (a[5] - b[5]);
-      if (std::hypot(x, y) > tolerance) return false;
-    }
-  }
-  return have_same_crs(first, second);
+  const auto agree = [&](Point corner) {
+    const Point own = transformed(corner, first.transform.value());
+    const Point other = transformed(corner, second.transform.value());
+    return std::hypot(own.x - other.x, own.y - other.y) <= tenth_of_a_pixel(*first.transform);
+  };
+  return std::ranges::all_of(mesh_over(whole(extent), 1), agree) && have_same_crs(first, second);
 }
 
 void check_raster_size(const std::filesystem::path& name, Size size, int64_t bands) {

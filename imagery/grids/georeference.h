@@ -2,12 +2,16 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <filesystem>
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "imagery/grids/geometry.h"
+#include "imagery/grids/shapes.h"
 
 namespace delta::imagery {
 
@@ -15,7 +19,20 @@ namespace delta::imagery {
 using Transform = std::array<double, 6>;
 inline constexpr Transform kPixelSpace{0, 1, 0, 0, 0, 1};
 
+inline Point transformed(Point point, const Transform& t) {
+  return {t[0] + point.x * t[1] + point.y * t[2], t[3] + point.x * t[4] + point.y * t[5]};
+}
+inline double pixel_area(const Transform& t) { return std::abs(t[1] * t[5] - t[2] * t[4]); }
+Transform inverse_of(Transform transform);
 Transform transform_of_window(Transform whole, const Window& window);
+
+// Places all over a window, row by row, with `steps` between the corners of each side. One step gives the corners.
+std::vector<Point> mesh_over(const Window& window, int steps);
+inline Point centre_of(const Window& window) { return mesh_over(window, 2)[4]; }
+
+// Calls one of GDAL's transformers, which take a list for each axis. A point that it cannot move becomes NaNs.
+void transform_points(std::span<Point> points,
+                      const std::function<void(int count, double* xs, double* ys, int* succeeded)>& transformer);
 
 struct ControlPoint {
   std::string id;
@@ -44,6 +61,9 @@ Georeference read_georeference(void* dataset, const std::filesystem::path& name)
 inline bool lies_nowhere_on_earth(const Georeference& place) {
   return place.transform && !place.crs.empty() && place.pixel_size == 0;
 }
+
+// Of an OGRSpatialReferenceH, which may be null.
+std::string wkt_of(void* crs);
 
 // A north-up grid of square pixels whose top left corner is at (x, y).
 Georeference north_up_grid(int epsg_code, double x, double y, double pixel_size);

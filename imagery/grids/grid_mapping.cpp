@@ -5,8 +5,10 @@
 #include <gdal_alg.h>
 #include <gdalwarper.h>
 
+#include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <list>
 #include <mutex>
@@ -19,38 +21,28 @@
 namespace delta::imagery {
 namespace {
 
-constexpr double kLargestError = 0.01;  // in source pixels
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr double kLargestError = GridTransformer::kLargestError;
 // Far beyond any raster, and still safe to count with.
 constexpr double kFarthest = 1e12;
 
 std::atomic<uint64_t> next_mapping_id = 0;
 
+bool is_near(Point place) { return std::abs(place.x) < kFarthest && std::abs(place.y) < kFarthest; }
+
 // With `turn` added to the target's x.
 std::optional<Size> whole_shift(const Grid& source, const Grid& target, double turn) {
-  Transform forward = *source.georeference.transform;
-  Transform inverse{};
-  if (GDALInvGeoTransform(forward.data(), inverse.data()) == 0) return std::nullopt;
-  const Transform& t = *target.georeference.transform;
-  const auto in_source = [&](double column, double row) {
-    const double x = t[0] + turn + column * t[1] + row * t[2];
-    const double y = t[3] + column * t[4] + row * t[5];
-    return std::array{inverse[0] + x * inverse[1] + y * inverse[2], inverse[3] + x * inverse[4] + y * inverse[5]};
-  };
-  const std::array origin = in_source(0, 0);
-  if (!(std::abs(origin[0]) < kFarthest && std::abs(origin[1]) < kFarthest)) return std::nullopt;
-  const Size shift{std::llround(origin[1]), std::llround(origin[0])};
+  const Transform inverse = inverse_of(*source.georeference.transform);
+  Transform turned = *target.georeference.transform;
+  turned[0] += turn;
+  const auto in_source = [&](Point place) { return transformed(transformed(place, turned), inverse); };
+  const Point origin = in_source({0, 0});
+  if (!is_near(origin)) return std::nullopt;
   // At the source's own corners, since only there does a difference show.
-  for (const int64_t row : {int64_t{0}, source.size.rows}) {
-    for (const int64_t column : {int64_t{0}, source.size.columns}) {
-      const std::array found =
-          in_source(static_cast<double>(column - shift.columns), static_cast<double>(row - shift.rows));
-      if (std::hypot(found[0] - static_cast<double>(column), found[1] - static_cast<double>(row)) > 2 * kLargestError) {
-        return std::nullopt;
-      }
-    }
+  for (const Point corner : mesh_over(whole(source.size), 1)) {
+    const Point found = in_source({corner.x - std::round(origin.x), corner.y - std::round(origin.y)});
+    if (std::hypot(found.x - corner.x, found.y - corner.y) > 2 * kLargestError) return std::nullopt;
   }
-  return shift;
+  return Size{std::llround(origin.y), std::llround(origin.x)};
 }
 
 // None if the target lies on both ends of the source, as the shift then differs between its parts.
@@ -74,73 +66,7 @@ std::optional<Size> periodic_shift(const Grid& source, const Grid& target, doubl
   return intersection(under, whole(source.size)).columns == under.columns ? shift : std::nullopt;
 }
 
-Window around_both(const Window& first, const Window& second) {
-  const int64_t row = std::min(first.row, second.row);
-  const int64_t column = std::min(first.column, second.column);
-  return {row, column, std::max(first.end_row(), second.end_row()) - row,
-          std::max(first.end_column(), second.end_column()) - column};
-}
-
-GDALResampleAlg algorithm_of(Resampling resampling) {
-  constexpr std::array kAlgorithms = {GRA_NearestNeighbour, GRA_Bilinear, GRA_Cubic, GRA_Average};
-  return kAlgorithms.at(static_cast<size_t>(resampling));
-}
-
 }  // namespace
-
-struct GridMapping::Transformer {
-  using Handle = std::unique_ptr<void, decltype(&GDALDestroyTransformer)>;
-
-  uint64_t owner;
-  std::unique_ptr<GridTransformer> exact;
-  Handle approximate;  // uses `exact`
-};
-
-// A transformer serves one thread, is slow to make and large to keep, so the latest few are lent out.
-class GridMapping::Lease {
- public:
-  explicit Lease(const GridMapping& mapping) {
-    {
-      const std::lock_guard lock(pool().mutex);
-      const auto found = std::ranges::find(pool().idle, mapping.id_, &Transformer::owner);
-      if (found != pool().idle.end()) held_.splice(held_.end(), pool().idle, found);
-    }
-    if (held_.empty()) held_.push_back(make(mapping));
-  }
-  ~Lease() {
-    constexpr size_t kMostKept = 64;
-    const std::lock_guard lock(pool().mutex);
-    pool().idle.splice(pool().idle.begin(), held_);
-    if (pool().idle.size() > kMostKept) pool().idle.pop_back();
-  }
-  Lease(const Lease&) = delete;
-  Lease& operator=(const Lease&) = delete;
-
-  const GridTransformer& exact() const { return *held_.front().exact; }
-  void* approximate() const { return held_.front().approximate.get(); }
-
- private:
-  struct Pool {
-    std::mutex mutex;
-    std::list<Transformer> idle;
-  };
-
-  // Never destroyed, since PROJ may be gone by then.
-  static Pool& pool() {
-    static Pool* const instance = new Pool;
-    return *instance;
-  }
-
-  static Transformer make(const GridMapping& mapping) {
-    start_gdal();
-    auto exact = std::make_unique<GridTransformer>(*mapping.source_, *mapping.target_, mapping.has_one_crs_,
-                                                   mapping.source_period_, mapping.target_period_);
-    void* approximate = GDALCreateApproxTransformer(GridTransformer::call, exact.get(), kLargestError);
-    return {mapping.id_, std::move(exact), {approximate, GDALDestroyTransformer}};
-  }
-
-  std::list<Transformer> held_;
-};
 
 bool is_placed(const Georeference& georeference) {
   return georeference.transform || georeference.control_points.size() >= 3;
@@ -162,48 +88,50 @@ GridMapping::GridMapping(const Grid& source, const Grid& target)
   if (has_one_crs_) shift_ = periodic_shift(source, target, std::min(source_period_, target_period_));
 }
 
-Positions GridMapping::moved(bool to_source, Positions positions) const {
-  const Lease lease(*this);
+// A transformer serves one thread, is slow to make and large to keep, so the latest few of all mappings are lent out.
+void GridMapping::with_transformer(const std::function<void(const GridTransformer&)>& use) const {
+  constexpr size_t kMostKept = 64;
+  using Entry = std::pair<uint64_t, std::unique_ptr<GridTransformer>>;
+  static std::mutex mutex;
+  // Never destroyed, since PROJ may be gone by then.
+  static auto& idle = *new std::list<Entry>;
+  std::list<Entry> held;
+  std::unique_lock lock(mutex);
+  if (const auto found = std::ranges::find(idle, id_, &Entry::first); found != idle.end())
+    held.splice(held.end(), idle, found);
+  lock.unlock();
+  start_gdal();
+  if (held.empty())
+    held.emplace_back(
+        id_, std::make_unique<GridTransformer>(*source_, *target_, has_one_crs_, source_period_, target_period_));
   const GdalFailures silenced;
-  lease.exact().move_together(to_source, positions);
-  for (size_t index = 0; index < positions.columns.size(); ++index) {
-    const bool is_near = std::abs(positions.columns[index]) < kFarthest && std::abs(positions.rows[index]) < kFarthest;
-    if (!is_near) positions.columns[index] = positions.rows[index] = kNan;
-  }
-  return positions;
+  use(*held.front().second);
+  lock.lock();
+  idle.splice(idle.begin(), held);
+  if (idle.size() > kMostKept) idle.pop_back();
 }
 
-void GridMapping::to_target(Positions& positions) const { positions = moved(false, std::move(positions)); }
+void GridMapping::move(bool to_source, std::span<Point> points) const {
+  with_transformer([&](const GridTransformer& transformer) { transformer.move_together(to_source, points); });
+  std::ranges::replace_if(points, std::not_fn(is_near), Point{NAN, NAN});
+}
 
 // From a mesh and not the corners, since edges bend and some of a window may have no place.
 Window GridMapping::outline_of(bool to_source, const Window& window) const {
-  constexpr int kSteps = 10;
-  Positions mesh;
-  for (int down = 0; down <= kSteps; ++down) {
-    for (int across = 0; across <= kSteps; ++across) {
-      mesh.rows.push_back(static_cast<double>(window.row) + static_cast<double>(window.rows * down) / kSteps);
-      mesh.columns.push_back(static_cast<double>(window.column) +
-                             static_cast<double>(window.columns * across) / kSteps);
-    }
-  }
-  mesh = moved(to_source, std::move(mesh));
-  const auto span_of = [](std::vector<double>& places) {
-    std::erase_if(places, [](double place) { return std::isnan(place); });
-    if (places.empty()) return std::array<int64_t, 2>{};
-    const auto first = static_cast<int64_t>(std::floor(std::ranges::min(places) + kLargestError));
-    return std::array{
-        first, std::max<int64_t>(static_cast<int64_t>(std::ceil(std::ranges::max(places) - kLargestError)) - first, 1)};
+  std::vector<Point> mesh = mesh_over(window, 10);
+  move(to_source, mesh);
+  const Box box = box_around(mesh);
+  if (box.empty()) return {};
+  const auto first = [](double low) { return static_cast<int64_t>(std::floor(low + kLargestError)); };
+  const auto count = [&](double low, double high) {
+    return std::max<int64_t>(static_cast<int64_t>(std::ceil(high - kLargestError)) - first(low), 1);
   };
-  const auto [row, rows] = span_of(mesh.rows);
-  const auto [column, columns] = span_of(mesh.columns);
-  return {row, column, rows, columns};
+  return {first(box.low.y), first(box.low.x), count(box.low.y, box.high.y), count(box.low.x, box.high.x)};
 }
 
 Window GridMapping::window_of(bool to_source, const Window& window) const {
-  if (shift_) {
-    const int64_t sign = to_source ? 1 : -1;
-    return {window.row + sign * shift_->rows, window.column + sign * shift_->columns, window.rows, window.columns};
-  }
+  const int64_t sign = to_source ? 1 : -1;
+  if (shift_) return shifted(window, sign * shift_->rows, sign * shift_->columns);
   Window found = outline_of(to_source, window);
   const Grid& other = to_source ? *source_ : *target_;
   const double period = to_source ? source_period_ : target_period_;
@@ -215,13 +143,13 @@ Window GridMapping::window_of(bool to_source, const Window& window) const {
     const bool is_north = transform_of_window(t, {found.row + found.rows / 2, 0})[3] > 0;
     const Window polar_row{is_north == (t[5] < 0) ? 0 : other.size.rows - 1, 0, 1, other.size.columns};
     const Window polar = outline_of(!to_source, polar_row);
-    if (!intersection(polar, window).empty()) found = around_both(found, polar_row);
+    if (!intersection(polar, window).empty()) found = bounding_window(found, polar_row);
   }
   for (const int turns : {-1, 1}) {
     const double column = static_cast<double>(found.column) + turns * turn;
     if (column + static_cast<double>(found.columns) < 1 || column > static_cast<double>(other.size.columns - 1))
       continue;
-    return around_both(found, {found.row, 0, found.rows, other.size.columns});
+    return bounding_window(found, {found.row, 0, found.rows, other.size.columns});
   }
   return found;
 }
@@ -238,10 +166,7 @@ Window GridMapping::unrolled(const Window& source) const {
 
 Window GridMapping::source_window(const Window& target, Size margin) const {
   const Window found = target.empty() ? Window() : window_of(true, target);
-  if (found.empty()) return {};
-  return intersection({found.row - margin.rows, found.column - margin.columns, found.rows + 2 * margin.rows,
-                       found.columns + 2 * margin.columns},
-                      whole(source_->size));
+  return found.empty() ? Window() : intersection(grown(found, margin), whole(source_->size));
 }
 
 Window GridMapping::target_window(const Window& source) const {
@@ -251,38 +176,35 @@ Window GridMapping::target_window(const Window& source) const {
 void GridMapping::source_positions(const Window& target, Positions& positions) const {
   positions.columns.resize(target.area());
   positions.rows.resize(target.area());
-  const Lease lease(*this);
-  const GdalFailures silenced;
   std::vector<double> heights(target.columns);
   std::vector<int> succeeded(target.columns);
-  for (int64_t row = 0; row < target.rows; ++row) {
-    double* columns = &positions.columns[row * target.columns];
-    double* rows = &positions.rows[row * target.columns];
-    for (int64_t at = 0; at < target.columns; ++at) {
-      columns[at] = static_cast<double>(target.column + at) + 0.5;
-      rows[at] = static_cast<double>(target.row + row) + 0.5;
-      heights[at] = 0;
+  with_transformer([&](const GridTransformer& transformer) {
+    for (int64_t row = 0; row < target.rows; ++row) {
+      double* columns = &positions.columns[row * target.columns];
+      double* rows = &positions.rows[row * target.columns];
+      for (int64_t at = 0; at < target.columns; ++at) {
+        columns[at] = static_cast<double>(target.column + at) + 0.5;
+        rows[at] = static_cast<double>(target.row + row) + 0.5;
+        heights[at] = 0;
+      }
+      GDALApproxTransform(transformer.approximate(), 1, static_cast<int>(target.columns), columns, rows, heights.data(),
+                          succeeded.data());
+      for (int64_t at = 0; at < target.columns; ++at) {
+        if (succeeded[at] == 0) columns[at] = rows[at] = NAN;
+      }
     }
-    GDALApproxTransform(lease.approximate(), 1, static_cast<int>(target.columns), columns, rows, heights.data(),
-                        succeeded.data());
-    for (int64_t at = 0; at < target.columns; ++at) {
-      if (succeeded[at] == 0) columns[at] = rows[at] = kNan;
-    }
-  }
+  });
 }
 
 // At one place for the whole mapping. GDAL would work it out for each window, and so give each another kernel.
 std::array<double, 2> GridMapping::target_pixels_per_source_pixel() const {
-  const Window used = unrolled(source_window(whole(target_->size)));
-  const double row = static_cast<double>(used.row) + static_cast<double>(used.rows) / 2;
-  const double column = static_cast<double>(used.column) + static_cast<double>(used.columns) / 2;
-  Positions steps{{column, column + 1, column}, {row, row, row + 1}};
+  std::array steps = unit_steps_from(centre_of(unrolled(source_window(whole(target_->size)))));
   to_target(steps);
-  const auto length = [&](size_t end) {
-    const double found = std::hypot(steps.columns[end] - steps.columns[0], steps.rows[end] - steps.rows[0]);
+  const auto length = [&](Point end) {
+    const double found = std::hypot(end.x - steps[0].x, end.y - steps[0].y);
     return found > 0 ? found : 1;
   };
-  return {length(1), length(2)};
+  return {length(steps[1]), length(steps[2])};
 }
 
 Size GridMapping::margin_for(Resampling resampling) const {
@@ -299,7 +221,7 @@ void GridMapping::resample(Resampling resampling, const Window& source, std::spa
   const int64_t bands = std::ssize(values) / source.area();
   // The kernel takes planes, and may read one value past each.
   std::vector<std::vector<float>> from(bands, std::vector<float>(source.area() + 1));
-  std::vector<std::vector<float>> to(bands, std::vector<float>(target.area(), std::numeric_limits<float>::quiet_NaN()));
+  std::vector<std::vector<float>> to(bands, std::vector<float>(target.area(), NAN));
   std::vector<GByte*> from_planes;
   std::vector<GByte*> to_planes;
   for (int64_t band = 0; band < bands; ++band) {
@@ -319,11 +241,10 @@ void GridMapping::resample(Resampling resampling, const Window& source, std::spa
   options.SetNameValue("YSCALE", fmt::format("{}", down).c_str());
   options.SetNameValue("EXTRA_ELTS", "1");
 
-  const Lease lease(*this);
-  const GdalFailures failures;
   GDALWarpKernel kernel;
   kernel.papszWarpOptions = options.List();
-  kernel.eResample = algorithm_of(resampling);
+  kernel.eResample =
+      std::array{GRA_NearestNeighbour, GRA_Bilinear, GRA_Cubic, GRA_Average}.at(static_cast<size_t>(resampling));
   kernel.eWorkingDataType = GDT_Float32;
   kernel.nBands = static_cast<int>(bands);
   kernel.nSrcXOff = static_cast<int>(source.column);
@@ -338,11 +259,32 @@ void GridMapping::resample(Resampling resampling, const Window& source, std::spa
   kernel.nDstYSize = static_cast<int>(target.rows);
   kernel.papabyDstImage = to_planes.data();
   kernel.pfnTransformer = GDALApproxTransform;
-  kernel.pTransformerArg = lease.approximate();
-  if (kernel.PerformWarp() != CE_None) throw Error("resampling failed: " + failures.cause());
+  with_transformer([&](const GridTransformer& transformer) {
+    const GdalFailures failures;
+    kernel.pTransformerArg = transformer.approximate();
+    if (kernel.PerformWarp() != CE_None) throw Error("resampling failed: " + failures.cause());
+  });
   for (int64_t band = 0; band < bands; ++band) {
     for (int64_t pixel = 0; pixel < target.area(); ++pixel) result[pixel * bands + band] = to[band][pixel];
   }
+}
+
+Placement::Placement(const Grid& grid) : transform_(grid.georeference.transform.value_or(kPixelSpace)) {
+  if (grid.georeference.transform || !is_placed(grid.georeference)) return;
+  const Grid coordinates{{1, 1}, {.transform = kPixelSpace}};
+  onto_crs_.emplace(grid, coordinates);
+  onto_pixels_.emplace(coordinates, grid);
+}
+
+void Placement::to_crs(std::span<Point> points) const {
+  if (onto_crs_) return onto_crs_->to_target(points);
+  for (Point& point : points) point = transformed(point, transform_);
+}
+
+void Placement::to_pixels(std::span<Point> points) const {
+  if (onto_pixels_) return onto_pixels_->to_target(points);
+  const Transform inverse = inverse_of(transform_);
+  for (Point& point : points) point = transformed(point, inverse);
 }
 
 Grid sub_grid(const Grid& grid, const Window& window) {

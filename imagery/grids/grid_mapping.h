@@ -2,14 +2,18 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
 #include <vector>
+
 #include "imagery/grids/georeference.h"
 #include "imagery/grids/resampling.h"
 
 namespace delta::imagery {
+
+class GridTransformer;
 
 // Whether it has a transform or control points. RPCs do not place a pixel without its height.
 bool is_placed(const Georeference& georeference);
@@ -39,7 +43,7 @@ class GridMapping {
   // Of the centres of the window's pixels, row by row, to a hundredth of a source pixel.
   void source_positions(const Window& target, Positions& positions) const;
   // Exactly, in place. The points stay together, in the turn of longitude that is nearest to the target.
-  void to_target(Positions& positions) const;
+  void to_target(std::span<Point> points) const { move(false, points); }
   // Across and down, in the middle of the part in use.
   std::array<double, 2> target_pixels_per_source_pixel() const;
 
@@ -50,10 +54,8 @@ class GridMapping {
                 std::span<const uint8_t> valid, const Window& target, std::span<float> result) const;
 
  private:
-  struct Transformer;
-  class Lease;
-
-  Positions moved(bool to_source, Positions positions) const;
+  void with_transformer(const std::function<void(const GridTransformer&)>& use) const;
+  void move(bool to_source, std::span<Point> points) const;
   Window outline_of(bool to_source, const Window& window) const;
   Window window_of(bool to_source, const Window& window) const;
   Window unrolled(const Window& source) const;
@@ -65,6 +67,22 @@ class GridMapping {
   bool has_one_crs_;
   uint64_t id_;
   std::optional<Size> shift_;
+};
+
+// Turns places in a grid's pixels into the coordinates of its CRS, and back. Without georeferencing they stay as they
+// are.
+class Placement {
+ public:
+  explicit Placement(const Grid& grid);
+
+  void to_crs(std::span<Point> points) const;
+  void to_pixels(std::span<Point> points) const;
+  bool is_affine() const { return !onto_crs_; }
+
+ private:
+  Transform transform_;
+  std::optional<GridMapping> onto_crs_;  // these two for control points
+  std::optional<GridMapping> onto_pixels_;
 };
 
 // The part of a grid that a window covers, which may reach outside it.

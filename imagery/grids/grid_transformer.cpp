@@ -10,32 +10,27 @@
 #include <vector>
 
 #include "base/error.h"
-#include "imagery/gdal/crs.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/grids/longitudes.h"
 
 namespace delta::imagery {
 namespace {
 
-std::shared_ptr<void> checked(void* transformer, const GdalFailures& failures) {
-  if (transformer != nullptr) return {transformer, GDALDestroyTransformer};
+void* checked(void* transformer, const GdalFailures& failures) {
+  if (transformer != nullptr) return transformer;
   throw Error(fmt::format("cannot relate two grids to each other: {}", failures.cause()),
               "check their georeferencing with gdalinfo, or bring them onto one grid with gdalwarp");
 }
 
-void use(void* transformer, bool backward, std::span<double> xs, std::span<double> ys) {
-  std::vector<double> heights(xs.size());
-  std::vector<int> succeeded(xs.size());
-  GDALUseTransformer(transformer, backward ? 1 : 0, static_cast<int>(xs.size()), xs.data(), ys.data(), heights.data(),
-                     succeeded.data());
-  for (size_t at = 0; at < xs.size(); ++at) {
-    if (succeeded[at] == 0 || !std::isfinite(xs[at] + ys[at]))
-      xs[at] = ys[at] = std::numeric_limits<double>::quiet_NaN();
-  }
+void use(void* transformer, bool backward, std::span<Point> points) {
+  std::vector<double> heights(points.size());
+  transform_points(points, [&](int count, double* xs, double* ys, int* succeeded) {
+    GDALUseTransformer(transformer, backward ? 1 : 0, count, xs, ys, heights.data(), succeeded);
+  });
 }
 
 // A spline passes through every control point, which a polynomial does not.
-std::shared_ptr<void> spline_through(const std::vector<ControlPoint>& control_points, double period) {
+void* spline_through(const std::vector<ControlPoint>& control_points, double period) {
   // Its time grows with the cube of their number.
   constexpr size_t kMostPoints = 2000;
   if (control_points.size() > kMostPoints) {
@@ -63,79 +58,69 @@ std::shared_ptr<void> spline_through(const std::vector<ControlPoint>& control_po
 GridTransformer::Side::Side(const Grid& grid, double own_period) : period(own_period) {
   if (grid.georeference.transform) {
     forward = *grid.georeference.transform;
-    if (GDALInvGeoTransform(forward.data(), inverse.data()) == 0) {
-      throw Error("an image's pixels have no size on the ground", "check its georeferencing with gdalinfo");
-    }
+    inverse = inverse_of(forward);
   } else {
-    spline = spline_through(grid.georeference.control_points, period);
+    spline.reset(spline_through(grid.georeference.control_points, period));
   }
-  const auto rows = static_cast<double>(grid.size.rows);
-  const auto columns = static_cast<double>(grid.size.columns);
-  Positions corners{{0, columns, 0, columns}, {0, 0, rows, rows}};
-  move(false, corners.columns, corners.rows);
-  for (size_t at = 0; at < corners.rows.size(); ++at) extent.add(Point{corners.columns[at], corners.rows[at]});
+  std::vector<Point> corners = mesh_over(whole(grid.size), 1);
+  move(false, corners);
+  extent = box_around(corners);
 }
 
-void GridTransformer::Side::move(bool to_pixels, std::span<double> xs, std::span<double> ys) const {
-  if (spline) return use(spline.get(), to_pixels, xs, ys);
-  const Transform& t = to_pixels ? inverse : forward;
-  for (size_t at = 0; at < xs.size(); ++at) {
-    const Point from{xs[at], ys[at]};
-    xs[at] = t[0] + from.x * t[1] + from.y * t[2];
-    ys[at] = t[3] + from.x * t[4] + from.y * t[5];
-  }
+void GridTransformer::Side::move(bool to_pixels, std::span<Point> points) const {
+  if (spline) return use(spline.get(), to_pixels, points);
+  for (Point& point : points) point = transformed(point, to_pixels ? inverse : forward);
 }
 
 GridTransformer::GridTransformer(const Grid& source, const Grid& target, bool has_one_crs, double source_period,
                                  double target_period)
-    : source_(source, source_period), target_(target, target_period) {
+    : source_(source, source_period),
+      target_(target, target_period),
+      approximate_(GDALCreateApproxTransformer(move_each, this, kLargestError)) {
   if (has_one_crs) return;
   const GdalFailures failures;
   const Crs from = crs_from(source.georeference.crs);
   const Crs to = crs_from(target.georeference.crs);
-  reprojection_ =
-      checked(from && to ? GDALCreateReprojectionTransformerEx(from.get(), to.get(), nullptr) : nullptr, failures);
+  reprojection_.reset(
+      checked(from && to ? GDALCreateReprojectionTransformerEx(from.get(), to.get(), nullptr) : nullptr, failures));
 }
 
-void GridTransformer::to_other_ground(bool to_source, std::span<double> xs, std::span<double> ys) const {
-  (to_source ? target_ : source_).move(false, xs, ys);
-  if (reprojection_) use(reprojection_.get(), to_source, xs, ys);
+void GridTransformer::to_other_ground(bool to_source, std::span<Point> points) const {
+  (to_source ? target_ : source_).move(false, points);
+  if (reprojection_) use(reprojection_.get(), to_source, points);
 }
 
-void GridTransformer::move_each(bool to_source, std::span<double> columns, std::span<double> rows) const {
+void GridTransformer::move_together(bool to_source, std::span<Point> points) const {
   const Side& other = to_source ? source_ : target_;
-  to_other_ground(to_source, columns, rows);
-  for (double& x : columns) {
-    if (x < other.extent.low.x || x > other.extent.high.x) x += turns_toward(x, other.extent.centre().x, other.period);
-  }
-  other.move(true, columns, rows);
-}
-
-void GridTransformer::move_together(bool to_source, Positions& positions) const {
-  const Side& other = to_source ? source_ : target_;
-  auto& [xs, ys] = positions;
-  Box given;
-  for (size_t at = 0; at < xs.size(); ++at) given.add(Point{xs[at], ys[at]});
-  to_other_ground(to_source, xs, ys);
-  const auto placed = std::ranges::find_if(xs, [](double x) { return !std::isnan(x); });
-  if (other.period != 0 && placed != xs.end()) {
-    Point middle = given.centre();
-    to_other_ground(to_source, {&middle.x, 1}, {&middle.y, 1});
-    if (std::isnan(middle.x)) middle.x = *placed;
+  Point middle = box_around(points).centre();
+  to_other_ground(to_source, points);
+  const auto placed = std::ranges::find_if(points, [](Point point) { return !std::isnan(point.x); });
+  if (other.period != 0 && placed != points.end()) {
+    to_other_ground(to_source, {&middle, 1});
+    if (std::isnan(middle.x)) middle = *placed;
     const double shift = turns_toward(middle.x, other.extent.centre().x, other.period);
     // PROJ cuts the world at the antimeridian.
-    for (double& x : xs) x += shift + (reprojection_ ? turns_toward(x, middle.x, other.period) : 0);
+    for (auto& [x, y] : points) x += shift + (reprojection_ ? turns_toward(x, middle.x, other.period) : 0);
   }
-  other.move(true, xs, ys);
+  other.move(true, points);
 }
 
-int GridTransformer::call(void* self, int to_source, int count, double* columns, double* rows, double*,
-                          int* succeeded) {
-  const auto size = static_cast<size_t>(count);
-  static_cast<const GridTransformer*>(self)->move_each(to_source != 0, {columns, size}, {rows, size});
-  for (size_t at = 0; at < size; ++at) {
-    succeeded[at] = std::isnan(columns[at]) ? 0 : 1;
-    if (succeeded[at] == 0) columns[at] = rows[at] = HUGE_VAL;  // as GDAL's own mark a failure
+int GridTransformer::move_each(void* self, int to_source, int count, double* columns, double* rows, double*,
+                               int* succeeded) {
+  const auto& transformer = *static_cast<const GridTransformer*>(self);
+  const Side& other = to_source != 0 ? transformer.source_ : transformer.target_;
+  std::vector<Point> points(count);
+  for (int at = 0; at < count; ++at) points[at] = {columns[at], rows[at]};
+  transformer.to_other_ground(to_source != 0, points);
+  for (auto& [x, y] : points) {
+    if (x < other.extent.low.x || x > other.extent.high.x) x += turns_toward(x, other.extent.centre().x, other.period);
+  }
+  other.move(true, points);
+  for (int at = 0; at < count; ++at) {
+    succeeded[at] = std::isnan(points[at].x) ? 0 : 1;
+    // GDAL's own mark a failure with HUGE_VAL.
+    columns[at] = succeeded[at] != 0 ? points[at].x : HUGE_VAL;
+    rows[at] = succeeded[at] != 0 ? points[at].y : HUGE_VAL;
   }
   return 1;
 }

@@ -1,11 +1,13 @@
 // Takes points from one grid's pixels to the ground, into another's CRS, and onto its pixels. For GridMapping only.
 #pragma once
 
+#include <gdal_alg.h>
+
 #include <memory>
 #include <span>
 
-#include "imagery/grids/grid_mapping.h"
-#include "imagery/grids/shapes.h"
+#include "imagery/gdal/gdal_api.h"
+#include "imagery/grids/georeference.h"
 
 namespace delta::imagery {
 
@@ -15,21 +17,22 @@ class GridTransformer {
   // With `has_one_crs`, the grids need not name theirs. The periods are those of their x.
   GridTransformer(const Grid& source, const Grid& target, bool has_one_crs, double source_period, double target_period);
 
-  // For looking pixels up: each point goes to the turn of longitude in which it lies on the other grid.
-  void move_each(bool to_source, std::span<double> columns, std::span<double> rows) const;
   // For outlines: the points stay together, in the turn that is nearest to the other grid.
-  void move_together(bool to_source, Positions& positions) const;
+  void move_together(bool to_source, std::span<Point> points) const;
 
-  // As a GDALTransformerFunc, of which this is the argument.
-  static int call(void* self, int to_source, int count, double* columns, double* rows, double*, int* succeeded);
+  // For looking pixels up, as the argument of GDALApproxTransform: each point goes to the turn of longitude in which it
+  // lies on the other grid.
+  void* approximate() const { return approximate_.get(); }
+
+  static constexpr double kLargestError = 0.01;  // of that, in source pixels
 
  private:
-  using Handle = std::shared_ptr<void>;
+  using Handle = Owned<GDALDestroyTransformer>;
 
   // Between one grid's pixels and its own CRS.
   struct Side {
     Side(const Grid& grid, double own_period);
-    void move(bool to_pixels, std::span<double> xs, std::span<double> ys) const;
+    void move(bool to_pixels, std::span<Point> points) const;
 
     Transform forward{};
     Transform inverse{};
@@ -38,11 +41,13 @@ class GridTransformer {
     Box extent;
   };
 
-  void to_other_ground(bool to_source, std::span<double> xs, std::span<double> ys) const;
+  void to_other_ground(bool to_source, std::span<Point> points) const;
+  static int move_each(void* self, int to_source, int count, double* columns, double* rows, double*, int* succeeded);
 
   Side source_;
   Side target_;
   Handle reprojection_;
+  Handle approximate_;  // points back to this object
 };
 
 }  // namespace delta::imagery

@@ -1,14 +1,12 @@
 #include "imagery/grids/ground_areas.h"
 
-#include <ogr_srs_api.h>
-
 #include <cmath>
 #include <numbers>
 #include <numeric>
 
+#include "base/collect.h"
 #include "base/rounding.h"
-#include "imagery/gdal/crs.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 
 namespace delta::imagery {
 namespace {
@@ -38,33 +36,16 @@ double ClassAreas::share_of(size_t index) const {
   return static_cast<double>(pixels[index]) / static_cast<double>(std::max<int64_t>(total_pixels(), 1));
 }
 
-Placement::Placement(const Grid& grid) : transform_(grid.georeference.transform) {
-  if (transform_ || !is_placed(grid.georeference)) return;
-  by_control_points_.emplace(grid, Grid{{1, 1}, {.transform = kPixelSpace}});
-}
-
-void Placement::to_crs(Positions& positions) const {
-  if (by_control_points_) by_control_points_->to_target(positions);
-  if (!transform_) return;
-  const Transform& t = *transform_;
-  for (size_t index = 0; index < positions.rows.size(); ++index) {
-    const double column = positions.columns[index];
-    const double row = positions.rows[index];
-    positions.columns[index] = t[0] + column * t[1] + row * t[2];
-    positions.rows[index] = t[3] + column * t[4] + row * t[5];
-  }
-}
-
 // Puts pixels' corners in space, where neither the poles nor the antimeridian are special.
 struct GroundAreas::Ground {
   Placement placement;
-  std::unique_ptr<void, decltype(&OCTDestroyCoordinateTransformation)> to_angles{nullptr,
-                                                                                 OCTDestroyCoordinateTransformation};
+  CrsTransformation to_angles;
   double unit = 1;        // in radians; or in metres, for a flat local CRS
   double semi_major = 0;  // 0 for that
   double squared_eccentricity = 0;
 
-  Vector in_space(double x, double y) const {
+  Vector in_space(Point place) const {
+    const auto [x, y] = place;
     if (semi_major == 0) return {x * unit, y * unit, 0};
     // A global grid whose first centres lie on the pole reaches beyond it.
     const double latitude = std::clamp(y * unit, -std::numbers::pi / 2, std::numbers::pi / 2);
@@ -75,19 +56,15 @@ struct GroundAreas::Ground {
   }
 
   // Not finite for a place that is off the globe.
-  std::vector<Vector> in_space(Positions positions) const {
+  std::vector<Vector> in_space(std::vector<Point> places) const {
     const GdalFailures silenced;
-    placement.to_crs(positions);
-    std::vector<int> succeeded(positions.rows.size(), 1);
+    placement.to_crs(places);
     if (to_angles) {
-      OCTTransformEx(to_angles.get(), static_cast<int>(succeeded.size()), positions.columns.data(),
-                     positions.rows.data(), nullptr, succeeded.data());
+      transform_points(places, [&](int count, double* xs, double* ys, int* succeeded) {
+        OCTTransformEx(to_angles.get(), count, xs, ys, nullptr, succeeded);
+      });
     }
-    std::vector<Vector> points(succeeded.size(), {NAN, NAN, NAN});
-    for (size_t index = 0; index < points.size(); ++index) {
-      if (succeeded[index] != 0) points[index] = in_space(positions.columns[index], positions.rows[index]);
-    }
-    return points;
+    return collect(places, [&](Point place) { return in_space(place); });
   }
 
   // False if the CRS does not say what its coordinates are on the ground.
@@ -128,11 +105,11 @@ GroundAreas::~GroundAreas() = default;
 std::vector<double> GroundAreas::measure_cells(const Window& block) const {
   const int64_t side = int64_t{1} << cell_shift_;
   const Size cells{ceil_div(block.rows, side), ceil_div(block.columns, side)};
-  Positions corners;
+  std::vector<Point> corners;
   for (int64_t down = 0; down <= cells.rows; ++down) {
     for (int64_t across = 0; across <= cells.columns; ++across) {
-      corners.rows.push_back(static_cast<double>(std::min(block.row + down * side, block.end_row())));
-      corners.columns.push_back(static_cast<double>(std::min(block.column + across * side, block.end_column())));
+      corners.push_back({static_cast<double>(std::min(block.column + across * side, block.end_column())),
+                         static_cast<double>(std::min(block.row + down * side, block.end_row()))});
     }
   }
   const std::vector<Vector> points = ground_->in_space(corners);
@@ -144,8 +121,7 @@ std::vector<double> GroundAreas::measure_cells(const Window& block) const {
       const int64_t bottom = top + cells.columns + 1;
       const double area = area_between_diagonals(difference(points[bottom + 1], points[top]),
                                                  difference(points[bottom], points[top + 1]));
-      const double pixels =
-          (corners.rows[bottom] - corners.rows[top]) * (corners.columns[top + 1] - corners.columns[top]);
+      const double pixels = (corners[bottom].y - corners[top].y) * (corners[top + 1].x - corners[top].x);
       areas[down * stride + across] = std::isfinite(area) ? area / pixels : 0;
     }
   }

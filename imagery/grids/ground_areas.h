@@ -21,19 +21,6 @@ struct ClassAreas {
   double share_of(size_t index) const;
 };
 
-// Turns places in a grid's pixels into the coordinates of its CRS. Without georeferencing they stay as they are.
-class Placement {
- public:
-  explicit Placement(const Grid& grid);
-
-  // Columns become x, and rows y.
-  void to_crs(Positions& positions) const;
-
- private:
-  std::optional<Transform> transform_;
-  std::optional<GridMapping> by_control_points_;
-};
-
 // Serves one thread at a time.
 class GroundAreas {
  public:

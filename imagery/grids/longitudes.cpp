@@ -1,7 +1,5 @@
 #include "imagery/grids/longitudes.h"
 
-#include <ogr_api.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -10,8 +8,7 @@
 #include <numbers>
 #include <string_view>
 
-#include "imagery/gdal/crs.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/grids/shapes.h"
 
 namespace delta::imagery {
@@ -28,8 +25,7 @@ double measure_period(OGRSpatialReferenceH crs) {
   const Crs angles(OSRCloneGeogCS(crs));
   if (!angles) return 0;
   OSRSetAxisMappingStrategy(angles.get(), OAMS_TRADITIONAL_GIS_ORDER);
-  const std::unique_ptr<void, decltype(&OCTDestroyCoordinateTransformation)> projection(
-      OCTNewCoordinateTransformation(angles.get(), crs), OCTDestroyCoordinateTransformation);
+  const CrsTransformation projection(OCTNewCoordinateTransformation(angles.get(), crs));
   // Of two quarters of a turn, at most one crosses the projection's edge.
   double xs[] = {-turn / 4, 0, turn / 4};
   double ys[] = {0, 0, 0};

@@ -1,23 +1,21 @@
 #include "imagery/grids/reprojection.h"
 
-#include <cpl_conv.h>
 #include <fmt/core.h>
-#include <gdal.h>
 #include <ogr_spatialref.h>
 
 #include <cmath>
 #include <map>
 #include <numbers>
 
+#include "base/collect.h"
 #include "base/error.h"
-#include "imagery/gdal/crs.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "base/log.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/grids/longitudes.h"
 
 namespace delta::imagery {
 namespace {
 
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 constexpr double kDegree = std::numbers::pi / 180;
 
 Crs crs_of(const std::string& wkt) {
@@ -32,22 +30,7 @@ std::string name_of(void* crs) {
   char* text = nullptr;
   const GdalFailures silenced;
   OSRExportToProj4(crs, &text);
-  const std::unique_ptr<char, decltype(&VSIFree)> owner(text, VSIFree);
-  return fmt::format("a CRS without a code ({})", text == nullptr ? "" : text);
-}
-
-void move_by(const Transform& t, std::span<Point> points) {
-  for (Point& p : points) p = {t[0] + p.x * t[1] + p.y * t[2], t[3] + p.x * t[4] + p.y * t[5]};
-}
-
-void move_by(const GridMapping& mapping, std::span<Point> points) {
-  Positions positions;
-  for (const Point& point : points) {
-    positions.columns.push_back(point.x);
-    positions.rows.push_back(point.y);
-  }
-  mapping.to_target(positions);
-  for (size_t at = 0; at < points.size(); ++at) points[at] = {positions.columns[at], positions.rows[at]};
+  return fmt::format("a CRS without a code ({})", take_text(text));
 }
 
 // Edges bend between the points of a mesh, though by far less than this.
@@ -84,72 +67,33 @@ Reprojection::Reprojection(void* from, void* to) : starts_in_degrees_(OSRIsGeogr
 }
 
 void Reprojection::transform(void* transformation, std::span<Point> points) const {
-  std::vector<double> xs;
-  std::vector<double> ys;
-  for (const Point& point : points) {
-    xs.push_back(point.x);
-    ys.push_back(point.y);
-  }
-  std::vector<int> succeeded(points.size());
   const GdalFailures silenced;
   const std::lock_guard lock(mutex_);
-  OCTTransformEx(transformation, static_cast<int>(points.size()), xs.data(), ys.data(), nullptr, succeeded.data());
-  for (size_t at = 0; at < points.size(); ++at) {
-    points[at] = succeeded[at] != 0 && std::isfinite(xs[at] + ys[at]) ? Point{xs[at], ys[at]} : Point{kNan, kNan};
-  }
+  transform_points(points, [&](int count, double* xs, double* ys, int* succeeded) {
+    OCTTransformEx(transformation, count, xs, ys, nullptr, succeeded);
+  });
 }
 
 CrsOnGrid::CrsOnGrid(const std::string& crs, const Grid& grid)
     : reprojection_(Reprojection::between(crs, grid.georeference.crs)),
       size_(grid.size),
       grid_period_(period_of(grid.georeference.crs)),
-      period_(crs.empty() ? grid_period_ : period_of(crs)) {
-  if (!grid.georeference.transform) {
-    // The ground as a grid. Its rows count southwards, since GDAL takes the identity for no georeferencing.
-    transform_ = inverse_ = {0, 1, 0, 0, 0, -1};
-    const Grid ground{{1, 1}, {.transform = transform_}};
-    onto_pixels_.emplace(ground, grid);
-    onto_ground_.emplace(grid, ground);
-    return;
-  }
-  transform_ = *grid.georeference.transform;
-  if (GDALInvGeoTransform(transform_.data(), inverse_.data()) == 0) {
-    throw Error("an image's pixels have no size on the ground", "check its georeferencing with gdalinfo");
-  }
-}
-
-void CrsOnGrid::to_ground(std::span<Point> pixels) const {
-  if (onto_ground_) move_by(*onto_ground_, pixels);
-  move_by(transform_, pixels);
-}
-
-void CrsOnGrid::to_pixels(std::span<Point> points) const { place(points, whole(size_), true); }
-
-void CrsOnGrid::to_pixels(std::span<Point> points, const Window& window) const {
-  place(points, window, reprojection_ != nullptr);
-}
+      period_(crs.empty() ? grid_period_ : period_of(crs)),
+      placement_(grid) {}
 
 void CrsOnGrid::place(std::span<Point> points, const Window& window, bool wraps) const {
   if (reprojection_) reprojection_->forward(points);
   if (wraps && grid_period_ != 0) {
-    Point middle{static_cast<double>(window.column) + static_cast<double>(window.columns) / 2,
-                 static_cast<double>(window.row) + static_cast<double>(window.rows) / 2};
-    to_ground({&middle, 1});
+    Point middle = centre_of(window);
+    placement_.to_crs({&middle, 1});
     for (Point& point : points) point.x += turns_toward(point.x, middle.x, grid_period_);
   }
-  move_by(inverse_, points);
-  if (onto_pixels_) move_by(*onto_pixels_, points);
+  placement_.to_pixels(points);
 }
 
 std::vector<Point> CrsOnGrid::mesh_under(const Window& window, int steps) const {
-  std::vector<Point> mesh;
-  for (int down = 0; down <= steps; ++down) {
-    for (int across = 0; across <= steps; ++across) {
-      mesh.push_back({static_cast<double>(window.column) + static_cast<double>(window.columns * across) / steps,
-                      static_cast<double>(window.row) + static_cast<double>(window.rows * down) / steps});
-    }
-  }
-  to_ground(mesh);
+  std::vector<Point> mesh = mesh_over(window, steps);
+  placement_.to_crs(mesh);
   if (reprojection_) reprojection_->backward(mesh);
   return mesh;
 }
@@ -169,10 +113,7 @@ std::vector<Box> CrsOnGrid::boxes_under(const Window& window) const {
     const double pole = period_ / 4;
     box = {{-2 * pole, box.high.y < 0 ? -pole : box.low.y}, {2 * pole, box.low.y > 0 ? pole : box.high.y}};
   }
-  std::vector<Box> boxes;
-  for (const double turn : turns_of(period_))
-    boxes.push_back({{box.low.x + turn, box.low.y}, {box.high.x + turn, box.high.y}});
-  return boxes;
+  return collect(turns_of(period_), [&](double turn) { return box.shifted(turn); });
 }
 
 std::vector<size_t> Extents::near(const Grid& grid) const {
@@ -186,14 +127,6 @@ std::vector<size_t> Extents::near(const Grid& grid) const {
   }
   std::ranges::sort(numbers);
   return numbers;
-}
-
-std::string wkt_of(void* crs) {
-  char* text = nullptr;
-  const char* const options[] = {"FORMAT=WKT2_2019", nullptr};
-  if (crs != nullptr) OSRExportToWktEx(crs, &text, options);
-  const std::unique_ptr<char, decltype(&VSIFree)> owner(text, VSIFree);
-  return text == nullptr ? "" : text;
 }
 
 std::string parse_crs(const std::string& text) {
@@ -241,7 +174,7 @@ std::array<double, 4> GroundScale::at(Point place) const {
   }
   const std::array<double, 4> nominal{unit_, 0, 0, unit_};
   if (!to_degrees_) return nominal;
-  std::array<Point, 3> steps{place, {place.x + 1, place.y}, {place.x, place.y + 1}};
+  std::array steps = unit_steps_from(place);
   to_degrees_->forward(steps);
   const Point degree = degree_at(steps[0].y);
   const auto east = [&](size_t end) { return std::remainder(steps[end].x - steps[0].x, 360) * degree.x; };
@@ -249,6 +182,44 @@ std::array<double, 4> GroundScale::at(Point place) const {
   // UTM and national grids are true to well within a hundredth, and a GIS buffers by their own metres.
   const auto is_off = [&](size_t end) { return std::abs(std::hypot(east(end), north(end)) / unit_ - 1) > 0.01; };
   return is_off(1) || is_off(2) ? std::array{east(1), east(2), north(1), north(2)} : nominal;
+}
+
+CommonGround::CommonGround(std::vector<Grid> grids)
+    : grids_(std::move(grids)), placements_(grids_.size()), neighbours_(grids_.size()) {
+  Extents extents;
+  for (size_t index = 0; index < grids_.size(); ++index) {
+    if (!is_placed(grids_[index].georeference)) continue;
+    placements_[index].emplace("", grids_[index]);
+    extents.add(index, extent_of(grids_[index]), grids_[index].georeference.crs);
+  }
+  try {
+    for (size_t index = 0; index < grids_.size(); ++index) {
+      if (placements_[index]) neighbours_[index] = extents.near(grids_[index]);
+      std::erase(neighbours_[index], index);
+    }
+  } catch (const Error& error) {
+    log::warning(std::string("cannot tell which images show the same ground, as ") + error.what());
+  }
+}
+
+std::vector<std::pair<size_t, Window>> CommonGround::elsewhere(size_t grid, const Window& window) const {
+  std::vector<std::pair<size_t, Window>> found;
+  if (neighbours_[grid].empty()) return found;
+  const std::vector<Point> mesh = placements_[grid]->mesh_under(window, 2);
+  for (const size_t other : neighbours_[grid]) {
+    std::vector<Point> points = mesh;
+    const auto reprojection = Reprojection::between(grids_[grid].georeference.crs, grids_[other].georeference.crs);
+    if (reprojection) reprojection->forward(points);
+    placements_[other]->to_pixels(points);
+    const Box box = box_around(points);
+    if (box.empty()) continue;
+    const int64_t row = std::llround(box.low.y);
+    const int64_t column = std::llround(box.low.x);
+    const Window inside = intersection({row, column, std::llround(box.high.y) - row, std::llround(box.high.x) - column},
+                                       whole(grids_[other].size));
+    if (!inside.empty()) found.emplace_back(other, inside);
+  }
+  return found;
 }
 
 }  // namespace delta::imagery

@@ -1,4 +1,4 @@
-// Moves points from one CRS to another, and between a CRS and an image's pixels.
+// Moves points between CRSs and onto an image's pixels, and finds the files that lie on the same ground.
 #pragma once
 
 #include <array>
@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "imagery/grids/grid_mapping.h"
@@ -43,31 +44,29 @@ class CrsOnGrid {
   CrsOnGrid(const std::string& crs, const Grid& grid);
 
   // Each point goes to the turn of longitude that is nearest to the grid.
-  void to_pixels(std::span<Point> points) const;
+  void to_pixels(std::span<Point> points) const { place(points, whole(size_), true); }
   // For points in the first of the boxes under this window, which stay together.
-  void to_pixels(std::span<Point> points, const Window& window) const;
+  void to_pixels(std::span<Point> points, const Window& window) const {
+    place(points, window, reprojection_ != nullptr);
+  }
   // Points all over the window, its corners among them.
   std::vector<Point> mesh_under(const Window& window, int steps) const;
   // A box that holds the window's ground with a little to spare, if it has any. Where longitude is periodic, the same
   // box a turn to the west and to the east follow.
   std::vector<Box> boxes_under(const Window& window) const;
   // Whether straight lines stay straight.
-  bool is_affine() const { return !reprojection_ && !onto_pixels_; }
+  bool is_affine() const { return !reprojection_ && placement_.is_affine(); }
   // Of the CRS's x, or 0.
   double period() const { return period_; }
 
  private:
-  void to_ground(std::span<Point> pixels) const;
   void place(std::span<Point> points, const Window& window, bool wraps) const;
 
   std::shared_ptr<const Reprojection> reprojection_;
   Size size_;
   double grid_period_;
   double period_;
-  Transform transform_{};
-  Transform inverse_{};
-  std::optional<GridMapping> onto_pixels_;  // these two for control points
-  std::optional<GridMapping> onto_ground_;
+  Placement placement_;
 };
 
 // The extents of many files, each in its own CRS, among which to find those that may reach a grid.
@@ -81,8 +80,7 @@ class Extents {
   std::map<std::string, std::vector<std::pair<size_t, Box>>> of_crs_;
 };
 
-// The WKT of an OGRSpatialReferenceH, and of anything that GDAL takes for a CRS, such as "EPSG:32633" (else empty).
-std::string wkt_of(void* crs);
+// The WKT of anything that GDAL takes for a CRS, such as "EPSG:32633". Empty for other text.
 std::string parse_crs(const std::string& text);
 
 // Of a placed grid, in its own CRS.
@@ -103,6 +101,21 @@ class GroundScale {
   std::shared_ptr<const Reprojection> to_degrees_;
   double unit_ = 1;  // in metres, or in degrees
   bool in_degrees_ = false;
+};
+
+// Finds the same ground in other images: of another date, say, or overlapping tiles.
+class CommonGround {
+ public:
+  // Grids that are not placed share no ground.
+  explicit CommonGround(std::vector<Grid> grids);
+
+  // The other grids that reach a window of this one, each with the rectangle of its own that holds that ground.
+  std::vector<std::pair<size_t, Window>> elsewhere(size_t grid, const Window& window) const;
+
+ private:
+  std::vector<Grid> grids_;
+  std::vector<std::optional<CrsOnGrid>> placements_;  // each in its own CRS
+  std::vector<std::vector<size_t>> neighbours_;
 };
 
 }  // namespace delta::imagery

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <limits>
+#include <span>
 #include <vector>
 
 namespace delta::imagery {
@@ -13,6 +15,11 @@ struct Point {
   double x = 0;
   double y = 0;
 };
+
+// The place, and those one unit from it along x and along y.
+inline std::array<Point, 3> unit_steps_from(Point place) {
+  return {place, {place.x + 1, place.y}, {place.x, place.y + 1}};
+}
 
 struct Box {
   static constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -33,6 +40,7 @@ struct Box {
     add(other.low);
     add(other.high);
   }
+  Box shifted(double east) const { return {{low.x + east, low.y}, {high.x + east, high.y}}; }
   bool meets(const Box& other) const {
     return low.x <= other.high.x && other.low.x <= high.x && low.y <= other.high.y && other.low.y <= high.y;
   }
@@ -40,6 +48,12 @@ struct Box {
     return low.x <= other.low.x && other.high.x <= high.x && low.y <= other.low.y && other.high.y <= high.y;
   }
 };
+
+inline Box box_around(std::span<const Point> points) {
+  Box box;
+  for (const Point& point : points) box.add(point);
+  return box;
+}
 
 using Path = std::vector<Point>;
 
@@ -54,12 +68,5 @@ struct Shape {
   int64_t feature = 0;  // its place in the file, from 0
   int32_t value = 0;    // an index into the values of the class field
 };
-
-// A ring that encloses the same ground inside the box, and none outside. It may run along the box's sides and back,
-// which a rasteriser does not mind, and so this is far cheaper than an intersection.
-Path clip_ring(Path ring, const Box& box);
-
-// With points added so that no edge is longer than `longest`.
-Path densified(const Path& path, double longest);
 
 }  // namespace delta::imagery

@@ -6,6 +6,7 @@
 #include <iterator>
 #include <optional>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/wording.h"
 #include "imagery/vectors/field_values.h"
@@ -21,12 +22,6 @@ const MapClass* class_named(const ClassTable& classes, const std::string& name) 
     found = std::ranges::find(classes, folded_name(name), [](const MapClass& each) { return folded_name(each.name); });
   }
   return found == classes.end() ? nullptr : &*found;
-}
-
-std::vector<std::string> names_of(const ClassTable& classes) {
-  std::vector<std::string> names;
-  for (const MapClass& each : classes) names.push_back(each.name);
-  return names;
 }
 
 class Classifier {
@@ -169,9 +164,9 @@ class Classifier {
     const std::optional<int64_t> number = whole_number_in(word);
     if (const MapClass* named = class_named(table_, word); named != nullptr && !number) return named->value;
     if (is_closed_ && table_.size() > 1 && !(number && is_class(*number))) {
-      throw Error(
-          fmt::format("labels.background is '{}', which is none of the classes ({})", word, join(names_of(table_))),
-          "give a class's value or name, or the word ignore");
+      throw Error(fmt::format("labels.background is '{}', which is none of the classes ({})", word,
+                              join(collect(table_, &MapClass::name))),
+                  "give a class's value or name, or the word ignore");
     }
     if (!number) {
       const auto held = std::ranges::find(result_.codes, folded_name(word),

@@ -149,8 +149,6 @@ constexpr Size kWindow{256, 1024};
 constexpr int64_t kEnoughEdges = 5'000;
 constexpr int64_t kMostSampledPixels = 4 << 20;
 
-bool says_it_is_lossy(const RasterInfo& info) { return is_lossy(open_raster(info.source()).get()); }
-
 // Those named as JPEGs first, since one may hide among many PNGs.
 Rasters in_sampling_order(Rasters rasters) {
   std::stable_partition(rasters.begin(), rasters.end(), [](const auto& raster) {
@@ -164,14 +162,14 @@ Rasters in_sampling_order(Rasters rasters) {
 template <class Take>
 void read_windows(const LabelRaster& raster, Take take) {
   std::vector<LabelCode> codes;
-  survives([](const Error&) {},
-           [&] {
-             for (const Window& window : cut_into_windows(whole(raster.size()), kWindow)) {
-               throw_if_interrupted();
-               raster.read_codes(window, codes);
-               if (!take(codes, window.columns)) return;
-             }
-           });
+  const auto read_all = [&] {
+    for (const Window& window : cut_into_windows(whole(raster.size()), kWindow)) {
+      throw_if_interrupted();
+      raster.read_codes(window, codes);
+      if (!take(codes, window.columns)) return;
+    }
+  };
+  survives([](const Error&) {}, read_all);
 }
 
 }  // namespace
@@ -187,7 +185,7 @@ void clean_if_noisy(const Rasters& rasters, LabelEncoding encoding, std::vector<
   };
   const Rasters ordered = in_sampling_order(rasters);
   const LabelRaster* example = ordered[0].get();
-  bool is_lossy = says_it_is_lossy(example->info());
+  bool is_lossy = imagery::is_lossy(open_raster(example->info().source()).get());
   if (!is_lossy) {
     for (auto raster = ordered.begin(); raster != ordered.end() && wants_more(); ++raster) {
       if (sample.edges() == 0) example = raster->get();

@@ -10,10 +10,12 @@
 #include <type_traits>
 #include <utility>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/gdal/gdal_dataset.h"
+#include "imagery/rasters/band_choice.h"
 #include "imagery/rasters/raster.h"
 
 namespace delta::imagery {
@@ -66,10 +68,9 @@ float value_of_code(LabelCode code) {
 }
 
 std::vector<LabelCode> label_codes_of(const ClassTable& classes, LabelEncoding encoding) {
-  std::vector<LabelCode> codes;
-  for (const MapClass& each : with_label_values(classes))
-    codes.push_back(encoding == LabelEncoding::color ? each.label_color.value_or(each.color) : each.value);
-  return codes;
+  return collect(with_label_values(classes), [&](const MapClass& each) -> LabelCode {
+    return encoding == LabelEncoding::color ? each.label_color.value_or(each.color) : each.value;
+  });
 }
 
 int64_t LabelLevels::distance(LabelCode first, LabelCode second) const {
@@ -179,9 +180,7 @@ LabelRaster::LabelRaster(RasterInfo info, LabelEncoding encoding, const NodataVa
     }
     if (class_of(code) != kNoClass) nodata_.reset();
   }
-  std::vector<int> bands(info_->bands.size());
-  std::iota(bands.begin(), bands.end(), 0);
-  raster_ = std::make_shared<const Raster>(info_, std::move(bands), cache);
+  raster_ = std::make_shared<const Raster>(info_, all_bands(*info_, Alpha::data), cache);
   if (info_->has_mask) mask_ = std::make_shared<const Raster>(info_, std::vector<int>{}, cache);
 }
 
@@ -266,17 +265,12 @@ void LabelRaster::read(const Window& window, std::vector<Value>& values, Transla
   const Value unlabelled = translate(kNoCode);
   values.assign(window.area(), unlabelled);
   const int64_t bands = raster_->band_count();
-  with_pixel_type(raster_->type(), [&](auto zero) {
-    using Sample = decltype(zero);
-    if constexpr (std::is_arithmetic_v<Sample>) {
-      raster_->for_each_run<Sample>(window, [&](const Sample* pixel, int64_t first, int64_t count) {
-        for (int64_t index = first; index < first + count; ++index, pixel += bands) {
-          // Labels come in long runs of one value.
-          bool repeated = index > first;
-          for (int64_t band = 0; repeated && band < bands; ++band) repeated = pixel[band] == pixel[band - bands];
-          values[index] = repeated ? values[index - 1] : translate(without_noise(code_of(pixel)));
-        }
-      });
+  raster_->for_each_real_run(window, [&](const auto* pixel, int64_t first, int64_t count) {
+    for (int64_t index = first; index < first + count; ++index, pixel += bands) {
+      // Labels come in long runs of one value.
+      bool repeated = index > first;
+      for (int64_t band = 0; repeated && band < bands; ++band) repeated = pixel[band] == pixel[band - bands];
+      values[index] = repeated ? values[index - 1] : translate(without_noise(code_of(pixel)));
     }
   });
   if (!mask_) return;

@@ -29,8 +29,6 @@ constexpr LabelCode kNoCode = std::numeric_limits<LabelCode>::min();
 LabelCode code_of_value(double value);
 float value_of_code(LabelCode code);
 
-inline bool is_grey(LabelCode colour) { return colour == (colour & 0xff) * 0x010101; }
-
 // The code of each class in the labels.
 std::vector<LabelCode> label_codes_of(const ClassTable& classes, LabelEncoding encoding);
 

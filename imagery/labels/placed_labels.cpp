@@ -113,9 +113,7 @@ Block PlacedLabels::fetch(const Window& block) const {
   }
   runs.resize(std::max(runs.size(), kFewestRuns), Run(runs.back()));
   const std::span bytes = std::as_bytes(std::span(runs));
-  Block made = std::make_shared<const std::vector<std::byte>>(bytes.begin(), bytes.end());
-  cache_->insert(key, made);
-  return made;
+  return cache_->insert(key, {bytes.begin(), bytes.end()});
 }
 
 template <class Value, class Translate>

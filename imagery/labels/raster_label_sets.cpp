@@ -136,9 +136,7 @@ class RasterLabelOpener {
       // A little more than the mesh shows, as edges bend between its points.
       const Window found = mapping.target_window(under);
       const Size room = mapping.shift() ? Size() : Size{1 + found.rows / 100, 1 + found.columns / 100};
-      const Window reach{found.row - room.rows, found.column - room.columns, found.rows + 2 * room.rows,
-                         found.columns + 2 * room.columns};
-      sources.push_back({rasters_[index], mapping, intersection(reach, whole(image.size))});
+      sources.push_back({rasters_[index], mapping, intersection(grown(found, room), whole(image.size))});
       only_shifted = only_shifted && mapping.shift();
       if (request_.of_quantity && image.georeference.transform) average_if_finer(sources.back(), image);
     }

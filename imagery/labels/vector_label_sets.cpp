@@ -4,6 +4,7 @@
 #include <span>
 #include <utility>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/log.h"
@@ -85,11 +86,9 @@ void check_for_class_fields(const Files& files, const LabelRequest& request, boo
   }
   const auto file = std::ranges::find_if(files, [](const auto& each) { return !each->likely_class_fields.empty(); });
   if (file == files.end() || !is_new) return;
-  std::vector<std::string> names;
-  for (const LikelyClassField& field : (*file)->likely_class_fields) names.push_back(field.name);
   log::note(
       fmt::format("All features are taken as one class, though '{}' has what may be classes in: {} [labels.field]",
-                  (*file)->path.string(), join(names)));
+                  (*file)->path.string(), join(collect((*file)->likely_class_fields, &LikelyClassField::name))));
 }
 
 // `images` are those that the file may label.
@@ -182,8 +181,7 @@ class VectorLabelOpener {
       : request_(request), files_(files), background_(classes.background) {
     int64_t features = 0;
     for (const auto& file : files) {
-      std::vector<LabelCode> codes;
-      for (const std::string& value : file->values) codes.push_back(classes.codes.at(value));
+      std::vector codes = collect(file->values, [&](const std::string& value) { return classes.codes.at(value); });
       if (!file->shapes.extent().empty()) extents_.add(codes_.size(), file->shapes.extent(), file->crs);
       codes_.push_back(std::make_shared<const std::vector<LabelCode>>(std::move(codes)));
       first_features_.push_back(std::exchange(features, features + file->count));

@@ -1,8 +1,6 @@
 // Writes a compressed, tiled GeoTIFF from windows of any shape, in fixed memory. For imagery/ only.
 #pragma once
 
-#include <gdal.h>
-
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
@@ -10,32 +8,29 @@
 #include <string>
 #include <vector>
 
-#include "imagery/gdal/gdal_dataset.h"
+#include "base/files/atomic_file.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/rasters/raster_info.h"
 
 namespace delta::imagery {
 
-struct TiffLayout {
-  Size size;
-  int bands = 1;
+struct SampleFormat {
   GDALDataType type = GDT_Byte;
   double nodata = 0;
   bool declares_nodata = true;
-  std::string stamp;  // empty for none
-  int threads = 1;    // that compress
 };
 
 // A compressed block that is written twice leaves its first copy behind as waste. So blocks are gathered here until
 // they are complete, and never pass through GDAL's cache, where any thread might flush them.
 class BlockWriter {
  public:
-  // Errors name `target`, the file that the user asked for.
-  BlockWriter(const std::filesystem::path& path, std::filesystem::path target, const TiffLayout& layout,
-              const Georeference& georeference);
+  // With a band for each name. `stamp` is empty for none, and `threads` compress.
+  BlockWriter(const AtomicFile& file, const Grid& grid, const SampleFormat& format,
+              const std::vector<std::string>& band_names, const std::string& stamp, int threads = 1);
 
   GDALRasterBandH band(int index) const { return GDALGetRasterBand(dataset_.get(), index + 1); }
 
-  // `pixels` are pixel-interleaved and of the layout's type, or null for nodata. Windows must not overlap.
+  // `pixels` are pixel-interleaved and of the format's type, or null for nodata. Windows must not overlap.
   void write(const Window& window, const void* pixels);
   // What was never written is nodata.
   void close();
@@ -48,7 +43,9 @@ class BlockWriter {
   void flush(int64_t block);
 
   std::filesystem::path target_;
-  TiffLayout layout_;
+  Size size_;
+  int bands_;
+  SampleFormat format_;
   int sample_bytes_;
   int64_t blocks_across_;
   GdalDataset dataset_;

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
+#include "imagery/rasters/gdal_reading.h"
 #include "imagery/rasters/raster_info.h"
 
 namespace delta::imagery {
@@ -28,17 +29,11 @@ std::string ClassMap::name_of(int64_t value) const {
 void ClassMap::read(const Window& window, std::vector<int64_t>& values, std::vector<uint8_t>& valid) const {
   values.resize(window.area());
   valid.resize(window.area());
-  const auto read_band = [&](GDALRasterBandH band, void* target, GDALDataType type) {
-    const GdalFailures failures;
-    const auto columns = static_cast<int>(window.columns);
-    const auto rows = static_cast<int>(window.rows);
-    failures.check_read(GDALRasterIO(band, GF_Read, static_cast<int>(window.column), static_cast<int>(window.row),
-                                     columns, rows, target, columns, rows, type, 0, 0) == CE_None,
-                        path_);
-  };
   GDALRasterBandH band = GDALGetRasterBand(dataset_.get(), 1);
-  read_band(band, values.data(), GDT_Int64);
-  read_band(GDALGetMaskBand(band), valid.data(), GDT_Byte);
+  const GdalFailures failures;
+  failures.check_read(read_band(band, window, GDT_Int64, values.data()) &&
+                          read_band(GDALGetMaskBand(band), window, GDT_Byte, valid.data()),
+                      path_);
 }
 
 std::optional<int64_t> ClassMap::at(int64_t row, int64_t column) const {

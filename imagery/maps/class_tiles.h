@@ -15,7 +15,7 @@ class ClassTiles {
 
   // As MapWriter::write().
   void write(const Window& window, std::span<const int32_t> classes);
-  // What was never written is nodata.
+  // What was never written is nodata. Adds the overviews.
   TileStore& finish();
 
  private:

@@ -1,8 +1,6 @@
 #include "imagery/maps/cog_assembly.h"
 
-#include <cpl_conv.h>
 #include <fmt/core.h>
-#include <gdal.h>
 
 #include <bit>
 #include <cstring>
@@ -11,7 +9,7 @@
 #include "base/error.h"
 #include "base/files/places.h"
 #include "base/interrupt.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 
 namespace delta::imagery {
 namespace {

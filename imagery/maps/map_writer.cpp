@@ -1,10 +1,6 @@
 #include "imagery/maps/map_writer.h"
 
-#include <cpl_conv.h>
-#include <cpl_string.h>
 #include <fmt/core.h>
-#include <gdal.h>
-#include <ogr_srs_api.h>
 
 #include <algorithm>
 #include <bit>
@@ -15,8 +11,7 @@
 #include "base/error.h"
 #include "base/shared_work.h"
 #include "base/system/machine.h"
-#include "imagery/gdal/crs.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/grids/ground_areas.h"
 #include "imagery/maps/block_writer.h"
 #include "imagery/maps/class_tiles.h"
@@ -30,11 +25,6 @@ namespace {
 namespace fs = std::filesystem;
 
 short channel(Color color, int shift) { return static_cast<short>(color >> shift & 0xff); }
-
-std::string escape_xml(const std::string& text) {
-  const std::unique_ptr<char, decltype(&VSIFree)> escaped(CPLEscapeString(text.c_str(), -1, CPLES_XML), VSIFree);
-  return escaped.get();
-}
 
 struct TableField {
   const char* name;
@@ -84,7 +74,7 @@ std::string legend_xml(const ClassTable& classes, const ClassAreas& areas) {
 }
 
 // The narrowest type that holds every class and leaves a value over, the largest of which is nodata.
-TiffLayout map_layout(Size size, const ClassTable& classes) {
+SampleFormat format_for(const ClassTable& classes) {
   struct Range {
     GDALDataType type;
     int64_t lowest, highest;
@@ -100,23 +90,21 @@ TiffLayout map_layout(Size size, const ClassTable& classes) {
   DELTA_ASSERT(range != std::end(kRanges));
   int64_t nodata = range->highest;
   for (auto entry = classes.rbegin(); entry != classes.rend() && entry->value == nodata; ++entry) --nodata;
-  return {size, 1, range->type, static_cast<double>(nodata)};
+  return {range->type, static_cast<double>(nodata)};
 }
 
-TiffLayout layout_for(Storage storage, Size size, int bands) {
-  if (storage == Storage::float32) return {size, bands, GDT_Float32, std::numeric_limits<double>::quiet_NaN()};
-  if (storage == Storage::indices) return {size, bands, GDT_Int32, -1};
-  return {size, bands, GDT_Byte, 0, storage == Storage::bytes};
+SampleFormat format_for(Storage storage) {
+  if (storage == Storage::float32) return {GDT_Float32, std::numeric_limits<double>::quiet_NaN()};
+  if (storage == Storage::indices) return {GDT_Int32, -1};
+  return {GDT_Byte, 0, storage == Storage::bytes};
 }
 
 void describe_classes(GDALRasterBandH band, const ClassTable& classes) {
-  GDALSetDescription(band, "class");
   for (const MapClass& entry : classes) {
     GDALSetMetadataItem(band, fmt::format("CLASS_{}", entry.value).c_str(), entry.name.c_str(), nullptr);
   }
   if (GDALDataTypeIsSigned(GDALGetRasterDataType(band)) != 0) return;  // TIFF has no palette for these
-  const std::unique_ptr<void, decltype(&GDALDestroyColorTable)> table(GDALCreateColorTable(GPI_RGB),
-                                                                      GDALDestroyColorTable);
+  const Owned<GDALDestroyColorTable> table(GDALCreateColorTable(GPI_RGB));
   for (const MapClass& entry : classes) {
     const GDALColorEntry color{channel(entry.color, 16), channel(entry.color, 8), channel(entry.color, 0), 255};
     GDALSetColorEntry(table.get(), static_cast<int>(entry.value), &color);
@@ -153,27 +141,21 @@ void commit_without_sidecars(AtomicFile& file) { file.commit({".aux.xml", ".ovr"
 MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference, ClassTable classes,
                      const std::string& stamp)
     : file_(path), georeference_(std::move(georeference)), classes_(std::move(classes)) {
-  TiffLayout layout = map_layout(size, classes_);
-  layout.stamp = stamp;
-  BlockWriter blank(blank_.emplace(path).temporary_path(), path, layout, georeference_);
+  const SampleFormat format = format_for(classes_);
+  BlockWriter blank(blank_.emplace(path), {size, georeference_}, format, {"class"}, stamp);
   const NoSidecars no_sidecars;
   const GdalFailures failures;
   describe_classes(blank.band(0), classes_);
   failures.check_write(true, path);
   blank.close();
-  tiles_ = std::make_unique<ClassTiles>(path, size, classes_, GDALGetDataTypeSizeBytes(layout.type),
-                                        static_cast<int32_t>(layout.nodata));
+  tiles_ = std::make_unique<ClassTiles>(path, size, classes_, GDALGetDataTypeSizeBytes(format.type),
+                                        static_cast<int32_t>(format.nodata));
 }
 
 MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference, const std::string& quantity,
                      const std::string& stamp)
     : file_(path), georeference_(std::move(georeference)) {
-  TiffLayout layout = layout_for(Storage::float32, size, 1);
-  layout.stamp = stamp;
-  BlockWriter blank(blank_.emplace(path).temporary_path(), path, layout, georeference_);
-  const NoSidecars no_sidecars;
-  GDALSetDescription(blank.band(0), quantity.c_str());
-  blank.close();
+  BlockWriter(blank_.emplace(path), {size, georeference_}, format_for(Storage::float32), {quantity}, stamp).close();
   tiles_ = std::make_unique<ClassTiles>(path, size, classes_, sizeof(float),
                                         std::bit_cast<int32_t>(std::numeric_limits<float>::quiet_NaN()));
 }
@@ -190,9 +172,7 @@ void MapWriter::write_values(const Window& window, std::span<const float> values
 void MapWriter::write(const Window& window, std::span<const int32_t> classes) { tiles_->write(window, classes); }
 
 void MapWriter::finish(const ClassAreas& areas) {
-  TileStore& store = tiles_->finish();
-  classes_.empty() ? add_mean_overviews(store) : add_class_overviews(store);
-  assemble_cog(blank_.value().temporary_path(), store, file_);
+  assemble_cog(blank_.value().temporary_path(), tiles_->finish(), file_);
   tiles_.reset();
   blank_.reset();
   const std::string xml =
@@ -209,14 +189,10 @@ FloatRasterWriter::FloatRasterWriter(const fs::path& path, Size size, Georeferen
                                      const std::vector<std::string>& band_names, Storage storage,
                                      const std::string& stamp)
     : file_(path), georeference_(std::move(georeference)), bands_(std::ssize(band_names)) {
-  TiffLayout layout = layout_for(storage, size, static_cast<int>(bands_));
   // GDAL hangs or aborts if one of its threads cannot start.
-  layout.threads = has_address_limit() ? 1 : sharing_threads();
-  layout.stamp = stamp;
-  writer_ = std::make_unique<BlockWriter>(file_.temporary_path(), path, layout, georeference_);
-  const NoSidecars no_sidecars;
-  for (int index = 0; index < layout.bands; ++index)
-    GDALSetDescription(writer_->band(index), band_names[index].c_str());
+  const int threads = has_address_limit() ? 1 : sharing_threads();
+  writer_ =
+      std::make_unique<BlockWriter>(file_, Grid{size, georeference_}, format_for(storage), band_names, stamp, threads);
 }
 
 FloatRasterWriter::~FloatRasterWriter() = default;

@@ -1,19 +1,18 @@
 #include "imagery/maps/reference_points.h"
 
 #include <fmt/core.h>
-#include <gdal.h>
-#include <ogr_api.h>
-#include <ogr_srs_api.h>
 
 #include <memory>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/files/atomic_file.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/gdal/crs.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/grids/ground_areas.h"
 #include "imagery/grids/reprojection.h"
+#include "imagery/vectors/outlines.h"
 #include "imagery/vectors/point_tables.h"
 #include "imagery/vectors/vector_file.h"
 
@@ -21,12 +20,7 @@ namespace delta::imagery {
 namespace {
 
 constexpr const char* kMapStampKey = "DELTA_SAMPLED_MAP";
-
-template <auto kRelease>
-struct Release {
-  void operator()(void* handle) const { kRelease(handle); }
-};
-using Feature = std::unique_ptr<void, Release<OGR_F_Destroy>>;
+constexpr const char* kOneLayer = "save the points in a file of their own";
 
 int index_of_field(const VectorLayer& file, const std::filesystem::path& path, const std::string& name) {
   OGRFeatureDefnH fields = OGR_L_GetLayerDefn(file.layer);
@@ -52,47 +46,37 @@ std::string crs_of(const VectorLayer& file, const Grid& grid) {
 
 void write_points(const std::filesystem::path& path, const Grid& grid, const std::vector<ReferencePoint>& points,
                   const std::string& map_stamp) {
-  Positions places;
-  for (const ReferencePoint& point : points) {
-    places.columns.push_back(static_cast<double>(point.column) + 0.5);
-    places.rows.push_back(static_cast<double>(point.row) + 0.5);
-  }
+  std::vector places = collect(points, [](const ReferencePoint& point) {
+    return centre_of({point.row, point.column, 1, 1});
+  });
   Placement(grid).to_crs(places);
 
   AtomicFile file(path);
-  std::filesystem::remove(file.temporary_path());  // the driver refuses even an empty file
+  GdalDataset dataset = create_geopackage(file);
   const GdalFailures failures;
-  GdalDataset dataset(
-      GDALCreate(GDALGetDriverByName("GPKG"), file.temporary_path().c_str(), 0, 0, 0, GDT_Unknown, nullptr));
-  failures.check_write(dataset != nullptr, path);
   const Crs crs = crs_from(grid.georeference.crs);
   OGRLayerH layer = GDALDatasetCreateLayer(dataset.get(), "sample", crs.get(), wkbPoint, nullptr);
-  const std::unique_ptr<void, Release<OGR_Fld_Destroy>> field(OGR_Fld_Create(kReferenceField, OFTString));
-  failures.check_write(layer != nullptr && OGR_L_CreateField(layer, field.get(), 1) == OGRERR_NONE &&
+  failures.check_write(layer != nullptr && add_field(layer, kReferenceField, OFTString) &&
                            GDALSetMetadataItem(layer, kMapStampKey, map_stamp.c_str(), nullptr) == CE_None &&
                            GDALDatasetStartTransaction(dataset.get(), 0) == OGRERR_NONE,
                        path);
-  for (size_t index = 0; index < points.size(); ++index) {
+  for (const Point place : places) {
     const Feature feature(OGR_F_Create(OGR_L_GetLayerDefn(layer)));
-    OGRGeometryH point = OGR_G_CreateGeometry(wkbPoint);
-    OGR_G_SetPoint_2D(point, 0, places.columns[index], places.rows[index]);
-    OGR_F_SetGeometryDirectly(feature.get(), point);
+    OGR_F_SetGeometryDirectly(feature.get(), geometry_along({place}, wkbPoint).release());
     failures.check_write(OGR_L_CreateFeature(layer, feature.get()) == OGRERR_NONE, path);
   }
   const bool is_committed = GDALDatasetCommitTransaction(dataset.get()) == OGRERR_NONE;
   dataset.reset();
   failures.check_write(is_committed, path);
-  file.commit({"-wal", "-shm", "-journal"});
+  commit_geopackage(file);
 }
 
 std::string read_map_stamp(const std::filesystem::path& path) {
-  const VectorLayer file = open_layer(path, "", "save the points in a file of their own");
-  const char* stamp = GDALGetMetadataItem(file.layer, kMapStampKey, nullptr);
-  return stamp != nullptr ? stamp : "";
+  return metadata_of(open_layer(path, "", kOneLayer).layer, kMapStampKey);
 }
 
 std::vector<ReferencePoint> read_points(const std::filesystem::path& path, const std::string& field, const Grid& grid) {
-  const VectorLayer file = open_layer(path, "", "save the points in a file of their own");
+  const VectorLayer file = open_layer(path, "", kOneLayer);
   const int label = index_of_field(file, path, field);
   const CrsOnGrid placing(crs_of(file, grid), grid);
   const bool swaps_axes = gives_north_first(OGR_L_GetSpatialRef(file.layer));

@@ -1,7 +1,5 @@
 #include "imagery/maps/seal.h"
 
-#include <cpl_minixml.h>
-
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -13,7 +11,7 @@
 #include "base/files/output_guard.h"
 #include "base/files/places.h"
 #include "base/fingerprint.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 
 namespace delta::imagery {
 namespace {
@@ -62,8 +60,7 @@ bool are_statistics(const CPLXMLNode* node) {
 
 // A GIS writes these for a file that is only looked at.
 bool holds_only_statistics(const fs::path& sidecar) {
-  const GdalFailures silenced;
-  const CPLXMLTreeCloser tree(CPLParseXMLFile(sidecar.c_str()));
+  const CPLXMLTreeCloser tree = parse_xml_file(sidecar);
   return tree && are_statistics(tree.get());
 }
 

@@ -71,11 +71,4 @@ class TileStore {
   std::map<TilePlace, Extent> extents_;
 };
 
-// Makes each further level from the one before, on the process's sharing threads. Each pixel is the most common class
-// of the four below it.
-void add_class_overviews(TileStore& store);
-
-// The same for floats. Each pixel is the mean of those of the four that are not NaN.
-void add_mean_overviews(TileStore& store);
-
 }  // namespace delta::imagery

@@ -1,14 +1,13 @@
 #include "imagery/pictures/picture.h"
 
 #include <cpl_vsi.h>
-#include <gdal.h>
 
 #include <atomic>
 #include <memory>
 
 #include "base/error.h"
 #include "base/files/atomic_file.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 
 namespace delta::imagery {
 
@@ -42,7 +41,7 @@ std::string encode_png(const Picture& picture, const std::string& comment) {
   const bool encoded = filled && GdalDataset(GDALCreateCopy(GDALGetDriverByName("PNG"), name.c_str(), memory.get(), 0,
                                                             options, nullptr, nullptr)) != nullptr;
   vsi_l_offset length = 0;
-  const std::unique_ptr<GByte, decltype(&VSIFree)> bytes(VSIGetMemFileBuffer(name.c_str(), &length, TRUE), VSIFree);
+  const Owned<VSIFree, GByte> bytes(VSIGetMemFileBuffer(name.c_str(), &length, TRUE));
   if (!encoded || !bytes) throw Error("cannot make a PNG picture: " + failures.cause());
   return {bytes.get(), bytes.get() + length};
 }

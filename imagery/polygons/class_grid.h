@@ -11,6 +11,8 @@
 #include <vector>
 
 #include "base/files/atomic_file.h"
+#include "base/interrupt.h"
+#include "base/progress.h"
 #include "imagery/grids/geometry.h"
 
 namespace delta::imagery {
@@ -50,6 +52,20 @@ class ClassGrid {
   void read(const Window& window, std::vector<int32_t>& classes);
   // The blocks that hold a valid pixel, row by row.
   std::vector<Window> occupied_blocks() const;
+  // Visits the pixels of those, and shows the progress of this `work`.
+  template <class Visit>
+  void for_each_pixel(const char* work, Visit visit) {
+    const std::vector<Window> blocks = occupied_blocks();
+    Progress progress(work, static_cast<double>(blocks.size()), "blocks");
+    for (const Window& block : blocks) {
+      for (auto row = static_cast<int32_t>(block.row); row < block.end_row(); ++row) {
+        throw_if_interrupted();
+        for (auto column = static_cast<int32_t>(block.column); column < block.end_column(); ++column)
+          visit(GridPoint{row, column}, at({row, column}));
+      }
+      progress.advance(1);
+    }
+  }
 
   size_t block_of(GridPoint pixel) const {
     return (pixel.row >> kBlockShift) * blocks_across_ + (pixel.column >> kBlockShift);

@@ -9,13 +9,14 @@
 #include <vector>
 
 #include "base/interrupt.h"
-#include "base/progress.h"
 #include "base/wording.h"
 #include "imagery/polygons/class_grid.h"
 
 namespace delta::imagery {
 namespace {
 
+// Borders are simplified by Douglas and Peucker's method, but a shortcut is taken only if it sweeps over no corner of
+// any other piece of border. Two such shortcuts cannot cross, so each border is simplified by itself.
 using Chain = std::span<const GridPoint>;
 
 struct Farthest {
@@ -88,6 +89,8 @@ std::vector<GridPoint> simplify_in_one_direction(ClassGrid& grid, Chain border, 
   return kept;
 }
 
+// `border` goes along pixels' sides, a step at a time, from one junction to the next or once around. Appends the
+// corners that are kept, without the last. None that is left out lies further than `tolerance` pixels from the result.
 void simplify_border(ClassGrid& grid, Chain border, double tolerance, std::vector<GridPoint>& kept) {
   // The patches on its two sides go along it in opposite directions, and ties must fall alike for both.
   if (std::lexicographical_compare(border.begin(), border.end(), border.rbegin(), border.rend())) {
@@ -262,18 +265,9 @@ class Outliner {
 void outline_patches(ClassGrid& grid, GroundAreas& ground, const OutlineSettings& settings,
                      const std::function<void(const Patch&)>& on_patch) {
   Outliner outliner(grid, ground, settings);
-  const std::vector<Window> blocks = grid.occupied_blocks();
-  Progress progress("making polygons", static_cast<double>(blocks.size()), "blocks");
-  for (const Window& block : blocks) {
-    throw_if_interrupted();
-    for (auto row = static_cast<int32_t>(block.row); row < block.end_row(); ++row) {
-      for (auto column = static_cast<int32_t>(block.column); column < block.end_column(); ++column) {
-        const GridCell cell = grid.at({row, column});
-        if (cell.code != 0 && cell.is_visited == 0) on_patch(outliner.patch_at({row, column}));
-      }
-    }
-    progress.advance(1);
-  }
+  grid.for_each_pixel("making polygons", [&](GridPoint pixel, GridCell cell) {
+    if (cell.code != 0 && cell.is_visited == 0) on_patch(outliner.patch_at(pixel));
+  });
 }
 
 }  // namespace delta::imagery

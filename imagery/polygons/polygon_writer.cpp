@@ -1,11 +1,7 @@
 #include "imagery/polygons/polygon_writer.h"
 
-#include <cpl_conv.h>
 #include <cpl_json.h>
 #include <fmt/format.h>
-#include <gdal.h>
-#include <ogr_api.h>
-#include <ogr_srs_api.h>
 
 #include <algorithm>
 #include <iterator>
@@ -15,11 +11,11 @@
 #include "base/rounding.h"
 #include "base/system/machine.h"
 #include "base/wording.h"
-#include "imagery/gdal/crs.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/maps/seal.h"
 #include "imagery/search/stamp.h"
 #include "imagery/vectors/outlines.h"
+#include "imagery/vectors/vector_file.h"
 
 namespace delta::imagery {
 
@@ -49,7 +45,6 @@ CPLConfigOptionSetter fixed_date() { return {"OGR_CURRENT_DATE", "2000-01-01T00:
 class GeoPackage : public PolygonFormat {
  public:
   GeoPackage(AtomicFile& file, const PolygonLayer& layer) : file_(file), description_(layer) {
-    start_gdal();
     // The file has no worth until it is whole, so it needs no journal. The index is built in the file, not in memory.
     const CPLConfigOptionSetter settings[] = {{"OGR_SQLITE_JOURNAL", "OFF", false},
                                               {"OGR_SQLITE_SYNCHRONOUS", "OFF", false}};
@@ -57,11 +52,8 @@ class GeoPackage : public PolygonFormat {
     const NoSidecars no_sidecars;
     CPLSetConfigOption("OGR_GPKG_ALLOW_THREADED_RTREE", "NO");
     CPLSetConfigOption("OGR_GPKG_MAX_RAM_USAGE_RTREE", "100000000");
-    std::filesystem::remove(file.temporary_path());  // the driver refuses even an empty file
+    dataset_ = create_geopackage(file);
     const GdalFailures failures;
-    dataset_.reset(
-        GDALCreate(GDALGetDriverByName("GPKG"), file.temporary_path().c_str(), 0, 0, 0, GDT_Unknown, nullptr));
-    failures.check_write(dataset_ != nullptr, file.target());
     if (!layer.stamp.empty()) GDALSetMetadataItem(dataset_.get(), kStampKey, layer.stamp.c_str(), nullptr);
     Crs crs = crs_from(layer.grid.georeference.crs);
     // Without this name, readers would take the coordinates for degrees.
@@ -69,10 +61,7 @@ class GeoPackage : public PolygonFormat {
     layer_ =
         GDALDatasetCreateLayer(dataset_.get(), layer_name_for(file.target()).c_str(), crs.get(), wkbPolygon, nullptr);
     failures.check_write(layer_ != nullptr, file.target());
-    for (const auto& [name, type] : kFields) {
-      const std::unique_ptr<void, decltype(&OGR_Fld_Destroy)> field(OGR_Fld_Create(name, type), OGR_Fld_Destroy);
-      failures.check_write(OGR_L_CreateField(layer_, field.get(), 0) == OGRERR_NONE, file.target());
-    }
+    for (const auto& [name, type] : kFields) failures.check_write(add_field(layer_, name, type), file.target());
     failures.check_write(GDALDatasetStartTransaction(dataset_.get(), 0) == OGRERR_NONE, file.target());
   }
 
@@ -80,8 +69,7 @@ class GeoPackage : public PolygonFormat {
 
   void add(const Patch& patch, Geometry polygon) override {
     const GdalFailures failures;
-    const std::unique_ptr<void, decltype(&OGR_F_Destroy)> feature(OGR_F_Create(OGR_L_GetLayerDefn(layer_)),
-                                                                  OGR_F_Destroy);
+    const Feature feature(OGR_F_Create(OGR_L_GetLayerDefn(layer_)));
     const MapClass& entry = description_.classes[patch.class_index];
     OGR_F_SetFieldInteger64(feature.get(), kValue, entry.value);
     OGR_F_SetFieldString(feature.get(), kName, entry.name.c_str());
@@ -131,9 +119,8 @@ class GeoJson : public PolygonFormat {
     if (!crs || OSRIsLocal(crs.get()) != 0) return;
     if (lies_nowhere_on_earth(layer.grid.georeference)) fail_to_reproject("the image lies nowhere on Earth");
     const GdalFailures failures;
-    const std::unique_ptr<void, decltype(&OCTDestroyCoordinateTransformation)> transformation(
-        OCTNewCoordinateTransformation(crs.get(), crs_from(SRS_WKT_WGS84_LAT_LONG).get()),
-        OCTDestroyCoordinateTransformation);
+    const CrsTransformation transformation(
+        OCTNewCoordinateTransformation(crs.get(), crs_from(SRS_WKT_WGS84_LAT_LONG).get()));
     if (!transformation) fail_to_reproject(failures.cause());
     const char* const options[] = {"WRAPDATELINE=YES", nullptr};
     to_degrees_.reset(OGR_GeomTransformer_Create(transformation.get(), options));
@@ -192,20 +179,10 @@ class GeoJson : public PolygonFormat {
   AtomicFile& file_;
   const PolygonLayer& layer_;
   std::vector<std::string> openings_;  // of each class's properties
-  std::unique_ptr<OGRGeomTransformer, decltype(&OGR_GeomTransformer_Destroy)> to_degrees_{nullptr,
-                                                                                          OGR_GeomTransformer_Destroy};
+  Owned<OGR_GeomTransformer_Destroy, OGRGeomTransformer> to_degrees_;
   std::string text_;
   int64_t features_ = 0;
 };
-
-std::unique_ptr<PolygonFormat> start_geopackage(AtomicFile& file, const PolygonLayer& layer) {
-  return std::make_unique<GeoPackage>(file, layer);
-}
-
-std::unique_ptr<PolygonFormat> start_geojson(AtomicFile& file, const PolygonLayer& layer) {
-  start_gdal();
-  return std::make_unique<GeoJson>(file, layer);
-}
 
 // In pixels. A straight side bends when it is reprojected, and a longer one could then cross its neighbour.
 constexpr int64_t kLongestBentSide = 64;
@@ -213,14 +190,14 @@ constexpr int64_t kLongestBentSide = 64;
 bool names_geopackage(const std::filesystem::path& path) { return lower_case(path.extension().string()) == ".gpkg"; }
 
 // Closes the ring. The points that are added to a side are the same in both of its directions.
-Positions positions_of(const std::vector<GridPoint>& ring, bool sides_bend) {
-  Positions positions;
+Path path_of(const std::vector<GridPoint>& ring, bool sides_bend) {
+  Path path;
   GridPoint from = ring.back();
   const auto add = [&](GridPoint to, int64_t part, int64_t parts) {
-    positions.columns.push_back(static_cast<double>(from.column * (parts - part) + to.column * part) /
-                                static_cast<double>(parts));
-    positions.rows.push_back(static_cast<double>(from.row * (parts - part) + to.row * part) /
-                             static_cast<double>(parts));
+    const auto between = [&](int64_t start, int64_t end) {
+      return static_cast<double>(start * (parts - part) + end * part) / static_cast<double>(parts);
+    };
+    path.push_back({between(from.column, to.column), between(from.row, to.row)});
   };
   add(from, 1, 1);
   for (const GridPoint to : ring) {
@@ -229,27 +206,14 @@ Positions positions_of(const std::vector<GridPoint>& ring, bool sides_bend) {
     for (int64_t part = 1; part <= parts; ++part) add(to, part, parts);
     from = to;
   }
-  return positions;
+  return path;
 }
 
-bool is_counterclockwise(const Positions& ring) {
+bool is_counterclockwise(const Path& ring) {
   double area = 0;
-  for (size_t index = 1; index < ring.rows.size(); ++index) {
-    area += (ring.columns[index] + ring.columns[index - 1] - 2 * ring.columns[0]) *
-            (ring.rows[index] - ring.rows[index - 1]);
-  }
+  for (size_t at = 1; at < ring.size(); ++at)
+    area += (ring[at].x + ring[at - 1].x - 2 * ring[0].x) * (ring[at].y - ring[at - 1].y);
   return area > 0;
-}
-
-void add_ring(Positions ring, bool counterclockwise, OGRGeometryH polygon) {
-  if (is_counterclockwise(ring) != counterclockwise) {
-    std::ranges::reverse(ring.columns);
-    std::ranges::reverse(ring.rows);
-  }
-  OGRGeometryH line = OGR_G_CreateGeometry(wkbLinearRing);
-  OGR_G_SetPoints(line, static_cast<int>(ring.rows.size()), ring.columns.data(), sizeof(double), ring.rows.data(),
-                  sizeof(double), nullptr, 0);
-  OGR_G_AddGeometryDirectly(polygon, line);
 }
 
 }  // namespace
@@ -258,7 +222,12 @@ PolygonWriter::PolygonWriter(const std::filesystem::path& path, PolygonLayer lay
     : file_(path), layer_(std::move(layer)), placement_(layer_.grid) {
   // Coordinates that are pixels must not be taken for those of a CRS.
   if (!is_placed(layer_.grid.georeference)) layer_.grid.georeference.crs.clear();
-  format_ = names_geopackage(path) ? start_geopackage(file_, layer_) : start_geojson(file_, layer_);
+  start_gdal();
+  if (names_geopackage(path)) {
+    format_ = std::make_unique<GeoPackage>(file_, layer_);
+  } else {
+    format_ = std::make_unique<GeoJson>(file_, layer_);
+  }
 }
 
 PolygonWriter::~PolygonWriter() = default;
@@ -273,10 +242,11 @@ int64_t PolygonWriter::most_corners() {
 void PolygonWriter::write(const Patch& patch) {
   const bool sides_bend = format_->reprojects() || !layer_.grid.georeference.control_points.empty();
   Geometry polygon(OGR_G_CreateGeometry(wkbPolygon));
-  const auto add = [&](const std::vector<GridPoint>& ring, bool is_shell) {
-    Positions positions = positions_of(ring, sides_bend);
-    placement_.to_crs(positions);
-    add_ring(std::move(positions), is_shell, polygon.get());
+  const auto add = [&](const std::vector<GridPoint>& corners, bool is_shell) {
+    Path ring = path_of(corners, sides_bend);
+    placement_.to_crs(ring);
+    if (is_counterclockwise(ring) != is_shell) std::ranges::reverse(ring);
+    OGR_G_AddGeometryDirectly(polygon.get(), geometry_along(ring, wkbLinearRing).release());
   };
   add(patch.shell, true);
   for (const std::vector<GridPoint>& hole : patch.holes) add(hole, false);
@@ -289,10 +259,5 @@ void PolygonWriter::finish() {
 }
 
 void PolygonWriter::commit() { names_geopackage(file_.target()) ? commit_geopackage(file_) : file_.commit(); }
-
-void commit_geopackage(AtomicFile& file) {
-  // SQLite would apply the journal of an earlier file, which a GIS has open, to this one.
-  file.commit({"-wal", "-shm", "-journal"});
-}
 
 }  // namespace delta::imagery

@@ -12,8 +12,6 @@
 
 namespace delta::imagery {
 
-void commit_geopackage(AtomicFile& file);
-
 struct PolygonLayer {
   Grid grid;
   ClassTable classes;

@@ -3,9 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/interrupt.h"
-#include "base/progress.h"
-
 namespace delta::imagery {
 namespace {
 
@@ -91,18 +88,9 @@ class Sieve {
 
 void sieve(ClassGrid& grid, GroundAreas& ground, Measure least_area) {
   Sieve patches(grid, ground, least_area);
-  const std::vector<Window> blocks = grid.occupied_blocks();
-  Progress progress("removing small patches", static_cast<double>(blocks.size()), "blocks");
-  for (const Window& block : blocks) {
-    for (auto row = static_cast<int32_t>(block.row); row < block.end_row(); ++row) {
-      throw_if_interrupted();
-      for (auto column = static_cast<int32_t>(block.column); column < block.end_column(); ++column) {
-        const GridCell cell = grid.at({row, column});
-        if (cell.code != 0 && cell.is_sieved == 0) patches.settle_patch_at({row, column});
-      }
-    }
-    progress.advance(1);
-  }
+  grid.for_each_pixel("removing small patches", [&](GridPoint pixel, GridCell cell) {
+    if (cell.code != 0 && cell.is_sieved == 0) patches.settle_patch_at(pixel);
+  });
 }
 
 }  // namespace delta::imagery

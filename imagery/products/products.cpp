@@ -6,6 +6,7 @@
 #include <array>
 #include <map>
 
+#include "base/collect.h"
 #include "base/files/places.h"
 #include "base/wording.h"
 #include "imagery/gdal/locations.h"
@@ -41,8 +42,7 @@ bool is_panchromatic(const fs::path& imd) {
 
 // The main metadata file of each product. Metadata that lies beside other images, as a reminder, makes none.
 std::vector<fs::path> metadata_among(const std::vector<fs::path>& members) {
-  std::vector<std::string> names;
-  for (const fs::path& member : members) names.push_back(lower_case(member.generic_string()));
+  std::vector names = collect(members, [](const fs::path& member) { return lower_case(member.generic_string()); });
   std::ranges::sort(names);
   const auto any_starts_with = [&](const fs::path& start, std::string_view ending) {
     const std::string prefix = lower_case(start.generic_string());
@@ -73,9 +73,7 @@ std::vector<fs::path> metadata_among(const std::vector<fs::path>& members) {
 
 std::vector<fs::path> scenes_for(const fs::path& container, const std::vector<fs::path>& metadata) {
   if (metadata.size() == 1) return {container};
-  std::vector<fs::path> scenes;
-  for (const fs::path& file : metadata) scenes.push_back(container / file);
-  return scenes;
+  return collect(metadata, [&](const fs::path& file) { return container / file; });
 }
 
 ProductFiles files_of(const fs::path& name, const fs::path& container, const std::vector<fs::path>& members,
@@ -149,12 +147,11 @@ std::vector<fs::path> products_at(const fs::path& folder, const std::vector<fs::
   if (std::ranges::none_of(names, marks_product)) return {};
   std::vector<fs::path> metadata = metadata_among(members_of(folder));
   std::erase_if(metadata, [](const fs::path& file) { return !top_of(file).empty(); });
-  return metadata.empty() ? metadata : scenes_for(folder, metadata);
+  return scenes_for(folder, metadata);
 }
 
 std::vector<fs::path> products_in_archive(const fs::path& archive) {
-  const std::vector<fs::path> metadata = metadata_among(members_of(archive));
-  return metadata.empty() ? metadata : scenes_for(archive, metadata);
+  return scenes_for(archive, metadata_among(members_of(archive)));
 }
 
 std::optional<RasterInfo> read_product(const fs::path& path, const ProductRequest& request) {

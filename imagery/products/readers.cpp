@@ -10,6 +10,7 @@
 #include <set>
 #include <sstream>
 
+#include "base/collect.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/gdal/gdal_dataset.h"
@@ -79,9 +80,7 @@ RasterInfo stack_calibrated(const fs::path& name, std::vector<RasterInfo> files,
                       .alpha = Alpha::mask,
                       .fills = is_thermal});
   }
-  files.clear();
-  for (size_t index = 0; !needs_all && index < layers.size(); ++index) files.push_back(std::move(layers[index].raster));
-  RasterInfo product = needs_all ? stacked(std::move(layers)) : stacked_bands(std::move(files));
+  RasterInfo product = needs_all ? stacked(std::move(layers)) : stacked_bands(collect(layers, &StackLayer::raster));
   if (mask) {
     RasterInfo codes = read_raster_info(mask->file);
     codes.bands[0].scale = 1;

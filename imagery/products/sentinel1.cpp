@@ -119,12 +119,9 @@ RasterInfo read_sentinel1(const ProductFiles& files, const ProductRequest& reque
     bands.push_back(regridded(std::move(calibrated), *grid, request.resampling));
   }
   if (bands.empty()) throw files.fault("has no images in its measurement folder");
-  static std::once_flag said;
-  std::call_once(said, [] {
-    log::note(
-        "Sentinel-1 is calibrated to sigma0 and placed by its control points. That is no terrain correction: "
-        "hills stay displaced and brightened");
-  });
+  log::note_first<CalibrationTable>(
+      "Sentinel-1 is calibrated to sigma0 and placed by its control points. That is no terrain correction: "
+      "hills stay displaced and brightened");
   RasterInfo product = stacked_bands(std::move(bands), NodataRule::any);
   product.path = files.name;
   return product;

@@ -55,7 +55,7 @@ std::optional<bool> metadata_lists_offset(const fs::path& file) {
   // As in S2A_….SAFE/GRANULE/L2A_…/IMG_DATA/R10m.
   constexpr int kMostLevels = 5;
   std::error_code unreachable;
-  fs::path folder = is_url(file) || is_bucket_url(file) ? fs::path() : fs::absolute(file, unreachable).parent_path();
+  fs::path folder = is_remote(file) ? fs::path() : fs::absolute(file, unreachable).parent_path();
   for (int level = 0; level < kMostLevels && folder.has_relative_path(); ++level, folder = folder.parent_path()) {
     for (const auto& [name, key] :
          {std::pair("MTD_MSIL2A.xml", "BOA_ADD_OFFSET"), {"MTD_MSIL1C.xml", "RADIO_ADD_OFFSET"}}) {
@@ -70,12 +70,9 @@ std::vector<RasterInfo> bands_beside(const fs::path& path, const std::smatch& pa
   std::vector<RasterInfo> files;
   for (const char* band : kDarkBands) {
     const std::string own = path.filename().string();
-    const std::string name = parts.str(1) + band + own.substr(std::min<size_t>(parts.position(4), own.size()));
-    survives([](const Error&) {},
-             [&] {
-               files.push_back(read_raster_info(path.parent_path() / name));
-               files.back().bands[0].name = band;
-             });
+    const fs::path file =
+        path.parent_path() / (parts.str(1) + band + own.substr(std::min<size_t>(parts.position(4), own.size())));
+    survives([](const Error&) {}, [&] { files.emplace_back(read_raster_info(file)).bands[0].name = band; });
   }
   return files;
 }
@@ -91,11 +88,9 @@ std::optional<bool> baseline_has_offset(const std::string& name) {
 std::optional<double> sentinel2_offset(const Sentinel2Clues& clues, std::vector<RasterInfo> files) {
   if (clues.lists_offset == false) return 0;
   if (are_too_dark_for_offset(std::move(files))) {
-    const std::string text = fmt::format(
-        "The darkest pixels of '{}' show that its values lack Sentinel-2's offset of 1000 [images.offset]", clues.name);
-    static std::once_flag said;
-    std::call_once(said, [&] { log::note(text); });
-    log::debug(text);
+    log::note_first<Sentinel2Clues>(
+        fmt::format("The darkest pixels of '{}' show that its values lack Sentinel-2's offset of 1000 [images.offset]",
+                    clues.name));
     return 0;
   }
   // Earlier scenes have been processed again with later baselines.

@@ -76,9 +76,8 @@ std::vector<BandInfo> describe_bands(const StacItem& item, const StacAsset& asse
     const bool is_alone = count == 1;
     // Such a name only counts the bands.
     const bool has_name = !listed.name.empty() && !(is_alone && lower_case(listed.name) == "b1" && asset.key != "B1");
-    BandInfo& band = bands.emplace_back(BandInfo{.name = has_name   ? listed.name
-                                                         : is_alone ? asset.key
-                                                                    : "",
+    const std::string name = has_name ? listed.name : is_alone ? asset.key : "";
+    BandInfo& band = bands.emplace_back(BandInfo{.name = name,
                                                  .nodata = listed.nodata,
                                                  .scale = listed.scale.value_or(NAN),
                                                  .offset = listed.offset.value_or(NAN),
@@ -88,8 +87,7 @@ std::vector<BandInfo> describe_bands(const StacItem& item, const StacAsset& asse
     if (is_auxiliary(asset)) continue;
     if (const SensorBand* known = item.sensor ? sensors_band(*item.sensor, asset, listed, is_alone) : nullptr) {
       band.name = known->name;
-      band.common_name = known->common_name;
-      band.wavelength = known->wavelength;
+      identify_as(band, known->common_name, known->wavelength);
     } else if (const std::string keyed = is_alone ? common_name_in(asset.key) : "";
                band.common_name.empty() || (!keyed.empty() && band.common_name == "rededge")) {
       band.common_name = keyed;
@@ -125,11 +123,7 @@ void open_part(const StacItem& item, Part& part) {
     const BandInfo& listed = part.bands[index];
     if (!listed.name.empty()) band.name = listed.name;
     if (band.name.empty()) band.name = fmt::format("{}.{}", part.asset->key, index + 1);
-    if (is_identified(listed) || is_auxiliary(*part.asset)) {
-      band.common_name = listed.common_name;
-      band.wavelength = listed.wavelength;
-      band.has_default_color = false;
-    }
+    if (is_identified(listed) || is_auxiliary(*part.asset)) identify_as(band, listed.common_name, listed.wavelength);
     if (!std::isnan(listed.scale)) band.scale = listed.scale;
     if (!std::isnan(listed.offset)) band.offset = listed.offset;
     if (listed.nodata) band.nodata = listed.nodata;

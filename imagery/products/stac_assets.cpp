@@ -1,8 +1,6 @@
 #include "imagery/products/stac_assets.h"
 
-#include <cpl_conv.h>
 #include <cpl_json.h>
-#include <cpl_string.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -10,9 +8,10 @@
 #include <cmath>
 #include <memory>
 
+#include "base/collect.h"
 #include "base/files/buckets.h"
 #include "base/wording.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/gdal/locations.h"
 #include "imagery/products/sentinel2_offset.h"
 
@@ -96,13 +95,11 @@ void add_items_band(Scopes& band, const std::string& key, const std::vector<Scop
 fs::path resolved(const std::string& href, const fs::path& item) {
   // An item from a server has no business with this machine's files.
   for (const std::string_view start : {"file:///", "file://localhost/"}) {
-    if (is_url(item) || is_bucket_url(item) || !href.starts_with(start)) continue;
+    if (is_remote(item) || !href.starts_with(start)) continue;
     // GDAL would take a plus for a space, as in a query.
     std::string escaped;
     for (const char letter : href.substr(start.size() - 1)) escaped += letter == '+' ? "%2B" : std::string(1, letter);
-    const std::unique_ptr<char, decltype(&VSIFree)> path(CPLUnescapeString(escaped.c_str(), nullptr, CPLES_URL),
-                                                         VSIFree);
-    return path.get();
+    return take_text(CPLUnescapeString(escaped.c_str(), nullptr, CPLES_URL));
   }
   if (href.find("://") != std::string::npos) return href;
   if (is_bucket_url(item)) return normal_bucket_url(item.parent_path().string() + "/" + href);
@@ -127,9 +124,7 @@ std::vector<fs::path> addresses_of(const Json& asset, const fs::path& item) {
     ranked.emplace_back(is_guarded ? 2 : is_bucket_url(address) && !is_bucket_url(item) ? 1 : 0, address);
   }
   std::ranges::stable_sort(ranked, {}, &std::pair<int, fs::path>::first);
-  std::vector<fs::path> addresses;
-  for (const auto& [rank, address] : ranked) addresses.push_back(address);
-  return addresses;
+  return collect(ranked, &std::pair<int, fs::path>::second);
 }
 
 bool has_role(const Json& asset, std::initializer_list<std::string_view> wanted) {

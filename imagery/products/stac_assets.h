@@ -48,6 +48,7 @@ struct StacItem {
 
 StacItem parse_stac_item(const std::filesystem::path& path);
 
+// Sets the scale, offset and units of Sentinel-2 and Landsat, which catalogues omit or get wrong.
 // `files` are those of the `assets`, with the bands that the item lists. False if the item is of neither product.
 bool calibrate_assets(const StacItem& item, const std::vector<const StacAsset*>& assets, std::vector<RasterInfo>& files,
                       const ProductRequest& request, const std::filesystem::path& name);

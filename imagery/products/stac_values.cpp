@@ -1,3 +1,4 @@
+// The scale, offset and units of the catalogues' Sentinel-2 and Landsat.
 #include <algorithm>
 #include <cmath>
 
@@ -74,15 +75,9 @@ bool calibrate_landsat(const StacItem& item, std::vector<RasterInfo>& files, con
     if (!holds_sensors_numbers(file)) continue;
     for (BandInfo& band : file.bands) {
       const bool is_thermal = band.common_name.starts_with("lwir");
-      const bool is_listed = band.scale != 1;
-      calibrate(band,
-                is_listed    ? band.scale
-                : is_thermal ? 0.00341802
-                             : 0.0000275,
-                is_listed    ? band.offset
-                : is_thermal ? 149
-                             : -0.2,
-                is_thermal ? kKelvin : kSurfaceReflectance, request);
+      const std::pair usual = is_thermal ? std::pair(0.00341802, 149.0) : std::pair(0.0000275, -0.2);
+      const auto [scale, offset] = band.scale != 1 ? std::pair(band.scale, band.offset) : usual;
+      calibrate(band, scale, offset, is_thermal ? kKelvin : kSurfaceReflectance, request);
     }
   }
   return true;

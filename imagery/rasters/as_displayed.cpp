@@ -1,7 +1,6 @@
 #include "imagery/rasters/as_displayed.h"
 
 #include <fmt/core.h>
-#include <gdal.h>
 
 #include <algorithm>
 #include <array>
@@ -10,13 +9,11 @@
 #include <utility>
 
 #include "base/log.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/rasters/tiff_decoder.h"
 
 namespace delta::imagery {
 namespace {
-
-bool is_grey(Color color) { return color == (color & 0xff) * 0x010101; }
 
 bool shows_its_indices(const std::vector<Color>& palette) {
   for (size_t index = 0; index < palette.size(); ++index) {
@@ -75,10 +72,9 @@ void mask_clear_colors(const RasterInfo& info, std::span<const uint16_t> indices
 void read_orientation(GDALDatasetH dataset, RasterInfo& info) {
   const Georeference& where = info.georeference;
   if (where.transform || !where.control_points.empty() || !where.rpc.empty()) return;
-  const bool is_tiff = std::string_view(GDALGetDriverShortName(GDALGetDatasetDriver(dataset))) == "GTiff";
   // GDAL copies EXIF tags into a TIFF's own metadata, where no viewer looks.
-  const int tag = is_tiff ? tiff_orientation(info.source())
-                          : std::atoi(text_of(GDALGetMetadataItem(dataset, "EXIF_Orientation", nullptr)).c_str());
+  const int tag = driver_of(dataset) == "GTiff" ? tiff_orientation(info.source())
+                                                : std::atoi(metadata_of(dataset, "EXIF_Orientation").c_str());
   if (tag < 2 || tag > std::ssize(kOrientations)) return;
   info.orientation = kOrientations.at(tag - 1);
   if (info.orientation.is_transposed) std::swap(info.size.rows, info.size.columns);

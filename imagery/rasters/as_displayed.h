@@ -1,4 +1,4 @@
-// Images that are stored as indices into a colour table.
+// Reads a picture as a viewer shows it: in the colours of its colour table, and turned by its orientation tag.
 #pragma once
 
 #include <cstddef>

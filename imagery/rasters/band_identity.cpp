@@ -1,8 +1,5 @@
 #include "imagery/rasters/band_identity.h"
 
-#include <cpl_conv.h>
-#include <gdal.h>
-
 #include <algorithm>
 #include <cmath>
 #include <map>
@@ -11,24 +8,18 @@
 #include <string_view>
 #include <vector>
 
+#include "base/collect.h"
 #include "base/faults.h"
 #include "base/files/buckets.h"
 #include "base/wording.h"
 #include "imagery/gdal/files_behind.h"
-#include "imagery/gdal/gdal_dataset.h"
-#include "imagery/rasters/band_file_names.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/rasters/spectrum.h"
 
 namespace delta::imagery {
 namespace {
 
 namespace fs = std::filesystem;
-
-void identify_as(BandInfo& band, const std::string& common_name, double wavelength) {
-  band.common_name = common_name;
-  band.wavelength = wavelength;
-  band.has_default_color = false;
-}
 
 // In micrometres, or 0. Without units, no reflected or thermal wavelength could be taken for the other kind.
 double in_micrometres(double number, const std::string& units) {
@@ -84,7 +75,7 @@ double stated_wavelength(GDALDatasetH dataset, GDALRasterBandH band) {
     std::string units;
     for (void* holder : {static_cast<void*>(band), static_cast<void*>(dataset)}) {
       for (const char* units_key : {"wavelength_units", "wavelength_unit", "wavelength#units"}) {
-        if (units.empty()) units = text_of(GDALGetMetadataItem(holder, units_key, nullptr));
+        if (units.empty()) units = metadata_of(holder, units_key);
       }
     }
     return in_micrometres(CPLAtof(text), units);
@@ -183,18 +174,6 @@ void identify_by_words(std::span<BandInfo> bands, const fs::path& path) {
   }
 }
 
-void identify_by_names(std::span<BandInfo> bands, const fs::path& path, const std::string& stated_sensor) {
-  if (std::ranges::any_of(bands, [](const BandInfo& band) { return !band.name.empty(); })) {
-    identify_by_words(bands, path);
-    identify_by_numbers(bands, path, stated_sensor);
-  }
-  if (std::ranges::none_of(bands, is_identified)) return;
-  for (BandInfo& band : bands) {
-    if (band.has_default_color) identify_as(band, "", 0);
-  }
-  name_wavelengths(bands);
-}
-
 // A colour in a file's name may be a place's, so only a sensor's band counts.
 void identify_by_file_name(BandInfo& band, const fs::path& path) {
   const std::string stem = path.stem().string();
@@ -230,7 +209,7 @@ void identify_by_sources(GDALDatasetH vrt, std::vector<BandInfo>& bands) {
     if (const auto parsed = file->second.size() == 1 ? parse_band_file(source.file) : std::nullopt)
       found[index].name = parsed->band;
   }
-  identify_by_names(found, {}, "");
+  identify_by_names(found);
   for (size_t index = 0; index < bands.size(); ++index) {
     const BandInfo& source = found[index];
     identify_as(bands[index], source.common_name, source.wavelength);
@@ -280,19 +259,34 @@ void identify_bands(void* dataset, RasterInfo& info) {
     bands[number - 1].wavelength = stated_wavelength(dataset, GDALGetRasterBand(dataset, number));
   std::string sensor;
   for (const char* key : {"SPACECRAFT_ID", "SPACECRAFT_NAME", "SENSOR", "PLATFORM"})
-    sensor += " " + text_of(GDALGetMetadataItem(dataset, key, nullptr));
-  identify_by_names(bands, info.path, sensor + " " + text_of(GDALGetMetadataItem(dataset, "sensor_type", "ENVI")));
+    sensor += " " + metadata_of(dataset, key);
+  identify_by_names(bands, info.path, sensor + " " + metadata_of(dataset, "sensor_type", "ENVI"));
   if (bands.size() == 1 && !is_identified(bands[0])) identify_by_file_name(bands[0], info.path);
-  const bool is_vrt = std::string_view(GDALGetDriverShortName(GDALGetDatasetDriver(dataset))) == "VRT";
-  if (is_vrt && bands.size() > 1 && std::ranges::none_of(bands, is_identified)) identify_by_sources(dataset, bands);
+  if (driver_of(dataset) == "VRT" && bands.size() > 1 && std::ranges::none_of(bands, is_identified))
+    identify_by_sources(dataset, bands);
   identify_by_tags(dataset, bands);
 }
 
-void identify_by_names(std::span<BandInfo> bands, const fs::path& path) { identify_by_names(bands, path, ""); }
+void identify_as(BandInfo& band, const std::string& common_name, double wavelength) {
+  band.common_name = common_name;
+  band.wavelength = wavelength;
+  band.has_default_color = false;
+}
+
+void identify_by_names(std::span<BandInfo> bands, const fs::path& path, const std::string& stated_sensor) {
+  if (std::ranges::any_of(bands, [](const BandInfo& band) { return !band.name.empty(); })) {
+    identify_by_words(bands, path);
+    identify_by_numbers(bands, path, stated_sensor);
+  }
+  if (std::ranges::none_of(bands, is_identified)) return;
+  for (BandInfo& band : bands) {
+    if (band.has_default_color) identify_as(band, "", 0);
+  }
+  name_wavelengths(bands);
+}
 
 void rename_bands(RasterInfo& info, std::span<const int> bands, std::span<const std::string> names) {
-  std::vector<BandInfo> named;
-  for (const std::string& name : names) named.push_back({.name = name});
+  std::vector<BandInfo> named = collect(names, [](const std::string& name) { return BandInfo{.name = name}; });
   identify_by_names(named, info.path);
   for (size_t index = 0; index < names.size(); ++index) {
     BandInfo& band = info.bands[bands[index]];

@@ -13,11 +13,16 @@ namespace delta::imagery {
 // come first, then descriptions, the sensor and band in the file's name, the sources of a VRT, and colour tags.
 void identify_bands(void* dataset, RasterInfo& info);
 
-// Does so from the names alone, for the bands of which no more is known. `path` may name their sensor.
-void identify_by_names(std::span<BandInfo> bands, const std::filesystem::path& path = {});
+// Does so from the names alone, for the bands of which no more is known. `path`, or what the file states, may name
+// their sensor.
+void identify_by_names(std::span<BandInfo> bands, const std::filesystem::path& path = {},
+                       const std::string& stated_sensor = {});
 
 // Gives the bands new names. A name that says what its band measures overrules the file.
 void rename_bands(RasterInfo& info, std::span<const int> bands, std::span<const std::string> names);
+
+// Overrules a default colour tag.
+void identify_as(BandInfo& band, const std::string& common_name, double wavelength);
 
 // Whether more is known of it than a default colour tag.
 bool is_identified(const BandInfo& band);

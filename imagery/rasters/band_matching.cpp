@@ -10,6 +10,7 @@
 #include <set>
 #include <tuple>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/wording.h"
 #include "imagery/rasters/band_choice.h"
@@ -172,11 +173,9 @@ std::string describe(const BandInfo& band, int place) {
 
 std::string first_few(std::vector<std::string> names) {
   constexpr size_t kMostShown = 16;
-  if (names.size() > kMostShown) {
-    names.resize(kMostShown);
-    names.emplace_back("...");
-  }
-  return join(names);
+  const bool has_more = names.size() > kMostShown;
+  if (has_more) names.resize(kMostShown);
+  return join(names) + (has_more ? ", ..." : "");
 }
 
 [[noreturn]] void fail_on_missing(const RasterInfo& info, const WantedBands& wanted, const std::vector<int>& found,
@@ -198,8 +197,6 @@ std::string first_few(std::vector<std::string> names) {
 // Where the order of the file's bands is no more than a guess, or a default of GDAL's.
 void check_order_is_stated(const RasterInfo& info, const WantedBands& wanted, const std::vector<int>& found,
                            int data_bands, const std::string& owner) {
-  std::vector<std::string> names;
-  for (const int index : found) names.push_back(last_part(info.bands[index].name));
   for (size_t own = 0; own < found.size(); ++own) {
     const BandInfo& band = info.bands[found[own]];
     const BandInfo& other = wanted.bands[own];
@@ -208,7 +205,8 @@ void check_order_is_stated(const RasterInfo& info, const WantedBands& wanted, co
     if (band.has_guessed_place && !is_paired && found.size() > 1) {
       throw Error(
           fmt::format("nothing says in which order {} has the bands that '{}' has as files", owner, info.path.string()),
-          fmt::format("list them in that order in images.band_names, as in [{}]", first_few(names)));
+          fmt::format("list them in that order in images.band_names, as in [{}]",
+                      first_few(collect(found, [&](int index) { return last_part(info.bands[index].name); }))));
     }
     // A picture has three bands. Satellites deliver four, with blue first, in files that GDAL tags as red first.
     const bool is_from_tag = other.name.empty() && other.wavelength == 0;
@@ -245,10 +243,8 @@ std::vector<int> find_like(const RasterInfo& info, const WantedBands& wanted, bo
   };
   if (has_same_count && std::ranges::equal(wanted.bands, wanted.places, is_at)) return wanted.places;
 
-  std::vector<Traits> own_traits;
-  std::vector<Traits> traits;
-  std::ranges::transform(wanted.bands, std::back_inserter(own_traits), traits_of);
-  std::ranges::transform(info.bands, std::back_inserter(traits), traits_of);
+  const std::vector<Traits> own_traits = collect(wanted.bands, traits_of);
+  const std::vector<Traits> traits = collect(info.bands, traits_of);
   std::vector<int> found = pair_by_evidence(own_traits, traits, has_same_count);
   bool goes_by_name = false;
   for (size_t own = 0; own < found.size(); ++own) {

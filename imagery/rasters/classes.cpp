@@ -66,8 +66,7 @@ std::optional<int64_t> code_opening(const std::string& name) {
 }  // namespace
 
 ClassTable make_class_table(std::vector<ClassDeclaration> declarations) {
-  std::stable_sort(declarations.begin(), declarations.end(),
-                   [](const ClassDeclaration& a, const ClassDeclaration& b) { return a.value < b.value; });
+  std::ranges::stable_sort(declarations, {}, &ClassDeclaration::value);
   ClassTable table;
   for (const ClassDeclaration& declared : declarations) {
     check_declaration(declared, declarations.front());

@@ -10,6 +10,8 @@ namespace delta::imagery {
 
 using Color = uint32_t;  // 0xRRGGBB
 
+inline bool is_grey(int64_t color) { return color == (color & 0xff) * 0x010101; }
+
 // A class as the user gives it, with whatever they left out unset.
 struct ClassDeclaration {
   int64_t value = 0;

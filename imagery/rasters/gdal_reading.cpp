@@ -1,11 +1,10 @@
 #include "imagery/rasters/gdal_reading.h"
 
-#include <cpl_conv.h>
-#include <cpl_string.h>
 #include <hdf5.h>
 #include <netcdf.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <memory>
@@ -14,8 +13,19 @@
 #include <string>
 #include <string_view>
 
+#include "base/collect.h"
+
 namespace delta::imagery {
 namespace {
+
+#if GDAL_VERSION_NUM >= GDAL_COMPUTE_VERSION(3, 7, 0)
+constexpr GDALDataType kSignedByte = GDT_Int8;
+#else
+constexpr GDALDataType kSignedByte = GDT_Byte;
+#endif
+// In the order of PixelType.
+constexpr std::array kTypes = {GDT_Byte,   kSignedByte, GDT_UInt16,  GDT_Int16,   GDT_UInt32,   GDT_Int32,
+                               GDT_UInt64, GDT_Int64,   GDT_Float32, GDT_Float64, GDT_CFloat32, GDT_CFloat64};
 
 constexpr int64_t kCacheLine = 64;
 // Of planes that are read at a time.
@@ -47,17 +57,15 @@ void interleave(const std::byte* planes, int64_t bands, int64_t count, int64_t p
 int64_t bands_in_chunk(GDALDatasetH raster) {
   const GdalFailures silenced;
   const CPLStringList files(GDALGetFileList(raster));
-  const std::string name = text_of(GDALGetMetadataItem(GDALGetRasterBand(raster, 1), "NETCDF_VARNAME", nullptr));
+  const std::string name = metadata_of(GDALGetRasterBand(raster, 1), "NETCDF_VARNAME");
   const GdalDataset file(!files.empty() ? GDALOpenEx(files[0], GDAL_OF_MULTIDIM_RASTER, nullptr, nullptr, nullptr)
                                         : nullptr);
   if (!file) return 1;
-  const std::unique_ptr<GDALGroupHS, decltype(&GDALGroupRelease)> root(GDALDatasetGetRootGroup(file.get()),
-                                                                       GDALGroupRelease);
-  const std::unique_ptr<GDALMDArrayHS, decltype(&GDALMDArrayRelease)> array(
-      root ? GDALGroupResolveMDArray(root.get(), name.c_str(), "/", nullptr) : nullptr, GDALMDArrayRelease);
+  const Owned<GDALGroupRelease, GDALGroupHS> root(GDALDatasetGetRootGroup(file.get()));
+  const Owned<GDALMDArrayRelease, GDALMDArrayHS> array(
+      root ? GDALGroupResolveMDArray(root.get(), name.c_str(), "/", nullptr) : nullptr);
   size_t dimensions = 0;
-  const std::unique_ptr<GUInt64[], decltype(&VSIFree)> sides(
-      array ? GDALMDArrayGetBlockSize(array.get(), &dimensions) : nullptr, VSIFree);
+  const Owned<VSIFree, GUInt64[]> sides(array ? GDALMDArrayGetBlockSize(array.get(), &dimensions) : nullptr);
   int64_t bands = 1;
   for (size_t index = 0; index + 2 < dimensions; ++index)
     bands *= std::max<int64_t>(1, static_cast<int64_t>(sides[index]));
@@ -84,11 +92,22 @@ bool grow_hdf5_cache(size_t bytes) {
 
 }  // namespace
 
+GDALDataType gdal_type(PixelType type) { return kTypes.at(static_cast<size_t>(type)); }
+
+PixelType pixel_type(GDALRasterBandH band) {
+  const GDALDataType type = GDALGetRasterDataType(band);
+  if (type == GDT_Byte && metadata_of(band, "PIXELTYPE", "IMAGE_STRUCTURE") == "SIGNEDBYTE") return PixelType::int8;
+  if (const auto* found = std::ranges::find(kTypes, type); found != kTypes.end())
+    return static_cast<PixelType>(found - kTypes.begin());
+  if (type == GDT_CInt32) return PixelType::complex128;
+  return GDALDataTypeIsComplex(type) != 0 ? PixelType::complex64 : PixelType::float32;
+}
+
 GdalDataset open_for_decoding(const RasterInfo& info, Size unit) {
   GdalDataset dataset = open_raster(info.source());
   const int bands = GDALGetRasterCount(dataset.get());
   if (bands == 1) return dataset;
-  const std::string driver = GDALGetDriverShortName(GDALGetDatasetDriver(dataset.get()));
+  const std::string_view driver = driver_of(dataset.get());
   const int64_t sample_bytes = GDALGetDataTypeSizeBytes(GDALGetRasterDataType(GDALGetRasterBand(dataset.get(), 1)));
   // A unit may straddle blocks: those of a VRT's sources, or of a netCDF variable that is stored from the bottom up.
   const auto bytes_for = [&](int64_t planes) {
@@ -110,9 +129,9 @@ GdalDataset open_for_decoding(const RasterInfo& info, Size unit) {
 }
 
 bool is_lossy(GDALDatasetH dataset) {
-  const auto structure = [&](const char* key) { return text_of(GDALGetMetadataItem(dataset, key, "IMAGE_STRUCTURE")); };
-  return std::string_view(GDALGetDriverShortName(GDALGetDatasetDriver(dataset))) == "JPEG" ||
-         structure("COMPRESSION").ends_with("JPEG") || structure("COMPRESSION_REVERSIBILITY") == "LOSSY";
+  const auto structure = [&](const char* key) { return metadata_of(dataset, key, "IMAGE_STRUCTURE"); };
+  return driver_of(dataset) == "JPEG" || structure("COMPRESSION").ends_with("JPEG") ||
+         structure("COMPRESSION_REVERSIBILITY") == "LOSSY";
 }
 
 bool read_band(GDALRasterBandH band, const Window& window, GDALDataType type, void* values) {
@@ -124,13 +143,12 @@ bool read_band(GDALRasterBandH band, const Window& window, GDALDataType type, vo
 
 bool read_bands(GDALDatasetH dataset, const std::vector<int>& bands, const Window& window, GDALDataType type,
                 std::byte* pixels) {
-  std::vector<int> numbers = bands;
-  for (int& number : numbers) ++number;
+  std::vector<int> numbers = collect(bands, [](int band) { return band + 1; });
   const int64_t sample_bytes = GDALGetDataTypeSizeBytes(type);
   const int64_t pixel_bytes = sample_bytes * std::ssize(bands);
   // A VRT is read band by band, whatever it says of its source.
-  const bool is_interleaved = text_of(GDALGetMetadataItem(dataset, "INTERLEAVE", "IMAGE_STRUCTURE")) == "PIXEL" &&
-                              text_of(GDALGetDriverShortName(GDALGetDatasetDriver(dataset))) != "VRT";
+  const bool is_interleaved =
+      metadata_of(dataset, "INTERLEAVE", "IMAGE_STRUCTURE") == "PIXEL" && driver_of(dataset) != "VRT";
   if (pixel_bytes <= kCacheLine || sample_bytes > 8 || is_interleaved)
     return read_spaced(dataset, numbers, window, type, pixels, pixel_bytes, sample_bytes);
 

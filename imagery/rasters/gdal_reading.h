@@ -2,15 +2,16 @@
 // only.
 #pragma once
 
-#include <gdal.h>
-
 #include <cstddef>
 #include <vector>
 
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/rasters/raster_info.h"
 
 namespace delta::imagery {
+
+GDALDataType gdal_type(PixelType type);
+PixelType pixel_type(GDALRasterBandH band);
 
 // Opens a file whose `unit`s will be read, with room in GDAL's, netCDF's and HDF5's caches for the blocks of all its
 // bands. Without that, a block that holds many bands is decoded again for each of them.

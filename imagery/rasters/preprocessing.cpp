@@ -75,7 +75,7 @@ const std::vector<std::string>& preprocessing_step_names() {
 }
 
 bool has_step(const PreprocessingSteps& steps, Kind kind) {
-  return std::any_of(steps.begin(), steps.end(), [&](const PreprocessingStep& step) { return step.kind == kind; });
+  return std::ranges::count(steps, kind, &PreprocessingStep::kind) > 0;
 }
 
 size_t listed_bands(const PreprocessingStep& step) {

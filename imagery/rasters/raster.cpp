@@ -1,7 +1,5 @@
 #include "imagery/rasters/raster.h"
 
-#include <gdal.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstring>
@@ -14,6 +12,7 @@
 #include "base/interrupt.h"
 #include "base/rounding.h"
 #include "base/shared_work.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/gdal/sidecar_search.h"
 #include "imagery/grids/window_index.h"
 #include "imagery/rasters/as_displayed.h"
@@ -31,17 +30,6 @@ constexpr int64_t kWidePixelBytes = 128;
 constexpr int64_t kMostBytesAtOnce = 512 << 20;
 // Each is in memory twice while it is cut into blocks. So many still decode some 150 megapixels a second.
 constexpr size_t kMostStripesAtOnce = 8;
-
-GDALDataType gdal_type(PixelType type) {
-#if GDAL_VERSION_NUM >= GDAL_COMPUTE_VERSION(3, 7, 0)
-  constexpr GDALDataType kSignedByte = GDT_Int8;
-#else
-  constexpr GDALDataType kSignedByte = GDT_Byte;
-#endif
-  constexpr GDALDataType kTypes[] = {GDT_Byte,   kSignedByte, GDT_UInt16,  GDT_Int16,   GDT_UInt32,   GDT_Int32,
-                                     GDT_UInt64, GDT_Int64,   GDT_Float32, GDT_Float64, GDT_CFloat32, GDT_CFloat64};
-  return kTypes[static_cast<int>(type)];
-}
 
 PixelType common_type(const RasterInfo& info, const std::vector<int>& bands) {
   if (bands.empty()) return PixelType::uint8;
@@ -181,23 +169,19 @@ std::vector<Window> Raster::blocks_in(const Window& window) const {
   if (block_ == unit_) return units;
   std::vector<Window> blocks;
   for (const Window& unit : units) {
-    const Window within{window.row - unit.row, window.column - unit.column, window.rows, window.columns};
-    for (const Window& block : blocks_under(within, unit.size(), block_))
-      blocks.push_back({unit.row + block.row, unit.column + block.column, block.rows, block.columns});
+    for (const Window& block : blocks_under(shifted(window, -unit.row, -unit.column), unit.size(), block_))
+      blocks.push_back(shifted(block, unit.row, unit.column));
   }
   return blocks;
 }
-
-Window Raster::unit_of(const Window& block) const { return blocks_under(block, info_->size, unit_).front(); }
 
 OpenFile& Raster::opened(RasterCache::Loan& loan) const {
   OpenFile& file = loan.file();
   if (file.dataset) return file;
   file.dataset = open_for_decoding(*info_, unit_);
-  const std::string_view driver = GDALGetDriverShortName(GDALGetDatasetDriver(file.dataset.get()));
-  is_compressed_ = driver == "GTiff"
-                       ? GDALGetMetadataItem(file.dataset.get(), "COMPRESSION", "IMAGE_STRUCTURE") != nullptr
-                       : driver != "ENVI";
+  const std::string_view driver = driver_of(file.dataset.get());
+  is_compressed_ =
+      driver == "GTiff" ? !metadata_of(file.dataset.get(), "COMPRESSION", "IMAGE_STRUCTURE").empty() : driver != "ENVI";
   is_lossy_picture_ = type_ == PixelType::uint8 && bands_.size() > 1 && is_lossy(file.dataset.get());
   const bool is_independent = suits_several_handles(*info_, driver);
   if (!is_independent) expect_waiting_tasks();
@@ -211,10 +195,6 @@ OpenFile& Raster::opened(RasterCache::Loan& loan) const {
   allows_several_handles_ = is_independent;
   turn_ended_.notify_all();
   return file;
-}
-
-Eviction Raster::usual_eviction() const {
-  return is_compressed_ && cache_->expects_revisits() ? Eviction::spill : Eviction::drop;
 }
 
 // Training visits blocks at random, so one that came back from disk would only push out another as likely to be wanted.
@@ -233,7 +213,7 @@ Block Raster::fetch(const Window& block) const {
   const BlockKey key{id_, block.row, block.column};
   if (Block found = cache_->find(key)) return found;
   if (stored_) return turn_upright(block);
-  const Window unit = unit_of(block);
+  const Window unit = blocks_under(block, info_->size, unit_).front();
   const Turn turn(*this, unit);
   if (Block found = cache_->find(key)) return found;  // another thread may have been decoding it
 
@@ -261,15 +241,14 @@ Block Raster::turn_upright(const Window& block) const {
       std::memcpy(&stored[first * pixel_bytes_], samples, count * pixel_bytes_);
     });
   });
-  auto shown = std::make_shared<std::vector<std::byte>>(stored.size());
+  std::vector<std::byte> shown(stored.size());
   for (int64_t pixel = 0; pixel < block.area(); ++pixel) {
     const Window from =
         as_stored({block.row + pixel / block.columns, block.column + pixel % block.columns, 1, 1}, *info_);
-    std::memcpy(&(*shown)[pixel * pixel_bytes_], &stored[source.index_of(from.row, from.column) * pixel_bytes_],
+    std::memcpy(&shown[pixel * pixel_bytes_], &stored[source.index_of(from.row, from.column) * pixel_bytes_],
                 pixel_bytes_);
   }
-  cache_->insert({id_, block.row, block.column}, shown);
-  return shown;
+  return cache_->insert({id_, block.row, block.column}, std::move(shown));
 }
 
 Block Raster::decode_unit(OpenFile& file, const Window& unit, const Window& wanted) const {
@@ -279,25 +258,20 @@ Block Raster::decode_unit(OpenFile& file, const Window& unit, const Window& want
   const bool is_again = striped_ && std::exchange(stripe_decoded_[unit.row / unit_.rows], 1) != 0;
   // With many bands a tile outgrows the cache, and one thread would have to decode again what the next tile shares.
   const bool is_dear = is_compressed_ && !allows_several_handles_ && pixel_bytes_ > kWidePixelBytes;
+  const bool is_wanted_again = is_again || (is_compressed_ && cache_->expects_revisits());
   const Eviction eviction =
-      is_again || is_dear || std::ssize(bytes) > kLargeUnitBytes ? Eviction::spill : usual_eviction();
-  if (unit == wanted) {
-    Block block = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
-    cache_->insert({id_, unit.row, unit.column}, block, eviction);
-    return block;
-  }
+      is_wanted_again || is_dear || std::ssize(bytes) > kLargeUnitBytes ? Eviction::spill : Eviction::drop;
+  if (unit == wanted) return cache_->insert({id_, unit.row, unit.column}, std::move(bytes), eviction);
 
   Block result;
   for (const Window& area : cut_into_windows(unit, block_)) {
-    auto block = std::make_shared<std::vector<std::byte>>(area.area() * pixel_bytes_);
-    for (int64_t line = area.row; line < area.end_row(); ++line) {
-      std::memcpy(&(*block)[area.index_of(line, area.column) * pixel_bytes_],
-                  &bytes[unit.index_of(line, area.column) * pixel_bytes_], area.columns * pixel_bytes_);
-    }
-    if (area == wanted) result = block;
+    std::vector<std::byte> own(area.area() * pixel_bytes_);
+    copy_window(bytes.data(), unit, own.data(), area, pixel_bytes_);
     // To get one of the others back would take the whole unit again.
     const bool is_ahead = area != wanted && eviction == Eviction::drop;
-    cache_->insert({id_, area.row, area.column}, std::move(block), is_ahead ? Eviction::spill_if_unused : eviction);
+    const Block block =
+        cache_->insert({id_, area.row, area.column}, std::move(own), is_ahead ? Eviction::spill_if_unused : eviction);
+    if (area == wanted) result = block;
   }
   return result;
 }
@@ -318,7 +292,7 @@ std::vector<std::byte> Raster::decode(OpenFile& file, const Window& window) cons
   std::vector<std::byte> bytes(window.area() * pixel_bytes_);
   if (file.decoder && file.decoder->decode(window, bands_, bytes.data())) return bytes;
   GDALDatasetH dataset = file.dataset.get();
-  const SidecarSearch search = SidecarSearch::for_sources_of(file.dataset);
+  const CPLConfigOptionSetter search = find_sources_sidecars_by_name(dataset);
   const GdalFailures failures;
   failures.check_read(bands_.empty()
                           ? read_band(GDALGetMaskBand(GDALGetRasterBand(dataset, 1)), window, GDT_Byte, bytes.data())
@@ -340,8 +314,7 @@ bool Raster::stores_nothing_in(const Window& window) const {
   const GdalFailures failures;
   // Other drivers either cannot tell, or call a block empty when its source is missing.
   const bool empty =
-      std::strcmp(GDALGetDriverShortName(GDALGetDatasetDriver(file.dataset.get())), "GTiff") == 0 &&
-      std::all_of(bands_.begin(), bands_.end(), [&](int band) {
+      driver_of(file.dataset.get()) == "GTiff" && std::all_of(bands_.begin(), bands_.end(), [&](int band) {
         return GDALGetDataCoverageStatus(GDALGetRasterBand(file.dataset.get(), band + 1),
                                          static_cast<int>(inside.column), static_cast<int>(inside.row),
                                          static_cast<int>(inside.columns), static_cast<int>(inside.rows),

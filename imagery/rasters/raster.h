@@ -92,7 +92,6 @@ class Raster {
   class Turn;
 
   std::vector<Window> blocks_in(const Window& window) const;
-  Window unit_of(const Window& block) const;
   // At least the rows of the block that `part` lies in, and the window that they cover.
   std::pair<Block, Window> fetch_rows(const Window& block, const Window& part) const;
   Block fetch(const Window& block) const;
@@ -101,7 +100,6 @@ class Raster {
   std::vector<std::byte> decode(OpenFile& file, const Window& window) const;
   std::vector<std::byte> decode_palette(OpenFile& file, const Window& window) const;
   OpenFile& opened(RasterCache::Loan& loan) const;
-  Eviction usual_eviction() const;
 
   std::shared_ptr<const RasterInfo> info_;
   std::vector<int> bands_;

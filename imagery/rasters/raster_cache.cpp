@@ -50,10 +50,12 @@ Block RasterCache::read_spilled(const BlockKey& key, int64_t first_byte, int64_t
   return spill_file_->read(position, *part) ? part : nullptr;
 }
 
-void RasterCache::insert(const BlockKey& key, Block block, Eviction eviction) {
-  std::unique_lock lock(mutex_);
+Block RasterCache::insert(const BlockKey& key, std::vector<std::byte> bytes, Eviction eviction) {
+  Block block = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
   bytes_decoded_ += std::ssize(*block);
-  keep({key, std::move(block), eviction}, lock);
+  std::unique_lock lock(mutex_);
+  keep({key, block, eviction}, lock);
+  return block;
 }
 
 // Writing to disk and freeing memory wait until the lock is released.
@@ -109,16 +111,6 @@ RasterCache::Loan::~Loan() {
   cache_.idle_files_.splice(cache_.idle_files_.begin(), file_);
   --cache_.files_lent_;
   cache_.file_returned_.notify_one();
-}
-
-int64_t RasterCache::bytes_in_memory() const {
-  const std::lock_guard lock(mutex_);
-  return bytes_in_memory_;
-}
-
-int64_t RasterCache::bytes_decoded() const {
-  const std::lock_guard lock(mutex_);
-  return bytes_decoded_;
 }
 
 }  // namespace delta::imagery

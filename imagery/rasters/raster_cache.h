@@ -69,15 +69,15 @@ class RasterCache {
   Block find(const BlockKey& key);
   // Some bytes of a block that is on disk and not in memory, which stays there; null for any other block.
   Block read_spilled(const BlockKey& key, int64_t first_byte, int64_t bytes);
-  void insert(const BlockKey& key, Block block, Eviction eviction = Eviction::drop);
+  Block insert(const BlockKey& key, std::vector<std::byte> bytes, Eviction eviction = Eviction::drop);
 
   // Says that blocks will be asked for again and again, as in training, so that compressed ones are worth spilling.
   void expect_revisits() { expects_revisits_ = true; }
   bool expects_revisits() const { return expects_revisits_; }
 
-  int64_t bytes_in_memory() const;
+  int64_t bytes_in_memory() const { return bytes_in_memory_; }
   // All that has been decoded, repeats included.
-  int64_t bytes_decoded() const;
+  int64_t bytes_decoded() const { return bytes_decoded_; }
 
  private:
   struct Entry {
@@ -93,10 +93,10 @@ class RasterCache {
   void keep(Entry entry, std::unique_lock<std::mutex>& lock);
   void spill(const Entry& entry);
 
-  mutable std::mutex mutex_;
+  std::mutex mutex_;
   int64_t capacity_;
-  int64_t bytes_in_memory_ = 0;
-  int64_t bytes_decoded_ = 0;
+  std::atomic<int64_t> bytes_in_memory_ = 0;
+  std::atomic<int64_t> bytes_decoded_ = 0;
   std::list<Entry> entries_;  // most recently used first
   std::map<BlockKey, std::list<Entry>::iterator> in_memory_;
   std::optional<SpillFile> spill_file_;

@@ -1,28 +1,27 @@
 #include "imagery/rasters/raster_info.h"
 
-#include <cpl_conv.h>
-#include <cpl_minixml.h>
-#include <cpl_string.h>
 #include <fmt/core.h>
-#include <gdal.h>
 
 #include <algorithm>
 #include <cmath>
 #include <memory>
 #include <set>
+#include <span>
 #include <string_view>
 #include <tuple>
 #include <vector>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/files/buckets.h"
 #include "base/wording.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/gdal/locations.h"
 #include "imagery/grids/georeference.h"
 #include "imagery/grids/window_index.h"
 #include "imagery/rasters/as_displayed.h"
 #include "imagery/rasters/band_identity.h"
+#include "imagery/rasters/gdal_reading.h"
 
 namespace delta::imagery {
 namespace {
@@ -59,8 +58,7 @@ bool is_aligned(const CPLXMLNode* source, Size block) {
 
 // GDAL's own test for empty ground passes over a source whose file is missing, which must be an error.
 void read_vrt_layout(GDALDatasetH dataset, RasterInfo& info) {
-  const GdalFailures silenced;
-  const CPLXMLTreeCloser tree(CPLParseXMLFile(GDALGetDescription(dataset)));
+  const CPLXMLTreeCloser tree = parse_xml_file(GDALGetDescription(dataset));
   const CPLXMLNode* root = tree ? CPLGetXMLNode(tree.get(), "=VRTDataset") : nullptr;
   // Warped, derived and raw bands have pixels where they have no source.
   const auto is_plain = [](const CPLXMLNode* node) {
@@ -92,37 +90,13 @@ void read_vrt_layout(GDALDatasetH dataset, RasterInfo& info) {
   info.has_aligned_sources = are_aligned;
 }
 
-PixelType pixel_type(GDALRasterBandH band) {
-  switch (GDALGetRasterDataType(band)) {
-    case GDT_Byte:
-      return text_of(GDALGetMetadataItem(band, "PIXELTYPE", "IMAGE_STRUCTURE")) == "SIGNEDBYTE" ? PixelType::int8
-                                                                                                : PixelType::uint8;
-#if GDAL_VERSION_NUM >= GDAL_COMPUTE_VERSION(3, 7, 0)
-    case GDT_Int8: return PixelType::int8;
-#endif
-    case GDT_UInt16: return PixelType::uint16;
-    case GDT_Int16: return PixelType::int16;
-    case GDT_UInt32: return PixelType::uint32;
-    case GDT_Int32: return PixelType::int32;
-    case GDT_UInt64: return PixelType::uint64;
-    case GDT_Int64: return PixelType::int64;
-    case GDT_Float64: return PixelType::float64;
-    case GDT_CInt32:
-    case GDT_CFloat64: return PixelType::complex128;
-    default: return GDALDataTypeIsComplex(GDALGetRasterDataType(band)) ? PixelType::complex64 : PixelType::float32;
-  }
-}
-
 // It is stored in models and configs, which are UTF-8. Old headers are in code pages that they do not name.
 std::string name_of(GDALRasterBandH band) {
-  std::string name = text_of(GDALGetDescription(band));
-  if (CPLIsUTF8(name.c_str(), -1) == 0)
-    std::ranges::replace_if(
-        name, [](unsigned char byte) { return byte >= 0x80; }, '_');
-  return name;
+  const std::string name = text_of(GDALGetDescription(band));
+  return CPLIsUTF8(name.c_str(), -1) != 0 ? name : take_text(CPLForceToASCII(name.c_str(), -1, '_'));
 }
 
-BandInfo read_band(GDALRasterBandH band) {
+BandInfo read_band_info(GDALRasterBandH band) {
   BandInfo info{.name = name_of(band),
                 .type = pixel_type(band),
                 .scale = GDALGetRasterScale(band, nullptr),
@@ -172,17 +146,15 @@ bool has_own_mask(GDALRasterBandH band) {
 
 std::string first_names(const std::vector<Subdataset>& parts) {
   constexpr size_t kMostShown = 20;
-  std::vector<std::string> names;
-  for (size_t index = 0; index < std::min(parts.size(), kMostShown); ++index) names.push_back(parts[index].name);
-  return join(names) + (parts.size() > kMostShown ? " and others" : "");
+  return join(collect(std::span(parts).first(std::min(parts.size(), kMostShown)), &Subdataset::name)) +
+         (parts.size() > kMostShown ? " and others" : "");
 }
 
 void check_length(const RasterInfo& info, int64_t needed) {
   VSIStatBufL status;
   if (VSIStatL(gdal_name(info.source()).c_str(), &status) != 0 || status.st_size >= needed) return;
-  const int64_t present = status.st_size;
   throw Error(fmt::format("'{}' is truncated: it has {} bytes of the {} that its header describes", info.path.string(),
-                          format_count(present), format_count(needed)),
+                          format_count(status.st_size), format_count(needed)),
               "copy or download it again");
 }
 
@@ -192,16 +164,16 @@ void check_tiff_length(GDALDatasetH dataset, const RasterInfo& info) {
   const auto of_last_block = [&](const char* what) {
     const std::string key = fmt::format("BLOCK_{}_{}_{}", what, (info.size.columns - 1) / info.stored_block.columns,
                                         (info.size.rows - 1) / info.stored_block.rows);
-    return CPLAtoGIntBig(text_of(GDALGetMetadataItem(band, key.c_str(), "TIFF")).c_str());
+    return CPLAtoGIntBig(metadata_of(band, key, "TIFF").c_str());
   };
   check_length(info, of_last_block("OFFSET") + of_last_block("SIZE"));
 }
 
 // GDAL takes a short ENVI file to be sparse, and reads the rest as zeros.
 void check_envi_length(GDALDatasetH dataset, const RasterInfo& info) {
-  if (text_of(GDALGetMetadataItem(dataset, "file_compression", "ENVI")) == "1") return;
+  if (metadata_of(dataset, "file_compression", "ENVI") == "1") return;
   const int sample_bytes = GDALGetDataTypeSizeBytes(GDALGetRasterDataType(GDALGetRasterBand(dataset, 1)));
-  const int64_t needed = CPLAtoGIntBig(text_of(GDALGetMetadataItem(dataset, "header_offset", "ENVI")).c_str()) +
+  const int64_t needed = CPLAtoGIntBig(metadata_of(dataset, "header_offset", "ENVI").c_str()) +
                          info.size.area() * std::ssize(info.bands) * sample_bytes;
   check_length(info, needed);
 }
@@ -218,12 +190,10 @@ void check_block(const RasterInfo& info, GDALRasterBandH band) {
 
 // GDAL presents a tall image of bytes that is one compressed strip as if each row were a strip.
 bool is_one_split_strip(GDALDatasetH dataset, const RasterInfo& info) {
-  if (info.stored_block.rows != 1 || GDALGetMetadataItem(dataset, "COMPRESSION", "IMAGE_STRUCTURE") == nullptr)
-    return false;
+  if (info.stored_block.rows != 1 || metadata_of(dataset, "COMPRESSION", "IMAGE_STRUCTURE").empty()) return false;
   const GdalFailures silenced;
   const auto is_stored = [&](int64_t row) {
-    return GDALGetMetadataItem(GDALGetRasterBand(dataset, 1), fmt::format("BLOCK_OFFSET_0_{}", row).c_str(), "TIFF") !=
-           nullptr;
+    return !metadata_of(GDALGetRasterBand(dataset, 1), fmt::format("BLOCK_OFFSET_0_{}", row), "TIFF").empty();
   };
   return info.bands[0].type == PixelType::uint8 && is_stored(0) && !is_stored(info.size.rows - 1);
 }
@@ -250,7 +220,7 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
   if (info.path != path) info.location = path;
   check_raster_size(info.path, info.size, GDALGetRasterCount(dataset));
   for (int number = 1; number <= GDALGetRasterCount(dataset); ++number) {
-    info.bands.push_back(read_band(GDALGetRasterBand(dataset, number)));
+    info.bands.push_back(read_band_info(GDALGetRasterBand(dataset, number)));
   }
   identify_bands(dataset, info);
   GDALRasterBandH first = GDALGetRasterBand(dataset, 1);
@@ -263,7 +233,7 @@ RasterInfo read_raster_info(const std::filesystem::path& path) {
   read_palette(first, info);
   info.georeference = read_georeference(dataset, info.path);
 
-  const std::string_view driver = GDALGetDriverShortName(GDALGetDatasetDriver(dataset));
+  const std::string_view driver = driver_of(dataset);
   info.sequential = driver == "PNG" || driver == "JPEG" || driver == "BIGGIF" ||
                     (driver == "GTiff" && is_one_split_strip(dataset, info));
   if (driver == "ENVI") check_envi_length(dataset, info);

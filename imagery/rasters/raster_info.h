@@ -51,7 +51,7 @@ struct BandInfo {
   std::optional<float> nodata_as_read;
 };
 
-class Composite;
+struct Composite;
 class WindowIndex;
 
 // How the picture differs from the stored pixels. Rows and columns are the picture's.

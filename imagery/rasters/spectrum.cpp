@@ -1,14 +1,19 @@
 #include "imagery/rasters/spectrum.h"
 
 #include <algorithm>
+#include <cctype>
+#include <cstring>
 #include <map>
 #include <regex>
 #include <set>
+#include <string_view>
 
 #include "base/wording.h"
 
 namespace delta::imagery {
 namespace {
+
+namespace fs = std::filesystem;
 
 constexpr SpectralRange kRanges[] = {
     {"coastal", 0.40, 0.443, 0.452}, {"blue", 0.452, 0.485, 0.52},   {"green", 0.52, 0.56, 0.59},
@@ -78,6 +83,18 @@ std::string as_band_number(std::string_view text) {
   return std::string(text.substr(std::min(text.find_first_not_of('0'), text.size() - 1)));
 }
 
+using Words = std::vector<std::string>;
+
+bool is_resolution(const std::string& word) {
+  static const std::regex resolution(R"(r?\d\dm)", std::regex::icase);
+  return std::regex_match(word, resolution);
+}
+
+fs::path folder_of_scene(const fs::path& path) {
+  const fs::path folder = path.parent_path();
+  return is_resolution(folder.filename().string()) ? folder.parent_path() : folder;
+}
+
 }  // namespace
 
 std::span<const SpectralRange> spectral_ranges() { return kRanges; }
@@ -87,17 +104,19 @@ const SpectralRange* range_named(std::string_view common_name) {
   return found == std::end(kRanges) ? nullptr : found;
 }
 
-std::vector<std::string> plain_words(std::string_view text) {
-  std::vector<std::string> words(1);
-  for (const char letter : lower_case(text)) {
-    if (is_digit(letter) || (letter >= 'a' && letter <= 'z') || static_cast<unsigned char>(letter) >= 0x80) {
-      words.back() += letter;
-    } else if (!words.back().empty()) {
-      words.emplace_back();
-    }
+Words split_into_words(std::string_view text, bool (*is_in_word)(unsigned char)) {
+  Words words;
+  for (auto end = text.begin(); end != text.end();) {
+    const auto start = std::find_if(end, text.end(), is_in_word);
+    end = std::find_if_not(start, text.end(), is_in_word);
+    if (start != end) words.emplace_back(start, end);
   }
-  if (words.back().empty()) words.pop_back();
   return words;
+}
+
+Words plain_words(std::string_view text) {
+  return split_into_words(lower_case(text),
+                          [](unsigned char letter) { return letter >= 0x80 || std::isalnum(letter) != 0; });
 }
 
 std::string common_name_in(std::string_view text) {
@@ -148,19 +167,11 @@ bool is_auxiliary_word(std::string_view word) {
   return words.contains(word);
 }
 
-bool has_auxiliary_word(std::string_view text) {
-  const std::vector<std::string> words = plain_words(text);
-  return std::ranges::any_of(words, [](const std::string& word) { return is_auxiliary_word(word); });
-}
+bool has_auxiliary_word(std::string_view text) { return std::ranges::any_of(plain_words(text), is_auxiliary_word); }
 
 std::span<const SensorBand> bands_of(Sensor sensor) {
-  switch (sensor) {
-    case Sensor::thematic_mapper: return kThematicMapper;
-    case Sensor::land_imager: return kLandImager;
-    case Sensor::sentinel2: return kSentinel2;
-    case Sensor::modis: break;
-  }
-  return kModis;
+  constexpr std::span<const SensorBand> kBands[] = {kThematicMapper, kLandImager, kSentinel2, kModis};
+  return kBands[static_cast<int>(sensor)];
 }
 
 const SensorBand* band_of(Sensor sensor, std::string_view number) {
@@ -189,6 +200,41 @@ std::optional<Sensor> sensor_in(std::string_view text) {
     found = sensor;
   }
   return found;
+}
+
+Words words_of_path(const std::string& name) {
+  return split_into_words(name, [](unsigned char letter) { return std::strchr("/_-. ", letter) == nullptr; });
+}
+
+std::optional<BandFileName> parse_band_file(const fs::path& path) {
+  static const std::regex band(R"(b\d\d?a?|vv|vh|hh|hv|blue|green|red|nir|swir\d{0,2}|rededge\d?)", std::regex::icase);
+  Words words = words_of_path(path.stem().string());
+  const auto found =
+      std::find_if(words.rbegin(), words.rend(), [](const std::string& word) { return std::regex_match(word, band); });
+  if (found == words.rend()) return std::nullopt;
+  BandFileName name{*found, folder_of_scene(path)};
+  words.erase(std::next(found).base());
+  std::erase_if(words, is_resolution);
+  if (!words.empty()) name.scene /= join(words, "_");
+  return name;
+}
+
+std::vector<BandFileName> possible_scenes(const fs::path& path) {
+  const fs::path folder = folder_of_scene(path);
+  std::vector<BandFileName> scenes;
+  Words before;
+  for (const std::string& word : words_of_path(path.stem().string())) {
+    if (is_resolution(word)) continue;
+    scenes.push_back({word, before.empty() ? folder : folder / join(before, "_")});
+    before.push_back(word);
+  }
+  return scenes;
+}
+
+bool is_companion_word(const std::string& word) {
+  // Landsat's ST is surface temperature, and its GM a gap mask.
+  const std::string plain = lower_case(word);
+  return is_auxiliary_word(plain) || plain == "st" || plain == "gm" || plain == "pixel";
 }
 
 }  // namespace delta::imagery

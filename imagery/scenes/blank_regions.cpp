@@ -12,6 +12,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "imagery/rasters/raster.h"
@@ -35,6 +36,8 @@ constexpr float kMostFringeNoise = 32;
 
 int value_of(Blank blank) { return blank == Blank::white ? UINT8_MAX : 0; }
 
+// Resampling mixes fill such as -9999 into the pixels along its rim, which then lie below this in every band.
+constexpr float kMixedWithFill = -50;
 // The distances from negative fill of pixels that are mixed with it, and of other negative ones.
 constexpr float kMixedDistance = std::numeric_limits<float>::min();
 constexpr float kLeastDistance = 2 * kMixedDistance;
@@ -53,8 +56,20 @@ float distance_from(Blank blank, const Sample* samples, int64_t bands) {
   return std::max(std::max(0.0F, high - value), value - low);
 }
 
-Window grown(const Window& window, int64_t margin) {
-  return {window.row - margin, window.column - margin, window.rows + 2 * margin, window.columns + 2 * margin};
+bool may_be_negative(PixelType type) {
+  return type == PixelType::int16 || type == PixelType::int32 || type == PixelType::float32 ||
+         type == PixelType::float64;
+}
+
+// Whether a pixel has one negative value in its first three bands, or is mixed with one.
+bool may_have_negative_fill(const Pixels& pixels) {
+  const size_t bands = pixels.values.size() / std::max<size_t>(1, pixels.valid.size());
+  for (size_t at = 0; at < pixels.values.size(); at += bands) {
+    const float* values = &pixels.values[at];
+    if (values[0] == values[1] && values[0] == values[2] && values[0] < 0) return true;
+    if (std::max({values[0], values[1], values[2]}) < kMixedWithFill) return true;
+  }
+  return false;
 }
 
 }  // namespace
@@ -64,7 +79,7 @@ class BlankRegions::Neighbourhood {
  public:
   Neighbourhood(const BlankRegions& owner, const Window& square)
       : size_(owner.raster_->size()),
-        window_(intersection(grown(square, kMargin), whole(size_))),
+        window_(intersection(grown(square, {kMargin, kMargin}), whole(size_))),
         distances_(window_.area()),
         region_sizes_(window_.area()) {
     const int64_t bands = owner.raster_->band_count();
@@ -197,9 +212,12 @@ BlankRegions::BlankRegions(Blank blank, std::shared_ptr<const Raster> raster, st
                            std::shared_ptr<RasterCache> cache)
     : blank_(blank), raster_(std::move(raster)), name_(std::move(name)), cache_(std::move(cache)) {}
 
-void BlankRegions::hide(Pixels& pixels) const {
-  if (const std::lock_guard lock(mutex_); verdict_ == false) return;
-  if (raster_->is_lossy_picture() && !has_blank_near(pixels.window)) return;
+bool BlankRegions::hides_unstored(const Window& window) const {
+  return blank_ == Blank::black && raster_->stores_nothing_in(window) && are_fill();
+}
+
+void BlankRegions::hide(Pixels& pixels, const RunFindings& found) const {
+  if (!may_be_in(pixels, found)) return;
   const int64_t bands = std::ssize(pixels.values) / pixels.window.area();
   for (const Window& square : blocks_under(pixels.window, raster_->size(), {kSampleSide, kSampleSide})) {
     const Block is_large = large_regions_in(square);
@@ -208,25 +226,32 @@ void BlankRegions::hide(Pixels& pixels) const {
     const Window part = intersection(square, pixels.window);
     for (int64_t row = part.row; row < part.end_row(); ++row) {
       for (int64_t column = part.column; column < part.end_column(); ++column) {
-        if ((*is_large)[square.index_of(row, column)] == std::byte{0}) continue;
-        const int64_t pixel = pixels.window.index_of(row, column);
-        pixels.valid[pixel] = 0;
-        std::fill_n(&pixels.values[pixel * bands], bands, 0.0F);
+        if ((*is_large)[square.index_of(row, column)] != std::byte{0})
+          pixels.hide(pixels.window.index_of(row, column), bands);
       }
     }
   }
 }
 
 // Far quicker than measuring regions, and false for most windows.
-bool BlankRegions::has_blank_near(const Window& window) const {
+bool BlankRegions::may_be_in(const Pixels& pixels, const RunFindings& found) const {
+  // Compression leaves a collar only nearly blank.
+  const bool is_lossy = raster_->is_lossy_picture();
+  if (!is_lossy && !(blank_ == Blank::black   ? found.has_black
+                     : blank_ == Blank::white ? found.has_white
+                                              : may_have_negative_fill(pixels)))
+    return false;
+  if (const std::lock_guard lock(mutex_); verdict_ == false) return false;
+  if (!is_lossy) return true;
   const int64_t bands = raster_->band_count();
   const auto is_blank = [value = value_of(blank_)](uint8_t sample) { return std::abs(sample - value) <= kLossyShift; };
-  bool found = false;
-  raster_->for_each_run<uint8_t>(grown(window, kFringeWidth), [&](const uint8_t* samples, int64_t, int64_t count) {
-    for (int64_t pixel = 0; pixel < count && !found; ++pixel, samples += bands)
-      found = std::all_of(samples, samples + bands, is_blank);
+  bool is_near = false;
+  const Window around = grown(pixels.window, {kFringeWidth, kFringeWidth});
+  raster_->for_each_run<uint8_t>(around, [&](const uint8_t* samples, int64_t, int64_t count) {
+    for (int64_t pixel = 0; pixel < count && !is_near; ++pixel, samples += bands)
+      is_near = std::all_of(samples, samples + bands, is_blank);
   });
-  return found;
+  return is_near;
 }
 
 // A flag for each pixel, or a single zero if there is no such region.
@@ -241,9 +266,7 @@ Block BlankRegions::large_regions_in(const Window& square) const {
       flags.push_back(std::byte{around.region_size(row, column) > 0});
   }
   const bool has_any = std::ranges::count(flags, std::byte{1}) > 0;
-  Block block = std::make_shared<const std::vector<std::byte>>(has_any ? std::move(flags) : std::vector<std::byte>(1));
-  cache_->insert(key, block);
-  return block;
+  return cache_->insert(key, has_any ? std::move(flags) : std::vector<std::byte>(1));
 }
 
 bool BlankRegions::are_fill() const {
@@ -313,6 +336,23 @@ bool BlankRegions::has_abrupt_rims(Rim rim) const {
   if (all.blank_inside < least_share * all.blank_outside) return false;
   // A single band of few values holds codes, of which 0 is one.
   return 2 * all.abrupt > all.pixels && (all.has_many_values || raster_->band_count() > 1);
+}
+
+std::vector<std::shared_ptr<const BlankRegions>> blank_regions_of(const std::shared_ptr<const Raster>& raster,
+                                                                  const BandInfo& first, bool is_nodata_given,
+                                                                  const std::filesystem::path& name,
+                                                                  const std::shared_ptr<RasterCache>& cache) {
+  // A nodata value that is given ends the guessing, except at the one that the file declares. A single band is often a
+  // measure that is 0 over wide ground, so its file is believed.
+  const int64_t bands = raster->band_count();
+  const auto may_be_fill = [&](int value) {
+    return is_nodata_given ? first.nodata == value : bands > 1 || !first.nodata;
+  };
+  std::vector<Blank> kinds;
+  if (raster->type() < PixelType::complex64 && may_be_fill(0)) kinds.push_back(Blank::black);
+  if (raster->type() == PixelType::uint8 && may_be_fill(UINT8_MAX) && bands > 1) kinds.push_back(Blank::white);
+  if (may_be_negative(raster->type()) && !is_nodata_given && bands > 2) kinds.push_back(Blank::negative);
+  return collect(kinds, [&](Blank kind) { return std::make_shared<const BlankRegions>(kind, raster, name, cache); });
 }
 
 }  // namespace delta::imagery

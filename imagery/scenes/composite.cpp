@@ -10,126 +10,62 @@
 namespace delta::imagery {
 namespace {
 
-using Change = std::function<void(Pixels&)>;
-
-class ChangingReader final : public PixelReader {
- public:
-  ChangingReader(Scene source, Change change) : source_(std::move(source)), change_(std::move(change)) {}
-
-  void read(const Window& window, Pixels& pixels) const override {
-    source_.read(window, pixels);
-    change_(pixels);
-  }
-  bool surely_invalid(const Window& window) const override { return source_.surely_invalid(window); }
-  bool declares_validity() const override { return source_.declares_validity(); }
-
- private:
-  Scene source_;
-  Change change_;
-};
-
-class Masked final : public Composite {
- public:
-  Masked(RasterInfo raster, RasterInfo mask, std::function<bool(int64_t)> hides, int band)
-      : raster_(std::move(raster)), mask_(std::move(mask)), hides_(std::move(hides)), band_(band) {}
-
-  std::shared_ptr<const PixelReader> open(const std::vector<int>& bands, const ValidityRules& rules,
-                                          const std::shared_ptr<RasterCache>& cache) const override {
-    // A mask's nodata value is one of its codes, such as 0 in Sentinel-2's scene classes.
-    const Scene mask(mask_, {band_}, {.nodata_value = {NodataValue::Source::none}}, cache);
-    return std::make_shared<ChangingReader>(
-        Scene(raster_, bands, rules, cache), [mask, hides = hides_](Pixels& pixels) {
-          Pixels codes;
-          mask.read(pixels.window, codes);
-          std::optional<float> last;
-          bool is_hidden = false;
-          for (size_t pixel = 0; pixel < pixels.valid.size(); ++pixel) {
-            if (codes.valid[pixel] == 0) continue;
-            if (codes.values[pixel] != last)
-              is_hidden = hides(std::llround(std::clamp(codes.values[pixel], -1e18F, 1e18F)));
-            last = codes.values[pixel];
-            if (is_hidden) pixels.valid[pixel] = 0;
-          }
-        });
-  }
-  std::vector<const RasterInfo*> parts() const override { return {&raster_, &mask_}; }
-
- private:
-  RasterInfo raster_;
-  RasterInfo mask_;
-  std::function<bool(int64_t)> hides_;
-  int band_;
-};
-
-class Recomputed final : public Composite {
- public:
-  Recomputed(RasterInfo band, std::function<void(const Window&, std::span<float>)> change)
-      : band_(std::move(band)), change_(std::move(change)) {}
-
-  std::shared_ptr<const PixelReader> open(const std::vector<int>& bands, const ValidityRules& rules,
-                                          const std::shared_ptr<RasterCache>& cache) const override {
-    return std::make_shared<ChangingReader>(Scene(band_, {0}, rules, cache),
-                                            [change = change_, copies = bands.size()](Pixels& pixels) {
-                                              change(pixels.window, pixels.values);
-                                              // The band may have been chosen more than once.
-                                              pixels.values.resize(pixels.valid.size() * copies);
-                                              for (size_t at = pixels.values.size(); copies > 1 && at-- > 0;)
-                                                pixels.values[at] = pixels.values[at / copies];
-                                            });
-  }
-  std::vector<const RasterInfo*> parts() const override { return {&band_}; }
-
- private:
-  RasterInfo band_;
-  std::function<void(const Window&, std::span<float>)> change_;
-};
-
 // Reflectance can be a little below 0, which would put the ratio anywhere. NaN, for a missing source, stays.
 float normalised_difference(float first, float second) {
   return first + second == 0 ? 0 : std::clamp((first - second) / (first + second), -1.0F, 1.0F);
 }
 
-class Indexed final : public Composite {
- public:
-  Indexed(RasterInfo raster, std::vector<BandPair> indices)
-      : raster_(std::move(raster)), indices_(std::move(indices)) {}
+// Reads `source`, and changes its pixels where they are.
+PixelReader changing(const Scene& source, std::function<void(Pixels&)> change) {
+  return {[source, change = std::move(change)](const Window& window, Pixels& pixels) {
+            source.read(window, pixels);
+            change(pixels);
+          },
+          std::bind_front(&Scene::surely_invalid, source), source.declares_validity()};
+}
 
-  std::shared_ptr<const PixelReader> open(const std::vector<int>& bands, const ValidityRules& rules,
-                                          const std::shared_ptr<RasterCache>& cache) const override {
-    std::vector<int> needed;
-    const auto place_of = [&](int band) {
-      if (std::ranges::count(needed, band) == 0) needed.push_back(band);
-      return std::ranges::find(needed, band) - needed.begin();
-    };
-    // Among those that are read. The second is unset for a band that is only copied.
-    std::vector<std::pair<int64_t, std::optional<int64_t>>> operands;
-    for (const int band : bands) {
-      const int64_t index = band - std::ssize(raster_.bands);
-      const int64_t first = place_of(index < 0 ? band : indices_[index].first);
-      operands.emplace_back(first, index < 0 ? std::nullopt : std::optional(place_of(indices_[index].second)));
-    }
-    return std::make_shared<ChangingReader>(
-        Scene(raster_, needed, rules, cache), [operands, read = needed.size()](Pixels& pixels) {
-          std::vector<float> result(pixels.valid.size() * operands.size());
-          float* to = result.data();
-          for (size_t pixel = 0; pixel < pixels.valid.size(); ++pixel) {
-            const float* from = &pixels.values[pixel * read];
-            for (const auto& [first, second] : operands)
-              *to++ = second ? normalised_difference(from[first], from[*second]) : from[first];
-          }
-          pixels.values = std::move(result);
-        });
+void hide_by_codes(const Scene& mask, const std::function<bool(int64_t)>& hides, Pixels& pixels) {
+  Pixels codes;
+  mask.read(pixels.window, codes);
+  std::optional<float> last;
+  bool is_hidden = false;
+  for (size_t pixel = 0; pixel < pixels.valid.size(); ++pixel) {
+    if (codes.valid[pixel] == 0) continue;
+    if (codes.values[pixel] != last) is_hidden = hides(std::llround(std::clamp(codes.values[pixel], -1e18F, 1e18F)));
+    last = codes.values[pixel];
+    if (is_hidden) pixels.valid[pixel] = 0;
   }
-  std::vector<const RasterInfo*> parts() const override { return {&raster_}; }
+}
 
- private:
-  RasterInfo raster_;
-  std::vector<BandPair> indices_;
-};
+PixelReader open_with_indices(const std::vector<BandPair>& indices, const Composite::Parts& parts,
+                              const BandRequest& request) {
+  std::vector<int> needed;
+  const auto place_of = [&](int band) {
+    if (std::ranges::count(needed, band) == 0) needed.push_back(band);
+    return std::ranges::find(needed, band) - needed.begin();
+  };
+  // Among those that are read. The second is unset for a band that is only copied.
+  std::vector<std::pair<int64_t, std::optional<int64_t>>> operands;
+  for (const int band : request.bands) {
+    const int64_t index = band - std::ssize(parts[0].bands);
+    const int64_t first = place_of(index < 0 ? band : indices[index].first);
+    operands.emplace_back(first, index < 0 ? std::nullopt : std::optional(place_of(indices[index].second)));
+  }
+  return changing({parts[0], needed, request.rules, request.cache}, [operands, read = needed.size()](Pixels& pixels) {
+    std::vector<float> result(pixels.valid.size() * operands.size());
+    float* to = result.data();
+    for (size_t pixel = 0; pixel < pixels.valid.size(); ++pixel) {
+      const float* from = &pixels.values[pixel * read];
+      for (const auto& [first, second] : operands)
+        *to++ = second ? normalised_difference(from[first], from[*second]) : from[first];
+    }
+    pixels.values = std::move(result);
+  });
+}
 
 }  // namespace
 
-RasterInfo described_like(const RasterInfo& part, std::shared_ptr<const Composite> composite) {
+RasterInfo described_like(const RasterInfo& part) {
   RasterInfo info{.path = part.path, .size = part.size, .bands = part.bands, .georeference = part.georeference};
   for (BandInfo& band : info.bands) {
     band.nodata_as_read = scaled_nodata(band, {});
@@ -138,7 +74,12 @@ RasterInfo described_like(const RasterInfo& part, std::shared_ptr<const Composit
     band.scale = 1;
     band.offset = 0;
   }
-  info.composite = std::move(composite);
+  return info;
+}
+
+RasterInfo composite_of(Composite::Parts parts, Composite::Open open) {
+  RasterInfo info = described_like(parts.at(0));
+  info.composite = std::make_shared<const Composite>(Composite{std::move(parts), std::move(open)});
   return info;
 }
 
@@ -153,28 +94,38 @@ void clear_pixels(const Window& window, int64_t bands, Pixels& pixels) {
 std::vector<std::filesystem::path> files_behind(const RasterInfo& info) {
   if (!info.composite) return files_behind(open_raster(info.source()));
   std::vector<std::filesystem::path> files;
-  for (const RasterInfo* part : info.composite->parts())
-    std::ranges::move(files_behind(*part), std::back_inserter(files));
+  for (const RasterInfo& part : info.composite->parts) std::ranges::move(files_behind(part), std::back_inserter(files));
   return files;
 }
 
 RasterInfo masked(RasterInfo raster, RasterInfo mask, std::function<bool(int64_t)> hides, int band) {
-  RasterInfo info = described_like(raster, nullptr);
-  info.composite = std::make_shared<Masked>(std::move(raster), std::move(mask), std::move(hides), band);
-  return info;
+  const auto open = [hides = std::move(hides), band](const Composite::Parts& parts, const BandRequest& request) {
+    // A mask's nodata value is one of its codes, such as 0 in Sentinel-2's scene classes.
+    const Scene codes(parts[1], {band}, {.nodata_value = {NodataValue::Source::none}}, request.cache);
+    return changing(request.open(parts[0]), std::bind_front(hide_by_codes, codes, hides));
+  };
+  return composite_of({std::move(raster), std::move(mask)}, open);
 }
 
 RasterInfo recomputed(RasterInfo band, std::function<void(const Window&, std::span<float>)> change) {
-  RasterInfo info = described_like(band, nullptr);
-  info.bands = {{.name = band.bands[0].name, .type = PixelType::float32}};
-  info.composite = std::make_shared<Recomputed>(std::move(band), std::move(change));
+  const auto open = [change = std::move(change)](const Composite::Parts& parts, const BandRequest& request) {
+    return changing({parts[0], {0}, request.rules, request.cache},
+                    [change, copies = request.bands.size()](Pixels& pixels) {
+                      change(pixels.window, pixels.values);
+                      // The band may have been chosen more than once.
+                      pixels.values.resize(pixels.valid.size() * copies);
+                      for (size_t at = pixels.values.size(); copies > 1 && at-- > 0;)
+                        pixels.values[at] = pixels.values[at / copies];
+                    });
+  };
+  RasterInfo info = composite_of({std::move(band)}, open);
+  info.bands = {{.name = info.bands[0].name, .type = PixelType::float32}};
   return info;
 }
 
-RasterInfo with_indices(RasterInfo raster, std::vector<BandPair> indices) {
-  RasterInfo info = described_like(raster, nullptr);
+RasterInfo with_indices(RasterInfo raster, const std::vector<BandPair>& indices) {
+  RasterInfo info = composite_of({std::move(raster)}, std::bind_front(open_with_indices, indices));
   for (const BandPair& index : indices) info.bands.push_back({.name = index.name, .type = PixelType::float32});
-  info.composite = std::make_shared<Indexed>(std::move(raster), std::move(indices));
   return info;
 }
 

@@ -14,25 +14,34 @@
 namespace delta::imagery {
 
 // Some bands of a composite. Safe to use from several threads.
-class PixelReader {
- public:
-  virtual ~PixelReader() = default;
+struct PixelReader {
   // As Scene::read(), before the composite's own scale and offset. Invalid pixels may hold anything.
-  virtual void read(const Window& window, Pixels& pixels) const = 0;
-  virtual bool surely_invalid(const Window& window) const = 0;
-  virtual bool declares_validity() const = 0;
+  std::function<void(const Window&, Pixels&)> read;
+  std::function<bool(const Window&)> surely_invalid;
+  bool declares_validity = false;
 };
 
-class Composite {
- public:
-  virtual ~Composite() = default;
-  virtual std::shared_ptr<const PixelReader> open(const std::vector<int>& bands, const ValidityRules& rules,
-                                                  const std::shared_ptr<RasterCache>& cache) const = 0;
-  virtual std::vector<const RasterInfo*> parts() const = 0;
+// What a Scene asks of its composite.
+struct BandRequest {
+  const std::vector<int>& bands;
+  const ValidityRules& rules;
+  const std::shared_ptr<RasterCache>& cache;
+
+  Scene open(const RasterInfo& part) const { return {part, bands, rules, cache}; }
 };
 
-// For a composite with the grid and the bands of `part`, whose values it gives already scaled.
-RasterInfo described_like(const RasterInfo& part, std::shared_ptr<const Composite> composite);
+struct Composite {
+  using Parts = std::vector<RasterInfo>;
+  using Open = std::function<PixelReader(const Parts&, const BandRequest&)>;
+
+  Parts parts;
+  Open open;
+};
+
+// The path, grid and bands of `part`, as a composite of it has them: its values come already scaled.
+RasterInfo described_like(const RasterInfo& part);
+// A composite that is described like its first part.
+RasterInfo composite_of(Composite::Parts parts, Composite::Open open);
 
 // All the files that are read for a raster, such as the sources of a VRT or the pieces of a mosaic.
 std::vector<std::filesystem::path> files_behind(const RasterInfo& info);
@@ -78,6 +87,6 @@ struct BandPair {
   int first = 0;
   int second = 0;
 };
-RasterInfo with_indices(RasterInfo raster, std::vector<BandPair> indices);
+RasterInfo with_indices(RasterInfo raster, const std::vector<BandPair>& indices);
 
 }  // namespace delta::imagery

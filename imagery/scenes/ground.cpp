@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cmath>
 #include <functional>
@@ -12,29 +13,25 @@
 #include <string>
 #include <utility>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/wording.h"
 #include "imagery/grids/georeference.h"
 #include "imagery/grids/longitudes.h"
+#include "imagery/rasters/spectrum.h"
 
 namespace delta::imagery {
 namespace {
 
 constexpr int kLongitudeLatitude = 4326;
 
-struct Box {
-  double west = HUGE_VAL;
-  double east = -HUGE_VAL;
-  double south = HUGE_VAL;
-  double north = -HUGE_VAL;
+double area_of(const Box& box) { return std::max(box.width(), 0.0) * std::max(box.height(), 0.0); }
 
-  double area() const { return std::max(east - west, 0.0) * std::max(north - south, 0.0); }
-  Box shared_with(const Box& other) const {
-    return {std::max(west, other.west), std::min(east, other.east), std::max(south, other.south),
-            std::min(north, other.north)};
-  }
-};
+double shared_area(const Box& first, const Box& second) {
+  return area_of({{std::max(first.low.x, second.low.x), std::max(first.low.y, second.low.y)},
+                  {std::min(first.high.x, second.high.x), std::min(first.high.y, second.high.y)}});
+}
 
 // A grid whose pixels are the CRS's own coordinates.
 Grid coordinates_of(Georeference georeference) {
@@ -43,31 +40,12 @@ Grid coordinates_of(Georeference georeference) {
   return {{1, 1}, std::move(georeference)};
 }
 
-// With `margin` of its pixels around it.
-Box box_of(const Grid& grid, const Grid& coordinates, double margin) {
-  Positions outline;
-  for (const double down : {0.0, 0.5, 1.0}) {
-    for (const double across : {0.0, 0.5, 1.0}) {
-      outline.rows.push_back(down * (static_cast<double>(grid.size.rows) + 2 * margin) - margin);
-      outline.columns.push_back(across * (static_cast<double>(grid.size.columns) + 2 * margin) - margin);
-    }
-  }
-  GridMapping(grid, coordinates).to_target(outline);
-  Box box;
-  for (size_t at = 0; at < outline.rows.size(); ++at) {
-    if (std::isnan(outline.rows[at])) continue;
-    box = {std::min(box.west, outline.columns[at]), std::max(box.east, outline.columns[at]),
-           std::min(box.south, outline.rows[at]), std::max(box.north, outline.rows[at])};
-  }
-  return box;
-}
-
 using Relation = bool (*)(const Box&, const Box&);
 
-bool share_ground(const Box& first, const Box& second) { return first.shared_with(second).area() > 0; }
+bool share_ground(const Box& first, const Box& second) { return shared_area(first, second) > 0; }
 
-// Sweeps from the west, so that only boxes of like longitude are compared.
-void for_each_pair(const std::vector<RasterInfo>& rasters, double margin, Relation are_related,
+// Sweeps from the west, so that only boxes of like longitude are compared. Each has `margin` pixels around it.
+void for_each_pair(const std::vector<RasterInfo>& rasters, int64_t margin, Relation are_related,
                    const std::function<void(size_t, size_t)>& visit) {
   std::ranges::for_each(rasters, check_can_be_mosaicked);
   const bool have_one_crs = std::ranges::all_of(
@@ -77,18 +55,19 @@ void for_each_pair(const std::vector<RasterInfo>& rasters, double margin, Relati
   std::vector<Box> boxes;
   for (const RasterInfo& raster : rasters) {
     throw_if_interrupted();
-    boxes.push_back(box_of(grid_of(raster), coordinates, margin));
+    std::vector<Point> outline = mesh_over(grown(whole(raster.size), {margin, margin}), 2);
+    GridMapping(grid_of(raster), coordinates).to_target(outline);
+    boxes.push_back(box_around(outline));
   }
   // Each has a copy one turn to the east, so that boxes meet across the antimeridian.
   const double period = period_of(coordinates.georeference.crs);
-  for (size_t index = 0; period > 0 && index < rasters.size(); ++index)
-    boxes.push_back({boxes[index].west + period, boxes[index].east + period, boxes[index].south, boxes[index].north});
+  for (size_t index = 0; period > 0 && index < rasters.size(); ++index) boxes.push_back(boxes[index].shifted(period));
   std::set<std::pair<size_t, size_t>> visited;
   std::vector<size_t> from_the_west(boxes.size());
   std::iota(from_the_west.begin(), from_the_west.end(), 0);
-  std::ranges::stable_sort(from_the_west, {}, [&](size_t index) { return boxes[index].west; });
+  std::ranges::stable_sort(from_the_west, {}, [&](size_t index) { return boxes[index].low.x; });
   for (auto first = from_the_west.begin(); first != from_the_west.end(); ++first) {
-    for (auto second = first + 1; second != from_the_west.end() && boxes[*second].west <= boxes[*first].east;
+    for (auto second = first + 1; second != from_the_west.end() && boxes[*second].low.x <= boxes[*first].high.x;
          ++second) {
       const auto [lower, higher] = std::minmax({*first % rasters.size(), *second % rasters.size()});
       if (lower == higher || !are_related(boxes[*first], boxes[*second])) continue;
@@ -97,7 +76,7 @@ void for_each_pair(const std::vector<RasterInfo>& rasters, double margin, Relati
   }
 }
 
-Groups group(const std::vector<RasterInfo>& rasters, double margin, Relation belong_together) {
+Groups group(const std::vector<RasterInfo>& rasters, int64_t margin, Relation belong_together) {
   std::vector<size_t> leaders(rasters.size());
   std::iota(leaders.begin(), leaders.end(), 0);
   const auto leader_of = [&](size_t index) {
@@ -110,13 +89,7 @@ Groups group(const std::vector<RasterInfo>& rasters, double margin, Relation bel
   });
   std::map<size_t, std::vector<size_t>> members;
   for (size_t index = 0; index < rasters.size(); ++index) members[leader_of(index)].push_back(index);
-  Groups groups;
-  for (auto& [leader, indices] : members) groups.push_back(std::move(indices));
-  return groups;
-}
-
-double pixel_area(const Georeference& where) {
-  return std::abs((*where.transform)[1] * (*where.transform)[5] - (*where.transform)[2] * (*where.transform)[4]);
+  return collect(members, [](const auto& entry) { return entry.second; });
 }
 
 Grid reference_grid(const std::vector<RasterInfo>& rasters) {
@@ -130,7 +103,7 @@ Grid reference_grid(const std::vector<RasterInfo>& rasters) {
     if (!raster.georeference.transform) continue;
     // Tiles of one set differ a little by rounding, and then the first stands.
     const bool is_finer = best != nullptr && crs_of(raster) == crs_of(*best) &&
-                          pixel_area(raster.georeference) < 0.99 * pixel_area(best->georeference);
+                          pixel_area(*raster.georeference.transform) < 0.99 * pixel_area(*best->georeference.transform);
     if (best == nullptr || is_finer || votes[crs_of(raster)] > votes[crs_of(*best)]) best = &raster;
   }
   return best != nullptr ? grid_of(*best) : utm_grid_around(grid_of(rasters[0]));
@@ -150,8 +123,7 @@ Window outline_on(const Grid& grid, const RasterInfo& raster) {
 Window part_on(const Grid& grid, const RasterInfo& raster) {
   if (!is_placed(raster.georeference) || !is_placed(grid.georeference)) return whole(grid.size);
   const GridMapping mapping(grid_of(raster), grid);
-  const Window used = mapping.source_window(whole(grid.size));
-  return used.empty() ? Window() : mapping.target_window(used);
+  return mapping.target_window(mapping.source_window(whole(grid.size)));
 }
 
 double share_of(const Window& window, const Window& cover) {
@@ -159,17 +131,10 @@ double share_of(const Window& window, const Window& cover) {
   return shared.empty() ? 0 : static_cast<double>(shared.area()) / static_cast<double>(window.area());
 }
 
-std::multiset<std::string> words_of(const RasterInfo& raster) {
-  std::multiset<std::string> words;
-  std::string word;
-  for (const char letter : raster.path.string() + "/") {
-    if (std::isalnum(static_cast<unsigned char>(letter)) != 0) {
-      word += letter;
-    } else if (!word.empty()) {
-      words.insert(word);
-      word.clear();
-    }
-  }
+std::vector<std::string> words_of(const RasterInfo& raster) {
+  std::vector words =
+      split_into_words(raster.path.native(), [](unsigned char letter) { return std::isalnum(letter) != 0; });
+  std::ranges::sort(words);
   return words;
 }
 
@@ -223,7 +188,7 @@ Groups group_neighbours(const std::vector<RasterInfo>& rasters) { return group(r
 Groups group_by_ground(const std::vector<RasterInfo>& rasters) {
   constexpr double kLeastShared = 0.9;
   return group(rasters, 0, [](const Box& first, const Box& second) {
-    return first.shared_with(second).area() >= kLeastShared * std::max(first.area(), second.area());
+    return shared_area(first, second) >= kLeastShared * std::max(area_of(first), area_of(second));
   });
 }
 
@@ -236,11 +201,7 @@ Grid common_grid(const std::vector<RasterInfo>& rasters) {
   for (const RasterInfo& raster : rasters) {
     throw_if_interrupted();
     const Window own = GridMapping(grid_of(raster), reference).target_window(whole(raster.size));
-    const int64_t row = all.empty() ? own.row : std::min(all.row, own.row);
-    const int64_t column = all.empty() ? own.column : std::min(all.column, own.column);
-    all = all.empty() ? own
-                      : Window{row, column, std::max(all.end_row(), own.end_row()) - row,
-                               std::max(all.end_column(), own.end_column()) - column};
+    all = all.empty() ? own : bounding_window(all, own);
     const double pixels = static_cast<double>(own.rows) * static_cast<double>(own.columns);
     covered += pixels;
     if (pixels > kMostEnlarged * kMostEnlarged * static_cast<double>(raster.size.area())) {
@@ -267,22 +228,20 @@ Grid common_grid(const std::vector<RasterInfo>& rasters) {
 }
 
 Grid utm_grid_around(const Grid& grid) {
-  const double row = static_cast<double>(grid.size.rows) / 2;
-  const double column = static_cast<double>(grid.size.columns) / 2;
-  const Positions middle{{column, column + 1, column}, {row, row, row + 1}};
-  Positions degrees = middle;
+  const std::array middle = unit_steps_from(centre_of(whole(grid.size)));
+  std::array degrees = middle;
   GridMapping(grid, coordinates_of(north_up_grid(kLongitudeLatitude, 0, 0, 1))).to_target(degrees);
-  if (grid.georeference.crs.empty() || !(std::abs(degrees.rows[0]) <= 90)) {
+  if (grid.georeference.crs.empty() || !(std::abs(degrees[0].y) <= 90)) {
     throw Error("a file's control points do not say where on Earth it lies",
                 "check them with gdalinfo, or place it with gdalwarp");
   }
-  const int zone = 1 + static_cast<int>(std::fmod(std::fmod(degrees.columns[0] + 180, 360) + 360, 360) / 6);
-  const int code = (degrees.rows[0] >= 0 ? 32600 : 32700) + zone;
+  const int zone = 1 + static_cast<int>(std::fmod(std::fmod(degrees[0].x + 180, 360) + 360, 360) / 6);
+  const int code = (degrees[0].y >= 0 ? 32600 : 32700) + zone;
   const Grid metres = coordinates_of(north_up_grid(code, 0, 0, 1));
-  Positions steps = middle;
+  std::array steps = middle;
   GridMapping(grid, metres).to_target(steps);
-  const double found = std::sqrt(std::abs((steps.columns[1] - steps.columns[0]) * (steps.rows[2] - steps.rows[0]) -
-                                          (steps.columns[2] - steps.columns[0]) * (steps.rows[1] - steps.rows[0])));
+  const double found = std::sqrt(std::abs((steps[1].x - steps[0].x) * (steps[2].y - steps[0].y) -
+                                          (steps[2].x - steps[0].x) * (steps[1].y - steps[0].y)));
   if (!(found > 0)) throw Error("a file's control points give its pixels no size", "check them with gdalinfo");
   // Rounded as products are, so that all of one kind share their pixels: 10, 25 or 40 m.
   const double unit = std::pow(10, std::floor(std::log10(found * 1.05))) / 2;
@@ -293,8 +252,7 @@ Grid utm_grid_around(const Grid& grid) {
 std::vector<std::vector<RasterInfo>> masks_of_tiles(const std::vector<RasterInfo>& tiles,
                                                     const std::vector<RasterInfo>& masks, const Grid& grid) {
   if (tiles.size() == 1) return {masks};
-  std::vector<Window> outlines;
-  for (const RasterInfo& tile : tiles) outlines.push_back(outline_on(grid, tile));
+  const std::vector<Window> outlines = collect(tiles, std::bind_front(outline_on, std::cref(grid)));
   const bool is_one_for_each = masks.size() == tiles.size();
   std::vector<std::vector<RasterInfo>> own(tiles.size());
   std::vector<std::pair<size_t, Window>> shared;
@@ -316,8 +274,7 @@ std::vector<std::vector<RasterInfo>> masks_of_tiles(const std::vector<RasterInfo
 }
 
 double share_covered(const Grid& grid, const std::vector<RasterInfo>& rasters) {
-  std::vector<Window> parts;
-  for (const RasterInfo& raster : rasters) parts.push_back(part_on(grid, raster));
+  const std::vector<Window> parts = collect(rasters, std::bind_front(part_on, std::cref(grid)));
   constexpr int64_t kSide = 50;  // of a lattice of points
   int64_t covered = 0;
   for (int64_t down = 0; down < kSide; ++down) {

@@ -1,4 +1,4 @@
-// How rasters lie to one another on the ground, and the grids that hold them.
+// How rasters lie to one another on the ground, the grids that hold them, and which mask belongs to which tile.
 #pragma once
 
 #include <functional>

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 
 #include "base/error.h"
@@ -14,96 +15,66 @@
 namespace delta::imagery {
 namespace {
 
-struct Piece {
-  RasterInfo raster;  // on the grid of `place`
-  Window place;
-  std::vector<int> bands;  // its index of each of the mosaic's bands, or -1
+// For each piece that has a place on the grid.
+struct Layout {
+  WindowIndex places;
+  std::vector<std::vector<int>> bands;  // its index of each of the mosaic's bands, or -1
+  std::vector<BandInfo> mosaics_bands;
+
+  Window in_piece(const Window& window, size_t piece) const {
+    return shifted(window, -places[piece].row, -places[piece].column);
+  }
 };
 
-std::shared_ptr<const WindowIndex> index_of(const std::vector<Piece>& pieces) {
-  std::vector<Window> places;
-  for (const Piece& piece : pieces) places.push_back(piece.place);
-  return std::make_shared<const WindowIndex>(std::move(places));
+void read_mosaic(const Layout& layout, const std::vector<Scene>& pieces, int64_t bands, const Window& window,
+                 Pixels& pixels) {
+  clear_pixels(window, bands, pixels);
+  int64_t uncovered = window.area();
+  Pixels own;
+  for (const size_t piece : layout.places.meeting(window)) {
+    if (uncovered == 0) return;
+    const Window part = intersection(window, layout.places[piece]);
+    pieces[piece].read(layout.in_piece(part, piece), own);
+    pixels.not_finite += own.not_finite;
+    for (int64_t row = part.row; row < part.end_row(); ++row) {
+      int64_t from = part.index_of(row, part.column);
+      for (int64_t to = window.index_of(row, part.column), end = to + part.columns; to < end; ++to, ++from) {
+        if (pixels.valid[to] != 0 || own.valid[from] == 0) continue;
+        pixels.valid[to] = 1;
+        std::copy_n(&own.values[from * bands], bands, &pixels.values[to * bands]);
+        --uncovered;
+      }
+    }
+  }
 }
 
-class MosaicReader final : public PixelReader {
- public:
-  MosaicReader(std::vector<Scene> scenes, std::shared_ptr<const WindowIndex> index, int64_t bands)
-      : scenes_(std::move(scenes)), index_(std::move(index)), bands_(bands) {}
-
-  void read(const Window& window, Pixels& pixels) const override {
-    clear_pixels(window, bands_, pixels);
-    int64_t uncovered = window.area();
-    Pixels own;
-    for (const size_t piece : index_->meeting(window)) {
-      if (uncovered == 0) return;
-      const Window part = intersection(window, (*index_)[piece]);
-      scenes_[piece].read(in_piece(part, piece), own);
-      pixels.not_finite += own.not_finite;
-      for (int64_t row = part.row; row < part.end_row(); ++row) {
-        int64_t from = part.index_of(row, part.column);
-        for (int64_t to = window.index_of(row, part.column), end = to + part.columns; to < end; ++to, ++from) {
-          if (pixels.valid[to] != 0 || own.valid[from] == 0) continue;
-          pixels.valid[to] = 1;
-          std::copy_n(&own.values[from * bands_], bands_, &pixels.values[to * bands_]);
-          --uncovered;
-        }
+PixelReader open_mosaic(const std::shared_ptr<const Layout>& layout, const Composite::Parts& parts,
+                        const BandRequest& request) {
+  const auto pieces = std::make_shared<std::vector<Scene>>();
+  for (const RasterInfo& piece : parts) {
+    std::vector<int> own;
+    for (const int band : request.bands) {
+      const BandInfo& wanted = layout->mosaics_bands[band];
+      own.push_back(layout->bands[pieces->size()][band]);
+      if (own.back() < 0) {
+        throw Error(fmt::format("'{}' lacks the band {}, which other pieces of its mosaic have", piece.path.string(),
+                                wanted.name.empty() ? std::to_string(band + 1) : wanted.name),
+                    "choose the bands that all have with images.bands, or leave that file out");
       }
+      check_units(piece, own.back(), wanted.units, "other pieces of its mosaic hold");
     }
+    pieces->emplace_back(piece, std::move(own), request.rules, request.cache);
   }
-
-  bool surely_invalid(const Window& window) const override {
-    return std::ranges::all_of(index_->meeting(window),
-                               [&](size_t piece) { return scenes_[piece].surely_invalid(in_piece(window, piece)); });
-  }
-  bool declares_validity() const override { return std::ranges::all_of(scenes_, &Scene::declares_validity); }
-
- private:
-  Window in_piece(const Window& window, size_t piece) const {
-    return {window.row - (*index_)[piece].row, window.column - (*index_)[piece].column, window.rows, window.columns};
-  }
-
-  std::vector<Scene> scenes_;
-  std::shared_ptr<const WindowIndex> index_;
-  int64_t bands_;
-};
-
-class Mosaic final : public Composite {
- public:
-  Mosaic(std::vector<Piece> pieces, std::vector<BandInfo> bands)
-      : pieces_(std::move(pieces)), bands_(std::move(bands)), index_(index_of(pieces_)) {}
-
-  std::shared_ptr<const PixelReader> open(const std::vector<int>& bands, const ValidityRules& rules,
-                                          const std::shared_ptr<RasterCache>& cache) const override {
-    std::vector<Scene> scenes;
-    for (const Piece& piece : pieces_) {
-      std::vector<int> own;
-      for (const int band : bands) {
-        if (piece.bands[band] < 0) {
-          throw Error(
-              fmt::format("'{}' lacks the band {}, which other pieces of its mosaic have", piece.raster.path.string(),
-                          bands_[band].name.empty() ? std::to_string(band + 1) : bands_[band].name),
-              "choose the bands that all have with images.bands, or leave that file out");
-        }
-        own.push_back(piece.bands[band]);
-        check_units(piece.raster, own.back(), bands_[band].units, "other pieces of its mosaic hold");
-      }
-      scenes.emplace_back(piece.raster, std::move(own), rules, cache);
-    }
-    return std::make_shared<MosaicReader>(std::move(scenes), index_, std::ssize(bands));
-  }
-
-  std::vector<const RasterInfo*> parts() const override {
-    std::vector<const RasterInfo*> all;
-    for (const Piece& piece : pieces_) all.push_back(&piece.raster);
-    return all;
-  }
-
- private:
-  std::vector<Piece> pieces_;
-  std::vector<BandInfo> bands_;
-  std::shared_ptr<const WindowIndex> index_;
-};
+  const auto read = [=, bands = std::ssize(request.bands)](const Window& window, Pixels& pixels) {
+    read_mosaic(*layout, *pieces, bands, window, pixels);
+  };
+  const auto surely_invalid = [=](const Window& window) {
+    return std::ranges::all_of(layout->places.meeting(window), [&](size_t piece) {
+      return (*pieces)[piece].surely_invalid(layout->in_piece(window, piece));
+    });
+  };
+  return {read, surely_invalid, std::ranges::all_of(*pieces, &Scene::declares_validity)};
+}
 
 std::vector<int> bands_in(const RasterInfo& piece, const RasterInfo& first) {
   const bool has_same_count = count_data_bands(piece, Alpha::mask) == count_data_bands(first, Alpha::mask) ||
@@ -121,8 +92,7 @@ Window place_on(const RasterInfo& raster, const Grid& grid) {
   const Window found = mapping.target_window(mapping.source_window(whole(grid.size), {1, 1}));
   if (mapping.shift() || found.empty()) return intersection(found, whole(grid.size));
   const int64_t slack = 1 + std::max(found.rows, found.columns) / 100;
-  return intersection({found.row - slack, found.column - slack, found.rows + 2 * slack, found.columns + 2 * slack},
-                      whole(grid.size));
+  return intersection(grown(found, {slack, slack}), whole(grid.size));
 }
 
 }  // namespace
@@ -136,20 +106,25 @@ RasterInfo mosaicked(std::vector<RasterInfo> pieces, const Grid& grid, Resamplin
   };
   if (pieces.size() == 1) return brought_onto(grid, 0);
   const RasterInfo first = pieces[0];
-  RasterInfo info = described_like(first, nullptr);
-  std::vector<Piece> placed;
+  RasterInfo info = described_like(first);
+  Composite mosaic;
+  std::vector<Window> places;
+  std::vector<std::vector<int>> bands;
   for (size_t index = 0; index < pieces.size(); ++index) {
     const RasterInfo& piece = pieces[index];
     throw_if_interrupted();
     check_can_be_mosaicked(piece);
     const Window place = place_on(piece, grid);
     if (place.empty()) continue;
-    std::vector<int> bands = bands_in(piece, first);
-    placed.push_back({brought_onto(sub_grid(grid, place), index), place, std::move(bands)});
+    places.push_back(place);
+    bands.push_back(bands_in(piece, first));
+    mosaic.parts.push_back(brought_onto(sub_grid(grid, place), index));
   }
   info.size = grid.size;
   info.georeference = grid.georeference;
-  info.composite = std::make_shared<Mosaic>(std::move(placed), info.bands);
+  mosaic.open =
+      std::bind_front(open_mosaic, std::make_shared<const Layout>(Layout{WindowIndex(places), bands, info.bands}));
+  info.composite = std::make_shared<const Composite>(std::move(mosaic));
   return info;
 }
 

@@ -1,17 +1,21 @@
 #include "imagery/scenes/scene.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
+#include <mutex>
 #include <utility>
 
 #include "base/error.h"
 #include "base/interrupt.h"
+#include "base/log.h"
 #include "base/shared_work.h"
 #include "imagery/rasters/raster.h"
-#include "imagery/scenes/band_gaps.h"
 #include "imagery/scenes/blank_regions.h"
 #include "imagery/scenes/composite.h"
 #include "imagery/scenes/run_converter.h"
+#include "imagery/scenes/value_samples.h"
 
 namespace delta::imagery {
 namespace {
@@ -38,20 +42,8 @@ void count_alpha(const RasterInfo& info, const std::shared_ptr<RasterCache>& cac
   census.opaque += std::count(values.begin(), values.end(), *std::max_element(values.begin(), values.end()));
 }
 
-bool may_be_negative(PixelType type) {
-  return type == PixelType::int16 || type == PixelType::int32 || type == PixelType::float32 ||
-         type == PixelType::float64;
-}
-
-// Whether a pixel has one negative value in its first three bands, or is mixed with one.
-bool may_have_negative_fill(const Pixels& pixels) {
-  const size_t bands = pixels.values.size() / std::max<size_t>(1, pixels.valid.size());
-  for (size_t at = 0; at < pixels.values.size(); at += bands) {
-    const float* values = &pixels.values[at];
-    if (values[0] == values[1] && values[0] == values[2] && values[0] < 0) return true;
-    if (std::max({values[0], values[1], values[2]}) < kMixedWithFill) return true;
-  }
-  return false;
+bool has_gap(const float* values, int64_t bands) {
+  return std::any_of(values, values + bands, [](float value) { return std::isnan(value); });
 }
 
 // As floats, these take half of the smallest usual second-level cache.
@@ -72,16 +64,22 @@ std::vector<Window> tasks_for(const Scene& scene, const Window& window) {
 
 }  // namespace
 
+struct Scene::GapVerdict {
+  std::mutex mutex;
+  std::optional<bool> are_usual;
+};
+
 Scene::Scene(RasterInfo info, std::vector<int> bands, const ValidityRules& rules,
              const std::shared_ptr<RasterCache>& cache)
     : info_(std::make_shared<const RasterInfo>(std::move(info))),
       bands_(std::move(bands)),
       rules_(rules),
       alpha_(rules.alpha == Alpha::mask ? info_->alpha_band() : std::nullopt),
-      gaps_(std::make_shared<const BandGaps>()) {
+      gaps_(std::make_shared<GapVerdict>()) {
   DELTA_ASSERT(!bands_.empty());
   if (info_->composite) {
-    reader_ = info_->composite->open(bands_, rules_, cache);
+    reader_ =
+        std::make_shared<const PixelReader>(info_->composite->open(info_->composite->parts, {bands_, rules_, cache}));
     return;
   }
   std::vector<int> decoded = bands_;
@@ -94,41 +92,64 @@ Scene::Scene(RasterInfo info, std::vector<int> bands, const ValidityRules& rules
   if (rules.nodata_value.source == NodataValue::Source::none) return;
   // Whoever has said what the nodata of 16-bit counts is, means 65535 to be saturation.
   if (!is_given || first.type != PixelType::uint16) fill_values_ = std::make_shared<const FillValues>(raster_, path());
-  if (mask_ || alpha_ || raster_->type() >= PixelType::complex64) return;
-  // A nodata value that is given ends the guessing, except at the one that the file declares. A single band is often a
-  // measure that is 0 over wide ground, so its file is believed.
-  const auto may_be_fill = [&](int value) {
-    return is_given ? first.nodata == value : bands_.size() > 1 || !first.nodata;
-  };
-  if (may_be_fill(0)) black_regions_ = std::make_shared<const BlankRegions>(Blank::black, raster_, path(), cache);
-  // Only bytes can be white. In signed types, negative fill takes its place.
-  if (raster_->type() == PixelType::uint8 && may_be_fill(UINT8_MAX) && bands_.size() > 1) {
-    other_regions_ = std::make_shared<const BlankRegions>(Blank::white, raster_, path(), cache);
-  } else if (may_be_negative(raster_->type()) && !is_given && bands_.size() > 2) {
-    other_regions_ = std::make_shared<const BlankRegions>(Blank::negative, raster_, path(), cache);
-  }
+  if (!mask_ && !alpha_) blank_regions_ = blank_regions_of(raster_, first, is_given, path(), cache);
 }
 
 void Scene::read(const Window& window, Pixels& pixels) const {
   read_with_gaps(window, pixels);
-  if (pixels.has_gaps) {
-    const auto read_sample = [this](const Window& part, Pixels& sample) {
-      if (surely_invalid(part)) return false;
-      read_with_gaps(part, sample);
-      return true;
-    };
-    gaps_->settle(*this, read_sample, pixels);
-  }
+  if (pixels.has_gaps) settle_gaps(pixels);
   for (int64_t pixel = 0; (reader_ || fill_ != 0) && pixel < window.area(); ++pixel) {
     if (pixels.valid[pixel] == 0) std::fill_n(&pixels.values[pixel * band_count()], band_count(), fill_);
   }
 }
 
-void Scene::read_with_gaps(const Window& window, Pixels& pixels) const {
-  reader_ ? read_composite(window, pixels) : read_file(window, pixels);
+// A pixel that has data in only some bands is invalid, unless that would void most of the scene, as an empty band or
+// the clouds of a long time series would. Then the gaps stay NaN, which the network gets as the band's mean.
+void Scene::settle_gaps(Pixels& pixels) const {
+  std::unique_lock lock(gaps_->mutex);
+  if (!gaps_->are_usual) gaps_->are_usual = are_gaps_usual();
+  const bool are_kept = *gaps_->are_usual;
+  lock.unlock();
+  pixels.has_gaps = false;
+  if (are_kept) pixels.not_finite = 0;
+  for (int64_t pixel = 0; !are_kept && pixel < pixels.window.area(); ++pixel) {
+    if (has_gap(&pixels.values[pixel * band_count()], band_count())) pixels.hide(pixel, band_count());
+  }
 }
 
-void Scene::read_composite(const Window& window, Pixels& pixels) const {
+bool Scene::are_gaps_usual() const {
+  constexpr int64_t kRowsAtOnce = 16;  // a square of hundreds of bands is large
+  const int64_t bands = band_count();
+  int64_t with_data = 0;
+  int64_t with_gaps = 0;
+  std::vector<int64_t> gaps(bands);
+  Pixels pixels;
+  sample_squares(size(), [&](const Window& square) {
+    const int64_t before = with_data;
+    for (const Window& rows : cut_into_windows(square, {kRowsAtOnce, square.columns})) {
+      if (surely_invalid(rows)) continue;
+      read_with_gaps(rows, pixels);
+      for (int64_t pixel = 0; pixel < rows.area(); ++pixel) {
+        if (pixels.valid[pixel] == 0) continue;
+        const float* values = &pixels.values[pixel * bands];
+        ++with_data;
+        with_gaps += has_gap(values, bands) ? 1 : 0;
+        for (int64_t band = 0; band < bands; ++band) gaps[band] += std::isnan(values[band]) ? 1 : 0;
+      }
+    }
+    return with_data > before;
+  });
+  if (2 * with_gaps <= with_data) return false;
+  const int worst = bands_[std::ranges::max_element(gaps) - gaps.begin()];
+  const std::string& name = info_->bands[worst].name;
+  log::note_first<GapVerdict>(fmt::format(
+      "Most pixels of '{}' lack a band, such as band {}, and get its mean in its place [images.nodata_rule]",
+      path().string(), name.empty() ? std::to_string(worst + 1) : name));
+  return true;
+}
+
+void Scene::read_with_gaps(const Window& window, Pixels& pixels) const {
+  if (!reader_) return read_file(window, pixels);
   reader_->read(window, pixels);
   for (size_t place = 0; place < bands_.size(); ++place) {
     const BandInfo& band = info_->bands[bands_[place]];
@@ -158,12 +179,7 @@ void Scene::read_file(const Window& window, Pixels& pixels) const {
   pixels.not_finite = found.not_finite;
   pixels.has_gaps = found.has_gaps;
   if (mask_) apply_mask(pixels);
-  // Compression leaves a collar only nearly blank.
-  const bool is_lossy = raster_->is_lossy_picture();
-  if ((found.has_black || is_lossy) && black_regions_) black_regions_->hide(pixels);
-  if (other_regions_ &&
-      (may_be_negative(raster_->type()) ? may_have_negative_fill(pixels) : found.has_white || is_lossy))
-    other_regions_->hide(pixels);
+  for (const auto& regions : blank_regions_) regions->hide(pixels, found);
 }
 
 void Scene::fill_with_nodata() {
@@ -175,9 +191,7 @@ void Scene::fill_with_nodata() {
 void Scene::apply_mask(Pixels& pixels) const {
   mask_->for_each_run<uint8_t>(pixels.window, [&](const uint8_t* mask, int64_t first, int64_t count) {
     for (int64_t pixel = first; pixel < first + count; ++pixel) {
-      if (mask[pixel - first] != 0) continue;
-      pixels.valid[pixel] = 0;
-      std::fill_n(&pixels.values[pixel * band_count()], band_count(), 0.0F);
+      if (mask[pixel - first] == 0) pixels.hide(pixel, band_count());
     }
   });
 }
@@ -191,11 +205,12 @@ bool Scene::surely_invalid(const Window& window) const {
                                (rules_.nodata_value.source == NodataValue::Source::file && band.nodata) ||
                                nodata_of(band, rules_.nodata_value) == fill;
   if (fill_is_invalid) return raster_->stores_nothing_in(window);
-  return fill == 0 && black_regions_ && raster_->stores_nothing_in(window) && black_regions_->are_fill();
+  const auto hides_it = [&](const auto& regions) { return regions->hides_unstored(window); };
+  return fill == 0 && std::ranges::any_of(blank_regions_, hides_it);
 }
 
 bool Scene::declares_validity() const {
-  if (reader_) return reader_->declares_validity();
+  if (reader_) return reader_->declares_validity;
   return mask_ || alpha_ || rules_.nodata_value.source != NodataValue::Source::file || info_->bands[bands_[0]].nodata;
 }
 
@@ -228,14 +243,9 @@ void read_in_slices(const Scene& scene, const Window& window, const std::functio
 }
 
 void copy_pixels(const Pixels& from, Pixels& to) {
-  const Window both = intersection(from.window, to.window);
-  const int64_t bands = std::ssize(from.values) / from.window.area();
-  for (int64_t row = both.row; row < both.end_row(); ++row) {
-    const int64_t source = from.window.index_of(row, both.column);
-    const int64_t target = to.window.index_of(row, both.column);
-    std::copy_n(&from.values[source * bands], both.columns * bands, &to.values[target * bands]);
-    std::copy_n(&from.valid[source], both.columns, &to.valid[target]);
-  }
+  copy_window(from.values.data(), from.window, to.values.data(), to.window,
+              std::ssize(from.values) / from.window.area());
+  copy_window(from.valid.data(), from.window, to.valid.data(), to.window, 1);
 }
 
 }  // namespace delta::imagery

@@ -1,6 +1,7 @@
 // An image as the network sees it: chosen bands as physical values, and which pixels are valid.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -14,10 +15,9 @@
 
 namespace delta::imagery {
 
-class BandGaps;
 class BlankRegions;
 class FillValues;
-class PixelReader;
+struct PixelReader;
 class Raster;
 class RasterCache;
 
@@ -28,6 +28,11 @@ struct Pixels {
   std::vector<uint8_t> valid;  // (row, column)
   int64_t not_finite = 0;      // pixels that are invalid for holding NaN or infinity
   bool has_gaps = false;       // NaN that the Scene has yet to settle; never so in what it gives
+
+  void hide(int64_t pixel, int64_t bands) {
+    valid[pixel] = 0;
+    std::fill_n(&values[pixel * bands], bands, 0.0F);
+  }
 };
 
 // Safe to read from several threads. Copies share their cached blocks.
@@ -54,9 +59,12 @@ class Scene {
   bool declares_validity() const;
 
  private:
+  struct GapVerdict;
+
   void read_with_gaps(const Window& window, Pixels& pixels) const;
+  void settle_gaps(Pixels& pixels) const;
+  bool are_gaps_usual() const;
   void read_file(const Window& window, Pixels& pixels) const;
-  void read_composite(const Window& window, Pixels& pixels) const;
   void apply_mask(Pixels& pixels) const;
 
   std::shared_ptr<const RasterInfo> info_;
@@ -67,11 +75,10 @@ class Scene {
   std::shared_ptr<const Raster> raster_;  // the bands, then alpha
   std::shared_ptr<const Raster> mask_;
   std::shared_ptr<const PixelReader> reader_;  // in place of those two, for a composite
-  std::shared_ptr<const BandGaps> gaps_;
-  // These are null where nothing is to be guessed.
+  std::shared_ptr<GapVerdict> gaps_;
+  // These two are empty where nothing is to be guessed.
   std::shared_ptr<const FillValues> fill_values_;
-  std::shared_ptr<const BlankRegions> black_regions_;
-  std::shared_ptr<const BlankRegions> other_regions_;  // white ones in bytes, negative ones in signed types
+  std::vector<std::shared_ptr<const BlankRegions>> blank_regions_;
 };
 
 // Looks at the alpha bands of a set of files: a mask is opaque nearly wherever it is not clear, and a spectral band is

@@ -1,4 +1,4 @@
-// A few thousand of a band's values, from which to judge what kind of values it holds.
+// Samples of a raster, from which to judge it as a whole.
 #pragma once
 
 #include <cstdint>

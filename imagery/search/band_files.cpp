@@ -10,6 +10,7 @@
 #include <set>
 #include <utility>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "base/wording.h"
@@ -26,9 +27,8 @@ using Words = std::vector<std::string>;
 
 // For each file of a group, the words of its path that not all of them have.
 Words distinguishing_names(const std::vector<RasterInfo>& files, const std::vector<size_t>& group) {
-  std::vector<Words> paths;
-  for (const size_t index : group)
-    paths.push_back(words_of_path(fs::path(files[index].path).replace_extension().string()));
+  std::vector<Words> paths =
+      collect(group, [&](size_t index) { return words_of_path(fs::path(files[index].path).replace_extension()); });
   for (const std::string& word : Words(paths[0])) {
     if (!std::ranges::all_of(paths, [&](const Words& path) { return std::ranges::count(path, word) > 0; })) continue;
     for (Words& path : paths) path.erase(std::ranges::find(path, word));
@@ -73,8 +73,7 @@ bool are_alphabetical(const std::vector<RasterInfo>& files) {
 
 // A name such as "nir" or "B8A" counts for the files that do not say what they measure.
 void identify_band_files(std::vector<BandPieces>& bands, bool is_order_guessed) {
-  std::vector<BandInfo> named;
-  for (const BandPieces& band : bands) named.push_back({.name = band.band});
+  std::vector named = collect(bands, [](const BandPieces& band) { return BandInfo{.name = band.band}; });
   identify_by_names(named);
   for (size_t index = 0; index < bands.size(); ++index) {
     for (RasterInfo& piece : bands[index].pieces) {
@@ -91,8 +90,7 @@ void identify_band_files(std::vector<BandPieces>& bands, bool is_order_guessed) 
 void note_order(const std::vector<BandPieces>& bands) {
   static std::mutex mutex;
   static std::set<Words> noted;
-  Words names;
-  for (const BandPieces& band : bands) names.push_back(band.band);
+  const Words names = collect(bands, &BandPieces::band);
   const std::scoped_lock lock(mutex);
   if (names.size() > 1 && noted.insert(names).second) log::note("Band files are stacked in the order " + join(names));
 }

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "imagery/rasters/band_file_names.h"
 #include "imagery/rasters/raster_info.h"
+#include "imagery/rasters/spectrum.h"
 
 namespace delta::imagery {
 

@@ -1,4 +1,5 @@
-#include "imagery/search/companions.h"
+// Tells the files that come with an image, such as quality masks, angles and previews, from the images.
+#include "imagery/search/files.h"
 
 #include <fmt/core.h>
 
@@ -120,19 +121,11 @@ Content content_of(const RasterInfo& info) {
   return content;
 }
 
-class OpenedFile {
- public:
-  explicit OpenedFile(const fs::path& path) : info_(read_raster_info(path)) {}
+struct OpenedFile {
+  RasterInfo info;
+  std::optional<Content> sampled;
 
-  const RasterInfo& info() const { return info_; }
-  const Content& content() {
-    if (!content_) content_ = content_of(info_);
-    return *content_;
-  }
-
- private:
-  RasterInfo info_;
-  std::optional<Content> content_;
+  const Content& content() { return sampled ? *sampled : sampled.emplace(content_of(info)); }
 };
 
 // Unless its name or layout `is_suspect`, a file that is blank, smooth or low in contrast is an image.
@@ -141,9 +134,9 @@ bool holds_codes_or_angles(OpenedFile& file, OpenedFile& image, bool is_suspect)
   constexpr double kSmooth = 0.002;
   const Content own = file.content();
   if (own.distinct_values < (is_suspect ? 1 : 2)) return false;
-  if (own.has_run_of_values && (!is_suspect || file.info().bands.size() >= 3)) return false;
+  if (own.has_run_of_values && (!is_suspect || file.info.bands.size() >= 3)) return false;
   const bool are_codes = own.distinct_values <= kMostCodes;
-  const bool are_smooth = is_suspect && file.info().bands[0].type != PixelType::uint8 && own.roughness < kSmooth;
+  const bool are_smooth = is_suspect && file.info.bands[0].type != PixelType::uint8 && own.roughness < kSmooth;
   return (are_codes || are_smooth) && image.content().distinct_values > 2 * kMostCodes &&
          (are_codes || image.content().roughness > 10 * kSmooth);
 }
@@ -165,8 +158,8 @@ bool share_ground(const RasterInfo& file, const RasterInfo& image, bool in_part)
 }
 
 bool is_companion(OpenedFile& candidate, const Name& name, OpenedFile& owner, const Name& images_name) {
-  const RasterInfo& file = candidate.info();
-  const RasterInfo& image = owner.info();
+  const RasterInfo& file = candidate.info;
+  const RasterInfo& image = owner.info;
   const bool has_same_layout = file.bands.size() == image.bands.size() && file.bands[0].type == image.bands[0].type;
   const auto is_auxiliary = [](const BandInfo& band) { return !is_identified(band) && has_auxiliary_word(band.name); };
   const bool is_described_so = 2 * std::ranges::count_if(file.bands, is_auxiliary) >= std::ssize(file.bands) &&
@@ -263,7 +256,10 @@ class CompanionSearch {
     return belongs;
   }
 
-  OpenedFile& opened(size_t index) { return opened_.try_emplace(index, files_[index].path).first->second; }
+  OpenedFile& opened(size_t index) {
+    if (!opened_.contains(index)) opened_[index] = {read_raster_info(files_[index].path)};
+    return opened_.at(index);
+  }
 
   const std::vector<FoundFile>& files_;
   std::map<size_t, Name> names_;
@@ -278,20 +274,13 @@ void leave_out_companions(FoundFiles& found) {
   if (found.files.size() < 2) return;
   const std::set<size_t> companions = CompanionSearch(found).find();
   if (companions.empty()) return;
-  constexpr size_t kMostNamed = 4;
-  std::vector<std::string> names;
+  log::note(fmt::format("Leaving out the masks, angles and previews that come with the images: {} [images.stack]",
+                        name_some(found, {companions.begin(), companions.end()})));
   std::vector<FoundFile> images;
   for (size_t index = 0; index < found.files.size(); ++index) {
-    if (!companions.contains(index)) {
-      images.push_back(std::move(found.files[index]));
-    } else if (names.size() < kMostNamed) {
-      names.push_back(public_name(found.files[index].path).filename().string());
-    }
+    if (!companions.contains(index)) images.push_back(std::move(found.files[index]));
   }
   found.files = std::move(images);
-  log::note(fmt::format(
-      "Leaving out the masks, angles and previews that come with the images: {}{} [images.stack]", join(names),
-      companions.size() > kMostNamed ? fmt::format(" and {} more", companions.size() - kMostNamed) : ""));
 }
 
 }  // namespace delta::imagery

@@ -7,9 +7,11 @@
 #include <memory>
 #include <regex>
 #include <set>
+#include <span>
 #include <sstream>
 #include <string_view>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/files/missing_file.h"
 #include "base/files/places.h"
@@ -77,8 +79,7 @@ fs::path with_folder_inside(const fs::path& path) {
   constexpr size_t kLongestPath = 4096;
   std::smatch parts;
   const std::string text = path.string();
-  if (text.size() > kLongestPath || is_url(path) || is_bucket_url(path) || is_gdal_name(path) ||
-      !std::regex_match(text, parts, pattern))
+  if (text.size() > kLongestPath || is_remote(path) || is_gdal_name(path) || !std::regex_match(text, parts, pattern))
     return path;
   return fmt::format("{}\"{}\"{}", parts.str(2), (fs::path(parts.str(1)) / parts.str(3)).string(), parts.str(4));
 }
@@ -127,8 +128,7 @@ void search_folder(const fs::path& folder, const FileSelection& wanted, std::set
   }
   const bool takes_products =
       wanted.extension.empty() && wanted.type != ImageType::npy && wanted.type != ImageType::sentinel1;
-  std::vector<fs::path> names;
-  for (const FolderEntry& entry : entries) names.push_back(entry.path.filename());
+  std::vector names = collect(entries, [](const FolderEntry& entry) { return entry.path.filename(); });
   const std::vector<fs::path> products =
       takes_products ? products_at(without_last_slash(folder), names) : std::vector<fs::path>();
   files.insert(files.end(), products.begin(), products.end());
@@ -210,13 +210,9 @@ std::vector<fs::path> read_file_list(const fs::path& list, Search& search) {
     line.erase(line.find_last_not_of(" \t\r") + 1);
     line.erase(0, line.find_first_not_of(" \t"));
     if (line.empty()) continue;
-    if (is_url(line) || is_bucket_url(line)) {
-      paths.emplace_back(line);
-      continue;
-    }
     const fs::path beside = list.parent_path() / line;
-    if (is_bucket_url(beside)) {
-      paths.emplace_back(normal_bucket_url(beside));
+    if (is_remote(line) || is_bucket_url(beside)) {
+      paths.push_back(is_remote(line) ? fs::path(line) : fs::path(normal_bucket_url(beside)));
       continue;
     }
     paths.push_back(fs::exists(beside, problem) || is_in_archive(beside) ? beside : fs::path(line));
@@ -235,7 +231,7 @@ std::vector<fs::path> read_file_list(const fs::path& list, Search& search) {
 // Among other files, a URL stands as if its host were a folder, and a subdataset as if it were a file beside its own.
 fs::path full_path(const fs::path& path) {
   std::string text = public_name(path).string();
-  if (is_url(path) || is_bucket_url(path)) text.erase(0, text.find("://") + 2);
+  if (is_remote(path)) text.erase(0, text.find("://") + 2);
   if (is_gdal_name(path) && !text.starts_with('/')) {
     std::erase(text, '"');
     const fs::path file = text.substr(text.find(':') + 1, text.rfind(':') - text.find(':') - 1);
@@ -271,10 +267,8 @@ std::vector<fs::path> files_named(const fs::path& name, const FileSelection& wan
 
 FoundFiles search_files(const FileSelection& selection, Search search) {
   std::vector<fs::path> named = selection.files;
-  if (!selection.file_list.empty()) {
-    const std::vector<fs::path> lines = read_file_list(selection.file_list, search);
-    named.insert(named.end(), lines.begin(), lines.end());
-  }
+  if (!selection.file_list.empty())
+    std::ranges::move(read_file_list(selection.file_list, search), std::back_inserter(named));
   FoundFiles found{.extension = selection.extension};
   fs::path root;
   for (const fs::path& written : named) {
@@ -312,6 +306,12 @@ FoundFiles search_files(const FileSelection& selection, Search search) {
 FoundFiles find_files(const FileSelection& selection) { return search_files(selection, {}); }
 
 FoundFiles find_batch_files(const FileSelection& selection) { return search_files(selection, {.goes_on = true}); }
+
+std::string name_some(const FoundFiles& found, const std::vector<size_t>& indices) {
+  const std::span named = std::span(indices).first(std::min<size_t>(indices.size(), 4));
+  return join(collect(named, [&](size_t index) { return public_name(found.files[index].path).filename().string(); })) +
+         (indices.size() > named.size() ? fmt::format(" and {} more", indices.size() - named.size()) : "");
+}
 
 void check_disk_or_bucket(const fs::path& path) {
   if (is_bucket_url(path)) return;

@@ -36,7 +36,14 @@ FoundFiles find_files(const FileSelection& selection);
 // read_info() throws the fault. Throws if nothing else is found.
 FoundFiles find_batch_files(const FileSelection& selection);
 
+// "a.tif, b.tif, c.tif, d.tif and 3 more", for these of the files.
+std::string name_some(const FoundFiles& found, const std::vector<size_t>& indices);
+
 // Refuses other URLs, and GDAL's virtual file systems.
 void check_disk_or_bucket(const std::filesystem::path& path);
+
+// Leaves out, with a note, each file that belongs to another of the files by its name and its ground, and is plainly no
+// image beside that one. Files whose names differ only in their numbers are not opened.
+void leave_out_companions(FoundFiles& found);
 
 }  // namespace delta::imagery

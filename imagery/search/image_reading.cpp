@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/files/buckets.h"
 #include "base/log.h"
@@ -29,8 +30,7 @@ namespace fs = std::filesystem;
 RasterInfo read_subdatasets(const HasSubdatasets& file, const fs::path& path, std::vector<std::string> names,
                             Resampling resampling) {
   const bool takes_all = names == std::vector<std::string>{"all"};
-  std::vector<std::string> known;
-  for (const Subdataset& part : file.parts()) known.push_back(part.name);
+  const std::vector<std::string> known = collect(file.parts(), &Subdataset::name);
   std::vector<RasterInfo> parts;
   for (const std::string& name : takes_all ? known : names) {
     const auto part = std::ranges::find(file.parts(), name, &Subdataset::name);
@@ -78,12 +78,9 @@ void calibrate_sentinel2_band(BandInfo& band, const fs::path& path, const Readin
   band.scale = kSentinel2Scale;
   band.offset = offset.value_or(0) * kSentinel2Scale;
   band.units = kReflectance;
-  static std::once_flag said;
-  std::call_once(said, [&] {
-    log::note(fmt::format(
-        "'{}' is a band of Sentinel-2, with an offset of {:g} and a scale of {:g} [images.offset, images.scale]", name,
-        offset.value_or(0), trained.scale.value_or(kSentinel2Scale)));
-  });
+  log::note_first<struct Sentinel2BandFile>(fmt::format(
+      "'{}' is a band of Sentinel-2, with an offset of {:g} and a scale of {:g} [images.offset, images.scale]", name,
+      offset.value_or(0), trained.scale.value_or(kSentinel2Scale)));
 }
 
 // As from gdalbuildvrt -separate. Each band has its own file's offset, since a stack may span baselines.
@@ -130,6 +127,24 @@ int index_of_mask(const RasterInfo& file, const BandChoice& band) {
 
 bool hides_nothing(const MaskBand& mask) { return mask.values.empty() && mask.bits.empty(); }
 
+// The image masked by its own band, if `given` or else the model's reading asks for that.
+RasterInfo with_own_mask(RasterInfo image, const Reading& given, const Reading& trained) {
+  const MaskBand usual = trained.mask.value_or(MaskBand());
+  MaskBand mask = given.mask.value_or(usual);
+  if (mask == MaskBand()) return image;
+  if (!mask.band) mask.band = usual.band;
+  if (hides_nothing(mask)) mask = {mask.band, usual.values, usual.bits};
+  if (!mask.band || hides_nothing(mask)) {
+    throw Error(mask.band ? "the images' mask hides nothing" : "the images' mask names no band",
+                "give its band, and the 'values' or 'bits' that mark clouds, as in mask: {band: 8, values: [2, 4]}");
+  }
+  RasterInfo codes = image;
+  name_bands(codes, given, trained, {});
+  // Each code counts as it is stored.
+  for (BandInfo& band : codes.bands) band = {.name = band.name, .type = band.type};
+  return masked_by_codes(std::move(image), std::move(codes), mask.band, mask.values, mask.bits);
+}
+
 bool is_named_like_mask(const BandInfo& band) {
   const std::string name = lower_case(band.name);
   return name == "scl" || name.starts_with("qa") || name.ends_with("_qa") || name.find("mask") != std::string::npos ||
@@ -139,7 +154,7 @@ bool is_named_like_mask(const BandInfo& band) {
 }  // namespace
 
 RasterInfo read_image(const fs::path& path, ImageType type, const Reading& given, const Reading& trained) {
-  const Resampling resampling = given.resampling.value_or(trained.resampling.value_or(Resampling::bilinear));
+  const Resampling resampling = resampling_for(given, trained);
   std::optional<RasterInfo> info =
       read_product(path, {type, given.quality_mask.value_or(trained.quality_mask.value_or(false)), resampling,
                           trained.calibration, given.offset.has_value(), trained.offset});
@@ -218,23 +233,6 @@ RasterInfo masked_by_codes(RasterInfo raster, RasterInfo mask, const std::option
                std::ranges::any_of(bits, [&](int64_t bit) { return (code >> bit & 1) != 0; });
       },
       index);
-}
-
-RasterInfo with_own_mask(RasterInfo image, const Reading& given, const Reading& trained) {
-  const MaskBand usual = trained.mask.value_or(MaskBand());
-  MaskBand mask = given.mask.value_or(usual);
-  if (mask == MaskBand()) return image;
-  if (!mask.band) mask.band = usual.band;
-  if (hides_nothing(mask)) mask = {mask.band, usual.values, usual.bits};
-  if (!mask.band || hides_nothing(mask)) {
-    throw Error(mask.band ? "the images' mask hides nothing" : "the images' mask names no band",
-                "give its band, and the 'values' or 'bits' that mark clouds, as in mask: {band: 8, values: [2, 4]}");
-  }
-  RasterInfo codes = image;
-  name_bands(codes, given, trained, {});
-  // Each code counts as it is stored.
-  for (BandInfo& band : codes.bands) band = {.name = band.name, .type = band.type};
-  return masked_by_codes(std::move(image), std::move(codes), mask.band, mask.values, mask.bits);
 }
 
 BandChoice plain_mask_band(const RasterInfo& image) {

@@ -1,4 +1,5 @@
-// Reads one named image as the user says: a raster, chosen subdatasets or a product, with their scale, units and names.
+// Reads one named image as the user says: a raster, chosen subdatasets or a product, with their scale, units, names and
+// mask.
 #pragma once
 
 #include <cstdint>
@@ -14,6 +15,10 @@ namespace delta::imagery {
 // `trained` is what a model was trained with. It gives way to `given`, and to what a file says of itself.
 RasterInfo read_image(const std::filesystem::path& path, ImageType type, const Reading& given, const Reading& trained);
 
+inline Resampling resampling_for(const Reading& given, const Reading& trained) {
+  return given.resampling.value_or(trained.resampling.value_or(Resampling::bilinear));
+}
+
 // For the whole scene, once it is put together. `chosen` are the bands that the config chooses.
 void name_bands(RasterInfo& scene, const Reading& given, const Reading& trained, const std::vector<BandChoice>& chosen);
 
@@ -21,9 +26,6 @@ void name_bands(RasterInfo& scene, const Reading& given, const Reading& trained,
 // Without a `band`, that is the first.
 RasterInfo masked_by_codes(RasterInfo raster, RasterInfo mask, const std::optional<BandChoice>& band,
                            const std::vector<int64_t>& values, const std::vector<int64_t>& bits);
-
-// The image masked by its own band, if `given` or else the model's reading asks for that.
-RasterInfo with_own_mask(RasterInfo image, const Reading& given, const Reading& trained);
 
 // For an image that is named as its own mask: the one band that is named like a mask. Throws if there is none.
 BandChoice plain_mask_band(const RasterInfo& image);

@@ -7,6 +7,7 @@
 #include <set>
 #include <utility>
 
+#include "base/collect.h"
 #include "base/files/places.h"
 #include "base/interrupt.h"
 #include "base/log.h"
@@ -17,7 +18,7 @@
 #include "imagery/scenes/ground.h"
 #include "imagery/scenes/pixel_size.h"
 #include "imagery/search/band_files.h"
-#include "imagery/search/companions.h"
+#include "imagery/search/files.h"
 #include "imagery/search/image_reading.h"
 #include "imagery/search/pairing.h"
 #include "imagery/search/stamp.h"
@@ -34,22 +35,16 @@ struct Source {
   std::vector<RasterInfo> masks;
 };
 
-Resampling resampling_for(const Reading& own, const Reading& trained) {
-  return own.resampling.value_or(trained.resampling.value_or(Resampling::bilinear));
-}
-
 const Reading& trained_reading(const SourceSettings& source, const ImageSettings& settings) {
   return source.trained ? source.trained->reading : settings.trained;
 }
 
 std::vector<RasterInfo> read_files(const FoundFiles& files, const SourceSettings& source,
                                    const ImageSettings& settings) {
-  std::vector<RasterInfo> infos;
-  for (const FoundFile& file : files.files) {
+  return collect(files.files, [&](const FoundFile& file) {
     throw_if_interrupted();
-    infos.push_back(read_image(file.path, source.selection.type, source.reading, trained_reading(source, settings)));
-  }
-  return infos;
+    return read_image(file.path, source.selection.type, source.reading, trained_reading(source, settings));
+  });
 }
 
 std::vector<RasterInfo> read_masks(SourceSettings& source, const FoundFiles& images) {
@@ -123,12 +118,11 @@ RasterInfo masked_mosaic(const Grid& grid, const std::vector<RasterInfo>& tiles,
 RasterInfo source_on(const Grid& grid, const Source& source, const ImageSettings& settings) {
   const SourceSettings& own = source.settings;
   const Resampling resampling = resampling_for(own.reading, trained_reading(own, settings));
-  std::vector<RasterInfo> bands;
   std::set<fs::path> unmasked;
-  for (const BandPieces& band : source.bands) {
-    bands.push_back(source.masks.empty() ? mosaicked(band.pieces, grid, resampling)
-                                         : masked_mosaic(grid, band.pieces, source, resampling, unmasked));
-  }
+  std::vector<RasterInfo> bands = collect(source.bands, [&](const BandPieces& band) {
+    return source.masks.empty() ? mosaicked(band.pieces, grid, resampling)
+                                : masked_mosaic(grid, band.pieces, source, resampling, unmasked);
+  });
   if (!unmasked.empty() && !own.mask->is_partial) {
     throw Error(
         fmt::format("the mask of the source '{}' leaves all or part of {} unmasked, such as '{}'", own.name,
@@ -239,10 +233,10 @@ FoundFiles join_by_name(const std::vector<Source>& sources, const ImageSettings&
     if (source.settings.mask)
       throw Error("a source's mask.files need georeferencing, or a single file for each source",
                   "a mask that is a band of each image is named as mask.band");
-    const std::vector<FilePair> pairs = &source == sources.data()
-                                            ? std::vector<FilePair>()
-                                            : pair_files(leading, source.files, PairBy::automatic, Unpaired::error);
-    if (&source != sources.data() && pairs.size() != partners.size()) {
+    const bool leads = &source == sources.data();
+    const auto pairs =
+        leads ? std::vector<FilePair>() : pair_files(leading, source.files, PairBy::automatic, Unpaired::error);
+    if (!leads && pairs.size() != partners.size()) {
       throw Error(fmt::format("the sources '{}' and '{}' name some of the same files", sources[0].settings.name,
                               source.settings.name),
                   "give each a glob or a folder of its own");
@@ -252,9 +246,7 @@ FoundFiles join_by_name(const std::vector<Source>& sources, const ImageSettings&
   }
   FoundFiles found = leading;
   const auto shared = std::make_shared<const ImageSettings>(settings);
-  std::vector<SourceSettings> own;
-  for (const Source& source : sources) own.push_back(source.settings);
-  const auto each = std::make_shared<const std::vector<SourceSettings>>(std::move(own));
+  const auto each = std::make_shared<const std::vector<SourceSettings>>(collect(sources, &Source::settings));
   for (size_t index = 0; index < partners.size(); ++index) {
     found.files[index].assemble = [shared, each, paths = partners[index]] {
       std::vector<Source> parts;
@@ -302,9 +294,7 @@ FoundFiles join_scenes(const ImageSettings& settings, const FoundFiles& files, J
   const Groups groups = is_one ? Groups(1) : group_neighbours(pieces);
   FoundFiles found{.listed = false};
   for (const std::vector<size_t>& group : groups) {
-    std::vector<RasterInfo> members;
-    for (const size_t index : group) members.push_back(pieces[index]);
-    const std::vector<RasterInfo>& own = is_one ? pieces : members;
+    const std::vector<RasterInfo> own = is_one ? pieces : collect(group, [&](size_t index) { return pieces[index]; });
     const std::string stem = settings.sources.empty() ? "mosaic" : "stack";
     const fs::path relative = groups.size() == 1 ? stem : fmt::format("{}_{}", stem, found.files.size() + 1);
     const fs::path name = own[0].path.parent_path() / relative;

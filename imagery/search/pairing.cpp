@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/files/buckets.h"
 #include "base/log.h"
@@ -61,25 +62,20 @@ Tokens split_into_tokens(const std::string& name) {
 }
 
 void remove_shared_tokens(std::vector<Tokens>& names, bool numbers_too) {
-  const Tokens candidates = names.front();
-  for (const std::string& token : candidates) {
-    const auto position = [&](Tokens& name) { return std::find(name.begin(), name.end(), token); };
-    const bool shared =
-        std::all_of(names.begin(), names.end(), [&](Tokens& name) { return position(name) != name.end(); });
-    if (!shared || (is_digit(token[0]) && !numbers_too)) continue;
-    for (Tokens& name : names) name.erase(position(name));
+  for (const std::string& token : Tokens(names.front())) {
+    const auto has_it = [&](const Tokens& name) { return std::ranges::count(name, token) > 0; };
+    if (!std::ranges::all_of(names, has_it) || (is_digit(token[0]) && !numbers_too)) continue;
+    for (Tokens& name : names) name.erase(std::ranges::find(name, token));
   }
 }
 
 Keys keys_of(const FoundFiles& found, NameRule rule) {
-  Keys keys;
-  for (const FoundFile& file : found.files) keys.push_back(name_without_extension(file, found.extension));
+  Keys keys =
+      collect(found.files, [&](const FoundFile& file) { return name_without_extension(file, found.extension); });
   if (rule == NameRule::whole_name) return keys;
-  std::vector<Tokens> names;
-  for (const std::string& key : keys) names.push_back(split_into_tokens(key));
+  std::vector<Tokens> names = collect(keys, split_into_tokens);
   remove_shared_tokens(names, rule == NameRule::without_shared_tokens);
-  for (size_t index = 0; index < keys.size(); ++index) keys[index] = join(names[index], " ");
-  return keys;
+  return collect(names, [](const Tokens& name) { return join(name, " "); });
 }
 
 // For each image, the label files that a rule gives it.
@@ -89,14 +85,10 @@ Matches match(const FoundFiles& images, const FoundFiles& labels, NameRule rule)
   std::map<std::string, std::vector<size_t>> labels_by_key;
   const Keys label_keys = keys_of(labels, rule);
   for (size_t index = 0; index < label_keys.size(); ++index) labels_by_key[label_keys[index]].push_back(index);
-  Matches matches;
-  for (const std::string& key : keys_of(images, rule)) matches.push_back(labels_by_key[key]);
-  return matches;
+  return collect(keys_of(images, rule), [&](const std::string& key) { return labels_by_key[key]; });
 }
 
-int64_t count_unmatched(const Matches& matches) {
-  return std::count(matches.begin(), matches.end(), Matches::value_type{});
-}
+int64_t count_unmatched(const Matches& matches) { return std::ranges::count(matches, Matches::value_type{}); }
 
 Matches best_matches(const FoundFiles& images, const FoundFiles& labels) {
   Matches best = match(images, labels, NameRule::whole_name);
@@ -306,22 +298,16 @@ void report_images_without_labels(int64_t count, int64_t images, const fs::path&
 Pairing pair_with_labels(FoundFiles images, const LabelSettings& settings) {
   const FoundFiles labels = find_label_files(settings.selection);
   remove_label_files(images, labels);
-  Pairing pairing{.are_vectors = holds_vectors(labels.files[0].path)};
-  pairing.by_place = pairs_by_place(images, labels, settings, pairing.are_vectors);
-  if (!pairing.by_place) {
-    for (FilePair& pair : pair_files(std::move(images), labels, settings.pair_by, settings.unpaired)) {
-      pairing.images.push_back(std::move(pair.image));
-      pairing.labels.push_back(std::move(pair.labels));
-    }
-    return pairing;
+  const bool are_vectors = holds_vectors(labels.files[0].path);
+  if (!pairs_by_place(images, labels, settings, are_vectors)) {
+    const std::vector<FilePair> pairs = pair_files(std::move(images), labels, settings.pair_by, settings.unpaired);
+    return {collect(pairs, &FilePair::image), collect(pairs, &FilePair::labels), false, are_vectors};
   }
-  if (settings.pair_by == PairBy::automatic && (!pairing.are_vectors || labels.files.size() > 1)) {
+  if (settings.pair_by == PairBy::automatic && (!are_vectors || labels.files.size() > 1)) {
     log::note(fmt::format("Pairing by place: each image takes what lies on its ground from {} [labels.pair_by]",
                           count_of(std::ssize(labels.files), "label file")));
   }
-  pairing.images = std::move(images.files);
-  for (const FoundFile& file : labels.files) pairing.labels.push_back(file.path);
-  return pairing;
+  return {std::move(images.files), collect(labels.files, &FoundFile::path), true, are_vectors};
 }
 
 std::vector<FilePair> pair_files(FoundFiles images, const FoundFiles& labels, PairBy pair_by, Unpaired unpaired) {
@@ -355,10 +341,9 @@ FoundFiles find_label_files(const FileSelection& selection) {
   } catch (const Error& error) {
     return find_vector_files(selection, error);
   }
+  constexpr std::string_view kShapefileParts[] = {".shx", ".qix", ".sbn", ".sbx", ".qmd", ".qpj"};
   std::erase_if(found.files, [&](const FoundFile& file) {
-    const std::string extension = extension_of(file.path);
-    return !found.listed && (extension == ".shx" || extension == ".qix" || extension == ".sbn" || extension == ".sbx" ||
-                             extension == ".qmd" || extension == ".qpj");
+    return !found.listed && std::ranges::count(kShapefileParts, extension_of(file.path)) > 0;
   });
   if (found.files.empty()) throw Error("the labels are only a Shapefile's companions", "name its .shp file");
   return found;

@@ -6,13 +6,14 @@
 #include <map>
 #include <set>
 
+#include "base/collect.h"
 #include "base/faults.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/gdal/locations.h"
 #include "imagery/scenes/ground.h"
 #include "imagery/search/band_files.h"
-#include "imagery/search/companions.h"
+#include "imagery/search/files.h"
 #include "imagery/search/image_reading.h"
 #include "imagery/search/joined_scenes.h"
 #include "imagery/search/pairing.h"
@@ -59,8 +60,8 @@ std::set<fs::path> names_of_stacks(const std::vector<std::optional<BandFileName>
 }
 
 Stacking group_by_name(const FoundFiles& found, bool takes_all) {
-  std::vector<std::optional<BandFileName>> names;
-  for (const FoundFile& file : found.files) names.push_back(parse_band_file(public_name(file.path)));
+  const std::vector names =
+      collect(found.files, [](const FoundFile& file) { return parse_band_file(public_name(file.path)); });
   const std::set<fs::path> stacks = names_of_stacks(names);
   std::map<fs::path, size_t> group_of_scene;
   Stacking stacking;
@@ -133,19 +134,17 @@ std::optional<Stacking> group_band_files(const FoundFiles& found, const ImageSet
 }
 
 FoundFile stack_of(const FoundFiles& found, const std::vector<size_t>& group, const Shared& settings) {
-  FoundFiles own;
-  for (const size_t index : group) own.files.push_back(found.files[index]);
+  const std::vector<FoundFile> own = collect(group, [&](size_t index) { return found.files[index]; });
   // Named as a file would be that held all the bands.
   const auto name_for = [](const fs::path& first) {
     const std::optional<BandFileName> parsed = parse_band_file(first);
     const fs::path scene = parsed ? parsed->scene : fs::path(first).replace_extension();
     return fs::path((scene.has_filename() && scene != "." ? scene : "stack").string() + ".bands");
   };
-  const fs::path name = name_for(public_name(own.files[0].path));
-  return {name, name_for(own.files[0].relative), [own, name, settings] {
-            std::vector<RasterInfo> files;
-            for (const FoundFile& file : own.files) files.push_back(info_of(file, *settings));
-            RasterInfo scene = stack_band_files(std::move(files), *settings);
+  const fs::path name = name_for(public_name(own[0].path));
+  return {name, name_for(own[0].relative), [own, name, settings] {
+            const auto read = [&](const FoundFile& file) { return info_of(file, *settings); };
+            RasterInfo scene = stack_band_files(collect(own, read), *settings);
             scene.path = name;
             return scene;
           }};
@@ -171,16 +170,10 @@ void note_stacking(const FoundFiles& found, const Stacking& stacking) {
   const int64_t bands = std::ssize(found.files) - std::ssize(stacking.companions) - std::ssize(stacking.others);
   log::note(fmt::format("{} are taken as the bands of {} [images.stack]", count_of(bands, "file"),
                         count_of(std::ssize(stacking.scenes), "scene")));
-  const auto names_of = [&](const std::vector<size_t>& indices) {
-    constexpr size_t kMostNamed = 4;
-    std::vector<std::string> names;
-    for (size_t at = 0; at < std::min(indices.size(), kMostNamed); ++at)
-      names.push_back(public_name(found.files[indices[at]].path).filename().string());
-    return join(names) + (indices.size() > kMostNamed ? fmt::format(" and {} more", indices.size() - kMostNamed) : "");
-  };
   if (!stacking.companions.empty())
-    log::note("Leaving out what comes with the bands: " + names_of(stacking.companions));
-  if (!stacking.others.empty()) log::note("Not stacked, but each taken by itself: " + names_of(stacking.others));
+    log::note("Leaving out what comes with the bands: " + name_some(found, stacking.companions));
+  if (!stacking.others.empty())
+    log::note("Not stacked, but each taken by itself: " + name_some(found, stacking.others));
 }
 
 // In the order of their first files, as labels may be paired by position.
@@ -193,9 +186,7 @@ std::vector<FoundFile> scenes_of(const FoundFiles& found, const Stacking& stacki
         scene_of(found.files[index], settings,
                  namesake == stacking.namesakes.end() ? std::nullopt : std::optional(namesake->second));
   }
-  std::vector<FoundFile> scenes;
-  for (auto& [first, scene] : by_first_file) scenes.push_back(std::move(scene));
-  return scenes;
+  return collect(by_first_file, [](const auto& entry) { return entry.second; });
 }
 
 }  // namespace

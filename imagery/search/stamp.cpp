@@ -2,14 +2,13 @@
 
 #include <cpl_vsi.h>
 #include <fmt/core.h>
-#include <gdal.h>
 
 #include <algorithm>
 
 #include "base/files/places.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/gdal/locations.h"
 
 namespace delta::imagery {

@@ -8,11 +8,9 @@
 
 namespace delta::imagery {
 
-bool AreaOnGrid::touches(const Window& window) const { return burner_->touches(window); }
-
 void AreaOnGrid::mask(const Window& window, std::vector<uint8_t>& inside) const {
   std::vector<int64_t> canvas(window.area());
-  burner_->burn(
+  burner_.burn(
       window, [](const Shape&) { return 1; }, canvas);
   inside.assign(canvas.begin(), canvas.end());
 }
@@ -30,10 +28,6 @@ Area::Area(const std::filesystem::path& path, const std::string& layer) {
                 "give a file of polygons only");
   }
   if (is_new) report_faults({features_}, "");
-}
-
-AreaOnGrid Area::on(const RasterInfo& image) const {
-  return AreaOnGrid(std::make_shared<const Burner>(features_, image));
 }
 
 void Area::fail_to_touch(const RasterInfo& image) const {

@@ -8,25 +8,22 @@
 #include <vector>
 
 #include "imagery/rasters/raster_info.h"
+#include "imagery/vectors/burner.h"
 
 namespace delta::imagery {
-
-class Burner;
-struct FeatureSet;
 
 // An area as it lies on one image. Cheap to copy, and safe to use from several threads.
 class AreaOnGrid {
  public:
+  explicit AreaOnGrid(Burner burner) : burner_(std::move(burner)) {}
+
   // Judged by the polygons' bounding boxes: if this is false, no pixel of the window is inside.
-  bool touches(const Window& window) const;
+  bool touches(const Window& window) const { return burner_.touches(window); }
   // Resizes `inside` to the window: 1 for the image's pixels whose centres lie in a polygon, and 0 for all others.
   void mask(const Window& window, std::vector<uint8_t>& inside) const;
 
  private:
-  friend class Area;
-  explicit AreaOnGrid(std::shared_ptr<const Burner> burner) : burner_(std::move(burner)) {}
-
-  std::shared_ptr<const Burner> burner_;
+  Burner burner_;
 };
 
 class Area {
@@ -35,7 +32,7 @@ class Area {
   explicit Area(const std::filesystem::path& path, const std::string& layer = {});
 
   // Only the image's size and georeference place it; its path is for messages.
-  AreaOnGrid on(const RasterInfo& image) const;
+  AreaOnGrid on(const RasterInfo& image) const { return AreaOnGrid({features_, image}); }
   // The error for an area that touches none of the images, of which this is one. It gives both extents.
   [[noreturn]] void fail_to_touch(const RasterInfo& image) const;
 

@@ -8,6 +8,7 @@
 #include <numeric>
 #include <utility>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/rounding.h"
 #include "imagery/gdal/gdal_dataset.h"
@@ -15,6 +16,46 @@
 
 namespace delta::imagery {
 namespace {
+
+// Keeps the side of the line `axis == limit` that `sign` points to (Sutherland and Hodgman 1974).
+Path clip_at(const Path& ring, double Point::*axis, double limit, double sign) {
+  Path kept;
+  for (size_t index = 0; index + 1 < ring.size(); ++index) {
+    const Point& from = ring[index];
+    const Point& to = ring[index + 1];
+    const bool starts_inside = sign * (from.*axis - limit) >= 0;
+    if (starts_inside) kept.push_back(from);
+    if (starts_inside == (sign * (to.*axis - limit) >= 0)) continue;
+    const double share = (limit - from.*axis) / (to.*axis - from.*axis);
+    kept.push_back({from.x + share * (to.x - from.x), from.y + share * (to.y - from.y)});
+    kept.back().*axis = limit;
+  }
+  if (!kept.empty()) kept.push_back(kept.front());
+  return kept;
+}
+
+// A ring that encloses the same ground inside the box, and none outside. It may run along the box's sides and back,
+// which a rasteriser does not mind, and so this is far cheaper than an intersection.
+Path clip_ring(Path ring, const Box& box) {
+  for (const auto axis : {&Point::x, &Point::y}) {
+    ring = clip_at(clip_at(ring, axis, box.low.*axis, 1), axis, box.high.*axis, -1);
+  }
+  return ring;
+}
+
+// With points added so that no edge is longer than `longest`.
+Path densified(const Path& path, double longest) {
+  Path dense;
+  for (size_t index = 0; index + 1 < path.size(); ++index) {
+    const Point step{path[index + 1].x - path[index].x, path[index + 1].y - path[index].y};
+    const double pieces = std::max(std::ceil(std::hypot(step.x, step.y) / longest), 1.0);
+    for (int piece = 0; piece < pieces; ++piece) {
+      dense.push_back({path[index].x + step.x * piece / pieces, path[index].y + step.y * piece / pieces});
+    }
+  }
+  if (!path.empty()) dense.push_back(path.back());
+  return dense;
+}
 
 CrsOnGrid placement_of(const FeatureSet& features, const RasterInfo& image) {
   const bool placed = is_placed(image.georeference);
@@ -31,32 +72,14 @@ CrsOnGrid placement_of(const FeatureSet& features, const RasterInfo& image) {
   return {"", {image.size, {.transform = {{0, 1, 0, 0, 0, down}}}}};
 }
 
-int leave_in_place(void*, int, int count, double*, double*, double*, int* succeeded) {
-  std::fill_n(succeeded, count, 1);
-  return 1;
-}
-
 // For each pixel, the number of the last shape that covers it, from 1, or 0.
-std::vector<int32_t> rasterise(const std::vector<Shape>& shapes, Size size) {
-  std::vector<Geometry> owners;
-  std::vector<OGRGeometryH> geometries;
-  for (const Shape& shape : shapes) geometries.push_back(owners.emplace_back(geometry_of(shape)).get());
+std::vector<int32_t> topmost_shapes(const std::vector<Shape>& shapes, Size size) {
+  const std::vector<Geometry> geometries = collect(shapes, geometry_of);
   std::vector<double> numbers(shapes.size());
   std::iota(numbers.begin(), numbers.end(), 1);
-
-  const GdalFailures failures;
-  const auto columns = static_cast<int>(size.columns);
-  const auto rows = static_cast<int>(size.rows);
-  const GdalDataset canvas(GDALCreate(GDALGetDriverByName("MEM"), "", columns, rows, 1, GDT_Int32, nullptr));
-  const int band = 1;
   std::vector<int32_t> pixels(size.area());
-  const bool drawn =
-      canvas &&
-      GDALRasterizeGeometries(canvas.get(), 1, &band, static_cast<int>(geometries.size()), geometries.data(),
-                              leave_in_place, nullptr, numbers.data(), nullptr, nullptr, nullptr) == CE_None &&
-      GDALRasterIO(GDALGetRasterBand(canvas.get(), 1), GF_Read, 0, 0, columns, rows, pixels.data(), columns, rows,
-                   GDT_Int32, 0, 0) == CE_None;
-  if (!drawn) throw Error("cannot draw vector features onto their image: " + failures.cause());
+  rasterise(collect(geometries, [](const Geometry& each) { return each.get(); }), numbers, {}, size, GDT_Int32,
+            pixels.data(), "cannot draw vector features onto their image");
   return pixels;
 }
 
@@ -78,8 +101,7 @@ std::vector<Shape> Burner::shapes_in_pixels(const Window& block) const {
   constexpr double kEdgesAcrossBlock = 8;
   std::vector<Shape> shapes;
   Path points;
-  const std::vector<Box> boxes = placement_.boxes_under(
-      {block.row - kMargin, block.column - kMargin, block.rows + 2 * kMargin, block.columns + 2 * kMargin});
+  const std::vector<Box> boxes = placement_.boxes_under(grown(block, {kMargin, kMargin}));
   for (const Box& box : boxes) {
     double longest = std::max(box.width(), box.height()) / kEdgesAcrossBlock;
     // Parallels are circles around a pole.
@@ -90,13 +112,12 @@ std::vector<Shape> Burner::shapes_in_pixels(const Window& block) const {
       for (Path& path : shape.paths) {
         if (is_polygon && !box.holds(shape.box)) path = clip_ring(std::move(path), box);
         if (is_polygon && !placement_.is_affine()) path = densified(path, longest);
+      }
+      if (shape.paths[0].empty()) continue;
+      for (const Path& path : shape.paths) {
         for (const Point& point : path) points.push_back({point.x - turn, point.y});
       }
-      if (!shape.paths[0].empty()) {
-        shapes.push_back(std::move(shape));
-      } else {
-        for (const Path& path : shape.paths) points.resize(points.size() - path.size());
-      }
+      shapes.push_back(std::move(shape));
     }
   }
   placement_.to_pixels(points, block);
@@ -121,9 +142,8 @@ void Burner::burn(const Window& window, const std::function<int64_t(const Shape&
   for (const Window& block : blocks_under(window, size_)) {
     const std::vector<Shape> shapes = shapes_in_pixels(block);
     if (shapes.empty()) continue;
-    std::vector<int64_t> inks;
-    for (const Shape& shape : shapes) inks.push_back(ink(shape));
-    const std::vector<int32_t> numbers = rasterise(shapes, block.size());
+    const std::vector<int64_t> inks = collect(shapes, ink);
+    const std::vector<int32_t> numbers = topmost_shapes(shapes, block.size());
     const Window part = intersection(block, window);
     for (int64_t row = part.row; row < part.end_row(); ++row) {
       const int32_t* from = &numbers[block.index_of(row, part.column)];

@@ -1,10 +1,7 @@
 #include "imagery/vectors/feature_set.h"
 
 #include <cpl_error.h>
-#include <cpl_string.h>
 #include <fmt/core.h>
-#include <ogr_api.h>
-#include <ogr_srs_api.h>
 
 #include <algorithm>
 #include <cmath>
@@ -16,10 +13,12 @@
 #include <utility>
 #include <vector>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/vectors/field_values.h"
 #include "imagery/vectors/outlines.h"
 #include "imagery/vectors/vector_file.h"
@@ -28,19 +27,6 @@ namespace delta::imagery {
 namespace {
 
 namespace fs = std::filesystem;
-
-class ClassFieldSearch {
- public:
-  explicit ClassFieldSearch(std::vector<std::string> names);
-
-  void add(OGRFeatureH feature);
-  // Those that have a few values, which repeat or whose field's name says that they are classes.
-  std::vector<LikelyClassField> found(int64_t features) const;
-
- private:
-  std::vector<std::string> names_;
-  std::vector<std::set<std::string>> values_;
-};
 
 constexpr size_t kMostClasses = 32;
 constexpr std::string_view kPartsOfNames[] = {"class", "clase", "klass",   "label",    "categ",
@@ -53,28 +39,21 @@ bool speaks_of_classes(const std::string& name) {
          std::ranges::any_of(kPartsOfNames, [&](std::string_view part) { return name.find(part) != name.npos; });
 }
 
-ClassFieldSearch::ClassFieldSearch(std::vector<std::string> names) : names_(std::move(names)), values_(names_.size()) {}
-
-void ClassFieldSearch::add(OGRFeatureH feature) {
-  for (size_t field = 0; field < names_.size(); ++field) {
-    if (values_[field].size() > kMostClasses) continue;
-    std::string text = text_of(feature, static_cast<int>(field));
-    if (!values_[field].contains(text) && !means_missing(text)) values_[field].insert(std::move(text));
+// Gathers each field's values, as long as they are few.
+void note_values(OGRFeatureH feature, std::vector<LikelyClassField>& fields) {
+  for (int field = 0; field < std::ssize(fields); ++field) {
+    std::set<std::string>& values = fields[field].values;
+    if (values.size() > kMostClasses) continue;
+    std::string text = text_of(feature, field);
+    if (!values.contains(text) && !means_missing(text)) values.insert(std::move(text));
   }
 }
 
-std::vector<LikelyClassField> ClassFieldSearch::found(int64_t features) const {
-  std::vector<LikelyClassField> likely;
-  for (size_t field = 0; field < names_.size(); ++field) {
-    const size_t count = values_[field].size();
-    const bool is_named_so = speaks_of_classes(lower_case(names_[field]));
-    if (count >= 2 && count <= kMostClasses && (is_named_so || static_cast<int64_t>(count) < features))
-      likely.push_back({names_[field], values_[field], is_named_so});
-  }
-  return likely;
+// Its few values repeat, or its name says that they are classes.
+bool may_hold_classes(const LikelyClassField& field, int64_t features) {
+  const size_t count = field.values.size();
+  return count >= 2 && count <= kMostClasses && (field.is_named_so || std::ssize(field.values) < features);
 }
-
-using Feature = std::unique_ptr<void, decltype(&OGR_F_Destroy)>;
 
 constexpr size_t kMostIdsShown = 10;
 constexpr size_t kMostValues = 10'000;
@@ -119,21 +98,23 @@ class LayerReader {
     const std::vector<std::string> names = field_names(file_.layer);
     const int field = find_field(names);
     apply_filter(names);
-    ClassFieldSearch search(field < 0 ? names : std::vector<std::string>());
+    for (size_t index = 0; field < 0 && index < names.size(); ++index)
+      set_.likely_class_fields.push_back({names[index], {}, speaks_of_classes(lower_case(names[index]))});
     OGR_L_ResetReading(file_.layer);
     while (const Feature feature = next_feature()) {
       throw_if_interrupted();
-      search.add(feature.get());
+      note_values(feature.get(), set_.likely_class_fields);
       add(feature.get(), field);
     }
-    set_.likely_class_fields = search.found(set_.count);
+    std::erase_if(set_.likely_class_fields,
+                  [&](const LikelyClassField& each) { return !may_hold_classes(each, set_.count); });
   }
 
   Feature next_feature() const {
     const GdalFailures failures;
-    Feature feature(OGR_L_GetNextFeature(file_.layer), OGR_F_Destroy);
+    Feature feature(OGR_L_GetNextFeature(file_.layer));
     // A GeoJSON's malformed geometry is one feature's fault; any other failure is the file's.
-    const bool is_json = std::string_view(OGR_Dr_GetName(OGR_DS_GetDriver(file_.dataset.get()))).starts_with("GeoJSON");
+    const bool is_json = driver_of(file_.dataset.get()).starts_with("GeoJSON");
     if (!feature || !is_json) failures.check_read(true, set_.path);
     return feature;
   }
@@ -152,7 +133,7 @@ class LayerReader {
     bool works = OGR_L_SetAttributeFilter(file_.layer, settings_.where.c_str()) == OGRERR_NONE;
     // SQLite looks at the condition only when it is first used.
     CPLErrorReset();
-    if (works && !Feature(OGR_L_GetNextFeature(file_.layer), OGR_F_Destroy)) works = CPLGetLastErrorType() < CE_Failure;
+    if (works && !Feature(OGR_L_GetNextFeature(file_.layer))) works = CPLGetLastErrorType() < CE_Failure;
     if (works) return;
     throw Error(fmt::format("cannot filter '{}' by \"{}\": {}", set_.path.string(), settings_.where, failures.cause()),
                 fmt::format("labels.where is an SQL condition, such as year = 2024 AND crop <> 'fallow'; the fields "
@@ -228,8 +209,7 @@ void FeatureTally::add(int64_t id) {
 }
 
 std::string FeatureTally::list_ids() const {
-  std::vector<std::string> words;
-  for (const int64_t id : ids) words.push_back(std::to_string(id));
+  const std::vector words = collect(ids, [](int64_t id) { return std::to_string(id); });
   return fmt::format("{} {}{}", count == 1 ? "id" : "ids", join(words), count > std::ssize(ids) ? " and others" : "");
 }
 

@@ -1,6 +1,9 @@
 #include "imagery/vectors/field_values.h"
 
+#include <utf8proc.h>
+
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <charconv>
 #include <clocale>
@@ -37,86 +40,26 @@ bool may_part_thousands(const std::string& text) {
   return comma != std::string::npos && comma + 4 == text.size();
 }
 
-// Each of `composed` is the letter at the same place in `bases`, followed by the mark.
-struct Accent {
-  char32_t mark;
-  std::u32string_view composed;
-  std::u32string_view bases;
-};
-
-// The canonical decompositions in Unicode 14 of kana, and of small Latin, modern Greek and Cyrillic letters.
-constexpr Accent kAccents[] = {
-    {0x0300, U"àèìòùǜǹѐѝḕṑẁầằềồờừỳ", U"aeiouünеиēōwâăêôơưy"},
-    {0x0301, U"áéíóúýćĺńŕśźǘǵǻǽǿΐάέήίΰόύώѓќḉḗḯḱḿṍṓṕṹẃấắếốớứ", U"aeiouyclnrszügåæøϊαεηιϋουωгкçēïkmõōpũwâăêôơư"},
-    {0x0302, U"âêîôûĉĝĥĵŝŵŷẑậệộ", U"aeioucghjswyzạẹọ"},
-    {0x0303, U"ãñõĩũṽẫẵẽễỗỡữỹ", U"anoiuvâăeêôơưy"},
-    {0x0304, U"āēīōūǖǟǡǣǭȫȭȱȳӣӯḡḹṝ", U"aeiouüäȧæǫöõȯyиуgḷṛ"},
-    {0x0306, U"ăĕğĭŏŭйўӂӑӗḝặ", U"aegiouиужаеȩạ"},
-    {0x0307, U"ċėġżȧȯḃḋḟḣṁṅṗṙṡṥṧṩṫẇẋẏẛ", U"cegzaobdfhmnprsśšṣtwxyſ"},
-    {0x0308, U"äëïöüÿϊϋёїӓӛӝӟӥӧӫӭӱӵӹḧṏṻẅẍẗ", U"aeiouyιυеіаәжзиоөэучыhõūwxt"},
-    {0x0309, U"ảẩẳẻểỉỏổởủửỷ", U"aâăeêioôơuưy"},
-    {0x030a, U"åůẘẙ", U"auwy"},
-    {0x030b, U"őűӳ", U"ouу"},
-    {0x030c, U"čďěľňřšťžǎǐǒǔǚǧǩǯǰȟ", U"cdelnrstzaiouügkʒjh"},
-    {0x030f, U"ȁȅȉȍȑȕѷ", U"aeioruѵ"},
-    {0x0311, U"ȃȇȋȏȓȗ", U"aeioru"},
-    {0x031b, U"ơư", U"ou"},
-    {0x0323, U"ḅḍḥḳḷṃṇṛṣṭṿẉẓạẹịọợụựỵ", U"bdhklmnrstvwzaeioơuưy"},
-    {0x0324, U"ṳ", U"u"},
-    {0x0325, U"ḁ", U"a"},
-    {0x0326, U"șț", U"st"},
-    {0x0327, U"çģķļņŗşţȩḑḩ", U"cgklnrstedh"},
-    {0x0328, U"ąęįųǫ", U"aeiuo"},
-    {0x032d, U"ḓḙḽṋṱṷ", U"delntu"},
-    {0x032e, U"ḫ", U"h"},
-    {0x0330, U"ḛḭṵ", U"eiu"},
-    {0x0331, U"ḇḏḵḻṉṟṯẕẖ", U"bdklnrtzh"},
-    {0x3099, U"がぎぐげござじずぜぞだぢづでどばびぶべぼゔガ", U"かきくけこさしすせそたちつてとはひふへほうカ"},
-    {0x3099, U"ギグゲゴザジズゼゾダヂヅデドバビブベボヴヷヸ", U"キクケコサシスセソタチツテトハヒフヘホウワヰ"},
-    {0x3099, U"ヹヺ", U"ヱヲ"},
-    {0x309a, U"ぱぴぷぺぽパピプペポ", U"はひふへほハヒフヘホ"},
-};
-
 // Removes it from `text`. A byte that is not UTF-8 stands for itself, as in Latin-1.
 char32_t take_character(std::string_view& text) {
-  const auto first = static_cast<unsigned char>(text[0]);
-  const auto length = static_cast<size_t>(std::countl_one(first));
-  const bool is_sequence =
-      length >= 2 && length <= std::min<size_t>(4, text.size()) &&
-      std::ranges::all_of(text.substr(1, length - 1), [](char byte) { return (byte & 0xc0) == 0x80; });
-  char32_t character = is_sequence ? first & (0x7fU >> length) : first;
-  for (size_t at = 1; is_sequence && at < length; ++at) character = character << 6 | (text[at] & 0x3f);
-  text.remove_prefix(is_sequence ? length : 1);
+  utf8proc_int32_t character = 0;
+  const auto length =
+      utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &character);
+  if (length < 1) character = static_cast<unsigned char>(text[0]);
+  text.remove_prefix(length < 1 ? 1 : length);
   return character;
 }
 
-char32_t small_letter(char32_t character) {
-  static const auto kUnicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
-  // By way of the capital, which the two small sigmas share.
-  return kUnicode != nullptr ? towlower_l(towupper_l(character, kUnicode), kUnicode) : std::towlower(character);
+void append_folded(utf8proc_int32_t character, std::u32string& text) {
+  // By way of the capital, which the two small sigmas share. Full case folding would also take "Masse" for "Maße".
+  const utf8proc_int32_t small = utf8proc_tolower(utf8proc_toupper(character));
+  std::array<utf8proc_int32_t, 4> parts{};  // no canonical decomposition is longer
+  const auto count = utf8proc_decompose_char(small, parts.data(), parts.size(), UTF8PROC_DECOMPOSE, nullptr);
+  text.append(parts.begin(), parts.begin() + std::clamp<utf8proc_ssize_t>(count, 0, parts.size()));
 }
 
-bool is_mark(char32_t character) { return character >= 0x300 && character < 0x370; }
-
-void append_decomposed(char32_t character, std::u32string& text) {
-  constexpr char32_t kFirstHangul = 0xac00;
-  constexpr char32_t kVowels = 21;
-  constexpr char32_t kFinals = 28;
-  if (character >= kFirstHangul && character <= 0xd7a3) {
-    const char32_t index = character - kFirstHangul;
-    text += static_cast<char32_t>(0x1100 + index / (kVowels * kFinals));
-    text += static_cast<char32_t>(0x1161 + index / kFinals % kVowels);
-    if (index % kFinals > 0) text += static_cast<char32_t>(0x11a7 + index % kFinals);
-    return;
-  }
-  for (const Accent& accent : kAccents) {
-    const size_t index = accent.composed.find(character);
-    if (index == std::u32string_view::npos) continue;
-    append_decomposed(accent.bases[index], text);
-    text += accent.mark;
-    return;
-  }
-  text += character;
+bool is_mark(char32_t character) {
+  return utf8proc_get_property(static_cast<utf8proc_int32_t>(character))->combining_class != 0;
 }
 
 }  // namespace
@@ -144,7 +87,7 @@ std::u32string folded_name(std::string_view name) {
   while (!name.empty()) {
     const char32_t character = take_character(name);
     if (kSpaces.find(character) == std::u32string_view::npos) {
-      append_decomposed(small_letter(character), folded);
+      append_folded(static_cast<utf8proc_int32_t>(character), folded);
     } else if (!folded.empty() && folded.back() != U' ') {
       folded += U' ';
     }

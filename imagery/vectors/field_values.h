@@ -1,4 +1,4 @@
-// What people and spreadsheets write in a field for a number, or for nothing.
+// What people and spreadsheets write in a field for a number, for a name, or for nothing.
 #pragma once
 
 #include <cstdint>

@@ -1,10 +1,13 @@
 #include "imagery/vectors/outlines.h"
 
+#include <fmt/format.h>
+#include <gdal_alg.h>
 #include <ogr_api.h>
 
 #include <cmath>
 #include <utility>
 
+#include "base/error.h"
 #include "imagery/grids/longitudes.h"
 
 namespace delta::imagery {
@@ -51,9 +54,12 @@ bool is_convex_quadrilateral(const Shape& polygon) {
 
 void set_box(Shape& shape) {
   shape.box = {};
-  for (const Path& path : shape.paths) {
-    for (const Point& point : path) shape.box.add(point);
-  }
+  for (const Path& path : shape.paths) shape.box.add(box_around(path));
+}
+
+int leave_in_place(void*, int, int count, double*, double*, double*, int* succeeded) {
+  std::fill_n(succeeded, count, 1);
+  return 1;
 }
 
 template <class Move>
@@ -63,29 +69,44 @@ void move_points(Shape& shape, Move move) {
 
 }  // namespace
 
-void DestroyGeometry::operator()(void* geometry) const { OGR_G_DestroyGeometry(geometry); }
+Geometry geometry_along(const Path& path, OGRwkbGeometryType type) {
+  Geometry made(OGR_G_CreateGeometry(type));
+  OGR_G_SetPoints(made.get(), static_cast<int>(path.size()), &path[0].x, sizeof(Point), &path[0].y, sizeof(Point),
+                  nullptr, 0);
+  return made;
+}
 
 Geometry geometry_of(const Shape& shape) {
-  const auto make = [](OGRwkbGeometryType type, const Path& path) {
-    OGRGeometryH made = OGR_G_CreateGeometry(type);
-    OGR_G_SetPoints(made, static_cast<int>(path.size()), &path[0].x, sizeof(Point), &path[0].y, sizeof(Point), nullptr,
-                    0);
-    return made;
-  };
-  if (shape.kind == Shape::Kind::point) return Geometry(make(wkbPoint, shape.paths[0]));
-  if (shape.kind == Shape::Kind::line) return Geometry(make(wkbLineString, shape.paths[0]));
+  if (shape.kind != Shape::Kind::polygon)
+    return geometry_along(shape.paths[0], shape.kind == Shape::Kind::point ? wkbPoint : wkbLineString);
   Geometry polygon(OGR_G_CreateGeometry(wkbPolygon));
   for (const Path& ring : shape.paths) {
-    if (!ring.empty()) OGR_G_AddGeometryDirectly(polygon.get(), make(wkbLinearRing, ring));
+    if (!ring.empty()) OGR_G_AddGeometryDirectly(polygon.get(), geometry_along(ring, wkbLinearRing).release());
   }
   return polygon;
+}
+
+void rasterise(std::vector<OGRGeometryH> geometries, std::vector<double> inks, std::optional<Transform> placing,
+               Size size, GDALDataType type, void* canvas, const std::string& failure) {
+  const GdalFailures failures;
+  const GdalDataset dataset(GDALCreate(GDALGetDriverByName("MEM"), "", static_cast<int>(size.columns),
+                                       static_cast<int>(size.rows), 0, type, nullptr));
+  const std::string pointer = fmt::format("DATAPOINTER={}", canvas);
+  const char* const options[] = {pointer.c_str(), nullptr};
+  const int band = 1;
+  const bool is_drawn = dataset && GDALAddBand(dataset.get(), type, options) == CE_None &&
+                        (!placing || GDALSetGeoTransform(dataset.get(), placing->data()) == CE_None) &&
+                        GDALRasterizeGeometries(dataset.get(), 1, &band, static_cast<int>(geometries.size()),
+                                                geometries.data(), placing ? nullptr : leave_in_place, nullptr,
+                                                inks.data(), nullptr, nullptr, nullptr) == CE_None;
+  if (!is_drawn) throw Error(failure + ": " + failures.cause());
 }
 
 Outliner::Outliner(const std::string& crs, double buffer) : buffer_(buffer), period_(period_of(crs)) {
   if (buffer != 0) scale_.emplace(crs);
 }
 
-Outlines Outliner::outline(void* geometry) const {
+Outlines Outliner::outline(OGRGeometryH geometry) const {
   Outlines outlines;
   if (geometry == nullptr) return outlines;
   OGR_G_FlattenTo2D(geometry);
@@ -98,7 +119,7 @@ Outlines Outliner::outline(void* geometry) const {
 }
 
 // Parts are judged one by one, so those of a multipolygon that overlap do not cancel each other.
-void Outliner::add_parts(void* geometry, bool is_repaired, Outlines& outlines) const {
+void Outliner::add_parts(OGRGeometryH geometry, bool is_repaired, Outlines& outlines) const {
   if (geometry == nullptr || OGR_G_IsEmpty(geometry) != 0) return;
   const OGRwkbGeometryType type = wkbFlatten(OGR_G_GetGeometryType(geometry));
   if (type == wkbPoint || type == wkbLineString) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/grids/reprojection.h"
 #include "imagery/grids/shapes.h"
 
@@ -26,11 +27,11 @@ class Outliner {
   // given too, without a value, so that their rims do not become background.
   Outliner(const std::string& crs, double buffer);
 
-  // Takes an OGRGeometryH, which may be null and which it may change.
-  Outlines outline(void* geometry) const;
+  // The geometry may be null, and may be changed.
+  Outlines outline(OGRGeometryH geometry) const;
 
  private:
-  void add_parts(void* geometry, bool is_repaired, Outlines& outlines) const;
+  void add_parts(OGRGeometryH geometry, bool is_repaired, Outlines& outlines) const;
   void add_line(const Path& line, Outlines& outlines) const;
   void add(Shape shape, Outlines& outlines) const;
 
@@ -39,11 +40,13 @@ class Outliner {
   std::optional<GroundScale> scale_;
 };
 
-// As an OGRGeometryH.
-struct DestroyGeometry {
-  void operator()(void* geometry) const;
-};
-using Geometry = std::unique_ptr<void, DestroyGeometry>;
+// A point, a line or a ring.
+Geometry geometry_along(const Path& path, OGRwkbGeometryType type);
 Geometry geometry_of(const Shape& shape);
+
+// Gives the pixels of `canvas` whose centres a geometry covers its ink; later ones lie on top. `placing` leads from
+// pixels to the geometries' coordinates, if those are not pixels. Throws an Error that opens with `failure`.
+void rasterise(std::vector<OGRGeometryH> geometries, std::vector<double> inks, std::optional<Transform> placing,
+               Size size, GDALDataType type, void* canvas, const std::string& failure);
 
 }  // namespace delta::imagery

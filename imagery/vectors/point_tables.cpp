@@ -1,10 +1,7 @@
 #include "imagery/vectors/point_tables.h"
 
 #include <cpl_csv.h>
-#include <cpl_string.h>
 #include <fmt/core.h>
-#include <gdal.h>
-#include <ogr_api.h>
 
 #include <algorithm>
 #include <cmath>
@@ -13,13 +10,15 @@
 #include <string_view>
 #include <vector>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/files/places.h"
 #include "base/interrupt.h"
 #include "base/wording.h"
-#include "imagery/gdal/crs.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/grids/reprojection.h"
 #include "imagery/vectors/field_values.h"
+#include "imagery/vectors/outlines.h"
 
 namespace delta::imagery {
 namespace {
@@ -63,22 +62,19 @@ std::string plain_heading(const std::string& heading) {
 
 class Rows {
  public:
-  Rows(const fs::path& path, char separator)
-      : file_(VSIFOpenL(gdal_name(path).c_str(), "rb"), VSIFCloseL), separator_(separator) {}
+  Rows(const fs::path& path, char separator) : file_(VSIFOpenL(gdal_name(path).c_str(), "rb")), separator_(separator) {}
 
   // None at the end of the file.
   std::optional<Cells> next() {
     const CPLStringList read(file_ ? CSVReadParseLine2L(file_.get(), separator_) : nullptr);
     if (read.List() == nullptr) return std::nullopt;
     ++number_;
-    Cells cells;
-    for (int index = 0; index < read.size(); ++index) cells.push_back(trimmed(read[index]));
-    return cells;
+    return collect(texts_of(read), [](const std::string& cell) { return trimmed(cell); });
   }
   int64_t number() const { return number_; }
 
  private:
-  std::unique_ptr<VSILFILE, decltype(&VSIFCloseL)> file_;
+  VsiFile file_;
   char separator_;
   int64_t number_ = 0;
 };
@@ -186,13 +182,10 @@ GdalDataset read_point_table(const fs::path& path) {
   std::vector<bool> is_number;
   for (const std::string& name : header->names) {
     is_number.push_back(holds_numbers(rows, is_number.size()));
-    const std::unique_ptr<void, decltype(&OGR_Fld_Destroy)> field(
-        OGR_Fld_Create(name.c_str(), is_number.back() ? OFTReal : OFTString), OGR_Fld_Destroy);
-    DELTA_ASSERT(OGR_L_CreateField(layer, field.get(), 1) == OGRERR_NONE);
+    DELTA_ASSERT(add_field(layer, name.c_str(), is_number.back() ? OFTReal : OFTString));
   }
   for (const Row& row : rows) {
-    const std::unique_ptr<void, decltype(&OGR_F_Destroy)> feature(OGR_F_Create(OGR_L_GetLayerDefn(layer)),
-                                                                  OGR_F_Destroy);
+    const Feature feature(OGR_F_Create(OGR_L_GetLayerDefn(layer)));
     OGR_F_SetFID(feature.get(), row.number);
     for (int column = 0; column < std::ssize(row.cells); ++column) {
       const std::string& cell = row.cells[column];
@@ -200,11 +193,7 @@ GdalDataset read_point_table(const fs::path& path) {
       is_number[column] ? OGR_F_SetFieldDouble(feature.get(), column, decimal_in(cell).value())
                         : OGR_F_SetFieldString(feature.get(), column, cell.c_str());
     }
-    if (row.place) {
-      OGRGeometryH point = OGR_G_CreateGeometry(wkbPoint);
-      OGR_G_SetPoint_2D(point, 0, row.place->x, row.place->y);
-      OGR_F_SetGeometryDirectly(feature.get(), point);
-    }
+    if (row.place) OGR_F_SetGeometryDirectly(feature.get(), geometry_along({*row.place}, wkbPoint).release());
     DELTA_ASSERT(OGR_L_CreateFeature(layer, feature.get()) == OGRERR_NONE);
   }
   return dataset;

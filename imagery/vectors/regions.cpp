@@ -1,22 +1,22 @@
 #include "imagery/vectors/regions.h"
 
-#include <cpl_string.h>
 #include <fmt/core.h>
-#include <gdal.h>
 #include <gdal_alg.h>
-#include <ogr_api.h>
 
 #include <algorithm>
 #include <optional>
 #include <regex>
 #include <sstream>
+#include <utility>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/files/places.h"
 #include "base/line_ends.h"
 #include "base/wording.h"
-#include "imagery/gdal/gdal_dataset.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/grids/longitudes.h"
+#include "imagery/vectors/outlines.h"
 
 namespace delta::imagery {
 namespace {
@@ -26,9 +26,8 @@ namespace fs = std::filesystem;
 constexpr size_t kMostBytes = 64'000'000;
 
 std::vector<std::string> split_at(const char* separators, const std::string& text, int flags) {
-  const std::unique_ptr<char*, decltype(&CSLDestroy)> cells(
-      CSLTokenizeString2(text.c_str(), separators, flags | CSLT_STRIPLEADSPACES | CSLT_STRIPENDSPACES), CSLDestroy);
-  return {cells.get(), cells.get() + CSLCount(cells.get())};
+  return texts_of(
+      CPLStringList(CSLTokenizeString2(text.c_str(), separators, flags | CSLT_STRIPLEADSPACES | CSLT_STRIPENDSPACES)));
 }
 
 // Null unless the text is an area.
@@ -68,22 +67,14 @@ Error no_polygon(const fs::path& path, int line) {
                R"-(write it in quotes, as in "POLYGON ((0 0, 9 0, 9 9, 0 0))","coast,urban")-");
 }
 
-OGREnvelope ground_under(const Transform& grid, Size size) {
-  OGREnvelope ground;
-  for (const double row : {0.0, static_cast<double>(size.rows)}) {
-    for (const double column : {0.0, static_cast<double>(size.columns)}) {
-      ground.Merge(grid[0] + column * grid[1] + row * grid[2], grid[3] + column * grid[4] + row * grid[5]);
-    }
-  }
-  return ground;
-}
-
-std::vector<OGRGeometryH> shapes_near(const std::vector<RegionShape>& shapes, const OGREnvelope& ground) {
+std::vector<OGRGeometryH> shapes_near(const std::vector<RegionShape>& shapes, const Transform& grid, Size size) {
+  const Box ground =
+      box_around(collect(mesh_over(whole(size), 1), [&](Point corner) { return transformed(corner, grid); }));
   std::vector<OGRGeometryH> near;
   for (const RegionShape& shape : shapes) {
     OGREnvelope extent;
     OGR_G_GetEnvelope(shape.geometry.get(), &extent);
-    if (extent.Intersects(ground) != 0) near.push_back(shape.geometry.get());
+    if (ground.meets({{extent.MinX, extent.MinY}, {extent.MaxX, extent.MaxY}})) near.push_back(shape.geometry.get());
   }
   return near;
 }
@@ -128,30 +119,17 @@ std::vector<RegionShape> read_regions(const fs::path& path, const std::string& c
 bool mark_inside(const std::vector<RegionShape>& shapes, const Georeference& georeference, const Window& window,
                  std::vector<uint8_t>& inside) {
   if (shapes.empty()) return false;
-  const auto columns = static_cast<int>(window.columns);
-  const auto rows = static_cast<int>(window.rows);
-  GdalDataset canvas;
-  const std::vector<double> turns = turns_of(georeference.transform ? period_of(georeference.crs) : 0);
-  const GdalFailures failures;
-  bool drawn = true;
-  for (const double turn : turns) {
+  bool is_near = false;
+  for (const double turn : turns_of(georeference.transform ? period_of(georeference.crs) : 0)) {
     Transform grid = transform_of_window(georeference.transform.value_or(kPixelSpace), window);
     grid[0] += turn;
-    std::vector<OGRGeometryH> near = shapes_near(shapes, ground_under(grid, window.size()));
+    const std::vector<OGRGeometryH> near = shapes_near(shapes, grid, window.size());
     if (near.empty()) continue;
-    if (!canvas) canvas.reset(GDALCreate(GDALGetDriverByName("MEM"), "", columns, rows, 1, GDT_Byte, nullptr));
-    const std::vector<double> ones(near.size(), 1);
-    const int band = 1;
-    drawn = drawn && canvas && GDALSetGeoTransform(canvas.get(), grid.data()) == CE_None &&
-            GDALRasterizeGeometries(canvas.get(), 1, &band, static_cast<int>(near.size()), near.data(), nullptr,
-                                    nullptr, ones.data(), nullptr, nullptr, nullptr) == CE_None;
+    if (!std::exchange(is_near, true)) inside.assign(window.area(), 0);
+    rasterise(near, std::vector(near.size(), 1.0), grid, window.size(), GDT_Byte, inside.data(),
+              "cannot lay a region's polygons over its image");
   }
-  if (drawn && !canvas) return false;
-  inside.resize(window.area());
-  drawn = drawn && GDALRasterIO(GDALGetRasterBand(canvas.get(), 1), GF_Read, 0, 0, columns, rows, inside.data(),
-                                columns, rows, GDT_Byte, 0, 0) == CE_None;
-  if (!drawn) throw Error("cannot lay a region's polygons over its image: " + failures.cause());
-  return true;
+  return is_near;
 }
 
 }  // namespace delta::imagery

@@ -1,6 +1,5 @@
 #include "imagery/vectors/shape_index.h"
 
-#include <cpl_conv.h>
 #include <cpl_quad_tree.h>
 
 #include <cmath>
@@ -9,6 +8,7 @@
 #include <span>
 
 #include "base/error.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/gdal/spill_file.h"
 
 namespace delta::imagery {
@@ -93,8 +93,6 @@ class ShapeIndex::Store {
 
 ShapeIndex::ShapeIndex() : store_(Store::shared()) {}
 
-ShapeIndex::~ShapeIndex() = default;
-
 void ShapeIndex::add(const Shape& shape) {
   size_t length = kFieldCount;
   for (const Path& path : shape.paths) length += 1 + 2 * path.size();
@@ -148,37 +146,33 @@ void ShapeIndex::finish() {
   }
 }
 
-void ShapeIndex::for_each_record(const Box& box, const std::function<bool(const double*)>& visit) const {
-  if (!box.meets(extent_)) return;
+bool ShapeIndex::any_record(const Box& box, const std::function<bool(const double*)>& test) const {
+  if (!box.meets(extent_)) return false;
   const CPLRectObj rectangle = rectangle_of(box);
   int count = 0;
-  const std::unique_ptr<void*[], decltype(&VSIFree)> found(
-      CPLQuadTreeSearch(static_cast<const CPLQuadTree*>(tree_.get()), &rectangle, &count), VSIFree);
+  const Owned<VSIFree, void*[]> found(
+      CPLQuadTreeSearch(static_cast<const CPLQuadTree*>(tree_.get()), &rectangle, &count));
   std::vector<double> records;
   for (int index = 0; index < count; ++index) {
     store_->read(*static_cast<const Page*>(found[index]), records);
     for (size_t start = 0; start < records.size(); start += length_of(&records[start])) {
-      if (box.meets(box_of(&records[start])) && !visit(&records[start])) return;
+      if (box.meets(box_of(&records[start])) && test(&records[start])) return true;
     }
   }
+  return false;
 }
 
 std::vector<Shape> ShapeIndex::near(const Box& box) const {
   std::vector<Shape> shapes;
-  for_each_record(box, [&](const double* record) {
+  any_record(box, [&](const double* record) {
     shapes.push_back(shape_of(record));
-    return true;
+    return false;
   });
   return shapes;
 }
 
 bool ShapeIndex::any_near(const Box& box) const {
-  bool found = false;
-  for_each_record(box, [&](const double*) {
-    found = true;
-    return false;
-  });
-  return found;
+  return any_record(box, [](const double*) { return true; });
 }
 
 }  // namespace delta::imagery

@@ -15,7 +15,6 @@ namespace delta::imagery {
 class ShapeIndex {
  public:
   ShapeIndex();
-  ~ShapeIndex();
   ShapeIndex(const ShapeIndex&) = delete;
   ShapeIndex& operator=(const ShapeIndex&) = delete;
 
@@ -37,8 +36,8 @@ class ShapeIndex {
   };
 
   void write_batch();
-  // Until `visit` gives false.
-  void for_each_record(const Box& box, const std::function<bool(const double*)>& visit) const;
+  // Tests those near the box until one passes.
+  bool any_record(const Box& box, const std::function<bool(const double*)>& test) const;
 
   std::shared_ptr<Store> store_;
   std::vector<double> batch_;

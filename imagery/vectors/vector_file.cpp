@@ -1,8 +1,6 @@
 #include "imagery/vectors/vector_file.h"
 
 #include <fmt/core.h>
-#include <gdal.h>
-#include <ogr_api.h>
 
 #include <algorithm>
 #include <cmath>
@@ -15,7 +13,7 @@
 #include "base/files/missing_file.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
-#include "imagery/gdal/crs.h"
+#include "imagery/gdal/gdal_api.h"
 #include "imagery/vectors/point_tables.h"
 
 namespace delta::imagery {
@@ -83,7 +81,7 @@ VectorLayer open_layer(const fs::path& path, const std::string& name, const std:
       const GdalFailures failures;
       dataset = with_points_found(open_vectors(source), path);
       if (dataset) return;
-      if (gdal_name(path) == path && !is_gdal_name(path)) check_exists(path);
+      if (is_plain_local_path(path)) check_exists(path);
       throw Error(fmt::format("cannot open '{}' as a vector file: {}", shown, failures.cause()),
                   is_url(path) ? "check the URL, and that its server answers requests for ranges of bytes"
                                : "delta reads what ogrinfo can; a Shapefile needs its .shx and .dbf beside it");
@@ -115,6 +113,19 @@ VectorLayer open_layer(const fs::path& path, const std::string& name, const std:
   }
   return chosen;
 }
+
+GdalDataset create_geopackage(const AtomicFile& file) {
+  start_gdal();
+  fs::remove(file.temporary_path());  // the driver refuses even an empty file
+  const GdalFailures failures;
+  GdalDataset dataset(
+      GDALCreate(GDALGetDriverByName("GPKG"), file.temporary_path().c_str(), 0, 0, 0, GDT_Unknown, nullptr));
+  failures.check_write(dataset != nullptr, file.target());
+  return dataset;
+}
+
+// SQLite would apply the journal of an earlier file, which a GIS has open, to this one.
+void commit_geopackage(AtomicFile& file) { file.commit({"-wal", "-shm", "-journal"}); }
 
 std::vector<std::string> field_names(OGRLayerH layer) {
   OGRFeatureDefnH fields = OGR_L_GetLayerDefn(layer);

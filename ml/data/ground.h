@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "imagery/grids/common_ground.h"
+#include "imagery/grids/reprojection.h"
 #include "ml/data/dataset.h"
 
 namespace delta::ml {
