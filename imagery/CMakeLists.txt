@@ -7,7 +7,7 @@ find_library(NETCDF_LIBRARY netcdf REQUIRED)
 find_path(NETCDF_INCLUDE_DIR netcdf.h REQUIRED)
 delta_uses(libtiff ${TIFF_VERSION_STRING})
 
-delta_library(delta_imagery
+delta_library(delta_imagery EXCEPT pango_typesetter.cpp
   PUBLIC delta_base
   PRIVATE GDAL::GDAL HDF5::HDF5 TIFF::TIFF ${NETCDF_LIBRARY})
 target_include_directories(delta_imagery SYSTEM PRIVATE ${NETCDF_INCLUDE_DIR})
@@ -19,3 +19,13 @@ delta_vectorise(
   grids/ground_areas.cpp
   rasters/preprocessing.cpp
   scenes/scene.cpp)
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(PANGO REQUIRED pangocairo cairo-pdf)
+add_library(delta_text MODULE pictures/pango_typesetter.cpp)
+target_include_directories(delta_text PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(delta_text SYSTEM PRIVATE ${PANGO_INCLUDE_DIRS})
+target_link_libraries(delta_text PRIVATE ${PANGO_LINK_LIBRARIES})
+set_target_properties(delta_text PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+delta_warnings(delta_text)
+add_dependencies(delta_imagery delta_text)

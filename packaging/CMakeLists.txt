@@ -8,6 +8,7 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME main)
 # The folder is lib/ on every system, since that is where the program looks for its modules.
 install(TARGETS delta RUNTIME DESTINATION bin)
 install(TARGETS delta_shared EXPORT delta LIBRARY DESTINATION lib)
+install(TARGETS delta_text LIBRARY DESTINATION lib)
 if(TARGET delta_mpi)
   install(TARGETS delta_mpi LIBRARY DESTINATION lib)
 endif()
@@ -47,8 +48,9 @@ set(CPACK_DEBIAN_MAIN_PACKAGE_NAME ${package})
 set(CPACK_DEBIAN_MAIN_DESCRIPTION
   "delta trains segmentation networks, and turns scenes of any size into maps.\nIt needs no Python and no GPU.")
 set(CPACK_DEBIAN_MAIN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_MAIN_PACKAGE_DEPENDS fonts-dejavu-core)
 set(CPACK_DEBIAN_MAIN_PACKAGE_RECOMMENDS ca-certificates)
-set(CPACK_DEBIAN_MAIN_PACKAGE_SUGGESTS "openmpi-bin, qgis")
+set(CPACK_DEBIAN_MAIN_PACKAGE_SUGGESTS "openmpi-bin, qgis, fonts-noto-core, fonts-noto-cjk")
 set(CPACK_DEBIAN_MAIN_PACKAGE_CONFLICTS git-delta)
 
 # NVIDIA's libraries are as often installed without dpkg as with it, so they are not depended on.

@@ -7,7 +7,7 @@ cache=${XDG_CACHE_HOME:-$HOME/.cache}/delta
 # shellcheck disable=SC2034  # for ./dev
 build_packages=(g++ cmake ninja-build libgdal-dev libeigen3-dev libhwy-dev libyaml-cpp-dev libcli11-dev libfmt-dev
   nlohmann-json3-dev zlib1g-dev libxxhash-dev libutf8proc-dev libtiff-dev libhdf5-dev libnetcdf-dev libonnx-dev libprotobuf-dev
-  libopenmpi-dev openmpi-bin libgtest-dev)
+  libopenmpi-dev openmpi-bin pkgconf libcairo2-dev libpango1.0-dev fonts-dejavu-core libgtest-dev)
 
 say() {
   echo "dev: $*" >&2

@@ -7,7 +7,9 @@
 
 #include "base/error.h"
 #include "base/files/atomic_file.h"
+#include "base/system/modules.h"
 #include "imagery/gdal/gdal_api.h"
+#include "imagery/pictures/typesetter.h"
 
 namespace delta::imagery {
 
@@ -47,5 +49,11 @@ std::string encode_png(const Picture& picture, const std::string& comment) {
 }
 
 void write_png(const std::filesystem::path& path, const Picture& picture) { write_file(path, encode_png(picture)); }
+
+const Typesetter& typesetter() {
+  static const ModuleEntry entry = load_module("text", "delta_typesetter", Symbols::own);
+  if (entry.function != nullptr) return *reinterpret_cast<decltype(&delta_typesetter)>(entry.function)();
+  throw Error("cannot draw text: " + entry.problem, "install delta again, with Cairo and Pango");
+}
 
 }  // namespace delta::imagery

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "imagery/pictures/lettering.h"
+#include "imagery/pictures/typesetter.h"
 
 namespace delta::imagery {
 namespace {
@@ -13,8 +13,8 @@ namespace {
 constexpr int64_t kLongestSide = 1024;
 constexpr int64_t kMargin = 12;
 constexpr int64_t kSwatchSide = 14;
-constexpr int64_t kLineHeight = 22;
-constexpr int64_t kMostLetters = 40;
+constexpr int64_t kLegendSpacing = 22;
+constexpr int64_t kWidestText = 480;
 constexpr Color kPaper = 0xffffff;
 constexpr Color kInk = 0x202020;
 
@@ -57,17 +57,17 @@ void Quicklook::add(const Window& window, std::span<const int32_t> classes) {
 
 Picture Quicklook::draw(const ClassTable& classes, const ClassAreas& areas) const {
   std::vector<std::pair<Color, std::string>> legend;
-  int64_t letters = 0;
+  int64_t width = 0;
   for (size_t index = 0; index < classes.size(); ++index) {
     if (areas.pixels[index] == 0) continue;
     legend.emplace_back(classes[index].color,
-                        fmt::format("{:5.1f}% {}", 100 * areas.share_of(index), classes[index].name));
-    letters = std::min(std::max(letters, std::ssize(legend.back().second)), kMostLetters);
+                        fmt::format("{:.1f}%  {}", 100 * areas.share_of(index), classes[index].name));
+    width = std::clamp(typesetter().width_of(legend.back().second), width, kWidestText);
   }
   const Size map{std::ssize(rows_), std::ssize(columns_)};
-  const int64_t text_column = map.columns + kMargin + kSwatchSide;
-  Picture picture({std::max(map.rows, 2 * kMargin + std::ssize(legend) * kLineHeight),
-                   legend.empty() ? map.columns : text_column + letters * kLetterSize.columns + kMargin},
+  const int64_t text_column = map.columns + kMargin + kSwatchSide + kMargin / 2;
+  Picture picture({std::max(map.rows, 2 * kMargin + std::ssize(legend) * kLegendSpacing),
+                   legend.empty() ? map.columns : text_column + width + kMargin},
                   kPaper);
   for (int64_t row = 0; row < map.rows; ++row) {
     for (int64_t column = 0; column < map.columns; ++column) {
@@ -79,8 +79,8 @@ Picture Quicklook::draw(const ClassTable& classes, const ClassAreas& areas) cons
   for (const auto& [color, text] : legend) {
     fill(picture, {top, map.columns + kMargin, kSwatchSide, kSwatchSide}, kInk);
     fill(picture, {top + 1, map.columns + kMargin + 1, kSwatchSide - 2, kSwatchSide - 2}, color);
-    draw_text(picture, {top + 2, text_column + 4, kLetterSize.rows, letters * kLetterSize.columns}, text, kInk);
-    top += kLineHeight;
+    typesetter().draw(text, {top + (kSwatchSide - kLineHeight) / 2, text_column, kLineHeight, width}, picture);
+    top += kLegendSpacing;
   }
   return picture;
 }

@@ -6,6 +6,12 @@ dependencies:
   - c-compiler
   - cmake >=3.25
   - ninja
+  - pkg-config
+  - cairo
+  - pango
+  - glib
+  - expat  # pkg-config needs it for fontconfig
+  - font-ttf-dejavu-sans-mono
   - cli11
   - eigen
   - fmt

@@ -20,7 +20,12 @@ requirements:
     - ${{ compiler('cxx') }}
     - cmake >=3.25
     - ninja
+    - pkg-config
   host:
+    - cairo
+    - pango
+    - glib
+    - expat  # pkg-config needs it for fontconfig
     - cli11
     - eigen
     - fmt
@@ -42,6 +47,7 @@ requirements:
     - yaml-cpp
     - zlib
   run:
+    - font-ttf-dejavu-sans-mono
     - libgdal-hdf5
     - libgdal-jp2openjpeg
     - libgdal-netcdf

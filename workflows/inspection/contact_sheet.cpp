@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "base/rounding.h"
-#include "imagery/pictures/lettering.h"
+#include "imagery/pictures/typesetter.h"
 #include "imagery/scenes/scene.h"
 
 namespace delta::ml {
@@ -14,16 +14,15 @@ namespace {
 
 using imagery::blend;
 using imagery::Color;
-using imagery::kLetterSize;
+using imagery::kLineHeight;
 using imagery::Picture;
 using imagery::Size;
+using imagery::typesetter;
 using imagery::unlabelled_color;
 
 constexpr Color kPaper = 0xffffff;
-constexpr Color kInk = 0x202020;
 constexpr int64_t kGap = 4;
 constexpr int64_t kMargin = 14;
-constexpr int64_t kLineHeight = kLetterSize.rows + 8;
 constexpr int64_t kLargestPanel = 256;
 constexpr int64_t kSheetWidth = 1640;
 
@@ -63,17 +62,19 @@ class Sheet {
 
   // Gives its height. Without a picture it only measures.
   int64_t draw_legend(Picture* picture) const {
-    constexpr size_t kLongestName = 40;
+    constexpr int64_t kWidestText = 480;
+    constexpr int64_t kSwatchWidth = 20;
     int64_t row = kMargin;
     int64_t column = kMargin;
     const auto add = [&](const std::string& text, auto color_at, bool has_swatch) {
-      const int64_t indent = has_swatch ? 2 * kLetterSize.columns : 0;
-      const int64_t width = indent + (std::ssize(text) + 2) * kLetterSize.columns;
+      const int64_t indent = has_swatch ? kSwatchWidth + kGap : 0;
+      const int64_t width = indent + std::min(typesetter().width_of(text), kWidestText) + kMargin;
       if (column + width > kSheetWidth) row += kLineHeight, column = kMargin;
-      for (int64_t y = -2; picture != nullptr && y < kLetterSize.rows + 2; ++y) {
+      for (int64_t y = -2; picture != nullptr && y < kLineHeight - 6; ++y) {
         for (int64_t x = 0; x < indent - kGap; ++x) picture->at(row + y, column + x) = color_at(y + 2, x);
       }
-      if (picture != nullptr) draw_text(*picture, {row, column + indent, kLetterSize.rows, width}, text, kInk);
+      if (picture != nullptr)
+        typesetter().draw(text, {row - kGap, column + indent, kLineHeight, width - indent}, *picture);
       column += width;
     };
     const auto number = [&](size_t channel) { return dataset_.inputs.bands[bands_[channel]].number; };
@@ -82,7 +83,7 @@ class Sheet {
     if (panels_ == 3) {
       for (const imagery::MapClass& entry : dataset_.classes) {
         add(
-            entry.name.substr(0, kLongestName), [&](int64_t, int64_t) { return entry.color; }, true);
+            entry.name, [&](int64_t, int64_t) { return entry.color; }, true);
       }
       if (dataset_.task->units()) {
         const ColorRamp ramp(*dataset_.task->units());
@@ -115,8 +116,7 @@ class Sheet {
 
   void draw_sample(Picture& picture, int64_t sample, int64_t top, int64_t left) const {
     const std::string name = dataset_.scenes[batch_.samples[sample].scene].image->path().filename().string();
-    draw_text(picture, {top + kGap, left, kLetterSize.rows, panels_ * panel_.columns},
-              fmt::format("{}: {}", sample, name), kInk);
+    typesetter().draw(fmt::format("{}: {}", sample, name), {top, left, kLineHeight, panels_ * panel_.columns}, picture);
     for (int64_t y = 0; y < panel_.rows; ++y) {
       for (int64_t x = 0; x < panel_.columns; ++x) {
         const int64_t row = y * shrink_ / enlarge_;
