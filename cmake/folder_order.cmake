@@ -77,6 +77,7 @@ set(folders
 
   workflows
   workflows/mapping
+  workflows/preparation
   workflows/training
   workflows/assessment
   workflows/inspection

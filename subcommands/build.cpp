@@ -1,13 +1,9 @@
 // delta build: shows a network's layers and the program that runs it, without training.
-#include <fmt/core.h>
-
 #include "base/wording.h"
-#include "cluster/ranks/devices.h"
-#include "config/json.h"
 #include "config/yaml.h"
 #include "delta/vm/listing.h"
 #include "subcommands/commands.h"
-#include "workflows/inspection/diagrams.h"
+#include "workflows/inspection/network_summary.h"
 
 namespace delta::cli {
 namespace {
@@ -23,40 +19,23 @@ Invocation with_network_files(Invocation invocation) {
   return invocation;
 }
 
-void run(const Invocation& invocation) {
+void run_build(const Invocation& invocation) {
   const std::string compile =
       invocation.choice("--compile", {"none", "train", "test", "evaluate", "auto"}).value_or("auto");
-  const std::optional<std::string> pass = invocation.choice("--listing", pass_names());
-  const ml::GivenCounts given{invocation.integer("--bands", 1, 65'535), invocation.integer("--classes", 2, 10'000)};
-  if (pass && compile == "none")
+  const ml::NetworkSummaryRequest request{.compiles = compile != "none",
+                                          .target = ml::target_named(compile),
+                                          .is_bare = invocation.has("--bare"),
+                                          .bands = invocation.integer("--bands", 1, 65'535),
+                                          .classes = invocation.integer("--classes", 2, 10'000),
+                                          .listed_pass = invocation.choice("--listing", pass_names())};
+  if (request.listed_pass && !request.compiles)
     throw UsageError("--listing needs a program, and --compile none makes none", "remove one");
   if (invocation.has("--dot") && invocation.has("--json"))
     throw UsageError("--dot and --json exclude each other", "remove one");
 
-  config::Config config = with_network_files(invocation).load_config();
-  const std::optional<ml::Target> with_data = ml::first_target_with_data(config);
-  const ml::Target target =
-      compile == "auto" || compile == "none" ? with_data.value_or(ml::Target::train) : ml::target_type().read(compile);
-  const bool is_bare = invocation.has("--bare") || compile == "none" || !with_data || given.bands || given.classes;
-  Engine engine = ml::make_engine(config);
-  const ml::Subject subject = is_bare ? ml::bare_subject(config, given) : ml::open_subject(config, engine, target);
-
-  ml::NetworkReport report = ml::report_network(subject);
-  std::optional<Program> listed;
-  if (compile != "none") {
-    const Graph graph = ml::graph_for(subject, engine, target);
-    const std::shared_ptr<TapeMachine> machine = engine.load(graph);
-    log_choices(machine->program());
-    report.program = ml::report_program(machine->program(), target);
-    if (pass) listed = compile_until(graph, engine.backends(), *pass);
-  }
-
-  if (invocation.has("--dot")) return print(listed ? ml::node_diagram(listed->graph) : ml::layer_diagram(report));
-  if (!invocation.has("--json"))
-    return print(ml::network_text(report) + (listed ? "\n" + printable(listing(*listed)) : ""));
-  config::Value fields = ml::network_fields(report);
-  if (listed) fields["listing"] = listing(*listed);
-  print_json(fields);
+  const ml::NetworkSummary summary = ml::summarise_network(with_network_files(invocation).load_config(), request);
+  if (invocation.has("--dot")) return print(report_diagram(summary));
+  invocation.has("--json") ? print_json(report_fields(summary)) : print(report_text(summary));
 }
 
 }  // namespace
@@ -77,7 +56,7 @@ Command build_command() {
                      .implied_value = passes.back()},
                     {"--dot", "", "Prints the layers for Graphviz; with --listing, the program's nodes."},
                     json_flag()},
-          .run = run};
+          .run = run_build};
 }
 
 }  // namespace delta::cli

@@ -3,15 +3,9 @@
 
 #include "base/files/atomic_file.h"
 #include "base/files/places.h"
-#include "base/log.h"
 #include "base/wording.h"
-#include "cluster/ranks/devices.h"
-#include "config/json.h"
-#include "ml/options/data_options.h"
-#include "ml/planning/step_memory.h"
 #include "subcommands/commands.h"
-#include "workflows/inspection/batch_report.h"
-#include "workflows/inspection/contact_sheet.h"
+#include "workflows/inspection/batch_preview.h"
 
 namespace delta::cli {
 namespace {
@@ -34,7 +28,7 @@ fs::path sheet_path(const Invocation& invocation, ml::Target target) {
   return path;
 }
 
-void run(const Invocation& invocation) {
+void run_data(const Invocation& invocation) {
   const std::string named =
       invocation.choice("--target", {"train", "validate", "test", "evaluate", "auto"}).value_or("auto");
   const int64_t step = invocation.integer("--batch", 1, 1'000'000'000).value_or(1) - 1;
@@ -43,24 +37,12 @@ void run(const Invocation& invocation) {
     if (invocation.has(flag.name) && !assembles)
       throw UsageError(flag.name + " needs a network that runs", "add --assemble");
   }
-  config::Config config = invocation.load_config();
+  const config::Config config = invocation.load_config();
   const ml::Target target =
-      named == "auto" ? ml::first_target_with_data(config).value_or(ml::Target::train) : ml::target_type().read(named);
-  const fs::path sheet = sheet_path(invocation, target);
-
-  Engine engine = ml::make_engine(config);
-  const ml::Subject subject = ml::open_subject(config, engine, target);
-  ml::check_batch_fits(engine, subject.plan.recipe, subject.plan.images);
-  const ml::ShownBands bands = ml::choose_shown_bands(subject.data.inputs, invocation.text("--rgb").value_or(""));
-  const ml::Batch batch = ml::read_batch(subject, target, step);
-  if (std::ssize(batch.samples) > ml::kMostSamplesOnSheet) {
-    log::note(fmt::format("The sheet shows the first {} samples", ml::kMostSamplesOnSheet));
-  }
-  write_png(sheet, ml::draw_contact_sheet(batch, subject.data, subject.plan.sampling, bands));
-
-  ml::BatchReport report{subject, target, batch, {}, sheet.string()};
-  if (assembles) report.assembly = ml::assemble(subject, engine, target, batch);
-  print(invocation.has("--json") ? config::to_json(ml::batch_fields(report)) + "\n" : ml::batch_text(report));
+      ml::target_named(named).value_or(ml::first_target_with_data(config).value_or(ml::Target::train));
+  const ml::BatchPreview preview = ml::preview_batch(
+      config, {target, step, sheet_path(invocation, target), invocation.text("--rgb").value_or(""), assembles});
+  invocation.has("--json") ? print_json(report_fields(preview)) : print(report_text(preview));
 }
 
 }  // namespace
@@ -83,7 +65,7 @@ Command data_command() {
           .flags = flags + data_flags(ml::kTrainingData) + debug_flags(),
           .other_name = "visualize",
           .takes_nasa_flags = true,
-          .run = run};
+          .run = run_data};
 }
 
 }  // namespace delta::cli

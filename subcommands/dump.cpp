@@ -1,20 +1,14 @@
 // delta dump: prints the config as delta understands it.
-#include <utility>
-
-#include "base/log.h"
-#include "cluster/ranks/devices.h"
 #include "config/json.h"
-#include "ml/planning/preparation.h"
-#include "runs/config/options.h"
 #include "subcommands/commands.h"
-#include "workflows/inspection/config_report.h"
+#include "workflows/inspection/config_dump.h"
 
 namespace delta::cli {
 namespace {
 
 void print_indented(const config::Value& value) { print(config::to_json(value, 2) + "\n"); }
 
-void run(const Invocation& invocation) {
+void run_dump(const Invocation& invocation) {
   if (const auto kind = invocation.choice("--schema", {"config", "network"})) {
     if (invocation.has("--plan") || invocation.has("--origins") || invocation.has("--params-from") ||
         invocation.has_config()) {
@@ -23,17 +17,8 @@ void run(const Invocation& invocation) {
     }
     return print_indented(kind == "config" ? ml::config_json_schema() : ml::network_json_schema());
   }
-  config::Config config = invocation.load_training_config();
-  if (invocation.has("--plan")) {
-    Engine engine = ml::make_engine(config);
-    ml::prepare_training(config, engine);
-  } else {
-    ml::resolve_without_data(config);
-    log::note("Classes, tiles, batch, length and warm-up are fitted to the data where unset [--plan]");
-  }
-  config = ml::shareable(std::move(config));
-  const std::vector<std::string> inheriting = ml::inheriting_sections();
-  print_indented(invocation.has("--origins") ? config.origins(inheriting) : config.resolved(inheriting));
+  print_indented(ml::dump_config(invocation.load_training_config(), {.reads_data = invocation.has("--plan"),
+                                                                     .with_origins = invocation.has("--origins")}));
 }
 
 }  // namespace
@@ -50,7 +35,7 @@ Command dump_command() {
                      .implied_value = "config"},
                     params_from_flag(),
                     {"--json", "", "Prints JSON, as it does anyway."}},
-          .run = run};
+          .run = run_dump};
 }
 
 }  // namespace delta::cli

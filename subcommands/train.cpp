@@ -1,4 +1,5 @@
 // delta train: trains a model on labelled images, or an autoencoder on any.
+#include "workflows/inspection/info.h"
 #include "workflows/training/train.h"
 
 #include <fmt/core.h>
@@ -19,7 +20,7 @@
 #include "runs/config/checkpoint_options.h"
 #include "runs/report/run_wording.h"
 #include "subcommands/commands.h"
-#include "workflows/inspection/run_info.h"
+#include "workflows/inspection/info.h"
 #include "workflows/training/cross_validation.h"
 
 namespace delta::cli {
@@ -96,7 +97,7 @@ void print_scores(const char* title, const std::optional<ml::Scoring>& scoring, 
   }
 }
 
-config::Value fields_of(const ml::TrainingResult& result) { return ml::run_fields(ml::read_run(result.run_folder)); }
+config::Value fields_of(const ml::TrainingResult& result) { return ml::report_fields(ml::read_run(result.run_folder)); }
 
 void print_folds(const Invocation& invocation, const std::vector<ml::TrainingResult>& folds) {
   if (invocation.has("--json")) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "ml/options/training_options.h"
+
 namespace delta::ml {
 
 // None has a default, which keeps them out of the saved config of a run that is no job.
@@ -9,11 +11,6 @@ namespace option {
 
 using config::Option;
 
-const Option<int64_t> kLeastValidationSteps(
-    config::integer(0, 1'000'000'000),
-    {.key = "train.validation.min_steps",
-     .help = "The least number of steps between validations; 0 validates only at the end.",
-     .flag = "--min_eval_frequency"});
 const Option<double> kEvaluationDelay(
     config::number(config::kNotNegative),
     {.key = "job.eval_delay_secs",

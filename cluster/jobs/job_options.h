@@ -12,7 +12,6 @@ bool describes_job(const config::Config& config);
 
 namespace option {
 
-extern const config::Option<int64_t> kLeastValidationSteps;
 extern const config::Option<double> kEvaluationDelay;
 extern const config::Option<std::string> kJobMetric;
 extern const config::Option<std::string> kExportName;

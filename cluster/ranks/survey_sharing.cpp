@@ -8,7 +8,6 @@
 #include "imagery/labels/labels.h"
 #include "imagery/scenes/scene.h"
 #include "ml/options/data_options.h"
-#include "ml/planning/starting_point.h"
 
 namespace delta::ml {
 namespace {
@@ -74,9 +73,9 @@ void put_survey(Message& message, const Datasets& data, const SamplingSettings& 
   for (const RareClass& rare : sampling.rare_classes) message.put(rare.index).put(rare.pixels);
 }
 
-Preparation take_survey(Message& message, config::Config& config, const Model& model) {
+Preparation take_survey(Message& message, const config::Config& config, const Model& model) {
   const Scenes training = open_scenes(config, kTrainingData, model, "training");
-  Datasets data{take_dataset(message, training, model)};
+  Survey data{{take_dataset(message, training, model)}};
   if (message.take<bool>()) {
     const bool is_named = names_data(config, kValidationData);
     data.validation =
@@ -84,13 +83,14 @@ Preparation take_survey(Message& message, config::Config& config, const Model& m
   }
   if (message.take<bool>()) data.test = take_dataset(message, open_scenes(config, kTestData, model, "test"), model);
 
-  NetworkSource source = StartingPoint(model, false).network({});
-  Plan plan = fit_network(config, source, outline_of(data.training));
+  Plan plan;
+  plan.source = source_of("", layers_as_config(model.network));
+  extend_plan(plan, Stage::network, {config}, data);
   plan.sampling.rare_share = message.take<double>();
   for (auto left = message.take<size_t>(); left > 0; --left) {
     plan.sampling.rare_classes.push_back({message.take<size_t>(), message.take<std::vector<ScenePixel>>()});
   }
-  return {std::move(source), std::move(data), std::move(plan)};
+  return {std::move(data), std::move(plan)};
 }
 
 }  // namespace delta::ml

@@ -132,6 +132,25 @@ void adapt_to_bands(Model& model, int64_t bands) {
   model.inputs.bands.resize(bands);
 }
 
+config::Value with_outputs(const Model& model, int64_t outputs) {
+  config::Value layers = layers_as_config(model.network);
+  const int64_t before = model.shape().output_channels;
+  if (outputs == before) return layers;
+  for (auto layer = layers.items().rbegin(); layer != layers.items().rend(); ++layer) {
+    config::Value& arguments = layer->members()[0].value;
+    if (arguments.find("target_shape") != nullptr) {
+      config::Value& channels = arguments["target_shape"].items().back();
+      if (channels.integer() == before) channels = outputs;
+    }
+    for (const char* key : {"filters", "units"}) {
+      if (arguments.find(key) == nullptr) continue;
+      arguments[key] = arguments[key].integer() * outputs / before;
+      return layers;
+    }
+  }
+  return layers;
+}
+
 void give_last_convolution(Model& model) {
   const std::vector<Layer>& all = model.network.layers;
   const auto keeps_width = [](const Layer& layer) {

@@ -15,6 +15,9 @@ inline constexpr const char* kDecoderPrefix = "unet_decoder_";
 // image whose bands are all alike gives what it gave before.
 void adapt_to_bands(Model& model, int64_t bands);
 
+// The model's layers, with the last that has a width, and any Reshape after it, resized to give `outputs`.
+config::Value with_outputs(const Model& model, int64_t outputs);
+
 // A network whose outputs are picked or joined from others has no layer that could give more of them. It gets one that
 // changes nothing, before its last softmax or sigmoid.
 void give_last_convolution(Model& model);

@@ -257,15 +257,8 @@ Network make_network(const NetworkSource& source, int64_t bands, int64_t classes
   return read_layers_with_composites(unrolled_layers(source, bands, classes), source.load_model);
 }
 
-std::optional<InputDescription> pretrained_inputs(const Network& network) {
-  return network.given_inputs ? std::optional(*network.given_inputs) : std::nullopt;
-}
-
-void record_layers(config::Config& config, const Value& layers) {
-  if (config.find(option::kEncoder)) config.replace(option::kAdaptBands, {});
-  config.replace(option::kNetworkLayers, layers);
-  config.replace(option::kNetworkParams, {});
-  config.replace(option::kTemplates, {});
+NetworkSource source_of(std::string name, const Value& layers) {
+  return {.name = std::move(name), .layers = config::with_expressions_escaped(layers)};
 }
 
 }  // namespace delta::ml

@@ -38,10 +38,7 @@ config::Value resolved_params(const NetworkSource& source);
 
 Network make_network(const NetworkSource& source, int64_t bands, int64_t classes);
 
-// How the images were prepared for a model of ours that a Pretrained layer right after the input takes.
-std::optional<InputDescription> pretrained_inputs(const Network& network);
-
-// Puts plain layers in the config, in place of all that they were made from.
-void record_layers(config::Config& config, const config::Value& layers);
+// For plain layers, such as a model's, in which nothing is an expression.
+NetworkSource source_of(std::string name, const config::Value& layers);
 
 }  // namespace delta::ml

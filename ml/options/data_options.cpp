@@ -175,4 +175,9 @@ DatasetSettings dataset_settings(const Config& config, const DataSections& secti
   return settings;
 }
 
+DatasetSettings training_settings_of(const Config& config, const DataSections& sections) {
+  return choose_task(config)->uses_labels ? dataset_settings(config, sections)
+                                          : unlabelled_dataset_settings(config, sections);
+}
+
 }  // namespace delta::ml

@@ -38,6 +38,9 @@ DatasetSettings dataset_settings(const config::Config& config, const DataSection
 // The same for work that needs no labels: it throws only if there are no paths for images.
 DatasetSettings unlabelled_dataset_settings(const config::Config& config, const DataSections& sections);
 
+// The one or the other, as the config's task needs.
+DatasetSettings training_settings_of(const config::Config& config, const DataSections& sections);
+
 // That of the training images.
 Preprocessing image_preprocessing(const config::Config& config);
 

@@ -157,6 +157,11 @@ const Option<int64_t> kValidationSamples(config::integer(1), {.key = "train.vali
 const Option<int64_t> kValidateEverySteps(config::integer(1),
                                           {.key = "train.validation.every_steps",
                                            .help = "Steps between validations. Fitted when unset."});
+const Option<int64_t> kLeastValidationSteps(
+    config::integer(0, 1'000'000'000),
+    {.key = "train.validation.min_steps",
+     .help = "The least number of steps between validations; 0 validates only at the end.",
+     .flag = "--min_eval_frequency"});
 const Option<int64_t> kValidationGap(config::integer(0, 4096),
                                      {.key = "train.validation.gap",
                                       .default_value = 0,

@@ -48,6 +48,7 @@ extern const config::Option<bool> kValidateFromTraining;
 extern const config::Option<double> kValidationShare;
 extern const config::Option<int64_t> kValidationSamples;
 extern const config::Option<int64_t> kValidateEverySteps;
+extern const config::Option<int64_t> kLeastValidationSteps;
 extern const config::Option<int64_t> kValidationGap;
 extern const config::Option<int64_t> kFolds;
 extern const config::Option<int64_t> kFold;

@@ -1,50 +1,109 @@
-// The plan: what delta works out from the data and the machine for the keys that the user left unset. It is written
-// into the config, and training reads only the config, so the saved config repeats the run.
+// The planner works out the keys that the user left unset, from the data and the machine. It reads no data, logs
+// nothing and changes no config. docs/plan.md explains its rules.
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "config/config.h"
 #include "ml/architectures/network_source.h"
-#include "ml/data/dataset.h"
-#include "ml/data/sampler.h"
-#include "ml/options/training_options.h"
-#include "ml/training/training_plan.h"
-#include "ml/training/training_step.h"
+#include "ml/planning/starting_point.h"
+#include "ml/planning/survey.h"
+#include "ml/splits/hold_out.h"
 
 namespace delta::ml {
 
+// Another program's defaults. They apply to a config that does not use delta's recipe (`train.plan: false`).
+struct Defaults {
+  std::string program;
+  Extent tile;
+  int64_t batch = 0;
+  int64_t epochs = 0;
+  int64_t validation_samples = 0;
+  std::string metric;
+};
+
+// What the user asked for, with the files that it names loaded.
+struct PlanRequest {
+  config::Config config;
+  Defaults defaults;
+  NetworkSource network;  // the config's
+  StartingPoint start;
+};
+
+struct Machine {
+  int members = 1;  // GPUs or ranks that share a batch
+  int threads = 1;  // of each
+  bool has_gpu = false;
+  // The largest batch, up to that of `images`, that there is memory to train on.
+  std::function<int64_t(const StepRecipe& recipe, const Shape& images)> largest_batch;
+};
+
+struct Decision {
+  const config::AnyOption* key;
+  config::Value value;  // null unsets the key
+  std::string reason;
+};
+using Decisions = std::vector<Decision>;
+
+// A note for the user, or a warning if it has a hint.
+struct Remark {
+  std::string message;
+  std::string hint;
+};
+
 struct Plan : TrainingPlan {
-  bool decays_strongly = false;
-  int64_t usual_batch = 0;  // if memory allows
+  Decisions decisions;  // a later one for the same key wins
+  std::vector<Remark> remarks;
+  NetworkSource source;
+
+  // For the survey.
+  std::optional<InputDescription> given_inputs;  // those of a model that is built on
+  std::optional<Preprocessing> preprocessing;    // if the bands need more than to be standardised
+  SpotChecks spot_checks;
+  std::optional<Split> split;  // if validation data is to be held out
+
+  // For later rules.
+  std::optional<Extent> preferred_tile;
+  int64_t batch_pixels = 0;    // if memory allows
+  int64_t steps_per_pass = 0;  // over all tiles; 0 for a run that only validates
+  bool is_prone_to_overfitting = false;
 };
 
-// The part that needs no data. It also checks the network, loss and optimizer, so that slips show at once.
-void plan_recipe(config::Config& config, const NetworkSource& source);
-
-// What shapes a network.
-struct DataOutline {
-  int64_t bands = 0;
-  imagery::ClassTable classes;  // if the task has any
-  std::optional<Extent> largest_scene;
-  TaskPtr task = classes_task();
-  // What suits the network, if it was planned or has been trained before.
-  std::optional<Extent> tile;
-  int64_t batch_pixels = 0;
-  bool invites_memorising = false;
+// How the data is read and split is itself planned, so the plan is made in stages, between which the survey grows.
+enum class Stage {
+  recipe,    // needs only the request
+  reading,   // likewise; says how to survey the training data
+  sizing,    // needs the training data and its spot checks
+  network,   // needs the numbers of bands and classes
+  split,     // says what to hold out for validation
+  schedule,  // needs the whole survey
 };
 
-DataOutline outline_of(const Dataset& dataset);
+// Applies the rules of one stage. The same arguments always give the same plan.
+void extend_plan(Plan& plan, Stage stage, const PlanRequest& request, const Survey& survey = {},
+                 const Machine& machine = {});
 
-// The network and its tiles, in batches of the usual size.
-Plan fit_network(config::Config& config, const NetworkSource& source, const DataOutline& data);
+// The only way in which a planned value gets into a config. The saved config thereby repeats the run.
+void write_plan(const Decisions& decisions, config::Config& config);
 
-// Adds all the rest. `validation` is null if there is none.
-void complete_plan(config::Config& config, Plan& plan, const Dataset& training, const Dataset* validation,
-                   Engine& engine);
+// What a run has before its first step.
+struct Preparation {
+  Survey data;
+  Plan plan;
+};
 
-// Replaces the time limit by the length that it led to.
-void record_total_steps(config::Config& config, TrainingPlan& plan, int64_t total_steps);
+// Under a time limit, the first steps show how many will fit. These fit the warm-up and the length to that number.
+Decisions plan_warmup(const config::Config& config, TrainingPlan& plan, int64_t expected_steps);
+Decisions plan_total_steps(TrainingPlan& plan, int64_t total_steps);
+
+// Puts plain layers in place of all that they were made from.
+Decisions plain_layers(const config::Config& config, const config::Value& layers);
+
+// Refuses keys of cross-validation that contradict each other or the rest.
+void check_folds(const config::Config& config);
 
 // About how many training steps take as long as scoring `dataset` once.
 double scoring_cost(const TrainingPlan& plan, const Dataset& dataset);

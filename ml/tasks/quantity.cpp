@@ -59,7 +59,7 @@ class Quantity final : public Task {
                 "start from it with --init, which gives it a new last layer");
   }
 
-  void record_in(config::Config& config) const override { config.plan(option::kQuantity, units_.name); }
+  Value option_value() const override { return units_.name; }
   Value stored() const override { return fields_of(units_); }
 
   TaskPtr restored(const Value& output) const override {

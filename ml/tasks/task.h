@@ -64,8 +64,8 @@ class Task : public TaskTraits, public std::enable_shared_from_this<Task> {
 
   // Null unless the config, or the model that it starts from, asks for this kind of task. Throws if they disagree.
   virtual TaskPtr chosen(const config::Config& config, const EarlierModel* earlier) const = 0;
-  // Has the config ask for this task, if only a model did.
-  virtual void record_in(config::Config&) const {}
+  // The value of `option` that asks for this task, if a model can bring it without the config.
+  virtual config::Value option_value() const { return {}; }
   // What a model file keeps under the task's name, or null; and the task that a file's `output` describes.
   virtual config::Value stored() const { return {}; }
   virtual TaskPtr restored(const config::Value& /*output*/) const { return shared_from_this(); }

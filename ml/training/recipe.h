@@ -12,7 +12,7 @@ namespace delta::ml {
 struct StepRecipe {
   Network network;
   Loss loss;
-  Optimizer optimizer;
+  Optimizer optimizer = read_optimizer("Adam");
   Objective objective;
   Metrics metrics;
 };

@@ -16,6 +16,7 @@
 #include "ml/architectures/network_source.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
+#include "ml/planning/plan.h"
 #include "runs/config/difference.h"
 #include "runs/config/options.h"
 #include "runs/folder/run_files.h"
@@ -181,7 +182,7 @@ void RunChanges::compare_networks(const Config& given, const Model& model, bool 
   const Value before = unrolled_layers(network_source(stored_, load_for_reuse), bands, classes);
   const Value after = unrolled_layers(source, bands, classes);
   if (before == after) return;
-  record_layers(config_, config::with_expressions_escaped(unrolled_layers(source).value_or(after)));
+  write_plan(plain_layers(config_, config::with_expressions_escaped(unrolled_layers(source).value_or(after))), config_);
   std::erase_if(asked_.members(), [](const config::Member& member) { return describes_network(member.key); });
   const Value asked = asked_in(wanted);
   for (const config::Member& member : asked.members()) {

@@ -1,5 +1,4 @@
-#include "workflows/inspection/contact_sheet.h"
-
+// Draws a batch as a sheet of its samples, under a legend.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include "base/rounding.h"
 #include "imagery/pictures/typesetter.h"
 #include "imagery/scenes/scene.h"
+#include "workflows/inspection/batch_preview.h"
 
 namespace delta::ml {
 namespace {
@@ -147,9 +147,8 @@ class Sheet {
 
 }  // namespace
 
-Picture draw_contact_sheet(const Batch& batch, const Dataset& dataset, const SamplingSettings& sampling,
-                           const ShownBands& bands) {
-  return Sheet(batch, dataset, sampling, bands).draw();
+Picture draw_contact_sheet(const BatchPreview& preview, const ShownBands& bands) {
+  return Sheet(preview.batch, preview.subject.data, preview.subject.plan.sampling, bands).draw();
 }
 
 }  // namespace delta::ml

@@ -1,12 +1,12 @@
-#include "workflows/inspection/model_info.h"
-
+// What is said of one model.
 #include <fmt/core.h>
 
+#include "base/wording.h"
 #include "config/yaml.h"
 #include "formats/keras/keras_file.h"
 #include "formats/model_file.h"
 #include "formats/native/description.h"
-#include "workflows/inspection/facts.h"
+#include "workflows/inspection/info.h"
 
 namespace delta::ml {
 namespace {
@@ -76,35 +76,38 @@ std::string class_table(const Model& model) {
 
 }  // namespace
 
-std::string model_text(const Model& model, const fs::path& path) {
+std::string report_text(const StoredModel& stored) {
+  const auto& [path, model] = stored;
   const NetworkShape shape = model.shape();
   const InputDescription& inputs = model.inputs;
-  Facts facts;
-  facts.add("network", fmt::format("{}, {}", count_of(std::ssize(model.network.layers), "layer"),
-                                   count_of(shape.parameters(), "parameter")));
+  NamedTexts facts;
+  facts.emplace_back("network", fmt::format("{}, {}", count_of(std::ssize(model.network.layers), "layer"),
+                                            count_of(shape.parameters(), "parameter")));
   const std::string bands = count_of(std::ssize(inputs.bands), "band");
-  facts.add("takes", inputs.file_bands > std::ssize(inputs.bands)
-                         ? fmt::format("{} of the files' {}", bands, inputs.file_bands)
-                         : bands);
-  facts.add("gives", output_text(model, shape));
-  facts.add("maps", tiling_text(model, shape));
+  facts.emplace_back("takes", inputs.file_bands > std::ssize(inputs.bands)
+                                  ? fmt::format("{} of the files' {}", bands, inputs.file_bands)
+                                  : bands);
+  facts.emplace_back("gives", output_text(model, shape));
+  facts.emplace_back("maps", tiling_text(model, shape));
   if (model.is_foreign) {
     const std::optional<Preprocessing> stated = stated_preprocessing(model);
-    facts.add("preprocessing",
-              stated ? describe(*stated) : "not stored, as the model is from another program; a config gives it");
+    facts.emplace_back("preprocessing", stated ? describe(*stated)
+                                               : "not stored, as the model is from another program; a config gives it");
   } else {
-    facts.add("preprocessing", describe(inputs.preprocessing()));
-    facts.add("nodata", nodata_text(inputs.validity));
-    facts.add("trained on", fmt::format("tiles of {}x{} pixels{}", model.tile_size.rows, model.tile_size.columns,
-                                        inputs.pixel_size > 0 ? fmt::format(" of {:.3g} m", inputs.pixel_size) : ""));
+    facts.emplace_back("preprocessing", describe(inputs.preprocessing()));
+    facts.emplace_back("nodata", nodata_text(inputs.validity));
+    facts.emplace_back("trained on",
+                       fmt::format("tiles of {}x{} pixels{}", model.tile_size.rows, model.tile_size.columns,
+                                   inputs.pixel_size > 0 ? fmt::format(" of {:.3g} m", inputs.pixel_size) : ""));
   }
   std::string text =
-      printable(fmt::format("{}: a model in the {} format\n", path.string(), format_of(path))) + facts.text();
+      printable(fmt::format("{}: a model in the {} format\n", path.string(), format_of(path))) + lay_out_facts(facts);
   if (!model.is_foreign) text += "\n" + band_table(inputs);
   return model.classes.empty() ? text : text + "\n" + class_table(model);
 }
 
-Value model_fields(const Model& model, const fs::path& path) {
+Value report_fields(const StoredModel& stored) {
+  const auto& [path, model] = stored;
   const NetworkShape shape = model.shape();
   Value fields = Value::map({{"kind", "model"},
                              {"path", path.string()},

@@ -1,16 +1,16 @@
-#include "workflows/inspection/run_info.h"
-
+// What is said of one run.
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "base/files/places.h"
+#include "base/wording.h"
 #include "config/json.h"
 #include "formats/model_file.h"
 #include "ml/metrics/score_report.h"
 #include "runs/folder/run_files.h"
 #include "runs/report/run_wording.h"
-#include "workflows/inspection/facts.h"
+#include "workflows/inspection/info.h"
 
 namespace delta::ml {
 namespace {
@@ -20,17 +20,10 @@ using config::Value;
 
 constexpr size_t kLatestStartsShown = 5;
 
-struct SizedFile {
-  fs::path path;
-  int64_t bytes = 0;
-};
-
 // A run that is at work removes checkpoints at any moment.
-std::vector<SizedFile> checkpoints_of(const StoredRun& run) {
-  std::vector<SizedFile> files;
-  for (const FolderEntry& entry : entries_in(run.folder / kCheckpointsFolder)) {
-    if (entry.bytes > 0 && entry.path.extension() == ".delta") files.push_back({entry.path, entry.bytes});
-  }
+std::vector<FolderEntry> checkpoints_of(const StoredRun& run) {
+  std::vector<FolderEntry> files = entries_in(run.folder / kCheckpointsFolder);
+  std::erase_if(files, [](const FolderEntry& file) { return file.bytes <= 0 || file.path.extension() != ".delta"; });
   return files;
 }
 
@@ -38,8 +31,6 @@ std::vector<SizedFile> checkpoints_of(const StoredRun& run) {
 std::string file_in(const StoredRun& run, const char* name) {
   return is_file(run.folder / name) ? (run.folder / name).string() : "";
 }
-
-Value text_or_null(const std::string& text) { return text.empty() ? Value() : Value(text); }
 
 std::string progress_text(const StoredRun& run) {
   const RunRecord& record = run.record;
@@ -82,51 +73,51 @@ Value scoring_fields(const std::optional<Scoring>& scoring, const imagery::Class
 
 }  // namespace
 
-std::string run_text(const StoredRun& run) {
+std::string report_text(const StoredRun& run) {
   const RunRecord& record = run.record;
-  Facts facts;
-  facts.add("status", to_string(record.status) + (record.finished.empty() ? "" : " " + format_time(record.finished)));
-  facts.add("error", record.error);
-  facts.add("progress", progress_text(run));
-  facts.add("validation", scoring_text(record.validation));
-  facts.add("test", scoring_text(record.test));
-  for (const auto& [name, text] : recipe_of(run)) facts.add(name, text);
+  NamedTexts facts;
+  facts.emplace_back("status",
+                     to_string(record.status) + (record.finished.empty() ? "" : " " + format_time(record.finished)));
+  facts.emplace_back("error", record.error);
+  facts.emplace_back("progress", progress_text(run));
+  facts.emplace_back("validation", scoring_text(record.validation));
+  facts.emplace_back("test", scoring_text(record.test));
+  for (const auto& [name, text] : recipe_of(run)) facts.emplace_back(name, text);
   std::string data;
   for (const DataSummary& each : record.data) {
     data += fmt::format("{}: {} in {}, fingerprint {}\n", each.purpose, count_of(each.pixels, "pixel"),
                         count_of(each.scenes, "scene"), each.fingerprint);
   }
-  facts.add("data", data);
-  facts.add("starts", starts_text(record.starts));
+  facts.emplace_back("data", data);
+  facts.emplace_back("starts", starts_text(record.starts));
   std::string checkpoints;
-  for (const auto& [path, bytes] : checkpoints_of(run))
-    checkpoints += fmt::format("{} ({})\n", path.string(), format_bytes(static_cast<double>(bytes)));
-  facts.add("checkpoints", checkpoints.empty() ? "none" : checkpoints);
-  facts.add("model", file_in(run, kModelFileName));
-  facts.add("report", file_in(run, kReportFileName));
-  facts.add("to continue", resume_command(run));
+  for (const FolderEntry& file : checkpoints_of(run))
+    checkpoints += fmt::format("{} ({})\n", file.path.string(), format_bytes(static_cast<double>(file.bytes)));
+  facts.emplace_back("checkpoints", checkpoints.empty() ? "none" : checkpoints);
+  facts.emplace_back("model", file_in(run, kModelFileName));
+  facts.emplace_back("report", file_in(run, kReportFileName));
+  facts.emplace_back("to continue", resume_command(run));
 
-  std::string text = printable(run.folder.string()) + ": a run\n" + facts.text();
+  std::string text = printable(run.folder.string()) + ": a run\n" + lay_out_facts(facts);
   const std::optional<Scoring>& scoring = record.test ? record.test : record.validation;
   if (!scoring || record.classes.empty()) return text;
   return text + fmt::format("\nOn the {} data:\n", record.test ? "test" : "validation") +
          score_table(scoring->confusion, record.classes);
 }
 
-Value run_fields(const StoredRun& run) {
+Value report_fields(const StoredRun& run) {
   const RunRecord& record = run.record;
-  const std::optional<double> speed = megapixels_per_second(run);
   Value fields = Value::map({{"kind", "run"},
                              {"path", run.folder.string()},
                              {"id", record.id},
                              {"status", to_string(record.status)},
-                             {"error", text_or_null(record.error)},
+                             {"error", config::or_null(record.error)},
                              {"started", record.started},
-                             {"finished", text_or_null(record.finished)},
+                             {"finished", config::or_null(record.finished)},
                              {"step", record.step},
-                             {"total_steps", record.total_steps ? Value(*record.total_steps) : Value()},
+                             {"total_steps", config::or_null(record.total_steps)},
                              {"seconds", record.seconds},
-                             {"megapixels_per_second", speed ? Value(*speed) : Value()},
+                             {"megapixels_per_second", config::or_null(megapixels_per_second(run))},
                              {"network", record.network},
                              {"parameters", record.parameters},
                              {"validation", scoring_fields(record.validation, record.classes)},
@@ -134,9 +125,9 @@ Value run_fields(const StoredRun& run) {
                              {"data", Value::map()},
                              {"starts", Value::list()},
                              {"checkpoints", Value::list()},
-                             {"model", text_or_null(file_in(run, kModelFileName))},
-                             {"report", text_or_null(file_in(run, kReportFileName))},
-                             {"resume", text_or_null(resume_command(run))}});
+                             {"model", config::or_null(file_in(run, kModelFileName))},
+                             {"report", config::or_null(file_in(run, kReportFileName))},
+                             {"resume", config::or_null(resume_command(run))}});
   for (const DataSummary& data : record.data) {
     fields["data"][data.purpose] =
         Value::map({{"scenes", data.scenes}, {"pixels", data.pixels}, {"fingerprint", data.fingerprint}});
@@ -149,8 +140,8 @@ Value run_fields(const StoredRun& run) {
                                                    {"threads", start.threads},
                                                    {"changes", config::list_of(start.changes)}}));
   }
-  for (const auto& [path, bytes] : checkpoints_of(run))
-    fields["checkpoints"].items().push_back(Value::map({{"path", path.string()}, {"bytes", bytes}}));
+  for (const FolderEntry& file : checkpoints_of(run))
+    fields["checkpoints"].items().push_back(Value::map({{"path", file.path.string()}, {"bytes", file.bytes}}));
   return fields;
 }
 

@@ -3,17 +3,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "base/interrupt.h"
 #include "base/log.h"
-#include "base/wording.h"
-#include "formats/model_file.h"
 #include "imagery/rasters/raster_cache.h"
+#include "imagery/scenes/scene.h"
 #include "imagery/search/scene_search.h"
 #include "ml/networks/layer_kind.h"
 #include "ml/options/data_options.h"
-#include "ml/planning/preparation.h"
-#include "ml/prediction/predictor.h"
+#include "workflows/preparation/preparation.h"
+#include "workflows/preparation/surveying.h"
 
 namespace delta::ml {
 namespace {
@@ -22,13 +22,11 @@ using config::Config;
 
 constexpr int64_t kAssumedBands = 3;
 constexpr int64_t kAssumedClasses = 4;  // NASA DELTA's default
-constexpr imagery::Size kAssumedScene{10'000, 10'000};
 constexpr int64_t kCacheBytes = 128 << 20;
+constexpr std::array kTargetNames = {"train", "validate", "test", "evaluate"};
 
-const std::vector<std::pair<std::string, Target>>& target_names() {
-  static const std::vector<std::pair<std::string, Target>> names = {
-      {"train", Target::train}, {"validate", Target::validate}, {"test", Target::test}, {"evaluate", Target::evaluate}};
-  return names;
+DataSections sections_of(Target target) {
+  return std::array{kTrainingData, kValidationData, kTestData, kEvaluationData}[static_cast<size_t>(target)];
 }
 
 imagery::ClassTable numbered_classes(int64_t count) {
@@ -37,67 +35,54 @@ imagery::ClassTable numbered_classes(int64_t count) {
   return imagery::make_class_table(classes);
 }
 
-DataOutline outline_without_data(const Config& config, const NetworkSource& source, GivenCounts given) {
-  const auto chosen_bands = std::ssize(image_settings(config, kTrainingData).bands);
-  if (!given.bands && chosen_bands > 0) given.bands = chosen_bands;
-  imagery::ClassTable classes = given.classes ? numbered_classes(*given.classes) : imagery::ClassTable();
-  if (const auto declared = config.find(option::kClasses); declared && !given.classes) {
-    classes = imagery::make_class_table(*declared);
-  }
+// Gives `data` its task, and the bands and classes that it lacks.
+void assume_the_rest(const Config& config, const NetworkSource& source, Dataset& data) {
+  data.task = choose_task(config);
+  std::vector<InputBand>& bands = data.inputs.bands;
+  if (bands.empty()) bands.resize(image_settings(config, kTrainingData).bands.size());
+  if (const auto declared = config.find(option::kClasses); declared && data.classes.empty())
+    data.classes = imagery::make_class_table(*declared);
 
   // A network may have these counts written into it.
-  const Network network = make_network(source, given.bands.value_or(kAssumedBands),
-                                       classes.empty() ? kAssumedClasses : std::ssize(classes));
-  const int64_t bands = given.bands.value_or(input_bands(network));
-  if (!given.bands && bands == kAssumedBands) log::note(fmt::format("Assuming {} bands [--bands]", bands));
-  if (const auto name = config.find(option::kQuantity)) {
-    if (classes.empty()) return {.bands = bands, .task = quantity_task({*name})};
-    throw config.error(option::kQuantity, "a quantity has no classes", "leave out --classes and dataset.classes");
+  const Network network = make_network(source, bands.empty() ? kAssumedBands : std::ssize(bands),
+                                       data.classes.empty() ? kAssumedClasses : std::ssize(data.classes));
+  if (bands.empty()) {
+    bands.resize(input_bands(network));
+    if (bands.size() == kAssumedBands) log::note(fmt::format("Assuming {} bands [--bands]", kAssumedBands));
   }
-  if (classes.empty()) {
-    const Extent tile = fitting_tile(network, bands, {1, 1});
-    classes = numbered_classes(measure_network(network, bands, tile).output_channels);
-    if (std::ssize(classes) == kAssumedClasses) {
-      log::note(fmt::format("Assuming {} classes [--classes, dataset.classes]", kAssumedClasses));
-    }
+  if (data.task->uses_labels && !data.task->has_classes) {
+    if (data.classes.empty()) return;
+    throw config.error(*data.task->option, data.task->noun + " has no classes",
+                       "leave out --classes and dataset.classes");
   }
-  return {.bands = bands, .classes = classes};
+  if (!data.classes.empty()) return;
+  const Extent tile = fitting_tile(network, std::ssize(bands), {1, 1});
+  data.classes = numbered_classes(measure_network(network, std::ssize(bands), tile).output_channels);
+  if (data.classes.size() == kAssumedClasses)
+    log::note(fmt::format("Assuming {} classes [--classes, dataset.classes]", kAssumedClasses));
 }
 
-imagery::FoundFiles evaluation_files(const Config& config, const InputDescription& inputs) {
-  return find_scenes(for_model(image_settings(config, kEvaluationData), inputs), {}, imagery::Joining::all);
+// Plans only the recipe and the network, for what `make_data` gives in place of training data.
+Subject plan_without_training(const Config& config,
+                              const std::function<Dataset(const Config&, const Plan&)>& make_data) {
+  const PlanRequest request = fresh_request(config);
+  Preparation prepared;
+  prepared.data.training = make_data(advance(prepared, Stage::recipe, request), prepared.plan);
+  advance(prepared, Stage::network, request);
+  return {std::move(prepared.plan), std::move(prepared.data.training)};
 }
 
-Dataset open_unlabelled(const imagery::FoundFiles& images, const InputDescription& inputs) {
+Dataset open_evaluation_data(const Config& config, const Dataset& training) {
   const auto cache = std::make_shared<imagery::RasterCache>(kCacheBytes);
-  Dataset dataset{.inputs = inputs};
+  const imagery::FoundFiles images =
+      find_scenes(for_model(image_settings(config, kEvaluationData), training.inputs), {}, imagery::Joining::all);
+  Dataset dataset{.classes = training.classes, .inputs = training.inputs};
   for (const imagery::FoundFile& file : images.files) {
     throw_if_interrupted();
-    const auto scene = std::make_shared<const imagery::Scene>(open_for_model(file.read_info(), inputs, cache));
+    const auto scene = std::make_shared<const imagery::Scene>(open_for_model(file.read_info(), training.inputs, cache));
     dataset.scenes.push_back({scene, nullptr, scene->size(), Coverage()});
   }
   return dataset;
-}
-
-DataSections sections_of(Target target) {
-  return std::array{kTrainingData, kValidationData, kTestData, kEvaluationData}[static_cast<size_t>(target)];
-}
-
-Subject subject_without_training(Config& config, Target target) {
-  log::note(fmt::format("There is no training data, so bands and their statistics come from the {} section",
-                        name_of(target)));
-  const NetworkSource source = network_source(config, load_for_reuse);
-  plan_recipe(config, source);
-  const bool reconstructs = config.get(option::kAutoencoder);
-  Dataset data = target == Target::evaluate || reconstructs
-                     ? survey_unlabelled_data(unlabelled_dataset_settings(config, sections_of(target)))
-                     : survey_training_data(dataset_settings(config, sections_of(target)));
-  if (!data.task->uses_labels && !reconstructs) {
-    const DataOutline outline = outline_without_data(config, source, {std::ssize(data.inputs.bands)});
-    data.classes = outline.classes;
-    data.task = outline.task;
-  }
-  return {source.name, fit_network(config, source, outline_of(data)), std::move(data)};
 }
 
 Error no_data(Target target) {
@@ -105,69 +90,57 @@ Error no_data(Target target) {
                fmt::format("set {}", sections_of(target).images));
 }
 
-void require_data(const Config& config, Target target) {
-  const DataSections sections = sections_of(target);
-  if (names_data(config, sections) || (target == Target::validate && names_data(config, kTrainingData))) return;
-  throw no_data(target);
-}
-
 }  // namespace
 
-const config::Type<Target>& target_type() {
-  static const config::Type<Target> type = config::named(target_names());
-  return type;
+std::optional<Target> target_named(const std::string& name) {
+  const auto* found = std::ranges::find(kTargetNames, name);
+  return found == kTargetNames.end() ? std::nullopt : std::optional(static_cast<Target>(found - kTargetNames.begin()));
 }
 
-std::string name_of(Target target) { return target_names()[static_cast<size_t>(target)].first; }
+std::string name_of(Target target) { return kTargetNames[static_cast<size_t>(target)]; }
 
 std::optional<Target> first_target_with_data(const Config& config) {
-  if (names_data(config, kTrainingData)) return Target::train;
-  if (names_data(config, kTestData)) return Target::test;
-  if (names_data(config, kEvaluationData)) return Target::evaluate;
+  for (const Target target : {Target::train, Target::test, Target::evaluate}) {
+    if (names_data(config, sections_of(target))) return target;
+  }
   return std::nullopt;
 }
 
-Subject open_subject(Config& config, Engine& engine, Target target) {
-  require_data(config, target);
-  if (!names_data(config, kTrainingData) && (target != Target::validate || names_data(config, kValidationData))) {
-    return subject_without_training(config, target);
+Subject open_subject(Config config, Engine& engine, Target target) {
+  const DataSections sections = sections_of(target);
+  const bool has_training = names_data(config, kTrainingData);
+  if (!names_data(config, sections) && !(target == Target::validate && has_training)) throw no_data(target);
+  if (!has_training) {
+    log::note(fmt::format("There is no training data, so bands and their statistics come from the {} section",
+                          name_of(target)));
+    return plan_without_training(config, [&](const Config& planned, const Plan& plan) {
+      const auto settings_of = target == Target::evaluate ? unlabelled_dataset_settings : training_settings_of;
+      Dataset data = survey_first_set(settings_of(planned, sections));
+      if (data.task->uses_labels != choose_task(planned)->uses_labels) assume_the_rest(planned, plan.source, data);
+      return data;
+    });
   }
-  Preparation prepared = prepare_training(config, engine);
-  Datasets& sets = prepared.data;
-  if (target == Target::evaluate) {
-    Dataset unlabelled = open_unlabelled(evaluation_files(config, sets.training.inputs), sets.training.inputs);
-    unlabelled.classes = sets.training.classes;
-    if (sets.training.task->has_classes) unlabelled.task = sets.training.task;
-    return {prepared.source.name, std::move(prepared.plan), std::move(unlabelled)};
-  }
-  if (target == Target::validate && !sets.validation) throw no_data(target);
-  Dataset& data = target == Target::train ? sets.training : target == Target::test ? *sets.test : *sets.validation;
+  auto [survey, plan] = prepare_training(config, engine);
+  if (target == Target::validate && !survey.validation) throw no_data(target);
+  Dataset data = target == Target::evaluate ? open_evaluation_data(config, survey.training)
+                 : target == Target::train  ? std::move(survey.training)
+                                            : *std::move(target == Target::test ? survey.test : survey.validation);
   // So that its targets are standardised as in training.
-  data.task = prepared.plan.recipe.objective.task;
-  return {prepared.source.name, std::move(prepared.plan), std::move(data)};
+  data.task = plan.recipe.objective.task;
+  return {std::move(plan), std::move(data)};
 }
 
-Subject bare_subject(Config& config, const GivenCounts& given) {
-  const NetworkSource source = network_source(config, load_for_reuse);
-  plan_recipe(config, source);
-  DataOutline outline = outline_without_data(config, source, given);
-  outline.task = choose_task(config);
-  Subject subject{source.name, fit_network(config, source, outline), {.classes = outline.classes}};
-  subject.data.inputs.bands.resize(outline.bands);
-  return subject;
+Subject bare_subject(const Config& config, std::optional<int64_t> bands, std::optional<int64_t> classes) {
+  return plan_without_training(config, [&](const Config& planned, const Plan& plan) {
+    Dataset data{.classes = numbered_classes(classes.value_or(0))};
+    data.inputs.bands.resize(bands.value_or(0));
+    assume_the_rest(planned, plan.source, data);
+    return data;
+  });
 }
 
-Graph graph_for(const Subject& subject, Engine& engine, Target target) {
-  const Plan& plan = subject.plan;
-  if (target == Target::train) return training_graph(plan.recipe, plan.images, engine.precision());
-  const Model model{plan.recipe.network, subject.data.inputs, subject.data.classes, plan.images.extent()};
-  const auto area = [](const LabelledScene& scene) { return scene.size.area(); };
-  const imagery::Size scene =
-      subject.data.scenes.empty() ? kAssumedScene : std::ranges::max_element(subject.data.scenes, {}, area)->size;
-  const std::vector<Tile> tiles = Predictor(engine, model).plan(scene);
-  const Extent window = tiles.empty() ? plan.images.extent() : Extent{tiles[0].input.rows, tiles[0].input.columns};
-  return inference_graph(model.network, Shape::image(1, window, plan.images.channels()),
-                         plan.recipe.objective.task->units() == nullptr);
+Graph mapping_graph(const Plan& plan, const Shape& images) {
+  return inference_graph(plan.recipe.network, images, plan.recipe.objective.task->units() == nullptr);
 }
 
 }  // namespace delta::ml

@@ -40,7 +40,7 @@ TestResult test(const Model& model, config::Config config) {
   check_has_test_data(config);
   const imagery::WatchedInputs inputs;
   const Task& task = *model.output.task;
-  task.record_in(config);
+  if (!task.option_value().is_null()) config.plan(*task.option, task.option_value());
   const Dataset dataset =
       task.uses_labels ? survey_scoring_data(dataset_settings(config, kTestData), model.inputs, model.classes, "test")
                        : survey_unlabelled_data(unlabelled_dataset_settings(config, kTestData), model.inputs, "test");

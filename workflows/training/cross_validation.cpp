@@ -12,7 +12,7 @@
 #include "cluster/ranks/cluster.h"
 #include "config/json.h"
 #include "ml/metrics/score_report.h"
-#include "ml/planning/validation_split.h"
+#include "ml/planning/plan.h"
 #include "runs/folder/run_folder.h"
 
 namespace delta::ml {

@@ -19,7 +19,6 @@
 #include "imagery/gdal/input_changes.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
-#include "ml/planning/plan_summary.h"
 #include "ml/planning/step_memory.h"
 #include "nasa/load_model.h"
 #include "runs/config/checkpoint_options.h"
@@ -91,7 +90,6 @@ Preparation survey_and_plan(Config& config, Engine& engine, const Resumption& fo
   }
   Preparation prepared = prepare_training(config, engine, continuation ? &*continuation : nullptr);
   prepared.plan.log_every = steps_between_logs(config);
-  prepared.plan.calibrates = config.get(option::kCalibrate);
   const StepRecipe released = fully_released(prepared.plan.recipe, prepared.plan.callbacks);
   if (!continuation) check_something_learns(released.network, prepared);
   check_batch_fits(engine, released, prepared.plan.images);
@@ -132,8 +130,7 @@ void announce(const Config& config, const Preparation& prepared, ManagedJob* job
     if (prepared.data.validation && column.name.starts_with("val_")) validated.push_back(column.name);
   }
   if (job != nullptr) choose_job_metric(*job, validated);
-  log::note(summarise_plan(config, prepared.plan, prepared.source, prepared.data.training));
-  log_planned_keys(config);
+  log_plan(config, prepared);
 }
 
 // The checkpoint's memory is free afterwards.
@@ -179,7 +176,7 @@ void record_start(Run& run, std::vector<std::string> changes) {
     record.first_model = first_model.empty() ? "" : identity_of(first_model).string();
     record.first_weights = fingerprint_of_first_weights(trainer.first_network);
   }
-  record.network = run.prepared.source.name;
+  record.network = run.prepared.plan.source.name;
   record.parameters = trainer.plan.shape.parameters();
   record.classes = trainer.data.training.classes;
   const Units* units = trainer.plan.recipe.objective.task->units();

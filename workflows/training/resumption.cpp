@@ -16,9 +16,9 @@
 #include "formats/native/safetensors.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
-#include "ml/planning/preparation.h"
 #include "runs/folder/run_files.h"
 #include "runs/folder/run_search.h"
+#include "workflows/preparation/preparation.h"
 
 namespace delta::ml {
 namespace {

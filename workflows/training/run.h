@@ -8,9 +8,9 @@
 #include <vector>
 
 #include "base/interrupt.h"
-#include "ml/planning/preparation.h"
 #include "ml/training/training_loop.h"
 #include "runs/folder/run_folder.h"
+#include "workflows/preparation/preparation.h"
 #include "workflows/training/train.h"
 
 namespace delta::ml {

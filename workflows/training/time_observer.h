@@ -8,7 +8,7 @@
 
 #include "base/log.h"
 #include "base/wording.h"
-#include "ml/planning/optimizer_plan.h"
+#include "ml/planning/plan.h"
 #include "ml/training/pacer.h"
 #include "runs/config/checkpoint_options.h"
 #include "workflows/training/run.h"
@@ -35,10 +35,10 @@ class TimeObserver final : public RunObserver {
     pacer_->add_step(seconds);
     const int64_t fitting = pacer_->total_steps(trainer.elapsed());
     run_.estimated_steps = std::min(fitting, plan.total_steps.value_or(fitting));
-    if (trainer.state.step == 1) plan_warmup(run_.config, plan, fitting);
+    if (trainer.state.step == 1) write_plan(plan_warmup(run_.config, plan, fitting), run_.config);
     const bool is_needed = plan.recipe.optimizer.schedule.first_step_needing_total() == trainer.state.step;
     if (!is_needed && !trainer.is_finished() && !pacer_->has_measured_enough(trainer.elapsed())) return;
-    record_total_steps(run_.config, plan, fitting);
+    write_plan(plan_total_steps(plan, fitting), run_.config);
     log::note(fmt::format("Training for {} within {} [train.total_steps]", count_of(*plan.total_steps, "step"),
                           format_duration(*limit_)));
   }

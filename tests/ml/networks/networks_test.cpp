@@ -97,7 +97,7 @@ TEST(Networks, PretrainedTakesLayersAndWeightsUpToItsEncodingLayer) {
   const NetworkShape shape = measure_network(network, 3, {8, 8});
   EXPECT_EQ(shape.output_channels, 4 + 4 + 3);
   EXPECT_TRUE(initial_weights(network, shape.weights, 0).at("e/a/kernel") == saved.weights.at("a/kernel"));
-  EXPECT_EQ(pretrained_inputs(network)->bands.at(2).mean, 7);
+  EXPECT_EQ(network.given_inputs->bands.at(2).mean, 7);
   EXPECT_EQ(trainable(network), (std::vector<std::string>{"e/b/gamma", "e/b/beta"}));
   set_trainable(network, "e", true);
   EXPECT_EQ(trainable(network).size(), 4u);

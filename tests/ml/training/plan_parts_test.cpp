@@ -1,4 +1,4 @@
-// Muon, weight averaging, calibration and the U-Net's size, each against values that are worked out here.
+// Muon, weight averaging and calibration, each against values that are worked out here.
 #include <bit>
 #include <cmath>
 
@@ -7,10 +7,10 @@
 #include "delta/tensor/random.h"
 #include "ml/model/model.h"
 #include "ml/optimizers/orthogonalisation.h"
-#include "ml/planning/network_plan.h"
 #include "ml/prediction/scoring.h"
 #include "ml/training/calibration.h"
 #include "ml/training/trainer.h"
+#include "ml/training/training_step.h"
 #include "tests/support/checks.h"
 
 namespace delta::ml {
@@ -128,25 +128,6 @@ TEST(Calibration, IsOnlyForLogitsThatScaleWithALayersWeights) {
   EXPECT_FALSE(can("Conv2D: {filters: 2, kernel_size: 1, activation: softmax}, UpSampling2D"));
   EXPECT_FALSE(can("Conv2D: {filters: 2, kernel_size: 1, activation: sigmoid}"));
   EXPECT_FALSE(can("Conv2D: {filters: 2, kernel_size: 1}, BatchNormalization, Softmax"));
-}
-
-TEST(UNetSize, FollowsTheObjectsAndTheWork) {
-  const auto shape_for = [](ObjectSizes objects) {
-    const UNetSize size = size_unet({objects, 3, 2, 1'000'000}, 600);
-    return std::vector{size.stride, size.depth, size.tile};
-  };
-  using Sizes = std::vector<int64_t>;
-  EXPECT_EQ(shape_for({32, 4, 16, true}), (Sizes{1, 2, 32})) << "speckle";
-  EXPECT_EQ(shape_for({32, 8, 16, true}), (Sizes{2, 4, 128}));
-  EXPECT_EQ(shape_for({100, 40, 60, true}), (Sizes{4, 4, 256}));
-  EXPECT_EQ(shape_for({100, 40, 3, true})[0], 1) << "one thin class";
-  EXPECT_EQ(shape_for({100, 40, 60, false}), (Sizes{1, 2, 32})) << "sample polygons";
-  EXPECT_EQ(size_unet({ObjectSizes(), 3, 2, 1'000'000}, 600).width, 8);
-  EXPECT_EQ(size_unet({ObjectSizes(), 13, 2, 1'000'000}, 600).width, 16);
-  const UNetSize few = size_unet({ObjectSizes(), 6, 2, 700}, 600);
-  EXPECT_EQ((Sizes{few.depth, few.kernel}), (Sizes{0, 1}));
-  EXPECT_EQ(size_unet({}, 16 * 600).width, 2 * size_unet({}, 600).width);
-  EXPECT_EQ(size_unet({}, 16 * 600).batch_pixels, 2 * size_unet({}, 600).batch_pixels);
 }
 
 }  // namespace

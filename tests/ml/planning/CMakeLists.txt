@@ -1,0 +1,1 @@
+delta_test(planning_test SOURCES planner_test.cpp LIBRARIES delta_workflows)

@@ -1,0 +1,120 @@
+#include "workflows/preparation/preparation.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/log.h"
+#include "base/system/machine.h"
+#include "formats/model_file.h"
+#include "ml/options/general_options.h"
+#include "ml/planning/step_memory.h"
+#include "nasa/nasa_defaults.h"
+#include "workflows/preparation/starting_model.h"
+#include "workflows/preparation/surveying.h"
+
+namespace delta::ml {
+namespace {
+
+using config::Config;
+
+PlanRequest load_request(const Config& config, const Continuation* continuation) {
+  using Kind = StartingPoint::Kind;
+  if (continuation != nullptr) {
+    PlanRequest request = fresh_request(config);
+    request.start = {
+        continuation->has_other_layers ? Kind::checkpoint_weights : Kind::checkpoint, {}, continuation->model};
+    return request;
+  }
+  StartingPoint start = load_starting_point(config);
+  // A network that a model replaces is not read, since its file may be gone. It only decides whether there is a recipe.
+  const bool is_built_in = !config.find(option::kNetworkLayers) && !config.find(option::kNetworkFile) &&
+                           config.find(option::kNetworkName).value_or("").find('.') == std::string::npos;
+  PlanRequest request =
+      start.gives_network() ? PlanRequest{config, nasa_defaults(), {.built_in = is_built_in}} : fresh_request(config);
+  request.start = std::move(start);
+  return request;
+}
+
+Machine machine_of(const Config& config, Engine& engine) {
+  return {.members = engine.team() != nullptr ? engine.team()->size() : 1,
+          .threads = thread_count(config),
+          .has_gpu = engine.backends().size() > 1,
+          .largest_batch = [&engine](const StepRecipe& recipe, const Shape& images) {
+            // Half is left for the image cache, for validation and for other programs.
+            return largest_batch(engine, recipe, images, std::min(available_memory() / 2, memory_for_steps()));
+          }};
+}
+
+void log_remarks(Plan& plan) {
+  for (const auto& [message, hint] : std::exchange(plan.remarks, {}))
+    hint.empty() ? log::note(message) : log::warning(message, hint);
+}
+
+std::vector<std::pair<const char*, const Dataset*>> sets_by_purpose(const Datasets& data) {
+  std::vector sets = {std::pair<const char*, const Dataset*>("training", &data.training)};
+  if (data.validation) sets.emplace_back("validation", &*data.validation);
+  if (data.test) sets.emplace_back("test", &*data.test);
+  return sets;
+}
+
+}  // namespace
+
+PlanRequest fresh_request(const Config& config) {
+  return {config, nasa_defaults(), network_source(config, load_for_reuse)};
+}
+
+Config advance(Preparation& prepared, Stage stage, const PlanRequest& request, const Machine& machine) {
+  try {
+    extend_plan(prepared.plan, stage, request, prepared.data, machine);
+  } catch (const Error&) {
+    // They may explain the error.
+    log_remarks(prepared.plan);
+    throw;
+  }
+  log_remarks(prepared.plan);
+  Config planned = request.config;
+  write_plan(prepared.plan.decisions, planned);
+  return planned;
+}
+
+Preparation prepare_training(Config& config, Engine& engine, const Continuation* continuation) {
+  PlanRequest request = load_request(config, continuation);
+  const Machine machine = machine_of(config, engine);
+  Preparation prepared;
+  auto& [survey, plan] = prepared;
+
+  advance(prepared, Stage::recipe, request);
+  const Config for_reading = advance(prepared, Stage::reading, request);
+  const SurveySettings settings =
+      survey_settings(for_reading, request.start, plan, continuation != nullptr && continuation->surveys_all_ground);
+  survey = survey_training(settings, request.start, plan.spot_checks);
+  adapt_bands(config, std::ssize(survey.training.inputs.bands), request.start);
+
+  advance(prepared, Stage::sizing, request, machine);
+  if (plan.preprocessing) set_preprocessing(*plan.preprocessing, survey.training.inputs);
+  advance(prepared, Stage::network, request);
+  if (continuation != nullptr) plan.source.name = continuation->network_name;
+  give_first_weights(request.start, survey.training, plan);
+
+  const Config for_splitting = advance(prepared, Stage::split, request);
+  complete_survey(survey, settings, plan, for_splitting);
+  if (const auto batch = config.find(option::kBatchSize)) warn_of_idle_members(engine, *batch);
+  config = advance(prepared, Stage::schedule, request, machine);
+  fit_callbacks(plan.callbacks, figure_columns(plan.recipe), survey.validation.has_value());
+  return prepared;
+}
+
+DataFingerprints fingerprints_of(const Datasets& data) {
+  DataFingerprints all;
+  for (const auto& [purpose, set] : sets_by_purpose(data)) all[purpose] = fingerprints_of(*set);
+  return all;
+}
+
+std::vector<DataSummary> summarise(const Datasets& data) {
+  std::vector<DataSummary> all;
+  for (const auto& [purpose, set] : sets_by_purpose(data))
+    all.push_back({purpose, std::ssize(set->scenes), set->labelled_pixels(), combined(fingerprints_of(*set))});
+  return all;
+}
+
+}  // namespace delta::ml
