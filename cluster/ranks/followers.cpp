@@ -53,7 +53,7 @@ void pool_tallies(std::vector<Tally>& tallies) {
   tallies.pop_back();
 }
 
-void meet() {
+void wait_for_all_ranks() {
   std::vector<Tally> none;
   pool_tallies(none);
 }
@@ -76,7 +76,7 @@ class RankFollowers final : public Followers {
     if (std::exchange(known_revision_, trainer.step.revision()) < 0)
       put_survey(order.put(as_text(config_)).put(trainer.plan.steps_per_epoch), trainer.data, trainer.plan.sampling);
     cluster()->broadcast(order.bytes());
-    meet();
+    wait_for_all_ranks();
     throw_if_interrupted();
   }
 
@@ -131,7 +131,7 @@ class Follower {
     } catch (const Interrupted&) {
       // The leader hears of it next.
     }
-    meet();
+    wait_for_all_ranks();
   }
 
   void take_step(const StepOrder& order) {

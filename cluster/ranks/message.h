@@ -5,6 +5,8 @@
 #include <type_traits>
 #include <vector>
 
+#include "base/error.h"
+
 namespace delta::ml {
 
 class Message {
@@ -19,10 +21,10 @@ class Message {
   template <class T>
   Message& put(const T& value) {
     if constexpr (std::is_trivially_copyable_v<T>) {
-      append(&value, sizeof(value));
+      bytes_.append(reinterpret_cast<const char*>(&value), sizeof(value));
     } else {
       static_assert(std::is_trivially_copyable_v<typename T::value_type>);
-      put(value.size()).append(value.data(), value.size() * sizeof(value[0]));
+      put(value.size()).bytes_.append(reinterpret_cast<const char*>(value.data()), value.size() * sizeof(value[0]));
     }
     return *this;
   }
@@ -31,20 +33,21 @@ class Message {
   T take() {
     T value{};
     if constexpr (std::is_trivially_copyable_v<T>) {
-      extract(&value, sizeof(value));
+      require_left(1, sizeof(value));
+      read_ += bytes_.copy(reinterpret_cast<char*>(&value), sizeof(value), read_);
     } else {
       const auto count = take<size_t>();
       require_left(count, sizeof(value[0]));
       value.resize(count);
-      extract(value.data(), count * sizeof(value[0]));
+      read_ += bytes_.copy(reinterpret_cast<char*>(value.data()), count * sizeof(value[0]), read_);
     }
     return value;
   }
 
  private:
-  void append(const void* from, size_t bytes);
-  void extract(void* to, size_t bytes);
-  void require_left(size_t count, size_t size) const;
+  void require_left(size_t count, size_t size) const {
+    if (count > (bytes_.size() - read_) / size) throw Error("it is cut short");
+  }
 
   std::string bytes_;
   size_t read_ = 0;

@@ -18,9 +18,9 @@ namespace delta::ml {
 
 using config::Option;
 
-struct Turn {
+struct CallbackCall {
   const Callback& callback;
-  const Moment& moment;
+  const CallbackEvent& event;
   CallbackMemory& memory;
   Steering& steering;
 
@@ -33,7 +33,7 @@ struct Turn {
 struct CallbackKind {
   std::string name;
   config::Schema arguments;
-  void (*act)(const Turn&);
+  void (*act)(const CallbackCall&);
 };
 
 namespace {
@@ -99,122 +99,122 @@ std::optional<std::string> fill_in(const std::string& pattern, int64_t epoch, co
   return filled + pattern.substr(done);
 }
 
-void say(const Turn& turn, const std::string& text) {
-  const bool is_quiet = turn.get(kVerbose) == "0" || turn.get(kVerbose) == "false";
-  (is_quiet ? log::verbose : log::note)(fmt::format("epoch {}: {}", turn.moment.epoch, text));
+void say(const CallbackCall& call, const std::string& text) {
+  const bool is_quiet = call.get(kVerbose) == "0" || call.get(kVerbose) == "false";
+  (is_quiet ? log::verbose : log::note)(fmt::format("epoch {}: {}", call.event.epoch, text));
 }
 
-std::optional<double> monitored(const Turn& turn) {
-  const auto found = turn.moment.figures.find(turn.get(kMonitor));
-  return found == turn.moment.figures.end() ? std::nullopt : std::optional(found->second);
+std::optional<double> monitored(const CallbackCall& call) {
+  const auto found = call.event.figures.find(call.get(kMonitor));
+  return found == call.event.figures.end() ? std::nullopt : std::optional(found->second);
 }
 
 // Figures of training are judged after each epoch, and those of validation whenever there is one.
-std::optional<double> figure_to_judge(const Turn& turn) {
-  if (turn.moment.kind != Moment::Kind::after_row) return std::nullopt;
-  return turn.moment.ends_epoch || turn.get(kMonitor).starts_with("val_") ? monitored(turn) : std::nullopt;
+std::optional<double> figure_to_judge(const CallbackCall& call) {
+  if (call.event.kind != CallbackEvent::Kind::after_row) return std::nullopt;
+  return call.event.ends_epoch || call.get(kMonitor).starts_with("val_") ? monitored(call) : std::nullopt;
 }
 
-bool beats(const Turn& turn, double figure, std::optional<double> other, double margin) {
-  return !other || (turn.callback.higher_is_better ? figure - *other : *other - figure) > margin;
+bool beats(const CallbackCall& call, double figure, std::optional<double> other, double margin) {
+  return !other || (call.callback.higher_is_better ? figure - *other : *other - figure) > margin;
 }
 
-void stop_early(const Turn& turn) {
-  const std::optional<double> figure = figure_to_judge(turn);
-  if (!figure || turn.moment.epoch <= turn.get(kStartFrom)) return;
-  CallbackMemory& memory = turn.memory;
-  const double margin = std::abs(turn.get(kStopDelta));
+void stop_early(const CallbackCall& call) {
+  const std::optional<double> figure = figure_to_judge(call);
+  if (!figure || call.event.epoch <= call.get(kStartFrom)) return;
+  CallbackMemory& memory = call.memory;
+  const double margin = std::abs(call.get(kStopDelta));
   ++memory.waited;
-  if (beats(turn, *figure, memory.best, margin)) {
+  if (beats(call, *figure, memory.best, margin)) {
     memory.best = figure;
-    if (turn.get(kRestoreBest)) memory.best_weights = turn.moment.weights();
-    if (beats(turn, *figure, turn.callback.arguments.find(kBaseline), margin)) memory.waited = 0;
-    say(turn, fmt::format("{} is at its best, {:.5g}", turn.get(kMonitor), *figure));
+    if (call.get(kRestoreBest)) memory.best_weights = call.event.weights();
+    if (beats(call, *figure, call.callback.arguments.find(kBaseline), margin)) memory.waited = 0;
+    say(call, fmt::format("{} is at its best, {:.5g}", call.get(kMonitor), *figure));
   }
-  if (memory.waited < std::max<int64_t>(turn.get(kStopPatience), 1) || turn.moment.epoch == 1) return;
-  turn.steering.stopped = true;
-  turn.steering.final_weights = memory.best_weights;
-  log::note(fmt::format("Stopping after epoch {}, since {} has not improved{} [train.callbacks]", turn.moment.epoch,
-                        turn.get(kMonitor), turn.get(kRestoreBest) ? ", and restoring its best weights" : ""));
+  if (memory.waited < std::max<int64_t>(call.get(kStopPatience), 1) || call.event.epoch == 1) return;
+  call.steering.stopped = true;
+  call.steering.final_weights = memory.best_weights;
+  log::note(fmt::format("Stopping after epoch {}, since {} has not improved{} [train.callbacks]", call.event.epoch,
+                        call.get(kMonitor), call.get(kRestoreBest) ? ", and restoring its best weights" : ""));
 }
 
-void lower_rate_on_plateau(const Turn& turn) {
-  const std::optional<double> figure = figure_to_judge(turn);
+void lower_rate_on_plateau(const CallbackCall& call) {
+  const std::optional<double> figure = figure_to_judge(call);
   if (!figure) return;
-  CallbackMemory& memory = turn.memory;
+  CallbackMemory& memory = call.memory;
   if (memory.cooldown > 0) {
     --memory.cooldown;
     memory.waited = 0;
   }
-  if (beats(turn, *figure, memory.best, turn.get(kPlateauDelta))) {
+  if (beats(call, *figure, memory.best, call.get(kPlateauDelta))) {
     memory.best = figure;
     memory.waited = 0;
     return;
   }
-  if (memory.cooldown > 0 || ++memory.waited < turn.get(kPlateauPatience)) return;
-  const double rate = turn.steering.fixed_rate.value_or(turn.moment.scheduled_rate) * turn.steering.rate_factor;
-  if (rate <= turn.get(kLeastRate)) return;
-  const double lower = std::max(rate * turn.get(kFactor), turn.get(kLeastRate));
-  turn.steering.rate_factor *= lower / rate;
-  memory.cooldown = turn.get(kCooldown);
+  if (memory.cooldown > 0 || ++memory.waited < call.get(kPlateauPatience)) return;
+  const double rate = call.steering.fixed_rate.value_or(call.event.scheduled_rate) * call.steering.rate_factor;
+  if (rate <= call.get(kLeastRate)) return;
+  const double lower = std::max(rate * call.get(kFactor), call.get(kLeastRate));
+  call.steering.rate_factor *= lower / rate;
+  memory.cooldown = call.get(kCooldown);
   memory.waited = 0;
-  say(turn, fmt::format("lowering the learning rate to {:.4g}", lower));
+  say(call, fmt::format("lowering the learning rate to {:.4g}", lower));
 }
 
-void save_checkpoint(const Turn& turn) {
-  const Moment& moment = turn.moment;
-  const int64_t every = turn.get(kSaveEvery);
-  const bool is_due = every > 0 ? moment.kind == Moment::Kind::after_step && moment.step % every == 0
-                                : moment.kind == Moment::Kind::after_row && moment.ends_epoch;
+void save_checkpoint(const CallbackCall& call) {
+  const CallbackEvent& event = call.event;
+  const int64_t every = call.get(kSaveEvery);
+  const bool is_due = every > 0 ? event.kind == CallbackEvent::Kind::after_step && event.step % every == 0
+                                : event.kind == CallbackEvent::Kind::after_row && event.ends_epoch;
   if (!is_due) return;
-  const std::optional<std::string> path = fill_in(turn.get(kFilePattern), moment.epoch, moment.figures);
+  const std::optional<std::string> path = fill_in(call.get(kFilePattern), event.epoch, event.figures);
   if (!path) return;
-  if (turn.get(kBestOnly)) {
-    const std::optional<double> figure = monitored(turn);
-    if (!turn.memory.best) turn.memory.best = turn.callback.arguments.find(kFirstBest);
-    if (!figure || !beats(turn, *figure, turn.memory.best, 0)) return;
-    turn.memory.best = figure;
+  if (call.get(kBestOnly)) {
+    const std::optional<double> figure = monitored(call);
+    if (!call.memory.best) call.memory.best = call.callback.arguments.find(kFirstBest);
+    if (!figure || !beats(call, *figure, call.memory.best, 0)) return;
+    call.memory.best = figure;
   }
-  tell(moment.observers, &TrainingObserver::on_model_wanted, *path);
-  say(turn, "saved " + *path);
+  tell(event.observers, &TrainingObserver::on_model_wanted, *path);
+  say(call, "saved " + *path);
 }
 
 // Keras's table: epochs count from 0, and the columns are sorted.
-void log_to_csv(const Turn& turn) {
-  const std::string path = turn.get(kFileName);
-  // At the first moment, so that every checkpoint has the rows that were there before the run.
-  if (!turn.memory.table) {
-    turn.memory.table = turn.get(kAppend) && path_exists(path) ? config::read_text_file(path, "log") : "";
+void log_to_csv(const CallbackCall& call) {
+  const std::string path = call.get(kFileName);
+  // At the first call, so that every checkpoint has the rows that were there before the run.
+  if (!call.memory.table) {
+    call.memory.table = call.get(kAppend) && path_exists(path) ? config::read_text_file(path, "log") : "";
   }
-  if (turn.moment.kind != Moment::Kind::after_row || !turn.moment.ends_epoch) return;
-  const std::string separator = turn.get(kSeparator);
-  std::string& table = *turn.memory.table;
+  if (call.event.kind != CallbackEvent::Kind::after_row || !call.event.ends_epoch) return;
+  const std::string separator = call.get(kSeparator);
+  std::string& table = *call.memory.table;
   std::vector<std::string> names = {"epoch"};
-  std::vector<std::string> cells = {std::to_string(turn.moment.epoch - 1)};
-  for (const std::string& name : turn.callback.columns) {
+  std::vector<std::string> cells = {std::to_string(call.event.epoch - 1)};
+  for (const std::string& name : call.callback.columns) {
     names.push_back(csv_cell(name, separator));
-    cells.push_back(turn.moment.figures.contains(name) ? fmt::format("{:.8g}", turn.moment.figures.at(name)) : "NA");
+    cells.push_back(call.event.figures.contains(name) ? fmt::format("{:.8g}", call.event.figures.at(name)) : "NA");
   }
   if (table.empty()) table = join(names, separator) + "\n";
   table += join(cells, separator) + "\n";
-  tell(turn.moment.observers, &TrainingObserver::on_file_wanted, path, table);
+  tell(call.event.observers, &TrainingObserver::on_file_wanted, path, table);
 }
 
-void change_trainable(const Turn& turn) {
-  if (turn.moment.kind != Moment::Kind::before_epoch || turn.moment.epoch != turn.get(kEpoch)) return;
-  turn.steering.trainable_changes.push_back({turn.get(kLayerName), turn.get(kTrainable)});
-  if (const std::optional<double> rate = turn.callback.arguments.find(kNewRate)) {
-    turn.steering.fixed_rate = rate;
-    turn.steering.rate_factor = 1;
+void change_trainable(const CallbackCall& call) {
+  if (call.event.kind != CallbackEvent::Kind::before_epoch || call.event.epoch != call.get(kEpoch)) return;
+  call.steering.trainable_changes.push_back({call.get(kLayerName), call.get(kTrainable)});
+  if (const std::optional<double> rate = call.callback.arguments.find(kNewRate)) {
+    call.steering.fixed_rate = rate;
+    call.steering.rate_factor = 1;
   }
-  log::note(fmt::format("epoch {}: '{}' is {} from now on", turn.moment.epoch, turn.get(kLayerName),
-                        turn.get(kTrainable) ? "trained" : "frozen"));
+  log::note(fmt::format("epoch {}: '{}' is {} from now on", call.event.epoch, call.get(kLayerName),
+                        call.get(kTrainable) ? "trained" : "frozen"));
 }
 
 // The first `start_epoch` epochs keep their rate.
-void decay_rate(const Turn& turn) {
-  if (turn.moment.kind != Moment::Kind::before_epoch || turn.moment.epoch <= turn.get(kStartEpoch)) return;
-  turn.steering.rate_factor *= turn.get(kMultiplier);
+void decay_rate(const CallbackCall& call) {
+  if (call.event.kind != CallbackEvent::Kind::before_epoch || call.event.epoch <= call.get(kStartEpoch)) return;
+  call.steering.rate_factor *= call.get(kMultiplier);
 }
 
 const std::vector<CallbackKind>& callback_kinds() {
@@ -230,7 +230,7 @@ const std::vector<CallbackKind>& callback_kinds() {
        save_checkpoint},
       {"CSVLogger", {&kFileName, &kSeparator, &kAppend}, log_to_csv},
       // The loop does this in any case.
-      {"TerminateOnNaN", {}, [](const Turn&) {}},
+      {"TerminateOnNaN", {}, [](const CallbackCall&) {}},
       {"SetTrainable", {&kLayerName, &kEpoch, &kTrainable, &kNewRate}, change_trainable},
       {"ExponentialLRScheduler", {&kStartEpoch, &kMultiplier}, decay_rate}};
   return kinds;
@@ -349,21 +349,21 @@ void for_each_trainable_change(const Callbacks& callbacks, const std::function<v
   }
 }
 
-void hand_over(const Callbacks& callbacks, Steering& steering) {
+void carry_memories_over(const Callbacks& callbacks, Steering& steering) {
   std::vector<CallbackMemory> earlier = std::exchange(steering.memories, {});
   for (const Callback& callback : callbacks) {
     CallbackMemory& memory = steering.memories.emplace_back(CallbackMemory{owner_name(callback)});
-    const auto like = std::ranges::find(earlier, memory.owner, &CallbackMemory::owner);
-    if (like != earlier.end()) memory = std::exchange(*like, {});
+    const auto same = std::ranges::find(earlier, memory.owner, &CallbackMemory::owner);
+    if (same != earlier.end()) memory = std::exchange(*same, {});
   }
   steering.stopped = false;
   steering.final_weights.clear();
 }
 
-void run_callbacks(const Callbacks& callbacks, const Moment& moment, Steering& steering) {
-  if (steering.memories.size() != callbacks.size()) hand_over(callbacks, steering);
+void run_callbacks(const Callbacks& callbacks, const CallbackEvent& event, Steering& steering) {
+  if (steering.memories.size() != callbacks.size()) carry_memories_over(callbacks, steering);
   for (size_t index = 0; index < callbacks.size(); ++index) {
-    callbacks[index].kind->act({callbacks[index], moment, steering.memories[index], steering});
+    callbacks[index].kind->act({callbacks[index], event, steering.memories[index], steering});
   }
 }
 

@@ -55,7 +55,7 @@ struct Steering {
 };
 
 // What callbacks see of the run.
-struct Moment {
+struct CallbackEvent {
   enum class Kind { before_epoch, after_step, after_row };
   Kind kind{};
   int64_t epoch = 0;  // from 1
@@ -89,9 +89,10 @@ bool reads_validation(const Callbacks& callbacks);
 // What the SetTrainable callbacks will do. An error in `visit` gets the callback's place.
 void for_each_trainable_change(const Callbacks& callbacks, const std::function<void(const TrainableChange&)>& visit);
 
-// For a run that goes on with other callbacks: each takes the memory of its like, and none has stopped the run.
-void hand_over(const Callbacks& callbacks, Steering& steering);
+// For a run that goes on with other callbacks: each gets the memory of an earlier one with the same `owner`, and the
+// run no longer counts as stopped.
+void carry_memories_over(const Callbacks& callbacks, Steering& steering);
 
-void run_callbacks(const Callbacks& callbacks, const Moment& moment, Steering& steering);
+void run_callbacks(const Callbacks& callbacks, const CallbackEvent& event, Steering& steering);
 
 }  // namespace delta::ml

@@ -11,8 +11,8 @@
 
 namespace delta::ml {
 
-// The steps since some row of a table.
-struct Stretch {
+// Over the steps since the last row of a table.
+struct StepSums {
   int64_t steps = 0;
   double loss_sum = 0;
   double seconds = 0;
@@ -33,10 +33,10 @@ struct LoopState {
   double seconds = 0;           // of all starts so far
 
   FigureTable metrics;
-  Stretch since_metrics;
+  StepSums since_metrics;
   std::vector<Tally> tallies;  // of the same steps
   FigureTable progress;
-  Stretch since_progress;
+  StepSums since_progress;
 
   std::optional<BestScore> best;
   // These three are of the best or the latest validation, as train.keep says.

@@ -85,9 +85,9 @@ void Trainer::take_step(const Batch& batch, const Batch* next) {
   ++state.step;
   if (plan.keep == Keep::average && state.step % kStepsBetweenAverages == 0)
     add_to_average(state.average, step.weights(), state.step);
-  for (Stretch* stretch : {&state.since_metrics, &state.since_progress}) {
-    ++stretch->steps;
-    stretch->loss_sum += loss;
+  for (StepSums* sums : {&state.since_metrics, &state.since_progress}) {
+    ++sums->steps;
+    sums->loss_sum += loss;
   }
 }
 
@@ -119,13 +119,13 @@ Figures Trainer::training_figures() const {
 }
 
 void Trainer::add_progress_row() {
-  const Stretch stretch = std::exchange(state.since_progress, {});
-  if (stretch.steps == 0) return;
-  const double megapixels = static_cast<double>(stretch.steps * plan.images.pixels()) / 1e6;
+  const StepSums sums = std::exchange(state.since_progress, {});
+  if (sums.steps == 0) return;
+  const double megapixels = static_cast<double>(sums.steps * plan.images.pixels()) / 1e6;
   const std::chrono::duration<double> time = std::chrono::system_clock::now().time_since_epoch();
-  state.progress.rows.push_back(row_of(*this, {{"loss", stretch.mean_loss()},
+  state.progress.rows.push_back(row_of(*this, {{"loss", sums.mean_loss()},
                                                {kSecondsColumn, elapsed()},
-                                               {kSpeedColumn, megapixels / stretch.seconds},
+                                               {kSpeedColumn, megapixels / sums.seconds},
                                                {kTimeColumn, time.count()}}));
 }
 

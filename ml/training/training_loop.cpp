@@ -8,29 +8,29 @@
 namespace delta::ml {
 namespace {
 
-void call_back(Trainer& trainer, const TrainingObservers& observers, Moment::Kind kind, Figures figures) {
-  const int64_t step = kind == Moment::Kind::before_epoch ? trainer.state.step : trainer.state.step - 1;
-  const Moment moment{.kind = kind,
-                      .epoch = step / trainer.plan.steps_per_epoch + 1,
-                      .step = trainer.state.step,
-                      .ends_epoch = trainer.ends_epoch(),
-                      .scheduled_rate = trainer.scheduled_rate(step),
-                      .figures = std::move(figures),
-                      .weights = [&] { return trainer.step.weights(); },
-                      .observers = observers};
-  run_callbacks(trainer.plan.callbacks, moment, trainer.state.steering);
+void call_back(Trainer& trainer, const TrainingObservers& observers, CallbackEvent::Kind kind, Figures figures) {
+  const int64_t step = kind == CallbackEvent::Kind::before_epoch ? trainer.state.step : trainer.state.step - 1;
+  const CallbackEvent event{.kind = kind,
+                            .epoch = step / trainer.plan.steps_per_epoch + 1,
+                            .step = trainer.state.step,
+                            .ends_epoch = trainer.ends_epoch(),
+                            .scheduled_rate = trainer.scheduled_rate(step),
+                            .figures = std::move(figures),
+                            .weights = [&] { return trainer.step.weights(); },
+                            .observers = observers};
+  run_callbacks(trainer.plan.callbacks, event, trainer.state.steering);
 }
 
 void begin_epoch(Trainer& trainer, const TrainingObservers& observers) {
   const std::vector<TrainableChange>& changes = trainer.state.steering.trainable_changes;
   const size_t done = changes.size();
   trainer.state.epoch_begun_at = trainer.state.step;
-  call_back(trainer, observers, Moment::Kind::before_epoch, {});
+  call_back(trainer, observers, CallbackEvent::Kind::before_epoch, {});
   if (changes.size() == done) return;
   for (size_t index = done; index < changes.size(); ++index)
     set_trainable(trainer.plan.recipe.network, changes[index].layer, changes[index].trainable);
   // Weights that join late have no moments, so the optimizer starts afresh for all.
-  trainer.step.restart_optimizer(trainer.plan.recipe);
+  trainer.step.restore(trainer.plan.recipe, trainer.step.weights(), {});
   trainer.state.optimizer_started_at = trainer.state.step;
 }
 
@@ -48,7 +48,7 @@ bool review(Trainer& trainer, const TrainingObservers& observers) {
   const bool validates = plan.validate_every > 0 && (state.step % plan.validate_every == 0 || trainer.is_finished());
   const bool has_row = validates || trainer.ends_epoch();
   if (has_row || (plan.log_every > 0 && state.step % plan.log_every == 0)) trainer.add_progress_row();
-  if (has_row) call_back(trainer, observers, Moment::Kind::after_row, add_row(trainer, observers, validates));
+  if (has_row) call_back(trainer, observers, CallbackEvent::Kind::after_row, add_row(trainer, observers, validates));
   return has_row;
 }
 
@@ -73,7 +73,8 @@ void take_steps(Trainer& trainer, const TrainingObservers& observers) {
     const double seconds = trainer.elapsed() - began_at;
     state.since_progress.seconds += seconds;
     tell(observers, &TrainingObserver::on_step, seconds);
-    if (!plan.callbacks.empty()) call_back(trainer, observers, Moment::Kind::after_step, trainer.training_figures());
+    if (!plan.callbacks.empty())
+      call_back(trainer, observers, CallbackEvent::Kind::after_step, trainer.training_figures());
     review(trainer, observers);
     tell(observers, &TrainingObserver::after_step);
   }

@@ -58,8 +58,6 @@ NetworkValues add_training_step(Graph& graph, const StepRecipe& recipe, const Sh
   return network;
 }
 
-Shape with_batch(const Shape& shape, int64_t batch) { return Shape::image(batch, shape.extent(), shape.channels()); }
-
 BatchShare share_of(const Engine& engine, int64_t batch) {
   const Team* team = engine.team();
   return team != nullptr ? BatchShare::of(batch, team->member(), team->size()) : BatchShare::of(batch, 0, 1);
@@ -93,18 +91,13 @@ Graph training_graph(const StepRecipe& recipe, const Shape& images, DType precis
 
 TrainingStep::TrainingStep(Engine& engine, const StepRecipe& recipe, const Shape& images, uint64_t seed)
     : engine_(engine), recipe_(recipe), images_(images), seed_(seed) {
-  compile();
-}
-
-void TrainingStep::compile() {
-  members_.clear();
   compile_next_member();
 }
 
 void TrainingStep::compile_next_member() {
   Engine& engine = engine_.member(static_cast<int>(members_.size()));
   const BatchShare share = share_of(engine, images_.batch());
-  const Shape images = with_batch(images_, share.computed());
+  const Shape images = Shape::image(share.computed(), images_.extent(), images_.channels());
   Graph graph(share);
   const NetworkValues network = add_training_step(graph, recipe_, images, engine.precision());
   const Shape outputs = graph.shape(network.output);
@@ -149,12 +142,6 @@ void TrainingStep::set_weights(const Weights& weights) {
 
 void TrainingStep::initialise() { start_from(initial_weights(recipe_.network, declarations_, seed_)); }
 
-void TrainingStep::restart_optimizer(const StepRecipe& recipe) {
-  recipe_ = recipe;
-  compile();
-  start_from(weights());
-}
-
 std::vector<WeightDeclaration> TrainingStep::optimizer_slots() const {
   std::set<std::string> seen;
   for (const WeightDeclaration& weight : declarations_) seen.insert(weight.name);
@@ -168,7 +155,7 @@ std::vector<WeightDeclaration> TrainingStep::optimizer_slots() const {
 
 bool TrainingStep::restore(const StepRecipe& recipe, const Weights& weights, const Weights& optimizer_state) {
   recipe_ = recipe;
-  compile();
+  members_.clear();
   start_from(weights);
   const std::vector<WeightDeclaration> slots = optimizer_slots();
   const auto is_given = [&](const WeightDeclaration& slot) {

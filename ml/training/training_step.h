@@ -46,9 +46,8 @@ class TrainingStep {
 
   // Puts the first weights and fresh optimizer state in the engine's store.
   void initialise();
-  // Compiles the program again, for other trainable weights. The weights stay.
-  void restart_optimizer(const StepRecipe& recipe);
-  // The same with these weights and optimizer values. False if those do not fit, and so start afresh.
+  // Compiles the program again, as other weights may be trainable. False if the optimizer's state does not fit, and so
+  // starts afresh.
   bool restore(const StepRecipe& recipe, const Weights& weights, const Weights& optimizer_state);
 
   // Gives the loss before the update, and adds the metrics to `tallies`. `describe_samples` is for the debugger.
@@ -77,8 +76,7 @@ class TrainingStep {
     TruthArrays truth;
   };
 
-  // Only for the first member, whose share is the largest, until the weights are given.
-  void compile();
+  // Until the weights are given, only the first member has a program. Its share is the largest.
   void compile_next_member();
   Samples samples_of(const Member& member, const Samples& all) const;
   void bind(const Member& member, const StepInputs& inputs);

@@ -38,8 +38,8 @@ Tally read_tally(const Value& cells) {
 
 // The weights and the long texts are not among these fields; see the two functions below.
 Codec<LoopState> loop_codec() {
-  const auto stretch =
-      object<Stretch>({{"steps", &Stretch::steps}, {"loss_sum", &Stretch::loss_sum}, {"seconds", &Stretch::seconds}});
+  const auto sums = object<StepSums>(
+      {{"steps", &StepSums::steps}, {"loss_sum", &StepSums::loss_sum}, {"seconds", &StepSums::seconds}});
   const auto memory = object<CallbackMemory>({{"owner", &CallbackMemory::owner},
                                               {"best", &CallbackMemory::best, nullable<double>()},
                                               {"waited", &CallbackMemory::waited},
@@ -60,9 +60,9 @@ Codec<LoopState> loop_codec() {
                             {"optimizer_started_at", &LoopState::optimizer_started_at},
                             {"epoch_begun_at", &LoopState::epoch_begun_at},
                             {"seconds", &LoopState::seconds},
-                            {"since_metrics", &LoopState::since_metrics, stretch},
+                            {"since_metrics", &LoopState::since_metrics, sums},
                             {"tallies", &LoopState::tallies, many<Tally>({write_tally, read_tally})},
-                            {"since_progress", &LoopState::since_progress, stretch},
+                            {"since_progress", &LoopState::since_progress, sums},
                             {"steering", &LoopState::steering, steering},
                             {"best", &LoopState::best, nullable(best)},
                             {"kept", &LoopState::kept, nullable(scoring_codec())},

@@ -17,7 +17,6 @@
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
 #include "ml/planning/plan.h"
-#include "runs/config/difference.h"
 #include "runs/config/options.h"
 #include "runs/folder/run_files.h"
 #include "runs/folder/run_search.h"
@@ -96,7 +95,8 @@ RunChanges::RunChanges(const Checkpoint& checkpoint, const Config& given, bool n
       asked_(terms_.asked) {
   take_incidental_keys(config_, given, names_configs);
   const Value now = asked_in(given);
-  // A saved config has what the plan made of the user's keys in their place, so it is compared with its like.
+  // A saved config has what the plan made of the user's keys in their place, so it is compared with the run's saved
+  // one.
   const bool is_saved_config = given.get(config::kResolved);
   const Value then = is_saved_config ? asked_in(stored_) : terms_.asked;
   for (const Schema::Entry& entry : config_.schema().entries()) {
@@ -126,7 +126,7 @@ RunChanges::RunChanges(const Checkpoint& checkpoint, const Config& given, bool n
 
 void RunChanges::change(const Schema::Entry& entry, const Value& before, const Value& now) {
   const std::string line = fmt::format("{}: {}", entry.key, describe_difference(before, now));
-  // What was left to the files may be settled later, since reading them can ask for that.
+  // A nodata value that was taken from the files may be given later, since reading them can ask for one.
   const bool settles_nodata = entry.key == "dataset.images.nodata_value" && before.text() == "file";
   if (std::ranges::count(kFixedKeys, entry.key) > 0 && !settles_nodata) {
     throw Error("a run cannot go on with other inputs or outputs, but this has changed: " + line,
@@ -147,7 +147,7 @@ void RunChanges::change(const Schema::Entry& entry, const Value& before, const V
   }
 }
 
-// By their layers, since a network's file can change under the same name, or move.
+// Compares their layers, since a network's file can change under the same name, or move.
 void RunChanges::compare_networks(const Config& given, const Model& model, bool names_configs) {
   const std::optional<std::string> first_weights = stored_.find(option::kResumeModel);
   if (stored_.find(option::kInit) || (first_weights && !names_hdf5(*first_weights))) return;
@@ -233,7 +233,7 @@ void RunChanges::adapt(Checkpoint& checkpoint, const Callbacks& callbacks) const
   if (kind_of_optimizer(config_) != kind_of_optimizer(stored_)) checkpoint.optimizer.clear();
   if (keys_.contains(option::kKeep.key)) loop.average.clear();
   if (keys_.contains(option::kMetrics.key)) loop.tallies.clear();
-  if (keys_.contains(option::kCallbacks.key)) hand_over(callbacks, loop.steering);
+  if (keys_.contains(option::kCallbacks.key)) carry_memories_over(callbacks, loop.steering);
   const auto moves_split = [](const std::string& key) {
     return key == option::kSeed.key || key == option::kValidationShare.key || key == option::kFolds.key ||
            key == option::kFold.key;

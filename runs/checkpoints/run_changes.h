@@ -32,7 +32,7 @@ class RunChanges {
 
   // Once the data has been read and the length is known.
   void add_outcome(const DataFingerprints& data, std::optional<int64_t> total_steps);
-  // Lists the changes: as an error if any needs leave that was not given, and otherwise as a note.
+  // Lists the changes: as an error if one needs --allow-changes and lacks it, and otherwise as a note.
   void check_allowed(bool allow_changes) const;
   // Drops what the changes have made meaningless.
   void adapt(Checkpoint& checkpoint, const Callbacks& callbacks) const;
@@ -51,7 +51,7 @@ class RunChanges {
   config::Value asked_;
   std::set<std::string> keys_;
   std::vector<std::string> lines_;
-  // Those that need no leave if they make the run longer.
+  // Those that need no --allow-changes if they make the run longer.
   std::vector<std::string> length_lines_;
   bool is_shortened_ = false;
   bool has_other_validation_ = false;

@@ -31,7 +31,7 @@ const Option<int64_t> kNasaEveryEpochs(config::integer(0, 1'000'000'000),
 const Option<bool> kNasaOnlyLatest(config::boolean(), {.key = "mlflow.checkpoints.only_save_latest",
                                                        .help = "NASA DELTA's: keeps one checkpoint, or else all."});
 
-// A saved config spells out every default, so being set says nothing.
+// Compares with the default, since a saved config sets every key.
 int64_t own_or(const Config& config, const Option<int64_t>& own, std::optional<int64_t> nasas) {
   return config.value(own) == own.default_value && nasas ? *nasas : config.find(own).value_or(0);
 }

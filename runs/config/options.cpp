@@ -1,5 +1,7 @@
 #include "runs/config/options.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -7,6 +9,7 @@
 #include "cluster/jobs/job_options.h"
 #include "config/layers/layering.h"
 #include "config/secrets.h"
+#include "config/yaml.h"
 #include "ml/options/data_options.h"
 #include "ml/options/debug_options.h"
 #include "ml/options/output_options.h"
@@ -73,6 +76,24 @@ bool is_incidental(std::string_view key) {
   return std::ranges::any_of(kSections, [&](std::string_view section) {
     return key.starts_with(section) && (key.size() == section.size() || key[section.size()] == '.');
   });
+}
+
+std::string describe_difference(const config::Value& before, const config::Value& now) {
+  constexpr size_t kShown = 70;
+  constexpr size_t kLeadIn = 30;
+  const auto text_of = [](const config::Value& value) {
+    return value.is_null() ? "unset" : config::to_yaml_line(config::with_secrets_hidden(value));
+  };
+  const std::string first = text_of(before);
+  const std::string second = text_of(now);
+  const size_t common = std::ranges::mismatch(first, second).in1 - first.begin();
+  const size_t start =
+      std::max(first.size(), second.size()) > kShown && common > kLeadIn ? first.rfind(' ', common - kLeadIn) + 1 : 0;
+  const auto part_of = [&](const std::string& text) {
+    const size_t end = text.find(' ', start + kShown);
+    return (start > 0 ? "... " : "") + text.substr(start, end - start) + (end != std::string::npos ? " ..." : "");
+  };
+  return fmt::format("{} -> {}", part_of(first), part_of(second));
 }
 
 std::string config_reference() {

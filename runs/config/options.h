@@ -18,6 +18,10 @@ config::Config shareable(config::Config config);
 // result.
 bool is_incidental(std::string_view key);
 
+// How an option's value has changed: "5 -> 10". Of long values it shows where they begin to differ, with a little of
+// what comes before.
+std::string describe_difference(const config::Value& before, const config::Value& now);
+
 // The table of keys in docs/config.md.
 std::string config_reference();
 

@@ -24,10 +24,10 @@ namespace fs = std::filesystem;
 
 // As often as the tables are refreshed.
 constexpr std::chrono::seconds kPause(10);
-constexpr const char* kWordFileName = ".delta-word";
+constexpr const char* kTokenFileName = ".delta-word";
 constexpr const char* kOwnerFileName = ".delta-owner";
 
-fs::path create_place_for(const std::string& url) {
+fs::path create_staging_folder(const std::string& url) {
   fs::path place = staging_folder() / "runs" / Fingerprint().add(url).text();
   fs::create_directories(place);
   return place;
@@ -70,17 +70,20 @@ int64_t newest_step_in(const fs::path& run_folder) {
 }  // namespace
 
 RunMirror::RunMirror(std::string url, bool may_continue)
-    : url_(std::move(url)), place_(create_place_for(url_)), folder_(place_ / fs::path(url_).filename()), lock_(place_) {
-  names_in_bucket(may_continue);
+    : url_(std::move(url)),
+      staging_(create_staging_folder(url_)),
+      folder_(staging_ / fs::path(url_).filename()),
+      lock_(staging_) {
+  checked_names_in_bucket(may_continue);
   start_heartbeat();
   fetch(may_continue);
 }
 
 // Whoever last had this machine's lock has ended, so its heartbeat need not be waited for.
 void RunMirror::start_heartbeat() {
-  const fs::path file = place_ / kOwnerFileName;
+  const fs::path file = staging_ / kOwnerFileName;
   const std::string owner = new_run_id();
-  heartbeat_.emplace(url_, owner, is_file(file) ? read_file(file) : "", [this] { return has_run_.load(); });
+  heartbeat_.emplace(url_, owner, is_file(file) ? read_file(file) : "", [this] { return owns_run_.load(); });
   write_file(file, owner);
 }
 
@@ -88,7 +91,7 @@ std::string RunMirror::url_of(const fs::path& name) const { return url_ + "/" + 
 
 // What a killed job or a failed upload has left here counts only if no other job has had the run since.
 bool RunMirror::holds_unsent_work() const {
-  if (!word_found_ || !is_file(place_ / kWordFileName) || read_file(place_ / kWordFileName) != *word_found_)
+  if (!token_found_ || !is_file(staging_ / kTokenFileName) || read_file(staging_ / kTokenFileName) != *token_found_)
     return false;
   // The run may also have been copied out, continued and copied back.
   const std::optional<RunRecord> here = read_record(folder_);
@@ -97,7 +100,7 @@ bool RunMirror::holds_unsent_work() const {
          newest_step_in(folder_) >= newest_step_in(url_);
 }
 
-std::vector<fs::path> RunMirror::names_in_bucket(bool may_continue) const {
+std::vector<fs::path> RunMirror::checked_names_in_bucket(bool may_continue) const {
   std::vector<fs::path> names = names_below(url_);
   const bool holds_run = std::ranges::any_of(names, marks_run);
   if (!names.empty() && !(holds_run && may_continue)) {
@@ -109,13 +112,13 @@ std::vector<fs::path> RunMirror::names_in_bucket(bool may_continue) const {
 }
 
 void RunMirror::fetch(bool may_continue) {
-  word_found_ = read_object(url_of(kLockFileName));
-  const std::vector<fs::path> names = names_in_bucket(may_continue);
+  token_found_ = read_object(url_of(kLockFileName));
+  const std::vector<fs::path> names = checked_names_in_bucket(may_continue);
   if (holds_unsent_work()) {
-    word_ = word_found_.value();
+    token_ = token_found_.value();
     log::note(fmt::format("Going on from this machine's copy of {}, which no other job has had since", url_));
   } else {
-    if (is_file(place_ / kWordFileName) && is_folder(folder_)) {
+    if (is_file(staging_ / kTokenFileName) && is_folder(folder_)) {
       fs::path aside = place_for_unsent(url_) += ".superseded";
       while (path_exists(aside)) aside = place_for_unsent(url_) += ".superseded-" + new_run_id().substr(0, 6);
       fs::create_directories(aside.parent_path());
@@ -123,9 +126,9 @@ void RunMirror::fetch(bool may_continue) {
       log::note(
           fmt::format("This machine's earlier copy of {} is out of date, and is now in {}", url_, aside.string()));
     }
-    remove_file(place_ / kWordFileName);
+    remove_file(staging_ / kTokenFileName);
     remove_folder(folder_);
-    word_ = new_run_id();
+    token_ = new_run_id();
   }
   for (const fs::path& name : names) {
     if (is_file(folder_ / name)) {
@@ -137,23 +140,23 @@ void RunMirror::fetch(bool may_continue) {
 }
 
 void RunMirror::claim() {
-  const std::optional<std::string> word = read_object(url_of(kLockFileName));
-  if (word == word_) {
-    word_found_ = word;
+  const std::optional<std::string> token = read_object(url_of(kLockFileName));
+  if (token == token_) {
+    token_found_ = token;
     return;
   }
-  if (word != word_found_) {
-    has_run_ = false;
+  if (token != token_found_) {
+    owns_run_ = false;
     throw Error(fmt::format("the run '{}' has been {} while this job worked on it", url_,
-                            word ? "taken over by another job" : "removed"),
+                            token ? "taken over by another job" : "removed"),
                 "let only one job at a time use a run folder");
   }
-  write_file(place_ / kWordFileName, word_);
-  write_object(url_of(kLockFileName), word_);
-  word_found_ = word_;
+  write_file(staging_ / kTokenFileName, token_);
+  write_object(url_of(kLockFileName), token_);
+  token_found_ = token_;
 }
 
-void RunMirror::send_changes(bool removes) {
+void RunMirror::upload(bool removes_old_files) {
   const std::lock_guard lock(mutex_);
   // The record is taken first and sent last, so that it never tells of more than the bucket has.
   const std::string record_version = version_of(folder_ / kRunRecordName);
@@ -181,7 +184,7 @@ void RunMirror::send_changes(bool removes) {
     if (upload_file(folder_ / name, url_of(name))) sent_[name] = version;
   }
   send_record();
-  if (!removes) return;
+  if (!removes_old_files) return;
   std::erase_if(sent_, [&](const auto& entry) {
     if (is_file(folder_ / entry.first)) return false;
     before_writing();
@@ -190,13 +193,11 @@ void RunMirror::send_changes(bool removes) {
   });
 }
 
-void RunMirror::upload() { send_changes(true); }
-
 void RunMirror::keep_uploading() {
-  follower_ = repeat_every(kPause, [this] {
+  uploader_ = repeat_every(kPause, [this] {
     try {
       // It may have missed the checkpoint that replaces an old one, so it removes none.
-      send_changes(false);
+      upload(false);
     } catch (const std::exception& error) {
       log::warning(fmt::format("the run's files in the bucket are behind: {}", error.what()),
                    "the run ends if its next checkpoint cannot be uploaded either");
@@ -205,10 +206,10 @@ void RunMirror::keep_uploading() {
 }
 
 void RunMirror::close() {
-  follower_ = {};
+  uploader_ = {};
   upload();
   heartbeat_.reset();
-  remove_folder(place_);
+  remove_folder(staging_);
 }
 
 }  // namespace delta::ml

@@ -1,7 +1,7 @@
 #include "runs/folder/run_record.h"
 
 #include <fmt/chrono.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
@@ -32,12 +32,8 @@ constexpr std::array kStatusWords = {"running", "finished", "interrupted", "stop
 // A row of the matrix is one text, so that many classes do not pass the limit on a document's values.
 Value write_matrix(const ConfusionMatrix& matrix) {
   Value rows = Value::list();
-  for (int truth = 0; truth < matrix.classes(); ++truth) {
-    std::string row;
-    for (int given = 0; given < matrix.classes(); ++given)
-      row += fmt::format("{}{}", given == 0 ? "" : " ", matrix.at(truth, given));
-    rows.items().emplace_back(row);
-  }
+  for (int truth = 0; truth < matrix.classes(); ++truth)
+    rows.items().emplace_back(fmt::to_string(fmt::join(matrix.row(truth), " ")));
   return rows;
 }
 

@@ -6,7 +6,6 @@
 #include "base/files/places.h"
 #include "config/secrets.h"
 #include "config/yaml.h"
-#include "runs/folder/heartbeat.h"
 #include "runs/folder/run_files.h"
 #include "runs/folder/run_lock.h"
 

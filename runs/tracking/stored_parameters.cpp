@@ -8,7 +8,6 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "config/secrets.h"
-#include "runs/config/difference.h"
 #include "runs/config/options.h"
 #include "runs/config/tracking_options.h"
 #include "runs/tracking/mlflow_mirror.h"

@@ -4,7 +4,7 @@
 #include <ctime>
 
 #include "imagery/gdal/gdal_store.h"
-#include "runs/folder/heartbeat.h"
+#include "runs/folder/run_lock.h"
 #include "tests/subcommands/joined_words.h"
 #include "tests/support/occurrences.h"
 #include "tests/support/scoped_variable.h"

@@ -24,7 +24,6 @@
 #include "runs/config/checkpoint_options.h"
 #include "runs/config/options.h"
 #include "runs/folder/run_files.h"
-#include "runs/folder/run_mirror.h"
 #include "runs/folder/run_search.h"
 #include "runs/tracking/tracking.h"
 #include "workflows/training/managed_job.h"
@@ -42,11 +41,8 @@ TrainingResult leave_finished(const Config& config, const TrainingRequest& reque
   RunRecord& record = folder.record.value();
   log::note(fmt::format("The run {} has finished, after {}; {}", folder.path.string(), count_of(record.step, "step"),
                         remark));
-  if (!request.model.empty() && !is_own_copy(request.model, folder)) {
-    copy_model(load_model(folder.path), request, folder, [&] {
-      if (mirror != nullptr) mirror->upload();
-    });
-  }
+  if (!request.model.empty() && !is_own_copy(request.model, folder))
+    copy_model(load_model(folder.path), request, folder, mirror);
   // The job may have been killed as it wrote its last files, or before its trackers heard of the end.
   remove_unfinished_run_files(folder.path);
   Tracking(config, folder.path).close();

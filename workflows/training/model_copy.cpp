@@ -88,15 +88,15 @@ void check_model_copy(const TrainingRequest& request, const RunFolder& folder) {
   if (!request.overwrite && !request.replaces_model) guard_output(model);
 }
 
-void copy_model(const Model& model, const TrainingRequest& request, RunFolder& folder,
-                const std::function<void()>& on_recorded) {
+void copy_model(const Model& model, const TrainingRequest& request, RunFolder& folder, RunMirror* mirror) {
   // The run's earlier copy may have been replaced since it was checked.
   const bool may_be_others = request.replaces_model || (!request.overwrite && !folder.record.value().copies.empty());
   if (may_be_others && !is_own_copy(request.model, folder)) keep_backup(request.model);
   const std::string bytes = encode_model(model, request.model);
   folder.record.value().copies.push_back(Fingerprint().add(bytes).text());
   save_record(*folder.record, folder.path);
-  on_recorded();
+  // A restart on another machine has only the bucket's record to know the copy by.
+  if (mirror != nullptr) mirror->upload();
   write_file(request.model, bytes);
 }
 

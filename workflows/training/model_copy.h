@@ -1,10 +1,9 @@
 // The copy of a run's model that -o, or NASA DELTA's last word, asks for.
 #pragma once
 
-#include <functional>
-
 #include "ml/model/model.h"
 #include "runs/folder/run_folder.h"
+#include "runs/folder/run_mirror.h"
 #include "workflows/training/train.h"
 
 namespace delta::ml {
@@ -16,7 +15,7 @@ void check_model_copy(const TrainingRequest& request, const RunFolder& folder);
 bool is_own_copy(const std::filesystem::path& path, const RunFolder& folder);
 
 // Notes it in the folder's record first, so that a run which is killed now still knows the file for its own.
-void copy_model(const Model& model, const TrainingRequest& request, RunFolder& folder,
-                const std::function<void()>& on_recorded);
+// `mirror` may be null.
+void copy_model(const Model& model, const TrainingRequest& request, RunFolder& folder, RunMirror* mirror);
 
 }  // namespace delta::ml

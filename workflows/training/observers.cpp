@@ -25,8 +25,6 @@ class MirrorObserver final : public RunObserver {
     run_.around.mirror->keep_uploading();
   }
   void on_progress_saved() override { run_.around.mirror->upload(); }
-  // A restart on another machine has only the bucket's record to know the copy by.
-  void on_copy_recorded() override { run_.around.mirror->upload(); }
 };
 
 class MonitorObserver final : public RunObserver {

@@ -55,8 +55,7 @@ class ProgressObserver final : public RunObserver {
     std::string training = shown("loss", "loss");
     std::string validation =
         shown("loss", "val_loss") + shown("accuracy", "val_accuracy") + shown("mean IoU", "val_mean_iou");
-    if (row.figures.contains("val_bias") && std::ranges::count(metrics, "rmse", &Metric::name) == 0)
-      validation += shown("RMSE", "val_rmse");
+    if (std::ranges::count(metrics, "rmse", &Metric::name) == 0) validation += shown("RMSE", "val_rmse");
     for (const Metric& metric : metrics) {
       training += shown(metric.name, metric.name);
       if (metric.name != "accuracy" && metric.name != "mean_iou")

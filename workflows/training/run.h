@@ -39,8 +39,6 @@ class RunObserver : public TrainingObserver {
   virtual void finish_writing() {}
   // Called on another thread, when a checkpoint holds steps that none before it did.
   virtual void on_progress_saved() {}
-  // The record knows the copy of the model, which is written next unless this throws.
-  virtual void on_copy_recorded() {}
   // The folder has the final model, which has yet to be tested.
   virtual void on_model_saved() {}
   // The run has finished, or its time is up, with the weights of this step.
