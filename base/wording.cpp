@@ -33,11 +33,11 @@ size_t edit_distance(std::string_view from, std::string_view to) {
   return row.back();
 }
 
-// A byte that is no part of a valid character counts as one.
-size_t count_letters(std::string_view utf8) {
-  size_t count = 0;
-  for (; !utf8.empty(); ++count) utf8.remove_prefix(std::max<size_t>(1, character_length(utf8)));
-  return count;
+// The bytes of the first character; 0 if the text is empty or does not start with valid UTF-8.
+size_t character_length(std::string_view utf8) {
+  utf8proc_int32_t code = 0;
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(utf8.data());
+  return std::max<utf8proc_ssize_t>(0, utf8proc_iterate(bytes, std::ssize(utf8), &code));
 }
 
 }  // namespace
@@ -93,16 +93,25 @@ std::string lower_case(std::string_view text) {
   return result;
 }
 
-size_t character_length(std::string_view utf8) {
-  utf8proc_int32_t code = 0;
-  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(utf8.data());
-  return std::max<utf8proc_ssize_t>(0, utf8proc_iterate(bytes, std::ssize(utf8), &code));
+std::vector<std::string_view> characters_of(std::string_view utf8) {
+  std::vector<std::string_view> characters;
+  for (; !utf8.empty(); utf8.remove_prefix(characters.back().size()))
+    characters.push_back(utf8.substr(0, std::max<size_t>(1, character_length(utf8))));
+  return characters;
 }
 
-size_t valid_utf8_length(std::string_view text) {
-  size_t end = 0;
-  while (const size_t length = character_length(text.substr(end))) end += length;
-  return end;
+size_t character_start(std::string_view utf8, size_t position) {
+  constexpr size_t kLongestCharacter = 4;
+  if (position >= utf8.size()) return utf8.size();
+  for (size_t back = 1; back < kLongestCharacter && back <= position; ++back) {
+    if (character_length(utf8.substr(position - back)) > back) return position - back;
+  }
+  return position;
+}
+
+bool is_utf8(std::string_view text) {
+  while (const size_t length = character_length(text)) text.remove_prefix(length);
+  return text.empty();
 }
 
 std::string printable(std::string_view text) {
@@ -117,12 +126,12 @@ std::string lay_out_table(const TableRows& rows, size_t left_columns) {
   std::vector<size_t> widths(rows.front().size());
   for (const auto& row : rows) {
     for (size_t column = 0; column < row.size(); ++column)
-      widths[column] = std::max(widths[column], count_letters(row[column]));
+      widths[column] = std::max(widths[column], characters_of(row[column]).size());
   }
   std::string text;
   for (const auto& row : rows) {
     for (size_t column = 0; column < row.size(); ++column) {
-      const std::string padding(widths[column] - count_letters(row[column]), ' ');
+      const std::string padding(widths[column] - characters_of(row[column]).size(), ' ');
       text += (column == 0 ? "" : "  ") + (column < left_columns ? row[column] + padding : padding + row[column]);
     }
     text.erase(text.find_last_not_of(' ') + 1) += '\n';

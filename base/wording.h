@@ -19,10 +19,11 @@ std::string join(const std::vector<std::string>& words, std::string_view separat
 std::vector<std::string> split_text(std::string_view text, char separator);
 std::string lower_case(std::string_view text);
 std::string trimmed(std::string_view text, std::string_view unwanted = " \t\r\n");
-// The bytes of the first character; 0 if the text is empty or does not start with valid UTF-8.
-size_t character_length(std::string_view utf8);
-// How many bytes come before the first that is not valid UTF-8.
-size_t valid_utf8_length(std::string_view text);
+// A byte that is no part of a valid character counts as one.
+std::vector<std::string_view> characters_of(std::string_view utf8);
+// The start of the character that holds the byte at `position`, or the end of the text.
+size_t character_start(std::string_view utf8, size_t position);
+bool is_utf8(std::string_view text);
 // File and class names come from the user's data, and must not be able to steer a terminal.
 std::string printable(std::string_view text);
 

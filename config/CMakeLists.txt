@@ -1,4 +1,3 @@
-find_package(Iconv REQUIRED GLOBAL)
 find_package(nlohmann_json REQUIRED GLOBAL)
 find_package(yaml-cpp REQUIRED GLOBAL)
 delta_uses(yaml-cpp ${yaml-cpp_VERSION})
@@ -10,4 +9,4 @@ endif()
 
 delta_library(delta_config
   PUBLIC delta_base
-  PRIVATE Iconv::Iconv nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp)
+  PRIVATE nlohmann_json::nlohmann_json yaml-cpp::yaml-cpp)

@@ -12,8 +12,8 @@
 #include <sstream>
 #include <utility>
 
+#include "base/files/places.h"
 #include "base/wording.h"
-#include "config/text_file.h"
 
 namespace delta::config {
 namespace {

@@ -9,7 +9,9 @@
 namespace delta {
 
 // Its hint is the nearest name in the same folder. `what` is the kind of file, such as "model", if that is known.
-Error missing_file(const std::filesystem::path& path, std::string_view what = {});
+// Where no name is near, the hint is `remedy`.
+Error missing_file(const std::filesystem::path& path, std::string_view what = {},
+                   const char* remedy = "check the path");
 
 // Throws that error. A file that is out of reach passes, so that its reader can say why.
 void check_exists(const std::filesystem::path& path, std::string_view what = {});

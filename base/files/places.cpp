@@ -1,10 +1,12 @@
 #include "base/files/places.h"
 
 #include <fmt/core.h>
+#include <iconv.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <fstream>
+#include <memory>
 
 #include "base/error.h"
 #include "base/files/missing_file.h"
@@ -63,6 +65,20 @@ std::vector<FolderEntry> objects_matching(const fs::path& pattern) {
   return found;
 }
 
+// The text begins with a byte-order mark. Unset if it is not valid.
+std::optional<std::string> utf8_from_utf16(std::string input) {
+  iconv_t handle = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<intptr_t>(handle) == -1) return std::nullopt;
+  const std::unique_ptr<void, int (*)(iconv_t)> closer(handle, iconv_close);
+  std::string output(2 * input.size(), '\0');
+  char* in = input.data();
+  char* out = output.data();
+  size_t in_left = input.size();
+  size_t out_left = output.size();
+  if (iconv(handle, &in, &in_left, &out, &out_left) == static_cast<size_t>(-1)) return std::nullopt;
+  return output.substr(0, output.size() - out_left);
+}
+
 void check_removed(const fs::path& path, const std::error_code& problem) {
   if (!problem) return;
   throw Error(fmt::format("cannot remove '{}': {}", path.string(), problem.message()), "check its permissions");
@@ -115,6 +131,20 @@ std::string read_file(const fs::path& path, size_t most_bytes, std::string_view 
                   "check that it is the right file");
   }
   return std::move(*bytes);
+}
+
+std::string read_text_file(const fs::path& path, std::string_view what, size_t most_bytes) {
+  std::optional<std::string> decoded = read_file(path, most_bytes, what);
+  if (decoded->starts_with("\xFF\xFE") || decoded->starts_with("\xFE\xFF")) decoded = utf8_from_utf16(*decoded);
+  if (!decoded || decoded->find('\0') != std::string::npos)
+    throw Error(fmt::format("the {} '{}' is not a text file", what, path.string()), "save it as plain UTF-8 text");
+  std::string_view rest = *decoded;
+  while (rest.starts_with("\xEF\xBB\xBF")) rest.remove_prefix(3);
+  std::string text;
+  for (; !rest.empty(); rest.remove_prefix(1)) {
+    if (!rest.starts_with("\r\n")) text += rest[0] == '\r' ? '\n' : rest[0];
+  }
+  return text;
 }
 
 std::string first_bytes_of(const fs::path& path, int64_t count) {

@@ -25,6 +25,8 @@ std::filesystem::path identity_of(const std::filesystem::path& path);
 // All of its bytes. A longer file is refused. `what` says in messages what kind of file it is.
 std::string read_file(const std::filesystem::path& path, size_t most_bytes = SIZE_MAX - 1,
                       std::string_view what = "file");
+// The same as UTF-8 with no byte-order mark, and with "\n" for every line end. UTF-16 is known by its mark.
+std::string read_text_file(const std::filesystem::path& path, std::string_view what, size_t most_bytes = 16'000'000);
 // Empty if it is no file.
 std::string first_bytes_of(const std::filesystem::path& path, int64_t count);
 

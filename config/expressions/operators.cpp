@@ -142,11 +142,7 @@ std::vector<Value> as_items(const Value& value) {
   if (value.text().size() > kLongestExpression) throw Error("the text is too long to be taken apart");
   std::vector<Value> items;
   for (const Member& member : value.members()) items.push_back(Value::unquoted(member.key));
-  const std::string& text = value.text();
-  for (size_t at = 0, end = 1; at < text.size(); at = end++) {
-    while (end < text.size() && (text[end] & 0xC0) == 0x80) ++end;  // the rest of a UTF-8 character
-    items.emplace_back(text.substr(at, end - at));
-  }
+  for (const std::string_view character : characters_of(value.text())) items.emplace_back(std::string(character));
   return items;
 }
 

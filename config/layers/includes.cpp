@@ -115,10 +115,8 @@ class Gatherer {
     std::error_code problem;
     const std::optional<int64_t> stored = is_bucket_url(file) ? object_size(file) : std::nullopt;
     const auto bytes = stored ? static_cast<double>(*stored) : static_cast<double>(fs::file_size(file, problem));
-    if (problem == std::errc::no_such_file_or_directory) {
-      throw where.error(missing_file(file, what_).what(),
-                        "name a file or a glob, relative to the file that includes it");
-    }
+    if (problem == std::errc::no_such_file_or_directory)
+      throw missing_file(file, what_, "name a file or a glob, relative to the file that includes it").at(where.text());
     if (problem) {
       throw where.error(fmt::format("cannot include '{}': {}", file.string(), problem.message()),
                         "name a file or a glob, and check its permissions");

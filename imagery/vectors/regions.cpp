@@ -12,7 +12,6 @@
 #include "base/collect.h"
 #include "base/error.h"
 #include "base/files/places.h"
-#include "base/line_ends.h"
 #include "base/wording.h"
 #include "imagery/gdal/gdal_api.h"
 #include "imagery/grids/longitudes.h"
@@ -93,12 +92,11 @@ fs::path find_region_file(const fs::path& image, const fs::path& folder) {
 
 std::vector<RegionShape> read_regions(const fs::path& path, const std::string& crs) {
   start_gdal();
-  std::istringstream lines(with_plain_line_ends(read_file(path, kMostBytes, "region file")));
+  std::istringstream lines(read_text_file(path, "region file", kMostBytes));
   std::vector<RegionShape> shapes;
   std::string line;
   int first_title = 0;  // of the rows above the polygons
   for (int number = 1; std::getline(lines, line); ++number) {
-    if (number == 1 && line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
     const std::vector<std::string> cells = split_at(",;\t", line, CSLT_HONOURSTRINGS);
     std::optional<RegionShape> shape = shape_of(cells, number);
     // Where commas do not part the cells, spreadsheets put no quotes around them.

@@ -89,11 +89,11 @@ fs::path find_network_file(const Value& written, const config::Config& config) {
   }
   const auto found = std::ranges::find_if(places, path_exists);
   if (found != places.end()) return *found;
-  throw written.location().error(missing_file(places.front(), "network").what(),
-                                 written.text().starts_with("networks/")
-                                     ? "if it is one of NASA DELTA's own, set general.network_path to the folder that "
-                                       "holds that program's networks/"
-                                     : "check the path, or add its folder to general.network_path");
+  const char* remedy = written.text().starts_with("networks/")
+                           ? "if it is one of NASA DELTA's own, set general.network_path to the folder that holds that "
+                             "program's networks/"
+                           : "check the path, or add its folder to general.network_path";
+  throw missing_file(places.front(), "network", remedy).at(written.location().text());
 }
 
 // NASA DELTA's configs have such params, and mean nothing by them. One that is typed into a command is meant.

@@ -173,7 +173,7 @@ std::optional<RunRecord> read_record(const fs::path& run_folder) {
   if (!is_file(run_folder / kRunRecordName)) return std::nullopt;
   Value fields;
   try {
-    fields = config::parse_json(config::read_text_file(run_folder / kRunRecordName, "record"));
+    fields = config::parse_json(read_text_file(run_folder / kRunRecordName, "record"));
   } catch (const BucketError&) {
     throw;
   } catch (const Error&) {

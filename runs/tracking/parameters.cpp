@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/wording.h"
 #include "config/secrets.h"
 #include "config/yaml.h"
 #include "runs/config/options.h"
@@ -52,8 +53,7 @@ void add_whole(Parameters& parameters, const std::string& key, const Value& valu
     return;
   }
   for (size_t start = 0, part = 0; start < text.size(); ++part) {
-    size_t end = std::min(start + kMostValueBytes, text.size());
-    while (end < text.size() && end > start + 1 && (text[end] & 0xC0) == 0x80) --end;
+    const size_t end = character_start(text, start + kMostValueBytes);
     parameters[fmt::format("{}.{}.{}", key, kPart, part)] = text.substr(start, end - start);
     start = end;
   }

@@ -1,12 +1,10 @@
 #include "runs/tracking/series.h"
 
 #include <fmt/core.h>
+#include <utf8proc.h>
 
 #include <algorithm>
-#include <array>
-#include <cctype>
 #include <chrono>
-#include <cstdlib>
 #include <ctime>
 #include <iomanip>
 #include <map>
@@ -14,6 +12,7 @@
 #include <sstream>
 
 #include "base/files/places.h"
+#include "base/wording.h"
 
 namespace delta::ml {
 namespace {
@@ -21,44 +20,19 @@ namespace {
 // MLflow allows 250, and a name may need a serial number.
 constexpr size_t kMostNameBytes = 240;
 
-// MLflow takes the letters of any script, and no other signs. These are the common scripts.
-bool is_foreign_letter(char32_t code) {
-  static constexpr std::array<std::pair<char32_t, char32_t>, 12> kLetters = {{{0xC0, 0xD6},
-                                                                              {0xD8, 0xF6},
-                                                                              {0xF8, 0x24F},
-                                                                              {0x3A3, 0x3CE},
-                                                                              {0x38E, 0x3A1},
-                                                                              {0x400, 0x481},
-                                                                              {0x5D0, 0x5EA},
-                                                                              {0x620, 0x64A},
-                                                                              {0x3041, 0x3096},
-                                                                              {0x30A1, 0x30FA},
-                                                                              {0x4E00, 0x9FA5},
-                                                                              {0xAC00, 0xD7A3}}};
-  return std::ranges::any_of(kLetters, [&](const auto& range) { return range.first <= code && code <= range.second; });
-}
-
-std::string_view first_character(std::string_view text) {
-  size_t length = 1;
-  while (length < text.size() && (text[length] & 0xC0) == 0x80) ++length;
-  return text.substr(0, length);
-}
-
+// MLflow takes the letters and digits of any script, and a few signs.
 bool is_allowed(std::string_view character) {
-  const auto first = static_cast<unsigned char>(character[0]);
-  if (character.size() == 1)
-    return std::isalnum(first) != 0 || std::string_view("_-. /").find(character) != std::string::npos;
-  char32_t code = first & (0x7F >> std::min<size_t>(character.size(), 7));
-  for (const char byte : character.substr(1)) code = (code << 6) | (byte & 0x3F);
-  return is_foreign_letter(code);
+  utf8proc_int32_t code = 0;
+  const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(character.data());
+  if (utf8proc_iterate(bytes, std::ssize(character), &code) < 0) return false;
+  const std::string_view category = utf8proc_category_string(code);
+  return category[0] == 'L' || category == "Nd" || std::string_view("_-. /").find(character) != std::string::npos;
 }
 
 std::string allowed_name(std::string_view column) {
   std::string name;
-  while (!column.empty() && name.size() < kMostNameBytes) {
-    const std::string_view character = first_character(column);
-    name += is_allowed(character) ? character : "_";
-    column.remove_prefix(character.size());
+  for (const std::string_view character : characters_of(column)) {
+    if (name.size() < kMostNameBytes) name += is_allowed(character) ? character : "_";
   }
   // Some stores keep a metric in a file of its name.
   const std::string framed = "/" + name + "/";

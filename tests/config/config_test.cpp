@@ -47,11 +47,14 @@ TEST(Yaml, ReadsFilesHoweverTheyWereSaved) {
   const ScratchFolder folder;
   for (const std::string& bytes :
        {"\xEF\xBB\xBFk: \xC3\xA9\r\n\r\nn: 1\r\n"s, "k: \xC3\xA9\rn: 1"s, "k:\t\xC3\xA9\t\n\t\n\t# note\nn: 1\n\t"s,
-        "\xFF\xFEk\0:\0 \0\xE9\0\r\0\n\0n\0:\0 \0\x31\0"s, "# \xE9\n---\nk: \xC3\xA9\nn: 1\n---\n"s}) {
+        "\xFF\xFEk\0:\0 \0\xE9\0\r\0\n\0n\0:\0 \0\x31\0"s, "\xFE\xFF\0k\0:\0 \0\xE9\0\n\0n\0:\0 \0\x31"s,
+        "# \xE9\n---\nk: \xC3\xA9\nn: 1\n---\n"s}) {
     EXPECT_EQ(read_yaml_file(folder.write("c.yaml", bytes)), Value::map({{"k", "\xC3\xA9"}, {"n", 1}}));
   }
   EXPECT_TRUE(fails_with([&] { read_yaml_file(folder / "absent.yaml"); }, {"absent.yaml' does not exist"}));
-  EXPECT_TRUE(fails_with([&] { read_yaml_file(folder.write("c.yaml", "II*\0\1\2\3"s)); }, {"not a text file"}));
+  // A TIFF, UTF-16 without its mark, and UTF-16 that is cut short.
+  for (const std::string& bytes : {"II*\0\1\2\3"s, "k\0:\0 \0\x31\0"s, "\xFF\xFEk\0:"s})
+    EXPECT_TRUE(fails_with([&] { read_yaml_file(folder.write("c.yaml", bytes)); }, {"not a text file", "UTF-8"}));
 }
 
 TEST(Yaml, MergesAnchoredMaps) {

@@ -46,12 +46,9 @@ std::string excerpt(const std::string& text, const std::vector<std::string>& val
   for (const std::string& other : values) {
     if (other != text) shared = std::max<size_t>(shared, std::ranges::mismatch(text, other).in1 - text.begin());
   }
-  const auto letter_start = [&](size_t at) {
-    while (at < text.size() && (text[at] & 0xC0) == 0x80) ++at;
-    return at;
-  };
-  const size_t from = letter_start(std::min(shared - std::min(shared, kLongestValue / 2), text.size() - kLongestValue));
-  const size_t to = letter_start(from + kLongestValue);
+  const size_t from =
+      character_start(text, std::min(shared - std::min(shared, kLongestValue / 2), text.size() - kLongestValue));
+  const size_t to = character_start(text, from + kLongestValue);
   return (from > 0 ? "..." : "") + text.substr(from, to - from) + (to < text.size() ? "..." : "");
 }
 
