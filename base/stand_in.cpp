@@ -1,8 +1,10 @@
 #include "base/stand_in.h"
 
 #include <mutex>
+#include <utility>
 
 #include "base/error.h"
+#include "base/wording.h"
 
 namespace delta {
 namespace {
@@ -33,13 +35,8 @@ StandIn::~StandIn() {
 }
 
 std::string with_url_for_stand_in(std::string text) {
-  Replacement& names = stand_in();
-  const std::lock_guard lock(names.mutex);
-  if (names.folder.empty()) return text;
-  for (size_t at = 0; (at = text.find(names.folder, at)) != std::string::npos; at += names.url.size()) {
-    text.replace(at, names.folder.size(), names.url);
-  }
-  return text;
+  const std::lock_guard lock(stand_in().mutex);
+  return replace_all(std::move(text), stand_in().folder, stand_in().url);
 }
 
 }  // namespace delta

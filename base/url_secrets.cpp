@@ -58,13 +58,6 @@ size_t end_of_url(std::string_view text, size_t mark, Text kind) {
   return end_in_message(text, mark, is_one_of(opening, "'\"`") ? "" : " \t");
 }
 
-// As in "host" and "host:5000", and not in "user:password".
-bool is_host(std::string_view text) {
-  const size_t colon = text.rfind(':');
-  return colon == kNowhere || text.ends_with(']') ||
-         (colon + 1 < text.size() && text.find_first_not_of("0123456789", colon + 1) == kNowhere);
-}
-
 // The place of the '@' that ends the user and password. People leave '@', '/' and '?' unescaped in those.
 size_t end_of_user(std::string_view rest) {
   const std::string_view authority = rest.substr(0, first_of(rest, "/? ", 0));
@@ -231,6 +224,12 @@ std::vector<std::string> secrets_in(std::string_view name) {
   std::vector<std::string> values;
   for (const Secret& secret : find_secrets(name, Text::name)) values.emplace_back(secret.value.in(name));
   return values;
+}
+
+bool is_host(std::string_view text) {
+  const size_t colon = text.rfind(':');
+  return colon == kNowhere || text.ends_with(']') ||
+         (colon + 1 < text.size() && text.find_first_not_of("0123456789", colon + 1) == kNowhere);
 }
 
 bool is_word_for_secret(std::string_view word) {

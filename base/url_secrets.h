@@ -22,6 +22,9 @@ std::string name_with_secrets_hidden(std::string name);
 bool has_hidden_secret(std::string_view name);
 std::vector<std::string> secrets_in(std::string_view name);
 
+// As in "host" and "host:5000", and not in "user:password".
+bool is_host(std::string_view text);
+
 // Such as "password", "api_key" or "sasToken".
 bool is_word_for_secret(std::string_view word);
 

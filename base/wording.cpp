@@ -81,6 +81,12 @@ std::vector<std::string> split_text(std::string_view text, char separator) {
   return pieces;
 }
 
+std::string replace_all(std::string text, std::string_view old, std::string_view replacement) {
+  for (size_t at = 0; !old.empty() && (at = text.find(old, at)) != std::string::npos; at += replacement.size())
+    text.replace(at, old.size(), replacement);
+  return text;
+}
+
 std::string trimmed(std::string_view text, std::string_view unwanted) {
   const size_t first = text.find_first_not_of(unwanted);
   if (first == std::string_view::npos) return {};

@@ -17,6 +17,8 @@ std::string count_of(int64_t count, std::string_view noun, std::string_view plur
 std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
 // A separator at the very end starts no further piece.
 std::vector<std::string> split_text(std::string_view text, char separator);
+// Nothing is replaced if `old` is empty.
+std::string replace_all(std::string text, std::string_view old, std::string_view replacement);
 std::string lower_case(std::string_view text);
 std::string trimmed(std::string_view text, std::string_view unwanted = " \t\r\n");
 // A byte that is no part of a valid character counts as one.

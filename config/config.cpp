@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <filesystem>
 #include <set>
 #include <utility>
@@ -12,36 +14,18 @@
 namespace delta::config {
 namespace {
 
-Value with_absolute_paths(const Value& value);
-
-// In a map of options, such as a source's, these are the keys that hold paths.
-Value with_absolute_files(Value options) {
-  for (Member& member : options.members()) {
-    const bool holds_paths =
-        member.key == "files" || member.key == "directory" || member.key == "file_list" || member.key == "mask";
-    if (holds_paths)
-      member.value = member.value.is_map() ? with_absolute_files(member.value) : with_absolute_paths(member.value);
+// A map at the top holds paths under any key. Within it, a map of options, such as a source's, has them under these.
+void make_paths_absolute(Value& value, bool is_options = false) {
+  constexpr std::array kPathKeys = {"files", "directory", "file_list", "mask"};
+  for (Value& item : value.items()) make_paths_absolute(item);
+  for (Member& member : value.members()) {
+    if (!is_options || std::ranges::count(kPathKeys, member.key) > 0) make_paths_absolute(member.value, true);
   }
-  return options;
-}
-
-Value with_absolute_paths(const Value& value) {
-  if (value.is_null()) return value;
-  if (value.is_map()) {
-    Value map = value;
-    for (Member& member : map.members()) {
-      member.value = member.value.is_map() ? with_absolute_files(member.value) : with_absolute_paths(member.value);
-    }
-    return map;
-  }
-  if (value.is_list()) {
-    Value list = Value::list();
-    for (const Value& item : value.items()) list.items().push_back(with_absolute_paths(item));
-    return list;
-  }
+  if (value.is_list()) value.locate({});  // like its paths, it no longer depends on the file that named it
+  if (!value.is_scalar()) return;
   const std::string name = path().read(value);
   const bool is_remote = name.find("://") != std::string::npos || is_connection_string(name);
-  return is_remote ? name : std::filesystem::absolute(name).string();
+  value = is_remote ? name : std::filesystem::absolute(name).string();
 }
 
 Value merged(Value earlier, const Value& later) {
@@ -215,11 +199,10 @@ Error Config::error(const AnyOption& option, const std::string& message, std::st
 }
 
 Value Config::shown_value(const Schema::Entry& entry, const std::vector<std::string>& without_defaults) const {
-  for (const std::string& section : without_defaults) {
-    if (entry.section == section && !settings_.contains(entry.key)) return {};
-  }
-  const Value& found = value(*entry.option, entry.section);
-  return !found.is_null() && entry.option->type().holds_paths ? with_absolute_paths(found) : found;
+  if (std::ranges::count(without_defaults, entry.section) > 0 && !settings_.contains(entry.key)) return {};
+  Value shown = value(*entry.option, entry.section);
+  if (entry.option->type().holds_paths) make_paths_absolute(shown);
+  return shown;
 }
 
 Value Config::resolved(const std::vector<std::string>& without_defaults) const {
@@ -236,15 +219,10 @@ Value Config::origins(const std::vector<std::string>& without_defaults) const {
   for (const Schema::Entry& entry : schema_->entries()) {
     const Value shown = shown_value(entry, without_defaults);
     if (shown.is_null()) continue;
-    const std::string place = value(*entry.option, entry.section).location().text();
-    if (entry.option->merges) {
-      add_merged_origins(origins, entry.key, shown);
-    } else {
-      add_origin(origins, entry.key, shown,
-                 !place.empty()                  ? place
-                 : settings_.contains(entry.key) ? "plan"
-                                                 : "default");
-    }
+    std::string origin = value(*entry.option, entry.section).location().text();
+    if (origin.empty()) origin = settings_.contains(entry.key) ? "plan" : "default";
+    entry.option->merges ? add_merged_origins(origins, entry.key, shown)
+                         : add_origin(origins, entry.key, shown, origin);
   }
   return origins;
 }

@@ -1,4 +1,4 @@
-// Describes declared options as JSON Schema (draft 7), from which editors give completion and mark slips.
+// Describes declared options as JSON Schema (draft 7), from which editors give completion and mark mistakes.
 #pragma once
 
 #include <map>

@@ -1,12 +1,12 @@
 #include "config/secrets.h"
 
 #include <algorithm>
-#include <functional>
+#include <iterator>
 #include <set>
-#include <sstream>
 #include <utility>
 
 #include "base/url_secrets.h"
+#include "base/wording.h"
 
 namespace delta::config {
 namespace {
@@ -14,29 +14,25 @@ namespace {
 // A shorter text is found within a signature by chance.
 constexpr size_t kShortestPart = 6;
 
-Value with_texts(Value tree, const std::function<std::string(std::string)>& change) {
-  if (tree.is_text()) return std::move(Value(change(tree.text())).locate(tree.location()));
-  for (Value& item : tree.items()) item = with_texts(std::move(item), change);
-  for (Member& member : tree.members()) member.value = with_texts(std::move(member.value), change);
+Value with_texts(Value tree, std::string (*change)(std::string)) {
+  for_each_value(tree, [&](Value& value) {
+    if (value.is_text()) value = Value(change(value.text())).locate(value.location());
+  });
   return tree;
 }
 
-bool has_text(const Value& tree, const std::function<bool(const std::string&)>& is_wanted) {
-  return (tree.is_text() && is_wanted(tree.text())) ||
-         std::ranges::any_of(tree.items(), [&](const Value& item) { return has_text(item, is_wanted); }) ||
-         std::ranges::any_of(tree.members(), [&](const Member& member) { return has_text(member.value, is_wanted); });
+bool lacks_secrets(const Value& tree) {
+  bool lacks_any = false;
+  for_each_value(tree, [&](const Value& value) { lacks_any = lacks_any || has_hidden_secret(value.text()); });
+  return lacks_any;
 }
-
-bool lacks_secrets(const Value& tree) { return has_text(tree, has_hidden_secret); }
 
 // The fields of a query are taken one by one, since a setting may hold only some.
 void gather_secrets(const Value& tree, std::set<std::string>& secrets) {
-  for (const std::string& secret : secrets_in(tree.text())) {
-    std::istringstream fields(secret);
-    for (std::string field; std::getline(fields, field, '&');) secrets.insert(field);
-  }
-  for (const Value& item : tree.items()) gather_secrets(item, secrets);
-  for (const Member& member : tree.members()) gather_secrets(member.value, secrets);
+  for_each_value(tree, [&](const Value& value) {
+    for (const std::string& secret : secrets_in(value.text()))
+      std::ranges::move(split_text(secret, '&'), std::inserter(secrets, secrets.end()));
+  });
 }
 
 // As in "sv=2024&sig=...", which a config may hold without using it just now.

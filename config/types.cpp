@@ -7,7 +7,6 @@
 #include <cstdlib>
 #include <filesystem>
 #include <map>
-#include <optional>
 
 #include "base/files/buckets.h"
 #include "base/url_secrets.h"

@@ -115,6 +115,12 @@ const Value* Value::find(std::string_view key) const {
   return found == members_.end() ? nullptr : &found->value;
 }
 
+const Value& Value::at(std::string_view key) const {
+  static const Value nothing;
+  const Value* found = find(key);
+  return found == nullptr ? nothing : *found;
+}
+
 Value& Value::operator[](std::string_view key) {
   if (is_null()) kind_ = Kind::map;
   DELTA_ASSERT(is_map());

@@ -84,6 +84,8 @@ class Value {
   std::vector<Member>& members() { return members_; }
 
   const Value* find(std::string_view key) const;
+  // Null if the key is missing, or this is no map.
+  const Value& at(std::string_view key) const;
   // Adds the key if it is missing. A null value becomes a map first.
   Value& operator[](std::string_view key);
 
@@ -113,6 +115,14 @@ struct Member {
 
   bool operator==(const Member&) const = default;
 };
+
+// Calls `visit` for the tree, and then for every value within it. `Tree` is Value, or const Value.
+template <class Tree, class Visit>
+void for_each_value(Tree& tree, const Visit& visit) {
+  visit(tree);
+  for (auto& item : tree.items()) for_each_value(item, visit);
+  for (auto& member : tree.members()) for_each_value(member.value, visit);
+}
 
 // A list of plain numbers or strings.
 template <class Range>

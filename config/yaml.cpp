@@ -70,12 +70,11 @@ void check_length(std::string_view text, const Location& start) {
                                      "name a folder or a file_list in place of many files");
 }
 
-// Slips that the parser would pass over, or report at another place or under another name.
+// Mistakes that the parser would pass over, or report at another place or under another name.
 void check_lines(const std::string& text, const Location& start) {
-  std::istringstream lines(text);
-  std::string line;
-  for (int index = 0; std::getline(lines, line); ++index) {
-    const Location here = line_of(start, index);
+  int index = 0;
+  for (const std::string& line : split_text(text, '\n')) {
+    const Location here = line_of(start, index++);
     const size_t content = line.find_first_not_of(" \t");
     if (content == std::string::npos || line[content] == '#') continue;
     if (line.find('\t') < content) throw here.error("this line is indented with a tab", "YAML allows only spaces");
@@ -271,9 +270,8 @@ class TreeBuilder : public YAML::EventHandler {
 };
 
 bool has_unquoted_expression(const std::string& text, int line_index) {
-  std::istringstream lines(text);
-  std::string line;
-  for (int index = 0; index <= line_index; ++index) std::getline(lines, line);
+  const std::vector<std::string> lines = split_text(text, '\n');
+  const std::string line = line_index < 0 ? "" : lines[std::min<size_t>(line_index, lines.size() - 1)];
   char quote = 0;
   for (size_t at = 0; at < line.size(); ++at) {
     if (quote == 0 && (line.compare(at, 2, "{{") == 0 || line.compare(at, 2, "{%") == 0)) return true;
@@ -293,7 +291,7 @@ std::string hint_for(const std::string& complaint) {
   return "check the indentation, and the space after each colon, on this line and the one above";
 }
 
-// Double quotes also escape a no-break space, which the reader would take for a slip.
+// Double quotes also escape a no-break space, which the reader would take for a mistake.
 bool needs_quotes(const std::string& text) {
   return text.find_first_of("#:?\t\r\n") != std::string::npos || text.find("\xC2\xA0") != std::string::npos;
 }

@@ -8,12 +8,13 @@
 #include <exception>
 #include <fstream>
 #include <iterator>
+#include <map>
+#include <mutex>
 #include <optional>
 #include <system_error>
 #include <utility>
 
 #include "base/files/buckets.h"
-#include "base/files/output_guard.h"
 #include "base/files/places.h"
 #include "base/files/staging.h"
 #include "base/log.h"
@@ -32,6 +33,34 @@ namespace fs = std::filesystem;
 }
 
 fs::path folder_of(const fs::path& path) { return path.has_parent_path() ? path.parent_path() : "."; }
+
+// A guard is the state of an output that a commit may replace, where "" is no file. Gives the earlier one.
+std::optional<std::string> exchange_guard(const fs::path& path, std::optional<std::string> state) {
+  static std::mutex mutex;
+  static std::map<std::string, std::string> states;
+  const std::string name =
+      is_bucket_url(path) ? normal_bucket_url(path) : fs::absolute(path).lexically_normal().string();
+  const std::lock_guard lock(mutex);
+  const auto earlier = states.extract(name);
+  if (state) states.emplace(name, std::move(*state));
+  return earlier ? std::optional(earlier.mapped()) : std::nullopt;
+}
+
+// Text that changes with the file, or with one that a GIS keeps its edits in. Empty if the file is absent.
+std::string state_of_output(const fs::path& path) {
+  if (is_bucket_url(path)) {
+    const std::optional<int64_t> bytes = object_size(path);
+    return bytes ? fmt::format("{} {}", *bytes, is_own_object(path)) : "";
+  }
+  std::string state;
+  for (const char* ending : {"", ".aux.xml", ".msk", "-wal"}) {
+    const std::optional<FileVersion> version = file_version(path.string() + ending);
+    if (!version && state.empty()) break;
+    if (!version || (version->bytes == 0 && !state.empty())) continue;
+    state += fmt::format("{} {} {};", ending, version->bytes, version->written);
+  }
+  return state;
+}
 
 bool sync_path(const fs::path& path) {
   OpenFile file(path, OpenFile::Mode::read);
@@ -169,7 +198,7 @@ fs::path AtomicFile::put_on_disk(std::initializer_list<const char*> stale_ending
   if (!sync_path(temporary_path()) || (sidecar_ && !sync_path(sidecar_->temporary_path())))
     fail_to_write(target_, errno);
   fs::path place = target_;
-  const std::optional<std::string> guarded = release_guard(target_);
+  const std::optional<std::string> guarded = exchange_guard(target_, std::nullopt);
   if (!guarded || (!guarded->empty() && *guarded == state_of_output(target_))) {
     remove_stale(place, stale_endings);
     if (std::rename(temporary_path().c_str(), place.c_str()) != 0) fail_to_write(target_, errno);
@@ -196,8 +225,8 @@ fs::path AtomicFile::put_on_disk(std::initializer_list<const char*> stale_ending
 fs::path AtomicFile::upload(std::initializer_list<const char*> stale_endings) {
   fs::path place = target_;
   try {
-    // GDAL cannot make an upload depend on the name being free, so this look just before it must do.
-    if (const std::optional<std::string> guarded = release_guard(target_)) {
+    // GDAL cannot make an upload depend on the name being free, so that is checked just before it.
+    if (const std::optional<std::string> guarded = exchange_guard(target_, std::nullopt)) {
       const std::string state = state_of_output(target_);
       bool is_taken = !state.empty() && state != *guarded && !object_has_bytes_of(target_, temporary_path());
       for (int serial = 1; is_taken; is_taken = is_file(place)) place = spare_name(target_, serial++);
@@ -246,11 +275,9 @@ void write_file(const fs::path& path, std::string_view bytes) {
 
 void check_output(const fs::path& path, bool overwrite) {
   is_bucket_url(path) ? check_object_output(path, overwrite) : check_local_output(path, overwrite);
-  if (overwrite) {
-    release_guard(path);
-  } else {
-    guard_new_output(path);
-  }
+  exchange_guard(path, overwrite ? std::nullopt : std::optional<std::string>(""));
 }
+
+void guard_output(const fs::path& path) { exchange_guard(path, state_of_output(path)); }
 
 }  // namespace delta

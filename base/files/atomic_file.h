@@ -58,5 +58,7 @@ void write_file(const std::filesystem::path& path, std::string_view bytes);
 // Refuses, before any work, an output that exists (unless `overwrite`), is a folder, or could not be created.
 // Without `overwrite`, a file that comes to the name later is not replaced either.
 void check_output(const std::filesystem::path& path, bool overwrite);
+// The next commit to `path` may replace only what is there now.
+void guard_output(const std::filesystem::path& path);
 
 }  // namespace delta

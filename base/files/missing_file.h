@@ -8,8 +8,7 @@
 
 namespace delta {
 
-// Its hint is the nearest name in the same folder. `what` is the kind of file, such as "model", if that is known.
-// Where no name is near, the hint is `remedy`.
+// Its hint is the nearest name in the same folder, or else `remedy`. `what` is the kind of file, such as "model".
 Error missing_file(const std::filesystem::path& path, std::string_view what = {},
                    const char* remedy = "check the path");
 

@@ -23,15 +23,6 @@ constexpr std::string_view kWildcards = "*?[";
 
 FolderEntry local_entry(const fs::path& path) { return {path, is_folder(path), size_of_file(path).value_or(0)}; }
 
-std::vector<FolderEntry> local_entries(const fs::path& folder, std::error_code& problem) {
-  std::vector<FolderEntry> entries;
-  for (fs::directory_iterator entry(folder, problem), end; !problem && entry != end; entry.increment(problem)) {
-    entries.push_back(local_entry(entry->path()));
-  }
-  std::ranges::sort(entries, {}, &FolderEntry::path);
-  return entries;
-}
-
 // Unset if it has a wildcard.
 std::optional<std::string> literal_name(std::string_view pattern) {
   std::string name;
@@ -156,7 +147,12 @@ std::string first_bytes_of(const fs::path& path, int64_t count) {
 }
 
 std::vector<FolderEntry> entries_in(const fs::path& folder, std::error_code& problem) {
-  return is_bucket_url(folder) ? list_bucket_folder(folder) : local_entries(folder, problem);
+  if (is_bucket_url(folder)) return list_bucket_folder(folder);
+  std::vector<FolderEntry> entries;
+  for (fs::directory_iterator entry(folder, problem), end; !problem && entry != end; entry.increment(problem))
+    entries.push_back(local_entry(entry->path()));
+  std::ranges::sort(entries, {}, &FolderEntry::path);
+  return entries;
 }
 
 std::vector<FolderEntry> entries_in(const fs::path& folder) {

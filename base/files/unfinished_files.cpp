@@ -43,7 +43,7 @@ bool was_written_lately(const fs::path& path) {
 }
 
 // False if any files stay.
-bool remove_files_of_the_dead(const fs::path& folder, bool trusts_every_lock) {
+bool remove_abandoned_files(const fs::path& folder, bool trusts_every_lock) {
   std::map<std::string, std::vector<fs::path>> by_owner;
   std::error_code problem;
   for (fs::directory_iterator entry(folder, problem), end; entry != end; entry.increment(problem)) {
@@ -70,7 +70,7 @@ class UnfinishedFile::Owner {
  public:
   explicit Owner(const fs::path& folder) {
     std::random_device random;
-    // One who clears up may take a new file before it is locked.
+    // A process that is clearing up may take the new file before it is locked.
     while (!lock_) {
       stem_ = folder / fmt::format("{}{:08x}{:08x}", start_on_this_machine(), random(), random());
       lock_ = LockedFile::take_or_create(stem_ + kEnding);
@@ -124,12 +124,12 @@ void clear_up_folder(const fs::path& folder, Moment moment) {
   const std::lock_guard lock(mutex);
   const auto [known, is_new] = needs_second_look.try_emplace(fs::absolute(folder));
   if (is_new) {
-    known->second = !remove_files_of_the_dead(folder, false);
+    known->second = !remove_abandoned_files(folder, false);
   } else if (moment == Moment::after_work && std::exchange(known->second, false)) {
-    remove_files_of_the_dead(folder, false);
+    remove_abandoned_files(folder, false);
   }
 }
 
-void remove_unfinished_files(const fs::path& folder) { remove_files_of_the_dead(folder, true); }
+void remove_unfinished_files(const fs::path& folder) { remove_abandoned_files(folder, true); }
 
 }  // namespace delta

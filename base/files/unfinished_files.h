@@ -28,7 +28,8 @@ class UnfinishedFile {
 
 bool is_unfinished_file(const std::filesystem::path& path);
 
-// A run may die while another works, so that one looks again if it saw another at first.
+// Another run may die while this one works. So a folder that held another's files before the work is checked again
+// after.
 enum class Moment { before_work, after_work };
 
 // Removes what dead processes left unfinished in a folder that others may write to. A process lists each folder only

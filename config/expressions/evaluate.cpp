@@ -27,7 +27,7 @@ class Evaluator {
  public:
   Evaluator(const LookUp& look_up, Budget& budget) : look_up_(look_up), budget_(budget) {}
 
-  // What is undefined within a part is a slip, which no `default` further out may hide.
+  // What is undefined within a part is a mistake, which no `default` further out may hide.
   Value value_of(const Expression& expression) {
     try {
       return counted(expression);
@@ -170,7 +170,7 @@ class Evaluator {
   Budget& budget_;
 };
 
-Value read_again(const std::string& text, Budget& budget) {
+Value read_as_yaml(const std::string& text, Budget& budget) {
   if (text.empty()) return text;
   if (text.front() != '[' || text.back() != ']') return Value::unquoted(text);
   Value list;
@@ -193,7 +193,7 @@ Value evaluate(const std::string& text, const LookUp& look_up, Budget& budget) {
       parse_expressions(std::string_view(text).substr(0, text.size() - (text.ends_with('\n') ? 1 : 0)));
   Value value = Evaluator(look_up, budget).value_of(expression);
   const bool stays_text = expression.kind == Kind::call && expression.name == "string";
-  return value.is_text() && !stays_text ? read_again(value.text(), budget) : value;
+  return value.is_text() && !stays_text ? read_as_yaml(value.text(), budget) : value;
 }
 
 }  // namespace delta::config

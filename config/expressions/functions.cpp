@@ -129,7 +129,7 @@ std::vector<Value> split_at(const std::string& text, const std::string& separato
   return parts;
 }
 
-Value split_text(const Call& call) {
+Value split_words(const Call& call) {
   std::vector<Value> parts = split_at(call.text(), call[1].is_null() ? " " : call.text(1), call.budget);
   if (call[1].is_null()) std::erase(parts, Value(""));
   return Value::list(std::move(parts));
@@ -144,8 +144,6 @@ Value upper_case(const Call& call) {
   for (char& letter : text) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
   return text;
 }
-
-Value trim(const Call& call) { return trimmed(call.text()); }
 
 Value folder_of(const Call& call) {
   const size_t slash = call.text().rfind('/');
@@ -210,11 +208,11 @@ const std::vector<Function>& filters() {
       {"reverse", [](const Call& call) { return slice(call[0], {}, {}, -1); }},
       {"sort", sort_items, {{"reverse", false}}},
       {"join", [](const Call& call) { return joined(as_items(call[0]), call.text(1), call.budget); }, {{"d", ""}}},
-      {"split", split_text, {{"sep", Value()}}},
+      {"split", split_words, {{"sep", Value()}}},
       {"replace", replace_text, {{"old"}, {"new"}}},
       {"lower", [](const Call& call) { return Value(lower_case(call.text())); }},
       {"upper", upper_case},
-      {"trim", trim},
+      {"trim", [](const Call& call) { return Value(trimmed(call.text())); }},
       {"format", format_text, {}, true},
       {"basename", [](const Call& call) { return Value(call.text().substr(call.text().rfind('/') + 1)); }},
       {"dirname", folder_of}};

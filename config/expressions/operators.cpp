@@ -75,7 +75,7 @@ Value repeated(const Value& list, int64_t times, Budget& budget) {
   return result;
 }
 
-// A number's text is taken for a slip, since a comparison with an environment variable would never hold.
+// A number's text is taken for a mistake, since a comparison with an environment variable would never hold.
 bool are_equal(const Value& left, const Value& right) {
   if (is_whole(left) && is_whole(right)) return left.integer() == right.integer();
   if (is_number(left) && is_number(right)) return as_number(left) == as_number(right);

@@ -1,4 +1,4 @@
-// What the operators of expressions do. They follow Python, but refuse what would hide a slip, such as '8' * 2.
+// What the operators of expressions do. They follow Python, but refuse what would hide a mistake, such as '8' * 2.
 // All throw an Error without a place.
 #pragma once
 

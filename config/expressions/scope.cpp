@@ -14,15 +14,18 @@ namespace delta::config {
 namespace {
 
 // An error that has its place already. One in a setting must not be blamed on each expression that uses it.
-class Placed : public Error {
+class LocatedError : public Error {
  public:
-  explicit Placed(const Error& error) : Error(error) {}
+  explicit LocatedError(const Error& error) : Error(error) {}
 };
 
 void relocate(Value& tree, const Location& location) {
-  tree.locate(location);
-  for (Value& item : tree.items()) relocate(item, location);
-  for (Member& member : tree.members()) relocate(member.value, location);
+  for_each_value(tree, [&](Value& value) { value.locate(location); });
+}
+
+// The text that evaluates to `text`.
+std::string escaped(const std::string& text) {
+  return has_expression(text) ? replace_all(text, "{", "{{ '{' }}") : text;
 }
 
 bool text_mentions(std::string_view text, const std::string& name) {
@@ -57,29 +60,29 @@ Value Scope::expand(const Value& tree, Scope* words, bool leaves_facts) {
     for (const Member& member : tree.members()) {
       const std::string key = expand_key(member);
       if (!keys.insert(key).second) {
-        throw Placed(
+        throw LocatedError(
             member.value.location().error(fmt::format("the key '{}' is given twice", key), "keep one of them"));
       }
       expanded.members().push_back({key, expand(member.value, words, leaves_facts)});
     }
     return std::move(expanded.locate(tree.location()));
-  } catch (const Placed&) {
+  } catch (const LocatedError&) {
     throw;
   } catch (const Error& error) {
-    throw Placed(tree.location().error(error.what(), error.hint()));
+    throw LocatedError(tree.location().error(error.what(), error.hint()));
   }
 }
 
 std::string Scope::expand_key(const Member& member) {
   if (!has_expression(member.key)) return member.key;
-  const Value key = work_out(Value(member.key).locate(member.value.location()));
+  const Value key = evaluate_text(Value(member.key).locate(member.value.location()));
   if (key.is_scalar()) return key.text();
-  throw Placed(key.location().error("a key must be a name or a number, but got " + key.describe()));
+  throw LocatedError(key.location().error("a key must be a name or a number, but got " + key.describe()));
 }
 
 Value Scope::expand_text(const Value& text, Scope* words, bool leaves_facts) {
   budget_.spend(0, static_cast<double>(text.text().size()));
-  if (has_expression(text.text())) return work_out(text);
+  if (has_expression(text.text())) return evaluate_text(text);
   const Scope* owner = words != nullptr ? words->owner_of_word(text.text()) : nullptr;
   if (owner == nullptr) return text;
   if (leaves_facts && owner->kind_ == Kind::facts && owner->index_.at(text.text())->is_null()) return text;
@@ -90,16 +93,16 @@ Value Scope::expand_text(const Value& text, Scope* words, bool leaves_facts) {
   return value;
 }
 
-Value Scope::work_out(const Value& text) {
+Value Scope::evaluate_text(const Value& text) {
   try {
     const auto find = [this](const std::string& name, std::span<const Value> keys) { return look_up(name, keys); };
     Value value = evaluate(text.text(), find, budget_);
     relocate(value, text.location());
     return value;
-  } catch (const Placed&) {
+  } catch (const LocatedError&) {
     throw;
   } catch (const Error& error) {
-    throw Placed(text.location().error(fmt::format("in {}: {}", text.describe(), error.what()), error.hint()));
+    throw LocatedError(text.location().error(fmt::format("in {}: {}", text.describe(), error.what()), error.hint()));
   }
 }
 
@@ -166,11 +169,10 @@ const Value& Scope::expanded_definition(const Value& definition, const std::stri
 }
 
 Value with_expressions_escaped(Value tree) {
-  if (tree.is_text()) return std::move(Value(escape_expressions(tree.text())).locate(tree.location()));
-  for (Value& item : tree.items()) item = with_expressions_escaped(std::move(item));
-  for (Member& member : tree.members()) {
-    member = {escape_expressions(member.key), with_expressions_escaped(std::move(member.value))};
-  }
+  for_each_value(tree, [](Value& value) {
+    if (value.is_text()) value = Value(escaped(value.text())).locate(value.location());
+    for (Member& member : value.members()) member.key = escaped(member.key);
+  });
   return tree;
 }
 

@@ -45,7 +45,7 @@ class Scope final : public Expander {
   // Texts are matched against the params and facts of `words` and the scopes around it.
   Value expand(const Value& tree, Scope* words, bool leaves_facts);
   Value expand_text(const Value& text, Scope* words, bool leaves_facts);
-  Value work_out(const Value& text);
+  Value evaluate_text(const Value& text);
   Scope* owner_of_word(const std::string& word);
   Value look_up(const std::string& name, std::span<const Value> keys);
   std::optional<Value> look_up_own(const std::string& name, std::span<const Value> keys);

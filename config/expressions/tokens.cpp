@@ -131,13 +131,6 @@ std::vector<Token> tokenize(std::string_view text) { return Tokenizer(text).run(
 
 bool has_expression(std::string_view text) { return find_tag(text) < text.size(); }
 
-std::string escape_expressions(std::string_view text) {
-  if (!has_expression(text)) return std::string(text);
-  std::string escaped;
-  for (const char letter : text) escaped += letter == '{' ? "{{ '{' }}" : std::string(1, letter);
-  return escaped;
-}
-
 size_t name_length(std::string_view text) {
   // Bytes beyond ASCII are letters, as in 'höhe'.
   const auto is_letter = [](unsigned char letter) { return std::isalnum(letter) || letter == '_' || letter >= 0x80; };

@@ -25,9 +25,6 @@ std::vector<Token> tokenize(std::string_view text);
 
 bool has_expression(std::string_view text);
 
-// The text that evaluates to `text`.
-std::string escape_expressions(std::string_view text);
-
 // The length of the name with which `text` starts; 0 if it starts with none.
 size_t name_length(std::string_view text);
 

@@ -15,9 +15,8 @@ namespace delta::config {
 namespace {
 
 std::string read_name(const Value& value) {
-  if (!value.is_text() || value.text().empty() || name_length(value.text()) != value.text().size()) {
+  if (!value.is_text() || value.text().empty() || name_length(value.text()) != value.text().size())
     throw Mismatch{value};
-  }
   return value.text();
 }
 
@@ -49,14 +48,6 @@ const Option<bool> kCondition({{.words = "true or false", .shape = shape("{type:
 const Option<Value> kThen(kBody, {.key = "then", .required = true, .expands_later = true});
 const Option<Value> kElse(kBody, {.key = "else", .default_value = Value::list(), .expands_later = true});
 
-void stamp(Value& tree, const std::shared_ptr<const Location>& used_at) {
-  Location location = tree.location();
-  location.used_at = used_at;
-  tree.locate(std::move(location));
-  for (Value& item : tree.items()) stamp(item, used_at);
-  for (Member& member : tree.members()) stamp(member.value, used_at);
-}
-
 // The keys and list items of a tree, among which are the names of the templates that it calls.
 void collect_words(const Value& tree, std::set<std::string>& words) {
   for (const Value& item : tree.items()) {
@@ -70,7 +61,7 @@ void collect_words(const Value& tree, std::set<std::string>& words) {
 }
 
 // Gives a template's `name` to its last layer, or its `inputs` to its first.
-void hand_on(const Member& argument, const Component& call, Value& layer) {
+void pass_on_argument(const Member& argument, const Component& call, Value& layer) {
   Component component = read_component(layer, "layer");
   if (component.arguments.is_null()) component.arguments = Value::map();
   if (!component.arguments.is_map()) return;  // its reader will say so
@@ -159,16 +150,19 @@ class Unroller {
     }
     const Value arguments = scope.expand(call.arguments);
     check_arguments(call, arguments);
-    Value body = *templates_.find(call.name);
-    stamp(body, std::make_shared<Location>(Location{call.location.source, call.location.line}));
+    Value body = templates_.at(call.name);
+    const auto used_at = std::make_shared<Location>(Location{call.location.source, call.location.line});
+    for_each_value(body, [&](Value& value) {
+      value.locate({value.location().source, value.location().line, used_at});
+    });
 
     const size_t first = items_.size();
     open_.push_back(call.name);
     const std::vector<Member> unread = add_within(call, body, scope, arguments);
     open_.pop_back();
     for (const Member& argument : unread) {
-      if (!is_handed_on(argument.key) || items_.size() == first) continue;
-      hand_on(argument, call, argument.key == "name" ? items_.back() : items_[first]);
+      if (!is_passed_on(argument.key) || items_.size() == first) continue;
+      pass_on_argument(argument, call, argument.key == "name" ? items_.back() : items_[first]);
     }
   }
 
@@ -179,7 +173,7 @@ class Unroller {
           "write them as in {filters: 32}");
     }
     for (const Member& argument : arguments.members()) {
-      if (is_handed_on(argument.key) || used_.contains({call.name, argument.key})) continue;
+      if (is_passed_on(argument.key) || used_.contains({call.name, argument.key})) continue;
       if (std::set<std::string> seen; !is_used_by(call.name, argument.key, seen)) {
         throw argument.value.location().error(
             fmt::format("the template '{}' does not use '{}'", call.name, argument.key),
@@ -193,11 +187,11 @@ class Unroller {
   bool is_used_by(const std::string& name, const std::string& variable, std::set<std::string>& seen) const {
     if (!has_template(name) || std::ssize(seen) > Budget::kMostLevels || !seen.insert(name).second) return false;
     std::set<std::string> called;
-    collect_words(*templates_.find(name), called);
+    collect_words(templates_.at(name), called);
     const auto uses_it = [&](const std::string& other) {
       return has_expression(other) ? mentions_variable(templates_, variable) : is_used_by(other, variable, seen);
     };
-    return mentions_variable(*templates_.find(name), variable) || std::ranges::any_of(called, uses_it);
+    return mentions_variable(templates_.at(name), variable) || std::ranges::any_of(called, uses_it);
   }
 
   // Gives the variables that nothing read.
@@ -223,10 +217,8 @@ class Unroller {
     items_.push_back(std::move(item));
   }
 
-  bool has_template(const std::string& name) const {
-    return templates_.find(name) != nullptr && templates_.find(name)->is_list();
-  }
-  static bool is_handed_on(const std::string& key) { return key == "name" || key == "inputs"; }
+  bool has_template(const std::string& name) const { return templates_.at(name).is_list(); }
+  static bool is_passed_on(const std::string& key) { return key == "name" || key == "inputs"; }
 
   const Value& templates_;
   int64_t most_items_;

@@ -46,20 +46,16 @@ Value settings_under(Value tree, const Value& stronger) {
 // Sorted. Only what the user wrote is a pattern, and not the folder in front of it.
 std::vector<fs::path> matches_of(const std::string& path, const std::string& written) {
   const size_t literal = path.ends_with(written) ? path.size() - written.size() : 0;
-  std::string pattern;
-  for (const char letter : path.substr(0, literal)) {
-    if (std::string_view("*?[\\").find(letter) != std::string_view::npos) pattern += '\\';
-    pattern += letter;
-  }
-  pattern += path.substr(literal);
+  std::string pattern = path.substr(0, literal);
+  for (const std::string special : {"\\", "*", "?", "["}) pattern = replace_all(pattern, special, "\\" + special);
   std::vector<fs::path> found;
-  for (const FolderEntry& entry : entries_matching(pattern)) found.push_back(entry.path);
+  for (const FolderEntry& entry : entries_matching(pattern + path.substr(literal))) found.push_back(entry.path);
   return found;
 }
 
-class Gatherer {
+class IncludeReader {
  public:
-  explicit Gatherer(std::string_view what) : what_(what) {}
+  explicit IncludeReader(std::string_view what) : what_(what) {}
 
   void add(const fs::path& file, Value tree, const Value& stronger) {
     if (const Value* include = tree.find(kInclude.key)) {
@@ -86,9 +82,7 @@ class Gatherer {
 
   void add_entry(const Value& entry, const Value& settings) {
     const std::string named = path().read(entry);
-    if (!has_wildcard(entry.text()) || path_exists(named)) {
-      return add_file(named, entry.location(), settings);
-    }
+    if (!has_wildcard(entry.text()) || path_exists(named)) return add_file(named, entry.location(), settings);
     std::vector<fs::path> files = matches_of(named, entry.text());
     std::erase_if(files, [&](const fs::path& file) { return identity_of(file) == identity_of(open_.back()); });
     if (files.empty()) {
@@ -159,9 +153,9 @@ std::vector<Value> read_with_includes(const std::vector<fs::path>& files, std::s
   for (const fs::path& file : files) trees.push_back(read_yaml_file(file, what));
   Value settings = strongest;
   for (auto tree = trees.rbegin(); tree != trees.rend(); ++tree) settings = settings_under(*tree, settings);
-  Gatherer gatherer(what);
-  for (size_t index = 0; index < files.size(); ++index) gatherer.add(files[index], std::move(trees[index]), settings);
-  return gatherer.take_trees();
+  IncludeReader reader(what);
+  for (size_t index = 0; index < files.size(); ++index) reader.add(files[index], std::move(trees[index]), settings);
+  return reader.take_trees();
 }
 
 bool is_setting(const std::string& key) { return (key + ".").starts_with(kSettings.key + "."); }

@@ -2,9 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <sstream>
+#include <algorithm>
 
 #include "base/environment.h"
+#include "base/files/places.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "config/expressions/scope.h"
@@ -26,20 +27,13 @@ bool is_resolved(const std::vector<Value>& trees, const std::vector<Override>& o
   const Schema schema{&kResolved};
   Config marks(schema);
   for (const Value& tree : trees) {
-    const Value* general = tree.find("general");
-    const Value* mark = general != nullptr ? general->find("resolved") : tree.find(kResolved.key);
+    const Value* mark = tree.find("general") ? tree.at("general").find("resolved") : tree.find(kResolved.key);
     if (mark != nullptr) marks.apply(kResolved.key, *mark);
   }
   for (const Override& given : overrides) {
     if (given.key == kResolved.key) marks.apply(given.key, given.value);
   }
   return marks.get(kResolved);
-}
-
-std::vector<fs::path> existing(std::vector<fs::path> files) {
-  std::error_code unreachable;
-  std::erase_if(files, [&](const fs::path& file) { return !fs::exists(file, unreachable); });
-  return files;
 }
 
 void check_for_misspelt_settings(const Value& given, const Value& defined, const Value& users) {
@@ -60,15 +54,15 @@ void check_for_misspelt_settings(const Value& given, const Value& defined, const
   }
 }
 
-// The site's files and then the user's, whether they exist or not, by the XDG base directory rules.
-std::vector<fs::path> standing_files() {
-  std::vector<fs::path> folders;
-  std::istringstream site(environment_variable("XDG_CONFIG_DIRS", "/etc/xdg"));
-  for (std::string folder; std::getline(site, folder, ':');) folders.insert(folders.begin(), folder);
-  folders.emplace_back(environment_variable("XDG_CONFIG_HOME", environment_variable("HOME", ".") + "/.config"));
+// Those that exist, by the XDG base directory rules. The user's comes last.
+std::vector<fs::path> site_and_user_files() {
+  std::vector<std::string> folders = split_text(environment_variable("XDG_CONFIG_DIRS", "/etc/xdg"), ':');
+  std::ranges::reverse(folders);
+  folders.push_back(environment_variable("XDG_CONFIG_HOME", environment_variable("HOME", ".") + "/.config"));
   std::vector<fs::path> files;
-  for (const fs::path& folder : folders) {
-    if (folder.is_absolute()) files.push_back(folder / "delta" / "delta.yaml");
+  for (const std::string& folder : folders) {
+    const fs::path file = fs::path(folder) / "delta" / "delta.yaml";
+    if (file.is_absolute() && path_exists(file)) files.push_back(file);
   }
   return files;
 }
@@ -99,8 +93,8 @@ Config load_layers(const Schema& schema, const Layers& layers) {
   for (const Override& given : layers.overrides) take_given_settings(given, given_settings);
   std::vector<Value> trees = read_with_includes(layers.files, "config", given_settings);
   if (!is_resolved(trees, layers.overrides)) {
-    const std::vector<Value> standing = read_with_includes(existing(standing_files()), "config", given_settings);
-    trees.insert(trees.begin(), standing.begin(), standing.end());
+    const std::vector<Value> defaults = read_with_includes(site_and_user_files(), "config", given_settings);
+    trees.insert(trees.begin(), defaults.begin(), defaults.end());
   }
 
   Value settings = Value::map();

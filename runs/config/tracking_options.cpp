@@ -1,17 +1,10 @@
 #include "runs/config/tracking_options.h"
 
+#include <algorithm>
+
+#include "base/url_secrets.h"
+
 namespace delta::ml {
-namespace {
-
-// Whether `text` reads as "host" or "host:5000", and so not as "user:password".
-bool is_host(std::string_view text) {
-  const size_t colon = text.rfind(':');
-  if (text.find('@') != std::string_view::npos) return false;
-  if (colon == std::string_view::npos || text.ends_with(']')) return true;
-  return colon + 1 < text.size() && text.find_first_not_of("0123456789", colon + 1) == std::string_view::npos;
-}
-
-}  // namespace
 
 // None has a default, which keeps them out of the saved config of a run that is not tracked.
 namespace option {
@@ -51,7 +44,8 @@ SplitUri split_uri(const std::string& uri) {
   SplitUri parts;
   // People leave '@', '/' and '?' unescaped in passwords, so the last '@' ends them, unless a host came before.
   const size_t at = rest.rfind('@');
-  if (at != std::string::npos && !is_host(rest.substr(0, rest.find_first_of("/?")))) {
+  const std::string authority = rest.substr(0, rest.find_first_of("/?"));
+  if (at != std::string::npos && (authority.find('@') != std::string::npos || !is_host(authority))) {
     const size_t colon = std::min(rest.find(':'), at);
     parts.username = rest.substr(0, colon);
     if (colon < at) parts.password = rest.substr(colon + 1, at - colon - 1);

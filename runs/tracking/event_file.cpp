@@ -1,7 +1,9 @@
 #include "runs/tracking/event_file.h"
 
 #include <fmt/core.h>
+#include <google/protobuf/unknown_field_set.h>
 
+#include <bit>
 #include <ctime>
 #include <fstream>
 #include <utility>
@@ -24,7 +26,14 @@ enum ValueField { kTag = 1, kSimpleValue = 2 };
 enum SessionField { kStatus = 1 };
 constexpr int kSessionStart = 1;
 
-enum WireType { kVarint = 0, kEightBytes = 1, kCounted = 2, kFourBytes = 5 };
+// These few fields need no generated classes.
+using Message = google::protobuf::UnknownFieldSet;
+
+std::string encoded(const Message& message) {
+  std::string bytes;
+  message.SerializeToString(&bytes);
+  return bytes;
+}
 
 template <class Number>
 std::string bytes_of(Number number) {
@@ -32,27 +41,24 @@ std::string bytes_of(Number number) {
   return {reinterpret_cast<const char*>(&number), sizeof(number)};
 }
 
-std::string varint(uint64_t number) {
-  std::string bytes;
-  for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);
-  return bytes + static_cast<char>(number);
-}
-
-std::string field(int number, WireType type, const std::string& bytes) {
-  return varint(number << 3 | type) + (type == kCounted ? varint(bytes.size()) : "") + bytes;
-}
-
+// An event in TFRecord's frame.
 std::string event_record(double time, int64_t step, EventField kind, const std::string& content) {
-  const std::string event = field(kWallTime, kEightBytes, bytes_of(time)) + field(kStep, kVarint, varint(step)) +
-                            field(kind, kCounted, content);
-  const std::string length = bytes_of<uint64_t>(event.size());
-  return length + bytes_of(masked_checksum(length)) + event + bytes_of(masked_checksum(event));
+  Message event;
+  event.AddFixed64(kWallTime, std::bit_cast<uint64_t>(time));
+  event.AddVarint(kStep, step);
+  event.AddLengthDelimited(kind, content);
+  const std::string bytes = encoded(event);
+  const std::string length = bytes_of<uint64_t>(bytes.size());
+  return length + bytes_of(masked_checksum(length)) + bytes + bytes_of(masked_checksum(bytes));
 }
 
 std::string scalar_record(const Point& point) {
-  const std::string value =
-      field(kTag, kCounted, point.name) + field(kSimpleValue, kFourBytes, bytes_of(static_cast<float>(point.value)));
-  return event_record(point.time, point.step, kSummary, field(kValue, kCounted, value));
+  Message value;
+  value.AddLengthDelimited(kTag, point.name);
+  value.AddFixed32(kSimpleValue, std::bit_cast<uint32_t>(static_cast<float>(point.value)));
+  Message summary;
+  summary.AddLengthDelimited(kValue, encoded(value));
+  return event_record(point.time, point.step, kSummary, encoded(summary));
 }
 
 std::string mark_of(const std::string& run_id) { return "." + run_id + "."; }
@@ -89,8 +95,10 @@ void EventFile::begin(const StoredRun& run, const std::string& events) {
       folder_ / fmt::format("{}{}{}{:04}", kNamePrefix, std::time(nullptr), mark, run.record.starts.size());
   const double started = unix_seconds(run.record.started);
   // A session that starts at step 0 makes a TensorBoard that is running forget what the earlier files held.
+  Message session;
+  session.AddVarint(kStatus, kSessionStart);
   write_file(path, event_record(started, 0, kFileVersion, "brain.Event:2") +
-                       event_record(started, 0, kSessionLog, field(kStatus, kVarint, varint(kSessionStart))) + events);
+                       event_record(started, 0, kSessionLog, encoded(session)) + events);
   for (const fs::directory_entry& entry : fs::directory_iterator(folder_)) {
     if (entry.path() != path && is_event_file_of(run.record.id, entry.path())) fs::remove(entry);
   }

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "base/interrupt.h"
+#include "base/url_secrets.h"
 #include "base/wording.h"
 #include "config/json.h"
 
@@ -96,16 +97,12 @@ struct MlflowClient::Exchange {
   }
 };
 
-void MlflowClient::Closer::operator()(void* handle) const { curl_easy_cleanup(handle); }
-
 MlflowClient::MlflowClient(MlflowAccess access, Patience patience)
-    : access_(std::move(access)), patience_(std::move(patience)) {
+    : access_(std::move(access)), patience_(std::move(patience)), handle_(nullptr, curl_easy_cleanup) {
   static const CURLcode initialised = curl_global_init(CURL_GLOBAL_DEFAULT);
   if (initialised == CURLE_OK) handle_.reset(curl_easy_init());
   if (!handle_) throw Error("libcurl could not be started", "check its installation, or give --disable-mlflow");
 }
-
-MlflowClient::~MlflowClient() = default;
 
 void MlflowClient::prepare(Exchange& exchange, const std::string& url, const char* content_type) {
   CURL* curl = handle_.get();
@@ -161,14 +158,14 @@ Value MlflowClient::perform(Exchange& exchange) {
 }
 
 MlflowFailure MlflowClient::refusal(long status, const std::string& body) const {
-  Value answer = json_or_null(body);
-  if (!answer.is_map()) answer = Value::map();
-  const std::string said =
-      with_secret_hidden(with_secret_hidden(answer["message"].text(), access_.password), access_.token);
+  const Value answer = json_or_null(body);
+  // The server may repeat what it was given.
+  std::string said = answer.at("message").text();
+  for (const std::string& secret : {access_.password, access_.token}) said = replace_all(said, secret, kHiddenSecret);
   MlflowFailure failure(fmt::format("MLflow at {} answered with status {}{}", uri(), status,
                                     said.empty() ? "" : ": " + printable(said.substr(0, kMostQuotedBytes))),
                         hint_for(status));
-  failure.code = answer["error_code"].text();
+  failure.code = answer.at("error_code").text();
   failure.may_pass = std::ranges::count(kPassingStatuses, status) > 0;
   curl_off_t pause = 0;
   curl_easy_getinfo(handle_.get(), CURLINFO_RETRY_AFTER, &pause);

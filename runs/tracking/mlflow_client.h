@@ -19,6 +19,8 @@ class MlflowFailure : public Error {
   std::string code;        // MLflow's own, such as RESOURCE_DOES_NOT_EXIST
   bool may_pass = false;   // the server is down, slow or busy, and did not refuse
   double asked_pause = 0;  // seconds, from Retry-After
+
+  bool is_unknown_id() const { return code == "RESOURCE_DOES_NOT_EXIST" || code == "INVALID_PARAMETER_VALUE"; }
 };
 
 class MlflowClient {
@@ -27,9 +29,6 @@ class MlflowClient {
   using Patience = std::function<bool(bool upload_advanced)>;
 
   MlflowClient(MlflowAccess access, Patience patience);
-  ~MlflowClient();
-  MlflowClient(const MlflowClient&) = delete;
-  MlflowClient& operator=(const MlflowClient&) = delete;
 
   const std::string& uri() const { return access_.uri; }
 
@@ -44,9 +43,6 @@ class MlflowClient {
 
  private:
   struct Exchange;
-  struct Closer {
-    void operator()(void* handle) const;
-  };
 
   void prepare(Exchange& exchange, const std::string& url, const char* content_type);
   config::Value perform(Exchange& exchange);
@@ -54,7 +50,7 @@ class MlflowClient {
 
   MlflowAccess access_;
   Patience patience_;
-  std::unique_ptr<void, Closer> handle_;  // keeps the connection open between calls
+  std::unique_ptr<void, void (*)(void*)> handle_;  // keeps the connection open between calls
 };
 
 // A patience that lasts until Ctrl-C.

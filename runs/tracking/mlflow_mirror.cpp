@@ -44,12 +44,6 @@ constexpr size_t kMostTagBytes = 5000;
 constexpr std::array kSentFiles = {kRunConfigName, kMetricsFileName, kProgressFileName,
                                    kSplitFileName, kReportFileName,  kModelFileName};
 
-const Value& field(const Value& object, std::string_view key) {
-  static const Value nothing;
-  const Value* found = object.find(key);
-  return found == nullptr ? nothing : *found;
-}
-
 // Protocol buffers may write a long number as text.
 int64_t whole_number(const Value& value) { return std::strtoll(value.text().c_str(), nullptr, 10); }
 
@@ -57,7 +51,7 @@ int64_t milliseconds(double seconds) { return std::llround(seconds * 1000); }
 
 Parameters texts_in(const Value& list) {
   Parameters texts;
-  for (const Value& item : list.items()) texts[field(item, "key").text()] = field(item, "value").text();
+  for (const Value& item : list.items()) texts[item.at("key").text()] = item.at("value").text();
   return texts;
 }
 
@@ -70,16 +64,16 @@ std::vector<Value> items_of(const Parameters& texts) {
 // What the server has of a run.
 struct RemoteRun {
   explicit RemoteRun(const Value& run)
-      : info(field(run, "info")),
-        id(field(info, "run_id").text()),
-        parameters(texts_in(field(field(run, "data"), "params"))),
-        tags(texts_in(field(field(run, "data"), "tags"))) {
-    for (const Value& metric : field(field(run, "data"), "metrics").items()) {
-      last_steps[field(metric, "key").text()] = whole_number(field(metric, "step"));
+      : info(run.at("info")),
+        id(info.at("run_id").text()),
+        parameters(texts_in(run.at("data").at("params"))),
+        tags(texts_in(run.at("data").at("tags"))) {
+    for (const Value& metric : run.at("data").at("metrics").items()) {
+      last_steps[metric.at("key").text()] = whole_number(metric.at("step"));
     }
   }
 
-  bool is_deleted() const { return field(info, "lifecycle_stage").text() == "deleted"; }
+  bool is_deleted() const { return info.at("lifecycle_stage").text() == "deleted"; }
   bool was_written_to() const { return tags.contains(kStatusTag); }
   bool has_tag(const std::string& key, const std::string& text) const {
     return tags.contains(key) && tags.at(key) == text;
@@ -93,12 +87,12 @@ struct RemoteRun {
 };
 
 std::string id_if_active(const MlflowClient& client, const Value& experiment) {
-  if (field(experiment, "lifecycle_stage").text() == "deleted") {
+  if (experiment.at("lifecycle_stage").text() == "deleted") {
     throw MlflowFailure(
-        fmt::format("the experiment '{}' was deleted at {}", printable(field(experiment, "name").text()), client.uri()),
+        fmt::format("the experiment '{}' was deleted at {}", printable(experiment.at("name").text()), client.uri()),
         "restore it, or name another with mlflow.experiment_name");
   }
-  return field(experiment, "experiment_id").text();
+  return experiment.at("experiment_id").text();
 }
 
 std::string checked_id(MlflowClient& client, const Experiment& wanted) {
@@ -108,24 +102,24 @@ std::string checked_id(MlflowClient& client, const Experiment& wanted) {
   };
   Value experiment;
   try {
-    experiment = field(client.get("experiments/get", "experiment_id", wanted.id), "experiment");
+    experiment = client.get("experiments/get", "experiment_id", wanted.id).at("experiment");
   } catch (const MlflowFailure& failure) {
-    if (failure.code != "RESOURCE_DOES_NOT_EXIST" && failure.code != "INVALID_PARAMETER_VALUE") throw;
+    if (!failure.is_unknown_id()) throw;
     throw mismatch(client.uri() + " has no such experiment");
   }
-  if (const std::string name = field(experiment, "name").text(); !wanted.name.empty() && name != wanted.name)
+  if (const std::string name = experiment.at("name").text(); !wanted.name.empty() && name != wanted.name)
     throw mismatch(fmt::format("that is '{}', and MLFLOW_EXPERIMENT_NAME is '{}'", name, wanted.name));
   return id_if_active(client, experiment);
 }
 
 std::string id_by_name(MlflowClient& client, const std::string& name) {
   try {
-    return id_if_active(client, field(client.get("experiments/get-by-name", "experiment_name", name), "experiment"));
+    return id_if_active(client, client.get("experiments/get-by-name", "experiment_name", name).at("experiment"));
   } catch (const MlflowFailure& failure) {
     if (failure.code != "RESOURCE_DOES_NOT_EXIST") throw;
   }
   try {
-    return field(client.post("experiments/create", Value::map({{"name", name}})), "experiment_id").text();
+    return client.post("experiments/create", Value::map({{"name", name}})).at("experiment_id").text();
   } catch (MlflowFailure& failure) {
     // Jobs that start together all try to create it.
     if (failure.code == "RESOURCE_ALREADY_EXISTS") failure.may_pass = true;
@@ -139,7 +133,7 @@ std::optional<RemoteRun> find_run(MlflowClient& client, const StoredRun& run, co
                                              {"filter", fmt::format("tags.`{}` = '{}'", kIdTag, run.record.id)},
                                              {"run_view_type", "ALL"}}));
   std::vector<RemoteRun> runs;
-  for (const Value& item : field(found, "runs").items()) runs.emplace_back(item);
+  for (const Value& item : found.at("runs").items()) runs.emplace_back(item);
   std::erase_if(runs, [](const RemoteRun& each) { return each.is_deleted() && !each.was_written_to(); });
   if (runs.empty()) return std::nullopt;
   std::ranges::sort(
@@ -158,24 +152,17 @@ std::optional<RemoteRun> find_run(MlflowClient& client, const StoredRun& run, co
 RemoteRun create_run(MlflowClient& client, const StoredRun& run, const std::string& experiment) {
   Parameters tags = {{kIdTag, run.record.id}, {"mlflow.source.name", "delta"}, {"mlflow.source.type", "LOCAL"}};
   if (const std::string user = environment_variable("USER"); !user.empty()) tags["mlflow.user"] = user;
-  return RemoteRun(
-      field(client.post("runs/create", Value::map({{"experiment_id", experiment},
-                                                   {"run_name", name_of(run)},
-                                                   {"start_time", milliseconds(unix_seconds(run.record.started))},
-                                                   {"tags", Value::list(items_of(tags))}})),
-            "run"));
+  const Value request = Value::map({{"experiment_id", experiment},
+                                    {"run_name", name_of(run)},
+                                    {"start_time", milliseconds(unix_seconds(run.record.started))},
+                                    {"tags", Value::list(items_of(tags))}});
+  return RemoteRun(client.post("runs/create", request).at("run"));
 }
 
 const char* mlflow_status(RunStatus status) {
-  switch (status) {
-    case RunStatus::running: return "RUNNING";
-    case RunStatus::finished: return "FINISHED";
-    case RunStatus::failed: return "FAILED";
-    case RunStatus::interrupted:
-    case RunStatus::stopped:
-    case RunStatus::killed: break;
-  }
-  return "KILLED";
+  if (status == RunStatus::running) return "RUNNING";
+  if (status == RunStatus::finished) return "FINISHED";
+  return status == RunStatus::failed ? "FAILED" : "KILLED";
 }
 
 Value json_number(double number) {
@@ -236,17 +223,17 @@ class Update {
 
   void send_status() {
     Value request = Value::map({{"run_id", remote_.id}, {"status", mlflow_status(run_.record.status)}});
-    bool differs = request["status"].text() != field(remote_.info, "status").text();
+    bool differs = request["status"].text() != remote_.info.at("status").text();
     if (run_.record.status != RunStatus::running) {
       request["end_time"] = milliseconds(last_activity(run_));
-      differs = differs || request["end_time"].integer() != whole_number(field(remote_.info, "end_time"));
+      differs = differs || request["end_time"].integer() != whole_number(remote_.info.at("end_time"));
     }
     if (differs) client_.post("runs/update", request);
   }
 
   // Gives the server's refusal, which must not keep the rest of the run from it.
   std::optional<Error> send_files() {
-    const std::string location = field(remote_.info, "artifact_uri").text();
+    const std::string location = remote_.info.at("artifact_uri").text();
     const std::optional<std::string> address = client_.upload_address(location);
     if (!address) {
       return Error(
@@ -332,7 +319,7 @@ config::Config with_destination_of(const StoredRun& run, config::Config config) 
 }
 
 Parameters fetch_parameters(MlflowClient& client, const std::string& mlflow_run_id) {
-  const RemoteRun remote(field(client.get("runs/get", "run_id", mlflow_run_id), "run"));
+  const RemoteRun remote(client.get("runs/get", "run_id", mlflow_run_id).at("run"));
   if (remote.tags.contains(kIdTag) && !remote.tags.contains(kCompleteTag)) {
     throw Error(fmt::format("the MLflow run {} does not have all of its parameters yet", mlflow_run_id),
                 "wait for it, or send the rest with 'delta send RUN'");

@@ -12,6 +12,7 @@
 #include "base/environment.h"
 #include "base/interrupt.h"
 #include "base/system/sockets.h"
+#include "base/url_secrets.h"
 #include "base/wording.h"
 #include "runs/config/tracking_options.h"
 #include "runs/tracking/mlflow_client.h"
@@ -131,7 +132,7 @@ std::string MlflowServer::last_words() const {
   text.resize(std::max<int64_t>(0, output_.read_at(start, std::as_writable_bytes(std::span(text)))));
   const SplitUri store = split_uri(settings_.store.value_or(""));
   for (const std::string& secret : {store.password, percent_decoded(store.password), store.query}) {
-    text = with_secret_hidden(text, secret);
+    text = replace_all(text, secret, kHiddenSecret);
   }
   std::vector<std::string> lines;
   for (const std::string& line : split_text(text, '\n')) lines.push_back("\n  " + printable(line));

@@ -1,13 +1,15 @@
 #include "runs/tracking/mlflow_settings.h"
 
+#include <curl/curl.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <filesystem>
+#include <memory>
 
 #include "base/environment.h"
+#include "base/files/places.h"
 #include "base/wording.h"
 #include "runs/config/tracking_options.h"
 
@@ -57,8 +59,7 @@ Place place_of(const NamedUri& uri) {
 
 std::string file_in_variable(const char* name) {
   const std::string path = environment_variable(name);
-  std::error_code unreachable;
-  if (!path.empty() && !std::filesystem::is_regular_file(path, unreachable)) {
+  if (!path.empty() && !is_file(path)) {
     throw Error(fmt::format("{} names '{}', which is no file", name, path),
                 "name a certificate in PEM format, or unset it");
   }
@@ -121,25 +122,8 @@ Experiment experiment_of(const config::Config& config) {
 }
 
 std::string percent_decoded(const std::string& text) {
-  std::string plain;
-  for (size_t index = 0; index < text.size(); ++index) {
-    unsigned char byte = 0;
-    const char* digits = text.data() + index + 1;
-    const bool is_escape = text[index] == '%' && index + 2 < text.size() &&
-                           std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    plain += is_escape ? static_cast<char>(byte) : text[index];
-    if (is_escape) index += 2;
-  }
-  return plain;
-}
-
-std::string with_secret_hidden(std::string text, const std::string& secret) {
-  if (secret.empty()) return text;
-  const std::string stars = "***";
-  for (size_t at = text.find(secret); at != std::string::npos; at = text.find(secret, at + stars.size())) {
-    text.replace(at, secret.size(), stars);
-  }
-  return text;
+  const std::unique_ptr<char, void (*)(void*)> plain(curl_easy_unescape(nullptr, text.c_str(), 0, nullptr), curl_free);
+  return plain ? plain.get() : text;
 }
 
 }  // namespace delta::ml

@@ -38,7 +38,4 @@ std::string experiment_name(const config::Config& config);
 
 std::string percent_decoded(const std::string& text);
 
-// For text from another program, which may repeat what it was given.
-std::string with_secret_hidden(std::string text, const std::string& secret);
-
 }  // namespace delta::ml

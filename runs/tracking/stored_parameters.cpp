@@ -35,7 +35,7 @@ Parameters parameters_on_server(const Config& local, const std::string& source) 
   try {
     return with_retries([&] { return fetch_parameters(client, source.substr(kMlflowPrefix.size())); });
   } catch (const MlflowFailure& failure) {
-    if (failure.code != "RESOURCE_DOES_NOT_EXIST" && failure.code != "INVALID_PARAMETER_VALUE") throw;
+    if (!failure.is_unknown_id()) throw;
     throw Error(fmt::format("MLflow at {} has no run '{}'", client.uri(), source.substr(kMlflowPrefix.size())),
                 "give the 32 digits that its page shows as Run ID");
   }

@@ -2,8 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <thread>
 #include <utility>
 
 #include "base/files/atomic_file.h"
@@ -11,9 +16,9 @@
 #include "base/files/staging.h"
 #include "base/interrupt.h"
 #include "base/log.h"
+#include "base/wording.h"
 #include "runs/config/tracking_options.h"
 #include "runs/folder/run_files.h"
-#include "runs/tracking/background_job.h"
 #include "runs/tracking/event_file.h"
 #include "runs/tracking/mlflow_mirror.h"
 #include "runs/tracking/series.h"
@@ -24,8 +29,53 @@ namespace delta::ml {
 class Tracking::Follower {
  public:
   virtual ~Follower() = default;
-  virtual void refresh() = 0;
+
+  void start() {
+    thread_ = std::jthread([this](const std::stop_token& stop) { keep_up(stop); });
+  }
+
+  // Requests that come during an update or a pause make one more update.
+  void request_update() {
+    const std::lock_guard lock(mutex_);
+    is_requested_ = true;
+    changed_.notify_one();
+  }
+
+  // Calls stop(), and makes the last update.
   virtual void close() = 0;
+
+ protected:
+  // Does not throw. After a failure it gives the least pause before the next try, in seconds.
+  virtual std::optional<double> update() = 0;
+  // Waits for the update in progress, and begins no other. It must come before what update() uses is destroyed.
+  void stop() { thread_ = {}; }
+
+ private:
+  void keep_up(const std::stop_token& stop) {
+    // In seconds. Pauses double from the first to the longest, and a server may ask for more.
+    constexpr double kFirstPause = 1;
+    constexpr double kLongestPause = 30;
+    constexpr double kLongestAskedPause = 600;
+    double pause = kFirstPause;
+    std::unique_lock lock(mutex_);
+    while (changed_.wait(lock, stop, [&] { return is_requested_; }) && !stop.stop_requested()) {
+      is_requested_ = false;
+      lock.unlock();
+      const std::optional<double> asked = update();
+      lock.lock();
+      if (asked) {
+        is_requested_ = true;
+        const std::chrono::duration<double> seconds(std::clamp(*asked, pause, kLongestAskedPause));
+        changed_.wait_for(lock, stop, seconds, [] { return false; });
+      }
+      pause = asked ? std::min(2 * pause, kLongestPause) : kFirstPause;
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  bool is_requested_ = true;
+  std::jthread thread_;
 };
 
 namespace {
@@ -52,9 +102,7 @@ bool writes_events(const Config& config) {
 
 std::string as_shell_word(const std::string& word) {
   if (word.find_first_of(" \t\n'\"\\$&|;<>()*?[]{}!#`~") == std::string::npos) return word;
-  std::string quoted = "'";
-  for (const char letter : word) quoted += letter == '\'' ? "'\\''" : std::string(1, letter);
-  return quoted + "'";
+  return "'" + replace_all(word, "'", "'\\''") + "'";
 }
 
 // Event files grow, and a bucket's objects cannot. So for a bucket they are written on the disk, and uploaded whole.
@@ -65,12 +113,11 @@ class EventFollower final : public Tracking::Follower {
         url_(is_bucket_url(events) ? events : fs::path()),
         local_(url_.empty() ? events : place_for_unsent(url_)),
         file_(local_) {}
-
-  void refresh() override { job_.request(); }
+  ~EventFollower() override { stop(); }
 
   void close() override {
-    job_.stop();
-    const bool has_failed = write().has_value();
+    stop();
+    const bool has_failed = update().has_value();
     if (url_.empty()) return;
     if (has_failed) {
       log::warning(
@@ -83,7 +130,7 @@ class EventFollower final : public Tracking::Follower {
   }
 
  private:
-  std::optional<double> write() {
+  std::optional<double> update() override {
     try {
       const StoredRun run = read_run(folder_);
       file_.update(run);
@@ -129,7 +176,6 @@ class EventFollower final : public Tracking::Follower {
   fs::path sent_name_;
   uintmax_t sent_size_ = 0;
   bool has_warned_ = false;
-  BackgroundJob job_{[this] { return write(); }};
 };
 
 class MlflowFollower final : public Tracking::Follower {
@@ -138,12 +184,11 @@ class MlflowFollower final : public Tracking::Follower {
       : folder_(std::move(run_folder)),
         experiment_(std::move(experiment)),
         client_(access, [this](bool upload_advanced) { return keeps_waiting(upload_advanced); }) {}
-
-  void refresh() override { job_.request(); }
+  ~MlflowFollower() override { stop(); }
 
   void close() override {
     deadline_ = Clock::now() + kLastWait;
-    job_.stop();
+    stop();
     std::optional<MlflowFailure> failure = send();
     // A server that is restarting, or a connection that has gone stale, deserves one more try.
     if (failure && failure->may_pass && failure->asked_pause == 0 && keeps_waiting(false)) failure = send();
@@ -185,7 +230,7 @@ class MlflowFollower final : public Tracking::Follower {
   }
 
   // An outage is told once, and so is its end.
-  std::optional<double> send_live() {
+  std::optional<double> update() override {
     const std::optional<MlflowFailure> failure = send();
     if (failure && !is_behind_ && !is_closing()) {
       log::warning(failure->what(), failure->hint() + "; training goes on, and MLflow catches up when it can");
@@ -203,7 +248,6 @@ class MlflowFollower final : public Tracking::Follower {
   Clock::time_point files_due_ = Clock::now();
   bool is_behind_ = false;
   bool has_told_of_files_ = false;
-  BackgroundJob job_{[this] { return send_live(); }};
 };
 
 fs::path event_folder(const Config& config, const fs::path& run_folder) {
@@ -253,12 +297,13 @@ Tracking::Tracking(const Config& config, const fs::path& run_folder) {
   if (const auto access = mlflow_is_disabled(config) ? std::nullopt : mlflow_access(config)) {
     followers_.push_back(std::make_unique<MlflowFollower>(run_folder, *access, experiment_of(config)));
   }
+  for (const auto& follower : followers_) follower->start();
 }
 
 Tracking::~Tracking() { close(); }
 
 void Tracking::refresh() {
-  for (const auto& follower : followers_) follower->refresh();
+  for (const auto& follower : followers_) follower->request_update();
 }
 
 void Tracking::close() {

@@ -3,7 +3,6 @@
 
 #include <chrono>
 
-#include "base/files/output_guard.h"
 #include "tests/support/checks.h"
 
 namespace delta {

@@ -136,5 +136,21 @@ TEST(Wording, SuggestsOnlyNamesThatAreClose) {
   EXPECT_EQ(suggest_name("banana", {"steps", "epochs"}), "use one of: steps, epochs");
 }
 
+TEST(Wording, SplitsAndReplaces) {
+  EXPECT_EQ(split_text("a::b:", ':'), (std::vector<std::string>{"a", "", "b"}));
+  EXPECT_TRUE(split_text("", ':').empty());
+  EXPECT_EQ(replace_all("a{b{", "{", "{{"), "a{{b{{");
+  EXPECT_EQ(replace_all("abc", "", "x"), "abc");
+}
+
+TEST(Wording, WalksUtf8AndSurvivesOtherBytes) {
+  EXPECT_EQ(characters_of("a\xE2\x82\xAC\xE9z"), (std::vector<std::string_view>{"a", "\xE2\x82\xAC", "\xE9", "z"}));
+  EXPECT_EQ(character_start("a\xE2\x82\xACz", 3), 1);
+  EXPECT_EQ(character_start("a\xE2\x82\xACz", 4), 4);
+  EXPECT_EQ(character_start("a", 9), 1);
+  EXPECT_TRUE(is_utf8("a\xE2\x82\xAC"));
+  for (const char* broken : {"caf\xE9", "\xC0\xAF", "\xED\xA0\x80"}) EXPECT_FALSE(is_utf8(broken)) << broken;
+}
+
 }  // namespace
 }  // namespace delta::testing

@@ -62,6 +62,7 @@ TEST_F(Includes, SlipsPointAtTheirLine) {
   write("b.yaml", "\ninclude: ./main.yaml");
   EXPECT_TRUE(fails_with([&] { load("include: b.yaml"); }, {"b.yaml:2", "includes itself", "main.yaml -> "}));
   EXPECT_TRUE(fails_with([&] { load("\ninclude: absent.yaml"); }, {"main.yaml:2", "absent.yaml' does not exist"}));
+  EXPECT_TRUE(fails_with([&] { load("include: mian.yaml"); }, {"main.yaml:1", "did you mean 'main.yaml'?"}));
   EXPECT_TRUE(fails_with([&] { load("include: absent/*.yaml"); }, {"main.yaml:1", "no file to include"}));
   EXPECT_TRUE(fails_with([&] { load("include: {a: 1}"); }, {"main.yaml:1", "must be a path"}));
   EXPECT_TRUE(fails_with([&] { load("train:\n  epochs: '{{ 1 - 1 }}'"); }, {"main.yaml:2", "1 or more, but got 0"}));

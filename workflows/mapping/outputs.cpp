@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/files/atomic_file.h"
-#include "base/files/output_guard.h"
 #include "base/files/places.h"
 #include "base/wording.h"
 #include "cluster/shards/scene_share.h"
