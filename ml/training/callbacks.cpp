@@ -12,7 +12,6 @@
 #include "base/wording.h"
 #include "config/component.h"
 #include "config/json_schema.h"
-#include "config/text_file.h"
 
 namespace delta::ml {
 

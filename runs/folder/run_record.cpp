@@ -16,7 +16,6 @@
 #include "base/url_secrets.h"
 #include "config/json.h"
 #include "config/secrets.h"
-#include "config/text_file.h"
 #include "runs/folder/run_files.h"
 
 namespace delta::ml {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "base/files/output_guard.h"
+#include "base/files/atomic_file.h"
 #include "base/files/places.h"
 #include "base/log.h"
 #include "base/version.h"
@@ -14,7 +14,6 @@
 #include "cluster/shards/rank_share.h"
 #include "config/layers/includes.h"
 #include "config/secrets.h"
-#include "config/text_file.h"
 #include "config/yaml.h"
 #include "imagery/gdal/input_changes.h"
 #include "ml/options/data_options.h"
@@ -73,7 +72,7 @@ void check_something_learns(const Network& network, const Preparation& prepared)
 void check_config(const Config& config) {
   check_secrets_are_given(config);
   check_tracking(config);
-  if (config::is_utf8(config::to_yaml(config.resolved()))) return;
+  if (is_utf8(config::to_yaml(config.resolved()))) return;
   throw Error("a path or a name in the config is not UTF-8 text, so the run could not be read again",
               "rename the folder or file, or reach it through a link with a plain name");
 }

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/files/atomic_file.h"
-#include "base/files/output_guard.h"
 #include "base/files/places.h"
 #include "base/fingerprint.h"
 #include "base/wording.h"
