@@ -7,8 +7,8 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/files/atomic_file.h"
 #include "base/files/buckets.h"
-#include "base/files/output_guard.h"
 #include "base/files/places.h"
 #include "base/fingerprint.h"
 #include "imagery/gdal/gdal_api.h"

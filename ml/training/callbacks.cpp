@@ -183,7 +183,7 @@ void log_to_csv(const CallbackCall& call) {
   const std::string path = call.get(kFileName);
   // At the first call, so that every checkpoint has the rows that were there before the run.
   if (!call.memory.table) {
-    call.memory.table = call.get(kAppend) && path_exists(path) ? config::read_text_file(path, "log") : "";
+    call.memory.table = call.get(kAppend) && path_exists(path) ? read_text_file(path, "log") : "";
   }
   if (call.event.kind != CallbackEvent::Kind::after_row || !call.event.ends_epoch) return;
   const std::string separator = call.get(kSeparator);
