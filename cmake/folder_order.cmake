@@ -79,6 +79,7 @@ set(folders
   workflows/mapping
   workflows/preparation
   workflows/training
+  workflows/export
   workflows/assessment
   workflows/inspection
   workflows/benchmark
