@@ -1,110 +1,295 @@
+// Each part of a description lists its fields once, for reading and for writing, in the order of the file.
 #include "formats/native/description.h"
 
 #include <fmt/core.h>
 
-#include "formats/native/description_fields.h"
-#include "formats/native/input_description.h"
+#include <algorithm>
+#include <optional>
+#include <variant>
+
+#include "config/types.h"
 
 namespace delta::ml {
 namespace {
 
 using config::Value;
-using description::enum_field;
-using description::field;
-using description::part;
-using description::word_for;
+using Words = std::vector<std::string>;
 
-bool is_set(const Value& map, const char* key) {
-  return map.find(key) != nullptr && field(map, key, config::boolean());
-}
-
-Value describe_classes(const imagery::ClassTable& classes) {
-  Value list = Value::list();
-  for (const imagery::MapClass& each : classes) {
-    Value map = Value::map({{"value", each.value},
-                            {"name", each.name},
-                            {"color", imagery::format_color(each.color)},
-                            {"weight", each.weight}});
-    if (each.label_color) map["label_color"] = imagery::format_color(*each.label_color);
-    list.items().push_back(map);
-  }
-  return list;
-}
-
-imagery::ClassTable read_classes(const Value& list) {
-  imagery::ClassTable classes;
-  for (const Value& map : list.items()) {
-    imagery::MapClass each{.value = field(map, "value", config::integer(INT32_MIN, UINT32_MAX)),
-                           .name = field(map, "name", config::text()),
-                           .color = field(map, "color", config::color()),
-                           .weight = field(map, "weight", config::number(config::kNotNegative))};
-    if (map.find("label_color") != nullptr) each.label_color = field(map, "label_color", config::color());
-    if (!classes.empty() && classes.back().value >= each.value) throw Error("its classes are not in order");
-    classes.push_back(each);
-  }
-  if (classes.empty()) throw Error("its description has no classes");
-  return classes;
-}
-
+// Each list is in the order of its enumeration.
+const Words kNodataSources = {"file", "none", "given"};
+const Words kNodataRules = {"all", "any"};
+const Words kAlphaUses = {"auto", "mask", "data"};
+const Words kResamplings = {"nearest", "bilinear", "cubic", "average"};
+const Words kFills = {"mean", "nodata"};
 // The kind of output whose classes have targets. The other kinds are the tasks' names.
 constexpr const char* kTargetsKind = "targets";
 
-Value describe_output(const Model& model) {
-  const OutputDescription& output = model.output;
-  const Task& task = *output.task;
-  Value map = Value::map({{"kind", output.targets.empty() ? task.name : kTargetsKind}, {"logits", output.logits}});
-  if (task.has_classes) map["classes"] = describe_classes(model.classes);
-  if (!task.stored().is_null()) map[task.name] = task.stored();
-  if (!output.targets.empty()) {
-    map["targets"] = Value::list();
-    for (const std::vector<double>& row : output.targets) map["targets"].items().push_back(config::list_of(row));
+template <class T>
+Value value_of(const T& member) {
+  if constexpr (requires { member.has_value(); }) {
+    return value_of(*member);
+  } else if constexpr (std::is_convertible_v<T, Value>) {
+    return member;
+  } else if constexpr (std::is_same_v<T, imagery::BandChoice>) {
+    return std::visit([](const auto& each) { return Value(each); }, member);
+  } else {
+    Value list = Value::list();
+    for (const auto& item : member) list.items().push_back(value_of(item));
+    return list;
   }
-  if (output.threshold != OutputDescription().threshold) map["threshold"] = output.threshold;
-  if (model.is_output_unclear) map["unclear"] = true;
-  return map;
 }
 
-OutputDescription read_output(const Value& map) {
-  std::vector<std::string> kinds;
+template <class T>
+T& made_present(std::optional<T>& member) {
+  return member ? *member : member.emplace();
+}
+
+template <class T>
+T read_field(const Value& map, std::string_view key, const config::Type<T>& type) {
+  try {
+    if (const Value* found = map.find(key)) return type.read(*found);
+  } catch (const config::Mismatch&) {
+    // The error below says what is needed.
+  }
+  throw Error(fmt::format("its description lacks '{}' as {}", key, type.description.words));
+}
+
+Value read_part(const Value& map, std::string_view key) { return read_field(map, key, config::any("a map or list")); }
+
+// Reads members from a map if it has a `source`, and otherwise writes them to one.
+struct Fields {
+  const Value* source = nullptr;
+  Value written = Value::map();
+
+  // Whether the map has that key, or is to have it.
+  bool has(const char* key, bool is_wanted) const {
+    return source != nullptr ? source->find(key) != nullptr : is_wanted;
+  }
+
+  template <class Member, class T>
+  void spelt(const char* key, Member& member, const config::Type<T>& type, Value spelling) {
+    if (source == nullptr) written[key] = std::move(spelling);
+    if (source != nullptr) member = static_cast<Member>(read_field(*source, key, type));
+  }
+  template <class Member, class T>
+  void required(const char* key, Member& member, const config::Type<T>& type) {
+    spelt(key, member, type, source != nullptr ? Value() : value_of(member));
+  }
+  // It is left out where it is unset, empty, zero or false.
+  template <class Member, class T>
+  void optional(const char* key, Member& member, const config::Type<T>& type) {
+    if (has(key, member != Member())) required(key, member, type);
+  }
+  template <class Enum>
+  void word(const char* key, Enum& member, const Words& words) {
+    std::string text = words.at(static_cast<size_t>(member));
+    required(key, text, config::one_of(words));
+    member = static_cast<Enum>(std::ranges::find(words, text) - words.begin());
+  }
+
+  // `list` is called with the Fields of the member's own map, and the member.
+  template <class T, class List>
+  void object(const char* key, T& member, List list) {
+    const Value map = source != nullptr ? read_part(*source, key) : Value();
+    written[key] = within(map, member, list);
+  }
+  template <class T, class List>
+  void objects(const char* key, std::vector<T>& members, List list) {
+    Value maps = source != nullptr ? read_part(*source, key) : Value::list(std::vector<Value>(members.size()));
+    members.resize(maps.items().size());
+    for (size_t index = 0; index < members.size(); ++index)
+      maps.items()[index] = within(maps.items()[index], members[index], list);
+    written[key] = std::move(maps);
+  }
+
+ private:
+  template <class T, class List>
+  Value within(const Value& map, T& member, List list) const {
+    Fields inner{source != nullptr ? &map : nullptr};
+    list(inner, member);
+    return std::move(inner.written);
+  }
+};
+
+config::Type<imagery::BandChoice> band_choice() {
+  return {{"a band's number or name"}, [](const Value& band) -> imagery::BandChoice {
+            if (band.is_text()) return band.text();
+            return static_cast<int>(config::integer(1, 65535).read(band));
+          }};
+}
+
+void step_fields(Fields& fields, imagery::PreprocessingStep& step) {
+  fields.word("name", step.kind, imagery::preprocessing_step_names());
+  fields.required("arguments", step.arguments, config::one_or_more(config::number()));
+  if (fields.source != nullptr && !has_usable_arguments(step))
+    throw Error("its description has a preprocessing step with wrong arguments");
+}
+
+void mask_fields(Fields& fields, std::vector<int64_t>& values, std::vector<int64_t>& bits) {
+  fields.required("mask_values", values, config::one_or_more(config::integer()));
+  fields.required("mask_bits", bits, config::one_or_more(config::integer(0, 23)));
+}
+
+void nodata_fields(Fields& fields, imagery::NodataValue& nodata) {
+  fields.word("nodata_source", nodata.source, kNodataSources);
+  fields.required("nodata_value", nodata.value, config::number());
+}
+
+void reading_fields(Fields& fields, imagery::Reading& reading) {
+  fields.optional("band_names", reading.band_names, config::one_or_more(config::text()));
+  fields.optional("subdatasets", reading.subdatasets, config::one_or_more(config::text()));
+  fields.optional("scale", reading.scale, config::number(config::kPositive));
+  fields.optional("offset", reading.offset, config::number());
+  fields.optional("quality_mask", reading.quality_mask, config::boolean());
+  if (fields.has("resampling", reading.resampling.has_value()))
+    fields.word("resampling", made_present(reading.resampling), kResamplings);
+  if (fields.has("mask_band", reading.mask && reading.mask->band)) {
+    imagery::MaskBand& mask = made_present(reading.mask);
+    fields.required("mask_band", mask.band, band_choice());
+    mask_fields(fields, mask.values, mask.bits);
+  }
+  fields.optional("expand_palette", reading.expand_palette, config::boolean());
+  if (fields.has("pixel_size", reading.pixel_size > 0))
+    fields.required("pixel_size", reading.pixel_size, config::number(config::kPositive));
+}
+
+void source_fields(Fields& fields, imagery::TrainedSource& source) {
+  fields.required("name", source.name, config::text());
+  fields.object("reading", source.reading, reading_fields);
+  fields.required("bands", source.bands, config::one_or_more(band_choice()));
+  fields.word("alpha", source.alpha, kAlphaUses);
+  fields.required("fills", source.fills, config::boolean());
+  mask_fields(fields, source.mask_values, source.mask_bits);
+  fields.optional("mask_band", source.mask_band, band_choice());
+  if (fields.has("nodata_source", source.nodata_value.has_value()))
+    nodata_fields(fields, made_present(source.nodata_value));
+  if (fields.has("nodata_rule", source.nodata_rule.has_value()))
+    fields.word("nodata_rule", made_present(source.nodata_rule), kNodataRules);
+}
+
+void band_fields(Fields& fields, InputBand& band, bool has_steps) {
+  fields.required("number", band.number, config::integer(1, 65535));
+  fields.required("name", band.name, config::text());
+  fields.required("mean", band.mean, config::number());
+  fields.required("deviation", band.deviation, config::number(config::kNotNegative));
+  fields.required("minimum", band.minimum, config::number());
+  fields.required("maximum", band.maximum, config::number());
+  fields.optional("common_name", band.common_name, config::text());
+  if (fields.has("wavelength", band.wavelength > 0))
+    fields.required("wavelength", band.wavelength, config::number(config::kPositive));
+  fields.optional("default_color", band.has_default_color, config::boolean());
+  fields.optional("units", band.units, config::text());
+  if (!has_steps) return;
+  fields.required("mean_after_steps", band.mean_after_steps, config::number());
+  fields.required("deviation_after_steps", band.deviation_after_steps, config::number(config::kNotNegative));
+}
+
+void index_fields(Fields& fields, imagery::BandIndex& index) {
+  fields.required("name", index.name, config::text());
+  fields.required("first", index.first, band_choice());
+  fields.required("second", index.second, band_choice());
+}
+
+// For a description that does not say. Only STAC items then gave a band a common name and no units.
+bool shows_listed_values(const InputDescription& inputs) {
+  return std::ranges::any_of(inputs.read_bands(), [&](const InputBand& band) {
+    const auto source =
+        std::ranges::find(inputs.sources, band.name.substr(0, band.name.find('.')), &imagery::TrainedSource::name);
+    const imagery::Reading& reading = source == inputs.sources.end() ? inputs.reading : source->reading;
+    if (band.units == "radiance") return band.common_name.find("lwir") == std::string::npos;
+    return band.units.empty() && !reading.offset && (!band.common_name.empty() || reading.scale);
+  });
+}
+
+void input_fields(Fields& fields, InputDescription& inputs) {
+  const bool reads = fields.source != nullptr;
+  const bool has_steps = reads ? !read_part(*fields.source, "steps").items().empty() : !inputs.steps.empty();
+  fields.required("file_bands", inputs.file_bands, config::integer(0, 65535));
+  fields.objects("bands", inputs.bands, [&](Fields& own, InputBand& band) { band_fields(own, band, has_steps); });
+  fields.objects("indices", inputs.indices, index_fields);
+  if (reads && inputs.bands.size() <= inputs.indices.size()) throw Error("its description has no bands");
+  fields.object("reading", inputs.reading, reading_fields);
+  nodata_fields(fields, inputs.validity.nodata_value);
+  fields.word("nodata_rule", inputs.validity.nodata_rule, kNodataRules);
+  fields.word("alpha", inputs.validity.alpha, kAlphaUses);
+  fields.word("fill", inputs.fill, kFills);
+  fields.required("raw_values", inputs.raw_values, config::boolean());
+  fields.required("pixel_size", inputs.pixel_size, config::number(config::kNotNegative));
+  fields.required("standardized", inputs.standardised, config::boolean());
+  fields.objects("steps", inputs.steps, step_fields);
+  const bool tells_listing = fields.has("listed_values", inputs.has_listed_values != shows_listed_values(inputs));
+  if (tells_listing) fields.required("listed_values", inputs.has_listed_values, config::boolean());
+  if (fields.has("sources", !inputs.sources.empty())) {
+    fields.required("grid", inputs.grid, config::text());
+    fields.objects("sources", inputs.sources, source_fields);
+  }
+  if (!tells_listing) inputs.has_listed_values = shows_listed_values(inputs);
+}
+
+void class_fields(Fields& fields, imagery::MapClass& each) {
+  fields.required("value", each.value, config::integer(INT32_MIN, UINT32_MAX));
+  fields.required("name", each.name, config::text());
+  fields.spelt("color", each.color, config::color(), imagery::format_color(each.color));
+  fields.required("weight", each.weight, config::number(config::kNotNegative));
+  if (fields.has("label_color", each.label_color.has_value()))
+    fields.spelt("label_color", each.label_color, config::color(), imagery::format_color(each.label_color.value_or(0)));
+}
+
+void output_fields(Fields& fields, Model& model) {
+  OutputDescription& output = model.output;
+  Words kinds;
   for (const TaskPtr& task : all_tasks()) kinds.push_back(task->name);
   kinds.insert(kinds.begin() + 1, kTargetsKind);
-  const std::string kind = field(map, "kind", config::one_of(kinds));
-  OutputDescription output{.logits = field(map, "logits", config::boolean())};
-  if (kind == kTargetsKind) {
-    output.targets = field(map, "targets", config::one_or_more(config::one_or_more(config::number())));
-  }
-  if (map.find("threshold") != nullptr) output.threshold = field(map, "threshold", config::number());
+  std::string kind = output.targets.empty() ? output.task->name : kTargetsKind;
+  fields.required("kind", kind, config::one_of(kinds));
   for (const TaskPtr& task : all_tasks()) {
-    if (task->name == kind) output.task = task->restored(map);
+    if (fields.source != nullptr && task->name == kind) output.task = task->restored(*fields.source);
   }
-  return output;
+  fields.required("logits", output.logits, config::boolean());
+  if (output.task->has_classes) fields.objects("classes", model.classes, class_fields);
+  if (!output.task->stored().is_null()) fields.written[output.task->name] = output.task->stored();
+  if (kind == kTargetsKind)
+    fields.required("targets", output.targets, config::one_or_more(config::one_or_more(config::number())));
+  if (fields.has("threshold", output.threshold != OutputDescription().threshold))
+    fields.required("threshold", output.threshold, config::number());
+  fields.optional("unclear", model.is_output_unclear, config::boolean());
+}
+
+void model_fields(Fields& fields, Model& model) {
+  fields.object("inputs", model.inputs, input_fields);
+  fields.object("output", model, output_fields);
+  if (fields.has("foreign", true)) fields.required("foreign", model.is_foreign, config::boolean());
+  std::array tile = {model.tile_size.rows, model.tile_size.columns};
+  fields.required("tile_size", tile, config::integer_pair(1, 65536));
+  model.tile_size = {tile[0], tile[1]};
+  if (fields.source != nullptr) model.network = read_layers(read_part(*fields.source, "layers"));
+  if (fields.source == nullptr) fields.written["layers"] = layers_as_config(model.network);
+  for (const auto& [key, maker] : {std::pair("from_onnx", Maker::onnx), std::pair("from_keras", Maker::keras)}) {
+    bool is_its_maker = model.is_foreign && model.maker == maker;
+    fields.optional(key, is_its_maker, config::boolean());
+    if (is_its_maker) model.maker = maker;
+  }
 }
 
 }  // namespace
 
 Value describe_model(const Model& model) {
-  Value description = Value::map({{"inputs", describe_inputs(model.inputs)},
-                                  {"output", describe_output(model)},
-                                  {"foreign", model.is_foreign},
-                                  {"tile_size", Value::list({model.tile_size.rows, model.tile_size.columns})},
-                                  {"layers", layers_as_config(model.network)}});
-  if (model.is_foreign && model.maker == Maker::onnx) description["from_onnx"] = true;
-  if (model.is_foreign && model.maker == Maker::keras) description["from_keras"] = true;
-  return description;
+  Model without_weights{model.network, model.inputs,     model.classes, model.tile_size,        {},
+                        model.output,  model.is_foreign, model.maker,   model.is_output_unclear};
+  Fields fields;
+  model_fields(fields, without_weights);
+  return std::move(fields.written);
 }
 
 Model read_description(const Value& description) {
-  const Value output = part(description, "output");
-  const auto tile = field(description, "tile_size", config::integer_pair(1, 65536));
-  Model model{.network = read_layers(part(description, "layers")),
-              .inputs = read_inputs(part(description, "inputs")),
-              .tile_size = {tile[0], tile[1]},
-              .output = read_output(output),
-              .is_foreign = is_set(description, "foreign"),
-              .is_output_unclear = is_set(output, "unclear")};
-  if (is_set(description, "from_onnx")) model.maker = Maker::onnx;
-  if (is_set(description, "from_keras")) model.maker = Maker::keras;
-  if (model.output.task->has_classes) model.classes = read_classes(part(output, "classes"));
+  Model model;
+  Fields fields{&description};
+  model_fields(fields, model);
+  // Refuses steps that are for another number of bands.
+  set_preprocessing(model.inputs.preprocessing(), model.inputs);
+  if (model.output.task->has_classes && model.classes.empty()) throw Error("its description has no classes");
+  if (std::ranges::adjacent_find(model.classes, std::greater_equal(), &imagery::MapClass::value) != model.classes.end())
+    throw Error("its classes are not in order");
   return model;
 }
 

@@ -1,7 +1,8 @@
 // The bands and units of training images, and of the images that their model is given.
 #include <fmt/core.h>
 
-#include "formats/native/input_description.h"
+#include "config/yaml.h"
+#include "formats/native/description.h"
 #include "imagery/rasters/raster_cache.h"
 #include "imagery/scenes/scene.h"
 #include "imagery/search/scene_search.h"
@@ -22,6 +23,21 @@ RasterRecipe image_of(GDALDataType type, double level, std::vector<std::string> 
           .type = type,
           .value = [=](int row, int, int) { return level * (1 + row / 8.0); },
           .band_names = names};
+}
+
+config::Value describe_model_of(const InputDescription& inputs) {
+  return describe_model({.network = read_layers(config::parse_yaml("[Input: {shape: [~, ~, 1]}, ReLU]")),
+                         .inputs = inputs,
+                         .classes = {{}},
+                         .tile_size = {8, 8}});
+}
+
+config::Value describe_inputs(const InputDescription& inputs) { return describe_model_of(inputs)["inputs"]; }
+
+InputDescription read_inputs(const config::Value& inputs) {
+  config::Value description = describe_model_of({});
+  description["inputs"] = inputs;
+  return read_description(description).inputs;
 }
 
 class TrainingBands : public testing::DataFolder {
