@@ -20,47 +20,14 @@ namespace fs = std::filesystem;
 // If it is null, a foreign model is read for its layers alone.
 using Describe = Model (*)(keras::Import);
 
-// Our own description leaves out the layers that were added for Keras.
-Model read_own_keras(keras::File file) {
-  const Metadata metadata = file.attributes;
-  Model model = described_model(metadata);
-  model.weights = keras::exported_weights(std::move(file), model.network);
-  check_checksum(metadata, model.weights);
-  check_model(model);
-  return model;
-}
-
-Model checked(Model foreign, Describe describe) {
-  if (describe != nullptr) {
-    check_model(foreign);
-  } else {
-    check_weights(foreign.weights, declared_weights(foreign.network));
-  }
-  return foreign;
-}
-
 Model read_keras(keras::File file, Describe describe) {
-  if (is_own_metadata(file.attributes)) return read_own_keras(std::move(file));
+  if (is_own_metadata(file.attributes)) return keras::read_own_export(std::move(file));
   keras::Import import = keras::import_layers(std::move(file));
-  return checked(describe != nullptr ? describe(std::move(import)) : std::move(import.model), describe);
+  return describe != nullptr ? describe(std::move(import)) : std::move(import.model);
 }
 
-Model read_own_onnx(onnx::OwnExport file) {
-  Model model = described_model(file.metadata);
-  model.weights = std::move(file.weights);
-  for (const WeightDeclaration& declared : model.shape().weights) {
-    Weight& weight = model.weights[declared.name];
-    if (Shape(declared.shape).elements() == std::ssize(weight.values)) weight.shape = declared.shape;
-  }
-  check_checksum(file.metadata, model.weights);
-  check_model(model);
-  return model;
-}
-
-Model read_onnx(const fs::path& path, Describe describe) {
-  std::optional<onnx::OwnExport> own = onnx::read_own_export(path, "delta.description");
-  Model model = own ? read_own_onnx(std::move(*own))
-                    : checked(describe != nullptr ? onnx::import_model(path) : onnx::import_layers(path), describe);
+Model read_onnx(const fs::path& path, bool needs_map) {
+  Model model = onnx::read_model(path, needs_map);
   // The parsed file lay between the weights, where freeing gives nothing back.
   return_freed_memory();
   return model;
@@ -79,17 +46,26 @@ fs::path model_file_at(const fs::path& path) {
 }
 
 Model read_model(const fs::path& file, Describe describe) {
-  if (keras::is_saved_model(file)) return read_keras(keras::read_saved_model(file), describe);
-  if (names_onnx(file)) return read_onnx(file, describe);
-  return keras::is_hdf5(file) ? read_keras(keras::read_hdf5(file), describe) : load_with_attachments(file).model;
+  const bool is_saved_model = keras::is_saved_model(file);
+  if (!is_saved_model && !names_onnx(file) && !keras::is_hdf5(file)) return load_with_attachments(file).model;
+  Model model = is_saved_model     ? read_keras(keras::read_saved_model(file), describe)
+                : names_onnx(file) ? read_onnx(file, describe != nullptr)
+                                   : read_keras(keras::read_hdf5(file), describe);
+  if (describe == nullptr && model.is_foreign) {
+    check_weights(model.weights, declared_weights(model.network));
+  } else {
+    check_model(model);
+  }
+  return model;
 }
 
 // The network in a file from Keras is not read, so it need not be one that we support.
 std::vector<keras::Group> groups_in(const fs::path& path) {
-  if (!keras::is_hdf5(path)) return keras::groups_in_order(read_model(path, keras::describe_outputs));
-  keras::File file = keras::read_hdf5(path);
-  if (!is_own_metadata(file.attributes)) return std::move(file.groups);
-  return keras::groups_in_order(read_own_keras(std::move(file)));
+  if (keras::is_hdf5(path)) {
+    keras::File file = keras::read_hdf5(path);
+    if (!is_own_metadata(file.attributes)) return std::move(file.groups);
+  }
+  return keras::groups_in_order(read_model(path, keras::describe_outputs));
 }
 
 }  // namespace
@@ -102,12 +78,9 @@ bool names_hdf5(const fs::path& path) {
 }
 
 std::string encode_model(const Model& model, const fs::path& path) {
-  const Metadata metadata = own_metadata(model);
-  if (names_onnx(path)) return onnx::encode(model, metadata);
-  if (!names_hdf5(path)) return encode_safetensors(metadata, model.weights);
-  keras::File file = keras::export_model(model);
-  file.attributes.insert(metadata.begin(), metadata.end());
-  return keras::encode_hdf5(file);
+  if (names_onnx(path)) return onnx::encode(model);
+  if (names_hdf5(path)) return keras::encode_hdf5(keras::export_model(model));
+  return encode_safetensors(own_metadata(model), model.weights);
 }
 
 void save_model(const Model& model, const fs::path& path) { write_file(path, encode_model(model, path)); }

@@ -1,5 +1,5 @@
 find_package(GTest REQUIRED)
-add_compile_definitions(DELTA_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" $<$<TARGET_EXISTS:onnx_classes>:DELTA_HAS_ONNX>)
+add_compile_definitions(DELTA_SOURCE_FOLDER="${PROJECT_SOURCE_DIR}")
 
 # delta_test(NAME SOURCES file... LIBRARIES target...): one program, and one CTest entry, per folder.
 function(delta_test name)

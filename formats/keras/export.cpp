@@ -9,10 +9,11 @@
 #include <set>
 
 #include "base/wording.h"
+#include "config/component.h"
 #include "config/json.h"
-#include "formats/keras/arguments.h"
 #include "formats/keras/flatten.h"
 #include "formats/keras/weight_matching.h"
+#include "formats/native/delta_file.h"
 #include "ml/networks/layer_kind.h"
 
 namespace delta::ml::keras {
@@ -20,32 +21,78 @@ namespace {
 
 using config::Value;
 
-// Gives names that both TensorFlow and HDF5 accept, each once.
-class Namer {
- public:
-  std::string next(std::string wish) {
-    for (size_t index = 0; index < wish.size(); ++index) {
-      const char letter = wish[index];
-      const bool starts_part = index == 0 || wish[index - 1] == '/';
-      const bool is_joint =
-          letter == '_' || letter == '-' || letter == '.' || (letter == '/' && index + 1 < wish.size());
-      if (std::isalnum(static_cast<unsigned char>(letter)) != 0 || (is_joint && !starts_part)) continue;
-      wish[index] = starts_part ? 'x' : '_';
-    }
-    std::string name = wish;
-    for (int serial = 1; !taken_.insert(name).second; ++serial) name = fmt::format("{}_{}", wish, serial);
-    return name;
+// A name that both TensorFlow and HDF5 accept, and that is not taken yet.
+std::string take_name(std::string wish, std::set<std::string>& taken) {
+  for (size_t index = 0; index < wish.size(); ++index) {
+    const char letter = wish[index];
+    const bool starts_part = index == 0 || wish[index - 1] == '/';
+    const bool is_joint = letter == '_' || letter == '-' || letter == '.' || (letter == '/' && index + 1 < wish.size());
+    if (std::isalnum(static_cast<unsigned char>(letter)) != 0 || (is_joint && !starts_part)) continue;
+    wish[index] = starts_part ? 'x' : '_';
   }
+  std::string name = wish;
+  for (int serial = 1; !taken.insert(name).second; ++serial) name = fmt::format("{}_{}", wish, serial);
+  return name;
+}
 
- private:
-  std::set<std::string> taken_;
-};
+Value keras_object(const std::string& kind, const Value& arguments) {
+  return Value::map({{"class_name", kind}, {"config", arguments.is_map() ? arguments : Value::map()}});
+}
 
-std::vector<std::string> keras_names(const Network& network, Namer& namer) {
-  std::vector<std::string> names;
-  names.reserve(network.layers.size());
-  for (const Layer& layer : network.layers) names.push_back(namer.next(layer.name));
-  return names;
+// We take a name in any case, with or without underscores. Keras takes each in snake case.
+Value keras_initializer(const Value& given) {
+  const config::Component component =
+      given.find("class_name") == nullptr
+          ? config::read_component(given, "initializer")
+          : config::Component{member(given, "class_name").text(), member(given, "config"), {}};
+  std::string name = lower_case(component.name);
+  std::erase(name, '_');
+  for (const std::string_view ending : {"uniform", "normal", "scaling"}) {
+    if (name != ending && name.ends_with(ending)) name.insert(name.end() - std::ssize(ending), '_');
+  }
+  Value arguments = component.arguments;
+  std::erase_if(arguments.members(), [](const config::Member& each) { return each.value.is_null(); });
+  for (config::Member& each : arguments.members()) {
+    if (each.value.is_text()) each.value = lower_case(each.value.text());
+  }
+  return keras_object(name, arguments);
+}
+
+Value keras_regularizer(const Value& given) {
+  const Regularizer regularizer = regularizer_type().read(given);
+  return keras_object("L1L2", Value::map({{"l1", regularizer.l1}, {"l2", regularizer.l2}}));
+}
+
+Value keras_shape(const Value& given) {
+  Value shape = given.is_list() ? given : Value::list({given});
+  for (Value& side : shape.items()) {
+    if (!side.is_numeric()) side = Value();
+  }
+  return shape;
+}
+
+Value keras_value(const Layer& layer, const std::string& key, const Value& given) {
+  if (key.ends_with("_initializer")) return keras_initializer(given);
+  if (key.ends_with("_regularizer")) return keras_regularizer(given);
+  if (key.ends_with("shape")) return keras_shape(given);
+  // One axis is always the last, and GroupNormalization fails on any other way to say so.
+  if (key == "axis" && given.items().size() <= 1) return -1;
+  if (layer.kind->name == "ReflectionPadding2D" && given.is_scalar()) return Value::list({given, given});
+  if (!given.is_text()) return given;
+  const std::string word = lower_case(given.text());
+  return word == "silu" ? "swish" : word;
+}
+
+Value keras_arguments(const Layer& layer) {
+  Value arguments = layer.arguments.resolved();
+  for (config::Member& each : arguments.members()) each.value = keras_value(layer, each.key, each.value);
+  if (layer.inputs.empty()) {
+    Value shape = arguments["shape"];
+    shape.items().insert(shape.items().begin(), Value());
+    return Value::map({{"batch_input_shape", shape}, {"dtype", "float32"}});
+  }
+  arguments["trainable"] = layer.trainable;
+  return arguments;
 }
 
 Value standardisation(const InputDescription& inputs) {
@@ -75,7 +122,8 @@ class KerasNetwork {
  public:
   KerasNetwork(const Model& model, const NetworkShape& shape) {
     const std::vector<Layer>& layers = model.network.layers;
-    const std::vector<std::string> names = keras_names(model.network, namer_);
+    std::vector<std::string> names;
+    for (const Layer& layer : layers) names.push_back(take_name(layer.name, taken_));
     add("InputLayer", names[0], keras_arguments(layers[0]), {});
     if (model.inputs.standardised) append("Normalization", "standardize", standardisation(model.inputs));
     std::vector<size_t> outputs = {last()};
@@ -129,7 +177,7 @@ class KerasNetwork {
   }
 
   void append(const std::string& kind, const std::string& wished_name, Value arguments) {
-    add(kind, namer_.next(wished_name), std::move(arguments), {last()});
+    add(kind, take_name(wished_name, taken_), std::move(arguments), {last()});
   }
 
   void append_activation(const std::string& wished_name, const char* function) {
@@ -155,7 +203,7 @@ class KerasNetwork {
       };
       const Value sides =
           Value::list({next(0, 0), next(before.rows, after.rows), next(before.columns, after.columns), next(0, 0)});
-      add_call(done == 0 ? name : namer_.next(name), "compat.v1.pad", {done == 0 ? input : last()},
+      add_call(done == 0 ? name : take_name(name, taken_), "compat.v1.pad", {done == 0 ? input : last()},
                Value::map({{"paddings", sides}, {"mode", "SYMMETRIC"}}));
     }
   }
@@ -195,17 +243,18 @@ class KerasNetwork {
     const std::string follower = name + "_" + function;
     if (function == "relu6") append("ReLU", follower, Value::map({{"max_value", 6.0}}));
     if (function == "leaky_relu") append("LeakyReLU", follower, Value::map({{"alpha", 0.2}}));
-    if (function == "gelu_tanh") add_call(namer_.next(follower), "nn.gelu", {own}, Value::map({{"approximate", true}}));
+    if (function == "gelu_tanh")
+      add_call(take_name(follower, taken_), "nn.gelu", {own}, Value::map({{"approximate", true}}));
     if (function == "sqrt" || function == "log")
-      add_call(namer_.next(follower), "math." + function, {own}, Value::map());
+      add_call(take_name(follower, taken_), "math." + function, {own}, Value::map());
     if (function == "mish") {
       append_activation(name + "_softplus", "softplus");
       append_activation(name + "_tanh", "tanh");
-      add("Multiply", namer_.next(follower), {}, {own, last()});
+      add("Multiply", take_name(follower, taken_), {}, {own, last()});
     }
   }
 
-  Namer namer_;
+  std::set<std::string> taken_;
   Value entries_ = Value::list();
   std::vector<std::string> names_;
   std::vector<std::vector<size_t>> inputs_;
@@ -215,10 +264,10 @@ class KerasNetwork {
 std::vector<Group> groups_of(const Model& model) {
   std::map<std::string, std::vector<std::string>> weights_of;
   for (const WeightDeclaration& each : model.shape().weights) weights_of[layer_of(each.name)].push_back(each.name);
-  Namer namer;
+  std::set<std::string> taken;
   std::vector<Group> groups;
   for (const Layer& layer : model.network.layers) {
-    Group group{namer.next(layer.name), {}};
+    Group group{take_name(layer.name, taken), {}};
     for (const std::string& weight : weights_of[layer.name]) {
       group.arrays.push_back({group.name + weight.substr(layer.name.size()), model.weights.at(weight)});
     }
@@ -234,6 +283,7 @@ File export_model(const Model& model) {
   File file{.attributes = {{"backend", "tensorflow"},
                            {kVersionAttribute, "2.11.0"},
                            {kNetworkAttribute, config::to_json(network.config())}}};
+  file.attributes.merge(own_metadata(model));
   std::map<std::string, std::vector<Array>> arrays;
   for (Group& group : groups_of(model)) arrays[group.name] = std::move(group.arrays);
   for (const std::string& name : network.names_in_order()) file.groups.push_back({name, std::move(arrays[name])});
@@ -247,18 +297,17 @@ std::vector<Group> groups_in_order(const Model& model) {
   return ordered;
 }
 
-Weights exported_weights(File file, const Network& network) {
-  Namer namer;
-  const std::vector<std::string> names = keras_names(network, namer);
+Model read_own_export(File file) {
+  Model model = described_model(file.attributes);
+  std::set<std::string> taken;
   std::map<std::string, std::string> own_names;
-  for (size_t index = 0; index < names.size(); ++index) own_names[names[index]] = network.layers[index].name;
-  Weights weights;
+  for (const Layer& layer : model.network.layers) own_names[take_name(layer.name, taken)] = layer.name;
   for (Group& group : file.groups) {
-    for (Array& array : group.arrays) {
-      weights[own_names[group.name] + array.name.substr(layer_of(array.name).size())] = std::move(array.weight);
-    }
+    for (Array& array : group.arrays)
+      model.weights[own_names[group.name] + array.name.substr(layer_of(array.name).size())] = std::move(array.weight);
   }
-  return weights;
+  check_checksum(file.attributes, model.weights);
+  return model;
 }
 
 }  // namespace delta::ml::keras

@@ -13,7 +13,7 @@ File export_model(const Model& model);
 // The weights as Keras would order them for the network alone, without the layers that exporting adds.
 std::vector<Group> groups_in_order(const Model& model);
 
-// The weights in a file that export_model() made of a model with this network.
-Weights exported_weights(File file, const Network& network);
+// Of a file that export_model() made. Our own description there leaves out the layers that were added for Keras.
+Model read_own_export(File file);
 
 }  // namespace delta::ml::keras

@@ -10,7 +10,6 @@
 #include "base/system/machine.h"
 #include "base/wording.h"
 #include "config/json.h"
-#include "formats/keras/arguments.h"
 #include "formats/keras/byte_reader.h"
 #include "formats/keras/flatten.h"
 #include "formats/keras/outputs.h"
@@ -71,6 +70,51 @@ const LayerKind& kind_of(const FlatLayer& layer) {
   if (found != layer_kinds().end()) return *found;
   throw Error(fmt::format("layer '{}' is a {}, which is not supported", printable(layer.name), printable(layer.kind)),
               "docs/layers.md lists the layers that are");
+}
+
+// Whether the layer gives the same result without this argument. We compute in float32 whatever the policy.
+bool has_no_effect(const std::string& key, const Value& value, bool is_taken) {
+  static const std::set<std::string> skipped = {"name", "trainable", "dtype", "batch_input_shape"};
+  static const Value defaults = Value::map({{"groups", 1}, {"renorm", false}, {"synchronized", false}});
+  return value.is_null() || skipped.contains(key) || (key == "data_format" && value == Value("channels_last")) ||
+         (!is_taken && member(defaults, key) == value);
+}
+
+bool accepts(const LayerKind& kind, const std::string& key, const Value& value) {
+  const config::Schema::Entry* entry = kind.arguments.find(key);
+  try {
+    if (entry != nullptr) entry->option->check(value);
+    return entry != nullptr;
+  } catch (const config::Mismatch&) {
+    return false;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// Leaves out what does not affect the layer's result, and refuses what does and is not supported.
+Value own_arguments(const FlatLayer& layer, const LayerKind& kind) {
+  Value arguments = Value::map();
+  for (const config::Member& argument : layer.arguments.members()) {
+    const std::string& key = argument.key;
+    if (has_no_effect(key, argument.value, kind.arguments.find(key) != nullptr)) continue;
+    const bool is_one_axis = key == "axis" && argument.value.items().size() == 1;
+    const Value& value = is_one_axis ? argument.value.items()[0] : argument.value;
+    if (key == "activation" && value.text() == "softmax_v2") {  // tf.nn.softmax
+      arguments[key] = "softmax";
+    } else if (accepts(kind, key, value)) {
+      arguments[key] = value;
+    } else if (key.ends_with("_regularizer") || key.ends_with("_constraint")) {
+      log::warning(fmt::format("the {} of layer '{}' is not supported, so further training goes without it",
+                               printable(key), printable(layer.name)),
+                   "the model's output is not affected");
+    } else if (!key.ends_with("_initializer")) {  // which has done its work
+      throw Error(fmt::format("layer '{}' ({}) has '{}' set to {}, which is not supported", printable(layer.name),
+                              kind.name, printable(key), printable(config::to_json(value).substr(0, 200))),
+                  "docs/networks.md lists the arguments that are");
+    }
+  }
+  return arguments;
 }
 
 Network network_from(const std::vector<FlatLayer>& layers) {
@@ -146,12 +190,9 @@ Model model_from(std::vector<FlatLayer> layers, File& file) {
       take_adapted_statistics(layer, group_named(file, layer.group));
     }
   }
-  Model model{.network = network_from(layers), .is_foreign = true};
-  restore_map_shape(model.network);
-  const int64_t bands = input_bands(model.network);
-  model.inputs.file_bands = static_cast<int>(bands);
-  model.inputs.standardised = false;
-  for (int number = 1; number <= bands; ++number) model.inputs.bands.push_back({.number = number});
+  Network network = network_from(layers);
+  restore_map_shape(network);
+  Model model = foreign_model(std::move(network));
   model.weights = weights_for(layers, declared_weights(model.network), file);
   return model;
 }

@@ -28,11 +28,11 @@ enum ChildField { kChildNode = 1, kChildName = 2 };
 enum ValueField { kValueName = 1, kValueKey = 3 };
 
 // Each object's JSON by its path, as in "root.layer_with_weights-0.layer_with_weights-2".
-using Objects = std::map<std::string_view, std::string_view>;
+using Objects = std::map<std::string, std::string>;
 
 Objects objects_in(std::string_view metadata) {
   Objects objects;
-  for (const std::string_view bytes : Message(metadata).texts(kObjects)) {
+  for (const std::string& bytes : Message(metadata).texts(kObjects)) {
     const Message object(bytes);
     objects[object.text(kObjectPath)] = object.text(kObjectJson);
   }
@@ -44,10 +44,7 @@ Objects objects_in(std::string_view metadata) {
 class WeightCollector {
  public:
   WeightCollector(const fs::path& folder, const Objects& objects)
-      : objects_(objects),
-        bundle_(folder),
-        graph_(bundle_.text(kObjectGraphKey)),
-        nodes_(Message(graph_).texts(kNodes)) {}
+      : objects_(objects), bundle_(folder), nodes_(Message(bundle_.text(kObjectGraphKey)).texts(kNodes)) {}
 
   std::vector<Group> collect() {
     visit(0, "root", "");
@@ -73,9 +70,9 @@ class WeightCollector {
     if (!visited_.insert(index).second || std::ranges::count(path, '.') > config::kMaxDepth) {
       throw damaged("its layers hold each other");
     }
-    for (const std::string_view bytes : node(index).texts(kChildren)) {
+    for (const std::string& bytes : node(index).texts(kChildren)) {
       const Message child(bytes);
-      const std::string name(child.text(kChildName));
+      const std::string name = child.text(kChildName);
       const std::string child_path = fmt::format("{}.{}", path, name);
       if (name.starts_with("layer") && objects_.contains(child_path)) {
         const std::string layer = name_of(child_path);
@@ -95,8 +92,7 @@ class WeightCollector {
 
   const Objects& objects_;
   TensorBundle bundle_;
-  std::string graph_;
-  std::vector<std::string_view> nodes_;
+  std::vector<std::string> nodes_;
   std::set<uint64_t> visited_;
   std::vector<Group> groups_;
 };
@@ -114,11 +110,9 @@ File read_saved_model(const fs::path& path) {
     throw Error("it is a SavedModel without keras_metadata.pb, as from TensorFlow before 2.5 or from outside Keras",
                 "load it in Keras and save it as .h5");
   }
-  const std::string metadata = read_part(folder / kMetadataFile);
-  const Objects objects = objects_in(metadata);
+  const Objects objects = objects_in(read_part(folder / kMetadataFile));
   if (!objects.contains("root")) throw damaged("its network is missing");
-  File file{{{kNetworkAttribute, std::string(objects.at("root"))}},
-            WeightCollector(folder / "variables", objects).collect()};
+  File file{{{kNetworkAttribute, objects.at("root")}}, WeightCollector(folder / "variables", objects).collect()};
   const fs::path nasa_config = folder / "assets.extra" / "delta_config.yaml";
   if (fs::exists(nasa_config, unreachable)) file.attributes[kNasaConfigAttribute] = read_part(nasa_config);
   return file;

@@ -1,25 +1,25 @@
 #include "formats/keras/tensor_bundle.h"
 
 #include <fmt/core.h>
+#include <google/protobuf/wire_format.h>
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <cmath>
 #include <fstream>
 #include <functional>
 
 #include "base/masked_checksum.h"
 #include "base/system/machine.h"
+#include "delta/tensor/tensor.h"
 #include "formats/keras/byte_reader.h"
 
 namespace delta::ml::keras {
 namespace {
 
 namespace fs = std::filesystem;
+using google::protobuf::UnknownField;
 
 constexpr uint64_t kMostPartBytes = 64'000'000;
-constexpr size_t kMostFields = 1'000'000;
+constexpr int kMostFields = 1'000'000;
 constexpr size_t kMostEntries = 200'000;
 constexpr size_t kMostKeyBytes = 2048;
 constexpr size_t kFooterBytes = 48;
@@ -109,22 +109,15 @@ void visit_table(std::string_view table, const Visitor& visit) {
   });
 }
 
-float from_float16(uint16_t bits) {
-  const int exponent = (bits >> 10) & 31;
-  const int fraction = bits & 1023;
-  const float size = exponent == 31  ? INFINITY
-                     : exponent == 0 ? std::ldexp(static_cast<float>(fraction), -24)
-                                     : std::ldexp(static_cast<float>(fraction + 1024), exponent - 25);
-  return bits >= 0x8000 ? -size : size;
-}
+float from_half(DType type, uint16_t bits) { return static_cast<float>(TensorView{{{}, type}, &bits}.at(0)); }
 
 float next_number(ByteReader& reader, uint64_t type) {
   switch (type) {
     case kFloat32: return reader.fixed<float>();
     case kFloat64: return static_cast<float>(reader.fixed<double>());
     case kInt64: return static_cast<float>(reader.fixed<int64_t>());
-    case kBrainFloat16: return std::bit_cast<float>(uint32_t{reader.fixed<uint16_t>()} << 16);
-    case kFloat16: return from_float16(reader.fixed<uint16_t>());
+    case kBrainFloat16: return from_half(DType::bf16, reader.fixed<uint16_t>());
+    case kFloat16: return from_half(DType::f16, reader.fixed<uint16_t>());
     default: throw Error(fmt::format("a weight has TensorFlow's type {}, which is not supported", type));
   }
 }
@@ -136,7 +129,7 @@ Weight decode_array(const std::string& bytes, const Message& entry) {
   for (ByteReader reader(bytes); !reader.at_end();) weight.values.push_back(next_number(reader, type));
   int64_t count = 1;
   bool overflows = false;
-  for (const std::string_view side : Message(entry.text(kShape)).texts(kSides)) {
+  for (const std::string& side : Message(entry.text(kShape)).texts(kSides)) {
     weight.shape.push_back(static_cast<int64_t>(Message(side).number(kSideSize)));
     overflows |= __builtin_mul_overflow(count, weight.shape.back(), &count);
   }
@@ -146,37 +139,38 @@ Weight decode_array(const std::string& bytes, const Message& entry) {
 
 }  // namespace
 
+// Field by field, since a file of nothing but tiny fields would take many times its size in memory.
 Message::Message(std::string_view bytes) {
-  enum Encoding { kVarint = 0, kEightBytes = 1, kCounted = 2, kFourBytes = 5 };
-  for (ByteReader reader(bytes); !reader.at_end();) {
-    const uint64_t tag = reader.varint();
-    Field field{.id = tag >> 3};
-    switch (tag & 7) {
-      case kVarint: field.number = reader.varint(); break;
-      case kEightBytes: field.number = reader.fixed<uint64_t>(); break;
-      case kCounted: field.text = reader.bytes(reader.varint()); break;
-      case kFourBytes: field.number = reader.fixed<uint32_t>(); break;
-      default: throw damaged("a record is of an unknown kind");
-    }
-    if (fields_.size() == kMostFields) throw damaged("it has too many records");
-    fields_.push_back(field);
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                               static_cast<int>(bytes.size()));
+  input.SetRecursionLimit(0);  // which refuses groups; TensorFlow has none
+  while (!input.ExpectAtEnd()) {
+    if (fields_.field_count() == kMostFields) throw damaged("it has too many records");
+    if (!google::protobuf::internal::WireFormat::SkipField(&input, input.ReadTag(), &fields_))
+      throw damaged("a record ends too soon, or is of an unknown kind");
   }
 }
 
-uint64_t Message::number(uint64_t field) const {
-  const auto found = std::ranges::find(fields_, field, &Field::id);
-  return found == fields_.end() ? 0 : found->number;
+uint64_t Message::number(int field) const {
+  for (int index = 0; index < fields_.field_count(); ++index) {
+    const UnknownField& each = fields_.field(index);
+    if (each.number() == field && each.type() == UnknownField::TYPE_VARINT) return each.varint();
+    if (each.number() == field && each.type() == UnknownField::TYPE_FIXED32) return each.fixed32();
+  }
+  return 0;
 }
 
-std::string_view Message::text(uint64_t field) const {
-  const auto found = std::ranges::find(fields_, field, &Field::id);
-  return found == fields_.end() ? std::string_view() : found->text;
+std::string Message::text(int field) const {
+  std::vector<std::string> all = texts(field);
+  return all.empty() ? "" : std::move(all[0]);
 }
 
-std::vector<std::string_view> Message::texts(uint64_t field) const {
-  std::vector<std::string_view> found;
-  for (const Field& each : fields_) {
-    if (each.id == field) found.push_back(each.text);
+std::vector<std::string> Message::texts(int field) const {
+  std::vector<std::string> found;
+  for (int index = 0; index < fields_.field_count(); ++index) {
+    const UnknownField& each = fields_.field(index);
+    if (each.number() == field && each.type() == UnknownField::TYPE_LENGTH_DELIMITED)
+      found.emplace_back(each.length_delimited());
   }
   return found;
 }

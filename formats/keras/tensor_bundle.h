@@ -1,6 +1,8 @@
 // TensorFlow's checkpoint format: an index, which is a LevelDB table of protobuf messages, and files of raw arrays.
 #pragma once
 
+#include <google/protobuf/unknown_field_set.h>
+
 #include <filesystem>
 #include <map>
 #include <string>
@@ -28,23 +30,17 @@ class TensorBundle {
   uint64_t room_;  // bytes that may still be read
 };
 
-// A protobuf message, read without its schema. It refers to `bytes`. A field that is absent is zero or empty.
+// A protobuf message, read without its schema. A field that is absent is zero or empty.
 class Message {
  public:
   explicit Message(std::string_view bytes);
 
-  uint64_t number(uint64_t field) const;
-  std::string_view text(uint64_t field) const;
-  std::vector<std::string_view> texts(uint64_t field) const;
+  uint64_t number(int field) const;
+  std::string text(int field) const;
+  std::vector<std::string> texts(int field) const;
 
  private:
-  struct Field {
-    uint64_t id = 0;
-    uint64_t number = 0;
-    std::string_view text;
-  };
-
-  std::vector<Field> fields_;
+  google::protobuf::UnknownFieldSet fields_;
 };
 
 // One of a SavedModel's small files, whole.

@@ -99,7 +99,6 @@ Array Array::broadcast(const Sizes& new_shape) const {
   return strided(new_shape, new_steps);
 }
 
-Array array_of(const Weight& weight) { return {weight.shape, {weight.values.begin(), weight.values.end()}}; }
 Weight weight_of(const Array& array) { return {array.shape, {array.values.begin(), array.values.end()}}; }
 
 }  // namespace delta::ml::onnx

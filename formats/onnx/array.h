@@ -35,7 +35,6 @@ struct Array {
   Array broadcast(const Sizes& new_shape) const;
 };
 
-Array array_of(const Weight& weight);
 Weight weight_of(const Array& array);
 
 }  // namespace delta::ml::onnx

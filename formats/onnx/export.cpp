@@ -8,10 +8,11 @@
 #include "base/version.h"
 #include "base/wording.h"
 #include "config/json.h"
+#include "formats/native/delta_file.h"
 #include "formats/native/description.h"
-#include "formats/onnx/file.h"
-#include "formats/onnx/layer_export.h"
+#include "formats/onnx/graph_writer.h"
 #include "formats/onnx/onnx.h"
+#include "formats/onnx/translation.h"
 
 namespace delta::ml::onnx {
 namespace {
@@ -45,8 +46,7 @@ Name with_indices(GraphWriter& out, const InputDescription& inputs, const Name& 
     const auto operand = [&](const imagery::BandChoice& choice) {
       const std::span<const InputBand> read = inputs.read_bands();
       const auto found = std::ranges::find_if(read, [&](const InputBand& band) { return is_band(choice, band); });
-      if (found != read.end())
-        return out.node("Gather", {bands, out.integers({found - read.begin()})}, {{"axis", int64_t{1}}});
+      if (found != read.end()) return out.node("Gather", {bands, out.integers({found - read.begin()})}, {{"axis", 1}});
       throw Error(
           fmt::format(
               "the index '{}' is made from a band that the network does not take, so the graph cannot compute it",
@@ -59,10 +59,10 @@ Name with_indices(GraphWriter& out, const InputDescription& inputs, const Name& 
     const Name ratio =
         out.node("Clip", {out.node("Div", {out.node("Sub", {first, second}), sum}), out.number(-1), out.number(1)});
     // Clipping need not keep a NaN, and a product does.
-    const Name kept = out.node("Where", {out.node("Equal", {sum, out.number(0)}), out.number(0), ratio});
-    parts.push_back(out.node("Add", {kept, out.node("Mul", {sum, out.number(0)})}));
+    const Name kept = out.node("Where", {out.with_number("Equal", sum, 0), out.number(0), ratio});
+    parts.push_back(out.node("Add", {kept, out.with_number("Mul", sum, 0)}));
   }
-  return parts.size() == 1 ? bands : out.node("Concat", parts, {{"axis", int64_t{1}}});
+  return parts.size() == 1 ? bands : out.node("Concat", parts, {{"axis", 1}});
 }
 
 Name clipped(GraphWriter& out, const std::vector<double>& bounds, const Name& x) {
@@ -82,15 +82,15 @@ Name stepped(GraphWriter& out, const imagery::PreprocessingStep& step, const Nam
   using Kind = imagery::PreprocessingStep::Kind;
   const std::vector<double>& arguments = step.arguments;
   switch (step.kind) {
-    case Kind::scale: return out.node("Div", {x, out.number(arguments[0])});
-    case Kind::offset: return out.node("Add", {x, out.number(arguments[0])});
+    case Kind::scale: return out.with_number("Div", x, arguments[0]);
+    case Kind::offset: return out.with_number("Add", x, arguments[0]);
     case Kind::clip: return clipped(out, arguments, x);
     case Kind::sqrt: return out.node("Sqrt", {out.node("Relu", {x})});
     case Kind::cbrt: return cube_root(out, arguments, x);
     case Kind::gauss_mult_noise: return x;
     case Kind::substitute: break;
   }
-  const Name places = out.node("Cast", {x}, {{"to", int64_t{TensorProto::INT64}}});
+  const Name places = out.node("Cast", {x}, {{"to", TensorProto::INT64}});
   return out.node("Gather", {out.constant({{std::ssize(arguments)}, arguments}), places});
 }
 
@@ -115,7 +115,7 @@ Name preprocessed(GraphWriter& out, const InputDescription& inputs, Name x) {
 // As in classifying, the image is extended right and down to a multiple of the stride.
 Name extended(GraphWriter& out, const Name& size, Extent stride) {
   const Name missing = out.node("Mod", {out.node("Neg", {size}), out.integers({stride.rows, stride.columns})});
-  const Name pads = out.node("Concat", {out.integers(Sizes(6)), missing}, {{"axis", int64_t{0}}});
+  const Name pads = out.node("Concat", {out.integers(Sizes(6)), missing}, {{"axis", 0}});
   return out.node("Pad", {kInput, pads, out.number(NAN)});
 }
 
@@ -127,11 +127,8 @@ Name write_graph(GraphWriter& out, const Model& model, const NetworkShape& shape
   Name x =
       write_network(out, model, preprocessed(out, model.inputs, is_extended ? extended(out, size, stride) : kInput));
   out.begin("output");
-  if (model.output.logits && !shape.ends_in_softmax && !shape.ends_in_sigmoid) {
-    x = shape.output_channels > 1 ? out.node("Softmax", {x}, {{"axis", int64_t{1}}}) : out.node("Sigmoid", {x});
-  }
   if (const Units* units = model.output.task->units()) {
-    x = out.node("Add", {out.node("Mul", {x, out.number(units->deviation)}), out.number(units->mean)});
+    x = out.with_number("Add", out.with_number("Mul", x, units->deviation), units->mean);
   }
   if (!is_extended) return x;
   const Name ends =
@@ -167,9 +164,30 @@ Metadata plain_metadata(const Model& model) {
   return metadata;
 }
 
+Model read_own_export(const File& file, Metadata metadata) {
+  if (metadata[kGraphKey] != fingerprint_of(file.graph())) {
+    throw Error("delta exported it, and another program has changed its graph since", "use the file that delta wrote");
+  }
+  Model model = described_model(metadata);
+  try {
+    for (const TensorProto& tensor : file.graph().initializer()) {
+      if (is_stored_weight(tensor)) model.weights[tensor.name()] = weight_of(in_keras_order(file.decode(tensor)));
+    }
+  } catch (const Error& error) {
+    throw Error(std::string("it ") + error.what(), error.hint());
+  }
+  // The file has each weight in the shape that its node takes.
+  for (const WeightDeclaration& declared : model.shape().weights) {
+    Weight& weight = model.weights[declared.name];
+    if (Shape(declared.shape).elements() == std::ssize(weight.values)) weight.shape = declared.shape;
+  }
+  check_checksum(metadata, model.weights);
+  return model;
+}
+
 }  // namespace
 
-std::string encode(const Model& model, const Metadata& metadata) {
+std::string encode(const Model& model) {
   ModelProto file;
   file.set_ir_version(kFormatVersion);
   file.add_opset_import()->set_version(kOpset);
@@ -191,7 +209,7 @@ std::string encode(const Model& model, const Metadata& metadata) {
           shape.footprint.shrink == Extent() ? "" : "output_");
 
   Metadata all = plain_metadata(model);
-  all.insert(metadata.begin(), metadata.end());
+  all.merge(own_metadata(model));
   all[kGraphKey] = fingerprint_of(graph);
   for (const auto& [key, value] : all) {
     auto& entry = *file.add_metadata_props();
@@ -202,22 +220,12 @@ std::string encode(const Model& model, const Metadata& metadata) {
   return file.SerializeAsString();
 }
 
-std::optional<OwnExport> read_own_export(const std::filesystem::path& path, const std::string& key) {
-  const File file(path);
-  OwnExport found;
-  for (const auto& entry : file.model().metadata_props()) found.metadata[entry.key()] = entry.value();
-  if (!found.metadata.contains(key)) return std::nullopt;
-  if (found.metadata[kGraphKey] != fingerprint_of(file.graph())) {
-    throw Error("delta exported it, and another program has changed its graph since", "use the file that delta wrote");
-  }
-  try {
-    for (const TensorProto& tensor : file.graph().initializer()) {
-      if (is_stored_weight(tensor)) found.weights[tensor.name()] = weight_of(in_keras_order(file.decode(tensor)));
-    }
-  } catch (const Error& error) {
-    throw Error(std::string("it ") + error.what(), error.hint());
-  }
-  return found;
+Model read_model(const std::filesystem::path& path, bool needs_map) {
+  File file(path);
+  Metadata metadata;
+  for (const auto& entry : file.model().metadata_props()) metadata[entry.key()] = entry.value();
+  if (is_own_metadata(metadata)) return read_own_export(file, metadata);
+  return needs_map ? import_model(file) : import_layers(file);
 }
 
 }  // namespace delta::ml::onnx

@@ -10,24 +10,20 @@ using ::onnx::TensorProto;
 
 constexpr const char* kWeightMark = "weight";
 
-void write(AttributeProto& proto, int64_t value) {
-  proto.set_type(AttributeProto::INT);
-  proto.set_i(value);
-}
-
-void write(AttributeProto& proto, double value) {
-  proto.set_type(AttributeProto::FLOAT);
-  proto.set_f(static_cast<float>(value));
-}
-
-void write(AttributeProto& proto, const std::string& value) {
-  proto.set_type(AttributeProto::STRING);
-  proto.set_s(value);
-}
-
-void write(AttributeProto& proto, const Sizes& values) {
-  proto.set_type(AttributeProto::INTS);
-  for (const int64_t value : values) proto.add_ints(value);
+void set_value(AttributeProto& proto, const Attribute& value) {
+  if (const auto* whole = std::get_if<int64_t>(&value)) {
+    proto.set_type(AttributeProto::INT);
+    proto.set_i(*whole);
+  } else if (const auto* number = std::get_if<double>(&value)) {
+    proto.set_type(AttributeProto::FLOAT);
+    proto.set_f(static_cast<float>(*number));
+  } else if (const auto* text = std::get_if<std::string>(&value)) {
+    proto.set_type(AttributeProto::STRING);
+    proto.set_s(*text);
+  } else {
+    proto.set_type(AttributeProto::INTS);
+    for (const int64_t each : std::get<Sizes>(value)) proto.add_ints(each);
+  }
 }
 
 template <class Number>
@@ -53,7 +49,7 @@ Name GraphWriter::node(const std::string& type, const std::vector<Name>& inputs,
   for (const auto& [name, value] : attributes) {
     AttributeProto& proto = *node.add_attribute();
     proto.set_name(name);
-    std::visit([&](const auto& given) { write(proto, given); }, value);
+    set_value(proto, value);
   }
   return node.name();
 }
@@ -69,19 +65,21 @@ TensorProto& GraphWriter::store(const Name& name, const Array& array) {
 
 Name GraphWriter::constant(const Array& array) { return store(fresh_name("constant"), array).name(); }
 
-Name GraphWriter::weight(const std::string& name, const Weight& weight, const Sizes& view) {
-  Array array = array_of(weight);
-  array.shape = view;
-  if (view.size() > 2) array = array.transposed(view.size() == 4 ? Sizes{3, 2, 0, 1} : Sizes{2, 0, 1});
+Name GraphWriter::weight(const std::string& name, const Array& array) {
   store(name, array).set_doc_string(kWeightMark);
   return name;
 }
 
 bool is_stored_weight(const TensorProto& tensor) { return tensor.doc_string() == kWeightMark; }
 
-Array in_keras_order(const Array& stored) {
-  if (stored.shape.size() <= 2) return stored;
-  return stored.transposed(stored.shape.size() == 4 ? Sizes{2, 3, 1, 0} : Sizes{1, 2, 0});
+Array in_onnx_order(const Array& array) {
+  return array.shape.size() <= 2 ? array
+                                 : array.transposed(array.shape.size() == 4 ? Sizes{3, 2, 0, 1} : Sizes{2, 0, 1});
+}
+
+Array in_keras_order(const Array& array) {
+  return array.shape.size() <= 2 ? array
+                                 : array.transposed(array.shape.size() == 4 ? Sizes{2, 3, 1, 0} : Sizes{1, 2, 0});
 }
 
 }  // namespace delta::ml::onnx

@@ -8,6 +8,7 @@
 #include <variant>
 
 #include "formats/onnx/array.h"
+#include "ml/model/model.h"
 
 namespace delta::ml::onnx {
 
@@ -26,9 +27,15 @@ class GraphWriter {
   Name constant(const Array& array);
   Name number(double value) { return constant({{}, {value}}); }
   Name integers(const Sizes& values) { return constant(Array::of(values)); }
-  // A model's weight, seen as `view` in Keras's order of the axes, and stored in ONNX's.
-  Name weight(const std::string& name, const Weight& weight, const Sizes& view);
+  // It is marked as one of the model's, which is read back by this name.
+  Name weight(const std::string& name, const Array& array);
 
+  Name with_number(const std::string& type, const Name& value, double operand) {
+    return node(type, {value, number(operand)});
+  }
+  Name slice(const Name& value, int64_t axis, int64_t start, int64_t end, int64_t step) {
+    return node("Slice", {value, integers({start}), integers({end}), integers({axis}), integers({step})});
+  }
   // Some of the sizes of a value, when the graph runs.
   Name sizes_of(const Name& value, int64_t first, int64_t end) {
     return node("Shape", {value}, {{"start", first}, {"end", end}});
@@ -43,8 +50,14 @@ class GraphWriter {
   std::map<std::string, int> serials_;
 };
 
-// The weights that GraphWriter::weight() stored, by name, in the shapes of their views.
 bool is_stored_weight(const ::onnx::TensorProto& tensor);
-Array in_keras_order(const Array& stored);
+
+// A filter of four axes, or an image of three, from one order of the axes to the other. Other ranks stay as they are.
+Array in_onnx_order(const Array& array);
+Array in_keras_order(const Array& array);
+
+// Gives the network's output, after any softmax or sigmoid that it lacks. The nodes suit any batch, and any input that
+// is a multiple of the network's stride.
+Name write_network(GraphWriter& out, const Model& model, const Name& images);
 
 }  // namespace delta::ml::onnx

@@ -10,7 +10,6 @@
 #include "base/wording.h"
 #include "formats/onnx/folding.h"
 #include "formats/onnx/metadata.h"
-#include "formats/onnx/onnx.h"
 #include "formats/onnx/translation.h"
 #include "ml/model/output_range.h"
 
@@ -173,23 +172,26 @@ void take_node(File& file, Translation& translation, const NodeView& node) {
 }
 
 // Leaves out the layers that patterns have made needless.
-void build(std::vector<Translation::Step> steps, const std::vector<size_t>& outputs, Model& model) {
+Model model_from(std::vector<Translation::Step> steps, const std::vector<size_t>& outputs) {
   std::vector<bool> is_used(steps.size());
   for (const size_t output : outputs) is_used[output] = true;
   for (size_t index = steps.size(); index-- > 0;) {
     for (const size_t input : steps[index].inputs) is_used[input] = is_used[input] || is_used[index];
   }
   Value layers = Value::list();
+  Weights weights;
   for (Translation::Step& step : steps) {
     if (!is_used[step.result.layer]) continue;
     if (step.kind == kErfStep) throw Error("it has an Erf that is no part of a GELU, which is not supported");
     if (!step.inputs.empty()) step.arguments["inputs"] = Value::list();
     for (const size_t input : step.inputs) step.arguments["inputs"].items().push_back(steps[input].arguments["name"]);
-    for (auto& [name, weight] : step.weights)
-      model.weights[step.arguments["name"].text() + "/" + name] = std::move(weight);
+    for (auto& [name, weight] : step.weights) weights[step.arguments["name"].text() + "/" + name] = std::move(weight);
     layers.items().push_back(Value::map({{step.kind, step.arguments}}));
   }
-  model.network = read_layers(layers);
+  Model model = foreign_model(read_layers(layers));
+  model.weights = std::move(weights);
+  model.maker = Maker::onnx;
+  return model;
 }
 
 // A last logarithm changes no class, and the values before it are probabilities.
@@ -245,11 +247,8 @@ Translated translate(File& file, bool takes_all_outputs) {
   }
   // A network has a layer beside its input.
   if (last_layers[0] == 0) last_layers[0] = activated(translation, translation.at(input.name), "linear").layer;
-  Model model{.tile_size = input.size, .is_foreign = true, .maker = Maker::onnx};
-  build(translation.take_steps(), last_layers, model);
-  model.inputs.file_bands = static_cast<int>(input.bands);
-  model.inputs.standardised = false;
-  for (int number = 1; number <= input.bands; ++number) model.inputs.bands.push_back({.number = number});
+  Model model = model_from(translation.take_steps(), last_layers);
+  model.tile_size = input.size;
   return {std::move(model), translation.at(*outputs.begin())};
 }
 
@@ -273,13 +272,9 @@ OutputFacts output_facts(const Model& model, const std::optional<Decision>& deci
 
 }  // namespace
 
-Model import_layers(const std::filesystem::path& path) {
-  File file(path);
-  return translate(file, true).model;
-}
+Model import_layers(File& file) { return translate(file, true).model; }
 
-Model import_model(const std::filesystem::path& path) {
-  File file(path);
+Model import_model(File& file) {
   Translated translated = translate(file, false);
   Model model = std::move(translated.model);
   const int64_t bands = std::ssize(model.inputs.bands);

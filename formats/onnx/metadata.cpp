@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <set>
 #include <sstream>
 #include <utility>
@@ -97,7 +98,7 @@ class Entries {
   }
 
  private:
-  Metadata texts_;
+  std::map<std::string, std::string> texts_;
 };
 
 // Deepness divides every image by 255, and then standardises it.

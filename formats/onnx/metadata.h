@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "formats/onnx/file.h"
-#include "formats/onnx/onnx.h"
+#include "ml/model/model.h"
 
 namespace delta::ml::onnx {
 

@@ -98,6 +98,10 @@ class Translation {
   std::string stem_;
 };
 
+// The first needs a map as its first output; the second takes all outputs, and gives only the network and weights.
+Model import_model(File& file);
+Model import_layers(File& file);
+
 using Rule = Flow (*)(Translation&, const NodeView&);
 using Rules = std::map<std::string, Rule>;
 

@@ -61,6 +61,14 @@ void check_model(const Model& model) {
   check_weights(model.weights, shape.weights);
 }
 
+Model foreign_model(Network network) {
+  const auto bands = static_cast<int>(input_bands(network));
+  Model model{
+      .network = std::move(network), .inputs = {.file_bands = bands, .standardised = false}, .is_foreign = true};
+  for (int number = 1; number <= bands; ++number) model.inputs.bands.push_back({.number = number});
+  return model;
+}
+
 std::optional<Preprocessing> stated_preprocessing(const Model& model) {
   Preprocessing stated = model.inputs.preprocessing();
   for (size_t band = 0; stated.standardised && band < model.inputs.bands.size(); ++band) {

@@ -47,6 +47,9 @@ struct Model {
   NetworkShape shape() const { return measure_network(network, std::ssize(inputs.bands), tile_size); }
 };
 
+// Without weights, classes or a tile size. It takes the bands of a file as they come.
+Model foreign_model(Network network);
+
 // That of a foreign model, if its file states it. A Keras network that scales raw values needs none.
 std::optional<Preprocessing> stated_preprocessing(const Model& model);
 

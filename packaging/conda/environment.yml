@@ -24,6 +24,8 @@ dependencies:
   - libgdal-netcdf
   - libhwy
   - libiconv
+  - libonnx
+  - libprotobuf
   - libtiff
   - nlohmann_json
   - sqlite >=3.45  # otherwise the solver takes one that GDAL cannot load

@@ -39,6 +39,8 @@ requirements:
     - libgdal-netcdf
     - libhwy
     - libiconv
+    - libonnx
+    - libprotobuf
     - libtiff
     - nlohmann_json
     - sqlite >=3.45  # otherwise the solver takes one that GDAL cannot load

@@ -78,9 +78,7 @@ TEST(RandomModels, ComeBackFromOurOwnFormat) { expect_round_trips("model.delta",
 
 TEST(RandomModels, ComeBackFromHdf5) { expect_round_trips("model.h5", 40); }
 
-#ifdef DELTA_HAS_ONNX
 TEST(RandomModels, ComeBackFromOnnx) { expect_round_trips("model.onnx", 100); }
-#endif
 
 }  // namespace
 }  // namespace delta::ml

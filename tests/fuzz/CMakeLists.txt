@@ -1,6 +1,6 @@
 delta_library(fuzz_targets
   SOURCES imagery_targets.cpp model_targets.cpp targets.cpp text_targets.cpp
-  PUBLIC delta_workflows GDAL::GDAL GTest::gtest)
+  PUBLIC delta_workflows GDAL::GDAL GTest::gtest protobuf::libprotobuf)
 target_compile_options(fuzz_targets PRIVATE -O0)
 
 delta_test(fuzz_test SOURCES regressions_test.cpp LIBRARIES fuzz_targets)

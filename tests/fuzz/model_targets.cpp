@@ -131,7 +131,6 @@ Inputs saved_models() {
   return seeds;
 }
 
-#ifdef DELTA_HAS_ONNX
 void read_onnx(std::string_view input) { ml::load_model(write_scratch("model.onnx", input)); }
 
 Inputs onnx_files() {
@@ -140,18 +139,14 @@ Inputs onnx_files() {
   }
   return contents_of_all("tests/onnx/fixtures", ".onnx");
 }
-#endif
 
 }  // namespace
 
 std::vector<Target> model_targets() {
-  std::vector<Target> targets = {{"delta", read_delta, delta_files},
-                                 {"keras", read_keras, keras_inputs},
-                                 {"saved_model", read_saved_model, saved_models}};
-#ifdef DELTA_HAS_ONNX
-  targets.push_back({"onnx", read_onnx, onnx_files});
-#endif
-  return targets;
+  return {{"delta", read_delta, delta_files},
+          {"keras", read_keras, keras_inputs},
+          {"saved_model", read_saved_model, saved_models},
+          {"onnx", read_onnx, onnx_files}};
 }
 
 }  // namespace delta::fuzz

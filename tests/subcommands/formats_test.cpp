@@ -35,9 +35,7 @@ class StoredFormat : public Workspace, public ::testing::WithParamInterface<std:
 TEST_P(StoredFormat, ModelsGiveTheProbabilitiesThatTheyGaveThen) {
   EXPECT_LT(distance_from_stored("model.delta"), 1e-4);
   EXPECT_LT(distance_from_stored("model.h5"), 1e-4);
-#ifdef DELTA_HAS_ONNX
   EXPECT_LT(distance_from_stored("model.onnx"), 1e-4);
-#endif
   EXPECT_TRUE(mentions(succeeds({"info", "model.delta"}).out, {"smooth", "rough"}));
 }
 

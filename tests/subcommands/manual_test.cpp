@@ -155,9 +155,6 @@ TEST_F(Examples, InYamlBlocksAreConfigsOrNetworks) {
   fs::copy(DELTA_SOURCE_FOLDER "/tests/onnx/fixtures/encoder.onnx", folder / "resnet34.onnx");
   ASSERT_EQ(run("delta train --autoencoder --image scenes --set train.network=autoencoder -o encoder.h5").status, 0);
   for (const Example& example : examples_in_manual("yaml")) {
-#ifndef DELTA_HAS_ONNX
-    if (example.text.find(".onnx") != std::string::npos) continue;
-#endif
     folder.write("example.yaml", example.text);
     const bool is_network = ("\n" + example.text).find("\nlayers:") != std::string::npos;
     const Outcome outcome =
