@@ -21,7 +21,7 @@ delta_vectorise(
   scenes/scene.cpp)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(PANGO REQUIRED pangocairo cairo-pdf)
+pkg_check_modules(PANGO REQUIRED pangocairo>=1.44 cairo-pdf>=1.16)
 add_library(delta_text MODULE pictures/pango_typesetter.cpp)
 target_include_directories(delta_text PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(delta_text SYSTEM PRIVATE ${PANGO_INCLUDE_DIRS})

@@ -16,8 +16,6 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
-
 // A mosaic may have thousands of tiles, so only those sources are opened whose pixels may lie in other files.
 bool may_have_sources(const std::filesystem::path& name) {
   const std::string extension = extension_of(name);

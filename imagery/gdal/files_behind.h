@@ -1,4 +1,4 @@
-// Finds all the files that are read for a raster.
+// Finds the files that are read for a raster, and which file each band of a VRT comes from.
 #pragma once
 
 #include <cstddef>

@@ -8,6 +8,7 @@
 #include <ogr_api.h>
 #include <ogr_srs_api.h>
 
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -69,5 +70,11 @@ struct NoSidecars {
   CPLConfigOptionSetter no_aux_xml{"GDAL_PAM_ENABLED", "NO", false};
   CPLConfigOptionSetter no_listing{"GDAL_DISABLE_READDIR_ON_OPEN", "EMPTY_DIR", false};
 };
+
+// While the result lives, GDAL asks for the file's sidecars by name. That finds them only in the usual spellings, so a
+// file with a sidecar in another case (SCENE.TIF and scene.tfw) still has its folder listed.
+[[nodiscard]] CPLConfigOptionSetter find_sidecars_by_name(const std::filesystem::path& file);
+// The same for the sources of a VRT, which GDAL opens as it reads them.
+[[nodiscard]] CPLConfigOptionSetter find_sources_sidecars_by_name(GDALDatasetH dataset);
 
 }  // namespace delta::imagery

@@ -22,7 +22,6 @@
 #include "imagery/gdal/gdal_store.h"
 #include "imagery/gdal/input_changes.h"
 #include "imagery/gdal/locations.h"
-#include "imagery/gdal/sidecar_search.h"
 
 namespace delta::imagery {
 namespace {

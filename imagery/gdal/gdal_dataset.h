@@ -44,14 +44,14 @@ class GdalFailures {
   std::string first_;
 };
 
-// Of the library that is loaded, which may be newer than the one that delta was built with.
+// For --version: of the library that is loaded, which may be newer than the one that delta was built with.
 std::string gdal_version();
 
 // Registers the drivers and opens PROJ's database on another thread. Whatever needs them first waits for them, and the
 // result's destructor waits too.
 [[nodiscard]] std::future<void> give_gdal_a_head_start();
 
-// An array of (rows, columns) or (rows, columns, bands).
+// For open_raster(): NumPy's array of (rows, columns) or (rows, columns, bands).
 GdalDataset open_npy(const std::filesystem::path& path);
 
 // As in RFC 4648.

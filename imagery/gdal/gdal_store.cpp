@@ -33,13 +33,14 @@ bool is_among(std::string_view code, std::initializer_list<std::string_view> cod
   return std::ranges::count(codes, code) > 0;
 }
 
-// Hears how the server answered. To its caller, GDAL reports a listing that failed as an empty folder, and gives no
-// reason for a failed upload; only its debugging messages tell. They may quote credentials, and are never shown.
+// Works out the server's answer from GDAL's messages. To its caller, GDAL reports a listing that failed as an empty
+// folder, and gives no reason for a failed upload; only its debugging messages tell. They may quote credentials, and
+// are never shown.
 class Request {
  public:
   explicit Request(const std::string& url) : name_(gdal_name_of_object(url)) {
     ++requests_under_way;
-    CPLPushErrorHandlerEx(hear, this);
+    CPLPushErrorHandlerEx(handle_message, this);
     VSIErrorReset();
     VSICurlPartialClearCache(name_.c_str());
   }
@@ -51,7 +52,7 @@ class Request {
   const char* name() const { return name_.c_str(); }
 
   bool was_answered() const { return status_ != 0; }
-  bool has_failed() const { return has_complaint_ || VSIGetLastErrorNo() == VSIE_AWSInvalidCredentials; }
+  bool has_failed() const { return has_error_body_ || VSIGetLastErrorNo() == VSIE_AWSInvalidCredentials; }
 
   bool found_nothing() const {
     return fault().kind != Kind::no_bucket &&
@@ -76,7 +77,7 @@ class Request {
   }
 
  private:
-  static void hear(CPLErr, CPLErrorNum, const char* message) {
+  static void handle_message(CPLErr, CPLErrorNum, const char* message) {
     static_cast<Request*>(CPLGetErrorHandlerUserData())->note(message);
   }
 
@@ -91,7 +92,7 @@ class Request {
     if (const std::string_view code = after("<Code>"); !code.empty()) code_ = code.substr(0, code.find('<'));
     // All else that it says under the store's name while it lists is the body of a failure.
     const std::string_view words = after(name_.starts_with("/vsis3") ? "S3: " : "GS: ");
-    if (!words.empty() && !is_among(words.substr(0, words.find(' ')), {"Using", "Switching"})) has_complaint_ = true;
+    if (!words.empty() && !is_among(words.substr(0, words.find(' ')), {"Using", "Switching"})) has_error_body_ = true;
   }
 
   std::string name_;
@@ -99,7 +100,7 @@ class Request {
   CPLConfigOptionSetter no_siblings_{"GDAL_DISABLE_READDIR_ON_OPEN", "YES", false};
   int status_ = 0;
   std::string code_;
-  bool has_complaint_ = false;
+  bool has_error_body_ = false;
 };
 
 class GdalStore : public ObjectStore {

@@ -22,7 +22,8 @@ void forget_objects(const std::string& url);
 // Whether GDAL wants this address in order to get or renew credentials.
 bool is_request_for_credentials(std::string_view address);
 
-// Those that GDAL knows, and those that its options name in their place.
+// Whether GDAL gets tokens for S3 or Google Cloud Storage there: the addresses that it knows, and those that its
+// options name in their place.
 bool is_credential_issuer(std::string_view address);
 
 }  // namespace delta::imagery

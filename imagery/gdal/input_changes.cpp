@@ -19,7 +19,6 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 
 std::mutex watch_mutex;

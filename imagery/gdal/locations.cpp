@@ -21,8 +21,6 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr size_t kMostMetadataBytes = 32 << 20;
 constexpr std::string_view kCurlOptions = "/vsicurl?";
 

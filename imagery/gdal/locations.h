@@ -8,6 +8,8 @@
 
 namespace delta::imagery {
 
+namespace fs = std::filesystem;
+
 // By the name alone.
 bool is_url(const std::filesystem::path& path);
 bool is_archive(const std::filesystem::path& path);

@@ -1,3 +1,4 @@
+// NumPy's files, which GDAL does not take for rasters by itself.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -12,8 +13,6 @@
 
 namespace delta::imagery {
 namespace {
-
-namespace fs = std::filesystem;
 
 struct ElementType {
   std::string_view code;

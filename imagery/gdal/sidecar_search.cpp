@@ -1,5 +1,4 @@
-#include "imagery/gdal/sidecar_search.h"
-
+// Keeps GDAL from listing a folder for each file that it opens there, which makes a batch's work grow with its square.
 #include <algorithm>
 #include <cctype>
 #include <map>
@@ -9,11 +8,10 @@
 #include <system_error>
 
 #include "base/wording.h"
+#include "imagery/gdal/gdal_api.h"
 
 namespace delta::imagery {
 namespace {
-
-namespace fs = std::filesystem;
 
 // In a larger folder GDAL gives up its listing, and asks by name too.
 constexpr int kMostListed = 1000;

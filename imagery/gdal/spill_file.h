@@ -1,4 +1,4 @@
-// A bounded ring of bytes on disk, for decoded blocks that memory cannot hold and that are dear to decode again.
+// A bounded ring of bytes on disk, for decoded blocks that memory cannot hold and that are costly to decode again.
 #pragma once
 
 #include <atomic>

@@ -73,9 +73,10 @@ bool have_same_crs(const Georeference& first, const Georeference& second);
 // Whether two rasters with transforms have the same CRS, origin and pixels, as far as `extent` reaches.
 bool on_same_grid(const Georeference& first, const Georeference& second, Size extent);
 
-// Along a side, in resampling.
+// Resampling makes a side at most this many times longer.
 inline constexpr double kMostEnlarged = 100;
 
+// Throws if it is larger than delta takes, be it a file or made of several.
 void check_raster_size(const std::filesystem::path& name, Size size, int64_t bands);
 
 }  // namespace delta::imagery

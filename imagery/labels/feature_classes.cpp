@@ -1,5 +1,4 @@
-#include "imagery/labels/feature_classes.h"
-
+// Decides which class each value of a vector file's class field stands for, and what the ground between features is.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,6 +8,7 @@
 #include "base/collect.h"
 #include "base/error.h"
 #include "base/wording.h"
+#include "imagery/labels/label_sets.h"
 #include "imagery/vectors/field_values.h"
 
 namespace delta::imagery {
@@ -68,7 +68,8 @@ class Classifier {
     return means_missing(value) && class_named(table_, value) == nullptr;
   }
 
-  // A few words among numbers are slips, and must not turn the numbers into names, which would be numbered anew.
+  // A few words among numbers are typing errors, and must not turn the numbers into names, which would be numbered
+  // anew.
   bool holds_numbers(const std::set<std::string>& values) {
     std::set<int64_t> numbers;
     std::vector<std::string> words;
@@ -108,8 +109,9 @@ class Classifier {
       throw Error(fmt::format("nothing says which of the {} classes each feature is", table_.size()),
                   "name the field that holds the class as labels.field, or with --label-field");
     }
-    const bool misleads = lower_case(layer) == kBackground || (long_code_in(layer) && !settings_.background.empty());
-    return code_of_name(misleads ? "feature" : layer);
+    const bool is_misleading =
+        lower_case(layer) == kBackground || (long_code_in(layer) && !settings_.background.empty());
+    return code_of_name(is_misleading ? "feature" : layer);
   }
 
   LabelCode code_of(const std::string& value, bool are_numbers) {
@@ -121,9 +123,9 @@ class Classifier {
       if (!is_closed_) result_.names[*code] = value.substr(value.find(' ') + 1);
       return *code;
     }
-    const bool is_slip =
+    const bool is_typo =
         are_numbers && !number && !is_closed_ && folded_name(value) != folded_name(settings_.background);
-    if (is_slip || is_missing(value)) {
+    if (is_typo || is_missing(value)) {
       result_.missing.push_back(value);
       return kNoCode;
     }

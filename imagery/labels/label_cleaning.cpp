@@ -1,3 +1,4 @@
+// Finds out whether a set of label rasters is noisy, and if so has them give the classes that were meant.
 
 #include <fmt/core.h>
 
@@ -23,7 +24,9 @@
 namespace delta::imagery {
 namespace {
 
-// Such noise looks like a rare class, but for where it lies. JPEG ripples only the blocks of 8 x 8 pixels that hold an
+// Finds JPEG's noise in a mask of close values, such as 0 to 5, that was saved again without loss.
+//
+// Such noise differs from a rare class only in where it lies. JPEG ripples only the blocks of 8 x 8 pixels that hold an
 // edge, so the block of a stray value holds that edge, and a square that straddles four blocks often does not. A real
 // class knows nothing of the blocks.
 class JpegTraces {

@@ -16,7 +16,7 @@ namespace {
 constexpr int64_t kLeastSpacing = 32;
 // Classes of 10, 20 and 30 are past repair, but their noise can still be recognised.
 constexpr int64_t kCloseSpacing = 7;
-constexpr int64_t kCalmDifference = 16;
+constexpr int64_t kSmoothDifference = 16;
 // JPEG rounds a plain colour by up to this, differently at each quality.
 constexpr int64_t kColourRounding = 6;
 // These bound the time and the memory, whatever the files hold.
@@ -95,7 +95,7 @@ void CodeTally::examine(const LabelCode* pixel, int64_t columns, Count& count) c
   ++count.examined;
   if (std::ranges::count(around, *pixel) == 4) {
     ++count.flat;
-    ++count.calm;
+    ++count.smooth;
     return;
   }
   const LabelLevels metric{{}, are_colours_};
@@ -106,7 +106,7 @@ void CodeTally::examine(const LabelCode* pixel, int64_t columns, Count& count) c
   const auto is_small = [](int64_t step) { return step > 0 && step <= kLeastSpacing; };
   count.sloping += slopes ? 1 : 0;
   count.rippled += slopes || std::ranges::any_of(steps, is_small) ? 1 : 0;
-  count.calm += !slopes && std::ranges::max(steps) <= kCalmDifference ? 1 : 0;
+  count.smooth += !slopes && std::ranges::max(steps) <= kSmoothDifference ? 1 : 0;
 }
 
 // The commonest codes that fill areas, each over `spacing` from all before it.
@@ -155,7 +155,7 @@ bool CodeTally::is_blurred(const LabelLevels& levels) const {
 bool CodeTally::has_ringing(const LabelLevels& levels) const {
   Count noise;
   int64_t noise_codes = 0;
-  std::vector<int> hangers_on(levels.codes.size());
+  std::vector<int> near_codes(levels.codes.size());
   for (const auto& [code, count] : counts_) {
     if (std::ranges::count(levels.codes, code) > 0) continue;
     ++noise_codes;
@@ -165,12 +165,12 @@ bool CodeTally::has_ringing(const LabelLevels& levels) const {
       noise.rippled += count.rippled;
     }
     for (size_t level = 0; level < levels.codes.size(); ++level)
-      hangers_on[level] += levels.distance(code, levels.codes[level]) <= (are_colours_ ? 3 : 2) ? 1 : 0;
+      near_codes[level] += levels.distance(code, levels.codes[level]) <= (are_colours_ ? 3 : 2) ? 1 : 0;
   }
   const int64_t classes = std::ssize(levels.codes);
-  const bool hug_two = std::ranges::count_if(hangers_on, [](int count) { return count >= 2; }) >= 2;
+  const bool crowds_two_classes = std::ranges::count_if(near_codes, [](int count) { return count >= 2; }) >= 2;
   return noise.is_thin() && 10 * noise.rippled >= 9 * noise.examined && classes >= 2 &&
-         noise_codes >= (hug_two ? 2 : 12) * classes;
+         noise_codes >= (crowds_two_classes ? 2 : 12) * classes;
 }
 
 bool CodeTally::is_noisy(bool is_lossy) const {
@@ -187,12 +187,12 @@ std::optional<std::pair<LabelLevels, double>> CodeTally::recover() const {
   if (!are_distinct(levels, has_slopes)) return std::nullopt;
   std::unordered_map<LabelCode, int64_t> pixels;
   int64_t all = 0;
-  int64_t calm_strays = 0;
+  int64_t smooth_strays = 0;
   for (const auto& [code, count] : counts_) {
     const LabelCode level = levels.nearest(code);
     pixels[level] += count.pixels;
     all += count.pixels;
-    if (level == kNoCode) calm_strays += count.calm;
+    if (level == kNoCode) smooth_strays += count.smooth;
     // Areas of another code, close to a level, are a class of their own.
     if (count.flat >= kFlatInClass && 4 * count.flat >= count.examined && !is_rounding_of(level, code, levels))
       return std::nullopt;
@@ -200,8 +200,9 @@ std::optional<std::pair<LabelLevels, double>> CodeTally::recover() const {
   // Measured against all but the commonest class, a class that was missed would show among the strays.
   int64_t commonest = 0;
   for (const LabelCode level : levels.codes) commonest = std::max(commonest, pixels[level]);
-  const int64_t pixels_to_a_stray = has_slopes || levels.codes == trusted_ ? 3 : 8;
-  if (pixels_to_a_stray * pixels[kNoCode] > all - commonest || 200 * calm_strays > all - commonest) return std::nullopt;
+  const int64_t pixels_per_stray = has_slopes || levels.codes == trusted_ ? 3 : 8;
+  if (pixels_per_stray * pixels[kNoCode] > all - commonest || 200 * smooth_strays > all - commonest)
+    return std::nullopt;
   return std::pair(levels, static_cast<double>(pixels[kNoCode]) / static_cast<double>(all));
 }
 

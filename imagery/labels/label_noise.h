@@ -34,7 +34,7 @@ class CodeTally {
     int64_t flat = 0;      // equal to all of them
     int64_t sloping = 0;   // between two opposite ones
     int64_t rippled = 0;   // sloping, or a little unlike one of them
-    int64_t calm = 0;      // near all of them, and not sloping
+    int64_t smooth = 0;    // near all of them, and not sloping
 
     bool is_thin() const { return 20 * flat < examined || flat == 0; }
     bool is_sloping() const { return 10 * sloping > 7 * examined; }
@@ -54,8 +54,8 @@ class CodeTally {
 // What to tell the user whose labels are noisy beyond repair.
 Error noisy_labels(const std::filesystem::path& example);
 
-// Whether `code` is one of these among the `others` of its set, which may include it. 255 is a class beside 0 alone, or
-// beside 0 and 128: those are shades of grey.
+// Whether `code` by custom means "no label", as 255 does beside classes of 0 to 20, judged by the `others` of its set,
+// which may include it. 255 is a class beside 0 alone, or beside 0 and 128: those are shades of grey.
 bool is_ignore_code(LabelCode code, std::vector<LabelCode> others, LabelEncoding encoding = LabelEncoding::index);
 
 // Reads a sample of the rasters, and all of them only if that is noisy or they say that they are lossy. Throws if the

@@ -22,54 +22,44 @@ constexpr size_t kFewestRuns = 16;
 constexpr int64_t kMostSourcePixels = 1 << 20;
 
 // Copies labels into a block from the raster's pixels under its centres.
-class NearestReader {
- public:
-  NearestReader(const ResampledLabels::Source& source, const Window& block, std::span<LabelCode> codes)
-      : raster_(*source.raster), block_(block), codes_(codes) {
-    source.mapping.source_positions(block, positions_);
-    // A centre on an edge goes right and down, as in gdalwarp, also if rounding put it just short.
-    for (auto* places : {&positions_.columns, &positions_.rows}) {
-      for (double& place : *places) place = std::floor(place + 1e-7);
-    }
+void read_nearest(const ResampledLabels::Source& source, const Window& block, std::span<LabelCode> codes) {
+  Positions positions;
+  source.mapping.source_positions(block, positions);
+  // A centre on an edge goes right and down, as in gdalwarp, also if rounding put it just short.
+  for (auto* places : {&positions.columns, &positions.rows}) {
+    for (double& place : *places) place = std::floor(place + 1e-7);
   }
-
-  void read(const Window& part) {
-    Box box;
-    for_each_inside(part, [&](int64_t, Point place) { box.add(place); });
-    if (box.empty()) return;
-    const Window under{static_cast<int64_t>(box.low.y), static_cast<int64_t>(box.low.x),
-                       static_cast<int64_t>(box.height()) + 1, static_cast<int64_t>(box.width()) + 1};
-    if (under.area() > kMostSourcePixels) {
-      for (const Window& quarter : cut_into_windows(part, {(part.rows + 1) / 2, (part.columns + 1) / 2})) read(quarter);
-      return;
-    }
-    raster_.read_codes(under, found_);
-    for_each_inside(part, [&](int64_t index, Point place) {
-      const LabelCode code = found_[under.index_of(static_cast<int64_t>(place.y), static_cast<int64_t>(place.x))];
-      if (code != kNoCode) codes_[index] = code;
-    });
-  }
-
- private:
-  template <class Visit>
-  void for_each_inside(const Window& part, Visit visit) const {
-    const auto rows = static_cast<double>(raster_.size().rows);
-    const auto columns = static_cast<double>(raster_.size().columns);
+  const auto rows = static_cast<double>(source.raster->size().rows);
+  const auto columns = static_cast<double>(source.raster->size().columns);
+  const auto for_each_inside = [&](const Window& part, auto visit) {
     for (int64_t row = part.row; row < part.end_row(); ++row) {
-      const int64_t first = block_.index_of(row, part.column);
-      for (int64_t index = first; index < first + part.columns; ++index) {
-        const Point place{positions_.columns[index], positions_.rows[index]};
+      for (int64_t index = block.index_of(row, part.column), end = index + part.columns; index < end; ++index) {
+        const Point place{positions.columns[index], positions.rows[index]};
         if (place.x >= 0 && place.x < columns && place.y >= 0 && place.y < rows) visit(index, place);
       }
     }
+  };
+  std::vector<LabelCode> found;
+  for (std::vector<Window> waiting = {block}; !waiting.empty();) {
+    const Window part = waiting.back();
+    waiting.pop_back();
+    Box box;
+    for_each_inside(part, [&](int64_t, Point place) { box.add(place); });
+    if (box.empty()) continue;
+    const Window under{static_cast<int64_t>(box.low.y), static_cast<int64_t>(box.low.x),
+                       static_cast<int64_t>(box.height()) + 1, static_cast<int64_t>(box.width()) + 1};
+    if (under.area() > kMostSourcePixels) {
+      const std::vector<Window> quarters = cut_into_windows(part, {(part.rows + 1) / 2, (part.columns + 1) / 2});
+      waiting.insert(waiting.end(), quarters.rbegin(), quarters.rend());
+      continue;
+    }
+    source.raster->read_codes(under, found);
+    for_each_inside(part, [&](int64_t index, Point place) {
+      const LabelCode code = found[under.index_of(static_cast<int64_t>(place.y), static_cast<int64_t>(place.x))];
+      if (code != kNoCode) codes[index] = code;
+    });
   }
-
-  const LabelRaster& raster_;
-  Window block_;
-  std::span<LabelCode> codes_;
-  Positions positions_;
-  std::vector<LabelCode> found_;
-};
+}
 
 // Points without a value are left out of the mean, as in gdalwarp.
 void read_means(const ResampledLabels::Source& source, const Window& block, std::span<LabelCode> codes) {
@@ -80,7 +70,7 @@ void read_means(const ResampledLabels::Source& source, const Window& block, std:
   for (const Window& part : cut_into_windows(intersection(block, source.reach), {side, side})) {
     const Window fine{part.row * points, part.column * points, part.rows * points, part.columns * points};
     found.assign(fine.area(), kNoCode);
-    NearestReader(source, fine, found).read(fine);
+    read_nearest(source, fine, found);
     std::vector<double> sums(part.area());
     std::vector<int> counts(part.area());
     for (int64_t point = 0; point < fine.area(); ++point) {
@@ -190,7 +180,7 @@ const std::filesystem::path& ResampledLabels::path_holding(LabelCode code) const
   for (const Source& source : sources_) {
     for (const Window& block : blocks_under(source.reach, size())) {
       codes.assign(block.area(), kNoCode);
-      NearestReader(source, block, codes).read(block);
+      read_nearest(source, block, codes);
       if (std::ranges::count(codes, code) > 0) return source.raster->path();
     }
   }
@@ -205,7 +195,7 @@ bool ResampledLabels::surely_unlabelled(const Window& window) const {
 void ResampledLabels::fill(const Window& block, std::vector<LabelCode>& codes) const {
   for (const Source& source : sources_) {
     if (intersection(source.reach, block).empty()) continue;
-    source.points > 1 ? read_means(source, block, codes) : NearestReader(source, block, codes).read(block);
+    source.points > 1 ? read_means(source, block, codes) : read_nearest(source, block, codes);
   }
 }
 

@@ -1,3 +1,4 @@
+// Opens a set's label rasters, each on its image's grid.
 #include <fmt/core.h>
 
 #include <cmath>
@@ -14,7 +15,7 @@
 namespace delta::imagery {
 namespace {
 
-void note_unused_options(const LabelSettings& settings) {
+void note_vector_options(const LabelSettings& settings) {
   const VectorSettings& vectors = settings.vectors;
   for (const auto& [key, is_set] : {std::pair("field", !vectors.field.empty()),
                                     {"layer", !vectors.layer.empty()},
@@ -189,7 +190,7 @@ class RasterLabelOpener {
 }  // namespace
 
 LabelSet open_raster_labels(const LabelRequest& request, std::vector<RasterInfo> files, LabelEncoding encoding) {
-  note_unused_options(request.settings);
+  note_vector_options(request.settings);
   return {RasterLabelOpener(request, std::move(files), encoding).open(), encoding, request.declared};
 }
 

@@ -1,3 +1,4 @@
+// Reads a set's vector labels, and gives each image the features that lie on it.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -9,7 +10,6 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/labels/feature_classes.h"
 #include "imagery/labels/label_sets.h"
 #include "imagery/labels/placed_labels.h"
 #include "imagery/vectors/field_values.h"
@@ -31,7 +31,7 @@ std::string name_of(const Files& files) {
                      files.size() == 1 ? "" : " and " + count_of(std::ssize(files) - 1, "other file"));
 }
 
-void note_unused_options(const LabelSettings& settings) {
+void note_raster_options(const LabelSettings& settings) {
   for (const auto& [key, is_set] : {std::pair("encoding", settings.encoding != LabelEncoding::automatic),
                                     {"size_mismatch", settings.size_mismatch != SizeMismatch::error},
                                     {"preprocess", !settings.preprocess.empty()}}) {
@@ -190,7 +190,7 @@ class VectorLabelOpener {
 
   std::vector<std::shared_ptr<Labels>> open() const {
     std::vector<std::shared_ptr<Labels>> labels;
-    std::vector<const RasterInfo*> bare;
+    std::vector<const RasterInfo*> featureless;
     for (size_t index = 0; index < request_.images.size(); ++index) {
       throw_if_interrupted();
       const RasterInfo& image = *request_.images[index];
@@ -199,14 +199,14 @@ class VectorLabelOpener {
       const FeatureSet& own = sources.empty() ? *files_[by_place ? 0 : index] : sources[0].burner.features();
       if (sources.empty()) {
         if (!by_place && !own.shapes.extent().empty()) fail_to_touch(own, image, "the image that it is paired with");
-        bare.push_back(&image);
+        featureless.push_back(&image);
       }
       const bool is_skipped = sources.empty() && request_.settings.unpaired == Unpaired::skip;
       labels.push_back(is_skipped ? nullptr
                                   : std::make_shared<BurntLabels>(own.path, std::move(sources), background_, image.size,
                                                                   request_.cache));
     }
-    if (!bare.empty()) report_bare(bare);
+    if (!featureless.empty()) report_featureless(featureless);
     return labels;
   }
 
@@ -234,23 +234,25 @@ class VectorLabelOpener {
     return sources;
   }
 
-  void report_bare(const std::vector<const RasterInfo*>& bare) const {
+  void report_featureless(const std::vector<const RasterInfo*>& featureless) const {
     const LabelSettings& settings = request_.settings;
     const bool skips = settings.unpaired == Unpaired::skip;
     // A file that has served for training is in the right place, and may well show that a test scene is all background.
-    if (bare.size() == request_.images.size() && (!settings.inherited || background_ == kNoCode || skips)) {
+    if (featureless.size() == request_.images.size() && (!settings.inherited || background_ == kNoCode || skips)) {
       for (const auto& file : files_) {
-        if (!file->shapes.extent().empty()) fail_to_touch(*file, *bare[0], "any image");
+        if (!file->shapes.extent().empty()) fail_to_touch(*file, *featureless[0], "any image");
       }
       throw Error(fmt::format("there is no usable feature in {}", name_of(files_)),
                   "check the file with ogrinfo, and labels.layer, labels.where and labels.buffer");
     }
     if (skips) {
-      return report_images_without_labels(std::ssize(bare), std::ssize(request_.images), bare[0]->path, Unpaired::skip);
+      return report_images_without_labels(std::ssize(featureless), std::ssize(request_.images), featureless[0]->path,
+                                          Unpaired::skip);
     }
-    const std::string count = fmt::format("{} of {}, such as '{}'", format_count(std::ssize(bare)),
-                                          count_of(std::ssize(request_.images), "image"), bare[0]->path.string());
-    if (background_ != kNoCode && looks_unsurveyed(bare)) {
+    const std::string count =
+        fmt::format("{} of {}, such as '{}'", format_count(std::ssize(featureless)),
+                    count_of(std::ssize(request_.images), "image"), featureless[0]->path.string());
+    if (background_ != kNoCode && looks_unsurveyed(featureless)) {
       throw Error("the features lie nowhere near " + count + ", so that ground may not have been surveyed",
                   "if it is all background, set labels.background: 0; if not, set labels.unpaired: skip, or outline "
                   "what was surveyed as labels.aoi");
@@ -260,14 +262,14 @@ class VectorLabelOpener {
   }
 
   // Some images without features are usual, but not most of them, and beyond all features.
-  bool looks_unsurveyed(const std::vector<const RasterInfo*>& bare) const {
+  bool looks_unsurveyed(const std::vector<const RasterInfo*>& featureless) const {
     const LabelSettings& settings = request_.settings;
     if (!request_.pairing.by_place || !settings.background.empty() || !settings.aoi.empty() ||
         !request_.classes().empty()) {
       return false;
     }
     const auto is_far = [&](const RasterInfo* image) { return files_near(*image).empty(); };
-    return 2 * std::ranges::count_if(bare, is_far) > std::ssize(request_.images);
+    return 2 * std::ranges::count_if(featureless, is_far) > std::ssize(request_.images);
   }
 
   const LabelRequest& request_;
@@ -281,7 +283,7 @@ class VectorLabelOpener {
 }  // namespace
 
 LabelSet open_vector_labels(const LabelRequest& request) {
-  note_unused_options(request.settings);
+  note_raster_options(request.settings);
   LabelSettings settings = request.settings;
   if (settings.vectors.field == kNoField) settings.vectors.field.clear();
   const Files files = read_files(request, settings);

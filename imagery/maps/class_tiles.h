@@ -1,5 +1,8 @@
 // Gathers windows of classes into a map's tiles, and compresses each as soon as it is complete, on the process's
-// sharing threads and in fixed memory. For imagery/ only.
+// sharing threads and in fixed memory. It makes the overviews too: GDAL's would visit every block on one thread, which
+// takes many minutes for a vast map that is nearly empty. For imagery/ only.
+//
+// With cog_assembly.h, which has the details, it writes a map of 105 Mpx on two cores in 0.33 s, and GDAL in 1.66 s.
 #pragma once
 
 #include "imagery/maps/tile_store.h"

@@ -14,8 +14,6 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
-
 // Not every reader copes with missing tiles, so they are left out only where writing them would take long.
 constexpr int64_t kMostDensePixels = 1'000'000'000;
 constexpr size_t kBytesInWrite = 4 << 20;
@@ -23,7 +21,7 @@ constexpr size_t kBytesInWrite = 4 << 20;
 static_assert(std::endian::native == std::endian::little, "numbers are copied as they lie in memory");
 
 // GDAL's callback, which gives 0 to stop the work.
-int goes_on(double, const char*, void*) { return interrupt_requested() ? 0 : 1; }
+int continue_unless_interrupted(double, const char*, void*) { return interrupt_requested() ? 0 : 1; }
 
 void write_headers(const fs::path& blank, int levels, const AtomicFile& file) {
   const NoSidecars no_sidecars;
@@ -50,7 +48,7 @@ void write_headers(const fs::path& blank, int levels, const AtomicFile& file) {
       "COPY_SRC_OVERVIEWS=YES", "TILED=YES",      columns.c_str(), rows.c_str(), "COMPRESS=DEFLATE",
       "BIGTIFF=IF_SAFER",       "SPARSE_OK=TRUE", "NUM_THREADS=1", nullptr};
   GdalDataset copy(GDALCreateCopy(GDALGetDriverByName("GTiff"), file.temporary_path().c_str(), source.get(), 0, options,
-                                  goes_on, nullptr));
+                                  continue_unless_interrupted, nullptr));
   const bool created = copy != nullptr;
   copy.reset();
   source.reset();

@@ -9,20 +9,27 @@
 #include <utility>
 
 #include "base/error.h"
+#include "base/rounding.h"
 #include "base/shared_work.h"
 #include "base/system/machine.h"
 #include "imagery/gdal/gdal_api.h"
 #include "imagery/grids/ground_areas.h"
-#include "imagery/maps/block_writer.h"
 #include "imagery/maps/class_tiles.h"
 #include "imagery/maps/cog_assembly.h"
 #include "imagery/maps/seal.h"
 #include "imagery/maps/tile_store.h"
+#include "imagery/search/stamp.h"
 
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
+constexpr int64_t kBlockSide = 256;  // GDAL's default for a tiled GeoTIFF
+
+struct SampleFormat {
+  GDALDataType type = GDT_Byte;
+  double nodata = 0;
+  bool declares_nodata = true;
+};
 
 short channel(Color color, int shift) { return static_cast<short>(color >> shift & 0xff); }
 
@@ -99,6 +106,58 @@ SampleFormat format_for(Storage storage) {
   return {GDT_Byte, 0, storage == Storage::bytes};
 }
 
+void set_georeference(GDALDatasetH dataset, Georeference georeference) {
+  if (georeference.transform) GDALSetGeoTransform(dataset, georeference.transform->data());
+  std::string no_remark;
+  std::vector<GDAL_GCP> points;
+  for (ControlPoint& point : georeference.control_points) {
+    points.push_back({point.id.data(), no_remark.data(), point.column, point.row, point.x, point.y, point.z});
+  }
+  if (!points.empty()) {
+    GDALSetGCPs(dataset, static_cast<int>(points.size()), points.data(), georeference.crs.c_str());
+  } else if (!georeference.crs.empty()) {
+    GDALSetProjection(dataset, georeference.crs.c_str());
+  }
+  CPLStringList rpc;
+  for (const std::string& item : georeference.rpc) rpc.AddString(item.c_str());
+  if (!rpc.empty()) GDALSetMetadata(dataset, rpc.List(), "RPC");
+}
+
+// With a band for each name. `stamp` is empty for none, and `threads` compress.
+GdalDataset create_geotiff(const AtomicFile& file, const Grid& grid, const SampleFormat& format,
+                           const std::vector<std::string>& band_names, const std::string& stamp, int threads = 1) {
+  start_gdal();
+  const NoSidecars no_sidecars;
+  const GdalFailures failures;
+  const auto bands = static_cast<int>(band_names.size());
+  const std::string thread_option = "NUM_THREADS=" + std::to_string(threads);
+  const char* const options[] = {"TILED=YES", "INTERLEAVE=BAND", "COMPRESS=DEFLATE", "ZLEVEL=1", "BIGTIFF=IF_SAFER",
+                                 thread_option.c_str(), format.declares_nodata ? "SPARSE_OK=TRUE" : "SPARSE_OK=FALSE",
+                                 format.type == GDT_Float32 ? "PREDICTOR=3" : "PREDICTOR=1",
+                                 // Else a fourth band of bytes would be taken for alpha.
+                                 bands > 3 ? "PHOTOMETRIC=MINISBLACK" : nullptr, nullptr};
+  GdalDataset dataset(GDALCreate(GDALGetDriverByName("GTiff"), file.temporary_path().c_str(),
+                                 static_cast<int>(grid.size.columns), static_cast<int>(grid.size.rows), bands,
+                                 format.type, options));
+  failures.check_write(dataset != nullptr, file.target());
+  for (int index = 0; index < bands; ++index) {
+    GDALRasterBandH band = GDALGetRasterBand(dataset.get(), index + 1);
+    if (format.declares_nodata) GDALSetRasterNoDataValue(band, format.nodata);
+    GDALSetDescription(band, band_names[index].c_str());
+  }
+  set_georeference(dataset.get(), grid.georeference);
+  if (!stamp.empty()) GDALSetMetadataItem(dataset.get(), kStampKey, stamp.c_str(), nullptr);
+  failures.check_write(true, file.target());
+  return dataset;
+}
+
+void close_geotiff(GdalDataset dataset, const AtomicFile& file) {
+  const NoSidecars no_sidecars;
+  const GdalFailures failures;
+  dataset.reset();
+  failures.check_write(true, file.target());
+}
+
 void describe_classes(GDALRasterBandH band, const ClassTable& classes) {
   for (const MapClass& entry : classes) {
     GDALSetMetadataItem(band, fmt::format("CLASS_{}", entry.value).c_str(), entry.name.c_str(), nullptr);
@@ -142,12 +201,12 @@ MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference,
                      const std::string& stamp)
     : file_(path), georeference_(std::move(georeference)), classes_(std::move(classes)) {
   const SampleFormat format = format_for(classes_);
-  BlockWriter blank(blank_.emplace(path), {size, georeference_}, format, {"class"}, stamp);
+  GdalDataset blank = create_geotiff(blank_.emplace(path), {size, georeference_}, format, {"class"}, stamp);
   const NoSidecars no_sidecars;
   const GdalFailures failures;
-  describe_classes(blank.band(0), classes_);
+  describe_classes(GDALGetRasterBand(blank.get(), 1), classes_);
   failures.check_write(true, path);
-  blank.close();
+  close_geotiff(std::move(blank), file_);
   tiles_ = std::make_unique<ClassTiles>(path, size, classes_, GDALGetDataTypeSizeBytes(format.type),
                                         static_cast<int32_t>(format.nodata));
 }
@@ -155,7 +214,9 @@ MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference,
 MapWriter::MapWriter(const fs::path& path, Size size, Georeference georeference, const std::string& quantity,
                      const std::string& stamp)
     : file_(path), georeference_(std::move(georeference)) {
-  BlockWriter(blank_.emplace(path), {size, georeference_}, format_for(Storage::float32), {quantity}, stamp).close();
+  close_geotiff(
+      create_geotiff(blank_.emplace(path), {size, georeference_}, format_for(Storage::float32), {quantity}, stamp),
+      file_);
   tiles_ = std::make_unique<ClassTiles>(path, size, classes_, sizeof(float),
                                         std::bit_cast<int32_t>(std::numeric_limits<float>::quiet_NaN()));
 }
@@ -188,33 +249,85 @@ void MapWriter::commit() {
 FloatRasterWriter::FloatRasterWriter(const fs::path& path, Size size, Georeference georeference,
                                      const std::vector<std::string>& band_names, Storage storage,
                                      const std::string& stamp)
-    : file_(path), georeference_(std::move(georeference)), bands_(std::ssize(band_names)) {
-  // GDAL hangs or aborts if one of its threads cannot start.
-  const int threads = has_address_limit() ? 1 : sharing_threads();
-  writer_ =
-      std::make_unique<BlockWriter>(file_, Grid{size, georeference_}, format_for(storage), band_names, stamp, threads);
-}
-
-FloatRasterWriter::~FloatRasterWriter() = default;
+    : file_(path),
+      grid_{size, std::move(georeference)},
+      bands_(std::ssize(band_names)),
+      storage_(storage),
+      // GDAL hangs or aborts if one of its threads cannot start.
+      dataset_(create_geotiff(file_, grid_, format_for(storage), band_names, stamp,
+                              has_address_limit() ? 1 : sharing_threads())),
+      pixels_received_(ceil_div(size.columns, kBlockSide) * ceil_div(size.rows, kBlockSide)) {}
 
 void FloatRasterWriter::write(const Window& window, std::span<const float> values) {
+  constexpr size_t kMostWaitingBytes = 48 << 20;
+  DELTA_ASSERT(intersection(window, whole(grid_.size)) == window);
   DELTA_ASSERT(values.empty() || std::ssize(values) == window.area() * bands_);
-  const GDALDataType type = GDALGetRasterDataType(writer_->band(0));
-  if (values.empty() || type == GDT_Float32) return writer_->write(window, values.empty() ? nullptr : values.data());
-  stored_.resize(values.size() * GDALGetDataTypeSizeBytes(type));
-  GDALCopyWords64(values.data(), GDT_Float32, sizeof(float), stored_.data(), type, GDALGetDataTypeSizeBytes(type),
-                  std::ssize(values));
-  writer_->write(window, stored_.data());
+  const GDALDataType type = format_for(storage_).type;
+  const int sample_bytes = GDALGetDataTypeSizeBytes(type);
+  const int pixel_bytes = static_cast<int>(bands_) * sample_bytes;
+  if (type != GDT_Float32) {
+    rounded_.resize(values.size() * sample_bytes);
+    GDALCopyWords64(values.data(), GDT_Float32, sizeof(float), rounded_.data(), type, sample_bytes, std::ssize(values));
+  }
+  const std::byte* pixels = type == GDT_Float32 ? std::as_bytes(values).data() : rounded_.data();
+  for (const Window& area : blocks_under(window, grid_.size, {kBlockSide, kBlockSide})) {
+    const int64_t block = area.row / kBlockSide * ceil_div(grid_.size.columns, kBlockSide) + area.column / kBlockSide;
+    const Window stored{area.row, area.column, kBlockSide, kBlockSide};
+    const Window part = intersection(area, window);
+    for (int64_t row = part.row; !values.empty() && row < part.end_row(); ++row) {
+      const std::byte* from = pixels + window.index_of(row, part.column) * pixel_bytes;
+      std::byte* to = &planes_of(block)[stored.index_of(row, part.column) * sample_bytes];
+      for (int64_t band = 0; band < bands_; ++band) {
+        GDALCopyWords64(from + band * sample_bytes, type, pixel_bytes, to + band * stored.area() * sample_bytes, type,
+                        sample_bytes, part.columns);
+      }
+    }
+    pixels_received_[block] += static_cast<int32_t>(part.area());
+    if (pixels_received_[block] == area.area()) flush(block);
+    // The last block is the one whose missing part comes latest.
+    if (pending_.size() * stored.area() * pixel_bytes > kMostWaitingBytes) flush(pending_.rbegin()->first);
+  }
+}
+
+FloatRasterWriter::Planes& FloatRasterWriter::planes_of(int64_t block) {
+  Planes& planes = pending_[block];
+  if (!planes.empty()) return planes;
+  const SampleFormat format = format_for(storage_);
+  const int sample_bytes = GDALGetDataTypeSizeBytes(format.type);
+  const int64_t samples = kBlockSide * kBlockSide * bands_;
+  planes.resize(samples * sample_bytes);
+  if (pixels_received_[block] > 0) {
+    transfer(false, block, planes);
+  } else {
+    GDALCopyWords64(&format.nodata, GDT_Float64, 0, planes.data(), format.type, sample_bytes, samples);
+  }
+  return planes;
+}
+
+void FloatRasterWriter::transfer(bool writes, int64_t block, Planes& planes) {
+  const NoSidecars no_sidecars;
+  const GdalFailures failures;
+  const int64_t across = ceil_div(grid_.size.columns, kBlockSide);
+  for (int index = 0; index < bands_; ++index) {
+    const CPLErr status = (writes ? GDALWriteBlock : GDALReadBlock)(
+        GDALGetRasterBand(dataset_.get(), index + 1), static_cast<int>(block % across),
+        static_cast<int>(block / across), &planes[index * planes.size() / bands_]);
+    failures.check_write(status == CE_None, file_.target());
+  }
+}
+
+void FloatRasterWriter::flush(int64_t block) {
+  if (auto node = pending_.extract(block)) transfer(true, block, node.mapped());
 }
 
 void FloatRasterWriter::finish() {
-  writer_->close();
-  writer_.reset();
-  seal_with_sidecar(file_, lost_crs_xml(file_.temporary_path(), georeference_));
+  while (!pending_.empty()) flush(pending_.begin()->first);
+  close_geotiff(std::move(dataset_), file_);
+  seal_with_sidecar(file_, lost_crs_xml(file_.temporary_path(), grid_.georeference));
 }
 
 void FloatRasterWriter::commit() {
-  if (writer_) finish();
+  if (dataset_) finish();
   commit_without_sidecars(file_);
 }
 

@@ -1,8 +1,10 @@
 // Writes class maps and probabilities on an image's grid, window by window. A file is whole or absent.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,12 +12,12 @@
 #include <vector>
 
 #include "base/files/atomic_file.h"
+#include "imagery/gdal/gdal_dataset.h"
 #include "imagery/rasters/classes.h"
 #include "imagery/rasters/raster_info.h"
 
 namespace delta::imagery {
 
-class BlockWriter;
 class ClassTiles;
 struct ClassAreas;
 
@@ -58,12 +60,14 @@ enum class Storage {
 };
 
 // A tiled GeoTIFF with named bands, written from floats, which are rounded if it stores whole numbers.
+//
+// A compressed block that is written twice leaves its first copy behind as waste. So blocks are gathered here until
+// they are complete, in fixed memory, and never pass through GDAL's cache, where any thread might flush them.
 class FloatRasterWriter {
  public:
   FloatRasterWriter(const std::filesystem::path& path, Size size, Georeference georeference,
                     const std::vector<std::string>& band_names, Storage storage = Storage::float32,
                     const std::string& stamp = {});
-  ~FloatRasterWriter();
 
   // Pixel-interleaved values; or nothing, for a window that is all nodata. Windows must not overlap.
   void write(const Window& window, std::span<const float> values);
@@ -72,11 +76,20 @@ class FloatRasterWriter {
   void commit();
 
  private:
+  using Planes = std::vector<std::byte>;  // a block's bands, one after the other
+
+  Planes& planes_of(int64_t block);
+  void transfer(bool writes, int64_t block, Planes& planes);
+  void flush(int64_t block);
+
   AtomicFile file_;
-  Georeference georeference_;
+  Grid grid_;
   int64_t bands_;
-  std::vector<std::byte> stored_;
-  std::unique_ptr<BlockWriter> writer_;
+  Storage storage_;
+  GdalDataset dataset_;
+  std::vector<std::byte> rounded_;
+  std::vector<int32_t> pixels_received_;  // by each block
+  std::map<int64_t, Planes> pending_;
 };
 
 }  // namespace delta::imagery

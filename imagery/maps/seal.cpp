@@ -16,8 +16,6 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
-
 // About the step of the kernel's clock for files, so their order in time is hardly disturbed.
 using Period = std::chrono::duration<int64_t, std::centi>;
 // The finest that NTFS and SMB keep.

@@ -25,13 +25,16 @@ void use_color(cairo_t* canvas, Color color) {
 
 Layout lay_out(cairo_t* canvas, const std::string& text, double size) {
   Layout layout(pango_cairo_create_layout(canvas), g_object_unref);
+  // A name from right to left must not turn the line around it.
+  PangoContext* context = pango_layout_get_context(layout.get());
+  pango_context_set_base_dir(context, PANGO_DIRECTION_LTR);
+  pango_layout_set_auto_dir(layout.get(), FALSE);
+  pango_context_set_round_glyph_positions(context, FALSE);
   PangoFontDescription* font = pango_font_description_from_string("DejaVu Sans,sans-serif");
   pango_font_description_set_absolute_size(font, size * PANGO_SCALE);
   pango_layout_set_font_description(layout.get(), font);
   pango_font_description_free(font);
   pango_layout_set_single_paragraph_mode(layout.get(), TRUE);
-  // A right-to-left name starts at the left of its box too.
-  pango_layout_set_auto_dir(layout.get(), FALSE);
   // File names need not be UTF-8.
   const std::unique_ptr<char, decltype(&g_free)> valid(g_utf8_make_valid(text.c_str(), -1), g_free);
   pango_layout_set_text(layout.get(), valid.get(), -1);

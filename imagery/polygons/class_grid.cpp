@@ -73,7 +73,7 @@ void ClassGrid::load(Block& block) {
     in_memory_.push_back(&block);
   } else {
     Block*& oldest = *std::ranges::min_element(in_memory_, {}, &Block::last_use);
-    put_away(*oldest);
+    write_out(*oldest);
     block.cells = std::move(oldest->cells);
     oldest = &block;
   }
@@ -87,7 +87,7 @@ void ClassGrid::load(Block& block) {
   check_file();
 }
 
-void ClassGrid::put_away(const Block& block) {
+void ClassGrid::write_out(const Block& block) {
   if (!scratch_)
     file_.open(scratch_.emplace(output_).temporary_path(), std::ios::in | std::ios::out | std::ios::binary);
   file_.seekp(block.slot * std::streamoff{sizeof(Cells)});

@@ -94,7 +94,7 @@ class ClassGrid {
   };
 
   void load(Block& block);
-  void put_away(const Block& block);
+  void write_out(const Block& block);
   void check_file() const;
 
   Size size_;

@@ -15,8 +15,6 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
-
 enum class Kind { landsat, sentinel2, sentinel1, worldview };
 
 std::optional<Kind> kind_of_metadata(const fs::path& path) {

@@ -20,8 +20,6 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
-
 // Real files have a few hundred short lines.
 constexpr size_t kMostValues = 20'000;
 constexpr size_t kLongestLine = 4096;

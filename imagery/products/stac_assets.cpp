@@ -13,12 +13,11 @@
 #include "base/wording.h"
 #include "imagery/gdal/gdal_api.h"
 #include "imagery/gdal/locations.h"
-#include "imagery/products/sentinel2_offset.h"
+#include "imagery/products/sentinel2.h"
 
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
 using Json = CPLJSONObject;
 using Type = CPLJSONObject::Type;
 // From the most particular to the most general.

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "imagery/products/products.h"
 #include "imagery/rasters/spectrum.h"
 
 namespace delta::imagery {
@@ -47,10 +46,5 @@ struct StacItem {
 };
 
 StacItem parse_stac_item(const std::filesystem::path& path);
-
-// Sets the scale, offset and units of Sentinel-2 and Landsat, which catalogues omit or get wrong.
-// `files` are those of the `assets`, with the bands that the item lists. False if the item is of neither product.
-bool calibrate_assets(const StacItem& item, const std::vector<const StacAsset*>& assets, std::vector<RasterInfo>& files,
-                      const ProductRequest& request, const std::filesystem::path& name);
 
 }  // namespace delta::imagery

@@ -11,8 +11,6 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
-
 const std::map<std::string, const char*> kCommonNames = {
     {"P", "pan"},      {"C", "coastal"}, {"B", "blue"},   {"G", "green"},      {"Y", "yellow"},    {"R", "red"},
     {"RE", "rededge"}, {"N", "nir"},     {"N2", "nir09"}, {"RE1", "rededge1"}, {"RE2", "rededge2"}};

@@ -19,8 +19,8 @@ void look_up_colors(const RasterInfo& info, std::span<const uint16_t> indices, c
 // Zeroes the mask where the colour is transparent.
 void mask_clear_colors(const RasterInfo& info, std::span<const uint16_t> indices, std::byte* mask);
 
-// Sets `orientation`, and gives `size` as it is shown. A GIS ignores the tag, so a georeferenced file stays as it is.
-// `dataset` is a GDALDatasetH.
+// From a TIFF's or a JPEG's tag. Sets `orientation`, and gives `size` as it is shown. A GIS ignores the tag, so a
+// georeferenced file stays as it is. `dataset` is a GDALDatasetH.
 void read_orientation(void* dataset, RasterInfo& info);
 
 // Where a window of the picture lies among the stored pixels.

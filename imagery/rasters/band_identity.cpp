@@ -19,9 +19,8 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
-
-// In micrometres, or 0. Without units, no reflected or thermal wavelength could be taken for the other kind.
+// 0 if it is no wavelength. A number without units is nanometres if it is over 100, and micrometres if it is a
+// fraction.
 double in_micrometres(double number, const std::string& units) {
   const std::string word = lower_case(units);
   const bool is_bare = word.empty() || word == "unknown";
@@ -158,9 +157,10 @@ void identify_by_words(std::span<BandInfo> bands, const fs::path& path) {
     names.push_back(letter != letters.end() ? letter->second : common_name_in(band.name));
     if (counts_swir && names.back().starts_with("swir")) names.back().clear();
   }
-  // Many programs fill the names with the file's own, which may be that of the Red River.
-  const bool are_the_files = bands.size() > 1 ? std::ranges::count(names, names[0]) == std::ssize(names)
-                                              : bands[0].name == path.stem() && plain_words(bands[0].name).size() > 1;
+  // Many programs name each band after its file, and "red_river.tif" does not hold a red band.
+  const bool repeat_file_name = bands.size() > 1
+                                    ? std::ranges::count(names, names[0]) == std::ssize(names)
+                                    : bands[0].name == path.stem() && plain_words(bands[0].name).size() > 1;
   for (size_t index = 0; index < bands.size(); ++index) {
     BandInfo& band = bands[index];
     const double wavelength = band.wavelength > 0
@@ -168,7 +168,7 @@ void identify_by_words(std::span<BandInfo> bands, const fs::path& path) {
                                   : std::max(wavelength_in(band.name), wavelength_after_quantity(band.name));
     const SpectralRange* range = range_named(names[index]);
     const bool fits = wavelength == 0 || range == nullptr || range->holds(wavelength);
-    const std::string name = fits && !are_the_files ? names[index] : "";
+    const std::string name = fits && !repeat_file_name ? names[index] : "";
     if ((band.common_name.empty() || band.has_default_color) && (!name.empty() || wavelength > 0))
       identify_as(band, name, name == "pan" ? 0 : wavelength);
   }
@@ -213,8 +213,8 @@ void identify_by_sources(GDALDatasetH vrt, std::vector<BandInfo>& bands) {
   for (size_t index = 0; index < bands.size(); ++index) {
     const BandInfo& source = found[index];
     identify_as(bands[index], source.common_name, source.wavelength);
-    const bool is_telling = is_identified(source) || !band_number_in(source.name).empty();
-    if (bands[index].name.empty() && is_telling && std::ranges::count(found, source.name, &BandInfo::name) == 1)
+    const bool is_informative = is_identified(source) || !band_number_in(source.name).empty();
+    if (bands[index].name.empty() && is_informative && std::ranges::count(found, source.name, &BandInfo::name) == 1)
       bands[index].name = source.name;
   }
 }

@@ -13,7 +13,6 @@
 #include "base/rounding.h"
 #include "base/shared_work.h"
 #include "imagery/gdal/gdal_api.h"
-#include "imagery/gdal/sidecar_search.h"
 #include "imagery/grids/window_index.h"
 #include "imagery/rasters/as_displayed.h"
 #include "imagery/rasters/gdal_reading.h"
@@ -123,12 +122,12 @@ Size decoding_unit(const RasterInfo& info, const std::vector<int>& bands) {
 }
 
 // The right to use a handle for one part of the file. Whoever wants the same part waits, and so finds it decoded.
-class Raster::Turn {
+class Raster::DecodingLock {
  public:
-  Turn(const Raster& raster, const Window& part) : raster_(raster), part_(part) {
+  DecodingLock(const Raster& raster, const Window& part) : raster_(raster), part_(part) {
     std::vector<Window>& taken = raster.in_progress_;
-    std::unique_lock lock(raster.turn_mutex_);
-    raster.turn_ended_.wait(lock, [&] {
+    std::unique_lock lock(raster.decoding_mutex_);
+    raster.decoding_ended_.wait(lock, [&] {
       if (!raster.allows_several_handles_) return taken.empty();
       const bool has_room = std::ssize(taken) * raster.unit_.area() * raster.pixel_bytes_ < kMostBytesAtOnce;
       return std::ranges::count(taken, part) == 0 && has_room &&
@@ -137,14 +136,14 @@ class Raster::Turn {
     taken.push_back(part);
   }
 
-  ~Turn() {
-    const std::lock_guard lock(raster_.turn_mutex_);
+  ~DecodingLock() {
+    const std::lock_guard lock(raster_.decoding_mutex_);
     std::erase(raster_.in_progress_, part_);
-    raster_.turn_ended_.notify_all();
+    raster_.decoding_ended_.notify_all();
   }
 
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
+  DecodingLock(const DecodingLock&) = delete;
+  DecodingLock& operator=(const DecodingLock&) = delete;
 
  private:
   const Raster& raster_;
@@ -191,9 +190,9 @@ OpenFile& Raster::opened(RasterCache::Loan& loan) const {
       !info_->is_expanded) {
     file.decoder = TiffDecoder::open(*info_, stored_bands, static_cast<int>(pixel_bytes_ / band_count()));
   }
-  const std::lock_guard lock(turn_mutex_);
+  const std::lock_guard lock(decoding_mutex_);
   allows_several_handles_ = is_independent;
-  turn_ended_.notify_all();
+  decoding_ended_.notify_all();
   return file;
 }
 
@@ -214,13 +213,13 @@ Block Raster::fetch(const Window& block) const {
   if (Block found = cache_->find(key)) return found;
   if (stored_) return turn_upright(block);
   const Window unit = blocks_under(block, info_->size, unit_).front();
-  const Turn turn(*this, unit);
+  const DecodingLock lock(*this, unit);
   if (Block found = cache_->find(key)) return found;  // another thread may have been decoding it
 
   RasterCache::Loan loan(*cache_, id_);
   Block result;
-  read_through_outages(info_->source(), [&, is_again = false]() mutable {
-    if (std::exchange(is_again, true)) loan.file() = {};
+  read_through_outages(info_->source(), [&, is_repeated = false]() mutable {
+    if (std::exchange(is_repeated, true)) loan.file() = {};
     OpenFile& file = opened(loan);
     // A sequential file has to pass over the rows above anyway, so they are kept as well.
     const int64_t resumed = file.next_row <= unit.row ? file.next_row : 0;
@@ -255,12 +254,12 @@ Block Raster::decode_unit(OpenFile& file, const Window& unit, const Window& want
   std::vector<std::byte> bytes = info_->is_expanded ? decode_palette(file, unit) : decode(file, unit);
   file.next_row = unit.end_row();
   // A second decoding shows that memory is too small for the way that this file is being read.
-  const bool is_again = striped_ && std::exchange(stripe_decoded_[unit.row / unit_.rows], 1) != 0;
+  const bool is_repeated = striped_ && std::exchange(stripe_decoded_[unit.row / unit_.rows], 1) != 0;
   // With many bands a tile outgrows the cache, and one thread would have to decode again what the next tile shares.
-  const bool is_dear = is_compressed_ && !allows_several_handles_ && pixel_bytes_ > kWidePixelBytes;
-  const bool is_wanted_again = is_again || (is_compressed_ && cache_->expects_revisits());
+  const bool is_costly = is_compressed_ && !allows_several_handles_ && pixel_bytes_ > kWidePixelBytes;
+  const bool is_wanted_again = is_repeated || (is_compressed_ && cache_->expects_revisits());
   const Eviction eviction =
-      is_wanted_again || is_dear || std::ssize(bytes) > kLargeUnitBytes ? Eviction::spill : Eviction::drop;
+      is_wanted_again || is_costly || std::ssize(bytes) > kLargeUnitBytes ? Eviction::spill : Eviction::drop;
   if (unit == wanted) return cache_->insert({id_, unit.row, unit.column}, std::move(bytes), eviction);
 
   Block result;
@@ -308,7 +307,7 @@ bool Raster::stores_nothing_in(const Window& window) const {
   // In a bucket, an index that could not be read would look like one of empty blocks.
   if (info_->sequential || bands_.empty() || stored_ || info_->is_expanded || is_bucket_url(info_->source()))
     return false;
-  const Turn turn(*this, {});
+  const DecodingLock lock(*this, {});
   RasterCache::Loan loan(*cache_, id_);
   const OpenFile& file = opened(loan);
   const GdalFailures failures;

@@ -89,7 +89,7 @@ class Raster {
   bool stores_nothing_in(const Window& window) const;
 
  private:
-  class Turn;
+  class DecodingLock;
 
   std::vector<Window> blocks_in(const Window& window) const;
   // At least the rows of the block that `part` lies in, and the window that they cover.
@@ -116,8 +116,8 @@ class Raster {
   mutable std::atomic<bool> allows_several_handles_ = false;
   mutable std::atomic<bool> is_compressed_ = false;
   mutable std::atomic<bool> is_lossy_picture_ = false;
-  mutable std::mutex turn_mutex_;
-  mutable std::condition_variable turn_ended_;
+  mutable std::mutex decoding_mutex_;
+  mutable std::condition_variable decoding_ended_;
   mutable std::vector<Window> in_progress_;
 };
 

@@ -6,20 +6,21 @@
 #include <cstring>
 #include <system_error>
 
+#include "imagery/gdal/gdal_api.h"
+
 namespace delta::imagery {
 namespace {
 
 // Giving 1 keeps a message from the process-wide handlers, which print it or are GDAL's.
 int ignore_message(TIFF*, void*, const char*, const char*, va_list) { return 1; }
 
-TIFF* open_quietly(const std::filesystem::path& path) {
-  const std::unique_ptr<TIFFOpenOptions, decltype(&TIFFOpenOptionsFree)> options(TIFFOpenOptionsAlloc(),
-                                                                                 TIFFOpenOptionsFree);
+Owned<TIFFClose, TIFF> open_quietly(const std::filesystem::path& path) {
+  const Owned<TIFFOpenOptionsFree, TIFFOpenOptions> options(TIFFOpenOptionsAlloc());
   if (!options) return nullptr;
   TIFFOpenOptionsSetErrorHandlerExtR(options.get(), ignore_message, nullptr);
   TIFFOpenOptionsSetWarningHandlerExtR(options.get(), ignore_message, nullptr);
   // Not mapped into memory, and with the blocks' offsets loaded only as they are needed.
-  return TIFFOpenExt(path.c_str(), "rmO", options.get());
+  return Owned<TIFFClose, TIFF>(TIFFOpenExt(path.c_str(), "rmO", options.get()));
 }
 
 template <class Value>
@@ -56,15 +57,13 @@ bool are_all_in_order(const std::vector<int>& bands, int64_t stored) {
 }  // namespace
 
 int tiff_orientation(const std::filesystem::path& path) {
-  const std::unique_ptr<TIFF, decltype(&TIFFClose)> file(open_quietly(path), TIFFClose);
+  const auto file = open_quietly(path);
   return file ? static_cast<int>(field<uint16_t>(file.get(), TIFFTAG_ORIENTATION)) : ORIENTATION_TOPLEFT;
 }
 
-void TiffDecoder::Close::operator()(tiff* file) const { TIFFClose(file); }
-
 std::shared_ptr<TiffDecoder> TiffDecoder::open(const RasterInfo& info, int bands, int sample_bytes) {
   auto decoder = std::make_shared<TiffDecoder>();
-  decoder->file_.reset(open_quietly(info.source()));
+  decoder->file_ = open_quietly(info.source());
   TIFF* file = decoder->file_.get();
   if (file == nullptr || !is_plain(file)) return nullptr;
   const Size size{field<uint32_t>(file, TIFFTAG_IMAGELENGTH), field<uint32_t>(file, TIFFTAG_IMAGEWIDTH)};
@@ -77,11 +76,11 @@ std::shared_ptr<TiffDecoder> TiffDecoder::open(const RasterInfo& info, int bands
   const bool agrees = size == info.size && decoder->block_ == info.stored_block && decoder->bands_ == bands &&
                       field<uint16_t>(file, TIFFTAG_BITSPERSAMPLE) == int64_t{8} * sample_bytes;
   // A damaged header may claim any size. DEFLATE shrinks nothing further than this.
-  constexpr int64_t kMostShrunk = 1100;
-  constexpr int64_t kAlwaysBearable = 128 << 20;
+  constexpr int64_t kBestRatio = 1100;
+  constexpr int64_t kAlwaysAllowed = 128 << 20;
   std::error_code problem;
   const auto file_bytes = static_cast<int64_t>(std::filesystem::file_size(info.source(), problem));
-  const int64_t largest = std::clamp(kMostShrunk * file_bytes, kAlwaysBearable, int64_t{2} << 30);
+  const int64_t largest = std::clamp(kBestRatio * file_bytes, kAlwaysAllowed, int64_t{2} << 30);
   return agrees && decoder->block_.area() <= largest / bands / sample_bytes ? decoder : nullptr;
 }
 

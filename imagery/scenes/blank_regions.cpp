@@ -24,7 +24,7 @@ namespace {
 // Regions are measured within this distance of a square.
 constexpr int64_t kMargin = 64;
 constexpr int64_t kLargeRegion = 256;
-// Enough at the raster's edge, where a collar may be a sliver, and where blank is never a value.
+// The least size at the raster's edge, where a collar may be thin, and in rasters where blank is never a real value.
 constexpr int64_t kSmallRegion = 16;
 constexpr int64_t kCornerRegion = 1024;
 // Larger than most white roofs, and than most shadows that compression has flattened.
@@ -113,14 +113,14 @@ class BlankRegions::Neighbourhood {
     bool has_many_values = false;
   };
 
-  // Fill borders on ordinary pixels. Clipped shadows, clouds and a coast are reached by degrees.
-  Rims rims() const {
+  // Fill borders on ordinary pixels. Clipped shadows, clouds and a coast are reached by degrees. False if it has none.
+  bool add_rims_to(Rims& rims) const {
     constexpr size_t kManyValues = 16;
-    if (!has_regions_) return {};
+    if (!has_regions_) return false;
     const float abrupt = usual_distance() / (is_lossy_ ? 2 : 3);
     // Where the ground is negative too, as in decibels, a flat region is a clipped one.
-    if (abrupt <= kLeastDistance) return {};
-    Rims rims;
+    if (abrupt <= kLeastDistance) return false;
+    const int64_t earlier = rims.pixels;
     for (int64_t pixel = 0; pixel < window_.area(); ++pixel) {
       if (distances_[pixel] <= 0) ++(region_sizes_[pixel] > 0 ? rims.blank_inside : rims.blank_outside);
       if (region_sizes_[pixel] == 0) continue;
@@ -134,11 +134,11 @@ class BlankRegions::Neighbourhood {
       });
     }
     std::set<float> values;
-    rims.has_many_values = std::ranges::any_of(distances_, [&](float distance) {
-      if (distance > 0) values.insert(distance);
-      return values.size() > kManyValues;
-    });
-    return rims;
+    rims.has_many_values = rims.has_many_values || std::ranges::any_of(distances_, [&](float distance) {
+                             if (distance > 0) values.insert(distance);
+                             return values.size() > kManyValues;
+                           });
+    return rims.pixels > earlier;
   }
 
  private:
@@ -272,7 +272,7 @@ Block BlankRegions::large_regions_in(const Window& square) const {
 bool BlankRegions::are_fill() const {
   const std::lock_guard lock(mutex_);
   if (verdict_) return *verdict_;
-  const bool looks_like_fill = judge();
+  const bool looks_like_fill = look_like_fill();
   if (looks_like_fill && blank_ == Blank::black && raster_->band_count() == 1) {
     throw Error(fmt::format("'{}' has large regions of 0, which could be missing data or real values, and declares no "
                             "nodata value",
@@ -288,12 +288,12 @@ bool BlankRegions::are_fill() const {
   return verdict_.emplace(looks_like_fill);
 }
 
-// Only bytes are stretched so that shadows become 0 in every band.
+// In 8-bit imagery a contrast stretch can make a shadow 0 in every band. In wider types nothing does.
 bool BlankRegions::is_never_a_value() const {
   return blank_ == Blank::black && raster_->band_count() > 1 && raster_->type() != PixelType::uint8;
 }
 
-bool BlankRegions::judge() const {
+bool BlankRegions::look_like_fill() const {
   if (is_never_a_value()) return true;
   if (blank_ == Blank::negative) return has_abrupt_rims(Rim::mostly);
   // A white roof has an abrupt rim too, but not all round, and it is seldom the only white in a picture.
@@ -320,11 +320,7 @@ bool BlankRegions::fills_a_corner() const {
 bool BlankRegions::has_abrupt_rims(Rim rim) const {
   Neighbourhood::Rims all;
   sample_squares(raster_->size(), [&](const Window& square) {
-    if (raster_->stores_nothing_in(square)) return false;
-    const Neighbourhood::Rims own = Neighbourhood(*this, square).rims();
-    all = {all.pixels + own.pixels, all.abrupt + own.abrupt, all.blank_inside + own.blank_inside,
-           all.blank_outside + own.blank_outside, all.has_many_values || own.has_many_values};
-    return own.pixels > 0;
+    return !raster_->stores_nothing_in(square) && Neighbourhood(*this, square).add_rims_to(all);
   });
   constexpr int64_t kRare = 20;
   if (rim == Rim::throughout &&

@@ -38,7 +38,7 @@ class BlankRegions {
   bool may_be_in(const Pixels& pixels, const RunFindings& found) const;
   // Whether large regions are fill. The first call samples the raster.
   bool are_fill() const;
-  bool judge() const;
+  bool look_like_fill() const;
   bool fills_a_corner() const;
   bool has_abrupt_rims(Rim rim) const;
   bool is_never_a_value() const;

@@ -60,14 +60,14 @@ bool FillValues::is_fill(int64_t band, double value) const {
     if (!is_sampled_) sample();
     if ((in_range_[band] >> (usual - kUsualFill.begin()) & 1) != 0) return false;
   }
-  tell(value);
+  note_fill(value);
   return true;
 }
 
 // These two lie within the range of many bands. The ends of a type's range are also what saturation gives.
 bool FillValues::is_fill_in_all_bands(double value) const {
   if (raster_->band_count() < 2 || (value != 9999 && value != -999)) return false;
-  tell(value);
+  note_fill(value);
   return true;
 }
 
@@ -76,8 +76,8 @@ bool FillValues::is_never_dark(int64_t band) const {
   return is_never_dark_[band] != 0;
 }
 
-void FillValues::tell(double value) const {
-  if (has_told_ || has_told_.exchange(true)) return;
+void FillValues::note_fill(double value) const {
+  if (has_noted_ || has_noted_.exchange(true)) return;
   log::note_first<FillValues>(fmt::format(
       "{:.10g} is taken as nodata in '{}', as it is a usual fill value [images.nodata_value]", value, name_.string()));
 }

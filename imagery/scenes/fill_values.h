@@ -31,7 +31,7 @@ class FillValues {
 
  private:
   void sample() const;
-  void tell(double value) const;
+  void note_fill(double value) const;
 
   std::shared_ptr<const Raster> raster_;
   std::filesystem::path name_;
@@ -39,7 +39,7 @@ class FillValues {
   mutable std::vector<unsigned> in_range_;  // by band, a bit for each usual value
   mutable std::vector<uint8_t> is_never_dark_;
   mutable std::atomic<bool> is_sampled_ = false;
-  mutable std::atomic<bool> has_told_ = false;
+  mutable std::atomic<bool> has_noted_ = false;
 };
 
 }  // namespace delta::imagery

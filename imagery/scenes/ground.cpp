@@ -215,10 +215,10 @@ Grid common_grid(const std::vector<RasterInfo>& rasters) {
         "check its CRS, or set images.mosaic: false");
   }
   // Work and memory are slight for empty ground, but not nothing.
-  constexpr double kAlwaysBearable = 4e9;
-  constexpr double kEmptiest = 1000;
+  constexpr double kAlwaysAllowed = 4e9;
+  constexpr double kMostEmptyRatio = 1000;
   const double area = static_cast<double>(all.rows) * static_cast<double>(all.columns);
-  if (area > kAlwaysBearable && area > kEmptiest * covered) {
+  if (area > kAlwaysAllowed && area > kMostEmptyRatio * covered) {
     throw Error(fmt::format("the files with '{}' lie so far apart that their mosaic would be {}, and nearly empty",
                             rasters[0].path.string(), describe(all.size())),
                 "check their CRS, or set images.mosaic: false to have a scene for each place");

@@ -1,3 +1,4 @@
+// A composite of rasters that lie side by side, or on top of one another.
 #include <fmt/core.h>
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// A composite that brings a raster onto another grid.
 #include <fmt/core.h>
 
 #include <algorithm>

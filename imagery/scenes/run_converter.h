@@ -1,4 +1,4 @@
-// Turns runs of a file's raw pixels into values and validity. For scene.cpp only.
+// Turns runs of a file's raw pixels into values and validity.
 #pragma once
 
 #include <algorithm>
@@ -132,7 +132,7 @@ class RunConverter {
     }
   }
 
-  // A shadow may be 0 in several bands, but not in two that are nowhere nearly 0. One date of a stack is.
+  // Zeros in two bands that are never dark elsewhere are no shadow, but missing data, such as one date of a stack.
   int64_t mark_missing_zeros(const Sample* pixel, float* values) const {
     const auto is_zero = [&](int64_t band) { return pixel[band] == Sample{} && nodata_[band].value == Sample{}; };
     int64_t missing = 0;

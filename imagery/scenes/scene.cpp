@@ -20,13 +20,8 @@
 namespace delta::imagery {
 namespace {
 
-struct AlphaCensus {
-  int64_t not_clear = 0;
-  int64_t opaque = 0;
-};
-
-// Counts in a few windows along the diagonal. Opaque is the largest value met, as 16-bit files often use 255.
-void count_alpha(const RasterInfo& info, const std::shared_ptr<RasterCache>& cache, AlphaCensus& census) {
+// The values that are not clear, in a few windows along the diagonal.
+std::vector<float> sample_alpha(const RasterInfo& info, const std::shared_ptr<RasterCache>& cache) {
   constexpr int64_t kWindows = 5;
   constexpr int64_t kSide = 128;
   const Scene alpha(info, {*info.alpha_band()}, {.nodata_value = {NodataValue::Source::none}}, cache);
@@ -37,9 +32,7 @@ void count_alpha(const RasterInfo& info, const std::shared_ptr<RasterCache>& cac
     values.insert(values.end(), pixels.values.begin(), pixels.values.end());
   }
   std::erase(values, 0.0F);
-  if (values.empty()) return;
-  census.not_clear += std::ssize(values);
-  census.opaque += std::count(values.begin(), values.end(), *std::max_element(values.begin(), values.end()));
+  return values;
 }
 
 bool has_gap(const float* values, int64_t bands) {
@@ -217,15 +210,19 @@ bool Scene::declares_validity() const {
 Alpha judge_alpha(const std::vector<RasterInfo>& files, const std::shared_ptr<RasterCache>& cache) {
   constexpr int kMostFiles = 8;
   constexpr double kOpaqueShareOfMask = 0.8;  // leaves room for feathered edges
-  AlphaCensus census;
+  int64_t not_clear = 0;
+  int64_t opaque = 0;
   int judged = 0;
   for (const RasterInfo& info : files) {
     if (!info.alpha_band() || judged == kMostFiles) continue;
-    count_alpha(info, cache, census);
+    const std::vector<float> values = sample_alpha(info, cache);
+    not_clear += std::ssize(values);
+    // Opaque is the largest value met, as 16-bit files often use 255.
+    if (!values.empty()) opaque += std::ranges::count(values, std::ranges::max(values));
     ++judged;
   }
   if (judged == 0) return Alpha::automatic;
-  return census.opaque >= kOpaqueShareOfMask * census.not_clear ? Alpha::mask : Alpha::data;
+  return opaque >= kOpaqueShareOfMask * not_clear ? Alpha::mask : Alpha::data;
 }
 
 void read_in_slices(const Scene& scene, const Window& window, const std::function<void(Pixels&)>& use) {

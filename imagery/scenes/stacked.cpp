@@ -1,3 +1,4 @@
+// A composite whose bands come from several rasters on one grid.
 #include <algorithm>
 #include <cmath>
 #include <functional>

@@ -26,16 +26,15 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
-using Words = std::set<std::string>;
+using WordSet = std::set<std::string>;
 
 struct Name {
   fs::path folder;
   std::string stem;
   std::string first_word;
   std::string pattern;  // without its numbers, so that it is the same for the chips of a set
-  Words numbers;        // the words that tell scenes apart, such as dates
-  Words auxiliary;      // its words, and its folder's, such as "mask"
+  WordSet numbers;      // the words that tell scenes apart, such as dates
+  WordSet auxiliary;    // its words, and its folder's, such as "mask"
   bool is_band = false;
 };
 
@@ -63,13 +62,13 @@ Name name_of(const fs::path& path) {
   return name;
 }
 
-bool says_it_is_auxiliary(const Name& file, const Name& image) {
+bool has_more_auxiliary_words(const Name& file, const Name& image) {
   return file.auxiliary.size() > image.auxiliary.size();
 }
 
-// By a word that no ordinary picture or place is called.
-bool says_it_plainly(const Name& file, const Name& image) {
-  static const Words everyday = {"area", "cloud", "clouds", "flag", "flags", "haze", "inc", "looks", "ls", "shadow"};
+// Words such as "cloud" and "area" are also in the names of ordinary images, so they do not count.
+bool has_unambiguous_auxiliary_word(const Name& file, const Name& image) {
+  static const WordSet everyday = {"area", "cloud", "clouds", "flag", "flags", "haze", "inc", "looks", "ls", "shadow"};
   return std::ranges::any_of(file.auxiliary, [&](const std::string& word) {
     return !image.auxiliary.contains(word) && !everyday.contains(word);
   });
@@ -77,7 +76,7 @@ bool says_it_plainly(const Name& file, const Name& image) {
 
 bool is_named_after(const Name& file, const Name& image) {
   if (file.pattern == image.pattern || !std::ranges::includes(file.auxiliary, image.auxiliary)) return false;
-  if (!says_it_is_auxiliary(file, image) && (file.is_band || file.numbers != image.numbers)) return false;
+  if (!has_more_auxiliary_words(file, image) && (file.is_band || file.numbers != image.numbers)) return false;
   if (!file.numbers.empty()) return std::ranges::includes(image.numbers, file.numbers);
   return file.folder == image.folder || file.folder.parent_path() == image.folder;
 }
@@ -143,12 +142,13 @@ bool holds_codes_or_angles(OpenedFile& file, OpenedFile& image, bool is_suspect)
 
 bool is_preview(const RasterInfo& file, const RasterInfo& image, bool image_is_band) {
   if (file.bands[0].type != PixelType::uint8 || count_data_bands(file, Alpha::mask) > 3) return false;
-  const bool is_richer = image_is_band || count_data_bands(image, Alpha::mask) >= count_data_bands(file, Alpha::mask);
+  const bool has_more_bands =
+      image_is_band || count_data_bands(image, Alpha::mask) >= count_data_bands(file, Alpha::mask);
   const bool is_deeper = image.bands[0].type != PixelType::uint8;
-  const bool has_lost_its_place = is_placed(image.georeference) && !is_placed(file.georeference);
+  const bool lacks_georeferencing = is_placed(image.georeference) && !is_placed(file.georeference);
   const bool is_small = 4 * file.size.area() <= image.size.area();
   const bool is_rendering = is_deeper && file.bands.size() >= 3 && file.size.area() <= image.size.area();
-  return is_richer && (is_small || is_rendering || (has_lost_its_place && is_deeper));
+  return has_more_bands && (is_small || is_rendering || (lacks_georeferencing && is_deeper));
 }
 
 bool share_ground(const RasterInfo& file, const RasterInfo& image, bool in_part) {
@@ -162,30 +162,32 @@ bool is_companion(OpenedFile& candidate, const Name& name, OpenedFile& owner, co
   const RasterInfo& image = owner.info;
   const bool has_same_layout = file.bands.size() == image.bands.size() && file.bands[0].type == image.bands[0].type;
   const auto is_auxiliary = [](const BandInfo& band) { return !is_identified(band) && has_auxiliary_word(band.name); };
-  const bool is_described_so = 2 * std::ranges::count_if(file.bands, is_auxiliary) >= std::ssize(file.bands) &&
-                               std::ranges::none_of(image.bands, is_auxiliary);
-  const bool is_called_so = is_described_so || says_it_is_auxiliary(name, images_name);
+  const bool has_auxiliary_bands = 2 * std::ranges::count_if(file.bands, is_auxiliary) >= std::ssize(file.bands) &&
+                                   std::ranges::none_of(image.bands, is_auxiliary);
+  const bool is_named_auxiliary = has_auxiliary_bands || has_more_auxiliary_words(name, images_name);
   const bool is_unlike = !has_same_layout || images_name.is_band;
   if (is_placed(file.georeference)) {
-    if (!is_placed(image.georeference) || !share_ground(file, image, is_called_so && !has_same_layout)) return false;
+    if (!is_placed(image.georeference) || !share_ground(file, image, is_named_auxiliary && !has_same_layout))
+      return false;
   } else if (name.first_word != images_name.first_word) {
-    if (!is_called_so || (has_same_layout && !is_placed(image.georeference))) return false;
+    if (!is_named_auxiliary || (has_same_layout && !is_placed(image.georeference))) return false;
   }
   // Chips may be called "cloud" and "clear", and lie beside their elevation or their labels.
-  const bool is_richer = file.bands.size() >= 3 && file.bands.size() > image.bands.size() && !images_name.is_band;
-  if (is_described_so || (is_called_so && is_unlike && !is_richer)) return true;
+  const bool has_more_bands = file.bands.size() >= 3 && file.bands.size() > image.bands.size() && !images_name.is_band;
+  if (has_auxiliary_bands || (is_named_auxiliary && is_unlike && !has_more_bands)) return true;
   // Pictures of one kind come in all sizes, and crops are named after what they were cut from.
-  const bool is_of_its_delivery = image.bands[0].type == PixelType::uint8
-                                      ? says_it_plainly(name, images_name) || name.stem == images_name.stem
-                                      : is_called_so || name.first_word == images_name.first_word;
+  const bool is_of_its_delivery =
+      image.bands[0].type == PixelType::uint8
+          ? has_unambiguous_auxiliary_word(name, images_name) || name.stem == images_name.stem
+          : is_named_auxiliary || name.first_word == images_name.first_word;
   if (is_of_its_delivery && is_preview(file, image, images_name.is_band)) return true;
-  if (is_richer && file.bands[0].type != PixelType::uint8) return false;
+  if (has_more_bands && file.bands[0].type != PixelType::uint8) return false;
   // Such as a probability of cloud, which has too many values to pass for codes.
   const bool is_its_layer = file.bands.size() == 1 && file.bands[0].type == PixelType::uint8 &&
                             image.bands.size() >= 3 && image.bands[0].type != PixelType::uint8 &&
                             name.stem.starts_with(images_name.stem);
   if (is_its_layer) return true;
-  const bool is_suspect = is_unlike || says_it_plainly(name, images_name);
+  const bool is_suspect = is_unlike || has_unambiguous_auxiliary_word(name, images_name);
   return (is_suspect || is_placed(file.georeference)) && holds_codes_or_angles(candidate, owner, is_suspect);
 }
 
@@ -202,7 +204,7 @@ class CompanionSearch {
   }
 
   std::set<size_t> find() {
-    // A set of chips is not opened for having two kinds of name.
+    // Give up on a pattern of names after so many files that were images, so that a large set is not opened in full.
     constexpr int kMostMisses = 4;
     std::map<std::string, int> misses;
     std::set<std::string> hits;
@@ -210,7 +212,7 @@ class CompanionSearch {
     for (const auto& [index, name] : names_) {
       throw_if_interrupted();
       if (misses[name.pattern] >= kMostMisses && !hits.contains(name.pattern)) continue;
-      const std::vector<size_t> images = namesakes_of(index);
+      const std::vector<size_t> images = candidate_images(index);
       const auto is_its_image = [&, own = index](size_t image) {
         return !companions.contains(image) && belongs_to(own, image);
       };
@@ -226,7 +228,7 @@ class CompanionSearch {
 
  private:
   // Those that it may belong to by its name, from among the nearest in the order found.
-  std::vector<size_t> namesakes_of(size_t index) const {
+  std::vector<size_t> candidate_images(size_t index) const {
     constexpr ptrdiff_t kReach = 24;
     const Name& name = names_.at(index);
     const std::vector<size_t>* fewest = &all_;
@@ -236,14 +238,14 @@ class CompanionSearch {
     const ptrdiff_t place = std::ranges::lower_bound(*fewest, index) - fewest->begin();
     // Without a number, only a folder of one delivery or a common first word makes two files belong together.
     const bool is_loose = name.numbers.empty() && name.auxiliary.empty() && std::ssize(*fewest) > kReach;
-    std::vector<size_t> namesakes;
+    std::vector<size_t> candidates;
     for (ptrdiff_t at = std::max<ptrdiff_t>(0, place - kReach); at < std::min(std::ssize(*fewest), place + kReach);
          ++at) {
       const Name& other = names_.at((*fewest)[at]);
       if (is_named_after(name, other) && (!is_loose || other.first_word == name.first_word))
-        namesakes.push_back((*fewest)[at]);
+        candidates.push_back((*fewest)[at]);
     }
-    return namesakes;
+    return candidates;
   }
 
   // A file's fault is reported when it is read as an image.

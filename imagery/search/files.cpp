@@ -23,8 +23,6 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::string_view kSidecarExtensions[] = {".xml", ".aux", ".ovr", ".msk", ".rrd", ".wld",  ".tfw", ".tifw",
                                                    ".pgw", ".jgw", ".j2w", ".prj", ".hdr", ".rpb",  ".imd", ".qml",
                                                    ".txt", ".md",  ".dbf", ".cpg", ".db",  ".json", ".csv", ".yaml"};
@@ -74,7 +72,7 @@ std::vector<fs::path> files_in_archive(const fs::path& archive, const FileSelect
 }
 
 // A config's folder is put before every path, also before GDAL's name of a subdataset, whose file it belongs to.
-fs::path with_folder_inside(const fs::path& path) {
+fs::path as_subdataset_name(const fs::path& path) {
   static const std::regex pattern(R"re((.*/)([A-Z0-9_]+:)"?([^":]+)"?(:.*))re");
   constexpr size_t kLongestPath = 4096;
   std::smatch parts;
@@ -85,7 +83,7 @@ fs::path with_folder_inside(const fs::path& path) {
 }
 
 // A raster in a bucket is not asked for before it is opened, as a list may name thousands.
-bool is_beyond_the_file_system(const fs::path& path) {
+bool is_virtual_file(const fs::path& path) {
   if (is_bucket_url(path))
     return (has_raster_extension(path) && !has_wildcard(path)) || is_file(path) || is_in_archive(path);
   std::error_code unreachable;
@@ -94,12 +92,12 @@ bool is_beyond_the_file_system(const fs::path& path) {
 }
 
 struct Search {
-  bool goes_on = false;                   // past a fault
+  bool keeps_going = false;               // past a fault
   std::map<fs::path, Error> faults;       // of paths that then stand among the files
   std::vector<fs::path> unused_archives;  // of plain rasters
 
   void fail(const fs::path& path, const Error& error) {
-    if (!goes_on) throw Error(error);
+    if (!keeps_going) throw Error(error);
     faults.emplace(path, error);
   }
 };
@@ -216,7 +214,7 @@ std::vector<fs::path> read_file_list(const fs::path& list, Search& search) {
       continue;
     }
     paths.push_back(fs::exists(beside, problem) || is_in_archive(beside) ? beside : fs::path(line));
-    if (!fs::exists(paths.back(), problem) && !is_beyond_the_file_system(paths.back())) {
+    if (!fs::exists(paths.back(), problem) && !is_virtual_file(paths.back())) {
       paths.back() = beside;
       search.fail(beside, Error(fmt::format("{}:{}: '{}' does not exist", list.string(), number, line),
                                 "paths in a file list are relative to the list, or else to the working directory"));
@@ -256,7 +254,7 @@ std::vector<fs::path> files_named(const fs::path& name, const FileSelection& wan
   try {
     const bool may_be_folder = !is_bucket_url(name) || !has_raster_extension(name);
     if (may_be_folder && is_folder(name)) return files_in_folder(name, wanted, search);
-    if (is_beyond_the_file_system(name) || fs::exists(name, problem)) return files_in_archive(name, wanted);
+    if (is_virtual_file(name) || fs::exists(name, problem)) return files_in_archive(name, wanted);
     if (!has_wildcard(name)) throw missing_file(name);
     return files_matching(name, wanted, search);
   } catch (const Error& error) {
@@ -273,9 +271,9 @@ FoundFiles search_files(const FileSelection& selection, Search search) {
   fs::path root;
   for (const fs::path& written : named) {
     std::error_code problem;
-    const fs::path name = fs::exists(written, problem) ? written : with_folder_inside(written);
+    const fs::path name = fs::exists(written, problem) ? written : as_subdataset_name(written);
     std::vector<fs::path> paths = files_named(name, selection, search);
-    const bool is_glob = has_wildcard(name) && !fs::exists(name, problem) && !is_beyond_the_file_system(name);
+    const bool is_glob = has_wildcard(name) && !fs::exists(name, problem) && !is_virtual_file(name);
     fs::path folder = is_glob ? folder_before_wildcards(name) : name;
     // A product's folder is named as a file is.
     const bool is_itself = !is_glob && paths.size() == 1 && full_path(paths[0]) == full_path(name);
@@ -305,7 +303,7 @@ FoundFiles search_files(const FileSelection& selection, Search search) {
 
 FoundFiles find_files(const FileSelection& selection) { return search_files(selection, {}); }
 
-FoundFiles find_batch_files(const FileSelection& selection) { return search_files(selection, {.goes_on = true}); }
+FoundFiles find_batch_files(const FileSelection& selection) { return search_files(selection, {.keeps_going = true}); }
 
 std::string name_some(const FoundFiles& found, const std::vector<size_t>& indices) {
   const std::span named = std::span(indices).first(std::min<size_t>(indices.size(), 4));

@@ -15,7 +15,7 @@
 #include "imagery/gdal/files_behind.h"
 #include "imagery/gdal/locations.h"
 #include "imagery/products/products.h"
-#include "imagery/products/sentinel2_offset.h"
+#include "imagery/products/sentinel2.h"
 #include "imagery/rasters/as_displayed.h"
 #include "imagery/rasters/band_choice.h"
 #include "imagery/rasters/band_identity.h"
@@ -24,8 +24,6 @@
 
 namespace delta::imagery {
 namespace {
-
-namespace fs = std::filesystem;
 
 RasterInfo read_subdatasets(const HasSubdatasets& file, const fs::path& path, std::vector<std::string> names,
                             Resampling resampling) {
@@ -52,7 +50,7 @@ RasterInfo read_subdatasets(const HasSubdatasets& file, const fs::path& path, st
   return stack;
 }
 
-bool says_its_units(const BandInfo& band) {
+bool has_stated_units(const BandInfo& band) {
   return band.is_scaled || band.scale != 1 || band.offset != 0 || !band.units.empty();
 }
 
@@ -178,15 +176,15 @@ RasterInfo read_image(const fs::path& path, ImageType type, const Reading& given
           "remove images.quality_mask, or give a mask of your own in images.sources");
     }
   }
-  const bool is_bare = std::ranges::none_of(info->bands, says_its_units);
-  if (is_bare && !given.offset && trained.calibration != Calibration::none && info->bands.size() == 1 &&
+  const bool lacks_units = std::ranges::none_of(info->bands, has_stated_units);
+  if (lacks_units && !given.offset && trained.calibration != Calibration::none && info->bands.size() == 1 &&
       info->bands[0].type == PixelType::uint16 && is_sentinel2_band_file(path))
     calibrate_sentinel2_band(info->bands[0], path, trained);
-  if (is_bare && !given.offset && !trained.offset && trained.calibration == Calibration::corrected)
+  if (lacks_units && !given.offset && !trained.offset && trained.calibration == Calibration::corrected)
     calibrate_sentinel2_stack(*info, trained);
   for (const int index : all_bands(*info, Alpha::mask)) {
     BandInfo& band = info->bands[index];
-    if (is_bare && (trained.scale || trained.offset)) rescale(band, trained);
+    if (lacks_units && (trained.scale || trained.offset)) rescale(band, trained);
     if (given.scale || given.offset) rescale(band, given);
     if (!given.units.empty()) band.units = given.units;
   }

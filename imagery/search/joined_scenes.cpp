@@ -1,5 +1,4 @@
-#include "imagery/search/joined_scenes.h"
-
+// Scenes that are put together from many files: mosaics, and stacks of sources.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -21,12 +20,11 @@
 #include "imagery/search/files.h"
 #include "imagery/search/image_reading.h"
 #include "imagery/search/pairing.h"
+#include "imagery/search/scene_search.h"
 #include "imagery/search/stamp.h"
 
 namespace delta::imagery {
 namespace {
-
-namespace fs = std::filesystem;
 
 struct Source {
   SourceSettings settings;  // without a name for the files of a plain mosaic

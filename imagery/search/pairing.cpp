@@ -24,8 +24,6 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
-
 using Keys = std::vector<std::string>;  // one for each file
 using Tokens = std::vector<std::string>;
 

@@ -15,14 +15,12 @@
 #include "imagery/search/band_files.h"
 #include "imagery/search/files.h"
 #include "imagery/search/image_reading.h"
-#include "imagery/search/joined_scenes.h"
 #include "imagery/search/pairing.h"
 #include "imagery/search/stamp.h"
 
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
 using Shared = std::shared_ptr<const ImageSettings>;
 
 // A file that comes with an `assemble` throws its fault from there.
@@ -42,7 +40,7 @@ std::optional<RasterInfo> try_to_read(const FoundFile& file, const ImageSettings
 struct Stacking {
   Groups scenes;
   std::vector<size_t> companions;
-  std::map<size_t, fs::path> namesakes;  // named after a scene, but as no band or companion
+  std::map<size_t, fs::path> named_after;  // named after a scene, but as no band or companion
   std::vector<size_t> others;
 };
 
@@ -83,7 +81,7 @@ Stacking group_by_name(const FoundFiles& found, bool takes_all) {
       stacking.scenes.resize(std::max(stacking.scenes.size(), group + 1));
       stacking.scenes[group].push_back(index);
     } else {
-      if (!owners.empty()) stacking.namesakes.emplace(index, owners.back().scene);
+      if (!owners.empty()) stacking.named_after.emplace(index, owners.back().scene);
       stacking.others.push_back(index);
     }
   }
@@ -106,7 +104,7 @@ bool are_band_files(const FoundFiles& found, const Groups& groups, const ImageSe
   return true;
 }
 
-Stacking group_whatever_the_names(const FoundFiles& found, const ImageSettings& settings) {
+Stacking group_by_place(const FoundFiles& found, const ImageSettings& settings) {
   Stacking stacking;
   std::vector<RasterInfo> files;
   std::vector<size_t> readable;
@@ -128,8 +126,7 @@ std::optional<Stacking> group_band_files(const FoundFiles& found, const ImageSet
   if (settings.stack == false || found.files.size() < 2) return std::nullopt;
   const Stacking named = group_by_name(found, settings.stack == true);
   const bool has_stacks = std::ranges::any_of(named.scenes, [](const auto& group) { return group.size() > 1; });
-  if (settings.stack == true)
-    return has_stacks && named.others.empty() ? named : group_whatever_the_names(found, settings);
+  if (settings.stack == true) return has_stacks && named.others.empty() ? named : group_by_place(found, settings);
   return has_stacks && are_band_files(found, named.scenes, settings) ? std::optional(named) : std::nullopt;
 }
 
@@ -151,13 +148,13 @@ FoundFile stack_of(const FoundFiles& found, const std::vector<size_t>& group, co
 }
 
 // `namesake` is the scene of band files that it is named after, if any.
-FoundFile scene_of(const FoundFile& file, const Shared& settings, const std::optional<fs::path>& namesake = {}) {
-  return {public_name(file.path), file.relative, [file, settings, namesake] {
+FoundFile scene_of(const FoundFile& file, const Shared& settings, const std::optional<fs::path>& named_after = {}) {
+  return {public_name(file.path), file.relative, [file, settings, named_after] {
             RasterInfo scene = info_of(file, *settings);
-            if (namesake && scene.bands.size() == 1) {
+            if (named_after && scene.bands.size() == 1) {
               throw Error(
                   fmt::format("'{}' could be a further band of '{}' or an image of its own: its name holds no band",
-                              scene.path.string(), namesake->empty() ? "." : namesake->string()),
+                              scene.path.string(), named_after->empty() ? "." : named_after->string()),
                   "name only the band files, with a glob such as '*_B*.tif'; or set images.stack to true to "
                   "stack them all, or to false to stack none");
             }
@@ -181,10 +178,10 @@ std::vector<FoundFile> scenes_of(const FoundFiles& found, const Stacking& stacki
   std::map<size_t, FoundFile> by_first_file;
   for (const std::vector<size_t>& group : stacking.scenes) by_first_file[group[0]] = stack_of(found, group, settings);
   for (const size_t index : stacking.others) {
-    const auto namesake = stacking.namesakes.find(index);
+    const auto named_after = stacking.named_after.find(index);
     by_first_file[index] =
         scene_of(found.files[index], settings,
-                 namesake == stacking.namesakes.end() ? std::nullopt : std::optional(namesake->second));
+                 named_after == stacking.named_after.end() ? std::nullopt : std::optional(named_after->second));
   }
   return collect(by_first_file, [](const auto& entry) { return entry.second; });
 }

@@ -14,8 +14,6 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
-
 std::optional<std::string> stamp_in_metadata(const fs::path& path, const char* driver, unsigned kind) {
   start_gdal();
   const NoSidecars no_sidecars;

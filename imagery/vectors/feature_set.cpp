@@ -26,8 +26,6 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr size_t kMostClasses = 32;
 constexpr std::string_view kPartsOfNames[] = {"class", "clase", "klass",   "label",    "categ",
                                               "crop",  "cover", "landuse", "land_use", "species"};

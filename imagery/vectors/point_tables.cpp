@@ -23,7 +23,6 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
 using Cells = std::vector<std::string>;
 
 struct ColumnNames {

@@ -20,8 +20,6 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr size_t kMostBytes = 64'000'000;
 
 std::vector<std::string> split_at(const char* separators, const std::string& text, int flags) {

@@ -19,8 +19,6 @@
 namespace delta::imagery {
 namespace {
 
-namespace fs = std::filesystem;
-
 bool has_vector_extension(const fs::path& path) {
   return std::ranges::count(kVectorExtensions, extension_of(path)) > 0;
 }

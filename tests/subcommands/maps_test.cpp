@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <numbers>
+#include <set>
 
 #include "config/json.h"
 #include "formats/model_file.h"
@@ -82,6 +83,17 @@ TEST_F(MapOutputs, NamesOfClassesAndFilesStayTextInXmlAndSql) {
   EXPECT_EQ(std::ranges::count(read_polygons(folder / "out" / (stem + ".gpkg")), name, &MapPolygon::name), 2);
   EXPECT_EQ(csv_column("name").at(1), name);
   EXPECT_EQ(csv_column("image").at(1), stem + ".tif");
+}
+
+TEST_F(MapOutputs, AQuicklookTellsNamesOfOtherScriptsApart) {
+  std::set<std::vector<double>> pictures;
+  for (const char* name : {"вода", "леса", "νερό", "مياه", "????"}) {
+    auto model = threshold_model();
+    model.classes[1].name = name;
+    save_model(model, folder / "m.delta");
+    map_all(lake_scene());
+    EXPECT_TRUE(pictures.insert(read_band(folder / "out/scene_quicklook.png")).second) << name;
+  }
 }
 
 TEST_F(MapOutputs, AllAgreeWithTheSceneWhateverTheTiles) {

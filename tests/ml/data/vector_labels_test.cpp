@@ -155,6 +155,16 @@ TEST_F(VectorLabels, NamesAreMatchedToDeclaredClassesAndToAModels) {
   EXPECT_EQ(picture_of(survey())[0], "4477.8");
 }
 
+TEST_F(VectorLabels, ComposedAndDecomposedNamesAreOneClassInAnyScript) {
+  // Polytonic Greek in two cases, and Devanagari with a nukta.
+  const Words names = {"\u1f08\u03b3", "\u03b1\u0313\u03b3", "\u095b", "\u091c\u093c", "\u091c", "\u03b1\u03b3"};
+  std::vector<FeatureRecipe> features;
+  for (int column = 0; column < 6; ++column) features.push_back({rectangle(0, column, 4, 1), names[column]});
+  use_features(features);
+  vectors.field = "class";
+  EXPECT_EQ(picture_of(survey())[0], "114432");
+}
+
 TEST_F(VectorLabels, SpellingsOfANameAreOneClass) {
   const Words names = {"Wheat", "wheat", "Bl\u00e9", "BLE\u0301", "\ubc00", "\u1106\u1175\u11af"};
   std::vector<FeatureRecipe> features;
