@@ -40,6 +40,8 @@ LabelSet open_raster_labels(const LabelRequest& request, std::vector<RasterInfo>
 // Named classes take the values of the `known` ones, if none are declared.
 LabelSet open_vector_labels(const LabelRequest& request);
 
+// The rest is for open_vector_labels().
+
 // Codes from here on stand for names that are no declared class. No class has such a value.
 constexpr LabelCode kFirstUndeclaredName = LabelCode{1} << 61;
 

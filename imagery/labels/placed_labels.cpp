@@ -18,74 +18,6 @@ struct Run {
 
 // A block of one run costs the cache about this much in bookkeeping, which has to count towards its bound.
 constexpr size_t kFewestRuns = 16;
-// Of a label raster that is much finer than its image, no more than this is read at a time.
-constexpr int64_t kMostSourcePixels = 1 << 20;
-
-// Copies labels into a block from the raster's pixels under its centres.
-void read_nearest(const ResampledLabels::Source& source, const Window& block, std::span<LabelCode> codes) {
-  Positions positions;
-  source.mapping.source_positions(block, positions);
-  // A centre on an edge goes right and down, as in gdalwarp, also if rounding put it just short.
-  for (auto* places : {&positions.columns, &positions.rows}) {
-    for (double& place : *places) place = std::floor(place + 1e-7);
-  }
-  const auto rows = static_cast<double>(source.raster->size().rows);
-  const auto columns = static_cast<double>(source.raster->size().columns);
-  const auto for_each_inside = [&](const Window& part, auto visit) {
-    for (int64_t row = part.row; row < part.end_row(); ++row) {
-      for (int64_t index = block.index_of(row, part.column), end = index + part.columns; index < end; ++index) {
-        const Point place{positions.columns[index], positions.rows[index]};
-        if (place.x >= 0 && place.x < columns && place.y >= 0 && place.y < rows) visit(index, place);
-      }
-    }
-  };
-  std::vector<LabelCode> found;
-  for (std::vector<Window> waiting = {block}; !waiting.empty();) {
-    const Window part = waiting.back();
-    waiting.pop_back();
-    Box box;
-    for_each_inside(part, [&](int64_t, Point place) { box.add(place); });
-    if (box.empty()) continue;
-    const Window under{static_cast<int64_t>(box.low.y), static_cast<int64_t>(box.low.x),
-                       static_cast<int64_t>(box.height()) + 1, static_cast<int64_t>(box.width()) + 1};
-    if (under.area() > kMostSourcePixels) {
-      const std::vector<Window> quarters = cut_into_windows(part, {(part.rows + 1) / 2, (part.columns + 1) / 2});
-      waiting.insert(waiting.end(), quarters.rbegin(), quarters.rend());
-      continue;
-    }
-    source.raster->read_codes(under, found);
-    for_each_inside(part, [&](int64_t index, Point place) {
-      const LabelCode code = found[under.index_of(static_cast<int64_t>(place.y), static_cast<int64_t>(place.x))];
-      if (code != kNoCode) codes[index] = code;
-    });
-  }
-}
-
-// Points without a value are left out of the mean, as in gdalwarp.
-void read_means(const ResampledLabels::Source& source, const Window& block, std::span<LabelCode> codes) {
-  constexpr int64_t kPointsAlongPart = 512;
-  const int64_t points = source.points;
-  const int64_t side = kPointsAlongPart / points;
-  std::vector<LabelCode> found;
-  for (const Window& part : cut_into_windows(intersection(block, source.reach), {side, side})) {
-    const Window fine{part.row * points, part.column * points, part.rows * points, part.columns * points};
-    found.assign(fine.area(), kNoCode);
-    read_nearest(source, fine, found);
-    std::vector<double> sums(part.area());
-    std::vector<int> counts(part.area());
-    for (int64_t point = 0; point < fine.area(); ++point) {
-      if (found[point] == kNoCode) continue;
-      const int64_t pixel = point / fine.columns / points * part.columns + point % fine.columns / points;
-      sums[pixel] += value_of_code(found[point]);
-      ++counts[pixel];
-    }
-    for (int64_t pixel = 0; pixel < part.area(); ++pixel) {
-      if (counts[pixel] == 0) continue;
-      codes[block.index_of(part.row + pixel / part.columns, part.column + pixel % part.columns)] =
-          code_of_value(sums[pixel] / counts[pixel]);
-    }
-  }
-}
 
 }  // namespace
 
@@ -166,36 +98,6 @@ void BurntLabels::read_features(const Window& window, std::vector<int64_t>& feat
   for (const Source& source : sources_) {
     source.burner.burn(
         window, [&](const Shape& shape) { return source.first_feature + shape.feature; }, features);
-  }
-}
-
-ResampledLabels::ResampledLabels(std::vector<Source> sources, Size size, std::shared_ptr<RasterCache> cache)
-    : PlacedLabels(size, std::move(cache)), sources_(std::move(sources)) {
-  DELTA_ASSERT(!sources_.empty());
-}
-
-const std::filesystem::path& ResampledLabels::path_holding(LabelCode code) const {
-  if (sources_.size() == 1) return path();
-  std::vector<LabelCode> codes;
-  for (const Source& source : sources_) {
-    for (const Window& block : blocks_under(source.reach, size())) {
-      codes.assign(block.area(), kNoCode);
-      read_nearest(source, block, codes);
-      if (std::ranges::count(codes, code) > 0) return source.raster->path();
-    }
-  }
-  return path();
-}
-
-bool ResampledLabels::surely_unlabelled(const Window& window) const {
-  return std::ranges::all_of(sources_,
-                             [&](const Source& source) { return intersection(source.reach, window).empty(); });
-}
-
-void ResampledLabels::fill(const Window& block, std::vector<LabelCode>& codes) const {
-  for (const Source& source : sources_) {
-    if (intersection(source.reach, block).empty()) continue;
-    source.points > 1 ? read_means(source, block, codes) : read_nearest(source, block, codes);
   }
 }
 

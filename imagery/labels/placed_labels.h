@@ -4,7 +4,6 @@
 #include <memory>
 #include <vector>
 
-#include "imagery/grids/grid_mapping.h"
 #include "imagery/labels/labels.h"
 #include "imagery/vectors/burner.h"
 
@@ -60,29 +59,6 @@ class BurntLabels : public PlacedLabels {
   std::filesystem::path path_;
   std::vector<Source> sources_;
   LabelCode background_;
-};
-
-// Each pixel gets the label under its centre, from the last of the rasters that has one there. From finer rasters of a
-// quantity, it gets the mean of the values under a square of evenly spaced points.
-class ResampledLabels : public PlacedLabels {
- public:
-  struct Source {
-    std::shared_ptr<const LabelRaster> raster;
-    GridMapping mapping;  // from the raster to the image
-    Window reach;         // in the image
-    int64_t points = 1;   // along a pixel's side; `mapping` is then to a grid that is so many times finer
-  };
-
-  ResampledLabels(std::vector<Source> sources, Size size, std::shared_ptr<RasterCache> cache);
-
-  const std::filesystem::path& path() const override { return sources_.front().raster->path(); }
-  const std::filesystem::path& path_holding(LabelCode code) const override;
-  bool surely_unlabelled(const Window& window) const override;
-
- private:
-  void fill(const Window& block, std::vector<LabelCode>& codes) const override;
-
-  std::vector<Source> sources_;
 };
 
 }  // namespace delta::imagery

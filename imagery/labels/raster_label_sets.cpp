@@ -1,7 +1,9 @@
 // Opens a set's label rasters, each on its image's grid.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "base/error.h"
@@ -14,6 +16,120 @@
 
 namespace delta::imagery {
 namespace {
+
+// Of a label raster that is much finer than its image, no more than this is read at a time.
+constexpr int64_t kMostSourcePixels = 1 << 20;
+
+struct LabelSource {
+  std::shared_ptr<const LabelRaster> raster;
+  GridMapping mapping;  // from the raster to the image
+  Window reach;         // in the image
+  int64_t points = 1;   // along a pixel's side; `mapping` is then to a grid that is so many times finer
+};
+
+// Copies labels into a block from the raster's pixels under its centres.
+void read_nearest(const LabelSource& source, const Window& block, std::span<LabelCode> codes) {
+  Positions positions;
+  source.mapping.source_positions(block, positions);
+  // A centre on an edge goes right and down, as in gdalwarp, also if rounding put it just short.
+  for (auto* places : {&positions.columns, &positions.rows}) {
+    for (double& place : *places) place = std::floor(place + 1e-7);
+  }
+  const auto rows = static_cast<double>(source.raster->size().rows);
+  const auto columns = static_cast<double>(source.raster->size().columns);
+  const auto for_each_inside = [&](const Window& part, auto visit) {
+    for (int64_t row = part.row; row < part.end_row(); ++row) {
+      for (int64_t index = block.index_of(row, part.column), end = index + part.columns; index < end; ++index) {
+        const Point place{positions.columns[index], positions.rows[index]};
+        if (place.x >= 0 && place.x < columns && place.y >= 0 && place.y < rows) visit(index, place);
+      }
+    }
+  };
+  std::vector<LabelCode> found;
+  for (std::vector<Window> waiting = {block}; !waiting.empty();) {
+    const Window part = waiting.back();
+    waiting.pop_back();
+    Box box;
+    for_each_inside(part, [&](int64_t, Point place) { box.add(place); });
+    if (box.empty()) continue;
+    const Window under{static_cast<int64_t>(box.low.y), static_cast<int64_t>(box.low.x),
+                       static_cast<int64_t>(box.height()) + 1, static_cast<int64_t>(box.width()) + 1};
+    if (under.area() > kMostSourcePixels) {
+      const std::vector<Window> quarters = cut_into_windows(part, {(part.rows + 1) / 2, (part.columns + 1) / 2});
+      waiting.insert(waiting.end(), quarters.rbegin(), quarters.rend());
+      continue;
+    }
+    source.raster->read_codes(under, found);
+    for_each_inside(part, [&](int64_t index, Point place) {
+      const LabelCode code = found[under.index_of(static_cast<int64_t>(place.y), static_cast<int64_t>(place.x))];
+      if (code != kNoCode) codes[index] = code;
+    });
+  }
+}
+
+// Points without a value are left out of the mean, as in gdalwarp.
+void read_means(const LabelSource& source, const Window& block, std::span<LabelCode> codes) {
+  constexpr int64_t kPointsAlongPart = 512;
+  const int64_t points = source.points;
+  const int64_t side = kPointsAlongPart / points;
+  std::vector<LabelCode> found;
+  for (const Window& part : cut_into_windows(intersection(block, source.reach), {side, side})) {
+    const Window fine{part.row * points, part.column * points, part.rows * points, part.columns * points};
+    found.assign(fine.area(), kNoCode);
+    read_nearest(source, fine, found);
+    std::vector<double> sums(part.area());
+    std::vector<int> counts(part.area());
+    for (int64_t point = 0; point < fine.area(); ++point) {
+      if (found[point] == kNoCode) continue;
+      const int64_t pixel = point / fine.columns / points * part.columns + point % fine.columns / points;
+      sums[pixel] += value_of_code(found[point]);
+      ++counts[pixel];
+    }
+    for (int64_t pixel = 0; pixel < part.area(); ++pixel) {
+      if (counts[pixel] == 0) continue;
+      codes[block.index_of(part.row + pixel / part.columns, part.column + pixel % part.columns)] =
+          code_of_value(sums[pixel] / counts[pixel]);
+    }
+  }
+}
+
+// Each pixel gets the label under its centre, from the last of the rasters that has one there. From finer rasters of a
+// quantity, it gets the mean of the values under a square of evenly spaced points.
+class ResampledLabels final : public PlacedLabels {
+ public:
+  ResampledLabels(std::vector<LabelSource> sources, Size size, std::shared_ptr<RasterCache> cache)
+      : PlacedLabels(size, std::move(cache)), sources_(std::move(sources)) {}
+
+  const std::filesystem::path& path() const override { return sources_.at(0).raster->path(); }
+
+  const std::filesystem::path& path_holding(LabelCode code) const override {
+    if (sources_.size() == 1) return path();
+    std::vector<LabelCode> codes;
+    for (const LabelSource& source : sources_) {
+      for (const Window& block : blocks_under(source.reach, size())) {
+        codes.assign(block.area(), kNoCode);
+        read_nearest(source, block, codes);
+        if (std::ranges::count(codes, code) > 0) return source.raster->path();
+      }
+    }
+    return path();
+  }
+
+  bool surely_unlabelled(const Window& window) const override {
+    return std::ranges::all_of(sources_,
+                               [&](const LabelSource& source) { return intersection(source.reach, window).empty(); });
+  }
+
+ private:
+  void fill(const Window& block, std::vector<LabelCode>& codes) const override {
+    for (const LabelSource& source : sources_) {
+      if (intersection(source.reach, block).empty()) continue;
+      source.points > 1 ? read_means(source, block, codes) : read_nearest(source, block, codes);
+    }
+  }
+
+  std::vector<LabelSource> sources_;
+};
 
 void note_vector_options(const LabelSettings& settings) {
   const VectorSettings& vectors = settings.vectors;
@@ -128,7 +244,7 @@ class RasterLabelOpener {
 
   // Null if none of the rasters reaches the image.
   std::shared_ptr<Labels> resample(const RasterInfo& image, const std::vector<size_t>& indices) {
-    std::vector<ResampledLabels::Source> sources;
+    std::vector<LabelSource> sources;
     bool only_shifted = true;
     for (const size_t index : indices) {
       const GridMapping mapping(grid_of(rasters_[index]->info()), grid_of(image));
@@ -147,7 +263,7 @@ class RasterLabelOpener {
     return std::make_shared<ResampledLabels>(std::move(sources), image.size, request_.cache);
   }
 
-  void average_if_finer(ResampledLabels::Source& source, const RasterInfo& image) {
+  void average_if_finer(LabelSource& source, const RasterInfo& image) {
     source.points = points_along_pixel(source.mapping);
     if (source.points == 1) return;
     source.mapping =
@@ -156,7 +272,7 @@ class RasterLabelOpener {
   }
 
   // Rasters on top of each other are more likely the labels of other dates than tiles.
-  static void check_side_by_side(const RasterInfo& image, const std::vector<ResampledLabels::Source>& sources) {
+  static void check_side_by_side(const RasterInfo& image, const std::vector<LabelSource>& sources) {
     for (auto first = sources.begin(); first != sources.end(); ++first) {
       for (auto second = first + 1; second != sources.end(); ++second) {
         const int64_t common = intersection(first->reach, second->reach).area();

@@ -188,7 +188,7 @@ OpenFile& Raster::opened(RasterCache::Loan& loan) const {
   const int stored_bands = GDALGetRasterCount(file.dataset.get());
   if (driver == "GTiff" && is_independent && (is_compressed_ || is_large) && stored_bands > 1 && !bands_.empty() &&
       !info_->is_expanded) {
-    file.decoder = TiffDecoder::open(*info_, stored_bands, static_cast<int>(pixel_bytes_ / band_count()));
+    file.decoder = open_tiff_decoder(*info_, stored_bands, static_cast<int>(pixel_bytes_ / band_count()));
   }
   const std::lock_guard lock(decoding_mutex_);
   allows_several_handles_ = is_independent;
@@ -289,7 +289,7 @@ std::vector<std::byte> Raster::decode_palette(OpenFile& file, const Window& wind
 
 std::vector<std::byte> Raster::decode(OpenFile& file, const Window& window) const {
   std::vector<std::byte> bytes(window.area() * pixel_bytes_);
-  if (file.decoder && file.decoder->decode(window, bands_, bytes.data())) return bytes;
+  if (file.decoder && file.decoder(window, bands_, bytes.data())) return bytes;
   GDALDatasetH dataset = file.dataset.get();
   const CPLConfigOptionSetter search = find_sources_sidecars_by_name(dataset);
   const GdalFailures failures;

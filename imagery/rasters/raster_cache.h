@@ -16,6 +16,7 @@
 
 #include "imagery/gdal/gdal_dataset.h"
 #include "imagery/gdal/spill_file.h"
+#include "imagery/rasters/tiff_decoder.h"
 
 namespace delta::imagery {
 
@@ -32,13 +33,11 @@ struct BlockKey {
   auto operator<=>(const BlockKey&) const = default;
 };
 
-class TiffDecoder;
-
 struct OpenFile {
   uint64_t raster = 0;
   GdalDataset dataset;
-  std::shared_ptr<TiffDecoder> decoder;  // null for most kinds of file
-  int64_t next_row = 0;                  // how far a sequential file has been decoded
+  TiffDecoder decoder;   // empty for most kinds of file
+  int64_t next_row = 0;  // how far a sequential file has been decoded
 };
 
 // What becomes of a block that has to leave memory. One that is spilled goes to disk.

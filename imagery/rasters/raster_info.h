@@ -106,6 +106,7 @@ class HasSubdatasets : public Error {
 
 RasterInfo read_raster_info(const std::filesystem::path& path);
 
+// The words for BandInfo::units.
 inline constexpr const char* kDigitalNumbers = "digital_numbers";
 inline constexpr const char* kToaReflectance = "toa_reflectance";
 inline constexpr const char* kSurfaceReflectance = "surface_reflectance";

@@ -9,37 +9,19 @@
 
 #include <cstddef>
 #include <filesystem>
-#include <memory>
-#include <span>
+#include <functional>
 #include <vector>
 
 #include "imagery/rasters/raster_info.h"
 
-struct tiff;
-
 namespace delta::imagery {
 
-// It is only ever a shortcut: GDAL reads whatever this does not, and says what is wrong with a damaged file. Serves one
-// thread at a time.
-class TiffDecoder {
- public:
-  // Null unless the file is local, and GDAL would give its `bands` samples of `sample_bytes` just as they are stored.
-  static std::shared_ptr<TiffDecoder> open(const RasterInfo& info, int bands, int sample_bytes);
+// Writes the chosen bands of a window that is made of whole stored blocks, as far as the raster goes. False if one of
+// them is missing or damaged: GDAL then reads it, and says what is wrong. Serves one thread at a time.
+using TiffDecoder = std::function<bool(const Window&, const std::vector<int>& bands, std::byte* pixels)>;
 
-  // Writes the chosen bands, interleaved. The window is made of whole stored blocks, as far as the raster goes. False
-  // if one of them is missing or damaged.
-  bool decode(const Window& window, const std::vector<int>& bands, std::byte* pixels);
-
- private:
-  bool decode_block(const Window& block, std::span<std::byte> bytes);
-  void copy_bands(const std::byte* from, int64_t pixels, const std::vector<int>& bands, std::byte* to) const;
-
-  std::shared_ptr<tiff> file_;
-  Size size_;
-  Size block_;
-  int64_t bands_ = 0;
-  int64_t sample_bytes_ = 0;
-};
+// Empty unless the file is local, and GDAL would give its `bands` samples of `sample_bytes` just as they are stored.
+TiffDecoder open_tiff_decoder(const RasterInfo& info, int bands, int sample_bytes);
 
 // The value of a local file's Orientation tag, which GDAL does not give.
 int tiff_orientation(const std::filesystem::path& path);
