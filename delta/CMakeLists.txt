@@ -19,6 +19,9 @@ engine_library(delta_compiler FOLDERS compiler PUBLIC delta_vm)
 engine_library(delta_reference FOLDERS backends/reference PUBLIC delta_vm PRIVATE Eigen3::Eigen)
 
 engine_library(delta_cpu FOLDERS backends/cpu PUBLIC delta_compiler PRIVATE hwy::hwy)
+# Each includes itself once for every instruction set.
+set_source_files_properties(backends/cpu/simd/array_routines.cpp backends/cpu/simd/conv_routines.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The kernels keep vectors in arrays, which those of a size unknown when compiling do not allow. SSSE3 and the
 # extensions of AVX-512 would add build time and nothing else.
 set(unwanted "HWY_SSSE3|HWY_AVX3_DL|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128|HWY_RVV")
@@ -34,9 +37,8 @@ delta_library(delta_engine
   PUBLIC delta_compiler delta_cpu delta_reference PRIVATE ${CMAKE_DL_LIBS})
 
 engine_library(delta_conformance FOLDERS conformance PUBLIC delta_engine)
-# They only build graphs, and optimising them takes longer than all their runs.
-set_source_files_properties(conformance/cases.cpp conformance/conv_cases.cpp conformance/networks.cpp
-  PROPERTIES COMPILE_OPTIONS -O0)
+# It only builds graphs, and optimising it takes longer than all their runs.
+set_source_files_properties(conformance/cases.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 delta_hide_from_fuzzer(delta_reference delta_cpu delta_conformance)
 

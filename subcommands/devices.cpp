@@ -8,7 +8,7 @@
 #include "base/wording.h"
 #include "config/json.h"
 #include "delta/backends/cpu/cpu_backend.h"
-#include "delta/backends/gpu_module.h"
+#include "delta/backends/gpu.h"
 #include "runs/config/options.h"
 #include "subcommands/commands.h"
 

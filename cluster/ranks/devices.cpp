@@ -13,7 +13,7 @@
 #include "base/wording.h"
 #include "cluster/ranks/cluster.h"
 #include "delta/backends/cpu/cpu_backend.h"
-#include "delta/backends/gpu_module.h"
+#include "delta/backends/gpu.h"
 #include "delta/backends/reference/reference_backend.h"
 #include "ml/options/debug_options.h"
 #include "ml/options/general_options.h"

@@ -38,4 +38,13 @@ struct GpuDriver {
 // The module's only exported symbol.
 extern "C" __attribute__((visibility("default"))) const GpuDriver* delta_gpu_driver();
 
+// The first call loads the module, which lies in lib/ beside the program's bin/, unless there is no NVIDIA driver.
+const GpuSurvey& survey_gpus();
+
+// For a GPU of the survey that has no problem.
+std::shared_ptr<Backend> make_gpu_backend(const Gpu& gpu, DType precision);
+
+// Changes whenever the module, the driver or the libraries do.
+std::string gpu_build_name();
+
 }  // namespace delta

@@ -36,8 +36,8 @@ constexpr std::array<Pass, 11> kGraphPasses = {{
     {"placement", true,
      [](Graph& graph, const Backends& backends) { place(graph, static_cast<int>(backends.size()) - 1); }},
 }};
-constexpr std::string_view kLiveness = "liveness";
-constexpr std::string_view kArenaPlan = "arena-plan";
+constexpr const char* kLiveness = "liveness";
+constexpr const char* kArenaPlan = "arena-plan";
 
 Kernel kernel_for(const Graph& graph, const Node& node, Backend& backend) {
   if (node.op.is<ops::Input>() || node.op.is<ops::Parameter>() || node.op.is<ops::Transfer>()) return {};
@@ -49,7 +49,10 @@ Kernel kernel_for(const Graph& graph, const Node& node, Backend& backend) {
   }
 }
 
-Program compile_through(Graph graph, const Backends& backends, const CompileOptions& options, std::string_view last) {
+}  // namespace
+
+Program compile(Graph graph, const Backends& backends, const CompileOptions& options) {
+  const std::string_view last = options.last_pass.empty() ? kArenaPlan : options.last_pass;
   DELTA_ASSERT(backends.size() == 1 || backends.size() == 2);
   Program program{.source = std::make_shared<const Graph>(graph)};
   for (const Pass& pass : kGraphPasses) {
@@ -70,22 +73,11 @@ Program compile_through(Graph graph, const Backends& backends, const CompileOpti
   return program;
 }
 
-}  // namespace
-
-Program compile(Graph graph, const Backends& backends, const CompileOptions& options) {
-  return compile_through(std::move(graph), backends, options, kArenaPlan);
-}
-
 std::vector<std::string> pass_names() {
   std::vector<std::string> names;
   for (const Pass& pass : kGraphPasses) names.emplace_back(pass.name);
-  names.emplace_back(kLiveness);
-  names.emplace_back(kArenaPlan);
+  names.insert(names.end(), {kLiveness, kArenaPlan});
   return names;
-}
-
-Program compile_until(Graph graph, const Backends& backends, std::string_view pass) {
-  return compile_through(std::move(graph), backends, {}, pass);
 }
 
 }  // namespace delta

@@ -7,18 +7,6 @@
 namespace delta {
 namespace {
 
-// Pixels of a value as the graph was built.
-struct Region {
-  Extent first;
-  Extent end;
-
-  Extent extent() const { return end - first; }
-  bool is_empty() const { return !fits_in(first + 1, end); }
-  bool operator==(const Region&) const = default;
-};
-
-Region overlap(const Region& a, const Region& b) { return {max(a.first, b.first), min(a.end, b.end)}; }
-Region hull(const Region& a, const Region& b) { return {min(a.first, b.first), max(a.end, b.end)}; }
 Region whole(const TensorType& type) { return {{}, is_image(type) ? type.shape.extent() : Extent{1, 1}}; }
 
 // What a node becomes. Its first input is cut to `input`, and it gives `output`, which is right where it was needed.
@@ -37,7 +25,7 @@ Narrowed narrowed_to(Op op, const Region& input, const Region& output) {
 
 template <class Op>
 Narrowed narrow_sliding(Op op, Extent size, const Region& needed) {
-  const Region covered{op.window.start(needed.first), op.window.start(needed.end - 1) + op.window.reach()};
+  const Region covered = op.window.covered(needed);
   op.window.before = max(-covered.first, {});
   op.window.after = max(covered.end - size, {});
   return narrowed_to(op, overlap(covered, {{}, size}), needed);

@@ -76,9 +76,7 @@ void assign_registers(Program& program);
 // Gives each register an offset in its device's arena, so that no two that live at once overlap.
 void plan_arena(Program& program);
 
-// What passes ask of a graph.
-
-// By node.
+// By node: whether it depends only on constants and on parameters that the graph does not update.
 std::vector<bool> fixed_nodes(const Graph& graph);
 
 // How often each value is used, by nodes or as an output, at the time of counting.

@@ -1,6 +1,8 @@
+// The passes that put nodes, and what travels between devices, in their places.
+#include <algorithm>
 
 #include "delta/compiler/passes.h"
-#include "delta/graph/ops/sources.h"
+#include "delta/graph/ops/all.h"
 
 namespace delta {
 namespace {
@@ -13,6 +15,13 @@ Value transfer(Graph& graph, Value value, int device) {
 }
 
 }  // namespace
+
+void start_sums_early(Graph& graph) {
+  graph.sort_nodes([&](NodeId id) {
+    const Node& node = graph.node(id);
+    return node.op.is<ops::StartSum>() ? std::ranges::max(node.inputs).node : id;
+  });
+}
 
 void place(Graph& graph, int device) {
   if (device == kHost) return;

@@ -1,4 +1,3 @@
-#include <algorithm>
 #include <set>
 
 #include "delta/compiler/passes.h"
@@ -29,10 +28,8 @@ class Recomputer {
       if (node.origin.phase == Phase::backward) kept_.insert(node.inputs.begin(), node.inputs.end());
       if (node.op.is<ops::Input>() || node.op.is<ops::Parameter>()) kept_.insert({id, 0});
     }
-    for (const auto& [name, value] : graph.outputs()) {
-      outputs_.insert(value);
-      kept_.insert(value);
-    }
+    for (const auto& [name, value] : graph.outputs()) outputs_.insert(value);
+    kept_.insert(outputs_.begin(), outputs_.end());
   }
 
   void run() {

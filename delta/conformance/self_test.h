@@ -1,10 +1,11 @@
 // Checks a device against another backend: every row of the table of operations, and a few steps of training.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
-#include "delta/engine.h"
+#include "delta/conformance/experiment.h"
 
 namespace delta::conformance {
 
@@ -22,5 +23,17 @@ SelfTest self_test(const Backends& tested, const Backends& oracle, Thoroughness 
 
 // Sums over an engine's members, which must have joined a team, in ordinary and in replayed runs.
 SelfTest team_test(Engine& engine);
+
+// A row of that table. Tests also check it on every instruction set and against finite differences, and the
+// `operation_speed` program times it.
+struct Case {
+  std::string name;
+  std::function<void(Experiment&)> build;
+  bool has_gradient = true;
+
+  Experiment experiment(DType dtype = DType::f32, int64_t zoom = 1) const;
+};
+
+const std::vector<Case>& cases();
 
 }  // namespace delta::conformance

@@ -22,20 +22,12 @@ struct Scale {
   bool operator==(const Scale&) const = default;
 };
 
-struct Span {
-  int64_t first = 0;
-  int64_t last = 0;
-};
-
-Span needed_input(const WindowRule& rule, Axis axis, Span output) {
+Region needed_input(const WindowRule& rule, const Region& output) {
   const Sliding& window = rule.window;
-  if (rule.kind == Kind::sliding) {
-    return {window.position(axis, output.first, 0), window.position(axis, output.last, window.size[axis] - 1)};
-  }
+  if (rule.kind == Kind::sliding) return window.covered(output);
   // An output between two windows still exists only because of the input before it.
-  const int64_t reach = std::max(window.reach(axis), window.stride[axis]);
-  return {ceil_div(output.first + window.before[axis] - reach + 1, window.stride[axis]),
-          floor_div(output.last + window.before[axis], window.stride[axis])};
+  return {ceil_div(output.first + window.before - max(window.reach(), window.stride) + 1, window.stride),
+          floor_div(output.end - 1 + window.before, window.stride) + 1};
 }
 
 struct Scales {
@@ -70,18 +62,18 @@ Scales scales_of(const Graph& graph, Value input, Value output, Axis axis) {
   return found;
 }
 
-Span needed_at_input(const Graph& graph, const std::map<NodeId, Scale>& scales, Axis axis, Span at_output) {
-  std::map<NodeId, Span> spans{{scales.rbegin()->first, at_output}};
+Region needed_at_input(const Graph& graph, const std::map<NodeId, Scale>& scales, const Region& at_output) {
+  std::map<NodeId, Region> regions{{scales.rbegin()->first, at_output}};
   for (auto entry = scales.rbegin(); entry != scales.rend(); ++entry) {
     const Node& node = graph.node(entry->first);
     for (const Value source : node.inputs) {
       if (!scales.contains(source.node)) continue;
-      const Span needed = needed_input(node.op.window_rule(), axis, spans.at(entry->first));
-      Span& span = spans.try_emplace(source.node, needed).first->second;
-      span = {std::min(span.first, needed.first), std::max(span.last, needed.last)};
+      const Region needed = needed_input(node.op.window_rule(), regions.at(entry->first));
+      Region& region = regions.try_emplace(source.node, needed).first->second;
+      region = hull(region, needed);
     }
   }
-  return spans.begin()->second;
+  return regions.begin()->second;
 }
 
 }  // namespace
@@ -102,9 +94,9 @@ Footprint footprint(const Graph& graph, Value input, Value output) {
     if (!found.is_local) continue;
 
     // The pattern repeats with the stride, so one period stands for all.
-    const Span needed = needed_at_input(graph, scales, axis, {0, stride - 1});
-    result.before[axis] = round_up(std::max<int64_t>(-needed.first, 0), stride);
-    result.after[axis] = round_up(std::max({needed.last + 1 - stride, result.shrink[axis], int64_t{0}}), stride);
+    const Region needed = needed_at_input(graph, scales, {{}, result.stride});
+    result.before[axis] = round_up(std::max<int64_t>(-needed.first[axis], 0), stride);
+    result.after[axis] = round_up(std::max({needed.end[axis] - stride, result.shrink[axis], int64_t{0}}), stride);
   }
   return result;
 }
@@ -115,8 +107,8 @@ Extent receptive_field(const Graph& graph, Value input, Value output) {
   for (const Axis axis : kAxes) {
     const std::map<NodeId, Scale> scales = scales_of(graph, input, output, axis).by_node;
     for (int64_t pixel = 0; pixel < stride[axis]; ++pixel) {
-      const Span needed = needed_at_input(graph, scales, axis, {pixel, pixel});
-      field[axis] = std::max(field[axis], needed.last - needed.first + 1);
+      const Extent at{pixel, pixel};
+      field[axis] = std::max(field[axis], needed_at_input(graph, scales, {at, at + 1}).extent()[axis]);
     }
   }
   return field;

@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 
+#include "base/collect.h"
 #include "base/error.h"
 
 namespace delta {
@@ -37,10 +38,7 @@ std::vector<Value> Graph::values_of(NodeId id) const {
 }
 
 Types Graph::types(const std::vector<Value>& values) const {
-  Types result;
-  result.reserve(values.size());
-  for (const Value value : values) result.push_back(type(value));
-  return result;
+  return collect(values, [&](Value value) { return type(value); });
 }
 
 void Graph::replace_node(NodeId id, Operation op, std::vector<Value> inputs) {
@@ -88,9 +86,8 @@ void Backward::give_each(const std::vector<Value>& gradients) {
   for (size_t index = 0; index < gradients.size(); ++index) give(index, gradients[index]);
 }
 
-std::vector<Value> Backward::gradients_of(std::vector<Value> values) {
-  for (Value& value : values) value = gradient_of(value);
-  return values;
+std::vector<Value> Backward::gradients_of(const std::vector<Value>& values) {
+  return collect(values, [this](Value value) { return gradient_of(value); });
 }
 
 }  // namespace delta

@@ -128,7 +128,7 @@ class Backward {
 
  protected:
   virtual Value gradient_of(Value value) = 0;
-  std::vector<Value> gradients_of(std::vector<Value> values);
+  std::vector<Value> gradients_of(const std::vector<Value>& values);
 
   NodeId node_ = 0;
 };

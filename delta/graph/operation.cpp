@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/wording.h"
 
@@ -11,8 +12,7 @@ namespace delta {
 
 void require(bool condition, std::string_view rule, const Types& inputs) {
   if (condition) return;
-  std::vector<std::string> received;
-  for (const TensorType& type : inputs) received.push_back(to_string(type));
+  const auto received = collect(inputs, [](const TensorType& type) { return to_string(type); });
   throw Error(fmt::format("needs {}, but gets {}", rule, received.empty() ? "nothing" : join(received)));
 }
 

@@ -61,39 +61,43 @@ class Operation {
     return name() == Op::kName;
   }
 
-  std::string_view name() const { return held_->name(); }
+  std::string_view name() const { return held_->name; }
   // The name and attributes. Two operations do the same exactly when these are equal.
   std::string describe() const;
   Types output_types(const Types& inputs) const { return held_->output_types(inputs); }
   // False for an operation that has no gradient.
   bool backward(Backward& pass) const { return held_->backward(pass); }
-  WindowRule window_rule() const { return held_->window_rule(); }
+  WindowRule window_rule() const { return held_->window_rule; }
   double flops(const Types& inputs, const Types& outputs) const { return held_->flops(inputs, outputs); }
   bool may_overwrite(size_t input) const { return held_->may_overwrite(input); }
   bool writes(size_t input) const { return held_->writes(input); }
   // An update always writes its first input.
   bool is_stateful() const { return writes(0); }
-  bool is_random() const { return held_->is_random(); }
+  bool is_random() const { return held_->is_random; }
 
  private:
   struct Interface {
     virtual ~Interface() = default;
-    virtual std::string_view name() const = 0;
     virtual Attributes attributes() const = 0;
     virtual Types output_types(const Types& inputs) const = 0;
     virtual bool backward(Backward& pass) const = 0;
-    virtual WindowRule window_rule() const = 0;
     virtual double flops(const Types& inputs, const Types& outputs) const = 0;
     virtual bool may_overwrite(size_t input) const = 0;
     virtual bool writes(size_t input) const = 0;
-    virtual bool is_random() const = 0;
+
+    std::string_view name;
+    WindowRule window_rule;
+    bool is_random = false;
   };
 
   template <class Op>
   struct Held final : Interface {
-    explicit Held(Op given) : op(std::move(given)) {}
+    explicit Held(Op given) : op(std::move(given)) {
+      name = Op::kName;
+      if constexpr (requires { &Op::window_rule; }) window_rule = op.window_rule();
+      is_random = requires { Op::kRandom; };
+    }
 
-    std::string_view name() const override { return Op::kName; }
     Attributes attributes() const override {
       if constexpr (requires { &Op::attributes; }) return op.attributes();
       return {};
@@ -103,10 +107,6 @@ class Operation {
       constexpr bool kHasGradient = requires { &Op::backward; };
       if constexpr (kHasGradient) op.backward(pass);
       return kHasGradient;
-    }
-    WindowRule window_rule() const override {
-      if constexpr (requires { &Op::window_rule; }) return op.window_rule();
-      return {};
     }
     double flops(const Types& inputs, const Types& outputs) const override {
       if constexpr (requires { &Op::flops; }) return op.flops(inputs, outputs);
@@ -119,9 +119,6 @@ class Operation {
     bool writes(size_t input) const override {
       if constexpr (requires { &Op::writes; }) return op.writes(input);
       return false;
-    }
-    bool is_random() const override {
-      return requires { Op::kRandom; };
     }
 
     Op op;

@@ -11,6 +11,19 @@ namespace delta {
 
 enum class Padding { valid, same };
 
+// A rectangle of pixels.
+struct Region {
+  Extent first;
+  Extent end;
+
+  Extent extent() const { return end - first; }
+  bool is_empty() const { return !fits_in(first + 1, end); }
+  bool operator==(const Region&) const = default;
+};
+
+inline Region overlap(const Region& a, const Region& b) { return {max(a.first, b.first), min(a.end, b.end)}; }
+inline Region hull(const Region& a, const Region& b) { return {min(a.first, b.first), max(a.end, b.end)}; }
+
 struct Sliding {
   Extent size{1, 1};
   Extent stride{1, 1};
@@ -23,7 +36,9 @@ struct Sliding {
   int64_t reach(Axis axis) const { return reach()[axis]; }
   // The input pixel under the first tap, for this output pixel. It may lie in the padding.
   Extent start(Extent output) const { return output * stride - before; }
-  // The same for any tap, along one axis.
+  // The input pixels under the window at all these outputs.
+  Region covered(const Region& outputs) const { return {start(outputs.first), start(outputs.end - 1) + reach()}; }
+  // The position of any tap, along one axis.
   int64_t position(Axis axis, int64_t output, int64_t tap) const {
     return output * stride[axis] + tap * dilation[axis] - before[axis];
   }

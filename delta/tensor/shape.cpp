@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
 
@@ -23,9 +24,7 @@ Shape::Shape(std::span<const int64_t> sizes) : rank_(sizes.size()) {
 }
 
 int64_t Shape::elements() const {
-  int64_t count = 1;
-  for (const int64_t size : sizes()) count *= size;
-  return count;
+  return std::accumulate(sizes_.begin(), sizes_.begin() + rank_, int64_t{1}, std::multiplies());
 }
 
 Shape Shape::with_four_axes() const {
@@ -45,7 +44,9 @@ std::string to_string(Extent extent) { return fmt::format("{}x{}", extent.rows, 
 
 std::string to_string(const Shape& shape) { return fmt::format("[{}]", fmt::join(shape.sizes(), ",")); }
 
-std::string to_string(DType dtype) { return std::string(kDTypeNames[static_cast<size_t>(dtype)]); }
+std::string to_string(DType dtype) {
+  return std::array{"f32", "f64", "i32", "f16", "bf16"}[static_cast<size_t>(dtype)];
+}
 std::string to_string(const TensorType& type) { return to_string(type.dtype) + to_string(type.shape); }
 
 }  // namespace delta

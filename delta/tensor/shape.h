@@ -8,7 +8,6 @@
 #include <initializer_list>
 #include <span>
 #include <string>
-#include <string_view>
 
 #include "base/rounding.h"
 
@@ -82,7 +81,6 @@ class Shape {
 // f64 runs on the reference backend only, where it lets gradients be checked against finite differences.
 // The 16-bit types are only brought in by the compiler, for a backend of mixed precision.
 enum class DType { f32, f64, i32, f16, bf16 };
-inline constexpr std::array<std::string_view, 5> kDTypeNames = {"f32", "f64", "i32", "f16", "bf16"};
 
 constexpr bool is_half(DType dtype) { return dtype == DType::f16 || dtype == DType::bf16; }
 

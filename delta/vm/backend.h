@@ -3,9 +3,11 @@
 
 #include <cstring>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "delta/graph/graph.h"
 #include "delta/tensor/tensor.h"
@@ -33,12 +35,8 @@ struct Kernel {
   int64_t workspace_bytes = 0;
 };
 
-// Kernels that a device has been shown once, and can run again as one.
-class Recording {
- public:
-  virtual ~Recording() = default;
-  virtual void replay() = 0;
-};
+// Runs kernels that a device has been shown once, again and as one.
+using Recording = std::function<void()>;
 
 // The defaults are those of a device that computes at once, in the host's memory.
 class Backend {
@@ -58,7 +56,7 @@ class Backend {
 
   // Notes the kernels that `launch` starts, without running them. Throws Error if that fails, and gives null
   // if the device never records.
-  virtual std::unique_ptr<Recording> record(const std::function<void()>& /*launch*/) { return nullptr; }
+  virtual Recording record(const std::function<void()>& /*launch*/) { return nullptr; }
 
   // In bytes; unset for a device that uses the host's memory.
   virtual std::optional<int64_t> free_memory() const { return std::nullopt; }
@@ -88,6 +86,9 @@ class Backend {
  protected:
   std::shared_ptr<Team> team_;
 };
+
+// The host first. The last one computes.
+using Backends = std::vector<std::shared_ptr<Backend>>;
 
 // For an operation that ops::needs_team(). It is the same on every backend.
 Kernel team_kernel(const Operation& op, Backend& backend);

@@ -5,6 +5,7 @@
 #include <array>
 #include <set>
 
+#include "base/collect.h"
 #include "base/log.h"
 #include "base/wording.h"
 
@@ -12,9 +13,7 @@ namespace delta {
 namespace {
 
 std::string register_list(const std::vector<Register>& registers) {
-  std::vector<std::string> names;
-  for (const Register at : registers) names.push_back(to_string(at));
-  return join(names, " ");
+  return join(collect(registers, [](Register at) { return to_string(at); }), " ");
 }
 
 std::string source_of(const RegisterInfo& info) {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/collect.h"
+
 namespace delta {
 namespace {
 
@@ -32,9 +34,7 @@ Tensor ParameterStore::get(const std::string& name) const {
 }
 
 std::vector<std::string> ParameterStore::names() const {
-  std::vector<std::string> result;
-  for (const auto& [name, stored] : parameters_) result.push_back(name);
-  return result;
+  return collect(parameters_, [](const auto& entry) { return entry.first; });
 }
 
 ParameterStore::Entry& ParameterStore::entry(const std::string& name, const TensorType& type) {
@@ -48,9 +48,8 @@ ParameterStore::Entry& ParameterStore::entry(const std::string& name, const Tens
 
 ParameterStore::Entry& ParameterStore::derived_entry(uint64_t key, const TensorType& type) {
   if (!derived_.contains(key)) derived_.emplace(key, make_entry(type));
-  Entry& found = derived_.at(key);
-  DELTA_ASSERT(found.view.type == type);
-  return found;
+  DELTA_ASSERT(derived_.at(key).view.type == type);
+  return derived_.at(key);
 }
 
 }  // namespace delta

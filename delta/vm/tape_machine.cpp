@@ -176,7 +176,7 @@ void TapeMachine::run_device_part() {
   recorded_arena_ = arena;
   if (has_moved && runtime_->may_record) record_device_part();
   if (recording_ == nullptr) return;
-  recording_->replay();
+  recording_();
   // The registers and the store's clock must still follow.
   skips_kernels_ = true;
   run_until(device_end_);

@@ -7,11 +7,28 @@
 #include <string_view>
 #include <vector>
 
+#include "delta/vm/parameter_store.h"
 #include "delta/vm/program.h"
-#include "delta/vm/runtime.h"
 #include "delta/vm/watches.h"
 
 namespace delta {
+
+// What all programs of one engine share: the devices with their arenas, and the parameter store.
+struct Runtime {
+  struct Arena {
+    Buffer memory;
+    int64_t bytes = 0;
+  };
+
+  explicit Runtime(Backends devices) : backends(std::move(devices)), arenas(backends.size()), store(backends.back()) {}
+
+  Backends backends;
+  std::vector<Arena> arenas;
+  ParameterStore store;
+  // Counts the runs begun, so that a machine can tell whether the arenas still hold its values.
+  int64_t runs = 0;
+  bool may_record = true;
+};
 
 class TapeMachine {
  public:
@@ -97,7 +114,7 @@ class TapeMachine {
   // The instructions between the transfers, the recording of their kernels, and the arena that it points into.
   size_t device_begin_ = 0;
   size_t device_end_ = 0;
-  std::unique_ptr<Recording> recording_;
+  Recording recording_;
   const std::byte* recorded_arena_ = nullptr;
   bool has_warmed_up_ = false;
   bool skips_kernels_ = false;

@@ -1,4 +1,4 @@
-// Those who train one model together, as one of them sees it. They may be threads, processes or GPUs. All members must
+// One member's view of the threads, processes or GPUs that train a model together. All members must
 // make the same calls in the same order.
 #pragma once
 

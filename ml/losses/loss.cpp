@@ -7,7 +7,7 @@
 #include "base/wording.h"
 #include "config/component.h"
 #include "config/json_schema.h"
-#include "delta/graph/ops/labels.h"
+#include "delta/graph/ops/classes.h"
 #include "ml/losses/loss_kind.h"
 
 namespace delta::ml {

@@ -3,8 +3,8 @@
 #include <numbers>
 #include <numeric>
 
-#include "delta/graph/ops/channels.h"
-#include "delta/graph/ops/labels.h"
+#include "delta/graph/ops/classes.h"
+#include "delta/graph/ops/resampling.h"
 #include "ml/losses/loss_kind.h"
 
 namespace delta::ml {

@@ -6,7 +6,8 @@
 
 #include <functional>
 #include "base/rounding.h"
-#include "delta/graph/ops/activation.h"
+#include "delta/graph/ops/classes.h"
+#include "delta/graph/ops/pointwise.h"
 #include "delta/graph/ops/reduction.h"
 #include "delta/graph/ops/sources.h"
 #include "ml/networks/layer_kind.h"

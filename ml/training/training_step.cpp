@@ -7,9 +7,9 @@
 
 #include "base/log.h"
 #include "base/wording.h"
-#include "delta/graph/ops/activation.h"
-#include "delta/graph/ops/arithmetic.h"
+#include "delta/graph/ops/classes.h"
 #include "delta/graph/ops/dropout.h"
+#include "delta/graph/ops/pointwise.h"
 #include "delta/graph/ops/sources.h"
 #include "delta/graph/ops/team_sums.h"
 #include "delta/graph/ops/update.h"

@@ -4,7 +4,6 @@
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/gpu.h"
 #include "delta/backends/reference/reference_backend.h"
-#include "delta/conformance/cases.h"
 #include "delta/conformance/self_test.h"
 #include "tests/cuda/double.h"
 #include "tests/support/checks.h"

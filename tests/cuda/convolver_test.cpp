@@ -2,7 +2,7 @@
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/gpu.h"
 #include "delta/backends/reference/reference_backend.h"
-#include "delta/conformance/networks.h"
+#include "delta/conformance/experiment.h"
 #include "tests/cuda/double_quirks.h"
 #include "tests/support/checks.h"
 

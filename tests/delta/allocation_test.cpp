@@ -4,7 +4,7 @@
 #include <cstdlib>
 
 #include "delta/backends/cpu/cpu_backend.h"
-#include "delta/conformance/cases.h"
+#include "delta/conformance/self_test.h"
 
 namespace {
 std::atomic<int64_t> allocations = 0;

@@ -5,7 +5,7 @@
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/reference/reference_backend.h"
 #include "delta/compiler/passes.h"
-#include "delta/conformance/cases.h"
+#include "delta/conformance/self_test.h"
 #include "tests/support/checks.h"
 #include "tests/support/random_network.h"
 
@@ -191,6 +191,53 @@ TEST(CpuFusion, StoresNoGradientOfAJoinedImageThatTwoConvolutionsRead) {
   }
 }
 
+// The steps and results of each chain, for a backend that takes any three pointwise nodes.
+struct AnyChain {
+  static constexpr std::string_view kName = "chain";
+  std::vector<int64_t> steps;
+  Types results;
+
+  Attributes attributes() const { return {{"steps", steps}, {"results", int64_t{std::ssize(results)}}}; }
+  Types output_types(const Types&) const { return results; }
+};
+
+std::string with_chains_joined(Graph graph, bool gives_several_results) {
+  const auto shape_of = [](const Operation& op, const Types&, const Types& outputs) {
+    return op.is<ops::Unary>() || op.is<ops::Binary>() ? std::optional(outputs[0].shape) : std::nullopt;
+  };
+  const auto joined = [](const Graph& whole, const NodeChain& chain) {
+    Node node{AnyChain{{chain.steps.begin(), chain.steps.end()}, Types(chain.results.size(), whole.type({0, 0}))}};
+    for (const NodeId step : chain.steps) {
+      for (const Value input : whole.node(step).inputs) {
+        if (!chain.steps.contains(input.node)) node.inputs.push_back(input);
+      }
+    }
+    return chain.steps.size() <= 3 ? std::optional(node) : std::nullopt;
+  };
+  join_chains(graph, {shape_of, joined, gives_several_results});
+  return to_text(graph).substr(to_text(graph).find('\n') + 1);
+}
+
+TEST(Chains, GiveOrRepeatAValueWithSeveralReadersAsTheBackendAsks) {
+  Experiment e;
+  const Value shared = apply(e.graph, Function::tanh, e.image(1, 4, 4, 3));
+  e.output(apply(e.graph, Function::relu, shared));
+  e.output(apply(e.graph, Function::abs, shared));
+  EXPECT_EQ(with_chains_joined(e.graph, true), "chain steps=1,2,3 results=2\n");
+  EXPECT_EQ(with_chains_joined(e.graph, false), "chain steps=1,2 results=1\nchain steps=1,3 results=1\n");
+}
+
+TEST(Chains, EndWhereTheBackendCanTakeNoMore) {
+  Experiment e;
+  Value x = e.image(1, 4, 4, 3);
+  for (int step = 0; step < 5; ++step) x = apply(e.graph, Function::tanh, x);
+  e.output(x);
+  for (const bool gives_several_results : {false, true}) {
+    EXPECT_EQ(with_chains_joined(e.graph, gives_several_results),
+              "chain steps=1,2,3 results=1\nchain steps=4,5 results=1\n");
+  }
+}
+
 TEST(CpuChains, HoldBackNoSumOfTwoTensorsUntilItsReader) {
   Experiment e;
   const Value x = e.image(2, 8, 8, 5);
@@ -248,7 +295,7 @@ TEST(Compiler, ShowsTheGraphAfterEachPass) {
   Experiment e;
   e.output(conv_block(e, e.image(1, 4, 4, 3), 2, false));
   const auto after = [&](const char* pass) {
-    return to_text(compile_until(e.graph, {make_cpu_backend(1)}, pass).graph);
+    return to_text(compile(e.graph, {make_cpu_backend(1)}, {.last_pass = pass}).graph);
   };
   EXPECT_TRUE(mentions(after("dead-code"), {"op=conv ", "op=affine"}));
   EXPECT_TRUE(mentions(after("fusion"), {"op=cpu_conv", "relu=yes"}));

@@ -5,7 +5,7 @@
 
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/reference/reference_backend.h"
-#include "delta/conformance/cases.h"
+#include "delta/conformance/self_test.h"
 #include "delta/graph/ops/autodiff.h"
 #include "tests/support/random_network.h"
 #include "tests/support/sharing_threads.h"

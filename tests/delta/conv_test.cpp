@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
-#include "delta/backends/cpu/conv/bundles.h"
+#include "delta/backends/cpu/conv/images.h"
 #include "delta/backends/cpu/cpu_backend.h"
-#include "delta/conformance/networks.h"
+#include "delta/conformance/experiment.h"
 #include "tests/support/sharing_threads.h"
 
 namespace delta::testing {

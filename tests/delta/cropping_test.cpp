@@ -5,7 +5,7 @@
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/reference/reference_backend.h"
 #include "delta/compiler/passes.h"
-#include "delta/conformance/networks.h"
+#include "delta/conformance/experiment.h"
 #include "tests/support/random_network.h"
 
 namespace delta::testing {

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "delta/backends/reference/reference_backend.h"
-#include "delta/conformance/cases.h"
+#include "delta/conformance/self_test.h"
 #include "delta/graph/footprint.h"
 #include "tests/support/checks.h"
 #include "tests/support/random_network.h"

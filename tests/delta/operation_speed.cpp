@@ -6,7 +6,7 @@
 
 #include "base/system/machine.h"
 #include "delta/backends/cpu/cpu_backend.h"
-#include "delta/conformance/cases.h"
+#include "delta/conformance/self_test.h"
 
 namespace {
 

@@ -4,7 +4,7 @@
 
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/reference/reference_backend.h"
-#include "delta/conformance/cases.h"
+#include "delta/conformance/self_test.h"
 #include "delta/graph/ops/autodiff.h"
 #include "delta/vm/listing.h"
 #include "tests/support/checks.h"

@@ -1,4 +1,4 @@
-# The kit's CMakeLists.txt. The engine needs nothing but the headers that the kit carries.
+# The kit's CMakeLists.txt. The engine needs nothing but what the kit carries.
 cmake_minimum_required(VERSION 3.25)
 project(delta_gpu_kit LANGUAGES CXX)
 set(CMAKE_CUDA_ARCHITECTURES native CACHE STRING "GPU architectures to build for")
@@ -8,12 +8,12 @@ if(NOT DELTA_HAS_CUDA)
   message(FATAL_ERROR "CUDA or cuDNN is missing. Name them with CUDAToolkit_ROOT and CUDNN_ROOT.")
 endif()
 
-file(GLOB base base/*.cpp)
+file(GLOB base base/*.cpp base/system/*.cpp)
 file(GLOB_RECURSE graph delta/tensor/*.cpp delta/graph/*.cpp)
 file(GLOB vm delta/vm/*.cpp)
 file(GLOB compiler delta/compiler/*.cpp)
 file(GLOB rest delta/engine.cpp delta/backends/reference/*.cpp delta/conformance/*.cpp)
-delta_library(delta_base SOURCES ${base} PRIVATE ${CMAKE_DL_LIBS})
+delta_library(delta_base SOURCES ${base} PRIVATE ${CMAKE_DL_LIBS} ${PROJECT_SOURCE_DIR}/libutf8proc.a)
 target_include_directories(delta_base SYSTEM PUBLIC include)
 target_compile_definitions(delta_base PUBLIC FMT_HEADER_ONLY)
 delta_library(delta_graph SOURCES ${graph} PUBLIC delta_base)

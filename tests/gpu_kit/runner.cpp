@@ -8,7 +8,7 @@
 #include "base/log.h"
 #include "delta/backends/gpu.h"
 #include "delta/backends/reference/reference_backend.h"
-#include "delta/conformance/networks.h"
+#include "delta/conformance/experiment.h"
 #include "delta/conformance/self_test.h"
 #include "delta/graph/ops/autodiff.h"
 

@@ -1,7 +1,7 @@
 // Networks for property tests.
 #pragma once
 
-#include "delta/conformance/networks.h"
+#include "delta/conformance/experiment.h"
 
 namespace delta::conformance {
 

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "config/config.h"
-#include "delta/backends/cpu/limits.h"
+#include "delta/backends/cpu/cpu_backend.h"
 
 namespace delta::ml {
 

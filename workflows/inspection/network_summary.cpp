@@ -77,7 +77,7 @@ NetworkSummary summarise_network(const config::Config& config, const NetworkSumm
   const Program& program = machine->program();
   log_choices(program);
   summary.program = {target, images, std::ssize(program.instructions), program.flops(), program.memory_needs()};
-  if (request.listed_pass) summary.listed = compile_until(graph, engine.backends(), *request.listed_pass);
+  if (request.listed_pass) summary.listed = compile(graph, engine.backends(), {.last_pass = *request.listed_pass});
   return summary;
 }
 

@@ -1,3 +1,5 @@
+// Has each convolution do the work of the nodes before and after it.
+#include <algorithm>
 
 #include "delta/backends/cpu/conv/operations.h"
 #include "delta/backends/cpu/fusion.h"
@@ -49,10 +51,12 @@ void absorb_inputs(const Site& site) {
   }
 }
 
-// The convolution that gives the node's first input, if it has no other output.
-std::optional<FusedConv> conv_before(const Site& site) {
-  if (site.node.inputs.empty() || site.source(site.node.inputs[0]).types.size() != 1) return std::nullopt;
-  return copy_of<FusedConv>(site.source(site.node.inputs[0]).op);
+// The convolution that gives the node's first input, if it has no other output. Unless `is_shared`, the node
+// must be its only reader.
+std::optional<FusedConv> conv_before(const Site& site, bool is_shared = false) {
+  const Value input = site.node.inputs[0];
+  if (site.source(input).types.size() != 1 || !(is_shared || site.uses.is_single(input))) return std::nullopt;
+  return copy_of<FusedConv>(site.source(input).op);
 }
 
 // Has that convolution give the node's outputs, as its own from `first_output` on.
@@ -68,30 +72,30 @@ void hand_to_conv(const Site& site, const FusedConv& conv, int first_output = 0)
 }
 
 void absorb_bias(const Site& site) {
-  auto conv = conv_before(site);
-  if (!conv || conv->bias || !site.is_add() || !site.uses.is_single(site.node.inputs[0])) return;
+  auto conv = site.is_add() ? conv_before(site) : std::nullopt;
+  if (!conv || conv->bias) return;
   if (site.graph.shape(site.node.inputs[1]) != Shape{site.graph.shape(site.node.inputs[0]).channels()}) return;
   conv->bias = true;
   hand_to_conv(site, *conv);
 }
 
 void absorb_relu(const Site& site) {
-  auto conv = conv_before(site);
-  if (!conv || !is_relu<ops::Unary>(site.node.op) || !site.uses.is_single(site.node.inputs[0])) return;
+  auto conv = is_relu<ops::Unary>(site.node.op) ? conv_before(site) : std::nullopt;
+  if (!conv) return;
   conv->relu = true;
   hand_to_conv(site, *conv);
 }
 
 void absorb_moments(const Site& site) {
-  auto conv = conv_before(site);
-  if (!conv || !site.node.op.is<ops::Moments>()) return;
+  auto conv = site.node.op.is<ops::Moments>() ? conv_before(site, true) : std::nullopt;
+  if (!conv) return;
   conv->moments = true;
   hand_to_conv(site, *conv, 1);
 }
 
 void absorb_split(const Site& site) {
-  auto conv = conv_before(site);
-  if (!conv || !site.node.op.is<ops::Split>() || !site.uses.is_single(site.node.inputs[0])) return;
+  auto conv = site.node.op.is<ops::Split>() ? conv_before(site) : std::nullopt;
+  if (!conv) return;
   conv->form.output_parts = site.node.op.as<ops::Split>()->channels;
   hand_to_conv(site, *conv);
 }
@@ -108,11 +112,64 @@ void absorb_sums_of_four(const Site& site) {
   hand_to_conv(site, *conv, part.output);
 }
 
+using IsTerm = bool (*)(const Operation&);
+
+bool is_sum(const Graph& graph, Value value) { return is_binary(graph, value, ops::Binary::Kind::add); }
+
+bool is_sum_of_terms(const Graph& graph, const UseCounts& uses, Value value, IsTerm is_term) {
+  if (!uses.is_single(value)) return false;
+  const Node& node = graph.node(value.node);
+  if (!is_sum(graph, value)) return is_term(node.op);
+  return std::ranges::all_of(node.inputs, [&](Value term) {
+    return graph.type(term) == graph.type(value) && is_sum_of_terms(graph, uses, term, is_term);
+  });
+}
+
+// Adds nodes that apply `op` to each term, and gives the sums of their outputs.
+std::vector<Value> apply_to_terms(Graph& graph, const Operation& op, Value value) {
+  if (!is_sum(graph, value)) return graph.add_several(op, {value});
+  const std::vector<Value> terms = graph.node(value.node).inputs;
+  std::vector<Value> results = apply_to_terms(graph, op, terms[0]);
+  const std::vector<Value> others = apply_to_terms(graph, op, terms[1]);
+  for (size_t i = 0; i < results.size(); ++i) results[i] = add(graph, results[i], others[i]);
+  return results;
+}
+
+template <class Linear>
+void distribute(Graph& graph, IsTerm is_term) {
+  const UseCounts uses(graph);
+  std::map<Value, Value> replaced;
+  // The new sums take the old node's place, so that their terms do not wait for their first reader.
+  std::vector<NodeId> order;
+  for (NodeId id = 0, count = graph.size(); id < count; ++id) {
+    order.push_back(id);
+    if (!graph.node(id).op.is<Linear>()) continue;
+    const Node node = graph.node(id);
+    if (!is_sum(graph, node.inputs[0]) || !is_sum_of_terms(graph, uses, node.inputs[0], is_term)) continue;
+    graph.set_origin(node.origin);
+    const NodeId first = graph.size();
+    int output = 0;
+    for (const Value sum : apply_to_terms(graph, node.op, node.inputs[0])) replaced[{id, output++}] = sum;
+    for (NodeId added = first; added < graph.size(); ++added) order.push_back(added);
+  }
+  graph.replace_uses(replaced);
+  graph.keep_only(order);
+  remove_dead_code(graph);
+}
+
 }  // namespace
 
 // The order is that of a convolution's own work: reading, then bias, ReLU and statistics.
 void fuse_convolutions(Graph& graph) {
   apply_rules(graph, {absorb_inputs, absorb_bias, absorb_relu, absorb_moments, absorb_split, absorb_sums_of_four});
+}
+
+// Where several convolutions read one joined or up-sampled image, their gradients are added and then taken apart. Taken
+// apart first, each is split as its convolution writes it, and what is left to add is smaller.
+void distribute_over_gradient_sums(Graph& graph) {
+  distribute<ops::Split>(graph, [](const Operation& op) { return op.is<ops::ConvTranspose>(); });
+  distribute<ops::UpSampleGradient>(
+      graph, [](const Operation& op) { return op.is<ops::ConvTranspose>() || op.is<ops::Split>(); });
 }
 
 }  // namespace delta::cpu

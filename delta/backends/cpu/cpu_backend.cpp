@@ -1,8 +1,10 @@
 #include "delta/backends/cpu/cpu_backend.h"
 
+#include "base/collect.h"
 #include "base/wording.h"
-#include "delta/backends/cpu/conv/kernels.h"
+#include "delta/backends/cpu/conv/operations.h"
 #include "delta/backends/cpu/fusion.h"
+#include "delta/backends/cpu/kernels/runs.h"
 
 namespace delta {
 namespace cpu {
@@ -11,12 +13,9 @@ namespace {
 class CpuBackend final : public Backend {
  public:
   CpuBackend(int threads, const InstructionSet& set) : context_(threads, set), instruction_set_(set.name) {
-    add_chain_kernels(table_);
-    add_broadcasting_kernels(table_);
     add_elementwise_kernels(table_);
     add_class_kernels(table_);
     add_pixel_kernels(table_);
-    add_remap_kernel(table_);
     add_depthwise_kernels(table_);
     add_conv_kernels(table_);
   }
@@ -31,7 +30,9 @@ class CpuBackend final : public Backend {
     if (std::ranges::any_of(inputs, is_other) || std::ranges::any_of(outputs, is_other)) {
       throw Error("the CPU backend computes in float32 only", "use the reference backend");
     }
-    return table_.plan(op, {context_, inputs, outputs});
+    Request request{context_, inputs, outputs};
+    if (!op.is<Chain>() && !chained_shape(op, inputs, outputs)) return table_.plan(op, request);
+    return {chain_kernel(op, request), request.workspace_bytes};
   }
 
  private:
@@ -43,11 +44,7 @@ class CpuBackend final : public Backend {
 }  // namespace
 }  // namespace cpu
 
-std::vector<std::string> cpu_instruction_sets() {
-  std::vector<std::string> names;
-  for (const cpu::InstructionSet& set : cpu::instruction_sets()) names.push_back(set.name);
-  return names;
-}
+std::vector<std::string> cpu_instruction_sets() { return collect(cpu::instruction_sets(), &cpu::InstructionSet::name); }
 
 std::shared_ptr<Backend> make_cpu_backend(int threads, const std::string& instruction_set) {
   for (const cpu::InstructionSet& set : cpu::instruction_sets()) {

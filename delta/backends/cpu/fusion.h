@@ -13,10 +13,7 @@ namespace delta::cpu {
 // normalises that tensor again, on the way in or just before.
 void fuse(Graph& graph);
 
-// Turns convolutions and poolings into the backend's own operations, with nothing fused yet.
-void adopt_windows(Graph& graph);
-
-// Does that, and gives each convolution a node that packs its filter.
+// Leaves only operations that have kernels, and gives each convolution a node that packs its filter.
 void lower(Graph& graph);
 
 // A rule looks at one node, and changes the graph if it matches.

@@ -1,10 +1,10 @@
-#include "delta/backends/cpu/limits.h"
-
+// What bounds a CPU kernel's speed: the work that it really does, and what this machine can do in a second.
 #include <algorithm>
 #include <chrono>
 
 #include "base/system/machine.h"
-#include "delta/backends/cpu/conv/bundles.h"
+#include "delta/backends/cpu/conv/images.h"
+#include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/cpu/kernels/context.h"
 
 namespace delta {
@@ -57,20 +57,20 @@ double peak_bandwidth(Context& context) {
   return static_cast<double>(3 * sizeof(float)) * static_cast<double>(count) / seconds;
 }
 
-// Of a convolution of transformed tiles. Doubled inputs and summed outputs do without the spared points.
+// Of a convolution of transformed tiles. Doubled inputs and summed outputs do without the skippable points.
 double product_flops(const FusedConv& conv, const Types& inputs, size_t first_input) {
   const ConvForm& form = conv.form;
   const Tiling tiling(form.algorithm, form.window.size);
   const Extent shift = Stencil(form.window, form.transposed).origin;
   const std::vector<int64_t> channels = conv.image.part_channels(inputs, first_input);
-  int64_t spared = 0;
-  for (int64_t point = 0; point < tiling.points; ++point) spared += tiling.is_spared(point) ? 1 : 0;
+  int64_t skippable = 0;
+  for (int64_t point = 0; point < tiling.points; ++point) skippable += tiling.is_skippable(point) ? 1 : 0;
   int64_t products = 0;
   for (size_t from = 0; from < channels.size(); ++from) {
     const bool doubled = is_winograd(form.algorithm) && is_doubled(conv.image, from, shift, conv.output);
     for (size_t to = 0; to < form.output_parts.size(); ++to) {
       products +=
-          channels[from] * form.output_parts[to] * (tiling.points - (doubled || conv.is_summed(to) ? spared : 0));
+          channels[from] * form.output_parts[to] * (tiling.points - (doubled || conv.is_summed(to) ? skippable : 0));
     }
   }
   return 2 * static_cast<double>(inputs[first_input].shape.batch() * tiling.tile_count(conv.output) * products);

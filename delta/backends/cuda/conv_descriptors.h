@@ -3,10 +3,9 @@
 
 #include <memory>
 #include <optional>
-#include <span>
 
 #include "delta/backends/cuda/operations.h"
-#include "delta/backends/cuda/status.h"
+#include "delta/backends/cuda/stream.h"
 
 namespace delta::cuda {
 

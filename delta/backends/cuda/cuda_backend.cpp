@@ -1,11 +1,10 @@
 // The backend for one NVIDIA GPU, and the module's entry.
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <limits>
+#include <utility>
 
-#include "delta/backends/cuda/convolver.h"
-#include "delta/backends/cuda/early_uploads.h"
-#include "delta/backends/cuda/nccl_team.h"
 #include "delta/backends/cuda/planning.h"
 #include "delta/backends/gpu.h"
 #include "delta/tensor/random.h"
@@ -13,6 +12,67 @@
 namespace delta {
 namespace cuda {
 namespace {
+
+// Takes the next run's inputs to the GPU while it computes this one.
+class EarlyUploads {
+ public:
+  explicit EarlyUploads(Stream& stream) : stream_(stream), side_(stream) {}
+
+  void send(const void* host, int64_t bytes) {
+    const int64_t offset = std::exchange(wanted_, wanted_ + round_up(bytes, kAlignment));
+    // Allocating would wait for the computation, so the room is made afterwards, for the next time.
+    if (wanted_ > capacity_) return;
+    arrived_.clear();
+    std::byte* staged = static_cast<std::byte*>(pinned_.get()) + offset;
+    std::memcpy(staged, host, bytes);
+    check(cudaStreamWaitEvent(side_.use(), taken_.get()), "take a tensor");
+    check(cudaMemcpyAsync(on_device_.get() + offset, staged, bytes, cudaMemcpyHostToDevice, side_.use()),
+          "take a tensor");
+    sent_.push_back({host, bytes, offset});
+  }
+
+  // With each flush of the stream. What was sent since the one before can then be taken, until the next.
+  void settle() {
+    if (!sent_.empty()) check(cudaStreamSynchronize(side_.use()), "take a tensor");
+    arrived_.swap(sent_);
+    sent_.clear();
+    const int64_t wanted = std::exchange(wanted_, 0);
+    // They only save time, so they must not take memory that a run may need.
+    if (wanted <= capacity_ || wanted > stream_.free_memory() / 2) return;
+    arrived_.clear();
+    capacity_ = 0;
+    pinned_ = stream_.pin(wanted);
+    on_device_ = stream_.allocate(wanted);
+    check(cudaEventRecord(taken_.get(), stream_.use()), "take a tensor");
+    capacity_ = wanted;
+  }
+
+  // False if these bytes are not on the device.
+  bool take(void* device, const void* host, int64_t bytes) {
+    const auto upload = std::ranges::find(arrived_, host, &Upload::host);
+    if (upload == arrived_.end() || upload->bytes != bytes) return false;
+    stream_.copy(device, on_device_.get() + upload->offset, bytes);
+    check(cudaEventRecord(taken_.get(), stream_.use()), "take a tensor");
+    return true;
+  }
+
+ private:
+  struct Upload {
+    const void* host;
+    int64_t bytes;
+    int64_t offset;
+  };
+
+  Stream& stream_;
+  Pinned pinned_;
+  Buffer on_device_;
+  SideStream side_;
+  Event taken_ = stream_.make_event();
+  int64_t capacity_ = 0;
+  int64_t wanted_ = 0;
+  std::vector<Upload> sent_;
+  std::vector<Upload> arrived_;
+};
 
 void require_usable(const Types& types) {
   for (const TensorType& type : types) {
@@ -26,8 +86,7 @@ void require_usable(const Types& types) {
 
 class CudaBackend final : public Backend {
  public:
-  CudaBackend(const Gpu& gpu, DType precision)
-      : gpu_(gpu), precision_(precision), stream_(gpu.index), convolver_(stream_) {
+  CudaBackend(const Gpu& gpu, DType precision) : gpu_(gpu), precision_(precision), stream_(gpu.index) {
     add_chain_kernels(table_);
     add_window_kernels(table_);
     add_pixel_kernels(table_);
@@ -45,10 +104,10 @@ class CudaBackend final : public Backend {
     require_usable(inputs);
     require_usable(outputs);
     if (const auto* chain = op.as<Pointwise>()) require_usable({{chain->shape}});
-    if (const auto* conv = op.as<LibraryConv>()) return convolver_.kernel(*conv, outputs[0].dtype);
+    if (const auto* conv = op.as<LibraryConv>()) return convolver_(*conv, outputs[0].dtype);
     return table_.plan(op, {stream_, inputs, outputs});
   }
-  std::unique_ptr<Recording> record(const std::function<void()>& launch) override { return stream_.record(launch); }
+  Recording record(const std::function<void()>& launch) override { return stream_.record(launch); }
 
   std::optional<int64_t> free_memory() const override { return stream_.free_memory(); }
   Buffer allocate(int64_t bytes) override { return stream_.allocate(bytes); }
@@ -70,7 +129,7 @@ class CudaBackend final : public Backend {
   DType precision_;
   Stream stream_;
   EarlyUploads early_{stream_};
-  Convolver convolver_;
+  ConvPlanner convolver_ = make_conv_planner(stream_);
   Kernels table_;
 };
 

@@ -78,6 +78,24 @@ std::optional<Value> lowered(Graph& graph, const Node& node) {
 
 }  // namespace
 
+Attributes LibraryConv::attributes() const {
+  return {{"pass", pass, {"forward", "data", "filter"}},
+          window.attributes(),
+          {"image", image.sizes()},
+          {"filters", filters}};
+}
+
+bool LibraryConv::is_matrix_product() const {
+  return window.size == Extent{1, 1} && window.stride == Extent{1, 1} && window.before == Extent{};
+}
+
+Types LibraryConv::output_types(const Types& inputs) const {
+  require(inputs[0].shape == (pass == Pass::data ? result() : image) &&
+              inputs[1].shape == (pass == Pass::filter ? result() : filter()) && inputs[0].dtype == inputs[1].dtype,
+          "the operands that it was made for", inputs);
+  return {{pass == Pass::forward ? result() : pass == Pass::data ? image : filter(), inputs[0].dtype}};
+}
+
 void lower(Graph& graph) {
   for (NodeId id = 0, count = graph.size(); id < count; ++id) {
     const Node node = graph.node(id);

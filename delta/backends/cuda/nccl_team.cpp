@@ -1,5 +1,4 @@
-#include "delta/backends/cuda/nccl_team.h"
-
+// Sums over GPUs, through NCCL. A build without NCCL has no_nccl.cpp in its place.
 #include <nccl.h>
 
 #include <algorithm>
@@ -8,6 +7,8 @@
 #include <mutex>
 #include <thread>
 #include <utility>
+
+#include "delta/backends/cuda/stream.h"
 
 namespace delta::cuda {
 namespace {
@@ -89,7 +90,7 @@ class NcclTeam final : public Team {
     Event done;
   };
 
-  // It takes seconds, which a command that only plans is spared. On a machine whose links between GPUs are badly set
+  // It takes seconds, which a command that only plans is skippable. On a machine whose links between GPUs are badly set
   // up, a sum hangs or is wrong without any error, so one is tried.
   void connect() {
     std::vector<float> trial(kTrialValues, static_cast<float>(member() + 1));

@@ -1,4 +1,4 @@
-#include "delta/backends/cuda/nccl_team.h"
+#include "delta/backends/cuda/stream.h"
 
 namespace delta::cuda {
 

@@ -1,7 +1,7 @@
 // The CUDA backend's own operations. They come into being after differentiation, so they have no gradients.
 #pragma once
 
-#include "delta/backends/cuda/device/steps.h"
+#include "delta/backends/cuda/device/chains.h"
 #include "delta/compiler/passes.h"
 #include "delta/graph/ops/all.h"
 

@@ -1,9 +1,7 @@
 // Launches the kernels that do not care where in the image a pixel is: copies, classes, random numbers and updates.
 #include <numeric>
 
-#include "delta/backends/cuda/operations.h"
 #include "delta/backends/cuda/planning.h"
-#include "delta/graph/ops/all.h"
 
 namespace delta::cuda {
 namespace {

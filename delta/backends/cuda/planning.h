@@ -1,6 +1,7 @@
 // What the kernels are planned with.
 #pragma once
 
+#include "delta/backends/cuda/operations.h"
 #include "delta/backends/cuda/stream.h"
 #include "delta/vm/kernel_table.h"
 
@@ -11,6 +12,10 @@ using Kernels = KernelTable<Stream>;
 void add_chain_kernels(Kernels& table);
 void add_window_kernels(Kernels& table);
 void add_pixel_kernels(Kernels& table);
+
+// Convolutions are planned by the libraries. The planner keeps the reference, and must outlive its kernels.
+using ConvPlanner = std::function<Kernel(const LibraryConv&, DType)>;
+ConvPlanner make_conv_planner(Stream& stream);
 
 inline Index narrow(int64_t count) { return static_cast<Index>(count); }
 inline Floats floats(const TensorView& view) { return {view.data, view.type.dtype}; }

@@ -13,16 +13,6 @@ constexpr int64_t kStageBytes = 16 << 20;
 // Large copies go in parts, so that the device fetches one while the host stages the next.
 constexpr int64_t kPartBytes = 2 << 20;
 
-class RecordedGraph final : public Recording {
- public:
-  RecordedGraph(const Stream& stream, cudaGraphExec_t graph) : stream_(stream), graph_(graph) {}
-  void replay() override { check(cudaGraphLaunch(graph_.get(), stream_.use()), "run a recorded program"); }
-
- private:
-  const Stream& stream_;
-  Handle<cudaGraphExec_t, cudaGraphExecDestroy> graph_;
-};
-
 }  // namespace
 
 Stream::Stream(int device) : device_(device) {
@@ -142,7 +132,7 @@ void Stream::flush() {
   check(status, "finish its work");
 }
 
-std::unique_ptr<Recording> Stream::record(const std::function<void()>& launches) {
+Recording Stream::record(const std::function<void()>& launches) {
   check(cudaStreamBeginCapture(use(), cudaStreamCaptureModeThreadLocal), "record a program");
   std::exception_ptr failure;
   try {
@@ -158,7 +148,8 @@ std::unique_ptr<Recording> Stream::record(const std::function<void()>& launches)
   check(status, "record a program");
   cudaGraphExec_t runnable = nullptr;
   check(cudaGraphInstantiate(&runnable, graph.get(), 0), "record a program");
-  return std::make_unique<RecordedGraph>(*this, runnable);
+  const std::shared_ptr<CUgraphExec_st> kept(runnable, cudaGraphExecDestroy);
+  return [this, kept] { check(cudaGraphLaunch(kept.get(), use()), "run a recorded program"); };
 }
 
 SideStream::SideStream(const Stream& main) : main_(main), reached_(main.make_event()) {

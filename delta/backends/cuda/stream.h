@@ -1,14 +1,39 @@
 // One GPU's stream of work, with its memory and the way to and from the host.
 #pragma once
 
+#include <cublas_v2.h>
+#include <cuda_runtime_api.h>
+#include <cudnn.h>
+
 #include <array>
+#include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "delta/backends/cuda/device/launch.h"
-#include "delta/backends/cuda/status.h"
 #include "delta/vm/backend.h"
 
 namespace delta::cuda {
+
+// These turn the libraries' failures into errors. `action` completes "the GPU could not ...".
+[[noreturn]] inline void fail(const char* action, const std::string& reason) {
+  throw Error(std::string("the GPU could not ") + action + ": " + reason, "--gpus 0 computes on the CPU");
+}
+
+inline void check(cudaError_t status, const char* action) {
+  if (status == cudaSuccess) return;
+  // Or the next launch would report it again.
+  cudaGetLastError();
+  fail(action, cudaGetErrorString(status));
+}
+
+inline void check(cudnnStatus_t status, const char* action) {
+  if (status != CUDNN_STATUS_SUCCESS) fail(action, cudnnGetErrorString(status));
+}
+
+inline void check(cublasStatus_t status, const char* action) {
+  if (status != CUBLAS_STATUS_SUCCESS) fail(action, cublasGetStatusString(status));
+}
 
 template <class Pointer, auto kRelease>
 struct Releaser {
@@ -54,7 +79,7 @@ class Stream {
   void download(void* host, const void* device, int64_t bytes);
   void flush();
 
-  std::unique_ptr<Recording> record(const std::function<void()>& launches);
+  Recording record(const std::function<void()>& launches);
 
  private:
   struct Delivery {
@@ -98,5 +123,8 @@ class SideStream {
   Handle<cudaStream_t, cudaStreamDestroy> stream_;
   Event reached_;
 };
+
+// Sums over GPUs. `hosts` joins the threads or processes that drive them. The result refers to `stream`.
+std::shared_ptr<Team> make_nccl_team(Stream& stream, std::shared_ptr<Team> hosts);
 
 }  // namespace delta::cuda

@@ -1,6 +1,5 @@
 // Plans the kernels that follow a map along each axis.
 #include "delta/backends/cuda/planning.h"
-#include "delta/graph/ops/all.h"
 
 namespace delta::cuda {
 namespace {
@@ -10,9 +9,7 @@ using namespace ops;
 // The maps of both axes, on the device.
 class DeviceMaps {
  public:
-  // `map_along(axis)` gives an AxisMap.
-  template <class Make>
-  DeviceMaps(Stream& stream, const Make& map_along) {
+  DeviceMaps(Stream& stream, const std::function<AxisMap(Axis)>& map_along) {
     std::vector<Index> starts;
     std::vector<Tap> taps;
     for (const Axis axis : kAxes) {

@@ -1,5 +1,6 @@
 #include "delta/backends/reference/reference_backend.h"
 
+#include "base/collect.h"
 #include "delta/backends/reference/kernels.h"
 
 namespace delta {
@@ -8,11 +9,9 @@ namespace reference {
 namespace {
 
 Operands zeros_like(std::span<const TensorView> views) {
-  Operands operands;
-  for (const TensorView& view : views) {
-    operands.push_back({view.shape(), Values::Zero(view.shape().pixels(), view.shape().channels())});
-  }
-  return operands;
+  return collect(views, [](const TensorView& view) {
+    return Operand{view.shape(), Values::Zero(view.shape().pixels(), view.shape().channels())};
+  });
 }
 
 void store(const Operand& operand, const TensorView& view) {

@@ -1,13 +1,10 @@
 // Every family of operations.
 #pragma once
 
-#include "delta/graph/ops/activation.h"
-#include "delta/graph/ops/arithmetic.h"
-#include "delta/graph/ops/channels.h"
+#include "delta/graph/ops/classes.h"
 #include "delta/graph/ops/convolution.h"
 #include "delta/graph/ops/dropout.h"
-#include "delta/graph/ops/labels.h"
-#include "delta/graph/ops/normalization.h"
+#include "delta/graph/ops/pointwise.h"
 #include "delta/graph/ops/reduction.h"
 #include "delta/graph/ops/resampling.h"
 #include "delta/graph/ops/sources.h"

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "base/error.h"
-#include "delta/graph/ops/arithmetic.h"
+#include "delta/graph/ops/pointwise.h"
 #include "delta/graph/ops/reduction.h"
 #include "delta/graph/ops/sources.h"
 

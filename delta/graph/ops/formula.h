@@ -1,8 +1,7 @@
 // A value together with its graph, so that long formulas, such as losses and optimizers, read as they are printed.
 #pragma once
 
-#include "delta/graph/ops/activation.h"
-#include "delta/graph/ops/arithmetic.h"
+#include "delta/graph/ops/pointwise.h"
 #include "delta/graph/ops/reduction.h"
 #include "delta/graph/ops/sources.h"
 #include "delta/graph/ops/team_sums.h"

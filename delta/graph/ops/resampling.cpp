@@ -3,10 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "base/error.h"
 #include "base/rounding.h"
-#include "delta/graph/ops/activation.h"
+#include "delta/graph/ops/pointwise.h"
 
 namespace delta {
 namespace {
@@ -90,6 +91,12 @@ Value absorb_padding(const Graph& graph, Value image, Sliding& window) {
   return graph.node(image.node).inputs[0];
 }
 
+Value concatenate(Graph& graph, std::vector<Value> images) { return graph.add(ops::Concatenate{}, std::move(images)); }
+
+std::vector<Value> split(Graph& graph, Value image, const std::vector<int64_t>& channels) {
+  return graph.add_several(ops::Split{channels}, {image});
+}
+
 namespace ops {
 
 Types MaxPool::output_types(const Types& inputs) const {
@@ -170,6 +177,33 @@ WindowRule Remap::window_rule() const {
   return {WindowRule::Kind::transposed,
           {.size = window.stride * 2, .stride = window.stride, .before = window.stride / 2}};
 }
+
+Types Concatenate::output_types(const Types& inputs) const {
+  require(!inputs.empty(), "images", inputs);
+  int64_t channels = 0;
+  for (const TensorType& part : inputs) {
+    require(is_image(part) && part.with_channels(1) == inputs[0].with_channels(1), "inputs of one size", inputs);
+    channels += part.shape.channels();
+  }
+  return {inputs[0].with_channels(channels)};
+}
+
+void Concatenate::backward(Backward& pass) const {
+  std::vector<int64_t> channels;
+  for (const TensorType& part : pass.input_types()) channels.push_back(part.shape.channels());
+  pass.give_each(split(pass.graph, pass.incoming(), channels));
+}
+
+Types Split::output_types(const Types& inputs) const {
+  require(inputs.size() == 1 && is_image(inputs[0]) &&
+              std::accumulate(channels.begin(), channels.end(), int64_t{0}) == inputs[0].shape.channels(),
+          "one image with as many channels as the parts", inputs);
+  Types parts;
+  for (const int64_t count : channels) parts.push_back(inputs[0].with_channels(count));
+  return parts;
+}
+
+void Split::backward(Backward& pass) const { pass.give(0, concatenate(pass.graph, pass.all_incoming())); }
 
 }  // namespace ops
 }  // namespace delta

@@ -1,4 +1,5 @@
-// Changes of an image's size: pooling, up-sampling, resizing, padding and cropping.
+// Operations that move whole pixels: pooling, up-sampling, resizing, padding and cropping, and joining or splitting
+// images along their channels.
 #pragma once
 
 #include "delta/graph/graph.h"
@@ -23,6 +24,9 @@ Value resize(Graph& graph, Value image, Extent size, Remapping method);
 
 // If `image` has just been padded with zeros, gives its padding to the unpadded `window` and returns the image before.
 Value absorb_padding(const Graph& graph, Value image, Sliding& window);
+
+Value concatenate(Graph& graph, std::vector<Value> images);
+std::vector<Value> split(Graph& graph, Value image, const std::vector<int64_t>& channels);
 
 namespace ops {
 
@@ -84,6 +88,25 @@ struct Remap {
   Types output_types(const Types& inputs) const;
   void backward(Backward& pass) const;
   WindowRule window_rule() const;
+};
+
+struct Concatenate {
+  static constexpr std::string_view kName = "concatenate";
+
+  Types output_types(const Types& inputs) const;
+  void backward(Backward& pass) const;
+  WindowRule window_rule() const { return WindowRule::pointwise(); }
+};
+
+// One output for each run of channels.
+struct Split {
+  static constexpr std::string_view kName = "split";
+  std::vector<int64_t> channels;
+
+  Attributes attributes() const { return {"channels", channels}; }
+  Types output_types(const Types& inputs) const;
+  void backward(Backward& pass) const;
+  WindowRule window_rule() const { return WindowRule::pointwise(); }
 };
 
 }  // namespace ops

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "delta/graph/ops/arithmetic.h"
 #include "delta/graph/ops/autodiff.h"
+#include "delta/graph/ops/pointwise.h"
 
 namespace delta {
 namespace {

@@ -1,9 +1,9 @@
 // Layers that join branches.
 #include <fmt/core.h>
 
-#include "delta/graph/ops/arithmetic.h"
-#include "delta/graph/ops/channels.h"
+#include "delta/graph/ops/pointwise.h"
 #include "delta/graph/ops/reduction.h"
+#include "delta/graph/ops/resampling.h"
 #include "ml/networks/layer_kind.h"
 
 namespace delta::ml {

@@ -3,7 +3,7 @@
 #include <limits>
 
 #include "delta/backends/cpu/conv/filter_sums.h"
-#include "delta/backends/cpu/conv/kernels.h"
+#include "delta/backends/cpu/conv/operations.h"
 
 namespace delta::cpu {
 namespace {

@@ -57,7 +57,7 @@ class FilterSums {
   int64_t taps_;
   int64_t input_group_;
   int64_t output_group_;
-  Division shares_;
+  Partition shares_;
   Scratch<float> sums_;
   Scratch<float> partials_;
 };

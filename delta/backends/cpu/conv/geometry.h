@@ -1,4 +1,5 @@
-// How a convolution's work is cut up: channels into blocks, images into pieces, and the filter into taps.
+// Which way of convolving suits a shape, and how the work is cut up: channels into blocks, images into tiles or pieces,
+// and the filter into taps.
 #pragma once
 
 #include <span>
@@ -8,6 +9,37 @@
 #include "delta/graph/sliding.h"
 
 namespace delta::cpu {
+
+enum class Algorithm { direct, winograd4, winograd6, fourier };
+
+inline Attributes describe(Algorithm algorithm) {
+  return {"algorithm", algorithm, {"direct", "winograd4", "winograd6", "fourier"}};
+}
+inline bool is_winograd(Algorithm algorithm) {
+  return algorithm == Algorithm::winograd4 || algorithm == Algorithm::winograd6;
+}
+
+Algorithm choose_algorithm(const Sliding& window, const Shape& input, const Shape& output);
+
+// The products for each pair of channels: a direct filter's taps, or the points of a transformed tile.
+int64_t point_count(Algorithm algorithm, Extent filter);
+
+// For an algorithm that is not direct.
+struct Tiling {
+  Tiling(Algorithm algorithm, Extent filter);
+
+  Extent tile;            // of the output
+  Extent halo;            // the further inputs that it needs
+  int64_t points;         // of a transformed tile
+  int64_t longest_piece;  // the tiles of a row that are gathered at once
+
+  // Whether doubled inputs and summed outputs do without this point.
+  bool is_skippable(int64_t point) const;
+  Extent whole_tiles(Extent pixels) const { return ceil_div(pixels, tile) * tile; }
+  int64_t tile_count(Extent pixels) const { return ceil_div(pixels, tile).area(); }
+};
+
+const TileTransforms& transforms_of(Algorithm algorithm, const ConvRoutines& routines);
 
 // Up to 16 channels of one part of an image. No block spans two parts.
 struct ChannelBlock {

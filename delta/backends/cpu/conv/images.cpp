@@ -36,7 +36,7 @@ std::vector<Blocks> in_groups(Blocks blocks, int64_t most) {
 
 }  // namespace
 
-std::vector<ConvTask> conv_tasks(const Division& units, const std::vector<Blocks>& runs, int threads) {
+std::vector<ConvTask> conv_tasks(const Partition& units, const std::vector<Blocks>& runs, int threads) {
   int64_t blocks = 0;
   for (const Blocks run : runs) blocks += std::ssize(run);
   const int64_t slices_wanted = std::min(blocks, ceil_div(threads, units.tasks()));
@@ -68,6 +68,17 @@ bool is_pointwise(const Sliding& window, const VirtualImage& image, const Types&
          window.after == Extent{};
 }
 
+bool is_doubled(const VirtualImage& image, size_t part, Extent shift, Extent output) {
+  return std::ranges::all_of(kAxes, [&](Axis axis) {
+    const int64_t offset = image.parts[part].offset[axis];
+    // Padding must not take the place of just one of a pixel's copies.
+    const bool starts_well = shift[axis] >= 0 || offset % 2 == 0;
+    const bool ends_well =
+        shift[axis] + output[axis] + 2 <= image.extent[axis] || (offset + image.extent[axis]) % 2 == 0;
+    return image.parts[part].repeat[axis] % 2 == 0 && (offset + shift[axis]) % 2 != 0 && starts_well && ends_well;
+  });
+}
+
 ImageReader::ImageReader(const Request& request, const VirtualImage& image, size_t first_input, bool as_one_row)
     : simd_(request.device.conv),
       image_(image),
@@ -96,11 +107,6 @@ BlockSource ImageReader::block_source(const KernelCall& call, const ChannelBlock
           .normalization = normalization_of(part.prelude, call, input + 1, block.in_part)};
 }
 
-void ImageReader::read(const KernelCall& call, const ChannelBlock& block, int64_t sample, Extent origin,
-                       const Patch& patch, int64_t column_step) const {
-  simd_.gather(block_source(call, block, sample), origin, column_step, patch);
-}
-
 Patch ImageReader::patch_of(const BlockSource& source, const Piece& piece, float* scratch) const {
   const bool is_inside = fits_in({}, piece.origin) && fits_in(piece.origin + piece.extent, source.extent);
   if (source.normalization.scale == nullptr && source.repeat == Extent{1, 1} && is_inside) {
@@ -115,10 +121,6 @@ Patch ImageReader::patch_of(const BlockSource& source, const Piece& piece, float
   const Patch copy{scratch, piece.extent, piece.extent.columns};
   simd_.gather(source, piece.origin, 1, copy);
   return copy;
-}
-
-Patch ImageReader::patch(const KernelCall& call, const ChannelBlock& block, const Piece& piece, float* scratch) const {
-  return patch_of(block_source(call, block, piece.sample), piece, scratch);
 }
 
 Patch ImageReader::undoubled_patch(const KernelCall& call, const ChannelBlock& block, Piece piece,

@@ -1,16 +1,57 @@
 // A convolution's images as its kernels see them: read into patches, and written from patches, a block at a time.
 #pragma once
 
-#include "delta/backends/cpu/conv/geometry.h"
-#include "delta/backends/cpu/conv/lookahead.h"
+#include <algorithm>
+#include <array>
+
+#include "base/rounding.h"
 #include "delta/backends/cpu/conv/operations.h"
 #include "delta/backends/cpu/kernels/channel_sums.h"
+#include "delta/backends/cpu/simd/conv_routines.h"
 
 namespace delta::cpu {
+
+// Pixels that a kernel is about to read or write. A processor does not foresee the short rows of a patch, and would
+// wait for each; handed to the products before, they arrive while it multiplies.
+class Lookahead {
+ public:
+  // `channels` floats of each pixel.
+  void add(const float* first, Extent pixels, int64_t row_pitch, int64_t pixel_pitch, int64_t channels) {
+    const bool is_dense = channels > pixel_pitch - kStretch;
+    const int64_t runs = is_dense ? 1 : pixels.columns;
+    const int64_t length = is_dense ? (pixels.columns - 1) * pixel_pitch + channels : channels;
+    size_t end = end_;
+    for (int64_t row = 0; row < pixels.rows; ++row) {
+      for (int64_t run = 0; run < runs; ++run) {
+        const float* start = first + row * row_pitch + run * pixel_pitch;
+        for (int64_t at = 0; at < length && end < stretches_.size(); at += kStretch) stretches_[end++] = start + at;
+      }
+    }
+    end_ = end;
+  }
+
+  void spread_over(int64_t products) { share_ = static_cast<size_t>(ceil_div(static_cast<int64_t>(end_), products)); }
+
+  std::span<const float* const> next_share() {
+    const size_t first = next_;
+    next_ = std::min(end_, next_ + share_);
+    return {stretches_.data() + first, next_ - first};
+  }
+
+ private:
+  // Half a megabyte. More would push the first of it out of the second cache again.
+  std::array<const float*, 2048> stretches_;
+  size_t end_ = 0;
+  size_t next_ = 0;
+  size_t share_ = 0;
+};
 
 // Whether each output pixel is made from the same pixel of every part. The whole batch can then be taken as one row,
 // so that the size of its images does not matter.
 bool is_pointwise(const Sliding& window, const VirtualImage& image, const Types& inputs, size_t first_input);
+
+// Whether Winograd's tiles meet a part as DoubledInput needs. `shift` leads from an output to its first input.
+bool is_doubled(const VirtualImage& image, size_t part, Extent shift, Extent output);
 
 class ImageReader {
  public:
@@ -24,10 +65,14 @@ class ImageReader {
 
   // Pixels outside the image are zeros.
   void read(const KernelCall& call, const ChannelBlock& block, int64_t sample, Extent origin, const Patch& patch,
-            int64_t column_step = 1) const;
+            int64_t column_step = 1) const {
+    simd_.gather(block_source(call, block, sample), origin, column_step, patch);
+  }
   // The piece where it lies in its tensor, if it needs no padding or change; else a copy in `scratch`. Lanes beyond
   // the block's channels may hold anything.
-  Patch patch(const KernelCall& call, const ChannelBlock& block, const Piece& piece, float* scratch) const;
+  Patch patch(const KernelCall& call, const ChannelBlock& block, const Piece& piece, float* scratch) const {
+    return patch_of(block_source(call, block, piece.sample), piece, scratch);
+  }
   // The same for a part that is doubled, with each pair of rows and columns once.
   Patch undoubled_patch(const KernelCall& call, const ChannelBlock& block, Piece piece, float* scratch) const;
   void look_ahead(const KernelCall& call, Blocks blocks, const Piece& piece, Lookahead& ahead) const;
@@ -55,11 +100,11 @@ struct ConvTask {
 
 // The items whose statistics are added up together, which one task must do in order. It depends on shapes alone.
 // 512 are enough for a large machine, and so few that adding them up takes no time.
-inline Division summing_units(int64_t items) { return {items, ceil_div(items, 512)}; }
+inline Partition summing_units(int64_t items) { return {items, ceil_div(items, 512)}; }
 
 // Tasks begin long, so that most items know their successor and can fetch it ahead, and end short, so that the threads
 // finish together. With too few items, they take only some of the channels each. No group spans two of the `runs`.
-std::vector<ConvTask> conv_tasks(const Division& units, const std::vector<Blocks>& runs, int threads);
+std::vector<ConvTask> conv_tasks(const Partition& units, const std::vector<Blocks>& runs, int threads);
 
 // Shares a convolution's output among the threads, as items, which are pieces or bundles of them, and as groups of
 // channels. No way of sharing these changes the result, so it may follow the number of threads.
@@ -93,7 +138,7 @@ class ResultWriter {
   Context& context_;
   FusedConv op_;
   std::vector<ChannelBlock> blocks_;
-  Division units_;
+  Partition units_;
   std::vector<ConvTask> tasks_;
   // Of the values and of their squares, by unit.
   ChannelSums sums_;

@@ -3,7 +3,8 @@
 
 #include <algorithm>
 
-#include "delta/backends/cpu/conv/algorithms.h"
+#include "delta/backends/cpu/conv/geometry.h"
+#include "delta/backends/cpu/kernels/context.h"
 #include "delta/backends/cpu/kernels/fused_ops.h"
 
 namespace delta::cpu {
@@ -83,5 +84,12 @@ struct FusedFilterGradient {
   Types output_types(const Types& inputs) const;
   double flops(const Types& inputs, const Types& outputs) const;
 };
+
+// Their kernels, of each algorithm.
+void add_conv_kernels(Kernels& table);
+Launch direct_conv(const FusedConv& op, Request& request);
+Launch direct_filter_gradient(const FusedFilterGradient& op, Request& request);
+Launch tiled_conv(const FusedConv& op, Request& request);
+Launch tiled_filter_gradient(const FusedFilterGradient& op, Request& request);
 
 }  // namespace delta::cpu

@@ -1,9 +1,8 @@
 // Convolution of transformed tiles, by Winograd's algorithm or Fourier's, which need far fewer multiplications. A
 // bundle of a few dozen tiles is transformed, multiplied at each of its points and transformed back while it is in
 // cache.
-#include "delta/backends/cpu/conv/bundles.h"
 #include "delta/backends/cpu/conv/filter_sums.h"
-#include "delta/backends/cpu/conv/kernels.h"
+#include "delta/backends/cpu/conv/operations.h"
 
 namespace delta::cpu {
 namespace {
@@ -31,6 +30,119 @@ int64_t bundle_tiles(Algorithm algorithm, int64_t tiles, int64_t filter_bytes) {
 }
 
 Piece halved(const Piece& piece) { return {piece.sample, piece.origin / 2, piece.extent / 2}; }
+
+// The output's tiles, row by row, in bundles. A bundle may span rows and images, so small ones lose nothing.
+class Bundles {
+ public:
+  Bundles(const Tiling& tiling, int64_t samples, Extent output, int64_t tiles_wanted)
+      : tiling_(tiling),
+        tiles_{samples, output, tiling.tile},
+        partition_(divide_evenly(tiles_.count(), tiles_wanted, kRowsAtOnce)) {}
+
+  const Tiling& tiling() const { return tiling_; }
+  int64_t capacity() const { return partition_.per_task; }
+  int64_t count() const { return partition_.tasks(); }
+  int64_t patch_size() const {
+    return (tiling_.tile * Extent{1, tiling_.longest_piece} + tiling_.halo).area() * kBlock;
+  }
+
+  // Transformed tiles lie at [point][block][tile][16]. The extra line keeps the points, which a transform touches all
+  // at once, out of each other's cache sets.
+  int64_t block_pitch() const { return capacity() * kBlock; }
+  int64_t point_pitch(int64_t blocks) const { return blocks * block_pitch() + kBlock; }
+
+  // Calls `visit(piece, offset of its first tile)` for runs of at most `longest` tiles, and gives the number of tiles.
+  template <class Visit>
+  int64_t for_each_piece(int64_t bundle, int64_t longest, const Visit& visit) const {
+    const int64_t first = partition_.first(bundle);
+    const int64_t count = partition_.count(bundle);
+    const Extent tile = tiling_.tile;
+    for (int64_t done = 0; done < count;) {
+      Piece piece = tiles_.at(first + done);
+      const int64_t columns_left = tiles_.image.columns - piece.origin.columns;
+      const int64_t run = std::min({longest, count - done, ceil_div(columns_left, tile.columns)});
+      piece.extent.columns = std::min(run * tile.columns, columns_left);
+      visit(piece, done * kBlock);
+      done += run;
+    }
+    return count;
+  }
+
+ private:
+  Tiling tiling_;
+  PieceGrid tiles_;
+  Partition partition_;
+};
+
+// One way of getting an image's tiles to their points.
+class TileReader {
+ public:
+  // For a convolution's input.
+  TileReader(const ImageReader& image, const Bundles& bundles, const TileTransforms& transforms, Extent shift,
+             Extent output)
+      : image_(image),
+        bundles_(bundles),
+        transform_(transforms.input),
+        transform_doubled_(transforms.doubled_input),
+        reads_in_place_(transforms.doubled_input != nullptr),
+        shift_(shift),
+        halo_(bundles.tiling().halo) {
+    for (size_t part = 0; part < image.source().parts.size() && transform_doubled_ != nullptr; ++part) {
+      doubled_.push_back(cpu::is_doubled(image.source(), part, shift, output));
+    }
+  }
+
+  // For the gradient of its output.
+  TileReader(const ImageReader& image, const Bundles& bundles, const TileTransforms& transforms)
+      : image_(image),
+        bundles_(bundles),
+        transform_(transforms.output_gradient),
+        reads_in_place_(transforms.doubled_input != nullptr) {}
+
+  // Its skippable points are then zero, and are not written.
+  bool is_doubled(const ChannelBlock& block) const { return !doubled_.empty() && doubled_[block.part]; }
+  // Gives the number of tiles.
+  int64_t read(const KernelCall& call, int64_t bundle, Blocks blocks, float* scratch, TilePlanes planes) const {
+    return bundles_.for_each_piece(bundle, bundles_.tiling().longest_piece, [&](const Piece& output, int64_t offset) {
+      const Piece input = input_of(output);
+      for (const ChannelBlock& block : blocks) {
+        const TilePlanes points{planes.values + offset, planes.pitch};
+        if (is_doubled(block)) {
+          transform_doubled_(image_.undoubled_patch(call, block, input, scratch), block.channels, points);
+        } else if (reads_in_place_) {
+          transform_(image_.patch(call, block, input, scratch), block.channels, points);
+        } else {
+          const Patch patch{scratch, input.extent, input.extent.columns};
+          image_.read(call, block, input.sample, input.origin, patch);
+          transform_(patch, block.channels, points);
+        }
+        offset += bundles_.block_pitch();
+      }
+    });
+  }
+
+  void look_ahead(const KernelCall& call, int64_t bundle, Blocks blocks, Lookahead& ahead) const {
+    bundles_.for_each_piece(bundle, bundles_.capacity(), [&](const Piece& output, int64_t) {
+      image_.look_ahead(call, blocks, input_of(output), ahead);
+    });
+  }
+
+ private:
+  Piece input_of(const Piece& output) const {
+    return {output.sample, output.origin + shift_, bundles_.tiling().whole_tiles(output.extent) + halo_};
+  }
+
+  const ImageReader& image_;
+  const Bundles& bundles_;
+  TileTransforms::ToPoints transform_;
+  TileTransforms::ToPoints transform_doubled_ = nullptr;
+  // Fourier's tiles are so tall that in a tensor their rows would fight for the same cache sets.
+  bool reads_in_place_;
+  Extent shift_;
+  Extent halo_;
+  // By part.
+  std::vector<bool> doubled_;
+};
 
 class TiledConv {
  public:
@@ -61,10 +173,10 @@ class TiledConv {
       if (reader_.is_doubled(block)) {
         skipped += depth;
       } else {
-        spared_segments_.push_back({offset, depth, std::exchange(skipped, 0)});
+        skipping_segments_.push_back({offset, depth, std::exchange(skipped, 0)});
       }
     }
-    for (int64_t point = 0; point < tiling_.points; ++point) is_spared_.push_back(tiling_.is_spared(point));
+    for (int64_t point = 0; point < tiling_.points; ++point) is_skippable_.push_back(tiling_.is_skippable(point));
   }
 
   void run(const KernelCall& call) const {
@@ -96,7 +208,7 @@ class TiledConv {
   void multiply(const KernelCall& call, TilePlanes inputs, int64_t tiles, Blocks group, TilePlanes products,
                 Lookahead& ahead) const {
     const bool is_summed = writer_.is_summed(group.front());
-    ahead.spread_over(is_summed ? std::ranges::count(is_spared_, false) : tiling_.points);
+    ahead.spread_over(is_summed ? std::ranges::count(is_skippable_, false) : tiling_.points);
     Product product{.left = inputs.values,
                     .right = call.in(0) + group.front().index * tiling_.points * filter_pitch_,
                     .right_block_pitch = tiling_.points * filter_pitch_,
@@ -104,9 +216,9 @@ class TiledConv {
                     .out_block_pitch = bundles_.block_pitch(),
                     .rows = tiles,
                     .columns = column_count(group)};
-    for (const bool is_spared : is_spared_) {
-      if (!is_spared || !is_summed) {
-        product.segments = is_spared ? spared_segments_ : segments_;
+    for (const bool is_skippable : is_skippable_) {
+      if (!is_skippable || !is_summed) {
+        product.segments = is_skippable ? skipping_segments_ : segments_;
         product.ahead = ahead.next_share();
         context_.conv.multiply(product);
       }
@@ -155,9 +267,9 @@ class TiledConv {
   Scratch<float> inputs_;
   Scratch<float> products_;
   std::vector<Segment> segments_;
-  std::vector<Segment> spared_segments_;
+  std::vector<Segment> skipping_segments_;
   // By point.
-  std::vector<bool> is_spared_;
+  std::vector<bool> is_skippable_;
 };
 
 class TiledFilterGradient {
@@ -170,7 +282,7 @@ class TiledFilterGradient {
         image_(sums_.image(), bundles_, transforms_of(op.algorithm, context_.conv), Stencil(op.window, false).origin,
                op.incoming.extent),
         incoming_(sums_.incoming(), bundles_, transforms_of(op.algorithm, context_.conv)) {
-    sums_.divide(bundles_.count(), bundles_.pixels(), request);
+    sums_.divide(bundles_.count(), bundles_.capacity() * tiling_.tile.area(), request);
     patch_ = per_worker(request, bundles_.patch_size());
     inputs_ = per_worker(request, tiling_.points * bundles_.point_pitch(sums_.input_group()));
     gradients_ = per_worker(request, tiling_.points * bundles_.point_pitch(sums_.output_group()));
@@ -195,10 +307,10 @@ class TiledFilterGradient {
     }
     ahead.spread_over(tiling_.points * std::ssize(task.inputs));
     for (int64_t point = 0; point < tiling_.points; ++point) {
-      const bool is_spared = tiling_.is_spared(point);
+      const bool is_skippable = tiling_.is_skippable(point);
       for (int64_t i = 0; i < std::ssize(task.inputs); ++i) {
         // A product of nothing sets the sums to zero.
-        const bool is_zero = is_spared && image_.is_doubled(task.inputs[i]);
+        const bool is_zero = is_skippable && image_.is_doubled(task.inputs[i]);
         if (is_zero && bundle != task.first_item) continue;
         context_.conv.multiply_transposed({.left = inputs.values + point * inputs.pitch + i * bundles_.block_pitch(),
                                            .segments = {&tiles, is_zero ? size_t{0} : 1},

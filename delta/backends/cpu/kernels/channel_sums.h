@@ -13,12 +13,8 @@ class ChannelSums {
   };
 
   ChannelSums() = default;
-  // If `is_parallel`, the threads share the adding up, which is then not for within a task.
-  ChannelSums(Request& request, int64_t channels, int64_t tasks, bool is_parallel = true)
-      : context_(is_parallel ? &request.device : nullptr),
-        channels_(channels),
-        tasks_(tasks),
-        sums_(request.reserve<Pair>(channels, tasks)) {}
+  ChannelSums(Request& request, int64_t channels, int64_t tasks)
+      : context_(&request.device), channels_(channels), tasks_(tasks), sums_(request.reserve<Pair>(channels, tasks)) {}
 
   Pair* of_task(const KernelCall& call, int64_t task) const { return sums_(call, task); }
   // The same, as zeros.
@@ -29,13 +25,9 @@ class ChannelSums {
 
   std::span<const Pair> totals(const KernelCall& call) const {
     // Groups of tasks first, so that what is left for one thread is a small share of any amount of work.
-    const Division groups{tasks_, std::max<int64_t>(32, 8192 / channels_)};
-    const auto add_group = [&](int64_t group, int) { add_to_first(call, groups.first(group), groups.end(group), 1); };
-    if (context_ != nullptr) {
-      context_->parallel(groups.tasks(), add_group);
-    } else {
-      for (int64_t group = 0; group < groups.tasks(); ++group) add_group(group, 0);
-    }
+    const Partition groups{tasks_, std::max<int64_t>(32, 8192 / channels_)};
+    context_->parallel(groups.tasks(),
+                       [&](int64_t group, int) { add_to_first(call, groups.first(group), groups.end(group), 1); });
     add_to_first(call, 0, tasks_, groups.per_task);
     return {sums_(call, 0), static_cast<size_t>(channels_)};
   }

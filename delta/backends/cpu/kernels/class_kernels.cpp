@@ -1,10 +1,11 @@
 // Kernels across a pixel's classes: softmax, cross-entropy and label look-up. There are usually too few classes to
 // fill a vector, so strips of pixels are turned into one plane per class, and vectorised over pixels.
+#include <cstdlib>
 #include <numeric>
 
 #include "delta/backends/cpu/kernels/channel_sums.h"
-#include "delta/graph/ops/activation.h"
-#include "delta/graph/ops/labels.h"
+#include "delta/graph/ops/classes.h"
+#include "delta/graph/ops/pointwise.h"
 
 namespace delta::cpu {
 namespace {
@@ -46,80 +47,56 @@ struct Strip {
   }
 };
 
-class Strips {
- public:
-  explicit Strips(Request& request)
-      : context_(request.device),
-        shape_(request.inputs[0].shape),
-        division_(divide_by_size(ceil_div(shape_.pixels(), kStripPixels), kPasses * kStripPixels * shape_.channels())),
-        planes_(per_worker(request, kStripPixels * (2 * shape_.channels() + kSparePlanes))) {}
+Partition strips_of(const Shape& shape) {
+  return divide_by_size(ceil_div(shape.pixels(), kStripPixels), kPasses * kStripPixels * shape.channels());
+}
 
-  int64_t tasks() const { return division_.tasks(); }
-
-  // Calls `body(strip)` for each of the task's strips, with the first input in its planes.
-  template <class Body>
-  void in_task(const KernelCall& call, int64_t task, int worker, const Body& body) const {
-    float* planes = planes_(call, worker);
-    for (int64_t index = division_.first(task); index < division_.end(task); ++index) {
-      const int64_t first = index * kStripPixels;
-      const Strip strip{context_.arrays, first, std::min(kStripPixels, shape_.pixels() - first), shape_.channels(),
-                        planes};
-      strip.load(call.in(0), planes);
-      body(strip);
-    }
-  }
-
- private:
-  Context& context_;
-  Shape shape_;
-  Division division_;
-  Scratch<float> planes_;
-};
-
-// `body(call, strip)` turns the planes of the first input into those of the output.
+// Calls `body(call, strip)` for each strip, with the first input in its planes. A task's strips come in order.
 template <class Body>
-Launch map_strips(Request& request, Body body) {
-  const Strips strips(request);
+Launch for_each_strip(Request& request, Body body) {
+  const Shape shape = request.inputs[0].shape;
+  const Scratch planes = per_worker(request, kStripPixels * (2 * shape.channels() + kSparePlanes));
   return [=, &context = request.device](const KernelCall& call) {
-    context.parallel(strips.tasks(), [&](int64_t task, int worker) {
-      strips.in_task(call, task, worker, [&](const Strip& strip) {
-        body(call, strip);
-        strip.store(call.out());
-      });
+    context.for_each(strips_of(shape), [&](int64_t index, int worker) {
+      const int64_t first = index * kStripPixels;
+      const Strip strip{context.arrays, first, std::min(kStripPixels, shape.pixels() - first), shape.channels(),
+                        planes(call, worker)};
+      strip.load(call.in(0), strip.planes);
+      body(call, strip);
     });
   };
 }
 
 Launch softmax_kernel(const Softmax&, Request& request) {
-  return map_strips(request, [](const KernelCall&, const Strip& strip) {
+  return for_each_strip(request, [](const KernelCall& call, const Strip& strip) {
     strip.simd.softmax(strip.planes, strip.classes, strip.spare(), strip.pixels);
+    strip.store(call.out());
   });
 }
 
 Launch softmax_gradient_kernel(const SoftmaxGradient&, Request& request) {
-  return map_strips(request, [](const KernelCall& call, const Strip& strip) {
+  return for_each_strip(request, [](const KernelCall& call, const Strip& strip) {
     strip.load(call.in(1), strip.spare());
     strip.simd.softmax_gradient(strip.planes, strip.spare(), strip.classes, strip.pixels);
+    strip.store(call.out());
   });
 }
 
 Launch cross_entropy_kernel(const CrossEntropy&, Request& request) {
-  const Strips strips(request);
+  const Partition strips = strips_of(request.inputs[0].shape);
   const ChannelSums sums(request, 1, strips.tasks());
-  return [=, &context = request.device](const KernelCall& call) {
-    context.parallel(strips.tasks(), [&](int64_t task, int worker) {
-      double loss = 0;
-      double count = 0;
-      strips.in_task(call, task, worker, [&](const Strip& strip) {
-        float* losses = strip.spare(2);
-        count += static_cast<double>(strip.load_labels(call.integers(1), strip.spare(1)));
-        context.arrays.cross_entropy(strip.planes, strip.classes, strip.spare(1), call.in(2), losses, strip.spare(),
-                                     strip.pixels);
-        // Unlike accumulate(), this adds several at once.
-        loss += std::reduce(losses, losses + strip.pixels);
-      });
-      *sums.begin_task(call, task) = {loss, count};
-    });
+  const Launch add_losses = for_each_strip(request, [=](const KernelCall& call, const Strip& strip) {
+    const auto [task, place] = std::div(strip.first / kStripPixels, strips.per_task);
+    ChannelSums::Pair& own = *(place == 0 ? sums.begin_task(call, task) : sums.of_task(call, task));
+    float* losses = strip.spare(2);
+    own.second += static_cast<double>(strip.load_labels(call.integers(1), strip.spare(1)));
+    strip.simd.cross_entropy(strip.planes, strip.classes, strip.spare(1), call.in(2), losses, strip.spare(),
+                             strip.pixels);
+    // Unlike accumulate(), this adds several at once.
+    own.first += std::reduce(losses, losses + strip.pixels);
+  });
+  return [=](const KernelCall& call) {
+    add_losses(call);
     const ChannelSums::Pair total = sums.totals(call)[0];
     const double divisor = std::max(total.second, 1.0);
     *call.out(0) = static_cast<float>(total.first / divisor);
@@ -128,10 +105,11 @@ Launch cross_entropy_kernel(const CrossEntropy&, Request& request) {
 }
 
 Launch cross_entropy_gradient_kernel(const CrossEntropyGradient&, Request& request) {
-  return map_strips(request, [](const KernelCall& call, const Strip& strip) {
+  return for_each_strip(request, [](const KernelCall& call, const Strip& strip) {
     strip.load_labels(call.integers(1), strip.spare(1));
     strip.simd.cross_entropy_gradient(strip.planes, strip.classes, strip.spare(1), call.in(2), strip.spare(),
                                       strip.pixels);
+    strip.store(call.out());
   });
 }
 

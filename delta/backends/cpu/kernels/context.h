@@ -13,7 +13,7 @@ namespace delta::cpu {
 
 // Consecutive items, cut into tasks. The cut must depend on shapes alone wherever a task sums its items, or results
 // would depend on the number of threads.
-struct Division {
+struct Partition {
   int64_t items = 0;
   int64_t per_task = 1;
 
@@ -24,13 +24,13 @@ struct Division {
 };
 
 // Tasks of at least 32,768 floats, which take some 10 microseconds: enough to be worth handing to another thread.
-inline Division divide_by_size(int64_t items, int64_t floats_each) { return {items, ceil_div(32768, floats_each)}; }
+inline Partition divide_by_size(int64_t items, int64_t floats_each) { return {items, ceil_div(32768, floats_each)}; }
 
 // The size of equal parts, as few as possible, that cover `total` and are no larger than `most` rounded up.
 inline int64_t even_size(int64_t total, int64_t most, int64_t multiple = 1) {
   return round_up(ceil_div(total, ceil_div(total, std::max<int64_t>(most, 1))), multiple);
 }
-inline Division divide_evenly(int64_t items, int64_t most, int64_t multiple = 1) {
+inline Partition divide_evenly(int64_t items, int64_t most, int64_t multiple = 1) {
   return {items, even_size(items, most, multiple)};
 }
 
@@ -52,15 +52,15 @@ class Context {
   }
   // Calls `body(item, worker)`.
   template <class Body>
-  void for_each(const Division& division, const Body& body) const {
-    parallel(division.tasks(), [&](int64_t task, int worker) {
-      for (int64_t item = division.first(task); item < division.end(task); ++item) body(item, worker);
+  void for_each(const Partition& partition, const Body& body) const {
+    parallel(partition.tasks(), [&](int64_t task, int worker) {
+      for (int64_t item = partition.first(task); item < partition.end(task); ++item) body(item, worker);
     });
   }
   // Calls `body(first, count)` for each task's items.
   template <class Body>
-  void for_ranges(const Division& division, const Body& body) const {
-    parallel(division.tasks(), [&](int64_t task, int) { body(division.first(task), division.count(task)); });
+  void for_ranges(const Partition& partition, const Body& body) const {
+    parallel(partition.tasks(), [&](int64_t task, int) { body(partition.first(task), partition.count(task)); });
   }
 
   void add(const float* left, const float* right, float* out, int64_t count) const {
@@ -83,12 +83,9 @@ Scratch<T> per_worker(Request& request, int64_t elements) {
   return request.reserve<T>(elements, request.device.threads);
 }
 
-void add_chain_kernels(Kernels& table);
-void add_broadcasting_kernels(Kernels& table);
 void add_elementwise_kernels(Kernels& table);
 void add_class_kernels(Kernels& table);
 void add_pixel_kernels(Kernels& table);
-void add_remap_kernel(Kernels& table);
 void add_depthwise_kernels(Kernels& table);
 
 }  // namespace delta::cpu

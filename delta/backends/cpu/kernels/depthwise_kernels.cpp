@@ -37,7 +37,7 @@ struct ColumnTaps {
 };
 
 struct Range {
-  Range(const Division& division, int64_t task) : first(division.first(task)), count(division.count(task)) {}
+  Range(const Partition& partition, int64_t task) : first(partition.first(task)), count(partition.count(task)) {}
 
   int64_t first;
   int64_t count;
@@ -75,7 +75,7 @@ class DepthwisePlan {
 
   int64_t tasks() const { return result_.batch() * bands_.tasks() * strips_.tasks() * groups_.tasks(); }
   // Tasks take turns among these groups of channels.
-  const Division& groups() const { return groups_; }
+  const Partition& groups() const { return groups_; }
   // Floats from one pixel to the next, and from one tap to the next, in scratch space.
   int64_t pitch() const { return pitch_; }
   int64_t most_positions() const { return strips_.per_task; }
@@ -129,9 +129,9 @@ class DepthwisePlan {
     pitch_ = (groups_.per_task / kBlock | 1) * kBlock;
 
     const int64_t positions = ceil_div(result_.extent().columns, std::ssize(columns_.phases));
-    const int64_t worth_its_margins = 4 * (columns_.highest - columns_.lowest + 1);
+    const int64_t least_positions = 4 * (columns_.highest - columns_.lowest + 1);
     strips_ =
-        divide_evenly(positions, std::max(kLineSize / (pitch_ * columns_.step), worth_its_margins), kDepthwisePixels);
+        divide_evenly(positions, std::max(kLineSize / (pitch_ * columns_.step), least_positions), kDepthwisePixels);
 
     const int64_t rows = result_.extent().rows;
     const int64_t bands = ceil_div(wanted_tasks, result_.batch() * strips_.tasks() * groups_.tasks());
@@ -179,9 +179,9 @@ class DepthwisePlan {
   Shape result_;
   ColumnTaps columns_;
   AxisMap rows_;
-  Division groups_;
-  Division strips_;
-  Division bands_;
+  Partition groups_;
+  Partition strips_;
+  Partition bands_;
   int64_t pitch_ = 0;
   int64_t ring_lines_ = 0;
   int64_t line_size_ = 0;
@@ -241,7 +241,7 @@ class FilterGradient {
   }
 
   void add_up(const KernelCall& call, int64_t tap, int64_t group) const {
-    const Division& groups = plan_.groups();
+    const Partition& groups = plan_.groups();
     const Range channels(groups, group);
     float* total = sums_(call, group) + tap * plan_.pitch();
     for (int64_t task = group + groups.tasks(); task < plan_.tasks(); task += groups.tasks()) {

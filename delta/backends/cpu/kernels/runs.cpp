@@ -33,11 +33,11 @@ Runs::Runs(const Shape& shape, const Request& request) : channels_(shape.channel
   length_ = std::min(segment_size_, round_up(kLeastRun, aligned <= kMostAlignedRun ? aligned : channels_));
   const int64_t runs = ceil_div(segment_size_, length_);
   const int64_t wanted = std::max(segments_ * runs / kAmpleTasks, ceil_div(kLeastTaskSize, length_));
-  division_ = divide_evenly(runs, std::min(wanted, kMostRunsInTask));
+  partition_ = divide_evenly(runs, std::min(wanted, kMostRunsInTask));
 }
 
 const float* Runs::expand(const float* tensor, Pattern pattern, int64_t task, float* spare) const {
-  const float* values = tensor + (pattern.differs_by_sample ? task / division_.tasks() * pattern.period : 0);
+  const float* values = tensor + (pattern.differs_by_sample ? task / partition_.tasks() * pattern.period : 0);
   if (pattern.period == length_) return values;
   std::copy_n(values, pattern.period, spare);
   for (int64_t done = pattern.period; done < length_; done *= 2) {
@@ -53,9 +53,8 @@ RunSums::RunSums(const Runs& runs, const Shape& result, Request& request)
       tasks_each_(runs.tasks() / result.pixels()),
       over_channels_(result.channels() == 1),
       lanes_(per_worker(request, 2 * length_)) {
-  // Several samples are added up side by side, and one alone by all threads.
   for (int64_t sample = 0; sample < result.pixels(); ++sample) {
-    samples_.emplace_back(request, channels_, tasks_each_, result.pixels() == 1);
+    samples_.emplace_back(request, channels_, tasks_each_);
   }
 }
 

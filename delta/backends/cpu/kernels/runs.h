@@ -31,17 +31,17 @@ class Runs {
 
   int64_t channels() const { return channels_; }
   int64_t length() const { return length_; }
-  int64_t tasks() const { return segments_ * division_.tasks(); }
+  int64_t tasks() const { return segments_ * partition_.tasks(); }
 
   // The tasks in bundles that are worth handing to a thread, however small a sample is.
-  Division bundles() const { return divide_by_size(tasks(), 2 * length_ * division_.per_task); }
+  Partition bundles() const { return divide_by_size(tasks(), 2 * length_ * partition_.per_task); }
 
   // Calls `body(run)`.
   template <class Body>
   void in_task(int64_t task, const Body& body) const {
-    const int64_t start = task / division_.tasks() * segment_size_;
-    const int64_t own = task % division_.tasks();
-    for (int64_t index = division_.first(own); index < division_.end(own); ++index) {
+    const int64_t start = task / partition_.tasks() * segment_size_;
+    const int64_t own = task % partition_.tasks();
+    for (int64_t index = partition_.first(own); index < partition_.end(own); ++index) {
       body(Run{start + index * length_, std::min(length_, segment_size_ - index * length_)});
     }
   }
@@ -54,7 +54,7 @@ class Runs {
   int64_t segments_ = 1;
   int64_t segment_size_;
   int64_t length_;
-  Division division_;
+  Partition partition_;
 };
 
 // One or two sums over the runs, for each channel or over all, and for each sample or over all.
@@ -83,7 +83,7 @@ class RunSums {
 
 // The shape that an operation goes through as a step of a Chain. Unset if it cannot be one.
 std::optional<Shape> chained_shape(const Operation& op, const Types& inputs, const Types& outputs);
-// For an operation that has one.
-Launch single_step_kernel(const Operation& op, Request& request);
+// For a Chain, or an operation that has such a shape.
+Launch chain_kernel(const Operation& op, Request& request);
 
 }  // namespace delta::cpu

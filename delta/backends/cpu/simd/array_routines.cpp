@@ -6,7 +6,6 @@
 #include "delta/backends/cpu/simd/classes-inl.h"
 #include "delta/backends/cpu/simd/dispatch.h"
 #include "delta/backends/cpu/simd/functions-inl.h"
-#include "delta/backends/cpu/simd/pooling-inl.h"
 #include "delta/backends/cpu/simd/taps-inl.h"
 #include "delta/backends/cpu/simd/vector-inl.h"
 

@@ -4,9 +4,8 @@
 #include <span>
 
 #include "delta/backends/cpu/simd/routines.h"
-#include "delta/graph/ops/activation.h"
-#include "delta/graph/ops/arithmetic.h"
 #include "delta/graph/ops/dropout.h"
+#include "delta/graph/ops/pointwise.h"
 #include "delta/graph/sliding.h"
 
 namespace delta::cpu {

@@ -8,8 +8,6 @@
 
 #include <hwy/contrib/math/math-inl.h>
 
-#include <algorithm>
-
 #include "delta/backends/cpu/simd/array_routines.h"
 #include "delta/backends/cpu/simd/vector-inl.h"
 

@@ -7,9 +7,7 @@
 
 #include "delta/backends/cuda/device/chains.h"
 #include "delta/backends/cuda/device/classes.h"
-#include "delta/backends/cuda/device/copies.h"
-#include "delta/backends/cuda/device/random.h"
-#include "delta/backends/cuda/device/updates.h"
+#include "delta/backends/cuda/device/elementwise.h"
 #include "delta/backends/cuda/device/windows.h"
 
 namespace delta::cuda {

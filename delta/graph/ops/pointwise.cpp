@@ -1,4 +1,4 @@
-#include "delta/graph/ops/arithmetic.h"
+#include "delta/graph/ops/pointwise.h"
 
 #include <algorithm>
 #include <array>
@@ -34,6 +34,10 @@ Value square(Graph& graph, Value value) { return multiply(graph, value, value); 
 bool is_binary(const Graph& graph, Value value, Kind kind) {
   const auto* binary = graph.producer<ops::Binary>(value);
   return binary != nullptr && binary->kind == kind;
+}
+
+Value apply(Graph& graph, Function function, Value value, double parameter) {
+  return graph.add(ops::Unary{function, parameter}, {value});
 }
 
 namespace ops {
@@ -73,6 +77,28 @@ void Binary::backward(Backward& pass) const {
     give(0, incoming);
     give(1, kind == Kind::add ? incoming : multiply(graph, incoming, -1));
   }
+}
+
+Attributes Unary::attributes() const {
+  const Attributes name("function", function,
+                        {"relu", "sigmoid", "tanh", "inverse_root", "root", "exp", "log", "abs", "power", "leaky_relu",
+                         "elu", "softplus", "swish", "gelu"});
+  return function >= Function::power && function <= Function::elu ? Attributes{name, {"parameter", parameter}} : name;
+}
+
+Types Unary::output_types(const Types& inputs) const {
+  require(inputs.size() == 1 && inputs[0].is_float(), "one float input", inputs);
+  return inputs;
+}
+
+void Unary::backward(Backward& pass) const {
+  const Value known = gradient_takes_output(function) ? pass.output() : pass.input(0);
+  pass.give(0, pass.graph.add(UnaryGradient{function, parameter}, {pass.incoming(), known}));
+}
+
+Types UnaryGradient::output_types(const Types& inputs) const {
+  require(inputs.size() == 2 && inputs[0].is_float() && inputs[0] == inputs[1], "two inputs of one type", inputs);
+  return {inputs[0]};
 }
 
 }  // namespace ops

@@ -1,9 +1,11 @@
-#include "delta/graph/ops/labels.h"
+#include "delta/graph/ops/classes.h"
 
 #include "base/error.h"
-#include "delta/graph/ops/arithmetic.h"
+#include "delta/graph/ops/pointwise.h"
 
 namespace delta {
+
+Value softmax(Graph& graph, Value logits) { return graph.add(ops::Softmax{}, {logits}); }
 
 Value cross_entropy(Graph& graph, Value logits, Value labels, Value class_weights) {
   return graph.add(ops::CrossEntropy{}, {logits, labels, class_weights});
@@ -23,6 +25,13 @@ void require_logits_labels_weights(const Types& inputs) {
 }
 
 }  // namespace
+
+Types Softmax::output_types(const Types& inputs) const { return Unary{}.output_types(inputs); }
+Types SoftmaxGradient::output_types(const Types& inputs) const { return UnaryGradient{}.output_types(inputs); }
+
+void Softmax::backward(Backward& pass) const {
+  pass.give(0, pass.graph.add(SoftmaxGradient{}, {pass.incoming(), pass.output()}));
+}
 
 Types CrossEntropy::output_types(const Types& inputs) const {
   require_logits_labels_weights(inputs);

@@ -1,10 +1,12 @@
-// Operations on class labels, from which losses are built. Labels are i32 of shape (batch, rows, columns), and hold a
-// class index, or a negative number where a pixel is unlabelled.
+// Operations across a pixel's classes, from which losses are built. Labels are i32 of shape (batch, rows, columns), and
+// hold a class index, or a negative number where a pixel is unlabelled.
 #pragma once
 
 #include "delta/graph/graph.h"
 
 namespace delta {
+
+Value softmax(Graph& graph, Value logits);
 
 // The mean over labelled pixels of class weight times softmax cross-entropy; 0 when none is labelled.
 Value cross_entropy(Graph& graph, Value logits, Value labels, Value class_weights);
@@ -14,6 +16,23 @@ Value cross_entropy(Graph& graph, Value logits, Value labels, Value class_weight
 Value look_up(Graph& graph, Value labels, Value table);
 
 namespace ops {
+
+struct Softmax {
+  static constexpr std::string_view kName = "softmax";
+
+  Types output_types(const Types& inputs) const;
+  void backward(Backward& pass) const;
+  WindowRule window_rule() const { return WindowRule::pointwise(); }
+  bool may_overwrite(size_t) const { return true; }
+};
+
+// Takes the incoming gradient and the probabilities.
+struct SoftmaxGradient {
+  static constexpr std::string_view kName = "softmax_gradient";
+
+  Types output_types(const Types& inputs) const;
+  bool may_overwrite(size_t) const { return true; }
+};
 
 // Its second output is the mean's divisor.
 struct CrossEntropy {

@@ -1,6 +1,8 @@
 // Runs a Chain, and so every pointwise operation and most sums.
+#include <algorithm>
 #include <numeric>
 
+#include "base/collect.h"
 #include "delta/backends/cpu/kernels/fused_ops.h"
 #include "delta/backends/cpu/kernels/runs.h"
 
@@ -184,11 +186,6 @@ class ChainRunner {
   std::vector<Step> steps_;
 };
 
-template <class Op>
-Launch step_kernel(const Op& op, Request& request) {
-  return single_step_kernel(op, request);
-}
-
 }  // namespace
 
 std::optional<Shape> chained_shape(const Operation& op, const Types& inputs, const Types& outputs) {
@@ -203,16 +200,48 @@ std::optional<Shape> chained_shape(const Operation& op, const Types& inputs, con
   return is_pointwise && std::ranges::all_of(inputs, fits) ? std::optional(outputs[0].shape) : std::nullopt;
 }
 
-Launch single_step_kernel(const Operation& op, Request& request) {
+Launch chain_kernel(const Operation& op, Request& request) {
+  if (op.is<Chain>()) return planned<ChainRunner>(*op.as<Chain>(), request);
   std::vector<int64_t> operands(request.inputs.size());
   std::iota(operands.begin(), operands.end(), 0);
   return planned<ChainRunner>(Chain{std::ssize(operands), {{op, operands}}, {0}}, request);
 }
 
-void add_chain_kernels(Kernels& table) {
-  table.add(&planned<ChainRunner, Chain, Request>, &step_kernel<Unary>, &step_kernel<UnaryGradient>,
-            &step_kernel<Affine>, &step_kernel<AffineRelu>, &step_kernel<NormGradient>, &step_kernel<AffineSums>,
-            &step_kernel<GatedSums>);
+std::vector<Types> Chain::slot_types(const Types& inputs) const {
+  std::vector<Types> slots = collect(inputs, [](const TensorType& input) { return Types{input}; });
+  for (const Step& step : steps) {
+    slots.push_back(step.op.output_types(collect(step.operands, [&](int64_t slot) { return slots[slot][0]; })));
+  }
+  return slots;
+}
+
+int64_t Chain::last_reader(int64_t slot) const {
+  int64_t step = std::ssize(steps) - 1;
+  while (step >= 0 && std::ranges::count(steps[step].operands, slot) == 0) --step;
+  return step;
+}
+
+Attributes Chain::attributes() const {
+  Attributes all;
+  for (const Step& step : steps) {
+    std::string text = step.op.describe();
+    std::ranges::replace(text, ' ', ',');
+    all += {{"step", text}, {"of", step.operands}};
+  }
+  return {all, {"results", results}};
+}
+
+Types Chain::output_types(const Types& inputs) const {
+  const std::vector<Types> slots = slot_types(inputs);
+  Types outputs;
+  for (const int64_t step : results) {
+    outputs.insert(outputs.end(), slots[input_count + step].begin(), slots[input_count + step].end());
+  }
+  return outputs;
+}
+
+bool Chain::may_overwrite(size_t input) const {
+  return !is_summing(steps[results[0]].op) && last_reader(static_cast<int64_t>(input)) <= results[0];
 }
 
 }  // namespace delta::cpu

@@ -1,4 +1,4 @@
-#include "delta/backends/gpu_module.h"
+#include "delta/backends/gpu.h"
 
 #include <fmt/core.h>
 
