@@ -1,4 +1,4 @@
-add_library(delta_shared SHARED delta.cpp)
+add_library(delta_shared SHARED delta.cpp turns.cpp)
 target_include_directories(delta_shared INTERFACE
   $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_compile_features(delta_shared INTERFACE cxx_std_17)

@@ -1,16 +1,21 @@
 #include "library/include/delta/delta.h"
 
-#include <mutex>
-
+#include "base/collect.h"
 #include "base/log.h"
 #include "base/shared_work.h"
 #include "base/version.h"
+#include "config/json.h"
 #include "config/layers/layering.h"
-#include "imagery/gdal/gdal_store.h"
+#include "library/turns.h"
 #include "ml/options/output_options.h"
 #include "nasa/nasa_options.h"
 #include "runs/config/options.h"
+#include "workflows/assessment/assessment.h"
+#include "workflows/export/export.h"
+#include "workflows/inspection/data_check.h"
 #include "workflows/mapping/classify.h"
+#include "workflows/mapping/predict.h"
+#include "workflows/mapping/test.h"
 #include "workflows/training/cross_validation.h"
 #include "workflows/training/train.h"
 
@@ -18,25 +23,6 @@ namespace delta {
 namespace {
 
 namespace fs = std::filesystem;
-
-// Threads, caches and the log belong to the process, so calls cannot overlap.
-std::unique_lock<std::mutex> take_turn() {
-  static std::mutex turn;
-  static std::once_flag started;
-  std::call_once(started, [] { use_object_store(imagery::gdal_object_store()); });
-  return std::unique_lock(turn);
-}
-
-// No internal type may reach the caller.
-template <class Work>
-auto in_turn(const Work& work) {
-  const std::unique_lock lock = take_turn();
-  try {
-    return work();
-  } catch (const Error& error) {
-    throw Failure(error.what(), error.hint());
-  }
-}
 
 config::Config load_config(const Settings& settings) {
   config::Layers layers{.files = settings.configs};
@@ -48,14 +34,16 @@ config::Config load_config(const Settings& settings) {
   return config;
 }
 
-config::Config with_images(config::Config config, const fs::path& images) {
-  config.apply(config::dotted(ml::kEvaluationData.images, "files"), config::Value(images.string()));
+config::Config with_files(config::Config config, const char* section, const fs::path& files) {
+  config.apply(config::dotted(section, "files"), config::Value(files.string()));
   return config;
 }
 
-}  // namespace
+std::optional<Estimate> public_estimate(const std::optional<ml::Estimate>& estimate) {
+  return estimate ? std::optional(Estimate{estimate->value, estimate->margin}) : std::nullopt;
+}
 
-Failure::Failure(const std::string& message, std::string hint) : std::runtime_error(message), hint_(std::move(hint)) {}
+}  // namespace
 
 struct Model::Loaded {
   fs::path path;
@@ -67,22 +55,21 @@ Model::Model(const fs::path& path, const Settings& settings)
     : loaded_(in_turn([&] {
         config::Config config = load_config(settings);
         // Options of the images are only read once some are named. None is opened yet.
-        ml::Model model = ml::load_for_mapping(path, {path, with_images(config, ".")});
+        ml::Model model = ml::load_for_mapping(path, {path, with_files(config, ml::kEvaluationData.images, ".")});
         return std::make_shared<const Loaded>(Loaded{path, std::move(config), std::move(model)});
       })) {}
 
 int Model::band_count() const { return static_cast<int>(loaded_->model.inputs.bands.size()); }
 
 std::vector<ModelClass> Model::classes() const {
-  std::vector<ModelClass> classes;
-  for (const imagery::MapClass& entry : loaded_->model.classes)
-    classes.push_back({entry.value, entry.name, entry.color});
-  return classes;
+  return collect(loaded_->model.classes, [](const auto& each) {
+    return ModelClass{each.value, each.name, each.color};
+  });
 }
 
 std::vector<fs::path> Model::classify(const fs::path& images, const fs::path& map, Existing existing) const {
   return in_turn([&] {
-    config::Config config = with_images(loaded_->config, images);
+    config::Config config = with_files(loaded_->config, ml::kEvaluationData.images, images);
     config.apply(ml::option::kEvaluationOutput.key, config::Value(map.string()));
     set_sharing_threads(ml::thread_count(config));
     std::vector<fs::path> written;
@@ -96,6 +83,33 @@ std::vector<fs::path> Model::classify(const fs::path& images, const fs::path& ma
   });
 }
 
+Prediction Model::predict(const Array& pixels, Probabilities probabilities) const {
+  return in_turn([&] {
+    set_sharing_threads(ml::thread_count(loaded_->config));
+    const auto& [values, bands, rows, columns] = pixels;
+    const size_t count = values == nullptr ? 0 : static_cast<size_t>(bands) * rows * columns;
+    ml::PredictResult result =
+        ml::predict(loaded_->model,
+                    {{{values, count}, bands, rows, columns}, loaded_->config, probabilities == Probabilities::keep});
+    return Prediction{std::move(result.classes), std::move(result.values)};
+  });
+}
+
+Scores Model::test(const fs::path& images, const fs::path& labels) const {
+  return in_turn([&] {
+    config::Config config = loaded_->config;
+    if (!images.empty()) config = with_files(config, ml::kTestData.images, images);
+    if (!labels.empty()) config = with_files(config, ml::kTestData.labels, labels);
+    set_sharing_threads(ml::thread_count(config));
+    const auto [task, classes, evaluation] = ml::test(loaded_->model, config);
+    const ml::Scores all = compute_scores(evaluation.confusion);
+    Scores scores{all.pixels, task->figures(evaluation), {}, config::to_json(task->score_fields(evaluation, classes))};
+    for (const ml::ClassScores& each : std::span(all.classes).first(classes.size()))
+      scores.classes.push_back({each.pixels, each.iou, each.precision, each.recall, each.f1});
+    return scores;
+  });
+}
+
 fs::path train(const Settings& settings, const fs::path& run_folder) {
   return in_turn([&] {
     config::Config config = load_config(settings);
@@ -105,6 +119,43 @@ fs::path train(const Settings& settings, const fs::path& run_folder) {
     const ml::TrainingRequest request{
         .run_folder = run_folder, .configs = settings.configs, .resume = ml::ResumeRequest{}};
     return ml::train(std::move(config), request).model;
+  });
+}
+
+DataReport validate(const Settings& settings) {
+  return in_turn([&] {
+    const ml::DataCheck check = ml::check_data(load_config(settings));
+    DataReport report{.json = config::to_json(report_fields(check))};
+    for (const log::Finding& finding : check.findings)
+      (finding.is_error ? report.errors : report.warnings).push_back({finding.message, finding.hint});
+    return report;
+  });
+}
+
+void export_model(const fs::path& model, const fs::path& output, Existing existing,
+                  const std::optional<Settings>& settings) {
+  take_turn([&] {
+    ml::ExportRequest request{.model = model, .output = output, .overwrite = existing == Existing::overwrite};
+    if (settings) request.config = load_config(*settings);
+    ml::export_model(request);
+  });
+}
+
+void draw_sample(const fs::path& map, const fs::path& points, int64_t count, int64_t seed, Existing existing) {
+  take_turn([&] { ml::write_sample({map, points, count, seed, existing == Existing::overwrite}); });
+}
+
+Assessment assess(const fs::path& map, const fs::path& points, const std::string& field) {
+  return in_turn([&] {
+    const auto [strata, counts, estimates] = ml::assess({map, points, field});
+    Assessment assessment{*public_estimate(estimates.accuracy)};
+    for (size_t index = 0; index < counts.size(); ++index) {
+      const ml::ClassEstimates& each = estimates.classes[index];
+      assessment.classes.push_back({strata.values[index], strata.names[index], strata.areas[index],
+                                    *public_estimate(each.area), public_estimate(each.users_accuracy),
+                                    public_estimate(each.producers_accuracy)});
+    }
+    return assessment;
   });
 }
 

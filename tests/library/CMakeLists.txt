@@ -1,5 +1,5 @@
-# It has only what a user has: the public header and the shared library.
-delta_test(library_test SOURCES library_test.cpp LIBRARIES delta_shared)
+# It has only what a user has: the public header, the shared library, and GDAL to check the results with.
+delta_test(library_test SOURCES library_test.cpp LIBRARIES delta_shared GDAL::GDAL)
 
 # A program that is not sanitized cannot load a library that is.
 if(NOT DELTA_SANITIZE)

@@ -1,13 +1,30 @@
 #include <delta/delta.h>
+#include <gdal_priv.h>
 #include <gtest/gtest.h>
+#include <ogrsf_frmts.h>
 
+#include <algorithm>
 #include <cstdlib>
+#include <limits>
 #include <thread>
 
 namespace {
 
 namespace fs = std::filesystem;
 using Paths = std::vector<fs::path>;
+
+// As (band, row, column).
+std::vector<float> pixels_of(const fs::path& path) {
+  GDALAllRegister();
+  const GDALDatasetUniquePtr raster(GDALDataset::Open(path.c_str()));
+  const int columns = raster->GetRasterXSize();
+  const int rows = raster->GetRasterYSize();
+  std::vector<float> values(size_t{1} * raster->GetRasterCount() * rows * columns);
+  EXPECT_EQ(raster->RasterIO(GF_Read, 0, 0, columns, rows, values.data(), columns, rows, GDT_Float32,
+                             raster->GetRasterCount(), nullptr, 0, 0, 0, nullptr),
+            CE_None);
+  return values;
+}
 
 class Library : public ::testing::Test {
  protected:
@@ -21,6 +38,7 @@ class Library : public ::testing::Test {
   }
   void TearDown() override {
     delta::set_message_handler({});
+    delta::set_progress_handler({});
     fs::remove_all(folder);
   }
 
@@ -60,6 +78,94 @@ TEST_F(Library, ServesSeveralThreads) {
     model.classify(stored / "image.tif", folder / "b.tif");
   }
   EXPECT_EQ(fs::file_size(folder / "a.tif"), fs::file_size(folder / "b.tif"));
+}
+
+TEST_F(Library, AnArrayGivesTheMapOfItsFile) {
+  const delta::Model model(stored / "model.delta");
+  model.classify(stored / "image.tif", folder / "map.tif");
+  std::vector<float> image = pixels_of(stored / "image.tif");
+  const delta::Array array{image.data(), 2, 32, 40};
+  const delta::Prediction prediction = model.predict(array, delta::Probabilities::keep);
+  std::vector<float> map;
+  for (const int32_t index : prediction.classes) map.push_back(static_cast<float>(model.classes().at(index).value));
+  EXPECT_EQ(map, pixels_of(folder / "map.tif"));
+  ASSERT_EQ(prediction.values.size(), 2 * map.size());
+  EXPECT_NEAR(prediction.values[7] + prediction.values[map.size() + 7], 1, 1e-6);
+
+  image[7] = image[map.size() + 7] = std::numeric_limits<float>::quiet_NaN();
+  EXPECT_EQ(model.predict(array).classes[7], -1);
+  EXPECT_TRUE(model.predict(array).values.empty());
+  EXPECT_THROW(model.predict({image.data(), 1, 32, 40}), delta::Failure);
+  EXPECT_THROW(model.predict({image.data(), 2, -32, -40}), delta::Failure);
+  EXPECT_THROW(model.predict({nullptr, 2, 32, 40}), delta::Failure);
+}
+
+TEST_F(Library, TestScoresTheMapThatClassifyWrites) {
+  const delta::Model model(stored / "model.delta");
+  model.classify(stored / "image.tif", folder / "map.tif");
+  const std::vector<float> map = pixels_of(folder / "map.tif");
+  const std::vector<float> labels = pixels_of(stored / "labels.tif");
+  double right = 0;
+  for (size_t at = 0; at < map.size(); ++at) right += map[at] == labels[at] ? 1 : 0;
+
+  const delta::Scores scores = model.test(stored / "image.tif", stored / "labels.tif");
+  EXPECT_EQ(scores.pixels, 32 * 40);
+  EXPECT_DOUBLE_EQ(scores.figures.at("accuracy"), right / (32 * 40));
+  EXPECT_EQ(scores.classes.at(1).pixels, std::count(labels.begin(), labels.end(), 80.0F));
+  EXPECT_THROW(model.test(), delta::Failure);
+}
+
+TEST_F(Library, ValidateListsFaults) {
+  EXPECT_TRUE(delta::validate({{stored / "config.yaml"}}).errors.empty());
+  const delta::DataReport report = delta::validate({{stored / "config.yaml"}, {"dataset.classes={10: a, 20: b}"}});
+  ASSERT_FALSE(report.errors.empty());
+  EXPECT_NE(report.errors[0].message.find("80"), std::string::npos) << report.errors[0].message;
+}
+
+TEST_F(Library, AnExportedModelGivesTheSameMap) {
+  const std::vector<float> image = pixels_of(stored / "image.tif");
+  const delta::Array array{image.data(), 2, 32, 40};
+  for (const char* name : {"m.onnx", "m.h5"}) {
+    delta::export_model(stored / "model.delta", folder / name);
+    EXPECT_EQ(delta::Model(folder / name).predict(array).classes,
+              delta::Model(stored / "model.delta").predict(array).classes);
+    EXPECT_THROW(delta::export_model(stored / "model.delta", folder / name), delta::Failure);
+    delta::export_model(stored / "model.delta", folder / name, delta::Existing::overwrite);
+  }
+}
+
+TEST_F(Library, AssessGivesAllGroundToTheOnlyTrueClass) {
+  delta::draw_sample(stored / "labels.tif", folder / "points.gpkg", 20);
+  GDALDatasetUniquePtr(GDALDataset::Open((folder / "points.gpkg").c_str(), GDAL_OF_VECTOR | GDAL_OF_UPDATE))
+      ->ExecuteSQL("UPDATE sample SET reference = '80'", nullptr, nullptr);
+  const delta::Assessment assessment = delta::assess(stored / "labels.tif", folder / "points.gpkg");
+  ASSERT_EQ(assessment.classes.size(), 2U);
+  const delta::ClassAssessment& rough = assessment.classes[1];
+  constexpr double kScene = 320 * 400;  // square metres, but for the projection's scale
+  EXPECT_NEAR(rough.area.value, kScene, kScene / 500);
+  EXPECT_NEAR(assessment.accuracy.value, rough.mapped_area / rough.area.value, 1e-9);
+  EXPECT_EQ(rough.users_accuracy.value().value, 1);
+}
+
+TEST_F(Library, ACancelledRunGoesOnToTheSameModel) {
+  const delta::Settings settings{{stored / "config.yaml"}};
+  double steps = 0;
+  delta::set_progress_handler([&](const delta::ProgressUpdate& update) {
+    if (update.unit != "steps" || update.done < 5 || steps > 0) return;
+    steps = update.total;
+    delta::cancel();
+  });
+  EXPECT_THROW(delta::train(settings, folder / "run"), delta::Cancelled);
+  EXPECT_EQ(steps, 24);
+
+  delta::cancel();  // of no call
+  const std::vector<float> image = pixels_of(stored / "image.tif");
+  const auto outputs = [&](const char* run) {
+    const delta::Model model(delta::train(settings, folder / run));
+    return model.predict({image.data(), 2, 32, 40}, delta::Probabilities::keep).values;
+  };
+  EXPECT_EQ(outputs("run"), outputs("undisturbed"));
+  EXPECT_NE(messages.find("Resuming after step 5 "), std::string::npos) << messages;
 }
 
 TEST_F(Library, FailuresHaveACauseAndARemedy) {

@@ -1,4 +1,4 @@
-// delta as a library: load a model, classify scenes, and train from a config.
+// delta as a library: check data, train, test, classify scenes and arrays, assess maps, and export models.
 //
 // Calls may come from any thread, and take their turns. Each uses all cores, unless the settings say otherwise.
 #pragma once
@@ -6,7 +6,9 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -28,6 +30,12 @@ class Failure : public std::runtime_error {
   std::string hint_;
 };
 
+// Thrown by a call that cancel() has stopped.
+class Cancelled : public Failure {
+ public:
+  using Failure::Failure;
+};
+
 // The same layers as on the command line, over the site's and the user's files. Later ones win.
 struct Settings {
   std::vector<std::filesystem::path> configs{};
@@ -35,13 +43,45 @@ struct Settings {
   std::vector<std::string> assignments{};
 };
 
-// Whether a map that is there already is an error.
+// Whether an output that is there already is an error.
 enum class Existing { refuse, overwrite };
 
 struct ModelClass {
   int64_t value = 0;  // in the map
   std::string name;
   uint32_t color = 0;  // 0xRRGGBB
+};
+
+// A score is unset where it would be 0/0.
+struct ClassScores {
+  int64_t pixels = 0;  // in the labels
+  std::optional<double> iou, precision, recall, f1;
+};
+
+struct Scores {
+  int64_t pixels = 0;
+  // accuracy and mean_iou; for a quantity, rmse, mae, bias and r2.
+  std::map<std::string, double> figures;
+  std::vector<ClassScores> classes;  // in the order of Model::classes()
+  std::string json;                  // all that `delta test --json` gives
+};
+
+// Pixels in the caller's memory, as (band, row, column). NaN is nodata.
+struct Array {
+  const float* values = nullptr;
+  int64_t bands = 0;
+  int64_t rows = 0;
+  int64_t columns = 0;
+};
+
+enum class Probabilities { skip, keep };
+
+struct Prediction {
+  // As (row, column): indices into Model::classes(), and -1 for nodata. Empty for a model without classes.
+  std::vector<int32_t> classes;
+  // As (output, row, column), with NaN for nodata: the probabilities if they are kept, or what a model without classes
+  // gives.
+  std::vector<float> values;
 };
 
 // A trained model. Copies share it.
@@ -60,6 +100,12 @@ class Model {
   std::vector<std::filesystem::path> classify(const std::filesystem::path& images, const std::filesystem::path& map,
                                               Existing existing = Existing::refuse) const;
 
+  // Gives what classify() would for a file of these pixels.
+  Prediction predict(const Array& pixels, Probabilities probabilities = Probabilities::skip) const;
+
+  // As `delta test` does. An empty path stands for that of the settings' test section.
+  Scores test(const std::filesystem::path& images = {}, const std::filesystem::path& labels = {}) const;
+
  private:
   struct Loaded;
   std::shared_ptr<const Loaded> loaded_;
@@ -68,6 +114,65 @@ class Model {
 // As `delta train --output-dir RUN_FOLDER --resume` does: starts the run, continues it, or leaves it if it is finished.
 // Gives the model's file.
 std::filesystem::path train(const Settings& settings, const std::filesystem::path& run_folder);
+
+struct Finding {
+  std::string message;
+  std::string hint;
+};
+
+struct DataReport {
+  std::vector<Finding> errors;  // training would stop at these
+  std::vector<Finding> warnings;
+  std::string json;  // all that `delta validate --json` gives
+};
+
+// As `delta validate` does. Faults in the data are listed, and not thrown.
+DataReport validate(const Settings& settings);
+
+// As `delta export` does: to .delta, .h5 or .onnx. Settings, if given, say how a foreign model's input is preprocessed.
+void export_model(const std::filesystem::path& model, const std::filesystem::path& output,
+                  Existing existing = Existing::refuse, const std::optional<Settings>& settings = {});
+
+// As `delta assess --sample` does: writes a stratified random sample of the map, as a GeoPackage of points to label.
+void draw_sample(const std::filesystem::path& map, const std::filesystem::path& points, int64_t count = 500,
+                 int64_t seed = 0, Existing existing = Existing::refuse);
+
+struct Estimate {
+  double value = 0;
+  double margin = 0;  // half of the 95% interval
+};
+
+// Areas are in square metres.
+struct ClassAssessment {
+  int64_t value = 0;
+  std::string name;
+  double mapped_area = 0;
+  Estimate area;
+  std::optional<Estimate> users_accuracy, producers_accuracy;
+};
+
+struct Assessment {
+  Estimate accuracy;
+  std::vector<ClassAssessment> classes;
+};
+
+// As `delta assess --reference` does, with each point's true class in `field`.
+Assessment assess(const std::filesystem::path& map, const std::filesystem::path& points,
+                  const std::string& field = "reference");
+
+struct ProgressUpdate {
+  std::string work;  // such as "training"
+  double done = 0;
+  double total = 0;  // may be an estimate that changes
+  std::string unit;  // such as "steps" or "Mpx"
+};
+
+// Gives the progress of later calls to `handler` in place of the messages; an empty one undoes that. It may be called
+// on any thread, must not throw, and may call nothing of delta but cancel().
+void set_progress_handler(std::function<void(const ProgressUpdate&)> handler);
+
+// From any thread: has the call that is at work, if any, throw Cancelled. Training first saves a checkpoint.
+void cancel();
 
 // Sends progress and warnings to `handler` in place of standard error; an empty one undoes that. It may be called on
 // any thread, and must not call delta.
