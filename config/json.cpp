@@ -10,7 +10,7 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 // Answers the parser's events. Returning false stops it, as soon as a limit is passed.
-class TreeBuilder : public Json::json_sax_t {
+class JsonTreeBuilder : public Json::json_sax_t {
  public:
   Value take_root() { return std::move(root_); }
 
@@ -81,7 +81,7 @@ Json json_of(const Value& value) {
 }  // namespace
 
 Value parse_json(std::string_view text) {
-  TreeBuilder builder;
+  JsonTreeBuilder builder;
   if (!Json::sax_parse(text, &builder)) throw Error("the text is not JSON, or is too large or too deeply nested");
   return builder.take_root();
 }

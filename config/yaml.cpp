@@ -100,9 +100,9 @@ std::string without_harmless_tabs(std::string text) {
 }
 
 // Builds the tree from the parser's events, which lets it stop as soon as a limit is passed.
-class TreeBuilder : public YAML::EventHandler {
+class YamlTreeBuilder : public YAML::EventHandler {
  public:
-  TreeBuilder(std::string_view text, Location start) : text_(text), start_(std::move(start)) {}
+  YamlTreeBuilder(std::string_view text, Location start) : text_(text), start_(std::move(start)) {}
 
   Value take_root() { return std::move(root_); }
 
@@ -348,7 +348,7 @@ Value parse_yaml(std::string_view text, const Location& start) {
   const std::string whole = without_harmless_tabs(std::string(text)) + "\n#";
   check_lines(whole, start);
   std::istringstream stream(whole);
-  TreeBuilder builder(whole, start);
+  YamlTreeBuilder builder(whole, start);
   try {
     YAML::Parser parser(stream);
     while (parser.HandleNextDocument(builder)) {

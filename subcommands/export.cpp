@@ -8,7 +8,7 @@
 namespace delta::cli {
 namespace {
 
-void run(const Invocation& invocation) {
+void run_export(const Invocation& invocation) {
   const ml::ExportResult result =
       ml::export_model({.model = invocation.operands[0],
                         .output = invocation.operands[1],
@@ -28,7 +28,7 @@ Command export_command() {
           .usage = "MODEL OUTPUT [CONFIG...]",
           .least_operands = 2,
           .most_operands = 2,
-          .run = run};
+          .run = run_export};
 }
 
 }  // namespace delta::cli

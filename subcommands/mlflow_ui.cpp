@@ -68,7 +68,7 @@ class RunFeed {
   std::map<fs::path, Version> sent_;
 };
 
-void run(const Invocation& invocation) {
+void run_mlflow_ui(const Invocation& invocation) {
   const config::Config config = invocation.load_config();
   for (const std::string& folder : invocation.operands) ml::read_run(folder);
   const std::optional<int64_t> port = invocation.integer("--port", 1, 65'535);
@@ -108,7 +108,7 @@ Command mlflow_ui_command() {
           .flags = {{"--port", "N", "The port on 127.0.0.1; 5000, or any that is free, by default."},
                     {"--store", "DIR", "Where MLflow keeps its copy; ~/.local/share/delta/mlflow by default."}},
           .most_operands = SIZE_MAX,
-          .run = run};
+          .run = run_mlflow_ui};
 }
 
 }  // namespace delta::cli

@@ -25,7 +25,7 @@ void send(const config::Config& given, const std::string& folder) {
   print(fmt::format("{}: {}\n", folder, mirrored.page));
 }
 
-void run(const Invocation& invocation) {
+void run_send(const Invocation& invocation) {
   const config::Config config = invocation.load_config();
   if (invocation.operands.size() == 1) return send(config, invocation.operands[0]);
   int64_t failures = 0;
@@ -61,7 +61,7 @@ Command send_command() {
                      .key = ml::option::kExperiment.key}},
           .least_operands = 1,
           .most_operands = SIZE_MAX,
-          .run = run};
+          .run = run_send};
 }
 
 }  // namespace delta::cli

@@ -11,7 +11,7 @@
 namespace delta::ml {
 namespace {
 
-constexpr const char* kAlone = "to run each task as a job of its own, add --no-mpi";
+constexpr const char* kWithoutMpi = "to run each task as a job of its own, add --no-mpi";
 
 struct Membership {
   std::shared_ptr<Cluster> cluster;
@@ -28,7 +28,7 @@ Membership& membership() {
 std::shared_ptr<Cluster> start_mpi() {
   const auto refuse = [](const std::string& cause, const char* remedy) {
     return Error(fmt::format("delta was started as {} ranks, but {}", launcher_size(), cause),
-                 fmt::format("{}; {}", remedy, kAlone));
+                 fmt::format("{}; {}", remedy, kWithoutMpi));
   };
   if (!std::filesystem::exists(module_path("mpi"))) {
     throw refuse("this build has no MPI", "install Open MPI (libopenmpi-dev) and build delta again");

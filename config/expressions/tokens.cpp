@@ -11,8 +11,6 @@
 namespace delta::config {
 namespace {
 
-using Kind = Token::Kind;
-
 constexpr const char* kBlanks = " \t\n";
 // Longer ones first.
 constexpr std::array<std::string_view, 25> kSymbols = {"**", "//", "==", "!=", "<=", ">=", "+", "-", "*",
@@ -36,7 +34,7 @@ class Tokenizer {
   std::vector<Token> run() {
     while (!rest_.empty()) {
       if (const size_t length = find_tag(rest_); length > 0) {
-        take(Kind::outside, length);
+        take(Token::Kind::outside, length);
       } else {
         read_tag();
       }
@@ -46,7 +44,7 @@ class Tokenizer {
   }
 
  private:
-  void take(Kind kind, size_t length) {
+  void take(Token::Kind kind, size_t length) {
     tokens_.push_back({kind, std::string(rest_.substr(0, length))});
     rest_.remove_prefix(length);
   }
@@ -57,10 +55,10 @@ class Tokenizer {
   void read_tag() {
     const std::string closing = rest_.starts_with("{{") ? "}}" : "%}";
     const bool trims = rest_.substr(2).starts_with('-') && rest_.find_first_of(kBlanks) == 3;
-    if (trims && !tokens_.empty() && tokens_.back().kind == Kind::outside) {
+    if (trims && !tokens_.empty() && tokens_.back().kind == Token::Kind::outside) {
       tokens_.back().text.erase(tokens_.back().text.find_last_not_of(kBlanks) + 1);
     }
-    take(Kind::symbol, 2);
+    take(Token::Kind::symbol, 2);
     if (trims) rest_.remove_prefix(1);
     for (int open_braces = 0;;) {
       skip_blanks();
@@ -68,7 +66,7 @@ class Tokenizer {
       const bool trims_after = rest_.starts_with("-" + closing);
       if (open_braces == 0 && (trims_after || rest_.starts_with(closing))) {
         if (trims_after) rest_.remove_prefix(1);
-        take(Kind::symbol, 2);
+        take(Token::Kind::symbol, 2);
         if (trims_after) skip_blanks();
         return;
       }
@@ -78,11 +76,11 @@ class Tokenizer {
   }
 
   void read_token() {
-    if (is_digit(rest_, 0)) return take(Kind::number, number_length());
-    if (const size_t length = name_length(rest_); length > 0) return take(Kind::word, length);
+    if (is_digit(rest_, 0)) return take(Token::Kind::number, number_length());
+    if (const size_t length = name_length(rest_); length > 0) return take(Token::Kind::word, length);
     if (rest_[0] == '\'' || rest_[0] == '"') return read_quoted();
     for (const std::string_view symbol : kSymbols) {
-      if (rest_.starts_with(symbol)) return take(Kind::symbol, symbol.size());
+      if (rest_.starts_with(symbol)) return take(Token::Kind::symbol, symbol.size());
     }
     throw Error(fmt::format("'{}' has no meaning in an expression", rest_[0]),
                 "the logical operators are and, or, not");
@@ -95,7 +93,7 @@ class Tokenizer {
     };
     skip_digits();
     // In 'grid.0.1' both numbers are indices.
-    if (tokens_.back().kind == Kind::symbol && tokens_.back().text == ".") return at;
+    if (tokens_.back().kind == Token::Kind::symbol && tokens_.back().text == ".") return at;
     if (rest_.substr(at, 1) == "." && is_digit(rest_, at + 1)) {
       ++at;
       skip_digits();
@@ -118,7 +116,7 @@ class Tokenizer {
     }
     if (at == rest_.size()) throw Error("a quote is never closed");
     rest_.remove_prefix(at + 1);
-    tokens_.push_back({Kind::quoted, std::move(text)});
+    tokens_.push_back({Token::Kind::quoted, std::move(text)});
   }
 
   std::string_view rest_;

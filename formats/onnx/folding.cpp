@@ -10,7 +10,7 @@
 namespace delta::ml::onnx {
 namespace {
 
-using Rule = std::function<Array(const NodeView&)>;
+using FoldingRule = std::function<Array(const NodeView&)>;
 
 int64_t product(Sizes::const_iterator first, Sizes::const_iterator end) {
   // An image's sizes may be past a constant's limit, but not past this.
@@ -26,7 +26,7 @@ Sizes common_shape(Sizes first, Sizes second) {
   return first;
 }
 
-Rule unary(double (*function)(double)) {
+FoldingRule unary(double (*function)(double)) {
   return [=](const NodeView& node) {
     Array array = node.constant(0);
     std::ranges::transform(array.values, array.values.begin(), function);
@@ -34,7 +34,7 @@ Rule unary(double (*function)(double)) {
   };
 }
 
-Rule pairwise(double (*function)(double, double)) {
+FoldingRule pairwise(double (*function)(double, double)) {
   return [=](const NodeView& node) {
     Array result = node.constant(0);
     for (int index = 1; index < node.input_count(); ++index) {
@@ -171,8 +171,8 @@ Array literal(const File& file, const NodeView& node) {
   return node.type() == "Constant" ? Array::of(node.integers("value_ints", {})) : Array{{}, {0}};
 }
 
-const std::map<std::string, Rule>& rules() {
-  static const std::map<std::string, Rule> all = {
+const std::map<std::string, FoldingRule>& rules() {
+  static const std::map<std::string, FoldingRule> all = {
       {"Add", pairwise([](double a, double b) { return a + b; })},
       {"Sub", pairwise([](double a, double b) { return a - b; })},
       {"Mul", pairwise([](double a, double b) { return a * b; })},

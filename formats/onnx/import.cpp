@@ -116,7 +116,7 @@ Nodes nodes_for(const File& file, std::set<std::string> needed, std::deque<NodeP
   return nodes;
 }
 
-const Rules& rules() {
+const Rules& translation_rules() {
   static const Rules all = [] {
     Rules joined;
     for (const auto family :
@@ -143,7 +143,7 @@ void check_operators(const Nodes& nodes, const std::string& input) {
     }
     if (takes_image) images.insert(node->output().begin(), node->output().end());
     const bool is_standard = node->domain().empty() || node->domain() == "ai.onnx";
-    if (!is_standard || !(takes_image ? rules().contains(node->op_type()) : can_fold(node->op_type()))) {
+    if (!is_standard || !(takes_image ? translation_rules().contains(node->op_type()) : can_fold(node->op_type()))) {
       ++unsupported[printable((is_standard ? "" : node->domain() + ".") + node->op_type())];
     }
   }
@@ -166,9 +166,9 @@ void take_node(File& file, Translation& translation, const NodeView& node) {
   if (node.type() == "Shape" && translation.has(node.input(0))) {
     return file.add_constant(output, shape_value(node, translation.shape_in_file(translation.at(node.input(0)))));
   }
-  if (!rules().contains(node.type())) throw Error("takes an image where a constant is needed");
+  if (!translation_rules().contains(node.type())) throw Error("takes an image where a constant is needed");
   translation.begin(node);
-  translation.define(output, rules().at(node.type())(translation, node));
+  translation.define(output, translation_rules().at(node.type())(translation, node));
 }
 
 // Leaves out the layers that patterns have made needless.

@@ -29,7 +29,7 @@ double read_bound(const Value& value) {
 }
 
 const Option<double> kScaleFactor(config::number(config::kPositive), {.key = "factor"});
-const Option<double> kOffset(config::number(), {.key = "factor", .required = true});
+const Option<double> kOffsetFactor(config::number(), {.key = "factor", .required = true});
 const Option<std::vector<std::vector<double>>> kBounds(config::one_or_more(config::one_or_more(config::Type<double>{
                                                            {"a number"}, read_bound})),
                                                        {.key = "bounds", .required = true});
@@ -47,8 +47,8 @@ constexpr const char* kStandardize = "standardize";
 // In the order of Kind, and then ours.
 const std::vector<config::NamedSchema>& step_kinds() {
   static const std::vector<config::NamedSchema> kinds = [] {
-    const std::vector<config::Schema> arguments = {{&kScaleFactor}, {&kOffset},    {&kBounds}, {},
-                                                   {&kRootedBands}, {&kDeviation}, {&kMapping}};
+    const std::vector<config::Schema> arguments = {{&kScaleFactor}, {&kOffsetFactor}, {&kBounds}, {},
+                                                   {&kRootedBands}, {&kDeviation},    {&kMapping}};
     std::vector<config::NamedSchema> all;
     for (const std::string& name : imagery::preprocessing_step_names()) all.push_back({name, arguments[all.size()]});
     all.push_back({kStandardize, {&kMeans, &kDeviations}});
@@ -119,7 +119,7 @@ std::vector<double> plain_arguments(const WrittenStep& step, ImageType type) {
   switch (*step.kind) {
     case Kind::scale:
       return {step.arguments.find(kScaleFactor) ? step.arguments.get(kScaleFactor) : usual_scale(step, type)};
-    case Kind::offset: return {step.arguments.get(kOffset)};
+    case Kind::offset: return {step.arguments.get(kOffsetFactor)};
     case Kind::clip: return flat_bounds(step.arguments.get(kBounds));
     case Kind::gauss_mult_noise: return {step.arguments.get(kDeviation)};
     case Kind::sqrt: return {};

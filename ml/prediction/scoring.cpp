@@ -34,10 +34,10 @@ std::vector<Tile> cheapest_tiles(Predictor& predictor, const LabelledScene& scen
 enum Sum { kPixels, kSquaredError, kAbsoluteError, kError, kTarget, kSquaredTarget, kSums };
 
 void add_errors(const ScoredPiece& piece, std::vector<double>& sums) {
-  constexpr int64_t kPixelsInTask = 1 << 14;
+  constexpr int64_t kScoredInTask = 1 << 14;
   const auto channels = static_cast<double>(piece.channels);
-  std::vector<std::array<double, kSums>> parts(ceil_div(piece.size.area(), kPixelsInTask));
-  share_out_ranges(piece.size.area(), kPixelsInTask, [&](int64_t first, int64_t end) {
+  std::vector<std::array<double, kSums>> parts(ceil_div(piece.size.area(), kScoredInTask));
+  share_out_ranges(piece.size.area(), kScoredInTask, [&](int64_t first, int64_t end) {
     std::array<double, kSums> part{};
     for (int64_t pixel = first; pixel < end; ++pixel) {
       if (piece.labels[pixel] == imagery::kNoClass) continue;
@@ -49,7 +49,7 @@ void add_errors(const ScoredPiece& piece, std::vector<double>& sums) {
         part[kError] += error / channels;
       }
     }
-    parts[first / kPixelsInTask] = part;
+    parts[first / kScoredInTask] = part;
   });
   for (const auto& part : parts) std::ranges::transform(sums, part, sums.begin(), std::plus());
 }

@@ -14,9 +14,9 @@ using imagery::Window;
 // Calls `visit(pixel of part, pixel of the turned image)`.
 template <class Visit>
 void for_each_pixel(Size size, Orientation view, const Window& part, Visit visit) {
-  constexpr int64_t kPixelsInTask = 1 << 15;
+  constexpr int64_t kTurnedInTask = 1 << 15;
   const Size turned = size_in_view(size, view);
-  share_out_ranges(part.rows, ceil_div(kPixelsInTask, part.columns), [&](int64_t first, int64_t end) {
+  share_out_ranges(part.rows, ceil_div(kTurnedInTask, part.columns), [&](int64_t first, int64_t end) {
     for (int64_t row = part.row + first; row < part.row + end; ++row) {
       for (int64_t column = part.column; column < part.end_column(); ++column) {
         const int64_t down = view.transposed ? column : row;

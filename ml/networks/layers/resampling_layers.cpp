@@ -8,15 +8,15 @@ namespace {
 
 using config::Option;
 
-const auto kPair = config::integer_pair(1, 1024);
+const auto kFactors = config::integer_pair(1, 1024);
 const auto kMethod = config::named<Remapping>({{"nearest", Remapping::nearest},
                                                {"bilinear", Remapping::bilinear},
                                                {"bilinear_corners", Remapping::bilinear_corners}});
 
-const PairOption kPoolSize(kPair, {.key = "pool_size", .default_value = 2});
-const PairOption kStrides(kPair, {.key = "strides"});
+const PairOption kPoolSize(kFactors, {.key = "pool_size", .default_value = 2});
+const PairOption kPoolStrides(kFactors, {.key = "strides"});
 const Option<bool> kKeepDimensions(config::boolean(), {.key = "keepdims", .default_value = false});
-const PairOption kSize(kPair, {.key = "size", .default_value = 2});
+const PairOption kSize(kFactors, {.key = "size", .default_value = 2});
 const Option<Remapping> kUpMethod(kMethod, {.key = "interpolation", .default_value = "nearest"});
 const Option<Remapping> kResizeMethod(kMethod, {.key = "interpolation", .default_value = "bilinear"});
 const Option<int64_t> kHeight(config::integer(1, 65'536), {.key = "height", .required = true});
@@ -25,7 +25,7 @@ const Option<bool> kCrops(config::boolean(), {.key = "crop_to_aspect_ratio"});
 
 template <Value (*kPool)(Graph&, Value, Extent, Extent, Padding)>
 Value build_pooling(LayerBuilder& builder) {
-  const Extent strides = builder.extent(builder.find(kStrides) ? kStrides : kPoolSize);
+  const Extent strides = builder.extent(builder.find(kPoolStrides) ? kPoolStrides : kPoolSize);
   return kPool(builder.graph, builder.image(), builder.extent(kPoolSize), strides, builder.get(padding_argument()));
 }
 
@@ -95,7 +95,7 @@ Value build_resizing(LayerBuilder& builder) {
 }  // namespace
 
 std::vector<LayerKind> resampling_layers() {
-  const config::Schema pooling{&kPoolSize, &kStrides, &padding_argument(), &data_format_argument()};
+  const config::Schema pooling{&kPoolSize, &kPoolStrides, &padding_argument(), &data_format_argument()};
   const config::Schema global{&kKeepDimensions, &data_format_argument()};
   return {{"MaxPooling2D", "max_pooling2d", pooling, build_pooling<max_pool>},
           {"MaxPool2D", "max_pooling2d", pooling, build_pooling<max_pool>},
