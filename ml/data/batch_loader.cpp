@@ -5,8 +5,8 @@
 #include "base/shared_work.h"
 #include "delta/tensor/random.h"
 #include "imagery/scenes/scene.h"
-#include "ml/data/ground.h"
 #include "ml/data/read_ahead.h"
+#include "ml/splits/ground.h"
 
 namespace delta::ml {
 namespace {

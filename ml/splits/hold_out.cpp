@@ -5,10 +5,10 @@
 
 #include "base/error.h"
 #include "base/interrupt.h"
-#include "ml/data/ground.h"
 #include "ml/data/shuffle.h"
 #include "ml/data/sparse_windows.h"
 #include "ml/splits/feature_split.h"
+#include "ml/splits/ground.h"
 
 namespace delta::ml {
 namespace {

@@ -7,7 +7,7 @@
 #include "base/interrupt.h"
 #include "delta/tensor/random.h"
 #include "imagery/scenes/scene.h"
-#include "ml/data/ground.h"
+#include "ml/splits/ground.h"
 
 namespace delta::ml {
 namespace {

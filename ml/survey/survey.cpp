@@ -21,11 +21,11 @@
 #include "imagery/search/pairing.h"
 #include "imagery/search/scene_search.h"
 #include "ml/data/dataset.h"
-#include "ml/survey/label_census.h"
-#include "ml/survey/labelling.h"
+#include "ml/survey/opening.h"
 #include "ml/survey/pixel_sizes.h"
 #include "ml/survey/quantity_census.h"
 #include "ml/survey/training_images.h"
+#include "ml/tasks/class_census.h"
 
 namespace delta::ml {
 namespace {

@@ -1,4 +1,4 @@
-#include "ml/survey/labelling.h"
+#include "ml/survey/opening.h"
 
 #include <fmt/core.h>
 

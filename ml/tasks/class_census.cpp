@@ -1,4 +1,4 @@
-#include "ml/survey/label_census.h"
+#include "ml/tasks/class_census.h"
 
 #include <fmt/core.h>
 

@@ -1,4 +1,4 @@
-#include "ml/data/ground.h"
+#include "ml/splits/ground.h"
 
 #include <map>
 
