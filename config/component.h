@@ -15,6 +15,11 @@ struct Component {
   Location location;
 };
 
+// The items of a list, or any other value as the one item.
+inline std::vector<Value> one_or_many(const Value& value) {
+  return value.is_list() ? value.items() : std::vector{value};
+}
+
 // `what` names the kind for errors, as in "layer".
 Component read_component(const Value& value, std::string_view what);
 

@@ -44,7 +44,7 @@ void blend_colors(const Model& model, Outputs outputs, int32_t given, float* rgb
           static_cast<float>(weight) * static_cast<float>(model.classes[index].color >> (16 - 8 * band) & 0xff);
   };
   const std::vector<std::vector<double>>& targets = model.output.targets;
-  if (model.classes.empty()) {
+  if (!model.has_classes()) {
     for (const size_t band : shown_bands(outputs.size())) *rgb++ = to_byte(100 * outputs[band], 0);
   } else if (targets.empty()) {
     for (size_t index = 0; index < outputs.size(); ++index) add_color(index, outputs[index]);
@@ -74,7 +74,7 @@ RasterEncoding blended_colors(const Model& model) {
 }
 
 RasterEncoding class_indices(const Model& model) {
-  if (model.classes.empty()) return {kIndices, output_names(model, model.shape().output_channels)};
+  if (!model.has_classes()) return {kIndices, output_names(model, model.shape().output_channels)};
   const auto encode = [](Outputs, size_t, int32_t given, float* band) { *band = static_cast<float>(given); };
   return pixel_by_pixel(kIndices, {"class index"}, Storage::indices, encode);
 }

@@ -70,7 +70,7 @@ MapOutputs::MapOutputs(const OutputRequest& request, const config::Config& confi
       flags_(request.flags),
       prefix_(flags_.outprefix.value_or(request.model_name + "_")) {
   const bool has_labels =
-      !model.classes.empty() && !unlabelled_dataset_settings(config, request.sections).labels.selection.empty();
+      model.has_classes() && !unlabelled_dataset_settings(config, request.sections).labels.selection.empty();
   refuse_unserved_options(config, has_labels, request.is_sharded);
   encoding_ = chosen_encoding(config, flags_, model);
   const bool has_errors = has_labels && !model.output.targets.empty() && model.shape().output_channels == 1;

@@ -13,7 +13,6 @@
 #include "imagery/maps/seal.h"
 #include "imagery/vectors/field_values.h"
 #include "ml/metrics/confusion_picture.h"
-#include "ml/metrics/score_report.h"
 #include "nasa/nasa_options.h"
 
 namespace delta::ml::nasa {
@@ -31,6 +30,20 @@ std::filesystem::path region_folder(const config::Config& config) {
 
 std::vector<RegionShape> shapes_in(const std::filesystem::path& file, const LabelledScene& scene) {
   return file.empty() ? std::vector<RegionShape>() : imagery::read_regions(file, scene.image->info().georeference.crs);
+}
+
+// Precision, recall and frequency of each class, then the accuracy, as in the results file.
+std::string percentage_table(const ConfusionMatrix& confusion, const imagery::ClassTable& classes) {
+  const Scores scores = compute_scores(confusion);
+  std::string table;
+  for (size_t index = 0; index < classes.size(); ++index) {
+    const ClassScores& own = scores.classes[index];
+    table +=
+        fmt::format("{:<20}--- Precision: {:6.2f}%    Recall: {:6.2f}%        Frequency: {:6.2f}%\n",
+                    printable(classes[index].name), 100 * own.precision.value_or(0), 100 * own.recall.value_or(0),
+                    100 * static_cast<double>(own.pixels) / static_cast<double>(std::max<int64_t>(scores.pixels, 1)));
+  }
+  return table + fmt::format("{:6.2f}% Accuracy\n", 100 * scores.accuracy.value_or(0));
 }
 
 std::u32string plain_name(const std::string& name) { return imagery::folded_name(trimmed(name, " .")); }

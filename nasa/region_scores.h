@@ -10,6 +10,7 @@
 #include "config/config.h"
 #include "imagery/vectors/regions.h"
 #include "ml/prediction/map_files.h"
+#include "ml/survey/survey.h"
 #include "ml/training/validation.h"
 
 namespace delta::ml::nasa {

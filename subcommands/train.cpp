@@ -1,6 +1,6 @@
 // delta train: trains a model on labelled images, or an autoencoder on any.
-#include "workflows/inspection/info.h"
 #include "workflows/training/train.h"
+#include "workflows/inspection/info.h"
 
 #include <fmt/core.h>
 
@@ -86,9 +86,9 @@ std::optional<ml::ResumeRequest> take_resume_flags(Invocation& invocation) {
 
 void print_scores(const char* title, const std::optional<ml::Scoring>& scoring, const ml::RunRecord& record) {
   if (!scoring) return;
-  if (!record.classes.empty()) {
+  if (record.task()->has_classes) {
     print(fmt::format("{} scores:\n{}\n", title, ml::score_table(scoring->confusion, record.classes)));
-  } else if (!record.quantity.empty()) {
+  } else if (record.task()->uses_labels) {
     std::vector<std::string> figures;
     for (const auto& [name, figure] : ml::figures_of(*scoring)) figures.push_back(fmt::format("{} {}", name, figure));
     print(fmt::format("{} scores: {}\n", title, join(figures)));

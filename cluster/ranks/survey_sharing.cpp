@@ -25,7 +25,7 @@ std::string name_of(const LabelledScene& scene) {
 }
 
 void put_dataset(Message& message, const Dataset& dataset) {
-  message.put(dataset.class_pixels).put(dataset.interleaved_blocks).put(dataset.scenes.size());
+  message.put(dataset.class_pixels).put(dataset.scenes.size());
   for (const LabelledScene& scene : dataset.scenes) {
     message.put(name_of(scene));
     Coverage::visit(scene.coverage, [&](const auto& part) { message.put(part); });
@@ -33,10 +33,8 @@ void put_dataset(Message& message, const Dataset& dataset) {
 }
 
 Dataset take_dataset(Message& message, const Scenes& opened, const Model& model) {
-  Dataset dataset{.classes = model.classes,
-                  .inputs = model.inputs,
-                  .class_pixels = message.take<std::vector<int64_t>>(),
-                  .interleaved_blocks = message.take<int64_t>()};
+  Dataset dataset{
+      .classes = model.classes, .inputs = model.inputs, .class_pixels = message.take<std::vector<int64_t>>()};
   dataset.task = model.output.task;
   for (auto left = message.take<size_t>(); left > 0; --left) {
     const auto name = message.take<std::string>();
@@ -52,7 +50,7 @@ Dataset take_dataset(Message& message, const Scenes& opened, const Model& model)
 
 Scenes open_scenes(const config::Config& config, const DataSections& sections, const Model& model,
                    const std::string& purpose) {
-  DatasetSettings settings = training_settings_of(config, sections);
+  DatasetSettings settings = dataset_settings(config, sections, model.output.task);
   settings.known_classes = model.classes;
   Scenes scenes;
   for (const LabelledScene& scene : open_without_survey(settings, model.inputs, model.classes, purpose)) {

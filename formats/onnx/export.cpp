@@ -158,7 +158,7 @@ Metadata plain_metadata(const Model& model) {
     bands.items().push_back(Value::map({{"number", band.number}, {"name", band.name}, {"units", band.units}}));
   }
   Metadata metadata = {{"bands", config::to_json(bands)}};
-  for (const char* key : {"classes", "targets", "threshold", "quantity"}) {
+  for (const char* key : {"classes", "targets", "threshold", model.output.task->name.c_str()}) {
     if (const Value* found = description["output"].find(key)) metadata[key] = config::to_json(*found);
   }
   return metadata;

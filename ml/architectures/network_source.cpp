@@ -150,7 +150,7 @@ NetworkSource named_source(const config::Config& config, const Value& settings) 
   if (extension == ".yaml" || extension == ".yml")
     return file_source(find_network_file(name, config), params, settings);
   // Without the plan nothing is masked, and a U-Net would only learn to copy.
-  const Value usual = config.get(option::kAutoencoder) && config.find(option::kPlan) == false ? "autoencoder" : "unet";
+  const Value usual = config.find(option::kPlan) == false ? choose_task(config)->plain_network : "unet";
   return built_in_source(name.is_null() ? usual : name, params);
 }
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "imagery/grids/geometry.h"
+#include "ml/data/inputs.h"
 
 namespace delta::ml {
 
@@ -67,12 +67,6 @@ struct SampleKey {
 Orientation draw_orientation(const Augmentations& augmentations, imagery::Size tile, SampleKey key);
 Distortion draw_distortion(const Augmentations& augmentations, imagery::Size tile, SampleKey key);
 
-// Where a band's values lie as the network is fed them.
-struct BandSpread {
-  float mean = 0;
-  float deviation = 1;
-};
-
 // Changes the contrast and level of all bands together, and of each by a third as much. Invalid pixels stay.
 void vary_color(std::span<float> values, std::span<const uint8_t> valid, std::span<const BandSpread> bands,
                 double strength, SampleKey key);
@@ -91,7 +85,7 @@ void augment_image(std::span<const float> tile, imagery::Size size, std::span<co
                    Orientation orientation, const Distortion& distortion, imagery::Size output, float* target);
 void augment_labels(std::span<const int32_t> tile, imagery::Size size, Orientation orientation,
                     const Distortion& distortion, imagery::Size output, int32_t* target);
-// The same for the values of a quantity, which are 0 where the labels become kNoClass.
+// The same for one target for each pixel, which is 0 where the labels become kNoClass.
 void augment_values(std::span<const float> tile, imagery::Size size, Orientation orientation,
                     const Distortion& distortion, imagery::Size output, float* target);
 

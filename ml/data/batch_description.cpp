@@ -5,7 +5,6 @@
 #include <span>
 
 #include "base/wording.h"
-#include "imagery/scenes/scene.h"
 
 namespace delta::ml {
 namespace {
@@ -51,7 +50,7 @@ std::string describe_samples(const Batch& batch, const Dataset& dataset) {
     text +=
         fmt::format("\n  sample {}: {}{}", index, describe_place(*dataset.scenes[sample.scene].image, sample.window),
                     describe_changes(sample.orientation, sample.distortion));
-    if (labels_each == 0 || dataset.classes.empty()) continue;
+    if (labels_each == 0 || !dataset.task->has_classes) continue;
     text += ": " + describe_shares(std::span(batch.labels).subspan(index * labels_each, labels_each), dataset.classes);
   }
   return text;

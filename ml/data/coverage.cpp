@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "base/rounding.h"
 #include "imagery/rasters/classes.h"
-#include "ml/data/sparse_windows.h"
 
 namespace delta::ml {
 
@@ -16,26 +15,14 @@ Coverage::Coverage(imagery::Size size)
     : size_(size), cells_(ceil_div(size.rows, kCellSide) * ceil_div(size.columns, kCellSide), kEmpty) {}
 
 template <class Visit>
-void Coverage::for_each_cell(const Window& window, Visit visit) const {
-  const Window inside = intersection(window, whole(size_));
-  const int64_t across = ceil_div(size_.columns, kCellSide);
-  for (int64_t top = round_down(inside.row, kCellSide); top < inside.end_row(); top += kCellSide) {
-    for (int64_t left = round_down(inside.column, kCellSide); left < inside.end_column(); left += kCellSide) {
-      const auto cell = static_cast<size_t>(top / kCellSide * across + left / kCellSide);
-      if (!visit(cell, intersection({top, left, kCellSide, kCellSide}, inside))) return;
-    }
-  }
-}
-
-template <class Visit>
-void Coverage::for_each_covered_cell(const Window& window, Visit visit) const {
+void Coverage::for_each_cell(const Window& window, Cells cells, Visit visit) const {
   const Window inside = intersection(window, whole(size_));
   const int64_t across = ceil_div(size_.columns, kCellSide);
   const int64_t end = ceil_div(inside.end_column(), kCellSide);
   for (int64_t top = round_down(inside.row, kCellSide); top < inside.end_row(); top += kCellSide) {
     const int64_t first = top / kCellSide * across;
     for (int64_t column = inside.column / kCellSide; column < end; ++column) {
-      if (cells_[first + column] == kEmpty) continue;
+      if (cells == Cells::covered && cells_[first + column] == kEmpty) continue;
       if (!visit(first + column, intersection({top, column * kCellSide, kCellSide, kCellSide}, inside))) return;
     }
   }
@@ -43,7 +30,7 @@ void Coverage::for_each_covered_cell(const Window& window, Visit visit) const {
 
 void Coverage::record(const Window& window, std::span<const uint8_t> covered) {
   DELTA_ASSERT(window.row % kCellSide == 0 && window.column % kCellSide == 0);
-  for_each_cell(window, [&](size_t cell, const Window& part) {
+  for_each_cell(window, Cells::all, [&](size_t cell, const Window& part) {
     Bits bits{};
     int64_t total = 0;
     for (int64_t row = 0; row < part.rows; ++row) {
@@ -53,12 +40,9 @@ void Coverage::record(const Window& window, std::span<const uint8_t> covered) {
       bits[row] = word;
       total += std::popcount(word);
     }
-    if (total == 0 || total == part.area()) {
-      cells_[cell] = total == 0 ? kEmpty : kFull;
-    } else {
-      cells_[cell] = static_cast<int32_t>(partial_.size());
-      partial_.push_back(bits);
-    }
+    // A cell at the edge of the scene is full with fewer bits.
+    if (total == part.area()) bits.fill(~uint64_t{0});
+    set_bits(cell, bits);
     return true;
   });
 }
@@ -75,7 +59,7 @@ int64_t Coverage::count_in_cell(size_t cell, const Window& part) const {
 
 int64_t Coverage::count(const Window& window) const {
   int64_t total = 0;
-  for_each_covered_cell(window, [&](size_t cell, const Window& part) {
+  for_each_cell(window, Cells::covered, [&](size_t cell, const Window& part) {
     total += count_in_cell(cell, part);
     return true;
   });
@@ -84,15 +68,15 @@ int64_t Coverage::count(const Window& window) const {
 
 bool Coverage::any(const Window& window) const {
   bool found = false;
-  for_each_covered_cell(window, [&](size_t cell, const Window& part) {
+  for_each_cell(window, Cells::covered, [&](size_t cell, const Window& part) {
     found = count_in_cell(cell, part) > 0;
     return !found;
   });
   return found;
 }
 
-std::vector<Window> Coverage::windows(imagery::Size piece) const {
-  return windows_where(whole(size_), piece, [&](const Window& window) { return any(window); });
+std::vector<Window> Coverage::windows(const Window& area, imagery::Size piece) const {
+  return windows_where(area, piece, [&](const Window& window) { return any(window); });
 }
 
 void Coverage::mask(const Window& window, std::span<int32_t> classes) const {
@@ -104,7 +88,7 @@ void Coverage::mask(const Window& window, std::span<int32_t> classes) const {
     clear(row, window.column, std::min<int64_t>(0, window.end_column()));
     clear(row, std::max(columns, window.column), window.end_column());
   }
-  for_each_cell(window, [&](size_t cell, const Window& part) {
+  for_each_cell(window, Cells::all, [&](size_t cell, const Window& part) {
     for (int64_t row = part.row; cells_[cell] != kFull && row < part.end_row(); ++row) {
       const uint64_t word = cells_[cell] == kEmpty ? 0 : partial_[cells_[cell]][row % kCellSide];
       for (int64_t column = part.column; column < part.end_column(); ++column) {
@@ -113,6 +97,14 @@ void Coverage::mask(const Window& window, std::span<int32_t> classes) const {
     }
     return true;
   });
+}
+
+std::vector<uint8_t> Coverage::marks(const Window& window) const {
+  std::vector<int32_t> covered(window.area(), 1);
+  mask(window, covered);
+  std::vector<uint8_t> marks(covered.size());
+  std::ranges::transform(covered, marks.begin(), [](int32_t mark) { return mark == 1; });
+  return marks;
 }
 
 Coverage::Bits Coverage::bits_of(size_t cell) const {
@@ -135,7 +127,7 @@ void Coverage::set_bits(size_t cell, const Bits& bits) {
 
 void Coverage::move_to(Coverage& other, const Window& window) {
   DELTA_ASSERT(other.size_ == size_);
-  for_each_covered_cell(window, [&](size_t cell, const Window& part) {
+  for_each_cell(window, Cells::covered, [&](size_t cell, const Window& part) {
     Bits staying = bits_of(cell);
     Bits arrived = other.bits_of(cell);
     const uint64_t columns = ~uint64_t{0} >> (kCellSide - part.columns) << part.column % kCellSide;

@@ -3,10 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
-#include <utility>
 
 #include "base/interrupt.h"
-#include "imagery/labels/labels.h"
 
 namespace delta::ml {
 
@@ -23,26 +21,20 @@ void LabelledScene::read_truth(const Window& window, std::vector<int32_t>& class
 
 void LabelledScene::read_targets(const Task& task, const Window& window, std::vector<float>& targets) const {
   task.read_targets(*labels, window, targets);
-  std::vector<int32_t> counted(window.area());
-  coverage.mask(window, counted);
+  const std::vector<uint8_t> counted = coverage.marks(window);
   const size_t channels = targets.size() / counted.size();
   for (size_t pixel = 0; pixel < counted.size(); ++pixel) {
-    if (counted[pixel] == imagery::kNoClass) std::fill_n(&targets[pixel * channels], channels, NAN);
+    if (counted[pixel] == 0) std::fill_n(&targets[pixel * channels], channels, NAN);
   }
 }
 
-void LabelledScene::uncover_unlabelled() {
-  Coverage labelled(size);
+void LabelledScene::for_each_truth(const Window& area, const TruthVisitor& visit) const {
   std::vector<int32_t> classes;
-  for (const Window& window : cut_into_windows(whole(size), {4 * Coverage::kCellSide, 16 * Coverage::kCellSide})) {
+  for (const Window& window : coverage.windows(area, kSurveyWindow)) {
     throw_if_interrupted();
-    if (!coverage.any(window)) continue;
     read_truth(window, classes);
-    std::vector<uint8_t> counted(classes.size());
-    std::ranges::transform(classes, counted.begin(), [](int32_t index) { return index != imagery::kNoClass; });
-    labelled.record(window, counted);
+    visit(window, classes);
   }
-  coverage = std::move(labelled);
 }
 
 int64_t Dataset::labelled_pixels() const {

@@ -1,42 +1,20 @@
-// Images paired with their labels, and the survey that checks them before any training or scoring.
+// Images paired with their labels, as a survey found them.
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
-#include <optional>
-#include <string>
 #include <vector>
 
-#include "base/faults.h"
 #include "base/fingerprint.h"
-#include "imagery/grids/geometry.h"
-#include "imagery/rasters/classes.h"
-#include "imagery/rasters/settings.h"
 #include "ml/data/coverage.h"
 #include "ml/data/inputs.h"
 #include "ml/tasks/task.h"
 
 namespace delta::ml {
 
-struct DatasetSettings {
-  TaskPtr task = classes_task();
-  imagery::ImageSettings images;
-  imagery::LabelSettings labels;
-  std::vector<imagery::ClassDeclaration> classes;  // empty to find them from the labels
-  imagery::ClassTable known_classes;   // of a model that is trained further, whose values named features take
-  std::optional<int64_t> cache_bytes;  // for decoded training data; unset to suit the machine
-  // For a new model. Unset if the config gives none and the type of the images has no default.
-  std::optional<Preprocessing> preprocessing = Preprocessing{.standardised = true};
-  // Training goes on from NASA DELTA's weights, so the images are read as they were there: see InputDescription.
-  bool for_foreign_weights = false;
-  // For images that are not marked as those were that the model was trained on.
-  std::optional<imagery::NodataValue> own_nodata;
-  int64_t interleaved_blocks = 16;  // how much ground's chunks are mixed at a time
-  OnFault on_fault;                 // with this, a scene that has a fault is left out
-  // Otherwise, of a large set's unlabelled ground, only a sample enters the statistics and the fingerprints.
-  bool surveys_all_ground = false;
-  bool is_resumed = false;  // the run has settled its inputs
-};
+// How much of a scene is read at a time. Stored runs depend on it, through their fingerprints of the data.
+inline constexpr imagery::Size kSurveyWindow{4 * Coverage::kCellSide, 16 * Coverage::kCellSide};
 
 struct LabelledScene {
   std::shared_ptr<const imagery::Scene> image;
@@ -50,8 +28,9 @@ struct LabelledScene {
   void read_truth(const imagery::Window& window, std::vector<int32_t>& classes) const;
   // As Task::read_targets(), with NaN for the pixels that do not count.
   void read_targets(const Task& task, const imagery::Window& window, std::vector<float>& targets) const;
-  // Takes out of the coverage the pixels whose labels have turned out to be no class.
-  void uncover_unlabelled();
+  // Calls `visit` with the truth of each window of `area` in which a pixel counts, row by row.
+  using TruthVisitor = std::function<void(const imagery::Window&, const std::vector<int32_t>&)>;
+  void for_each_truth(const imagery::Window& area, const TruthVisitor& visit) const;
 };
 
 struct Dataset {
@@ -60,31 +39,19 @@ struct Dataset {
   InputDescription inputs;
   // Labelled valid pixels of each class, as surveyed. A dataset without classes has one count here.
   std::vector<int64_t> class_pixels;
-  int64_t interleaved_blocks = 16;
   TaskPtr task = classes_task();  // with what the survey learnt for it, such as its units
 
   int64_t labelled_pixels() const;
 };
 
-// Reads all labelled ground once, in bounded memory. Finds the classes and band statistics, prints what it decides, and
-// throws at the first thing that would spoil training.
-Dataset survey_training_data(const DatasetSettings& settings);
+inline imagery::Window with_margin(const imagery::Window& window, int64_t margin) {
+  return {window.row - margin, window.column - margin, window.rows + 2 * margin, window.columns + 2 * margin};
+}
 
-// The same with the bands, validity rules and preprocessing of a model that is trained further.
-Dataset survey_training_data(const DatasetSettings& settings, const InputDescription& inputs);
-
-// For an autoencoder: every valid pixel counts, and the settings' labels and classes are not used.
-Dataset survey_unlabelled_data(const DatasetSettings& settings);
-Dataset survey_unlabelled_data(const DatasetSettings& settings, const InputDescription& inputs,
-                               const std::string& purpose = "training");
-
-// The same checks for a validation or test set, whose bands, validity rules and classes are the model's and not those
-// of `settings`. `purpose` ("validation", "test") is for messages.
-Dataset survey_scoring_data(const DatasetSettings& settings, const InputDescription& inputs,
-                            const imagery::ClassTable& classes, const std::string& purpose);
-
-// For one who is given another's survey: the scenes as that would open them, but covering nothing.
-std::vector<LabelledScene> open_without_survey(const DatasetSettings& settings, const InputDescription& inputs,
-                                               const imagery::ClassTable& classes, const std::string& purpose);
+// A window of one of a dataset's scenes.
+struct Piece {
+  size_t scene;
+  imagery::Window window;
+};
 
 }  // namespace delta::ml

@@ -3,19 +3,15 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <limits>
 #include <utility>
 
-#include "base/error.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/products/products.h"
 #include "imagery/rasters/band_identity.h"
-#include "imagery/rasters/band_matching.h"
-#include "imagery/scenes/band_statistics.h"
 #include "imagery/scenes/composite.h"
-#include "imagery/scenes/scene.h"
 
 namespace delta::ml {
 namespace {
@@ -144,6 +140,15 @@ bool is_band(const imagery::BandChoice& choice, const InputBand& band) {
   return imagery::find_band({.bands = {as_band_info(band)}}, std::get<std::string>(choice)).has_value();
 }
 
+bool has_radar(const InputDescription& inputs) {
+  std::string words = " ";
+  for (const InputBand& band : inputs.bands) words += lower_case(band.name) + " ";
+  std::ranges::replace_if(
+      words, [](char letter) { return letter < 'a' || letter > 'z'; }, ' ');
+  return std::ranges::any_of(std::array{" vv ", " vh ", " hh ", " hv "},
+                             [&](const char* word) { return words.find(word) != std::string::npos; });
+}
+
 imagery::WantedBands wanted_bands(const InputDescription& inputs) {
   imagery::WantedBands wanted{.file_bands = inputs.file_bands, .were_renamed = !inputs.reading.band_names.empty()};
   for (const InputBand& band : inputs.read_bands()) {
@@ -194,8 +199,8 @@ imagery::Scene scene_with_indices(RasterInfo info, std::vector<int> bands, const
                                   const std::shared_ptr<imagery::RasterCache>& cache) {
   const std::span<const InputBand> trained = inputs.read_bands();
   for (size_t index = 0; index < trained.size(); ++index) {
-    const bool is_nasas = inputs.raw_values && trained[index].units.empty();
-    check_units(info, bands[index], is_nasas ? imagery::kDigitalNumbers : trained[index].units, "the model takes");
+    const bool takes_numbers = inputs.raw_values && trained[index].units.empty();
+    check_units(info, bands[index], takes_numbers ? imagery::kDigitalNumbers : trained[index].units, "the model takes");
     check_reflectance(info, bands[index], trained[index]);
   }
   // One of the model's own bands is where that was found, whatever this file calls it.

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,19 +9,10 @@
 #include <vector>
 
 #include "base/error.h"
-#include "imagery/rasters/settings.h"
-
-namespace delta {
-class RandomStream;
-}
-
-namespace delta::imagery {
-class BandStatistics;
-class RasterCache;
-struct RasterInfo;
-struct WantedBands;
-class Scene;
-}  // namespace delta::imagery
+#include "delta/tensor/random.h"
+#include "imagery/rasters/band_matching.h"
+#include "imagery/scenes/band_statistics.h"
+#include "imagery/scenes/scene.h"
 
 namespace delta::ml {
 
@@ -64,7 +54,7 @@ Error no_default_scale();
 // "divided by 1024, standardised"
 std::string describe(const Preprocessing& preprocessing);
 
-// What the network is fed for an invalid pixel: its band's mean, or the preprocessed nodata value, as in NASA DELTA.
+// What the network is fed for an invalid pixel: its band's mean, or the preprocessed nodata value.
 enum class Fill { mean, nodata };
 
 struct InputDescription {
@@ -76,7 +66,8 @@ struct InputDescription {
   imagery::PreprocessingSteps steps;
   bool standardised = true;
   Fill fill = Fill::mean;
-  // As in NASA DELTA, a scale and offset that a file declares are not applied, and an alpha band can be imagery.
+  // For another program's model: a scale and offset that a file declares are not applied, and an alpha band can be
+  // imagery.
   bool raw_values = false;
   imagery::Reading reading;
   std::vector<imagery::BandIndex> indices;  // the last of the bands
@@ -92,6 +83,9 @@ struct InputDescription {
   bool operator==(const InputDescription&) const = default;
 };
 
+// Radar has a direction, so it may not be turned. It is known by a polarisation in a band's name, as in "Sigma0_VV_db".
+bool has_radar(const InputDescription& inputs);
+
 // Has `inputs` preprocess like that. Throws Error if the means are for another number of bands.
 void set_preprocessing(const Preprocessing& preprocessing, InputDescription& inputs);
 // As same_in_prediction(), and with the same means and deviations if any are given.
@@ -103,6 +97,13 @@ struct Standardisation {
   float gain = 1;
 };
 Standardisation standardisation_of(const InputDescription& inputs, size_t band);
+
+// Where a band's values lie as the network is fed them.
+struct BandSpread {
+  float mean = 0;
+  float deviation = 1;
+};
+std::vector<BandSpread> spreads_of(const InputDescription& inputs);
 
 // What only a training sample undergoes.
 struct TrainingChanges {

@@ -7,9 +7,7 @@
 #include <limits>
 #include <utility>
 
-#include "base/error.h"
 #include "base/wording.h"
-#include "delta/tensor/random.h"
 #include "ml/data/inputs.h"
 
 namespace delta::ml {
@@ -28,20 +26,10 @@ void check_substituted(const InputDescription& inputs, std::span<float> values, 
   }
 }
 
-void apply_steps(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid,
-                 const TrainingChanges& changes) {
-  for (const imagery::PreprocessingStep& step : inputs.steps) {
-    apply_step(step, values);
-    if (step.kind == StepKind::substitute) check_substituted(inputs, values, valid);
-    if (step.kind != StepKind::gauss_mult_noise || changes.noise == nullptr) continue;
-    for (float& value : values) value *= static_cast<float>(1 + step.arguments[0] * changes.noise->normal());
-  }
-  if (changes.brightness == 1) return;
-  for (float& value : values) value *= changes.brightness;
-}
-
-float mean_after_steps(const InputDescription& inputs, size_t band) {
-  return static_cast<float>(inputs.steps.empty() ? inputs.bands[band].mean : inputs.bands[band].mean_after_steps);
+BandSpread spread_after_steps(const InputDescription& inputs, size_t band) {
+  const InputBand& own = inputs.bands[band];
+  if (inputs.steps.empty()) return {static_cast<float>(own.mean), static_cast<float>(own.deviation)};
+  return {static_cast<float>(own.mean_after_steps), static_cast<float>(own.deviation_after_steps)};
 }
 
 // Without an early exit, so that it is vectorised.
@@ -58,7 +46,7 @@ class LastStep {
   explicit LastStep(const InputDescription& inputs)
       : bands_(inputs.bands.size()), period_(bands_ * kPixels), constants_(3 * period_) {
     for (size_t band = 0; band < bands_; ++band) {
-      const float mean = mean_after_steps(inputs, band);
+      const float mean = spread_after_steps(inputs, band).mean;
       const Standardisation last = standardisation_of(inputs, band);
       for (size_t at = band; at < period_; at += bands_) {
         constants_[at] = mean;
@@ -155,16 +143,27 @@ void set_preprocessing(const Preprocessing& preprocessing, InputDescription& inp
 bool agrees_with(const Preprocessing& given, const InputDescription& inputs) {
   if (!same_in_prediction(given, inputs.preprocessing())) return false;
   if (given.means.empty()) return true;
+  if (given.means.size() != inputs.bands.size()) return false;
   InputDescription changed = inputs;
-  if (given.means.size() == inputs.bands.size()) set_preprocessing(given, changed);
-  return given.means.size() == inputs.bands.size() && changed == inputs;
+  set_preprocessing(given, changed);
+  return changed == inputs;
 }
 
 Standardisation standardisation_of(const InputDescription& inputs, size_t band) {
   const InputBand& known = inputs.bands[band];
   if (!inputs.standardised) return {.gain = known.deviation > 0 ? 1.0F : 0.0F};
   const double deviation = inputs.steps.empty() ? known.deviation : known.deviation_after_steps;
-  return {mean_after_steps(inputs, band), deviation > 0 ? static_cast<float>(1 / deviation) : 0};
+  return {spread_after_steps(inputs, band).mean, deviation > 0 ? static_cast<float>(1 / deviation) : 0};
+}
+
+std::vector<BandSpread> spreads_of(const InputDescription& inputs) {
+  std::vector<BandSpread> spreads;
+  for (size_t band = 0; band < inputs.bands.size(); ++band) {
+    const auto [mean, deviation] = spread_after_steps(inputs, band);
+    const auto [shift, gain] = standardisation_of(inputs, band);
+    spreads.push_back({(mean - shift) * gain, deviation * gain});
+  }
+  return spreads;
 }
 
 void preprocess_steps(const InputDescription& inputs, std::span<float> values, std::span<const uint8_t> valid,
@@ -174,7 +173,15 @@ void preprocess_steps(const InputDescription& inputs, std::span<float> values, s
   for (size_t at = 0; any_missing && at < values.size(); ++at) {
     if (std::isnan(values[at])) values[missing.emplace_back(at)] = 0;
   }
-  apply_steps(inputs, values, valid, changes);
+  for (const imagery::PreprocessingStep& step : inputs.steps) {
+    apply_step(step, values);
+    if (step.kind == StepKind::substitute) check_substituted(inputs, values, valid);
+    if (step.kind != StepKind::gauss_mult_noise || changes.noise == nullptr) continue;
+    for (float& value : values) value *= static_cast<float>(1 + step.arguments[0] * changes.noise->normal());
+  }
+  if (changes.brightness != 1) {
+    for (float& value : values) value *= changes.brightness;
+  }
   for (const size_t at : missing) values[at] = std::numeric_limits<float>::quiet_NaN();
 }
 

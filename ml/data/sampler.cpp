@@ -9,7 +9,6 @@
 #include "base/error.h"
 #include "base/rounding.h"
 #include "ml/data/shuffle.h"
-#include "ml/data/sparse_windows.h"
 
 namespace delta::ml {
 namespace {
@@ -130,7 +129,7 @@ void check_settings(const SamplingSettings& settings) {
 }  // namespace
 
 Sampler::Sampler(const Dataset& dataset, const SamplingSettings& settings)
-    : dataset_(dataset), settings_(settings), patches_in_group_(kPatchesInBlock * dataset.interleaved_blocks) {
+    : dataset_(dataset), settings_(settings), patches_in_group_(kPatchesInBlock * settings.interleaved_blocks) {
   check_settings(settings);
   int64_t most_tiles = 0;
   for (const LabelledScene& scene : dataset.scenes) {
@@ -181,7 +180,7 @@ void Sampler::fill_group(int64_t group) {
   tiles_.clear();
   const int64_t end = std::min<int64_t>((group + 1) * patches_in_group_, std::ssize(patches_));
   for (int64_t index = group * patches_in_group_; index < end; ++index) {
-    const Place& corner = patches_[index].corner;
+    const ScenePixel& corner = patches_[index].corner;
     const Grid grid(settings_, dataset_.scenes[corner.scene], offsets_[corner.scene]);
     grid.for_each_labelled(grid.patch_at(corner.row, corner.column), [&](int64_t row, int64_t column) {
       tiles_.push_back(
@@ -196,14 +195,14 @@ int64_t Sampler::rare_among_first(int64_t samples) const {
   return static_cast<int64_t>(static_cast<double>(samples) * settings_.rare_share);
 }
 
-Sampler::Place Sampler::on_grid(int64_t position) {
+ScenePixel Sampler::on_grid(int64_t position) {
   position %= group_ends_.back();
   const int64_t group = std::upper_bound(group_ends_.begin(), group_ends_.end(), position) - group_ends_.begin();
   if (group != group_) fill_group(group);
   return tiles_[position - (group == 0 ? 0 : group_ends_[group - 1])];
 }
 
-Sampler::Place Sampler::on_rare_class(int64_t step, int index_in_batch) const {
+ScenePixel Sampler::on_rare_class(int64_t step, int index_in_batch) const {
   RandomStream random(settings_.seed, step, index_in_batch, "rare class");
   const std::vector<ScenePixel>& pixels =
       settings_.rare_classes[random.below(std::ssize(settings_.rare_classes))].pixels;
@@ -218,8 +217,8 @@ Sample Sampler::sample(int64_t step, int index_in_batch) {
   if (step / steps_per_epoch_ != epoch_) lay_out(step / steps_per_epoch_);
   const int64_t position = step % steps_per_epoch_ * settings_.batch_size + index_in_batch;
   const int64_t rare_before = rare_among_first(position);
-  const Place tile = rare_among_first(position + 1) > rare_before ? on_rare_class(step, index_in_batch)
-                                                                  : on_grid(position - rare_before);
+  const ScenePixel tile = rare_among_first(position + 1) > rare_before ? on_rare_class(step, index_in_batch)
+                                                                       : on_grid(position - rare_before);
   const SampleKey key{settings_.seed, step, index_in_batch};
   return {tile.scene,
           {tile.row, tile.column, settings_.tile_size.rows, settings_.tile_size.columns},

@@ -28,6 +28,7 @@ struct SamplingSettings {
   double rare_share = 0;
   std::vector<RareClass> rare_classes;
   Masking masking;
+  int64_t interleaved_blocks = 16;  // how much ground's chunks are mixed at a time
 
   imagery::Size label_size() const { return output_size.value_or(tile_size); }
 };
@@ -57,14 +58,8 @@ class Sampler {
   Sample sample(int64_t step, int index_in_batch);
 
  private:
-  // The corner of a tile in pixels, or of a patch in steps of the grid.
-  struct Place {
-    uint32_t scene;
-    int32_t row;
-    int32_t column;
-  };
   struct Patch {
-    Place corner;
+    ScenePixel corner;  // in steps of the grid
     int32_t tiles;
   };
 
@@ -72,8 +67,8 @@ class Sampler {
   void find_patches(int64_t draw);
   void fill_group(int64_t group);
   int64_t rare_among_first(int64_t samples) const;
-  Place on_grid(int64_t position);
-  Place on_rare_class(int64_t step, int index_in_batch) const;
+  ScenePixel on_grid(int64_t position);
+  ScenePixel on_rare_class(int64_t step, int index_in_batch) const;
 
   const Dataset& dataset_;
   SamplingSettings settings_;
@@ -86,7 +81,7 @@ class Sampler {
   std::vector<int64_t> group_ends_;  // as positions in the epoch
 
   int64_t group_ = -1;
-  std::vector<Place> tiles_;
+  std::vector<ScenePixel> tiles_;  // their corners
 };
 
 }  // namespace delta::ml

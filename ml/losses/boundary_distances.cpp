@@ -1,8 +1,9 @@
-#include "ml/losses/boundary_distances.h"
-
+// Signed distances to the outline of the labelled objects, for the surface loss.
 #include <algorithm>
 #include <cmath>
 #include <limits>
+
+#include "ml/losses/targets.h"
 
 namespace delta::ml {
 namespace {

@@ -15,10 +15,6 @@ namespace {
 
 using namespace loss_argument;
 
-std::vector<config::Value> items_of(const config::Value& value) {
-  return value.is_list() ? value.items() : std::vector<config::Value>{value};
-}
-
 void read_term(const config::Value& value, double outer_weight, Loss& loss) {
   const config::Component component = config::read_component(value, "loss");
   const LossKind& kind = config::look_up(component, loss_kinds(), "loss");
@@ -32,7 +28,7 @@ void read_term(const config::Value& value, double outer_weight, Loss& loss) {
   loss.mapping = arguments.get(kMapping);
   for (const std::string& part : kind.parts) read_term(part, weight, loss);
   if (!kind.parts.empty()) return;
-  const std::vector<config::Value> parts = items_of(arguments.get(kLosses));
+  const std::vector<config::Value> parts = config::one_or_many(arguments.get(kLosses));
   const std::vector<double> weights = arguments.find(kWeights).value_or(std::vector<double>(parts.size(), 1));
   if (weights.size() != parts.size()) {
     throw component.location.error(
@@ -82,7 +78,7 @@ Comparison compare(Graph& graph, const Prediction& prediction, const Truth& trut
 
 Loss read_loss(const config::Value& value) {
   Loss loss{.location = value.location()};
-  for (const config::Value& item : items_of(value)) read_term(item, 1, loss);
+  for (const config::Value& item : config::one_or_many(value)) read_term(item, 1, loss);
   if (loss.terms.empty()) {
     throw value.location().error("the list of losses is empty", "name one, such as cross_entropy");
   }

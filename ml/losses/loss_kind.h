@@ -36,7 +36,7 @@ struct LossKind {
 const std::vector<LossKind>& loss_kinds();
 
 // One minus TensorFlow's multi-scale structural similarity, for values that span 4.
-Formula multiscale_dissimilarity(const Comparison& comparison);
+Formula multiscale_dissimilarity(const config::Config& arguments, const Comparison& comparison);
 
 namespace loss_argument {
 

@@ -1,4 +1,4 @@
-// The formulas of the losses: Keras 2's, NASA DELTA's and delta's own.
+// The formulas of the losses. Those that Keras 2 has give its values.
 #include <algorithm>
 #include <numbers>
 #include <numeric>
@@ -189,10 +189,8 @@ Formula soft_dice(const Config& arguments, const Comparison& c) {
          std::accumulate(weights.begin(), weights.end(), 0.0);
 }
 
-Formula ms_ssim(const Config&, const Comparison& c) { return multiscale_dissimilarity(c); }
-
 Formula ms_ssim_mse(const Config& arguments, const Comparison& c) {
-  const Formula dissimilarity = multiscale_dissimilarity(c);
+  const Formula dissimilarity = multiscale_dissimilarity(arguments, c);
   return dissimilarity + squared_error(arguments, c);
 }
 
@@ -234,7 +232,7 @@ std::vector<LossKind> make_kinds() {
   add_kind({"poisson", "Poisson"}, {}, {.build = poisson});
   add_kind({"cosine_similarity", "CosineSimilarity"}, {&kAxis}, {.build = negative_cosine});
   add_kind({"dice"}, {}, {.build = pixel_dice});
-  add_kind({"ms_ssim"}, {}, {.build = ms_ssim});
+  add_kind({"ms_ssim"}, {}, {.build = multiscale_dissimilarity});
   add_kind({"ms_ssim_mse"}, {}, {.build = ms_ssim_mse});
   add_kind({"surface"}, {}, {.build = surface});
   add_kind({"MappedCategoricalCrossentropy"}, {&kMapping}, {.parts = {"categorical_crossentropy"}});

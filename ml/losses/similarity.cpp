@@ -55,7 +55,7 @@ Formula local_similarity(Formula first, Formula second, int64_t window, bool wit
 
 // A window counts by the weights of its pixels, and so does a tile. Unlabelled ground thus earns nothing for being
 // zero on both sides.
-Formula multiscale_dissimilarity(const Comparison& comparison) {
+Formula multiscale_dissimilarity(const config::Config&, const Comparison& comparison) {
   Formula predicted = comparison.predicted;
   Formula wanted = comparison.wanted;
   Formula weights = comparison.weights;
@@ -70,9 +70,9 @@ Formula multiscale_dissimilarity(const Comparison& comparison) {
       for (Formula* image : {&predicted, &wanted, &weights}) *image = halved(*image);
     }
     const Formula local = local_similarity(predicted, wanted, window, scale + 1 == kScalePowers.size());
-    const Formula say = blurred(weights, window);
-    const Formula mean =
-        (local * say).summed_to(per_tile.with_channels(shape.channels())) / say.summed_to(per_tile).at_least(1e-12);
+    const Formula window_weights = blurred(weights, window);
+    const Formula mean = (local * window_weights).summed_to(per_tile.with_channels(shape.channels())) /
+                         window_weights.summed_to(per_tile).at_least(1e-12);
     similarity = similarity * mean.at_least(0).apply(Function::power, kScalePowers[scale]);
   }
   return ((1 - similarity.channel_mean()) * comparison.weights.summed_to(per_tile)).total().over_team() /

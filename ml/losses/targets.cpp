@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/log.h"
 #include "base/wording.h"
+#include "config/component.h"
 #include "ml/losses/loss_kind.h"
 
 namespace delta::ml {
@@ -17,7 +17,7 @@ using config::Value;
 std::vector<double> read_row(const Value& target, int64_t outputs) {
   if (target.is_text() && lower_case(target.text()) == "nodata") return {};
   std::vector<double> row;
-  for (const Value& item : target.is_list() ? target.items() : std::vector<Value>{target}) {
+  for (const Value& item : config::one_or_many(target)) {
     if (!item.is_numeric() || !std::isfinite(item.number())) {
       throw target.location().error(fmt::format(
           "a target in a mapping is a number, a list of numbers or 'nodata', but this is {}", item.describe()));
@@ -44,9 +44,8 @@ std::vector<const Value*> targets_in(const Value& mapping, const imagery::ClassT
     throw mapping.location().error("a mapping is a map from classes to targets, or a list of targets, but this is " +
                                    mapping.describe());
   }
-  if (mapping.items().size() == classes.size() + 1) {
-    log::note("The mapping's last target, for unlabelled pixels, has no effect: they count in no loss");
-  } else if (mapping.items().size() > classes.size()) {
+  // One more may follow, for unlabelled pixels.
+  if (mapping.items().size() > classes.size() + 1) {
     throw mapping.location().error(fmt::format("the mapping has {} targets, but there are {}", mapping.items().size(),
                                                count_of(std::ssize(classes), "class", "classes")),
                                    "list one for each class, in the order of their values");
@@ -110,6 +109,11 @@ std::optional<TargetRows> target_rows(const Loss& loss, const imagery::ClassTabl
   if (outputs == std::ssize(classes)) return TargetRows();
   if (outputs == 1 && classes.size() == 2) return TargetRows{{0}, {1}};
   return std::nullopt;
+}
+
+std::optional<std::string> mapping_note(const Loss& loss, const imagery::ClassTable& classes) {
+  if (loss.mapping.items().size() != classes.size() + 1) return std::nullopt;
+  return "The mapping's last target, for unlabelled pixels, has no effect: they count in no loss";
 }
 
 bool needs_classes(const Loss& loss) {

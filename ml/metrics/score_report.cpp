@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/log.h"
 #include "base/wording.h"
 
@@ -29,19 +27,6 @@ std::string score_table(const ConfusionMatrix& confusion, const imagery::ClassTa
   }
   return lay_out_table(rows) + fmt::format("accuracy {}, mean IoU {}, over {}\n", format_score(scores.accuracy),
                                            format_score(scores.mean_iou), count_of(scores.pixels, "labelled pixel"));
-}
-
-std::string percentage_table(const ConfusionMatrix& confusion, const imagery::ClassTable& classes) {
-  const Scores scores = compute_scores(confusion);
-  std::string table;
-  for (size_t index = 0; index < classes.size(); ++index) {
-    const ClassScores& own = scores.classes[index];
-    table +=
-        fmt::format("{:<20}--- Precision: {:6.2f}%    Recall: {:6.2f}%        Frequency: {:6.2f}%\n",
-                    printable(classes[index].name), 100 * own.precision.value_or(0), 100 * own.recall.value_or(0),
-                    100 * static_cast<double>(own.pixels) / static_cast<double>(std::max<int64_t>(scores.pixels, 1)));
-  }
-  return table + fmt::format("{:6.2f}% Accuracy\n", 100 * scores.accuracy.value_or(0));
 }
 
 std::string confusion_table(const ConfusionMatrix& confusion, const imagery::ClassTable& classes) {

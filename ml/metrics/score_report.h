@@ -13,9 +13,6 @@ namespace delta::ml {
 std::string score_table(const ConfusionMatrix& confusion, const imagery::ClassTable& classes);
 config::Value fields_of(const ConfusionMatrix& confusion, const imagery::ClassTable& classes);
 
-// Precision, recall and frequency of each class, then the accuracy, as in NASA DELTA's results file.
-std::string percentage_table(const ConfusionMatrix& confusion, const imagery::ClassTable& classes);
-
 // The matrix itself, with rows for the truth.
 std::string confusion_table(const ConfusionMatrix& confusion, const imagery::ClassTable& classes);
 

@@ -44,6 +44,7 @@ struct Model {
   // Of a foreign model: two readings of its outputs give different maps, and `output` is only one of them.
   bool is_output_unclear = false;
 
+  bool has_classes() const { return output.task->has_classes; }
   NetworkShape shape() const { return measure_network(network, std::ssize(inputs.bands), tile_size); }
 };
 

@@ -10,7 +10,7 @@ namespace delta::ml {
 // In lower case, and "linear" for none.
 std::string activation_of(const Layer& layer);
 
-// So that a classifier's network can give a quantity or a reconstruction.
+// So that a classifier's network can give values of any range.
 Network without_last_softmax(Network network);
 
 }  // namespace delta::ml

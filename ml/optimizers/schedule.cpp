@@ -10,6 +10,7 @@
 namespace delta::ml {
 namespace {
 
+using config::Config;
 using config::Option;
 
 const Option<double> kInitial(config::number(config::kNotNegative), {.key = "initial_learning_rate", .required = true});
@@ -34,63 +35,49 @@ const Option<double> kLowering(config::number(config::kNotNegative), {.key = "m_
 
 double half_cosine(double done) { return (1 + std::cos(std::numbers::pi * done)) / 2; }
 
-Schedule following(const config::Component& component, std::function<double(double)> curve) {
-  const double first = curve(0);
-  return {.initial = first, .peak = first, .curve = std::move(curve), .curve_name = component.name};
+double periods_gone(const Config& arguments, double step) {
+  const double periods = step / static_cast<double>(arguments.get(kPeriod));
+  return arguments.get(kStaircase) ? std::floor(periods) : periods;
 }
 
-// `share` is of the initial rate, given the decay rate and the number of periods gone.
-Schedule periodic(const config::Component& component, const config::Config& arguments,
-                  double (*share)(double, double)) {
-  return following(component, [share, initial = arguments.get(kInitial), rate = arguments.get(kDecayRate),
-                               period = static_cast<double>(arguments.get(kPeriod)),
-                               in_stairs = arguments.get(kStaircase)](double step) {
-    return initial * share(rate, in_stairs ? std::floor(step / period) : step / period);
-  });
+double exponential_rate(const Config& arguments, double step) {
+  return arguments.get(kInitial) * std::pow(arguments.get(kDecayRate), periods_gone(arguments, step));
 }
 
-Schedule read_exponential(const config::Component& component, const config::Config& arguments) {
-  return periodic(component, arguments, [](double rate, double periods) { return std::pow(rate, periods); });
+double inverse_time_rate(const Config& arguments, double step) {
+  return arguments.get(kInitial) * (1 / (1 + arguments.get(kDecayRate) * periods_gone(arguments, step)));
 }
 
-Schedule read_inverse_time(const config::Component& component, const config::Config& arguments) {
-  return periodic(component, arguments, [](double rate, double periods) { return 1 / (1 + rate * periods); });
+double polynomial_rate(const Config& arguments, double step) {
+  const auto period = static_cast<double>(arguments.get(kPeriod));
+  const double length = arguments.get(kCycle) ? period * std::max(std::ceil(step / period), 1.0) : period;
+  const double end = arguments.get(kEndRate);
+  return end + (arguments.get(kInitial) - end) * std::pow(1 - std::min(step / length, 1.0), arguments.get(kPower));
 }
 
-Schedule read_polynomial(const config::Component& component, const config::Config& arguments) {
-  return following(component, [initial = arguments.get(kInitial), end = arguments.get(kEndRate),
-                               period = static_cast<double>(arguments.get(kPeriod)), power = arguments.get(kPower),
-                               cycles = arguments.get(kCycle)](double step) {
-    const double length = cycles ? period * std::max(std::ceil(step / period), 1.0) : period;
-    return end + (initial - end) * std::pow(1 - std::min(step / length, 1.0), power);
-  });
-}
-
-Schedule read_piecewise(const config::Component& component, const config::Config& arguments) {
+double piecewise_rate(const Config& arguments, double step) {
   const std::vector<int64_t> boundaries = arguments.get(kBoundaries);
-  const std::vector<double> values = arguments.get(kValues);
-  if (values.size() != boundaries.size() + 1 || !std::ranges::is_sorted(boundaries)) {
-    throw component.location.error("PiecewiseConstantDecay needs rising boundaries, and one value more than those",
-                                   "write, for example, {boundaries: [100], values: [0.01, 0.001]}");
-  }
-  return following(component, [boundaries, values](double step) {
-    return values[std::ranges::lower_bound(boundaries, static_cast<int64_t>(step)) - boundaries.begin()];
-  });
+  return arguments.get(kValues)[std::ranges::lower_bound(boundaries, static_cast<int64_t>(step)) - boundaries.begin()];
 }
 
-Schedule read_restarts(const config::Component& component, const config::Config& arguments) {
-  return following(component,
-                   [initial = arguments.get(kInitial), first = static_cast<double>(arguments.get(kFirstPeriod)),
-                    lengthening = arguments.get(kLengthening), lowering = arguments.get(kLowering),
-                    alpha = arguments.get(kAlpha)](double step) {
-                     double period = first;
-                     double restarts = lengthening == 1 ? std::floor(step / first) : 0;
-                     for (step -= restarts * first; step >= period; ++restarts) {
-                       step -= period;
-                       period *= lengthening;
-                     }
-                     return initial * (alpha + (1 - alpha) * std::pow(lowering, restarts) * half_cosine(step / period));
-                   });
+double restarting_rate(const Config& arguments, double step) {
+  const double lengthening = arguments.get(kLengthening);
+  const double alpha = arguments.get(kAlpha);
+  auto period = static_cast<double>(arguments.get(kFirstPeriod));
+  double restarts = lengthening == 1 ? std::floor(step / period) : 0;
+  for (step -= restarts * period; step >= period; ++restarts) {
+    step -= period;
+    period *= lengthening;
+  }
+  return arguments.get(kInitial) *
+         (alpha + (1 - alpha) * std::pow(arguments.get(kLowering), restarts) * half_cosine(step / period));
+}
+
+void check_pieces(const config::Component& component, const Config& arguments) {
+  const std::vector<int64_t> boundaries = arguments.get(kBoundaries);
+  if (arguments.get(kValues).size() == boundaries.size() + 1 && std::ranges::is_sorted(boundaries)) return;
+  throw component.location.error("PiecewiseConstantDecay needs rising boundaries, and one value more than those",
+                                 "write, for example, {boundaries: [100], values: [0.01, 0.001]}");
 }
 
 Schedule read_cosine_decay(const config::Component& component, const config::Config& arguments) {
@@ -109,17 +96,17 @@ Schedule read_cosine_decay(const config::Component& component, const config::Con
 struct ScheduleKind {
   std::string name;
   config::Schema arguments;
-  Schedule (*read)(const config::Component&, const config::Config& arguments);
+  double (*rate)(const Config& arguments, double step);  // null for CosineDecay, which is a plain Schedule
 };
 
 const std::vector<ScheduleKind>& schedule_kinds() {
   static const std::vector<ScheduleKind> kinds = {
-      {"CosineDecay", {&kInitial, &kDecaySteps, &kAlpha, &kTarget, &kWarmupSteps}, read_cosine_decay},
-      {"CosineDecayRestarts", {&kInitial, &kFirstPeriod, &kLengthening, &kLowering, &kAlpha}, read_restarts},
-      {"ExponentialDecay", {&kInitial, &kPeriod, &kDecayRate, &kStaircase}, read_exponential},
-      {"InverseTimeDecay", {&kInitial, &kPeriod, &kDecayRate, &kStaircase}, read_inverse_time},
-      {"PiecewiseConstantDecay", {&kBoundaries, &kValues}, read_piecewise},
-      {"PolynomialDecay", {&kInitial, &kPeriod, &kEndRate, &kPower, &kCycle}, read_polynomial}};
+      {"CosineDecay", {&kInitial, &kDecaySteps, &kAlpha, &kTarget, &kWarmupSteps}, nullptr},
+      {"CosineDecayRestarts", {&kInitial, &kFirstPeriod, &kLengthening, &kLowering, &kAlpha}, restarting_rate},
+      {"ExponentialDecay", {&kInitial, &kPeriod, &kDecayRate, &kStaircase}, exponential_rate},
+      {"InverseTimeDecay", {&kInitial, &kPeriod, &kDecayRate, &kStaircase}, inverse_time_rate},
+      {"PiecewiseConstantDecay", {&kBoundaries, &kValues}, piecewise_rate},
+      {"PolynomialDecay", {&kInitial, &kPeriod, &kEndRate, &kPower, &kCycle}, polynomial_rate}};
   return kinds;
 }
 
@@ -130,7 +117,12 @@ Schedule read_schedule(const config::Value& value) {
   }
   const config::Component component = config::read_component(value, "schedule");
   const ScheduleKind& kind = config::look_up(component, schedule_kinds(), "schedule");
-  return kind.read(component, config::read_arguments(component, kind.arguments));
+  const Config arguments = config::read_arguments(component, kind.arguments);
+  if (kind.rate == nullptr) return read_cosine_decay(component, arguments);
+  if (kind.rate == piecewise_rate) check_pieces(component, arguments);
+  const double first = kind.rate(arguments, 0);
+  return {
+      .initial = first, .peak = first, .curve = std::bind_front(kind.rate, arguments), .curve_name = component.name};
 }
 
 config::Value schedule_shape() {

@@ -1,12 +1,10 @@
 // The keys that describe images, labels and classes, and their conversion to plain settings.
 #pragma once
 
-#include <optional>
-
 #include "config/config.h"
-#include "ml/data/dataset.h"
 #include "ml/options/image_options.h"
 #include "ml/options/preprocessing_options.h"
+#include "ml/survey/survey.h"
 
 namespace delta::ml {
 
@@ -32,24 +30,23 @@ bool names_data(const config::Config& config, const DataSections& sections);
 // The selection is empty if the config has no paths there.
 imagery::ImageSettings image_settings(const config::Config& config, const DataSections& sections);
 
-// Throws unless the config has paths for both images and labels.
-DatasetSettings dataset_settings(const config::Config& config, const DataSections& sections);
+// Throws unless the config has paths for the images, and for the labels if the task uses any. The task is by default
+// the one that the config's labels are for.
+DatasetSettings dataset_settings(const config::Config& config, const DataSections& sections, const TaskPtr& task = {});
 
 // The same for work that needs no labels: it throws only if there are no paths for images.
 DatasetSettings unlabelled_dataset_settings(const config::Config& config, const DataSections& sections);
 
-// The one or the other, as the config's task needs.
-DatasetSettings training_settings_of(const config::Config& config, const DataSections& sections);
-
 // That of the training images.
 Preprocessing image_preprocessing(const config::Config& config);
 
-// Whether the user has given steps for them. NASA DELTA saves {} in place of any.
+// Whether the user has given steps for them. An empty map stands for the default.
 bool gives_preprocessing(const config::Config& config);
 
 namespace option {
 
 extern const config::Option<std::vector<std::string>> kModelOutput;
+extern const config::Option<int64_t> kInterleavedBlocks;
 extern const config::Option<config::Value> kPreprocess;
 
 }  // namespace option

@@ -1,9 +1,12 @@
 #include "ml/options/file_options.h"
 
+#include <cmath>
+
+#include "base/wording.h"
+
 namespace delta::ml {
 namespace {
 
-using config::Config;
 using config::Option;
 
 const Option<std::vector<std::string>> kFiles(config::one_or_more(config::path()),
@@ -20,6 +23,16 @@ const Option<std::string> kExtension(
     config::text(),
     {.key = "extension", .help = "How names in a folder must end, such as `_mask.png`. Any of the type when unset."});
 
+imagery::NodataValue read_nodata(const config::Value& value) {
+  using Source = imagery::NodataValue::Source;
+  const std::string word = lower_case(value.text());
+  if (word == "none") return {Source::none};
+  if (word == "file") return {Source::file};
+  // Values that are not finite are invalid whatever nodata is.
+  if (word == "nan" || (value.is_numeric() && !std::isfinite(value.number()))) return {Source::none};
+  return {Source::given, config::number().read(value)};
+}
+
 }  // namespace
 
 const Option<imagery::ImageType> option::kType(
@@ -35,19 +48,19 @@ void declare_files(config::Schema& schema, const char* section) {
   if (*section != '\0') schema.add_short_form(section, kFiles.key);
 }
 
-const char* source_of(const Config& config, const config::AnyOption& option, const char* section, const char* parent) {
-  return config.is_set_by_user(option, section) ? section : parent;
+imagery::FileSelection selection_of(const Section& section) {
+  const Section own{section.config, section.name};
+  const std::vector<std::string> files = own.find(kDirectory) ? std::vector{own.get(kDirectory)} : own.get(kFiles);
+  const std::string extension = section.get(kExtension);
+  return {{files.begin(), files.end()},
+          own.get(kFileList),
+          extension == "default" ? "" : extension,
+          section.get(option::kType)};
 }
 
-imagery::FileSelection selection_of(const Config& config, const char* section, const char* parent) {
-  imagery::FileSelection selection;
-  if (const auto files = config.find(kFiles, section)) selection.files.assign(files->begin(), files->end());
-  if (const auto directory = config.find(kDirectory, section)) selection.files = {*directory};
-  selection.file_list = config.find(kFileList, section).value_or("");
-  selection.extension = config.find(kExtension, source_of(config, kExtension, section, parent)).value_or("");
-  if (selection.extension == "default") selection.extension.clear();
-  selection.type = config.get(option::kType, source_of(config, option::kType, section, parent));
-  return selection;
+config::Type<imagery::NodataValue> nodata_type() {
+  return {{"a number, none or file", config::shape("{anyOf: [{type: number}, {enum: [none, file, nan]}]}")},
+          read_nodata};
 }
 
 }  // namespace delta::ml

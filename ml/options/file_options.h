@@ -1,5 +1,7 @@
-// The keys that name files, which images, labels and sources share.
+// The keys that images, labels and sources share, and how a section inherits them.
 #pragma once
+
+#include <optional>
 
 #include "config/config.h"
 #include "imagery/rasters/settings.h"
@@ -8,12 +10,31 @@ namespace delta::ml {
 
 void declare_files(config::Schema& schema, const char* section);
 
-// The section whose setting applies: `section` if the user set the option there, else `parent`.
-const char* source_of(const config::Config& config, const config::AnyOption& option, const char* section,
-                      const char* parent);
+// A section of a config, which takes from its parent what the user has not set in it.
+struct Section {
+  const config::Config& config;
+  const char* name = "";
+  const char* parent = name;
+
+  bool sets(const config::AnyOption& option) const { return config.is_set_by_user(option, name); }
+  Section of_parent() const { return {config, parent}; }
+
+  template <class T>
+  std::optional<T> find(const config::Option<T>& option) const {
+    return config.find(option, sets(option) ? name : parent);
+  }
+  // Empty or zero if it is unset.
+  template <class T>
+  T get(const config::Option<T>& option) const {
+    return find(option).value_or(T());
+  }
+};
 
 // The paths are the section's own; the rest is inherited.
-imagery::FileSelection selection_of(const config::Config& config, const char* section, const char* parent);
+imagery::FileSelection selection_of(const Section& section);
+
+// Of images and labels alike.
+config::Type<imagery::NodataValue> nodata_type();
 
 namespace option {
 

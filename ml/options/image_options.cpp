@@ -6,8 +6,7 @@
 #include <set>
 
 #include "base/wording.h"
-#include "ml/options/file_options.h"
-#include "ml/options/preprocessing_options.h"
+#include "config/component.h"
 
 namespace delta::ml {
 namespace {
@@ -45,7 +44,7 @@ BandIndex well_known_index(const Value& name) {
 
 std::vector<BandIndex> read_indices(const Value& value) {
   std::vector<BandIndex> indices;
-  for (const Value& item : value.is_list() ? value.items() : std::vector{value}) {
+  for (const Value& item : config::one_or_many(value)) {
     if (!item.is_map()) indices.push_back(well_known_index(item));
     for (const config::Member& member : item.members()) {
       const std::vector<BandChoice> bands = kBandsType.part(member.value);
@@ -65,6 +64,11 @@ std::vector<std::string> read_band_names(const Value& value) {
       throw config::Mismatch{value, "give each band a name of its own"};
   }
   return names;
+}
+
+double read_pixel_size(const Value& value) {
+  if (value.text() == "model") return imagery::kModelsPixelSize;
+  return value.text() == "file" ? imagery::kOwnPixelSize : config::number(config::kPositive).read(value);
 }
 
 const Option<std::vector<BandChoice>> kBands(kBandsType,
@@ -151,13 +155,19 @@ const config::Schema& source_schema() {
 
 Value as_map(const Value& source) { return source.is_map() ? source : Value::map({{"files", source}}); }
 
+Config source_fields(const config::Member& source) {
+  Config fields(source_schema(), fmt::format("the source '{}'", source.key));
+  fields.apply(as_map(source.value));
+  return fields;
+}
+
 // It reads each source, so that a slip shows as soon as the config is loaded.
 Value check_sources(const Value& value) {
   if (value.members().empty()) throw config::Mismatch{value, "name each, as in {may: may/*.tif, dem: dem.tif}"};
   for (const config::Member& source : value.members()) {
     if (source.key.find('.') != std::string::npos)
       throw config::Mismatch{source.key, "a dot parts a source from its band", "a name without a dot"};
-    Config(source_schema(), fmt::format("the source '{}'", source.key)).apply(as_map(source.value));
+    source_fields(source);
   }
   return value;
 }
@@ -172,49 +182,38 @@ const Option<Value> kSources(
          "In place of `files`: sets of files that are stacked into one scene, such as dates and an elevation model.",
      .choice = "where"});
 
-std::optional<imagery::MaskBand> mask_of(const Config& config, const char* section, const char* parent) {
-  const auto inherited = [&](const auto& option) {
-    return config.find(option, source_of(config, option, section, parent));
-  };
-  const imagery::MaskBand mask{inherited(kMaskBand), inherited(kMaskValues).value_or(std::vector<int64_t>()),
-                               inherited(kMaskBits).value_or(std::vector<int64_t>())};
-  if (mask.band == BandChoice("none")) return imagery::MaskBand();
-  return mask == imagery::MaskBand() ? std::nullopt : std::optional(mask);
+imagery::Reading reading_of(const Section& section) {
+  imagery::Reading reading{.band_names = section.get(kBandNames),
+                           .subdatasets = section.get(kSubdatasets),
+                           .scale = section.find(kScale),
+                           .offset = section.find(kOffset),
+                           .units = section.get(kUnits),
+                           .quality_mask = section.find(kQualityMask),
+                           .resampling = section.find(kResampling),
+                           .expand_palette = section.find(kExpandPalette)};
+  const imagery::MaskBand mask{section.find(kMaskBand), section.get(kMaskValues), section.get(kMaskBits)};
+  if (mask != imagery::MaskBand()) reading.mask = mask.band == BandChoice("none") ? imagery::MaskBand() : mask;
+  return reading;
 }
 
-imagery::Reading reading_of(const Config& config, const char* section, const char* parent) {
-  const auto inherited = [&](const auto& option) {
-    return config.find(option, source_of(config, option, section, parent));
-  };
-  return {.band_names = inherited(kBandNames).value_or(std::vector<std::string>()),
-          .subdatasets = inherited(kSubdatasets).value_or(std::vector<std::string>()),
-          .scale = inherited(kScale),
-          .offset = inherited(kOffset),
-          .units = inherited(kUnits).value_or(""),
-          .quality_mask = inherited(kQualityMask),
-          .resampling = inherited(kResampling),
-          .mask = mask_of(config, section, parent),
-          .expand_palette = inherited(kExpandPalette)};
-}
-
-SourceSettings read_source(const config::Member& source, const Config& fields, const imagery::ImageSettings& whole) {
+SourceSettings read_source(const config::Member& source, const Section& fields, const imagery::ImageSettings& whole) {
   SourceSettings settings{.name = source.key,
-                          .selection = selection_of(fields, "", ""),
-                          .reading = reading_of(fields, "", ""),
-                          .bands = fields.find(kBands).value_or(std::vector<BandChoice>()),
-                          .bands_exclude = fields.find(kBandsExclude).value_or(std::vector<BandChoice>()),
-                          .alpha = fields.is_set_by_user(kAlpha) ? fields.get(kAlpha) : whole.validity.alpha};
+                          .selection = selection_of(fields),
+                          .reading = reading_of(fields),
+                          .bands = fields.get(kBands),
+                          .bands_exclude = fields.get(kBandsExclude),
+                          .alpha = fields.sets(kAlpha) ? fields.get(kAlpha) : whole.validity.alpha};
   const auto fault = [&](const char* what, const char* hint) {
     return source.value.location().error(fmt::format("the source '{}' {}", source.key, what), hint);
   };
   if (settings.selection.empty()) throw fault("names no files", "give it 'files'");
-  if (!fields.is_set_by_user(option::kType)) settings.selection.type = whole.selection.type;
-  if (fields.is_set_by_user(option::kImageNodata)) settings.nodata_value = fields.get(option::kImageNodata);
-  if (fields.is_set_by_user(kFills)) settings.fills = fields.get(kFills);
-  if (fields.is_set_by_user(kNodataRule)) settings.nodata_rule = fields.get(kNodataRule);
+  if (!fields.sets(option::kType)) settings.selection.type = whole.selection.type;
+  if (fields.sets(option::kImageNodata)) settings.nodata_value = fields.get(option::kImageNodata);
+  if (fields.sets(kFills)) settings.fills = fields.get(kFills);
+  if (fields.sets(kNodataRule)) settings.nodata_rule = fields.get(kNodataRule);
   if (!settings.reading.resampling) settings.reading.resampling = whole.reading.resampling;
   if (!settings.reading.expand_palette) settings.reading.expand_palette = whole.reading.expand_palette;
-  const imagery::FileSelection files = selection_of(fields, "mask", "mask");
+  const imagery::FileSelection files = selection_of({fields.config, "mask"});
   const imagery::MaskBand mask = settings.reading.mask.value_or(imagery::MaskBand());
   if (files.empty() && !mask.band && mask != imagery::MaskBand())
     throw fault("has a mask without files",
@@ -244,18 +243,18 @@ std::vector<SourceSettings> sources_of(const Value& own, const Value& inherited,
   }
   std::vector<SourceSettings> sources;
   for (const config::Member& source : (inherited.is_null() ? own : inherited).members()) {
-    Config fields(source_schema(), fmt::format("the source '{}'", source.key));
-    fields.apply(as_map(source.value));
+    Config fields = source_fields(source);
     const Value* changes = &own != &inherited && !inherited.is_null() ? own.find(source.key) : nullptr;
     if (changes != nullptr) {
       const Value* mask = changes->is_map() ? changes->find("mask") : nullptr;
       // The band was one of the mask's files, and must not pass for one of the image's.
-      if (mask == nullptr && read_source(source, fields, whole).mask) fields.apply(kMaskBand.key, Value::unquoted("~"));
+      if (mask == nullptr && read_source(source, {fields}, whole).mask)
+        fields.apply(kMaskBand.key, Value::unquoted("~"));
       for (const char* key : {"mask.files", "mask.directory", "mask.file_list"})
         fields.apply(key, Value::unquoted("~"));
       fields.apply(as_map(*changes));
     }
-    sources.push_back(read_source({source.key, changes != nullptr ? *changes : source.value}, fields, whole));
+    sources.push_back(read_source({source.key, changes != nullptr ? *changes : source.value}, {fields}, whole));
   }
   return sources;
 }
@@ -275,7 +274,7 @@ const Option<bool> option::kMosaic(
 const Option<Value> option::kPixelSize(
     {{"metres, model or file"},
      [](const Value& value) {
-       if (value.text() != "model" && value.text() != "file") config::number(config::kPositive).read(value);
+       read_pixel_size(value);
        return value;
      }},
     {.key = "pixel_size",
@@ -291,35 +290,30 @@ void declare_image_inputs(config::Schema& schema, const char* section) {
   schema.add(section, {&kBands, &kBandsExclude, &kIndices, &option::kImageNodata, &kNodataRule, &kAlpha});
 }
 
-imagery::ImageSettings read_image_options(const Config& config, const char* section, const char* parent) {
-  const auto inherited = [&](const auto& option) {
-    return config.find(option, source_of(config, option, section, parent));
-  };
+imagery::ImageSettings read_image_options(const Section& section) {
+  const Section training = section.of_parent();
   imagery::ImageSettings settings{
-      .selection = selection_of(config, section, parent),
-      .bands = config.find(kBands, parent).value_or(std::vector<BandChoice>()),
-      .validity = {config.get(option::kImageNodata, parent), config.get(kNodataRule, parent),
-                   config.get(kAlpha, parent)},
-      .bands_exclude = config.find(kBandsExclude, parent).value_or(std::vector<BandChoice>()),
-      .indices = config.find(kIndices, parent).value_or(std::vector<BandIndex>()),
-      .reading = reading_of(config, section, parent),
-      .grid = inherited(kGrid).value_or(""),
-      .mosaic = inherited(option::kMosaic),
-      .stack = inherited(kStack)};
-  if (const std::optional<Value> size = inherited(option::kPixelSize)) {
-    settings.reading.pixel_size = size->text() == "model"  ? imagery::kModelsPixelSize
-                                  : size->text() == "file" ? imagery::kOwnPixelSize
-                                                           : config::number().read(*size);
-  }
-  const Value& sources = config.value(kSources, section);
+      .selection = selection_of(section),
+      .bands = training.get(kBands),
+      .validity = {training.get(option::kImageNodata), training.get(kNodataRule), training.get(kAlpha)},
+      .bands_exclude = training.get(kBandsExclude),
+      .indices = training.get(kIndices),
+      .reading = reading_of(section),
+      .grid = section.get(kGrid),
+      .mosaic = section.find(option::kMosaic),
+      .stack = section.find(kStack)};
+  if (const std::optional<Value> size = section.find(option::kPixelSize))
+    settings.reading.pixel_size = read_pixel_size(*size);
+  const Config& config = section.config;
+  const Value& sources = config.value(kSources, section.name);
   if (sources.is_null()) return settings;
   for (const config::AnyOption* option : config::OptionList{&kSubdatasets, &kScale, &kOffset, &kUnits, &kQualityMask,
                                                             &kMaskBand, &kMaskValues, &kMaskBits}) {
-    if (!config.is_set_by_user(*option, section)) continue;
-    throw config.error(*option, fmt::format("{}.{} cannot hold for all of the sources", section, option->key),
-                       "give it to those that need it", section);
+    if (!section.sets(*option)) continue;
+    throw config.error(*option, fmt::format("{}.{} cannot hold for all of the sources", section.name, option->key),
+                       "give it to those that need it", section.name);
   }
-  settings.sources = sources_of(sources, config.value(kSources, parent), settings);
+  settings.sources = sources_of(sources, config.value(kSources, section.parent), settings);
   for (const SourceSettings& source : settings.sources) {
     settings.selection.files.insert(settings.selection.files.end(), source.selection.files.begin(),
                                     source.selection.files.end());

@@ -1,8 +1,7 @@
 // The keys that say how files become scenes, and which of their bands and pixels a network gets.
 #pragma once
 
-#include "config/config.h"
-#include "imagery/rasters/settings.h"
+#include "ml/options/file_options.h"
 
 namespace delta::ml {
 
@@ -11,8 +10,8 @@ void declare_image_files(config::Schema& schema, const char* section);
 // Those that are the model's, and so only the training images have.
 void declare_image_inputs(config::Schema& schema, const char* section);
 
-// What `section` does not set it has from `parent`, the training images, except for paths.
-imagery::ImageSettings read_image_options(const config::Config& config, const char* section, const char* parent);
+// The section's parent is that of the training images.
+imagery::ImageSettings read_image_options(const Section& section);
 
 namespace option {
 

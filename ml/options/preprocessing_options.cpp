@@ -4,9 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <set>
 
-#include "base/wording.h"
+#include "base/error.h"
 #include "config/component.h"
 #include "config/json_schema.h"
 
@@ -66,7 +67,7 @@ struct WrittenStep {
 std::vector<WrittenStep> read_steps(const Value& value) {
   std::vector<WrittenStep> steps;
   if (value.is_null()) return steps;
-  for (const Value& item : value.is_list() ? value.items() : std::vector<Value>{value}) {
+  for (const Value& item : config::one_or_many(value)) {
     const Component step = config::read_component(item, "preprocessing step");
     if (!steps.empty() && !steps.back().kind) {
       throw step.location.error("'standardize' must be the last preprocessing step");
@@ -78,7 +79,7 @@ std::vector<WrittenStep> read_steps(const Value& value) {
   return steps;
 }
 
-// NASA DELTA writes {} into the configs that it saves, whatever the steps were.
+// An empty map stands for the default steps.
 bool is_blank(const Value& value) { return value.is_map() && value.members().empty(); }
 
 double usual_scale(const WrittenStep& step, ImageType type) {
@@ -115,6 +116,11 @@ Value arguments_as_config(const PreprocessingStep& step) {
   }
 }
 
+bool gives_vectors(const WrittenStep& step) {
+  if (step.kind != Kind::substitute) return false;
+  return std::ranges::any_of(step.arguments.get(kMapping), [](const auto& row) { return row.size() != 1; });
+}
+
 std::vector<double> plain_arguments(const WrittenStep& step, ImageType type) {
   switch (*step.kind) {
     case Kind::scale:
@@ -129,14 +135,11 @@ std::vector<double> plain_arguments(const WrittenStep& step, ImageType type) {
     }
     case Kind::substitute: break;
   }
+  if (gives_vectors(step))
+    throw step.location.error("'substitute' can give vectors only as the last step for labels",
+                              "map each value to one number");
   std::vector<double> table;
-  for (const std::vector<double>& row : step.arguments.get(kMapping)) {
-    if (row.size() != 1) {
-      throw step.location.error("'substitute' can give vectors only as the last step for labels",
-                                "map each value to one number");
-    }
-    table.push_back(row[0]);
-  }
+  for (const std::vector<double>& row : step.arguments.get(kMapping)) table.push_back(row[0]);
   return table;
 }
 
@@ -146,12 +149,6 @@ PreprocessingStep plain_step(const WrittenStep& written, ImageType type) {
   throw written.location.error(step.kind == Kind::clip
                                    ? "the bounds of 'clip' must be [lowest, highest], or such a pair for each band"
                                    : "the mapping of 'substitute' is empty");
-}
-
-bool gives_vectors(const WrittenStep& step) {
-  if (step.kind != Kind::substitute) return false;
-  const auto rows = step.arguments.get(kMapping);
-  return std::any_of(rows.begin(), rows.end(), [](const auto& row) { return row.size() != 1; });
 }
 
 PreprocessingStep classes_for_vectors(const WrittenStep& written, const std::vector<int64_t>& class_values) {
@@ -207,7 +204,7 @@ Value augmentation_shape() { return config::component_shape(config::named_schema
 Augmentations read_augmentations(const Value& value) {
   Augmentations augmentations;
   std::set<std::string> listed;
-  for (const Value& item : value.is_list() ? value.items() : std::vector<Value>{value}) {
+  for (const Value& item : config::one_or_many(value)) {
     const Component component = config::read_component(item, "augmentation");
     const AugmentationKind& kind = config::look_up(component, augmentation_kinds(), "augmentation");
     if (!listed.insert(kind.name).second) {
@@ -232,16 +229,6 @@ Augmentations read_augmentations(const Value& value) {
   return augmentations;
 }
 
-imagery::NodataValue read_nodata(const Value& value) {
-  using Source = imagery::NodataValue::Source;
-  const std::string word = lower_case(value.text());
-  if (word == "none") return {Source::none};
-  if (word == "file") return {Source::file};
-  // Values that are not finite are invalid whatever nodata is.
-  if (word == "nan" || (value.is_numeric() && !std::isfinite(value.number()))) return {Source::none};
-  return {Source::given, config::number().read(value)};
-}
-
 }  // namespace
 
 config::Type<Value> preprocessing_type() {
@@ -258,9 +245,11 @@ config::Type<Value> preprocessing_type() {
 Preprocessing read_image_preprocessing(const Value& value, ImageType type) {
   Preprocessing preprocessing;
   for (const WrittenStep& step : read_steps(is_blank(value) ? Value("scale") : value)) {
-    preprocessing.standardised = !step.kind;
-    if (step.kind) preprocessing.steps.push_back(plain_step(step, type));
-    if (step.kind) continue;
+    if (step.kind) {
+      preprocessing.steps.push_back(plain_step(step, type));
+      continue;
+    }
+    preprocessing.standardised = true;
     preprocessing.means = step.arguments.find(kMeans).value_or(std::vector<double>());
     preprocessing.deviations = step.arguments.find(kDeviations).value_or(std::vector<double>());
     if (preprocessing.means.size() != preprocessing.deviations.size()) {
@@ -310,10 +299,5 @@ const Option<Augmentations> option::kAugmentations(
      .help = "`random_flip_left_right`, `random_flip_up_down`, `random_quarter_turn`, `random_rotate` (`max_angle`), "
              "`random_translate` (`max_pixels`), `random_brightness` (`min_factor`, `max_factor`), "
              "`random_warp` (`max_angle`, `max_zoom`), `random_color` (`strength`); each takes a `probability`."});
-
-config::Type<imagery::NodataValue> nodata_type() {
-  return {{"a number, none or file", config::shape("{anyOf: [{type: number}, {enum: [none, file, nan]}]}")},
-          read_nodata};
-}
 
 }  // namespace delta::ml

@@ -26,7 +26,4 @@ namespace option {
 extern const config::Option<Augmentations> kAugmentations;
 
 }  // namespace option
-// Of images and labels alike.
-config::Type<imagery::NodataValue> nodata_type();
-
 }  // namespace delta::ml

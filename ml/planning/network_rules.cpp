@@ -7,6 +7,7 @@
 #include "ml/architectures/encoders.h"
 #include "ml/losses/targets.h"
 #include "ml/networks/layer_kind.h"
+#include "ml/options/data_options.h"
 #include "ml/planning/rule.h"
 
 namespace delta::ml {
@@ -102,6 +103,10 @@ void plan_step(Draft& draft) {
   plan.shape = measure_network(plan.recipe.network, draft.bands(), tile);
   plan.recipe = read_recipe(draft.config, std::move(plan.recipe.network), plan.shape, draft.bands(), training.classes,
                             training.task);
+  if (const auto note = mapping_note(plan.recipe.loss, training.classes)) draft.remark(*note);
+  for (const Metric& metric : plan.recipe.metrics) {
+    if (!metric.note.empty()) draft.remark(metric.note);
+  }
   plan.callbacks = read_callbacks(draft.config.value(option::kCallbacks));
   const int64_t tiles = std::clamp(plan.batch_pixels / tile.area(), kSmallestPlannedBatch, kLargestPlannedBatch);
   const int64_t batch = draft.config.find(option::kBatchSize).value_or(chunk ? kPlannedChunks : tiles);
@@ -139,7 +144,8 @@ void plan_sampling(Draft& draft) {
                    .augmentations = skips_augmentations(draft) ? Augmentations() : config.get(option::kAugmentations),
                    .seed = static_cast<uint64_t>(config.get(option::kSeed)),
                    .masking = {draft.survey.training.task->uses_labels ? 0 : config.get(option::kMaskedShare),
-                               config.get(option::kMaskedPatchSize)}};
+                               config.get(option::kMaskedPatchSize)},
+                   .interleaved_blocks = config.get(option::kInterleavedBlocks)};
 }
 
 int64_t count_samples(const Draft& draft) {

@@ -6,7 +6,6 @@
 #include <string>
 
 #include "config/yaml.h"
-#include "ml/data/radar.h"
 #include "ml/planning/rule.h"
 
 namespace delta::ml {

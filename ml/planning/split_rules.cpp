@@ -101,7 +101,7 @@ void plan_split(Draft& draft) {
 
 // So that the saved config need not find any of it out again.
 void record_survey(Draft& draft) {
-  if (!draft.survey.training.classes.empty())
+  if (draft.survey.training.task->has_classes)
     draft.suggest(option::kClasses, classes_as_config(draft.survey.training.classes), "the labels hold them");
   if (draft.plan.split && !draft.survey.validation)
     draft.impose({{&option::kValidateFromTraining, false, "there is too little labelled ground"}});

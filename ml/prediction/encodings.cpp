@@ -45,7 +45,7 @@ std::vector<std::string> output_names(const Model& model, int64_t channels) {
   for (int64_t channel = 0; channel < channels; ++channel) {
     if (model.output.scores_classes()) {
       names.push_back(model.classes[channel].name);
-    } else if (model.classes.empty()) {
+    } else if (!model.has_classes()) {
       const InputBand& band = model.inputs.bands[channel];
       names.push_back(band.name.empty() ? fmt::format("band {}", band.number) : band.name);
     } else if (is_multilabel(model)) {

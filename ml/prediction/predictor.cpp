@@ -11,7 +11,6 @@
 #include "base/wording.h"
 #include "delta/graph/ops/resampling.h"
 #include "ml/data/batch_description.h"
-#include "ml/data/radar.h"
 #include "ml/prediction/tile_input.h"
 #include "ml/prediction/views.h"
 

@@ -8,7 +8,6 @@
 #include <set>
 
 #include "base/interrupt.h"
-#include "base/log.h"
 #include "base/wording.h"
 #include "imagery/labels/placed_labels.h"
 #include "ml/data/shuffle.h"
@@ -24,11 +23,11 @@ using FeatureIds = std::set<int64_t>;
 constexpr size_t kMostScatteredFeatures = 5000;
 constexpr double kLargestScatteredShare = 0.25;
 
-struct Tally {
+struct FeatureSize {
   int64_t pixels = 0;
   int32_t label = 0;
 };
-using Tallies = std::map<int64_t, Tally>;
+using Tallies = std::map<int64_t, FeatureSize>;
 
 const BurntLabels* burnt_labels(const LabelledScene& scene) {
   return dynamic_cast<const BurntLabels*>(scene.labels.get());
@@ -49,14 +48,8 @@ void for_each_run(const LabelledScene& scene, const Window& block, Visit visit) 
   }
 }
 
-// A block of a scene.
-struct Place {
-  size_t scene;
-  Window block;
-};
-
-std::vector<Place> labelled_places(const Dataset& dataset) {
-  std::vector<Place> places;
+std::vector<Piece> labelled_places(const Dataset& dataset) {
+  std::vector<Piece> places;
   for (size_t index = 0; index < dataset.scenes.size(); ++index) {
     const LabelledScene& scene = dataset.scenes[index];
     for (const Window& block : blocks_under(whole(scene.size), scene.size)) {
@@ -67,11 +60,11 @@ std::vector<Place> labelled_places(const Dataset& dataset) {
 }
 
 // Stops once there are more than `most`.
-Tallies count_features(const Dataset& dataset, const std::vector<Place>& places, size_t most = SIZE_MAX) {
+Tallies count_features(const Dataset& dataset, const std::vector<Piece>& places, size_t most = SIZE_MAX) {
   Tallies tallies;
   for (const auto& [scene, block] : places) {
     for_each_run(dataset.scenes[scene], block, [&](int64_t feature, int32_t label, int64_t, int64_t count) {
-      Tally& tally = tallies[feature];
+      FeatureSize& tally = tallies[feature];
       tally = {tally.pixels + count, label};
     });
     if (tallies.size() > most) break;
@@ -79,27 +72,19 @@ Tallies count_features(const Dataset& dataset, const std::vector<Place>& places,
   return tallies;
 }
 
-std::vector<uint8_t> covered_in(const Coverage& coverage, const Window& block) {
-  std::vector<int32_t> marks(block.area(), 0);
-  coverage.mask(block, marks);
-  std::vector<uint8_t> covered(marks.size());
-  std::ranges::transform(marks, covered.begin(), [](int32_t mark) { return mark == 0; });
-  return covered;
-}
-
-void move_features(const FeatureIds& features, const std::vector<Place>& places, Dataset& from, Dataset& to) {
+void move_features(const FeatureIds& features, const std::vector<Piece>& places, Dataset& from, Dataset& to) {
   if (features.empty()) return;
-  for (const Place& place : places) {
+  for (const Piece& place : places) {
     Coverage& source = from.scenes[place.scene].coverage;
     Coverage& target = to.scenes[place.scene].coverage;
     std::vector<uint8_t> staying;
     std::vector<uint8_t> arrived;
-    for_each_run(from.scenes[place.scene], place.block,
+    for_each_run(from.scenes[place.scene], place.window,
                  [&](int64_t feature, int32_t label, int64_t first, int64_t count) {
                    if (!features.contains(feature)) return;
                    if (staying.empty()) {
-                     staying = covered_in(source, place.block);
-                     arrived = covered_in(target, place.block);
+                     staying = source.marks(place.window);
+                     arrived = target.marks(place.window);
                    }
                    std::fill_n(&staying[first], count, 0);
                    std::fill_n(&arrived[first], count, 1);
@@ -107,8 +92,8 @@ void move_features(const FeatureIds& features, const std::vector<Place>& places,
                    to.class_pixels[label] += count;
                  });
     if (staying.empty()) continue;
-    source.record(place.block, staying);
-    target.record(place.block, arrived);
+    source.record(place.window, staying);
+    target.record(place.window, arrived);
   }
 }
 
@@ -143,9 +128,9 @@ void choose_among(std::vector<std::pair<int64_t, int64_t>> features, int64_t pix
 
 }  // namespace
 
-bool hold_out_features(Dataset& training, Dataset& held, const Split& split) {
+bool hold_out_features(Dataset& training, Dataset& held, const Split& split, std::string& note) {
   if (split.share == 0 || !may_be_scattered(training)) return false;
-  const std::vector<Place> places = labelled_places(training);
+  const std::vector<Piece> places = labelled_places(training);
   const Tallies tallies = count_features(training, places, kMostScatteredFeatures);
   if (tallies.size() > kMostScatteredFeatures) return false;
   std::map<int32_t, std::vector<std::pair<int64_t, int64_t>>> sizes_by_class;
@@ -170,21 +155,20 @@ bool hold_out_features(Dataset& training, Dataset& held, const Split& split) {
   if (dealt < split.folds) return true;
   if (chosen.empty()) return false;
   move_features(chosen, places, training, held);
-  if (split.is_rehearsal) return true;
-  log::note(fmt::format("Holding out {} of the {} for validation, each as a whole [train.validation.share]",
-                        format_count(std::ssize(chosen)), count_of(std::ssize(tallies), "feature")));
+  note = fmt::format("Holding out {} of the {} for validation, each as a whole [train.validation.share]",
+                     format_count(std::ssize(chosen)), count_of(std::ssize(tallies), "feature"));
   return true;
 }
 
-void reunite_features(Dataset& training, Dataset& held, const Split& split) {
-  if (burnt_labels(training.scenes[0]) == nullptr || held.labelled_pixels() == 0) return;
-  const std::vector<Place> held_places = labelled_places(held);
+std::string reunite_features(Dataset& training, Dataset& held) {
+  if (burnt_labels(training.scenes[0]) == nullptr || held.labelled_pixels() == 0) return {};
+  const std::vector<Piece> held_places = labelled_places(held);
   const Tallies held_parts = count_features(held, held_places);
   std::map<int64_t, int64_t> trained_parts;
-  std::vector<Place> cut_places;
-  for (const Place& place : labelled_places(training)) {
+  std::vector<Piece> cut_places;
+  for (const Piece& place : labelled_places(training)) {
     bool has_cut = false;
-    for_each_run(training.scenes[place.scene], place.block, [&](int64_t feature, int32_t, int64_t, int64_t count) {
+    for_each_run(training.scenes[place.scene], place.window, [&](int64_t feature, int32_t, int64_t, int64_t count) {
       if (!held_parts.contains(feature)) return;
       trained_parts[feature] += count;
       has_cut = true;
@@ -212,11 +196,10 @@ void reunite_features(Dataset& training, Dataset& held, const Split& split) {
   }
   move_features(to_held, cut_places, training, held);
   move_features(to_training, held_places, held, training);
-  if (const size_t cut = trained_parts.size() - to_held.size() - to_training.size(); cut > 0 && !split.is_rehearsal) {
-    log::note(
-        fmt::format("The validation split cuts through {}, too large to lie on one side [train.validation.images]",
-                    count_of(static_cast<int64_t>(cut), "feature")));
-  }
+  const int64_t cut = std::ssize(trained_parts) - std::ssize(to_held) - std::ssize(to_training);
+  if (cut == 0) return {};
+  return fmt::format("The validation split cuts through {}, too large to lie on one side [train.validation.images]",
+                     count_of(cut, "feature"));
 }
 
 }  // namespace delta::ml

@@ -1,8 +1,7 @@
 #include "ml/splits/ground.h"
 
+#include <algorithm>
 #include <map>
-
-#include "imagery/scenes/scene.h"
 
 namespace delta::ml {
 namespace {

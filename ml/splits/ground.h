@@ -8,15 +8,6 @@
 
 namespace delta::ml {
 
-inline imagery::Window with_margin(const imagery::Window& window, int64_t margin) {
-  return {window.row - margin, window.column - margin, window.rows + 2 * margin, window.columns + 2 * margin};
-}
-
-struct Piece {
-  size_t scene;
-  imagery::Window window;
-};
-
 // A place is a grid, with all the scenes that lie on it. Places are numbered in the order in which they first occur.
 class Ground {
  public:

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "ml/data/shuffle.h"
-#include "ml/data/sparse_windows.h"
 #include "ml/splits/feature_split.h"
 #include "ml/splits/ground.h"
 
@@ -32,11 +32,15 @@ int64_t count_pixels(const Dataset& dataset, const Plot& plot) {
   return pixels;
 }
 
+std::vector<Window> labelled_squares(const Dataset& dataset, const Ground& ground, size_t place, int64_t side) {
+  const auto is_labelled = [&](const Window& window) { return has_labels(dataset, ground.here(place, window)); };
+  return windows_where(whole(ground.size_of(place)), {side, side}, is_labelled);
+}
+
 std::vector<Plot> cut_plots(const Dataset& dataset, const Ground& ground, int64_t side) {
   std::vector<Plot> plots;
   for (size_t place = 0; place < ground.places(); ++place) {
-    const auto is_labelled = [&](const Window& window) { return has_labels(dataset, ground.here(place, window)); };
-    for (const Window& window : windows_where(whole(ground.size_of(place)), {side, side}, is_labelled)) {
+    for (const Window& window : labelled_squares(dataset, ground, place, side)) {
       Plot plot{ground.here(place, window)};
       plot.own_pixels = count_pixels(dataset, plot);
       for (const Piece& piece : ground.elsewhere(place, window)) plot.pieces.push_back(piece);
@@ -67,34 +71,23 @@ std::pair<std::vector<Plot>, int64_t> choose_plots(const Dataset& dataset, doubl
 
 std::vector<int64_t> count_classes(const Dataset& dataset, const Plot& plot) {
   std::vector<int64_t> pixels(dataset.class_pixels.size());
-  std::vector<int32_t> classes;
-  for (const Piece& piece : plot.pieces) {
-    const LabelledScene& scene = dataset.scenes[piece.scene];
-    for (const Window& window : cut_into_windows(piece.window, {256, 1024})) {
-      if (!scene.coverage.any(window)) continue;
-      scene.read_truth(window, classes);
+  for (const auto& [scene, window] : plot.pieces) {
+    dataset.scenes[scene].for_each_truth(window, [&](const Window&, const std::vector<int32_t>& classes) {
       for (const int32_t label : classes) {
         if (label != imagery::kNoClass) ++pixels[label];
       }
-    }
+    });
   }
   return pixels;
 }
 
-// A rare class must not be lost to training.
-bool leaves_most_of_each_class(const Dataset& training, const Dataset& held, const std::vector<int64_t>& taken,
-                               double share) {
+// False if that would take too much of a class, as a rare one must not be lost to training.
+bool take_plot(const Plot& plot, Dataset& training, Dataset& held, double share) {
+  const std::vector<int64_t> taken = count_classes(training, plot);
   for (size_t index = 0; index < taken.size(); ++index) {
     const auto total = static_cast<double>(training.class_pixels[index] + held.class_pixels[index]);
     if (static_cast<double>(held.class_pixels[index] + taken[index]) > total * (1 + share) / 2) return false;
   }
-  return true;
-}
-
-// False if that would take too much of a class.
-bool take_plot(const Plot& plot, Dataset& training, Dataset& held, double share) {
-  const std::vector<int64_t> taken = count_classes(training, plot);
-  if (!leaves_most_of_each_class(training, held, taken, share)) return false;
   for (const auto& [scene, window] : plot.pieces)
     training.scenes[scene].coverage.move_to(held.scenes[scene].coverage, window);
   for (size_t index = 0; index < taken.size(); ++index) {
@@ -134,49 +127,34 @@ void hold_out_plots(Dataset& training, Dataset& held, const Split& split) {
 
 // Drops the held-out ground that is near training labels. It is taken from that side, so that no label is lost to
 // training, and in squares, so that the gap may be a quarter wider than was asked.
-class GapCutter {
- public:
-  GapCutter(const Dataset& training, Dataset& held, int64_t gap)
-      : training_(training), held_(held), gap_(gap), ground_(training, gap) {
-    for (const LabelledScene& scene : held.scenes) dropped_.emplace_back(scene.size);
+void cut_gap(const Dataset& training, Dataset& held, int64_t gap) {
+  const Ground ground(training, gap);
+  Plot all;
+  std::vector<Coverage> dropped;
+  for (const LabelledScene& scene : held.scenes) {
+    all.pieces.push_back({dropped.size(), whole(scene.size)});
+    dropped.emplace_back(scene.size);
   }
-
-  void cut() {
-    constexpr int64_t kSide = 256;
-    for (size_t place = 0; place < ground_.places(); ++place) {
-      const auto is_held = [&](const Window& window) { return has_labels(held_, ground_.here(place, window)); };
-      for (const Window& window : windows_where(whole(ground_.size_of(place)), {kSide, kSide}, is_held))
-        cut(place, window);
-    }
-    Plot all;
-    for (size_t scene = 0; scene < held_.scenes.size(); ++scene)
-      all.pieces.push_back({scene, whole(held_.scenes[scene].size)});
-    held_.class_pixels = count_classes(held_, all);
-  }
-
- private:
-  void cut(size_t place, const Window& window) {
-    const std::vector<Piece> pieces = ground_.here(place, window);
-    if (!has_labels(held_, pieces)) return;
+  const int64_t side = std::max<int64_t>(gap / 4, 1);
+  const std::function<void(size_t, const Window&)> cut = [&](size_t place, const Window& window) {
+    const std::vector<Piece> pieces = ground.here(place, window);
+    if (!has_labels(held, pieces)) return;
     throw_if_interrupted();
-    const Window around = with_margin(window, gap_);
-    if (!has_labels(training_, ground_.here(place, around)) && !has_labels(training_, ground_.elsewhere(place, around)))
+    const Window around = with_margin(window, gap);
+    if (!has_labels(training, ground.here(place, around)) && !has_labels(training, ground.elsewhere(place, around)))
       return;
-    if (std::max(window.rows, window.columns) <= std::max<int64_t>(gap_ / 4, 1)) {
-      for (const Piece& piece : pieces) held_.scenes[piece.scene].coverage.move_to(dropped_[piece.scene], window);
+    if (std::max(window.rows, window.columns) <= side) {
+      for (const Piece& piece : pieces) held.scenes[piece.scene].coverage.move_to(dropped[piece.scene], window);
       return;
     }
-    for (const Window& quarter :
-         cut_into_windows(window, {ceil_div(window.rows, int64_t{2}), ceil_div(window.columns, int64_t{2})}))
+    for (const Window& quarter : cut_into_windows(window, {(window.rows + 1) / 2, (window.columns + 1) / 2}))
       cut(place, quarter);
+  };
+  for (size_t place = 0; place < ground.places(); ++place) {
+    for (const Window& window : labelled_squares(held, ground, place, 256)) cut(place, window);
   }
-
-  const Dataset& training_;
-  Dataset& held_;
-  int64_t gap_;
-  Ground ground_;
-  std::vector<Coverage> dropped_;
-};
+  held.class_pixels = count_classes(held, all);
+}
 
 }  // namespace
 
@@ -187,27 +165,25 @@ int64_t side_of_plots(const Dataset& training, double share) {
   return std::min(choose_plots(training, share).second, typical_scene);
 }
 
-Dataset hold_out(Dataset& training, const Split& split) {
+HeldOut hold_out(Dataset& training, const Split& split) {
   DELTA_ASSERT(split.share >= 0 && split.share < 1);
   Dataset rest = training;
-  Dataset held{.classes = training.classes, .inputs = training.inputs, .task = training.task};
-  held.class_pixels.resize(training.class_pixels.size());
-  for (const LabelledScene& scene : training.scenes) {
-    held.scenes.push_back(
-        {scene.image, scene.labels, scene.size, Coverage(scene.size), scene.content, scene.is_sampled});
-  }
+  Dataset held = training;
+  std::ranges::fill(held.class_pixels, 0);
+  for (LabelledScene& scene : held.scenes) scene.coverage = Coverage(scene.size);
 
-  if (!hold_out_features(rest, held, split)) {
+  std::string note;
+  if (!hold_out_features(rest, held, split, note)) {
     hold_out_plots(rest, held, split);
-    reunite_features(rest, held, split);
+    note = reunite_features(rest, held);
   }
-  if (split.gap > 0) GapCutter(rest, held, split.gap).cut();
+  if (split.gap > 0) cut_gap(rest, held, split.gap);
 
   const auto unlabelled = [](const LabelledScene& scene) { return !scene.coverage.any(whole(scene.size)); };
   if (!std::ranges::all_of(held.scenes, unlabelled)) training = std::move(rest);
   std::erase_if(training.scenes, unlabelled);
   std::erase_if(held.scenes, unlabelled);
-  return held;
+  return {std::move(held), std::move(note)};
 }
 
 }  // namespace delta::ml

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include "ml/data/dataset.h"
 
@@ -15,7 +16,11 @@ struct Split {
   // With folds, the ground is dealt out among them, and that of `fold` (from 0) is held out.
   int64_t folds = 0;
   int64_t fold = 0;
-  bool is_rehearsal = false;  // nothing is said of it
+};
+
+struct HeldOut {
+  Dataset data;
+  std::string note;  // for the user, or empty
 };
 
 // About how large the squares or scenes are that hold_out() would take for this share.
@@ -24,6 +29,6 @@ int64_t side_of_plots(const Dataset& training, double share);
 // Takes ground out of `training` and returns it: whole scenes if there are many, else squares, in every scene that
 // shows them, or scattered features. Every class stays in training. The result has no scenes if there is too little to
 // split, and `training` is then as it was.
-Dataset hold_out(Dataset& training, const Split& split);
+HeldOut hold_out(Dataset& training, const Split& split);
 
 }  // namespace delta::ml

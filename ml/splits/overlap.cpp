@@ -3,22 +3,18 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/scenes/ground.h"
-#include "imagery/scenes/scene.h"
 
 namespace delta::ml {
 namespace {
 
 using imagery::GridMapping;
 using imagery::Window;
-
-constexpr imagery::Size kPiece{256, 256};
 
 // Chips are often given one made-up transform, but then no CRS.
 bool is_on_earth(const LabelledScene& scene) {
@@ -44,19 +40,16 @@ Overlap overlap_of(const LabelledScene& scene, const std::vector<const LabelledS
   std::vector<GridMapping> mappings;
   for (const LabelledScene* other : others)
     mappings.emplace_back(grid_of(other->image->info()), grid_of(scene.image->info()));
-  std::vector<int32_t> counted;
   std::vector<uint8_t> shared;
-  for (const Window& window : cut_into_windows(whole(scene.size), kPiece)) {
+  for (const Window& window : scene.coverage.windows(whole(scene.size), {256, 256})) {
     throw_if_interrupted();
-    if (!scene.coverage.any(window)) continue;
-    counted.assign(window.area(), 0);
-    scene.coverage.mask(window, counted);
+    const std::vector<uint8_t> counted = scene.coverage.marks(window);
     shared.assign(window.area(), 0);
     int64_t pixels = 0;
     for (size_t index = 0; index < others.size(); ++index) {
       mark_shared(mappings[index], *others[index], window, shared);
       pixels = 0;
-      for (size_t pixel = 0; pixel < shared.size(); ++pixel) pixels += counted[pixel] == 0 ? shared[pixel] : 0;
+      for (size_t pixel = 0; pixel < shared.size(); ++pixel) pixels += counted[pixel] & shared[pixel];
       if (pixels > 0 && overlap.other_image.empty()) overlap.other_image = others[index]->image->path();
     }
     overlap.pixels += pixels;

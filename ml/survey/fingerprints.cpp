@@ -7,9 +7,7 @@
 #include <set>
 #include <sstream>
 
-#include "base/fingerprint.h"
 #include "base/wording.h"
-#include "imagery/scenes/scene.h"
 
 namespace delta::ml {
 namespace {

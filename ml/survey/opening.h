@@ -1,4 +1,4 @@
-// Gives opened images their labels and their part of the area of interest, ready to be surveyed.
+// Finds and opens a set's images, and gives each its labels and its part of the area of interest.
 #pragma once
 
 #include <memory>
@@ -6,35 +6,34 @@
 #include <string>
 #include <vector>
 
-#include "imagery/labels/labels.h"
-#include "imagery/scenes/scene.h"
-#include "imagery/search/pairing.h"
+#include "imagery/rasters/raster_cache.h"
 #include "imagery/vectors/area.h"
-#include "ml/data/dataset.h"
+#include "ml/survey/survey.h"
 
 namespace delta::ml {
 
-struct Labelling {
-  struct Entry {
-    std::shared_ptr<const imagery::Scene> image;
-    std::shared_ptr<imagery::Labels> labels;  // null if the pairing has none
-    std::optional<imagery::AreaOnGrid> area;
-  };
-
-  // Without the images that lie outside the area, or are skipped for having no labels.
-  std::vector<Entry> scenes;
-  imagery::LabelEncoding encoding = imagery::LabelEncoding::index;
-  imagery::ClassTable declared;
-  imagery::LabelNames names;
-  TaskPtr task;
+struct OpenedScene {
+  std::shared_ptr<const imagery::Scene> image;
+  std::shared_ptr<imagery::Labels> labels;  // null if the task uses none
+  std::optional<imagery::AreaOnGrid> area;
 };
 
-Error no_usable_image();
+struct OpenedSet {
+  std::shared_ptr<imagery::RasterCache> cache;
+  InputDescription inputs;
+  // Without the images that lie outside the area, or are skipped for having no labels.
+  std::vector<OpenedScene> scenes;
+  LabelReading reading;
 
-// `images` are the pairing's, unset where they had a fault. The classes are `of_model` if that is given, and else the
-// settings'.
-Labelling label_images(std::vector<std::optional<imagery::Scene>> images, imagery::Pairing pairing,
-                       const DatasetSettings& settings, const imagery::ClassTable* of_model,
-                       const std::shared_ptr<imagery::RasterCache>& cache);
+  // Has the labels give the indices of these classes, or 0 for any value if there are none.
+  void look_up(const imagery::ClassTable& classes) const;
+};
+
+// Without a model's `inputs`, the images decide them, all but the statistics. `scored` is null for training data, and
+// else has the model's classes.
+OpenedSet open_set(const DatasetSettings& settings, const std::optional<InputDescription>& inputs,
+                   const imagery::ClassTable* scored, const std::string& purpose);
+
+Error no_usable_image();
 
 }  // namespace delta::ml

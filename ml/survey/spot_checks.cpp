@@ -5,9 +5,6 @@
 #include <tuple>
 
 #include "base/interrupt.h"
-#include "delta/tensor/random.h"
-#include "imagery/scenes/scene.h"
-#include "ml/splits/ground.h"
 
 namespace delta::ml {
 namespace {
@@ -24,7 +21,7 @@ std::vector<Piece> choose_windows(const Dataset& dataset) {
   int64_t seen = 0;
   for (size_t index = 0; index < dataset.scenes.size(); ++index) {
     const LabelledScene& scene = dataset.scenes[index];
-    for (const Window& window : scene.coverage.windows({kSide, kSide})) {
+    for (const Window& window : scene.coverage.windows(whole(scene.size), {kSide, kSide})) {
       if (++seen <= kMostWindows) {
         chosen.push_back({index, window});
       } else if (const int64_t place = random.below(seen); place < kMostWindows) {
@@ -37,54 +34,45 @@ std::vector<Piece> choose_windows(const Dataset& dataset) {
   return chosen;
 }
 
-class RunCounter {
- public:
-  explicit RunCounter(size_t classes) : runs_(classes) {}
-
-  // A run that the window cuts counts as the part inside.
-  void add_line(const int32_t* labels, int64_t length, int64_t step) {
-    for (int64_t first = 0, end = 0; first < length; first = end) {
-      const int32_t label = labels[first * step];
-      while (end < length && labels[end * step] == label) ++end;
-      if (label == imagery::kNoClass) continue;
-      runs_[label].push_back(static_cast<int16_t>(end - first));
-      if (end < length) ++(labels[end * step] == imagery::kNoClass ? open_ends_ : borders_);
-    }
-  }
-
-  ObjectSizes sizes() {
-    std::erase_if(runs_, [](const auto& lengths) { return lengths.empty(); });
-    ObjectSizes sizes{.typical = 1, .fine = 1, .thinnest = kSide, .shows_borders = borders_ >= open_ends_};
-    for (std::vector<int16_t>& lengths : runs_) {
-      std::ranges::sort(lengths);
-      const double share = 1 / static_cast<double>(runs_.size());
-      sizes.typical *= std::pow(lengths[lengths.size() / 2], share);
-      sizes.fine *= std::pow(lengths[lengths.size() / 4], share);
-      sizes.thinnest = std::min<double>(sizes.thinnest, lengths[lengths.size() / 2]);
-    }
-    return sizes;
-  }
-
- private:
-  std::vector<std::vector<int16_t>> runs_;  // by class
-  int64_t borders_ = 0;
-  int64_t open_ends_ = 0;
+struct Runs {
+  std::vector<std::vector<int16_t>> lengths;  // by class
+  int64_t borders = 0;
+  int64_t open_ends = 0;
 };
+
+// A run that the window cuts counts as the part inside.
+void add_line(const int32_t* labels, int64_t length, int64_t step, Runs& runs) {
+  for (int64_t first = 0, end = 0; first < length; first = end) {
+    const int32_t label = labels[first * step];
+    while (end < length && labels[end * step] == label) ++end;
+    if (label == imagery::kNoClass) continue;
+    runs.lengths[label].push_back(static_cast<int16_t>(end - first));
+    if (end < length) ++(labels[end * step] == imagery::kNoClass ? runs.open_ends : runs.borders);
+  }
+}
 
 }  // namespace
 
 ObjectSizes measure_object_sizes(const Dataset& dataset) {
-  RunCounter counter(dataset.classes.size());
+  Runs runs{std::vector<std::vector<int16_t>>(dataset.classes.size())};
   std::vector<int32_t> labels;
   for (const auto& [scene, window] : choose_windows(dataset)) {
     throw_if_interrupted();
     dataset.scenes[scene].read_truth(window, labels);
-    for (int64_t row = 0; row < window.rows; row += 2)
-      counter.add_line(&labels[row * window.columns], window.columns, 1);
+    for (int64_t row = 0; row < window.rows; row += 2) add_line(&labels[row * window.columns], window.columns, 1, runs);
     for (int64_t column = 0; column < window.columns; column += 2)
-      counter.add_line(&labels[column], window.rows, window.columns);
+      add_line(&labels[column], window.rows, window.columns, runs);
   }
-  return counter.sizes();
+  std::erase_if(runs.lengths, [](const auto& lengths) { return lengths.empty(); });
+  ObjectSizes sizes{.typical = 1, .fine = 1, .thinnest = kSide, .shows_borders = runs.borders >= runs.open_ends};
+  for (std::vector<int16_t>& lengths : runs.lengths) {
+    std::ranges::sort(lengths);
+    const double share = 1 / static_cast<double>(runs.lengths.size());
+    sizes.typical *= std::pow(lengths[lengths.size() / 2], share);
+    sizes.fine *= std::pow(lengths[lengths.size() / 4], share);
+    sizes.thinnest = std::min<double>(sizes.thinnest, lengths[lengths.size() / 2]);
+  }
+  return sizes;
 }
 
 std::vector<std::vector<float>> sample_band_values(const Dataset& dataset) {

@@ -9,12 +9,10 @@
 #include <string>
 #include <utility>
 
-#include "base/error.h"
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/rasters/band_identity.h"
-#include "imagery/rasters/band_matching.h"
 #include "imagery/scenes/value_samples.h"
 
 namespace delta::ml {
@@ -93,26 +91,23 @@ bool learn_identities(const RasterInfo& file, const std::vector<int>& found, std
   return has_learnt;
 }
 
-// Where the files that are taken in order have each name. They must not contradict each other.
-class BandPlaces {
- public:
-  void add(const RasterInfo& file, const std::vector<int>& bands) {
-    for (const int index : bands) {
-      const std::string& name = file.bands[index].name;
-      if (name.empty() || std::ranges::count(file.bands, name, &imagery::BandInfo::name) > 1) continue;
-      const std::string key = imagery::plain_band_name(name);
-      const auto& [place, path] = places_.try_emplace(key, index, file.path.string()).first->second;
-      if (place == index) continue;
-      throw Error(fmt::format("'{}' is band {} of '{}' but band {} of '{}', and their bands are taken in order, since "
-                              "not all images name them alike",
-                              name, place + 1, path, index + 1, file.path.string()),
-                  "give the bands of all images the same names, or the same order; gdal_translate -b can reorder them");
-    }
-  }
+// By a band's plain name: its index, and the first file that has it there.
+using BandPlaces = std::map<std::string, std::pair<int, std::string>>;
 
- private:
-  std::map<std::string, std::pair<int, std::string>> places_;
-};
+// Files whose bands are taken in order must not have one name in different places.
+void check_band_places(const RasterInfo& file, const std::vector<int>& bands, BandPlaces& places) {
+  for (const int index : bands) {
+    const std::string& name = file.bands[index].name;
+    if (name.empty() || std::ranges::count(file.bands, name, &imagery::BandInfo::name) > 1) continue;
+    const auto& [place, path] =
+        places.try_emplace(imagery::plain_band_name(name), index, file.path.string()).first->second;
+    if (place == index) continue;
+    throw Error(fmt::format("'{}' is band {} of '{}' but band {} of '{}', and their bands are taken in order, since "
+                            "not all images name them alike",
+                            name, place + 1, path, index + 1, file.path.string()),
+                "give the bands of all images the same names, or the same order; gdal_translate -b can reorder them");
+  }
+}
 
 // Files that are stored differently may yet be in the same units, so the values of one of each kind are looked at.
 class MixedUnits {
@@ -154,54 +149,63 @@ class MixedUnits {
   std::set<std::string> checked_;
 };
 
-}  // namespace
-
-std::vector<std::optional<Scene>> open_training_images(const std::vector<imagery::FoundFile>& found,
-                                                       const imagery::ImageSettings& settings,
-                                                       const std::shared_ptr<RasterCache>& cache,
-                                                       InputDescription& inputs, const OnFault& on_fault) {
-  std::vector<RasterInfo> files;
-  std::vector<size_t> places;  // among those found
-  for (size_t place = 0; place < found.size(); ++place) {
-    throw_if_interrupted();
-    if (!survives(on_fault, [&] { files.push_back(found[place].read_info()); })) continue;
-    if (inputs.raw_values) forget_declared_units(files.back());
-    places.push_back(place);
-  }
-  std::vector<std::optional<Scene>> scenes(found.size());
-  if (files.empty()) return scenes;
+// Gives the file whose bands the others are matched to.
+RasterInfo choose_inputs(const std::vector<RasterInfo>& files, const imagery::ImageSettings& settings, OpenedSet& set) {
+  InputDescription& inputs = set.inputs;
   inputs.validity = settings.validity;
-  const Alpha alpha = inputs.validity.alpha = decide_alpha(settings.validity.alpha, files, cache);
+  const Alpha alpha = inputs.validity.alpha = decide_alpha(settings.validity.alpha, files, set.cache);
   const auto named = std::ranges::find_if(files, has_band_names);
-  const RasterInfo first = named != files.end() ? *named : files[0];
+  const RasterInfo& first = named != files.end() ? *named : files[0];
   inputs.file_bands = count_data_bands(first, alpha);
   inputs.bands = name_bands(files, first, choose_bands(first, settings.bands, alpha, settings.bands_exclude));
   inputs.reading = settings.reading;
   keep_sources(settings, inputs);
   inputs.indices = settings.indices;
-  for (size_t index = 0; index < inputs.indices.size(); ++index) {
-    inputs.bands.push_back(
-        {.number = static_cast<int>(first.bands.size() + index + 1), .name = inputs.indices[index].name});
+  int number = static_cast<int>(first.bands.size());
+  for (const imagery::BandIndex& index : inputs.indices)
+    inputs.bands.push_back({.number = ++number, .name = index.name});
+  return first;
+}
+
+}  // namespace
+
+void open_training_images(const std::vector<imagery::FoundFile>& found, const DatasetSettings& settings,
+                          OpenedSet& set) {
+  if (!settings.preprocessing) throw no_default_scale();
+  InputDescription& inputs = set.inputs;
+  inputs = {.steps = settings.preprocessing->steps,
+            .standardised = settings.preprocessing->standardised,
+            .fill = settings.for_foreign_weights ? Fill::nodata : Fill::mean,
+            .raw_values = settings.for_foreign_weights};
+  std::vector<RasterInfo> files;
+  std::vector<size_t> places;  // among those found
+  for (size_t place = 0; place < found.size(); ++place) {
+    throw_if_interrupted();
+    if (!survives(settings.on_fault, [&] { files.push_back(found[place].read_info()); })) continue;
+    if (inputs.raw_values) forget_declared_units(files.back());
+    places.push_back(place);
   }
+  set.scenes.resize(found.size());
+  if (files.empty()) return;
+  const RasterInfo first = choose_inputs(files, settings.images, set);
 
   BandPlaces in_order;
   MixedUnits units;
   imagery::WantedBands wanted = wanted_bands(inputs);
   const auto open = [&](RasterInfo& file) {
-    std::vector<int> bands = match_bands(file, wanted, alpha, fmt::format("'{}'", first.path.string()));
+    std::vector<int> bands = match_bands(file, wanted, inputs.validity.alpha, fmt::format("'{}'", first.path.string()));
     const bool is_named =
         std::ranges::any_of(inputs.read_bands(), [&](const InputBand& band) { return has_name_of(file, band); });
-    if (!is_named && !imagery::is_identified(file.bands[bands[0]])) in_order.add(file, bands);
+    if (!is_named && !imagery::is_identified(file.bands[bands[0]])) check_band_places(file, bands, in_order);
     if (learn_identities(file, bands, inputs.bands)) wanted = wanted_bands(inputs);
     for (size_t index = 0; index < bands.size(); ++index) {
       check_units(file, bands[index], inputs.bands[index].units, fmt::format("'{}' holds", first.path.string()));
     }
-    if (settings.reading.units.empty()) units.add(file, bands[0]);
-    return scene_with_indices(std::move(file), std::move(bands), inputs, inputs.validity, cache);
+    if (settings.images.reading.units.empty()) units.add(file, bands[0]);
+    return scene_with_indices(std::move(file), std::move(bands), inputs, inputs.validity, set.cache);
   };
   for (size_t index = 0; index < files.size(); ++index)
-    survives(on_fault, [&] { scenes[places[index]] = open(files[index]); });
-  return scenes;
+    survives(settings.on_fault, [&] { set.scenes[places[index]].image = std::make_shared<Scene>(open(files[index])); });
 }
 
 }  // namespace delta::ml

@@ -2,7 +2,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <map>
 
 #include "base/wording.h"
 #include "ml/losses/targets.h"
@@ -28,6 +30,63 @@ T field(const Value& map, std::string_view key, const config::Type<T>& type) {
   }
   throw Error(fmt::format("its description lacks '{}' as {}", key, type.description.words));
 }
+
+// Sums the labels' values, and finds fill that was not declared as nodata.
+class ValueCensus final : public Census {
+ public:
+  ValueCensus(std::string name, bool looks_for_fill) : name_(std::move(name)), looks_for_fill_(looks_for_fill) {}
+
+  void add(const imagery::Labels& labels, std::span<imagery::LabelCode> codes, std::span<uint8_t> counted,
+           int64_t) override {
+    for (size_t pixel = 0; pixel < codes.size(); ++pixel) {
+      if (counted[pixel] == 0 || codes[pixel] == imagery::kNoCode) {
+        counted[pixel] = 0;
+        codes[pixel] = imagery::kNoCode;
+        continue;
+      }
+      const float value = imagery::value_of_code(codes[pixel]);
+      tally_.add(value);
+      if (looks_for_fill_ && std::ranges::binary_search(kUsualFills, value)) {
+        fills_.try_emplace(value, labels.path());
+      } else {
+        low_ = std::min<double>(low_, value);
+        high_ = std::max<double>(high_, value);
+      }
+    }
+  }
+
+  LabelFindings finish() override {
+    for (const auto& [fill, path] : fills_) {
+      if (low_ > high_ || (fill >= 2 * low_ - high_ && fill <= 2 * high_ - low_)) continue;
+      throw Error(fmt::format("the labels '{}' hold {:g}, which looks like fill but is not declared as nodata: the "
+                              "other values run from {:g} to {:g}",
+                              path.string(), fill, low_, high_),
+                  fmt::format("list it in labels.ignore, as in --set dataset.labels.ignore={:g}; if it is real, set "
+                              "labels.nodata_value: none",
+                              fill));
+    }
+    return {.task = quantity_task(tally_.units(name_)), .class_pixels = {tally_.count()}};
+  }
+
+  void check_learnable(const LabelFindings& found) const override {
+    const Units& units = *found.task->units();
+    if (units.minimum < units.maximum) return;
+    throw Error(fmt::format("the labels are {:g} in every labelled pixel, so there is nothing to learn", units.mean),
+                "check the labels' nodata value (labels.nodata_value), or their field (labels.field)");
+  }
+
+ private:
+  static constexpr std::array<float, 10> kUsualFills = {-999'999, -99'999, -32'768, -32'767, -9999,
+                                                        -999,     255,     9999,    32'767,  65'535};
+
+  std::string name_;
+  bool looks_for_fill_;
+  UnitsTally tally_;
+  std::map<float, std::filesystem::path> fills_;  // each with the first file that holds it
+  // Of the other values.
+  double low_ = HUGE_VAL;
+  double high_ = -HUGE_VAL;
+};
 
 class Quantity final : public Task {
  public:
@@ -76,6 +135,11 @@ class Quantity final : public Task {
     kept.minimum = std::min(kept.minimum, units_.minimum);
     kept.maximum = std::max(kept.maximum, units_.maximum);
     return quantity_task(std::move(kept));
+  }
+
+  std::unique_ptr<Census> census(const LabelReading& reading) const override {
+    const bool has_nodata = reading.settings.nodata_value.source != imagery::NodataValue::Source::none;
+    return std::make_unique<ValueCensus>(units_.name, has_nodata);
   }
 
   void read_targets(const imagery::Labels& labels, const imagery::Window& window,

@@ -25,6 +25,7 @@ class Reconstruction final : public Task {
               .noun = "an autoencoder",
               .option = &option::kAutoencoder,
               .uses_labels = false,
+              .plain_network = "autoencoder",
               .misfit = "its network's outputs are not its bands"}) {}
 
   TaskPtr chosen(const config::Config& config, const EarlierModel* earlier) const override {
@@ -75,6 +76,7 @@ class Reconstruction final : public Task {
   }
 
   std::string subject() const override { return "a reconstruction of its preprocessed input"; }
+  std::string aim(int64_t) const override { return "to reconstruct its input"; }
 
   void require_classes(std::string_view flag) const override {
     throw Error(fmt::format("{} needs classes, and this model is an autoencoder", flag),

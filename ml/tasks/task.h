@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,6 +40,36 @@ struct Candidate {
   bool is_resumed;  // the network is a model's, so the user cannot edit it
 };
 
+// How the labels of one set of images are read.
+struct LabelReading {
+  imagery::LabelSettings settings;
+  imagery::LabelEncoding encoding = imagery::LabelEncoding::index;
+  imagery::ClassTable declared;
+  imagery::LabelNames names;
+  bool may_be_measures = false;  // they are rasters, and the config declares no classes
+};
+
+struct LabelFindings {
+  TaskPtr task;
+  imagery::ClassTable classes;
+  std::vector<int64_t> class_pixels;
+  bool counted_too_many = false;  // some pixels that add() left as counted have turned out to be unlabelled
+};
+
+// Learns what a set's labels hold, as the survey passes over them. Each step throws if it finds a mistake.
+class Census {
+ public:
+  virtual ~Census() = default;
+  // Counts the codes of the pixels that are set in `counted`, and clears those that turn out to be unlabelled. The
+  // codes of pixels that do not count become kNoCode, so that a fingerprint does not depend on them.
+  virtual void add(const imagery::Labels& labels, std::span<imagery::LabelCode> codes, std::span<uint8_t> counted,
+                   int64_t columns) = 0;
+  virtual void end_scene(const imagery::Labels&) {}
+  virtual LabelFindings finish() = 0;
+  // Refuses training labels from which nothing can be learnt.
+  virtual void check_learnable(const LabelFindings& found) const = 0;
+};
+
 struct ScoreName {
   std::string name;  // among figures
   std::string title;
@@ -51,9 +82,10 @@ struct TaskTraits {
   const config::AnyOption* option;  // the key that chooses it
   // Each pixel has a class. Otherwise it has target values, and its label is 0, or kNoClass if it does not count.
   bool has_classes = false;
-  bool uses_labels = true;        // otherwise the targets are the preprocessed image
-  std::vector<ScoreName> scores;  // that every validation gives
-  std::string misfit;             // what is wrong with a model file whose network has other outputs
+  bool uses_labels = true;             // otherwise the targets are the preprocessed image
+  std::vector<ScoreName> scores;       // that every validation gives
+  std::string plain_network = "unet";  // when the config names none, and nothing is planned
+  std::string misfit;                  // what is wrong with a model file whose network has other outputs
 };
 
 // It never changes: what is learnt of the data gives a new one.
@@ -64,7 +96,7 @@ class Task : public TaskTraits, public std::enable_shared_from_this<Task> {
 
   // Null unless the config, or the model that it starts from, asks for this kind of task. Throws if they disagree.
   virtual TaskPtr chosen(const config::Config& config, const EarlierModel* earlier) const = 0;
-  // The value of `option` that asks for this task, if a model can bring it without the config.
+  // The value of `option` that asks for this task, where a model can bring it; else null.
   virtual config::Value option_value() const { return {}; }
   // What a model file keeps under the task's name, or null; and the task that a file's `output` describes.
   virtual config::Value stored() const { return {}; }
@@ -72,6 +104,8 @@ class Task : public TaskTraits, public std::enable_shared_from_this<Task> {
   // This one, for a run that starts from the weights of a model of `earlier`.
   virtual TaskPtr continuing(const Task& /*earlier*/) const { return shared_from_this(); }
 
+  // Null for a task that uses no labels.
+  virtual std::unique_ptr<Census> census(const LabelReading&) const { return nullptr; }
   // For a task that has labels but no classes: the window's targets in their units, and NaN where there is none.
   virtual void read_targets(const imagery::Labels&, const imagery::Window&, std::vector<float>&) const {}
   // Null unless the network gives standardised values, which maps and scores show in these units.
@@ -96,6 +130,8 @@ class Task : public TaskTraits, public std::enable_shared_from_this<Task> {
   // Both complete "the model gives ...", the second at length. Tasks whose outputs mean the same have one subject.
   virtual std::string subject() const { return noun; }
   virtual std::string description() const { return subject(); }
+  // Completes "the network was trained ...".
+  virtual std::string aim(int64_t /*classes*/) const { return "to map " + subject(); }
   // Throws unless the model's map has the classes that `flag` needs.
   virtual void require_classes(std::string_view /*flag*/) const {}
 };

@@ -31,6 +31,21 @@ config::Value fields_of(const Units& units) {
                              {"maximum", units.maximum}});
 }
 
+void UnitsTally::add(double value) {
+  if (count_++ == 0) origin_ = value;
+  sum_ += value - origin_;
+  sum_of_squares_ += (value - origin_) * (value - origin_);
+  low_ = std::min(low_, value);
+  high_ = std::max(high_, value);
+}
+
+Units UnitsTally::units(std::string name) const {
+  const double count = std::max(static_cast<double>(count_), 1.0);
+  const double mean = sum_ / count;
+  return {std::move(name), origin_ + mean, std::sqrt(std::max(sum_of_squares_ / count - mean * mean, 0.0)), low_,
+          high_};
+}
+
 ColorRamp::ColorRamp(const Units& units)
     : low(std::max(units.minimum, units.mean - kDeviationsShown * units.deviation)),
       high(std::min(units.maximum, units.mean + kDeviationsShown * units.deviation)) {}

@@ -1,4 +1,4 @@
-// The metrics that train.metrics can name: Keras's, NASA DELTA's and every loss.
+// The metrics that train.metrics can name, among which is every loss.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -164,7 +164,7 @@ Metric area_under_curve(const Request& request) {
   return {.cells = 2 * bins, .count = count, .finish = finish};
 }
 
-// NASA DELTA's: one class against all others.
+// One class against all others.
 template <double (*kFinish)(const Tally&)>
 Metric of_one_class(const Request& request) {
   const auto label = static_cast<int64_t>(class_named(request.arguments.get(kLabel), request.classes));
@@ -188,7 +188,19 @@ Metric of_one_class(const Request& request) {
   return {.cells = 4, .count = count, .finish = kFinish};
 }
 
-Metric unweighted(const Request& request, const Loss& loss) {
+struct MetricKind {
+  std::string name;
+  config::Schema arguments;
+  Metric (*make)(const Request&) = nullptr;  // null for the mean of a loss
+  // The loss, if it has another name than the metric, and what becomes of its mean.
+  const char* loss = nullptr;
+  double (*of_mean)(double) = nullptr;
+  bool higher_is_better = false;
+};
+
+// It is taken without class weights, and in the units of the labels.
+Metric mean_of_loss(const Request& request, const MetricKind& kind, const config::Value& written) {
+  const Loss loss = read_loss(kind.loss != nullptr ? kind.loss : written);
   Objective objective = request.objective;
   std::ranges::fill(objective.class_weights, 1);
   objective.task->check_metric(loss, request.component);
@@ -196,30 +208,12 @@ Metric unweighted(const Request& request, const Loss& loss) {
   if (!loss.mapping.is_null()) objective.rows = target_rows(loss, request.classes, request.outputs).value();
   Metric metric = metric_of_loss({}, loss, objective);
   metric.in_units = true;
+  metric.note = mapping_note(loss, request.classes).value_or("");
+  metric.higher_is_better = kind.higher_is_better;
+  if (kind.of_mean != nullptr)
+    metric.finish = [mean = metric.finish, of_mean = kind.of_mean](const Tally& tally) { return of_mean(mean(tally)); };
   return metric;
 }
-
-Metric root_mean_squared_error(const Request& request) {
-  Metric metric = unweighted(request, read_loss("mean_squared_error"));
-  metric.finish = [mean = metric.finish](const Tally& tally) { return std::sqrt(mean(tally)); };
-  return metric;
-}
-
-Metric log_cosh_error(const Request& request) { return unweighted(request, read_loss("log_cosh")); }
-
-// The loss of this name is its negative.
-Metric cosine_similarity(const Request& request) {
-  Metric metric = unweighted(request, read_loss("cosine_similarity"));
-  metric.higher_is_better = true;
-  metric.finish = [mean = metric.finish](const Tally& tally) { return -mean(tally); };
-  return metric;
-}
-
-struct MetricKind {
-  std::string name;
-  config::Schema arguments;
-  Metric (*make)(const Request&);  // null for a loss
-};
 
 std::vector<MetricKind> make_kinds() {
   std::vector<MetricKind> kinds;
@@ -248,12 +242,14 @@ std::vector<MetricKind> make_kinds() {
   add_kind({"SparseRecall"}, {&kLabel, &kClassId, &kBinary}, of_one_class<recall>);
   add_kind({"SparsePrecision"}, {&kLabel, &kClassId, &kBinary}, of_one_class<precision>);
   add_kind({"SparseBinaryAccuracy"}, {&kLabel, &kClassId, &kBinary}, of_one_class<share_right>);
-  add_kind({"root_mean_squared_error", "RootMeanSquaredError", "rmse"}, {}, root_mean_squared_error);
-  add_kind({"LogCoshError"}, {}, log_cosh_error);
-  add_kind({"cosine_similarity", "CosineSimilarity"}, {}, cosine_similarity);
+  for (const char* name : {"root_mean_squared_error", "RootMeanSquaredError", "rmse"})
+    kinds.push_back({name, {&kName}, nullptr, "mean_squared_error", [](double mean) { return std::sqrt(mean); }});
+  kinds.push_back({"LogCoshError", {&kName}, nullptr, "log_cosh"});
+  // The loss of this name is the metric's negative.
+  for (const char* name : {"cosine_similarity", "CosineSimilarity"})
+    kinds.push_back({name, {&kName}, nullptr, "cosine_similarity", [](double mean) { return -mean; }, true});
   for (const config::NamedSchema& loss : loss_schemas()) {
-    if (std::ranges::count(kinds, loss.name, &MetricKind::name) == 0)
-      kinds.push_back({loss.name, loss.arguments, nullptr});
+    if (std::ranges::count(kinds, loss.name, &MetricKind::name) == 0) kinds.push_back({loss.name, loss.arguments});
   }
   return kinds;
 }
@@ -274,14 +270,11 @@ std::string in_snake_case(const std::string& name) {
   return lower_case(words);
 }
 
-std::vector<config::Value> items_of(const config::Value& value) {
-  return value.is_list() || value.is_null() ? value.items() : std::vector<config::Value>{value};
-}
-
 }  // namespace
 
 void check_metrics(const config::Value& value) {
-  for (const config::Value& item : items_of(value)) {
+  if (value.is_null()) return;
+  for (const config::Value& item : config::one_or_many(value)) {
     const config::Component component = config::read_component(item, "metric");
     config::read_arguments(component, config::look_up(component, metric_kinds(), "metric").arguments);
   }
@@ -290,19 +283,19 @@ void check_metrics(const config::Value& value) {
 Metrics read_metrics(const config::Value& value, const imagery::ClassTable& classes, const Objective& objective,
                      int64_t outputs) {
   Metrics metrics;
+  if (value.is_null()) return metrics;
   std::set<std::string> taken = {"epoch", "step", "seconds", "learning_rate", "loss"};
-  for (const config::Value& item : items_of(value)) {
+  for (const config::Value& item : config::one_or_many(value)) {
     const config::Component component = config::read_component(item, "metric");
     const MetricKind& kind = config::look_up(component, metric_kinds(), "metric");
     const Request request{component, config::read_arguments(component, kind.arguments), classes, objective, outputs};
-    if (objective.has_target_image() && kind.make != nullptr && kind.make != root_mean_squared_error &&
-        kind.make != log_cosh_error && kind.make != cosine_similarity) {
+    if (objective.has_target_image() && kind.make != nullptr) {
       throw component.location.error(
           fmt::format("the metric {} needs classes, and {} has none", kind.name, objective.task->noun),
           "use mean_absolute_error, for example (train.metrics)");
     }
     Metric& metric =
-        metrics.emplace_back(kind.make != nullptr ? kind.make(request) : unweighted(request, read_loss(item)));
+        metrics.emplace_back(kind.make != nullptr ? kind.make(request) : mean_of_loss(request, kind, item));
 
     const config::Value* given = component.arguments.find(kName.key);
     const bool is_named = given != nullptr && !given->is_null();

@@ -4,8 +4,7 @@
 
 #include "delta/graph/ops/formula.h"
 #include "delta/graph/ops/sources.h"
-#include "delta/vm/tape_machine.h"
-#include "ml/losses/boundary_distances.h"
+#include "ml/losses/targets.h"
 
 namespace delta::ml {
 namespace {

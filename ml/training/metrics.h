@@ -7,14 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "imagery/rasters/classes.h"
-#include "ml/losses/loss.h"
-#include "ml/metrics/figure_table.h"
+#include "delta/vm/tape_machine.h"
 #include "ml/tasks/task.h"
-
-namespace delta {
-class TapeMachine;
-}
 
 namespace delta::ml {
 
@@ -53,6 +47,7 @@ struct Metric {
   std::optional<Loss> loss;
   Objective objective;    // of that loss
   bool in_units = false;  // those of the objective's task, if it has any
+  std::string note;       // for the user, or empty
 };
 
 using Metrics = std::vector<Metric>;

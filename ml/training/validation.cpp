@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/log.h"
 #include "base/rounding.h"
 #include "base/shared_work.h"
 #include "delta/backends/cpu/cpu_backend.h"
@@ -103,10 +104,10 @@ Validation validate(Engine& engine, const Model& model, const TrainingPlan& plan
   if (temperatures) temperatures->add_up(share);
   if (temperatures) result.calibration = temperatures->result();
   scorer.report_to(result.figures, "val_");
-  // A metric of classes that the user has named like a score takes its place.
-  for (const auto& [name, figure] : recipe.objective.task->figures(evaluation)) {
-    if (recipe.objective.has_target_image() || !result.figures.contains("val_" + name))
-      result.figures["val_" + name] = figure;
+  const Task& task = *recipe.objective.task;
+  for (const auto& [name, figure] : task.figures(evaluation)) {
+    // A metric of the same name, such as accuracy by mapped targets, stands; one of errors would differ by rounding.
+    if (!task.has_classes || !result.figures.contains("val_" + name)) result.figures["val_" + name] = figure;
   }
   return result;
 }
@@ -116,6 +117,9 @@ std::function<MetricTally()> metric_tallies(const config::Value& value, const Mo
                             .rows = model.output.targets,
                             .takes_logits = model.output.logits};
   const Metrics metrics = read_metrics(value, model.classes, objective, model.shape().output_channels);
+  for (const Metric& metric : metrics) {
+    if (!metric.note.empty()) log::note(metric.note);
+  }
   return [=] {
     const auto scorer = std::make_shared<PieceScorer>(objective, metrics);
     return MetricTally{[=](const ScoredPiece& piece) { scorer->add(piece); },

@@ -32,9 +32,8 @@ constexpr const char* kStartAnother = "start another run from its weights, with 
 
 // The weights were made for these.
 constexpr std::array kFixedKeys = {
-    "dataset.images.bands",         "dataset.images.nodata_value", "dataset.images.nodata_rule",
-    "dataset.images.alpha",         "dataset.images.preprocess",   "train.autoencoder",
-    "dataset.images.bands_exclude", "dataset.images.indices",      "dataset.quantity"};
+    "dataset.images.bands",      "dataset.images.nodata_value",  "dataset.images.nodata_rule", "dataset.images.alpha",
+    "dataset.images.preprocess", "dataset.images.bands_exclude", "dataset.images.indices"};
 
 bool describes_network(const std::string& key) {
   return key.starts_with("train.network.") || key == option::kTemplates.key;
@@ -128,7 +127,10 @@ void RunChanges::change(const Schema::Entry& entry, const Value& before, const V
   const std::string line = fmt::format("{}: {}", entry.key, describe_difference(before, now));
   // A nodata value that was taken from the files may be given later, since reading them can ask for one.
   const bool settles_nodata = entry.key == "dataset.images.nodata_value" && before.text() == "file";
-  if (std::ranges::count(kFixedKeys, entry.key) > 0 && !settles_nodata) {
+  // Classes may be renamed or weighted anew, so they are compared elsewhere.
+  const bool chooses_task = std::ranges::any_of(
+      all_tasks(), [&](const TaskPtr& task) { return task->option == entry.option && !task->has_classes; });
+  if ((chooses_task || std::ranges::count(kFixedKeys, entry.key) > 0) && !settles_nodata) {
     throw Error("a run cannot go on with other inputs or outputs, but this has changed: " + line,
                 fmt::format("change it back, or {}", kStartAnother));
   }
@@ -195,7 +197,7 @@ void RunChanges::compare_networks(const Config& given, const Model& model, bool 
 void RunChanges::check_classes(const Model& model) const {
   const auto declared = config_.find(option::kClasses);
   using imagery::MapClass;
-  if (!declared || model.classes.empty() ||
+  if (!declared || !model.has_classes() ||
       std::ranges::equal(imagery::make_class_table(*declared), model.classes, {}, &MapClass::value, &MapClass::value)) {
     return;
   }

@@ -145,6 +145,11 @@ RunRecord made_safe(RunRecord record) {
 
 std::string to_string(RunStatus status) { return kStatusWords.at(static_cast<size_t>(status)); }
 
+TaskPtr RunRecord::task() const {
+  if (!classes.empty()) return classes_task();
+  return quantity.empty() ? reconstruction_task() : quantity_task({quantity});
+}
+
 std::string time_now() {
   const auto microseconds = std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
   return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:06}Z", fmt::gmtime(static_cast<std::time_t>(microseconds / 1'000'000)),

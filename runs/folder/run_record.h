@@ -8,7 +8,7 @@
 
 #include "config/fields.h"
 #include "imagery/rasters/classes.h"
-#include "ml/metrics/figure_table.h"
+#include "ml/tasks/task.h"
 
 namespace delta::ml {
 
@@ -68,6 +68,9 @@ struct RunRecord {
   std::vector<std::string> copies;
   // Likewise of the latest files that its callbacks have written.
   std::vector<std::string> callback_files;
+
+  // As `classes` and `quantity` tell it, without what only the model knows.
+  TaskPtr task() const;
 };
 
 std::string time_now();

@@ -85,7 +85,7 @@ Html data_table(const RunRecord& record) {
                  format_count(data.pixels), data.fingerprint);
   }
   return html("<table><thead><tr><th>Data<th>Scenes<th>{}<th>Fingerprint<tbody>\n{}</table>",
-              record.classes.empty() && record.quantity.empty() ? "Valid pixels" : "Labelled pixels", rows);
+              !record.task()->uses_labels ? "Valid pixels" : "Labelled pixels", rows);
 }
 
 // The first, the latest, and all that changed something.

@@ -256,7 +256,7 @@ SamplePictures draw_samples(const Engine& engine, const Model& model, const Data
   SamplePictures pictures{.step = step,
                           .purpose = std::move(purpose),
                           .bands = name_bands(model.inputs, bands),
-                          .largest_error = model.classes.empty() ? largest_error(samples) : 0};
+                          .largest_error = !model.has_classes() ? largest_error(samples) : 0};
   if (model.output.task->units() != nullptr) pictures.ramp.emplace(*model.output.task->units());
   for (const Sample& sample : samples) {
     const imagery::Size size = sample.tile.piece.size();

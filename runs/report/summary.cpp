@@ -32,10 +32,10 @@ Html cards(const StoredRun& run, const Headline& headline) {
   if (headline.scoring != nullptr) {
     const std::string source = fmt::format("on the {} data", headline.purpose);
     const Scores scores = compute_scores(headline.scoring->confusion);
-    if (!record.classes.empty()) {
+    if (record.task()->has_classes) {
       all += card("Accuracy", format_percent(scores.accuracy), source);
       all += card("Mean IoU", format_score(scores.mean_iou), source);
-    } else if (!record.quantity.empty()) {
+    } else if (record.task()->uses_labels) {
       for (const auto& [name, figure] : figures_of(*headline.scoring)) {
         if (name == "RMSE" || name == "R²") all += card(name, figure, source);
       }
@@ -85,15 +85,13 @@ Html status_notice(const StoredRun& run) {
 }
 
 Html task_sentence(const RunRecord& record) {
-  const std::string task = !record.quantity.empty() ? fmt::format("to map the quantity '{}'", record.quantity)
-                           : record.classes.empty()
-                               ? "to reconstruct its input"
-                               : fmt::format("to map {}", count_of(std::ssize(record.classes), "class", "classes"));
+  const std::string task = record.task()->aim(std::ssize(record.classes));
   const auto data = std::ranges::find(record.data, "training", &DataSummary::purpose);
   const std::string source =
       data == record.data.end()
           ? ""
-          : fmt::format(", on {} in {}", count_of(data->pixels, record.classes.empty() ? "pixel" : "labelled pixel"),
+          : fmt::format(", on {} in {}",
+                        count_of(data->pixels, !record.task()->has_classes ? "pixel" : "labelled pixel"),
                         count_of(data->scenes, "scene"));
   return html("The network {} trained {}{}. ", record.status == RunStatus::running ? "is being" : "was", task, source);
 }
@@ -126,7 +124,7 @@ Html result_sentences(const RunRecord& record, const Headline& headline) {
                                     : "There is no validation or test data, so nothing here says how well it does on "
                                       "other ground.");
   }
-  if (record.classes.empty()) return {};
+  if (!record.task()->has_classes) return {};
   const Scores scores = compute_scores(headline.scoring->confusion);
   return html("It gives the right class to {} of the pixels in the {} data. {}", format_percent(scores.accuracy),
               headline.purpose, class_sentences(scores, record.classes));

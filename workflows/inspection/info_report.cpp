@@ -94,7 +94,7 @@ void add_column(const ScoreColumn& column, const std::vector<StoredRun>& runs, T
   for (size_t index = 0; index < runs.size(); ++index) {
     // Losses of different kinds cannot be compared, so they are only for runs that have no better score.
     const RunRecord& record = runs[index].record;
-    if (column.figure == std::string_view("loss") && !(record.classes.empty() && record.quantity.empty())) continue;
+    if (column.figure == std::string_view("loss") && record.task()->uses_labels) continue;
     const std::optional<Scoring>& scoring = record.*column.scoring;
     for (const auto& [name, text] : scoring ? figures_of(*scoring) : NamedTexts()) {
       if (name == column.figure) cells[index] = text;

@@ -100,7 +100,7 @@ std::string report_text(const StoredRun& run) {
 
   std::string text = printable(run.folder.string()) + ": a run\n" + lay_out_facts(facts);
   const std::optional<Scoring>& scoring = record.test ? record.test : record.validation;
-  if (!scoring || record.classes.empty()) return text;
+  if (!scoring || !record.task()->has_classes) return text;
   return text + fmt::format("\nOn the {} data:\n", record.test ? "test" : "validation") +
          score_table(scoring->confusion, record.classes);
 }

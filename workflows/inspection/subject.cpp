@@ -114,8 +114,8 @@ Subject open_subject(Config config, Engine& engine, Target target) {
     log::note(fmt::format("There is no training data, so bands and their statistics come from the {} section",
                           name_of(target)));
     return plan_without_training(config, [&](const Config& planned, const Plan& plan) {
-      const auto settings_of = target == Target::evaluate ? unlabelled_dataset_settings : training_settings_of;
-      Dataset data = survey_first_set(settings_of(planned, sections));
+      const TaskPtr task = target == Target::evaluate ? reconstruction_task() : choose_task(planned);
+      Dataset data = survey_training_data(dataset_settings(planned, sections, task));
       if (data.task->uses_labels != choose_task(planned)->uses_labels) assume_the_rest(planned, plan.source, data);
       return data;
     });

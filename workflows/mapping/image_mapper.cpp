@@ -54,9 +54,7 @@ void say_how_tiles_join(const Predictor& predictor) {
   }
 }
 
-bool has_class_map(const MapJob& job, const Model& model) {
-  return !model.classes.empty() && !job.files.front().encoding;
-}
+bool has_class_map(const MapJob& job, const Model& model) { return model.has_classes() && !job.files.front().encoding; }
 
 // From the attribute table of the class map that is in place.
 std::optional<imagery::ClassAreas> stored_areas(const MapJob& job, const Model& model) {

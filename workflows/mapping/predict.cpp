@@ -45,10 +45,10 @@ PredictResult predict(const Model& model, const PredictRequest& request) {
   const std::vector<Tile> tiles = plan_map(predictor, scene, request.tile_size);
   predictor.check_memory(tiles[0].input.size());
 
-  const bool has_values = request.wants_probabilities || model.classes.empty();
+  const bool has_values = request.wants_probabilities || !model.has_classes();
   const int64_t pixels = scene.size().area();
   PredictResult result{scene.size()};
-  if (!model.classes.empty()) result.classes.assign(pixels, imagery::kNoClass);
+  if (model.has_classes()) result.classes.assign(pixels, imagery::kNoClass);
   if (has_values) result.values.assign(pixels * predictor.output_channels(), std::numeric_limits<float>::quiet_NaN());
   Progress progress("predicting", megapixels_of(tiles), "Mpx");
   map_scene(predictor, {scene, tiles, nullptr, [&] { return image.read_info(); }, /*checks_range=*/true},

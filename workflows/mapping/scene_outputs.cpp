@@ -60,7 +60,7 @@ void check_model_gives(const Model& model, const MapJob& job, const MapSettings&
 
 Detail detail_for(const MapJob& job, const Model& model) {
   const auto needs_all = [](const OutputFile& file) { return file.encoding || file.content == Content::probabilities; };
-  if (model.classes.empty() || std::ranges::any_of(job.files, needs_all)) return Detail::all_outputs;
+  if (!model.has_classes() || std::ranges::any_of(job.files, needs_all)) return Detail::all_outputs;
   if (job.find(Content::polygons) == nullptr && job.find(Content::confidence) == nullptr) return Detail::classes;
   return model.output.scores_classes() ? Detail::winning_probability : Detail::all_outputs;
 }
@@ -101,7 +101,7 @@ void SceneOutputs::open_raster(const OutputFile& file, const imagery::Scene& sce
   } else if (units != nullptr) {
     map_.emplace(file.path, scene.size(), where, units->name, stamp);
     return;
-  } else if (file.content == Content::map && !model_.classes.empty()) {
+  } else if (file.content == Content::map && model_.has_classes()) {
     map_.emplace(file.path, scene.size(), where, model_.classes, stamp);
     return;
   } else {
@@ -124,8 +124,8 @@ void SceneOutputs::write(const MapPiece& piece) {
 }
 
 void SceneOutputs::take_final_classes(const MapPiece& piece) {
-  if (map_ && model_.classes.empty()) map_->write_values(piece.window, piece.probabilities);
-  if (map_ && !model_.classes.empty()) map_->write(piece.window, piece.classes);
+  if (map_ && !model_.has_classes()) map_->write_values(piece.window, piece.probabilities);
+  if (map_ && model_.has_classes()) map_->write(piece.window, piece.classes);
   ground_.add(piece.window, piece.classes, areas_);
   if (quicklook_) quicklook_->add(piece.window, piece.classes);
 }

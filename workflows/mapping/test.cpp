@@ -36,22 +36,20 @@ TestResult test(const TestRequest& request) {
   return test(load_model_for(request.model, request.config), request.config);
 }
 
-TestResult test(const Model& model, config::Config config) {
+TestResult test(const Model& model, const config::Config& config) {
   check_has_test_data(config);
   const imagery::WatchedInputs inputs;
-  const Task& task = *model.output.task;
-  if (!task.option_value().is_null()) config.plan(*task.option, task.option_value());
+  const TaskPtr& task = model.output.task;
   const Dataset dataset =
-      task.uses_labels ? survey_scoring_data(dataset_settings(config, kTestData), model.inputs, model.classes, "test")
-                       : survey_unlabelled_data(unlabelled_dataset_settings(config, kTestData), model.inputs, "test");
+      survey_scoring_data(dataset_settings(config, kTestData, task), model.inputs, model.classes, "test");
   const Averaging averaging =
       averaging_for(model, config, [&](const std::string& path) { return load_model_for(path, config); });
   Engine engine = engine_for(model, config);
   const Evaluation evaluation =
       score_dataset(engine, model, dataset, {.title = "testing", .averaging = averaging, .share = &rank_share()});
   inputs.check();
-  if (task.uses_labels) note_unscored_pixels(dataset, model.output, evaluation.confusion);
-  return {model.output.task, model.classes, evaluation};
+  if (task->uses_labels) note_unscored_pixels(dataset, model.output, evaluation.confusion);
+  return {task, model.classes, evaluation};
 }
 
 }  // namespace delta::ml

@@ -27,6 +27,6 @@ void check_has_test_data(const config::Config& config);
 // In a cluster all ranks must call it, and each gets the result.
 TestResult test(const TestRequest& request);
 // For a caller who keeps the model from load_model_for() or load_for_mapping().
-TestResult test(const Model& model, config::Config config);
+TestResult test(const Model& model, const config::Config& config);
 
 }  // namespace delta::ml

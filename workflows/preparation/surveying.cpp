@@ -21,21 +21,22 @@ Dataset open_training(DatasetSettings settings, const std::optional<InputDescrip
                       const StartingPoint& start) {
   settings.for_foreign_weights = start.is_from_keras();
   settings.known_classes = imagery::make_class_table(classes_with(start, {}));
-  Dataset training = survey_first_set(settings, inputs);
+  Dataset training = survey_training_data(settings, inputs);
   if (start.model) training.task = training.task->continuing(*start.model->output.task);
-  if (training.classes.empty() || !settings.classes.empty()) return training;
+  if (!training.task->has_classes || !settings.classes.empty()) return training;
   // A model keeps the classes that the new labels lack.
   settings.classes = classes_with(start, training.classes);
   if (settings.classes.empty()) return training;
   imagery::ClassTable classes = imagery::make_class_table(settings.classes);
   const auto label_of = [](const imagery::MapClass& each) { return std::pair(each.value, each.label_color); };
-  if (!std::ranges::equal(classes, training.classes, {}, label_of, label_of)) return survey_first_set(settings, inputs);
+  if (!std::ranges::equal(classes, training.classes, {}, label_of, label_of))
+    return survey_training_data(settings, inputs);
   training.classes = std::move(classes);
   return training;
 }
 
 Dataset open_scored(const DatasetSettings& settings, const Dataset& training, const char* purpose) {
-  Dataset scored = survey_further_set(settings, training, purpose);
+  Dataset scored = survey_scoring_data(settings, training.inputs, training.classes, purpose);
   warn_of_overlaps(find_overlaps(scored, training), scored, purpose, "training");
   return scored;
 }
@@ -49,18 +50,18 @@ Error empty_fold(const Config& config, const Split& split) {
 
 // Before hours go into the first.
 void check_later_folds(const Config& config, const Dataset& training, Split split) {
-  split.is_rehearsal = true;
   while (++split.fold < split.folds) {
     Dataset rest = training;
-    if (hold_out(rest, split).scenes.empty()) throw empty_fold(config, split);
+    if (hold_out(rest, split).data.scenes.empty()) throw empty_fold(config, split);
   }
 }
 
 // Unset if there is too little ground, and the user did not insist.
 std::optional<Dataset> hold_out_validation(const Config& config, const Split& split, Dataset& training) {
   if (split.fold == 0) check_later_folds(config, training, split);
-  Dataset held_out = hold_out(training, split);
-  if (!held_out.scenes.empty()) return held_out;
+  HeldOut held = hold_out(training, split);
+  if (!held.note.empty()) log::note(held.note);
+  if (!held.data.scenes.empty()) return std::move(held.data);
   if (split.folds > 0) throw empty_fold(config, split);
   if (config.is_set_by_user(option::kValidationGap) && split.gap > 0 && !config.get(config::kResolved)) {
     throw config.error(option::kValidationGap, "no held-out ground lies this far from the training labels",
@@ -80,21 +81,10 @@ std::optional<Dataset> hold_out_validation(const Config& config, const Split& sp
 
 }  // namespace
 
-Dataset survey_first_set(const DatasetSettings& settings, const std::optional<InputDescription>& inputs) {
-  if (settings.task->uses_labels)
-    return inputs ? survey_training_data(settings, *inputs) : survey_training_data(settings);
-  return inputs ? survey_unlabelled_data(settings, *inputs) : survey_unlabelled_data(settings);
-}
-
-Dataset survey_further_set(const DatasetSettings& settings, const Dataset& first, const std::string& purpose) {
-  return settings.task->uses_labels ? survey_scoring_data(settings, first.inputs, first.classes, purpose)
-                                    : survey_unlabelled_data(settings, first.inputs, purpose);
-}
-
 SurveySettings survey_settings(const Config& config, const StartingPoint& start, const Plan& plan,
                                bool surveys_all_ground) {
   const auto settings_of = [&](const DataSections& sections) {
-    DatasetSettings settings = training_settings_of(config, sections);
+    DatasetSettings settings = dataset_settings(config, sections, choose_task(config));
     settings.is_resumed = start.is_checkpoint();
     settings.surveys_all_ground = surveys_all_ground;
     // The run has begun with its masks, and its fingerprints tell if they have changed.
@@ -120,7 +110,7 @@ Survey survey_training(const SurveySettings& settings, const StartingPoint& star
     return band.type == imagery::PixelType::uint8 && band.scale == 1;
   });
   if (wanted.band_values && !survey.are_pictures) survey.band_values = sample_band_values(survey.training);
-  if (wanted.object_sizes && !survey.training.classes.empty())
+  if (wanted.object_sizes && survey.training.task->has_classes)
     survey.object_sizes = measure_object_sizes(survey.training);
   return survey;
 }

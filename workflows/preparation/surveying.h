@@ -4,12 +4,9 @@
 #include <optional>
 
 #include "ml/planning/plan.h"
+#include "ml/survey/survey.h"
 
 namespace delta::ml {
-
-Dataset survey_first_set(const DatasetSettings& settings, const std::optional<InputDescription>& inputs = {});
-// With the bands and classes of the first.
-Dataset survey_further_set(const DatasetSettings& settings, const Dataset& first, const std::string& purpose);
 
 // Worked out for all sets before any is read, so that a slip in the config shows at once.
 struct SurveySettings {

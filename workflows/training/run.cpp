@@ -60,7 +60,7 @@ void end_finished(Run& run) {
   run.publish();
   // A mapping may leave classes out, or merge them, on purpose.
   const std::optional<Scoring>& scored = record.test ? record.test : record.validation;
-  if (scored && !model.classes.empty() && trainer.plan.recipe.loss.mapping.is_null())
+  if (scored && model.has_classes() && trainer.plan.recipe.loss.mapping.is_null())
     warn_if_collapsed(scored->confusion, model.classes);
   tell(run.observers, &RunObserver::on_finished);
 }

@@ -1,7 +1,7 @@
 // A fixture with folders of images and labels, and the settings that name them.
 #pragma once
 
-#include "ml/data/dataset.h"
+#include "ml/survey/survey.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"
 

@@ -123,7 +123,8 @@ TEST_F(AreaOfInterest, LimitsLabelsStatisticsAndScenes) {
   EXPECT_EQ(dataset.classes.size(), 2);
   EXPECT_EQ(dataset.inputs.bands[0].mean, (1 + 4 + 8 + 11) / 4.0);
   EXPECT_EQ(survey_scoring_data(settings, dataset.inputs, dataset.classes, "test").labelled_pixels(), 4);
-  EXPECT_EQ(survey_unlabelled_data(settings).labelled_pixels(), 4);
+  settings.task = reconstruction_task();
+  EXPECT_EQ(survey_training_data(settings).labelled_pixels(), 4);
 }
 
 TEST_F(AreaOfInterest, MustBePolygonsOnSomeImage) {
@@ -146,7 +147,7 @@ TEST_F(GroundSplit, DatesWithOtherOriginsAreSplitAlike) {
     add(fmt::format("{:02}", date), image_at(3 * date, -5 * date, 300, 300), labels);
   }
   Dataset training = survey();
-  const Dataset held = hold_out(training, {0.2, 1});
+  const Dataset held = hold_out(training, {0.2, 1}).data;
   EXPECT_NEAR(static_cast<double>(held.labelled_pixels()) / (kDates * 300 * 300), 0.2, 0.03);
   const auto ground_of = [](const Dataset& dataset) {
     std::set<std::pair<int64_t, int64_t>> ground;
@@ -214,7 +215,7 @@ TEST_F(FeatureSplit, ScatteredFeaturesAreHeldOutWholeAndFromEveryClass) {
   lay_out(9);
   for (const uint64_t seed : {1, 2, 3}) {
     Dataset training = survey();
-    const Dataset held = hold_out(training, {0.2, seed});
+    const Dataset held = hold_out(training, {0.2, seed}).data;
     EXPECT_EQ(check_each_is_on_one_side(survey(), training, held), 10);
     EXPECT_EQ(held.class_pixels[1], 81);
   }
@@ -225,7 +226,7 @@ TEST_F(FeatureSplit, FeaturesOnABackgroundAreNotCutByTheSquaresOfGround) {
   settings.labels.background = "0";
   for (const uint64_t seed : {1, 2, 3}) {
     Dataset training = survey();
-    const Dataset held = hold_out(training, {0.2, seed});
+    const Dataset held = hold_out(training, {0.2, seed}).data;
     EXPECT_GT(check_each_is_on_one_side(survey(), training, held), 0);
   }
 }
@@ -235,7 +236,7 @@ TEST_F(FeatureSplit, FeaturesAsLargeAsTheSceneAreCutAndThatIsSaid) {
   use_features({{rectangle(0, 0, 512, 256), "1"}, {rectangle(0, 256, 512, 256), "2"}});
   vectors.field = "class";
   Dataset training = survey();
-  EXPECT_NEAR(static_cast<double>(hold_out(training, {0.2, 1}).labelled_pixels()) / (512 * 512), 0.2, 0.1);
+  EXPECT_NEAR(static_cast<double>(hold_out(training, {0.2, 1}).data.labelled_pixels()) / (512 * 512), 0.2, 0.1);
   EXPECT_TRUE(mentions(log.text(), {"cuts through"}));
 }
 

@@ -63,7 +63,8 @@ TEST_F(Preprocessed, AnAutoencoderGetsNoiseAndItsTargetsDoNot) {
   testing::write_raster(folder / "images/a.tif",
                         {64, 64, 1, GDT_Byte, [](int row, int, int) { return row == 0 ? 0 : 9 + row % 2; }, 0});
   settings.preprocessing = {{{Kind::gauss_mult_noise, {0.1}}}, false};
-  const Dataset dataset = survey_unlabelled_data(settings);
+  settings.task = reconstruction_task();
+  const Dataset dataset = survey_training_data(settings);
   EXPECT_EQ(dataset.labelled_pixels(), 63 * 64);
   const Batch batch = only_batch(dataset);
   double variance = 0;

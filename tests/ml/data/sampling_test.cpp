@@ -133,10 +133,13 @@ TEST_F(Sampling, TheGridMovesBetweenEpochsUnlessFixed) {
 
 TEST_F(Sampling, AnEpochHasEachLabelledChunkOnceWhateverIsMixedAtATime) {
   add_scene("a", 404, 404, [](int row, int) { return row >= 100; });
-  Dataset dataset = survey();
-  dataset.interleaved_blocks = 1;
-  const SamplingSettings sampling{
-      .tile_size = {8, 8}, .output_size = Size{2, 2}, .batch_size = 1, .step = Size{3, 4}, .max_tile_offset = 0};
+  const Dataset dataset = survey();
+  const SamplingSettings sampling{.tile_size = {8, 8},
+                                  .output_size = Size{2, 2},
+                                  .batch_size = 1,
+                                  .step = Size{3, 4},
+                                  .max_tile_offset = 0,
+                                  .interleaved_blocks = 1};
   Sampler sampler(dataset, sampling);
   // Rows 96, 99, ... 396 have an output that reaches row 100; columns are 0, 4, ... 396.
   ASSERT_EQ(sampler.steps_per_epoch(), 101 * 100);
@@ -256,7 +259,8 @@ TEST(Colour, VariesWithinItsStrengthAndSparesInvalidPixels) {
 
 TEST_F(Sampling, MaskingHidesWholePatchesOfTheInputAndNothingOfTheTarget) {
   add_scene("a", 64, 64);
-  const Dataset dataset = survey_unlabelled_data(settings);
+  settings.task = reconstruction_task();
+  const Dataset dataset = survey_training_data(settings);
   BatchLoader loader(dataset, {.tile_size = {64, 64}, .batch_size = 8, .masking = {0.25, 8}});
   const Batch& batch = loader.next();
   int hidden = 0;
@@ -275,7 +279,7 @@ TEST_F(Sampling, HeldOutGroundIsTheSameOnEveryDateAndLeavesTraining) {
   add("june", scene, scene);
   add("may", scene, scene);
   Dataset training = survey();
-  const Dataset held = hold_out(training, {0.2, 1});
+  const Dataset held = hold_out(training, {0.2, 1}).data;
   ASSERT_EQ(held.scenes.size(), 2);
   EXPECT_NEAR(static_cast<double>(held.labelled_pixels()), 0.2 * 180'000, 4096);
   EXPECT_EQ(held.labelled_pixels() + training.labelled_pixels(), 180'000);
@@ -288,7 +292,7 @@ TEST_F(Sampling, HeldOutGroundIsTheSameOnEveryDateAndLeavesTraining) {
 TEST_F(Sampling, ManyScenesAreHeldOutWhole) {
   for (int index = 0; index < 10; ++index) add_scene(std::to_string(index), 70, 70);
   Dataset training = survey();
-  EXPECT_EQ(hold_out(training, {0.2, 1}).scenes.size(), 2);
+  EXPECT_EQ(hold_out(training, {0.2, 1}).data.scenes.size(), 2);
   EXPECT_EQ(training.scenes.size(), 8);
 }
 

@@ -58,7 +58,7 @@ TEST_F(Splitting, TheGapReachesAcrossTheBordersOfFiles) {
   add_tiles(3);
   for (const int64_t gap : {0, 3, 12}) {
     Dataset training = survey();
-    const Dataset held = hold_out(training, {.share = 0.25, .seed = 2, .gap = gap});
+    const Dataset held = hold_out(training, {.share = 0.25, .seed = 2, .gap = gap}).data;
     EXPECT_EQ(training.labelled_pixels(), 7 * kSide * kSide);
     EXPECT_EQ(held.labelled_pixels(), std::ssize(pixels_of(held)));
     const int64_t distance = least_distance(held, training);
@@ -71,14 +71,14 @@ TEST_F(Splitting, TheGapSurroundsBlocksWithinAScene) {
   const RasterRecipe scene{.rows = 190, .columns = 130, .value = [](int row, int, int) { return row % 2; }};
   add("00", scene, scene);
   Dataset training = survey();
-  const Dataset held = hold_out(training, {.share = 0.2, .seed = 1, .gap = 5});
+  const Dataset held = hold_out(training, {.share = 0.2, .seed = 1, .gap = 5}).data;
   EXPECT_EQ(least_distance(held, training), 6);
 }
 
 TEST_F(Splitting, AGapThatLeavesNothingToScoreLeavesTrainingWhole) {
   add_tiles(3);
   Dataset training = survey();
-  EXPECT_TRUE(hold_out(training, {.share = 0.25, .gap = 500}).scenes.empty());
+  EXPECT_TRUE(hold_out(training, {.share = 0.25, .gap = 500}).data.scenes.empty());
   EXPECT_EQ(std::ssize(pixels_of(training)), 9 * kSide * kSide);
 }
 
@@ -87,7 +87,7 @@ TEST_F(Splitting, FoldsScoreAllGroundOnceButTheOnlyPlaceOfAClass) {
   std::map<Pixel, int> scored;
   for (int64_t fold = 0; fold < 4; ++fold) {
     Dataset training = survey();
-    const Dataset held = hold_out(training, {.share = 0.25, .seed = 5, .folds = 4, .fold = fold});
+    const Dataset held = hold_out(training, {.share = 0.25, .seed = 5, .folds = 4, .fold = fold}).data;
     EXPECT_EQ(training.class_pixels[2], 10);
     EXPECT_EQ(training.labelled_pixels() + held.labelled_pixels(), 9 * kSide * kSide);
     for (const Pixel& pixel : pixels_of(held)) EXPECT_EQ(++scored[pixel], 1);
@@ -108,7 +108,7 @@ TEST_F(Splitting, FoldsOfDatesOnShiftedGridsScoreEachPixelOnce) {
   int64_t scored = 0;
   for (int64_t fold = 0; fold < 4; ++fold) {
     Dataset training = survey();
-    const int64_t pixels = hold_out(training, {.share = 0.25, .folds = 4, .fold = fold}).labelled_pixels();
+    const int64_t pixels = hold_out(training, {.share = 0.25, .folds = 4, .fold = fold}).data.labelled_pixels();
     EXPECT_NEAR(static_cast<double>(pixels) / (3 * 256 * 256), 0.25, 0.05);
     scored += pixels;
   }

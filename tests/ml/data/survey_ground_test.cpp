@@ -1,7 +1,7 @@
 // Which ground the survey reads, and at which pixel size.
 #include "imagery/scenes/scene.h"
+#include "ml/data/coverage.h"
 #include "ml/data/shuffle.h"
-#include "ml/data/sparse_windows.h"
 #include "ml/survey/fingerprints.h"
 #include "tests/ml/data/data_folder.h"
 #include "tests/support/vectors.h"

@@ -105,7 +105,8 @@ TEST_F(Samples, CountClassesThatShareATargetAsOne) {
 
 TEST_F(Samples, ShowAnAutoencodersReconstructionAndItsError) {
   add_scene("scene", 20, 28);
-  const Dataset dataset = survey_unlabelled_data(settings);
+  settings.task = reconstruction_task();
+  const Dataset dataset = survey_training_data(settings);
   Model model = threshold_model(dataset, kOneOutput);
   // The input is -1 or 1. Dark pixels come out right, and bright ones as 3.
   model.weights = {{"head/kernel", {{1, 1, 1, 1}, {2}}}, {"head/bias", {{1}, {1}}}};
