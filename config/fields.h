@@ -10,7 +10,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "config/value.h"
+#include "base/collect.h"
+#include "config/json.h"
 
 namespace delta::config::fields {
 
@@ -46,16 +47,8 @@ Codec<std::optional<T>> nullable(Codec<T> inner = plain<T>()) {
 
 template <class T>
 Codec<std::vector<T>> many(Codec<T> inner = plain<T>()) {
-  return {[=](const std::vector<T>& items) {
-            Value list = Value::list();
-            for (const T& item : items) list.items().push_back(inner.write(item));
-            return list;
-          },
-          [=](const Value& list) {
-            std::vector<T> items;
-            for (const Value& item : list.items()) items.push_back(inner.read(item));
-            return items;
-          }};
+  return {[=](const std::vector<T>& items) { return list_of(items, inner.write); },
+          [=](const Value& list) { return collect(list.items(), inner.read); }};
 }
 
 template <class Owner>

@@ -7,6 +7,7 @@
 #include <deque>
 #include <sstream>
 
+#include "base/collect.h"
 #include "base/environment.h"
 #include "base/files/atomic_file.h"
 #include "base/files/places.h"
@@ -109,8 +110,7 @@ TuningMetric choose_tuning_metric(const config::Config& config, const JobEnviron
   const std::vector<std::string> wishes = asked         ? std::vector{*asked}
                                           : tag.empty() ? std::vector<std::string>{"mean_iou", "rmse", "loss"}
                                                         : std::vector{tag};
-  std::vector<std::string> names;
-  for (const std::string& column : columns) names.push_back(plain_name(column));
+  const std::vector<std::string> names = collect(columns, plain_name);
   for (const std::string& wish : wishes) {
     auto found = std::ranges::find(names, plain_name(wish));
     if (found == names.end()) found = std::ranges::find(names, plain_name(lower_case(wish)));

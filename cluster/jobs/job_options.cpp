@@ -30,22 +30,15 @@ const Option<int64_t> kExportsToKeep(config::integer(0),
 
 }  // namespace option
 
-namespace {
-
-config::OptionList job_options() {
-  return {&option::kEvaluationDelay, &option::kJobMetric, &option::kExportName, &option::kExportsToKeep};
-}
-
-}  // namespace
-
 void declare_job(config::Schema& schema) {
   schema.add("", {&option::kLeastValidationSteps});
-  schema.add("", job_options());
+  schema.add("", {&option::kEvaluationDelay, &option::kJobMetric, &option::kExportName, &option::kExportsToKeep});
 }
 
 bool describes_job(const config::Config& config) {
-  return std::ranges::any_of(job_options(),
-                             [&](const config::AnyOption* each) { return !config.value(*each).is_null(); });
+  return std::ranges::any_of(config.schema().entries(), [&](const config::Schema::Entry& entry) {
+    return entry.key.starts_with("job.") && !config.value(*entry.option).is_null();
+  });
 }
 
 }  // namespace delta::ml

@@ -5,6 +5,7 @@
 #include <set>
 #include <thread>
 
+#include "base/collect.h"
 #include "base/environment.h"
 #include "base/files/atomic_file.h"
 #include "base/fingerprint.h"
@@ -125,9 +126,7 @@ Engine engine_on_devices(const config::Config& config, Work work) {
   const std::shared_ptr<Backend> host = make_cpu_backend(thread_count(config));
   if (gpus.empty()) return Engine(host);
 
-  std::vector<std::string> names;
-  names.reserve(gpus.size());
-  for (const Gpu& gpu : gpus) names.push_back(fmt::format("GPU {} ({})", gpu.index, gpu.name));
+  const auto names = collect(gpus, [](const Gpu& gpu) { return fmt::format("GPU {} ({})", gpu.index, gpu.name); });
   log::note(fmt::format("Computing on {} [general.gpus] in {}, since {} [train.precision]", join(names),
                         precision_name(precision), reason));
   std::vector<Backends> members;

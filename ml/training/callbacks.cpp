@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/collect.h"
 #include "base/files/atomic_file.h"
 #include "base/files/places.h"
 #include "base/log.h"
@@ -253,9 +254,8 @@ void fit_monitor(Callback& callback, const std::vector<FigureColumn>& columns) {
   const std::string name = callback.arguments.get(kMonitor);
   const auto column = std::ranges::find(columns, name, &FigureColumn::name);
   if (column == columns.end()) {
-    std::vector<std::string> names;
-    for (const FigureColumn& each : columns) names.push_back(each.name);
-    throw Error(fmt::format("it monitors '{}', which this run does not compute", name), suggest_name(name, names));
+    throw Error(fmt::format("it monitors '{}', which this run does not compute", name),
+                suggest_name(name, collect(columns, &FigureColumn::name)));
   }
   const std::string mode = callback.arguments.get(kMode);
   callback.higher_is_better = mode == "auto" ? column->higher_is_better : mode == "max";
@@ -296,9 +296,7 @@ Callbacks read_callbacks(const config::Value& value) {
 std::vector<config::NamedSchema> callback_schemas() { return config::named_schemas(callback_kinds()); }
 
 std::string describe(const Callbacks& callbacks) {
-  std::vector<std::string> names;
-  for (const Callback& callback : callbacks) names.push_back(callback.kind->name);
-  return join(names);
+  return join(collect(callbacks, [](const Callback& callback) { return callback.kind->name; }));
 }
 
 void fit_callbacks(Callbacks& callbacks, const std::vector<FigureColumn>& columns, bool has_validation) {

@@ -205,29 +205,29 @@ void RunChanges::check_classes(const Model& model) const {
               fmt::format("change them back, or {}", kStartAnother));
 }
 
-void RunChanges::add_outcome(const DataFingerprints& data, std::optional<int64_t> total_steps) {
-  for (std::string& line : describe_changes(terms_.data, data)) {
-    has_other_validation_ = has_other_validation_ || line.starts_with("validation");
-    lines_.push_back(std::move(line));
-  }
-  is_shortened_ = !length_lines_.empty() && total_steps.value_or(INT64_MAX) < terms_.total_steps.value_or(INT64_MAX);
-}
-
 std::vector<std::string> RunChanges::lines() const {
   std::vector<std::string> all = length_lines_;
   all.insert(all.end(), lines_.begin(), lines_.end());
   return all;
 }
 
-void RunChanges::check_allowed(bool allow_changes) const {
-  if (!any_in_config()) return;
+void RunChanges::accept(Checkpoint& checkpoint, const DataFingerprints& data, const TrainingPlan& plan,
+                        bool allow_changes) {
+  const std::vector<std::string> of_data = describe_changes(terms_.data, data);
+  lines_.insert(lines_.end(), of_data.begin(), of_data.end());
+  const bool is_shortened =
+      !length_lines_.empty() && plan.total_steps.value_or(INT64_MAX) < terms_.total_steps.value_or(INT64_MAX);
   const std::string list = "\n  " + join(lines(), "\n  ");
-  if (allow_changes || (lines_.empty() && !is_shortened_)) return log::note("Changes to the run:" + list);
-  throw Error("the run cannot go on as it was, since these have changed:" + list,
-              "add --allow-changes to go on with them, or leave --resume out to start another run");
+  if (!allow_changes && (!lines_.empty() || is_shortened)) {
+    throw Error("the run cannot go on as it was, since these have changed:" + list,
+                "add --allow-changes to go on with them, or leave --resume out to start another run");
+  }
+  if (any()) log::note("Changes to the run:" + list);
+  adapt(checkpoint, plan.callbacks,
+        std::ranges::any_of(of_data, [](const std::string& line) { return line.starts_with("validation"); }));
 }
 
-void RunChanges::adapt(Checkpoint& checkpoint, const Callbacks& callbacks) const {
+void RunChanges::adapt(Checkpoint& checkpoint, const Callbacks& callbacks, bool has_other_validation) const {
   LoopState& loop = checkpoint.loop;
   const auto kind_of_optimizer = [](const Config& config) {
     return lower_case(config::read_component(config.value(option::kOptimizer), "optimizer").name);
@@ -243,7 +243,7 @@ void RunChanges::adapt(Checkpoint& checkpoint, const Callbacks& callbacks) const
   if (config_.get(option::kValidateFromTraining) && std::ranges::any_of(keys_, moves_split)) {
     log::warning("other ground is now held out, on which the run has trained, so its validation scores are too good");
   }
-  if (has_other_validation_ || keys_.contains(option::kLoss.key)) {
+  if (has_other_validation || keys_.contains(option::kLoss.key)) {
     loop.forget_validations();
     for (CallbackMemory& memory : loop.steering.memories) memory = {.owner = memory.owner, .table = memory.table};
   }

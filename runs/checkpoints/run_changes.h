@@ -26,16 +26,13 @@ class RunChanges {
   // The run's own, with the changes and with the given incidental keys. Nothing in it is planned again.
   const config::Config& config() const { return config_; }
   const config::Value& asked() const { return asked_; }
-  bool any_in_config() const { return !lines_.empty() || !length_lines_.empty(); }
+  bool any() const { return !lines_.empty() || !length_lines_.empty(); }
   bool any_but_length() const { return !lines_.empty(); }
   bool changes_network() const { return keys_.contains(kNetworkKey); }
 
-  // Once the data has been read and the length is known.
-  void add_outcome(const DataFingerprints& data, std::optional<int64_t> total_steps);
-  // Lists the changes: as an error if one needs --allow-changes and lacks it, and otherwise as a note.
-  void check_allowed(bool allow_changes) const;
-  // Drops what the changes have made meaningless.
-  void adapt(Checkpoint& checkpoint, const Callbacks& callbacks) const;
+  // Once the data has been read and the length is known. Lists the changes: as an error if one needs --allow-changes
+  // and lacks it, and otherwise as a note. Then drops from the checkpoint what they have made meaningless.
+  void accept(Checkpoint& checkpoint, const DataFingerprints& data, const TrainingPlan& plan, bool allow_changes);
   std::vector<std::string> lines() const;
 
  private:
@@ -44,6 +41,7 @@ class RunChanges {
   void change(const config::Schema::Entry& entry, const config::Value& before, const config::Value& now);
   void compare_networks(const config::Config& given, const Model& model, bool names_configs);
   void check_classes(const Model& model) const;
+  void adapt(Checkpoint& checkpoint, const Callbacks& callbacks, bool has_other_validation) const;
 
   const RunTerms& terms_;
   config::Config stored_;
@@ -53,8 +51,6 @@ class RunChanges {
   std::vector<std::string> lines_;
   // Those that need no --allow-changes if they make the run longer.
   std::vector<std::string> length_lines_;
-  bool is_shortened_ = false;
-  bool has_other_validation_ = false;
 };
 
 }  // namespace delta::ml

@@ -1,10 +1,6 @@
 // The names of what a run folder holds. docs/runs.md describes each.
 #pragma once
 
-#include <cstdint>
-#include <filesystem>
-#include <vector>
-
 namespace delta::ml {
 
 inline constexpr const char* kRunsFolder = "runs";
@@ -21,16 +17,5 @@ inline constexpr const char* kEventsFolder = "tensorboard";
 inline constexpr const char* kExportsFolder = "export";
 inline constexpr const char* kLockFileName = ".lock";
 inline constexpr const char* kHeartbeatFileName = ".heartbeat";
-
-struct CheckpointFile {
-  int64_t step = 0;
-  std::filesystem::path path;
-};
-
-std::filesystem::path checkpoint_path(const std::filesystem::path& run_folder, int64_t step);
-std::filesystem::path best_checkpoint_path(const std::filesystem::path& run_folder);
-
-// The newest first, without the best.
-std::vector<CheckpointFile> list_checkpoints(const std::filesystem::path& run_folder);
 
 }  // namespace delta::ml

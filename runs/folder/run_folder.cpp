@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/files/atomic_file.h"
 #include "base/files/buckets.h"
@@ -12,13 +13,13 @@
 #include "base/system/machine.h"
 #include "config/yaml.h"
 #include "runs/config/options.h"
-#include "runs/folder/run_files.h"
 
 namespace delta::ml {
 namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kCheckpointPrefix = "step-";
 // A file that the run has forgotten only gets a backup that it does not need.
 constexpr size_t kMostRememberedFiles = 1000;
 
@@ -70,6 +71,25 @@ void check_new_folder(const fs::path& path) {
 void remove_unfinished_run_files(const fs::path& folder) {
   remove_unfinished_files(folder);
   remove_unfinished_files(folder / kCheckpointsFolder);
+}
+
+fs::path checkpoint_path(const fs::path& run_folder, int64_t step) {
+  return run_folder / kCheckpointsFolder / fmt::format("{}{:08}.delta", kCheckpointPrefix, step);
+}
+
+fs::path best_checkpoint_path(const fs::path& run_folder) { return run_folder / kCheckpointsFolder / "best.delta"; }
+
+std::vector<CheckpointFile> list_checkpoints(const fs::path& run_folder) {
+  std::vector<CheckpointFile> files;
+  for (const FolderEntry& entry : entries_in(run_folder / kCheckpointsFolder)) {
+    const std::string name = entry.path.filename().string();
+    if (!name.starts_with(kCheckpointPrefix)) continue;
+    // A user's own copy, under any other name, is never taken or removed.
+    const int64_t step = std::strtoll(name.c_str() + kCheckpointPrefix.size(), nullptr, 10);
+    if (checkpoint_path(run_folder, step).filename() == name) files.push_back({step, entry.path});
+  }
+  std::ranges::sort(files, std::greater(), &CheckpointFile::step);
+  return files;
 }
 
 std::string config_text(const RunRecord& record, const config::Config& config) {

@@ -1,6 +1,7 @@
 // The folder in which a run leaves its files, and the backups of those that it replaces elsewhere.
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "config/config.h"
+#include "runs/folder/run_files.h"
 #include "runs/folder/run_lock.h"
 #include "runs/folder/run_record.h"
 
@@ -32,6 +34,17 @@ std::filesystem::path folder_named_by_time(const std::vector<std::filesystem::pa
 
 // What a killed run left half written. The caller holds the folder's lock.
 void remove_unfinished_run_files(const std::filesystem::path& folder);
+
+struct CheckpointFile {
+  int64_t step = 0;
+  std::filesystem::path path;
+};
+
+std::filesystem::path checkpoint_path(const std::filesystem::path& run_folder, int64_t step);
+std::filesystem::path best_checkpoint_path(const std::filesystem::path& run_folder);
+
+// The newest first, without the best.
+std::vector<CheckpointFile> list_checkpoints(const std::filesystem::path& run_folder);
 
 // For config.yaml.
 std::string config_text(const RunRecord& record, const config::Config& config);

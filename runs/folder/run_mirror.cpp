@@ -14,8 +14,7 @@
 #include "base/periodic.h"
 #include "base/system/file.h"
 #include "formats/model_file.h"
-#include "runs/folder/run_files.h"
-#include "runs/folder/run_record.h"
+#include "runs/folder/run_folder.h"
 
 namespace delta::ml {
 namespace {

@@ -84,8 +84,7 @@ Codec<fs::path> path_codec(const fs::path& run_folder) {
 
 Codec<RunRecord> record_codec(const fs::path& run_folder) {
   using config::fields::many, config::fields::nullable, config::fields::object, imagery::MapClass;
-  const Codec<std::string> null_if_empty{[](const std::string& text) { return text.empty() ? Value() : Value(text); },
-                                         &Value::text};
+  const Codec<std::string> null_if_empty{[](const std::string& text) { return config::or_null(text); }, &Value::text};
   const Codec<double> to_milliseconds{[](double seconds) { return std::round(1000 * seconds) / 1000; }, &Value::number};
   const Codec<RunStatus> status{[](RunStatus given) { return to_string(given); }, read_status};
   const auto start = object<RunStart>({{"time", &RunStart::time},

@@ -6,6 +6,7 @@
 #include <set>
 #include <tuple>
 
+#include "base/collect.h"
 #include "base/files/places.h"
 #include "base/log.h"
 #include "base/wording.h"
@@ -13,8 +14,7 @@
 #include "config/secrets.h"
 #include "ml/options/training_options.h"
 #include "runs/config/options.h"
-#include "runs/folder/run_files.h"
-#include "runs/folder/run_record.h"
+#include "runs/folder/run_folder.h"
 
 namespace delta::ml {
 namespace {
@@ -134,9 +134,7 @@ FoundRun newest_finished_run(const std::vector<fs::path>& configs, const Value& 
 }  // namespace
 
 std::vector<fs::path> runs_near(const std::vector<fs::path>& configs) {
-  std::vector<fs::path> folders;
-  for (const FoundRun& run : all_runs(configs)) folders.push_back(run.folder);
-  return folders;
+  return collect(all_runs(configs), &FoundRun::folder);
 }
 
 fs::path first_model_of(const config::Config& config) {

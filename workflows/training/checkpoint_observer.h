@@ -13,7 +13,6 @@
 #include "runs/checkpoints/checkpoint.h"
 #include "runs/config/checkpoint_options.h"
 #include "runs/config/options.h"
-#include "runs/folder/run_files.h"
 #include "workflows/training/run.h"
 
 namespace delta::ml {

@@ -8,7 +8,6 @@
 #include "base/files/atomic_file.h"
 #include "formats/model_file.h"
 #include "runs/config/options.h"
-#include "runs/folder/run_files.h"
 #include "runs/folder/split_table.h"
 #include "workflows/training/run.h"
 

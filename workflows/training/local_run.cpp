@@ -22,7 +22,6 @@
 #include "nasa/load_model.h"
 #include "runs/config/checkpoint_options.h"
 #include "runs/config/options.h"
-#include "runs/folder/run_files.h"
 #include "runs/folder/run_search.h"
 #include "runs/tracking/tracking.h"
 #include "workflows/training/managed_job.h"
@@ -48,16 +47,6 @@ TrainingResult leave_finished(const Config& config, const TrainingRequest& reque
   return {folder.path, request.model.empty() ? folder.path / kModelFileName : request.model, record};
 }
 
-void check_secrets_are_given(const Config& config) {
-  std::vector<std::string> keys = config::keys_with_hidden_secrets(config);
-  std::erase_if(keys, is_incidental);
-  if (keys.empty()) return;
-  throw Error(
-      fmt::format("a run stores no signed URL's query and no password, so these must be given again: {}", join(keys)),
-      "name the config that the run started from, or repeat its --image, --label or --set; "
-      "a newly signed URL will do");
-}
-
 // A network that has no weights at all is only scored, as one is with --steps 0.
 void check_something_learns(const Network& network, const Preparation& prepared) {
   const std::vector<WeightDeclaration> weights =
@@ -70,7 +59,14 @@ void check_something_learns(const Network& network, const Preparation& prepared)
 
 // Refuses what would only fail after the data has been read.
 void check_config(const Config& config) {
-  check_secrets_are_given(config);
+  std::vector<std::string> keys = config::keys_with_hidden_secrets(config);
+  std::erase_if(keys, is_incidental);
+  if (!keys.empty()) {
+    throw Error(
+        fmt::format("a run stores no signed URL's query and no password, so these must be given again: {}", join(keys)),
+        "name the config that the run started from, or repeat its --image, --label or --set; a newly signed URL will "
+        "do");
+  }
   check_tracking(config);
   if (is_utf8(config::to_yaml(config.resolved()))) return;
   throw Error("a path or a name in the config is not UTF-8 text, so the run could not be read again",
@@ -183,7 +179,7 @@ void record_start(Run& run, std::vector<std::string> changes) {
 void open_run(Run& run, const std::optional<RunChanges>& changes) {
   throw_if_interrupted();
   // A run that branches or has changed has no checkpoint that fits it yet.
-  const bool needs_checkpoint = changes && (!run.folder.record || changes->any_in_config());
+  const bool needs_checkpoint = changes && (!run.folder.record || changes->any());
   record_start(run, changes ? changes->lines() : std::vector<std::string>());
   open_run_folder(run.folder, run.config);
   run.observers = make_observers(run);

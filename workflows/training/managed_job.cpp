@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/collect.h"
 #include "base/files/atomic_file.h"
 #include "base/launcher.h"
 #include "base/log.h"
@@ -12,7 +13,6 @@
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
 #include "runs/config/tracking_options.h"
-#include "runs/folder/run_files.h"
 #include "workflows/training/cross_validation.h"
 
 namespace delta::ml {
@@ -131,11 +131,7 @@ void conclude_job(ManagedJob& job, const TrainingResult& result) {
   const RunRecord& record = result.record;
   if (record.status != RunStatus::finished || !job.is_tuned()) return;
   const Figures figures = record.validation ? record.validation->figures : Figures();
-  if (job.metric.column.empty()) {
-    std::vector<std::string> columns;
-    for (const auto& [column, figure] : figures) columns.push_back(column);
-    choose_job_metric(job, columns);
-  }
+  if (job.metric.column.empty()) choose_job_metric(job, collect(figures, &Figures::value_type::first));
   if (!figures.contains(job.metric.column)) {
     throw Error(fmt::format("{} is not defined for the validation data, so the trial has no result", job.metric.column),
                 "choose another figure as job.metric, or other validation data");

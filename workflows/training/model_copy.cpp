@@ -11,7 +11,6 @@
 #include "formats/keras/keras_file.h"
 #include "formats/model_file.h"
 #include "imagery/gdal/locations.h"
-#include "runs/folder/run_files.h"
 
 namespace delta::ml {
 namespace {

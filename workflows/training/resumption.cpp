@@ -6,6 +6,7 @@
 #include <system_error>
 #include <utility>
 
+#include "base/collect.h"
 #include "base/files/places.h"
 #include "base/files/staging.h"
 #include "base/log.h"
@@ -16,7 +17,6 @@
 #include "formats/native/safetensors.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
-#include "runs/folder/run_files.h"
 #include "runs/folder/run_search.h"
 #include "workflows/preparation/preparation.h"
 
@@ -129,8 +129,7 @@ Resumption find_resumption(const TrainingRequest& request, const config::Config&
 }
 
 void load_newest_checkpoint(const fs::path& run_folder, Resumption& found) {
-  std::vector<fs::path> files;
-  for (const CheckpointFile& file : list_checkpoints(run_folder)) files.push_back(file.path);
+  std::vector<fs::path> files = collect(list_checkpoints(run_folder), &CheckpointFile::path);
   if (path_exists(best_checkpoint_path(run_folder))) files.push_back(best_checkpoint_path(run_folder));
   for (const fs::path& file : files) {
     if (!is_readable(local_copy_of(file))) {
@@ -169,7 +168,7 @@ const char* take_up_config(Resumption& found, config::Config& config, const Trai
   const RunChanges& changes = found.changes.emplace(*found.checkpoint, config, names_configs);
   const config::Config given = std::exchange(config, changes.config());
   // Data that is named may be other data, which only reading it shows.
-  if (has_finished(found.folder) && !changes.any_in_config() && !names_data(given, kTrainingData) && !names_configs)
+  if (has_finished(found.folder) && !changes.any() && !names_data(given, kTrainingData) && !names_configs)
     return kHowToExtend;
   if (!names_configs && !given.is_set_by_user(option::kCallbacks)) check_stored_outputs(config, found.folder.path);
   return nullptr;
@@ -179,9 +178,7 @@ const char* accept_changes(Resumption& found, const Datasets& data, const Traini
                            const TrainingRequest& request) {
   if (!found.checkpoint) return nullptr;
   RunChanges& changes = found.changes.value();
-  changes.add_outcome(fingerprints_of(data), plan.total_steps);
-  changes.check_allowed(request.allow_changes);
-  changes.adapt(*found.checkpoint, plan.callbacks);
+  changes.accept(*found.checkpoint, fingerprints_of(data), plan, request.allow_changes);
   const LoopState& state = found.checkpoint->loop;
   if (!has_finished(found.folder) || !state.is_finished(plan)) return nullptr;
   const char* remark =

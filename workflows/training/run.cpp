@@ -4,13 +4,13 @@
 
 #include <utility>
 
+#include "base/collect.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "formats/model_file.h"
 #include "imagery/gdal/input_changes.h"
 #include "ml/debugging/debugger.h"
 #include "ml/metrics/score_report.h"
-#include "runs/folder/run_files.h"
 #include "workflows/training/folder_observers.h"
 #include "workflows/training/model_copy.h"
 #include "workflows/training/progress_observer.h"
@@ -181,11 +181,10 @@ Error explain_divergence(Run& run, const Diverged& diverged) {
 }
 
 void train_and_end(Run& run) {
-  TrainingObservers observers;
-  for (const auto& observer : run.observers) observers.push_back(observer.get());
   bool is_looping = true;
   try {
-    run_training_loop(run.trainer, observers);
+    run_training_loop(run.trainer,
+                      collect(run.observers, [](const auto& each) -> TrainingObserver* { return each.get(); }));
     is_looping = false;
     tell(run.observers, &RunObserver::finish_writing);
     run.trainer.conclude();

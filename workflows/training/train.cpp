@@ -9,7 +9,6 @@
 #include "base/stand_in.h"
 #include "cluster/jobs/serving_exports.h"
 #include "formats/model_file.h"
-#include "runs/folder/run_files.h"
 #include "runs/folder/run_mirror.h"
 #include "workflows/training/cross_validation.h"
 #include "workflows/training/local_run.h"
