@@ -74,10 +74,7 @@ Codec<Owner> object(std::vector<Field<Owner>> table) {
           },
           [=](const Value& map) {
             Owner owner;
-            for (const Field<Owner>& field : table) {
-              const Value* found = map.find(field.key);
-              field.read(found != nullptr ? *found : Value(), owner);
-            }
+            for (const Field<Owner>& field : table) field.read(map.at(field.key), owner);
             return owner;
           }};
 }

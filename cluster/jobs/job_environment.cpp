@@ -27,10 +27,9 @@ Error malformed(const char* variable, std::string_view fault) {
 
 // Null if it is absent.
 Value map_in(const Value& parent, const char* key, const char* variable) {
-  const Value* found = parent.find(key);
-  if (found == nullptr || found->is_null()) return {};
-  if (!found->is_map()) throw malformed(variable, fmt::format("its '{}' is no object", key));
-  return *found;
+  const Value& found = parent.at(key);
+  if (!found.is_null() && !found.is_map()) throw malformed(variable, fmt::format("its '{}' is no object", key));
+  return found;
 }
 
 void take_trial(const std::string& trial, const char* variable, JobEnvironment& environment) {
@@ -65,11 +64,10 @@ void read_cluster(const char* variable, JobEnvironment& environment) {
   if (environment.cluster_variable.empty() || tasks > environment.tasks) environment.cluster_variable = variable;
   environment.tasks = std::max(environment.tasks, tasks);
 
-  const Value task = map_in(description, "task", variable);
-  const Value* trial = task.find("trial");
-  if (trial == nullptr || trial->is_null()) return;
-  if (!trial->is_scalar()) throw malformed(variable, "its trial is neither a text nor a number");
-  take_trial(trial->text(), variable, environment);
+  const Value trial = map_in(description, "task", variable).at("trial");
+  if (trial.is_null()) return;
+  if (!trial.is_scalar()) throw malformed(variable, "its trial is neither a text nor a number");
+  take_trial(trial.text(), variable, environment);
 }
 
 std::string plain_name(const std::string& column) { return column.starts_with("val_") ? column.substr(4) : column; }

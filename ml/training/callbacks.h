@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -64,7 +65,7 @@ struct CallbackEvent {
   double scheduled_rate = 0;
   Figures figures;
   std::function<Weights()> weights;
-  const TrainingObservers& observers;  // who write their files
+  std::span<TrainingObserver* const> observers;  // who write their files
 };
 
 Callbacks read_callbacks(const config::Value& value);

@@ -41,16 +41,10 @@ bool describes_network(const std::string& key) {
 bool names_first_weights(const std::string& key) { return key == option::kInit.key || key == option::kResumeModel.key; }
 bool sets_length(const std::string& key) { return key == option::kEpochs.key || key == option::kTotalSteps.key; }
 
-Value value_at(const Value& tree, std::string_view key) {
-  const size_t dot = key.find('.');
-  const Value* found = tree.find(key.substr(0, dot));
-  if (found == nullptr) return {};
-  return dot == std::string_view::npos ? *found : value_at(*found, key.substr(dot + 1));
-}
-
-Value field_of(const Value& asked, const std::string& key, const char* field) {
-  const Value* found = asked.find(key);
-  return found != nullptr ? value_at(*found, field) : Value();
+Value value_at(const Value& tree, std::string_view dotted_key) {
+  const size_t dot = dotted_key.find('.');
+  return dot == std::string_view::npos ? tree.at(dotted_key)
+                                       : value_at(tree.at(dotted_key.substr(0, dot)), dotted_key.substr(dot + 1));
 }
 
 // Threads, logging and the like come from the command. What its configs no longer set is dropped.
@@ -82,7 +76,7 @@ Config config_to_start_again(const std::filesystem::path& run_folder, Config giv
   if (names_configs || names_data(given, kTrainingData)) return given;
   Config config = config_from(config_schema(), config::read_yaml_file(run_folder / kRunConfigName));
   const Value asked = asked_in(given);
-  for (const config::Member& key : asked.members()) config.apply(key.key, value_at(key.value, "value"));
+  for (const config::Member& key : asked.members()) config.apply(key.key, key.value.at("value"));
   take_incidental_keys(config, given, false);
   return config;
 }
@@ -101,20 +95,19 @@ RunChanges::RunChanges(const Checkpoint& checkpoint, const Config& given, bool n
   for (const Schema::Entry& entry : config_.schema().entries()) {
     const std::string& key = entry.key;
     if (is_incidental(key) || describes_network(key) || names_first_weights(key)) continue;
-    const Value wanted = field_of(now, key, "value");
+    const Value& wanted = now.at(key).at("value");
+    const Value& earlier = then.at(key).at("value");
     const Value& has = stored_.value(*entry.option, entry.section);
     if (!wanted.is_null()) {
-      const Value earlier = field_of(then, key, "value");
       if (wanted != earlier && wanted != has) change(entry, has.is_null() ? earlier : has, wanted);
-      if (wanted != earlier) asked_[key] = *now.find(key);
-    } else if (names_configs && !field_of(then, key, "value").is_null() &&
-               (is_saved_config || field_of(then, key, "in_file").boolean())) {
-      change(entry, field_of(then, key, "value"), {});
+      if (wanted != earlier) asked_[key] = now.at(key);
+    } else if (names_configs && !earlier.is_null() && (is_saved_config || then.at(key).at("in_file").boolean())) {
+      change(entry, earlier, {});
       std::erase_if(asked_.members(), [&](const config::Member& member) { return member.key == key; });
     }
   }
   for (const std::string& key : {option::kInit.key, option::kResumeModel.key}) {
-    const Value wanted = field_of(now, key, "value");
+    const Value& wanted = now.at(key).at("value");
     if (wanted.is_null() || model_name(wanted.text()) == model_name(first_model_of(stored_))) continue;
     throw Error(fmt::format("the run has a checkpoint, and did not start from '{}'", wanted.text()),
                 "to start from that model, name a new run folder; to go on with the run, leave the model out");
@@ -157,10 +150,10 @@ void RunChanges::compare_networks(const Config& given, const Model& model, bool 
   Config wanted(config_schema());
   bool has_other_keys = false;
   for (const Schema::Entry& entry : config_schema().entries()) {
-    const Value earlier = field_of(terms_.asked, entry.key, "value");
+    const Value& earlier = terms_.asked.at(entry.key).at("value");
     if (!describes_network(entry.key) || earlier.is_null()) continue;
     const bool is_dropped =
-        names_configs && (field_of(terms_.asked, entry.key, "in_file").boolean() || given.get(config::kResolved));
+        names_configs && (terms_.asked.at(entry.key).at("in_file").boolean() || given.get(config::kResolved));
     if (!is_dropped) wanted.apply(entry.key, earlier);
     has_other_keys = has_other_keys || (is_dropped && now.find(entry.key) == nullptr);
   }
@@ -168,10 +161,8 @@ void RunChanges::compare_networks(const Config& given, const Model& model, bool 
     if (!given.is_set_by_user(*entry.option, entry.section)) continue;
     if (describes_network(entry.key) || is_incidental(entry.key))
       wanted.apply(entry.key, given.value(*entry.option, entry.section));
-    if (!describes_network(entry.key) ||
-        field_of(now, entry.key, "value") == field_of(terms_.asked, entry.key, "value"))
-      continue;
-    has_other_keys = true;
+    if (describes_network(entry.key) && now.at(entry.key).at("value") != terms_.asked.at(entry.key).at("value"))
+      has_other_keys = true;
   }
   if (!has_other_keys && !names_configs) return;
   wanted.apply(option::kAutoencoder.key, stored_.value(option::kAutoencoder));

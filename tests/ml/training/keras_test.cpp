@@ -164,16 +164,16 @@ TEST(Keras, CallbacksStopAndLowerTheRateAlike) {
     SCOPED_TRACE(config::to_json(example));
     Callbacks callbacks = read_callbacks(example["callback"]);
     fit_callbacks(callbacks, {{"val_loss", false, true}}, true);
-    Moment moment{.kind = Moment::Kind::after_row, .ends_epoch = true, .scheduled_rate = 1};
+    CallbackEvent event{.kind = CallbackEvent::Kind::after_row, .ends_epoch = true, .scheduled_rate = 1};
     Steering steering;
     for (const Json& loss : example["losses"].items()) {
-      moment.figures["val_loss"] = loss.number();
-      ++moment.epoch;
-      run_callbacks(callbacks, moment, steering);
-      expect_close(steering.rate_factor, example["rates"].items().at(moment.epoch - 1), 0);
+      event.figures["val_loss"] = loss.number();
+      ++event.epoch;
+      run_callbacks(callbacks, event, steering);
+      expect_close(steering.rate_factor, example["rates"].items().at(event.epoch - 1), 0);
       if (steering.stopped) break;
     }
-    EXPECT_EQ(moment.epoch, std::ssize(example["rates"].items()));
+    EXPECT_EQ(event.epoch, std::ssize(example["rates"].items()));
   }
 }
 
