@@ -11,7 +11,7 @@ const fs::path kFormats = fs::path(DELTA_SOURCE_FOLDER) / "tests/formats";
 
 std::vector<std::string> stored_versions() {
   std::vector<std::string> versions = names_in(kFormats);
-  std::erase(versions, "make.sh");
+  std::erase_if(versions, [](const std::string& name) { return !fs::is_directory(kFormats / name); });
   return versions;
 }
 
