@@ -5,6 +5,7 @@
 #include <cctype>
 #include <utility>
 
+#include "base/collect.h"
 #include "base/wording.h"
 
 namespace delta {
@@ -221,9 +222,7 @@ std::string name_with_secrets_hidden(std::string name) {
 bool has_hidden_secret(std::string_view name) { return std::ranges::count(secrets_in(name), kHiddenSecret) > 0; }
 
 std::vector<std::string> secrets_in(std::string_view name) {
-  std::vector<std::string> values;
-  for (const Secret& secret : find_secrets(name, Text::name)) values.emplace_back(secret.value.in(name));
-  return values;
+  return collect(find_secrets(name, Text::name), [&](const Secret& one) { return std::string(one.value.in(name)); });
 }
 
 bool is_host(std::string_view text) {

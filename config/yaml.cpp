@@ -172,16 +172,17 @@ class YamlTreeBuilder : public YAML::EventHandler {
     }
   }
 
-  static Error too_large(const Location& where) {
-    return where.error(fmt::format("with its aliases expanded, this is over the limit of {} values or {}",
-                                   format_count(kMaxValues), format_bytes(kMaxTextBytes)),
-                       "use fewer aliases, and name a folder or a file_list in place of many files");
+  static void add_within_limits(Size& total, Size more, const Location& where) {
+    total.values += more.values;
+    total.bytes += more.bytes;
+    if (total.values <= kMaxValues && total.bytes <= kMaxTextBytes) return;
+    throw where.error(fmt::format("with its aliases expanded, this is over the limit of {} values or {}",
+                                  format_count(kMaxValues), format_bytes(kMaxTextBytes)),
+                      "use fewer aliases, and name a folder or a file_list in place of many files");
   }
 
   Size count(Size size, const YAML::Mark& mark) {
-    values_ += size.values;
-    bytes_ += size.bytes;
-    if (values_ > kMaxValues || bytes_ > kMaxTextBytes) throw too_large(at(mark));
+    add_within_limits(total_, size, at(mark));
     if (std::ssize(open_) + size.depth > kMaxDepth) {
       throw at(mark).error(fmt::format("this is nested over the limit of {} levels", kMaxDepth), "check the brackets");
     }
@@ -205,16 +206,12 @@ class YamlTreeBuilder : public YAML::EventHandler {
     add(std::move(done.node), done.anchor);
   }
 
-  // Anchors within anchors are each copied.
-  void remember(const Node& node, YAML::anchor_t anchor) {
-    remembered_.values += node.size.values;
-    remembered_.bytes += node.size.bytes;
-    if (remembered_.values > kMaxValues || remembered_.bytes > kMaxTextBytes) throw too_large(node.value.location());
-    anchored_.insert_or_assign(anchor, node);
-  }
-
   void add(Node node, YAML::anchor_t anchor) {
-    if (anchor != YAML::NullAnchor) remember(node, anchor);
+    if (anchor != YAML::NullAnchor) {
+      // Anchors within anchors are each copied.
+      add_within_limits(remembered_, node.size, node.value.location());
+      anchored_.insert_or_assign(anchor, node);
+    }
     if (open_.empty()) return set_root(std::move(node.value));
     OpenNode& parent = open_.back();
     Size& size = parent.node.size;
@@ -263,8 +260,7 @@ class YamlTreeBuilder : public YAML::EventHandler {
   Value root_;
   std::vector<OpenNode> open_;
   std::map<YAML::anchor_t, Node> anchored_;
-  int64_t values_ = 0;
-  int64_t bytes_ = 0;
+  Size total_{};
   Size remembered_{};
   int documents_ = 0;
 };
@@ -359,6 +355,10 @@ Value parse_yaml(std::string_view text, const Location& start) {
     throw line_of(start, problem.mark.line).error("this is not valid YAML: " + problem.msg, hint);
   }
   return builder.take_root();
+}
+
+Value parse_argument(const std::string& text, const Location& where) {
+  return text.find_first_of("[{'\"") == 0 ? parse_yaml(text, where) : Value::unquoted(text.empty() ? "~" : text, where);
 }
 
 std::string to_yaml(const Value& value) {

@@ -18,6 +18,10 @@ Value read_yaml_file(const std::filesystem::path& path, std::string_view what = 
 // `start` is where the text begins. If it has no line, neither have the values.
 Value parse_yaml(std::string_view text, const Location& start = {});
 
+// A value as it is written after --set. Only brackets and quotes need the parser, which would take a glob for an alias
+// and a colour for a comment. Empty text unsets, as "~" does.
+Value parse_argument(const std::string& text, const Location& where);
+
 // Both read back as an equal value.
 std::string to_yaml(const Value& value);
 std::string to_yaml_line(const Value& value);

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <new>
 
+#include "base/collect.h"
 #include "base/files/staging.h"
 #include "base/interrupt.h"
 #include "base/launcher.h"
@@ -56,12 +57,10 @@ std::string command_help(const Command& command) {
 }
 
 const Command& find_command(const std::vector<Command>& commands, const std::string& name) {
-  std::vector<std::string> names;
   for (const Command& command : commands) {
     if (command.name == name || (!name.empty() && command.other_name == name)) return command;
-    names.push_back(command.name);
   }
-  throw UsageError(fmt::format("unknown command '{}'", name), suggest_name(name, names));
+  throw UsageError(fmt::format("unknown command '{}'", name), suggest_name(name, collect(commands, &Command::name)));
 }
 
 // Shared flags may stand before the command, so its name is the first word that is neither one nor a value of one.

@@ -8,6 +8,7 @@
 #include <fstream>
 #include <memory>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/files/missing_file.h"
 #include "base/stand_in.h"
@@ -177,8 +178,7 @@ bool has_wildcard(const fs::path& path) { return path.native().find_first_of(kWi
 
 std::vector<FolderEntry> entries_matching(const fs::path& pattern) {
   if (is_bucket_url(pattern)) return objects_matching(pattern);
-  std::vector<FolderEntry> entries;
-  for (const fs::path& path : paths_matching(pattern)) entries.push_back(local_entry(path));
+  std::vector<FolderEntry> entries = collect(paths_matching(pattern), local_entry);
   std::ranges::sort(entries, {}, &FolderEntry::path);
   return entries;
 }

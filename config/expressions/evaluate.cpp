@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "base/collect.h"
 #include "config/expressions/functions.h"
 #include "config/expressions/operators.h"
 #include "config/expressions/syntax.h"
@@ -58,7 +59,9 @@ class Evaluator {
       }
       case Kind::call: return call(expression);
       case Kind::test: return test(expression);
-      case Kind::unary: return unary(expression.name, value_of(operands[0]));
+      case Kind::unary:
+        if (expression.name == "not") return !is_true(value_of(operands[0]));
+        return combine(expression.name, 0, value_of(operands[0]), budget_);
       case Kind::binary: return binary(expression);
       case Kind::comparison: return holds(operands);
       case Kind::conditional: return value_of(operands[is_true(value_of(operands[0])) ? 1 : 2]);
@@ -68,9 +71,7 @@ class Evaluator {
   }
 
   std::vector<Value> values_of(const std::vector<Expression>& expressions) {
-    std::vector<Value> values;
-    for (const Expression& expression : expressions) values.push_back(value_of(expression));
-    return values;
+    return collect(expressions, [this](const Expression& expression) { return value_of(expression); });
   }
 
   std::optional<Value> value_if_defined(const Expression& expression) {
@@ -132,10 +133,6 @@ class Evaluator {
     const std::optional<Value> subject = asks_if_defined ? value_if_defined(operand) : value_of(operand);
     if (!subject) return expression.name == "undefined";
     return call_test(expression.name, arguments_after(*subject, expression), budget_);
-  }
-
-  Value unary(const std::string& symbol, const Value& operand) {
-    return symbol == "not" ? Value(!is_true(operand)) : combine(symbol, 0, operand, budget_);
   }
 
   Value binary(const Expression& expression) {

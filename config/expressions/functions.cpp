@@ -9,6 +9,7 @@
 #include <optional>
 #include <utility>
 
+#include "base/collect.h"
 #include "base/wording.h"
 #include "config/expressions/operators.h"
 #include "config/types.h"
@@ -111,9 +112,7 @@ Value count_from(const Call& call) {
 
 Value joined(const std::vector<Value>& items, const std::string& separator, Budget& budget) {
   budget.spend(0, static_cast<double>(items.size()) * static_cast<double>(separator.size()));
-  std::vector<std::string> texts;
-  for (const Value& item : items) texts.push_back(as_text(item));
-  return join(texts, separator);
+  return join(collect(items, as_text), separator);
 }
 
 std::vector<Value> split_at(const std::string& text, const std::string& separator, Budget& budget) {
@@ -258,12 +257,9 @@ std::vector<Value> bind_arguments(const Function& function, std::vector<Member> 
 
 Value call_one_of(const std::vector<Function>& functions, std::string_view what, const std::string& name,
                   std::vector<Member> arguments, Budget& budget) {
-  std::vector<std::string> names;
-  for (const Function& function : functions) {
-    if (function.name == name) return function.run({bind_arguments(function, std::move(arguments)), budget});
-    names.push_back(function.name);
-  }
-  throw Error(fmt::format("there is no {} '{}'", what, name), suggest_name(name, names));
+  const auto found = std::ranges::find(functions, name, &Function::name);
+  if (found != functions.end()) return found->run({bind_arguments(*found, std::move(arguments)), budget});
+  throw Error(fmt::format("there is no {} '{}'", what, name), suggest_name(name, collect(functions, &Function::name)));
 }
 
 }  // namespace

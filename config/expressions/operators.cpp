@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/collect.h"
 #include "base/wording.h"
 #include "config/expressions/syntax.h"
 #include "config/yaml.h"
@@ -173,8 +174,7 @@ bool compare(std::string_view symbol, const Value& left, const Value& right, Bud
 Value subscript(const Value& container, const Value& key) {
   if (container.is_map()) {
     if (const Value* found = container.find(as_text(key))) return *found;
-    std::vector<std::string> keys;
-    for (const Member& member : container.members()) keys.push_back(member.key);
+    const std::vector<std::string> keys = collect(container.members(), &Member::key);
     throw Undefined(fmt::format("there is no key {}", key.describe()), suggest_name(as_text(key), keys));
   }
   if (key.is_text()) throw Undefined(fmt::format("{} has no key {}", container.describe(), key.describe()));

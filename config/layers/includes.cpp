@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "base/collect.h"
 #include "base/files/missing_file.h"
 #include "base/files/places.h"
 #include "base/log.h"
@@ -48,9 +49,7 @@ std::vector<fs::path> matches_of(const std::string& path, const std::string& wri
   const size_t literal = path.ends_with(written) ? path.size() - written.size() : 0;
   std::string pattern = path.substr(0, literal);
   for (const std::string special : {"\\", "*", "?", "["}) pattern = replace_all(pattern, special, "\\" + special);
-  std::vector<fs::path> found;
-  for (const FolderEntry& entry : entries_matching(pattern + path.substr(literal))) found.push_back(entry.path);
-  return found;
+  return collect(entries_matching(pattern + path.substr(literal)), &FolderEntry::path);
 }
 
 class IncludeReader {
@@ -149,8 +148,7 @@ const Option<Value> kSettings(any_map("a map of names to values"),
 
 std::vector<Value> read_with_includes(const std::vector<fs::path>& files, std::string_view what,
                                       const Value& strongest) {
-  std::vector<Value> trees;
-  for (const fs::path& file : files) trees.push_back(read_yaml_file(file, what));
+  std::vector<Value> trees = collect(files, [&](const fs::path& file) { return read_yaml_file(file, what); });
   Value settings = strongest;
   for (auto tree = trees.rbegin(); tree != trees.rend(); ++tree) settings = settings_under(*tree, settings);
   IncludeReader reader(what);

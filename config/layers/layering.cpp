@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/collect.h"
 #include "base/environment.h"
 #include "base/files/places.h"
 #include "base/log.h"
@@ -37,8 +38,7 @@ bool is_resolved(const std::vector<Value>& trees, const std::vector<Override>& o
 }
 
 void check_for_misspelt_settings(const Value& given, const Value& defined, const Value& users) {
-  std::vector<std::string> names;
-  for (const Member& member : defined.members()) names.push_back(member.key);
+  const std::vector<std::string> names = collect(defined.members(), &Member::key);
   for (const Member& member : given.members()) {
     if (const Value* known = defined.find(member.key)) {
       check_for_misspelt_settings(member.value, *known, users);
@@ -80,12 +80,10 @@ Override parse_assignment(const std::string& assignment) {
   }
   const Location where = Location::named("--set");
   const std::string written = assignment.substr(equals + 1);
-  // Only brackets and quotes need the parser, which would take a glob for an alias and a colour for a comment.
-  const bool structured = written.find_first_of("[{'\"") == 0 && !has_expression(written.substr(0, 2));
   const std::string key = assignment.substr(0, equals);
   if (key == kInclude.key) throw UsageError("--set cannot include a file", "name it on the command line");
-  // 'key=' unsets, as 'key=~' does.
-  return {key, structured ? parse_yaml(written, where) : Value::unquoted(written.empty() ? "~" : written, where), true};
+  return {key, has_expression(written.substr(0, 2)) ? Value::unquoted(written, where) : parse_argument(written, where),
+          true};
 }
 
 Config load_layers(const Schema& schema, const Layers& layers) {

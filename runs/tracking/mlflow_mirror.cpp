@@ -9,6 +9,7 @@
 #include <tuple>
 #include <utility>
 
+#include "base/collect.h"
 #include "base/environment.h"
 #include "base/files/places.h"
 #include "base/files/staging.h"
@@ -132,8 +133,7 @@ std::optional<RemoteRun> find_run(MlflowClient& client, const StoredRun& run, co
       client.post("runs/search", Value::map({{"experiment_ids", Value::list({experiment})},
                                              {"filter", fmt::format("tags.`{}` = '{}'", kIdTag, run.record.id)},
                                              {"run_view_type", "ALL"}}));
-  std::vector<RemoteRun> runs;
-  for (const Value& item : found.at("runs").items()) runs.emplace_back(item);
+  std::vector<RemoteRun> runs = collect(found.at("runs").items(), [](const Value& item) { return RemoteRun(item); });
   std::erase_if(runs, [](const RemoteRun& each) { return each.is_deleted() && !each.was_written_to(); });
   if (runs.empty()) return std::nullopt;
   std::ranges::sort(

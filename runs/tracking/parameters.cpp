@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <cctype>
+#include <optional>
 
+#include "base/collect.h"
 #include "base/wording.h"
 #include "config/secrets.h"
 #include "config/yaml.h"
@@ -60,8 +62,7 @@ void add_whole(Parameters& parameters, const std::string& key, const Value& valu
 }
 
 void add_split(Parameters& parameters, const std::string& key, const Value& value) {
-  std::vector<std::string> words;
-  for (const Member& member : value.members()) words.push_back(member.key);
+  const std::vector<std::string> words = collect(value.members(), &Member::key);
   const auto fits = [&](const std::string& word) {
     return is_plain_word(word) && key.size() + word.size() < kMostKeyBytes;
   };
@@ -79,18 +80,20 @@ void add_split(Parameters& parameters, const std::string& key, const Value& valu
 }
 
 // Puts one option's value together from the parameters at and below its key.
-class Gatherer {
+class ValueAssembler {
  public:
-  Gatherer(const Parameters& parameters, const config::Location& origin) : parameters_(parameters), origin_(origin) {}
+  ValueAssembler(const Parameters& parameters, const config::Location& origin)
+      : parameters_(parameters), origin_(origin) {}
 
   Value value_at(const std::string& key) const {
     std::vector<std::string> words = words_under(key);
     if (const auto whole = parameters_.find(key); whole != parameters_.end()) {
       if (!words.empty()) throw origin_.error(fmt::format("'{}' is given both whole and in parts", key), "keep one");
-      return parse(whole->second);
+      return config::parse_argument(whole->second, origin_);
     }
     if (std::ranges::count(key, '.') > config::kMaxDepth || words.empty()) throw missing(key);
-    if (words == std::vector<std::string>{kPart}) return parse(joined_parts(dotted(key, kPart)));
+    if (words == std::vector<std::string>{kPart})
+      return config::parse_argument(joined_parts(dotted(key, kPart)), origin_);
     Value value = std::isdigit(static_cast<unsigned char>(words[0][0])) != 0 ? Value::list() : Value::map();
     if (std::erase(words, kOrder) > 0) put_in_order(words, value_at(dotted(key, kOrder)));
     for (size_t index = 0; index < words.size(); ++index) {
@@ -127,12 +130,6 @@ class Gatherer {
       text += found->second;
     }
     return text;
-  }
-
-  // As for --set, only brackets and quotes need the parser, so that a glob may be written bare.
-  Value parse(const std::string& text) const {
-    if (text.find_first_of("[{'\"") == 0) return config::parse_yaml(text, origin_);
-    return Value::unquoted(text.empty() ? "~" : text, origin_);
   }
 
   Error missing(const std::string& key) const {
@@ -192,7 +189,7 @@ GatheredOptions gather_options(const Parameters& parameters, const config::Locat
     } else if (std::ranges::count(gathered.options, *option, &Member::key) == 0) {
       const bool is_section = config_schema().find(*option) == nullptr;
       const Parameters alone = {{key, text}};
-      gathered.options.push_back({*option, Gatherer(is_section ? alone : parameters, origin).value_at(*option)});
+      gathered.options.push_back({*option, ValueAssembler(is_section ? alone : parameters, origin).value_at(*option)});
     }
   }
   return gathered;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "config/layers/layering.h"
+#include "config/value.h"
 #include "runs/folder/stored_run.h"
 
 namespace delta::ml {

@@ -11,6 +11,7 @@
 #include <set>
 #include <sstream>
 
+#include "base/collect.h"
 #include "base/files/places.h"
 #include "base/wording.h"
 
@@ -63,9 +64,7 @@ class PointList {
   }
 
   std::vector<Point> in_order() const {
-    std::vector<Point> points;
-    for (const auto& [key, point] : points_) points.push_back(point);
-    return points;
+    return collect(points_, [](const auto& entry) { return entry.second; });
   }
 
  private:
