@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "base/collect.h"
 #include "base/files/places.h"
 #include "base/wording.h"
 #include "config/component.h"
@@ -63,8 +64,7 @@ std::vector<std::string> outer_names(const std::vector<std::string>& names, cons
 }
 
 size_t find_layer(const Model& model, const Value& reference, const std::string& file) {
-  std::vector<std::string> names;
-  for (const Layer& layer : model.network.layers) names.push_back(layer.name);
+  const std::vector<std::string> names = collect(model.network.layers, &Layer::name);
   std::string wanted = reference.text();
   if (reference.kind() == Value::Kind::integer) {
     const std::vector<std::string> outer = outer_names(names, reference, file);
@@ -156,7 +156,7 @@ class Expander {
       fields["name"] = name + "/" + fields["name"].text();
       for (Value& input : fields["inputs"].items()) input = name + "/" + input.text();
       if (&item == &inner.items().front()) fields["inputs"] = common.inputs;
-      // NASA DELTA's Pretrained leaves batch norm trainable.
+      // A frozen model's batch norm still adapts to the new images.
       fields["trainable"] = common.trainable || is_new || (is_pretrained(component) && type == "BatchNormalization");
       fields["training"] = common.training || is_new;
       add(type, fields, component.location);
@@ -165,8 +165,8 @@ class Expander {
   }
 
   int64_t bands_of_input() const {
-    const Value* shape = plain_.front().members()[0].value.find("shape");
-    return shape != nullptr && shape->items().size() == 3 ? config::integer(1, 65'535).read(shape->items()[2]) : 1;
+    const std::vector<Value>& shape = plain_.front().members()[0].value.at("shape").items();
+    return shape.size() == 3 ? config::integer(1, 65'535).read(shape[2]) : 1;
   }
 
   Value pretrained_layers(const Config& arguments, const std::string& name, bool follows_input, bool adds_decoder) {
@@ -221,11 +221,11 @@ Value with_absolute_files(Value layers) {
   for (Value& item : layers.items()) {
     if (item.members().size() != 1 || !is_pretrained(config::read_component(item, "layer"))) continue;
     Value& arguments = item.members()[0].value;
-    const Value* written = arguments.find(kFile.key);
-    if (written == nullptr || !written->is_scalar() || written->text().empty()) continue;
-    const std::string file = existing_path(*written);
+    const Value written = arguments.at(kFile.key);
+    if (!written.is_scalar() || written.text().empty()) continue;
+    const std::string file = existing_path(written);
     arguments[kFile.key] =
-        Value(is_bucket_url(file) ? file : std::filesystem::absolute(file).string()).locate(written->location());
+        Value(is_bucket_url(file) ? file : std::filesystem::absolute(file).string()).locate(written.location());
   }
   return layers;
 }

@@ -10,7 +10,7 @@ namespace delta::ml {
 
 const std::vector<config::NamedSchema>& composite_layers();
 
-// Relative to the file that names it; or, as in NASA DELTA, to the working directory if it is only there.
+// Relative to the file that names it, or to the working directory if it is only there.
 std::string existing_path(const config::Value& written);
 
 // The layers with the files that they name made absolute.

@@ -1,4 +1,4 @@
-// The stem and seven stages of EfficientNet (Tan and Le 2019), with Keras's layer names and NASA DELTA's drop rates.
+// The stem and seven stages of EfficientNet (Tan and Le 2019), with Keras's layer names.
 #pragma once
 
 #include "config/value.h"

@@ -16,7 +16,7 @@ namespace {
 using config::Value;
 
 // Takes eight halvings, with room to spare.
-constexpr int64_t kProbeSide = 1024;
+constexpr Extent kProbe{1024, 1024};
 constexpr int64_t kMostFilters = 256;
 constexpr const char* kHeadName = "tuned_outputs";
 
@@ -24,7 +24,7 @@ constexpr const char* kHeadName = "tuned_outputs";
 // stage and not the inside of a block.
 std::map<int64_t, size_t> feature_levels(const Network& network) {
   Graph graph;
-  add_network(graph, network, Shape::image(1, {kProbeSide, kProbeSide}, input_bands(network)), Mode::inference);
+  add_network(graph, network, Shape::image(1, kProbe, input_bands(network)), Mode::inference);
   const std::vector<Layer>& layers = network.layers;
   std::vector<size_t> last_reader(layers.size());
   for (size_t index = 0; index < layers.size(); ++index) {
@@ -36,12 +36,8 @@ std::map<int64_t, size_t> feature_levels(const Network& network) {
     if (bypassed_until > index) continue;
     const Shape shape = graph.shape(graph.names().at(layers[index].name));
     if (shape.rank() != 4 || shape.extent().area() == 1) break;
-    const int64_t stride = kProbeSide / shape.extent().rows;
-    if (shape.extent() !=
-            Extent{kProbeSide / std::max<int64_t>(stride, 1), kProbeSide / std::max<int64_t>(stride, 1)} ||
-        !std::has_single_bit(static_cast<uint64_t>(stride))) {
-      continue;
-    }
+    const int64_t stride = kProbe.rows / shape.extent().rows;
+    if (!std::has_single_bit(static_cast<uint64_t>(stride)) || shape.extent() != kProbe / stride) continue;
     if (!levels.empty() && stride < levels.rbegin()->first) break;
     if (index > 0) levels[stride] = index;
   }

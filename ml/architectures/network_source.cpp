@@ -5,8 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "base/files/missing_file.h"
-#include "base/files/places.h"
+#include "base/collect.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "config/expressions/unroll.h"
@@ -16,6 +15,7 @@
 #include "ml/architectures/composites.h"
 #include "ml/networks/layer_kind.h"
 #include "ml/options/training_options.h"
+#include "ml/tasks/task.h"
 
 namespace delta::ml {
 namespace {
@@ -24,12 +24,6 @@ namespace fs = std::filesystem;
 using config::Member;
 using config::Scope;
 using config::Value;
-
-std::vector<std::string> keys_of(const Value& map) {
-  std::vector<std::string> keys;
-  for (const Member& member : map.members()) keys.push_back(member.key);
-  return keys;
-}
 
 void lay_over(Value& earlier, const Value& later) {
   for (const Member& member : later.members()) earlier[member.key] = member.value;
@@ -75,35 +69,21 @@ NetworkSource built_in_source(const Value& name, const Value& given) {
   for (const Member& param : given.members()) {
     if (source.params.find(param.key) == nullptr) {
       throw param.value.location().error(fmt::format("the network {} has no param '{}'", source.name, param.key),
-                                         suggest_name(param.key, keys_of(source.params)));
+                                         suggest_name(param.key, collect(source.params.members(), &Member::key)));
     }
     if (!param.value.is_null()) source.params[param.key] = param.value;
   }
   return source;
 }
 
-fs::path find_network_file(const Value& written, const config::Config& config) {
-  std::vector<fs::path> places = {existing_path(written)};
-  for (const std::string& folder : config.find(option::kNetworkPath).value_or(std::vector<std::string>{})) {
-    places.insert(places.end(), {fs::path(folder) / written.text(), folder / fs::path(written.text()).filename()});
-  }
-  const auto found = std::ranges::find_if(places, path_exists);
-  if (found != places.end()) return *found;
-  const char* remedy = written.text().starts_with("networks/")
-                           ? "if it is one of NASA DELTA's own, set general.network_path to the folder that holds that "
-                             "program's networks/"
-                           : "check the path, or add its folder to general.network_path";
-  throw missing_file(places.front(), "network", remedy).at(written.location().text());
-}
-
-// NASA DELTA's configs have such params, and mean nothing by them. One that is typed into a command is meant.
+// Old configs have params that do nothing, so only one that is typed into a command is an error.
 void tell_of_idle_param(const Member& param, const std::string& cause, const char* hint) {
   const std::string message = fmt::format("train.network.params.{} has no effect, since {}", param.key, cause);
   if (param.value.location().text().starts_with("--")) throw UsageError(message, hint);
   log::warning(message, hint);
 }
 
-// As in NASA DELTA, the file's own params win.
+// The file's own params win.
 NetworkSource file_source(const fs::path& path, const Value& given, const Value& settings) {
   NetworkSource source{.name = path.string()};
   for (Value& tree : config::read_with_includes({path}, "network", settings)) add_tree(source, std::move(tree));
@@ -137,33 +117,27 @@ NetworkSource encoder_source(const config::Config& config, const Value& params) 
           .is_pretrained = true};
 }
 
-NetworkSource named_source(const config::Config& config, const Value& settings) {
+NetworkSource named_source(const config::Config& config, const Value& settings, const FileFinder& find_file) {
   const Value& params = config.value(option::kNetworkParams);
   if (const auto layers = config.find(option::kNetworkLayers)) {
     return {.name = "train.network.layers", .layers = *layers, .params = params};
   }
   if (config.find(option::kEncoder)) return encoder_source(config, params);
   if (config.find(option::kNetworkFile))
-    return file_source(find_network_file(config.value(option::kNetworkFile), config), params, settings);
+    return file_source(find_file(config.value(option::kNetworkFile)), params, settings);
   const Value& name = config.value(option::kNetworkName);
   const std::string extension = lower_case(fs::path(name.text()).extension().string());
-  if (extension == ".yaml" || extension == ".yml")
-    return file_source(find_network_file(name, config), params, settings);
-  // Without the plan nothing is masked, and a U-Net would only learn to copy.
-  const Value usual = config.find(option::kPlan) == false ? choose_task(config)->plain_network : "unet";
-  return built_in_source(name.is_null() ? usual : name, params);
-}
-
-bool has_word(const Value& tree, const std::string& word) {
-  return (tree.is_text() && tree.text() == word) ||
-         std::ranges::any_of(tree.items(), [&](const Value& item) { return has_word(item, word); }) ||
-         std::ranges::any_of(tree.members(), [&](const Member& member) { return has_word(member.value, word); });
+  if (extension == ".yaml" || extension == ".yml") return file_source(find_file(name), params, settings);
+  if (!name.is_null()) return built_in_source(name, params);
+  return built_in_source(config.find(option::kPlan) == false ? choose_task(config)->plain_network : "unet", params);
 }
 
 void warn_of_unused_params(const NetworkSource& source, const Value& given) {
   const Value users = Value::list({source.layers, source.templates, source.params});
   for (const Member& param : given.members()) {
-    if (has_word(users, param.key) || config::mentions_variable(users, param.key)) continue;
+    bool is_used = config::mentions_variable(users, param.key);
+    for_each_value(users, [&](const Value& each) { is_used |= each.is_text() && each.text() == param.key; });
+    if (is_used) continue;
     tell_of_idle_param(param, "no layer uses it",
                        "check its spelling; in a run's saved config, the params are filled in already");
   }
@@ -171,7 +145,7 @@ void warn_of_unused_params(const NetworkSource& source, const Value& given) {
 
 // The reader of layers knows only its own names.
 void check_for_misspelt_templates(const Value& layers, const Value& templates) {
-  std::vector<std::string> names = keys_of(templates);
+  std::vector<std::string> names = collect(templates.members(), &Member::key);
   for (const config::NamedSchema& word : config::unrolling_words()) names.push_back(word.name);
   for (const config::NamedSchema& composite : composite_layers()) names.push_back(composite.name);
   for (const Value& layer : layers.items()) {
@@ -197,14 +171,6 @@ Value in_scope_of(const NetworkSource& source, const Value& bands, const Value& 
   return expand(with_params);
 }
 
-Value unroll_with(const NetworkSource& source, const Value& bands, const Value& classes) {
-  Value layers = in_scope_of(source, bands, classes, [&](Scope& scope) {
-    return config::unroll(source.layers, source.templates, scope, kMostLayers);
-  });
-  check_for_misspelt_templates(layers, source.templates);
-  return with_absolute_files(std::move(layers));
-}
-
 }  // namespace
 
 std::vector<std::string> built_in_networks() {
@@ -218,10 +184,10 @@ std::vector<std::string> built_in_networks() {
   return names;
 }
 
-NetworkSource network_source(const config::Config& config, ModelLoader load_model) {
+NetworkSource network_source(const config::Config& config, ModelLoader load_model, const FileFinder& find_file) {
   // The config's settings are worked out already, and the network's own are not.
   const Value settings = config::with_expressions_escaped(config.value(config::kSettings));
-  NetworkSource source = named_source(config, settings);
+  NetworkSource source = named_source(config, settings, find_file);
   source.load_model = std::move(load_model);
   Value stronger = Value::map({{config::kSettings.key, settings}});
   config::take_settings(stronger, source.settings);
@@ -231,13 +197,17 @@ NetworkSource network_source(const config::Config& config, ModelLoader load_mode
   return source;
 }
 
-Value unrolled_layers(const NetworkSource& source, int64_t bands, int64_t classes) {
-  return unroll_with(source, bands, classes);
+Value unrolled_layers(const NetworkSource& source, const Value& bands, const Value& classes) {
+  Value layers = in_scope_of(source, bands, classes, [&](Scope& scope) {
+    return config::unroll(source.layers, source.templates, scope, kMostLayers);
+  });
+  check_for_misspelt_templates(layers, source.templates);
+  return with_absolute_files(std::move(layers));
 }
 
 std::optional<Value> unrolled_layers(const NetworkSource& source) {
   try {
-    return unroll_with(source, {}, {});
+    return unrolled_layers(source, {}, {});
   } catch (const config::NotKnownYet&) {
     return std::nullopt;
   }

@@ -1,6 +1,8 @@
 // Where a network comes from (built in, a file, or the config itself), and the unrolling of its templates and loops.
 #pragma once
 
+#include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -25,11 +27,12 @@ struct NetworkSource {
 
 std::vector<std::string> built_in_networks();
 
+using FileFinder = std::function<std::filesystem::path(const config::Value& name)>;
 // What train.network says; the built-in U-Net if it says nothing.
-NetworkSource network_source(const config::Config& config, ModelLoader load_model);
+NetworkSource network_source(const config::Config& config, ModelLoader load_model, const FileFinder& find_file);
 
 // The plain list of layers, with the params, num_bands and num_classes filled in.
-config::Value unrolled_layers(const NetworkSource& source, int64_t bands, int64_t classes);
+config::Value unrolled_layers(const NetworkSource& source, const config::Value& bands, const config::Value& classes);
 // The same with num_bands and num_classes left as words. There is none if something is computed from them.
 std::optional<config::Value> unrolled_layers(const NetworkSource& source);
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/collect.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "delta/graph/ops/autodiff.h"
@@ -14,13 +15,8 @@
 namespace delta::ml {
 namespace {
 
-bool has_phase(const Graph& graph, Phase phase) {
-  return std::ranges::any_of(graph.nodes(), [&](const Node& node) { return node.origin.phase == phase; });
-}
-
 void show_traced(const Observation& seen) {
-  std::vector<std::string> results;
-  for (const Tensor& value : seen.values) results.push_back(summarize(value));
+  const auto results = collect(seen.values, [](const Tensor& value) { return summarize(value); });
   log::show(fmt::format("{:6}  {}: {} gives {}", seen.counter, to_string(seen.node.origin), seen.node.op.name(),
                         join(results, "; ")));
 }
@@ -71,7 +67,8 @@ class Debugger final : public Supervisor {
   }
 
   void run(Engine& engine, TapeMachine& machine, const DescribeBatch& describe) override {
-    const bool trains = has_phase(*machine.program().source, Phase::backward);
+    const bool trains = std::ranges::any_of(machine.program().source->nodes(),
+                                            [](const Node& node) { return node.origin.phase == Phase::backward; });
     if (++batches_ == 1 && !trains && std::ranges::count(watches_.traces, Phase::backward) > 0) {
       log::warning("only training has a backward pass to trace", "use --trace forward");
     }

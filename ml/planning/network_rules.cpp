@@ -36,16 +36,13 @@ Extent fitted_tile(const Draft& draft, const Network& network) {
   const Extent usual =
       draft.plan.preferred_tile.value_or(draft.uses_recipe() ? kPlannedTile : draft.request.defaults.tile);
   Extent wanted = draft.survey.training.scenes.empty() ? usual : Extent();
-  for (const LabelledScene& scene : draft.survey.training.scenes) {
-    wanted = {std::clamp(scene.size.rows, wanted.rows, usual.rows),
-              std::clamp(scene.size.columns, wanted.columns, usual.columns)};
-  }
+  for (const LabelledScene& scene : draft.survey.training.scenes)
+    wanted = max(wanted, min(usual, Extent{scene.size.rows, scene.size.columns}));
   const Extent tile = fitting_tile(network, draft.bands(), wanted);
   const Extent output = measure_network(network, draft.bands(), tile).output;
-  if (2 * output.rows >= tile.rows && 2 * output.columns >= tile.columns) return tile;
+  if (fits_in(tile, output * 2)) return tile;
   // An unpadded network that keeps less than half of a tile's side would mostly compute margins.
-  return fitting_tile(network, draft.bands(),
-                      {wanted.rows + tile.rows - output.rows, wanted.columns + tile.columns - output.columns});
+  return fitting_tile(network, draft.bands(), wanted + tile - output);
 }
 
 bool skips_augmentations(const Draft& draft) {

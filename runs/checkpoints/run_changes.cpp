@@ -13,10 +13,10 @@
 #include "config/secrets.h"
 #include "config/yaml.h"
 #include "formats/model_file.h"
-#include "ml/architectures/network_source.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
 #include "ml/planning/plan.h"
+#include "nasa/nasa_training.h"
 #include "runs/config/options.h"
 #include "runs/folder/run_files.h"
 #include "runs/folder/run_search.h"
@@ -166,13 +166,13 @@ void RunChanges::compare_networks(const Config& given, const Model& model, bool 
   }
   if (!has_other_keys && !names_configs) return;
   wanted.apply(option::kAutoencoder.key, stored_.value(option::kAutoencoder));
-  const NetworkSource source = network_source(wanted, load_for_reuse);
+  const NetworkSource source = network_source(wanted);
   // A later version may build in another network of the same name.
   if (!has_other_keys && source.built_in) return;
 
   const int64_t bands = std::ssize(model.inputs.bands);
   const int64_t classes = model.output.task->outputs(bands, std::ssize(model.classes));
-  const Value before = unrolled_layers(network_source(stored_, load_for_reuse), bands, classes);
+  const Value before = unrolled_layers(network_source(stored_), bands, classes);
   const Value after = unrolled_layers(source, bands, classes);
   if (before == after) return;
   write_plan(plain_layers(config_, config::with_expressions_escaped(unrolled_layers(source).value_or(after))), config_);

@@ -87,12 +87,6 @@ Codec<RunRecord> record_codec(const fs::path& run_folder) {
   const Codec<std::string> null_if_empty{[](const std::string& text) { return config::or_null(text); }, &Value::text};
   const Codec<double> to_milliseconds{[](double seconds) { return std::round(1000 * seconds) / 1000; }, &Value::number};
   const Codec<RunStatus> status{[](RunStatus given) { return to_string(given); }, read_status};
-  const auto start = object<RunStart>({{"time", &RunStart::time},
-                                       {"step", &RunStart::step},
-                                       {"version", &RunStart::version},
-                                       {"device", &RunStart::device},
-                                       {"threads", &RunStart::threads},
-                                       {"changes", &RunStart::changes, many<std::string>()}});
   const auto map_class = object<MapClass>({{"value", &MapClass::value},
                                            {"name", &MapClass::name},
                                            {"color", &MapClass::color, {imagery::format_color, read_color}}});
@@ -107,7 +101,7 @@ Codec<RunRecord> record_codec(const fs::path& run_folder) {
                             {"error", &RunRecord::error, null_if_empty},
                             {"started", &RunRecord::started},
                             {"finished", &RunRecord::finished, null_if_empty},
-                            {"starts", &RunRecord::starts, many(start)},
+                            {"starts", &RunRecord::starts, many(start_codec())},
                             {"folder", &RunRecord::folder},
                             {"first_model", &RunRecord::first_model, null_if_empty},
                             {"first_weights", &RunRecord::first_weights, null_if_empty},
@@ -164,6 +158,15 @@ Codec<Scoring> scoring_codec() {
   return config::fields::object<Scoring>({{"step", &Scoring::step},
                                           {"figures", &Scoring::figures, {write_figures, read_figures}},
                                           {"confusion", &Scoring::confusion, {write_matrix, read_matrix}}});
+}
+
+Codec<RunStart> start_codec() {
+  return config::fields::object<RunStart>({{"time", &RunStart::time},
+                                           {"step", &RunStart::step},
+                                           {"version", &RunStart::version},
+                                           {"device", &RunStart::device},
+                                           {"threads", &RunStart::threads},
+                                           {"changes", &RunStart::changes, config::fields::many<std::string>()}});
 }
 
 void save_record(const RunRecord& record, const fs::path& run_folder) {

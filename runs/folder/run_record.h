@@ -77,6 +77,7 @@ std::string time_now();
 std::string new_run_id();
 
 config::fields::Codec<Scoring> scoring_codec();
+config::fields::Codec<RunStart> start_codec();
 
 void save_record(const RunRecord& record, const std::filesystem::path& run_folder);
 // Unset if the folder has none of ours. Throws if it is of a later format.

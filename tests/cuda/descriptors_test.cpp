@@ -6,9 +6,9 @@
 #include "delta/graph/ops/autodiff.h"
 #include "delta/graph/ops/reduction.h"
 #include "formats/model_file.h"
-#include "ml/architectures/network_source.h"
 #include "ml/networks/network_graph.h"
 #include "ml/options/training_options.h"
+#include "nasa/nasa_training.h"
 #include "runs/config/options.h"
 #include "tests/support/checks.h"
 
@@ -18,7 +18,7 @@ namespace {
 Graph training_graph_of(const std::string& name) {
   config::Config config(ml::config_schema());
   config.replace(ml::option::kNetworkName, name);
-  const ml::Network network = ml::make_network(ml::network_source(config, ml::load_for_reuse), 6, 4);
+  const ml::Network network = ml::make_network(ml::network_source(config), 6, 4);
   Graph graph;
   const ml::NetworkValues values =
       add_network(graph, network, Shape::image(3, fitting_tile(network, 6, {64, 64}), 6), ml::Mode::training);

@@ -4,9 +4,9 @@
 #include "config/layers/layering.h"
 #include "config/yaml.h"
 #include "formats/model_file.h"
-#include "ml/architectures/network_source.h"
 #include "ml/networks/network_graph.h"
 #include "ml/options/data_options.h"
+#include "nasa/nasa_training.h"
 #include "runs/config/options.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/manual.h"
@@ -61,7 +61,7 @@ void read_network(std::string_view input) {
   constexpr int64_t kBands = 3;
   config::Config config(ml::config_schema());
   config.apply("train.network.yaml_file", config::Value(write_scratch("network.yaml", input).string()));
-  const ml::Network network = ml::make_network(ml::network_source(config, ml::load_for_reuse), kBands, 2);
+  const ml::Network network = ml::make_network(ml::network_source(config), kBands, 2);
   const Extent tile = ml::fitting_tile(network, kBands, {16, 16});
   ml::measure_network(network, kBands, tile).parameters();
   Graph graph;

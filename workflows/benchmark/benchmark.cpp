@@ -17,11 +17,11 @@
 #include "delta/tensor/random.h"
 #include "delta/vm/listing.h"
 #include "formats/model_file.h"
-#include "ml/architectures/network_source.h"
 #include "ml/options/general_options.h"
 #include "ml/options/training_options.h"
 #include "ml/training/training_step.h"
 #include "nasa/load_model.h"
+#include "nasa/nasa_training.h"
 
 namespace delta::ml {
 namespace {
@@ -164,8 +164,7 @@ bool names_model(const std::filesystem::path& path) {
 // With its number of bands. A model's layers are timed with fresh weights, which takes the same time.
 std::pair<NetworkSource, int64_t> requested_network(config::Config& config, const BenchmarkRequest& request) {
   config.apply(option::kNetworkName.key, request.network);
-  if (!names_model(request.network))
-    return {network_source(config, load_for_reuse), request.bands.value_or(kUsualBands)};
+  if (!names_model(request.network)) return {network_source(config), request.bands.value_or(kUsualBands)};
   if (request.bands || request.classes) {
     throw UsageError("a model has its own bands and classes", "leave out --bands and --classes");
   }

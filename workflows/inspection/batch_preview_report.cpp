@@ -15,9 +15,11 @@ namespace {
 
 using config::Value;
 
-Shape labels_shape(const BatchPreview& preview) {
+// Unset unless the batch has a class for each pixel.
+std::optional<Shape> labels_shape(const BatchPreview& preview) {
+  if (preview.batch.labels.empty() || !preview.batch.targets.empty()) return std::nullopt;
   const Extent output = preview.subject.plan.shape.output;
-  return {std::ssize(preview.batch.samples), output.rows, output.columns};
+  return Shape{std::ssize(preview.batch.samples), output.rows, output.columns};
 }
 
 imagery::BandStatistics statistics_of(const BatchPreview& preview) {
@@ -75,15 +77,14 @@ std::optional<Units> label_figures(const BatchPreview& preview) {
 }  // namespace
 
 std::string report_text(const BatchPreview& preview) {
-  const bool has_labels = !preview.batch.labels.empty() && preview.batch.targets.empty();
-  std::string text =
-      fmt::format("Batch {} to {} on: images {}{}{}\n\nValues, after preprocessing:\n{}", preview.batch.step + 1,
-                  name_of(preview.request.target), to_string(preview.images()),
-                  has_labels ? ", labels " + to_string(labels_shape(preview)) : "",
-                  printable(describe_samples(preview.batch, preview.subject.data)), value_table(preview));
-  if (has_labels) text += "\n" + label_table(preview);
-  if (const std::optional<Units> quantity = label_figures(preview)) {
-    text += fmt::format("\nLabels, in {}: {}\n", count_of(pixels_of(preview.batch, 0), "pixel"), describe(*quantity));
+  const std::optional<Shape> labels = labels_shape(preview);
+  std::string text = fmt::format(
+      "Batch {} to {} on: images {}{}{}\n\nValues, after preprocessing:\n{}", preview.batch.step + 1,
+      name_of(preview.request.target), to_string(preview.images()), labels ? ", labels " + to_string(*labels) : "",
+      printable(describe_samples(preview.batch, preview.subject.data)), value_table(preview));
+  if (labels) text += "\n" + label_table(preview);
+  if (const std::optional<Units> figures = label_figures(preview)) {
+    text += fmt::format("\nLabels, in {}: {}\n", count_of(pixels_of(preview.batch, 0), "pixel"), describe(*figures));
   }
   if (const std::optional<Assembly>& assembly = preview.assembly) {
     text += fmt::format("\nProgram: {}\nOutput:  {}\n", assembly->program, to_string(assembly->output));
@@ -121,17 +122,17 @@ Value report_fields(const BatchPreview& preview) {
                                           {"name", data.classes[index].name},
                                           {"pixels", pixels_of(preview.batch, index)}}));
   }
-  const bool has_labels = !preview.batch.labels.empty() && preview.batch.targets.empty();
+  const std::optional<Shape> labels = labels_shape(preview);
   const std::optional<Assembly>& assembly = preview.assembly;
-  const std::optional<Units> quantity = label_figures(preview);
+  const std::optional<Units> figures = label_figures(preview);
   return Value::map({{"target", name_of(preview.request.target)},
                      {"batch", preview.batch.step + 1},
                      {"images_shape", config::list_of(preview.images().sizes())},
-                     {"labels_shape", has_labels ? config::list_of(labels_shape(preview).sizes()) : Value()},
+                     {"labels_shape", labels ? config::list_of(labels->sizes()) : Value()},
                      {"samples", samples},
                      {"bands", bands},
-                     {"classes", has_labels ? classes : Value()},
-                     {"quantity", quantity ? fields_of(*quantity) : Value()},
+                     {"classes", labels ? classes : Value()},
+                     {"quantity", figures ? fields_of(*figures) : Value()},
                      {"output_shape", assembly ? config::list_of(assembly->output.sizes()) : Value()},
                      {"loss", assembly ? config::or_null(assembly->loss) : Value()},
                      {"sheet", preview.request.sheet.string()}});

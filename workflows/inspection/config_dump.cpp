@@ -8,6 +8,7 @@
 #include "ml/architectures/composites.h"
 #include "ml/networks/layer_kind.h"
 #include "ml/options/general_options.h"
+#include "nasa/nasa_training.h"
 #include "runs/config/options.h"
 #include "workflows/preparation/preparation.h"
 
@@ -32,7 +33,7 @@ Value templates_shape() {
 // Unrolls the network, unless it is built in or needs the data.
 config::Config with_recipe(const config::Config& config) {
   Preparation prepared;
-  config::Config planned = advance(prepared, Stage::recipe, fresh_request(config));
+  config::Config planned = advance(prepared, Stage::recipe, {config, nasa_defaults(), network_source(config)});
   const NetworkSource& source = prepared.plan.source;
   Decisions shown;
   if (source.built_in) {

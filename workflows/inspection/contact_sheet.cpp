@@ -12,11 +12,9 @@
 namespace delta::ml {
 namespace {
 
-using imagery::blend;
 using imagery::Color;
 using imagery::kLineHeight;
 using imagery::Picture;
-using imagery::Size;
 using imagery::typesetter;
 using imagery::unlabelled_color;
 
@@ -25,28 +23,25 @@ constexpr int64_t kGap = 4;
 constexpr int64_t kMargin = 14;
 constexpr int64_t kLargestPanel = 256;
 constexpr int64_t kSheetWidth = 1640;
+constexpr int64_t kWidestText = 480;
+constexpr int64_t kSwatchWidth = 20;
+
+struct LegendEntry {
+  std::string text;
+  std::optional<Color> color;  // unset for the pattern of unlabelled pixels
+};
 
 class Sheet {
  public:
-  Sheet(const Batch& batch, const Dataset& dataset, const SamplingSettings& sampling, const ShownBands& bands)
-      : batch_(batch),
-        dataset_(dataset),
-        tile_(sampling.tile_size),
-        labels_(sampling.label_size()),
-        bands_(bands),
-        composite_(batch.images, band_count(), bands),
-        panels_(batch.labels.empty()                             ? 1
-                : batch.targets.empty() || dataset.task->units() ? 3
-                                                                 : 2) {
-    // Whole factors keep pixels square and sharp.
-    const int64_t side = std::max(tile_.rows, tile_.columns);
-    enlarge_ = std::max<int64_t>(kLargestPanel / side, 1);
-    shrink_ = std::max<int64_t>(side / kLargestPanel, 1);
-    panel_ = {ceil_div(tile_.rows * enlarge_, shrink_), ceil_div(tile_.columns * enlarge_, shrink_)};
-  }
+  Sheet(const BatchPreview& preview, const ShownBands& bands)
+      : batch_(preview.batch),
+        dataset_(preview.subject.data),
+        tile_(preview.images().extent()),
+        labels_(preview.subject.plan.shape.output),
+        bands_(bands) {}
 
   Picture draw() const {
-    const Size cell{kLineHeight + panel_.rows + kMargin, panels_ * (panel_.columns + kGap) + kMargin};
+    const Extent cell{kLineHeight + panel_.rows + kMargin, panels_ * (panel_.columns + kGap) + kMargin};
     const int64_t samples = std::min(std::ssize(batch_.samples), kMostSamplesOnSheet);
     const int64_t across = (kSheetWidth - kMargin) / cell.columns;
     Picture picture({kMargin + draw_legend(nullptr) + ceil_div(samples, across) * cell.rows, kSheetWidth}, kPaper);
@@ -58,47 +53,43 @@ class Sheet {
   }
 
  private:
-  int64_t band_count() const { return std::ssize(dataset_.inputs.bands); }
+  std::vector<LegendEntry> legend() const {
+    const auto number = [&](size_t channel) { return dataset_.inputs.bands[bands_[channel]].number; };
+    std::vector<LegendEntry> entries = {{fmt::format("RGB: bands {}, {}, {}", number(0), number(1), number(2))}};
+    if (panels_ == 2) entries.push_back({"invalid in the target"});
+    if (panels_ < 3) return entries;
+    for (const imagery::MapClass& each : dataset_.classes) entries.push_back({each.name, each.color});
+    if (units_ != nullptr) {
+      const ColorRamp ramp(*units_);
+      for (const double value : {ramp.low, (ramp.low + ramp.high) / 2, ramp.high})
+        entries.push_back({fmt::format("{:.4g}", value), ramp.color_of(value)});
+    }
+    entries.push_back({"unlabelled"});
+    return entries;
+  }
 
   // Gives its height. Without a picture it only measures.
   int64_t draw_legend(Picture* picture) const {
-    constexpr int64_t kWidestText = 480;
-    constexpr int64_t kSwatchWidth = 20;
     int64_t row = kMargin;
     int64_t column = kMargin;
-    const auto add = [&](const std::string& text, auto color_at, bool has_swatch) {
-      const int64_t indent = has_swatch ? kSwatchWidth + kGap : 0;
+    int64_t indent = 0;  // only the first entry has no swatch
+    for (const auto& [text, color] : legend()) {
       const int64_t width = indent + std::min(typesetter().width_of(text), kWidestText) + kMargin;
       if (column + width > kSheetWidth) row += kLineHeight, column = kMargin;
-      for (int64_t y = -2; picture != nullptr && y < kLineHeight - 6; ++y) {
-        for (int64_t x = 0; x < indent - kGap; ++x) picture->at(row + y, column + x) = color_at(y + 2, x);
+      for (int64_t y = 0; picture != nullptr && y < kLineHeight - kGap; ++y) {
+        for (int64_t x = 0; x < indent - kGap; ++x)
+          picture->at(row + y - 2, column + x) = color.value_or(unlabelled_color(y, x));
       }
       if (picture != nullptr)
         typesetter().draw(text, {row - kGap, column + indent, kLineHeight, width - indent}, *picture);
       column += width;
-    };
-    const auto number = [&](size_t channel) { return dataset_.inputs.bands[bands_[channel]].number; };
-    add(fmt::format("RGB: bands {}, {}, {}", number(0), number(1), number(2)), unlabelled_color, false);
-    if (panels_ == 2) add("invalid in the target", unlabelled_color, true);
-    if (panels_ == 3) {
-      for (const imagery::MapClass& entry : dataset_.classes) {
-        add(
-            entry.name, [&](int64_t, int64_t) { return entry.color; }, true);
-      }
-      if (dataset_.task->units()) {
-        const ColorRamp ramp(*dataset_.task->units());
-        for (const double value : {ramp.low, (ramp.low + ramp.high) / 2, ramp.high}) {
-          add(
-              fmt::format("{:.4g}", value), [&](int64_t, int64_t) { return ramp.color_of(value); }, true);
-        }
-      }
-      add("unlabelled", unlabelled_color, true);
+      indent = kSwatchWidth + kGap;
     }
     return row + kLineHeight;
   }
 
   Color image_color(int64_t sample, int64_t row, int64_t column) const {
-    return composite_.color_of(&batch_.images[((sample * tile_.rows + row) * tile_.columns + column) * band_count()]);
+    return composite_.color_of(&batch_.images[((sample * tile_.rows + row) * tile_.columns + column) * band_count_]);
   }
 
   // The labels, or an autoencoder's targets, are centred on the tile, and may be smaller.
@@ -108,10 +99,9 @@ class Sheet {
     if (row < 0 || column < 0 || row >= labels_.rows || column >= labels_.columns) return std::nullopt;
     const int64_t pixel = (sample * labels_.rows + row) * labels_.columns + column;
     if (batch_.labels[pixel] == imagery::kNoClass) return std::nullopt;
-    if (const Units* quantity = dataset_.task->units())
-      return ColorRamp(*quantity).color_of(quantity->in_units(batch_.targets[pixel]));
+    if (units_ != nullptr) return ColorRamp(*units_).color_of(units_->in_units(batch_.targets[pixel]));
     return batch_.targets.empty() ? dataset_.classes[batch_.labels[pixel]].color
-                                  : composite_.color_of(&batch_.targets[pixel * band_count()]);
+                                  : composite_.color_of(&batch_.targets[pixel * band_count_]);
   }
 
   void draw_sample(Picture& picture, int64_t sample, int64_t top, int64_t left) const {
@@ -128,27 +118,31 @@ class Sheet {
         if (panels_ == 1) continue;
         const std::optional<Color> label = label_color(sample, row, column);
         at(1) = label.value_or(unlabelled_color(y, x));
-        if (panels_ == 3) at(2) = blend(image, label.value_or(image));
+        if (panels_ == 3) at(2) = imagery::blend(image, label.value_or(image));
       }
     }
   }
 
   const Batch& batch_;
   const Dataset& dataset_;
-  Size tile_;
-  Size labels_;
+  Extent tile_;
+  Extent labels_;
   ShownBands bands_;
-  ColorComposite composite_;
-  int64_t panels_;
-  int64_t enlarge_ = 1;
-  int64_t shrink_ = 1;
-  Size panel_;
+  int64_t band_count_ = std::ssize(dataset_.inputs.bands);
+  ColorComposite composite_{batch_.images, band_count_, bands_};
+  const Units* units_ = dataset_.task->units();
+  // The image, its targets, and labels over the image.
+  int64_t panels_ = batch_.labels.empty() ? 1 : dataset_.task->uses_labels ? 3 : 2;
+  // Whole factors keep pixels square and sharp.
+  int64_t enlarge_ = std::max<int64_t>(kLargestPanel / std::max(tile_.rows, tile_.columns), 1);
+  int64_t shrink_ = std::max<int64_t>(std::max(tile_.rows, tile_.columns) / kLargestPanel, 1);
+  Extent panel_ = ceil_div(tile_ * enlarge_, {shrink_, shrink_});
 };
 
 }  // namespace
 
 Picture draw_contact_sheet(const BatchPreview& preview, const ShownBands& bands) {
-  return Sheet(preview.batch, preview.subject.data, preview.subject.plan.sampling, bands).draw();
+  return Sheet(preview, bands).draw();
 }
 
 }  // namespace delta::ml

@@ -2,7 +2,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <set>
 #include <utility>
@@ -73,35 +72,20 @@ std::string difference_list(const std::vector<Value>& differences) {
   return list.empty() ? "The runs have the same settings and data.\n" : list;
 }
 
-struct ScoreColumn {
-  const char* title;
-  std::optional<Scoring> RunRecord::*scoring;
-  const char* figure;
-};
-
-constexpr std::array kScoreColumns = {ScoreColumn{"val accuracy", &RunRecord::validation, "accuracy"},
-                                      ScoreColumn{"val mean IoU", &RunRecord::validation, "mean IoU"},
-                                      ScoreColumn{"val RMSE", &RunRecord::validation, "RMSE"},
-                                      ScoreColumn{"val loss", &RunRecord::validation, "loss"},
-                                      ScoreColumn{"test accuracy", &RunRecord::test, "accuracy"},
-                                      ScoreColumn{"test mean IoU", &RunRecord::test, "mean IoU"},
-                                      ScoreColumn{"test RMSE", &RunRecord::test, "RMSE"},
-                                      ScoreColumn{"test loss", &RunRecord::test, "loss"}};
-
 // Unless no run has that score.
-void add_column(const ScoreColumn& column, const std::vector<StoredRun>& runs, TableRows& rows) {
+void add_column(bool of_test, const std::string& figure, const std::vector<StoredRun>& runs, TableRows& rows) {
   std::vector<std::string> cells(runs.size(), "-");
   for (size_t index = 0; index < runs.size(); ++index) {
     // Losses of different kinds cannot be compared, so they are only for runs that have no better score.
     const RunRecord& record = runs[index].record;
-    if (column.figure == std::string_view("loss") && record.task()->uses_labels) continue;
-    const std::optional<Scoring>& scoring = record.*column.scoring;
+    if (figure == "loss" && record.task()->uses_labels) continue;
+    const std::optional<Scoring>& scoring = of_test ? record.test : record.validation;
     for (const auto& [name, text] : scoring ? figures_of(*scoring) : NamedTexts()) {
-      if (name == column.figure) cells[index] = text;
+      if (name == figure) cells[index] = text;
     }
   }
   if (std::ranges::count(cells, "-") == std::ssize(cells)) return;
-  rows[0].emplace_back(column.title);
+  rows[0].push_back((of_test ? "test " : "val ") + figure);
   for (size_t index = 0; index < runs.size(); ++index) rows[index + 1].push_back(cells[index]);
 }
 
@@ -126,7 +110,9 @@ std::string comparison_text(const std::vector<StoredRun>& runs) {
     rows.push_back({std::to_string(rows.size()), run.folder.string(), to_string(run.record.status),
                     format_steps(run.record), format_duration(run.record.seconds)});
   }
-  for (const ScoreColumn& column : kScoreColumns) add_column(column, runs, rows);
+  for (const bool of_test : {false, true}) {
+    for (const char* figure : {"accuracy", "mean IoU", "RMSE", "loss"}) add_column(of_test, figure, runs, rows);
+  }
   return lay_out_table(rows, 3) + "\n" + difference_list(differences_of(runs));
 }
 

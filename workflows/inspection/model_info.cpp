@@ -21,12 +21,11 @@ std::string format_of(const fs::path& path) {
 }
 
 std::string tiling_text(const Model& model, const NetworkShape& shape) {
-  const std::string tile = fmt::format("{}x{} pixels", model.tile_size.rows, model.tile_size.columns);
-  if (chunk_size(model.network))
-    return fmt::format("chunks of {}, each giving {}x{}", tile, shape.output.rows, shape.output.columns);
+  const std::string tile = to_string(model.tile_size) + " pixels";
+  if (chunk_size(model.network)) return fmt::format("chunks of {}, each giving {}", tile, to_string(shape.output));
   if (!shape.footprint.is_local)
     return fmt::format("blended from tiles of {}, as the network needs all of its input", tile);
-  const Extent margin{shape.footprint.shrink.rows / 2, shape.footprint.shrink.columns / 2};
+  const Extent margin = shape.footprint.shrink / 2;
   if (margin == Extent{}) return "seamless, at any size";
   return fmt::format("seamless, but for a margin of {} and {}", count_of(margin.rows, "row"),
                      count_of(margin.columns, "column"));
@@ -97,7 +96,7 @@ std::string report_text(const StoredModel& stored) {
     facts.emplace_back("preprocessing", describe(inputs.preprocessing()));
     facts.emplace_back("nodata", nodata_text(inputs.validity));
     facts.emplace_back("trained on",
-                       fmt::format("tiles of {}x{} pixels{}", model.tile_size.rows, model.tile_size.columns,
+                       fmt::format("tiles of {} pixels{}", to_string(model.tile_size),
                                    inputs.pixel_size > 0 ? fmt::format(" of {:.3g} m", inputs.pixel_size) : ""));
   }
   std::string text =

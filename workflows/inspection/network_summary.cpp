@@ -42,6 +42,9 @@ NetworkSummary summarise_layers(const Plan& plan) {
     row.type = layer.kind->name;
     row.inputs = layer.inputs;
     row.output = graph.shape(graph.names().at(layer.name));
+    summary.total.parameters += row.parameters;
+    summary.total.trainable_parameters += row.trainable_parameters;
+    summary.total.flops += row.flops;
   }
   return summary;
 }

@@ -40,6 +40,7 @@ struct ProgramSummary {
 struct NetworkSummary {
   std::string name;
   std::vector<LayerSummary> layers;
+  LayerSummary total;  // of the parameters and flops
   Extent receptive_field;
   Footprint footprint;
   std::optional<ProgramSummary> program;

@@ -1,6 +1,7 @@
 // A network's summary as text, as JSON and as a diagram.
 #include <fmt/core.h>
 
+#include "base/collect.h"
 #include "base/wording.h"
 #include "config/json.h"
 #include "delta/vm/listing.h"
@@ -12,20 +13,8 @@ namespace {
 
 using config::list_of;
 
-LayerSummary total_of(const NetworkSummary& summary) {
-  LayerSummary total;
-  for (const LayerSummary& layer : summary.layers) {
-    total.parameters += layer.parameters;
-    total.trainable_parameters += layer.trainable_parameters;
-    total.flops += layer.flops;
-  }
-  return total;
-}
-
 std::vector<std::string> input_names(const NetworkSummary& summary, const LayerSummary& layer) {
-  std::vector<std::string> names;
-  for (const size_t input : layer.inputs) names.push_back(summary.layers[input].name);
-  return names;
+  return collect(layer.inputs, [&](size_t input) { return summary.layers[input].name; });
 }
 
 std::string layer_table(const NetworkSummary& summary) {
@@ -56,11 +45,9 @@ config::Value pair_of(Extent extent) { return config::Value::list({extent.rows, 
 config::Value tile_shape(const LayerSummary& layer) { return list_of(layer.output.sizes().subspan(1)); }
 
 std::string box(size_t id, const std::vector<std::string>& lines) {
-  std::string label;
-  for (const char letter : printable(join(lines, "\n"))) {
-    if (letter == '"' || letter == '\\' || letter == '\n') label += '\\';
-    label += letter == '\n' ? "n" : letter == '&' ? "&amp;" : std::string(1, letter);
-  }
+  std::string label = printable(join(lines, "\n"));
+  for (const auto& [plain, escaped] : {std::pair("\\", "\\\\"), {"\"", "\\\""}, {"\n", "\\n"}, {"&", "&amp;"}})
+    label = replace_all(label, plain, escaped);
   return fmt::format("  n{} [label=\"{}\"];\n", id, label);
 }
 
@@ -69,7 +56,7 @@ std::string arrow(size_t from, size_t to) { return fmt::format("  n{} -> n{};\n"
 }  // namespace
 
 std::string report_text(const NetworkSummary& summary) {
-  const LayerSummary total = total_of(summary);
+  const LayerSummary& total = summary.total;
   const auto pixels = static_cast<double>(summary.layers.back().output.pixels());
   const TableRows facts = {
       {"network", fmt::format("{}, {}", summary.name, count_of(std::ssize(summary.layers), "layer"))},
@@ -112,7 +99,7 @@ config::Value report_fields(const NetworkSummary& summary) {
                           {"instructions", summary.program->instructions},
                           {"flops", summary.program->flops}});
   }
-  const LayerSummary total = total_of(summary);
+  const LayerSummary& total = summary.total;
   Value fields = Value::map({{"network", summary.name},
                              {"parameters", total.parameters},
                              {"trainable_parameters", total.trainable_parameters},

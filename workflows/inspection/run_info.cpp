@@ -123,7 +123,7 @@ Value report_fields(const StoredRun& run) {
                              {"validation", scoring_fields(record.validation, record.classes)},
                              {"test", scoring_fields(record.test, record.classes)},
                              {"data", Value::map()},
-                             {"starts", Value::list()},
+                             {"starts", many(start_codec()).write(record.starts)},
                              {"checkpoints", Value::list()},
                              {"model", config::or_null(file_in(run, kModelFileName))},
                              {"report", config::or_null(file_in(run, kReportFileName))},
@@ -131,14 +131,6 @@ Value report_fields(const StoredRun& run) {
   for (const DataSummary& data : record.data) {
     fields["data"][data.purpose] =
         Value::map({{"scenes", data.scenes}, {"pixels", data.pixels}, {"fingerprint", data.fingerprint}});
-  }
-  for (const RunStart& start : record.starts) {
-    fields["starts"].items().push_back(Value::map({{"time", start.time},
-                                                   {"step", start.step},
-                                                   {"version", start.version},
-                                                   {"device", start.device},
-                                                   {"threads", start.threads},
-                                                   {"changes", config::list_of(start.changes)}}));
   }
   for (const FolderEntry& file : checkpoints_of(run))
     fields["checkpoints"].items().push_back(Value::map({{"path", file.path.string()}, {"bytes", file.bytes}}));

@@ -12,6 +12,7 @@
 #include "imagery/search/scene_search.h"
 #include "ml/networks/layer_kind.h"
 #include "ml/options/data_options.h"
+#include "nasa/nasa_training.h"
 #include "workflows/preparation/preparation.h"
 #include "workflows/preparation/surveying.h"
 
@@ -65,7 +66,7 @@ void assume_the_rest(const Config& config, const NetworkSource& source, Dataset&
 // Plans only the recipe and the network, for what `make_data` gives in place of training data.
 Subject plan_without_training(const Config& config,
                               const std::function<Dataset(const Config&, const Plan&)>& make_data) {
-  const PlanRequest request = fresh_request(config);
+  const PlanRequest request{config, nasa_defaults(), network_source(config)};
   Preparation prepared;
   prepared.data.training = make_data(advance(prepared, Stage::recipe, request), prepared.plan);
   advance(prepared, Stage::network, request);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/collect.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "config/yaml.h"
@@ -64,8 +65,8 @@ std::string split_line(const Split& split) {
 }
 
 std::string rare_line(const SamplingSettings& sampling, const Dataset& training) {
-  std::vector<std::string> names;
-  for (const RareClass& rare : sampling.rare_classes) names.push_back(printable(training.classes[rare.index].name));
+  const auto names = collect(sampling.rare_classes,
+                             [&](const RareClass& rare) { return printable(training.classes[rare.index].name); });
   return fmt::format("{:.3g}% of the samples are placed on {}", 100 * sampling.rare_share, join(names));
 }
 

@@ -8,7 +8,7 @@
 #include "formats/model_file.h"
 #include "ml/options/general_options.h"
 #include "ml/planning/step_memory.h"
-#include "nasa/nasa_defaults.h"
+#include "nasa/nasa_training.h"
 #include "workflows/preparation/starting_model.h"
 #include "workflows/preparation/surveying.h"
 
@@ -19,20 +19,17 @@ using config::Config;
 
 PlanRequest load_request(const Config& config, const Continuation* continuation) {
   using Kind = StartingPoint::Kind;
-  if (continuation != nullptr) {
-    PlanRequest request = fresh_request(config);
-    request.start = {
-        continuation->has_other_layers ? Kind::checkpoint_weights : Kind::checkpoint, {}, continuation->model};
-    return request;
-  }
-  StartingPoint start = load_starting_point(config);
+  StartingPoint start =
+      continuation == nullptr
+          ? load_starting_point(config)
+          : StartingPoint{
+                continuation->has_other_layers ? Kind::checkpoint_weights : Kind::checkpoint, {}, continuation->model};
+  if (start.is_checkpoint() || !start.gives_network())
+    return {config, nasa_defaults(), network_source(config), std::move(start)};
   // A network that a model replaces is not read, since its file may be gone. It only decides whether there is a recipe.
   const bool is_built_in = !config.find(option::kNetworkLayers) && !config.find(option::kNetworkFile) &&
                            config.find(option::kNetworkName).value_or("").find('.') == std::string::npos;
-  PlanRequest request =
-      start.gives_network() ? PlanRequest{config, nasa_defaults(), {.built_in = is_built_in}} : fresh_request(config);
-  request.start = std::move(start);
-  return request;
+  return {config, nasa_defaults(), {.built_in = is_built_in}, std::move(start)};
 }
 
 Machine machine_of(const Config& config, Engine& engine) {
@@ -50,18 +47,7 @@ void log_remarks(Plan& plan) {
     hint.empty() ? log::note(message) : log::warning(message, hint);
 }
 
-std::vector<std::pair<const char*, const Dataset*>> sets_by_purpose(const Datasets& data) {
-  std::vector sets = {std::pair<const char*, const Dataset*>("training", &data.training)};
-  if (data.validation) sets.emplace_back("validation", &*data.validation);
-  if (data.test) sets.emplace_back("test", &*data.test);
-  return sets;
-}
-
 }  // namespace
-
-PlanRequest fresh_request(const Config& config) {
-  return {config, nasa_defaults(), network_source(config, load_for_reuse)};
-}
 
 Config advance(Preparation& prepared, Stage stage, const PlanRequest& request, const Machine& machine) {
   try {
@@ -104,16 +90,21 @@ Preparation prepare_training(Config& config, Engine& engine, const Continuation*
   return prepared;
 }
 
-DataFingerprints fingerprints_of(const Datasets& data) {
-  DataFingerprints all;
-  for (const auto& [purpose, set] : sets_by_purpose(data)) all[purpose] = fingerprints_of(*set);
+std::vector<DataSummary> summarise(const Datasets& data) {
+  std::vector<DataSummary> all;
+  const auto add = [&](const char* purpose, const Dataset& set) {
+    all.push_back({purpose, std::ssize(set.scenes), set.labelled_pixels(), combined(fingerprints_of(set))});
+  };
+  add("training", data.training);
+  if (data.validation) add("validation", *data.validation);
+  if (data.test) add("test", *data.test);
   return all;
 }
 
-std::vector<DataSummary> summarise(const Datasets& data) {
-  std::vector<DataSummary> all;
-  for (const auto& [purpose, set] : sets_by_purpose(data))
-    all.push_back({purpose, std::ssize(set->scenes), set->labelled_pixels(), combined(fingerprints_of(*set))});
+DataFingerprints fingerprints_of(const Datasets& data) {
+  DataFingerprints all = {{"training", fingerprints_of(data.training)}};
+  if (data.validation) all["validation"] = fingerprints_of(*data.validation);
+  if (data.test) all["test"] = fingerprints_of(*data.test);
   return all;
 }
 

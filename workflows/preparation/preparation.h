@@ -22,9 +22,6 @@ struct Continuation {
 // Writes the plan into `config`. It does not refuse a batch that is too large for memory.
 Preparation prepare_training(config::Config& config, Engine& engine, const Continuation* continuation = nullptr);
 
-// For the config's own network, without any model to start from.
-PlanRequest fresh_request(const config::Config& config);
-
 // Extends the plan by a stage, and logs its remarks. Gives the request's config with the plan so far.
 config::Config advance(Preparation& prepared, Stage stage, const PlanRequest& request, const Machine& machine = {});
 

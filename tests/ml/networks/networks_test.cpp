@@ -4,8 +4,8 @@
 #include "config/yaml.h"
 #include "delta/backends/reference/reference_backend.h"
 #include "delta/engine.h"
-#include "ml/architectures/network_source.h"
 #include "nasa/load_model.h"
+#include "nasa/nasa_training.h"
 #include "runs/config/options.h"
 #include "tests/support/checks.h"
 
@@ -17,7 +17,7 @@ using testing::fails_with;
 Network configured(const std::string& text, int64_t bands = 3, int64_t classes = 2) {
   config::Config config(config_schema());
   config.apply("train.network", config::parse_yaml(text, {config::Location::named("c.yaml").source, 1}));
-  return make_network(network_source(config, load_for_reuse), bands, classes);
+  return make_network(network_source(config), bands, classes);
 }
 
 // The first of `layers` is on line 3.
@@ -151,10 +151,10 @@ TEST(Networks, AFileIsLookedUpAlongTheNetworkPath) {
   folder.write("theirs/networks/a.yaml", "layers: [Input: {shape: [4, 4, 1]}, Flatten, Dense: {units: 2}]");
   config::Config config(config_schema());
   config.apply("train.network.yaml_file", "networks/a.yaml");
-  EXPECT_TRUE(fails_with([&] { network_source(config, load_for_reuse); }, {"NASA DELTA's", "general.network_path"}));
+  EXPECT_TRUE(fails_with([&] { network_source(config); }, {"NASA DELTA's", "general.network_path"}));
   for (const char* place : {"theirs", "theirs/networks"}) {
     config.apply("general.network_path", (folder / place).string());
-    const Network network = make_network(network_source(config, load_for_reuse), 1, 2);
+    const Network network = make_network(network_source(config), 1, 2);
     EXPECT_EQ(measure_network(network, 1, fitting_tile(network, 1, {99, 99})).output, (Extent{1, 1}));
   }
 }

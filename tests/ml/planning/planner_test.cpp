@@ -43,7 +43,7 @@ PlanRequest request_of(const std::string& yaml) {
   config::Config config(config_schema());
   config.apply(parse_yaml(yaml));
   config.apply("train.validation.from_training", false);
-  return {config, {"Elder", {64, 32}, 20, 7, 100, "sparse_categorical_accuracy"}, network_source(config, {})};
+  return {config, {"Elder", {64, 32}, 20, 7, 100, "sparse_categorical_accuracy"}, network_source(config, {}, {})};
 }
 
 Plan plan_for(const std::string& yaml, const Survey& survey, const Machine& machine = machine_for_batches_of(1000)) {
@@ -146,7 +146,8 @@ TEST(Planner, WritesAConfigThatGivesTheSamePlanOnAnotherMachine) {
 }
 
 TEST(Planner, RefusesToKeepTheBestWeightsWithoutValidation) {
-  EXPECT_TRUE(testing::fails_with([] { plan_for("train: {keep: best}", survey_of(kSpeckle)); }, {"no validation data"}));
+  EXPECT_TRUE(
+      testing::fails_with([] { plan_for("train: {keep: best}", survey_of(kSpeckle)); }, {"no validation data"}));
 }
 
 }  // namespace
