@@ -11,7 +11,7 @@
 namespace delta::ml {
 namespace {
 
-using config::Value;
+using Json = config::Value;
 
 constexpr double kLeastShareShown = 0.01;
 
@@ -58,13 +58,13 @@ std::string profile_tables(const BenchmarkResult& result) {
   return text;
 }
 
-Value instruction_fields(const InstructionProfile& each) {
-  return Value::map({{"instruction", static_cast<int64_t>(each.counter)},
-                     {"operation", each.operation},
-                     {"origin", each.origin},
-                     {"seconds", each.seconds},
-                     {"flops", each.flops},
-                     {"bytes", each.bytes}});
+Json instruction_fields(const InstructionProfile& each) {
+  return Json::map({{"instruction", static_cast<int64_t>(each.counter)},
+                    {"operation", each.operation},
+                    {"origin", each.origin},
+                    {"seconds", each.seconds},
+                    {"flops", each.flops},
+                    {"bytes", each.bytes}});
 }
 
 }  // namespace
@@ -81,19 +81,19 @@ std::string report_text(const BenchmarkResult& result) {
   return result.profile.empty() ? text : text + profile_tables(result);
 }
 
-Value report_fields(const BenchmarkResult& result) {
-  Value fields = Value::map({{"job", result.trains ? "train" : "infer"},
-                             {"network", std::filesystem::path(result.network).stem().string()},
-                             {"device", result.device},
-                             {"threads", result.threads},
-                             {"megapixels_per_second", result.megapixels_per_second()},
-                             {"peak_rss_mb", result.peak_memory >> 20}});
+Json report_fields(const BenchmarkResult& result) {
+  Json fields = Json::map({{"job", result.trains ? "train" : "infer"},
+                           {"network", std::filesystem::path(result.network).stem().string()},
+                           {"device", result.device},
+                           {"threads", result.threads},
+                           {"megapixels_per_second", result.megapixels_per_second()},
+                           {"peak_rss_mb", result.peak_memory >> 20}});
   if (result.ranks > 0) fields["ranks"] = result.ranks;
-  if (result.sums > 0) fields["exchange"] = Value::map({{"sums", result.sums}, {"bytes", result.summed_bytes}});
+  if (result.sums > 0) fields["exchange"] = Json::map({{"sums", result.sums}, {"bytes", result.summed_bytes}});
   if (!result.profile.empty()) {
-    fields["profile"] = Value::map({{"peak_flops_per_second", result.peaks.flops_per_second},
-                                    {"peak_bytes_per_second", result.peaks.bytes_per_second},
-                                    {"instructions", config::list_of(result.profile, instruction_fields)}});
+    fields["profile"] = Json::map({{"peak_flops_per_second", result.peaks.flops_per_second},
+                                   {"peak_bytes_per_second", result.peaks.bytes_per_second},
+                                   {"instructions", config::list_of(result.profile, instruction_fields)}});
   }
   return fields;
 }

@@ -13,7 +13,7 @@
 namespace delta::ml {
 namespace {
 
-using config::Value;
+using Json = config::Value;
 
 // Unset unless the batch has a class for each pixel.
 std::optional<Shape> labels_shape(const BatchPreview& preview) {
@@ -96,46 +96,46 @@ std::string report_text(const BatchPreview& preview) {
   return text + fmt::format("\nSheet: {}\n", preview.request.sheet.string());
 }
 
-Value report_fields(const BatchPreview& preview) {
+Json report_fields(const BatchPreview& preview) {
   const Dataset& data = preview.subject.data;
   const imagery::BandStatistics statistics = statistics_of(preview);
-  const Value samples = config::list_of(preview.batch.samples, [&](const Sample& sample) {
-    return Value::map({{"image", data.scenes[sample.scene].image->path().string()},
-                       {"row", sample.window.row},
-                       {"column", sample.window.column},
-                       {"transposed", sample.orientation.transposed},
-                       {"flipped_left_right", sample.orientation.flipped_left_right},
-                       {"flipped_up_down", sample.orientation.flipped_up_down}});
+  const Json samples = config::list_of(preview.batch.samples, [&](const Sample& sample) {
+    return Json::map({{"image", data.scenes[sample.scene].image->path().string()},
+                      {"row", sample.window.row},
+                      {"column", sample.window.column},
+                      {"transposed", sample.orientation.transposed},
+                      {"flipped_left_right", sample.orientation.flipped_left_right},
+                      {"flipped_up_down", sample.orientation.flipped_up_down}});
   });
-  Value bands = Value::list();
+  Json bands = Json::list();
   for (int band = 0; band < std::ssize(data.inputs.bands); ++band) {
-    bands.items().push_back(Value::map({{"number", data.inputs.bands[band].number},
-                                        {"name", data.inputs.bands[band].name},
-                                        {"minimum", statistics.minimum(band)},
-                                        {"mean", statistics.mean(band)},
-                                        {"maximum", statistics.maximum(band)},
-                                        {"deviation", statistics.deviation(band)}}));
+    bands.items().push_back(Json::map({{"number", data.inputs.bands[band].number},
+                                       {"name", data.inputs.bands[band].name},
+                                       {"minimum", statistics.minimum(band)},
+                                       {"mean", statistics.mean(band)},
+                                       {"maximum", statistics.maximum(band)},
+                                       {"deviation", statistics.deviation(band)}}));
   }
-  Value classes = Value::list();
+  Json classes = Json::list();
   for (int32_t index = 0; index < std::ssize(data.classes); ++index) {
-    classes.items().push_back(Value::map({{"value", data.classes[index].value},
-                                          {"name", data.classes[index].name},
-                                          {"pixels", pixels_of(preview.batch, index)}}));
+    classes.items().push_back(Json::map({{"value", data.classes[index].value},
+                                         {"name", data.classes[index].name},
+                                         {"pixels", pixels_of(preview.batch, index)}}));
   }
   const std::optional<Shape> labels = labels_shape(preview);
   const std::optional<Assembly>& assembly = preview.assembly;
   const std::optional<Units> figures = label_figures(preview);
-  return Value::map({{"target", name_of(preview.request.target)},
-                     {"batch", preview.batch.step + 1},
-                     {"images_shape", config::list_of(preview.images().sizes())},
-                     {"labels_shape", labels ? config::list_of(labels->sizes()) : Value()},
-                     {"samples", samples},
-                     {"bands", bands},
-                     {"classes", labels ? classes : Value()},
-                     {"quantity", figures ? fields_of(*figures) : Value()},
-                     {"output_shape", assembly ? config::list_of(assembly->output.sizes()) : Value()},
-                     {"loss", assembly ? config::or_null(assembly->loss) : Value()},
-                     {"sheet", preview.request.sheet.string()}});
+  return Json::map({{"target", name_of(preview.request.target)},
+                    {"batch", preview.batch.step + 1},
+                    {"images_shape", config::list_of(preview.images().sizes())},
+                    {"labels_shape", labels ? config::list_of(labels->sizes()) : Json()},
+                    {"samples", samples},
+                    {"bands", bands},
+                    {"classes", labels ? classes : Json()},
+                    {"quantity", figures ? fields_of(*figures) : Json()},
+                    {"output_shape", assembly ? config::list_of(assembly->output.sizes()) : Json()},
+                    {"loss", assembly ? config::or_null(assembly->loss) : Json()},
+                    {"sheet", preview.request.sheet.string()}});
 }
 
 }  // namespace delta::ml

@@ -15,19 +15,19 @@
 namespace delta::ml {
 namespace {
 
-using config::Value;
+using Json = config::Value;
 
-Value layer_definitions() {
+Json layer_definitions() {
   std::vector<config::NamedSchema> kinds = config::named_schemas(layer_kinds());
   kinds.insert(kinds.end(), composite_layers().begin(), composite_layers().end());
   for (config::NamedSchema& kind : kinds) kind.arguments.add("", common_arguments());
   kinds.insert(kinds.end(), config::unrolling_words().begin(), config::unrolling_words().end());
-  const Value layer = config::component_shape(kinds, config::Openness::open);
-  return Value::map({{"layers", Value::map({{"type", "array"}, {"items", layer}})}});
+  const Json layer = config::component_shape(kinds, config::Openness::open);
+  return Json::map({{"layers", Json::map({{"type", "array"}, {"items", layer}})}});
 }
 
-Value templates_shape() {
-  return Value::map({{"type", "object"}, {"additionalProperties", config::schema_reference("layers")}});
+Json templates_shape() {
+  return Json::map({{"type", "object"}, {"additionalProperties", config::schema_reference("layers")}});
 }
 
 // Unrolls the network, unless it is built in or needs the data.
@@ -40,7 +40,7 @@ config::Config with_recipe(const config::Config& config) {
     if (!config.find(option::kNetworkName) && !config.find(option::kEncoder))
       shown.push_back({&option::kNetworkName, source.name, "no network is named"});
     shown.push_back({&option::kNetworkParams, resolved_params(source), "they are the network's own"});
-  } else if (const std::optional<Value> layers = unrolled_layers(source)) {
+  } else if (const std::optional<Json> layers = unrolled_layers(source)) {
     shown = plain_layers(config, *layers);
   }
   write_plan(shown, planned);
@@ -49,7 +49,7 @@ config::Config with_recipe(const config::Config& config) {
 
 }  // namespace
 
-Value dump_config(config::Config config, const DumpRequest& request) {
+Json dump_config(config::Config config, const DumpRequest& request) {
   if (request.reads_data) {
     Engine engine = make_engine(config);
     prepare_training(config, engine);
@@ -61,7 +61,7 @@ Value dump_config(config::Config config, const DumpRequest& request) {
   return request.with_origins ? config.origins(inheriting_sections()) : config.resolved(inheriting_sections());
 }
 
-Value config_json_schema() {
+Json config_json_schema() {
   const auto loss = [] { return config::component_shape(loss_schemas()); };
   return config::json_schema(
       config_schema(),
@@ -74,10 +74,10 @@ Value config_json_schema() {
       layer_definitions());
 }
 
-Value network_json_schema() {
-  static const config::Option<Value> layers(config::any("a list of layers"), {.key = "layers"});
-  static const config::Option<Value> params(config::any_map("a map of names to values"),
-                                            {.key = "params", .help = option::kNetworkParams.help});
+Json network_json_schema() {
+  static const config::Option<Json> layers(config::any("a list of layers"), {.key = "layers"});
+  static const config::Option<Json> params(config::any_map("a map of names to values"),
+                                           {.key = "params", .help = option::kNetworkParams.help});
   const config::Schema schema{&config::kInclude, &config::kSettings, &params, &option::kTemplates, &layers};
   return config::json_schema(
       schema, {{layers.key, config::schema_reference("layers")}, {option::kTemplates.key, templates_shape()}},

@@ -16,7 +16,7 @@
 namespace delta::ml {
 namespace {
 
-using config::Value;
+using Json = config::Value;
 using imagery::BandStatistics;
 
 // In the order of PixelType.
@@ -82,43 +82,43 @@ std::string tables_of(const Contents& contents, const Dataset& dataset) {
          (classes.size() > 1 ? lay_out_table(classes) : "") + (bands.size() > 1 ? lay_out_table(bands) : "");
 }
 
-void add_contents(const Contents& contents, const Dataset& dataset, Value& report) {
+void add_contents(const Contents& contents, const Dataset& dataset, Json& report) {
   const BandStatistics& statistics = contents.bands;
   report["pixels"] = contents.pixels;
   report["valid_pixels"] = statistics.count();
-  report["labelled_pixels"] = dataset.scenes[0].labels ? Value(labelled(contents)) : Value();
+  report["labelled_pixels"] = dataset.scenes[0].labels ? Json(labelled(contents)) : Json();
   if (contents.label_values) report["quantity"] = fields_of(*contents.label_values);
-  report["classes"] = Value::list();
+  report["classes"] = Json::list();
   for (size_t index = 0; index < dataset.classes.size(); ++index) {
     const imagery::MapClass& each = dataset.classes[index];
     report["classes"].items().push_back(
-        Value::map({{"value", each.value}, {"name", each.name}, {"pixels", contents.class_pixels[index]}}));
+        Json::map({{"value", each.value}, {"name", each.name}, {"pixels", contents.class_pixels[index]}}));
   }
-  report["bands"] = Value::list();
+  report["bands"] = Json::list();
   for (int index = 0; index < statistics.band_count(); ++index) {
     const InputBand& band = dataset.inputs.bands[index];
     const auto figure = [&](double (BandStatistics::*of)(int) const) {
-      return statistics.has_values(index) ? Value((statistics.*of)(index)) : Value();
+      return statistics.has_values(index) ? Json((statistics.*of)(index)) : Json();
     };
-    report["bands"].items().push_back(Value::map({{"number", band.number},
-                                                  {"name", config::or_null(band.name)},
-                                                  {"units", config::or_null(band.units)},
-                                                  {"minimum", figure(&BandStatistics::minimum)},
-                                                  {"maximum", figure(&BandStatistics::maximum)},
-                                                  {"mean", figure(&BandStatistics::mean)},
-                                                  {"deviation", figure(&BandStatistics::deviation)}}));
+    report["bands"].items().push_back(Json::map({{"number", band.number},
+                                                 {"name", config::or_null(band.name)},
+                                                 {"units", config::or_null(band.units)},
+                                                 {"minimum", figure(&BandStatistics::minimum)},
+                                                 {"maximum", figure(&BandStatistics::maximum)},
+                                                 {"mean", figure(&BandStatistics::mean)},
+                                                 {"deviation", figure(&BandStatistics::deviation)}}));
   }
 }
 
-Value scene_fields(const LabelledScene& scene, const InputDescription& inputs) {
+Json scene_fields(const LabelledScene& scene, const InputDescription& inputs) {
   const imagery::Georeference& where = scene.image->info().georeference;
-  return Value::map({{"image", scene.image->path().string()},
-                     {"labels", scene.labels ? Value(scene.labels->path().string()) : Value()},
-                     {"rows", scene.size.rows},
-                     {"columns", scene.size.columns},
-                     {"crs", config::or_null(where.crs_code.empty() ? where.crs : where.crs_code)},
-                     {"pixel_size", where.pixel_size > 0 ? Value(where.pixel_size) : Value()},
-                     {"nodata", config::or_null(nodata_of(scene, inputs))}});
+  return Json::map({{"image", scene.image->path().string()},
+                    {"labels", scene.labels ? Json(scene.labels->path().string()) : Json()},
+                    {"rows", scene.size.rows},
+                    {"columns", scene.size.columns},
+                    {"crs", config::or_null(where.crs_code.empty() ? where.crs : where.crs_code)},
+                    {"pixel_size", where.pixel_size > 0 ? Json(where.pixel_size) : Json()},
+                    {"nodata", config::or_null(nodata_of(scene, inputs))}});
 }
 
 // What the scenes have in common, or how they differ.
@@ -177,26 +177,26 @@ std::string report_text(const SharedGround& shared) {
   return text;
 }
 
-Value report_fields(const DataCheck& check) {
-  Value report = Value::map({{"sets", Value::map()}, {"overlaps", Value::list()}});
+Json report_fields(const DataCheck& check) {
+  Json report = Json::map({{"sets", Json::map()}, {"overlaps", Json::list()}});
   for (const auto& [purpose, dataset, total, scenes] : check.sets) {
-    Value& fields = report["sets"][purpose];
+    Json& fields = report["sets"][purpose];
     add_contents(total, dataset, fields);
-    std::vector<Value>& items = (fields["scenes"] = Value::list()).items();
+    std::vector<Json>& items = (fields["scenes"] = Json::list()).items();
     for (size_t index = 0; index < scenes.size(); ++index)
       add_contents(scenes[index], dataset, items.emplace_back(scene_fields(dataset.scenes[index], dataset.inputs)));
   }
   for (const SharedGround& shared : check.shared_ground) {
     for (const Overlap& overlap : shared.overlaps) {
-      report["overlaps"].items().push_back(Value::map({{"set", shared.purpose},
-                                                       {"image", overlap.image.string()},
-                                                       {"other_set", shared.other_purpose},
-                                                       {"other_image", overlap.other_image.string()},
-                                                       {"pixels", overlap.pixels}}));
+      report["overlaps"].items().push_back(Json::map({{"set", shared.purpose},
+                                                      {"image", overlap.image.string()},
+                                                      {"other_set", shared.other_purpose},
+                                                      {"other_image", overlap.other_image.string()},
+                                                      {"pixels", overlap.pixels}}));
     }
   }
   report["findings"] = config::list_of(check.findings, [](const log::Finding& each) {
-    return Value::map({{"kind", each.is_error ? "error" : "warning"}, {"message", each.message}, {"hint", each.hint}});
+    return Json::map({{"kind", each.is_error ? "error" : "warning"}, {"message", each.message}, {"hint", each.hint}});
   });
   return report;
 }

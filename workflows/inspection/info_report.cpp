@@ -15,18 +15,18 @@
 namespace delta::ml {
 namespace {
 
-using config::Value;
-using Settings = std::map<std::string, Value>;
+using Json = config::Value;
+using Settings = std::map<std::string, Json>;
 
 constexpr size_t kLongestValue = 60;
 
-void flatten(const Value& tree, const std::string& prefix, Settings& settings) {
+void flatten(const Json& tree, const std::string& prefix, Settings& settings) {
   for (const auto& [key, value] : tree.members()) {
     if (value.is_map() && !value.members().empty()) {
       flatten(value, prefix + key + ".", settings);
     } else {
       // A key without a value is a choice, as in `{Adam: ~}`, and must differ from one that is absent.
-      settings[prefix + key] = value.is_null() ? Value::map() : value;
+      settings[prefix + key] = value.is_null() ? Json::map() : value;
     }
   }
 }
@@ -52,13 +52,13 @@ std::string excerpt(const std::string& text, const std::vector<std::string>& val
 }
 
 // A line for each value of each key, so that any number of runs fits the width of a terminal.
-std::string difference_list(const std::vector<Value>& differences) {
+std::string difference_list(const std::vector<Json>& differences) {
   std::string list;
   for (const config::Member& setting : differences.front().members()) {
     std::vector<std::string> values;
     std::vector<std::vector<std::string>> holders;
     for (size_t run = 0; run < differences.size(); ++run) {
-      const Value& value = *differences[run].find(setting.key);
+      const Json& value = *differences[run].find(setting.key);
       const std::string text = value.is_null() ? "unset" : without_url_secrets(config::to_yaml_line(value));
       const size_t index = std::ranges::find(values, text) - values.begin();
       if (index == values.size()) values.push_back(text), holders.emplace_back();
@@ -90,13 +90,13 @@ void add_column(bool of_test, const std::string& figure, const std::vector<Store
 }
 
 // For each run, a map from the settings in which the runs differ to its values, which are null where it has none.
-std::vector<Value> differences_of(const std::vector<StoredRun>& runs) {
+std::vector<Json> differences_of(const std::vector<StoredRun>& runs) {
   std::vector<Settings> all;
   std::set<std::string> keys;
   for (const StoredRun& run : runs) {
     for (const auto& [key, value] : all.emplace_back(settings_of(run))) keys.insert(key);
   }
-  std::vector<Value> differences(runs.size(), Value::map());
+  std::vector<Json> differences(runs.size(), Json::map());
   for (const std::string& key : keys) {
     if (std::ranges::all_of(all, [&](Settings& settings) { return settings[key] == all[0][key]; })) continue;
     for (size_t run = 0; run < runs.size(); ++run) differences[run][key] = all[run][key];
@@ -126,15 +126,15 @@ std::string report_text(const Inventory& inventory) {
   return join(parts, "\n");
 }
 
-Value report_fields(const Inventory& inventory) {
-  std::vector<Value> items;
+Json report_fields(const Inventory& inventory) {
+  std::vector<Json> items;
   for (const StoredModel& model : inventory.models) items.push_back(report_fields(model));
-  const std::vector<Value> differences = differences_of(inventory.runs);
+  const std::vector<Json> differences = differences_of(inventory.runs);
   for (size_t index = 0; index < inventory.runs.size(); ++index) {
-    Value& fields = items.emplace_back(report_fields(inventory.runs[index]));
+    Json& fields = items.emplace_back(report_fields(inventory.runs[index]));
     if (inventory.is_list) fields["differences"] = differences[index];
   }
-  return inventory.is_list ? Value::list(items) : items[0];
+  return inventory.is_list ? Json::list(items) : items[0];
 }
 
 std::string lay_out_facts(const NamedTexts& facts) {

@@ -12,7 +12,7 @@ namespace delta::ml {
 namespace {
 
 namespace fs = std::filesystem;
-using config::Value;
+using Json = config::Value;
 
 std::string format_of(const fs::path& path) {
   if (keras::is_saved_model(path)) return "SavedModel";
@@ -105,19 +105,19 @@ std::string report_text(const StoredModel& stored) {
   return model.classes.empty() ? text : text + "\n" + class_table(model);
 }
 
-Value report_fields(const StoredModel& stored) {
+Json report_fields(const StoredModel& stored) {
   const auto& [path, model] = stored;
   const NetworkShape shape = model.shape();
-  Value fields = Value::map({{"kind", "model"},
-                             {"path", path.string()},
-                             {"format", format_of(path)},
-                             {"parameters", shape.parameters()},
-                             {"bands", static_cast<int64_t>(model.inputs.bands.size())},
-                             {"seamless", shape.footprint.is_local}});
-  const Value description = describe_model(model);
+  Json fields = Json::map({{"kind", "model"},
+                           {"path", path.string()},
+                           {"format", format_of(path)},
+                           {"parameters", shape.parameters()},
+                           {"bands", static_cast<int64_t>(model.inputs.bands.size())},
+                           {"seamless", shape.footprint.is_local}});
+  const Json description = describe_model(model);
   for (const config::Member& part : description.members()) fields.members().push_back(part);
   // What stands in for them is no fact about the model.
-  if (model.is_foreign) fields["inputs"] = Value();
+  if (model.is_foreign) fields["inputs"] = Json();
   return fields;
 }
 

@@ -16,7 +16,7 @@ namespace delta::ml {
 namespace {
 
 namespace fs = std::filesystem;
-using config::Value;
+using Json = config::Value;
 
 constexpr size_t kLatestStartsShown = 5;
 
@@ -60,13 +60,13 @@ std::string starts_text(const std::vector<RunStart>& starts) {
 }
 
 // As `delta test --json` gives them, with the step, the loss and the user's metrics.
-Value scoring_fields(const std::optional<Scoring>& scoring, const imagery::ClassTable& classes) {
+Json scoring_fields(const std::optional<Scoring>& scoring, const imagery::ClassTable& classes) {
   if (!scoring) return {};
-  Value fields = Value::map({{"step", scoring->step}, {"figures", Value::map()}});
+  Json fields = Json::map({{"step", scoring->step}, {"figures", Json::map()}});
   for (const auto& [name, figure] : scoring->figures)
     fields["figures"][name.starts_with("val_") ? name.substr(4) : name] = figure;
   if (classes.empty()) return fields;
-  const Value scores = fields_of(scoring->confusion, classes);
+  const Json scores = fields_of(scoring->confusion, classes);
   for (const config::Member& score : scores.members()) fields.members().push_back(score);
   return fields;
 }
@@ -105,35 +105,35 @@ std::string report_text(const StoredRun& run) {
          score_table(scoring->confusion, record.classes);
 }
 
-Value report_fields(const StoredRun& run) {
+Json report_fields(const StoredRun& run) {
   const RunRecord& record = run.record;
-  Value fields = Value::map({{"kind", "run"},
-                             {"path", run.folder.string()},
-                             {"id", record.id},
-                             {"status", to_string(record.status)},
-                             {"error", config::or_null(record.error)},
-                             {"started", record.started},
-                             {"finished", config::or_null(record.finished)},
-                             {"step", record.step},
-                             {"total_steps", config::or_null(record.total_steps)},
-                             {"seconds", record.seconds},
-                             {"megapixels_per_second", config::or_null(megapixels_per_second(run))},
-                             {"network", record.network},
-                             {"parameters", record.parameters},
-                             {"validation", scoring_fields(record.validation, record.classes)},
-                             {"test", scoring_fields(record.test, record.classes)},
-                             {"data", Value::map()},
-                             {"starts", many(start_codec()).write(record.starts)},
-                             {"checkpoints", Value::list()},
-                             {"model", config::or_null(file_in(run, kModelFileName))},
-                             {"report", config::or_null(file_in(run, kReportFileName))},
-                             {"resume", config::or_null(resume_command(run))}});
+  Json fields = Json::map({{"kind", "run"},
+                           {"path", run.folder.string()},
+                           {"id", record.id},
+                           {"status", to_string(record.status)},
+                           {"error", config::or_null(record.error)},
+                           {"started", record.started},
+                           {"finished", config::or_null(record.finished)},
+                           {"step", record.step},
+                           {"total_steps", config::or_null(record.total_steps)},
+                           {"seconds", record.seconds},
+                           {"megapixels_per_second", config::or_null(megapixels_per_second(run))},
+                           {"network", record.network},
+                           {"parameters", record.parameters},
+                           {"validation", scoring_fields(record.validation, record.classes)},
+                           {"test", scoring_fields(record.test, record.classes)},
+                           {"data", Json::map()},
+                           {"starts", many(start_codec()).write(record.starts)},
+                           {"checkpoints", Json::list()},
+                           {"model", config::or_null(file_in(run, kModelFileName))},
+                           {"report", config::or_null(file_in(run, kReportFileName))},
+                           {"resume", config::or_null(resume_command(run))}});
   for (const DataSummary& data : record.data) {
     fields["data"][data.purpose] =
-        Value::map({{"scenes", data.scenes}, {"pixels", data.pixels}, {"fingerprint", data.fingerprint}});
+        Json::map({{"scenes", data.scenes}, {"pixels", data.pixels}, {"fingerprint", data.fingerprint}});
   }
   for (const FolderEntry& file : checkpoints_of(run))
-    fields["checkpoints"].items().push_back(Value::map({{"path", file.path.string()}, {"bytes", file.bytes}}));
+    fields["checkpoints"].items().push_back(Json::map({{"path", file.path.string()}, {"bytes", file.bytes}}));
   return fields;
 }
 

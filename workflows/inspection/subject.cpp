@@ -12,9 +12,9 @@
 #include "imagery/search/scene_search.h"
 #include "ml/networks/layer_kind.h"
 #include "ml/options/data_options.h"
+#include "ml/survey/survey.h"
 #include "nasa/nasa_training.h"
 #include "workflows/preparation/preparation.h"
-#include "workflows/preparation/surveying.h"
 
 namespace delta::ml {
 namespace {
