@@ -73,6 +73,7 @@ void BatchLoader::load(Batch& batch, int64_t index, Scratch& scratch) const {
     scratch.targets = scratch.pixels.values;
     write_image(scratch.targets, nullptr, output, &batch.targets[index * output.area() * bands]);
   } else if (!task.has_classes) {
+    DELTA_ASSERT(batch.targets.size() == batch.labels.size());
     scene.read_targets(task, window, scratch.targets);
     const Units units = task.units() != nullptr ? *task.units() : Units();
     for (float& value : scratch.targets) value = std::isnan(value) ? 0 : units.standardised(value);
