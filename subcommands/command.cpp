@@ -10,7 +10,7 @@
 #include "base/shared_work.h"
 #include "base/url_secrets.h"
 #include "config/json.h"
-#include "ml/options/debug_options.h"
+#include "ml/options/general_options.h"
 #include "ml/options/output_options.h"
 #include "ml/options/training_options.h"
 #include "nasa/nasa_options.h"

@@ -16,7 +16,7 @@
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/gpu.h"
 #include "delta/backends/reference/reference_backend.h"
-#include "ml/options/debug_options.h"
+#include "ml/debugging/debugger.h"
 #include "ml/options/general_options.h"
 #include "ml/options/training_options.h"
 #include "nasa/nasa_options.h"
@@ -149,7 +149,9 @@ DeviceRequest device_request(const config::Config& config) {
 }
 
 Engine make_engine(const config::Config& config, Work work) {
-  const DebugSettings debug = debug_settings(config);
+  const DebugSettings debug{.step = config.find(option::kStep).value_or(false),
+                            .watches = config.find(option::kWatch).value_or(std::vector<std::string>()),
+                            .traces = config.find(option::kTrace).value_or(std::vector<Phase>())};
   if (debug.any() && cluster()) {
     throw Error("the debugger cannot watch several ranks", "run it without a launcher, or leave out the debug options");
   }

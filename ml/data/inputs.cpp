@@ -167,16 +167,6 @@ void forget_declared_units(RasterInfo& info) {
   }
 }
 
-void keep_sources(const imagery::ImageSettings& settings, InputDescription& inputs) {
-  if (settings.sources.empty()) return;
-  inputs.grid = settings.grid.empty() ? settings.sources[0].name : settings.grid;
-  for (const imagery::SourceSettings& source : settings.sources) {
-    const imagery::MaskSettings mask = source.mask.value_or(imagery::MaskSettings());
-    inputs.sources.push_back({source.name, source.reading, source.bands, source.nodata_value, source.nodata_rule,
-                              source.alpha, source.fills.value_or(false), mask.values, mask.bits, mask.band});
-  }
-}
-
 imagery::ImageSettings for_model(imagery::ImageSettings settings, const InputDescription& inputs) {
   settings.trained = inputs.reading;
   settings.trained.calibration = calibration_for(inputs, "");

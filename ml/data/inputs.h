@@ -130,9 +130,6 @@ imagery::Scene scene_with_indices(imagery::RasterInfo info, std::vector<int> ban
                                   const imagery::ValidityRules& rules,
                                   const std::shared_ptr<imagery::RasterCache>& cache);
 
-// Records the sources of the training images, without their files.
-void keep_sources(const imagery::ImageSettings& settings, InputDescription& inputs);
-
 // The settings with which to find and put together images for a model. Throws if a source has lost its mask.
 imagery::ImageSettings for_model(imagery::ImageSettings settings, const InputDescription& inputs);
 

@@ -8,9 +8,23 @@
 #include "imagery/grids/geometry.h"
 #include "ml/data/augmentation.h"
 #include "ml/data/dataset.h"
-#include "ml/data/rare_classes.h"
 
 namespace delta::ml {
+
+struct ScenePixel {
+  uint32_t scene;
+  int32_t row;
+  int32_t column;
+};
+
+struct RareClass {
+  size_t index;                    // in the dataset's classes
+  std::vector<ScenePixel> pixels;  // evenly spaced among all of its pixels
+};
+
+// The classes that a plain grid would seldom show: those with under 1% of the labelled pixels, but more than a speck.
+// Reads the labels only if there are any.
+std::vector<RareClass> find_rare_classes(const Dataset& dataset);
 
 struct SamplingSettings {
   imagery::Size tile_size{128, 128};

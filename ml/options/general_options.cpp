@@ -13,6 +13,21 @@ const config::Option<int64_t> option::kThreads(
                                .help = "Threads that compute; all cores when unset. Results do not depend on it.",
                                .flag = "--threads"});
 
+const config::Option<bool> option::kStep(config::boolean(),
+                                         {.key = "debug.step",
+                                          .help = "Pauses before each batch, shows it, and takes commands.",
+                                          .flag = "--step"});
+const config::Option<std::vector<std::string>> option::kWatch(
+    config::one_or_more(config::text()),
+    {.key = "debug.watch",
+     .help = "`nan` or `inf` stops at the layer that first gives one; a layer's name shows its values.",
+     .flag = "--watch"});
+const config::Option<std::vector<Phase>> option::kTrace(
+    config::one_or_more(config::named<Phase>({{"forward", Phase::forward}, {"backward", Phase::backward}})),
+    {.key = "debug.trace", .help = "Shows each result of the `forward` or the `backward` pass.", .flag = "--trace"});
+
+config::OptionList debug_options() { return {&option::kStep, &option::kWatch, &option::kTrace}; }
+
 int thread_count(const config::Config& config) {
   return static_cast<int>(config.find(option::kThreads).value_or(available_cores()));
 }

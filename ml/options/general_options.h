@@ -1,14 +1,16 @@
-// The number of threads, and what reading a whole config back from its text needs.
+// The keys for the number of threads and for debugging, and what reading a whole config back from its text needs.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "config/config.h"
+#include "delta/graph/graph.h"
 
 namespace delta::ml {
 
 int thread_count(const config::Config& config);
+config::OptionList debug_options();
 
 // The sections that take what they do not set from `dataset`.
 std::vector<std::string> inheriting_sections();
@@ -20,6 +22,9 @@ config::Config config_from(const config::Schema& schema, const config::Value& tr
 namespace option {
 
 extern const config::Option<int64_t> kThreads;
+extern const config::Option<bool> kStep;
+extern const config::Option<std::vector<std::string>> kWatch;
+extern const config::Option<std::vector<Phase>> kTrace;
 
 }  // namespace option
 }  // namespace delta::ml

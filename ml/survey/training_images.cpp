@@ -149,6 +149,17 @@ class MixedUnits {
   std::set<std::string> checked_;
 };
 
+// Records the sources, without their files.
+void keep_sources(const imagery::ImageSettings& settings, InputDescription& inputs) {
+  if (settings.sources.empty()) return;
+  inputs.grid = settings.grid.empty() ? settings.sources[0].name : settings.grid;
+  for (const imagery::SourceSettings& source : settings.sources) {
+    const imagery::MaskSettings mask = source.mask.value_or(imagery::MaskSettings());
+    inputs.sources.push_back({source.name, source.reading, source.bands, source.nodata_value, source.nodata_rule,
+                              source.alpha, source.fills.value_or(false), mask.values, mask.bits, mask.band});
+  }
+}
+
 // Gives the file whose bands the others are matched to.
 RasterInfo choose_inputs(const std::vector<RasterInfo>& files, const imagery::ImageSettings& settings, OpenedSet& set) {
   InputDescription& inputs = set.inputs;
