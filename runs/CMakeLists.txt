@@ -1,4 +1,3 @@
-find_package(Protobuf REQUIRED)
 find_package(CURL REQUIRED)
 delta_uses(libcurl ${CURL_VERSION_STRING})
 
