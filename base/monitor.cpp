@@ -67,7 +67,7 @@ struct News {
 ChildProcess start_child(std::vector<std::string> command, const News& news, const OpenFile& channel) {
   command.insert(std::ranges::find(command, "--"), news.more_arguments.begin(), news.more_arguments.end());
   const Clock::rep ticks = command_start().time_since_epoch().count();
-  Launch launch{.command = std::move(command), .inherited = &channel};
+  ChildCommand launch{.command = std::move(command), .inherited = &channel};
   launch.variables.insert(launch.variables.begin(), fmt::format("{}={} {}", kVariable, channel.descriptor(), ticks));
   return ChildProcess(std::move(launch));
 }

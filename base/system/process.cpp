@@ -79,7 +79,7 @@ void unset_variable(const char* name) { unsetenv(name); }
 
 ChildProcess::ChildProcess(const std::function<int()>& body) : id_(start_copy(body)) {}
 
-ChildProcess::ChildProcess(Launch launch) : is_own_group_(launch.is_own_group) {
+ChildProcess::ChildProcess(ChildCommand launch) : is_own_group_(launch.is_own_group) {
   const std::vector<char*> words = pointers_to(launch.command);
   const std::vector<char*> variables = pointers_to(launch.variables);
   id_ = start_copy([&] {

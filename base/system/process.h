@@ -18,7 +18,7 @@ int64_t user_id();
 std::vector<std::string> environment();
 void unset_variable(const char* name);
 
-struct Launch {
+struct ChildCommand {
   // The program's path, then its arguments.
   std::vector<std::string> command;
   std::vector<std::string> variables = environment();
@@ -36,7 +36,7 @@ class ChildProcess {
   };
 
   // It is sent SIGTERM if this process dies.
-  explicit ChildProcess(Launch launch);
+  explicit ChildProcess(ChildCommand launch);
   // A copy of this process, which ends with the status that `body` gives. `body` must not throw.
   explicit ChildProcess(const std::function<int()>& body);
 

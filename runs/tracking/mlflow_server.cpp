@@ -82,7 +82,7 @@ std::string MlflowServer::uri() const { return fmt::format("http://127.0.0.1:{}"
 
 void MlflowServer::launch() {
   const fs::path folder = fs::absolute(settings_.folder);
-  Launch server{
+  ChildCommand server{
       .command = {"/bin/sh", "-c", kGuard, "sh", settings_.program, "server", "--host", "127.0.0.1", "--port",
                   std::to_string(settings_.port), "--workers", "1", "--artifacts-destination", folder / "artifacts"},
       .variables = server_environment(settings_.store.value_or("sqlite:///" + (folder / "mlflow.db").string())),
