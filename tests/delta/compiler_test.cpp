@@ -22,7 +22,7 @@ int64_t count(const Graph& graph, std::string_view name) {
 // One node to a line.
 std::string to_text(const Graph& graph) {
   std::string text;
-  for (const Node& node : graph.nodes()) text += node.op.describe() + (node.in_setup ? " in setup\n" : "\n");
+  for (const Node& node : graph.nodes()) text += "op=" + node.op.describe() + (node.in_setup ? " in setup\n" : "\n");
   return text;
 }
 
@@ -223,8 +223,8 @@ TEST(Chains, GiveOrRepeatAValueWithSeveralReadersAsTheBackendAsks) {
   const Value shared = apply(e.graph, Function::tanh, e.image(1, 4, 4, 3));
   e.output(apply(e.graph, Function::relu, shared));
   e.output(apply(e.graph, Function::abs, shared));
-  EXPECT_EQ(with_chains_joined(e.graph, true), "chain steps=1,2,3 results=2\n");
-  EXPECT_EQ(with_chains_joined(e.graph, false), "chain steps=1,2 results=1\nchain steps=1,3 results=1\n");
+  EXPECT_EQ(with_chains_joined(e.graph, true), "op=chain steps=1,2,3 results=2\n");
+  EXPECT_EQ(with_chains_joined(e.graph, false), "op=chain steps=1,2 results=1\nop=chain steps=1,3 results=1\n");
 }
 
 TEST(Chains, EndWhereTheBackendCanTakeNoMore) {
@@ -234,7 +234,7 @@ TEST(Chains, EndWhereTheBackendCanTakeNoMore) {
   e.output(x);
   for (const bool gives_several_results : {false, true}) {
     EXPECT_EQ(with_chains_joined(e.graph, gives_several_results),
-              "chain steps=1,2,3 results=1\nchain steps=4,5 results=1\n");
+              "op=chain steps=1,2,3 results=1\nop=chain steps=4,5 results=1\n");
   }
 }
 
