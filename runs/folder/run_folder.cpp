@@ -8,8 +8,6 @@
 #include "base/files/atomic_file.h"
 #include "base/files/buckets.h"
 #include "base/files/places.h"
-#include "base/fingerprint.h"
-#include "base/log.h"
 #include "base/system/machine.h"
 #include "config/yaml.h"
 #include "runs/config/options.h"
@@ -20,8 +18,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kCheckpointPrefix = "step-";
-// A file that the run has forgotten only gets a backup that it does not need.
-constexpr size_t kMostRememberedFiles = 1000;
 
 // What a process leaves that is killed before its first file is whole does not count.
 void check_vacant(const fs::path& folder) {
@@ -38,18 +34,6 @@ void check_vacant(const fs::path& folder) {
               read_record(folder) || fs::exists(folder / kCheckpointsFolder, unreachable)
                   ? "add --resume to continue its run, or name a new folder with --output-dir"
                   : "name a new or empty folder with --output-dir");
-}
-
-fs::path backup_name(const fs::path& path, int serial) {
-  return serial == 1 ? path.string() + ".bak" : fmt::format("{}.{}.bak", path.string(), serial);
-}
-
-bool has_backup(const fs::path& path, const std::string& bytes) {
-  for (int serial = 1; path_exists(backup_name(path, serial)); ++serial) {
-    const fs::path backup = backup_name(path, serial);
-    if (size_of_file(backup) == std::ssize(bytes) && read_file(backup) == bytes) return true;
-  }
-  return false;
 }
 
 }  // namespace
@@ -124,40 +108,6 @@ void open_run_folder(RunFolder& folder, const config::Config& config) {
   }
   record.folder = identity_of(folder.path).string();
   remove_unfinished_run_files(folder.path);
-}
-
-fs::path free_backup_name(const fs::path& path) {
-  int serial = 1;
-  while (path_exists(backup_name(path, serial))) ++serial;
-  return backup_name(path, serial);
-}
-
-void keep_backup(const fs::path& path) {
-  if (!path_exists(path)) return;
-  const fs::path backup = free_backup_name(path);
-  if (fs::is_directory(path)) {
-    fs::rename(path, backup);
-  } else {
-    const std::string bytes = read_file(path);
-    if (has_backup(path, bytes)) return;
-    // A copy, so that the name holds a whole file at all times.
-    write_file(backup, bytes);
-  }
-  log::note(fmt::format("What was in {} is now in {}", path.string(), backup.string()));
-}
-
-void write_keeping_backup(const fs::path& path, std::string_view bytes, RunFolder& folder) {
-  std::vector<std::string>& own = folder.record.value().callback_files;
-  const std::string before = is_file(path) ? read_file(path) : "";
-  const std::string replaced = Fingerprint().add(before).text();
-  const bool is_own = std::erase(own, replaced) > 0;
-  if (!is_own && !bytes.starts_with(before)) keep_backup(path);
-  // Both are noted first, so that a run which is killed now knows whichever it finds.
-  if (is_own) own.push_back(replaced);
-  own.push_back(Fingerprint().add(std::string(bytes)).text());
-  if (own.size() > kMostRememberedFiles) own.erase(own.begin());
-  save_record(*folder.record, folder.path);
-  write_file(path, bytes);
 }
 
 }  // namespace delta::ml

@@ -1,4 +1,4 @@
-// The folder in which a run leaves its files, and the backups of those that it replaces elsewhere.
+// The folder in which a run leaves its files.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "config/config.h"
@@ -52,14 +51,5 @@ std::string config_text(const RunRecord& record, const config::Config& config);
 // Creates and locks a new run's folder, which must have been given its record. Refuses a config that could not be read
 // back, and saves nothing yet.
 void open_run_folder(RunFolder& folder, const config::Config& config);
-
-// The first free one of NAME.bak, NAME.2.bak and so on.
-std::filesystem::path free_backup_name(const std::filesystem::path& path);
-
-// Copies the file at `path`, or renames the folder, if anything is there. No backup is ever replaced.
-void keep_backup(const std::filesystem::path& path);
-
-// For a callback's file. What was there is kept, unless this run wrote it or `bytes` only add to it.
-void write_keeping_backup(const std::filesystem::path& path, std::string_view bytes, RunFolder& folder);
 
 }  // namespace delta::ml

@@ -8,6 +8,7 @@
 #include "base/files/atomic_file.h"
 #include "formats/model_file.h"
 #include "runs/config/options.h"
+#include "runs/folder/backups.h"
 #include "runs/folder/split_table.h"
 #include "workflows/training/run.h"
 

@@ -11,6 +11,7 @@
 #include "formats/keras/keras_file.h"
 #include "formats/model_file.h"
 #include "imagery/gdal/locations.h"
+#include "runs/folder/backups.h"
 
 namespace delta::ml {
 namespace {
