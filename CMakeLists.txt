@@ -10,6 +10,8 @@ include(cmake/settings.cmake)
 include(cmake/cuda.cmake)
 
 add_subdirectory(base)
+add_custom_target(folder_order COMMAND ${CMAKE_COMMAND} -P ${PROJECT_SOURCE_DIR}/cmake/folder_order.cmake)
+add_dependencies(delta_base folder_order)
 add_subdirectory(delta)
 add_subdirectory(imagery)
 add_subdirectory(config)

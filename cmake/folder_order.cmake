@@ -87,6 +87,7 @@ set(folders
 
   library/include/delta
   library
+  library/example
   subcommands
   subcommands/manual)
 # None of these uses another.
@@ -97,6 +98,17 @@ string(APPEND system_headers "|malloc.h|link.h|(sys|linux|netinet|arpa)/.+")
 
 cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH root)
 set(faults "")
+list(TRANSFORM folders REPLACE "/.*" "" OUTPUT_VARIABLE top_folders)
+list(REMOVE_DUPLICATES top_folders)
+foreach(top IN LISTS top_folders)
+  file(GLOB_RECURSE unlisted RELATIVE ${root} ${root}/${top}/*.h ${root}/${top}/*.cpp)
+  list(TRANSFORM unlisted REPLACE "/[^/]+$" "")
+  list(REMOVE_ITEM unlisted ${folders})
+  if(unlisted)
+    string(APPEND faults "  ${unlisted} must be listed in cmake/folder_order.cmake\n")
+  endif()
+endforeach()
+
 set(usable "")
 foreach(folder IN LISTS folders)
   list(APPEND usable ${folder})

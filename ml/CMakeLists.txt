@@ -1,6 +1,2 @@
-find_package(nlohmann_json REQUIRED)
-
-delta_library(delta_ml
-  PUBLIC delta_config delta_engine delta_imagery
-  PRIVATE delta_conformance delta_data delta_workflows nlohmann_json::nlohmann_json)
+delta_library(delta_ml PUBLIC delta_config delta_engine delta_imagery PRIVATE delta_conformance delta_data)
 delta_vectorise(data/augmentation.cpp data/preprocessing.cpp prediction/class_choice.cpp)

@@ -1,4 +1,4 @@
-"""Runs clang-tidy on each source that the build compiles, unless the same content has passed before."""
+"""Runs clang-tidy on each source or folder that the build compiles, unless the same content has passed before."""
 
 import argparse
 import functools
@@ -30,8 +30,8 @@ def with_headers(source: Path) -> list[Path]:
 
 def fingerprint(source: Path, command: str, tool: str) -> str:
     """The same in any checkout."""
-    parts = [tool, command.replace(str(ROOT), ""), *(file.read_text() for file in with_headers(source))]
-    return hashlib.sha256("\0".join(parts).encode()).hexdigest()
+    parts = [tool, command, *(file.read_text() for file in with_headers(source))]
+    return hashlib.sha256("\0".join(parts).replace(str(ROOT), "").encode()).hexdigest()
 
 
 def check(source: Path, build: Path, stamp: Path) -> bool:
@@ -59,7 +59,7 @@ def main() -> int:
     for entry in json.loads((args.build / "compile_commands.json").read_text()):
         source = Path(entry["file"]).resolve()
         # Debian's clang-tidy cannot read nvcc's commands. The kernels' bodies are checked through the tests' double.
-        if not source.is_relative_to(args.build.resolve()) and source.suffix != ".cu":
+        if source.suffix != ".cu":
             stamps[source] = args.cache / fingerprint(source, entry["command"], tool)
 
     changed = [source for source, stamp in stamps.items() if not stamp.exists()]
