@@ -236,8 +236,9 @@ TEST_F(FeatureSplit, FeaturesAsLargeAsTheSceneAreCutAndThatIsSaid) {
   use_features({{rectangle(0, 0, 512, 256), "1"}, {rectangle(0, 256, 512, 256), "2"}});
   vectors.field = "class";
   Dataset training = survey();
-  EXPECT_NEAR(static_cast<double>(hold_out(training, {0.2, 1}).data.labelled_pixels()) / (512 * 512), 0.2, 0.1);
-  EXPECT_TRUE(mentions(log.text(), {"cuts through"}));
+  const auto [held, note] = hold_out(training, {0.2, 1});
+  EXPECT_NEAR(static_cast<double>(held.labelled_pixels()) / (512 * 512), 0.2, 0.1);
+  EXPECT_TRUE(mentions(note, {"cuts through"}));
 }
 
 }  // namespace
