@@ -14,7 +14,6 @@ namespace delta::ml {
 namespace {
 
 using config::Value;
-using keras::member;
 using Rows = std::vector<std::vector<double>>;
 
 imagery::ClassTable numbered_classes(int64_t count) {
@@ -25,8 +24,8 @@ imagery::ClassTable numbered_classes(int64_t count) {
 
 const Value& target_of(const Value& mapping, const imagery::ClassTable& classes, size_t index) {
   if (index < mapping.items().size()) return mapping.items()[index];
-  const Value& named = member(mapping, classes[index].name);
-  return named.is_null() ? member(mapping, std::to_string(classes[index].value)) : named;
+  const Value& named = mapping.at(classes[index].name);
+  return named.is_null() ? mapping.at(std::to_string(classes[index].value)) : named;
 }
 
 // Empty unless the mapping fits the network.
@@ -62,17 +61,17 @@ StoredConfig read_stored_config(const std::string& yaml) {
   StoredConfig stored;
   try {
     const Value root = config::parse_yaml(yaml);
-    if (const Value& classes = member(member(root, "dataset"), "classes"); !classes.is_null()) {
+    if (const Value& classes = root.at("dataset").at("classes"); !classes.is_null()) {
       stored.classes = imagery::make_class_table(option::kClasses.read(classes));
       for (imagery::MapClass& each : stored.classes)
         each.label_color.reset();  // Its labels hold values, never colours.
     }
-    if (const Value& loss = member(member(root, "train"), "loss"); !loss.is_null()) {
+    if (const Value& loss = root.at("train").at("loss"); !loss.is_null()) {
       const config::Component component = config::read_component(loss, "loss");
       stored.loss = lower_case(component.name);
       stored.loss_arguments = component.arguments;
     }
-    if (const Value& size = member(member(root, "io"), "tile_size"); !size.is_null()) {
+    if (const Value& size = root.at("io").at("tile_size"); !size.is_null()) {
       const auto sides = config::integer_pair(1, 32768).read(size);
       stored.tile_size = {sides[0], sides[1]};
     }
@@ -92,8 +91,8 @@ void describe_output(const StoredConfig& stored, Model& model) {
   model.is_output_unclear = stored.is_unreadable && stored.classes.empty();
   // Several logits would be shared out by softmax, which is wrong for those of a binary loss.
   const bool suits_outputs = channels == 1 || stored.loss.find("categorical") != std::string::npos;
-  output.logits = suits_outputs && member(stored.loss_arguments, "from_logits") == Value(true);
-  output.targets = mapped_targets(member(stored.loss_arguments, "mapping"), stored.classes, channels);
+  output.logits = suits_outputs && stored.loss_arguments.at("from_logits") == Value(true);
+  output.targets = mapped_targets(stored.loss_arguments.at("mapping"), stored.classes, channels);
   const bool is_like_input = channels == std::ssize(model.inputs.bands) && !shape.ends_in_softmax && !output.logits;
   const bool is_like_classes = channels == class_count || (channels == 1 && shape.ends_in_sigmoid);
 

@@ -41,10 +41,7 @@ Value keras_object(const std::string& kind, const Value& arguments) {
 
 // We take a name in any case, with or without underscores. Keras takes each in snake case.
 Value keras_initializer(const Value& given) {
-  const config::Component component =
-      given.find("class_name") == nullptr
-          ? config::read_component(given, "initializer")
-          : config::Component{member(given, "class_name").text(), member(given, "config"), {}};
+  const config::Component component = read_keras_object(given, "initializer");
   std::string name = lower_case(component.name);
   std::erase(name, '_');
   for (const std::string_view ending : {"uniform", "normal", "scaling"}) {
@@ -109,8 +106,8 @@ Value standardisation(const InputDescription& inputs) {
 
 void check_known_to_keras(const Layer& layer) {
   const Value arguments = layer.arguments.resolved();
-  if (layer.kind->name != "ResizingLike" && member(arguments, "interpolation").text() != "bilinear_corners" &&
-      lower_case(member(arguments, "mode").text()) != "crd") {
+  if (layer.kind->name != "ResizingLike" && arguments.at("interpolation").text() != "bilinear_corners" &&
+      lower_case(arguments.at("mode").text()) != "crd") {
     return;
   }
   throw Error(fmt::format("Keras has nothing that does what {} does", layer.title()),
@@ -196,8 +193,8 @@ class KerasNetwork {
   // Each symmetric padding of one pixel repeats the edge once more.
   void add_edge_padding(const Margins& margins, const std::string& name, size_t input) {
     const auto& [before, after] = margins;
-    for (int64_t done = 0; done < std::max({before.rows, before.columns, after.rows, after.columns, int64_t{1}});
-         ++done) {
+    const Extent most = max(before, after);
+    for (int64_t done = 0; done < std::max({most.rows, most.columns, int64_t{1}}); ++done) {
       const auto next = [&](int64_t first, int64_t second) {
         return Value::list({first > done ? 1 : 0, second > done ? 1 : 0});
       };
@@ -219,8 +216,7 @@ class KerasNetwork {
     } else if (kind == "DepthToSpace") {
       add_call(name, "nn.depth_to_space", inputs, Value::map({{"block_size", own["block_size"]}}));
     } else if (kind == "ChannelSlice") {
-      const Value part =
-          Value::map({{"start", member(own, "start")}, {"stop", member(own, "stop")}, {"step", member(own, "step")}});
+      const Value part = Value::map({{"start", own.at("start")}, {"stop", own.at("stop")}, {"step", own.at("step")}});
       const Value all = Value::map({{"class_name", "__ellipsis__"}});
       add_call(name, "__operators__.getitem", inputs, Value::map({{"slice_spec", Value::list({all, part})}}));
     } else if (kind == "EdgePadding2D") {
@@ -235,7 +231,7 @@ class KerasNetwork {
   void add_own(const Layer& layer, const std::string& name, const std::vector<size_t>& inputs) {
     if (add_as_call(layer, name, inputs)) return;
     Value arguments = keras_arguments(layer);
-    const std::string function = member(arguments, "activation").text();
+    const std::string function = arguments.at("activation").text();
     static const std::set<std::string> unnamed = {"relu6", "leaky_relu", "mish", "gelu_tanh", "sqrt", "log"};
     if (unnamed.contains(function)) arguments["activation"] = "linear";
     add(layer.kind->name, name, arguments, inputs, layer.training);

@@ -22,17 +22,17 @@ using Tensors = std::vector<size_t>;
 // Calls that add no layer count too, so that shared nested models cannot multiply the work without bound.
 constexpr int64_t kMostCalls = 4 * kMostLayers;
 
-const std::string& kind_of(const Value& layer) { return member(layer, "class_name").text(); }
-const Value& arguments_of(const Value& layer) { return member(layer, "config"); }
+const std::string& kind_of(const Value& layer) { return layer.at("class_name").text(); }
+const Value& arguments_of(const Value& layer) { return layer.at("config"); }
 
 const std::string& name_of(const Value& layer) {
-  return (member(layer, "name").is_text() ? member(layer, "name") : member(arguments_of(layer), "name")).text();
+  return (layer.at("name").is_text() ? layer.at("name") : arguments_of(layer).at("name")).text();
 }
 
 // Before Keras 2.2, a Sequential's config was the list itself.
 const std::vector<Value>& layers_of(const Value& model) {
   const Value& arguments = arguments_of(model);
-  return (arguments.is_list() ? arguments : member(arguments, "layers")).items();
+  return (arguments.is_list() ? arguments : arguments.at("layers")).items();
 }
 
 bool is_sequential(const Value& layer) { return kind_of(layer) == "Sequential"; }
@@ -158,9 +158,9 @@ void read_graph_node(const Value& arguments, OperationCall& call) {
       {"Add", "add"},         {"AddV2", "add"},       {"Sub", "subtract"},     {"Mul", "multiply"},
       {"RealDiv", "divide"},  {"Maximum", "maximum"}, {"Minimum", "minimum"},  {"Relu", "relu"},
       {"Sigmoid", "sigmoid"}, {"Tanh", "tanh"},       {"Identity", "identity"}};
-  const std::string& type = member(member(arguments, "node_def"), "op").text();
+  const std::string& type = arguments.at("node_def").at("op").text();
   call.function = functions.contains(type) ? functions.at(type) : type;
-  for (const auto& [place, constant] : member(arguments, "constants").members()) {
+  for (const auto& [place, constant] : arguments.at("constants").members()) {
     call.first.insert(place == "0" ? call.first.begin() : call.first.end(), {.constant = constant});
   }
   if (call.first.size() != 2) return;
@@ -170,7 +170,7 @@ void read_graph_node(const Value& arguments, OperationCall& call) {
 
 std::optional<OperationCall> operation_call(const Value& layer, const std::vector<const Value*>& references,
                                             Calls& calls) {
-  OperationCall call{member(arguments_of(layer), "function").text()};
+  OperationCall call{arguments_of(layer).at("function").text()};
   for (const Value* reference : references) {
     const std::optional<Operand> operand = operand_of(*reference, calls);
     if (!operand) return std::nullopt;
@@ -205,8 +205,8 @@ class Flattener {
     const auto inputs = std::ranges::count_if(layers, is_input);
     if (inputs > 1) throw Error(fmt::format("it has {} inputs, and a model must have one, the image", inputs));
     const Value& first = inputs == 1 ? *std::ranges::find_if(layers, is_input) : layers.front();
-    Value shape = member(arguments_of(first), "batch_input_shape");
-    if (shape.is_null()) shape = member(arguments_of(model), "build_input_shape");
+    Value shape = arguments_of(first).at("batch_input_shape");
+    if (shape.is_null()) shape = arguments_of(model).at("build_input_shape");
     if (shape.items().size() != 4) {
       throw Error("its input is not a batch of images, with rows, columns and bands",
                   "start the model with keras.Input((None, None, bands))");
@@ -247,7 +247,7 @@ class Flattener {
     if (layer.kind == "Reshape" ||
         std::ranges::none_of(layer.inputs, [&](size_t each) { return squeezed_.contains(each); }))
       return add(layer);
-    if (layer.kind != "Activation" || member(layer.arguments, "activation").text() == "softmax") {
+    if (layer.kind != "Activation" || layer.arguments.at("activation").text() == "softmax") {
       throw Error(fmt::format("layer '{}' takes an image without its axis of channels, which is not supported",
                               printable(layer.origin)),
                   "keep that axis, as x[..., :1] and keepdims=True do");
@@ -259,12 +259,12 @@ class Flattener {
     count_call();
     const Value& arguments = arguments_of(layer);
     if (kind_of(layer) == "InputSelectLayer") {
-      const int64_t chosen = member(arguments, "arg_number").integer();
+      const int64_t chosen = arguments.at("arg_number").integer();
       if (chosen < 0 || chosen >= std::ssize(inputs)) throw damaged("an InputSelectLayer chooses a missing input");
       return {inputs[chosen]};
     }
     if (context.prefix.empty()) context.group = name_of(layer);
-    if (member(arguments, "trainable") == Value(false)) context.trainable = false;
+    if (arguments.at("trainable") == Value(false)) context.trainable = false;
     FlatLayer flat{.kind = kind_of(layer),
                    .origin = context.prefix + name_of(layer),
                    .group = context.group,
@@ -282,7 +282,7 @@ class Flattener {
     }
     flat.arguments = arguments;
     // An activation can be a layer of its own, such as LeakyReLU.
-    const Value& activation = member(arguments, "activation");
+    const Value& activation = arguments.at("activation");
     if (!activation.is_map()) return {add_checked(flat)};
     flat.arguments["activation"] = "linear";
     context.prefix = flat.origin + "/";
@@ -299,7 +299,7 @@ class Flattener {
 
   Tensors call_functional(const Value& model, const Tensors& inputs, const Context& context) {
     Calls calls(model);
-    const std::vector<const Value*> entrances = references_in(member(arguments_of(model), "input_layers"));
+    const std::vector<const Value*> entrances = references_in(arguments_of(model).at("input_layers"));
     if (entrances.size() != inputs.size()) throw damaged("a model is given the wrong number of inputs");
     for (size_t index = 0; index < inputs.size(); ++index) {
       calls.of(entrances[index]->items()[0].text()) = {{inputs[index]}};
@@ -311,13 +311,13 @@ class Flattener {
         while (make_next_call(layer, calls, context)) advanced = true;
       }
     }
-    const std::optional<Tensors> outputs = calls.find(references_in(member(arguments_of(model), "output_layers")));
+    const std::optional<Tensors> outputs = calls.find(references_in(arguments_of(model).at("output_layers")));
     if (!outputs) throw damaged("its layers do not lead from the input to the output");
     return *outputs;
   }
 
   bool make_next_call(const Value& layer, Calls& calls, const Context& context) {
-    const std::vector<Value>& wanted = member(layer, "inbound_nodes").items();
+    const std::vector<Value>& wanted = layer.at("inbound_nodes").items();
     std::vector<Tensors>& made = calls.of(name_of(layer));
     if (made.size() >= wanted.size()) return false;
     const std::vector<const Value*> references = references_in(wanted[made.size()]);
@@ -357,12 +357,6 @@ class Flattener {
 };
 
 }  // namespace
-
-const Value& member(const Value& map, std::string_view key) {
-  static const Value nothing;
-  const Value* found = map.find(key);
-  return found != nullptr ? *found : nothing;
-}
 
 std::vector<FlatLayer> flatten(const Value& model) {
   if (!is_model(model) || layers_of(model).empty()) {

@@ -22,7 +22,4 @@ struct FlatLayer {
 // In Keras's order, with only the layers that the output needs. The first is the input and the last is the output.
 std::vector<FlatLayer> flatten(const config::Value& model);
 
-// Null if `map` is no map or lacks the key.
-const config::Value& member(const config::Value& map, std::string_view key);
-
 }  // namespace delta::ml::keras

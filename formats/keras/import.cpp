@@ -23,9 +23,9 @@ using config::Value;
 
 // A SavedModel's JSON marks tuples and shapes, and numbers the objects that layers share.
 void simplify(Value& value) {
-  const std::string& kind = member(value, "class_name").text();
-  if (kind == "__tuple__" || kind == "TensorShape") value = Value(member(value, "items"));
-  if (member(value, "class_name").text() == "__numpy__") value = Value(member(member(value, "config"), "value"));
+  const std::string& kind = value.at("class_name").text();
+  if (kind == "__tuple__" || kind == "TensorShape") value = Value(value.at("items"));
+  if (value.at("class_name").text() == "__numpy__") value = Value(value.at("config").at("value"));
   std::erase_if(value.members(), [](const config::Member& each) { return each.key == "shared_object_id"; });
   for (Value& item : value.items()) simplify(item);
   for (config::Member& each : value.members()) simplify(each.value);
@@ -55,7 +55,7 @@ Value network_of(const File& file) {
 // A record that cannot be read says nothing.
 RecordedLoss loss_of(const File& file, const Value& network) {
   const auto text = file.attributes.find(kTrainingAttribute);
-  if (text == file.attributes.end()) return recorded_loss(member(network, kTrainingAttribute));
+  if (text == file.attributes.end()) return recorded_loss(network.at(kTrainingAttribute));
   try {
     return recorded_loss(config::parse_json(text->second));
   } catch (const Error&) {
@@ -77,7 +77,7 @@ bool has_no_effect(const std::string& key, const Value& value, bool is_taken) {
   static const std::set<std::string> skipped = {"name", "trainable", "dtype", "batch_input_shape"};
   static const Value defaults = Value::map({{"groups", 1}, {"renorm", false}, {"synchronized", false}});
   return value.is_null() || skipped.contains(key) || (key == "data_format" && value == Value("channels_last")) ||
-         (!is_taken && member(defaults, key) == value);
+         (!is_taken && defaults.at(key) == value);
 }
 
 bool accepts(const LayerKind& kind, const std::string& key, const Value& value) {
@@ -186,7 +186,7 @@ Weights weights_for(const std::vector<FlatLayer>& layers, const Declarations& de
 
 Model model_from(std::vector<FlatLayer> layers, File& file) {
   for (FlatLayer& layer : layers) {
-    if (layer.kind == "Normalization" && layer.arguments.is_map() && member(layer.arguments, "mean").is_null()) {
+    if (layer.kind == "Normalization" && layer.arguments.is_map() && layer.arguments.at("mean").is_null()) {
       take_adapted_statistics(layer, group_named(file, layer.group));
     }
   }

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <initializer_list>
 #include <utility>
 
 #include "base/wording.h"
@@ -58,10 +57,10 @@ struct Call {
     return !axis.is_null() && (numbers_in(axis) == Numbers{-1} || numbers_in(axis) == Numbers{3});
   }
 
-  size_t layer(const std::string& kind, std::vector<size_t> inputs, Value arguments = Value::map()) const {
+  size_t layer(const std::string& kind, std::vector<size_t> inputs, std::vector<config::Member> arguments = {}) const {
     const auto count = std::ranges::count_if(inputs, [&](size_t each) { return squeezed.contains(each); });
     if (count != 0 && count != std::ssize(inputs)) throw only("on images that have the same axes");
-    return with_axis(count == 0, add(kind, std::move(arguments), std::move(inputs)));
+    return with_axis(count == 0, add(kind, Value::map(std::move(arguments)), std::move(inputs)));
   }
   size_t with_axis(bool has_axis, size_t result) const {
     if (has_axis) squeezed.erase(result);
@@ -69,11 +68,10 @@ struct Call {
     return result;
   }
   size_t activated(size_t x, const std::string& function) const {
-    return layer("Activation", {x}, Value::map({{"activation", function}}));
+    return layer("Activation", {x}, {{"activation", function}});
   }
   size_t rescaled(size_t x, const Numbers& scale, const Numbers& offset) const {
-    return layer("Rescaling", {x},
-                 Value::map({{"scale", config::list_of(scale)}, {"offset", config::list_of(offset)}}));
+    return layer("Rescaling", {x}, {{"scale", config::list_of(scale)}, {"offset", config::list_of(offset)}});
   }
   size_t filled(size_t like, const Value& value) const { return rescaled(like, {0}, numbers_in(value)); }
 };
@@ -130,7 +128,7 @@ size_t activate(const Call& call) {
   const std::string& name = call.name;
   if (name == "leaky_relu") {
     const Value alpha = call.constant("alpha");
-    return call.layer("LeakyReLU", {call.input()}, Value::map({{"alpha", alpha.is_null() ? Value(0.2) : alpha}}));
+    return call.layer("LeakyReLU", {call.input()}, {{"alpha", alpha.is_null() ? Value(0.2) : alpha}});
   }
   if (name.ends_with("softmax")) {
     if (!call.constant("axis").is_null() && !call.is_along_channels()) throw only("over the channels");
@@ -169,17 +167,16 @@ size_t reduce(const Call& call) {
   const std::string function = call.name.substr(call.name.find('_') + 1);
   const bool keeps_axes = call.constant("keepdims") == Value(true);
   if (call.is_along_channels()) {
-    return call.with_axis(keeps_axes,
-                          call.layer("ChannelPooling", {call.image()}, Value::map({{"function", function}})));
+    return call.with_axis(keeps_axes, call.layer("ChannelPooling", {call.image()}, {{"function", function}}));
   }
   if (call.constant("axis") != Value::list({1, 2}) || (function != "mean" && function != "max")) {
     throw only("over the channels, or as a mean or maximum over rows and columns together");
   }
   return call.layer(function == "max" ? "GlobalMaxPooling2D" : "GlobalAveragePooling2D", {call.image()},
-                    Value::map({{"keepdims", keeps_axes}}));
+                    {{"keepdims", keeps_axes}});
 }
 
-bool is_ellipsis(const Value& part) { return member(part, "class_name").text() == "__ellipsis__"; }
+bool is_ellipsis(const Value& part) { return part.at("class_name").text() == "__ellipsis__"; }
 
 bool takes_all(const Value& part) {
   return part.is_map() && std::ranges::all_of(part.members(), [](const auto& each) { return each.value.is_null(); });
@@ -188,8 +185,7 @@ bool takes_all(const Value& part) {
 size_t pick_channel(const Call& call, size_t x, const Value& index) {
   if (index.kind() != Value::Kind::integer) throw only("for picking channels and cropping");
   const int64_t channel = index.integer();
-  return call.layer("ChannelSlice", {x},
-                    Value::map({{"start", channel}, {"stop", channel == -1 ? Value() : Value(channel + 1)}}));
+  return call.layer("ChannelSlice", {x}, {{"start", channel}, {"stop", channel == -1 ? Value() : Value(channel + 1)}});
 }
 
 size_t gather(const Call& call) {
@@ -202,7 +198,7 @@ size_t gather(const Call& call) {
 }
 
 size_t reshaped(const Call& call, Value shape) {
-  return call.with_axis(true, call.layer("Reshape", {call.input()}, Value::map({{"target_shape", std::move(shape)}})));
+  return call.with_axis(true, call.layer("Reshape", {call.input()}, {{"target_shape", std::move(shape)}}));
 }
 
 size_t reshape(const Call& call) {
@@ -221,8 +217,8 @@ size_t resize(const Call& call) {
   }
   return call.layer(
       "Resizing", {call.image()},
-      Value::map(
-          {{"height", size[0]}, {"width", size[1]}, {"interpolation", method.is_null() ? Value("bilinear") : method}}));
+
+      {{"height", size[0]}, {"width", size[1]}, {"interpolation", method.is_null() ? Value("bilinear") : method}});
 }
 
 // As in x[..., :3], x[:, :, :, 0], x[:, 1:-1, 1:-1], band[..., None] and weights[:, None, None, :].
@@ -243,17 +239,17 @@ size_t slice(const Call& call) {
     return reshaped(call, Value::list({1, 1, -1}));
   Value margins = Value::list();
   for (const Value& part : {parts[1], parts[2]}) {
-    const Value& start = member(part, "start");
-    const Value& stop = member(part, "stop");
-    const bool is_margin = part.is_map() && member(part, "step").is_null() && !start.is_list() &&
-                           start.integer() >= 0 && (stop.is_null() || stop.integer() < 0);
+    const Value& start = part.at("start");
+    const Value& stop = part.at("stop");
+    const bool is_margin = part.is_map() && part.at("step").is_null() && !start.is_list() && start.integer() >= 0 &&
+                           (stop.is_null() || stop.integer() < 0);
     if (!is_margin || !takes_all(parts[0])) throw only("for picking channels and cropping");
     margins.items().push_back(Value::list({start.integer(), -stop.integer()}));
   }
   const size_t x = takes_all(parts[1]) && takes_all(parts[2])
                        ? call.image()
-                       : call.layer("Cropping2D", {call.image()}, Value::map({{"cropping", margins}}));
-  if (parts[3].is_map()) return call.layer("ChannelSlice", {x}, parts[3]);
+                       : call.layer("Cropping2D", {call.image()}, {{"cropping", margins}});
+  if (parts[3].is_map()) return call.layer("ChannelSlice", {x}, parts[3].members());
   return call.with_axis(false, pick_channel(call, x, parts[3]));
 }
 
@@ -264,10 +260,10 @@ size_t pad(const Call& call) {
   const Numbers rows = numbers_in(sides[1]);
   const Numbers columns = numbers_in(sides[2]);
   const std::string mode = lower_case(call.constant("mode").text());
-  const Value margins = Value::map({{"padding", Value::list({sides[1], sides[2]})}});
+  const std::vector<config::Member> margins = {{"padding", Value::list({sides[1], sides[2]})}};
   if (mode == "reflect" && rows.front() == rows.back() && columns.front() == columns.back()) {
     const Value even = Value::list({static_cast<int64_t>(columns[0]), static_cast<int64_t>(rows[0])});
-    return call.layer("ReflectionPadding2D", {call.image()}, Value::map({{"padding", even}}));
+    return call.layer("ReflectionPadding2D", {call.image()}, {{"padding", even}});
   }
   if (mode == "symmetric" && std::max(std::ranges::max(rows), std::ranges::max(columns)) <= 1) {
     return call.layer("EdgePadding2D", {call.image()}, margins);
@@ -280,15 +276,15 @@ size_t pad(const Call& call) {
 
 size_t depth_to_space(const Call& call) {
   if (call.constant("data_format").text().starts_with("NC")) throw only("with the channels last");
-  return call.layer("DepthToSpace", {call.image()}, Value::map({{"block_size", call.constant("block_size")}}));
+  return call.layer("DepthToSpace", {call.image()}, {{"block_size", call.constant("block_size")}});
 }
 
 size_t compare(const Call& call) {
   if (!call.constant("y").is_numeric()) throw only("between an image and a number");
   return call.layer(kThresholdKind, {call.input()},
-                    Value::map({{"level", call.constant("y")},
-                                {"includes_level", call.name.ends_with("equal")},
-                                {"marks_lower", call.name.starts_with("less")}}));
+                    {{"level", call.constant("y")},
+                     {"includes_level", call.name.ends_with("equal")},
+                     {"marks_lower", call.name.starts_with("less")}});
 }
 
 size_t choose_number(const Call& call) {
@@ -307,38 +303,10 @@ size_t choose_highest(const Call& call) {
   return call.with_axis(false, call.layer(kArgMaxKind, {call.image()}));
 }
 
-using Rule = size_t (*)(const Call&);
-
-std::map<std::string, Rule> make_rules() {
-  std::map<std::string, Rule> rules;
-  const auto add = [&](Rule rule, std::initializer_list<const char*> names) {
-    for (const char* name : names) rules[name] = rule;
-  };
-  add(combine, {"add", "subtract", "multiply", "truediv", "divide", "realdiv", "maximum", "minimum"});
-  add(add_bias, {"bias_add"});
-  add(log_of_one_more, {"log1p"});
-  add(gather, {"gather"});
-  add(reshape, {"reshape"});
-  add(resize, {"resize"});
-  add(choose_number, {"where"});
-  add(power, {"pow", "square"});
-  add(change_sign, {"negative", "abs"});
-  add(clip, {"clip_by_value"});
-  add(activate, {"relu", "relu6", "leaky_relu", "elu", "selu", "gelu", "silu", "swish", "sigmoid", "tanh", "softplus",
-                 "softsign", "exp", "log", "sqrt", "softmax", "log_softmax"});
-  add(pass_on, {"identity", "convert_to_tensor"});
-  add(cast, {"cast"});
-  add(change_axes, {"expand_dims", "squeeze"});
-  add(join, {"concat", "stack", "add_n"});
-  add(reduce, {"reduce_mean", "reduce_max", "reduce_min", "reduce_sum"});
-  add(slice, {"getitem"});
-  add(pad, {"pad"});
-  add(depth_to_space, {"depth_to_space"});
-  add(compare, {"greater", "greater_equal", "less", "less_equal"});
-  add(round_off, {"round"});
-  add(choose_highest, {"argmax"});
-  return rules;
-}
+struct Rule {
+  size_t (*translate)(const Call&);
+  std::set<std::string> functions;
+};
 
 }  // namespace
 
@@ -347,12 +315,36 @@ bool is_operation(const std::string& kind) {
 }
 
 size_t add_operation(const OperationCall& given, const AddLayer& add, std::set<size_t>& squeezed) {
-  static const std::map<std::string, Rule> rules = make_rules();
+  static const std::vector<Rule> rules = {
+      {combine, {"add", "subtract", "multiply", "truediv", "divide", "realdiv", "maximum", "minimum"}},
+      {add_bias, {"bias_add"}},
+      {log_of_one_more, {"log1p"}},
+      {gather, {"gather"}},
+      {reshape, {"reshape"}},
+      {resize, {"resize"}},
+      {choose_number, {"where"}},
+      {power, {"pow", "square"}},
+      {change_sign, {"negative", "abs"}},
+      {clip, {"clip_by_value"}},
+      {activate,
+       {"relu", "relu6", "leaky_relu", "elu", "selu", "gelu", "silu", "swish", "sigmoid", "tanh", "softplus",
+        "softsign", "exp", "log", "sqrt", "softmax", "log_softmax"}},
+      {pass_on, {"identity", "convert_to_tensor"}},
+      {cast, {"cast"}},
+      {change_axes, {"expand_dims", "squeeze"}},
+      {join, {"concat", "stack", "add_n"}},
+      {reduce, {"reduce_mean", "reduce_max", "reduce_min", "reduce_sum"}},
+      {slice, {"getitem"}},
+      {pad, {"pad"}},
+      {depth_to_space, {"depth_to_space"}},
+      {compare, {"greater", "greater_equal", "less", "less_equal"}},
+      {round_off, {"round"}},
+      {choose_highest, {"argmax"}}};
   const Call call{given, add, squeezed};
-  if (given.first.empty() || !rules.contains(call.name)) {
-    throw Error("is not supported", "docs/foreign-models.md lists the functions that are");
+  for (const Rule& rule : rules) {
+    if (!given.first.empty() && rule.functions.contains(call.name)) return rule.translate(call);
   }
-  return rules.at(call.name)(call);
+  throw Error("is not supported", "docs/foreign-models.md lists the functions that are");
 }
 
 }  // namespace delta::ml::keras

@@ -27,7 +27,7 @@ void make_identity(FlatLayer& layer) {
 }
 
 FlatLayer& before_identities(std::vector<FlatLayer>& layers, size_t index) {
-  while (layers[index].kind == "Activation" && member(layers[index].arguments, "activation").text() == "linear" &&
+  while (layers[index].kind == "Activation" && layers[index].arguments.at("activation").text() == "linear" &&
          layers[index].inputs.size() == 1) {
     index = layers[index].inputs[0];
   }
@@ -37,7 +37,7 @@ FlatLayer& before_identities(std::vector<FlatLayer>& layers, size_t index) {
 // A mask of 0 and 1 may be multiplied, so that a viewer shows it.
 bool only_brightens(const FlatLayer& layer) {
   const auto whole_number = [&](const char* key) {
-    const std::vector<Value>& numbers = member(layer.arguments, key).items();
+    const std::vector<Value>& numbers = layer.arguments.at(key).items();
     const double number = numbers.size() == 1 ? numbers[0].number() : -1;
     return number == std::floor(number) && number <= UINT16_MAX ? number : -1;
   };
@@ -49,7 +49,7 @@ imagery::ClassDeclaration class_after(const std::vector<FlatLayer*>& tail, doubl
   for (auto layer = tail.rbegin(); layer != tail.rend(); ++layer) {
     if (!only_brightens(**layer)) continue;
     const Value& arguments = (*layer)->arguments;
-    value = value * member(arguments, "scale").items()[0].number() + member(arguments, "offset").items()[0].number();
+    value = value * arguments.at("scale").items()[0].number() + arguments.at("offset").items()[0].number();
   }
   if (value > INT32_MAX) throw Error("its mask has values beyond 32 bits", "save it without the last products");
   return {.value = static_cast<int64_t>(value)};
@@ -57,7 +57,7 @@ imagery::ClassDeclaration class_after(const std::vector<FlatLayer*>& tail, doubl
 
 // Unset for a loss that does not tell, such as a user's own.
 std::optional<bool> takes_logits(const RecordedLoss& loss) {
-  if (const Value& stated = member(loss.arguments, "from_logits"); !stated.is_null()) return stated.boolean();
+  if (const Value& stated = loss.arguments.at("from_logits"); !stated.is_null()) return stated.boolean();
   if (mentions(loss.name, {"logits", "hinge"})) return true;
   constexpr std::array kOfProbabilities = {"bce", "binarycrossentropy", "binaryfocalcrossentropy",
                                            "categoricalcrossentropy", "sparsecategoricalcrossentropy"};
@@ -68,12 +68,12 @@ std::optional<bool> takes_logits(const RecordedLoss& loss) {
 
 RecordedLoss recorded_loss(const Value& training) {
   // A model of one output may still have been given a list, or a map by its output's name.
-  const Value* loss = &member(training, "loss");
+  const Value* loss = &training.at("loss");
   while (loss->items().size() == 1 || (loss->members().size() == 1 && loss->find("class_name") == nullptr)) {
     loss = loss->is_list() ? &loss->items()[0] : &loss->members()[0].value;
   }
-  const Value& arguments = member(*loss, "config");
-  const std::string& kind = member(*loss, "class_name").text();
+  const Value& arguments = loss->at("config");
+  const std::string& kind = loss->at("class_name").text();
   const std::string& spelt = loss->is_text() ? loss->text() : kind == "function" ? arguments.text() : kind;
   std::string name = lower_case(spelt.substr(spelt.rfind('>') + 1));
   std::erase(name, '_');
@@ -98,15 +98,15 @@ Ending take_ending(std::vector<FlatLayer>& layers) {
   if (last.kind == kArgMaxKind && std::ranges::none_of(tail, [](const auto* each) { return only_brightens(*each); }))
     ending.facts.are_exclusive = true;
   if (last.kind == kThresholdKind) {
-    ending.facts.threshold = {member(arguments, "level").number(), member(arguments, "includes_level").boolean(),
-                              member(arguments, "marks_lower").boolean()};
+    ending.facts.threshold = {arguments.at("level").number(), arguments.at("includes_level").boolean(),
+                              arguments.at("marks_lower").boolean()};
   }
   if (ending.facts.threshold) ending.mask_classes = {class_after(tail, 0), class_after(tail, 1)};
   if (ending.facts.threshold || ending.facts.are_exclusive) {
     for (FlatLayer* layer : tail) make_identity(*layer);
   }
   FlatLayer& scores = before_identities(layers, layers.size() - 1);
-  if (!ending.facts.threshold && member(scores.arguments, "activation").text().starts_with("log_softmax")) {
+  if (!ending.facts.threshold && scores.arguments.at("activation").text().starts_with("log_softmax")) {
     scores.arguments["activation"] = "softmax";
   }
   return ending;
@@ -116,7 +116,7 @@ void restore_map_shape(Network& network) {
   size_t index = network.layers.size() - 1;
   const auto is = [&](const char* kind) { return network.layers[index].kind->name == kind; };
   while (is("Activation") || is("Softmax")) index = network.layers[index].inputs[0];
-  const std::vector<Value> target = member(network.layers[index].arguments.resolved(), "target_shape").items();
+  const std::vector<Value> target = network.layers[index].arguments.resolved().at("target_shape").items();
   if (!is("Reshape") || target.size() != 2) return;
   constexpr Extent kUsualTile{256, 256};
   Network before = network;

@@ -8,7 +8,6 @@
 #include "base/files/staging.h"
 #include "config/json.h"
 #include "formats/keras/byte_reader.h"
-#include "formats/keras/flatten.h"
 #include "formats/keras/keras_file.h"
 #include "formats/keras/tensor_bundle.h"
 
@@ -59,7 +58,7 @@ class WeightCollector {
 
   std::string name_of(const std::string& path) const {
     try {
-      return member(config::parse_json(objects_.at(path)), "name").text();
+      return config::parse_json(objects_.at(path)).at("name").text();
     } catch (const Error&) {
       throw damaged("a layer's description is not JSON");
     }

@@ -50,10 +50,9 @@ int64_t checked_size(const fs::path& path) {
 }
 
 std::vector<int64_t> counts_in(const Value& array, std::string_view key) {
-  const Value* list = array.find(key);
-  if (list == nullptr || !list->is_list()) throw damaged();
+  if (!array.at(key).is_list()) throw damaged();
   std::vector<int64_t> counts;
-  for (const Value& item : list->items()) {
+  for (const Value& item : array.at(key).items()) {
     if (item.kind() != Value::Kind::integer || item.integer() < 0) throw damaged();
     counts.push_back(item.integer());
   }
@@ -120,9 +119,7 @@ SafetensorsReader::SafetensorsReader(const fs::path& path) : path_(local_copy_of
   } catch (const Error&) {
     throw damaged();
   }
-  if (const Value* metadata = arrays_.find(kMetadataKey)) {
-    for (const config::Member& member : metadata->members()) metadata_[member.key] = member.value.text();
-  }
+  for (const config::Member& member : arrays_.at(kMetadataKey).members()) metadata_[member.key] = member.value.text();
   std::erase_if(arrays_.members(), [](const config::Member& member) { return member.key == kMetadataKey; });
 }
 
@@ -130,15 +127,13 @@ Weights SafetensorsReader::read_weights(Texts* texts) const {
   int64_t total = 0;
   for (const config::Member& array : arrays_.members()) {
     const std::vector<int64_t> offsets = counts_in(array.value, "data_offsets");
-    const Value* type = array.value.find("dtype");
-    const bool is_text = type != nullptr && type->text() == kByteType && texts != nullptr;
+    const std::string& type = array.value.at("dtype").text();
+    const bool is_text = type == kByteType && texts != nullptr;
     int64_t bytes = is_text ? 1 : sizeof(float);
     for (const int64_t side : counts_in(array.value, "shape")) {
       if (__builtin_mul_overflow(bytes, side, &bytes)) throw damaged();
     }
-    if (type == nullptr || (type->text() != kFloatType && !is_text) || offsets.size() != 2 ||
-        offsets[1] - offsets[0] != bytes)
-      throw damaged();
+    if ((type != kFloatType && !is_text) || offsets.size() != 2 || offsets[1] - offsets[0] != bytes) throw damaged();
     if (__builtin_add_overflow(total, bytes, &total) || total > INT64_MAX - data_start_) throw damaged();
   }
   if (total > data_bytes_) throw cut_short(data_start_ + data_bytes_, data_start_ + total);

@@ -15,8 +15,6 @@ using config::Value;
 
 Flow pass_on(Translation& translation, const NodeView& node) { return translation.flow(node); }
 
-Flow softmax_of(Translation& translation, const Flow& flow) { return translation.add("Softmax", {flow}); }
-
 Flow activate(Translation& translation, const NodeView& node) {
   const auto is_usual = [&](const char* name, double usual) {
     return std::abs(node.number(name, usual) - usual) < 1e-4;
@@ -47,7 +45,7 @@ Flow error_function(Translation& translation, const NodeView& node) {
 }
 
 Flow rectified(Translation& translation, const Flow& flow, std::optional<double> most = {}) {
-  Flow result = translation.add("ReLU", {flow}, most ? Value::map({{"max_value", *most}}) : Value::map());
+  Flow result = translation.add("ReLU", {flow}, most ? Arguments{{"max_value", *most}} : Arguments());
   result.is_never_negative = true;
   return result;
 }
@@ -77,12 +75,12 @@ Flow hard_swish(Translation& translation, const NodeView& node) {
 Flow leak(Translation& translation, const NodeView& node) {
   const bool is_elu = node.type() == "Elu";
   return translation.add(is_elu ? "ELU" : "LeakyReLU", {translation.flow(node)},
-                         Value::map({{"alpha", node.number("alpha", is_elu ? 1 : 0.01)}}));
+                         {{"alpha", node.number("alpha", is_elu ? 1 : 0.01)}});
 }
 
 Flow parametric_relu(Translation& translation, const NodeView& node) {
   const Flow flow = translation.flow(node);
-  Flow result = translation.add("PReLU", {flow}, Value::map({{"shared_axes", Value::list({1, 2})}}));
+  Flow result = translation.add("PReLU", {flow}, {{"shared_axes", Value::list({1, 2})}});
   Weight& alpha = translation.step(result).weights["alpha"] =
       channel_weight(by_channel(node.constant(1), flow), flow.channels);
   alpha.shape = {1, 1, flow.channels};
@@ -99,7 +97,7 @@ void check_over_channels(const Flow& flow, const NodeView& node) {
 
 Flow softmax(Translation& translation, const NodeView& node) {
   check_over_channels(translation.flow(node), node);
-  return softmax_of(translation, translation.flow(node));
+  return translation.add("Softmax", {translation.flow(node)});
 }
 
 // From the highest logit down, so that nothing overflows.
@@ -108,7 +106,7 @@ Flow log_softmax(Translation& translation, const NodeView& node) {
   check_over_channels(flow, node);
   const Flow lowered = translation.add("Subtract", {flow, pooled_over_channels(translation, flow, "max")});
   const Flow total = pooled_over_channels(translation, activated(translation, lowered, "exponential"), "sum");
-  const size_t probabilities = softmax_of(translation, flow).layer;
+  const size_t probabilities = translation.add("Softmax", {flow}).layer;
   Flow result = translation.add("Subtract", {lowered, activated(translation, total, "log")});
   translation.step(result).logarithm_of = probabilities;
   return result;
@@ -117,7 +115,7 @@ Flow log_softmax(Translation& translation, const NodeView& node) {
 }  // namespace
 
 Flow activated(Translation& translation, const Flow& flow, const std::string& function) {
-  return translation.add("Activation", {flow}, Value::map({{"activation", function}}));
+  return translation.add("Activation", {flow}, {{"activation", function}});
 }
 
 Flow clipped(Translation& translation, const Flow& flow, double low, double high) {
@@ -132,19 +130,19 @@ Flow clipped(Translation& translation, const Flow& flow, double low, double high
 }
 
 Rules activation_rules() {
-  return rules_for({{pass_on, {"Identity", "Dropout", "CastLike"}},
-                    {activate, {"Sigmoid", "Tanh", "Softplus", "Softsign", "Mish", "Gelu", "Selu", "Swish", "Sqrt"}},
-                    {exponential, {"Exp"}},
-                    {logarithm, {"Log"}},
-                    {error_function, {"Erf"}},
-                    {rectify, {"Relu"}},
-                    {clip, {"Clip"}},
-                    {hard_sigmoid, {"HardSigmoid"}},
-                    {hard_swish, {"HardSwish"}},
-                    {leak, {"LeakyRelu", "Elu"}},
-                    {parametric_relu, {"PRelu"}},
-                    {softmax, {"Softmax"}},
-                    {log_softmax, {"LogSoftmax"}}});
+  return {{pass_on, {"Identity", "Dropout", "CastLike"}},
+          {activate, {"Sigmoid", "Tanh", "Softplus", "Softsign", "Mish", "Gelu", "Selu", "Swish", "Sqrt"}},
+          {exponential, {"Exp"}},
+          {logarithm, {"Log"}},
+          {error_function, {"Erf"}},
+          {rectify, {"Relu"}},
+          {clip, {"Clip"}},
+          {hard_sigmoid, {"HardSigmoid"}},
+          {hard_swish, {"HardSwish"}},
+          {leak, {"LeakyRelu", "Elu"}},
+          {parametric_relu, {"PRelu"}},
+          {softmax, {"Softmax"}},
+          {log_softmax, {"LogSoftmax"}}};
 }
 
 }  // namespace delta::ml::onnx

@@ -95,8 +95,7 @@ std::optional<Flow> as_gelu(Translation& translation, const Flow& value, const F
 
 std::optional<Flow> as_activation(Translation& translation, const Flow& value, const Flow& gate) {
   const Translation::Step& step = translation.step(gate);
-  const Value* function = step.arguments.find("activation");
-  const bool is_swish = function != nullptr && function->text() == "sigmoid" && step.inputs[0] == value.layer;
+  const bool is_swish = step.arguments.at("activation").text() == "sigmoid" && step.inputs[0] == value.layer;
   return is_swish ? activated(translation, value, "swish") : as_gelu(translation, value, gate);
 }
 
@@ -132,7 +131,7 @@ Flow combine(Translation& translation, const NodeView& node) {
   for (int own = 0; own < 2 && node.type() == "Mul"; ++own) {
     if (const std::optional<Flow> gated = as_activation(translation, inputs[own], inputs[1 - own])) return *gated;
   }
-  return translation.add(kinds.at(node.type()), inputs, Value::map(), result);
+  return translation.add(kinds.at(node.type()), inputs, {}, result);
 }
 
 Flow power(Translation& translation, const NodeView& node) {
@@ -159,8 +158,7 @@ Flow change_sign(Translation& translation, const NodeView& node) {
 
 Flow rescaled(Translation& translation, const Flow& flow, const Numbers& scale, const Numbers& offset) {
   if (scale == Numbers{1} && offset == Numbers{0}) return flow;
-  return translation.add("Rescaling", {flow},
-                         Value::map({{"scale", config::list_of(scale)}, {"offset", config::list_of(offset)}}));
+  return translation.add("Rescaling", {flow}, {{"scale", config::list_of(scale)}, {"offset", config::list_of(offset)}});
 }
 
 Numbers by_channel(const Array& array, const Flow& flow) {
@@ -177,9 +175,9 @@ Weight channel_weight(Numbers values, int64_t channels) {
 }
 
 Rules arithmetic_rules() {
-  return rules_for({{combine, {"Add", "Sum", "Sub", "Mul", "Div", "Max", "Min", "Mean"}},
-                    {power, {"Pow", "Reciprocal"}},
-                    {change_sign, {"Neg", "Abs"}}});
+  return {{combine, {"Add", "Sum", "Sub", "Mul", "Div", "Max", "Min", "Mean"}},
+          {power, {"Pow", "Reciprocal"}},
+          {change_sign, {"Neg", "Abs"}}};
 }
 
 }  // namespace delta::ml::onnx

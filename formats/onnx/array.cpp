@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "base/error.h"
@@ -29,6 +30,12 @@ void check_growth(int64_t elements, int64_t source_elements) {
   constexpr int64_t kAlwaysAllowed = 1 << 22;
   if (elements > kAlwaysAllowed + 4 * source_elements)
     throw Error("computes constants that are far larger than its weights");
+}
+
+Sizes first_axes(size_t count) {
+  Sizes axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
 }
 
 Sizes Array::integers() const {

@@ -15,6 +15,9 @@ int64_t element_count(const Sizes& shape);
 // Refuses a result that is far larger than what it is made of, so that a small file cannot fill the memory.
 void check_growth(int64_t elements, int64_t source_elements);
 
+// 0, 1, 2 and so on.
+Sizes first_axes(size_t count);
+
 struct Array {
   Sizes shape;
   std::vector<double> values;

@@ -56,9 +56,9 @@ Flow depth_to_space_of(Translation& translation, const Flow& image, int64_t side
   if (side < 1 || side > image.channels || image.channels % (side * side) != 0) {
     throw Error("has blocks that do not divide its channels");
   }
-  Flow result = image.resized(image.channels / (side * side), {image.size.rows * side, image.size.columns * side});
+  Flow result = image.resized(image.channels / (side * side), image.size * side);
   result.is_pooled = false;
-  return translation.add("DepthToSpace", {image}, Value::map({{"block_size", side}, {"mode", mode}}), result);
+  return translation.add("DepthToSpace", {image}, {{"block_size", side}, {"mode", mode}}, result);
 }
 
 Flow depth_to_space(Translation& translation, const NodeView& node) {
@@ -119,9 +119,9 @@ Flow expand(Translation& translation, const NodeView& node) {
 
 Flow channels_of(Translation& translation, const Flow& flow, const Run& run) {
   if (run.count == flow.channels && run.step == 1) return flow;
-  Value arguments = Value::map({{"start", run.first}, {"step", run.step}});
+  Arguments arguments = {{"start", run.first}, {"step", run.step}};
   const int64_t stop = run.first + run.count * run.step;
-  if (stop >= 0 && stop < flow.channels) arguments["stop"] = stop;
+  if (stop >= 0 && stop < flow.channels) arguments.push_back({"stop", stop});
   Flow result = flow.resized(run.count, flow.size);
   result.is_never_negative = flow.is_never_negative;
   return translation.add("ChannelSlice", {flow}, arguments, result);
@@ -139,7 +139,7 @@ Flow pixels_of(Translation& translation, const Flow& flow, Axis axis, const Run&
   Extent size = flow.size;
   size[axis] = run.count;
   const Value strides = axis == Axis::rows ? Value::list({run.step, 1}) : Value::list({1, run.step});
-  return translation.add("MaxPooling2D", {part}, Value::map({{"pool_size", 1}, {"strides", strides}}),
+  return translation.add("MaxPooling2D", {part}, {{"pool_size", 1}, {"strides", strides}},
                          flow.resized(flow.channels, size));
 }
 
@@ -183,7 +183,7 @@ Flow joined(Translation& translation, const std::vector<Flow>& parts) {
   }
   Flow result = parts[0].resized(channels, parts[0].size);
   result.is_never_negative = std::ranges::all_of(parts, &Flow::is_never_negative);
-  return translation.add("Concatenate", parts, Value::map(), result);
+  return translation.add("Concatenate", parts, {}, result);
 }
 
 Flow gather(Translation& translation, const NodeView& node) {
@@ -227,14 +227,10 @@ Flow concatenate(Translation& translation, const NodeView& node) {
 }  // namespace
 
 Rules axis_rules() {
-  return rules_for({{transpose, {"Transpose"}},
-                    {reshape, {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}},
-                    {expand, {"Expand"}},
-                    {depth_to_space, {"DepthToSpace"}},
-                    {slice, {"Slice"}},
-                    {split, {"Split"}},
-                    {gather, {"Gather"}},
-                    {concatenate, {"Concat"}}});
+  return {{transpose, {"Transpose"}}, {reshape, {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}},
+          {expand, {"Expand"}},       {depth_to_space, {"DepthToSpace"}},
+          {slice, {"Slice"}},         {split, {"Split"}},
+          {gather, {"Gather"}},       {concatenate, {"Concat"}}};
 }
 
 }  // namespace delta::ml::onnx

@@ -84,12 +84,9 @@ Flow scaled_mask(const Translation& translation, const NodeView& node, int index
 }
 
 Rules decision_rules() {
-  return rules_for({{choose_highest, {"ArgMax"}},
-                    {compare, {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}},
-                    {round_off, {"Round"}},
-                    {invert, {"Not"}},
-                    {fill_mask, {"Where"}},
-                    {cast, {"Cast"}}});
+  return {{choose_highest, {"ArgMax"}}, {compare, {"Greater", "GreaterOrEqual", "Less", "LessOrEqual"}},
+          {round_off, {"Round"}},       {invert, {"Not"}},
+          {fill_mask, {"Where"}},       {cast, {"Cast"}}};
 }
 
 }  // namespace delta::ml::onnx

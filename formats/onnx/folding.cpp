@@ -10,7 +10,7 @@
 namespace delta::ml::onnx {
 namespace {
 
-using FoldingRule = std::function<Array(const NodeView&)>;
+using Evaluator = std::function<Array(const NodeView&)>;
 
 int64_t product(Sizes::const_iterator first, Sizes::const_iterator end) {
   // An image's sizes may be past a constant's limit, but not past this.
@@ -26,7 +26,7 @@ Sizes common_shape(Sizes first, Sizes second) {
   return first;
 }
 
-FoldingRule unary(double (*function)(double)) {
+Evaluator unary(double (*function)(double)) {
   return [=](const NodeView& node) {
     Array array = node.constant(0);
     std::ranges::transform(array.values, array.values.begin(), function);
@@ -34,7 +34,7 @@ FoldingRule unary(double (*function)(double)) {
   };
 }
 
-FoldingRule pairwise(double (*function)(double, double)) {
+Evaluator pairwise(double (*function)(double, double)) {
   return [=](const NodeView& node) {
     Array result = node.constant(0);
     for (int index = 1; index < node.input_count(); ++index) {
@@ -47,7 +47,7 @@ FoldingRule pairwise(double (*function)(double, double)) {
   };
 }
 
-Array where(const NodeView& node) {
+Array fold_where(const NodeView& node) {
   const Sizes shape =
       common_shape(common_shape(node.constant(0).shape, node.constant(1).shape), node.constant(2).shape);
   const Array condition = node.constant(0).broadcast(shape);
@@ -59,7 +59,7 @@ Array where(const NodeView& node) {
   return result;
 }
 
-Array clip(const NodeView& node) {
+Array fold_clip(const NodeView& node) {
   Array array = node.constant(0);
   const std::optional<Array> low = node.optional_constant(1);
   const std::optional<Array> high = node.optional_constant(2);
@@ -70,7 +70,7 @@ Array clip(const NodeView& node) {
   return array;
 }
 
-Array cast(const NodeView& node) {
+Array fold_cast(const NodeView& node) {
   Array array = node.constant(0);
   const int64_t type = node.integer("to", TensorProto::FLOAT);
   array.is_integer = node.type() == "CastLike" ? node.is_constant(1) && node.constant(1).is_integer
@@ -89,14 +89,14 @@ Array with_shape(const NodeView& node) {
   return array;
 }
 
-Array transpose(const NodeView& node) {
+Array fold_transpose(const NodeView& node) {
   const Array array = node.constant(0);
   Sizes reversed(array.shape.size());
   std::iota(reversed.rbegin(), reversed.rend(), 0);
   return array.transposed(node.integers("perm", reversed));
 }
 
-Array expand(const NodeView& node) {
+Array fold_expand(const NodeView& node) {
   const Array array = node.constant(0);
   return array.broadcast(common_shape(array.shape, node.constant(1).integers()));
 }
@@ -112,7 +112,7 @@ int64_t outer_count(const Array& array, size_t axis) {
   return element_count({array.shape.begin(), array.shape.begin() + static_cast<int64_t>(axis)});
 }
 
-Array concatenate(const NodeView& node) {
+Array fold_concatenate(const NodeView& node) {
   std::vector<Array> parts{node.constant(0)};
   const size_t axis = parts[0].axis(node.integer("axis", 0));
   Array result{parts[0].shape, {}, parts[0].is_integer};
@@ -130,7 +130,7 @@ Array concatenate(const NodeView& node) {
   return result;
 }
 
-Array gather(const NodeView& node) {
+Array fold_gather(const NodeView& node) {
   const Array array = node.constant(0);
   const Array indices = node.constant(1);
   const size_t axis = array.axis(node.integer("axis", 0));
@@ -148,7 +148,7 @@ Array gather(const NodeView& node) {
   return result;
 }
 
-Array slice(const NodeView& node) {
+Array fold_slice(const NodeView& node) {
   Array array = node.constant(0);
   for (const Run& run : sliced_runs(node, array.shape)) {
     Sizes shape = array.shape;
@@ -171,8 +171,8 @@ Array literal(const File& file, const NodeView& node) {
   return node.type() == "Constant" ? Array::of(node.integers("value_ints", {})) : Array{{}, {0}};
 }
 
-const std::map<std::string, FoldingRule>& rules() {
-  static const std::map<std::string, FoldingRule> all = {
+const std::map<std::string, Evaluator>& evaluators() {
+  static const std::map<std::string, Evaluator> all = {
       {"Add", pairwise([](double a, double b) { return a + b; })},
       {"Sub", pairwise([](double a, double b) { return a - b; })},
       {"Mul", pairwise([](double a, double b) { return a * b; })},
@@ -190,19 +190,19 @@ const std::map<std::string, FoldingRule>& rules() {
       {"Ceil", unary([](double a) { return std::ceil(a); })},
       {"Sqrt", unary([](double a) { return std::sqrt(a); })},
       {"Reciprocal", unary([](double a) { return 1 / a; })},
-      {"Where", where},
-      {"Clip", clip},
-      {"Cast", cast},
-      {"CastLike", cast},
+      {"Where", fold_where},
+      {"Clip", fold_clip},
+      {"Cast", fold_cast},
+      {"CastLike", fold_cast},
       {"Reshape", with_shape},
       {"Squeeze", with_shape},
       {"Unsqueeze", with_shape},
       {"Flatten", with_shape},
-      {"Transpose", transpose},
-      {"Expand", expand},
-      {"Concat", concatenate},
-      {"Gather", gather},
-      {"Slice", slice},
+      {"Transpose", fold_transpose},
+      {"Expand", fold_expand},
+      {"Concat", fold_concatenate},
+      {"Gather", fold_gather},
+      {"Slice", fold_slice},
       {"Shape", [](const NodeView& node) { return shape_value(node, node.constant(0).shape); }}};
   return all;
 }
@@ -210,12 +210,12 @@ const std::map<std::string, FoldingRule>& rules() {
 }  // namespace
 
 bool can_fold(const std::string& type) {
-  return rules().contains(type) || type == "Constant" || type == "ConstantOfShape" || type == "Identity";
+  return evaluators().contains(type) || type == "Constant" || type == "ConstantOfShape" || type == "Identity";
 }
 
 Array fold(const File& file, const NodeView& node) {
   if (node.type() == "Constant") return literal(file, node);
-  if (node.type() != "ConstantOfShape") return rules().at(node.type())(node);
+  if (node.type() != "ConstantOfShape") return evaluators().at(node.type())(node);
   const Array value = literal(file, node);
   return Array{{}, {value.scalar()}, value.is_integer}.broadcast(node.constant(0).integers());
 }
@@ -223,9 +223,7 @@ Array fold(const File& file, const NodeView& node) {
 std::vector<Run> sliced_runs(const NodeView& node, const Sizes& shape) {
   const Sizes starts = node.integers("starts", 1, {});
   const Sizes ends = node.integers("ends", 2, {});
-  Sizes axes(starts.size());
-  std::iota(axes.begin(), axes.end(), 0);
-  axes = node.integers("axes", 3, axes);
+  const Sizes axes = node.integers("axes", 3, first_axes(starts.size()));
   const Sizes steps = node.integers("steps", 4, Sizes(starts.size(), 1));
   if (ends.size() != starts.size() || axes.size() != starts.size() || steps.size() != starts.size() ||
       std::ranges::count(steps, 0) > 0) {

@@ -116,16 +116,18 @@ Nodes nodes_for(const File& file, std::set<std::string> needed, std::deque<NodeP
   return nodes;
 }
 
-const Rules& translation_rules() {
-  static const Rules all = [] {
-    Rules joined;
+const std::map<std::string, Rule>& rules() {
+  static const auto by_operator = [] {
+    std::map<std::string, Rule> all;
     for (const auto family :
          {activation_rules, arithmetic_rules, axis_rules, decision_rules, pixel_rules, resizing_rules, window_rules}) {
-      joined.merge(family());
+      for (const Rule& rule : family()) {
+        for (const std::string& type : rule.operators) all[type] = rule;
+      }
     }
-    return joined;
+    return all;
   }();
-  return all;
+  return by_operator;
 }
 
 bool reads_values(const NodeProto& node, int index) {
@@ -143,7 +145,7 @@ void check_operators(const Nodes& nodes, const std::string& input) {
     }
     if (takes_image) images.insert(node->output().begin(), node->output().end());
     const bool is_standard = node->domain().empty() || node->domain() == "ai.onnx";
-    if (!is_standard || !(takes_image ? translation_rules().contains(node->op_type()) : can_fold(node->op_type()))) {
+    if (!is_standard || !(takes_image ? rules().contains(node->op_type()) : can_fold(node->op_type()))) {
       ++unsupported[printable((is_standard ? "" : node->domain() + ".") + node->op_type())];
     }
   }
@@ -166,9 +168,9 @@ void take_node(File& file, Translation& translation, const NodeView& node) {
   if (node.type() == "Shape" && translation.has(node.input(0))) {
     return file.add_constant(output, shape_value(node, translation.shape_in_file(translation.at(node.input(0)))));
   }
-  if (!translation_rules().contains(node.type())) throw Error("takes an image where a constant is needed");
+  if (!rules().contains(node.type())) throw Error("takes an image where a constant is needed");
   translation.begin(node);
-  translation.define(output, translation_rules().at(node.type())(translation, node));
+  translation.define(output, rules().at(node.type()).translate(translation, node));
 }
 
 // Leaves out the layers that patterns have made needless.
@@ -199,8 +201,7 @@ size_t scores_behind(const Translation& translation, const Flow& output) {
   const std::optional<size_t> before = translation.steps()[output.layer].logarithm_of;
   if (!before || (output.decision && output.decision->threshold)) return output.layer;
   const Translation::Step& step = translation.steps()[*before];
-  const Value* function = step.arguments.find("activation");
-  return step.kind == "Softmax" || (function != nullptr && function->text() == "sigmoid") ? *before : output.layer;
+  return step.kind == "Softmax" || step.arguments.at("activation").text() == "sigmoid" ? *before : output.layer;
 }
 
 bool is_map(const Flow& flow) {
@@ -280,7 +281,7 @@ Model import_model(File& file) {
   const int64_t bands = std::ssize(model.inputs.bands);
   const StatedFacts stated = read_metadata(file, bands);
   if (stated.tile_size && !input_of(file).has_fixed_size) model.tile_size = {*stated.tile_size, *stated.tile_size};
-  const Extent round{round_up(model.tile_size.rows, kUsualSide), round_up(model.tile_size.columns, kUsualSide)};
+  const Extent round = ceil_div(model.tile_size, {kUsualSide, kUsualSide}) * kUsualSide;
   Graph graph;
   const NetworkValues values = add_network(graph, model.network, Shape::image(1, round, bands), Mode::inference);
   if (2 * graph.shape(values.output).extent().rows <= round.rows) throw no_map();

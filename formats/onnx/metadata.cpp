@@ -6,7 +6,6 @@
 #include <array>
 #include <map>
 #include <set>
-#include <sstream>
 #include <utility>
 
 #include "base/wording.h"
@@ -40,9 +39,8 @@ Value parsed(const std::string& text) {
 
 Value items_of(const std::string& text) {
   Value list = Value::list();
-  std::istringstream stream(text);
   const char separator = text.find('\n') != std::string::npos ? '\n' : text.find(';') != std::string::npos ? ';' : ',';
-  for (std::string item; std::getline(stream, item, separator);) list.items().emplace_back(trimmed(item));
+  for (const std::string& item : split_text(text, separator)) list.items().emplace_back(trimmed(item));
   return list;
 }
 

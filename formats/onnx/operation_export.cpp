@@ -6,6 +6,7 @@
 #include <map>
 #include <numbers>
 #include <numeric>
+#include <optional>
 #include <set>
 #include <utility>
 
@@ -32,9 +33,8 @@ struct Probes {
 
 Probes probes_of(const Model& model) {
   const auto graph_for = [&](int64_t batch, int64_t tiles) {
-    const Extent size{tiles * model.tile_size.rows, tiles * model.tile_size.columns};
-    return inference_graph(model.network, Shape::image(batch, size, std::ssize(model.inputs.bands)),
-                           model.output.logits);
+    const Shape images = Shape::image(batch, model.tile_size * tiles, std::ssize(model.inputs.bands));
+    return inference_graph(model.network, images, model.output.logits);
   };
   const auto is_alike = [](const Node& first, const Node& second) {
     return first.op.name() == second.op.name() && (!first.op.is<ops::Parameter>() || first.types == second.types);
@@ -180,11 +180,7 @@ class OperationWriter {
   }
 
   Name output_shape(bool has_channels_first, bool may_infer_a_side = false) {
-    Sizes axes = kChannelsFirst;
-    if (!has_channels_first) {
-      axes.resize(graph_.shape(value_).rank());
-      std::iota(axes.begin(), axes.end(), 0);
-    }
+    const Sizes axes = has_channels_first ? kChannelsFirst : first_axes(graph_.shape(value_).rank());
     const bool infers =
         may_infer_a_side && std::ranges::count_if(axes, [&](int64_t axis) { return is_free(axis); }) == 1;
     std::vector<Name> sides;
@@ -322,8 +318,7 @@ class OperationWriter {
 
   // ONNX has no padding that mirrors the edge's pixel too, but for one pixel that is a repeated edge.
   Name mirrored(const Sliding& amounts) {
-    if (std::max({amounts.before.rows, amounts.before.columns, amounts.after.rows, amounts.after.columns}) <= 1)
-      return padded(amounts, "edge");
+    if (fits_in(max(amounts.before, amounts.after), {1, 1})) return padded(amounts, "edge");
     Name image = x();
     for (const Axis axis : kAxes) {
       const int64_t place = axis == Axis::rows ? 2 : 3;

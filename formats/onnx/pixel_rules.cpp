@@ -10,14 +10,12 @@
 namespace delta::ml::onnx {
 namespace {
 
-using config::Value;
-
 // The layer always keeps its axes, so that a vector is an image of one pixel.
 Flow pooled_globally(Translation& translation, const Flow& image, bool takes_largest) {
   Flow result = image.resized(image.channels, {1, 1});
   result.is_pooled = true;
-  return translation.add(takes_largest ? "GlobalMaxPooling2D" : "GlobalAveragePooling2D", {image},
-                         Value::map({{"keepdims", true}}), result);
+  return translation.add(takes_largest ? "GlobalMaxPooling2D" : "GlobalAveragePooling2D", {image}, {{"keepdims", true}},
+                         result);
 }
 
 Flow pool_globally(Translation& translation, const NodeView& node) {
@@ -33,7 +31,7 @@ Flow sum_stack(Translation& translation, const NodeView& node) {
   Flow result = inputs[0];
   result.axes = "nchw";
   result = result.resized(result.channels, result.size);
-  return inputs.size() == 1 ? result : translation.add("Add", inputs, Value::map(), result);
+  return inputs.size() == 1 ? result : translation.add("Add", inputs, {}, result);
 }
 
 Flow reduce(Translation& translation, const NodeView& node) {
@@ -64,9 +62,9 @@ Flow normalize_batch(Translation& translation, const NodeView& node) {
   if (node.integer("training_mode", 0) != 0) {
     throw Error("was exported in training mode", "call model.eval() before exporting");
   }
-  Flow result = translation.add(
-      "BatchNormalization", {with_channels_second(translation, node)},
-      Value::map({{"epsilon", node.number("epsilon", 1e-5)}, {"momentum", node.number("momentum", 0.9)}}));
+  Flow result =
+      translation.add("BatchNormalization", {with_channels_second(translation, node)},
+                      {{"epsilon", node.number("epsilon", 1e-5)}, {"momentum", node.number("momentum", 0.9)}});
   int index = 0;
   for (const char* name : {"gamma", "beta", "moving_mean", "moving_variance"}) {
     translation.step(result).weights[name] = weight_of(node.constant(++index));
@@ -79,8 +77,8 @@ Flow normalize_groups(Translation& translation, const NodeView& node) {
   const Flow flow = with_channels_second(translation, node);
   const int64_t groups = node.integer("num_groups", flow.shape[1]);
   if (groups < 1 || flow.channels % groups != 0) throw Error("has groups that do not divide its channels");
-  Flow result = translation.add("GroupNormalization", {flow},
-                                Value::map({{"groups", groups}, {"epsilon", node.number("epsilon", 1e-5)}}));
+  Flow result =
+      translation.add("GroupNormalization", {flow}, {{"groups", groups}, {"epsilon", node.number("epsilon", 1e-5)}});
   int index = 0;
   for (const char* name : {"gamma", "beta"}) {
     const Array given = node.constant(++index);
@@ -98,7 +96,7 @@ Flow normalize_pixels(Translation& translation, const NodeView& node) {
   if (flow.axes.substr(flow.place(node.integer("axis", -1))) != "c") throw Error("is only supported over the channels");
   const std::optional<Array> shift = node.optional_constant(2);
   Flow result = translation.add("LayerNormalization", {flow},
-                                Value::map({{"epsilon", node.number("epsilon", 1e-5)}, {"center", shift.has_value()}}));
+                                {{"epsilon", node.number("epsilon", 1e-5)}, {"center", shift.has_value()}});
   translation.step(result).weights["gamma"] = channel_weight(by_channel(node.constant(1), flow), flow.channels);
   if (shift) translation.step(result).weights["beta"] = channel_weight(by_channel(*shift, flow), flow.channels);
   return result;
@@ -113,7 +111,7 @@ Flow multiply_matrix(Translation& translation, const NodeView& node) {
   }
   const int64_t units = matrix.shape[1];
   const std::optional<Array> bias = node.optional_constant(2);
-  Flow result = translation.add("Dense", {flow}, Value::map({{"units", units}, {"use_bias", bias.has_value()}}),
+  Flow result = translation.add("Dense", {flow}, {{"units", units}, {"use_bias", bias.has_value()}},
                                 flow.resized(units, flow.size));
   translation.step(result).weights["kernel"] = weight_of(matrix);
   if (bias) translation.step(result).weights["bias"] = channel_weight(by_channel(*bias, result), units);
@@ -123,16 +121,16 @@ Flow multiply_matrix(Translation& translation, const NodeView& node) {
 }  // namespace
 
 Flow pooled_over_channels(Translation& translation, const Flow& flow, const std::string& function) {
-  return translation.add("ChannelPooling", {flow}, Value::map({{"function", function}}), flow.resized(1, flow.size));
+  return translation.add("ChannelPooling", {flow}, {{"function", function}}, flow.resized(1, flow.size));
 }
 
 Rules pixel_rules() {
-  return rules_for({{pool_globally, {"GlobalAveragePool", "GlobalMaxPool"}},
-                    {reduce, {"ReduceMean", "ReduceMax", "ReduceMin", "ReduceSum"}},
-                    {normalize_batch, {"BatchNormalization"}},
-                    {normalize_groups, {"InstanceNormalization", "GroupNormalization"}},
-                    {normalize_pixels, {"LayerNormalization"}},
-                    {multiply_matrix, {"Gemm", "MatMul"}}});
+  return {{pool_globally, {"GlobalAveragePool", "GlobalMaxPool"}},
+          {reduce, {"ReduceMean", "ReduceMax", "ReduceMin", "ReduceSum"}},
+          {normalize_batch, {"BatchNormalization"}},
+          {normalize_groups, {"InstanceNormalization", "GroupNormalization"}},
+          {normalize_pixels, {"LayerNormalization"}},
+          {multiply_matrix, {"Gemm", "MatMul"}}};
 }
 
 }  // namespace delta::ml::onnx

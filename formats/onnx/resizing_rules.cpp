@@ -13,8 +13,6 @@
 namespace delta::ml::onnx {
 namespace {
 
-using config::Value;
-
 // Output pixel i lies on input pixel i / factor, as in TensorFlow 1 and before opset 11.
 constexpr const char* kFromCorner = "bilinear_from_corner";
 
@@ -64,10 +62,9 @@ std::string interpolation_of(const NodeView& node, Extent factor) {
 
 // The mean of `factor` repeated pixels weighs two neighbours as that interpolation does.
 Flow enlarged_from_corner(Translation& translation, const Flow& image, Extent factor, const Flow& result) {
-  const Flow repeated = translation.add("UpSampling2D", {image}, Value::map({{"size", pair_value(factor)}}), result);
-  return translation.add("AveragePooling2D",
-                         {edge_padded(translation, repeated, {}, {factor.rows - 1, factor.columns - 1})},
-                         Value::map({{"pool_size", pair_value(factor)}, {"strides", 1}}), result);
+  const Flow repeated = translation.add("UpSampling2D", {image}, {{"size", pair_value(factor)}}, result);
+  return translation.add("AveragePooling2D", {edge_padded(translation, repeated, {}, factor - 1)},
+                         {{"pool_size", pair_value(factor)}, {"strides", 1}}, result);
 }
 
 // A size in the file holds for one size of input only. So it is taken as a factor, or as that of an earlier layer.
@@ -77,10 +74,9 @@ Flow resize(Translation& translation, const NodeView& node) {
   if (result.size.area() == 1) throw Error("resizes to one pixel", "export the model for a larger size, such as 256");
   if (result.size == image.size) return image;
   result.is_pooled = false;
-  const Extent factor{result.size.rows / image.size.rows, result.size.columns / image.size.columns};
+  const Extent factor = result.size / image.size;
   const std::string method = image.is_pooled ? "bilinear" : interpolation_of(node, factor);
-  const bool is_whole =
-      !image.is_pooled && result.size == Extent{image.size.rows * factor.rows, image.size.columns * factor.columns};
+  const bool is_whole = !image.is_pooled && result.size == image.size * factor;
   if (method == kFromCorner) {
     if (!is_whole) throw Error("resizes with 'asymmetric' coordinates, which is only supported by a whole factor");
     return enlarged_from_corner(translation, image, factor, result);
@@ -92,8 +88,7 @@ Flow resize(Translation& translation, const NodeView& node) {
   const bool is_by_scale = !node.optional_constant(3);
   // Halving 65 pixels four times gives 5, and the way back is no factor of 13.
   if (is_whole && (is_by_scale || like == steps.rend() || std::has_single_bit(static_cast<uint64_t>(factor.area())))) {
-    return translation.add("UpSampling2D", {image},
-                           Value::map({{"interpolation", method}, {"size", pair_value(factor)}}), result);
+    return translation.add("UpSampling2D", {image}, {{"interpolation", method}, {"size", pair_value(factor)}}, result);
   }
   if (is_by_scale || like == steps.rend()) {
     throw Error(
@@ -101,11 +96,11 @@ Flow resize(Translation& translation, const NodeView& node) {
                     to_string(image.size), to_string(result.size)),
         "if the file has a fixed size, export it for one such as 256 or 512");
   }
-  return translation.add("ResizingLike", {image, Flow(like->result)}, Value::map({{"interpolation", method}}), result);
+  return translation.add("ResizingLike", {image, Flow(like->result)}, {{"interpolation", method}}, result);
 }
 
 }  // namespace
 
-Rules resizing_rules() { return rules_for({{resize, {"Resize", "Upsample"}}}); }
+Rules resizing_rules() { return {{resize, {"Resize", "Upsample"}}}; }
 
 }  // namespace delta::ml::onnx

@@ -52,7 +52,7 @@ Flow Flow::without_axis(size_t axis) const {
 Translation::Translation(const std::string& input, int64_t bands, Extent size, const std::string& axes)
     : stem_("input") {
   const config::Value shape = config::Value::list({config::Value(), config::Value(), bands});
-  define(input, add("Input", {}, config::Value::map({{"shape", shape}}), Flow{.axes = axes}.resized(bands, size)));
+  define(input, add("Input", {}, {{"shape", shape}}, Flow{.axes = axes}.resized(bands, size)));
 }
 
 Flow Translation::flow(const NodeView& node, int index) const {
@@ -94,14 +94,16 @@ void Translation::begin(const NodeView& node) {
   if (stem_.empty() || std::isalpha(stem_[0]) == 0) stem_ = node.type() + stem_;
 }
 
-Flow Translation::add(const std::string& kind, const std::vector<Flow>& inputs, config::Value arguments,
+Flow Translation::add(const std::string& kind, const std::vector<Flow>& inputs, Arguments arguments,
                       const std::optional<Flow>& result) {
   if (std::ssize(steps_) == kMostLayers) throw Error(fmt::format("is past the limit of {} layers", kMostLayers));
   // No stem has a hyphen.
   const int serial = names_[stem_]++;
-  arguments["name"] = serial == 0 ? stem_ : fmt::format("{}-{}", stem_, serial);
-  Step step{
-      kind, std::move(arguments), {}, result ? *result : inputs.at(0).resized(inputs[0].channels, inputs[0].size)};
+  arguments.push_back({"name", serial == 0 ? stem_ : fmt::format("{}-{}", stem_, serial)});
+  Step step{kind,
+            config::Value::map(std::move(arguments)),
+            {},
+            result ? *result : inputs.at(0).resized(inputs[0].channels, inputs[0].size)};
   for (const Flow& input : inputs) step.inputs.push_back(input.layer);
   step.result.layer = steps_.size();
   return steps_.emplace_back(std::move(step)).result;
@@ -112,14 +114,6 @@ bool Translation::owns_input(const NodeView& node, int index) const {
   return std::ranges::all_of(flows_, [&](const auto& named) {
     return named.second.layer != layer || (readers.contains(named.first) && readers.at(named.first) == 1);
   });
-}
-
-Rules rules_for(std::initializer_list<std::pair<Rule, std::vector<const char*>>> operators) {
-  Rules rules;
-  for (const auto& [rule, types] : operators) {
-    for (const char* type : types) rules[type] = rule;
-  }
-  return rules;
 }
 
 config::Value pair_value(Extent extent) { return config::Value::list({extent.rows, extent.columns}); }

@@ -2,7 +2,6 @@
 // the layers are chosen so that they also suit any other.
 #pragma once
 
-#include <initializer_list>
 #include <utility>
 
 #include "config/value.h"
@@ -13,6 +12,7 @@
 namespace delta::ml::onnx {
 
 using Numbers = std::vector<double>;
+using Arguments = std::vector<config::Member>;
 
 // How a graph turns its scores into a map.
 struct Decision {
@@ -77,7 +77,7 @@ class Translation {
   // The layers added next are named after this node.
   void begin(const NodeView& node);
   // `result` gives its sizes; by default they are the first input's.
-  Flow add(const std::string& kind, const std::vector<Flow>& inputs, config::Value arguments = config::Value::map(),
+  Flow add(const std::string& kind, const std::vector<Flow>& inputs, Arguments arguments = {},
            const std::optional<Flow>& result = {});
   Step& step(const Flow& flow) { return steps_[flow.layer]; }
   const std::vector<Step>& steps() const { return steps_; }
@@ -102,10 +102,11 @@ class Translation {
 Model import_model(File& file);
 Model import_layers(File& file);
 
-using Rule = Flow (*)(Translation&, const NodeView&);
-using Rules = std::map<std::string, Rule>;
-
-Rules rules_for(std::initializer_list<std::pair<Rule, std::vector<const char*>>> operators);
+struct Rule {
+  Flow (*translate)(Translation&, const NodeView&);
+  std::vector<std::string> operators;
+};
+using Rules = std::vector<Rule>;
 
 // Each is in the file of its name.
 Rules activation_rules();

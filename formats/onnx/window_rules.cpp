@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <numeric>
 
 #include "base/rounding.h"
 #include "delta/graph/sliding.h"
@@ -14,10 +13,6 @@ namespace {
 using config::Value;
 
 constexpr int64_t kLargestWindow = 1024;
-
-Value margins_of(Extent before, Extent after) {
-  return Value::list({Value::list({before.rows, after.rows}), Value::list({before.columns, after.columns})});
-}
 
 Sizes bounded(const Sizes& numbers, size_t count, int64_t least) {
   if (numbers.empty() || numbers.size() != count) throw Error("is not two-dimensional");
@@ -70,24 +65,23 @@ bool is_padded_as_keras(const Sliding& window) {
 Flow with_margins(Translation& translation, const std::string& kind, const Flow& image, Extent before, Extent after) {
   if (before == Extent() && after == Extent()) return image;
   const bool crops = kind == "Cropping2D";
-  Extent size = image.size;
-  for (const Axis axis : kAxes) size[axis] += (crops ? -1 : 1) * (before[axis] + after[axis]);
-  Flow result = image.resized(image.channels, size);
+  const Value margins =
+      Value::list({Value::list({before.rows, after.rows}), Value::list({before.columns, after.columns})});
+  Flow result = image.resized(image.channels, image.size + (before + after) * (crops ? -1 : 1));
   result.is_never_negative = image.is_never_negative;
-  return translation.add(kind, {image}, Value::map({{crops ? "cropping" : "padding", margins_of(before, after)}}),
-                         result);
+  return translation.add(kind, {image}, {{crops ? "cropping" : "padding", margins}}, result);
 }
 
 Flow zero_padded(Translation& translation, const Flow& image, Extent before, Extent after) {
   return with_margins(translation, "ZeroPadding2D", image, before, after);
 }
 
-Value filter_arguments(const NodeView& node, const Sliding& window, int64_t filters) {
-  return Value::map({{"filters", filters},
-                     {"kernel_size", pair_value(window.size)},
-                     {"strides", pair_value(window.stride)},
-                     {"dilation_rate", pair_value(window.dilation)},
-                     {"use_bias", !node.input(2).empty()}});
+Arguments filter_arguments(const NodeView& node, const Sliding& window, int64_t filters) {
+  return {{"filters", filters},
+          {"kernel_size", pair_value(window.size)},
+          {"strides", pair_value(window.stride)},
+          {"dilation_rate", pair_value(window.dilation)},
+          {"use_bias", !node.input(2).empty()}};
 }
 
 // For both kinds of convolution, Keras's order of the axes is this permutation of ONNX's.
@@ -106,10 +100,10 @@ Flow convolve(Translation& translation, const NodeView& node) {
   const Flow image = translation.image(node);
   const Array filter = filter_of(node);
   const Sliding window = window_of(node, {filter.shape[2], filter.shape[3]}, image.size);
-  Value arguments = filter_arguments(node, window, filter.shape[0]);
-  arguments["groups"] = node.integer("group", 1);
+  Arguments arguments = filter_arguments(node, window, filter.shape[0]);
+  arguments.push_back({"groups", node.integer("group", 1)});
   const bool is_same = !is_unpadded(window) && is_padded_as_keras(window);
-  if (is_same) arguments["padding"] = "same";
+  if (is_same) arguments.push_back({"padding", "same"});
   const Flow padded = is_same ? image : zero_padded(translation, image, window.before, window.after);
   Flow result =
       translation.add("Conv2D", {padded}, arguments, image.resized(filter.shape[0], window.output_extent(image.size)));
@@ -125,14 +119,13 @@ Flow convolve_transposed(Translation& translation, const NodeView& node) {
   }
   // SAME crops what the convolution that this undoes would pad.
   const Extent stride = extent_of(node.integers("strides", {1, 1}));
-  const Sliding window = window_of(node, {filter.shape[2], filter.shape[3]},
-                                   {image.size.rows * stride.rows, image.size.columns * stride.columns});
+  const Sliding window = window_of(node, {filter.shape[2], filter.shape[3]}, image.size * stride);
   const Extent extra = extent_of(node.integers("output_padding", {0, 0}), 0);
   if (extra != Extent() && node.text("auto_pad", "").starts_with("SAME")) {
     throw Error("has both an auto_pad and an output_padding, which is not supported");
   }
-  Value arguments = filter_arguments(node, window, filter.shape[1]);
-  arguments["output_padding"] = pair_value(extra);
+  Arguments arguments = filter_arguments(node, window, filter.shape[1]);
+  arguments.push_back({"output_padding", pair_value(extra)});
   Extent size;
   for (const Axis axis : kAxes)
     size[axis] = (image.size[axis] - 1) * window.stride[axis] + window.reach(axis) + extra[axis];
@@ -146,9 +139,9 @@ Flow pooled(Translation& translation, const char* kind, const Flow& image, const
   Flow result = image.resized(image.channels, size);
   result.is_never_negative = image.is_never_negative;
   return translation.add(kind, {image},
-                         Value::map({{"pool_size", pair_value(window.size)},
-                                     {"strides", pair_value(window.stride)},
-                                     {"padding", is_same ? "same" : "valid"}}),
+                         {{"pool_size", pair_value(window.size)},
+                          {"strides", pair_value(window.stride)},
+                          {"padding", is_same ? "same" : "valid"}},
                          result);
 }
 
@@ -184,9 +177,8 @@ Flow pool_means(Translation& translation, const NodeView& node) {
     return pooled(translation, "AveragePooling2D", image, window, size, true);
   }
   const auto mean_with_zeros = [&](const Flow& values, const Sliding& done) {
-    const Extent before{window.before.rows - done.before.rows, window.before.columns - done.before.columns};
-    const Extent after{window.after.rows - done.after.rows, window.after.columns - done.after.columns};
-    return pooled(translation, "AveragePooling2D", zero_padded(translation, values, before, after), window, size);
+    const Flow padded = zero_padded(translation, values, window.before - done.before, window.after - done.after);
+    return pooled(translation, "AveragePooling2D", padded, window, size);
   };
   const Flow means = mean_with_zeros(image, {});
   if (counted.before == window.before && counted.after == window.after) return means;
@@ -197,20 +189,17 @@ Flow pool_means(Translation& translation, const NodeView& node) {
 
 // The layer mirrors as much on both sides.
 Flow reflected(Translation& translation, const Flow& image, Extent before, Extent after) {
-  const Extent most{std::max(before.rows, after.rows), std::max(before.columns, after.columns)};
-  const Flow whole = translation.add(
-      "ReflectionPadding2D", {image}, Value::map({{"padding", Value::list({most.columns, most.rows})}}),
-      image.resized(image.channels, {image.size.rows + 2 * most.rows, image.size.columns + 2 * most.columns}));
-  return cropped(translation, whole, {most.rows - before.rows, most.columns - before.columns},
-                 {most.rows - after.rows, most.columns - after.columns});
+  const Extent most = max(before, after);
+  const Flow whole =
+      translation.add("ReflectionPadding2D", {image}, {{"padding", Value::list({most.columns, most.rows})}},
+                      image.resized(image.channels, image.size + most * 2));
+  return cropped(translation, whole, most - before, most - after);
 }
 
 Flow pad(Translation& translation, const NodeView& node) {
   const Flow flow = translation.flow(node);
   const Sizes given = node.integers("pads", 1, {});
-  Sizes axes(flow.axes.size());
-  std::iota(axes.begin(), axes.end(), 0);
-  axes = node.integers("axes", 3, axes);
+  const Sizes axes = node.integers("axes", 3, first_axes(flow.axes.size()));
   bounded(given, 2 * axes.size(), -kLargestWindow);
   std::array<Extent, 2> added;  // before and after
   std::array<Extent, 2> removed;
@@ -246,11 +235,11 @@ Flow edge_padded(Translation& translation, const Flow& image, Extent before, Ext
 }
 
 Rules window_rules() {
-  return {{"Conv", convolve},
-          {"ConvTranspose", convolve_transposed},
-          {"MaxPool", pool_largest},
-          {"AveragePool", pool_means},
-          {"Pad", pad}};
+  return {{convolve, {"Conv"}},
+          {convolve_transposed, {"ConvTranspose"}},
+          {pool_largest, {"MaxPool"}},
+          {pool_means, {"AveragePool"}},
+          {pad, {"Pad"}}};
 }
 
 }  // namespace delta::ml::onnx

@@ -179,7 +179,7 @@ class Expander {
     try {
       model = load_model_(arguments.get(kFile));
       if (arguments.get(kAdaptsBands)) adapt_to_bands(model, bands_of_input());
-      if (adds_decoder) layers = unet_on_encoder(model, arguments.get(kDecoderWidth));
+      if (adds_decoder) layers = unet_on_encoder(model, arguments.get(kFile), arguments.get(kDecoderWidth));
     } catch (const Error& error) {
       throw arguments.error(kFile, error.what(), error.hint());
     } catch (const config::Mismatch&) {

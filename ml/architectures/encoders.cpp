@@ -70,10 +70,11 @@ void repeat_in_turn(Value& numbers, int64_t bands) {
 
 }  // namespace
 
-Value unet_on_encoder(const Model& encoder, int64_t width) {
+Value unet_on_encoder(const Model& encoder, const std::string& file, int64_t width) {
   const std::map<int64_t, size_t> levels = feature_levels(encoder.network);
   if (levels.empty() || levels.rbegin()->first == 1) {
-    throw Error("it is no encoder: it never halves its input", "to fine-tune a whole model, give it to --init");
+    throw Error(fmt::format("'{}' is no encoder: it never halves its input", file),
+                "to fine-tune a whole model, give it to --init");
   }
   Value layers = layers_as_config(encoder.network);
   layers.items().resize(levels.rbegin()->second + 1);

@@ -8,7 +8,7 @@ namespace delta::ml {
 
 // The encoder's layers up to its coarsest features, followed by a U-Net's decoder whose layers' names start with
 // kDecoderPrefix. `width` is the number of filters at full resolution.
-config::Value unet_on_encoder(const Model& encoder, int64_t width);
+config::Value unet_on_encoder(const Model& encoder, const std::string& file, int64_t width);
 inline constexpr const char* kDecoderPrefix = "unet_decoder_";
 
 // Has the first convolutions take `bands`. Their filters are repeated in turn, or summed for fewer bands, so that an

@@ -59,7 +59,6 @@ Classes classes_for_scores(Classes classes, int64_t outputs) {
 // The nearest of these targets is the class of the highest output, or the first class if that is under a half.
 void give_targets(const Classes& classes, Model& model) {
   model.classes = imagery::make_class_table(classes);
-  model.output.task = classes_task();
   for (const imagery::MapClass& each : model.classes) {
     std::vector<double>& row = model.output.targets.emplace_back(classes.size() - 1);
     const auto place = std::ranges::find(classes, each.value, &ClassDeclaration::value) - classes.begin();

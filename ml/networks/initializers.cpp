@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 #include "base/wording.h"
@@ -117,12 +118,7 @@ const std::vector<Kind<Regularizer>>& regularizer_kinds() {
 template <class Result>
 std::pair<Result, Config> read_kind(const config::Value& value, const std::vector<Kind<Result>>& kinds,
                                     const char* what) {
-  const config::Value* class_name = value.find("class_name");
-  const config::Value* fields = value.find("config");
-  config::Component component =
-      class_name == nullptr
-          ? config::read_component(value, what)
-          : config::Component{class_name->text(), fields != nullptr ? *fields : config::Value(), value.location()};
+  config::Component component = read_keras_object(value, what);
   for (const Kind<Result>& kind : kinds) {
     std::string joined = kind.name;
     std::erase(joined, '_');
@@ -181,6 +177,11 @@ config::JsonShape shape_of(const std::vector<Kind<Result>>& (*kinds)()) {
 }
 
 }  // namespace
+
+config::Component read_keras_object(const config::Value& value, const char* what) {
+  if (value.find("class_name") == nullptr) return config::read_component(value, what);
+  return {value.at("class_name").text(), value.at("config"), value.location()};
+}
 
 config::Type<Initializer> initializer_type() {
   return {{"an initializer", shape_of(initializer_kinds)}, [](const config::Value& value) {

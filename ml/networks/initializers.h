@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "config/component.h"
 #include "config/types.h"
 
 namespace delta {
@@ -11,6 +12,8 @@ class RandomStream;
 }
 
 namespace delta::ml {
+
+config::Component read_keras_object(const config::Value& value, const char* what);
 
 struct Initializer {
   enum class Distribution { constant, uniform, normal, truncated_normal, orthogonal, identity };

@@ -1,10 +1,10 @@
 #include "ml/networks/layer_kind.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 
-#include "base/wording.h"
 #include "delta/graph/ops/all.h"
 
 namespace delta::ml {
@@ -132,10 +132,6 @@ Value as_image(Graph& graph, Value batch) {
              : reshape(graph, batch, {1, shape.batch(), shape.pixels() / shape.batch(), shape.channels()});
 }
 
-std::string describe_sample(const Shape& shape) {
-  std::vector<std::string> sizes;
-  for (const int64_t size : shape.sizes().subspan(1)) sizes.push_back(std::to_string(size));
-  return join(sizes, "x");
-}
+std::string describe_sample(const Shape& shape) { return fmt::to_string(fmt::join(shape.sizes().subspan(1), "x")); }
 
 }  // namespace delta::ml

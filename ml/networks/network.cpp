@@ -165,6 +165,23 @@ void append_layer(Network& network, const std::string& kind, config::Value argum
   network.layers = read_layers(layers).layers;
 }
 
+std::string activation_of(const Layer& layer) {
+  if (layer.kind->name == "Softmax" || layer.kind->name == "ReLU") return lower_case(layer.kind->name);
+  const config::Value activation = layer.arguments.resolved().at("activation");
+  return activation.is_text() ? lower_case(activation.text()) : "linear";
+}
+
+Network without_last_softmax(Network network) {
+  Layer& last = network.layers.back();
+  if (activation_of(last) != "softmax") return network;
+  if (last.kind->name != "Softmax") {
+    last.arguments.apply("activation", "linear");
+  } else if (last.inputs.at(0) + 2 == network.layers.size()) {
+    network.layers.pop_back();
+  }
+  return network;
+}
+
 void set_trainable(Network& network, const std::string& name, bool trainable) {
   std::vector<std::string> others;
   for (Layer& layer : network.layers) {

@@ -65,6 +65,11 @@ void append_layer(Network& network, const std::string& kind, config::Value argum
 // The size of a chunk network's input. A fully convolutional network has none.
 std::optional<Extent> chunk_size(const Network& network);
 
+// In lower case, and "linear" for none.
+std::string activation_of(const Layer& layer);
+// For a classifier's network that is to give values which are no probabilities.
+Network without_last_softmax(Network network);
+
 // For the layer of that name, and for all within it if it was a composite or a nested model.
 void set_trainable(Network& network, const std::string& layer, bool trainable);
 

@@ -21,7 +21,7 @@ constexpr int64_t kSizesTried = 1024;
 void check_fit(const Network& network, const NetworkShape& shape, Extent tile) {
   const config::Location& last = network.layers.back().location;
   // Where no path of local operations leads to the output, only its size can tell.
-  const bool is_far_smaller = 2 * shape.output.rows < tile.rows || 2 * shape.output.columns < tile.columns;
+  const bool is_far_smaller = !fits_in(tile, shape.output * 2);
   if (!shape.footprint.keeps_resolution || (!shape.footprint.is_local && !chunk_size(network) && is_far_smaller)) {
     throw last.error(fmt::format("the network's output is not at the resolution of its input: it is {} for tiles of {}",
                                  to_string(shape.output), to_string(tile)),
@@ -50,10 +50,7 @@ NetworkShape measure_as_it_is(const Network& network, int64_t bands, Extent tile
                      values.ends_in_sigmoid,
                      footprint(graph, values.images, values.logits),
                      values.weights};
-  if (chunk_size(network)) {
-    shape.footprint = {.is_local = false,
-                       .shrink = {tile.rows - shape.output.rows, tile.columns - shape.output.columns}};
-  }
+  if (chunk_size(network)) shape.footprint = {.is_local = false, .shrink = tile - shape.output};
   check_fit(network, shape, tile);
   return shape;
 }

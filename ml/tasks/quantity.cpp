@@ -8,7 +8,7 @@
 
 #include "base/wording.h"
 #include "ml/losses/targets.h"
-#include "ml/networks/last_activation.h"
+#include "ml/networks/network.h"
 #include "ml/tasks/task.h"
 
 namespace delta::ml {

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "ml/model/model.h"
-#include "ml/networks/last_activation.h"
 #include "ml/networks/layer_kind.h"
+#include "ml/networks/network.h"
 
 namespace delta::ml {
 namespace {

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "delta/graph/ops/classes.h"
-#include "delta/graph/ops/pointwise.h"
+#include "delta/graph/ops/activation.h"
+#include "delta/graph/ops/arithmetic.h"
 #include "delta/graph/ops/sources.h"
 #include "ml/networks/layer_kind.h"
 
@@ -18,7 +18,7 @@ Value applying(Graph& graph, Value value) {
   return apply(graph, kFunction, value);
 }
 
-const Option<Activation> kFunction(activation_type(), {.key = "activation", .required = true});
+const Option<Activation> kFunctionApplied(activation_type(), {.key = "activation", .required = true});
 const Option<double> kMaxValue(config::number(config::kNotNegative), {.key = "max_value"});
 const Option<double> kNegativeSlope(config::number(config::kNotNegative), {.key = "negative_slope"});
 const Option<double> kThreshold(config::number(), {.key = "threshold"});
@@ -40,7 +40,7 @@ Value gelu_by_tanh(Graph& graph, Value x) {
   return multiply(graph, x, apply(graph, Function::sigmoid, gate));
 }
 
-Value build_activation(LayerBuilder& builder) { return builder.get(kFunction)(builder.graph, builder.input()); }
+Value build_activation(LayerBuilder& builder) { return builder.get(kFunctionApplied)(builder.graph, builder.input()); }
 
 Value build_relu(LayerBuilder& builder) {
   Graph& graph = builder.graph;
@@ -118,7 +118,7 @@ config::Type<Activation> activation_type() {
 }
 
 std::vector<LayerKind> activation_layers() {
-  return {{"Activation", "activation", {&kFunction}, build_activation},
+  return {{"Activation", "activation", {&kFunctionApplied}, build_activation},
           {"ReLU", "re_lu", {&kMaxValue, &kNegativeSlope, &kThreshold}, build_relu},
           {"LeakyReLU", "leaky_re_lu", {&kLeak}, build_leaky_relu},
           {"PReLU", "p_re_lu", {&kSharedAxes, &kAlpha.initializer, &kAlpha.regularizer}, build_parametric_relu},

@@ -90,7 +90,7 @@ Value build_convolution(LayerBuilder& builder) {
 Value build_transposed_convolution(LayerBuilder& builder) {
   const ConvOptions options = conv_options(builder);
   const auto extra = builder.find(kOutputPadding) ? std::optional(builder.extent(kOutputPadding)) : std::nullopt;
-  if (extra && (extra->rows >= options.stride.rows || extra->columns >= options.stride.columns)) {
+  if (extra && !fits_in(*extra + 1, options.stride)) {
     throw Error("needs an output_padding that is less than its strides");
   }
   const Value filter = kernel(builder, kKernel, builder.get(kFilters), builder.input_channels());

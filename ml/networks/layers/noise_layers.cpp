@@ -65,7 +65,7 @@ Value build_gaussian_noise(LayerBuilder& builder) {
   return add(graph, builder.input(), multiply(graph, noise, builder.get(kDeviation)));
 }
 
-// NASA DELTA's: the mean over pixels of the divergence from a standard normal, divided by the number of values.
+// The mean over pixels of the divergence from a standard normal, divided by the number of values.
 void add_divergence(LayerBuilder& builder, Value mean, Value log_variance) {
   Graph& graph = builder.graph;
   const Value spread = subtract(graph, apply(graph, Function::exp, log_variance), log_variance);

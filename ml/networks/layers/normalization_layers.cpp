@@ -19,7 +19,7 @@ const Option<double> kMomentum(config::number(config::kZeroToOne), {.key = "mome
 const Option<double> kEpsilon(config::number(config::kPositive), {.key = "epsilon", .default_value = 0.001});
 const Option<bool> kCenter(config::boolean(), {.key = "center", .default_value = true});
 const Option<bool> kScale(config::boolean(), {.key = "scale", .default_value = true});
-const Option<int64_t> kChannelGroups(config::integer(-1, 65'536), {.key = "groups", .default_value = 32});
+const Option<int64_t> kNormGroups(config::integer(-1, 65'536), {.key = "groups", .default_value = 32});
 const WeightArguments kGamma("gamma", "ones");
 const WeightArguments kBeta("beta", "zeros");
 const WeightArguments kMovingMean("moving_mean", "zeros");
@@ -110,7 +110,7 @@ Value build_group_normalization(LayerBuilder& builder) {
   builder.require_last_axis();
   Graph& graph = builder.graph;
   const Shape shape = builder.input_shape();
-  const int64_t groups = builder.get(kChannelGroups) == -1 ? shape.channels() : builder.get(kChannelGroups);
+  const int64_t groups = builder.get(kNormGroups) == -1 ? shape.channels() : builder.get(kNormGroups);
   if (groups == 0 || shape.channels() % groups != 0) {
     throw Error(fmt::format("cannot divide {} channels into {} groups", shape.channels(), groups), "change 'groups'");
   }
@@ -168,7 +168,7 @@ std::vector<LayerKind> normalization_layers() {
       {"BatchNormalization", "batch_normalization",
        arguments_with({&kMomentum, &kMovingMean.initializer, &kMovingVariance.initializer}), build_batch_normalization},
       {"LayerNormalization", "layer_normalization", arguments_with({}), build_layer_normalization},
-      {"GroupNormalization", "group_normalization", arguments_with({&kChannelGroups}), build_group_normalization},
+      {"GroupNormalization", "group_normalization", arguments_with({&kNormGroups}), build_group_normalization},
       {"Normalization", "normalization", {&axis_argument(), &kMean, &kVariance, &kInvert}, build_normalization},
       {"Rescaling", "rescaling", {&kFactor, &kOffset}, build_rescaling}};
 }

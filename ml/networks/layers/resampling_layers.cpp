@@ -8,15 +8,15 @@ namespace {
 
 using config::Option;
 
-const auto kFactors = config::integer_pair(1, 1024);
+const auto kSides = config::integer_pair(1, 1024);
 const auto kMethod = config::named<Remapping>({{"nearest", Remapping::nearest},
                                                {"bilinear", Remapping::bilinear},
                                                {"bilinear_corners", Remapping::bilinear_corners}});
 
-const PairOption kPoolSize(kFactors, {.key = "pool_size", .default_value = 2});
-const PairOption kPoolStrides(kFactors, {.key = "strides"});
+const PairOption kPoolSize(kSides, {.key = "pool_size", .default_value = 2});
+const PairOption kPoolStrides(kSides, {.key = "strides"});
 const Option<bool> kKeepDimensions(config::boolean(), {.key = "keepdims", .default_value = false});
-const PairOption kSize(kFactors, {.key = "size", .default_value = 2});
+const PairOption kSize(kSides, {.key = "size", .default_value = 2});
 const Option<Remapping> kUpMethod(kMethod, {.key = "interpolation", .default_value = "nearest"});
 const Option<Remapping> kResizeMethod(kMethod, {.key = "interpolation", .default_value = "bilinear"});
 const Option<int64_t> kHeight(config::integer(1, 65'536), {.key = "height", .required = true});
@@ -65,21 +65,19 @@ Value build_resizing_like(LayerBuilder& builder) {
   if (from.area() == 1 && method != Remapping::nearest) {
     return broadcast(graph, builder.input(), like.with_channels(builder.input_channels()));
   }
-  const bool is_whole = to.rows % from.rows == 0 && to.columns % from.columns == 0;
+  const bool is_whole = to / from * from == to;
   // Programs differ on which pixel is nearest otherwise.
   if (!is_whole && method == Remapping::nearest) throw Error("repeats pixels by a whole factor only");
   if (!is_whole || method == Remapping::bilinear_corners) return resize(graph, builder.input(), to, method);
   const auto enlarge = method == Remapping::nearest ? up_sample : up_sample_bilinear;
-  return enlarge(graph, builder.input(), {to.rows / from.rows, to.columns / from.columns});
+  return enlarge(graph, builder.input(), to / from);
 }
 
 Value build_up_sampling(LayerBuilder& builder) {
   // Where a pixel then comes from depends on the size of the whole image.
   if (builder.get(kUpMethod) == Remapping::bilinear_corners) {
     const Extent from = builder.graph.shape(builder.image()).extent();
-    const Extent factor = builder.extent(kSize);
-    return resize(builder.graph, builder.input(), {from.rows * factor.rows, from.columns * factor.columns},
-                  Remapping::bilinear_corners);
+    return resize(builder.graph, builder.input(), from * builder.extent(kSize), Remapping::bilinear_corners);
   }
   const auto enlarge = builder.get(kUpMethod) == Remapping::nearest ? up_sample : up_sample_bilinear;
   return enlarge(builder.graph, builder.image(), builder.extent(kSize));

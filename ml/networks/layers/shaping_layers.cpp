@@ -88,10 +88,10 @@ Value build_zero_padding(LayerBuilder& builder) {
 
 Value build_cropping(LayerBuilder& builder) {
   const auto [before, after] = builder.get(kCropping);
-  return pad(builder.graph, builder.image(), {-before.rows, -before.columns}, {-after.rows, -after.columns});
+  return pad(builder.graph, builder.image(), -before, -after);
 }
 
-// NASA DELTA gives the columns first.
+// Unlike the other layers, it takes the columns first.
 Value build_reflection_padding(LayerBuilder& builder) {
   const Extent margin{builder.get(kReflection)[1], builder.get(kReflection)[0]};
   return pad(builder.graph, builder.image(), margin, margin, Remapping::reflect);
@@ -99,14 +99,12 @@ Value build_reflection_padding(LayerBuilder& builder) {
 
 // Mirroring copies of the edge gives more of them, so each step may double their number.
 Value build_edge_padding(LayerBuilder& builder) {
-  const Margins margins = builder.get(kPadding);
-  const Extent before = margins.before;
-  const Extent after = margins.after;
+  Margins left = builder.get(kPadding);
   Value image = builder.image();
-  for (int64_t done = 0; done < std::max({before.rows, before.columns, after.rows, after.columns}); done += done + 1) {
-    const auto part = [&](int64_t all) { return std::clamp<int64_t>(all - done, 0, done + 1); };
-    const auto next = [&](Extent all) { return Extent{part(all.rows), part(all.columns)}; };
-    image = pad(builder.graph, image, next(before), next(after), Remapping::symmetric);
+  for (int64_t copies = 1; max(left.before, left.after) != Extent(); copies *= 2) {
+    const Margins next{min(left.before, {copies, copies}), min(left.after, {copies, copies})};
+    image = pad(builder.graph, image, next.before, next.after, Remapping::symmetric);
+    left = {left.before - next.before, left.after - next.after};
   }
   return image;
 }
