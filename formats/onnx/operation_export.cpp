@@ -66,6 +66,7 @@ class OperationWriter {
     const GraphValue output = graph_.outputs().at(kProbabilitiesOutput);
     for (const GraphValue value : needed_for(output)) {
       value_ = value;
+      inputs_ = inputs_of(value);
       out_.begin(node().origin.layers.at(0));
       names_[value] = write_any<ops::Input, ops::Unary, ops::Binary, ops::Softmax, ops::Affine, ops::Sum, ops::Conv,
                                 ops::Depthwise, ops::ConvTranspose, ops::MaxPool, ops::UpSample, ops::Remap,
@@ -76,12 +77,12 @@ class OperationWriter {
 
  private:
   const Node& node() const { return graph_.node(value_.node); }
-  GraphValue input(size_t index = 0) const { return node().inputs.at(index); }
+  GraphValue input(size_t index = 0) const { return inputs_.at(index); }
   bool is_image(GraphValue value) const { return graph_.shape(value).rank() == Shape::kMaxRank; }
 
   // Null unless the value is a weight or a constant, in any shape.
   const Operation* stored_source(GraphValue value) const {
-    while (graph_.producer<ops::Reshape>(value) != nullptr) value = graph_.node(value.node).inputs[0];
+    while (graph_.producer<ops::Reshape>(value) != nullptr) value = source_of(value);
     const Operation& source = graph_.node(value.node).op;
     return source.is<ops::Parameter>() || source.is<ops::Constant>() ? &source : nullptr;
   }
@@ -91,14 +92,31 @@ class OperationWriter {
     return constant != nullptr && constant->type.shape.rank() == 0 ? std::optional(constant->values[0]) : std::nullopt;
   }
 
-  // Our graph takes a mean as a sum times a constant, which holds for one size of input only. Gives what is averaged.
-  std::optional<GraphValue> averaged_by(GraphValue value) const {
+  // Our graph takes a mean as a sum times a constant, which holds for one size of input only.
+  bool is_mean(GraphValue value) const {
     const std::vector<GraphValue>& inputs = graph_.node(value.node).inputs;
     if (!is_binary(graph_, value, ops::Binary::Kind::multiply) || graph_.producer<ops::Sum>(inputs[0]) == nullptr)
-      return std::nullopt;
-    const GraphValue terms = graph_.node(inputs[0].node).inputs[0];
-    const int64_t count = graph_.shape(terms).elements() / graph_.shape(value).elements();
-    return scalar(inputs[1]) == 1 / static_cast<double>(count) ? std::optional(terms) : std::nullopt;
+      return false;
+    const int64_t terms = graph_.shape(source_of(inputs[0])).elements() / graph_.shape(value).elements();
+    return scalar(inputs[1]) == 1 / static_cast<double>(terms);
+  }
+
+  // Our graph splits an image and a filter, and joins the parts' convolutions. Runtimes do that faster as one node.
+  bool is_grouped_convolution(GraphValue value) const {
+    if (graph_.producer<ops::Concatenate>(value) == nullptr) return false;
+    const Node& first = graph_.node(source_of(value).node);
+    const auto is_part = [&](GraphValue each) { return graph_.producer<ops::Split>(each) != nullptr; };
+    return first.op.is<ops::Conv>() && std::ranges::all_of(first.inputs, is_part) &&
+           first.origin.layers == graph_.node(value.node).origin.layers;
+  }
+
+  GraphValue source_of(GraphValue value, size_t index = 0) const { return graph_.node(value.node).inputs.at(index); }
+
+  // Those of the one ONNX node that stands for the value.
+  std::vector<GraphValue> inputs_of(GraphValue value) const {
+    if (is_mean(value)) return {source_of(source_of(value))};
+    if (!is_grouped_convolution(value)) return graph_.node(value.node).inputs;
+    return {source_of(source_of(source_of(value), 0)), source_of(source_of(source_of(value), 1))};
   }
 
   // What reads a weight is kept even in a branch that leads nowhere, so that the file has all of the model's weights.
@@ -108,11 +126,9 @@ class OperationWriter {
     };
     std::set<GraphValue> needed = {output};
     for (NodeId id = graph_.size() - 1; id >= 0; --id) {
-      const std::vector<GraphValue>& inputs = graph_.node(id).inputs;
-      if (std::ranges::any_of(inputs, is_weight)) needed.insert({id});
-      if (needed.lower_bound({id}) == needed.lower_bound({id + 1})) continue;
-      const std::optional<GraphValue> terms = averaged_by({id});
-      for (const GraphValue each : terms ? std::vector{*terms} : inputs) needed.insert(each);
+      const std::vector<GraphValue> inputs = inputs_of({id});
+      if (std::ranges::any_of(inputs, is_weight) && !graph_.node(id).op.is<ops::Split>()) needed.insert({id});
+      if (needed.lower_bound({id}) != needed.lower_bound({id + 1})) needed.insert(inputs.begin(), inputs.end());
     }
     std::erase_if(needed, [&](GraphValue value) { return stored_source(value) != nullptr; });
     return needed;
@@ -198,7 +214,7 @@ class OperationWriter {
 
   Name write(const ops::Input&) { return images_; }
   Name write(const ops::Softmax&) { return out_.node("Softmax", {x()}, {{"axis", is_image(value_) ? 1 : -1}}); }
-  Name write(const ops::Sum&) { return reduced("Sum", input()); }
+  Name write(const ops::Sum&) { return reduced("Sum"); }
   Name write(const ops::UpSample& op) { return enlarged(Remapping::nearest, op.factor); }
   Name write(const ops::Broadcast&) { return out_.node("Expand", {x(), output_shape(is_image(value_))}); }
 
@@ -225,7 +241,7 @@ class OperationWriter {
   }
 
   Name write(const ops::Binary& op) {
-    if (const std::optional<GraphValue> terms = averaged_by(value_)) return reduced("Mean", *terms);
+    if (is_mean(value_)) return reduced("Mean");
     const Name left = x();
     const Name right = operand(input(1));
     switch (op.kind) {
@@ -251,15 +267,15 @@ class OperationWriter {
   }
 
   // In opset 17 only ReduceSum takes its axes as an input.
-  Name reduced(const std::string& function, GraphValue terms) {
-    const Shape from = graph_.shape(terms);
+  Name reduced(const std::string& function) {
+    const Shape from = graph_.shape(input());
     const Shape to = graph_.shape(value_);
     DELTA_ASSERT(from.rank() == to.rank());
     Sizes axes;
     for (int64_t axis = 0; axis < std::ssize(from.sizes()); ++axis) {
-      if (from[axis] != to[axis]) axes.push_back(is_image(terms) ? kChannelsLast[axis] : axis);
+      if (from[axis] != to[axis]) axes.push_back(is_image(value_) ? kChannelsLast[axis] : axis);
     }
-    const Name value = operand(terms);
+    const Name value = x();
     if (axes.empty()) return value;
     if (function == "Sum") return out_.node("ReduceSum", {value, out_.integers(axes)});
     return axes == Sizes{2, 3} ? out_.node("GlobalAveragePool", {value})
@@ -342,8 +358,12 @@ class OperationWriter {
   }
 
   Name write(const ops::Concatenate&) {
+    if (is_grouped_convolution(value_)) {
+      return convolved("Conv", graph_.producer<ops::Conv>(source_of(value_))->window, sizes_in(graph_.shape(input(1))),
+                       {{"group", std::ssize(node().inputs)}});
+    }
     std::vector<Name> parts;
-    for (const GraphValue part : node().inputs) parts.push_back(operand(part));
+    for (const GraphValue part : inputs_) parts.push_back(operand(part));
     return out_.node("Concat", parts, {{"axis", 1}});
   }
 
@@ -367,6 +387,7 @@ class OperationWriter {
   const Graph& other_;
   Name images_;
   GraphValue value_;  // the one being written
+  std::vector<GraphValue> inputs_;
   std::map<GraphValue, Name> names_;
   std::map<std::string, std::map<Sizes, Name>> weight_views_;
 };

@@ -116,6 +116,13 @@ TEST_F(Onnx, AnExportOpensWholeAndGivesTheCheckedGraphAgain) {
   EXPECT_TRUE(refuses({"info", "changed.onnx"}, 1, {"changed its graph"}));
 }
 
+TEST_F(Onnx, AnExportThatWasWrittenLayerByLayerStillOpens) {
+  const ml::Model earlier = ml::load_model(folder / "earlier_every_layer.onnx");
+  EXPECT_FALSE(earlier.is_foreign);
+  EXPECT_EQ(ml::layers_as_config(earlier.network),
+            ml::layers_as_config(ml::load_model(folder / "exported_every_layer.onnx").network));
+}
+
 TEST_F(Onnx, AnEncoderGetsADecoderAndOtherBands) {
   const Words command = {"train",        "data.yaml",
                          "--set",        "train.network={encoder: encoder.onnx}",

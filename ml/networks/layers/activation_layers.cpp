@@ -3,8 +3,8 @@
 #include <cmath>
 #include <numbers>
 
-#include "delta/graph/ops/activation.h"
-#include "delta/graph/ops/arithmetic.h"
+#include "delta/graph/ops/classes.h"
+#include "delta/graph/ops/pointwise.h"
 #include "delta/graph/ops/sources.h"
 #include "ml/networks/layer_kind.h"
 
