@@ -22,7 +22,7 @@ namespace {
 using config::Value;
 
 // A name that both TensorFlow and HDF5 accept, and that is not taken yet.
-std::string take_name(std::string wish, std::set<std::string>& taken) {
+std::string take_name(std::string wish, UniqueNames& taken) {
   for (size_t index = 0; index < wish.size(); ++index) {
     const char letter = wish[index];
     const bool starts_part = index == 0 || wish[index - 1] == '/';
@@ -30,9 +30,7 @@ std::string take_name(std::string wish, std::set<std::string>& taken) {
     if (std::isalnum(static_cast<unsigned char>(letter)) != 0 || (is_joint && !starts_part)) continue;
     wish[index] = starts_part ? 'x' : '_';
   }
-  std::string name = wish;
-  for (int serial = 1; !taken.insert(name).second; ++serial) name = fmt::format("{}_{}", wish, serial);
-  return name;
+  return taken.take(wish);
 }
 
 Value keras_object(const std::string& kind, const Value& arguments) {
@@ -250,7 +248,7 @@ class KerasNetwork {
     }
   }
 
-  std::set<std::string> taken_;
+  UniqueNames taken_;
   Value entries_ = Value::list();
   std::vector<std::string> names_;
   std::vector<std::vector<size_t>> inputs_;
@@ -260,7 +258,7 @@ class KerasNetwork {
 std::vector<Group> groups_of(const Model& model) {
   std::map<std::string, std::vector<std::string>> weights_of;
   for (const WeightDeclaration& each : model.shape().weights) weights_of[layer_of(each.name)].push_back(each.name);
-  std::set<std::string> taken;
+  UniqueNames taken;
   std::vector<Group> groups;
   for (const Layer& layer : model.network.layers) {
     Group group{take_name(layer.name, taken), {}};
@@ -295,7 +293,7 @@ std::vector<Group> groups_in_order(const Model& model) {
 
 Model read_own_export(File file) {
   Model model = described_model(file.attributes);
-  std::set<std::string> taken;
+  UniqueNames taken;
   std::map<std::string, std::string> own_names;
   for (const Layer& layer : model.network.layers) own_names[take_name(layer.name, taken)] = layer.name;
   for (Group& group : file.groups) {

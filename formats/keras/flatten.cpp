@@ -217,8 +217,7 @@ class Flattener {
   }
 
   size_t add(FlatLayer layer) {
-    layer.name = layer.origin;
-    while (!names_.insert(layer.name).second) layer.name = fmt::format("{}_{}", layer.origin, ++uses_[layer.origin]);
+    layer.name = names_.take(layer.origin);
     layers_.push_back(std::move(layer));
     return layers_.size() - 1;
   }
@@ -351,8 +350,7 @@ class Flattener {
 
   std::vector<FlatLayer> layers_;
   std::set<size_t> squeezed_;
-  std::set<std::string> names_;
-  std::map<std::string, int> uses_;
+  UniqueNames names_;
   int64_t calls_ = 0;
 };
 

@@ -27,8 +27,6 @@ void simplify(Value& value) {
   if (kind == "__tuple__" || kind == "TensorShape") value = Value(value.at("items"));
   if (value.at("class_name").text() == "__numpy__") value = Value(value.at("config").at("value"));
   std::erase_if(value.members(), [](const config::Member& each) { return each.key == "shared_object_id"; });
-  for (Value& item : value.items()) simplify(item);
-  for (config::Member& each : value.members()) simplify(each.value);
 }
 
 Value network_of(const File& file) {
@@ -45,7 +43,7 @@ Value network_of(const File& file) {
   }
   try {
     Value network = config::parse_json(text->second);
-    simplify(network);
+    config::for_each_value(network, simplify);
     return network;
   } catch (const Error&) {
     throw damaged("its network is not JSON, or is too large");

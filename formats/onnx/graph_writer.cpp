@@ -1,7 +1,5 @@
 #include "formats/onnx/graph_writer.h"
 
-#include <fmt/core.h>
-
 namespace delta::ml::onnx {
 namespace {
 
@@ -32,13 +30,6 @@ void set_values(TensorProto& tensor, const std::vector<Number>& values) {
 }
 
 }  // namespace
-
-// A colon keeps them apart from the weights' names.
-Name GraphWriter::fresh_name(const std::string& type) {
-  const std::string name = fmt::format("{}:{}", layer_, type);
-  const int serial = serials_[name]++;
-  return serial == 0 ? name : fmt::format("{}_{}", name, serial);
-}
 
 Name GraphWriter::node(const std::string& type, const std::vector<Name>& inputs, const NodeAttributes& attributes) {
   ::onnx::NodeProto& node = *graph_.add_node();

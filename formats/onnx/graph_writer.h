@@ -42,12 +42,13 @@ class GraphWriter {
   }
 
  private:
-  Name fresh_name(const std::string& type);
+  // A colon keeps them apart from the weights' names.
+  Name fresh_name(const std::string& type) { return names_.take(layer_ + ":" + type); }
   ::onnx::TensorProto& store(const Name& name, const Array& array);
 
   ::onnx::GraphProto& graph_;
   std::string layer_;
-  std::map<std::string, int> serials_;
+  UniqueNames names_;
 };
 
 bool is_stored_weight(const ::onnx::TensorProto& tensor);

@@ -62,38 +62,29 @@ void connect(Layer& layer, const config::Value& inputs, const Places& earlier) {
   }
 }
 
-// Names unnamed layers as Keras does (conv2d, conv2d_1 and so on), passing over the names that the user gave.
-class LayerNamer {
- public:
-  explicit LayerNamer(const std::vector<config::Component>& components) {
-    for (const config::Component& component : components) {
-      const config::Value* name = component.arguments.find("name");
-      if (name == nullptr || name->is_null()) continue;
-      if (!name->is_scalar() || name->text().empty()) {
-        throw component.location.error("a layer's name must be text, but got " + name->describe());
-      }
-      if ((name->text() + "/").starts_with("__checkpoint__/"))
-        throw component.location.error("the name '__checkpoint__' is kept for checkpoints", "rename the layer");
-      taken_.insert(name->text());
-    }
+std::set<std::string> given_names(const std::vector<config::Component>& components) {
+  std::set<std::string> names;
+  for (const config::Component& component : components) {
+    const config::Value& name = component.arguments.at("name");
+    if (name.is_null()) continue;
+    if (!name.is_scalar() || name.text().empty())
+      throw component.location.error("a layer's name must be text, but got " + name.describe());
+    if ((name.text() + "/").starts_with("__checkpoint__/"))
+      throw component.location.error("the name '__checkpoint__' is kept for checkpoints", "rename the layer");
+    names.insert(name.text());
   }
-
-  std::string next(const std::string& stem) {
-    while (true) {
-      const int serial = serials_[stem]++;
-      const std::string name = serial == 0 ? stem : fmt::format("{}_{}", stem, serial);
-      if (taken_.insert(name).second) return name;
-    }
-  }
-
- private:
-  std::set<std::string> taken_;
-  std::map<std::string, int> serials_;
-};
+  return names;
+}
 
 }  // namespace
 
 std::string Layer::title() const { return fmt::format("layer '{}' ({})", name, kind->name); }
+
+std::string UniqueNames::take(const std::string& stem) {
+  std::string name = stem;
+  while (!taken_.insert(name).second) name = fmt::format("{}_{}", stem, ++serials_[stem]);
+  return name;
+}
 
 const config::OptionList& common_arguments() {
   static const config::OptionList options = {&kName, &kInputs, &kTrainable, &kTraining, &kType};
@@ -123,7 +114,8 @@ Network read_layers(const config::Value& layers) {
   }
   std::vector<config::Component> components;
   for (const config::Value& item : layers.items()) components.push_back(config::read_component(item, "layer"));
-  LayerNamer namer(components);
+  // Unnamed layers are numbered as Keras does it, passing over the names that the user gave.
+  UniqueNames names(given_names(components));
 
   Network network;
   Places places;
@@ -131,7 +123,7 @@ Network read_layers(const config::Value& layers) {
     const LayerKind& kind = find_layer_kind(component);
     const CommonArguments common = take_common_arguments(component);
     Layer layer{.kind = &kind,
-                .name = common.name.empty() ? namer.next(kind.default_name) : common.name,
+                .name = common.name.empty() ? names.take(kind.default_name) : common.name,
                 .arguments = config::read_arguments(component, kind.arguments),
                 .location = component.location,
                 .trainable = common.trainable,

@@ -1,9 +1,12 @@
 // A network as data: a checked list of layers with Keras 2's names, arguments and defaults.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "config/component.h"
@@ -40,6 +43,17 @@ struct Network {
   // From Pretrained layers; else null.
   std::shared_ptr<const Weights> given_weights;
   std::shared_ptr<const InputDescription> given_inputs;
+};
+
+// Gives "conv2d", "conv2d_1" and so on, each only once.
+class UniqueNames {
+ public:
+  explicit UniqueNames(std::set<std::string> taken = {}) : taken_(std::move(taken)) {}
+  std::string take(const std::string& stem);
+
+ private:
+  std::set<std::string> taken_;
+  std::map<std::string, int> serials_;
 };
 
 // What every layer takes.
