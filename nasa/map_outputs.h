@@ -2,12 +2,15 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "ml/model/model.h"
 #include "ml/options/data_options.h"
-#include "nasa/region_scores.h"
+#include "ml/prediction/map_files.h"
 
 namespace delta::ml::nasa {
 
@@ -16,7 +19,7 @@ bool is_nasa_format(const std::filesystem::path& model);
 // As it appears in the names of outputs.
 std::string name_of_model(const std::filesystem::path& model);
 
-// Its flags that set no key.
+// The flags that set no key.
 struct OutputFlags {
   std::filesystem::path outdir;
   std::filesystem::path basedir;         // an image's path below this is kept in `outdir`
@@ -28,30 +31,14 @@ struct OutputFlags {
   bool error_abs = false;
 };
 
-struct OutputRequest {
-  OutputFlags flags;
-  std::string model_name;
-  DataSections sections;  // of the images, and of the labels if there are any
-  bool overwrite = false;
-  bool is_sharded = false;
+struct MapOutputs {
+  std::function<std::vector<OutputFile>(const std::filesystem::path& image)> files_for;  // the map first
+  std::unique_ptr<MapScorer> scorer;                                                     // null without labels
+  std::filesystem::path results_file;                                                    // for the scorer's report
 };
 
-class MapOutputs {
- public:
-  // Refuses options that these outputs cannot serve, and surveys the labels. Keeps a reference to the model.
-  MapOutputs(const OutputRequest& request, const config::Config& config, const Model& model);
-
-  // The map first.
-  std::vector<OutputFile> files_for(const std::filesystem::path& image) const;
-
-  std::optional<RegionScores> scores;  // if there are labels
-  std::filesystem::path results_file;  // for their text
-
- private:
-  const Model& model_;
-  OutputFlags flags_;
-  std::string prefix_;
-  RasterEncoding encoding_;
-};
+// Refuses options that these outputs cannot serve, and surveys the labels. The result keeps a reference to the model.
+MapOutputs map_outputs(OutputFlags flags, const config::Config& config, const DataSections& sections,
+                       const Model& model, const std::string& model_name, bool overwrite, bool is_sharded);
 
 }  // namespace delta::ml::nasa

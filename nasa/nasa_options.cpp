@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/log.h"
 #include "base/wording.h"
 
@@ -30,10 +28,6 @@ const Option<std::vector<std::string>> kExtensions(
 const Option<int64_t> kReadingThreads(config::integer(1), {.key = "io.threads", .help = kNoEffect});
 const Option<std::string> kCacheFolder(config::text(), {.key = "io.cache.dir", .help = kNoEffect});
 const Option<int64_t> kCacheLimit(config::integer(0), {.key = "io.cache.limit", .help = kNoEffect});
-
-bool any_is_set(const Config& config, const config::OptionList& options) {
-  return std::ranges::any_of(options, [&](const config::AnyOption* option) { return config.is_set_by_user(*option); });
-}
 
 void warn_of_extensions(const Config& config) {
   std::vector<std::string> modules = config.find(kExtensions).value_or(std::vector<std::string>());
@@ -91,7 +85,7 @@ void heed_nasa_keys(const Config& config) {
   if (config.is_set_by_user(kReadingThreads)) {
     log::note("io.threads has no effect: as many threads read as compute [general.threads]");
   }
-  if (any_is_set(config, {&kCacheFolder, &kCacheLimit})) {
+  if (config.is_set_by_user(kCacheFolder) || config.is_set_by_user(kCacheLimit)) {
     log::note("io.cache.dir and io.cache.limit have no effect: archives are read in place, and never unpacked");
   }
 }

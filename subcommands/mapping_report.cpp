@@ -6,6 +6,7 @@
 #include <array>
 #include <numeric>
 
+#include "base/collect.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
 #include "ml/metrics/figure_table.h"
@@ -90,11 +91,10 @@ std::string mapping_text(const ml::ClassifyResult& result) {
 }
 
 Value mapping_fields(const ml::ClassifyResult& result) {
-  Value fields = Value::map({{"images", Value::list()}, {"files", file_list(result.files)}, {"scores", Value()}});
-  for (const ml::ImageOutcome& image : result.images)
-    fields["images"].items().push_back(image_fields(image, result.classes));
-  if (result.confusion) fields["scores"] = ml::fields_of(*result.confusion, result.classes);
-  return fields;
+  const auto fields = [&](const ml::ImageOutcome& image) { return image_fields(image, result.classes); };
+  return Value::map({{"images", Value::list(collect(result.images, fields))},
+                     {"files", file_list(result.files)},
+                     {"scores", result.confusion ? ml::fields_of(*result.confusion, result.classes) : Value()}});
 }
 
 }  // namespace delta::cli

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "cluster/ranks/cluster.h"
 #include "cluster/ranks/message.h"
+#include "cluster/shards/pieces.h"
 
 namespace delta::ml {
 namespace {
@@ -48,7 +49,28 @@ struct Ending {
   std::string warnings;
 };
 
-bool compute_with_followers(const SceneOrder& order, const MapWork& work, const PieceSink& on_piece) {
+}  // namespace
+
+Shard own_rank() { return cluster() ? Shard{cluster()->member(), cluster()->size()} : Shard(); }
+
+const WorkShare& rank_share() {
+  static const RankShare ranks{};
+  return cluster() ? ranks : kAlone;
+}
+
+void check_ranks_agree(const std::string& fingerprint) {
+  std::string leaders = fingerprint;
+  cluster()->broadcast(leaders);
+  if (fingerprint != leaders) {
+    throw Error("its images or its model are not the first rank's",
+                "every rank must find the same files under the same names");
+  }
+  // Nobody writes before all have looked for outputs that exist.
+  cluster()->gather(0);
+}
+
+bool compute_with_followers(size_t scene, const MapWork& work, std::span<const Tile> tiles, const PieceSink& on_piece) {
+  const SceneOrder order{scene, work.detail != Detail::classes, {tiles.begin(), tiles.end()}};
   Cluster& ranks = *cluster();
   ranks.broadcast(Message().put(true).put(order.scene).put(order.needs_probabilities).put(order.tiles).bytes());
   std::vector<std::optional<Ending>> endings(ranks.size());
@@ -89,32 +111,6 @@ bool compute_with_followers(const SceneOrder& order, const MapWork& work, const 
     log::show(std::string_view(ending->warnings).substr(0, ending->warnings.size() - 1));
   }
   return has_warned;
-}
-
-}  // namespace
-
-Shard own_rank() { return cluster() ? Shard{cluster()->member(), cluster()->size()} : Shard(); }
-
-const WorkShare& rank_share() {
-  static const RankShare ranks{};
-  return cluster() ? ranks : kAlone;
-}
-
-void check_ranks_agree(const std::string& fingerprint) {
-  std::string leaders = fingerprint;
-  cluster()->broadcast(leaders);
-  if (fingerprint != leaders) {
-    throw Error("its images or its model are not the first rank's",
-                "every rank must find the same files under the same names");
-  }
-  // Nobody writes before all have looked for outputs that exist.
-  cluster()->gather(0);
-}
-
-TileSource with_followers(size_t scene, const MapWork& work) {
-  return [scene, &work](std::span<const Tile> tiles, const PieceSink& sink) {
-    return compute_with_followers({scene, work.detail != Detail::classes, {tiles.begin(), tiles.end()}}, work, sink);
-  };
 }
 
 void finish_shared_scenes(const std::function<void(const SceneOrder&, const PieceSink&)>& compute) {

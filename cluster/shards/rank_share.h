@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cluster/shards/map_work.h"
+#include "cluster/shards/scene_share.h"
 
 namespace delta::ml {
 
@@ -22,9 +22,6 @@ struct SceneOrder {
   std::vector<Tile> tiles;
 };
 
-// For the leader: a source that has each rank compute its share of the tiles. Keeps the reference. After any rank's
-// failure to read or compute, all are ready for the next scene.
-TileSource with_followers(size_t scene, const MapWork& work);
 // For all ranks, after their own scenes: a follower computes what the leader orders, until the leader calls this too.
 void finish_shared_scenes(const std::function<void(const SceneOrder&, const PieceSink&)>& compute);
 

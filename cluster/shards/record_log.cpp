@@ -49,11 +49,11 @@ std::unique_ptr<RecordLog> RecordLog::open(const fs::path& path, const std::stri
 }
 
 RecordLog::RecordLog(std::unique_ptr<LockedFile> file, const std::string& key)
-    : file_(std::move(file)), key_(key), reader_(file_->path(), key) {}
+    : RecordReader(file->path(), key), file_(std::move(file)) {}
 
 bool RecordLog::append(std::string_view bytes) {
-  if (bytes_appended_ == 0 && !file_->truncate(reader_.bytes_read())) return false;
-  const std::string heading = heading_for(bytes, key_);
+  if (bytes_appended_ == 0 && !file_->truncate(bytes_read())) return false;
+  const std::string heading = heading_for(bytes, key());
   bytes_appended_ += std::ssize(heading) + std::ssize(bytes);
   return file_->append(heading) && file_->append(bytes);
 }

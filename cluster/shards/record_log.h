@@ -23,6 +23,7 @@ class RecordReader {
   std::optional<std::string> next();
 
   const std::filesystem::path& path() const { return path_; }
+  const std::string& key() const { return key_; }
   int64_t bytes_read() const { return position_; }
 
  private:
@@ -33,24 +34,20 @@ class RecordReader {
 
 std::string as_record(std::string_view bytes, const std::string& key);
 
-class RecordLog {
+class RecordLog : public RecordReader {
  public:
   // Null, with errno set, if it cannot be written or a live run holds it. It creates the folder.
   static std::unique_ptr<RecordLog> open(const std::filesystem::path& path, const std::string& key);
   RecordLog(std::unique_ptr<LockedFile> file, const std::string& key);
 
-  std::optional<std::string> next() { return reader_.next(); }
   // Whatever has not been read is dropped first. False, with errno set, if it fails.
   bool append(std::string_view bytes);
 
-  int64_t bytes() const { return reader_.bytes_read() + bytes_appended_; }
-  bool has_read_any() const { return reader_.bytes_read() > 0; }
+  int64_t bytes() const { return bytes_read() + bytes_appended_; }
   LockedFile& file() { return *file_; }
 
  private:
   std::unique_ptr<LockedFile> file_;
-  std::string key_;
-  RecordReader reader_;
   int64_t bytes_appended_ = 0;
 };
 

@@ -1,10 +1,8 @@
-#include "cluster/shards/shard_files.h"
-
+// The shards of a job array leave their pieces of one scene's map in files, and the last of them joins the pieces.
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
 #include <map>
 #include <optional>
 #include <set>
@@ -15,8 +13,10 @@
 #include "base/fingerprint.h"
 #include "base/interrupt.h"
 #include "base/log.h"
+#include "base/system/file.h"
 #include "base/wording.h"
 #include "cluster/ranks/message.h"
+#include "cluster/shards/pieces.h"
 #include "cluster/shards/record_log.h"
 #include "imagery/gdal/input_changes.h"
 
@@ -39,7 +39,7 @@ std::string next_record(RecordReader& reader) {
 }
 
 [[noreturn]] void fail_to_keep(const fs::path& part) {
-  throw Error(fmt::format("cannot write '{}': {}", part.string(), std::generic_category().message(errno)),
+  throw Error(fmt::format("cannot write '{}': {}", part.string(), errno_text()),
               "check that the disk has space, or write to another");
 }
 

@@ -1,5 +1,4 @@
-#include "cluster/shards/tile_log.h"
-
+// Goes on from the tiles that a killed run has finished.
 #include <fmt/core.h>
 
 #include <array>
@@ -14,6 +13,7 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "base/wording.h"
+#include "cluster/shards/pieces.h"
 #include "cluster/shards/record_log.h"
 #include "imagery/gdal/input_changes.h"
 #include "imagery/rasters/classes.h"
@@ -46,7 +46,7 @@ void spread_winners(MapPiece& piece, int64_t channels) {
 // The outputs may yet need about as much again.
 bool leaves_room(RecordLog& log, int64_t more_bytes) {
   std::error_code unknown;
-  const uintmax_t free_bytes = fs::space(log.file().path(), unknown).available;
+  const uintmax_t free_bytes = fs::space(log.path(), unknown).available;
   return unknown || free_bytes > static_cast<uintmax_t>(log.bytes() + 3 * more_bytes);
 }
 
@@ -89,7 +89,7 @@ void write_resumably(const MapWork& work) {
   const auto discard = [&] {
     if (kept) std::exchange(kept, nullptr)->file().remove();
   };
-  const auto is_blank = [&] { return kept && size_of_file(kept->file().path()) == 0; };
+  const auto is_blank = [&] { return kept && size_of_file(kept->path()) == 0; };
   try {
     work.write([&](const PieceSink& sink) {
       const size_t done = kept ? replay(*kept, work, sink) : 0;
@@ -103,7 +103,7 @@ void write_resumably(const MapWork& work) {
     discard();
     throw;
   } catch (const Error&) {
-    if (kept && !kept->has_read_any()) discard();
+    if (kept && kept->bytes_read() == 0) discard();
     throw;
   } catch (const Interrupted&) {
     if (kept && kept->bytes() > 0) log::note("The finished tiles are kept, and the same command goes on from them.");

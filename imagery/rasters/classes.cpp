@@ -88,6 +88,8 @@ std::optional<int64_t> long_code_in(const std::string& name) {
   return code && !std::in_range<int32_t>(*code) ? code : std::nullopt;
 }
 
+bool has_name(const MapClass& entry) { return entry.name != fmt::format("class {}", entry.value); }
+
 bool is_named_by_codes(const ClassTable& classes) {
   // The one class beside this background is named after its layer, which may be a timestamp.
   if (!classes.empty() && classes[0].value == 0 && classes[0].name == "background") return false;

@@ -45,6 +45,9 @@ constexpr int32_t kNoClass = -1;
 // name opens with its code: "3301010101", or "3301010101 wheat".
 ClassTable make_class_table(std::vector<ClassDeclaration> declarations);
 
+// Whether it has another name than the one that is filled in.
+bool has_name(const MapClass& entry);
+
 // The number that opens a name, if that needs more than 32 bits.
 std::optional<int64_t> long_code_in(const std::string& name);
 // Whether the names hold the labels' codes, as above.

@@ -6,17 +6,19 @@
 #include <cmath>
 #include <limits>
 
+#include <optional>
+#include <set>
 #include "base/shared_work.h"
+#include "ml/model/output_meaning.h"
 
 namespace delta::ml {
 namespace {
 
 using imagery::kNoClass;
-
-constexpr int64_t kPixelsInTask = 1 << 14;
+using Rows = std::vector<std::vector<double>>;
 
 int32_t nearest_target(const OutputDescription& description, std::span<const float> outputs) {
-  const std::vector<std::vector<double>>& targets = description.targets;
+  const Rows& targets = description.targets;
   const double shift = 0.5 - description.threshold;
   int32_t nearest = kNoClass;
   double least = std::numeric_limits<double>::infinity();
@@ -101,6 +103,7 @@ void choose_classes(const imagery::Scene& scene, const OutputDescription& descri
   piece.classes.resize(outputs.empty() ? 0 : window.area());
   piece.probabilities.resize(keeps_probabilities ? outputs.size() : 0);
   if (outputs.empty()) return;
+  constexpr int64_t kPixelsInTask = 1 << 14;
   const Units* units = description.task->units();
   share_out_ranges(window.rows, ceil_div(kPixelsInTask, window.columns), [&](int64_t first, int64_t end) {
     std::vector<float> scratch;
@@ -119,6 +122,75 @@ void choose_classes(const imagery::Scene& scene, const OutputDescription& descri
       if (units == nullptr) continue;
       for (float& value : copy) value = units->in_units(value);
     }
+  });
+}
+
+std::pair<size_t, size_t> ends_of_scale(const Rows& targets) {
+  std::optional<size_t> low;
+  std::optional<size_t> high;
+  for (size_t index = 0; index < targets.size(); ++index) {
+    if (targets[index].empty()) continue;
+    if (!low || targets[index] < targets[*low]) low = index;
+    if (!high || targets[index] > targets[*high]) high = index;
+  }
+  return {low.value(), high.value()};
+}
+
+std::vector<std::string> output_names(const Model& model, int64_t channels) {
+  std::vector<std::string> names;
+  for (int64_t channel = 0; channel < channels; ++channel) {
+    if (model.output.scores_classes()) {
+      names.push_back(model.classes[channel].name);
+    } else if (!model.has_classes()) {
+      const InputBand& band = model.inputs.bands[channel];
+      names.push_back(band.name.empty() ? fmt::format("band {}", band.number) : band.name);
+    } else if (is_multilabel(model)) {
+      const auto row = std::ranges::find(model.output.targets, 1.0, [&](const auto& each) { return each[channel]; });
+      names.push_back(model.classes[row - model.output.targets.begin()].name);
+    } else {
+      names.push_back(channels == 1 ? model.classes[ends_of_scale(model.output.targets).second].name
+                                    : fmt::format("output {}", channel + 1));
+    }
+  }
+  return names;
+}
+
+bool has_confidence(const Model& model) {
+  if (model.output.targets.empty()) return model.output.scores_classes();
+  if (is_multilabel(model)) return true;
+  const Rows& targets = model.output.targets;
+  std::set<std::vector<double>> distinct(targets.begin(), targets.end());
+  distinct.erase(std::vector<double>());
+  return distinct.size() == 2 && distinct.begin()->size() == 1;
+}
+
+void find_confidences(const Model& model, const MapPiece& piece, std::vector<float>& confidences) {
+  confidences.assign(piece.classes.size(), std::numeric_limits<float>::quiet_NaN());
+  const auto fill = [&](auto confidence_of) {
+    const size_t channels = piece.probabilities.size() / piece.window.area();
+    for (size_t pixel = 0; pixel < confidences.size(); ++pixel) {
+      if (piece.classes[pixel] == kNoClass) continue;
+      confidences[pixel] =
+          confidence_of(std::span(&piece.probabilities[pixel * channels], channels), piece.classes[pixel]);
+    }
+  };
+  const Rows& targets = model.output.targets;
+  if (targets.empty()) return fill([](auto outputs, int32_t given) { return outputs[given]; });
+  if (is_multilabel(model)) {
+    // A class is that of the highest output, and the background is as sure as that output is low.
+    const auto background = std::ranges::find(targets, std::vector<double>(targets.size() - 1)) - targets.begin();
+    return fill([&](auto outputs, int32_t given) {
+      const float highest = std::ranges::max(outputs);
+      return std::clamp(given == background ? 1 - highest : highest, 0.0F, 1.0F);
+    });
+  }
+  const auto [low, high] = ends_of_scale(targets);
+  const double middle = (targets[low][0] + targets[high][0]) / 2;
+  const double range = targets[high][0] - targets[low][0];
+  // A score beyond its target is as sure as one on it.
+  fill([&](auto outputs, int32_t given) {
+    const double lead = (outputs[0] - middle) / (targets[given][0] > middle ? range : -range);
+    return static_cast<float>(std::clamp(0.5 + lead, 0.0, 1.0));
   });
 }
 

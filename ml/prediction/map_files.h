@@ -9,7 +9,9 @@
 #include <vector>
 
 #include "imagery/maps/map_writer.h"
-#include "ml/prediction/map_piece.h"
+#include "ml/data/dataset.h"
+#include "ml/metrics/confusion.h"
+#include "ml/prediction/tiling.h"
 
 namespace delta::ml {
 
@@ -18,8 +20,8 @@ struct RasterEncoding {
   int id = 0;  // goes into the files' stamps, so each encoding keeps its own
   std::vector<std::string> bands;
   imagery::Storage storage = imagery::Storage::float32;
-  // Gives the bands of a piece that has valid pixels. Empty to store the outputs as they are.
-  std::function<void(const MapPiece&, std::vector<float>& values)> encode;
+  // Gives the bands of a piece that has valid pixels, with its labels if it is scored. Empty to store the outputs.
+  std::function<void(const MapPiece&, std::span<const int32_t> truth, std::vector<float>& values)> encode;
 };
 
 // `map` holds class values, or the outputs of a model without classes.
@@ -39,12 +41,17 @@ class MapScorer {
  public:
   virtual ~MapScorer() = default;
 
-  virtual bool has_labels(const std::filesystem::path& image) const = 0;
-  virtual void start(const std::filesystem::path& image) = 0;
-  // Gets each piece that has valid pixels, before it is written.
-  virtual void add(const MapPiece& piece) = 0;
+  // Null for an image without labels.
+  virtual const LabelledScene* labels_of(const std::filesystem::path& image) const = 0;
+  virtual void start(const LabelledScene& scene) = 0;
+  // For each piece that has valid pixels. Gives its labels, which last until the next call.
+  virtual std::span<const int32_t> add(const MapPiece& piece) = 0;
   // Writes the confusion matrix, if that is among the image's files. The others are in place by now.
   virtual void finish(std::span<const OutputFile> files) = 0;
+
+  // Of all images.
+  virtual ConfusionMatrix overall() const = 0;
+  virtual std::string report() const = 0;
 };
 
 }  // namespace delta::ml

@@ -6,8 +6,8 @@
 
 #include "base/progress.h"
 #include "imagery/vectors/area.h"
-#include "ml/prediction/map_piece.h"
 #include "ml/prediction/predictor.h"
+#include "ml/prediction/tiling.h"
 
 namespace delta::ml {
 

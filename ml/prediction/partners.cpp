@@ -12,10 +12,6 @@ namespace {
 
 using imagery::Window;
 
-bool has_name(const imagery::MapClass& each) {
-  return each.name != imagery::make_class_table({{.value = each.value}})[0].name;
-}
-
 std::string describe_outputs(const Model& model) {
   if (!model.output.task->has_classes) return model.output.task->subject();
   std::vector<std::string> classes;
@@ -84,60 +80,45 @@ Model as_partner(Model model, const Model& first, const std::string& path, int n
   return model;
 }
 
-std::vector<Partner> open_partners(const Averaging& averaging,
-                                   const std::function<imagery::RasterInfo()>& describe_image) {
+std::vector<imagery::Scene> open_for_partners(const Averaging& averaging,
+                                              const std::function<imagery::RasterInfo()>& describe_image) {
   constexpr int64_t kCacheBytes = 96 << 20;
-  std::vector<Partner> partners;
+  std::vector<imagery::Scene> scenes;
   const auto cache = std::make_shared<imagery::RasterCache>(kCacheBytes);
   for (const auto& model : averaging.partners) {
     try {
-      partners.push_back({model.get(), open_for_model(describe_image(), model->inputs, cache)});
+      scenes.push_back(open_for_model(describe_image(), model->inputs, cache));
     } catch (const Error& error) {
-      throw error.at(fmt::format("model {} of --with", partners.size() + 1));
+      throw error.at(fmt::format("model {} of --with", scenes.size() + 1));
     }
   }
-  return partners;
+  return scenes;
 }
 
-Partners::Partners(const Predictor& first, std::span<const Partner> partners)
-    : first_(first.model()), partners_(partners) {
-  for (const Partner& partner : partners) predictors_.push_back(first.similar(first.engine(), *partner.model));
-}
-
-std::span<const float> Partners::average(const Window& piece, std::span<const float> first_outputs) {
-  if (partners_.empty()) return first_outputs;
-  sums_.assign(first_outputs.begin(), first_outputs.end());
-  counts_.assign(piece.area(), 1);
-  for (size_t index = 0; index < partners_.size(); ++index) {
-    for (const Tile& tile : predictors_[index].tiles_for(piece, partners_[index].scene.size()))
-      add_outputs(index, tile, piece);
-  }
-  const size_t channels = sums_.size() / counts_.size();
-  for (size_t at = 0; at < sums_.size(); ++at) sums_[at] /= counts_[at / channels];
-  return sums_;
-}
-
-void Partners::add_outputs(size_t index, const Tile& tile, const Window& piece) {
-  const auto& [model, scene] = partners_[index];
-  input_.tile = &tile;
-  read_input(scene, model->inputs, input_);
-  if (!input_.has_valid_pixels) return;
-  const std::span<const float> outputs = predictors_[index].compute(scene, tile, input_.pixels);
-  const int64_t channels = predictors_[index].output_channels();
-  const Units* units = first_.output.task->units();
-  for (int64_t row = tile.piece.row; row < tile.piece.end_row(); ++row) {
-    for (int64_t column = tile.piece.column; column < tile.piece.end_column(); ++column) {
-      if (input_.pixels.valid[tile.input.index_of(row, column)] == 0) continue;
-      const float* values = &outputs[tile.piece.index_of(row, column) * channels];
-      const int64_t pixel = piece.index_of(row, column);
-      counts_[pixel] += 1;
-      for (int64_t channel = 0; channel < channels; ++channel) {
-        sums_[pixel * channels + channel] +=
-            units != nullptr ? units->standardised(model->output.task->units()->in_units(values[channel]))
-                             : values[channel];
+void average_outputs(const Model& first, std::span<Partner> partners, const Window& piece, std::span<float> outputs) {
+  const int64_t channels = std::ssize(outputs) / piece.area();
+  std::vector<float> counts(piece.area(), 1);
+  for (auto& [predictor, scene, input] : partners) {
+    for (const Tile& tile : predictor.tiles_for(piece, scene.size())) {
+      input.tile = &tile;
+      read_input(scene, predictor.model().inputs, input);
+      if (!input.has_valid_pixels) continue;
+      const std::span<const float> own = predictor.compute(scene, tile, input.pixels);
+      const Units* from = predictor.model().output.task->units();
+      const Units* to = first.output.task->units();
+      for (int64_t row = tile.piece.row; row < tile.piece.end_row(); ++row) {
+        for (int64_t column = tile.piece.column; column < tile.piece.end_column(); ++column) {
+          if (input.pixels.valid[tile.input.index_of(row, column)] == 0) continue;
+          const int64_t pixel = piece.index_of(row, column);
+          counts[pixel] += 1;
+          float* sum = &outputs[pixel * channels];
+          for (const float value : own.subspan(tile.piece.index_of(row, column) * channels, channels))
+            *sum++ += to != nullptr ? to->standardised(from->in_units(value)) : value;
+        }
       }
     }
   }
+  for (int64_t at = 0; at < std::ssize(outputs); ++at) outputs[at] /= counts[at / channels];
 }
 
 }  // namespace delta::ml

@@ -15,34 +15,19 @@ namespace delta::ml {
 // hold the weights of all.
 Model as_partner(Model model, const Model& first, const std::string& path, int number);
 
-// A further model, and the scene as it reads it.
+// Each partner's own view of an image. `describe_image` is only called if there are any.
+std::vector<imagery::Scene> open_for_partners(const Averaging& averaging,
+                                              const std::function<imagery::RasterInfo()>& describe_image);
+
 struct Partner {
-  const Model* model;
-  imagery::Scene scene;
+  Predictor predictor;
+  const imagery::Scene& scene;
+  TileInput input;
 };
 
-// `describe_image` is only called if there are any.
-std::vector<Partner> open_partners(const Averaging& averaging,
-                                   const std::function<imagery::RasterInfo()>& describe_image);
-
-class Partners {
- public:
-  // Each partner is run on the engine of `first`, and with its views and overlap.
-  Partners(const Predictor& first, std::span<const Partner> partners);
-
-  // The mean of the first model's outputs for a piece and theirs. A model has no say where it gives nothing: in the
-  // margin that it cuts off, or where its own bands are invalid.
-  std::span<const float> average(const imagery::Window& piece, std::span<const float> first_outputs);
-
- private:
-  void add_outputs(size_t index, const Tile& tile, const imagery::Window& piece);
-
-  const Model& first_;
-  std::span<const Partner> partners_;
-  std::vector<Predictor> predictors_;
-  TileInput input_;
-  std::vector<float> sums_;
-  std::vector<float> counts_;
-};
+// Replaces the first model's outputs for a piece by the mean of all. A model has no say where it gives nothing: in the
+// margin that it cuts off, or where its own bands are invalid.
+void average_outputs(const Model& first, std::span<Partner> partners, const imagery::Window& piece,
+                     std::span<float> outputs);
 
 }  // namespace delta::ml

@@ -1,5 +1,6 @@
 #include "ml/prediction/patchwork.h"
 
+#include "base/collect.h"
 #include "base/rounding.h"
 
 namespace delta::ml {
@@ -43,11 +44,8 @@ Window Patchwork::covered() const {
 }
 
 std::vector<Tile> Patchwork::tiles(int64_t side) const {
-  std::vector<Tile> tiles;
-  for (const Window& piece :
-       cut_into_windows(covered(), {round_up(side, axes_[0].step), round_up(side, axes_[1].step)}))
-    tiles.push_back(tile_around(piece));
-  return tiles;
+  const imagery::Size piece{round_up(side, axes_[0].step), round_up(side, axes_[1].step)};
+  return collect(cut_into_windows(covered(), piece), [&](const Window& window) { return tile_around(window); });
 }
 
 Tile Patchwork::tile_around(const Window& wanted) const {

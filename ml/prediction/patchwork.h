@@ -16,6 +16,7 @@ class Patchwork {
   // Outputs are smaller than patches by `shrink`, and share `overlap` with their neighbours.
   Patchwork(imagery::Size scene, Extent patch, Extent shrink, Extent overlap);
 
+  imagery::Size scene_size() const { return {axes_[0].scene, axes_[1].scene}; }
   imagery::Size patch_size() const { return {axes_[0].patch, axes_[1].patch}; }
   imagery::Size output_size() const { return {axes_[0].output, axes_[1].output}; }
   int64_t patch_count() const { return axes_[0].count * axes_[1].count; }

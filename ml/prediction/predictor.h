@@ -55,7 +55,6 @@ class Predictor {
  private:
   Shape input_shape(imagery::Size input, int64_t batch = 1) const;
   std::shared_ptr<TapeMachine> machine_for(const Shape& images, Extent cut_before = {}, Extent cut_after = {});
-  Patchwork make_patchwork(imagery::Size scene) const;
   const Patchwork& patchwork_for(imagery::Size scene);
   int64_t buffer_bytes_per_pixel() const;
   int64_t affordable_pixels();
@@ -67,10 +66,11 @@ class Predictor {
   const Model& model_;
   Averaging averaging_;
   NetworkShape shape_;
-  std::vector<Orientation> views_;                                // empty to take the input only as it is
-  std::optional<std::pair<imagery::Size, Patchwork>> patchwork_;  // of the last scene
+  std::vector<Orientation> views_;      // empty to take the input only as it is
+  std::optional<Patchwork> patchwork_;  // of the last scene
   std::optional<int64_t> affordable_pixels_;
-  bool has_run_ = false;  // the transformed filters are then in memory already
+  int64_t largest_checked_ = 0;  // in pixels of input
+  bool has_run_ = false;         // the transformed filters are then in memory already
   std::vector<float> turned_;
   std::vector<float> mean_of_views_;
   std::vector<float> patches_;

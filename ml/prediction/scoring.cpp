@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 
+#include "base/collect.h"
 #include "base/shared_work.h"
 #include "ml/prediction/map_scene.h"
 
@@ -76,12 +77,10 @@ Evaluation pooled(ConfusionMatrix confusion, std::vector<double> own_sums, const
   std::vector<std::vector<double>> rows = {std::move(own_sums), {}};
   for (int cell = 0; cell < classes * classes; ++cell)
     rows[1].push_back(static_cast<double>(confusion.at(cell / classes, cell % classes)));
+  const std::vector<double> own = rows[1];
   share.add_up(rows);
-  for (int cell = 0; cell < classes * classes; ++cell) {
-    const int truth = cell / classes;
-    const int predicted = cell % classes;
-    confusion.add(truth, predicted, std::llround(rows[1][cell]) - confusion.at(truth, predicted));
-  }
+  for (int cell = 0; cell < classes * classes; ++cell)
+    confusion.add(cell / classes, cell % classes, std::llround(rows[1][cell] - own[cell]));
   const auto mean = [&](Sum sum) { return rows[0][sum] / std::max(rows[0][kPixels], 1.0); };
   return {.confusion = std::move(confusion),
           .mean_squared_error = mean(kSquaredError),
@@ -103,10 +102,10 @@ void drop_classes_without_target(const OutputDescription& output, std::span<int3
 ConfusionMatrix confusion_for(const Model& model) {
   const std::vector<std::vector<double>>& targets = model.output.targets;
   if (targets.empty()) return ConfusionMatrix(std::max(static_cast<int>(model.classes.size()), 1));
-  std::vector<int> rows;
-  for (const std::vector<double>& target : targets)
-    rows.push_back(static_cast<int>(std::ranges::find(targets, target) - targets.begin()));
-  return ConfusionMatrix::merging(std::move(rows));
+  const auto first_alike = [&](const auto& row) {
+    return static_cast<int>(std::ranges::find(targets, row) - targets.begin());
+  };
+  return ConfusionMatrix::merging(collect(targets, first_alike));
 }
 
 Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const ScoringOptions& options) {
@@ -134,11 +133,7 @@ Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& data
     }
     if (options.on_piece) options.on_piece(scored);
   };
-  const auto plan = [&] {
-    TilesByScene tiles;
-    for (const LabelledScene& scene : dataset.scenes) tiles.push_back(cheapest_tiles(predictor, scene));
-    return tiles;
-  };
+  const auto plan = [&] { return collect(dataset.scenes, std::bind_front(cheapest_tiles, std::ref(predictor))); };
   options.share->divide(plan, [&](const TilesByScene& tiles) {
     double megapixels = 0;
     for (const std::vector<Tile>& of_scene : tiles) megapixels += megapixels_of(of_scene);

@@ -1,6 +1,7 @@
 // Cuts a scene into windows whose outputs join without a seam into what the network gives on the whole scene.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <vector>
 
@@ -14,6 +15,15 @@ struct Tile {
   imagery::Window output;  // where the network's output for `input` lies on the scene
   imagery::Window piece;   // the part of that which goes into the map
 };
+
+// What a tile gives of the map. Both vectors are empty if no pixel of the window is valid.
+struct MapPiece {
+  imagery::Window window;
+  std::vector<float> probabilities;  // the outputs, as (row, column, channel); NaN where the image is invalid
+  std::vector<int32_t> classes;      // class indices, or 0 without classes; kNoClass where the image is invalid
+};
+
+using PieceSink = std::function<void(const MapPiece&)>;
 
 // The tiles, row by row. All inputs have one size, so that one program serves them all, and are as small as they can
 // be without becoming more. Pieces are at most `largest_piece`, or one stride, except that those at the border also

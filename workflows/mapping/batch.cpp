@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/interrupt.h"
 #include "base/log.h"
+#include "base/wording.h"
 #include "cluster/ranks/cluster.h"
 #include "cluster/ranks/message.h"
 #include "workflows/mapping/image_mapper.h"
@@ -32,10 +34,7 @@ ImageOutcome report_failure(const std::string& image, const std::function<ImageO
 
 std::vector<ImageOutcome> map_own_images(ImageMapper& mapper, const std::vector<MapJob>& jobs, const SceneShare& share,
                                          bool stops_at_failure) {
-  std::vector<size_t> own;
-  for (size_t index = 0; index < jobs.size(); ++index) {
-    if (share.has(index)) own.push_back(index);
-  }
+  const std::vector<size_t> own = share.own_scenes();
   if (own.empty() && !cluster() && share.shard.count > 1) {
     log::note(fmt::format("Shard {}/{} has nothing to do, as there are fewer images than shards [--shard]",
                           share.shard.index, share.shard.count));
@@ -111,6 +110,30 @@ std::vector<ImageOutcome> map_batch(Engine& engine, const Model& model, const st
 void map_batch(Engine& engine, const Model& model, const std::vector<MapJob>& jobs, const MapSettings& settings) {
   BatchLog log(fingerprint_of_batch(model, settings));
   log.clear_up(jobs, map_batch(engine, model, jobs, settings, log));
+}
+
+void conclude(std::span<const ImageOutcome> images) {
+  const auto count = [&](ImageStatus status) { return std::ranges::count(images, status, &ImageOutcome::status); };
+  std::vector<std::string> parts = {fmt::format("{} mapped", format_count(count(ImageStatus::mapped)))};
+  for (const auto& [status, words] :
+       {std::pair(ImageStatus::up_to_date, "up to date"), {ImageStatus::outside_aoi, "outside the area of interest"}}) {
+    if (count(status) > 0) parts.push_back(fmt::format("{} {}", format_count(count(status)), words));
+  }
+  const int64_t total = std::ssize(images) - count(ImageStatus::partial);
+  const std::string summary = fmt::format("{}: {}", count_of(total, "image"), join(parts));
+  const int64_t failures = count(ImageStatus::failed);
+  if (failures == 0) {
+    if (total > 1 || count(ImageStatus::up_to_date) > 0) log::note(summary);
+    return;
+  }
+  constexpr int64_t kMostNames = 10;
+  std::vector<std::string> names;
+  for (const ImageOutcome& image : images) {
+    if (image.status == ImageStatus::failed && std::ssize(names) < kMostNames) names.push_back(image.image);
+  }
+  if (failures > kMostNames) names.emplace_back("...");
+  throw Error(fmt::format("{}, {} failed ({})", summary, format_count(failures), join(names)),
+              "the causes are above; once they are mended, repeat the command with --skip-existing");
 }
 
 }  // namespace delta::ml

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "workflows/mapping/batch_log.h"
+#include "workflows/mapping/provenance.h"
 
 namespace delta::ml {
 
@@ -16,5 +16,8 @@ std::vector<ImageOutcome> map_batch(Engine& engine, const Model& model, const st
                                     const MapSettings& settings, BatchLog& log);
 // The same with a log of its own.
 void map_batch(Engine& engine, const Model& model, const std::vector<MapJob>& jobs, const MapSettings& settings = {});
+
+// Says what became of the images, and throws if any failed.
+void conclude(std::span<const ImageOutcome> images);
 
 }  // namespace delta::ml

@@ -13,7 +13,6 @@
 #include "imagery/search/scene_search.h"
 #include "ml/options/output_options.h"
 #include "nasa/nasa_options.h"
-#include "workflows/mapping/batch.h"
 #include "workflows/mapping/model_config.h"
 #include "workflows/mapping/outputs.h"
 
@@ -91,11 +90,16 @@ OutputRequest output_request(const ClassifyRequest& request) {
           .inputs = protected_inputs(request, text(option::kMappedArea))};
 }
 
-void use_nasa_outputs(nasa::MapOutputs& nasa, OutputRequest& outputs, MapSettings& settings) {
-  outputs.named_files = [&nasa](const std::filesystem::path& image) { return nasa.files_for(image); };
-  if (!nasa.scores) return;
-  settings.scorer = &*nasa.scores;
-  for (const LabelledScene& scene : nasa.scores->dataset().scenes) outputs.inputs.files.push_back(scene.labels->path());
+nasa::MapOutputs use_nasa_outputs(const Model& model, const ClassifyRequest& request, const imagery::FoundFiles& images,
+                                  OutputRequest& outputs) {
+  nasa::MapOutputs translated = nasa::map_outputs(*request.as_nasa, request.config, request.sections, model,
+                                                  outputs.model_name, request.overwrite, request.shard.count > 1);
+  outputs.named_files = translated.files_for;
+  for (const imagery::FoundFile& image : images.files) {
+    const LabelledScene* scene = translated.scorer ? translated.scorer->labels_of(image.path) : nullptr;
+    if (scene != nullptr) outputs.inputs.files.push_back(scene->labels->path());
+  }
+  return translated;
 }
 
 }  // namespace
@@ -136,14 +140,10 @@ ClassifyResult classify(const Model& model, const ClassifyRequest& request) {
       find_scenes(for_model(data.images, model.inputs), data.labels.selection, imagery::Joining::all);
 
   std::optional<imagery::WatchedInputs> surveyed;
-  std::optional<nasa::MapOutputs> nasa;
-  if (request.as_nasa) {
-    surveyed.emplace();
-    nasa.emplace(nasa::OutputRequest{*request.as_nasa, outputs.model_name, request.sections, request.overwrite,
-                                     request.shard.count > 1},
-                 request.config, model);
-    use_nasa_outputs(*nasa, outputs, settings);
-  }
+  if (request.as_nasa) surveyed.emplace();
+  const nasa::MapOutputs nasa =
+      request.as_nasa ? use_nasa_outputs(model, request, images, outputs) : nasa::MapOutputs();
+  settings.scorer = nasa.scorer.get();
   BatchLog log(fingerprint_of_batch(model, settings));
   const std::vector<MapJob> jobs = plan_outputs(images, outputs, settings, log);
   Engine engine = engine_for(model, request.config);
@@ -158,9 +158,9 @@ ClassifyResult classify(const Model& model, const ClassifyRequest& request) {
   if (!outputs.areas.empty()) write(outputs.areas, area_csv(model.classes, result.images));
   if (settings.scorer != nullptr && !is_follower()) {
     surveyed->check();
-    result.confusion = nasa->scores->overall();
-    result.scores_text = nasa->scores->results();
-    write(nasa->results_file, result.scores_text);
+    result.confusion = nasa.scorer->overall();
+    result.scores_text = nasa.scorer->report();
+    write(nasa.results_file, result.scores_text);
   }
   log.clear_up(jobs, result.images);
   return result;

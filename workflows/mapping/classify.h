@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "nasa/map_outputs.h"
-#include "workflows/mapping/outcomes.h"
+#include "workflows/mapping/batch.h"
 
 namespace delta::ml {
 

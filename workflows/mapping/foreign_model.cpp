@@ -83,11 +83,7 @@ void choose_foreign_bands(const std::vector<imagery::BandChoice>& chosen, InputD
   }
 }
 
-bool has_named_classes(const Model& model) {
-  return std::ranges::any_of(model.classes, [](const imagery::MapClass& each) {
-    return each.name != imagery::make_class_table({{.value = each.value}})[0].name;
-  });
-}
+bool has_named_classes(const Model& model) { return std::ranges::any_of(model.classes, imagery::has_name); }
 
 // The config's, or else those that the file has named, by rising value.
 Classes known_classes(const Config& config, const Model& model) {

@@ -105,8 +105,9 @@ void ImageMapper::show_place(int64_t number, int64_t images) {
   if (images > 1) progress_.set_detail(fmt::format("image {} of {}", number, images));
 }
 
-bool ImageMapper::is_scored(const MapJob& job) const {
-  return settings_.scorer != nullptr && settings_.scorer->has_labels(job.image.path);
+// Null unless the image is scored.
+const LabelledScene* ImageMapper::labels_of(const MapJob& job) const {
+  return settings_.scorer != nullptr ? settings_.scorer->labels_of(job.image.path) : nullptr;
 }
 
 // Files that are up to date are kept if that is asked for, or if a dead run of the same command wrote them. Scores need
@@ -115,7 +116,7 @@ MapJob ImageMapper::files_to_make(const MapJob& job, const Stamps& stamps) const
   const auto is_to_be_replaced = [&](const OutputFile& file) {
     return settings_.overwrite && is_file(file.path) && !imagery::is_sealed(file.path);
   };
-  const bool keeps_files = settings_.skip_existing || (!is_scored(job) && log_.has_reached(job, stamps) &&
+  const bool keeps_files = settings_.skip_existing || (labels_of(job) == nullptr && log_.has_reached(job, stamps) &&
                                                        std::ranges::none_of(job.files, is_to_be_replaced));
   if (!keeps_files) return job;
   MapJob rest = stamps.rest_of(job);
@@ -153,7 +154,8 @@ ImageOutcome ImageMapper::map(size_t index, const SceneShare& share) {
   }
 
   const std::vector<Tile> tiles = tiles_to_map(image);
-  const Detail detail = is_scored(job) ? Detail::all_outputs : detail_for(job, model_);
+  const bool is_scored = labels_of(job) != nullptr;
+  const Detail detail = is_scored ? Detail::all_outputs : detail_for(job, model_);
   const bool needs_probabilities = detail != Detail::classes;
   const Engine& engine = predictor_.engine();
   imagery::ClassAreas areas;
@@ -166,7 +168,7 @@ ImageOutcome ImageMapper::map(size_t index, const SceneShare& share) {
                      // Another device rounds differently.
                      .resume_key = fmt::format("{}{} {}", stamps.of_work(), engine.device_name(),
                                                static_cast<int>(engine.precision())),
-                     .keeps_tiles = is_scored(job),  // The scores are written only at the batch's end.
+                     .keeps_tiles = is_scored,  // The scores are written only at the batch's end.
                      .compute =
                          [&](std::span<const Tile> some, const PieceSink& sink) {
                            return compute(image, some, {sink, needs_probabilities});
@@ -181,8 +183,7 @@ ImageOutcome ImageMapper::map(size_t index, const SceneShare& share) {
 std::vector<Tile> ImageMapper::tiles_to_map(const OpenImage& image) {
   std::vector<Tile> tiles = plan_map(predictor_, image.scene, settings_.tile_size);
   const imagery::Size input = tiles[0].input.size();
-  if (input.area() > largest_input_) predictor_.check_memory(input);
-  largest_input_ = std::max(largest_input_, input.area());
+  predictor_.check_memory(input);
   if (image.area) std::erase_if(tiles, [&](const Tile& tile) { return !image.area->touches(tile.piece); });
   log::verbose(fmt::format("{}: {} of {}, halo included (--tile-size)", image.scene.path().string(),
                            count_of(std::ssize(tiles), "tile"), describe(input)));
@@ -200,7 +201,7 @@ bool ImageMapper::compute(OpenImage& image, std::span<const Tile> tiles, const M
                          .tiles = tiles,
                          .area = image.area ? &*image.area : nullptr,
                          .describe_image = [&] { return image.job.image.read_info(); },
-                         .checks_range = !is_scored(image.job)};
+                         .checks_range = labels_of(image.job) == nullptr};
   const auto deliver = [&](const MapPiece& piece) {
     image.inputs.check_now_and_then();
     outputs.on_piece(piece);
@@ -216,17 +217,18 @@ bool ImageMapper::compute(OpenImage& image, std::span<const Tile> tiles, const M
 
 imagery::ClassAreas ImageMapper::write(const OpenImage& image, const MapJob& wanted, const Stamps& stamps,
                                        const MapSource& pieces) {
-  SceneOutputs outputs(wanted, predictor_, image.scene, settings_, stamps);
-  MapScorer* scorer = is_scored(image.job) ? settings_.scorer : nullptr;
-  if (scorer != nullptr) scorer->start(image.job.image.path);
-  pieces([&](const MapPiece& piece) {
-    if (scorer != nullptr && !piece.probabilities.empty()) scorer->add(piece);
-    outputs.write(piece);
-  });
-  image.inputs.check();
-  imagery::ClassAreas areas = outputs.finish();
-  log_.commit(image.job, stamps, [&] { outputs.commit(); });
-  if (scorer != nullptr) scorer->finish(image.job.files);
+  const LabelledScene* labels = labels_of(image.job);
+  const auto produce = [&](const PieceWriter& writer) {
+    if (labels != nullptr) settings_.scorer->start(*labels);
+    pieces([&](const MapPiece& piece) {
+      const bool is_scored = labels != nullptr && !piece.probabilities.empty();
+      writer(piece, is_scored ? settings_.scorer->add(piece) : std::span<const int32_t>());
+    });
+    image.inputs.check();
+  };
+  imagery::ClassAreas areas = write_scene({wanted, image.scene, predictor_, settings_, stamps}, produce,
+                                          [&](const auto& commit) { log_.commit(image.job, stamps, commit); });
+  if (labels != nullptr) settings_.scorer->finish(image.job.files);
   return areas;
 }
 

@@ -5,9 +5,8 @@
 #include <vector>
 
 #include "cluster/shards/rank_share.h"
-#include "cluster/shards/scene_share.h"
 #include "ml/prediction/map_scene.h"
-#include "workflows/mapping/batch_log.h"
+#include "workflows/mapping/provenance.h"
 
 namespace delta::ml {
 
@@ -35,7 +34,7 @@ class ImageMapper {
  private:
   struct OpenImage;
 
-  bool is_scored(const MapJob& job) const;
+  const LabelledScene* labels_of(const MapJob& job) const;
   MapJob files_to_make(const MapJob& job, const Stamps& stamps) const;
   std::vector<Tile> tiles_to_map(const OpenImage& image);
   bool compute(OpenImage& image, std::span<const Tile> tiles, const MapOutputs& outputs);
@@ -51,7 +50,6 @@ class ImageMapper {
   std::optional<imagery::Area> aoi_;
   std::optional<imagery::RasterInfo> first_outside_;
   int64_t cache_bytes_ = scene_cache_bytes();
-  int64_t largest_input_ = 0;  // whose memory has been checked
   Progress progress_{"classifying", 0, "Mpx"};
   double megapixels_ = 0;  // so far
   int64_t images_planned_ = 0;

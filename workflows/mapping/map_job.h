@@ -1,4 +1,4 @@
-// What a batch is to make of each image, and how.
+// What a batch is to make of each image and how, and what became of it.
 #pragma once
 
 #include <algorithm>
@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "imagery/grids/ground_areas.h"
 #include "imagery/polygons/sieve.h"
 #include "imagery/search/files.h"
 #include "ml/prediction/map_files.h"
@@ -40,6 +41,18 @@ struct MapSettings {
   Shard shard;                  // of a job array
   MapScorer* scorer = nullptr;  // optional
   std::function<void(const std::filesystem::path&)> on_written;  // optional: gets each file once it is in place
+};
+
+// `partial`: this shard's tiles are done, and another shard will write the outputs.
+enum class ImageStatus { mapped, up_to_date, outside_aoi, partial, failed };
+
+struct ImageOutcome {
+  ImageStatus status = ImageStatus::mapped;
+  std::optional<imagery::ClassAreas> areas;  // of a class map that is in place
+  std::string error;                         // which has been shown
+  size_t job = 0;                            // its place in the batch
+  std::string image;
+  std::vector<std::filesystem::path> files;  // the map first; none unless they are in place
 };
 
 }  // namespace delta::ml

@@ -1,5 +1,4 @@
-#include "workflows/mapping/output_clashes.h"
-
+// Finds all that a batch reads, so that no output replaces any of it.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -12,6 +11,7 @@
 #include "imagery/scenes/composite.h"
 #include "imagery/search/pairing.h"
 #include "imagery/search/stamp.h"
+#include "workflows/mapping/outputs.h"
 
 namespace delta::ml {
 namespace {
@@ -72,7 +72,7 @@ void add_named_inputs(const ProtectedInputs& named, const std::set<fs::path>& ou
 
 }  // namespace
 
-void check_clashes(const std::vector<MapJob>& jobs, const fs::path& areas, const ProtectedInputs& named) {
+void check_clashes(const std::vector<MapJob>& jobs, const OutputRequest& request) {
   constexpr std::array kContents = {"map",      "probabilities", "confidence", "errors", "confusion matrix",
                                     "polygons", "quick-look"};
   // Each with what it is, in words.
@@ -83,16 +83,16 @@ void check_clashes(const std::vector<MapJob>& jobs, const fs::path& areas, const
                                                   image.path.string()));
     }
   }
-  if (!areas.empty()) outputs.emplace_back(areas, "the areas");
+  if (!request.areas.empty()) outputs.emplace_back(request.areas, "the areas");
 
   std::set<fs::path> inputs;
-  for (const fs::path& file : named.files) inputs.insert(identity_of(file));
+  for (const fs::path& file : request.inputs.files) inputs.insert(identity_of(file));
   // Opening every image is slow, and an output that does not exist is no input.
   std::set<fs::path> existing;
   for (const auto& [output, content] : outputs) {
     if (is_file(output)) existing.insert(identity_of(output));
   }
-  if (!existing.empty()) add_named_inputs(named, existing, inputs);
+  if (!existing.empty()) add_named_inputs(request.inputs, existing, inputs);
   for (const MapJob& job : jobs) {
     if (!job.image.is_joined) inputs.insert(identity_of(job.image.path));
     if (!existing.empty()) add_files_behind(job.image, inputs);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/collect.h"
 #include "base/files/atomic_file.h"
 #include "base/files/places.h"
 #include "base/wording.h"
@@ -12,12 +13,15 @@
 #include "imagery/maps/seal.h"
 #include "imagery/polygons/polygon_writer.h"
 #include "imagery/search/stamp.h"
+#include "ml/metrics/figure_table.h"
 
 namespace delta::ml {
 namespace {
 
 namespace fs = std::filesystem;
 using imagery::extension_of;
+
+constexpr std::string_view kAreaHeading = "image,value,name,pixels,area_m2,share\n";
 
 // Without the endings of its formats, as in x.tar.gz, or a URL's query. Of a folder's name only .SAFE is an ending.
 std::string name_of_image(const imagery::FoundFile& image) {
@@ -86,26 +90,24 @@ MapJob job_for(const imagery::FoundFile& image, const OutputRequest& request) {
 }
 
 // For a file that may be kept or made again. Only the one that is there now may be replaced.
-void check_continued_output(const fs::path& path, bool (*is_deltas)(const fs::path&)) {
+void check_continued_output(const fs::path& path, const std::function<bool()>& is_deltas) {
   check_output(path, true);
   guard_output(path);
-  if (!is_file(path) || is_deltas(path)) return;
+  if (!is_file(path) || is_deltas()) return;
   throw Error(fmt::format("'{}' exists already, and does not bear delta's stamp", path.string()),
               "add --overwrite to replace it, or name another");
 }
 
 void check_file(const OutputFile& file, const MapSettings& settings, const BatchLog& log) {
-  if (settings.overwrite) return check_output(file.path, true);
-  if (!settings.skip_existing && !log.wrote(file.path))
-    return file.replaces_own ? imagery::check_sealed_output(file.path, false) : check_output(file.path, false);
-  if (file.replaces_own) return check_continued_output(file.path, [](const fs::path&) { return true; });
-  check_continued_output(file.path, [](const fs::path& path) { return imagery::read_stamp(path).has_value(); });
+  if (settings.overwrite || (!settings.skip_existing && !log.wrote(file.path)))
+    return (file.replaces_own ? imagery::check_sealed_output : check_output)(file.path, settings.overwrite);
+  check_continued_output(file.path, [&] { return file.replaces_own || imagery::read_stamp(file.path); });
 }
 
 void check_area_table(const fs::path& path, const MapSettings& settings, const BatchLog& log) {
   if (settings.overwrite || (!settings.skip_existing && !log.continues_dead_run()))
     return check_output(path, settings.overwrite);
-  check_continued_output(path, is_area_csv);
+  check_continued_output(path, [&] { return first_bytes_of(path, std::ssize(kAreaHeading)) == kAreaHeading; });
   check_unchanged(path);
 }
 
@@ -114,16 +116,12 @@ void check_area_table(const fs::path& path, const MapSettings& settings, const B
 std::vector<MapJob> plan_outputs(const imagery::FoundFiles& images, const OutputRequest& request,
                                  const MapSettings& settings, BatchLog& log) {
   check_destinations(request, std::ssize(images.files));
-  std::vector<MapJob> jobs;
-  for (const imagery::FoundFile& image : images.files) jobs.push_back(job_for(image, request));
-  check_clashes(jobs, request.areas, request.inputs);
+  std::vector<MapJob> jobs = collect(images.files, [&](const auto& image) { return job_for(image, request); });
+  check_clashes(jobs, request);
   // Other shards' outputs may exist.
-  const SceneShare share = share_among_shards(settings.shard, jobs.size(), jobs.at(0).map());
-  for (size_t index = 0; index < jobs.size(); ++index) {
-    if (share.has(index)) log.look_beside(jobs[index]);
-  }
-  for (size_t index = 0; index < jobs.size(); ++index) {
-    if (!share.has(index)) continue;
+  const std::vector<size_t> own = share_among_shards(settings.shard, jobs.size(), jobs.at(0).map()).own_scenes();
+  for (const size_t index : own) log.look_beside(jobs[index]);
+  for (const size_t index : own) {
     for (const OutputFile& file : jobs[index].files) check_file(file, settings, log);
   }
   if (!request.areas.empty()) check_area_table(request.areas, settings, log);
@@ -134,6 +132,25 @@ void check_unchanged(const fs::path& path) {
   if (!is_file(path) || imagery::is_sealed(path)) return;
   throw Error(fmt::format("'{}' has to be made again, but may have been changed since delta wrote it", path.string()),
               "move it away, or add --overwrite to replace it; --skip-existing still keeps what is up to date");
+}
+
+std::string area_csv(const imagery::ClassTable& classes, std::span<const ImageOutcome> images) {
+  // In quotes, a name such as 007 stays text for readers that tell the two apart.
+  const auto text = [](const std::string& name) {
+    const std::string cell = csv_cell(name);
+    return cell.starts_with('"') ? cell : '"' + cell + '"';
+  };
+  std::string rows;
+  for (const ImageOutcome& image : images) {
+    for (size_t index = 0; image.areas && index < classes.size(); ++index) {
+      const imagery::ClassAreas& areas = *image.areas;
+      rows += fmt::format("{},{},{},{},{},{:.6f}\n", text(image.image), classes[index].value, text(classes[index].name),
+                          areas.pixels[index],
+                          areas.square_metres.empty() ? "" : fmt::format("{:.2f}", areas.square_metres[index]),
+                          areas.share_of(index));
+    }
+  }
+  return rows.empty() ? rows : std::string(kAreaHeading) + rows;
 }
 
 }  // namespace delta::ml

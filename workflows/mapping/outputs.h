@@ -6,10 +6,17 @@
 #include <string>
 #include <vector>
 
-#include "workflows/mapping/batch_log.h"
-#include "workflows/mapping/output_clashes.h"
+#include "workflows/mapping/provenance.h"
 
 namespace delta::ml {
+
+// What no output may replace, besides the images that are mapped.
+struct ProtectedInputs {
+  std::vector<std::filesystem::path> files;
+  // The data that the config names, whether this command reads it or not.
+  std::vector<imagery::FileSelection> images;
+  std::vector<imagery::FileSelection> labels;
+};
 
 // Each output is a file if it has the extension of a raster or of vectors, and else a folder in which the images' paths
 // are mirrored.
@@ -31,7 +38,12 @@ struct OutputRequest {
 std::vector<MapJob> plan_outputs(const imagery::FoundFiles& images, const OutputRequest& request,
                                  const MapSettings& settings, BatchLog& log);
 
+// Refuses outputs that would replace an input, or one another.
+void check_clashes(const std::vector<MapJob>& jobs, const OutputRequest& request);
+
 // Refuses to replace a file that may have been changed since delta wrote it.
 void check_unchanged(const std::filesystem::path& path);
 
+// A row for each class of each image that has areas; empty if none has.
+std::string area_csv(const imagery::ClassTable& classes, std::span<const ImageOutcome> images);
 }  // namespace delta::ml

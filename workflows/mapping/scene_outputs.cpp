@@ -4,12 +4,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
+#include <deque>
+#include <optional>
 
 #include "base/wording.h"
 #include "imagery/maps/seal.h"
+#include "imagery/pictures/quicklook.h"
+#include "imagery/polygons/polygon_writer.h"
 #include "imagery/search/stamp.h"
-#include "ml/prediction/encodings.h"
+#include "ml/prediction/class_choice.h"
 
 namespace delta::ml {
 namespace {
@@ -44,6 +47,125 @@ void check_measures(const MapSettings& settings, const imagery::Scene& scene, do
               "give a smaller one, or check its unit");
 }
 
+RasterEncoding encoding_of(const OutputFile& file, const Predictor& predictor) {
+  const Model& model = predictor.model();
+  if (file.encoding) return *file.encoding;
+  if (file.content != Content::confidence) return {.bands = output_names(model, predictor.output_channels())};
+  return {.bands = {"confidence"}, .encode = [&model](const MapPiece& piece, auto, std::vector<float>& values) {
+            find_confidences(model, piece, values);
+          }};
+}
+
+class SceneFiles : SceneToWrite {
+ public:
+  explicit SceneFiles(const SceneToWrite& target) : SceneToWrite(target) {
+    check_measures(settings, scene, ground_.of_middle_pixel());
+    if (settings.min_area || job.find(Content::polygons) != nullptr)
+      grid_.emplace(scene.size(), job.files.front().path);
+    if (job.find(Content::quicklook) != nullptr) quicklook_.emplace(grid_of(scene.info()));
+  }
+
+  void open() {
+    for (const OutputFile& file : job.files) {
+      if (file.is_raster()) open_raster(file);
+      if (file.content != Content::polygons) continue;
+      polygons_.emplace(file.path, imagery::PolygonLayer{.grid = grid_of(scene.info()),
+                                                         .classes = model_.classes,
+                                                         .has_areas = ground_.are_known(),
+                                                         .has_confidence = has_confidence(model_),
+                                                         .stamp = stamps.of(file)});
+    }
+  }
+
+  void write(const MapPiece& piece, std::span<const int32_t> truth) {
+    if (polygons_ && has_confidence(model_)) find_confidences(model_, piece, confidences_);
+    for (size_t index = 0; index < rasters_.size(); ++index) {
+      const bool is_encoded = encodings_[index].encode && !piece.probabilities.empty();
+      if (is_encoded) encodings_[index].encode(piece, truth, encoded_);
+      rasters_[index].write(piece.window, is_encoded ? encoded_ : piece.probabilities);
+    }
+    if (grid_) grid_->write(piece.window, piece.classes, confidences_);
+    if (!settings.min_area) take_final_classes(piece);
+  }
+
+  // Does all that can fail for lack of space, without making a file appear.
+  void finish() {
+    if (settings.min_area) remove_small_patches();
+    if (polygons_) write_polygons();
+    grid_.reset();
+    if (const OutputFile* file = job.find(Content::quicklook)) {
+      picture_.emplace(file->path)
+          .append(encode_png(quicklook_->draw(model_.classes, areas_), imagery::stamp_comment(stamps.of(*file))));
+      imagery::seal(*picture_);
+    }
+    if (map_) map_->finish(areas_);
+    for (imagery::FloatRasterWriter& raster : rasters_) raster.finish();
+  }
+
+  void commit() {
+    std::vector<std::function<void()>> commits;
+    if (map_) commits.emplace_back([&] { map_->commit(); });
+    for (imagery::FloatRasterWriter& raster : rasters_) commits.emplace_back([&] { raster.commit(); });
+    if (polygons_) commits.emplace_back([&] { polygons_->commit(); });
+    if (picture_) commits.emplace_back([&] { picture_->commit(); });
+    commit_each(commits);
+  }
+
+  const imagery::ClassAreas& areas() const { return areas_; }
+
+ private:
+  void open_raster(const OutputFile& file) {
+    const imagery::Georeference& where = scene.info().georeference;
+    if (const Units* units = model_.output.task->units()) {
+      map_.emplace(file.path, scene.size(), where, units->name, stamps.of(file));
+    } else if (file.content == Content::map && !file.encoding && model_.has_classes()) {
+      map_.emplace(file.path, scene.size(), where, model_.classes, stamps.of(file));
+    } else {
+      const RasterEncoding& encoding = encodings_.emplace_back(encoding_of(file, predictor));
+      rasters_.emplace_back(file.path, scene.size(), where, encoding.bands, encoding.storage, stamps.of(file));
+    }
+  }
+
+  void take_final_classes(const MapPiece& piece) {
+    if (map_ && !model_.has_classes()) map_->write_values(piece.window, piece.probabilities);
+    if (map_ && model_.has_classes()) map_->write(piece.window, piece.classes);
+    ground_.add(piece.window, piece.classes, areas_);
+    if (quicklook_) quicklook_->add(piece.window, piece.classes);
+  }
+
+  void remove_small_patches() {
+    sieve(grid_.value(), ground_, settings.min_area.value());
+    MapPiece piece;
+    for (const imagery::Window& block : grid_->occupied_blocks()) {
+      piece.window = block;
+      grid_->read(block, piece.classes);
+      take_final_classes(piece);
+    }
+  }
+
+  void write_polygons() {
+    const imagery::Measure tolerance = settings.simplify.value_or(imagery::Measure{0, true});
+    outline_patches(grid_.value(), ground_,
+                    {.tolerance = tolerance.amount / (tolerance.in_pixels ? 1 : std::sqrt(ground_.of_middle_pixel())),
+                     .most_corners = imagery::PolygonWriter::most_corners()},
+                    [&](const imagery::Patch& patch) { polygons_->write(patch); });
+    polygons_->finish();
+  }
+
+  const Model& model_ = predictor.model();
+  imagery::GroundAreas ground_{grid_of(scene.info())};
+  imagery::ClassAreas areas_ = ground_.none_for(std::max<size_t>(model_.classes.size(), 1));
+  std::optional<imagery::MapWriter> map_;
+  std::deque<imagery::FloatRasterWriter> rasters_;
+  std::vector<RasterEncoding> encodings_;  // of those
+  std::optional<imagery::ClassGrid> grid_;
+  std::optional<imagery::PolygonWriter> polygons_;
+  std::optional<imagery::Quicklook> quicklook_;
+  std::optional<AtomicFile> picture_;
+  std::vector<float> confidences_;
+  std::vector<float> encoded_;
+};
+
 }  // namespace
 
 void check_model_gives(const Model& model, const MapJob& job, const MapSettings& settings) {
@@ -65,115 +187,14 @@ Detail detail_for(const MapJob& job, const Model& model) {
   return model.output.scores_classes() ? Detail::winning_probability : Detail::all_outputs;
 }
 
-SceneOutputs::SceneOutputs(const MapJob& job, const Predictor& predictor, const imagery::Scene& scene,
-                           const MapSettings& settings, const Stamps& stamps)
-    : job_(job),
-      model_(predictor.model()),
-      settings_(settings),
-      stamps_(stamps),
-      ground_(grid_of(scene.info())),
-      areas_(ground_.none_for(std::max<size_t>(model_.classes.size(), 1))) {
-  check_measures(settings, scene, ground_.of_middle_pixel());
-  const OutputFile* polygons = job.find(Content::polygons);
-  if (settings.min_area || polygons != nullptr) grid_.emplace(scene.size(), job.files.front().path);
-  if (job.find(Content::quicklook) != nullptr) quicklook_.emplace(grid_of(scene.info()));
-  on_disk([&] {
-    for (const OutputFile& file : job.files) {
-      if (file.is_raster()) open_raster(file, scene, predictor.output_channels());
-    }
-    if (polygons == nullptr) return;
-    polygons_.emplace(polygons->path, imagery::PolygonLayer{.grid = grid_of(scene.info()),
-                                                            .classes = model_.classes,
-                                                            .has_areas = ground_.are_known(),
-                                                            .has_confidence = has_confidence(model_),
-                                                            .stamp = stamps.of(*polygons)});
-  });
-}
-
-void SceneOutputs::open_raster(const OutputFile& file, const imagery::Scene& scene, int64_t channels) {
-  const imagery::Georeference& where = scene.info().georeference;
-  const std::string stamp = stamps_.of(file);
-  const Units* units = model_.output.task->units();
-  if (file.encoding) {
-    encodings_.push_back(*file.encoding);
-  } else if (file.content == Content::confidence) {
-    encodings_.push_back({.bands = {"confidence"}, .encode = std::bind_front(find_confidences, std::cref(model_))});
-  } else if (units != nullptr) {
-    map_.emplace(file.path, scene.size(), where, units->name, stamp);
-    return;
-  } else if (file.content == Content::map && model_.has_classes()) {
-    map_.emplace(file.path, scene.size(), where, model_.classes, stamp);
-    return;
-  } else {
-    encodings_.push_back({.bands = output_names(model_, channels)});
-  }
-  rasters_.emplace_back(file.path, scene.size(), where, encodings_.back().bands, encodings_.back().storage, stamp);
-}
-
-void SceneOutputs::write(const MapPiece& piece) {
-  if (polygons_ && has_confidence(model_)) find_confidences(model_, piece, confidences_);
-  on_disk([&] {
-    for (size_t index = 0; index < rasters_.size(); ++index) {
-      const bool is_encoded = encodings_[index].encode && !piece.probabilities.empty();
-      if (is_encoded) encodings_[index].encode(piece, encoded_);
-      rasters_[index].write(piece.window, is_encoded ? encoded_ : piece.probabilities);
-    }
-    if (grid_) grid_->write(piece.window, piece.classes, confidences_);
-    if (!settings_.min_area) take_final_classes(piece);
-  });
-}
-
-void SceneOutputs::take_final_classes(const MapPiece& piece) {
-  if (map_ && !model_.has_classes()) map_->write_values(piece.window, piece.probabilities);
-  if (map_ && model_.has_classes()) map_->write(piece.window, piece.classes);
-  ground_.add(piece.window, piece.classes, areas_);
-  if (quicklook_) quicklook_->add(piece.window, piece.classes);
-}
-
-void SceneOutputs::remove_small_patches() {
-  sieve(grid_.value(), ground_, settings_.min_area.value());
-  MapPiece piece;
-  for (const imagery::Window& block : grid_->occupied_blocks()) {
-    piece.window = block;
-    grid_->read(block, piece.classes);
-    take_final_classes(piece);
-  }
-}
-
-void SceneOutputs::write_polygons() {
-  const imagery::Measure tolerance = settings_.simplify.value_or(imagery::Measure{0, true});
-  outline_patches(grid_.value(), ground_,
-                  {.tolerance = tolerance.amount / (tolerance.in_pixels ? 1 : std::sqrt(ground_.of_middle_pixel())),
-                   .most_corners = imagery::PolygonWriter::most_corners()},
-                  [&](const imagery::Patch& patch) { polygons_->write(patch); });
-  polygons_->finish();
-}
-
-imagery::ClassAreas SceneOutputs::finish() {
-  on_disk([&] {
-    if (settings_.min_area) remove_small_patches();
-    if (polygons_) write_polygons();
-    grid_.reset();
-    if (const OutputFile* file = job_.find(Content::quicklook)) {
-      picture_.emplace(file->path)
-          .append(encode_png(quicklook_->draw(model_.classes, areas_), imagery::stamp_comment(stamps_.of(*file))));
-      imagery::seal(*picture_);
-    }
-    if (map_) map_->finish(areas_);
-    for (imagery::FloatRasterWriter& raster : rasters_) raster.finish();
-  });
-  return areas_;
-}
-
-void SceneOutputs::commit() {
-  on_disk([&] {
-    std::vector<std::function<void()>> commits;
-    if (map_) commits.emplace_back([&] { map_->commit(); });
-    for (imagery::FloatRasterWriter& raster : rasters_) commits.emplace_back([&] { raster.commit(); });
-    if (polygons_) commits.emplace_back([&] { polygons_->commit(); });
-    if (picture_) commits.emplace_back([&] { picture_->commit(); });
-    commit_each(commits);
-  });
+imagery::ClassAreas write_scene(const SceneToWrite& target, const std::function<void(const PieceWriter&)>& produce,
+                                const std::function<void(const std::function<void()>&)>& commit) {
+  SceneFiles files(target);
+  on_disk([&] { files.open(); });
+  produce([&](const MapPiece& piece, std::span<const int32_t> truth) { on_disk([&] { files.write(piece, truth); }); });
+  on_disk([&] { files.finish(); });
+  commit([&] { on_disk([&] { files.commit(); }); });
+  return files.areas();
 }
 
 }  // namespace delta::ml

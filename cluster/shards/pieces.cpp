@@ -1,4 +1,4 @@
-#include "cluster/shards/map_work.h"
+#include "cluster/shards/pieces.h"
 
 #include <algorithm>
 #include <cstdint>
