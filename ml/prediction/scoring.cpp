@@ -109,11 +109,6 @@ ConfusionMatrix confusion_for(const Model& model) {
 }
 
 Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const ScoringOptions& options) {
-  // The dataset's scenes are then no longer as their files describe them.
-  if (!options.averaging.partners.empty() && (!model.inputs.indices.empty() || model.inputs.raw_values)) {
-    throw Error("in a test of several models, the first can have no band indices, and cannot be NASA DELTA's",
-                "name another of them first");
-  }
   Predictor predictor(engine, model, options.averaging);
   ConfusionMatrix confusion = confusion_for(model);
   std::vector<double> sums(kSums);

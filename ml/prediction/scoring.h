@@ -30,7 +30,7 @@ struct ScoringOptions {
   std::string title;  // of the progress bar
   // Optional: is called in a fixed order, on another thread, while the engine computes the next piece.
   std::function<void(const ScoredPiece&)> on_piece;
-  Averaging averaging;
+  Averaging averaging;  // partners read the images as the dataset's scenes describe them
   // Each of the processes that share the work sees its own pieces, and gets the scores of all.
   const WorkShare* share = &kAlone;
 };
