@@ -60,8 +60,8 @@ bool has_class_map(const MapJob& job, const Model& model) { return model.has_cla
 std::optional<imagery::ClassAreas> stored_areas(const MapJob& job, const Model& model) {
   if (!has_class_map(job, model)) return std::nullopt;
   std::optional<imagery::ClassAreas> areas = imagery::read_class_areas(job.map());
-  if (areas && areas->pixels.size() != model.classes.size()) areas.reset();
-  return areas;
+  if (areas && areas->pixels.size() == model.classes.size()) return std::move(*areas);
+  return std::nullopt;
 }
 
 }  // namespace
