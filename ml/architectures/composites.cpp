@@ -156,7 +156,7 @@ class Expander {
       fields["name"] = name + "/" + fields["name"].text();
       for (Value& input : fields["inputs"].items()) input = name + "/" + input.text();
       if (&item == &inner.items().front()) fields["inputs"] = common.inputs;
-      // A frozen model's batch norm still adapts to the new images.
+      // Batch norm stays trainable, as it does in NASA DELTA's layer of this name.
       fields["trainable"] = common.trainable || is_new || (is_pretrained(component) && type == "BatchNormalization");
       fields["training"] = common.training || is_new;
       add(type, fields, component.location);

@@ -76,7 +76,7 @@ NetworkSource built_in_source(const Value& name, const Value& given) {
   return source;
 }
 
-// Old configs have params that do nothing, so only one that is typed into a command is an error.
+// NASA DELTA's configs have params that do nothing, so only one that is typed into a command is an error.
 void tell_of_idle_param(const Member& param, const std::string& cause, const char* hint) {
   const std::string message = fmt::format("train.network.params.{} has no effect, since {}", param.key, cause);
   if (param.value.location().text().starts_with("--")) throw UsageError(message, hint);

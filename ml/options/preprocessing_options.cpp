@@ -79,7 +79,7 @@ std::vector<WrittenStep> read_steps(const Value& value) {
   return steps;
 }
 
-// An empty map stands for the default steps.
+// An empty map, which NASA DELTA saves in place of any steps, stands for the default ones.
 bool is_blank(const Value& value) { return value.is_map() && value.members().empty(); }
 
 double usual_scale(const WrittenStep& step, ImageType type) {

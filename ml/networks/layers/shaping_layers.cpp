@@ -91,7 +91,7 @@ Value build_cropping(LayerBuilder& builder) {
   return pad(builder.graph, builder.image(), -before, -after);
 }
 
-// Unlike the other layers, it takes the columns first.
+// It takes the columns first, as NASA DELTA's layer of this name does.
 Value build_reflection_padding(LayerBuilder& builder) {
   const Extent margin{builder.get(kReflection)[1], builder.get(kReflection)[0]};
   return pad(builder.graph, builder.image(), margin, margin, Remapping::reflect);
