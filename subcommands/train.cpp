@@ -1,6 +1,5 @@
 // delta train: trains a model on labelled images, or an autoencoder on any.
 #include "workflows/training/train.h"
-#include "workflows/inspection/info.h"
 
 #include <fmt/core.h>
 

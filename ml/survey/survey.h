@@ -39,7 +39,7 @@ Dataset survey_training_data(const DatasetSettings& settings, std::optional<Inpu
 Dataset survey_scoring_data(const DatasetSettings& settings, const InputDescription& inputs,
                             const imagery::ClassTable& classes, const std::string& purpose);
 
-// For one who is given another's survey: the scenes as that would open them, but covering nothing.
+// For a rank that receives the leader's survey: opens the same scenes, reads no pixel and leaves their coverage empty.
 std::vector<LabelledScene> open_without_survey(const DatasetSettings& settings, const InputDescription& inputs,
                                                const imagery::ClassTable& classes, const std::string& purpose);
 

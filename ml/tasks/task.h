@@ -88,7 +88,7 @@ struct TaskTraits {
   std::string misfit;                  // what is wrong with a model file whose network has other outputs
 };
 
-// It never changes: what is learnt of the data gives a new one.
+// A task is immutable. The survey makes a new one when it learns more, such as a quantity's mean.
 class Task : public TaskTraits, public std::enable_shared_from_this<Task> {
  public:
   explicit Task(TaskTraits traits) : TaskTraits(std::move(traits)) {}

@@ -19,7 +19,7 @@ class TrainingObserver {
   virtual void on_row(bool /*has_validation*/) {}
   // The step has had its validation, rows and callbacks, so the state is fit for a checkpoint.
   virtual void after_step() {}
-  // However the loop ends. It must not throw.
+  // Called however the loop ends, so it must not throw.
   virtual void on_loop_end() {}
 
   // One of train.callbacks wants the current model, or a text, in a file.

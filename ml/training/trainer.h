@@ -78,8 +78,8 @@ struct Trainer {
   // Gives the row's figures, without the rate.
   Figures add_metrics_row(Figures validation);
 
-  // After the loop: puts the average, or the weights that a callback wants, in the store, and validates what has not
-  // been.
+  // Call this after the loop. It switches to the averaged weights, or to those that a callback restores, and makes sure
+  // that the final weights have been validated.
   void conclude();
 };
 

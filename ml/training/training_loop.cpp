@@ -40,8 +40,8 @@ Figures add_row(Trainer& trainer, const TrainingObservers& observers, bool valid
   return figures;
 }
 
-// Does what is due after a step and has not been done. True if that was a row of metrics.
-bool review(Trainer& trainer, const TrainingObservers& observers) {
+// Validates, adds rows and runs callbacks, as far as this step is due for them. True if it added a row of metrics.
+bool validate_and_log(Trainer& trainer, const TrainingObservers& observers) {
   const TrainingPlan& plan = trainer.plan;
   const LoopState& state = trainer.state;
   if (state.has_row_for_step()) return false;
@@ -61,7 +61,7 @@ void take_steps(Trainer& trainer, const TrainingObservers& observers) {
                      trainer.followers.own_share(plan.sampling.batch_size));
   tell(observers, &TrainingObserver::on_loop_start);
   // A run may have been interrupted while it validated.
-  if (state.step > 0 && review(trainer, observers)) tell(observers, &TrainingObserver::after_step);
+  if (state.step > 0 && validate_and_log(trainer, observers)) tell(observers, &TrainingObserver::after_step);
   for (bool is_first = true; !trainer.is_finished(); is_first = false) {
     double began_at = trainer.elapsed();
     throw_if_interrupted();
@@ -75,7 +75,7 @@ void take_steps(Trainer& trainer, const TrainingObservers& observers) {
     tell(observers, &TrainingObserver::on_step, seconds);
     if (!plan.callbacks.empty())
       call_back(trainer, observers, CallbackEvent::Kind::after_step, trainer.training_figures());
-    review(trainer, observers);
+    validate_and_log(trainer, observers);
     tell(observers, &TrainingObserver::after_step);
   }
 }

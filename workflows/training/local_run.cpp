@@ -190,21 +190,21 @@ void open_run(Run& run, const std::optional<RunChanges>& changes) {
 
 }  // namespace
 
-TrainingResult train_locally(Config config, const TrainingRequest& request, Surroundings around) {
+TrainingResult train_locally(Config config, const TrainingRequest& request, RunServices services) {
   const imagery::WatchedInputs inputs;
   Resumption found = find_resumption(request, config);
   check_model_copy(request, found.folder);
   const Trainer::Clock::time_point began = Trainer::Clock::now();
-  if (const char* remark = take_up_config(found, config, request))
-    return leave_finished(config, request, found.folder, around.mirror, remark);
+  if (const char* remark = choose_resumed_config(found, config, request))
+    return leave_finished(config, request, found.folder, services.mirror, remark);
   config::Value asked = found.changes ? found.changes->asked() : asked_in(config);
 
   Engine engine = make_leading_engine(config);
   check_config(config);
   Preparation prepared = survey_and_plan(config, engine, found);
   if (const char* remark = accept_changes(found, prepared.data, prepared.plan, request))
-    return leave_finished(config, request, found.folder, around.mirror, remark);
-  announce(config, prepared, around.job);
+    return leave_finished(config, request, found.folder, services.mirror, remark);
+  announce(config, prepared, services.job);
   if (!found.checkpoint) warn_if_no_repetition(request.configs, prepared);
 
   const std::unique_ptr<Followers> followers = make_followers(config);
@@ -214,7 +214,7 @@ TrainingResult train_locally(Config config, const TrainingRequest& request, Surr
   } else {
     trainer.initialise();
   }
-  Run run{config, request, around, prepared, trainer, found.folder, std::move(asked)};
+  Run run{config, request, services, prepared, trainer, found.folder, std::move(asked)};
   open_run(run, found.changes);
   return run_to_the_end(run);
 }

@@ -5,6 +5,6 @@
 
 namespace delta::ml {
 
-TrainingResult train_locally(config::Config config, const TrainingRequest& request, Surroundings around = {});
+TrainingResult train_locally(config::Config config, const TrainingRequest& request, RunServices services = {});
 
 }  // namespace delta::ml

@@ -62,7 +62,7 @@ void direct_model(TrainingRequest& request, const fs::path& folder) {
 }
 
 void export_model(const Run& run, const fs::path& model, void (*say)(std::string_view)) {
-  const ManagedJob& job = *run.around.job;
+  const ManagedJob& job = *run.services.job;
   const int64_t keep = job.config.find(option::kExportsToKeep).value_or(1);
   if (keep > 0)
     say("Exported " + export_for_serving(model, run.folder.path / kExportsFolder / job.export_name, keep).string());
@@ -111,7 +111,7 @@ void choose_job_metric(ManagedJob& job, const std::vector<std::string>& columns)
 }
 
 void JobObserver::after_step() {
-  const ManagedJob& job = *run_.around.job;
+  const ManagedJob& job = *run_.services.job;
   const LoopState& state = run_.trainer.state;
   if (run_.trainer.is_finished() || !state.has_row_for_step() ||
       !state.metrics.rows.back().figures.contains("val_loss"))

@@ -21,10 +21,10 @@ class MirrorObserver final : public RunObserver {
   using RunObserver::RunObserver;
 
   void on_opened() override {
-    run_.around.mirror->upload();
-    run_.around.mirror->keep_uploading();
+    run_.services.mirror->upload();
+    run_.services.mirror->keep_uploading();
   }
-  void on_progress_saved() override { run_.around.mirror->upload(); }
+  void on_progress_saved() override { run_.services.mirror->upload(); }
 };
 
 class MonitorObserver final : public RunObserver {
@@ -88,11 +88,11 @@ std::vector<std::unique_ptr<RunObserver>> make_observers(Run& run) {
   all.push_back(std::make_unique<CheckpointObserver>(run));
   all.push_back(std::make_unique<TableObserver>(run));
   all.push_back(std::make_unique<CallbackFileObserver>(run));
-  if (run.around.mirror != nullptr) all.push_back(std::make_unique<MirrorObserver>(run));
+  if (run.services.mirror != nullptr) all.push_back(std::make_unique<MirrorObserver>(run));
   all.push_back(std::make_unique<MonitorObserver>(run));
   all.push_back(std::make_unique<TrackerObserver>(run));
   all.push_back(std::make_unique<ReportObserver>(run));
-  if (run.around.job != nullptr) all.push_back(std::make_unique<JobObserver>(run));
+  if (run.services.job != nullptr) all.push_back(std::make_unique<JobObserver>(run));
   return all;
 }
 

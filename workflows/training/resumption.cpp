@@ -155,7 +155,7 @@ void load_newest_checkpoint(const fs::path& run_folder, Resumption& found) {
   }
 }
 
-const char* take_up_config(Resumption& found, config::Config& config, const TrainingRequest& request) {
+const char* choose_resumed_config(Resumption& found, config::Config& config, const TrainingRequest& request) {
   const bool names_configs = !request.configs.empty();
   if (!found.checkpoint) {
     if (!found.folder.record) return nullptr;

@@ -16,7 +16,7 @@ struct Resumption {
   std::filesystem::path checkpoint_file;
   // The folder's newer checkpoints, which could not be loaded.
   std::vector<std::filesystem::path> damaged;
-  // Set by take_up_config(), if there is a checkpoint.
+  // Set by choose_resumed_config(), if there is a checkpoint.
   std::optional<RunChanges> changes;
 };
 
@@ -26,10 +26,12 @@ Resumption find_resumption(const TrainingRequest& request, const config::Config&
 // Warns of the damaged ones that it passes over, and throws if all are.
 void load_newest_checkpoint(const std::filesystem::path& run_folder, Resumption& found);
 
-// These two give null if there is training to do, and otherwise a remark on the run, which has finished.
-// Before the data is read: exchanges the given config for the one that the run goes on with.
-const char* take_up_config(Resumption& found, config::Config& config, const TrainingRequest& request);
-// After it: refuses changes that the request does not allow, and fits the checkpoint to the others.
+// Call this before the data is read. It replaces the given config with the one that the run goes on with.
+// Returns null if there is training to do. If the run has finished, returns a remark for the user.
+const char* choose_resumed_config(Resumption& found, config::Config& config, const TrainingRequest& request);
+
+// Call this after the data is read. It refuses changes that the request does not allow, and fits the checkpoint to
+// the others. Returns null or a remark, as choose_resumed_config() does.
 const char* accept_changes(Resumption& found, const Datasets& data, const TrainingPlan& plan,
                            const TrainingRequest& request);
 

@@ -40,7 +40,7 @@ void end_finished(Run& run) {
   if (trainer.plan.calibrates && state.kept) calibrate(model, state);
   run.folder.check_still_ours();
   save_model(model, run.folder.path / kModelFileName);
-  if (!run.request.model.empty()) copy_model(model, run.request, run.folder, run.around.mirror);
+  if (!run.request.model.empty()) copy_model(model, run.request, run.folder, run.services.mirror);
   tell(run.observers, &RunObserver::on_model_saved);
 
   RunRecord& record = run.record();

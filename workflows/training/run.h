@@ -19,13 +19,13 @@ struct ManagedJob;
 class RunMirror;
 struct Run;
 
-// Each is null for a run that has none.
-struct Surroundings {
+// The cloud services that a run works with. Each is null if the run has none.
+struct RunServices {
   ManagedJob* job = nullptr;
   RunMirror* mirror = nullptr;
 };
 
-// Hears of the run's events as well as the loop's. observers.cpp lists them all.
+// Is told of the run's events as well as the loop's. observers.cpp lists all observers.
 class RunObserver : public TrainingObserver {
  public:
   explicit RunObserver(Run& run) : run_(run) {}
@@ -35,9 +35,9 @@ class RunObserver : public TrainingObserver {
   // The folder's files are to be brought up to date.
   virtual void on_publish() {}
   virtual void on_checkpoint_wanted() {}
-  // Returns once what was begun in the background is on disk, and throws what that failed with.
+  // Waits for writes in the background, and throws if one failed.
   virtual void finish_writing() {}
-  // Called on another thread, when a checkpoint holds steps that none before it did.
+  // Called on another thread, once a checkpoint with new steps is on disk.
   virtual void on_progress_saved() {}
   // The folder has the final model, which has yet to be tested.
   virtual void on_model_saved() {}
@@ -53,13 +53,13 @@ class RunObserver : public TrainingObserver {
 struct Run {
   config::Config& config;
   const TrainingRequest& request;
-  Surroundings around;
+  RunServices services;
   const Preparation& prepared;
   Trainer& trainer;
   RunFolder& folder;
-  config::Value asked;  // as in RunTerms
+  config::Value asked;  // the keys that the user set, as in RunTerms
 
-  const int64_t first_step = trainer.state.step;  // of this process
+  const int64_t first_step = trainer.state.step;  // the steps that were done before this process began
   std::optional<Deadline> deadline;               // of train.stop_after
   std::optional<int64_t> estimated_steps;         // under train.time_limit
   std::vector<std::unique_ptr<RunObserver>> observers;

@@ -27,10 +27,10 @@ std::string bucket_folder_of(const TrainingRequest& request) {
 }
 
 TrainingResult train_mirrored(const std::string& url, config::Config config, const TrainingRequest& request,
-                              Surroundings around) {
+                              RunServices services) {
   const StandIn stand_in(request.run_folder, url);
   try {
-    TrainingResult result = train_locally(std::move(config), request, around);
+    TrainingResult result = train_locally(std::move(config), request, services);
     return {url, with_url_for_stand_in(result.model), std::move(result.record)};
   } catch (const UsageError&) {
     throw;
@@ -51,14 +51,14 @@ void close_or_keep(RunMirror& mirror) {
 // Trains in a local mirror of `url`, whose files are uploaded however the run ends. A failure of that is the error to
 // end with.
 TrainingResult train_in_bucket(const std::string& url, config::Config config, TrainingRequest request,
-                               Surroundings around) {
+                               RunServices services) {
   check_bucket_is_writable(url);
   RunMirror mirror(url, request.resume.has_value());
   request.run_folder = mirror.folder();
-  around.mirror = &mirror;
+  services.mirror = &mirror;
   TrainingResult result;
   try {
-    result = train_mirrored(url, std::move(config), request, around);
+    result = train_mirrored(url, std::move(config), request, services);
   } catch (const std::exception& ending) {
     try {
       close_or_keep(mirror);

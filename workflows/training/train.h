@@ -29,8 +29,9 @@ struct TrainingRequest {
   // Where there is no run to resume, one starts.
   std::optional<ResumeRequest> resume;
   bool allow_changes = false;
-  // The config or the environment can also make it a managed job. The folder serves if there is no `run_folder`.
+  // Set by a managed job's flags. The config or the environment can also make the run a job.
   bool is_job = false;
+  // From --job-dir. A job uses it if there is no `run_folder`.
   std::filesystem::path job_folder;
   // train.stop_after counts from here.
   std::chrono::steady_clock::time_point command_start = std::chrono::steady_clock::now();
@@ -43,7 +44,7 @@ struct TrainingResult {
   std::filesystem::path model;
   // Its status is `finished`, or `stopped` by train.stop_after.
   RunRecord record;
-  // Of a cross-validation, which has no model of its own, and has the record of the last of these.
+  // Empty unless this is a cross-validation. Then `model` is empty, and `record` is that of the last fold.
   std::vector<TrainingResult> folds;
 };
 
