@@ -34,8 +34,8 @@ double share_done(const ProgressReport& report) {
 }
 
 std::string figures(const ProgressReport& report) {
-  std::string text =
-      fmt::format("{:.0f}%, {:.{}f} {}/s", 100 * share_done(report), report.rate, report.rate < 10 ? 2 : 0, report.unit);
+  std::string text = fmt::format("{:.0f}%, {:.{}f} {}/s", 100 * share_done(report), report.rate,
+                                 report.rate < 10 ? 2 : 0, report.unit);
   if (report.rate > 0 && report.total > 0)
     text += fmt::format(", {} left", format_duration(std::max(report.total - report.done, 0.0) / report.rate));
   return report.detail.empty() ? text : text + ", " + report.detail;

@@ -33,8 +33,8 @@ void wait_for_change(const std::atomic<int>& value, int old, microseconds before
 // A worker that comes late therefore holds nobody up, and no lock is needed.
 struct alignas(64) Job {
   struct alignas(8) Offer {
-    int unclaimed;
-    int threads;
+    int unclaimed;  // tasks
+    int threads;    // only workers below this number may claim one
   };
 
   void take_tasks(int worker) {
@@ -137,16 +137,22 @@ class Pool {
   std::atomic<int> jobs_offered_ = 0;
   microseconds before_sleeping_;
   std::mutex growing_;
+  // These count threads, the caller included.
   int started_ = 1;
-  std::atomic<int> running_ = 1;
-  std::atomic<int> in_service_ = 1;
+  std::atomic<int> running_ = 1;     // have reached serve()
+  std::atomic<int> in_service_ = 1;  // look for tasks
 };
 
 // Never destroyed: a thread that ended during exit would free its part of libraries that have shut down.
-Pool& pool(bool for_waiting = false) {
-  static Pool& computing = *new Pool(kKernelGap);
-  static Pool& waiting = *new Pool(microseconds{0});
-  return for_waiting ? waiting : computing;
+Pool& computing_pool() {
+  static Pool& pool = *new Pool(kKernelGap);
+  return pool;
+}
+
+// Takes over share_out() after expect_waiting_tasks(), so that tasks which block do not hold the kernels' threads.
+Pool& waiting_pool() {
+  static Pool& pool = *new Pool(microseconds{0});
+  return pool;
 }
 
 std::atomic<int> thread_limit = 1;
@@ -156,24 +162,25 @@ std::atomic<bool> tasks_wait = false;
 
 void set_sharing_threads(int threads) {
   thread_limit = threads;
-  pool().shrink_to(threads);
+  computing_pool().shrink_to(threads);
 }
 
 int sharing_threads() { return thread_limit; }
 void expect_waiting_tasks() { tasks_wait = true; }
 
 void share_out(int64_t tasks, const std::function<void(int64_t)>& body) {
-  pool(tasks_wait).run(thread_limit, tasks, [&](int64_t task, int) { body(task); });
+  Pool& pool = tasks_wait ? waiting_pool() : computing_pool();
+  pool.run(thread_limit, tasks, [&](int64_t task, int) { body(task); });
 }
 
 void share_out_ranges(int64_t items, int64_t grain, const std::function<void(int64_t, int64_t)>& body) {
   share_out(ceil_div(items, grain), [&](int64_t task) { body(task * grain, std::min(items, (task + 1) * grain)); });
 }
 
-void share_out_among(int threads, int64_t tasks, const TaskBody& body) { pool().run(threads, tasks, body); }
+void share_out_among(int threads, int64_t tasks, const TaskBody& body) { computing_pool().run(threads, tasks, body); }
 
 void start_threads(int threads) {
-  if (const std::error_code refusal = pool().grow_to(threads)) {
+  if (const std::error_code refusal = computing_pool().grow_to(threads)) {
     throw Error("cannot start " + std::to_string(threads) + " threads: " + refusal.message(), "lower --threads");
   }
 }

@@ -32,7 +32,9 @@ std::array<OpenFile, 2> message_channel() {
   return {OpenFile(ends[0]), OpenFile(ends[1])};
 }
 
-OpenFile inherited_channel(int descriptor) { return OpenFile(fcntl(descriptor, F_SETFD, FD_CLOEXEC) == 0 ? descriptor : -1); }
+OpenFile inherited_channel(int descriptor) {
+  return OpenFile(fcntl(descriptor, F_SETFD, FD_CLOEXEC) == 0 ? descriptor : -1);
+}
 
 void send_message(const OpenFile& end, std::string_view message) {
   send(end.descriptor(), message.data(), message.size(), MSG_NOSIGNAL | MSG_DONTWAIT);

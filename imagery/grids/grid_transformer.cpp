@@ -118,7 +118,7 @@ int GridTransformer::move_each(void* self, int to_source, int count, double* col
   other.move(true, points);
   for (int at = 0; at < count; ++at) {
     succeeded[at] = std::isnan(points[at].x) ? 0 : 1;
-    // GDAL's own mark a failure with HUGE_VAL.
+    // GDAL's own transformers mark a failure with HUGE_VAL.
     columns[at] = succeeded[at] != 0 ? points[at].x : HUGE_VAL;
     rows[at] = succeeded[at] != 0 ? points[at].y : HUGE_VAL;
   }

@@ -24,7 +24,7 @@ class GridTransformer {
   // lies on the other grid.
   void* approximate() const { return approximate_.get(); }
 
-  static constexpr double kLargestError = 0.01;  // of that, in source pixels
+  static constexpr double kLargestError = 0.01;  // of approximate(), in source pixels
 
  private:
   using Handle = Owned<GDALDestroyTransformer>;

@@ -20,7 +20,7 @@ namespace {
 struct Layout {
   WindowIndex places;
   std::vector<std::vector<int>> bands;  // its index of each of the mosaic's bands, or -1
-  std::vector<BandInfo> mosaics_bands;
+  std::vector<BandInfo> mosaic_bands;
 
   Window in_piece(const Window& window, size_t piece) const {
     return shifted(window, -places[piece].row, -places[piece].column);
@@ -55,7 +55,7 @@ PixelReader open_mosaic(const std::shared_ptr<const Layout>& layout, const Compo
   for (const RasterInfo& piece : parts) {
     std::vector<int> own;
     for (const int band : request.bands) {
-      const BandInfo& wanted = layout->mosaics_bands[band];
+      const BandInfo& wanted = layout->mosaic_bands[band];
       own.push_back(layout->bands[pieces->size()][band]);
       if (own.back() < 0) {
         throw Error(fmt::format("'{}' lacks the band {}, which other pieces of its mosaic have", piece.path.string(),

@@ -103,20 +103,20 @@ RasterInfo make_stack(std::vector<StackLayer> layers, bool is_of_band_files) {
   Composite::Parts parts;
   for (StackLayer& layer : layers) parts.push_back(std::move(layer.raster));
   Stack stack{std::move(layers), is_of_band_files};
-  std::vector<BandInfo> stacks_bands;
+  std::vector<BandInfo> stack_bands;
   // The bands that are only read by name come last, so that the others are numbered without gaps.
   for (const bool by_name_only : {false, true}) {
     for (size_t index = 0; index < parts.size(); ++index) {
       const std::vector<BandInfo> bands = described_like(parts[index]).bands;
       for (const int band : stack.layers[index].bands) {
         if (bands[band].by_name_only != by_name_only) continue;
-        stacks_bands.emplace_back(bands[band]).tagged_alpha = false;
+        stack_bands.emplace_back(bands[band]).tagged_alpha = false;
         stack.origins.emplace_back(index, band);
       }
     }
   }
   RasterInfo info = composite_of(std::move(parts), std::move(stack));
-  info.bands = std::move(stacks_bands);
+  info.bands = std::move(stack_bands);
   return info;
 }
 

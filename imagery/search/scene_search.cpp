@@ -147,7 +147,7 @@ FoundFile stack_of(const FoundFiles& found, const std::vector<size_t>& group, co
           }};
 }
 
-// `namesake` is the scene of band files that it is named after, if any.
+// `named_after` is the scene of band files that it is named after, if any.
 FoundFile scene_of(const FoundFile& file, const Shared& settings, const std::optional<fs::path>& named_after = {}) {
   return {public_name(file.path), file.relative, [file, settings, named_after] {
             RasterInfo scene = info_of(file, *settings);

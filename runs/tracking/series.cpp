@@ -21,7 +21,7 @@ namespace {
 // MLflow allows 250, and a name may need a serial number.
 constexpr size_t kMostNameBytes = 240;
 
-// MLflow takes the letters and digits of any script, and a few signs.
+// MLflow takes the letters and digits of any script, and a few signs. It refuses combining marks.
 bool is_allowed(std::string_view character) {
   utf8proc_int32_t code = 0;
   const auto* bytes = reinterpret_cast<const utf8proc_uint8_t*>(character.data());
