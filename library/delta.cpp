@@ -1,5 +1,7 @@
 #include "library/include/delta/delta.h"
 
+#include <algorithm>
+
 #include "base/collect.h"
 #include "base/log.h"
 #include "base/shared_work.h"
@@ -39,6 +41,15 @@ config::Config with_files(config::Config config, const char* section, const fs::
   return config;
 }
 
+// As in `delta test`, a config file's evaluate section is not for tests. Assignments stand for --tta and --with.
+config::Config without_averaging_of_files(config::Config config, const Settings& settings) {
+  for (const config::AnyOption* option : config::OptionList{&ml::option::kAverageViews, &ml::option::kPartners}) {
+    const auto sets_it = [&](const std::string& text) { return config::parse_assignment(text).key == option->key; };
+    if (std::ranges::none_of(settings.assignments, sets_it)) config.replace(*option, {});
+  }
+  return config;
+}
+
 std::optional<Estimate> public_estimate(const std::optional<ml::Estimate>& estimate) {
   return estimate ? std::optional(Estimate{estimate->value, estimate->margin}) : std::nullopt;
 }
@@ -47,6 +58,7 @@ std::optional<Estimate> public_estimate(const std::optional<ml::Estimate>& estim
 
 struct Model::Loaded {
   fs::path path;
+  Settings settings;
   config::Config config;
   ml::Model model;
 };
@@ -56,10 +68,17 @@ Model::Model(const fs::path& path, const Settings& settings)
         config::Config config = load_config(settings);
         // Options of the images are only read once some are named. None is opened yet.
         ml::Model model = ml::load_for_mapping(path, {path, with_files(config, ml::kEvaluationData.images, ".")});
-        return std::make_shared<const Loaded>(Loaded{path, std::move(config), std::move(model)});
+        return std::make_shared<const Loaded>(Loaded{path, settings, std::move(config), std::move(model)});
       })) {}
 
 int Model::band_count() const { return static_cast<int>(loaded_->model.inputs.bands.size()); }
+
+int Model::image_band_count() const {
+  const ml::InputDescription& inputs = loaded_->model.inputs;
+  // A foreign model whose bands are chosen by number takes any image that has them.
+  if (inputs.file_bands == 0) return std::ranges::max(inputs.read_bands(), {}, &ml::InputBand::number).number;
+  return inputs.file_bands;
+}
 
 std::vector<ModelClass> Model::classes() const {
   return collect(loaded_->model.classes, [](const auto& each) {
@@ -87,7 +106,8 @@ Prediction Model::predict(const Array& pixels, Probabilities probabilities) cons
   return in_turn([&] {
     set_sharing_threads(ml::thread_count(loaded_->config));
     const auto& [values, bands, rows, columns] = pixels;
-    const size_t count = values == nullptr ? 0 : static_cast<size_t>(bands) * rows * columns;
+    const bool is_empty = values == nullptr || std::min({bands, rows, columns}) < 1;
+    const size_t count = is_empty ? 0 : static_cast<size_t>(bands) * rows * columns;
     ml::PredictResult result =
         ml::predict(loaded_->model,
                     {{{values, count}, bands, rows, columns}, loaded_->config, probabilities == Probabilities::keep});
@@ -97,7 +117,7 @@ Prediction Model::predict(const Array& pixels, Probabilities probabilities) cons
 
 Scores Model::test(const fs::path& images, const fs::path& labels) const {
   return in_turn([&] {
-    config::Config config = loaded_->config;
+    config::Config config = without_averaging_of_files(loaded_->config, loaded_->settings);
     if (!images.empty()) config = with_files(config, ml::kTestData.images, images);
     if (!labels.empty()) config = with_files(config, ml::kTestData.labels, labels);
     set_sharing_threads(ml::thread_count(config));

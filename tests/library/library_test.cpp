@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <fstream>
 #include <limits>
 #include <thread>
 
@@ -113,6 +114,24 @@ TEST_F(Library, TestScoresTheMapThatClassifyWrites) {
   EXPECT_DOUBLE_EQ(scores.figures.at("accuracy"), right / (32 * 40));
   EXPECT_EQ(scores.classes.at(1).pixels, std::count(labels.begin(), labels.end(), 80.0F));
   EXPECT_THROW(model.test(), delta::Failure);
+}
+
+TEST_F(Library, TestAveragesForAssignmentsAndNotForConfigFiles) {
+  const std::string absent = folder / "absent.delta";
+  std::ofstream(folder / "config.yaml") << "evaluate: {tta: true, with: " << absent << "}\n";
+  const auto scores = [&](const delta::Settings& settings) {
+    return delta::Model(stored / "model.delta", settings).test(stored / "image.tif", stored / "labels.tif").json;
+  };
+  EXPECT_EQ(scores({{folder / "config.yaml"}}), scores({}));
+  EXPECT_THROW(scores({.assignments = {"evaluate.with=" + absent}}), delta::Failure);
+}
+
+TEST_F(Library, AnArrayHasAllBandsOfTheTrainingImages) {
+  const delta::Model model(delta::train({{stored / "config.yaml"}, {"dataset.images.bands=[1]"}}, folder / "run"));
+  EXPECT_EQ(model.band_count(), 1);
+  ASSERT_EQ(model.image_band_count(), 2);
+  const std::vector<float> image = pixels_of(stored / "image.tif");
+  EXPECT_EQ(model.predict({image.data(), model.image_band_count(), 32, 40}).classes.size(), 32U * 40);
 }
 
 TEST_F(Library, ValidateListsFaults) {

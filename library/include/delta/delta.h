@@ -60,7 +60,7 @@ struct ClassScores {
 
 struct Scores {
   int64_t pixels = 0;
-  // accuracy and mean_iou; for a quantity, rmse, mae, bias and r2.
+  // accuracy and mean_iou; for a quantity, rmse, mae, bias and r2. An autoencoder's errors are only in `json`.
   std::map<std::string, double> figures;
   std::vector<ClassScores> classes;  // in the order of Model::classes()
   std::string json;                  // all that `delta test --json` gives
@@ -90,8 +90,10 @@ class Model {
   // From a .delta, .h5 or .onnx file, a SavedModel or a run folder.
   explicit Model(const std::filesystem::path& path, const Settings& settings = {});
 
-  // The network's input channels.
+  // The network's input channels: the bands that it chose, and its indices.
   int band_count() const;
+  // The bands of a training image, chosen or not. An array for predict() has that many.
+  int image_band_count() const;
   // Sorted by value. An autoencoder or a model of a quantity has none.
   std::vector<ModelClass> classes() const;
 
@@ -100,10 +102,11 @@ class Model {
   std::vector<std::filesystem::path> classify(const std::filesystem::path& images, const std::filesystem::path& map,
                                               Existing existing = Existing::refuse) const;
 
-  // Gives what classify() would for a file of these pixels.
+  // Gives what classify() would for a file of these pixels, but ignores evaluate.min_area and evaluate.aoi.
   Prediction predict(const Array& pixels, Probabilities probabilities = Probabilities::skip) const;
 
-  // As `delta test` does. An empty path stands for that of the settings' test section.
+  // As `delta test` does. An empty path stands for that of the settings' test section. It averages only if
+  // evaluate.tta or evaluate.with is among the assignments, and not for a config file's.
   Scores test(const std::filesystem::path& images = {}, const std::filesystem::path& labels = {}) const;
 
  private:
