@@ -17,7 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// If it is null, a foreign model is read for its layers alone.
+// Says what the outputs of a Keras model mean. If it is null, a foreign model is read for its layers alone.
 using Describe = Model (*)(keras::Import);
 
 Model read_keras(keras::File file, Describe describe) {

@@ -23,7 +23,7 @@ namespace fs = std::filesystem;
 using imagery::Storage;
 using Outputs = std::span<const float>;
 
-// They follow those of Content's rasters.
+// They enter the files' stamps, so they must differ from the values of Content's map, probabilities and confidence.
 enum EncodingId { kBytes = 3, kColors, kIndices, kError, kAbsoluteError };
 
 // `encode(outputs, class, label, bands)` is called for each valid pixel.

@@ -23,7 +23,7 @@ namespace {
 
 using imagery::RegionShape;
 
-// NASA DELTA looks from the working directory, and delta from the config's folder.
+// A relative path is tried from the config's folder, and then from the working directory, as in NASA DELTA.
 std::filesystem::path region_folder(const config::Config& config) {
   const std::filesystem::path from_config = config.find(option::kRegionFolder).value_or("");
   std::error_code unreachable;

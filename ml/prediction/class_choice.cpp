@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-
 #include <optional>
 #include <set>
+
 #include "base/shared_work.h"
 #include "ml/model/output_meaning.h"
 

@@ -55,7 +55,7 @@ void add_errors(const ScoredPiece& piece, std::vector<double>& sums) {
   for (const auto& part : parts) std::ranges::transform(sums, part, sums.begin(), std::plus());
 }
 
-// For a task without classes. Adds those that are labels to their sums.
+// For a task without classes. Targets that come from labels are also added to `sums`, for R2.
 void read_targets(const Model& model, const LabelledScene& scene, const imagery::Window& window,
                   imagery::Pixels& targets, std::vector<double>& sums) {
   const Task& task = *model.output.task;

@@ -16,7 +16,8 @@
 namespace delta::ml {
 namespace {
 
-ImageOutcome report_failure(const std::string& image, const std::function<ImageOutcome()>& map) {
+// Reports an image's fault, so that the batch can go on. A failure to write would recur, so it stops the batch.
+ImageOutcome map_or_report(const std::string& image, const std::function<ImageOutcome()>& map) {
   const auto report = [&](const std::string& message, std::string_view hint) {
     log::error(message.find(image) == std::string::npos ? fmt::format("{}: {}", image, message) : message, hint);
     return ImageOutcome{.status = ImageStatus::failed, .error = message};
@@ -44,7 +45,7 @@ std::vector<ImageOutcome> map_own_images(ImageMapper& mapper, const std::vector<
     throw_if_interrupted();
     mapper.show_place(std::ssize(images) + 1, std::ssize(own));
     const auto map = [&] { return mapper.map(index, share); };
-    images.push_back(stops_at_failure ? map() : report_failure(jobs[index].image.path, map));
+    images.push_back(stops_at_failure ? map() : map_or_report(jobs[index].image.path, map));
     images.back().job = index;
   }
   return images;

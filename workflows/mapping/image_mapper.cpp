@@ -191,7 +191,7 @@ std::vector<Tile> ImageMapper::tiles_to_map(const OpenImage& image) {
   return tiles;
 }
 
-// True if the imagery has been warned of, as a survey of labelled imagery would have done.
+// True if no other rank need warn of the imagery's range: this one has, or the survey of labelled imagery checked it.
 bool ImageMapper::compute(OpenImage& image, std::span<const Tile> tiles, const MapOutputs& outputs) {
   // The images to come have not been opened, and are taken to be like those so far.
   megapixels_ += megapixels_of(tiles);

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-
 #include <utility>
+
 #include "base/files/places.h"
 #include "base/system/file.h"
 #include "base/version.h"

@@ -44,7 +44,7 @@ TestResult test(const Model& model, const config::Config& config) {
       survey_scoring_data(dataset_settings(config, kTestData, task), model.inputs, model.classes, "test");
   const Averaging averaging =
       averaging_for(model, config, [&](const std::string& path) { return load_model_for(path, config); });
-  // The dataset's scenes are then no longer as their files describe them.
+  // Partners reopen the first model's scenes, which in these cases have extra bands or have lost their scale.
   if (!averaging.partners.empty() && (!model.inputs.indices.empty() || model.inputs.raw_values)) {
     throw Error("in a test of several models, the first can have no band indices, and cannot be NASA DELTA's",
                 "name another of them first");
