@@ -174,8 +174,8 @@ std::vector<Window> Raster::blocks_in(const Window& window) const {
   return blocks;
 }
 
-OpenFile& Raster::opened(RasterCache::Loan& loan) const {
-  OpenFile& file = loan.file();
+RasterHandle& Raster::opened(RasterCache::Loan& loan) const {
+  RasterHandle& file = loan.file();
   if (file.dataset) return file;
   file.dataset = open_for_decoding(*info_, unit_);
   const std::string_view driver = driver_of(file.dataset.get());
@@ -220,7 +220,7 @@ Block Raster::fetch(const Window& block) const {
   Block result;
   read_through_outages(info_->source(), [&, is_repeated = false]() mutable {
     if (std::exchange(is_repeated, true)) loan.file() = {};
-    OpenFile& file = opened(loan);
+    RasterHandle& file = opened(loan);
     // A sequential file has to pass over the rows above anyway, so they are kept as well.
     const int64_t resumed = file.next_row <= unit.row ? file.next_row : 0;
     for (int64_t row = resumed; striped_ && info_->sequential && row < unit.row; row += unit_.rows) {
@@ -250,7 +250,7 @@ Block Raster::turn_upright(const Window& block) const {
   return cache_->insert({id_, block.row, block.column}, std::move(shown));
 }
 
-Block Raster::decode_unit(OpenFile& file, const Window& unit, const Window& wanted) const {
+Block Raster::decode_unit(RasterHandle& file, const Window& unit, const Window& wanted) const {
   std::vector<std::byte> bytes = info_->is_expanded ? decode_palette(file, unit) : decode(file, unit);
   file.next_row = unit.end_row();
   // A second decoding shows that memory is too small for the way that this file is being read.
@@ -275,7 +275,7 @@ Block Raster::decode_unit(OpenFile& file, const Window& unit, const Window& want
   return result;
 }
 
-std::vector<std::byte> Raster::decode_palette(OpenFile& file, const Window& window) const {
+std::vector<std::byte> Raster::decode_palette(RasterHandle& file, const Window& window) const {
   std::vector<uint16_t> indices(window.area());
   const GdalFailures failures;
   failures.check_read(read_band(GDALGetRasterBand(file.dataset.get(), 1), window, GDT_UInt16, indices.data()),
@@ -287,7 +287,7 @@ std::vector<std::byte> Raster::decode_palette(OpenFile& file, const Window& wind
   return bytes;
 }
 
-std::vector<std::byte> Raster::decode(OpenFile& file, const Window& window) const {
+std::vector<std::byte> Raster::decode(RasterHandle& file, const Window& window) const {
   std::vector<std::byte> bytes(window.area() * pixel_bytes_);
   if (file.decoder && file.decoder(window, bands_, bytes.data())) return bytes;
   GDALDatasetH dataset = file.dataset.get();
@@ -309,7 +309,7 @@ bool Raster::stores_nothing_in(const Window& window) const {
     return false;
   const DecodingLock lock(*this, {});
   RasterCache::Loan loan(*cache_, id_);
-  const OpenFile& file = opened(loan);
+  const RasterHandle& file = opened(loan);
   const GdalFailures failures;
   // Other drivers either cannot tell, or call a block empty when its source is missing.
   const bool empty =

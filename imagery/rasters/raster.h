@@ -96,10 +96,10 @@ class Raster {
   std::pair<Block, Window> fetch_rows(const Window& block, const Window& part) const;
   Block fetch(const Window& block) const;
   Block turn_upright(const Window& block) const;
-  Block decode_unit(OpenFile& file, const Window& unit, const Window& wanted) const;
-  std::vector<std::byte> decode(OpenFile& file, const Window& window) const;
-  std::vector<std::byte> decode_palette(OpenFile& file, const Window& window) const;
-  OpenFile& opened(RasterCache::Loan& loan) const;
+  Block decode_unit(RasterHandle& file, const Window& unit, const Window& wanted) const;
+  std::vector<std::byte> decode(RasterHandle& file, const Window& window) const;
+  std::vector<std::byte> decode_palette(RasterHandle& file, const Window& window) const;
+  RasterHandle& opened(RasterCache::Loan& loan) const;
 
   std::shared_ptr<const RasterInfo> info_;
   std::vector<int> bands_;

@@ -91,12 +91,12 @@ void RasterCache::spill(const Entry& entry) {
 }
 
 RasterCache::Loan::Loan(RasterCache& cache, uint64_t raster) : cache_(cache) {
-  std::list<OpenFile> closing;  // outlives the lock
+  std::list<RasterHandle> closing;  // outlives the lock
   std::unique_lock lock(cache.mutex_);
   cache.file_returned_.wait(lock, [&] { return cache.files_lent_ < kMostOpenFiles; });
   ++cache.files_lent_;
-  std::list<OpenFile>& idle = cache.idle_files_;
-  if (const auto found = std::ranges::find(idle, raster, &OpenFile::raster); found != idle.end()) {
+  std::list<RasterHandle>& idle = cache.idle_files_;
+  if (const auto found = std::ranges::find(idle, raster, &RasterHandle::raster); found != idle.end()) {
     file_.splice(file_.end(), idle, found);
   } else if (idle.size() + cache.files_lent_ > kMostOpenFiles) {
     closing.splice(closing.end(), idle, std::prev(idle.end()));

@@ -33,7 +33,7 @@ struct BlockKey {
   auto operator<=>(const BlockKey&) const = default;
 };
 
-struct OpenFile {
+struct RasterHandle {
   uint64_t raster = 0;
   GdalDataset dataset;
   TiffDecoder decoder;   // empty for most kinds of file
@@ -54,11 +54,11 @@ class RasterCache {
     Loan(const Loan&) = delete;
     Loan& operator=(const Loan&) = delete;
 
-    OpenFile& file() { return file_.front(); }
+    RasterHandle& file() { return file_.front(); }
 
    private:
     RasterCache& cache_;
-    std::list<OpenFile> file_;  // of one, so that giving it back cannot fail
+    std::list<RasterHandle> file_;  // of one, so that giving it back cannot fail
     int exceptions_ = std::uncaught_exceptions();
   };
 
@@ -101,7 +101,7 @@ class RasterCache {
   std::optional<SpillFile> spill_file_;
   std::map<BlockKey, Spilled> on_disk_;
   std::atomic<bool> expects_revisits_ = false;
-  std::list<OpenFile> idle_files_;  // most recently used first
+  std::list<RasterHandle> idle_files_;  // most recently used first
   size_t files_lent_ = 0;
   std::condition_variable file_returned_;
 };

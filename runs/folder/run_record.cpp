@@ -107,6 +107,7 @@ Codec<RunRecord> record_codec(const fs::path& run_folder) {
                             {"first_weights", &RunRecord::first_weights, null_if_empty},
                             {"network", &RunRecord::network},
                             {"parameters", &RunRecord::parameters},
+                            {"task", &RunRecord::task_name, null_if_empty},
                             {"classes", &RunRecord::classes, many(map_class)},
                             {"quantity", &RunRecord::quantity, null_if_empty},
                             {"data", &RunRecord::data, many(data)},
@@ -139,8 +140,11 @@ RunRecord made_safe(RunRecord record) {
 std::string to_string(RunStatus status) { return kStatusWords.at(static_cast<size_t>(status)); }
 
 TaskPtr RunRecord::task() const {
-  if (!classes.empty()) return classes_task();
-  return quantity.empty() ? reconstruction_task() : quantity_task({quantity});
+  if (!quantity.empty()) return quantity_task({quantity});
+  const auto named = std::ranges::find(all_tasks(), task_name, &Task::name);
+  if (named != all_tasks().end()) return *named;
+  // Records of format 1 may not name it.
+  return classes.empty() ? reconstruction_task() : classes_task();
 }
 
 std::string time_now() {

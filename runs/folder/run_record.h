@@ -53,6 +53,7 @@ struct RunRecord {
 
   std::string network;
   int64_t parameters = 0;
+  std::string task_name;
   imagery::ClassTable classes;  // none for an autoencoder or a quantity
   std::string quantity;         // its name, or empty
   std::vector<DataSummary> data;
@@ -69,7 +70,7 @@ struct RunRecord {
   // Likewise of the latest files that its callbacks have written.
   std::vector<std::string> callback_files;
 
-  // As `classes` and `quantity` tell it, without what only the model knows.
+  // Without what only the model knows.
   TaskPtr task() const;
 };
 

@@ -1,5 +1,6 @@
 // Files that each version of the format stored, which every later delta must open. They are never written again.
 #include "ml/model/model.h"
+#include "runs/folder/run_record.h"
 #include "tests/subcommands/workspace.h"
 
 namespace delta::testing {
@@ -45,6 +46,10 @@ TEST_P(StoredFormat, AStoppedRunGoesOnToTheModelThatItReachedThen) {
   succeeds({"info", "run"});
   succeeds({"train", "config.yaml", "--resume", "run"});
   EXPECT_LT(distance_from_stored("run"), 0.005);
+}
+
+TEST_P(StoredFormat, ARunKnowsItsTask) {
+  EXPECT_EQ(ml::read_record(folder / "run").value().task(), ml::classes_task());
 }
 
 INSTANTIATE_TEST_SUITE_P(Versions, StoredFormat, ::testing::ValuesIn(stored_versions()),

@@ -198,6 +198,7 @@ TEST_F(Quantities, ARunResumesExactlyAndItsModelIsExportedAndFineTuned) {
   train("whole");
   train("parts", {"--stop-after", "0.001s"});
   EXPECT_LT(json::parse(contents_of(folder / "parts/run.json"))["step"], 150);
+  EXPECT_EQ(json::parse(contents_of(folder / "parts/run.json"))["task"], "quantity");
   train("parts", {"--resume"});
   EXPECT_EQ(model_of("parts"), model_of("whole"));
 

@@ -171,6 +171,7 @@ void record_start(Run& run, std::vector<std::string> changes) {
   record.parameters = trainer.plan.shape.parameters();
   record.classes = trainer.data.training.classes;
   const Units* units = trainer.plan.recipe.objective.task->units();
+  record.task_name = trainer.plan.recipe.objective.task->name;
   record.quantity = units != nullptr ? units->name : "";
   record.data = summarise(trainer.data);
   record.steps_per_epoch = trainer.plan.steps_per_epoch;
