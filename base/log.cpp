@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <atomic>
 #include <cstdio>
 #include <mutex>
 #include <utility>

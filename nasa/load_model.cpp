@@ -1,14 +1,10 @@
 #include "nasa/load_model.h"
 
-#include <algorithm>
-
 #include "base/wording.h"
 #include "config/component.h"
 #include "config/yaml.h"
-#include "formats/keras/flatten.h"
 #include "formats/keras/outputs.h"
 #include "ml/networks/layer_kind.h"
-#include "ml/options/data_options.h"
 
 namespace delta::ml {
 namespace {

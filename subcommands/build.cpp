@@ -1,7 +1,6 @@
 // delta build: shows a network's layers and the program that runs it, without training.
 #include "base/wording.h"
 #include "config/yaml.h"
-#include "delta/vm/listing.h"
 #include "subcommands/commands.h"
 #include "workflows/inspection/network_summary.h"
 

@@ -17,7 +17,6 @@
 #include "runs/config/options.h"
 #include "runs/config/tracking_options.h"
 #include "runs/folder/run_search.h"
-#include "runs/tracking/mlflow_settings.h"
 #include "runs/tracking/stored_parameters.h"
 
 namespace delta::cli {

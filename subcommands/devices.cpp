@@ -6,7 +6,6 @@
 #include "base/log.h"
 #include "base/system/machine.h"
 #include "base/wording.h"
-#include "config/json.h"
 #include "delta/backends/cpu/cpu_backend.h"
 #include "delta/backends/gpu.h"
 #include "runs/config/options.h"

@@ -9,7 +9,6 @@
 #include "base/collect.h"
 #include "base/url_secrets.h"
 #include "base/wording.h"
-#include "ml/metrics/figure_table.h"
 #include "ml/metrics/score_report.h"
 
 namespace delta::cli {

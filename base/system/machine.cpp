@@ -7,12 +7,8 @@
 #include <algorithm>
 #include <array>
 #include <climits>
-#include <ctime>
-#include <filesystem>
 #include <fstream>
 #include <limits>
-#include <optional>
-#include <string>
 #include <thread>
 #include <vector>
 

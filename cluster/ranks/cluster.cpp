@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/launcher.h"
-#include "base/system/machine.h"
 #include "base/system/modules.h"
 
 namespace delta::ml {

@@ -14,8 +14,6 @@
 #include "config/yaml.h"
 #include "formats/native/description.h"
 #include "imagery/gdal/locations.h"
-#include "imagery/labels/labels.h"
-#include "imagery/scenes/scene.h"
 #include "ml/data/batch_loader.h"
 #include "ml/options/data_options.h"
 #include "ml/options/general_options.h"

@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <fstream>
 #include <system_error>
-#include <utility>
 
 #include "base/files/buckets.h"
 #include "base/files/staging.h"

@@ -11,7 +11,6 @@
 #include "base/wording.h"
 #include "config/component.h"
 #include "config/json.h"
-#include "formats/keras/flatten.h"
 #include "formats/keras/weight_matching.h"
 #include "formats/native/delta_file.h"
 #include "ml/networks/layer_kind.h"

@@ -1,8 +1,6 @@
 // Reads Keras 2's HDF5 files. All calls to the library are made in a child process, which sends back plain data.
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/files/places.h"
 #include "base/files/staging.h"
 #include "base/system/machine.h"

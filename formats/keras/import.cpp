@@ -12,7 +12,6 @@
 #include "config/json.h"
 #include "formats/keras/byte_reader.h"
 #include "formats/keras/flatten.h"
-#include "formats/keras/outputs.h"
 #include "formats/keras/weight_matching.h"
 #include "ml/networks/layer_kind.h"
 

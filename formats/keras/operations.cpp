@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "base/wording.h"
-#include "formats/keras/flatten.h"
 
 namespace delta::ml::keras {
 namespace {

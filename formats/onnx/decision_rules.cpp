@@ -1,6 +1,5 @@
 // The operators that turn scores into a map: ArgMax and thresholds. They add no layer, so that the scores still give
 // probabilities.
-#include <string>
 
 #include "formats/onnx/translation.h"
 

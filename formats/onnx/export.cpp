@@ -6,7 +6,6 @@
 
 #include "base/fingerprint.h"
 #include "base/version.h"
-#include "base/wording.h"
 #include "config/json.h"
 #include "formats/native/delta_file.h"
 #include "formats/native/description.h"

@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <deque>
 #include <set>
-#include <span>
 
 #include "base/rounding.h"
 #include "base/wording.h"

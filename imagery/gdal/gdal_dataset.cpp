@@ -8,7 +8,6 @@
 #include <array>
 #include <atomic>
 #include <mutex>
-#include <string_view>
 
 #include "base/error.h"
 #include "base/files/buckets.h"
@@ -21,7 +20,6 @@
 #include "imagery/gdal/gdal_api.h"
 #include "imagery/gdal/gdal_store.h"
 #include "imagery/gdal/input_changes.h"
-#include "imagery/gdal/locations.h"
 
 namespace delta::imagery {
 namespace {

@@ -7,10 +7,8 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <memory>
 #include <mutex>
 #include <regex>
-#include <string>
 
 #include "imagery/gdal/gdal_api.h"
 

@@ -8,7 +8,6 @@
 #include <string_view>
 #include <thread>
 #include <utility>
-#include <vector>
 
 #include "base/files/buckets.h"
 #include "base/files/unfinished_files.h"

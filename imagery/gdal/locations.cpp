@@ -6,8 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <memory>
-#include <string>
 
 #include "base/error.h"
 #include "base/files/buckets.h"

@@ -1,16 +1,13 @@
 #include "imagery/grids/grid_transformer.h"
 
 #include <fmt/core.h>
-#include <gdal_alg.h>
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <string>
 #include <vector>
 
 #include "base/error.h"
-#include "imagery/gdal/gdal_api.h"
 #include "imagery/grids/longitudes.h"
 
 namespace delta::imagery {

@@ -4,7 +4,6 @@
 #include <ogr_spatialref.h>
 
 #include <cmath>
-#include <map>
 #include <numbers>
 
 #include "base/collect.h"

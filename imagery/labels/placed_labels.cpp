@@ -5,7 +5,6 @@
 #include <span>
 #include <utility>
 
-#include "base/error.h"
 #include "imagery/rasters/raster_cache.h"
 
 namespace delta::imagery {

@@ -8,7 +8,6 @@
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/shared_work.h"
-#include "imagery/maps/tile_store.h"
 
 namespace delta::imagery {
 namespace {

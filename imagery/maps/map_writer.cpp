@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 #include <limits>
-#include <string>
 #include <utility>
 
 #include "base/error.h"
@@ -18,7 +17,6 @@
 #include "imagery/maps/cog_assembly.h"
 #include "imagery/maps/legend.h"
 #include "imagery/maps/seal.h"
-#include "imagery/maps/tile_store.h"
 #include "imagery/search/stamp.h"
 
 namespace delta::imagery {

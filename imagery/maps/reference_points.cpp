@@ -2,15 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <memory>
-
 #include "base/collect.h"
 #include "base/error.h"
 #include "base/files/atomic_file.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/gdal/gdal_api.h"
-#include "imagery/grids/ground_areas.h"
 #include "imagery/grids/reprojection.h"
 #include "imagery/vectors/outlines.h"
 #include "imagery/vectors/point_tables.h"

@@ -7,7 +7,6 @@
 #include <string>
 
 #include "base/error.h"
-#include "base/files/atomic_file.h"
 #include "base/files/buckets.h"
 #include "base/files/places.h"
 #include "base/fingerprint.h"

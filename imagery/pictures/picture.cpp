@@ -3,7 +3,6 @@
 #include <cpl_vsi.h>
 
 #include <atomic>
-#include <memory>
 
 #include "base/error.h"
 #include "base/files/atomic_file.h"

@@ -6,11 +6,9 @@
 #include <cmath>
 #include <map>
 #include <span>
-#include <vector>
 
 #include "base/interrupt.h"
 #include "base/wording.h"
-#include "imagery/polygons/class_grid.h"
 
 namespace delta::imagery {
 namespace {

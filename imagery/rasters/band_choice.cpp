@@ -7,7 +7,6 @@
 
 #include "base/error.h"
 #include "base/wording.h"
-#include "imagery/rasters/raster_info.h"
 #include "imagery/rasters/spectrum.h"
 
 namespace delta::imagery {

@@ -4,20 +4,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <memory>
 #include <set>
 #include <span>
 #include <string_view>
 #include <tuple>
-#include <vector>
 
 #include "base/collect.h"
-#include "base/error.h"
 #include "base/files/buckets.h"
 #include "base/wording.h"
 #include "imagery/gdal/gdal_api.h"
 #include "imagery/gdal/locations.h"
-#include "imagery/grids/georeference.h"
 #include "imagery/grids/window_index.h"
 #include "imagery/rasters/as_displayed.h"
 #include "imagery/rasters/band_identity.h"

@@ -6,7 +6,6 @@
 #include <array>
 #include <cctype>
 #include <cmath>
-#include <functional>
 #include <map>
 #include <numeric>
 #include <set>
@@ -16,7 +15,6 @@
 #include "base/collect.h"
 #include "base/error.h"
 #include "base/interrupt.h"
-#include "base/wording.h"
 #include "imagery/grids/georeference.h"
 #include "imagery/grids/longitudes.h"
 #include "imagery/rasters/spectrum.h"

@@ -2,9 +2,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <limits>
 
-#include "base/error.h"
 #include "imagery/rasters/raster.h"
 #include "imagery/scenes/composite.h"
 

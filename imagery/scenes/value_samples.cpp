@@ -4,7 +4,6 @@
 #include <cmath>
 #include <memory>
 
-#include "base/interrupt.h"
 #include "imagery/rasters/raster_cache.h"
 
 namespace delta::imagery {

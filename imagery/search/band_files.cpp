@@ -6,7 +6,6 @@
 #include <array>
 #include <cctype>
 #include <mutex>
-#include <regex>
 #include <set>
 #include <utility>
 
@@ -16,7 +15,6 @@
 #include "base/wording.h"
 #include "imagery/rasters/band_choice.h"
 #include "imagery/rasters/band_identity.h"
-#include "imagery/rasters/spectrum.h"
 #include "imagery/scenes/ground.h"
 
 namespace delta::imagery {

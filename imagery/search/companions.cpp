@@ -21,7 +21,6 @@
 #include "imagery/rasters/spectrum.h"
 #include "imagery/scenes/ground.h"
 #include "imagery/scenes/value_samples.h"
-#include "imagery/search/band_files.h"
 
 namespace delta::imagery {
 namespace {

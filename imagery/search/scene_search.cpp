@@ -13,7 +13,6 @@
 #include "imagery/gdal/locations.h"
 #include "imagery/scenes/ground.h"
 #include "imagery/search/band_files.h"
-#include "imagery/search/files.h"
 #include "imagery/search/image_reading.h"
 #include "imagery/search/pairing.h"
 #include "imagery/search/stamp.h"

@@ -3,8 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
-#include "base/wording.h"
-#include "imagery/vectors/burner.h"
 
 namespace delta::imagery {
 

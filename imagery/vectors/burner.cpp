@@ -10,8 +10,6 @@
 
 #include "base/collect.h"
 #include "base/error.h"
-#include "base/rounding.h"
-#include "imagery/gdal/gdal_dataset.h"
 #include "imagery/vectors/outlines.h"
 
 namespace delta::imagery {

@@ -7,11 +7,8 @@
 #include <cmath>
 #include <map>
 #include <mutex>
-#include <set>
-#include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "base/collect.h"
 #include "base/error.h"

@@ -4,11 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <charconv>
 #include <clocale>
 #include <cwctype>
-#include <string>
 
 namespace delta::imagery {
 namespace {

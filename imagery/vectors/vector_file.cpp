@@ -4,9 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <string_view>
 #include <utility>
-#include <vector>
 
 #include "base/error.h"
 #include "base/files/buckets.h"

@@ -9,7 +9,6 @@
 
 #include "base/log.h"
 #include "base/wording.h"
-#include "imagery/products/products.h"
 #include "imagery/rasters/band_identity.h"
 #include "imagery/scenes/composite.h"
 

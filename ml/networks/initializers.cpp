@@ -6,7 +6,6 @@
 #include <numeric>
 
 #include "base/wording.h"
-#include "config/component.h"
 #include "config/json_schema.h"
 #include "delta/tensor/random.h"
 #include "delta/tensor/shape.h"

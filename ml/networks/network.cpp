@@ -2,12 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <map>
-#include <set>
-
 #include "base/wording.h"
-#include "config/component.h"
 #include "ml/networks/layer_kind.h"
 
 namespace delta::ml {

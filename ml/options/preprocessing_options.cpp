@@ -7,7 +7,6 @@
 #include <limits>
 #include <set>
 
-#include "base/error.h"
 #include "config/component.h"
 #include "config/json_schema.h"
 

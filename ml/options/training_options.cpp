@@ -1,8 +1,5 @@
 #include "ml/options/training_options.h"
 
-#include "config/component.h"
-#include "config/json_schema.h"
-
 namespace delta::ml {
 namespace {
 

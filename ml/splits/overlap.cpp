@@ -7,7 +7,6 @@
 
 #include "base/interrupt.h"
 #include "base/log.h"
-#include "base/wording.h"
 #include "imagery/scenes/ground.h"
 
 namespace delta::ml {

@@ -11,7 +11,6 @@
 
 #include "base/interrupt.h"
 #include "base/log.h"
-#include "base/wording.h"
 #include "imagery/rasters/band_identity.h"
 #include "imagery/scenes/value_samples.h"
 

@@ -11,7 +11,6 @@
 #include "config/secrets.h"
 #include "config/yaml.h"
 #include "ml/options/data_options.h"
-#include "ml/options/general_options.h"
 #include "ml/options/output_options.h"
 #include "ml/options/training_options.h"
 #include "nasa/nasa_options.h"

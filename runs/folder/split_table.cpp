@@ -8,7 +8,6 @@
 #include "base/wording.h"
 #include "imagery/gdal/locations.h"
 #include "imagery/grids/reprojection.h"
-#include "imagery/scenes/scene.h"
 #include "ml/metrics/figure_table.h"
 
 namespace delta::ml {

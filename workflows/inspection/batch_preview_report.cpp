@@ -5,7 +5,6 @@
 
 #include "base/wording.h"
 #include "config/json.h"
-#include "formats/native/description.h"
 #include "imagery/scenes/band_statistics.h"
 #include "ml/data/batch_description.h"
 #include "workflows/inspection/batch_preview.h"

@@ -6,7 +6,6 @@
 
 #include "base/rounding.h"
 #include "imagery/pictures/typesetter.h"
-#include "imagery/scenes/scene.h"
 #include "workflows/inspection/batch_preview.h"
 
 namespace delta::ml {

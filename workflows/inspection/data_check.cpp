@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "base/interrupt.h"
-#include "base/log.h"
 #include "ml/options/data_options.h"
 #include "ml/planning/plan.h"
 

@@ -7,7 +7,6 @@
 
 #include "base/wording.h"
 #include "config/json.h"
-#include "formats/native/description.h"
 #include "imagery/labels/labels.h"
 #include "imagery/rasters/raster.h"
 #include "imagery/scenes/band_statistics.h"

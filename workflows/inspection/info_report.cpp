@@ -1,5 +1,4 @@
 // An inventory as text and as JSON, with its runs side by side.
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <map>

@@ -1,8 +1,6 @@
 // What is said of one run.
 #include <fmt/core.h>
 
-#include <algorithm>
-
 #include "base/files/places.h"
 #include "base/wording.h"
 #include "config/json.h"

@@ -5,7 +5,6 @@
 
 #include "base/log.h"
 #include "base/system/machine.h"
-#include "formats/model_file.h"
 #include "ml/options/general_options.h"
 #include "ml/planning/step_memory.h"
 #include "nasa/nasa_training.h"

@@ -10,7 +10,6 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "cluster/ranks/cluster.h"
-#include "config/json.h"
 #include "ml/metrics/score_report.h"
 #include "ml/planning/plan.h"
 #include "runs/folder/run_folder.h"

@@ -16,8 +16,6 @@
 #include "config/secrets.h"
 #include "config/yaml.h"
 #include "imagery/gdal/input_changes.h"
-#include "ml/options/data_options.h"
-#include "ml/options/training_options.h"
 #include "ml/planning/step_memory.h"
 #include "nasa/load_model.h"
 #include "runs/config/checkpoint_options.h"

@@ -1,7 +1,5 @@
 #include "delta/backends/cpu/fusion.h"
 
-#include <optional>
-
 #include "delta/backends/cpu/conv/operations.h"
 #include "delta/backends/cpu/kernels/runs.h"
 
