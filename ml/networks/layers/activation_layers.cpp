@@ -74,8 +74,8 @@ Value build_parametric_relu(LayerBuilder& builder) {
   }
   Graph& graph = builder.graph;
   const Value alpha = builder.weight(kAlpha, sizes);
-  return subtract(graph, rectified(graph, builder.input()),
-                  multiply(graph, shortfall(graph, builder.input(), 0), alpha));
+  const Value negative_part = multiply(graph, shortfall(graph, builder.input(), 0), alpha);
+  return subtract(graph, rectified(graph, builder.input()), negative_part);
 }
 
 Value build_softmax(LayerBuilder& builder) {
