@@ -3,7 +3,6 @@ project(delta VERSION 0.1.0 LANGUAGES C CXX)
 
 option(DELTA_BUILD_TESTS "Build the tests" ON)
 option(DELTA_WARNINGS_AS_ERRORS "Stop at any compiler warning in delta's sources" OFF)
-option(DELTA_UNITY_BUILD "Compile each folder as one file" ON)
 set(DELTA_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 include(cmake/settings.cmake)

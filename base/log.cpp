@@ -95,11 +95,12 @@ std::optional<std::string> ask(std::string_view question) {
   for (std::string line; !interrupt_requested();) {
     const std::optional<int> byte = read_input_byte(std::chrono::milliseconds(100));
     if (byte == EOF && line.empty()) break;
-    if (byte == EOF || byte == '\n') {
+    if (!byte) continue;
+    if (*byte == EOF || *byte == '\n') {
       if (!is_terminal(StandardStream::input)) show(line);  // as a terminal would
       return line;
     }
-    if (byte) line += static_cast<char>(*byte);
+    line += static_cast<char>(*byte);
   }
   show("");
   return std::nullopt;

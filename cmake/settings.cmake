@@ -33,6 +33,8 @@ function(delta_hide_from_fuzzer)
   endif()
 endfunction()
 
+option(DELTA_UNITY_BUILD "Compile each folder as one file" ON)
+
 # Most of a source's time goes on headers and templates that its neighbours use too, so each folder is compiled as
 # one file. CMake leaves out the sources that have options of their own.
 function(delta_join_folders name)

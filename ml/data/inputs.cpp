@@ -201,7 +201,7 @@ imagery::Scene scene_with_indices(RasterInfo info, std::vector<int> bands, const
   for (const imagery::BandIndex& index : inputs.indices)
     pairs.push_back({index.name, operand(index.first), operand(index.second)});
   for (size_t index = 0; index < pairs.size(); ++index) bands.push_back(static_cast<int>(info.bands.size() + index));
-  if (!pairs.empty()) info = with_indices(std::move(info), std::move(pairs));
+  if (!pairs.empty()) info = with_indices(std::move(info), pairs);
   imagery::Scene scene(std::move(info), std::move(bands), rules, cache);
   if (inputs.fill == Fill::nodata) scene.fill_with_nodata();
   return scene;
