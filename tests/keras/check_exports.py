@@ -75,8 +75,10 @@ class Workshop(Scratch):
         expected = model(tile[np.newaxis] / DIVISOR).numpy()[0]
 
         top, left = (size[0] - expected.shape[0]) // 2, (size[1] - expected.shape[1]) // 2
-        preprocessing = f"dataset.images.preprocess=[scale: {{factor: {DIVISOR}}}]"
-        outputs = [self.classify(f"{name}.h5", size), self.classify("again.h5", size, "--set", preprocessing)]
+        # What the file no longer says of itself.
+        told = ["--set", f"dataset.images.preprocess=[scale: {{factor: {DIVISOR}}}]"]
+        told += ["--autoencoder"] if "autoencoder" in name else []
+        outputs = [self.classify(f"{name}.h5", size), self.classify("again.h5", size, *told)]
         middles = np.stack(outputs)[:, top : top + expected.shape[0], left : left + expected.shape[1]]
         return float(np.abs(middles - expected).max() / np.ptp(expected))
 
