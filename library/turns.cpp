@@ -18,9 +18,13 @@ ProgressReceiver progress_receiver;
 std::stop_source stop_of_call;
 
 ProgressScope follow_new_call() {
-  const std::lock_guard lock(control_mutex);
+  std::unique_lock lock(control_mutex);
   stop_of_call = {};
-  return ProgressScope(progress_receiver, stop_of_call.get_token());
+  const std::stop_token stop = stop_of_call.get_token();
+  const ProgressReceiver receiver = progress_receiver;
+  // A receiver that cancels takes the two locks in the other order.
+  lock.unlock();
+  return ProgressScope(receiver, stop);
 }
 
 }  // namespace
