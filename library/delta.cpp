@@ -10,7 +10,6 @@
 #include "config/layers/layering.h"
 #include "library/turns.h"
 #include "ml/options/output_options.h"
-#include "nasa/nasa_options.h"
 #include "runs/config/options.h"
 #include "workflows/assessment/assessment.h"
 #include "workflows/export/export.h"
@@ -30,10 +29,7 @@ config::Config load_config(const Settings& settings) {
   config::Layers layers{.files = settings.configs};
   for (const std::string& assignment : settings.assignments)
     layers.overrides.push_back(config::parse_assignment(assignment));
-  config::Config config = config::load_layers(ml::config_schema(), layers);
-  ml::heed_nasa_keys(config);
-  set_sharing_threads(ml::thread_count(config));
-  return config;
+  return ml::put_into_effect(config::load_layers(ml::config_schema(), layers));
 }
 
 config::Config with_files(config::Config config, const char* section, const fs::path& files) {

@@ -41,15 +41,6 @@ void warn_of_extensions(const Config& config) {
 
 namespace option {
 
-const Option<int64_t> kGpus(config::integer(-1),
-                            {.key = "general.gpus",
-                             .help = "GPUs to use: 0 for none, -1 for all. When unset, all that can be used are.",
-                             .flag = "--gpus"});
-const Option<bool> kCudaGraphs(
-    config::boolean(),
-    {.key = "general.cuda_graphs",
-     .default_value = true,
-     .help = "Records each program on a GPU and replays it. Turn it off only to get round a driver's fault."});
 const Option<bool> kProbabilityImage(
     config::boolean(), {.key = "classify.prob_image",
                         .default_value = true,
@@ -74,7 +65,7 @@ const Option<std::string> kRegionFolder(config::path(),
 void declare_nasa_keys(config::Schema& schema) {
   using namespace option;
   schema.add("", {&kProbabilityImage, &kOverlap, &kRegions, &kClassifyMetrics, &kRegionFolder});
-  schema.add("", {&kGpus, &kCudaGraphs, &kVerbose, &kExtensions, &kReadingThreads, &kCacheFolder, &kCacheLimit});
+  schema.add("", {&kVerbose, &kExtensions, &kReadingThreads, &kCacheFolder, &kCacheLimit});
 }
 
 void heed_nasa_keys(const Config& config) {

@@ -12,8 +12,6 @@ void heed_nasa_keys(const config::Config& config);
 
 namespace option {
 
-extern const config::Option<int64_t> kGpus;
-extern const config::Option<bool> kCudaGraphs;
 extern const config::Option<bool> kProbabilityImage;
 extern const config::Option<int64_t> kOverlap;
 extern const config::Option<std::vector<std::string>> kRegions;

@@ -7,13 +7,11 @@
 
 #include "base/environment.h"
 #include "base/log.h"
-#include "base/shared_work.h"
 #include "base/url_secrets.h"
 #include "config/json.h"
 #include "ml/options/general_options.h"
 #include "ml/options/output_options.h"
 #include "ml/options/training_options.h"
-#include "nasa/nasa_options.h"
 #include "runs/config/options.h"
 #include "runs/config/tracking_options.h"
 #include "runs/folder/run_search.h"
@@ -31,12 +29,6 @@ std::optional<T> read_flag(const Invocation& invocation, std::string_view flag, 
   } catch (const config::Mismatch& mismatch) {
     throw UsageError(fmt::format("{} must be {}, but got '{}'", flag, type.description.words, *written), mismatch.hint);
   }
-}
-
-config::Config put_into_effect(config::Config config) {
-  ml::heed_nasa_keys(config);
-  set_sharing_threads(ml::thread_count(config));
-  return config;
 }
 
 }  // namespace
@@ -153,13 +145,13 @@ std::optional<std::string> Invocation::choice(std::string_view flag, std::vector
 }
 
 config::Config Invocation::load_config() const {
-  return put_into_effect(config::load_layers(ml::config_schema(), layers));
+  return ml::put_into_effect(config::load_layers(ml::config_schema(), layers));
 }
 
 config::Config Invocation::load_training_config() const {
   const std::string source = text(params_from_flag().name).value_or(environment_variable("DELTA_PARAMS_FROM"));
   if (source.empty()) return load_config();
-  return put_into_effect(ml::with_stored_parameters(layers, source));
+  return ml::put_into_effect(ml::with_stored_parameters(layers, source));
 }
 
 std::filesystem::path Invocation::model(const config::Config& config) const {

@@ -7,7 +7,7 @@
 #include <CLI/Formatter.hpp>
 
 #include "base/wording.h"
-#include "nasa/nasa_options.h"
+#include "ml/options/general_options.h"
 #include "runs/config/options.h"
 
 namespace delta::cli {

@@ -97,6 +97,8 @@ bool path_exists(const fs::path& path) {
   return is_bucket_url(path) ? is_file(path) || is_folder(path) : fs::exists(path, unreachable);
 }
 
+fs::path absolute_place(const fs::path& path) { return is_bucket_url(path) ? path : fs::absolute(path); }
+
 fs::path identity_of(const fs::path& path) {
   if (const fs::path url = with_url_for_stand_in(path); is_bucket_url(url)) return normal_bucket_url(url);
   std::error_code problem;

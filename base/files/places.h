@@ -19,6 +19,8 @@ bool path_exists(const std::filesystem::path& path);
 // Unset if it is no file.
 std::optional<int64_t> size_of_file(const std::filesystem::path& path);
 
+// Independent of the working directory. A bucket's URL is so already.
+std::filesystem::path absolute_place(const std::filesystem::path& path);
 // The same for all names of one file, whether it exists yet or not.
 std::filesystem::path identity_of(const std::filesystem::path& path);
 

@@ -19,7 +19,6 @@
 #include "ml/debugging/debugger.h"
 #include "ml/options/general_options.h"
 #include "ml/options/training_options.h"
-#include "nasa/nasa_options.h"
 
 namespace delta::ml {
 namespace {

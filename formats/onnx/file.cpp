@@ -73,7 +73,7 @@ bool stays_within(const fs::path& folder, const fs::path& location) {
 
 }  // namespace
 
-File::File(const fs::path& place) : folder_((is_bucket_url(place) ? place : fs::absolute(place)).parent_path()) {
+File::File(const fs::path& place) : folder_(absolute_place(place).parent_path()) {
   const fs::path path = local_copy_of(place);
   std::error_code problem;
   const auto bytes = static_cast<int64_t>(fs::file_size(path, problem));

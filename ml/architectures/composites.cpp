@@ -223,9 +223,7 @@ Value with_absolute_files(Value layers) {
     Value& arguments = item.members()[0].value;
     const Value written = arguments.at(kFile.key);
     if (!written.is_scalar() || written.text().empty()) continue;
-    const std::string file = existing_path(written);
-    arguments[kFile.key] =
-        Value(is_bucket_url(file) ? file : std::filesystem::absolute(file).string()).locate(written.location());
+    arguments[kFile.key] = Value(absolute_place(existing_path(written)).string()).locate(written.location());
   }
   return layers;
 }

@@ -27,8 +27,8 @@ struct OutputDescription {
   bool operator==(const OutputDescription&) const = default;
 };
 
-// Where a foreign model comes from. NASA DELTA's defaults apply only to its own.
-enum class Maker { nasa_delta, keras, onnx };
+// Whose conventions fill in what a foreign model's file leaves unsaid. With none, a config has to.
+enum class Maker { none, keras, onnx };
 
 struct Model {
   Network network;
@@ -40,7 +40,7 @@ struct Model {
   // From another program: `inputs` and `classes` have only what its file states. load_model_for() completes them from
   // a config.
   bool is_foreign = false;
-  Maker maker = Maker::nasa_delta;
+  Maker maker = Maker::none;
   // Of a foreign model: two readings of its outputs give different maps, and `output` is only one of them.
   bool is_output_unclear = false;
 

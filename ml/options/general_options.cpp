@@ -13,6 +13,16 @@ const config::Option<int64_t> option::kThreads(
                                .help = "Threads that compute; all cores when unset. Results do not depend on it.",
                                .flag = "--threads"});
 
+const config::Option<int64_t> option::kGpus(
+    config::integer(-1), {.key = "general.gpus",
+                          .help = "GPUs to use: 0 for none, -1 for all. When unset, all that can be used are.",
+                          .flag = "--gpus"});
+const config::Option<bool> option::kCudaGraphs(
+    config::boolean(),
+    {.key = "general.cuda_graphs",
+     .default_value = true,
+     .help = "Records each program on a GPU and replays it. Turn it off only to get round a driver's fault."});
+
 const config::Option<bool> option::kStep(config::boolean(),
                                          {.key = "debug.step",
                                           .help = "Pauses before each batch, shows it, and takes commands.",

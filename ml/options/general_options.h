@@ -1,4 +1,4 @@
-// The keys for the number of threads and for debugging, and what reading a whole config back from its text needs.
+// The keys for threads, GPUs and debugging, and what reading a whole config back from its text needs.
 #pragma once
 
 #include <string>
@@ -22,6 +22,8 @@ config::Config config_from(const config::Schema& schema, const config::Value& tr
 namespace option {
 
 extern const config::Option<int64_t> kThreads;
+extern const config::Option<int64_t> kGpus;
+extern const config::Option<bool> kCudaGraphs;
 extern const config::Option<bool> kStep;
 extern const config::Option<std::vector<std::string>> kWatch;
 extern const config::Option<std::vector<Phase>> kTrace;

@@ -6,6 +6,7 @@
 #include <array>
 #include <utility>
 
+#include "base/shared_work.h"
 #include "cluster/jobs/job_options.h"
 #include "config/layers/layering.h"
 #include "config/secrets.h"
@@ -21,8 +22,8 @@ namespace delta::ml {
 
 const config::Schema& config_schema() {
   static const config::Schema schema = [] {
-    config::Schema all{&config::kInclude, &config::kSettings, &option::kTemplates, &option::kThreads,
-                       &config::kResolved};
+    config::Schema all{&config::kInclude, &config::kSettings,   &option::kTemplates, &option::kThreads,
+                       &option::kGpus,    &option::kCudaGraphs, &config::kResolved};
     declare_training_data(all);
     declare_training(all);
     declare_checkpoints(all);
@@ -37,6 +38,12 @@ const config::Schema& config_schema() {
     return all;
   }();
   return schema;
+}
+
+config::Config put_into_effect(config::Config config) {
+  heed_nasa_keys(config);
+  set_sharing_threads(thread_count(config));
+  return config;
 }
 
 config::Config shareable(config::Config config) {

@@ -8,6 +8,9 @@ namespace delta::ml {
 
 const config::Schema& config_schema();
 
+// Applies the keys that concern the whole process, such as its threads. Each front end does so with what it has loaded.
+config::Config put_into_effect(config::Config config);
+
 // The config as a run saves it: complete, and independent of other files, the environment and the working directory.
 config::Value resolved_config(config::Config config);
 

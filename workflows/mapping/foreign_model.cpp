@@ -14,6 +14,7 @@
 #include "ml/model/output_range.h"
 #include "ml/options/data_options.h"
 #include "ml/options/file_options.h"
+#include "nasa/load_model.h"
 
 namespace delta::ml {
 namespace {
@@ -51,7 +52,7 @@ void complete_preprocessing(const Config& config, Model& model) {
                     option::kPreprocess.key));
   }
   const bool is_nasa_config =
-      config.is_set_by_user(option::kPreprocess) || (model.maker == Maker::nasa_delta && describes_dataset(config));
+      config.is_set_by_user(option::kPreprocess) || (is_nasa_model(model) && describes_dataset(config));
   if (!is_nasa_config) {
     throw Error("the model does not store its preprocessing, and no config gives it",
                 "give the config that it was trained with, or set dataset.images.preprocess: [] for the values as they "
@@ -122,7 +123,7 @@ OutputFacts facts_in(const Config& config, const Model& model) {
 
 Error question_about(const Model& model) {
   const int64_t outputs = model.shape().output_channels;
-  if (model.maker == Maker::nasa_delta) {
+  if (is_nasa_model(model)) {
     return Error("the config that is stored in the model cannot be read, so its classes are not known",
                  "give the config that it was trained with, or dataset.classes");
   }
@@ -146,11 +147,11 @@ Error question_about(const Model& model) {
 
 void settle_outputs(const Config& config, Model& model) {
   const bool has_classes = config.find(option::kClasses).has_value();
-  if (model.maker == Maker::nasa_delta && has_classes) model.is_output_unclear = false;
+  if (is_nasa_model(model) && has_classes) model.is_output_unclear = false;
   const bool is_told = config.is_set_by_user(option::kModelOutput);
   if (is_told || (model.is_output_unclear && has_classes)) interpret_as_told(config, model);
   if (model.is_output_unclear) throw question_about(model);
-  if (is_told || !model.output.logits || model.maker == Maker::nasa_delta) return;
+  if (is_told || !model.output.logits || is_nasa_model(model)) return;
   log::note(fmt::format("The model has no softmax or sigmoid, so its outputs are taken as logits [{}]",
                         option::kModelOutput.key));
 }
@@ -159,14 +160,14 @@ void complete_classes(const Config& config, Model& model) {
   const auto declared = config.find(option::kClasses);
   // NASA DELTA reads labels as values, so a class's colour must not make a palette mask count as colours.
   for (imagery::MapClass& entry : model.classes) entry.label_color.reset();
-  if (!declared && model.maker != Maker::nasa_delta && !has_named_classes(model)) {
+  if (!declared && !is_nasa_model(model) && !has_named_classes(model)) {
     log::note(fmt::format("The model does not store its classes, so they are numbered 0 to {} [{}]",
                           model.classes.size() - 1, option::kClasses.key));
   }
   if (!declared) return;
   // The background need not be listed.
   const bool has_background =
-      is_multilabel(model) && (model.maker != Maker::nasa_delta || config.is_set_by_user(option::kModelOutput));
+      is_multilabel(model) && (!is_nasa_model(model) || config.is_set_by_user(option::kModelOutput));
   if (declared->size() != model.classes.size() && !(has_background && declared->size() + 1 == model.classes.size())) {
     throw config.error(option::kClasses,
                        fmt::format("dataset.classes has {}, but the model tells {} apart",
@@ -216,7 +217,7 @@ void interpret_as_told(const Config& config, Model& model) { interpret_outputs(f
 
 void complete_foreign(const Config& config, bool as_autoencoder, Model& model) {
   complete_preprocessing(config, model);
-  model.inputs.fill = model.maker == Maker::nasa_delta ? Fill::nodata : Fill::mean;
+  model.inputs.fill = is_nasa_model(model) ? Fill::nodata : Fill::mean;
   model.inputs.raw_values = true;
   choose_foreign_bands(image_settings(config, kTrainingData).bands, model.inputs);
   complete_outputs(config, as_autoencoder, model);
