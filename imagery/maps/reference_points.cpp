@@ -2,14 +2,12 @@
 
 #include <fmt/core.h>
 
-#include "base/collect.h"
 #include "base/error.h"
-#include "base/files/atomic_file.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/gdal/gdal_api.h"
 #include "imagery/grids/reprojection.h"
-#include "imagery/vectors/outlines.h"
+#include "imagery/vectors/feature_writer.h"
 #include "imagery/vectors/point_tables.h"
 #include "imagery/vectors/vector_file.h"
 
@@ -42,30 +40,19 @@ std::string crs_of(const VectorLayer& file, const Grid& grid) {
 }  // namespace
 
 void write_points(const std::filesystem::path& path, const Grid& grid, const std::vector<ReferencePoint>& points,
-                  const std::string& map_stamp) {
-  std::vector places = collect(points, [](const ReferencePoint& point) {
-    return centre_of({point.row, point.column, 1, 1});
-  });
-  Placement(grid).to_crs(places);
-
-  AtomicFile file(path);
-  GdalDataset dataset = create_geopackage(file);
-  const GdalFailures failures;
-  const Crs crs = crs_from(grid.georeference.crs);
-  OGRLayerH layer = GDALDatasetCreateLayer(dataset.get(), "sample", crs.get(), wkbPoint, nullptr);
-  failures.check_write(layer != nullptr && add_field(layer, kReferenceField, OFTString) &&
-                           GDALSetMetadataItem(layer, kMapStampKey, map_stamp.c_str(), nullptr) == CE_None &&
-                           GDALDatasetStartTransaction(dataset.get(), 0) == OGRERR_NONE,
-                       path);
-  for (const Point place : places) {
-    const Feature feature(OGR_F_Create(OGR_L_GetLayerDefn(layer)));
-    OGR_F_SetGeometryDirectly(feature.get(), geometry_along({place}, wkbPoint).release());
-    failures.check_write(OGR_L_CreateFeature(layer, feature.get()) == OGRERR_NONE, path);
-  }
-  const bool is_committed = GDALDatasetCommitTransaction(dataset.get()) == OGRERR_NONE;
-  dataset.reset();
-  failures.check_write(is_committed, path);
-  commit_geopackage(file);
+                  const std::vector<Choice>& classes, const std::string& map_stamp) {
+  constexpr Color kYellow = 0xffe100;
+  const ImageGeometry on_map(grid);
+  FeatureWriter writer(path);
+  // All look alike, so as not to tell what the map has, and are rings, so as not to hide their pixels.
+  const size_t layer = writer.add_layer({.name = "sample",
+                                         .crs = on_map.crs(),
+                                         .fields = {{kReferenceField, FieldType::text, classes}},
+                                         .style = {.categories = {{.color = kYellow}}, .is_filled = false},
+                                         .is_multipart = false,
+                                         .metadata = {{kMapStampKey, map_stamp}}});
+  for (const ReferencePoint& point : points) writer.add(layer, on_map.pixel(point.row, point.column), {FieldValue()});
+  writer.commit();
 }
 
 std::string read_map_stamp(const std::filesystem::path& path) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "imagery/grids/grid_mapping.h"
+#include "imagery/vectors/layer_style.h"
 
 namespace delta::imagery {
 
@@ -18,9 +19,10 @@ struct ReferencePoint {
   int64_t feature = 0;  // for messages
 };
 
-// As a GeoPackage, at the pixels' centres, with an empty text field for the labels. It keeps `map_stamp`.
+// As a GeoPackage, at the pixels' centres, with an empty text field for the labels, for which QGIS offers `classes`. It
+// keeps `map_stamp`.
 void write_points(const std::filesystem::path& path, const Grid& grid, const std::vector<ReferencePoint>& points,
-                  const std::string& map_stamp);
+                  const std::vector<Choice>& classes, const std::string& map_stamp);
 
 // Empty for points that another program wrote.
 std::string read_map_stamp(const std::filesystem::path& path);

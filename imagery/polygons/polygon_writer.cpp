@@ -13,8 +13,8 @@
 #include "imagery/gdal/gdal_api.h"
 #include "imagery/maps/seal.h"
 #include "imagery/search/stamp.h"
+#include "imagery/vectors/feature_writer.h"
 #include "imagery/vectors/outlines.h"
-#include "imagery/vectors/vector_file.h"
 
 namespace delta::imagery {
 
@@ -23,89 +23,65 @@ class PolygonFormat {
   virtual ~PolygonFormat() = default;
 
   virtual bool reprojects() const = 0;
-  // `polygon` is in the grid's CRS.
-  virtual void add(const Patch& patch, Geometry polygon) = 0;
-  virtual void close() = 0;
+  virtual void add(const Patch& patch, FeatureGeometry polygon) = 0;
+  // Gives the file, which is whole.
+  virtual const AtomicFile& close() = 0;
+  virtual void commit() = 0;
 };
 
 namespace {
 
-// GeoPackage keeps names that start with "gpkg" or "sqlite_" to itself, and GDAL refuses a mark in front.
+// GeoPackage keeps names that start with "gpkg" or "sqlite_" to itself, QGIS keeps one, and GDAL refuses a mark in
+// front.
 std::string layer_name_for(const std::filesystem::path& path) {
   const std::string stem = path.stem().string();
   const bool starts_well = std::isalnum(static_cast<unsigned char>(stem[0])) != 0 &&
-                           !lower_case(stem).starts_with("gpkg") && !lower_case(stem).starts_with("sqlite_");
+                           !lower_case(stem).starts_with("gpkg") && !lower_case(stem).starts_with("sqlite_") &&
+                           lower_case(stem) != "layer_styles";
   return starts_well ? stem : "map_" + stem;
 }
 
-// A GeoPackage must state a time of change. With the real one, no two runs would give the same bytes.
-CPLConfigOptionSetter fixed_date() { return {"OGR_CURRENT_DATE", "2000-01-01T00:00:00.000Z", true}; }
-
 class GeoPackage : public PolygonFormat {
  public:
-  GeoPackage(AtomicFile& file, const PolygonLayer& layer) : file_(file), description_(layer) {
-    // The file has no worth until it is whole, so it needs no journal. The index is built in the file, not in memory.
-    const CPLConfigOptionSetter settings[] = {{"OGR_SQLITE_JOURNAL", "OFF", false},
-                                              {"OGR_SQLITE_SYNCHRONOUS", "OFF", false}};
-    const CPLConfigOptionSetter date = fixed_date();
-    const NoSidecars no_sidecars;
-    CPLSetConfigOption("OGR_GPKG_ALLOW_THREADED_RTREE", "NO");
-    CPLSetConfigOption("OGR_GPKG_MAX_RAM_USAGE_RTREE", "100000000");
-    dataset_ = create_geopackage(file);
-    const GdalFailures failures;
-    if (!layer.stamp.empty()) GDALSetMetadataItem(dataset_.get(), kStampKey, layer.stamp.c_str(), nullptr);
-    Crs crs = crs_from(layer.grid.georeference.crs);
-    // Without this name, readers would take the coordinates for degrees.
-    if (!crs) crs = crs_from(R"(LOCAL_CS["Undefined Cartesian SRS"])");
-    layer_ =
-        GDALDatasetCreateLayer(dataset_.get(), layer_name_for(file.target()).c_str(), crs.get(), wkbPolygon, nullptr);
-    failures.check_write(layer_ != nullptr, file.target());
-    for (const auto& [name, type] : kFields) failures.check_write(add_field(layer_, name, type), file.target());
-    failures.check_write(GDALDatasetStartTransaction(dataset_.get(), 0) == OGRERR_NONE, file.target());
+  GeoPackage(const fs::path& path, const PolygonLayer& layer, const std::string& crs)
+      : layer_(layer), writer_(path, layer.stamp.empty() ? Metadata() : Metadata{{kStampKey, layer.stamp}}) {
+    writer_.add_layer({.name = layer_name_for(path),
+                       .crs = crs,
+                       .fields = {{"value", FieldType::integer},
+                                  {"name", FieldType::text},
+                                  {"pixels", FieldType::integer64},
+                                  {"area_m2", FieldType::real},
+                                  {"confidence", FieldType::real}},
+                       .style = {"value", categories_by_value(layer.classes)},
+                       .is_multipart = false});
   }
 
   bool reprojects() const override { return false; }
 
-  void add(const Patch& patch, Geometry polygon) override {
-    const GdalFailures failures;
-    const Feature feature(OGR_F_Create(OGR_L_GetLayerDefn(layer_)));
-    const MapClass& entry = description_.classes[patch.class_index];
-    OGR_F_SetFieldInteger64(feature.get(), kValue, entry.value);
-    OGR_F_SetFieldString(feature.get(), kName, entry.name.c_str());
-    OGR_F_SetFieldInteger64(feature.get(), kPixels, patch.pixels);
-    if (description_.has_areas) OGR_F_SetFieldDouble(feature.get(), kArea, patch.square_metres);
-    if (description_.has_confidence) OGR_F_SetFieldDouble(feature.get(), kConfidence, patch.mean_confidence);
-    OGR_F_SetGeometryDirectly(feature.get(), polygon.release());
-    failures.check_write(OGR_L_CreateFeature(layer_, feature.get()) == OGRERR_NONE, file_.target());
+  void add(const Patch& patch, FeatureGeometry polygon) override {
+    const auto number = [](bool is_known, double value) { return is_known ? FieldValue(value) : FieldValue(); };
+    const MapClass& entry = layer_.classes[patch.class_index];
+    writer_.add(0, std::move(polygon),
+                {entry.value, entry.name, patch.pixels, number(layer_.has_areas, patch.square_metres),
+                 number(layer_.has_confidence, patch.mean_confidence)});
   }
 
-  void close() override {
-    const CPLConfigOptionSetter date = fixed_date();
-    const NoSidecars no_sidecars;
-    const GdalFailures failures;
-    const bool committed = GDALDatasetCommitTransaction(dataset_.get()) == OGRERR_NONE;
-    dataset_.reset();
-    failures.check_write(committed, file_.target());
+  const AtomicFile& close() override {
+    writer_.finish();
+    return writer_.file();
   }
+
+  void commit() override { writer_.commit(); }
 
  private:
-  enum Field { kValue, kName, kPixels, kArea, kConfidence };
-  static constexpr std::pair<const char*, OGRFieldType> kFields[] = {{"value", OFTInteger},
-                                                                     {"name", OFTString},
-                                                                     {"pixels", OFTInteger64},
-                                                                     {"area_m2", OFTReal},
-                                                                     {"confidence", OFTReal}};
-
-  AtomicFile& file_;
-  const PolygonLayer& description_;
-  GdalDataset dataset_;
-  OGRLayerH layer_ = nullptr;
+  const PolygonLayer& layer_;
+  FeatureWriter writer_;
 };
 
 // GDAL 3.6's driver does not notice a full disk, so the text is made here.
 class GeoJson : public PolygonFormat {
  public:
-  GeoJson(AtomicFile& file, const PolygonLayer& layer) : file_(file), layer_(layer) {
+  GeoJson(const fs::path& path, const PolygonLayer& layer, const std::string& wkt) : file_(path), layer_(layer) {
     for (const MapClass& entry : layer.classes) {
       CPLJSONObject object;
       object.Add("value", static_cast<GInt64>(entry.value));
@@ -114,7 +90,7 @@ class GeoJson : public PolygonFormat {
       opening.pop_back();
     }
     text_ = fmt::format(R"({{"type":"FeatureCollection","description":"{}","features":[)", stamp_comment(layer.stamp));
-    const Crs crs = crs_from(layer.grid.georeference.crs);
+    const Crs crs = crs_from(wkt);
     if (!crs || OSRIsLocal(crs.get()) != 0) return;
     if (lies_nowhere_on_earth(layer.grid.georeference)) fail_to_reproject("the image lies nowhere on Earth");
     const GdalFailures failures;
@@ -127,7 +103,9 @@ class GeoJson : public PolygonFormat {
 
   bool reprojects() const override { return to_degrees_ != nullptr; }
 
-  void add(const Patch& patch, Geometry polygon) override {
+  void add(const Patch& patch, FeatureGeometry outline) override {
+    Geometry polygon = geometry_of(outline.parts[0]);
+    outline.parts.clear();
     if (to_degrees_) {
       const GdalFailures failures;
       polygon.reset(OGR_GeomTransformer_Transform(to_degrees_.get(), polygon.get()));
@@ -146,7 +124,12 @@ class GeoJson : public PolygonFormat {
     text_ += "}}";
   }
 
-  void close() override { file_.append(text_ + "\n]}\n"); }
+  const AtomicFile& close() override {
+    file_.append(text_ + "\n]}\n");
+    return file_;
+  }
+
+  void commit() override { file_.commit(); }
 
  private:
   [[noreturn]] void fail_to_reproject(const std::string& cause) const {
@@ -175,7 +158,7 @@ class GeoJson : public PolygonFormat {
     if (text_.size() > kBufferBytes) file_.append(std::exchange(text_, {}));
   }
 
-  AtomicFile& file_;
+  AtomicFile file_;
   const PolygonLayer& layer_;
   std::vector<std::string> openings_;  // of each class's properties
   Owned<OGR_GeomTransformer_Destroy, OGRGeomTransformer> to_degrees_;
@@ -208,24 +191,20 @@ Path path_of(const std::vector<GridPoint>& ring, bool sides_bend) {
   return path;
 }
 
-bool is_counterclockwise(const Path& ring) {
-  double area = 0;
-  for (size_t at = 1; at < ring.size(); ++at)
-    area += (ring[at].x + ring[at - 1].x - 2 * ring[0].x) * (ring[at].y - ring[at - 1].y);
-  return area > 0;
+// GeoJSON without georeferencing is mostly read by scripts, which expect y to be the row.
+Grid grid_to_write_on(const fs::path& path, const Grid& grid) {
+  return is_placed(grid.georeference) || names_geopackage(path) ? grid : Grid{grid.size, {.transform = kPixelSpace}};
 }
 
 }  // namespace
 
 PolygonWriter::PolygonWriter(const std::filesystem::path& path, PolygonLayer layer)
-    : file_(path), layer_(std::move(layer)), placement_(layer_.grid) {
-  // Coordinates that are pixels must not be taken for those of a CRS.
-  if (!is_placed(layer_.grid.georeference)) layer_.grid.georeference.crs.clear();
+    : layer_(std::move(layer)), on_image_(grid_to_write_on(path, layer_.grid)) {
   start_gdal();
   if (names_geopackage(path)) {
-    format_ = std::make_unique<GeoPackage>(file_, layer_);
+    format_ = std::make_unique<GeoPackage>(path, layer_, on_image_.crs());
   } else {
-    format_ = std::make_unique<GeoJson>(file_, layer_);
+    format_ = std::make_unique<GeoJson>(path, layer_, on_image_.crs());
   }
 }
 
@@ -240,23 +219,14 @@ int64_t PolygonWriter::most_corners() {
 
 void PolygonWriter::write(const Patch& patch) {
   const bool sides_bend = format_->reprojects() || !layer_.grid.georeference.control_points.empty();
-  Geometry polygon(OGR_G_CreateGeometry(wkbPolygon));
-  const auto add = [&](const std::vector<GridPoint>& corners, bool is_shell) {
-    Path ring = path_of(corners, sides_bend);
-    placement_.to_crs(ring);
-    if (is_counterclockwise(ring) != is_shell) std::ranges::reverse(ring);
-    OGR_G_AddGeometryDirectly(polygon.get(), geometry_along(ring, wkbLinearRing).release());
-  };
-  add(patch.shell, true);
-  for (const std::vector<GridPoint>& hole : patch.holes) add(hole, false);
-  format_->add(patch, std::move(polygon));
+  std::vector<Shape> polygon(1);
+  polygon[0].paths.push_back(path_of(patch.shell, sides_bend));
+  for (const std::vector<GridPoint>& hole : patch.holes) polygon[0].paths.push_back(path_of(hole, sides_bend));
+  format_->add(patch, on_image_.shapes(std::move(polygon)));
 }
 
-void PolygonWriter::finish() {
-  format_->close();
-  seal(file_);
-}
+void PolygonWriter::finish() { seal(format_->close()); }
 
-void PolygonWriter::commit() { names_geopackage(file_.target()) ? commit_geopackage(file_) : file_.commit(); }
+void PolygonWriter::commit() { format_->commit(); }
 
 }  // namespace delta::imagery

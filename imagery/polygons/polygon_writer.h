@@ -5,10 +5,10 @@
 #include <memory>
 #include <string>
 
-#include "base/files/atomic_file.h"
 #include "imagery/gdal/locations.h"
 #include "imagery/polygons/patch_outlines.h"
 #include "imagery/rasters/classes.h"
+#include "imagery/vectors/feature_geometry.h"
 
 namespace delta::imagery {
 
@@ -22,7 +22,8 @@ struct PolygonLayer {
 
 class PolygonFormat;
 
-// A GeoPackage is in the grid's CRS. GeoJSON is in longitude and latitude, as RFC 7946 demands, if the grid has them.
+// A GeoPackage is in the grid's CRS, and has a style. GeoJSON is in longitude and latitude, as RFC 7946 demands, if the
+// grid has them.
 class PolygonWriter {
  public:
   PolygonWriter(const std::filesystem::path& path, PolygonLayer layer);
@@ -37,9 +38,8 @@ class PolygonWriter {
   void commit();
 
  private:
-  AtomicFile file_;
   PolygonLayer layer_;
-  Placement placement_;
+  ImageGeometry on_image_;
   std::unique_ptr<PolygonFormat> format_;
 };
 

@@ -65,9 +65,7 @@ CrsOnGrid placement_of(const FeatureSet& features, const RasterInfo& image) {
         "look for the image's world file or .aux.xml, or warp it if it has only RPCs; if the labels' "
         "coordinates are columns and rows, set labels.crs: pixels");
   }
-  // QGIS lays an image without georeferencing below the x axis.
-  const double down = features.shapes.extent().centre().y < 0 ? -1 : 1;
-  return {"", {image.size, {.transform = {{0, 1, 0, 0, 0, down}}}}};
+  return {"", {image.size, {.transform = {{0, 1, 0, 0, 0, features.y_of_next_row()}}}}};
 }
 
 // For each pixel, the number of the last shape that covers it, from 1, or 0.

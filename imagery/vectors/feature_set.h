@@ -58,6 +58,10 @@ struct FeatureSet {
   FeatureTally repaired;
   FeatureTally without_geometry;
   FeatureTally without_value;
+
+  // For coordinates that are pixels: 1, or -1 if they lie below the x axis, as an image without georeferencing does in
+  // QGIS.
+  double y_of_next_row() const { return shapes.extent().centre().y < 0 ? -1 : 1; }
 };
 
 // While the result is in use, the same request for an unchanged file gives it again. `is_new` says whether it was read.

@@ -110,19 +110,6 @@ VectorLayer open_layer(const fs::path& path, const std::string& name, const std:
   return chosen;
 }
 
-GdalDataset create_geopackage(const AtomicFile& file) {
-  start_gdal();
-  fs::remove(file.temporary_path());  // the driver refuses even an empty file
-  const GdalFailures failures;
-  GdalDataset dataset(
-      GDALCreate(GDALGetDriverByName("GPKG"), file.temporary_path().c_str(), 0, 0, 0, GDT_Unknown, nullptr));
-  failures.check_write(dataset != nullptr, file.target());
-  return dataset;
-}
-
-// SQLite would apply the journal of an earlier file, which a GIS has open, to this one.
-void commit_geopackage(AtomicFile& file) { file.commit({"-wal", "-shm", "-journal"}); }
-
 std::vector<std::string> field_names(OGRLayerH layer) {
   OGRFeatureDefnH fields = OGR_L_GetLayerDefn(layer);
   std::vector<std::string> names;

@@ -6,7 +6,6 @@
 #include <string_view>
 #include <vector>
 
-#include "base/files/atomic_file.h"
 #include "imagery/gdal/gdal_dataset.h"
 
 namespace delta::imagery {
@@ -27,10 +26,6 @@ struct VectorLayer {
 // The layers of an archive are those of all its vector files. `name` may be empty if only one has geometry;
 // `remedy` says how to choose if not.
 VectorLayer open_layer(const std::filesystem::path& path, const std::string& name, const std::string& remedy);
-
-// An empty one, at the file's temporary path.
-GdalDataset create_geopackage(const AtomicFile& file);
-void commit_geopackage(AtomicFile& file);
 
 // These take OGR's handles, and read alike whichever format they came from.
 

@@ -7,3 +7,7 @@ delta_test(imagery_test
 delta_test(reading_test
   SOURCES ground_test.cpp layouts_test.cpp missing_data_test.cpp picture_test.cpp
   LIBRARIES delta_imagery GDAL::GDAL TIFF::TIFF)
+
+delta_test(features_test
+  SOURCES feature_writer_test.cpp
+  LIBRARIES delta_imagery GDAL::GDAL)

@@ -62,6 +62,8 @@ class Patches : public ::testing::Test {
 GdalDataset raster_of(Size size, Classes classes) {
   const auto [rows, columns] = std::pair<int, int>(size.rows, size.columns);
   GdalDataset raster(GDALCreate(GDALGetDriverByName("MEM"), "", columns, rows, 1, GDT_Int32, nullptr));
+  std::array<double, 6> as_qgis_lays_it{0, 1, 0, 0, 0, -1};
+  GDALSetGeoTransform(raster.get(), as_qgis_lays_it.data());
   GDALRasterBandH band = GDALGetRasterBand(raster.get(), 1);
   GDALSetRasterNoDataValue(band, kNoClass);
   DELTA_ASSERT(GDALRasterIO(band, GF_Write, 0, 0, columns, rows, classes.data(), columns, rows, GDT_Int32, 0, 0) ==

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <optional>
 
+#include "base/collect.h"
 #include "base/error.h"
 #include "base/files/atomic_file.h"
 #include "base/files/places.h"
@@ -127,6 +128,10 @@ PointCounts count_points(const std::vector<ReferencePoint>& points, const imager
   return counts;
 }
 
+std::vector<imagery::Choice> choices_for(const Strata& strata) {
+  return collect(strata.names, [](const std::string& name) { return imagery::Choice{name, name}; });
+}
+
 }  // namespace
 
 Strata measure_strata(const imagery::ClassMap& map) {
@@ -198,7 +203,8 @@ SampleDesign write_sample(const SampleRequest& request) {
                 "raise --points to 50 for each class");
   }
   const std::vector<int64_t> points = allocate_points(strata.areas, request.points);
-  write_points(request.output, map.grid(), draw_sample(map, strata, points, request.seed), strata.stamp);
+  write_points(request.output, map.grid(), draw_sample(map, strata, points, request.seed), choices_for(strata),
+               strata.stamp);
   return {strata, points};
 }
 
