@@ -21,6 +21,7 @@
 #include "subcommands/commands.h"
 #include "workflows/inspection/info.h"
 #include "workflows/training/cross_validation.h"
+#include "workflows/training/fold_summary.h"
 
 namespace delta::cli {
 namespace {
