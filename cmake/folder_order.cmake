@@ -48,6 +48,7 @@ set(folders
   ml/metrics
   ml/tasks
   ml/data
+  ml/novelty
   ml/survey
   ml/splits
   ml/model

@@ -82,7 +82,8 @@ std::vector<ModelClass> Model::classes() const {
   });
 }
 
-std::vector<fs::path> Model::classify(const fs::path& images, const fs::path& map, Existing existing) const {
+std::vector<fs::path> Model::classify(const fs::path& images, const fs::path& map, Existing existing,
+                                      std::map<fs::path, double>* unfamiliar_shares) const {
   return in_turn([&] {
     config::Config config = with_files(loaded_->config, ml::kEvaluationData.images, images);
     config.apply(ml::option::kEvaluationOutput.key, config::Value(map.string()));
@@ -93,7 +94,12 @@ std::vector<fs::path> Model::classify(const fs::path& images, const fs::path& ma
                                       .as_given = &loaded_->config,
                                       .overwrite = existing == Existing::overwrite,
                                       .on_written = [&](const fs::path& file) { written.push_back(file); }};
-    ml::conclude(ml::classify(loaded_->model, request).images);
+    const ml::ClassifyResult result = ml::classify(loaded_->model, request);
+    for (const ml::ImageOutcome& image : result.images) {
+      if (unfamiliar_shares != nullptr && image.unfamiliar_share)
+        (*unfamiliar_shares)[image.image] = *image.unfamiliar_share;
+    }
+    ml::conclude(result.images);
     return written;
   });
 }
@@ -107,7 +113,7 @@ Prediction Model::predict(const Array& pixels, Probabilities probabilities) cons
     ml::PredictResult result =
         ml::predict(loaded_->model,
                     {{{values, count}, bands, rows, columns}, loaded_->config, probabilities == Probabilities::keep});
-    return Prediction{std::move(result.classes), std::move(result.values)};
+    return Prediction{std::move(result.classes), std::move(result.values), result.unfamiliar_share};
   });
 }
 

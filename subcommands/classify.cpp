@@ -23,6 +23,8 @@ std::vector<Flag> output_flags() {
       flag_of(option::kEvaluationOutput, "MAP"),
       flag_of(option::kEvaluationProbabilities, "FILE"),
       flag_of(option::kConfidence, "FILE"),
+      flag_of(option::kNovelty, "FILE"),
+      flag_of(option::kUnfamiliar, "stop|map"),
       flag_of(option::kPolygons, "FILE"),
       flag_of(option::kPolygonFormat, "FORMAT"),
       flag_of(option::kMinArea, "AREA"),

@@ -80,6 +80,7 @@ Value image_fields(const ml::ImageOutcome& image, const imagery::ClassTable& cla
                      {"status", kStatuses.at(static_cast<size_t>(image.status))},
                      {"error", image.error.empty() ? Value() : Value(without_url_secrets(image.error))},
                      {"files", file_list(image.files)},
+                     {"unfamiliar_share", image.unfamiliar_share ? Value(*image.unfamiliar_share) : Value()},
                      {"classes", image.areas ? class_fields(*image.areas, classes) : Value()}});
 }
 

@@ -21,6 +21,6 @@ void remove_idle_shard_files(const std::vector<std::filesystem::path>& maps);
 
 // For the leader: has each rank compute its share of `tiles`, as a TileSource. After any rank's failure to read or
 // compute, all are ready for the next scene.
-bool compute_with_followers(size_t scene, const MapWork& work, std::span<const Tile> tiles, const PieceSink& on_piece);
+void compute_with_followers(size_t scene, const MapWork& work, std::span<const Tile> tiles, const PieceSink& on_piece);
 
 }  // namespace delta::ml

@@ -69,7 +69,7 @@ void check_ranks_agree(const std::string& fingerprint) {
   cluster()->gather(0);
 }
 
-bool compute_with_followers(size_t scene, const MapWork& work, std::span<const Tile> tiles, const PieceSink& on_piece) {
+void compute_with_followers(size_t scene, const MapWork& work, std::span<const Tile> tiles, const PieceSink& on_piece) {
   const SceneOrder order{scene, work.detail != Detail::classes, {tiles.begin(), tiles.end()}};
   Cluster& ranks = *cluster();
   ranks.broadcast(Message().put(true).put(order.scene).put(order.needs_probabilities).put(order.tiles).bytes());
@@ -96,9 +96,8 @@ bool compute_with_followers(size_t scene, const MapWork& work, std::span<const T
       on_piece(decode_piece(std::move(piece), order.tiles[next].piece, work.channels));
     }
   };
-  bool has_warned = false;
   try {
-    has_warned = work.compute(tiles_of(own_rank(), order.tiles), own_and_others);
+    work.compute(tiles_of(own_rank(), order.tiles), own_and_others);
   } catch (const WriteFailure&) {
     throw;
   } catch (const Error&) {
@@ -107,10 +106,10 @@ bool compute_with_followers(size_t scene, const MapWork& work, std::span<const T
   }
   drain();
   for (const std::optional<Ending>& ending : endings) {
-    if (!ending || ending->warnings.empty() || std::exchange(has_warned, true)) continue;
+    if (!ending || ending->warnings.empty()) continue;
     log::show(std::string_view(ending->warnings).substr(0, ending->warnings.size() - 1));
+    break;  // The others have the same imagery.
   }
-  return has_warned;
 }
 
 void finish_shared_scenes(const std::function<void(const SceneOrder&, const PieceSink&)>& compute) {

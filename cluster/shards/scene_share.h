@@ -16,8 +16,8 @@ namespace delta::ml {
 // How much of the network's outputs the map's files need.
 enum class Detail { classes, winning_probability, all_outputs };
 
-// Gives the sink the pieces of these tiles, in order. True if it has warned of the imagery.
-using TileSource = std::function<bool(std::span<const Tile>, const PieceSink&)>;
+// Gives the sink the pieces of these tiles, in order.
+using TileSource = std::function<void(std::span<const Tile>, const PieceSink&)>;
 // Gives the sink all pieces of a map, in order.
 using MapSource = std::function<void(const PieceSink&)>;
 

@@ -14,7 +14,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kFormatVersion = 1;
+constexpr int64_t kFirstVersion = 1;
+constexpr int64_t kFormatVersion = 2;
 constexpr const char* kVersionKey = "delta.version";
 constexpr const char* kDescriptionKey = "delta.description";
 constexpr const char* kChecksumKey = "delta.crc32";
@@ -46,16 +47,17 @@ void check_version(const Metadata& metadata) {
     throw Error("it is a safetensors file, but not a .delta model", "name a file that 'delta train' wrote");
   }
   const config::Value version = config::Value::unquoted(metadata.at(kVersionKey));
-  if (version != config::Value(kFormatVersion)) {
-    throw Unsupported(
-        fmt::format("it has format version {}, and this program reads version {}", version.describe(), kFormatVersion),
-        "install a newer delta");
+  if (version != config::Value(kFirstVersion) && version != config::Value(kFormatVersion)) {
+    throw Unsupported(fmt::format("it has format version {}, and this program reads versions {} and {}",
+                                  version.describe(), kFirstVersion, kFormatVersion),
+                      "install a newer delta");
   }
 }
 
 Metadata metadata_of(const Model& model, const WeightViews& weights, const Texts& texts = {}) {
   const std::string description = config::to_json(describe_model(model));
-  return {{kVersionKey, std::to_string(kFormatVersion)},
+  // A model that is only converted stays readable where it was, and its maps stay up to date.
+  return {{kVersionKey, std::to_string(model.inputs.seen ? kFormatVersion : kFirstVersion)},
           {kDescriptionKey, description},
           {kChecksumKey, checksum(description, weights, texts)}};
 }

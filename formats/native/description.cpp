@@ -190,6 +190,27 @@ void index_fields(Fields& fields, imagery::BandIndex& index) {
   fields.required("second", index.second, band_choice());
 }
 
+void cluster_fields(Fields& fields, PixelCluster& cluster, size_t dimensions) {
+  fields.required("mean", cluster.mean, config::one_or_more(config::number()));
+  fields.required("root", cluster.root, config::one_or_more(config::number()));
+  bool fits = cluster.mean.size() == dimensions && cluster.root.size() == dimensions * (dimensions + 1) / 2;
+  for (size_t row = 1; fits && row <= dimensions; ++row) fits = cluster.root[row * (row + 1) / 2 - 1] > 0;
+  if (!fits) throw Error("its description of the training imagery has a cluster that is no Gaussian of its bands");
+}
+
+void seen_fields(Fields& fields, SeenPixels& seen, size_t bands) {
+  fields.required("center", seen.centre, config::one_or_more(config::number()));
+  fields.required("gains", seen.gains, config::one_or_more(config::number(config::kNotNegative)));
+  fields.optional("axes", seen.axes, config::one_or_more(config::one_or_more(config::number())));
+  const auto fits = [&](const std::vector<double>& numbers) { return numbers.size() == bands; };
+  if (!fits(seen.centre) || !fits(seen.gains) || !std::ranges::all_of(seen.axes, fits) || seen.axes.size() >= bands)
+    throw Error("its description of the training imagery is for another number of bands");
+  fields.objects("clusters", seen.clusters,
+                 [&](Fields& own, PixelCluster& cluster) { cluster_fields(own, cluster, seen.dimensions()); });
+  if (seen.clusters.empty()) throw Error("its description of the training imagery has no clusters");
+  fields.required("limit", seen.limit, config::number(config::kPositive));
+}
+
 // For a description that does not say. Only STAC items then gave a band a common name and no units.
 bool shows_listed_values(const InputDescription& inputs) {
   return std::ranges::any_of(inputs.read_bands(), [&](const InputBand& band) {
@@ -224,6 +245,9 @@ void input_fields(Fields& fields, InputDescription& inputs) {
     fields.objects("sources", inputs.sources, source_fields);
   }
   if (!tells_listing) inputs.has_listed_values = shows_listed_values(inputs);
+  if (!fields.has("seen", inputs.seen.has_value())) return;
+  fields.object("seen", made_present(inputs.seen),
+                [&](Fields& own, SeenPixels& seen) { seen_fields(own, seen, inputs.bands.size()); });
 }
 
 void class_fields(Fields& fields, imagery::MapClass& each) {

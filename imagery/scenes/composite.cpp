@@ -10,11 +10,6 @@
 namespace delta::imagery {
 namespace {
 
-// Reflectance can be a little below 0, which would put the ratio anywhere. NaN, for a missing source, stays.
-float normalised_difference(float first, float second) {
-  return first + second == 0 ? 0 : std::clamp((first - second) / (first + second), -1.0F, 1.0F);
-}
-
 // Reads `source`, and changes its pixels where they are.
 PixelReader changing(const Scene& source, std::function<void(Pixels&)> change) {
   return {[source, change = std::move(change)](const Window& window, Pixels& pixels) {
@@ -121,6 +116,11 @@ RasterInfo recomputed(RasterInfo band, std::function<void(const Window&, std::sp
   RasterInfo info = composite_of({std::move(band)}, open);
   info.bands = {{.name = info.bands[0].name, .type = PixelType::float32}};
   return info;
+}
+
+// Reflectance can be a little below 0, which would put the ratio anywhere. NaN, for a missing source, stays.
+float normalised_difference(float first, float second) {
+  return first + second == 0 ? 0 : std::clamp((first - second) / (first + second), -1.0F, 1.0F);
 }
 
 RasterInfo with_indices(RasterInfo raster, const std::vector<BandPair>& indices) {

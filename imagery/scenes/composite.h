@@ -81,7 +81,10 @@ RasterInfo masked(RasterInfo raster, RasterInfo mask, std::function<bool(int64_t
 // `change` gets the values of a window of a single band, and must be safe to call from several threads.
 RasterInfo recomputed(RasterInfo band, std::function<void(const Window&, std::span<float>)> change);
 
-// Appends a band of (first - second) / (first + second), which is 0 where that sum is, for each pair of band indices.
+// (first - second) / (first + second), and 0 where that sum is.
+float normalised_difference(float first, float second);
+
+// Appends a band of that for each pair of band indices.
 struct BandPair {
   std::string name;
   int first = 0;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/fingerprint.h"
@@ -23,6 +24,7 @@ struct LabelledScene {
   Coverage coverage;                              // the pixels that count
   Fingerprint content;                            // of its pixels and labels, as they were surveyed
   bool is_sampled = false;                        // the survey passed over some of its unlabelled ground
+  std::optional<double> unfamiliar_share;         // in a set that is scored, if the model can tell
 
   // Class indices, and kNoClass for the pixels that do not count. Without classes, those that count are 0.
   void read_truth(const imagery::Window& window, std::vector<int32_t>& classes) const;

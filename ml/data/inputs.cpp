@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <utility>
 
 #include "base/log.h"
@@ -17,7 +16,6 @@ namespace {
 
 using imagery::Alpha;
 using imagery::RasterInfo;
-using StepKind = imagery::PreprocessingStep::Kind;
 
 // No reflectance comes near this, and digital numbers are far above it.
 constexpr double kLargeValue = 10;
@@ -68,36 +66,6 @@ imagery::Calibration calibration_for(const InputDescription& inputs, const std::
   });
   if (inputs.has_listed_values) return imagery::Calibration::as_listed;
   return takes_numbers ? imagery::Calibration::as_numbers : imagery::Calibration::corrected;
-}
-
-// Values in smaller units often lie within the trained range, but crowd into a sliver of it, away from its middle.
-bool out_of_range(const InputBand& band, const imagery::BandStatistics& seen, int index) {
-  constexpr double kSliver = 0.05;
-  const double range = band.maximum - band.minimum;
-  const bool outside = seen.mean(index) < band.minimum - range / 4 || seen.mean(index) > band.maximum + range / 4;
-  const bool wild = seen.minimum(index) < band.minimum - 20 * range || seen.maximum(index) > band.maximum + 20 * range;
-  const bool crowded = seen.maximum(index) - seen.minimum(index) < kSliver * band.deviation &&
-                       std::abs(seen.mean(index)) < kSliver * std::abs(band.mean);
-  return range > 0 && (outside || wild || crowded);
-}
-
-// The statistics of a band as the plan's steps, a cube root and bounds, leave it, in the units of the files.
-InputBand without_outliers(const InputDescription& inputs, size_t index) {
-  InputBand band = inputs.bands[index];
-  const imagery::PreprocessingSteps& steps = inputs.steps;
-  const bool has_roots = steps.size() == 2 && steps[0].kind == StepKind::cbrt;
-  if ((steps.size() != 1 && !has_roots) || steps.back().kind != StepKind::clip) return band;
-  if (steps.back().arguments.size() != 2 * inputs.bands.size()) return band;
-  const bool is_rooted = has_roots && (steps[0].arguments.empty() || steps[0].arguments[index] != 0);
-  const auto in_units = [&](double value) { return is_rooted ? value * value * value : value; };
-  const double low = in_units(steps.back().arguments[2 * index]);
-  const double high = in_units(steps.back().arguments[2 * index + 1]);
-  if (band.minimum >= low && band.maximum <= high) return band;
-  band.minimum = std::max(band.minimum, low);
-  band.maximum = std::min(band.maximum, high);
-  band.mean = in_units(band.mean_after_steps);
-  band.deviation = in_units(band.mean_after_steps + band.deviation_after_steps) - band.mean;
-  return band;
 }
 
 // Nothing that either side says speaks against it, or the bands would not have been matched.
@@ -183,6 +151,20 @@ imagery::ImageSettings for_model(imagery::ImageSettings settings, const InputDes
   return settings;
 }
 
+std::vector<imagery::BandPair> index_pairs(const RasterInfo& info, const std::vector<int>& bands,
+                                           const InputDescription& inputs, Alpha alpha) {
+  const std::span<const InputBand> trained = inputs.read_bands();
+  // One of the model's own bands is where that was found, whatever this file calls it.
+  const auto operand = [&](const imagery::BandChoice& choice) {
+    const auto found = std::ranges::find_if(trained, [&](const InputBand& band) { return is_band(choice, band); });
+    return found != trained.end() ? bands[found - trained.begin()] : choose_bands(info, {choice}, alpha)[0];
+  };
+  std::vector<imagery::BandPair> pairs;
+  for (const imagery::BandIndex& index : inputs.indices)
+    pairs.push_back({index.name, operand(index.first), operand(index.second)});
+  return pairs;
+}
+
 imagery::Scene scene_with_indices(RasterInfo info, std::vector<int> bands, const InputDescription& inputs,
                                   const imagery::ValidityRules& rules,
                                   const std::shared_ptr<imagery::RasterCache>& cache) {
@@ -192,14 +174,7 @@ imagery::Scene scene_with_indices(RasterInfo info, std::vector<int> bands, const
     check_units(info, bands[index], takes_numbers ? imagery::kDigitalNumbers : trained[index].units, "the model takes");
     check_reflectance(info, bands[index], trained[index]);
   }
-  // One of the model's own bands is where that was found, whatever this file calls it.
-  const auto operand = [&](const imagery::BandChoice& choice) {
-    const auto found = std::ranges::find_if(trained, [&](const InputBand& band) { return is_band(choice, band); });
-    return found != trained.end() ? bands[found - trained.begin()] : choose_bands(info, {choice}, rules.alpha)[0];
-  };
-  std::vector<imagery::BandPair> pairs;
-  for (const imagery::BandIndex& index : inputs.indices)
-    pairs.push_back({index.name, operand(index.first), operand(index.second)});
+  const std::vector<imagery::BandPair> pairs = index_pairs(info, bands, inputs, rules.alpha);
   for (size_t index = 0; index < pairs.size(); ++index) bands.push_back(static_cast<int>(info.bands.size() + index));
   if (!pairs.empty()) info = with_indices(std::move(info), pairs);
   imagery::Scene scene(std::move(info), std::move(bands), rules, cache);
@@ -227,27 +202,6 @@ imagery::Scene open_for_model(RasterInfo info, const InputDescription& inputs,
   }
   note_other_band_names(inputs.bands.front(), info, bands.front());
   return scene_with_indices(std::move(info), std::move(bands), inputs, rules, cache);
-}
-
-bool warn_if_out_of_range(const InputDescription& inputs, const imagery::BandStatistics& statistics,
-                          const std::string& what) {
-  for (int index = 0; statistics.count() > 0 && index < std::ssize(inputs.bands); ++index) {
-    const InputBand band = without_outliers(inputs, index);
-    if (!statistics.has_values(index)) continue;
-    // Outliers in this imagery are clipped as well, and spoil only its statistics.
-    const bool is_clipped = band != inputs.bands[index];
-    const bool overlaps = statistics.minimum(index) < band.mean && statistics.maximum(index) > band.mean;
-    if ((is_clipped && overlaps) || !out_of_range(band, statistics, index)) continue;
-    log::warning(
-        fmt::format("the values of {} are far from the range that the model was trained on, so the result is "
-                    "likely to be wrong: band {} runs from {:g} to {:g}, and ran from {:g} to {:g} in training",
-                    what, band.name.empty() ? std::to_string(band.number) : band.name, statistics.minimum(index),
-                    statistics.maximum(index), band.minimum, band.maximum),
-        "check the units and the nodata value; a scale and offset that the file declares are applied, and images.scale "
-        "and images.offset give others");
-    return true;
-  }
-  return false;
 }
 
 }  // namespace delta::ml

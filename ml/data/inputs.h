@@ -11,8 +11,12 @@
 #include "base/error.h"
 #include "delta/tensor/random.h"
 #include "imagery/rasters/band_matching.h"
-#include "imagery/scenes/band_statistics.h"
 #include "imagery/scenes/scene.h"
+#include "ml/data/seen_pixels.h"
+
+namespace delta::imagery {
+struct BandPair;
+}  // namespace delta::imagery
 
 namespace delta::ml {
 
@@ -75,6 +79,7 @@ struct InputDescription {
   std::string grid;  // the source, or its band, whose pixels the scenes had
   // It was trained on STAC items, WorldView or Sentinel-2's band files, with only what their metadata lists.
   bool has_listed_values = false;
+  std::optional<SeenPixels> seen;  // unset for a model of format 1, and for a foreign one
 
   // Those that are not indices.
   std::span<const InputBand> read_bands() const { return {bands.data(), bands.size() - indices.size()}; }
@@ -125,6 +130,10 @@ imagery::WantedBands wanted_bands(const InputDescription& inputs);
 // For `raw_values`.
 void forget_declared_units(imagery::RasterInfo& info);
 
+// The bands of a raster from which the model's indices are made, if `bands` are those that it reads.
+std::vector<imagery::BandPair> index_pairs(const imagery::RasterInfo& info, const std::vector<int>& bands,
+                                           const InputDescription& inputs, imagery::Alpha alpha);
+
 // The scene of these bands of a raster, and then the indices.
 imagery::Scene scene_with_indices(imagery::RasterInfo info, std::vector<int> bands, const InputDescription& inputs,
                                   const imagery::ValidityRules& rules,
@@ -136,9 +145,5 @@ imagery::ImageSettings for_model(imagery::ImageSettings settings, const InputDes
 // Opens an image with the bands that a model needs, in its order.
 imagery::Scene open_for_model(imagery::RasterInfo info, const InputDescription& inputs,
                               const std::shared_ptr<imagery::RasterCache>& cache);
-
-// Warns, and returns true, if imagery with these statistics seems to be in other units than the training data.
-bool warn_if_out_of_range(const InputDescription& inputs, const imagery::BandStatistics& statistics,
-                          const std::string& what);
 
 }  // namespace delta::ml

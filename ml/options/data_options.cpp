@@ -230,6 +230,7 @@ DatasetSettings unlabelled_dataset_settings(const Config& config, const DataSect
   DatasetSettings settings{.task = reconstruction_task()};
   settings.images = image_settings(config, sections);
   if (settings.images.selection.empty()) throw missing("images", sections.images);
+  settings.images_section = sections.images;
   settings.cache_bytes = config.find(kCacheSize);
   const bool has_no_default = &config.value(option::kPreprocess) == &option::kPreprocess.default_value &&
                               !default_scale(config.get(option::kType, kTrainingData.images));

@@ -45,6 +45,19 @@ const Option<std::string> option::kConfidence(
                      .help = "Also writes the probability of each pixel's likeliest class, to a .tif file or a folder.",
                      .flag = "--confidence"});
 
+const Option<std::string> option::kNovelty(
+    config::path(),
+    {.key = "evaluate.novelty",
+     .help =
+         "Also writes how unlike the training data each pixel is, to a .tif file or a folder. Over 1 is unfamiliar.",
+     .flag = "--novelty"});
+
+const Option<std::string> option::kUnfamiliar(
+    config::one_of({"stop", "map"}),
+    {.key = "evaluate.unfamiliar",
+     .help = "What to do with a scene that is mostly unlike the training data; stop when unset.",
+     .flag = "--unfamiliar"});
+
 const Option<std::string> option::kPolygons(
     config::path(), {.key = "evaluate.polygons",
                      .help = "Also writes the map as polygons, to a .gpkg or .geojson file or a folder.",
@@ -105,7 +118,8 @@ const config::OptionList& output_options() {
                                              &option::kSimplify,         &option::kAreas,
                                              &option::kQuicklook,        &option::kMappedArea,
                                              &option::kSkipExisting,     &option::kAverageViews,
-                                             &option::kPartners};
+                                             &option::kPartners,         &option::kNovelty,
+                                             &option::kUnfamiliar};
   return options;
 }
 

@@ -13,6 +13,8 @@ namespace option {
 extern const config::Option<std::string> kEvaluationOutput;
 extern const config::Option<std::string> kEvaluationProbabilities;
 extern const config::Option<std::string> kConfidence;
+extern const config::Option<std::string> kNovelty;
+extern const config::Option<std::string> kUnfamiliar;
 extern const config::Option<std::string> kPolygons;
 extern const config::Option<std::string> kPolygonFormat;
 extern const config::Option<imagery::Measure> kMinArea;

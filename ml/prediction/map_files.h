@@ -25,7 +25,7 @@ struct RasterEncoding {
 };
 
 // `map` holds class values, or the outputs of a model without classes.
-enum class Content { map, probabilities, confidence, errors, confusion, polygons, quicklook };
+enum class Content { map, probabilities, confidence, errors, novelty, confusion, polygons, quicklook };
 
 struct OutputFile {
   std::filesystem::path path;
@@ -33,7 +33,7 @@ struct OutputFile {
   std::optional<RasterEncoding> encoding;  // in place of the usual one for its content
   bool replaces_own = false;               // needs no --overwrite to replace a file that is as delta wrote it
 
-  bool is_raster() const { return content <= Content::errors; }
+  bool is_raster() const { return content <= Content::novelty; }
 };
 
 // Scores maps against labels while they are made, one image after another.

@@ -1,14 +1,10 @@
 #include "ml/prediction/map_scene.h"
 
-#include <fmt/core.h>
-
 #include <atomic>
 #include <future>
-#include <mutex>
 #include <utility>
 
 #include "base/interrupt.h"
-#include "imagery/scenes/band_statistics.h"
 #include "ml/data/read_ahead.h"
 #include "ml/prediction/class_choice.h"
 #include "ml/prediction/partners.h"
@@ -16,9 +12,6 @@
 
 namespace delta::ml {
 namespace {
-
-// A warning of imagery that is unlike the training data must come early enough to stop a long run.
-constexpr int64_t kTilesForFirstLook = 8;
 
 // The turn of no tile, once a device has failed.
 constexpr int kAbandoned = -1;
@@ -33,14 +26,13 @@ void wait_for_turn(const std::atomic<int>& turn, int own) {
 
 // On one device: while a tile is computed, the next is read and the last is delivered.
 void map_tiles(Predictor& predictor, std::span<Partner> partners, const SceneToMap& input, std::span<const Tile> tiles,
-               const MapOutputs& outputs, const std::function<void(const imagery::Pixels&)>& on_sample) {
+               const MapOutputs& outputs) {
   const Model& model = predictor.model();
   auto unread = tiles.begin();
   ReadAhead<TileInput> inputs(kInputsAhead, [&](TileInput& tile) {
     if (unread == tiles.end()) return false;
     tile.tile = &*unread++;
-    read_input(input.scene, model.inputs, tile, input.area, input.checks_range);
-    if (input.checks_range && tile.has_valid_pixels) on_sample(tile.sample);
+    read_input(input.scene, model.inputs, tile, input.area);
     return true;
   });
 
@@ -65,24 +57,9 @@ void map_tiles(Predictor& predictor, std::span<Partner> partners, const SceneToM
 
 }  // namespace
 
-bool map_scene(Predictor& predictor, const SceneToMap& input, const MapOutputs& outputs, Progress& progress) {
+void map_scene(Predictor& predictor, const SceneToMap& input, const MapOutputs& outputs, Progress& progress) {
   const std::vector<imagery::Scene> scenes = open_for_partners(
       predictor.averaging(), [&] { return input.describe_image ? input.describe_image() : input.scene.info(); });
-  std::mutex sample_mutex;
-  imagery::BandStatistics statistics(input.scene.band_count());
-  int64_t samples = 0;
-  bool has_warned = false;
-  const auto check_range = [&] {
-    has_warned = has_warned || warn_if_out_of_range(predictor.model().inputs, statistics,
-                                                    fmt::format("'{}'", input.scene.path().string()));
-    return has_warned;
-  };
-  const auto add_sample = [&](const imagery::Pixels& sample) {
-    const std::lock_guard lock(sample_mutex);
-    statistics.add(sample);
-    if (++samples == kTilesForFirstLook) check_range();
-  };
-
   Engine& engine = predictor.engine();
   std::atomic<int> turn = 0;
   const auto take_share = [&](int member) {
@@ -103,13 +80,12 @@ bool map_scene(Predictor& predictor, const SceneToMap& input, const MapOutputs& 
     std::vector<Partner> partners;
     for (const auto& model : predictor.averaging().partners)
       partners.push_back({own.similar(own.engine(), *model), scenes[partners.size()]});
-    map_tiles(own, partners, input, tiles, {deliver, outputs.needs_probabilities}, add_sample);
+    map_tiles(own, partners, input, tiles, {deliver, outputs.needs_probabilities});
   };
   engine.on_each_member(take_share, [&] {
     turn = kAbandoned;
     turn.notify_all();
   });
-  return check_range();
 }
 
 }  // namespace delta::ml

@@ -18,7 +18,6 @@ struct SceneToMap {
   const imagery::AreaOnGrid* area = nullptr;
   // The image as it was before it was opened for the model, which partners read. By default the scene's.
   std::function<imagery::RasterInfo()> describe_image;
-  bool checks_range = false;  // warns of values that are unlike the training data
 };
 
 struct MapOutputs {
@@ -26,8 +25,7 @@ struct MapOutputs {
   bool needs_probabilities = true;  // else the pieces hold only classes
 };
 
-// The members of the predictor's engine take the tiles in turn. Advances `progress` by the pieces' megapixels. Gives
-// whether it has warned of the values' range.
-bool map_scene(Predictor& predictor, const SceneToMap& input, const MapOutputs& outputs, Progress& progress);
+// The members of the predictor's engine take the tiles in turn. Advances `progress` by the pieces' megapixels.
+void map_scene(Predictor& predictor, const SceneToMap& input, const MapOutputs& outputs, Progress& progress);
 
 }  // namespace delta::ml

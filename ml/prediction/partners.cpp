@@ -50,7 +50,7 @@ void check_alike(const Model& model, const Model& first, const std::string& path
   }
 }
 
-// The imagery is checked against the first model's range, so this need only check the ranges against each other.
+// Models of format 1 let much imagery pass, but none can suit two whose ranges are this far apart.
 void check_units(const InputDescription& inputs, const InputDescription& first, const std::string& path) {
   constexpr double kLargestRatio = 20;
   for (const InputBand& band : inputs.bands) {

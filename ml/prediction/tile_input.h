@@ -14,7 +14,6 @@ struct TileInput {
   const Tile* tile = nullptr;
   bool has_valid_pixels = false;  // in its piece
   imagery::Pixels pixels;
-  imagery::Pixels sample;       // a few evenly spaced rows before preprocessing, if they are asked for
   std::vector<uint8_t> inside;  // the piece's pixels in the area of interest; empty without one
 };
 
@@ -22,6 +21,6 @@ bool any_valid(const imagery::Pixels& pixels, const imagery::Window& part);
 
 // For `input.tile`, whose buffers it reuses. It reads nothing if the piece is known to have no valid pixel.
 void read_input(const imagery::Scene& scene, const InputDescription& description, TileInput& input,
-                const imagery::AreaOnGrid* area = nullptr, bool takes_sample = false);
+                const imagery::AreaOnGrid* area = nullptr);
 
 }  // namespace delta::ml

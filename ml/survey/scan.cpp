@@ -54,6 +54,7 @@ struct Scanner {
     }
     read_waiting();
     if (census != nullptr) census->end_scene(*scene.labels);
+    if (unfamiliar != nullptr) scene.unfamiliar_share = unfamiliar->look(opened);
     result.scenes.push_back(std::move(scene));
   }
 
@@ -97,6 +98,7 @@ struct Scanner {
 
   Scan result;
   Census* census;
+  UnfamiliarScenes* unfamiliar;
   const std::vector<int64_t>& ignored;
   InputDescription stepping;
   double sampled_share;
@@ -109,13 +111,14 @@ struct Scanner {
 }  // namespace
 
 Scan scan_set(const OpenedSet& set, const DatasetSettings& settings, Census* census,
-              const imagery::PreprocessingSteps& steps, const std::string& purpose) {
+              const imagery::PreprocessingSteps& steps, UnfamiliarScenes* unfamiliar, const std::string& purpose) {
   double megapixels = 0;
   for (const OpenedScene& scene : set.scenes) megapixels += static_cast<double>(scene.image->size().area()) / 1e6;
   Progress progress(fmt::format("checking the {} data", purpose), megapixels, "Mpx");
   const imagery::BandStatistics empty(set.scenes[0].image->band_count());
   Scanner scanner{.result = {{}, empty, empty},
                   .census = census,
+                  .unfamiliar = unfamiliar,
                   .ignored = settings.labels.ignore,
                   .stepping = {.bands = std::vector<InputBand>(empty.band_count()), .steps = steps},
                   .sampled_share = settings.surveys_all_ground ? 1 : std::min(1.0, kSampledMegapixels / megapixels),

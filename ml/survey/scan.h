@@ -3,7 +3,9 @@
 
 #include <string>
 
+#include "imagery/scenes/band_statistics.h"
 #include "ml/survey/opening.h"
+#include "ml/survey/seen_imagery.h"
 
 namespace delta::ml {
 
@@ -15,7 +17,8 @@ struct Scan {
 };
 
 // `census` is null if there are no labels. The second statistics are taken only if there are `steps`.
+// `unfamiliar`, unless null, looks at each scene while its blocks are still cached.
 Scan scan_set(const OpenedSet& set, const DatasetSettings& settings, Census* census,
-              const imagery::PreprocessingSteps& steps, const std::string& purpose);
+              const imagery::PreprocessingSteps& steps, UnfamiliarScenes* unfamiliar, const std::string& purpose);
 
 }  // namespace delta::ml

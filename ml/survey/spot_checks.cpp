@@ -14,26 +14,6 @@ using imagery::Window;
 constexpr int64_t kSide = 256;
 constexpr int64_t kMostWindows = 192;
 
-// The same for every seed, so that all runs on one set have one plan. In the order of the files, which reads fastest.
-std::vector<Piece> choose_windows(const Dataset& dataset) {
-  RandomStream random(0, 0, 0, "spot checks");
-  std::vector<Piece> chosen;
-  int64_t seen = 0;
-  for (size_t index = 0; index < dataset.scenes.size(); ++index) {
-    const LabelledScene& scene = dataset.scenes[index];
-    for (const Window& window : scene.coverage.windows(whole(scene.size), {kSide, kSide})) {
-      if (++seen <= kMostWindows) {
-        chosen.push_back({index, window});
-      } else if (const int64_t place = random.below(seen); place < kMostWindows) {
-        chosen[place] = {index, window};
-      }
-    }
-  }
-  std::ranges::sort(chosen, {},
-                    [](const Piece& each) { return std::tuple(each.scene, each.window.row, each.window.column); });
-  return chosen;
-}
-
 struct Runs {
   std::vector<std::vector<int16_t>> lengths;  // by class
   int64_t borders = 0;
@@ -52,6 +32,25 @@ void add_line(const int32_t* labels, int64_t length, int64_t step, Runs& runs) {
 }
 
 }  // namespace
+
+std::vector<Piece> choose_windows(const Dataset& dataset) {
+  RandomStream random(0, 0, 0, "spot checks");
+  std::vector<Piece> chosen;
+  int64_t seen = 0;
+  for (size_t index = 0; index < dataset.scenes.size(); ++index) {
+    const LabelledScene& scene = dataset.scenes[index];
+    for (const Window& window : scene.coverage.windows(whole(scene.size), {kSide, kSide})) {
+      if (++seen <= kMostWindows) {
+        chosen.push_back({index, window});
+      } else if (const int64_t place = random.below(seen); place < kMostWindows) {
+        chosen[place] = {index, window};
+      }
+    }
+  }
+  std::ranges::sort(chosen, {},
+                    [](const Piece& each) { return std::tuple(each.scene, each.window.row, each.window.column); });
+  return chosen;
+}
 
 ObjectSizes measure_object_sizes(const Dataset& dataset) {
   Runs runs{std::vector<std::vector<int16_t>>(dataset.classes.size())};

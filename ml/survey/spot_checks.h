@@ -7,6 +7,10 @@
 
 namespace delta::ml {
 
+// Some windows that have labels. They are the same for every seed, so that all runs on one set have one plan, and in
+// the order of the files, which reads fastest.
+std::vector<Piece> choose_windows(const Dataset& dataset);
+
 // From the lengths, in pixels, of the runs of one class along rows and columns. Each class counts equally.
 struct ObjectSizes {
   double typical = 0;   // the geometric mean of the classes' medians

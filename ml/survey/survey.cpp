@@ -114,14 +114,17 @@ Dataset survey(const DatasetSettings& settings, const std::optional<InputDescrip
   OpenedSet set = open_set(settings, inputs, scored, purpose);
   if (is_training) set.inputs.pixel_size = pixel_size_of(set, settings, inputs.has_value());
   const std::unique_ptr<Census> census = settings.task->census(set.reading);
-  Scan scan = scan_set(set, settings, census.get(), inputs ? imagery::PreprocessingSteps() : set.inputs.steps, purpose);
+  UnfamiliarScenes unfamiliar(set.inputs, settings.images_section);
+  const bool looks = inputs && !(is_training && settings.is_resumed);
+  Scan scan = scan_set(set, settings, census.get(), inputs ? imagery::PreprocessingSteps() : set.inputs.steps,
+                       looks ? &unfamiliar : nullptr, purpose);
   const LabelFindings found = census ? census->finish() : LabelFindings{settings.task, {}, {scan.statistics.count()}};
   set.look_up(found.classes);
   if (found.counted_too_many) std::ranges::for_each(scan.scenes, uncover_unlabelled);
   Dataset dataset{std::move(scan.scenes), found.classes, set.inputs, found.class_pixels, found.task};
   check_pixels(dataset, scan, settings.labels.aoi, purpose);
   if (inputs) {
-    warn_if_out_of_range(dataset.inputs, scan.statistics, fmt::format("the {} images", purpose));
+    unfamiliar.warn(purpose, is_training);
   } else {
     record_statistics(scan, dataset.inputs);
     set_preprocessing(settings.preprocessing.value(), dataset.inputs);

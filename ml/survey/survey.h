@@ -26,7 +26,8 @@ struct DatasetSettings {
   OnFault on_fault;  // with this, a scene that has a fault is left out
   // Otherwise, of a large set's unlabelled ground, only a sample enters the statistics and the fingerprints.
   bool surveys_all_ground = false;
-  bool is_resumed = false;  // the run has settled its inputs
+  bool is_resumed = false;                        // the run has settled its inputs
+  std::string images_section = "dataset.images";  // for hints
 };
 
 // Reads all labelled ground once, in bounded memory; for a task without labels, every valid pixel counts. Prints what

@@ -86,8 +86,8 @@ TEST_F(ModelFile, OtherFilesAreNamedForWhatTheyAre) {
   EXPECT_TRUE(refused("dataset: {images: a, labels: b}", {"not a .delta model"}));
   EXPECT_TRUE(refused(encode_safetensors({}, model.weights), {"safetensors file, but not a .delta model"}));
   Metadata newer = SafetensorsReader(folder / kModelFileName).metadata();
-  newer["delta.version"] = "2";
-  EXPECT_TRUE(refused(encode_safetensors(newer, model.weights), {"version 2", "newer delta"}));
+  newer["delta.version"] = "3";
+  EXPECT_TRUE(refused(encode_safetensors(newer, model.weights), {"version 3", "newer delta"}));
   EXPECT_TRUE(fails_with([&] { load_model(folder / "absent.delta"); }, {"absent.delta' does not exist"}));
 }
 

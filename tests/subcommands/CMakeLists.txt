@@ -41,6 +41,8 @@ program_test(maps_test batch_test.cpp maps_test.cpp shards_test.cpp)
 
 program_test(losses_test losses_test.cpp)
 
+program_test(novelty_test novelty_test.cpp)
+
 if(DELTA_HAS_CUDA)
   program_test(devices_test devices_test.cpp self_test_test.cpp)
   target_compile_definitions(devices_test PRIVATE DELTA_DOUBLE_MODULE="$<TARGET_FILE:cuda_double_module>"

@@ -38,7 +38,7 @@ TEST_F(ReceivedRun, OfANewerVersionIsNotTakenForDamaged) {
   start();
   const fs::path newer = "run/checkpoints/step-00000002.delta";
   fs::copy(folder / checkpoint, folder / newer);
-  replace_in(newer, R"("delta.version":"1")", R"("delta.version":"9")");
+  replace_in(newer, R"("delta.version":"2")", R"("delta.version":"9")");
   EXPECT_TRUE(refuses({"train", "--resume", "run"}, 1, {"version 9", "install a newer delta"}));
   EXPECT_TRUE(fs::exists(folder / newer));
 }

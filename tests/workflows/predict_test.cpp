@@ -6,6 +6,7 @@
 #include "config/layers/layering.h"
 #include "config/yaml.h"
 #include "delta/tensor/random.h"
+#include "ml/novelty/description.h"
 #include "runs/config/options.h"
 #include "tests/support/checks.h"
 #include "tests/support/rasters.h"
@@ -113,6 +114,19 @@ TEST_F(ArrayPrediction, IsReadAndAveragedAsTheConfigSays) {
     expect_same_classes_and_probabilities();
     EXPECT_FALSE(predict_array(model_of_classes(), false).classes == plain) << setting;
   }
+}
+
+TEST_F(ArrayPrediction, StatesItsUnfamiliarShareAndStopsIfThatIsMostOfIt) {
+  Model model = model_of_classes();
+  EXPECT_FALSE(predict_array(model, false).unfamiliar_share);
+  PixelGroup seen;
+  for (int at = 0; at < 3000; ++at) seen.push_back(static_cast<float>(ground(100, at / kBands, at % kBands)));
+  model.inputs.seen = describe_pixels(model.inputs, {seen});
+  EXPECT_LT(predict_array(model, false).unfamiliar_share.value(), 0.05);
+  settings = {"dataset.images.offset=20"};
+  EXPECT_TRUE(testing::fails_with([&] { predict_array(model, false); }, {"unlike the training data"}));
+  settings.emplace_back("evaluate.unfamiliar=map");
+  EXPECT_EQ(predict_array(model, false).unfamiliar_share, 1);
 }
 
 TEST_F(ArrayPrediction, GivesProbabilitiesOnlyIfAsked) {

@@ -26,6 +26,10 @@ ImageOutcome map_or_report(const std::string& image, const std::function<ImageOu
     return map();
   } catch (const WriteFailure&) {
     throw;
+  } catch (const UnfamiliarScene& error) {
+    ImageOutcome outcome = report(error.what(), error.hint());
+    outcome.unfamiliar_share = error.share;
+    return outcome;
   } catch (const Error& error) {
     return report(error.what(), error.hint());
   } catch (const std::filesystem::filesystem_error& error) {
@@ -56,7 +60,11 @@ void gather_outcomes(std::vector<ImageOutcome>& images) {
   if (is_follower()) {
     Message message;
     for (const ImageOutcome& image : std::exchange(images, {})) {
-      message.put(image.job).put(image.status).put(image.error).put(image.areas.has_value());
+      message.put(image.job)
+          .put(image.status)
+          .put(image.error)
+          .put(image.unfamiliar_share.value_or(-1))
+          .put(image.areas.has_value());
       if (image.areas) message.put(image.areas->pixels).put(image.areas->square_metres);
     }
     return cluster()->send(0, std::move(message.bytes()));
@@ -67,6 +75,7 @@ void gather_outcomes(std::vector<ImageOutcome>& images) {
       image.job = message.take<size_t>();
       image.status = message.take<ImageStatus>();
       image.error = message.take<std::string>();
+      if (const auto share = message.take<double>(); share >= 0) image.unfamiliar_share = share;
       if (message.take<bool>())
         image.areas = imagery::ClassAreas{message.take<std::vector<int64_t>>(), message.take<std::vector<double>>()};
     }

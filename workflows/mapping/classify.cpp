@@ -57,6 +57,7 @@ MapSettings map_settings(const Model& model, const ClassifyRequest& request) {
           .overwrite = request.overwrite,
           .reading_options = reading_options(config, request.sections),
           .shard = request.shard,
+          .unfamiliar = unfamiliar_rule(config, request.sections.images),
           .on_written = request.on_written};
 }
 
@@ -83,6 +84,7 @@ OutputRequest output_request(const ClassifyRequest& request) {
           .map = text(option::kEvaluationOutput),
           .probabilities = text(option::kEvaluationProbabilities),
           .confidence = text(option::kConfidence),
+          .novelty = text(option::kNovelty),
           .polygons = text(option::kPolygons),
           .polygon_format = text(option::kPolygonFormat),
           .quicklook = text(option::kQuicklook),

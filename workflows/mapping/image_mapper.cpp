@@ -12,6 +12,7 @@
 #include "imagery/gdal/input_changes.h"
 #include "imagery/maps/seal.h"
 #include "imagery/rasters/raster_cache.h"
+#include "ml/novelty/first_look.h"
 #include "workflows/mapping/outputs.h"
 #include "workflows/mapping/scene_outputs.h"
 
@@ -21,20 +22,21 @@ namespace {
 using imagery::Scene;
 
 void report_shares(const Scene& scene, const imagery::ClassTable& classes, const imagery::ClassAreas& areas,
-                   bool has_aoi) {
+                   bool has_aoi, std::optional<double> unfamiliar) {
   if (areas.total_pixels() == 0) {
     log::warning(fmt::format("'{}' has no valid pixel{}, so its map is all nodata", scene.path().string(),
                              has_aoi ? " in the area of interest" : ""));
     return;
   }
-  if (classes.empty()) return;
   std::vector<std::string> shares;
   for (size_t index = 0; index < classes.size(); ++index) {
     if (areas.pixels[index] > 0)
       shares.push_back(fmt::format("{} {:.1f}%", classes[index].name, 100 * areas.share_of(index)));
   }
-  log::note(fmt::format("{}: {} of {}", scene.path().filename().string(), join(shares),
-                        count_of(areas.total_pixels(), "valid pixel")));
+  std::vector<std::string> parts;
+  if (!shares.empty()) parts.push_back(join(shares) + " of " + count_of(areas.total_pixels(), "valid pixel"));
+  if (unfamiliar) parts.push_back(describe_share(*unfamiliar) + " unfamiliar");
+  if (!parts.empty()) log::note(fmt::format("{}: {}", scene.path().filename().string(), join(parts, "; ")));
 }
 
 void say_how_tiles_join(const Predictor& predictor) {
@@ -90,6 +92,10 @@ struct ImageMapper::OpenImage {
   imagery::WatchedInputs inputs;  // before the scene, so that it notes the scene's files
   Scene scene;
   std::optional<imagery::AreaOnGrid> area;
+
+  SceneToMap to_map(std::span<const Tile> tiles) const {
+    return {scene, tiles, area ? &*area : nullptr, [this] { return job.image.read_info(); }};
+  }
 };
 
 ImageMapper::ImageMapper(Engine& engine, const Model& model, const std::vector<MapJob>& jobs,
@@ -155,6 +161,9 @@ ImageOutcome ImageMapper::map(size_t index, const SceneShare& share) {
 
   const std::vector<Tile> tiles = tiles_to_map(image);
   const bool is_scored = labels_of(job) != nullptr;
+  // The survey has looked at a scene that is scored, and the scores will show what comes of it.
+  const std::optional<double> unfamiliar =
+      is_scored ? labels_of(job)->unfamiliar_share : familiarity_.check(predictor_, image.to_map(tiles));
   const Detail detail = is_scored ? Detail::all_outputs : detail_for(job, model_);
   const bool needs_probabilities = detail != Detail::classes;
   const Engine& engine = predictor_.engine();
@@ -171,13 +180,13 @@ ImageOutcome ImageMapper::map(size_t index, const SceneShare& share) {
                      .keeps_tiles = is_scored,  // The scores are written only at the batch's end.
                      .compute =
                          [&](std::span<const Tile> some, const PieceSink& sink) {
-                           return compute(image, some, {sink, needs_probabilities});
+                           compute(image, some, {sink, needs_probabilities});
                          },
                      .write = [&](const MapSource& pieces) { areas = write(image, wanted, stamps, pieces); }};
-  if (!share.make_map(index, work)) return {ImageStatus::partial};
-  report_shares(scene, model_.classes, areas, aoi_.has_value());
+  if (!share.make_map(index, work)) return {.status = ImageStatus::partial, .unfamiliar_share = unfamiliar};
+  report_shares(scene, model_.classes, areas, aoi_.has_value(), unfamiliar);
   report_written(settings_.skip_existing ? wanted : job);
-  return {ImageStatus::mapped, has_class_map(job, model_) ? std::optional(areas) : std::nullopt};
+  return {.areas = has_class_map(job, model_) ? std::optional(areas) : std::nullopt, .unfamiliar_share = unfamiliar};
 }
 
 std::vector<Tile> ImageMapper::tiles_to_map(const OpenImage& image) {
@@ -191,23 +200,17 @@ std::vector<Tile> ImageMapper::tiles_to_map(const OpenImage& image) {
   return tiles;
 }
 
-// True if no other rank need warn of the imagery's range: this one has, or the survey of labelled imagery checked it.
-bool ImageMapper::compute(OpenImage& image, std::span<const Tile> tiles, const MapOutputs& outputs) {
+void ImageMapper::compute(OpenImage& image, std::span<const Tile> tiles, const MapOutputs& outputs) {
   // The images to come have not been opened, and are taken to be like those so far.
   megapixels_ += megapixels_of(tiles);
   progress_.set_total(megapixels_ * (1 + static_cast<double>(images_to_come_) /
                                              static_cast<double>(std::max<int64_t>(images_planned_, 1))));
-  const SceneToMap input{.scene = image.scene,
-                         .tiles = tiles,
-                         .area = image.area ? &*image.area : nullptr,
-                         .describe_image = [&] { return image.job.image.read_info(); },
-                         .checks_range = labels_of(image.job) == nullptr};
   const auto deliver = [&](const MapPiece& piece) {
     image.inputs.check_now_and_then();
     outputs.on_piece(piece);
   };
   try {
-    return map_scene(predictor_, input, {deliver, outputs.needs_probabilities}, progress_) || !input.checks_range;
+    map_scene(predictor_, image.to_map(tiles), {deliver, outputs.needs_probabilities}, progress_);
   } catch (const Error&) {
     // If an input has changed, that is the likelier cause.
     image.inputs.check(imagery::Servers::not_asked);

@@ -37,7 +37,7 @@ class ImageMapper {
   const LabelledScene* labels_of(const MapJob& job) const;
   MapJob files_to_make(const MapJob& job, const Stamps& stamps) const;
   std::vector<Tile> tiles_to_map(const OpenImage& image);
-  bool compute(OpenImage& image, std::span<const Tile> tiles, const MapOutputs& outputs);
+  void compute(OpenImage& image, std::span<const Tile> tiles, const MapOutputs& outputs);
   imagery::ClassAreas write(const OpenImage& image, const MapJob& wanted, const Stamps& stamps,
                             const MapSource& pieces);
   void report_written(const MapJob& job) const;
@@ -47,6 +47,7 @@ class ImageMapper {
   const MapSettings& settings_;
   BatchLog& log_;
   Predictor predictor_;
+  FamiliarityCheck familiarity_{settings_.unfamiliar};
   std::optional<imagery::Area> aoi_;
   std::optional<imagery::RasterInfo> first_outside_;
   int64_t cache_bytes_ = scene_cache_bytes();

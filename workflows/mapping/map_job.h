@@ -14,6 +14,7 @@
 #include "ml/prediction/map_files.h"
 #include "ml/prediction/predictor.h"
 #include "ml/prediction/work_share.h"
+#include "workflows/mapping/familiarity.h"
 
 namespace delta::ml {
 
@@ -39,7 +40,8 @@ struct MapSettings {
   bool overwrite = false;       // files that have to be made again are replaced even if they were edited
   std::string reading_options;  // text that changes with any option of reading that the model does not store
   Shard shard;                  // of a job array
-  MapScorer* scorer = nullptr;  // optional
+  UnfamiliarRule unfamiliar;
+  MapScorer* scorer = nullptr;                                   // optional
   std::function<void(const std::filesystem::path&)> on_written;  // optional: gets each file once it is in place
 };
 
@@ -53,6 +55,7 @@ struct ImageOutcome {
   size_t job = 0;                            // its place in the batch
   std::string image;
   std::vector<std::filesystem::path> files;  // the map first; none unless they are in place
+  std::optional<double> unfamiliar_share;    // of a sample, if the image was looked at and the model can tell
 };
 
 }  // namespace delta::ml

@@ -73,8 +73,8 @@ void add_named_inputs(const ProtectedInputs& named, const std::set<fs::path>& ou
 }  // namespace
 
 void check_clashes(const std::vector<MapJob>& jobs, const OutputRequest& request) {
-  constexpr std::array kContents = {"map",      "probabilities", "confidence", "errors", "confusion matrix",
-                                    "polygons", "quick-look"};
+  constexpr std::array kContents = {"map",     "probabilities",    "confidence", "errors",
+                                    "novelty", "confusion matrix", "polygons",   "quick-look"};
   // Each with what it is, in words.
   std::vector<std::pair<fs::path, std::string>> outputs;
   for (const auto& [image, files] : jobs) {

@@ -48,7 +48,7 @@ void check_destination(const fs::path& output, int64_t images, bool has_right_ex
 }
 
 void check_destinations(const OutputRequest& request, int64_t images) {
-  for (const fs::path& raster : {request.map, request.probabilities, request.confidence}) {
+  for (const fs::path& raster : {request.map, request.probabilities, request.confidence, request.novelty}) {
     check_destination(raster, images, extension_of(raster) == ".tif" || extension_of(raster) == ".tiff",
                       "rasters as GeoTIFF (.tif) only");
   }
@@ -83,6 +83,7 @@ MapJob job_for(const imagery::FoundFile& image, const OutputRequest& request) {
   }
   add(Content::probabilities, request.probabilities, "_probabilities.tif");
   add(Content::confidence, request.confidence, "_confidence.tif");
+  add(Content::novelty, request.novelty, "_novelty.tif");
   add(Content::polygons, request.polygons, request.polygon_format == "geojson" ? ".geojson" : ".gpkg");
   add(Content::quicklook, request.quicklook, "_quicklook.png");
   std::ranges::stable_sort(job.files, {}, &OutputFile::content);

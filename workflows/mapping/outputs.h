@@ -25,6 +25,7 @@ struct OutputRequest {
   std::filesystem::path map;            // empty for <image>_<model>.tif in the working directory
   std::filesystem::path probabilities;  // empty for none, as are those below
   std::filesystem::path confidence;
+  std::filesystem::path novelty;
   std::filesystem::path polygons;
   std::string polygon_format;  // their extension in a folder, without the dot; empty for gpkg
   std::filesystem::path quicklook;

@@ -47,12 +47,13 @@ PredictResult predict(const Model& model, const PredictRequest& request) {
 
   const bool has_values = request.wants_probabilities || !model.has_classes();
   const int64_t pixels = scene.size().area();
-  PredictResult result{scene.size()};
+  const SceneToMap input{scene, tiles, nullptr, [&] { return image.read_info(); }};
+  FamiliarityCheck familiarity(unfamiliar_rule(config, kEvaluationData.images));
+  PredictResult result{.size = scene.size(), .unfamiliar_share = familiarity.check(predictor, input)};
   if (model.has_classes()) result.classes.assign(pixels, imagery::kNoClass);
   if (has_values) result.values.assign(pixels * predictor.output_channels(), std::numeric_limits<float>::quiet_NaN());
   Progress progress("predicting", megapixels_of(tiles), "Mpx");
-  map_scene(predictor, {scene, tiles, nullptr, [&] { return image.read_info(); }, /*checks_range=*/true},
-            {[&](const MapPiece& piece) { copy_piece(piece, result); }, has_values}, progress);
+  map_scene(predictor, input, {[&](const MapPiece& piece) { copy_piece(piece, result); }, has_values}, progress);
   return result;
 }
 

@@ -25,6 +25,7 @@ struct PredictResult {
   // The outputs as (channel, row, column), with NaN for nodata: the values of a model without classes, or else the
   // probabilities if they are wanted.
   std::vector<float> values;
+  std::optional<double> unfamiliar_share;  // as in ImageOutcome
 };
 
 // `model` is from load_for_mapping().

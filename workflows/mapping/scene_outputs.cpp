@@ -12,6 +12,7 @@
 #include "imagery/pictures/quicklook.h"
 #include "imagery/polygons/polygon_writer.h"
 #include "imagery/search/stamp.h"
+#include "ml/novelty/novelty.h"
 #include "ml/prediction/class_choice.h"
 
 namespace delta::ml {
@@ -47,6 +48,16 @@ void check_measures(const MapSettings& settings, const imagery::Scene& scene, do
               "give a smaller one, or check its unit");
 }
 
+// It needs no output of the network, so it is the same whoever computed the piece, and whenever.
+std::vector<float> novelty_in(const MapPiece& piece, const imagery::Scene& scene, const Model& model) {
+  if (piece.classes.empty()) return {};
+  std::vector<float> novelties = read_novelty(scene, model.inputs, piece.window);
+  for (size_t pixel = 0; pixel < novelties.size(); ++pixel) {
+    if (piece.classes[pixel] == imagery::kNoClass) novelties[pixel] = NAN;
+  }
+  return novelties;
+}
+
 RasterEncoding encoding_of(const OutputFile& file, const Predictor& predictor) {
   const Model& model = predictor.model();
   if (file.encoding) return *file.encoding;
@@ -77,7 +88,8 @@ class SceneFiles : SceneToWrite {
     }
   }
 
-  void write(const MapPiece& piece, std::span<const int32_t> truth) {
+  void write(const MapPiece& piece, std::span<const int32_t> truth, std::span<const float> novelties) {
+    if (novelty_) novelty_->write(piece.window, novelties);
     if (polygons_ && has_confidence(model_)) find_confidences(model_, piece, confidences_);
     for (size_t index = 0; index < rasters_.size(); ++index) {
       const bool is_encoded = encodings_[index].encode && !piece.probabilities.empty();
@@ -100,12 +112,14 @@ class SceneFiles : SceneToWrite {
     }
     if (map_) map_->finish(areas_);
     for (imagery::FloatRasterWriter& raster : rasters_) raster.finish();
+    if (novelty_) novelty_->finish();
   }
 
   void commit() {
     std::vector<std::function<void()>> commits;
     if (map_) commits.emplace_back([&] { map_->commit(); });
     for (imagery::FloatRasterWriter& raster : rasters_) commits.emplace_back([&] { raster.commit(); });
+    if (novelty_) commits.emplace_back([&] { novelty_->commit(); });
     if (polygons_) commits.emplace_back([&] { polygons_->commit(); });
     if (picture_) commits.emplace_back([&] { picture_->commit(); });
     commit_each(commits);
@@ -116,7 +130,10 @@ class SceneFiles : SceneToWrite {
  private:
   void open_raster(const OutputFile& file) {
     const imagery::Georeference& where = scene.info().georeference;
-    if (const Units* units = model_.output.task->units()) {
+    if (file.content == Content::novelty) {
+      novelty_.emplace(file.path, scene.size(), where, std::vector<std::string>{"novelty"}, imagery::Storage::float32,
+                       stamps.of(file));
+    } else if (const Units* units = model_.output.task->units()) {
       map_.emplace(file.path, scene.size(), where, units->name, stamps.of(file));
     } else if (file.content == Content::map && !file.encoding && model_.has_classes()) {
       map_.emplace(file.path, scene.size(), where, model_.classes, stamps.of(file));
@@ -158,6 +175,7 @@ class SceneFiles : SceneToWrite {
   std::optional<imagery::MapWriter> map_;
   std::deque<imagery::FloatRasterWriter> rasters_;
   std::vector<RasterEncoding> encodings_;  // of those
+  std::optional<imagery::FloatRasterWriter> novelty_;
   std::optional<imagery::ClassGrid> grid_;
   std::optional<imagery::PolygonWriter> polygons_;
   std::optional<imagery::Quicklook> quicklook_;
@@ -175,6 +193,10 @@ void check_model_gives(const Model& model, const MapJob& job, const MapSettings&
   if (job.find(Content::quicklook) != nullptr) task.require_classes("--quicklook");
   if (settings.min_area) task.require_classes("--min-area");
   if (job.find(Content::probabilities) != nullptr && task.units() != nullptr) task.require_classes("--probabilities");
+  if (job.find(Content::novelty) != nullptr && !model.inputs.seen) {
+    throw Error("--novelty needs a description of the training imagery, which this model lacks",
+                "train it again, or a little further with --init; models of format 1 and of other programs have none");
+  }
   if (job.find(Content::confidence) == nullptr || has_confidence(model)) return;
   throw Error("--confidence needs probabilities, and this model was trained towards other values",
               "--probabilities writes its outputs as they are");
@@ -191,7 +213,13 @@ imagery::ClassAreas write_scene(const SceneToWrite& target, const std::function<
                                 const std::function<void(const std::function<void()>&)>& commit) {
   SceneFiles files(target);
   on_disk([&] { files.open(); });
-  produce([&](const MapPiece& piece, std::span<const int32_t> truth) { on_disk([&] { files.write(piece, truth); }); });
+  produce([&](const MapPiece& piece, std::span<const int32_t> truth) {
+    // A fault in reading is the image's, and not the disk's.
+    const bool has_novelty = target.job.find(Content::novelty) != nullptr;
+    const std::vector<float> novelties =
+        has_novelty ? novelty_in(piece, target.scene, target.predictor.model()) : std::vector<float>();
+    on_disk([&] { files.write(piece, truth, novelties); });
+  });
   on_disk([&] { files.finish(); });
   commit([&] { on_disk([&] { files.commit(); }); });
   return files.areas();

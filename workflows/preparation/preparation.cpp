@@ -7,6 +7,7 @@
 #include "base/system/machine.h"
 #include "ml/options/general_options.h"
 #include "ml/planning/step_memory.h"
+#include "ml/survey/seen_imagery.h"
 #include "nasa/nasa_training.h"
 #include "workflows/preparation/starting_model.h"
 #include "workflows/preparation/surveying.h"
@@ -39,6 +40,14 @@ Machine machine_of(const Config& config, Engine& engine) {
             // Half is left for the image cache, for validation and for other programs.
             return largest_batch(engine, recipe, images, std::min(available_memory() / 2, memory_for_steps()));
           }};
+}
+
+// A network that has only learnt to copy some imagery knows nothing of its classes.
+EarlierTraining earlier_training(const StartingPoint& start, const Task& task) {
+  if (start.is_checkpoint()) return EarlierTraining::same_run;
+  const bool carries_over =
+      start.model && !start.model->is_foreign && start.model->output.task->uses_labels == task.uses_labels;
+  return carries_over ? EarlierTraining::other_run : EarlierTraining::none;
 }
 
 void log_remarks(Plan& plan) {
@@ -77,6 +86,8 @@ Preparation prepare_training(Config& config, Engine& engine, const Continuation*
 
   advance(prepared, Stage::sizing, request, machine);
   if (plan.preprocessing) set_preprocessing(*plan.preprocessing, survey.training.inputs);
+  survey.training.inputs.seen =
+      describe_imagery(survey.training, earlier_training(request.start, *survey.training.task));
   advance(prepared, Stage::network, request);
   if (continuation != nullptr) plan.source.name = continuation->network_name;
   give_first_weights(request.start, survey.training, plan);

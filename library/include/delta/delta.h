@@ -82,6 +82,8 @@ struct Prediction {
   // As (output, row, column), with NaN for nodata: the probabilities if they are kept, or what a model without classes
   // gives.
   std::vector<float> values;
+  // Of a sample of the valid pixels, those that are unlike the training data. Unset if the model cannot tell.
+  std::optional<double> unfamiliar_share;
 };
 
 // A trained model. Copies share it.
@@ -98,11 +100,14 @@ class Model {
   std::vector<ModelClass> classes() const;
 
   // As `delta evaluate` does, with these in place of evaluate.images and evaluate.output. So `images` may be a folder
-  // or a glob, and `map` a folder. Gives the files that were written.
-  std::vector<std::filesystem::path> classify(const std::filesystem::path& images, const std::filesystem::path& map,
-                                              Existing existing = Existing::refuse) const;
+  // or a glob, and `map` a folder. Gives the files that were written. An image that is mostly unlike the training data
+  // fails, unless the settings have evaluate.unfamiliar=map. `unfamiliar_shares`, unless null, gets that share of each
+  // image, if the model can tell, also when some of a batch fail.
+  std::vector<std::filesystem::path> classify(
+      const std::filesystem::path& images, const std::filesystem::path& map, Existing existing = Existing::refuse,
+      std::map<std::filesystem::path, double>* unfamiliar_shares = nullptr) const;
 
-  // Gives what classify() would for a file of these pixels, but ignores evaluate.min_area and evaluate.aoi.
+  // Gives what classify() would for a file of these pixels, but ignores evaluate.min_area, aoi and novelty.
   Prediction predict(const Array& pixels, Probabilities probabilities = Probabilities::skip) const;
 
   // As `delta test` does. An empty path stands for that of the settings' test section. It averages only if
