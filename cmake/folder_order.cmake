@@ -56,6 +56,7 @@ set(folders
   ml/options
   ml/architectures
   ml/prediction
+  ml/opinions
   ml/training
   ml/planning
 
@@ -82,6 +83,7 @@ set(folders
   workflows/training
   workflows/export
   workflows/assessment
+  workflows/review
   workflows/inspection
   workflows/benchmark
   workflows/demo

@@ -10,6 +10,7 @@
 #include "config/layers/layering.h"
 #include "library/turns.h"
 #include "ml/options/output_options.h"
+#include "ml/options/review_options.h"
 #include "runs/config/options.h"
 #include "workflows/assessment/assessment.h"
 #include "workflows/export/export.h"
@@ -17,6 +18,7 @@
 #include "workflows/mapping/classify.h"
 #include "workflows/mapping/predict.h"
 #include "workflows/mapping/test.h"
+#include "workflows/review/review.h"
 #include "workflows/training/cross_validation.h"
 #include "workflows/training/train.h"
 
@@ -150,6 +152,21 @@ DataReport validate(const Settings& settings) {
     DataReport report{.json = config::to_json(report_fields(check))};
     for (const log::Finding& finding : check.findings)
       (finding.is_error ? report.errors : report.warnings).push_back({finding.message, finding.hint});
+    return report;
+  });
+}
+
+ReviewReport review(const Settings& settings, const fs::path& output, const fs::path& model, Existing existing) {
+  return in_turn([&] {
+    config::Config config = load_config(settings);
+    config.apply(ml::option::kReviewOutput.key, config::Value(output.string()));
+    const ml::Review result = ml::review(config, {.model = model, .overwrite = existing == Existing::overwrite});
+    ReviewReport report{.json = config::to_json(review_fields(result))};
+    if (!result.suspects) return report;
+    for (const ml::Suspect& each : result.suspects->list) {
+      report.suspects.push_back({to_string(each.kind), each.score, label_text(result, each.labelled),
+                                 label_text(result, each.suggested), each.file, each.id});
+    }
     return report;
   });
 }

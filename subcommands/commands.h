@@ -17,6 +17,7 @@ Command evaluate_command();
 Command export_command();
 Command info_command();
 Command mlflow_ui_command();
+Command review_command();
 Command send_command();
 Command test_command();
 Command train_command();
@@ -24,10 +25,10 @@ Command validate_command();
 
 // In the order that --help shows.
 inline std::vector<Command> all_commands() {
-  return {train_command(),   classify_command(), test_command(),      evaluate_command(),
-          assess_command(),  info_command(),     export_command(),    validate_command(),
-          build_command(),   data_command(),     dump_command(),      benchmark_command(),
-          devices_command(), demo_command(),     mlflow_ui_command(), send_command()};
+  return {train_command(),     classify_command(), test_command(),      evaluate_command(), review_command(),
+          assess_command(),    info_command(),     export_command(),    validate_command(), build_command(),
+          data_command(),      dump_command(),     benchmark_command(), devices_command(),  demo_command(),
+          mlflow_ui_command(), send_command()};
 }
 
 }  // namespace delta::cli

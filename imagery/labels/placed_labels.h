@@ -49,6 +49,8 @@ class BurntLabels : public PlacedLabels {
   const std::filesystem::path& path_holding(LabelCode code) const override;
   bool surely_unlabelled(const Window& window) const override;
   bool has_background() const { return background_ != kNoCode; }
+  int32_t background_class() const { return class_of(background_); }
+  const std::vector<Source>& sources() const { return sources_; }
 
   // The number of the feature that gives each pixel its label, which is the same in every scene of a set.
   void read_features(const Window& window, std::vector<int64_t>& features) const;

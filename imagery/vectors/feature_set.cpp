@@ -88,6 +88,22 @@ class LayerReader {
     set_.shapes.finish();
   }
 
+  // Numbers the features as add() does.
+  std::map<int64_t, DrawnFeature> pick(const std::set<int64_t>& numbers) {
+    std::map<int64_t, DrawnFeature> picked;
+    apply_filter(field_names(file_.layer));
+    OGR_L_ResetReading(file_.layer);
+    for (int64_t number = 0; picked.size() < numbers.size();) {
+      throw_if_interrupted();
+      const Feature feature = next_feature();
+      if (!feature) break;
+      if (is_empty_row(feature.get())) continue;
+      if (numbers.contains(number)) picked[number] = {OGR_F_GetFID(feature.get()), outline(feature.get()).shapes};
+      ++number;
+    }
+    return picked;
+  }
+
  private:
   void read_all() {
     const std::vector<std::string> names = field_names(file_.layer);
@@ -136,22 +152,28 @@ class LayerReader {
                             join(names)));
   }
 
-  void add(OGRFeatureH feature, int field) {
-    const int64_t id = OGR_F_GetFID(feature);
-    const int64_t number = set_.count++;
+  static bool is_empty_row(OGRFeatureH feature) {
+    return OGR_F_GetGeometryRef(feature) == nullptr && is_blank(feature);
+  }
+
+  Outlines outline(OGRFeatureH feature) const {
     OGRGeometryH geometry = OGR_F_GetGeometryRef(feature);
     if (swaps_axes_ && geometry != nullptr) OGR_G_SwapXY(geometry);
     const GdalFailures silenced;
-    Outlines outlines = outliner_->outline(geometry);
-    if (geometry == nullptr && is_blank(feature)) {
-      --set_.count;
-      return;
-    }
+    return outliner_->outline(geometry);
+  }
+
+  void add(OGRFeatureH feature, int field) {
+    if (is_empty_row(feature)) return;
+    const int64_t id = OGR_F_GetFID(feature);
+    const int64_t number = set_.count++;
+    Outlines outlines = outline(feature);
     if (!outlines.usable) return set_.without_geometry.add(id);
     if (outlines.repaired) set_.repaired.add(id);
     set_.across_antimeridian += outlines.crosses_antimeridian ? 1 : 0;
     set_.polygons += outlines.has_polygon ? 1 : 0;
     set_.lines_and_points += outlines.has_line_or_point ? 1 : 0;
+    set_.points += OGR_G_GetDimension(OGR_F_GetGeometryRef(feature)) == 0 ? 1 : 0;
     const int32_t value = value_of(feature, field);
     if (value == Shape::kNoValue) set_.without_value.add(id);
     for (Shape& shape : outlines.shapes) {
@@ -225,9 +247,22 @@ std::shared_ptr<const FeatureSet> read_features(const FeatureRequest& request, b
   if (is_new != nullptr) *is_new = !known;
   if (known) return known;
   const auto set = std::make_shared<FeatureSet>();
+  set->request = request;
+  set->written = written;
   LayerReader(request, *set).read();
   entry = {request, written, set};
   return set;
+}
+
+std::map<int64_t, DrawnFeature> read_as_drawn(const FeatureSet& file, const std::set<int64_t>& numbers) {
+  FeatureRequest request = file.request;
+  request.settings.buffer = 0;
+  FeatureSet unused;
+  std::map<int64_t, DrawnFeature> picked = LayerReader(request, unused).pick(numbers);
+  std::error_code not_local;
+  if (picked.size() == numbers.size() && fs::last_write_time(request.path, not_local) == file.written) return picked;
+  throw Error(fmt::format("'{}' has changed since it was read", file.path.string()),
+              "save your edits, and then repeat the command");
 }
 
 void report_faults(const std::vector<std::shared_ptr<const FeatureSet>>& files, const std::string& field) {

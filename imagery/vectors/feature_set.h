@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <set>
 #include <string>
@@ -42,6 +43,8 @@ struct FeatureRequest {
 };
 
 struct FeatureSet {
+  FeatureRequest request;
+  std::filesystem::file_time_type written;
   std::filesystem::path path;  // for messages
   std::string layer;
   std::string crs;         // WKT; empty if it has none
@@ -54,6 +57,7 @@ struct FeatureSet {
   int64_t count = 0;  // those that `where` let through
   int64_t polygons = 0;
   int64_t lines_and_points = 0;
+  int64_t points = 0;
   int64_t across_antimeridian = 0;
   FeatureTally repaired;
   FeatureTally without_geometry;
@@ -66,6 +70,15 @@ struct FeatureSet {
 
 // While the result is in use, the same request for an unchanged file gives it again. `is_new` says whether it was read.
 std::shared_ptr<const FeatureSet> read_features(const FeatureRequest& request, bool* is_new = nullptr);
+
+// As the user drew it, without a buffer.
+struct DrawnFeature {
+  int64_t id = 0;  // the file's own
+  std::vector<Shape> shapes;
+};
+
+// Reads the file again, for the features of these numbers (Shape::feature). Throws if it has changed.
+std::map<int64_t, DrawnFeature> read_as_drawn(const FeatureSet& file, const std::set<int64_t>& numbers);
 
 // Tells of the features that were repaired or left out, in one warning of each kind for all the files.
 void report_faults(const std::vector<std::shared_ptr<const FeatureSet>>& files, const std::string& field);

@@ -13,6 +13,7 @@
 #include "config/yaml.h"
 #include "ml/options/data_options.h"
 #include "ml/options/output_options.h"
+#include "ml/options/review_options.h"
 #include "ml/options/training_options.h"
 #include "nasa/nasa_options.h"
 #include "runs/config/checkpoint_options.h"
@@ -31,6 +32,7 @@ const config::Schema& config_schema() {
     declare_scoring_data(all, kTestData);
     declare_evaluation(all);
     all.add("", output_options());
+    all.add("", review_options());
     declare_nasa_keys(all);
     declare_tracking(all);
     declare_job(all);
@@ -74,6 +76,7 @@ bool is_incidental(std::string_view key) {
                                            "job",
                                            "classify",
                                            "evaluate",
+                                           "review",
                                            "io.cache",
                                            "io.threads",
                                            "train.checkpoint",

@@ -141,6 +141,16 @@ TEST_F(Library, ValidateListsFaults) {
   EXPECT_NE(report.errors[0].message.find("80"), std::string::npos) << report.errors[0].message;
 }
 
+TEST_F(Library, ReviewWritesWhatItLists) {
+  const delta::Settings settings{{stored / "config.yaml"}, {"review.steps=2", "review.layers=suspect_labels"}};
+  const delta::ReviewReport report = delta::review(settings, folder / "review.gpkg");
+  GDALAllRegister();
+  const GDALDatasetUniquePtr file(GDALDataset::Open((folder / "review.gpkg").c_str(), GDAL_OF_VECTOR));
+  EXPECT_EQ(file->GetLayerByName("suspect_labels")->GetFeatureCount(), static_cast<GIntBig>(report.suspects.size()));
+  EXPECT_NE(report.json.find("judged_pixels"), std::string::npos);
+  EXPECT_THROW(delta::review(settings, folder / "review.gpkg"), delta::Failure);
+}
+
 TEST_F(Library, AnExportedModelGivesTheSameMap) {
   const std::vector<float> image = pixels_of(stored / "image.tif");
   const delta::Array array{image.data(), 2, 32, 40};

@@ -27,6 +27,8 @@ program_test(buckets_test buckets_test.cpp)
 program_test(assess_test assess_test.cpp)
 target_link_libraries(assess_test PRIVATE delta_workflows)
 
+program_test(review_test review_test.cpp)
+
 program_test(limits_test limits_test.cpp)
 
 program_test(runs_test keeping_test.cpp secrets_test.cpp)

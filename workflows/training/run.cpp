@@ -10,6 +10,7 @@
 #include "formats/model_file.h"
 #include "imagery/gdal/input_changes.h"
 #include "ml/metrics/score_report.h"
+#include "ml/opinions/undrawn.h"
 #include "workflows/training/divergence.h"
 #include "workflows/training/model_copy.h"
 
@@ -26,6 +27,23 @@ void calibrate(Model& model, const LoopState& state) {
       "{:.3f} [train.calibrate]",
       fitted.temperature, fitted.confidence_after, fitted.confidence_before,
       state.kept.value().figures.at("val_accuracy")));
+}
+
+// Held-out ground shows it even if the model has learnt its own by heart, but may hold too few objects.
+bool warn_if_objects_are_undrawn(const Trainer& trainer) {
+  // Before this, a model's surest objects mean little.
+  constexpr int64_t kFewestSteps = 100;
+  // Mapping costs a third of training, so each look takes about 1% of the run.
+  constexpr int64_t kTrainedPixelsForEach = 40;
+  constexpr int64_t kMostPixels = 1 << 22;
+  // A network of chunks would take as long for these pixels as for its whole run.
+  if (trainer.state.step < kFewestSteps || trainer.plan.sampling.step) return false;
+  const int64_t pixels =
+      std::min(trainer.state.step * trainer.plan.images.pixels() / kTrainedPixelsForEach, kMostPixels);
+  const Model model = trainer.model_with({});
+  const Datasets& data = trainer.data;
+  return (data.is_held_out && warn_of_undrawn(trainer.engine, model, data.validation.value(), pixels)) ||
+         warn_of_undrawn(trainer.engine, model, data.training, pixels);
 }
 
 void end_finished(Run& run) {
@@ -51,13 +69,14 @@ void end_finished(Run& run) {
     record.test = {kept_step, std::move(scores.confusion), std::move(scores.figures)};
   }
   run.deadline.reset();
+  const bool lacks_objects = warn_if_objects_are_undrawn(trainer);
   tell(run.observers, &RunObserver::on_last_model, model, kept_step);
   record.status = RunStatus::finished;
   record.finished = time_now();
   run.publish();
   // A mapping may leave classes out, or merge them, on purpose.
   const std::optional<Scoring>& scored = record.test ? record.test : record.validation;
-  if (scored && model.has_classes() && trainer.plan.recipe.loss.mapping.is_null())
+  if (scored && !lacks_objects && model.has_classes() && trainer.plan.recipe.loss.mapping.is_null())
     warn_if_collapsed(scored->confusion, model.classes);
   tell(run.observers, &RunObserver::on_finished);
 }

@@ -137,6 +137,26 @@ struct DataReport {
 // As `delta validate` does. Faults in the data are listed, and not thrown.
 DataReport validate(const Settings& settings);
 
+// A label that may be wrong or missing.
+struct SuspectLabel {
+  std::string kind;  // "feature", "patch" or "undrawn"
+  double score = 0;  // from 0 to 1
+  // The classes' names; for a quantity, its values.
+  std::string labelled, suggested;
+  std::filesystem::path file;         // of the labels
+  std::optional<int64_t> feature_id;  // in that file
+};
+
+struct ReviewReport {
+  std::vector<SuspectLabel> suspects;  // the most urgent first
+  std::string json;                    // all that `delta review --json` gives
+};
+
+// As `delta review` does: writes a GeoPackage of the labels to check, and the places to label next. `model` is
+// optional.
+ReviewReport review(const Settings& settings, const std::filesystem::path& output,
+                    const std::filesystem::path& model = {}, Existing existing = Existing::refuse);
+
 // As `delta export` does: to .delta, .h5 or .onnx. Settings, if given, say how a foreign model's input is preprocessed.
 void export_model(const std::filesystem::path& model, const std::filesystem::path& output,
                   Existing existing = Existing::refuse, const std::optional<Settings>& settings = {});
