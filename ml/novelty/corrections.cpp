@@ -21,7 +21,8 @@ namespace {
 // What a candidate's being far-fetched adds to its cost, which is the logarithm of a distance. Mistakes in units are
 // round numbers, and a closer fit by an odd one is chance.
 constexpr double kUnusual = 0.04;
-constexpr double kOdd = 0.1;
+constexpr double kOdd = 0.15;
+constexpr double kFarFetched = 0.5;
 
 struct Candidate {
   Correction correction;
@@ -111,10 +112,14 @@ void add_value_candidates(const ImageSample& sample, const InputDescription& inp
   for (const auto& [number, penalty] :
        round_numbers(std::max(std::abs(offset) - reach, reach / 10), std::abs(offset) + reach))
     add(std::copysign(number, offset), 1, penalty);
-  for (const auto& [number, penalty] : round_numbers(trained_size / size / 3, trained_size / size * 3))
-    add(0, number, penalty);
-  // Between bytes, 12 or 16 bits, fractions and percentages.
-  for (const double factor : {2.0, 4.0, 16.0, 255.0, 10'000 / 255.0, 65'535.0}) {
+  for (const auto& [number, penalty] : round_numbers(trained_size / size / 3, trained_size / size * 3)) {
+    // A gain or the light changes values a few times. More comes of other units, whose factors are known.
+    const bool is_large = number > 5 || number < 0.2;
+    add(0, number, is_large && penalty > 0 ? kFarFetched : penalty);
+  }
+  // Between bytes, 12 or 16 bits, fractions and percentages. 16 bits reach 257 times as far as 8.
+  const bool has_16_bits = sample.bands[sample.read.front()].type == imagery::PixelType::uint16;
+  for (const double factor : {2.0, 4.0, 16.0, has_16_bits ? 257.0 : 255.0, 10'000 / 255.0, 65'535.0}) {
     add(0, factor, 0);
     add(0, 1 / factor, 0);
   }

@@ -69,15 +69,20 @@ void read_place(const imagery::Scene& scene, const SampleRequest& request, Place
   }
 }
 
+// An empty place costs a block too, so a scene that is mostly nodata makes do with fewer.
+bool is_enough(int64_t wanted, int64_t tried, int64_t found) {
+  constexpr int64_t kMostTries = 1024;
+  return found >= wanted || (tried >= 2 * wanted && 4 * found >= wanted) || tried >= kMostTries;
+}
+
 }  // namespace
 
 std::vector<float> sample_scene(const imagery::Scene& scene, const SampleRequest& request) {
-  constexpr int64_t kMostTries = 512;
   const Window ground{0, 0, std::min(scene.size().rows, request.rows), scene.size().columns};
   const std::vector<Window> regions =
       request.area != nullptr ? squares_over(*request.area, ground) : std::vector{ground};
   std::vector<float> values;
-  for (int64_t tried = 0, found = 0; !regions.empty() && found < request.places && tried < kMostTries;) {
+  for (int64_t tried = 0, found = 0; !regions.empty() && !is_enough(request.places, tried, found);) {
     throw_if_interrupted();
     // Where most are empty, larger rounds have a file that is read from the top rewound less often.
     std::vector<Place> places(std::max(request.places - found, tried / (found + 1)));

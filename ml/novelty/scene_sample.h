@@ -10,7 +10,7 @@
 namespace delta::ml {
 
 struct SampleRequest {
-  int64_t places = 0;  // each is a short piece of one row; those without a valid pixel are made up for
+  int64_t places = 0;  // each is a short piece of one row; some of those without a valid pixel are made up for
   int64_t pixels_in_place = 16;
   const imagery::AreaOnGrid* area = nullptr;  // null for the whole scene
   int64_t rows = INT64_MAX;                   // to keep to the top of the scene

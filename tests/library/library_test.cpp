@@ -134,6 +134,17 @@ TEST_F(Library, AnArrayHasAllBandsOfTheTrainingImages) {
   EXPECT_EQ(model.predict({image.data(), model.image_band_count(), 32, 40}).classes.size(), 32U * 40);
 }
 
+TEST_F(Library, StopsAtAnUnfamiliarImageOrGivesItsShare) {
+  const fs::path file = delta::train({{stored / "config.yaml"}}, folder / "run");
+  const fs::path image = stored / "image.tif";
+  delta::Settings settings{.assignments = {"evaluate.images.offset=5000"}};
+  EXPECT_THROW(delta::Model(file, settings).classify(image, folder / "map.tif"), delta::Failure);
+  settings.assignments.emplace_back("evaluate.unfamiliar=map");
+  std::map<fs::path, double> shares;
+  delta::Model(file, settings).classify(image, folder / "map.tif", delta::Existing::refuse, &shares);
+  EXPECT_EQ(shares.at(image), 1);
+}
+
 TEST_F(Library, ValidateListsFaults) {
   EXPECT_TRUE(delta::validate({{stored / "config.yaml"}}).errors.empty());
   const delta::DataReport report = delta::validate({{stored / "config.yaml"}, {"dataset.classes={10: a, 20: b}"}});

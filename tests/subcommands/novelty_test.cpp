@@ -20,6 +20,7 @@ const fs::path kFormatOne = fs::path(DELTA_SOURCE_FOLDER) / "tests/formats/1";
 constexpr const char* kOneStep = R"(
 io: {tile_size: 16}
 train:
+  plan: true
   total_steps: 1
   batch_size: 1
   validation: {from_training: false}
@@ -138,6 +139,7 @@ TEST_F(Novelty, FractionsInPlaceOfBytesStopThoughBlackIsFamiliar) {
     return row < 20 && row > 2 && column > 2 ? 1 + (row + column + band) % 3
                                              : std::round(landscape(row, column, band) / 20);
   };
+  folder.write("one_step.yaml", std::string(kOneStep) + "dataset: {images: {preprocess: [standardize]}}");
   train_on(picture, 3);
   write(
       "new.tif", [&](int row, int column, int band) { return picture(row, column, band) / 255; }, 3);
@@ -237,6 +239,17 @@ TEST_F(Novelty, ABandThatTheNetworkIgnoresDoesNotCount) {
   train_on(with_fifth(3), 5);
   write("new.tif", with_fifth(200), 5);
   EXPECT_LT(share_of("new.tif"), 0.03);
+}
+
+TEST_F(Novelty, AModelOfAQuantityHasItToo) {
+  write("seen.tif", landscape);
+  write(
+      "height.tif", [](int row, int column, int) { return 0.37 * row + column; }, 1);
+  train({"--image", "seen.tif", "--label", "height.tif", "--set", "dataset.quantity=height", "--set",
+         "train.network.layers=[Input: {shape: [~, ~, 4]}, Conv2D: {filters: 1, kernel_size: 1}]"});
+  write("new.tif", snow_above(24));
+  EXPECT_NEAR(share_of("new.tif", {"--novelty", "novelty.tif"}), 0.25, 0.06);
+  EXPECT_GT(read_band(folder / "novelty.tif").front(), 1);
 }
 
 TEST_F(Novelty, AModelOfFormatOneStopsOnlyForOtherUnits) {

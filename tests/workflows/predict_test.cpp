@@ -129,6 +129,14 @@ TEST_F(ArrayPrediction, StatesItsUnfamiliarShareAndStopsIfThatIsMostOfIt) {
   EXPECT_EQ(predict_array(model, false).unfamiliar_share, 1);
 }
 
+TEST_F(ArrayPrediction, NeverStopsForAModelThatKnowsNothingOfItsImagery) {
+  Model model = model_of_classes();
+  settings = {"dataset.images.scale=1000"};
+  EXPECT_TRUE(testing::fails_with([&] { predict_array(model, false); }, {"far from the range"}));
+  for (InputBand& band : model.inputs.bands) band = {.number = band.number};
+  EXPECT_FALSE(predict_array(model, false).unfamiliar_share);
+}
+
 TEST_F(ArrayPrediction, GivesProbabilitiesOnlyIfAsked) {
   const PredictResult result = predict_array(model_of_classes(), false);
   EXPECT_TRUE(result.values.empty());
