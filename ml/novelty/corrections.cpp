@@ -18,13 +18,13 @@
 namespace delta::ml {
 namespace {
 
-// What a candidate's being far-fetched adds to its cost, which is the logarithm of a distance. Mistakes in units are
+// What a trial's being far-fetched adds to its cost, which is the logarithm of a distance. Mistakes in units are
 // round numbers, and a closer fit by an odd one is chance.
 constexpr double kUnusual = 0.04;
 constexpr double kOdd = 0.15;
 constexpr double kFarFetched = 0.5;
 
-struct Candidate {
+struct Trial {
   Correction correction;
   double penalty = 0;
 };
@@ -87,8 +87,8 @@ std::vector<std::pair<double, double>> round_numbers(double low, double high) {
 }
 
 // The offsets and scales around those that bring the bands' medians to the trained means.
-void add_value_candidates(const ImageSample& sample, const InputDescription& inputs, const std::string& source,
-                          std::vector<Candidate>& candidates) {
+void add_value_trials(const ImageSample& sample, const InputDescription& inputs, const std::string& source,
+                      std::vector<Trial>& trials) {
   const std::vector<double> medians = band_medians(sample.values, sample.bands.size());
   std::array<double, 4> sums{};
   auto& [weights, offsets, trained_size, size] = sums;
@@ -105,7 +105,7 @@ void add_value_candidates(const ImageSample& sample, const InputDescription& inp
   }
   if (count == 0) return;
   const auto add = [&](double offset, double scale, double penalty) {
-    candidates.push_back({{offset, scale, source}, penalty});
+    trials.push_back({{offset, scale, source}, penalty});
   };
   const double offset = offsets / weights;
   const double reach = 3 * count / weights;
@@ -132,7 +132,7 @@ void add_value_candidates(const ImageSample& sample, const InputDescription& inp
   }
 }
 
-void add_order_candidates(const ImageSample& sample, std::vector<Candidate>& candidates) {
+void add_order_trials(const ImageSample& sample, std::vector<Trial>& trials) {
   constexpr size_t kMostPermuted = 4;
   constexpr size_t kMostSwapped = 16;
   std::vector<int> as_stored(sample.bands.size());
@@ -140,7 +140,7 @@ void add_order_candidates(const ImageSample& sample, std::vector<Candidate>& can
   const auto add = [&](double penalty, const auto& change) {
     std::vector<int> order = as_stored;
     change(order);
-    if (order != as_stored) candidates.push_back({{.order = std::move(order)}, penalty});
+    if (order != as_stored) trials.push_back({{.order = std::move(order)}, penalty});
   };
   add(0, [](std::vector<int>& order) { std::ranges::reverse(order); });
   add(0, [&](std::vector<int>& order) {
@@ -158,11 +158,11 @@ void add_order_candidates(const ImageSample& sample, std::vector<Candidate>& can
       add(kOdd, [&](std::vector<int>& order) { std::swap(order[first], order[last]); });
   }
   for (std::vector<int> order = as_stored; order.size() <= kMostPermuted && std::ranges::next_permutation(order).found;)
-    candidates.push_back({{.order = order}, kOdd});
+    trials.push_back({{.order = order}, kOdd});
 }
 
 // Gives the darkest band that is read the place of the darkest in training, and so on.
-Candidate order_by_brightness(const ImageSample& sample, const InputDescription& inputs) {
+Trial order_by_brightness(const ImageSample& sample, const InputDescription& inputs) {
   const std::vector<double> medians = band_medians(sample.values, sample.bands.size());
   std::vector<std::pair<double, int>> wanted;
   std::vector<std::pair<double, int>> found;
@@ -181,11 +181,10 @@ Candidate order_by_brightness(const ImageSample& sample, const InputDescription&
 }
 
 // Infinite unless nearly all of the sample becomes familiar.
-double cost_of(const Candidate& candidate, const ImageSample& sample, const SeenPixels& seen,
-               const InputDescription& inputs) {
+double cost_of(const Trial& trial, const ImageSample& sample, const SeenPixels& seen, const InputDescription& inputs) {
   constexpr double kMostUnfamiliar = 0.1;
   constexpr double kNearest = 0.05;  // keeps the logarithm finite
-  const Correction& correction = candidate.correction;
+  const Correction& correction = trial.correction;
   const std::vector<float> novelties = novelty_of(seen, inputs, corrected_values(sample, correction));
   if (unfamiliar_share(novelties) > kMostUnfamiliar) return std::numeric_limits<double>::infinity();
   double sum = 0;
@@ -195,7 +194,7 @@ double cost_of(const Candidate& candidate, const ImageSample& sample, const Seen
       std::ranges::count_if(sample.read, [&](int band) { return is_of_source(sample.bands[band], correction.source); });
   const double crowding =
       -std::log(correction.scale) * static_cast<double>(scaled) / static_cast<double>(inputs.bands.size());
-  return sum / static_cast<double>(novelties.size()) + crowding + candidate.penalty;
+  return sum / static_cast<double>(novelties.size()) + crowding + trial.penalty;
 }
 
 }  // namespace
@@ -210,23 +209,22 @@ std::optional<Correction> find_correction(const imagery::Scene& scene, const Inp
   if (has_step(inputs.steps, imagery::PreprocessingStep::Kind::substitute)) return std::nullopt;
   const ImageSample sample = sample_image(scene, inputs, area);
   if (sample.values.empty()) return std::nullopt;
-  std::vector<Candidate> candidates;
-  for (const imagery::TrainedSource& source : inputs.sources)
-    add_value_candidates(sample, inputs, source.name, candidates);
+  std::vector<Trial> trials;
+  for (const imagery::TrainedSource& source : inputs.sources) add_value_trials(sample, inputs, source.name, trials);
   if (inputs.sources.empty()) {
-    add_value_candidates(sample, inputs, {}, candidates);
-    add_order_candidates(sample, candidates);
-    candidates.push_back(order_by_brightness(sample, inputs));
+    add_value_trials(sample, inputs, {}, trials);
+    add_order_trials(sample, trials);
+    trials.push_back(order_by_brightness(sample, inputs));
   }
   const SeenPixels seen = inputs.seen ? *inputs.seen : seen_by_moments(inputs);
   std::optional<Correction> best;
   double least = std::numeric_limits<double>::infinity();
-  for (const Candidate& candidate : candidates) {
+  for (const Trial& trial : trials) {
     throw_if_interrupted();
-    const double cost = cost_of(candidate, sample, seen, inputs);
+    const double cost = cost_of(trial, sample, seen, inputs);
     if (cost >= least) continue;
     least = cost;
-    best = candidate.correction;
+    best = trial.correction;
   }
   return best;
 }
