@@ -9,6 +9,7 @@
 #include "config/json.h"
 #include "config/layers/layering.h"
 #include "library/turns.h"
+#include "ml/metrics/intervals.h"
 #include "ml/options/output_options.h"
 #include "ml/options/review_options.h"
 #include "runs/config/options.h"
@@ -39,13 +40,48 @@ config::Config with_files(config::Config config, const char* section, const fs::
   return config;
 }
 
-// As in `delta test`, a config file's evaluate section is not for tests. Assignments stand for --tta and --with.
-config::Config without_averaging_of_files(config::Config config, const Settings& settings) {
-  for (const config::AnyOption* option : config::OptionList{&ml::option::kAverageViews, &ml::option::kPartners}) {
-    const auto sets_it = [&](const std::string& text) { return config::parse_assignment(text).key == option->key; };
-    if (std::ranges::none_of(settings.assignments, sets_it)) config.replace(*option, {});
+std::optional<Interval> public_interval(const std::optional<ml::ScoreInterval>& interval) {
+  return interval ? std::optional(Interval{interval->low, interval->high}) : std::nullopt;
+}
+
+ClassScores public_class_scores(const ml::ClassScores& each) {
+  return {each.pixels, each.iou, each.precision, each.recall, each.f1};
+}
+
+void add_class_scores(const ml::TestResult& result, Scores& scores) {
+  const ml::JudgedScores all = judge_scores(result.evaluation.confusion, result.evaluation.evidence);
+  if (const auto interval = public_interval(all.accuracy_interval)) scores.intervals["accuracy"] = *interval;
+  if (const auto interval = public_interval(all.mean_iou_interval)) scores.intervals["mean_iou"] = *interval;
+  for (size_t index = 0; index < all.classes.size(); ++index) {
+    ClassScores& own = scores.classes.emplace_back(public_class_scores(all.classes[index]));
+    own.is_scarce = all.is_scarce(index);
+    own.iou_interval = public_interval(all.intervals[index].iou);
+    own.precision_interval = public_interval(all.intervals[index].precision);
+    own.recall_interval = public_interval(all.intervals[index].recall);
+    own.f1_interval = public_interval(all.intervals[index].f1);
+    if (const auto& best = result.best_thresholds[index]) own.best_threshold = best->threshold;
   }
-  return config;
+}
+
+Scores public_scores(const ml::TestResult& result) {
+  const ml::Evidence& evidence = result.evaluation.evidence;
+  Scores scores{.pixels = compute_scores(result.evaluation.confusion).pixels,
+                .figures = result.task->figures(result.evaluation),
+                .json = config::to_json(report_fields(result)),
+                .unit = evidence.unit,
+                .units = evidence.units};
+  if (result.task->has_classes) {
+    add_class_scores(result, scores);
+  } else {
+    for (const auto& [name, interval] : error_intervals(evidence))
+      scores.intervals[name] = {interval.low, interval.high};
+  }
+  for (const ml::ImageScores& image : result.images) {
+    scores.images.push_back({image.image, image.pixels, image.figures, collect(image.classes, public_class_scores),
+                             image.unfamiliar_share});
+    for (const int index : image.scarce) scores.images.back().classes[index].is_scarce = true;
+  }
+  return scores;
 }
 
 std::optional<Estimate> public_estimate(const std::optional<ml::Estimate>& estimate) {
@@ -121,16 +157,12 @@ Prediction Model::predict(const Array& pixels, Probabilities probabilities) cons
 
 Scores Model::test(const fs::path& images, const fs::path& labels) const {
   return in_turn([&] {
-    config::Config config = without_averaging_of_files(loaded_->config, loaded_->settings);
+    config::Config config = loaded_->config;
     if (!images.empty()) config = with_files(config, ml::kTestData.images, images);
     if (!labels.empty()) config = with_files(config, ml::kTestData.labels, labels);
     set_sharing_threads(ml::thread_count(config));
-    const auto [task, classes, evaluation] = ml::test(loaded_->model, config);
-    const ml::Scores all = compute_scores(evaluation.confusion);
-    Scores scores{all.pixels, task->figures(evaluation), {}, config::to_json(task->score_fields(evaluation, classes))};
-    for (const ml::ClassScores& each : std::span(all.classes).first(classes.size()))
-      scores.classes.push_back({each.pixels, each.iou, each.precision, each.recall, each.f1});
-    return scores;
+    const std::vector<config::Override> overrides = collect(loaded_->settings.assignments, config::parse_assignment);
+    return public_scores(ml::test(loaded_->model, {loaded_->path, config, overrides}));
   });
 }
 

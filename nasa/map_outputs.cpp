@@ -73,8 +73,8 @@ void blend_colors(const Model& model, Outputs outputs, int32_t given, float* rgb
 }
 
 void refuse_unserved_options(const config::Config& config, bool has_labels, bool is_sharded) {
-  // Its rasters hold the network's outputs, so they cannot be sieved and have no table of areas.
-  for (const config::AnyOption* wanted : config::OptionList{&option::kMinArea, &option::kAreas}) {
+  // Its rasters hold the network's outputs, so they take no sieve or threshold, and have no table of areas.
+  for (const config::AnyOption* wanted : config::OptionList{&option::kMinArea, &option::kAreas, &option::kThresholds}) {
     if (config.value(*wanted).is_null()) continue;
     throw UsageError(fmt::format("{} is for a class map, which is not among NASA DELTA's outputs", wanted->flag),
                      "name one with -o");

@@ -37,7 +37,7 @@ std::vector<Flag> output_flags() {
       {"--tile-size", "N", "The side of the piece of map computed at a time. A seamless map does not depend on it."},
       json_flag()};
   flags.front().short_name = "-o";
-  return flags + averaging_flags();
+  return flags + prediction_flags();
 }
 
 // These have no meaning with -o.

@@ -94,11 +94,14 @@ std::vector<Flag> debug_flags() {
   return flags;
 }
 
-std::vector<Flag> averaging_flags() {
-  Flag with = flag_of(ml::option::kPartners, "MODEL");
-  with.help += " Repeats.";
-  with.repeats = true;
-  return {flag_of(ml::option::kAverageViews, ""), with};
+std::vector<Flag> prediction_flags() {
+  std::vector<Flag> flags = {flag_of(ml::option::kAverageViews, ""), flag_of(ml::option::kPartners, "MODEL"),
+                             flag_of(ml::option::kThresholds, "CLASS=P")};
+  for (Flag& flag : flags) {
+    flag.repeats = !flag.value_name.empty();
+    if (flag.repeats) flag.help += " Repeats.";
+  }
+  return flags;
 }
 
 Flag json_flag() { return {"--json", "", "Prints the result as JSON."}; }

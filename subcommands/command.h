@@ -44,8 +44,8 @@ std::vector<Flag> data_flags(const ml::DataSections& sections);
 // --step, --watch and --trace, for commands that run a network.
 std::vector<Flag> debug_flags();
 
-// --tta and --with.
-std::vector<Flag> averaging_flags();
+// --tta, --with and --threshold, which decide what a map holds.
+std::vector<Flag> prediction_flags();
 
 Flag json_flag();
 

@@ -92,9 +92,10 @@ std::string mapping_text(const ml::ClassifyResult& result) {
 
 Value mapping_fields(const ml::ClassifyResult& result) {
   const auto fields = [&](const ml::ImageOutcome& image) { return image_fields(image, result.classes); };
-  return Value::map({{"images", Value::list(collect(result.images, fields))},
-                     {"files", file_list(result.files)},
-                     {"scores", result.confusion ? ml::fields_of(*result.confusion, result.classes) : Value()}});
+  return Value::map(
+      {{"images", Value::list(collect(result.images, fields))},
+       {"files", file_list(result.files)},
+       {"scores", result.confusion ? ml::fields_of(*result.confusion, result.classes, result.evidence) : Value()}});
 }
 
 }  // namespace delta::cli

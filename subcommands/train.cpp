@@ -87,11 +87,13 @@ std::optional<ml::ResumeRequest> take_resume_flags(Invocation& invocation) {
 void print_scores(const char* title, const std::optional<ml::Scoring>& scoring, const ml::RunRecord& record) {
   if (!scoring) return;
   if (record.task()->has_classes) {
-    print(fmt::format("{} scores:\n{}\n", title, ml::score_table(scoring->confusion, record.classes)));
+    print(
+        fmt::format("{} scores:\n{}\n", title, ml::score_table(scoring->confusion, record.classes, scoring->evidence)));
   } else if (record.task()->uses_labels) {
     std::vector<std::string> figures;
     for (const auto& [name, figure] : ml::figures_of(*scoring)) figures.push_back(fmt::format("{} {}", name, figure));
-    print(fmt::format("{} scores: {}\n", title, join(figures)));
+    print(fmt::format("{} scores: {}, over {}\n{}", title, join(figures),
+                      count_of(scoring->confusion.at(0, 0), "pixel"), ml::error_interval_line(scoring->evidence)));
   } else if (scoring->figures.contains("val_loss")) {
     print(fmt::format("{} loss: {:.5g}\n", title, scoring->figures.at("val_loss")));
   }

@@ -276,6 +276,7 @@ void output_fields(Fields& fields, Model& model) {
     fields.required("targets", output.targets, config::one_or_more(config::one_or_more(config::number())));
   if (fields.has("threshold", output.threshold != OutputDescription().threshold))
     fields.required("threshold", output.threshold, config::number());
+  fields.optional("class_shares", output.class_shares, config::one_or_more(config::number(config::kZeroToOne)));
   fields.optional("unclear", model.is_output_unclear, config::boolean());
 }
 

@@ -23,24 +23,19 @@ ConfusionMatrix ConfusionMatrix::merging(std::vector<int> rows) {
 void ConfusionMatrix::add(std::span<const int32_t> truth, std::span<const int32_t> predicted) {
   DELTA_ASSERT(truth.size() == predicted.size());
   for (size_t pixel = 0; pixel < truth.size(); ++pixel) {
-    if (truth[pixel] >= 0 && predicted[pixel] >= 0)
-      add(rows_.empty() ? truth[pixel] : rows_[truth[pixel]], predicted[pixel]);
+    if (truth[pixel] >= 0 && predicted[pixel] >= 0) add(row_of(truth[pixel]), predicted[pixel]);
   }
 }
 
-Scores compute_scores(const ConfusionMatrix& confusion) {
+Scores scores_of_counts(const std::vector<ClassCounts>& counts) {
   Scores scores;
   double all_correct = 0;
   double iou_sum = 0;
   int64_t iou_count = 0;
-  for (int index = 0; index < confusion.classes(); ++index) {
-    ClassScores own;
-    for (int other = 0; other < confusion.classes(); ++other) {
-      own.pixels += confusion.at(index, other);
-      own.predicted_pixels += confusion.at(other, index);
-    }
-    const auto correct = static_cast<double>(confusion.at(index, index));
-    own.iou = ratio(correct, own.pixels + own.predicted_pixels - confusion.at(index, index));
+  for (const ClassCounts& count : counts) {
+    ClassScores own{count.labelled, count.mapped};
+    const auto correct = static_cast<double>(count.right);
+    own.iou = ratio(correct, own.pixels + own.predicted_pixels - count.right);
     own.precision = ratio(correct, own.predicted_pixels);
     own.recall = ratio(correct, own.pixels);
     own.f1 = ratio(2 * correct, own.pixels + own.predicted_pixels);
@@ -54,6 +49,18 @@ Scores compute_scores(const ConfusionMatrix& confusion) {
   scores.accuracy = ratio(all_correct, scores.pixels);
   scores.mean_iou = ratio(iou_sum, iou_count);
   return scores;
+}
+
+Scores compute_scores(const ConfusionMatrix& confusion) {
+  std::vector<ClassCounts> counts(confusion.classes());
+  for (int index = 0; index < confusion.classes(); ++index) {
+    counts[index].right = confusion.at(index, index);
+    for (int other = 0; other < confusion.classes(); ++other) {
+      counts[index].labelled += confusion.at(index, other);
+      counts[index].mapped += confusion.at(other, index);
+    }
+  }
+  return scores_of_counts(counts);
 }
 
 }  // namespace delta::ml

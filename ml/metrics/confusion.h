@@ -19,6 +19,7 @@ class ConfusionMatrix {
   std::span<const int64_t> row(int truth) const { return std::span(counts_).subspan(index(truth, 0), classes_); }
 
   void add(int truth, int predicted, int64_t pixels = 1) { counts_[index(truth, predicted)] += pixels; }
+  int row_of(int truth) const { return rows_.empty() ? truth : rows_[truth]; }
   // Class indices of the same pixels. A pixel that is negative in either is left out.
   void add(std::span<const int32_t> truth, std::span<const int32_t> predicted);
 
@@ -47,6 +48,13 @@ struct Scores {
   std::vector<ClassScores> classes;
 };
 
+struct ClassCounts {
+  int64_t right = 0;
+  int64_t labelled = 0;
+  int64_t mapped = 0;
+};
+
+Scores scores_of_counts(const std::vector<ClassCounts>& counts);
 Scores compute_scores(const ConfusionMatrix& confusion);
 
 }  // namespace delta::ml

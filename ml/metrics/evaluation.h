@@ -2,19 +2,18 @@
 #pragma once
 
 #include "ml/metrics/confusion.h"
+#include "ml/metrics/evidence.h"
 
 namespace delta::ml {
 
 // Means are over the scored pixels, without class weights.
 struct Evaluation {
   ConfusionMatrix confusion;  // with one class, if the model has none
+  Evidence evidence;
   // Without classes, in the units of the targets.
   double mean_squared_error = 0;
   double mean_absolute_error = 0;
-  double mean_error = 0;  // output minus target
-  // Of the labels less the mean of the task's units, which would swamp their variance.
-  double mean_target = 0;
-  double mean_squared_target = 0;
+  std::vector<PixelSums> scenes;  // in the dataset's order, if they were asked for
 };
 
 }  // namespace delta::ml

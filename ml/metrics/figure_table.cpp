@@ -44,6 +44,11 @@ Number number_in(const std::string& cell) {
 
 }  // namespace
 
+Figures for_comparison(Figures figures) {
+  if (figures.contains(kPartialMeanIouColumn)) figures.emplace("val_mean_iou", figures.at(kPartialMeanIouColumn));
+  return figures;
+}
+
 std::string csv_cell(const std::string& text, const std::string& separator) {
   std::string cell = looks_like_formula(text) ? "'" : "";
   for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);

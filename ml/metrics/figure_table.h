@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "ml/metrics/confusion.h"
+#include "ml/metrics/evidence.h"
 
 namespace delta::ml {
 
@@ -36,7 +37,16 @@ struct Scoring {
   int64_t step = 0;
   ConfusionMatrix confusion;
   Figures figures;  // named as in metrics.csv, so a test's also begin with "val_"
+  Evidence evidence;
 };
+
+// Where a class is scarce, this figure of the other classes takes the place of "mean_iou".
+inline constexpr const char* kPartialMeanIou = "partial_mean_iou";
+inline constexpr const char* kPartialMeanIouColumn = "val_partial_mean_iou";
+
+// For those who only compare scores on the same data, such as callbacks: a partial mean IoU also stands as
+// val_mean_iou.
+Figures for_comparison(Figures figures);
 
 // Figures keep seven significant digits, and times their milliseconds.
 std::string to_csv(const FigureTable& table);

@@ -21,6 +21,8 @@ struct OutputDescription {
   std::vector<std::vector<double>> targets;
   // For `targets` of 0 and 1: the least output that counts as a 1.
   double threshold = 0.5;
+  // By class, its share of the training pixels. Empty if that is not known.
+  std::vector<double> class_shares;
 
   // Whether output i scores class i.
   bool scores_classes() const { return task->has_classes && targets.empty(); }

@@ -28,6 +28,22 @@ config::Type<imagery::Measure> measure(std::string words, std::map<std::string, 
           }};
 }
 
+// A class's name may have an = in it.
+std::vector<NamedThreshold> read_thresholds(const config::Value& value) {
+  const config::Type<double> probability =
+      config::number({.low = 0, .high = 1, .excludes_low = true, .excludes_high = true});
+  std::vector<NamedThreshold> thresholds;
+  for (const config::Value& item : value.is_list() ? value.items() : std::vector{value}) {
+    for (const auto& [name, level] : item.members()) thresholds.push_back({name, probability.part(level)});
+    if (item.is_map()) continue;
+    const size_t sign = item.text().rfind('=');
+    if (sign == std::string::npos || sign == 0) throw config::Mismatch{item};
+    const config::Value level = config::Value::unquoted(trimmed(item.text().substr(sign + 1)), item.location());
+    thresholds.push_back({trimmed(item.text().substr(0, sign)), probability.part(level)});
+  }
+  return thresholds;
+}
+
 }  // namespace
 
 const Option<std::string> option::kEvaluationOutput(
@@ -42,7 +58,7 @@ const Option<std::string> option::kEvaluationProbabilities(
 
 const Option<std::string> option::kConfidence(
     config::path(), {.key = "evaluate.confidence",
-                     .help = "Also writes the probability of each pixel's likeliest class, to a .tif file or a folder.",
+                     .help = "Also writes the probability of each pixel's class, to a .tif file or a folder.",
                      .flag = "--confidence"});
 
 const Option<std::string> option::kNovelty(
@@ -111,6 +127,12 @@ const Option<std::vector<std::string>> option::kPartners(
                                           .help = "Further models of the same classes, with which MODEL is averaged.",
                                           .flag = "--with"});
 
+const Option<std::vector<NamedThreshold>> option::kThresholds(
+    {{"CLASS=P as in water=0.3, a list of them, or a map from class to probability"}, read_thresholds},
+    {.key = "evaluate.threshold",
+     .help = "Gives CLASS where its probability is at least P, and nowhere else. A lower P finds more of it.",
+     .flag = "--threshold"});
+
 const config::OptionList& output_options() {
   static const config::OptionList options = {&option::kEvaluationOutput, &option::kEvaluationProbabilities,
                                              &option::kConfidence,       &option::kPolygons,
@@ -119,7 +141,7 @@ const config::OptionList& output_options() {
                                              &option::kQuicklook,        &option::kMappedArea,
                                              &option::kSkipExisting,     &option::kAverageViews,
                                              &option::kPartners,         &option::kNovelty,
-                                             &option::kUnfamiliar};
+                                             &option::kUnfamiliar,       &option::kThresholds};
   return options;
 }
 

@@ -8,6 +8,12 @@ namespace delta::ml {
 
 const config::OptionList& output_options();
 
+// As the user writes it.
+struct NamedThreshold {
+  std::string name;  // or the class's value
+  double probability = 0;
+};
+
 namespace option {
 
 extern const config::Option<std::string> kEvaluationOutput;
@@ -25,6 +31,7 @@ extern const config::Option<std::string> kMappedArea;
 extern const config::Option<bool> kSkipExisting;
 extern const config::Option<bool> kAverageViews;
 extern const config::Option<std::vector<std::string>> kPartners;
+extern const config::Option<std::vector<NamedThreshold>> kThresholds;
 
 }  // namespace option
 }  // namespace delta::ml

@@ -17,25 +17,6 @@ namespace {
 using imagery::kNoClass;
 using Rows = std::vector<std::vector<double>>;
 
-int32_t nearest_target(const OutputDescription& description, std::span<const float> outputs) {
-  const Rows& targets = description.targets;
-  const double shift = 0.5 - description.threshold;
-  int32_t nearest = kNoClass;
-  double least = std::numeric_limits<double>::infinity();
-  for (int32_t index = 0; index < std::ssize(targets); ++index) {
-    if (targets[index].empty()) continue;
-    double distance = 0;
-    for (size_t channel = 0; channel < outputs.size(); ++channel)
-      distance += std::pow(outputs[channel] + shift - targets[index][channel], 2);
-    // A binary score counts from 0.5, so of two as near the higher wins.
-    if (distance < least || (distance == least && (nearest == kNoClass || targets[index] > targets[nearest]))) {
-      least = distance;
-      nearest = index;
-    }
-  }
-  return nearest;
-}
-
 // The first of equals wins. Channel by channel and without branches, so that noise is no slower than a smooth map.
 void find_most_likely(const float* __restrict outputs, int64_t channels, int64_t pixels, int32_t* __restrict classes,
                       float* __restrict highest) {
@@ -95,6 +76,25 @@ void copy_probabilities(std::span<const float> outputs, std::span<const int32_t>
 }
 
 }  // namespace
+
+int32_t nearest_target(const OutputDescription& description, std::span<const float> outputs) {
+  const Rows& targets = description.targets;
+  const double shift = 0.5 - description.threshold;
+  int32_t nearest = kNoClass;
+  double least = std::numeric_limits<double>::infinity();
+  for (int32_t index = 0; index < std::ssize(targets); ++index) {
+    if (targets[index].empty()) continue;
+    double distance = 0;
+    for (size_t channel = 0; channel < outputs.size(); ++channel)
+      distance += std::pow(outputs[channel] + shift - targets[index][channel], 2);
+    // A binary score counts from 0.5, so of two as near the higher wins.
+    if (distance < least || (distance == least && (nearest == kNoClass || targets[index] > targets[nearest]))) {
+      least = distance;
+      nearest = index;
+    }
+  }
+  return nearest;
+}
 
 void choose_classes(const imagery::Scene& scene, const OutputDescription& description, const TileInput& input,
                     std::span<const float> outputs, bool keeps_probabilities, MapPiece& piece) {
@@ -164,34 +164,38 @@ bool has_confidence(const Model& model) {
   return distinct.size() == 2 && distinct.begin()->size() == 1;
 }
 
+ClassProbabilities::ClassProbabilities(const Model& model) {
+  const Rows& targets = model.output.targets;
+  if (is_multilabel(model)) {
+    // The background is as sure as the highest output is low.
+    for (const std::vector<double>& row : targets) {
+      const auto own = std::ranges::find(row, 1.0);
+      readings_.push_back(own == row.end() ? Reading{.range = -1} : Reading{static_cast<size_t>(own - row.begin())});
+    }
+  } else if (!targets.empty()) {
+    const auto [low, high] = ends_of_scale(targets);
+    const double middle = (targets[low][0] + targets[high][0]) / 2;
+    const double range = targets[high][0] - targets[low][0];
+    for (const std::vector<double>& row : targets)
+      readings_.push_back({0, middle, row == targets[high] ? range : -range});
+  }
+}
+
+// A score beyond its target is as sure as one on it.
+float ClassProbabilities::from_targets(std::span<const float> outputs, int32_t index) const {
+  const Reading& reading = readings_[index];
+  const float output = reading.channel ? outputs[*reading.channel] : std::ranges::max(outputs);
+  return static_cast<float>(std::clamp(0.5 + (output - reading.middle) / reading.range, 0.0, 1.0));
+}
+
 void find_confidences(const Model& model, const MapPiece& piece, std::vector<float>& confidences) {
   confidences.assign(piece.classes.size(), std::numeric_limits<float>::quiet_NaN());
-  const auto fill = [&](auto confidence_of) {
-    const size_t channels = piece.probabilities.size() / piece.window.area();
-    for (size_t pixel = 0; pixel < confidences.size(); ++pixel) {
-      if (piece.classes[pixel] == kNoClass) continue;
-      confidences[pixel] =
-          confidence_of(std::span(&piece.probabilities[pixel * channels], channels), piece.classes[pixel]);
-    }
-  };
-  const Rows& targets = model.output.targets;
-  if (targets.empty()) return fill([](auto outputs, int32_t given) { return outputs[given]; });
-  if (is_multilabel(model)) {
-    // A class is that of the highest output, and the background is as sure as that output is low.
-    const auto background = std::ranges::find(targets, std::vector<double>(targets.size() - 1)) - targets.begin();
-    return fill([&](auto outputs, int32_t given) {
-      const float highest = std::ranges::max(outputs);
-      return std::clamp(given == background ? 1 - highest : highest, 0.0F, 1.0F);
-    });
+  const ClassProbabilities probability(model);
+  const size_t channels = piece.probabilities.size() / piece.window.area();
+  for (size_t pixel = 0; pixel < confidences.size(); ++pixel) {
+    if (piece.classes[pixel] == kNoClass) continue;
+    confidences[pixel] = probability({&piece.probabilities[pixel * channels], channels}, piece.classes[pixel]);
   }
-  const auto [low, high] = ends_of_scale(targets);
-  const double middle = (targets[low][0] + targets[high][0]) / 2;
-  const double range = targets[high][0] - targets[low][0];
-  // A score beyond its target is as sure as one on it.
-  fill([&](auto outputs, int32_t given) {
-    const double lead = (outputs[0] - middle) / (targets[given][0] > middle ? range : -range);
-    return static_cast<float>(std::clamp(0.5 + lead, 0.0, 1.0));
-  });
 }
 
 }  // namespace delta::ml

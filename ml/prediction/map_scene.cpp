@@ -8,6 +8,7 @@
 #include "ml/data/read_ahead.h"
 #include "ml/prediction/class_choice.h"
 #include "ml/prediction/partners.h"
+#include "ml/prediction/thresholds.h"
 #include "ml/prediction/work_share.h"
 
 namespace delta::ml {
@@ -50,6 +51,7 @@ void map_tiles(Predictor& predictor, std::span<Partner> partners, const SceneToM
     }
     if (delivery.valid()) delivery.get();
     choose_classes(input.scene, model.output, *tile, values, outputs.needs_probabilities, piece);
+    apply_thresholds(model, outputs.thresholds, values, piece);
     delivery = std::async(std::launch::async, [&] { outputs.on_piece(piece); });
   }
   if (delivery.valid()) delivery.get();
@@ -80,7 +82,7 @@ void map_scene(Predictor& predictor, const SceneToMap& input, const MapOutputs& 
     std::vector<Partner> partners;
     for (const auto& model : predictor.averaging().partners)
       partners.push_back({own.similar(own.engine(), *model), scenes[partners.size()]});
-    map_tiles(own, partners, input, tiles, {deliver, outputs.needs_probabilities});
+    map_tiles(own, partners, input, tiles, {deliver, outputs.needs_probabilities, outputs.thresholds});
   };
   engine.on_each_member(take_share, [&] {
     turn = kAbandoned;

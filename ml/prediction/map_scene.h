@@ -23,6 +23,7 @@ struct SceneToMap {
 struct MapOutputs {
   PieceSink on_piece;               // called in the order of the tiles, on another thread than the caller's
   bool needs_probabilities = true;  // else the pieces hold only classes
+  std::span<const ClassThreshold> thresholds;
 };
 
 // The members of the predictor's engine take the tiles in turn. Advances `progress` by the pieces' megapixels.

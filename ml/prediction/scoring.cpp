@@ -1,12 +1,12 @@
 #include "ml/prediction/scoring.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "base/collect.h"
 #include "base/shared_work.h"
 #include "ml/prediction/map_scene.h"
+#include "ml/prediction/scoring_units.h"
 
 namespace delta::ml {
 namespace {
@@ -31,63 +31,116 @@ std::vector<Tile> cheapest_tiles(Predictor& predictor, const LabelledScene& scen
   return cheapest;
 }
 
-// The sums that become an evaluation's means.
-enum Sum { kPixels, kSquaredError, kAbsoluteError, kError, kTarget, kSquaredTarget, kSums };
+// Gathers the sums of the pieces that one process scores.
+class EvaluationTally {
+ public:
+  EvaluationTally(const Model& model, const Dataset& dataset, bool scores_scenes)
+      : has_classes_(model.has_classes()), units_(dataset), all_{confusion_for(model)} {
+    const PixelSums none(has_classes_ ? model.classes.size() * kClassSums : size_t{kErrorSums});
+    const Units* units = model.output.task->units();
+    all_.evidence = {.unit = units_.name(),
+                     .units = units_.count(),
+                     .groups = std::vector(units_.groups(), none),
+                     .origin = units != nullptr ? units->mean : 0,
+                     .usual_shares = usual_shares(model)};
+    if (scores_scenes) all_.scenes.assign(dataset.scenes.size(), none);
+  }
 
-void add_errors(const ScoredPiece& piece, std::vector<double>& sums) {
-  constexpr int64_t kScoredInTask = 1 << 14;
-  const auto channels = static_cast<double>(piece.channels);
-  std::vector<std::array<double, kSums>> parts(ceil_div(piece.size.area(), kScoredInTask));
-  share_out_ranges(piece.size.area(), kScoredInTask, [&](int64_t first, int64_t end) {
-    std::array<double, kSums> part{};
-    for (int64_t pixel = first; pixel < end; ++pixel) {
-      if (piece.labels[pixel] == imagery::kNoClass) continue;
-      part[kPixels] += 1;
-      for (int64_t index = pixel * piece.channels; index < (pixel + 1) * piece.channels; ++index) {
-        const double error = piece.outputs[index] - piece.targets[index];
-        part[kSquaredError] += error * error / channels;
-        part[kAbsoluteError] += std::abs(error) / channels;
-        part[kError] += error / channels;
+  void add(size_t scene, const MapPiece& piece, const ScoredPiece& scored) {
+    units_.read_groups(scene, piece.window, groups_);
+    if (has_classes_) return add_classes(scene, scored.labels, piece.classes);
+    all_.confusion.add(scored.labels, piece.classes);
+    add_errors(scene, scored);
+  }
+
+  Evaluation pooled(const WorkShare& share) && {
+    ConfusionMatrix& confusion = all_.confusion;
+    const int classes = confusion.classes();
+    std::vector<std::vector<double>> cells(1);
+    for (int cell = 0; cell < classes * classes; ++cell)
+      cells[0].push_back(static_cast<double>(confusion.at(cell / classes, cell % classes)));
+    const std::vector<double> own = cells[0];
+    share.add_up(cells);
+    for (int cell = 0; cell < classes * classes; ++cell)
+      confusion.add(cell / classes, cell % classes, std::llround(cells[0][cell] - own[cell]));
+    Evidence& evidence = all_.evidence;
+    share.add_up(evidence.groups);
+    if (!all_.scenes.empty()) share.add_up(all_.scenes);
+    if (const PixelSums total = total_of(evidence.groups); !has_classes_ && total[kScoredPixels] > 0) {
+      all_.mean_squared_error = total[kSquaredErrors] / total[kScoredPixels];
+      all_.mean_absolute_error = total[kAbsoluteErrors] / total[kScoredPixels];
+    }
+    // A unit may lie wholly in the margin that the network cuts off.
+    const size_t unscored = std::erase(evidence.groups, PixelSums(evidence.groups[0].size()));
+    evidence.units = std::max<int64_t>(evidence.units - static_cast<int64_t>(unscored), 0);
+    return std::move(all_);
+  }
+
+ private:
+  // Labels, maps and groups all come in long runs.
+  void add_classes(size_t scene, std::span<const int32_t> truth, std::span<const int32_t> given) {
+    for (size_t first = 0, end = 0; first < truth.size(); first = end) {
+      while (end < truth.size() && truth[end] == truth[first] && given[end] == given[first] &&
+             groups_[end] == groups_[first])
+        ++end;
+      if (truth[first] < 0 || given[first] < 0) continue;
+      const int row = all_.confusion.row_of(truth[first]);
+      all_.confusion.add(row, given[first], static_cast<int64_t>(end - first));
+      const auto count = [&](PixelSums& sums) {
+        const auto pixels = static_cast<double>(end - first);
+        sums[place_of(row, kLabelledPixels)] += pixels;
+        sums[place_of(given[first], kMappedPixels)] += pixels;
+        if (row == given[first]) sums[place_of(row, kRightPixels)] += pixels;
+      };
+      count(all_.evidence.groups[groups_[first]]);
+      if (!all_.scenes.empty()) count(all_.scenes[scene]);
+    }
+  }
+
+  void add_errors(size_t scene, const ScoredPiece& piece) {
+    constexpr int64_t kScoredInTask = 1 << 14;
+    const auto channels = static_cast<double>(piece.channels);
+    // By task, the sums of each run of one group.
+    std::vector<std::vector<std::pair<int32_t, PixelSums>>> parts(ceil_div(piece.size.area(), kScoredInTask));
+    share_out_ranges(piece.size.area(), kScoredInTask, [&](int64_t first, int64_t end) {
+      auto& runs = parts[first / kScoredInTask];
+      for (int64_t pixel = first; pixel < end; ++pixel) {
+        if (piece.labels[pixel] == imagery::kNoClass) continue;
+        if (runs.empty() || runs.back().first != groups_[pixel]) runs.emplace_back(groups_[pixel], kErrorSums);
+        PixelSums& sums = runs.back().second;
+        sums[kScoredPixels] += 1;
+        for (int64_t index = pixel * piece.channels; index < (pixel + 1) * piece.channels; ++index) {
+          const double error = piece.outputs[index] - piece.targets[index];
+          const double target = piece.targets[index] - all_.evidence.origin;
+          sums[kSquaredErrors] += error * error / channels;
+          sums[kAbsoluteErrors] += std::abs(error) / channels;
+          sums[kErrors] += error / channels;
+          sums[kTargets] += target / channels;
+          sums[kSquaredTargets] += target * target / channels;
+        }
+      }
+    });
+    for (const auto& runs : parts) {
+      for (const auto& [group, sums] : runs) {
+        add_sums(sums, all_.evidence.groups[group]);
+        if (!all_.scenes.empty()) add_sums(sums, all_.scenes[scene]);
       }
     }
-    parts[first / kScoredInTask] = part;
-  });
-  for (const auto& part : parts) std::ranges::transform(sums, part, sums.begin(), std::plus());
-}
+  }
 
-// For a task without classes. Targets that come from labels are also added to `sums`, for R2.
+  bool has_classes_;
+  ScoringUnits units_;
+  Evaluation all_;
+  std::vector<int32_t> groups_;  // of the latest piece's pixels
+};
+
+// For a task without classes.
 void read_targets(const Model& model, const LabelledScene& scene, const imagery::Window& window,
-                  imagery::Pixels& targets, std::vector<double>& sums) {
+                  imagery::Pixels& targets) {
   const Task& task = *model.output.task;
-  if (!task.uses_labels) {
-    scene.image->read(window, targets);
-    return preprocess(model.inputs, targets.values, targets.valid);
-  }
-  scene.read_targets(task, window, targets.values);
-  const double origin = task.units() != nullptr ? task.units()->mean : 0;
-  for (const float target : targets.values) {
-    if (std::isnan(target)) continue;
-    sums[kTarget] += target - origin;
-    sums[kSquaredTarget] += (target - origin) * (target - origin);
-  }
-}
-
-Evaluation pooled(ConfusionMatrix confusion, std::vector<double> own_sums, const WorkShare& share) {
-  const int classes = confusion.classes();
-  std::vector<std::vector<double>> rows = {std::move(own_sums), {}};
-  for (int cell = 0; cell < classes * classes; ++cell)
-    rows[1].push_back(static_cast<double>(confusion.at(cell / classes, cell % classes)));
-  const std::vector<double> own = rows[1];
-  share.add_up(rows);
-  for (int cell = 0; cell < classes * classes; ++cell)
-    confusion.add(cell / classes, cell % classes, std::llround(rows[1][cell] - own[cell]));
-  const auto mean = [&](Sum sum) { return rows[0][sum] / std::max(rows[0][kPixels], 1.0); };
-  return {.confusion = std::move(confusion),
-          .mean_squared_error = mean(kSquaredError),
-          .mean_absolute_error = mean(kAbsoluteError),
-          .mean_error = mean(kError),
-          .mean_target = mean(kTarget),
-          .mean_squared_target = mean(kSquaredTarget)};
+  if (task.uses_labels) return scene.read_targets(task, window, targets.values);
+  scene.image->read(window, targets);
+  preprocess(model.inputs, targets.values, targets.valid);
 }
 
 }  // namespace
@@ -108,24 +161,36 @@ ConfusionMatrix confusion_for(const Model& model) {
   return ConfusionMatrix::merging(collect(targets, first_alike));
 }
 
+std::vector<double> usual_shares(const Model& model) {
+  const ConfusionMatrix merged = confusion_for(model);
+  const std::vector<double>& trained = model.output.class_shares;
+  std::vector<double> shares(model.classes.size());
+  for (int index = 0; index < std::ssize(shares); ++index) {
+    if (model.classes[index].weight == 0 || (!model.output.targets.empty() && model.output.targets[index].empty()))
+      continue;
+    double& share = shares[merged.row_of(index)];
+    share = trained.size() == shares.size() ? share + trained[index] : kAssumedShare;
+  }
+  return shares;
+}
+
 Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& dataset, const ScoringOptions& options) {
   Predictor predictor(engine, model, options.averaging);
-  ConfusionMatrix confusion = confusion_for(model);
-  std::vector<double> sums(kSums);
+  EvaluationTally tally(model, dataset, options.scores_scenes);
   std::vector<int32_t> truth;
   imagery::Pixels targets;
-  const auto score = [&](const LabelledScene& scene, const MapPiece& piece) {
+  const auto score = [&](size_t index, const MapPiece& piece) {
     if (piece.probabilities.empty()) return;
+    const LabelledScene& scene = dataset.scenes[index];
     scene.read_truth(piece.window, truth);
     drop_classes_without_target(model.output, truth);
-    confusion.add(truth, piece.classes);
     ScoredPiece scored{piece.window.size(), predictor.output_channels(), piece.probabilities, truth};
     if (!model.output.task->has_classes) {
-      read_targets(model, scene, piece.window, targets, sums);
+      read_targets(model, scene, piece.window, targets);
       DELTA_ASSERT(targets.values.size() == piece.probabilities.size());
       scored.targets = targets.values;
-      add_errors(scored, sums);
     }
+    tally.add(index, piece, scored);
     if (options.on_piece) options.on_piece(scored);
   };
   const auto plan = [&] { return collect(dataset.scenes, std::bind_front(cheapest_tiles, std::ref(predictor))); };
@@ -134,12 +199,12 @@ Evaluation score_dataset(Engine& engine, const Model& model, const Dataset& data
     for (const std::vector<Tile>& of_scene : tiles) megapixels += megapixels_of(of_scene);
     Progress progress(options.title, megapixels, "Mpx");
     for (size_t index = 0; index < tiles.size(); ++index) {
-      const LabelledScene& scene = dataset.scenes[index];
-      map_scene(predictor, {*scene.image, tiles[index]}, {[&](const MapPiece& piece) { score(scene, piece); }},
-                progress);
+      const MapOutputs outputs{.on_piece = [&](const MapPiece& piece) { score(index, piece); },
+                               .thresholds = options.thresholds};
+      map_scene(predictor, {*dataset.scenes[index].image, tiles[index]}, outputs, progress);
     }
   });
-  return pooled(std::move(confusion), std::move(sums), *options.share);
+  return std::move(tally).pooled(*options.share);
 }
 
 }  // namespace delta::ml

@@ -26,6 +26,10 @@ void drop_classes_without_target(const OutputDescription& output, std::span<int3
 // An empty one. Classes that share a target count as the first of them, which is the one that the map gives.
 ConfusionMatrix confusion_for(const Model& model);
 
+// For Evidence::usual_shares. They are 0 for classes that the model's map never has, or that it was not trained to
+// give.
+std::vector<double> usual_shares(const Model& model);
+
 struct ScoringOptions {
   std::string title;  // of the progress bar
   // Optional: is called in a fixed order, on another thread, while the engine computes the next piece.
@@ -33,6 +37,8 @@ struct ScoringOptions {
   Averaging averaging;  // partners read the images as the dataset's scenes describe them
   // Each of the processes that share the work sees its own pieces, and gets the scores of all.
   const WorkShare* share = &kAlone;
+  std::span<const ClassThreshold> thresholds;
+  bool scores_scenes = false;  // each by itself too
 };
 
 // The weights are those that `engine` holds; `model.weights` is not used.

@@ -23,6 +23,12 @@ struct MapPiece {
   std::vector<int32_t> classes;      // class indices, or 0 without classes; kNoClass where the image is invalid
 };
 
+// The probability from which a class is given, in place of its being the likeliest.
+struct ClassThreshold {
+  int32_t index = 0;
+  double probability = 0;
+};
+
 using PieceSink = std::function<void(const MapPiece&)>;
 
 // The tiles, row by row. All inputs have one size, so that one program serves them all, and are as small as they can

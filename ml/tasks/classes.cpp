@@ -296,21 +296,25 @@ class Classes final : public Task {
 
   Figures figures(const Evaluation& evaluation) const override {
     const Scores all = compute_scores(evaluation.confusion);
-    if (!all.accuracy || !all.mean_iou) return {};
-    return {{"accuracy", *all.accuracy}, {"mean_iou", *all.mean_iou}};
+    if (!all.accuracy) return {};
+    const std::vector<int> scarce = scarce_classes(all, evaluation.evidence);
+    Figures found = {{"accuracy", *all.accuracy}};
+    if (const std::optional<double> mean = mean_iou_without(all, scarce))
+      found[scarce.empty() ? "mean_iou" : kPartialMeanIou] = *mean;
+    return found;
   }
 
   std::string aim(int64_t classes) const override { return "to map " + count_of(classes, "class", "classes"); }
 
   Value score_fields(const Evaluation& evaluation, const imagery::ClassTable& classes) const override {
-    return fields_of(evaluation.confusion, classes);
+    return fields_of(evaluation.confusion, classes, evaluation.evidence);
   }
 
   std::string score_text(const Evaluation& evaluation, const imagery::ClassTable& classes) const override {
     constexpr size_t kMostClassesInMatrix = 10;  // a wider one would not fit a terminal
     const bool shows_matrix = classes.size() <= kMostClassesInMatrix;
     return (shows_matrix ? confusion_table(evaluation.confusion, classes) + "\n" : "") +
-           score_table(evaluation.confusion, classes);
+           score_table(evaluation.confusion, classes, evaluation.evidence);
   }
 };
 

@@ -8,6 +8,7 @@
 
 #include "base/wording.h"
 #include "ml/losses/targets.h"
+#include "ml/metrics/score_report.h"
 #include "ml/networks/network.h"
 #include "ml/tasks/task.h"
 
@@ -179,22 +180,12 @@ class Quantity final : public Task {
                                 "use rmse, mse, mae, huber or log_cosh (train.metrics)");
   }
 
-  Figures figures(const Evaluation& errors) const override {
-    if (errors.confusion.at(0, 0) == 0) return {};
-    Figures all = {{"rmse", std::sqrt(errors.mean_squared_error)},
-                   {"mae", errors.mean_absolute_error},
-                   {"bias", errors.mean_error}};
-    // Labels that are all alike have no R2, and rounding leaves them less spread than this.
-    constexpr double kLeastSpread = 1e-7;
-    const double variance = errors.mean_squared_target - errors.mean_target * errors.mean_target;
-    if (variance > kLeastSpread * errors.mean_squared_target) all["r2"] = 1 - errors.mean_squared_error / variance;
-    return all;
-  }
+  Figures figures(const Evaluation& errors) const override { return error_figures(total_of(errors.evidence.groups)); }
 
   Value score_fields(const Evaluation& errors, const imagery::ClassTable&) const override {
-    Value fields = Value::map({{"quantity", units_.name}, {"pixels", errors.confusion.at(0, 0)}});
-    for (const ScoreName& score : scores) fields[score.name] = Value();
-    for (const auto& [key, figure] : figures(errors)) fields[key] = figure;
+    Value fields = error_fields(errors.evidence);
+    fields.members().insert(fields.members().begin(),
+                            {{"quantity", units_.name}, {"pixels", errors.confusion.at(0, 0)}});
     return fields;
   }
 
@@ -205,7 +196,7 @@ class Quantity final : public Task {
       table[0].push_back(score.title);
       table[1].push_back(all.contains(score.name) ? fmt::format("{:.4g}", all.at(score.name)) : "-");
     }
-    return lay_out_table(table);
+    return lay_out_table(table) + error_interval_line(errors.evidence);
   }
 
   std::string subject() const override { return fmt::format("the quantity '{}'", printable(units_.name)); }

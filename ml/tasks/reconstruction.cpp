@@ -3,6 +3,7 @@
 
 #include "base/wording.h"
 #include "ml/losses/targets.h"
+#include "ml/metrics/score_report.h"
 #include "ml/networks/network.h"
 #include "ml/tasks/task.h"
 
@@ -64,15 +65,22 @@ class Reconstruction final : public Task {
   void check_metric(const Loss& loss, const config::Component&) const override { check_needs_no_classes(loss); }
 
   Value score_fields(const Evaluation& errors, const imagery::ClassTable&) const override {
+    const Value all = error_fields(errors.evidence);
+    Value squared = all.at("rmse_interval");
+    for (Value& end : squared.items()) end = end.number() * end.number();
     return Value::map({{"pixels", errors.confusion.at(0, 0)},
                        {"mean_squared_error", errors.mean_squared_error},
-                       {"mean_absolute_error", errors.mean_absolute_error}});
+                       {"mean_absolute_error", errors.mean_absolute_error},
+                       {"mean_squared_error_interval", squared},
+                       {"mean_absolute_error_interval", all.at("mae_interval")},
+                       {"unit", all.at("unit")},
+                       {"units", all.at("units")}});
   }
 
   std::string score_text(const Evaluation& errors, const imagery::ClassTable&) const override {
-    return fmt::format("mean squared error {:.4g}, mean absolute error {:.4g}, over {}, after preprocessing\n",
+    return fmt::format("mean squared error {:.4g}, mean absolute error {:.4g}, over {}, after preprocessing\n{}",
                        errors.mean_squared_error, errors.mean_absolute_error,
-                       count_of(errors.confusion.at(0, 0), "valid pixel"));
+                       count_of(errors.confusion.at(0, 0), "valid pixel"), error_interval_line(errors.evidence));
   }
 
   std::string subject() const override { return "a reconstruction of its preprocessed input"; }

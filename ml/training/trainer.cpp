@@ -6,6 +6,7 @@
 #include <cmath>
 #include <utility>
 
+#include "base/collect.h"
 #include "base/log.h"
 #include "base/rounding.h"
 #include "base/wording.h"
@@ -26,9 +27,23 @@ void name_columns(const StepRecipe& recipe, LoopState& state) {
 }
 
 // Higher is better.
-double merit_of(const Figures& figures) {
+double merit_of(const Validation& validation) {
+  const Figures& figures = validation.figures;
+  const Scores scores = compute_scores(validation.confusion);
+  if (const std::vector<int> scarce = scarce_classes(scores, validation.evidence); !scarce.empty()) {
+    // On ground of one class the best model would be one that knows no other. All then tie, so the latest is kept.
+    const auto expected =
+        std::ranges::count_if(validation.evidence.usual_shares, [](double share) { return share > 0; });
+    return expected - std::ssize(scarce) < 2 ? 1 : mean_iou_without(scores, scarce).value_or(0);
+  }
   if (figures.contains("val_mean_iou")) return figures.at("val_mean_iou");
   return figures.contains("val_loss") ? -figures.at("val_loss") : 0;
+}
+
+std::vector<double> class_shares_of(const Dataset& dataset) {
+  const auto all = static_cast<double>(dataset.labelled_pixels());
+  if (dataset.classes.empty() || all == 0) return {};
+  return collect(dataset.class_pixels, [&](int64_t pixels) { return static_cast<double>(pixels) / all; });
 }
 
 FigureRow row_of(const Trainer& trainer, Figures figures) {
@@ -43,8 +58,10 @@ double Trainer::scheduled_rate(int64_t at_step) const {
 }
 
 Model Trainer::model_with(Weights weights) const {
+  OutputDescription output = output_of(plan.recipe);
+  output.class_shares = class_shares_of(data.training);
   return {plan.recipe.network,  data.training.inputs, data.training.classes,
-          plan.images.extent(), std::move(weights),   output_of(plan.recipe)};
+          plan.images.extent(), std::move(weights),   std::move(output)};
 }
 
 Model Trainer::checked_model(Weights weights) const {
@@ -99,12 +116,12 @@ Validation Trainer::score(bool of_test_data) {
 
 Figures Trainer::validate() {
   Validation validation = score(false);
-  const double merit = merit_of(validation.figures);
+  const double merit = merit_of(validation);
   // Of equal scores the later wins, since it has trained for longer.
   const bool is_best = !state.best || merit >= state.best->merit || std::isnan(state.best->merit);
   if (is_best) state.best = {state.step, merit};
   if (is_best || plan.keep != Keep::best) {
-    state.kept = {state.step, validation.confusion, validation.figures};
+    state.kept = {state.step, validation.confusion, validation.figures, validation.evidence};
     state.kept_weights = step.weights();
     state.calibration = validation.calibration;
   }
@@ -134,8 +151,11 @@ Figures Trainer::add_metrics_row(Figures validation) {
   figures.merge(validation);
   state.since_metrics = {};
   state.tallies.clear();
+  std::vector<std::string>& columns = state.metrics.columns;
+  if (figures.contains(kPartialMeanIouColumn) && std::ranges::count(columns, kPartialMeanIouColumn) == 0)
+    columns.emplace_back(kPartialMeanIouColumn);
   state.metrics.rows.push_back(row_of(*this, figures));
-  return figures;
+  return for_comparison(std::move(figures));
 }
 
 // The weights that a callback restores are kept, whatever train.keep says.

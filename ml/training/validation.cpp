@@ -96,14 +96,17 @@ Validation validate(Engine& engine, const Model& model, const TrainingPlan& plan
     scorer.add(piece);
     if (temperatures) temperatures->add(piece);
   };
-  const Evaluation evaluation =
+  Evaluation evaluation =
       score_dataset(engine, model, dataset,
                     {.title = of_test_data ? "testing" : "validating", .on_piece = on_piece, .share = &share});
-  Validation result{evaluation.confusion};
+  evaluation.evidence.is_held_out = data.is_held_out && !of_test_data;
+  const bool has_all_classes = scarce_classes(compute_scores(evaluation.confusion), evaluation.evidence).empty();
+  Validation result{.confusion = evaluation.confusion, .evidence = evaluation.evidence};
   scorer.add_up(share);
   if (temperatures) temperatures->add_up(share);
-  if (temperatures) result.calibration = temperatures->result();
+  if (temperatures && has_all_classes) result.calibration = temperatures->result();
   scorer.report_to(result.figures, "val_");
+  if (!has_all_classes) result.figures.erase("val_mean_iou");
   const Task& task = *recipe.objective.task;
   for (const auto& [name, figure] : task.figures(evaluation)) {
     // A metric of the same name, such as accuracy by mapped targets, stands; one of errors would differ by rounding.

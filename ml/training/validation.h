@@ -12,7 +12,8 @@ namespace delta::ml {
 struct Validation {
   ConfusionMatrix confusion;
   Figures figures;
-  std::optional<Calibration> calibration;  // for a model of classes that makes enough mistakes
+  std::optional<Calibration> calibration;  // for a model of classes that makes enough mistakes, if no class is scarce
+  Evidence evidence;
 };
 
 // Of the validation data, or else the test data. The loss leaves out the network's penalties.

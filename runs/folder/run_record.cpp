@@ -50,6 +50,26 @@ ConfusionMatrix read_matrix(const Value& list) {
   return matrix;
 }
 
+// As one text, for the same reason.
+Value write_sums(const PixelSums& sums) { return fmt::to_string(fmt::join(sums, " ")); }
+
+PixelSums read_sums(const Value& text) {
+  std::istringstream numbers(text.text());
+  PixelSums sums;
+  for (double sum = 0; numbers >> sum;) sums.push_back(sum);
+  return sums;
+}
+
+Codec<Evidence> evidence_codec() {
+  const Codec<PixelSums> sums{write_sums, read_sums};
+  return config::fields::object<Evidence>({{"unit", &Evidence::unit},
+                                           {"units", &Evidence::units},
+                                           {"groups", &Evidence::groups, config::fields::many(sums)},
+                                           {"origin", &Evidence::origin},
+                                           {"usual_shares", &Evidence::usual_shares, sums},
+                                           {"held_out", &Evidence::is_held_out}});
+}
+
 Value write_figures(const Figures& figures) {
   Value map = Value::map();
   for (const auto& [name, figure] : figures) map[name] = config::fields::plain<double>().write(figure);
@@ -121,6 +141,12 @@ Codec<RunRecord> record_codec(const fs::path& run_folder) {
                             {"callback_files", &RunRecord::callback_files, many<std::string>()}});
 }
 
+bool fits(const Evidence& evidence, size_t classes) {
+  const size_t sums = classes > 0 ? classes * kClassSums : size_t{kErrorSums};
+  return evidence.usual_shares.size() == classes &&
+         std::ranges::all_of(evidence.groups, [&](const PixelSums& group) { return group.size() == sums; });
+}
+
 // A record may have been edited, or written by a version that kept secrets in it.
 RunRecord made_safe(RunRecord record) {
   // The id becomes part of files' names and of queries.
@@ -131,6 +157,7 @@ RunRecord made_safe(RunRecord record) {
   for (std::optional<Scoring>* scoring : {&record.validation, &record.test}) {
     if (*scoring && (*scoring)->confusion.classes() != std::max<int64_t>(std::ssize(record.classes), 1))
       scoring->reset();
+    if (*scoring && !fits((*scoring)->evidence, record.classes.size())) (*scoring)->evidence = {};
   }
   return record;
 }
@@ -161,7 +188,8 @@ std::string new_run_id() {
 Codec<Scoring> scoring_codec() {
   return config::fields::object<Scoring>({{"step", &Scoring::step},
                                           {"figures", &Scoring::figures, {write_figures, read_figures}},
-                                          {"confusion", &Scoring::confusion, {write_matrix, read_matrix}}});
+                                          {"confusion", &Scoring::confusion, {write_matrix, read_matrix}},
+                                          {"evidence", &Scoring::evidence, evidence_codec()}});
 }
 
 Codec<RunStart> start_codec() {

@@ -29,8 +29,8 @@ std::vector<std::string> metric_names(const FigureTable& metrics) {
   std::vector<std::string> names;
   for (const std::string& column : metrics.columns) {
     const std::string name = column.starts_with("val_") ? column.substr(4) : column;
-    const bool has_own_chart =
-        name == "loss" || column == kRateColumn || column == "val_accuracy" || column == "val_mean_iou";
+    const bool has_own_chart = name == "loss" || column == kRateColumn || column == "val_accuracy" ||
+                               column == "val_mean_iou" || column == kPartialMeanIouColumn;
     if (!has_own_chart && std::ranges::count(names, name) == 0) names.push_back(name);
   }
   return names;
@@ -54,8 +54,10 @@ Html curves_section(const StoredRun& run) {
   const FigureTable& finest = run.progress.rows.empty() ? run.metrics : run.progress;
   add_scores("Loss",
              {curve_of(finest, "loss", "training", kBlue), curve_of(run.metrics, "val_loss", "validation", kOrange)});
-  add_scores("Validation scores", {curve_of(run.metrics, "val_accuracy", "accuracy", kGreen),
-                                   curve_of(run.metrics, "val_mean_iou", "mean IoU", kOrange)});
+  const bool is_partial = std::ranges::count(run.metrics.columns, kPartialMeanIouColumn) > 0;
+  add_scores(is_partial ? "Validation scores, not of all classes" : "Validation scores",
+             {curve_of(run.metrics, "val_accuracy", "accuracy", kGreen),
+              curve_of(run.metrics, is_partial ? kPartialMeanIouColumn : "val_mean_iou", "mean IoU", kOrange)});
   const std::vector<std::string> names = metric_names(run.metrics);
   for (int64_t index = 0; index < std::min(std::ssize(names), kMostMetricCharts); ++index) {
     add_scores(names[index], {curve_of(run.metrics, names[index], "training", kBlue),

@@ -74,7 +74,10 @@ std::string resume_command(const StoredRun& run) {
 NamedTexts figures_of(const Scoring& scoring) {
   NamedTexts texts;
   Figures rest = scoring.figures;
-  if (const auto found = rest.extract("val_accuracy")) texts.emplace_back("accuracy", format_percent(found.mapped()));
+  const bool is_partial = !scarce_classes(compute_scores(scoring.confusion), scoring.evidence).empty();
+  rest.erase(kPartialMeanIouColumn);
+  if (const auto found = rest.extract("val_accuracy"))
+    texts.emplace_back("accuracy", format_percent(found.mapped()) + (is_partial ? " (not of all classes)" : ""));
   if (const auto found = rest.extract("val_mean_iou")) texts.emplace_back("mean IoU", format_score(found.mapped()));
   if (rest.contains("val_bias")) {
     for (const auto& [column, name] :

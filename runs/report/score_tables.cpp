@@ -2,6 +2,7 @@
 #include <functional>
 
 #include "base/wording.h"
+#include "ml/metrics/score_report.h"
 #include "runs/report/run_wording.h"
 #include "runs/report/sections.h"
 
@@ -20,16 +21,30 @@ double share_of(int64_t part, int64_t all) {
   return all > 0 ? static_cast<double>(part) / static_cast<double>(all) : 0;
 }
 
-Html class_table(const Scores& scores, const ClassTable& classes) {
+Html with_interval(std::optional<double> score, const std::optional<ScoreInterval>& interval) {
+  return html("{}{}", format_score(score), interval ? html("<small>{}</small>", format_interval(*interval)) : Html{});
+}
+
+Html score_cells(const JudgedScores& scores, size_t index) {
+  const ClassScores& own = scores.classes[index];
+  if (scores.is_scarce(index))
+    return html("<td colspan='4'><em>{}</em>", own.pixels == 0 ? "not in these labels" : "too few pixels to score");
+  const ClassIntervals& intervals = scores.intervals[index];
+  return html("<td class='iou'><span class='bar'><i style='width:{:.1f}%'></i></span>{}<td>{}<td>{}<td>{}",
+              100 * own.iou.value_or(0), with_interval(own.iou, intervals.iou),
+              with_interval(own.precision, intervals.precision), with_interval(own.recall, intervals.recall),
+              with_interval(own.f1, intervals.f1));
+}
+
+Html class_table(const JudgedScores& scores, const ClassTable& classes, const Evidence& evidence) {
   Html rows;
   for (size_t index = 0; index < classes.size(); ++index) {
-    const ClassScores& own = scores.classes[index];
-    rows += html(
-        "<tr><th>{}<td>{}<td>{}<td>{}<td class='iou'><span class='bar'><i style='width:{:.1f}%'></i></span>{}"
-        "<td>{}<td>{}<td>{}\n",
-        class_label(classes[index]), classes[index].value, format_count(own.pixels),
-        format_percent(share_of(own.pixels, scores.pixels)), 100 * own.iou.value_or(0), format_score(own.iou),
-        format_score(own.precision), format_score(own.recall), format_score(own.f1));
+    const int64_t pixels = scores.classes[index].pixels;
+    const int64_t units = units_holding(static_cast<int>(index), evidence).value_or(0);
+    rows +=
+        html("<tr><th>{}<td>{}<td>{}{}<td>{}{}\n", class_label(classes[index]), classes[index].value,
+             format_count(pixels), units > 0 ? html("<small>in {}</small>", count_of(units, evidence.unit)) : Html{},
+             format_percent(share_of(pixels, scores.pixels)), score_cells(scores, index));
   }
   return html(
       "<table class='classes'><thead><tr><th>Class<th>Value<th>Pixels<th>Share<th>IoU"
@@ -103,22 +118,28 @@ Html mistake_table(const ConfusionMatrix& confusion, const Scores& scores, const
       rows);
 }
 
+Html interval_note(const JudgedScores& scores, const Evidence& evidence, bool has_classes) {
+  if (evidence.groups.empty()) return {};
+  return html("<p class='note'>{}</p>\n", has_classes ? class_interval_line(scores) : error_interval_line(evidence));
+}
+
 }  // namespace
 
 Html score_section(const std::string& purpose, const Scoring& scoring, const ClassTable& classes) {
   Html figures;
   for (const auto& [name, text] : figures_of(scoring)) figures += html("<span>{} <b>{}</b></span>", name, text);
-  const Scores scores = compute_scores(scoring.confusion);
-  Html tables;
+  const JudgedScores scores = classes.empty() ? JudgedScores{compute_scores(scoring.confusion)}
+                                              : judge_scores(scoring.confusion, scoring.evidence);
+  Html tables = interval_note(scores, scoring.evidence, !classes.empty());
   if (!classes.empty()) {
-    tables = class_table(scores, classes);
+    tables += class_table(scores, classes, scoring.evidence);
     if (std::ssize(classes) <= kMostShadedCells) tables += matrix_table(scoring.confusion, scores, classes);
     if (std::ssize(classes) > kMostNamedColumns) tables += mistake_table(scoring.confusion, scores, classes);
   }
   return html(
       "<section><h2>Scores on the {} data</h2><p class='legend'>{}<span>over {}, with the weights of step {}</span></p>"
       "\n{}</section>\n",
-      purpose, figures, count_of(scores.pixels, "pixel"), format_count(scoring.step), tables);
+      purpose, figures, describe_support(scores.pixels, scoring.evidence), format_count(scoring.step), tables);
 }
 
 }  // namespace delta::ml

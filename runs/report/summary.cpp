@@ -1,8 +1,10 @@
 #include <fmt/chrono.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/wording.h"
+#include "ml/metrics/score_report.h"
 #include "runs/report/run_wording.h"
 #include "runs/report/sections.h"
 
@@ -10,6 +12,7 @@ namespace delta::ml {
 namespace {
 
 constexpr size_t kMostClassesNamed = 5;
+constexpr int64_t kFewestPixelsRanked = 30;
 
 // The test's scores if there are any, since those of validation helped to choose the weights.
 struct Headline {
@@ -26,19 +29,46 @@ Html card(const std::string& label, const std::string& figure, const std::string
   return html("<div><span>{}</span><b>{}</b><small>{}</small></div>", label, figure, remark);
 }
 
+Html score_card(const std::string& label, const std::string& figure, const std::string& interval,
+                const std::string& source) {
+  return html("<div><span>{}</span><b>{}</b>{}<small>{}</small></div>", label, figure,
+              interval.empty() ? Html{} : html("<small>95% interval {}</small>", interval), source);
+}
+
+Html class_cards(const JudgedScores& scores, const std::string& source) {
+  if (!scores.scarce.empty()) {
+    const std::string reason = "not all classes were scored";
+    return card("Accuracy", "unknown", reason) += card("Mean IoU", "unknown", reason);
+  }
+  const std::optional<ScoreInterval>& accuracy = scores.accuracy_interval;
+  const std::string percents = accuracy ? fmt::format("{:.1f} to {:.1f}%", std::floor(1000 * accuracy->low) / 10,
+                                                      std::ceil(1000 * accuracy->high) / 10)
+                                        : "";
+  return score_card("Accuracy", format_percent(scores.accuracy), percents, source) +=
+         score_card("Mean IoU", format_score(scores.mean_iou),
+                    scores.mean_iou_interval ? format_interval(*scores.mean_iou_interval) : "", source);
+}
+
+Html quantity_cards(const Scoring& scoring, const std::string& source) {
+  const std::map<std::string, ScoreInterval> intervals = error_intervals(scoring.evidence);
+  Html all;
+  for (const auto& [name, figure] : figures_of(scoring)) {
+    if (name != "RMSE" && name != "R²") continue;
+    const auto found = intervals.find(name == "RMSE" ? "rmse" : "r2");
+    all += score_card(name, figure, found == intervals.end() ? "" : format_error_interval(found->second), source);
+  }
+  return all;
+}
+
 Html cards(const StoredRun& run, const Headline& headline) {
   const RunRecord& record = run.record;
   Html all;
   if (headline.scoring != nullptr) {
     const std::string source = fmt::format("on the {} data", headline.purpose);
-    const Scores scores = compute_scores(headline.scoring->confusion);
     if (record.task()->has_classes) {
-      all += card("Accuracy", format_percent(scores.accuracy), source);
-      all += card("Mean IoU", format_score(scores.mean_iou), source);
+      all += class_cards(judge_scores(headline.scoring->confusion, headline.scoring->evidence), source);
     } else if (record.task()->uses_labels) {
-      for (const auto& [name, figure] : figures_of(*headline.scoring)) {
-        if (name == "RMSE" || name == "R²") all += card(name, figure, source);
-      }
+      all += quantity_cards(*headline.scoring, source);
     } else if (headline.scoring->figures.contains("val_loss")) {
       all += card("Loss", fmt::format("{:.4g}", headline.scoring->figures.at("val_loss")), source);
     }
@@ -96,23 +126,51 @@ Html task_sentence(const RunRecord& record) {
   return html("The network {} trained {}{}. ", record.status == RunStatus::running ? "is being" : "was", task, source);
 }
 
-Html class_sentences(const Scores& scores, const imagery::ClassTable& classes) {
-  std::vector<size_t> present;
-  std::vector<std::string> missed;
+// Only classes with enough pixels are ranked, and only if the two ends differ by more than chance would give.
+Html ranking_sentence(const JudgedScores& scores, const imagery::ClassTable& classes) {
+  std::vector<size_t> ranked;
   for (size_t index = 0; index < classes.size(); ++index) {
-    if (scores.classes[index].pixels <= 0) continue;
-    present.push_back(index);
-    if (scores.classes[index].predicted_pixels == 0) missed.push_back(classes[index].name);
+    if (scores.classes[index].pixels >= kFewestPixelsRanked && !scores.is_scarce(index)) ranked.push_back(index);
   }
-  if (present.size() < 2) return {};
-  const auto iou = [&](size_t index) { return scores.classes[index].iou; };
-  const auto [worst, best] = std::ranges::minmax(present, {}, iou);
-  Html text = html("It does best on {} (IoU {}) and worst on {} ({}). ", class_label(classes[best]),
-                   format_score(iou(best)), class_label(classes[worst]), format_score(iou(worst)));
-  if (missed.empty()) return text;
+  if (ranked.size() < 2) return {};
+  const auto iou = [&](size_t index) { return scores.classes[index].iou.value_or(0); };
+  const auto interval = [&](size_t index) {
+    return scores.intervals[index].iou.value_or(ScoreInterval{iou(index), iou(index)});
+  };
+  const auto [worst, best] = std::ranges::minmax(ranked, {}, iou);
+  if (iou(best) - iou(worst) <= std::hypot(iou(best) - interval(best).low, interval(worst).high - iou(worst)))
+    return html("These data do not show that it maps one class better than another. ");
+  return html("It does best on {} (IoU {}) and worst on {} ({}). ", class_label(classes[best]), format_score(iou(best)),
+              class_label(classes[worst]), format_score(iou(worst)));
+}
+
+Html missed_sentence(const JudgedScores& scores, const imagery::ClassTable& classes) {
+  std::vector<std::string> missed;
+  int64_t pixels = 0;
+  for (const size_t index : missed_classes(scores)) {
+    missed.push_back(classes[index].name);
+    pixels += scores.classes[index].pixels;
+  }
+  if (missed.empty()) return {};
   const std::string names =
       missed.size() > kMostClassesNamed ? fmt::format("{} of the classes", missed.size()) : join(missed, " or ");
-  return text += html("<strong>It never predicts <bdi>{}</bdi>.</strong> ", names);
+  return html("<strong>It finds none of the {} of <bdi>{}</bdi> there.</strong> ", count_of(pixels, "pixel"), names);
+}
+
+Html class_sentences(const Headline& headline, const imagery::ClassTable& classes) {
+  const Evidence& evidence = headline.scoring->evidence;
+  const JudgedScores scores = judge_scores(headline.scoring->confusion, evidence);
+  const std::string support = describe_support(scores.pixels, evidence);
+  Html text =
+      scores.scarce.empty()
+          ? html("It gives the right class to {} of the pixels in the {} data, which are {}. ",
+                 format_percent(scores.accuracy), headline.purpose, support)
+          : html(
+                "<strong>The {} data hold <bdi>{}</bdi>, so they cannot tell how good the whole map is.</strong> "
+                "They are {}. Label more ground, with every class in several places. ",
+                headline.purpose, describe_scarcity(scores, scores.scarce, classes), support);
+  text += ranking_sentence(scores, classes);
+  return text += missed_sentence(scores, classes);
 }
 
 Html result_sentences(const RunRecord& record, const Headline& headline) {
@@ -124,10 +182,7 @@ Html result_sentences(const RunRecord& record, const Headline& headline) {
                                     : "There is no validation or test data, so nothing here says how well it does on "
                                       "other ground.");
   }
-  if (!record.task()->has_classes) return {};
-  const Scores scores = compute_scores(headline.scoring->confusion);
-  return html("It gives the right class to {} of the pixels in the {} data. {}", format_percent(scores.accuracy),
-              headline.purpose, class_sentences(scores, record.classes));
+  return record.task()->has_classes ? class_sentences(headline, record.classes) : Html{};
 }
 
 }  // namespace

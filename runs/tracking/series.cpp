@@ -79,10 +79,16 @@ double time_at(const StoredRun& run, int64_t step) {
   return is_known ? after[-1].figures.at(kTimeColumn) : unix_seconds(run.record.started);
 }
 
+// A chart has no room for a remark, so an accuracy that leaves out a class says so in its name.
+std::string tracked_name(const std::string& column, const Figures& figures) {
+  return column == "val_accuracy" && figures.contains(kPartialMeanIouColumn) ? "val_partial_accuracy" : column;
+}
+
 void add_scores(PointList& points, const StoredRun& run, const std::optional<Scoring>& scoring, const char* prefix) {
   if (!scoring) return;
   for (const auto& [column, value] : scoring->figures) {
-    points.add(prefix + column.substr(column.find('_') + 1), run.record.step, value, last_activity(run));
+    points.add(prefix + tracked_name(column, scoring->figures).substr(column.find('_') + 1), run.record.step, value,
+               last_activity(run));
   }
 }
 
@@ -94,7 +100,8 @@ std::vector<Point> points_of(const StoredRun& run) {
   for (const FigureRow& row : run.metrics.rows) {
     const double time = time_at(run, row.step);
     points.add("epoch", row.step, static_cast<double>(row.epoch), time);
-    for (const auto& [column, value] : row.figures) points.add(column, row.step, value, time);
+    for (const auto& [column, value] : row.figures)
+      points.add(tracked_name(column, row.figures), row.step, value, time);
   }
   for (const FigureRow& row : run.progress.rows) {
     const double time = time_at(run, row.step);

@@ -113,7 +113,23 @@ TEST_F(Library, TestScoresTheMapThatClassifyWrites) {
   EXPECT_EQ(scores.pixels, 32 * 40);
   EXPECT_DOUBLE_EQ(scores.figures.at("accuracy"), right / (32 * 40));
   EXPECT_EQ(scores.classes.at(1).pixels, std::count(labels.begin(), labels.end(), 80.0F));
+  EXPECT_LT(scores.intervals.at("accuracy").low, scores.figures.at("accuracy"));
+  EXPECT_EQ(scores.unit, "block");
+  EXPECT_EQ(scores.images.at(0).figures.at("accuracy"), scores.figures.at("accuracy"));
   EXPECT_THROW(model.test(), delta::Failure);
+}
+
+TEST_F(Library, AThresholdHoldsForArraysAndTests) {
+  const delta::Model plain(stored / "model.delta");
+  const delta::ClassScores found = plain.test(stored / "image.tif", stored / "labels.tif").classes.at(1);
+  const double threshold = found.best_threshold.value();
+  const delta::Model model(stored / "model.delta", {{}, {"evaluate.threshold=80=" + std::to_string(threshold)}});
+  EXPECT_GE(model.test(stored / "image.tif", stored / "labels.tif").classes.at(1).iou, found.iou);
+  const std::vector<float> image = pixels_of(stored / "image.tif");
+  const delta::Prediction prediction = model.predict({image.data(), 2, 32, 40}, delta::Probabilities::keep);
+  const size_t pixels = prediction.classes.size();
+  for (size_t at = 0; at < pixels; ++at)
+    ASSERT_EQ(prediction.classes[at], prediction.values[pixels + at] >= static_cast<float>(threshold) ? 1 : 0);
 }
 
 TEST_F(Library, TestAveragesForAssignmentsAndNotForConfigFiles) {

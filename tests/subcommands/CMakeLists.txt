@@ -13,6 +13,8 @@ target_compile_definitions(subcommands_test PRIVATE DELTA_KERAS_MODELS="${PROJEC
 
 program_test(quantity_test quantity_test.cpp)
 
+program_test(scoring_test scoring_test.cpp)
+
 program_test(plan_test plan_test.cpp)
 
 program_test(manual_test manual_test.cpp)

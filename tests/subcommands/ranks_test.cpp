@@ -72,6 +72,7 @@ TEST_F(Ranks, OneTwoAndThreeGiveTheSameWeightsAndScores) {
       EXPECT_NEAR(metrics(run, figure).back(), metrics("1", figure).back(), 1e-5) << figure;
     }
     EXPECT_EQ(record_of(run)["test"]["confusion"], record_of("1")["test"]["confusion"]);
+    EXPECT_EQ(record_of(run)["test"]["evidence"], record_of("1")["test"]["evidence"]);
   }
 }
 

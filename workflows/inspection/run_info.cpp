@@ -58,13 +58,14 @@ std::string starts_text(const std::vector<RunStart>& starts) {
 }
 
 // As `delta test --json` gives them, with the step, the loss and the user's metrics.
-Json scoring_fields(const std::optional<Scoring>& scoring, const imagery::ClassTable& classes) {
+Json scoring_fields(const std::optional<Scoring>& scoring, const RunRecord& record) {
   if (!scoring) return {};
   Json fields = Json::map({{"step", scoring->step}, {"figures", Json::map()}});
   for (const auto& [name, figure] : scoring->figures)
     fields["figures"][name.starts_with("val_") ? name.substr(4) : name] = figure;
-  if (classes.empty()) return fields;
-  const Json scores = fields_of(scoring->confusion, classes);
+  if (!record.task()->uses_labels || (record.classes.empty() && scoring->evidence.groups.empty())) return fields;
+  const Json scores =
+      record.task()->score_fields({.confusion = scoring->confusion, .evidence = scoring->evidence}, record.classes);
   for (const config::Member& score : scores.members()) fields.members().push_back(score);
   return fields;
 }
@@ -98,9 +99,10 @@ std::string report_text(const StoredRun& run) {
 
   std::string text = printable(run.folder.string()) + ": a run\n" + lay_out_facts(facts);
   const std::optional<Scoring>& scoring = record.test ? record.test : record.validation;
-  if (!scoring || !record.task()->has_classes) return text;
+  if (!scoring || (!record.task()->has_classes && scoring->evidence.groups.empty())) return text;
   return text + fmt::format("\nOn the {} data:\n", record.test ? "test" : "validation") +
-         score_table(scoring->confusion, record.classes);
+         (record.task()->has_classes ? score_table(scoring->confusion, record.classes, scoring->evidence)
+                                     : error_interval_line(scoring->evidence));
 }
 
 Json report_fields(const StoredRun& run) {
@@ -118,8 +120,8 @@ Json report_fields(const StoredRun& run) {
                            {"megapixels_per_second", config::or_null(megapixels_per_second(run))},
                            {"network", record.network},
                            {"parameters", record.parameters},
-                           {"validation", scoring_fields(record.validation, record.classes)},
-                           {"test", scoring_fields(record.test, record.classes)},
+                           {"validation", scoring_fields(record.validation, record)},
+                           {"test", scoring_fields(record.test, record)},
                            {"data", Json::map()},
                            {"starts", many(start_codec()).write(record.starts)},
                            {"checkpoints", Json::list()},

@@ -12,7 +12,9 @@
 #include "imagery/maps/seal.h"
 #include "imagery/search/scene_search.h"
 #include "ml/options/output_options.h"
+#include "ml/prediction/scoring.h"
 #include "nasa/nasa_options.h"
+#include "workflows/mapping/class_thresholds.h"
 #include "workflows/mapping/model_config.h"
 #include "workflows/mapping/outputs.h"
 
@@ -50,6 +52,7 @@ MapSettings map_settings(const Model& model, const ClassifyRequest& request) {
   const config::Config& config = request.config;
   return {.tile_size = request.tile_size,
           .averaging = averaging_for(model, request),
+          .thresholds = thresholds_for(model, config),
           .aoi = config.find(option::kMappedArea).value_or(""),
           .min_area = config.find(option::kMinArea),
           .simplify = config.find(option::kSimplify),
@@ -161,6 +164,7 @@ ClassifyResult classify(const Model& model, const ClassifyRequest& request) {
   if (settings.scorer != nullptr && !is_follower()) {
     surveyed->check();
     result.confusion = nasa.scorer->overall();
+    result.evidence.usual_shares = usual_shares(model);
     result.scores_text = nasa.scorer->report();
     write(nasa.results_file, result.scores_text);
   }

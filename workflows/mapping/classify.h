@@ -35,6 +35,7 @@ struct ClassifyResult {
   std::vector<std::filesystem::path> files;  // those that belong to no one image
   // If labels were scored.
   std::optional<ConfusionMatrix> confusion;
+  Evidence evidence;
   std::string scores_text;
 };
 

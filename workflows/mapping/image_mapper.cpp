@@ -210,7 +210,7 @@ void ImageMapper::compute(OpenImage& image, std::span<const Tile> tiles, const M
     outputs.on_piece(piece);
   };
   try {
-    map_scene(predictor_, image.to_map(tiles), {deliver, outputs.needs_probabilities}, progress_);
+    map_scene(predictor_, image.to_map(tiles), {deliver, outputs.needs_probabilities, settings_.thresholds}, progress_);
   } catch (const Error&) {
     // If an input has changed, that is the likelier cause.
     image.inputs.check(imagery::Servers::not_asked);

@@ -33,6 +33,7 @@ struct MapJob {
 struct MapSettings {
   std::optional<int64_t> tile_size;  // the side of the piece of map that is computed at a time
   Averaging averaging;
+  std::vector<ClassThreshold> thresholds;
   std::filesystem::path aoi;  // empty for whole images
   std::optional<imagery::Measure> min_area;
   std::optional<imagery::Measure> simplify;

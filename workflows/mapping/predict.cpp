@@ -5,6 +5,7 @@
 
 #include "imagery/search/scene_search.h"
 #include "ml/options/data_options.h"
+#include "workflows/mapping/class_thresholds.h"
 #include "workflows/mapping/classify.h"
 #include "workflows/mapping/image_mapper.h"
 #include "workflows/mapping/model_config.h"
@@ -40,6 +41,7 @@ PredictResult predict(const Model& model, const PredictRequest& request) {
   const imagery::FoundFile image = find_scenes(images, {}, imagery::Joining::all).files.at(0);
   const imagery::Scene scene = open_to_map(image, model, scene_cache_bytes());
 
+  const std::vector<ClassThreshold> thresholds = thresholds_for(model, config);
   Engine engine = engine_for(model, config);
   Predictor predictor(engine, model, averaging_for(model, {.config = config}));
   const std::vector<Tile> tiles = plan_map(predictor, scene, request.tile_size);
@@ -53,7 +55,8 @@ PredictResult predict(const Model& model, const PredictRequest& request) {
   if (model.has_classes()) result.classes.assign(pixels, imagery::kNoClass);
   if (has_values) result.values.assign(pixels * predictor.output_channels(), std::numeric_limits<float>::quiet_NaN());
   Progress progress("predicting", megapixels_of(tiles), "Mpx");
-  map_scene(predictor, input, {[&](const MapPiece& piece) { copy_piece(piece, result); }, has_values}, progress);
+  map_scene(predictor, input, {[&](const MapPiece& piece) { copy_piece(piece, result); }, has_values, thresholds},
+            progress);
   return result;
 }
 

@@ -67,6 +67,8 @@ Fingerprint fingerprint_of_batch(const Model& model, const MapSettings& settings
   add_model(model, settings, fingerprint);
   for (const auto& partner : settings.averaging.partners) add_model(*partner, settings, fingerprint);
   if (settings.averaging.over_views) fingerprint.add(std::string("tta"));
+  for (const auto& [index, probability] : settings.thresholds)
+    fingerprint.add(fmt::format("threshold {} {}", index, probability));
   fingerprint.add(text_of(settings.min_area)).add(settings.reading_options);
   if (settings.aoi.empty()) return fingerprint;
   fingerprint.add(imagery::version_of_file(settings.aoi));

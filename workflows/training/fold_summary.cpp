@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <optional>
 
+#include "base/collect.h"
 #include "base/wording.h"
+#include "config/json.h"
 #include "ml/metrics/score_report.h"
 
 namespace delta::ml {
@@ -14,45 +17,66 @@ namespace {
 struct Spread {
   std::string key;
   std::string title;
-  std::vector<double> values;  // of each fold
-  double mean = 0;
-  double deviation = 0;
+  std::vector<std::optional<double>> values;  // of each fold
+  // Unset unless all folds have the figure.
+  std::optional<double> mean;
+  std::optional<double> deviation;
 };
 
-// Of the figures that all folds have.
+const Scoring& scoring_of(const TrainingResult& fold) { return fold.record.validation.value(); }
+
+// Of the task's scores and the loss.
 std::vector<Spread> spreads_of(const std::vector<TrainingResult>& folds) {
   std::vector<Spread> spreads;
+  const TaskPtr task = folds[0].record.task();
+  for (const ScoreName& score : task->scores) {
+    if (score.name != "bias") spreads.push_back({score.name, score.title});
+  }
+  spreads.push_back({"loss", "loss"});
   const auto count = static_cast<double>(folds.size());
-  for (Spread spread : {Spread{"accuracy", "accuracy"},
-                        {"mean_iou", "mean IoU"},
-                        {"rmse", "RMSE"},
-                        {"mae", "MAE"},
-                        {"r2", "R2"},
-                        {"loss", "loss"}}) {
+  for (Spread& spread : spreads) {
+    double sum = 0;
     for (const TrainingResult& fold : folds) {
-      const Figures& figures = fold.record.validation.value().figures;
-      if (const auto found = figures.find("val_" + spread.key); found != figures.end())
-        spread.values.push_back(found->second);
+      const Figures& figures = scoring_of(fold).figures;
+      const auto found = figures.find("val_" + spread.key);
+      sum +=
+          spread.values.emplace_back(found == figures.end() ? std::nullopt : std::optional(found->second)).value_or(0);
     }
-    if (spread.values.size() < folds.size()) continue;
-    spread.mean = std::accumulate(spread.values.begin(), spread.values.end(), 0.0) / count;
+    if (std::ranges::count(spread.values, std::optional<double>()) > 0) continue;
+    spread.mean = sum / count;
     double squares = 0;
-    for (const double value : spread.values) squares += (value - spread.mean) * (value - spread.mean);
+    for (const std::optional<double>& value : spread.values) squares += std::pow(value.value() - sum / count, 2);
     spread.deviation = std::sqrt(squares / (count - 1));
-    spreads.push_back(std::move(spread));
   }
   return spreads;
 }
 
-ConfusionMatrix pooled(const std::vector<TrainingResult>& folds) {
-  ConfusionMatrix all(folds[0].record.validation->confusion.classes());
+std::string scarcity_lines(const std::vector<TrainingResult>& folds) {
+  std::string lines;
+  for (size_t fold = 0; fold < folds.size(); ++fold) {
+    const Scores scores = compute_scores(scoring_of(folds[fold]).confusion);
+    const std::vector<int> scarce = scarce_classes(scores, scoring_of(folds[fold]).evidence);
+    if (scarce.empty()) continue;
+    lines += fmt::format("Fold {} holds {}, so its scores are not of all classes.\n", fold + 1,
+                         describe_scarcity(scores, scarce, folds[fold].record.classes));
+  }
+  return lines;
+}
+
+Evaluation pooled(const std::vector<TrainingResult>& folds) {
+  ConfusionMatrix all(scoring_of(folds[0]).confusion.classes());
   for (const TrainingResult& fold : folds) {
     for (int truth = 0; truth < all.classes(); ++truth) {
       for (int given = 0; given < all.classes(); ++given)
-        all.add(truth, given, fold.record.validation->confusion.at(truth, given));
+        all.add(truth, given, scoring_of(fold).confusion.at(truth, given));
     }
   }
-  return all;
+  return {all, pool_evidence(collect(folds, [](const TrainingResult& fold) { return scoring_of(fold).evidence; }))};
+}
+
+// An autoencoder's errors are in each fold's own units.
+bool can_pool(const RunRecord& record, const Evaluation& all) {
+  return record.task()->has_classes || (record.task()->uses_labels && !all.evidence.groups.empty());
 }
 
 }  // namespace
@@ -64,11 +88,18 @@ std::string summarise_folds(const std::vector<TrainingResult>& folds) {
   for (Spread& spread : spreads_of(folds)) {
     table[0].push_back(spread.title);
     spread.values.insert(spread.values.end(), {spread.mean, spread.deviation});
-    for (size_t row = 1; row < table.size(); ++row) table[row].push_back(fmt::format("{:.4f}", spread.values[row - 1]));
+    for (size_t row = 1; row < table.size(); ++row) {
+      const std::optional<double>& value = spread.values[row - 1];
+      table[row].push_back(value ? fmt::format("{:.4f}", *value) : "-");
+    }
   }
-  const imagery::ClassTable& classes = folds[0].record.classes;
-  return "Cross-validation:\n" + lay_out_table(table) +
-         (classes.empty() ? "" : "\nAll folds together:\n" + score_table(pooled(folds), classes));
+  const std::string text = "Cross-validation:\n" + lay_out_table(table) + scarcity_lines(folds);
+  const RunRecord& record = folds[0].record;
+  const Evaluation all = pooled(folds);
+  if (!can_pool(record, all)) return text;
+  return text + "\nAll folds together:\n" +
+         (record.task()->has_classes ? score_table(all.confusion, record.classes, all.evidence)
+                                     : record.task()->score_text(all, {}));
 }
 
 config::Value cross_validation_fields(const std::vector<TrainingResult>& folds) {
@@ -84,10 +115,11 @@ config::Value cross_validation_fields(const std::vector<TrainingResult>& folds) 
   fields["mean"] = Value::map();
   fields["deviation"] = Value::map();
   for (const Spread& spread : spreads_of(folds)) {
-    fields["mean"][spread.key] = spread.mean;
-    fields["deviation"][spread.key] = spread.deviation;
+    fields["mean"][spread.key] = config::or_null(spread.mean);
+    fields["deviation"][spread.key] = config::or_null(spread.deviation);
   }
-  if (!last.classes.empty()) fields["together"] = fields_of(pooled(folds), last.classes);
+  if (const Evaluation all = pooled(folds); can_pool(last, all))
+    fields["together"] = last.task()->score_fields(all, last.classes);
   return fields;
 }
 

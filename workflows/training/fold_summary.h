@@ -8,7 +8,7 @@
 
 namespace delta::ml {
 
-// A row for each finished fold, their mean and deviation, and for classes the scores of all their pixels together.
+// A row for each finished fold, their mean and deviation, and the scores of all their pixels together.
 std::string summarise_folds(const std::vector<TrainingResult>& folds);
 
 // The same for programs, without the folds' own figures. It is null where one of them was stopped.

@@ -122,7 +122,7 @@ void JobObserver::after_step() {
   run_.save_now();
   const fs::path checkpoint = checkpoint_path(run_.folder.path, state.step);
   export_model(run_, checkpoint, log::verbose);
-  report_metric(job, state.metrics.rows.back().figures, state.step, with_url_for_stand_in(checkpoint));
+  report_metric(job, for_comparison(state.metrics.rows.back().figures), state.step, with_url_for_stand_in(checkpoint));
 }
 
 void JobObserver::on_model_saved() { export_model(run_, run_.folder.path / kModelFileName, log::note); }
@@ -130,7 +130,7 @@ void JobObserver::on_model_saved() { export_model(run_, run_.folder.path / kMode
 void conclude_job(ManagedJob& job, const TrainingResult& result) {
   const RunRecord& record = result.record;
   if (record.status != RunStatus::finished || !job.is_tuned()) return;
-  const Figures figures = record.validation ? record.validation->figures : Figures();
+  const Figures figures = record.validation ? for_comparison(record.validation->figures) : Figures();
   if (job.metric.column.empty()) choose_job_metric(job, collect(figures, &Figures::value_type::first));
   if (!figures.contains(job.metric.column)) {
     throw Error(fmt::format("{} is not defined for the validation data, so the trial has no result", job.metric.column),

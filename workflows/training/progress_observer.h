@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/progress.h"
 #include "base/wording.h"
+#include "ml/metrics/score_report.h"
 #include "workflows/training/run.h"
 
 namespace delta::ml {
@@ -34,7 +35,8 @@ class ProgressObserver final : public RunObserver {
     const bool is_shown =
         trainer.is_finished() || (is_informative && trainer.elapsed() - reported_at_ >= kSecondsBetweenLines);
     if (is_shown) reported_at_ = trainer.elapsed();
-    (is_shown ? log::note : log::verbose)(line_for(trainer.state.metrics.rows.back(), trainer.plan.recipe.metrics));
+    (is_shown ? log::note : log::verbose)(line_for(trainer.state.metrics.rows.back(), trainer.plan.recipe.metrics) +
+                                          (has_validation ? caveat() : ""));
   }
 
   void on_loop_end() override { bar_.reset(); }
@@ -46,6 +48,16 @@ class ProgressObserver final : public RunObserver {
   double expected_steps() const {
     const TrainingPlan& plan = run_.trainer.plan;
     return static_cast<double>(run_.estimated_steps.value_or(plan.total_steps.value_or(plan.steps_per_epoch)));
+  }
+
+  // Every validation of a run has the same labels.
+  std::string caveat() const {
+    const std::optional<Scoring>& kept = run_.trainer.state.kept;
+    if (!kept) return "";
+    const Scores scores = compute_scores(kept->confusion);
+    const std::vector<int> scarce = scarce_classes(scores, kept->evidence);
+    if (scarce.empty()) return "";
+    return ", on labels that hold " + describe_scarcity(scores, scarce, run_.trainer.data.training.classes);
   }
 
   static std::string line_for(const FigureRow& row, const Metrics& metrics) {

@@ -18,6 +18,11 @@ namespace delta::ml {
 namespace {
 
 void calibrate(Model& model, const LoopState& state) {
+  const Scores scores = compute_scores(state.kept.value().confusion);
+  if (const std::vector<int> scarce = scarce_classes(scores, state.kept->evidence); !scarce.empty()) {
+    return log::note(fmt::format("The confidence is not calibrated, as the validation data hold {} [train.calibrate]",
+                                 describe_scarcity(scores, scarce, model.classes)));
+  }
   if (!state.calibration)
     return log::note("The confidence is not calibrated, as too few validation pixels are wrong [train.calibrate]");
   const Calibration& fitted = *state.calibration;
@@ -66,7 +71,7 @@ void end_finished(Run& run) {
   if (trainer.data.test) {
     Validation scores = trainer.score(true);
     imagery::check_inputs_unchanged(imagery::Servers::not_asked);
-    record.test = {kept_step, std::move(scores.confusion), std::move(scores.figures)};
+    record.test = {kept_step, std::move(scores.confusion), std::move(scores.figures), std::move(scores.evidence)};
   }
   run.deadline.reset();
   const bool lacks_objects = warn_if_objects_are_undrawn(trainer);
@@ -77,7 +82,7 @@ void end_finished(Run& run) {
   // A mapping may leave classes out, or merge them, on purpose.
   const std::optional<Scoring>& scored = record.test ? record.test : record.validation;
   if (scored && !lacks_objects && model.has_classes() && trainer.plan.recipe.loss.mapping.is_null())
-    warn_if_collapsed(scored->confusion, model.classes);
+    warn_of_missed_classes(scored->confusion, model.classes, scored->evidence, record.test ? "test" : "validation");
   tell(run.observers, &RunObserver::on_finished);
 }
 

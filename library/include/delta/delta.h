@@ -52,18 +52,41 @@ struct ModelClass {
   uint32_t color = 0;  // 0xRRGGBB
 };
 
+// Holds the true score 95 times in 100.
+struct Interval {
+  double low = 0;
+  double high = 0;
+};
+
 // A score is unset where it would be 0/0.
 struct ClassScores {
   int64_t pixels = 0;  // in the labels
   std::optional<double> iou, precision, recall, f1;
+  bool is_scarce = false;  // the labels hold too little of it for its scores to be trusted
+  // These are for all images together.
+  std::optional<Interval> iou_interval{}, precision_interval{}, recall_interval{}, f1_interval{};
+  std::optional<double> best_threshold{};  // for evaluate.threshold: the one that gives the highest IoU
+};
+
+struct ImageScores {
+  std::string image;
+  int64_t pixels = 0;
+  std::map<std::string, double> figures;  // its mean_iou leaves out the classes that are scarce in it
+  std::vector<ClassScores> classes;
+  std::optional<double> unfamiliar_share;
 };
 
 struct Scores {
   int64_t pixels = 0;
   // accuracy and mean_iou; for a quantity, rmse, mae, bias and r2. An autoencoder's errors are only in `json`.
+  // If a class is scarce, partial_mean_iou of the others takes the place of mean_iou.
   std::map<std::string, double> figures;
-  std::vector<ClassScores> classes;  // in the order of Model::classes()
-  std::string json;                  // all that `delta test --json` gives
+  std::vector<ClassScores> classes;             // in the order of Model::classes()
+  std::string json;                             // all that `delta test --json` gives
+  std::map<std::string, Interval> intervals{};  // of the figures
+  std::string unit{};                           // what was resampled for them: "block", "polygon" or "feature"
+  int64_t units = 0;
+  std::vector<ImageScores> images{};  // the worst first
 };
 
 // Pixels in the caller's memory, as (band, row, column). NaN is nodata.
@@ -110,8 +133,8 @@ class Model {
   // Gives what classify() would for a file of these pixels, but ignores evaluate.min_area, aoi and novelty.
   Prediction predict(const Array& pixels, Probabilities probabilities = Probabilities::skip) const;
 
-  // As `delta test` does. An empty path stands for that of the settings' test section. It averages only if
-  // evaluate.tta or evaluate.with is among the assignments, and not for a config file's.
+  // As `delta test` does. An empty path stands for that of the settings' test section. It takes evaluate.tta,
+  // evaluate.with and evaluate.threshold from the assignments, and not from a config file.
   Scores test(const std::filesystem::path& images = {}, const std::filesystem::path& labels = {}) const;
 
  private:

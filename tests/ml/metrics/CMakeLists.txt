@@ -1,1 +1,1 @@
-delta_test(ml_metrics_test SOURCES scores_test.cpp LIBRARIES delta_workflows)
+delta_test(ml_metrics_test SOURCES intervals_test.cpp scores_test.cpp LIBRARIES delta_workflows)

@@ -37,15 +37,48 @@ TEST(Scores, AMissedClassScoresZeroAnAbsentOneNothingAndACollapseIsCalledOut) {
   std::erase_if(json, [](char letter) { return letter == ' ' || letter == '\n'; });
   EXPECT_TRUE(
       mentions(json, {R"({"pixels":10000,"accuracy":0.98,"mean_iou":0.49,"confusion":[[9800,0,0],[200,0,0],[0,0,0]])",
-                      R"({"value":9,"name":"ice","pixels":0,"iou":null,"precision":null,"recall":null,"f1":null})"}));
+                      R"({"value":9,"name":"ice","pixels":0,"iou":null,"precision":null,"recall":null,"f1":null,)"}));
 
   const testing::CapturedLog log;
-  warn_if_collapsed(confusion, kClasses);
+  warn_of_missed_classes(confusion, kClasses, {}, "test");
   const size_t logged = log.text().size();
-  EXPECT_TRUE(mentions(log.text(), {"collapsed", "'land'"}));
+  EXPECT_TRUE(mentions(log.text(), {"collapsed", "all 10,000 test pixels 'land'"}));
   confusion.add(1, 1);
-  warn_if_collapsed(confusion, kClasses);
+  warn_of_missed_classes(confusion, kClasses, {}, "test");
   EXPECT_EQ(log.text().size(), logged);
+}
+
+TEST(Scores, AWarningSpeaksOnlyOfTheScoredPixelsAndOnlyIfTheyAreEnough) {
+  ConfusionMatrix confusion(3);
+  confusion.add(0, 0, 50);
+  confusion.add(1, 1, 50);
+  confusion.add(2, 0, 3);
+  const Evidence evidence{.usual_shares = {0.4, 0.4, 0.2}};
+  const testing::CapturedLog log;
+  warn_of_missed_classes(confusion, kClasses, evidence, "validation");
+  EXPECT_EQ(log.text(), "");
+  confusion.add(2, 0, 17);
+  warn_of_missed_classes(confusion, kClasses, evidence, "validation");
+  EXPECT_TRUE(mentions(log.text(), {"finds none of the 20 validation pixels that are labelled 'ice'"}));
+}
+
+TEST(Scores, HaveNoMeanWhereAClassOfTrainingIsScarce) {
+  const auto judged = [](int64_t water, const Evidence& evidence) {
+    ConfusionMatrix confusion(3);
+    confusion.add(0, 0, 133'622 - water);
+    confusion.add(1, 1, water);
+    return judge_scores(confusion, evidence);
+  };
+  // Training had no ice, so none is expected.
+  const Evidence floods{.usual_shares = {0.59, 0.41, 0}};
+  for (const int64_t water : {0, 3, 86, 999}) {
+    EXPECT_EQ(judged(water, floods).scarce, std::vector{1}) << water;
+    EXPECT_FALSE(judged(water, floods).mean_iou);
+  }
+  EXPECT_EQ(judged(1000, floods).mean_iou, 1);
+  EXPECT_FALSE(judged(1000, {.usual_shares = floods.usual_shares, .is_held_out = true}).mean_iou);
+  EXPECT_FALSE(judged(86, {.usual_shares = {kAssumedShare, kAssumedShare, 0}}).mean_iou);
+  EXPECT_EQ(judged(86, {.usual_shares = {0.999, 0.001, 0}}).mean_iou, 1);
 }
 
 }  // namespace

@@ -38,13 +38,33 @@ TEST(Report, ShowsUrlsWithoutTheirSecrets) {
   EXPECT_EQ(occurrences(page, "secret"), 0);
 }
 
-TEST(Report, LeadsWithTheTestAndNamesAClassThatIsNeverPredicted) {
+TEST(Report, LeadsWithTheTestAndNamesAClassThatIsMissedThere) {
   StoredRun run = example_run();
   run.record.test = Scoring{100, ConfusionMatrix(2)};
-  run.record.test->confusion.add(0, 0, 3);
-  run.record.test->confusion.add(1, 0, 1);
-  EXPECT_TRUE(mentions(render_report(run), {"75.0% of the pixels in the test data", "never predicts <bdi>water",
-                                            "Scores on the validation data"}));
+  run.record.test->confusion.add(0, 0, 300);
+  run.record.test->confusion.add(1, 0, 100);
+  EXPECT_TRUE(
+      mentions(render_report(run), {"75.0% of the pixels in the test data",
+                                    "finds none of the 100 pixels of <bdi>water", "Scores on the validation data"}));
+}
+
+TEST(Report, NeitherPraisesAClassFromThreePixelsNorGivesAMean) {
+  StoredRun run = example_run();
+  Scoring& scoring = run.record.validation.emplace(Scoring{100, ConfusionMatrix(2), {{"val_accuracy", 1}}});
+  scoring.confusion.add(0, 0, 500);
+  scoring.confusion.add(1, 1, 3);
+  scoring.evidence = {"polygon", 2, {{500, 500, 500, 0, 0, 0}, {0, 0, 0, 3, 3, 3}}, 0, {0.6, 0.4}};
+  const std::string page = render_report(run);
+  EXPECT_TRUE(mentions(page, {"Accuracy</span><b>unknown", "Mean IoU</span><b>unknown", "only 3 pixels of &#39;water",
+                              "too few pixels to score", "503 pixels in 2 polygons", "100.0% (not of all classes)"}));
+  EXPECT_EQ(occurrences(page, "does best"), 0);
+}
+
+TEST(Report, RanksClassesOnlyIfTheirIntervalsAllow) {
+  StoredRun run = example_run();
+  run.record.validation->evidence = {"polygon", 2, {{54, 60, 54, 0, 0, 6}, {0, 0, 10, 30, 40, 30}}, 0, {0.6, 0.4}};
+  EXPECT_TRUE(
+      mentions(render_report(run), {"do not show that it maps one class better", "95% interval", "in 1 polygon"}));
 }
 
 TEST(Report, ReloadsOnlyWhileRunningAndSaysHowARunEnded) {
