@@ -51,12 +51,20 @@ std::array<size_t, 3> shown_bands(size_t bands) {
   return bands >= 3 ? std::array<size_t, 3>{0, 1, 2} : std::array<size_t, 3>{};
 }
 
+// NASA DELTA gives classes without a colour those of Matplotlib's tab10, in order. delta's models store all of theirs.
+imagery::Color color_as_nasa(const Model& model, size_t index) {
+  constexpr std::array<imagery::Color, 10> kTab10{0x1f77b4, 0xff7f0e, 0x2ca02c, 0xd62728, 0x9467bd,
+                                                  0x8c564b, 0xe377c2, 0x7f7f7f, 0xbcbd22, 0x17becf};
+  const imagery::MapClass& entry = model.classes[index];
+  return entry.has_default_color && index < kTab10.size() ? kTab10[index] : entry.color;
+}
+
 // The classes' colours, weighted by probability; or three bands of a reconstruction, times 100.
 void blend_colors(const Model& model, Outputs outputs, int32_t given, float* rgb) {
   const auto add_color = [&](size_t index, double weight) {
     for (const int band : {0, 1, 2})
       rgb[band] +=
-          static_cast<float>(weight) * static_cast<float>(model.classes[index].color >> (16 - 8 * band) & 0xff);
+          static_cast<float>(weight) * static_cast<float>(color_as_nasa(model, index) >> (16 - 8 * band) & 0xff);
   };
   const std::vector<std::vector<double>>& targets = model.output.targets;
   if (!model.has_classes()) {

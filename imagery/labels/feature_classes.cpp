@@ -21,6 +21,11 @@ const MapClass* class_named(const ClassTable& classes, const std::string& name) 
   if (found == classes.end()) {
     found = std::ranges::find(classes, folded_name(name), [](const MapClass& each) { return folded_name(each.name); });
   }
+  if (found == classes.end()) {
+    found = std::ranges::find_if(classes, [&](const MapClass& each) {
+      return !each.trained_name.empty() && folded_name(each.trained_name) == folded_name(name);
+    });
+  }
   return found == classes.end() ? nullptr : &*found;
 }
 

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 #include <gdal.h>
 
+#include <charconv>
+#include <string_view>
+
 #include "base/error.h"
 #include "base/interrupt.h"
 #include "base/progress.h"
@@ -24,6 +27,19 @@ std::string ClassMap::name_of(int64_t value) const {
   GDALRasterBandH band = GDALGetRasterBand(dataset_.get(), 1);
   const char* name = GDALGetMetadataItem(band, fmt::format("CLASS_{}", value).c_str(), nullptr);
   return name != nullptr ? name : fmt::format("class {}", value);
+}
+
+std::map<int64_t, std::string> ClassMap::legend() const {
+  std::map<int64_t, std::string> names;
+  for (char** item = GDALGetMetadata(GDALGetRasterBand(dataset_.get(), 1), nullptr); item && *item; ++item) {
+    const std::string_view text = *item;
+    constexpr std::string_view kFront = "CLASS_";
+    if (!text.starts_with(kFront)) continue;
+    int64_t value = 0;
+    const auto [end, fault] = std::from_chars(text.data() + kFront.size(), text.data() + text.size(), value);
+    if (fault == std::errc() && *end == '=') names[value] = end + 1;
+  }
+  return names;
 }
 
 void ClassMap::read(const Window& window, std::vector<int64_t>& values, std::vector<uint8_t>& valid) const {

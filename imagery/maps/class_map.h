@@ -3,6 +3,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -20,6 +21,8 @@ class ClassMap {
   const std::filesystem::path& path() const { return path_; }
   const Grid& grid() const { return grid_; }
   std::string name_of(int64_t value) const;
+  // The names that the file holds, by value. Some may be of classes that no pixel has.
+  std::map<int64_t, std::string> legend() const;
 
   // Unset for nodata.
   std::optional<int64_t> at(int64_t row, int64_t column) const;

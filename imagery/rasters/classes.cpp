@@ -3,31 +3,16 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 #include "base/error.h"
+#include "imagery/rasters/class_colors.h"
 
 namespace delta::imagery {
 namespace {
-
-constexpr std::array<Color, 10> kTab10{0x1f77b4, 0xff7f0e, 0x2ca02c, 0xd62728, 0x9467bd,
-                                       0x8c564b, 0xe377c2, 0x7f7f7f, 0xbcbd22, 0x17becf};
-
-// After the first ten, the same hues again in other shades, so that no two classes look the same.
-Color default_color(size_t index) {
-  const size_t round = index / kTab10.size();
-  const double toward = round % 2 == 1 ? 255 : 0;
-  const double share = round == 0 ? 0 : 0.2 + 0.5 / static_cast<double>(round);
-  Color color = 0;
-  for (const int shift : {16, 8, 0}) {
-    const double channel = kTab10[index % kTab10.size()] >> shift & 0xff;
-    color |= static_cast<Color>(std::lround(channel + share * (toward - channel))) << shift;
-  }
-  return color;
-}
 
 void check_declaration(const ClassDeclaration& declared, const ClassDeclaration& first) {
   if (declared.weight.has_value() != first.weight.has_value()) {
@@ -65,6 +50,13 @@ std::optional<int64_t> code_opening(const std::string& name) {
 
 }  // namespace
 
+bool MapClass::operator==(const MapClass& other) const {
+  const auto stored = [](const MapClass& each) {
+    return std::tie(each.value, each.name, each.color, each.label_color, each.weight);
+  };
+  return stored(*this) == stored(other);
+}
+
 ClassTable make_class_table(std::vector<ClassDeclaration> declarations) {
   std::ranges::stable_sort(declarations, {}, &ClassDeclaration::value);
   ClassTable table;
@@ -72,14 +64,16 @@ ClassTable make_class_table(std::vector<ClassDeclaration> declarations) {
     check_declaration(declared, declarations.front());
     MapClass entry{.value = declared.value,
                    .name = declared.name.empty() ? fmt::format("class {}", declared.value) : declared.name,
-                   .color = declared.color.value_or(declared.label_color.value_or(default_color(table.size()))),
+                   .color = declared.color.value_or(declared.label_color.value_or(0)),
                    .label_color = declared.label_color ? declared.label_color : declared.color,
-                   .weight = declared.weight.value_or(1)};
+                   .weight = declared.weight.value_or(1),
+                   .has_default_color = !declared.color && !declared.label_color};
     for (const MapClass& earlier : table) check_distinct(earlier, entry);
     table.push_back(std::move(entry));
   }
   if (std::ranges::any_of(table, [](const MapClass& each) { return !std::in_range<int32_t>(each.value); }))
     move_codes_to_names(table);
+  choose_colors(table);
   return table;
 }
 
@@ -102,7 +96,7 @@ ClassTable with_label_values(ClassTable classes) {
     const std::optional<int64_t> code = code_opening(each.name);
     if (!code) continue;
     each.value = *code;
-    each.name.erase(0, each.name.find(' ') + 1);
+    for (std::string* name : {&each.name, &each.trained_name}) name->erase(0, name->find(' ') + 1);
   }
   return classes;
 }

@@ -28,8 +28,11 @@ struct MapClass {
   // Its colour in colour-coded labels. A trained model has these only if its labels were colour-coded.
   std::optional<Color> label_color;
   double weight = 1;
+  // No model's file holds these two, and they do not count in comparisons.
+  bool has_default_color = false;
+  std::string trained_name;  // if a config has renamed a trained model's class
 
-  bool operator==(const MapClass&) const = default;
+  bool operator==(const MapClass& other) const;
 };
 
 // Sorted by value. A class's index here is its output of the network.
@@ -38,7 +41,7 @@ using ClassTable = std::vector<MapClass>;
 // The class index of a pixel that has no label, or no valid imagery.
 constexpr int32_t kNoClass = -1;
 
-// Sorts the classes and fills in names and tab10 colours. Refuses repeated values and names, and weights that are
+// Sorts the classes and fills in names and colours. Refuses repeated values and names, and weights that are
 // negative or given for only some.
 //
 // A map's values have 32 bits. If any needs more, as EuroCrops' codes do, the classes are numbered in order, and each

@@ -46,26 +46,6 @@ std::string symbol_xml(size_t number, Shape::Kind kind, Color color, bool is_fil
   return fmt::format("      <symbol name=\"{}\" type=\"{}\" alpha=\"1\">{}</symbol>\n", number, type, layers);
 }
 
-std::string renderer_xml(const LayerStyle& style, Shape::Kind kind) {
-  if (style.categories.empty()) return "";
-  if (style.field.empty()) {
-    return fmt::format("  <renderer-v2 type=\"singleSymbol\">\n    <symbols>\n{}    </symbols>\n  </renderer-v2>\n",
-                       symbol_xml(0, kind, style.categories[0].color, style.is_filled));
-  }
-  std::string categories;
-  std::string symbols;
-  for (size_t index = 0; index < style.categories.size(); ++index) {
-    const Category& category = style.categories[index];
-    categories += fmt::format("      <category symbol=\"{}\" value={} label={} render=\"true\"/>\n", index,
-                              quoted_xml(category.value), quoted_xml(category.label));
-    symbols += symbol_xml(index, kind, category.color, style.is_filled);
-  }
-  return fmt::format(
-      "  <renderer-v2 type=\"categorizedSymbol\" attr={}>\n    <categories>\n{}    </categories>\n"
-      "    <symbols>\n{}    </symbols>\n  </renderer-v2>\n",
-      quoted_xml(style.field), categories, symbols);
-}
-
 std::string drop_down_xml(const Field& field) {
   std::vector<Choice> choices = field.choices;
   choices.push_back({kQgisNull, "(no value)"});
@@ -90,6 +70,26 @@ std::vector<Category> categories_by_name(const ClassTable& classes) {
   return collect(classes, [](const MapClass& each) { return Category{each.name, each.name, each.color}; });
 }
 
+std::string vector_renderer_xml(const LayerStyle& style, Shape::Kind kind) {
+  if (style.categories.empty()) return "";
+  if (style.field.empty()) {
+    return fmt::format("  <renderer-v2 type=\"singleSymbol\">\n    <symbols>\n{}    </symbols>\n  </renderer-v2>\n",
+                       symbol_xml(0, kind, style.categories[0].color, style.is_filled));
+  }
+  std::string categories;
+  std::string symbols;
+  for (size_t index = 0; index < style.categories.size(); ++index) {
+    const Category& category = style.categories[index];
+    categories += fmt::format("      <category symbol=\"{}\" value={} label={} render=\"true\"/>\n", index,
+                              quoted_xml(category.value), quoted_xml(category.label));
+    symbols += symbol_xml(index, kind, category.color, style.is_filled);
+  }
+  return fmt::format(
+      "  <renderer-v2 type=\"categorizedSymbol\" attr={}>\n    <categories>\n{}    </categories>\n"
+      "    <symbols>\n{}    </symbols>\n  </renderer-v2>\n",
+      quoted_xml(style.field), categories, symbols);
+}
+
 std::string vector_qml(const LayerStyle& style, const std::vector<Field>& fields, Shape::Kind kind) {
   std::string forms;
   for (const Field& field : fields) {
@@ -97,7 +97,7 @@ std::string vector_qml(const LayerStyle& style, const std::vector<Field>& fields
   }
   if (!forms.empty()) forms = "  <fieldConfiguration>\n" + forms + "  </fieldConfiguration>\n";
   return qml_document(fmt::format(R"(styleCategories="{}Forms")", style.categories.empty() ? "" : "Symbology|"),
-                      renderer_xml(style, kind) + forms);
+                      vector_renderer_xml(style, kind) + forms);
 }
 
 std::string qml_document(const std::string& attributes, const std::string& body) {

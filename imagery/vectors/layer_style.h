@@ -43,6 +43,7 @@ std::vector<Category> categories_by_name(const ClassTable& classes);
 std::string vector_qml(const LayerStyle& style, const std::vector<Field>& fields, Shape::Kind kind);
 
 // For the writers of other styles.
+std::string vector_renderer_xml(const LayerStyle& style, Shape::Kind kind);
 std::string qml_document(const std::string& attributes, const std::string& body);
 // Any text as an XML attribute's value, in quotes.
 std::string quoted_xml(const std::string& text);

@@ -12,10 +12,19 @@ namespace {
 
 using imagery::Window;
 
+// A config gives all the models its names.
+imagery::ClassTable classes_as_trained(const Model& model) {
+  imagery::ClassTable classes = model.classes;
+  for (imagery::MapClass& each : classes) {
+    if (!each.trained_name.empty()) each.name = each.trained_name;
+  }
+  return classes;
+}
+
 std::string describe_outputs(const Model& model) {
   if (!model.output.task->has_classes) return model.output.task->subject();
   std::vector<std::string> classes;
-  for (const imagery::MapClass& each : model.classes) {
+  for (const imagery::MapClass& each : classes_as_trained(model)) {
     const std::string value = std::to_string(each.value);
     classes.push_back(!has_name(each) ? value : fmt::format("{} ({})", value, printable(each.name)));
   }
@@ -32,7 +41,7 @@ void check_alike(const Model& model, const Model& first, const std::string& path
     throw Error("--with averages classes or a quantity, and not an autoencoder's outputs", "leave it out");
   }
   if (model.output.task->subject() != first.output.task->subject() || model.output.targets != first.output.targets ||
-      !std::ranges::equal(model.classes, first.classes, is_same_class)) {
+      !std::ranges::equal(classes_as_trained(model), classes_as_trained(first), is_same_class)) {
     throw Error(fmt::format("'{}' gives {}, but the first model gives {}", path, describe_outputs(model),
                             describe_outputs(first)),
                 "models that are averaged must give the same");

@@ -8,6 +8,10 @@ delta_test(reading_test
   SOURCES ground_test.cpp layouts_test.cpp missing_data_test.cpp picture_test.cpp
   LIBRARIES delta_imagery GDAL::GDAL TIFF::TIFF)
 
+delta_test(colors_test
+  SOURCES class_colors_test.cpp
+  LIBRARIES delta_imagery)
+
 delta_test(features_test
   SOURCES feature_writer_test.cpp
   LIBRARIES delta_imagery GDAL::GDAL)

@@ -46,7 +46,7 @@ class Maps : public ::testing::Test {
 
 TEST(Classes, AreSortedNamedAndColouredAndChecked) {
   const ClassTable table = make_class_table({{.value = 80}, {.value = 10, .name = "water"}});
-  EXPECT_EQ(table, (ClassTable{{10, "water", 0x1f77b4}, {80, "class 80", 0xff7f0e}}));
+  EXPECT_EQ(table, (ClassTable{{10, "water", 0x2166c4}, {80, "class 80", table[1].color}}));
   EXPECT_TRUE(fails_with([] { classes_of({3, 3}); }, {"class 3 is declared twice"}));
   EXPECT_TRUE(fails_with(
       [] {

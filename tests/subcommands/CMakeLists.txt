@@ -43,6 +43,8 @@ target_compile_definitions(scenes_test PRIVATE DELTA_LABELS_MANUAL="${PROJECT_SO
 
 program_test(maps_test batch_test.cpp maps_test.cpp shards_test.cpp)
 
+program_test(styles_test styles_test.cpp)
+
 program_test(losses_test losses_test.cpp)
 
 program_test(novelty_test novelty_test.cpp)

@@ -94,7 +94,7 @@ TEST_F(Batch, BadFilesAreReportedAndTheRestGoOn) {
   EXPECT_TRUE(mentions(outcome.err, {"cannot open 'in/b1.tif'", "3 bands", "cannot read 'in/b3.tif'",
                                      "6 images: 2 mapped, 4 failed (in/b1.tif, in/b2.tif, in/b3.tif, in/b4.vrt)"}));
   EXPECT_TRUE(mentions(outcome.out, {"out/a.tif", "out/c.tif", "total of 2 maps", "4,000"}));
-  EXPECT_EQ(names_in(folder / "out").size(), 13);
+  EXPECT_EQ(names_in(folder / "out").size(), 17);
   EXPECT_EQ(csv_column("image").back(), "in/c.tif");
 }
 
@@ -123,7 +123,7 @@ TEST_F(Batch, AnInterruptStopsAll) {
   Words visible = names_in(folder / "out");
   EXPECT_EQ(std::ranges::count_if(visible, is_unfinished_file), 0);
   std::erase_if(visible, [](const std::string& name) { return name.starts_with('.'); });
-  EXPECT_EQ(visible, (Words{"a.tif", "a.tif.aux.xml"}));
+  EXPECT_EQ(visible, (Words{"a.qml", "a.tif", "a.tif.aux.xml"}));
 }
 
 TEST_F(Batch, SkipsOnlyWhatTheSameModelInputAndOptionsMade) {
@@ -282,7 +282,7 @@ TEST_F(Batch, ImagesOutsideTheAreaOfInterestGetNoMap) {
   folder.write("aoi.geojson", R"({"type": "Polygon", "coordinates": [[[14, 36], [16, 36], [15, 37], [14, 36]]]})");
   EXPECT_TRUE(mentions(succeeds({"classify", "m.delta", "in", "-o", "out", "--aoi", "aoi.geojson"}).err,
                        {"1 mapped, 1 outside"}));
-  EXPECT_EQ(names_in(folder / "out"), (Words{"c.tif", "c.tif.aux.xml"}));
+  EXPECT_EQ(names_in(folder / "out"), (Words{"c.qml", "c.tif", "c.tif.aux.xml"}));
 }
 
 TEST_F(Batch, ThereMayBeMoreImagesThanOpenFiles) {

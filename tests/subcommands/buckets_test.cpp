@@ -133,7 +133,8 @@ TEST_F(Buckets, AKilledJobResumesOnAnotherMachineThroughAnOutageAndItsMapIsThatO
   EXPECT_EQ(names_below("s3://work/cycle/run/checkpoints"), names_below(folder / "run/checkpoints"));
 
   succeeds({"classify", "s3://work/cycle/run", "s3://work/cycle/images/*.tif", "-o", "s3://work/cycle/maps"});
-  EXPECT_EQ(names_below("s3://work/cycle/maps"), (Words{"a.tif", "a.tif.aux.xml", "b.tif", "b.tif.aux.xml"}));
+  EXPECT_EQ(names_below("s3://work/cycle/maps"),
+            (Words{"a.qml", "a.tif", "a.tif.aux.xml", "b.qml", "b.tif", "b.tif.aux.xml"}));
   const Outcome scores = succeeds({"test", "run", "--image", "images", "--label", "s3://work/cycle/maps", "--json"});
   EXPECT_TRUE(mentions(scores.out, {"\"accuracy\": 1"}));
   EXPECT_EQ(files_on_machine("second"), Words());
@@ -233,7 +234,7 @@ TEST_F(Buckets, GoogleStorageServesVectorLabelsRunsModelsAndPolygons) {
   succeeds(data + Words{"--init", "gs://open/model.h5", "--output-dir", "tuned"});
   succeeds(
       {"classify", "gs://open/run", "gs://open/in/scene.tif", "-o", "gs://open/out", "--polygons", "gs://open/out"});
-  EXPECT_EQ(names_below("s3://open/out"), (Words{"scene.gpkg", "scene.tif", "scene.tif.aux.xml"}));
+  EXPECT_EQ(names_below("s3://open/out"), (Words{"scene.gpkg", "scene.qml", "scene.tif", "scene.tif.aux.xml"}));
   EXPECT_TRUE(relay->has_seen_google_signature());
   EXPECT_TRUE(refuses({"info", "gs://work/first"}, 1, {"access is denied"}));
 }

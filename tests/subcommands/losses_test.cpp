@@ -192,7 +192,7 @@ TEST_F(Losses, AnotherModelDoesNotReplaceTheMapsOfAKilledBatch) {
   save_other_model("m.delta");
   EXPECT_TRUE(refuses(command({"-o", "out"}), 1, {"'out/a.tif' exists already"}));
   succeeds(command({"-o", "out", "--overwrite"}));
-  EXPECT_EQ(names_in(folder / "out"), (Words{"a.tif", "a.tif.aux.xml", "b.tif", "b.tif.aux.xml"}));
+  EXPECT_EQ(names_in(folder / "out"), (Words{"a.qml", "a.tif", "a.tif.aux.xml", "b.qml", "b.tif", "b.tif.aux.xml"}));
 }
 
 TEST_F(Losses, AnyCommandClearsUpAfterDeadRunsAndLeavesLiveOnes) {

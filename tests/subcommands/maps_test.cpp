@@ -102,7 +102,7 @@ TEST_F(MapOutputs, AllAgreeWithTheSceneWhateverTheTiles) {
       outcome.out.starts_with("out/scene.tif\nout/scene_probabilities.tif\nout/scene_confidence.tif\n"
                               "out/scene.gpkg\nout/scene_quicklook.png\nout/areas.csv\n\n"));
   EXPECT_TRUE(mentions(outcome.out, {"area, ha", "1,799", "18.00", "2.01", "20.02"}));
-  EXPECT_EQ(names_in(folder / "out").size(), 7);
+  EXPECT_EQ(names_in(folder / "out").size(), 9);
   EXPECT_NEAR(read_band(folder / "out/scene_confidence.tif")[10 * 50 + 5], confidence_for(7), 1e-6);
 
   const std::vector<MapPolygon> found = polygons();
@@ -388,7 +388,7 @@ TEST_F(MapOutputs, EachFlagHasAKeyThatOnlyEvaluateReads) {
   EXPECT_FALSE(fs::exists(folder / "out"));
   succeeds({"evaluate", "m.delta", "job.yaml"});
   EXPECT_EQ(csv_column("pixels"), (Words{"700", "200", "0"}));
-  EXPECT_EQ(names_in(folder / "out").size(), 6);
+  EXPECT_EQ(names_in(folder / "out").size(), 8);
   EXPECT_TRUE(mentions(succeeds({"evaluate", "m.delta", "job.yaml"}).err, {"1 up to date"}));
 }
 

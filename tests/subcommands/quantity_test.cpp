@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tests/subcommands/workspace.h"
+#include "tests/support/styles.h"
 #include "tests/support/vectors.h"
 
 namespace delta::testing {
@@ -97,6 +98,8 @@ TEST_F(Quantities, TheMapAndEveryScoreAreInTheLabelsUnits) {
   EXPECT_TRUE(mentions(trained.out, {"Test scores: RMSE 2."}));
   EXPECT_TRUE(mentions(contents_of(folder / "run/report.html"), {"to map the quantity", "RMSE", "Truth"}));
   EXPECT_TRUE(mentions(succeeds({"info", "run/model.delta"}).out, {"the quantity height, from -499.75 to -400.25"}));
+  const Texts ramp = attributes_in(contents_of(folder / "map.qml"), "item", "value");
+  EXPECT_EQ((Texts{ramp.at(0), ramp.back()}), (Texts{"-499.75", "-400.25"}));
 }
 
 TEST_F(Quantities, TheMapIsAFloatCogWithNodataAndAveragedOverviews) {

@@ -26,7 +26,7 @@ TEST_F(Shards, TakeWholeImagesInTurn) {
   for (const char* name : {"a", "b", "c"}) write_raster(folder / "scenes" / (name + std::string(".tif")), lake_scene());
   succeeds(command("scenes", "whole"));
   succeeds(command("scenes", "parts", {"--shard", "1/2"}));
-  EXPECT_EQ(names_in(folder / "parts"), (Words{"b.tif", "b.tif.aux.xml", "b_probabilities.tif"}));
+  EXPECT_EQ(names_in(folder / "parts"), (Words{"b.qml", "b.tif", "b.tif.aux.xml", "b_probabilities.tif"}));
   succeeds(command("scenes", "parts", {"--shard", "0/2"}));
   expect_same_files("parts", "whole");
 }
@@ -61,14 +61,16 @@ TEST_F(Shards, TheLastOfThoseThatDisagreeFails) {
   EXPECT_TRUE(refuses(command("scene.tif", "parts", {"--shard", "1/3"}), 1,
                       {"gets no map", "1 other shard had another model", "parts/.scene.tif.shards-*"}));
   succeeds(command("scene.tif", "parts", {"--shard", "2/3"}));
-  EXPECT_EQ(names_in(folder / "parts"), (Words{"scene.tif", "scene.tif.aux.xml", "scene_probabilities.tif"}));
+  EXPECT_EQ(names_in(folder / "parts"),
+            (Words{"scene.qml", "scene.tif", "scene.tif.aux.xml", "scene_probabilities.tif"}));
 }
 
 TEST_F(Shards, ThoseOfAnEarlierTryStopNothingAndAreClearedAway) {
   write_raster(folder / "scene.tif", lake_scene());
   for (const char* shard : {"0/3", "1/3", "0/2"}) succeeds(command("scene.tif", "parts", {"--shard", shard}));
   succeeds(command("scene.tif", "parts", {"--shard", "1/2"}));
-  EXPECT_EQ(names_in(folder / "parts"), (Words{"scene.tif", "scene.tif.aux.xml", "scene_probabilities.tif"}));
+  EXPECT_EQ(names_in(folder / "parts"),
+            (Words{"scene.qml", "scene.tif", "scene.tif.aux.xml", "scene_probabilities.tif"}));
 }
 
 TEST_F(Shards, AnAreaThatMissesAllImagesIsAnErrorInEach) {

@@ -10,10 +10,12 @@ class Scratch:
         self.delta = delta.resolve()
         self.folder = folder
 
-    def run(self, *words: str | Path) -> None:
+    def run(self, *words: str | Path) -> str:
+        """Gives the standard output."""
         result = subprocess.run(words, cwd=self.folder, capture_output=True, text=True, check=False)
         if result.returncode != 0:
             raise RuntimeError(f"{words} ended with status {result.returncode}: {result.stderr}")
+        return result.stdout
 
     def write_raster(self, name: str, values: Any) -> None:
         """The values are (bands, rows, columns)."""

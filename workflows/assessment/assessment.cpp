@@ -6,6 +6,7 @@
 #include <map>
 #include <numeric>
 #include <optional>
+#include <set>
 
 #include "base/collect.h"
 #include "base/error.h"
@@ -68,7 +69,17 @@ void add_class(Strata& strata, const imagery::ClassMap& map, int64_t value, doub
   strata.areas.push_back(area);
 }
 
-// A value may be of a class that the map lacks. A name may not, since it would more likely be misspelt.
+// The classes that no pixel has, but that the map's legend and a point's label name.
+void add_missed_classes(const std::vector<ReferencePoint>& points, const imagery::ClassMap& map, Strata& strata) {
+  std::set<std::u32string> labels;
+  for (const ReferencePoint& point : points) labels.insert(imagery::folded_name(point.label));
+  for (const auto& [value, name] : map.legend()) {
+    if (index_of(strata, value) == strata.values.size() && labels.contains(imagery::folded_name(name)))
+      add_class(strata, map, value, 0);
+  }
+}
+
+// A value may be of a class that the legend lacks. A name may not, since it would more likely be misspelt.
 size_t class_of(const ReferencePoint& point, const imagery::ClassMap& map, Strata& strata) {
   const std::string& label = point.label;
   const size_t named = index_of_name(strata, label);
@@ -102,6 +113,7 @@ size_t class_of(const ReferencePoint& point, const imagery::ClassMap& map, Strat
 
 // Adds to `strata` the classes that only the labels have.
 PointCounts count_points(const std::vector<ReferencePoint>& points, const imagery::ClassMap& map, Strata& strata) {
+  add_missed_classes(points, map, strata);
   std::vector<std::pair<size_t, size_t>> pairs;
   for (const ReferencePoint& point : points) {
     const std::optional<int64_t> mapped = map.at(point.row, point.column);
@@ -128,8 +140,11 @@ PointCounts count_points(const std::vector<ReferencePoint>& points, const imager
   return counts;
 }
 
-std::vector<imagery::Choice> choices_for(const Strata& strata) {
-  return collect(strata.names, [](const std::string& name) { return imagery::Choice{name, name}; });
+// The truth may be a class that the map never gives.
+std::vector<imagery::Choice> choices_for(const imagery::ClassMap& map, const Strata& strata) {
+  std::map<int64_t, std::string> names = map.legend();
+  for (size_t index = 0; index < strata.values.size(); ++index) names[strata.values[index]] = strata.names[index];
+  return collect(names, [](const auto& entry) { return imagery::Choice{entry.second, entry.second}; });
 }
 
 }  // namespace
@@ -203,7 +218,7 @@ SampleDesign write_sample(const SampleRequest& request) {
                 "raise --points to 50 for each class");
   }
   const std::vector<int64_t> points = allocate_points(strata.areas, request.points);
-  write_points(request.output, map.grid(), draw_sample(map, strata, points, request.seed), choices_for(strata),
+  write_points(request.output, map.grid(), draw_sample(map, strata, points, request.seed), choices_for(map, strata),
                strata.stamp);
   return {strata, points};
 }

@@ -11,7 +11,8 @@ namespace delta::ml {
 struct ExportRequest {
   std::filesystem::path model;
   std::filesystem::path output;  // its extension chooses the format
-  // Completes a foreign model. Leave it unset rather than default, or the default preprocessing is stored as if known.
+  // Renames and recolours classes, and completes a foreign model. Leave it unset rather than default, or the default
+  // preprocessing is stored as if known.
   std::optional<config::Config> config;
   bool overwrite = false;
 };

@@ -90,7 +90,8 @@ bool has_named_classes(const Model& model) { return std::ranges::any_of(model.cl
 Classes known_classes(const Config& config, const Model& model) {
   Classes classes = config.find(option::kClasses).value_or(Classes());
   if (classes.empty() && has_named_classes(model)) {
-    for (const imagery::MapClass& each : model.classes) classes.push_back({each.value, each.name, each.color});
+    for (const imagery::MapClass& each : model.classes)
+      classes.push_back({each.value, each.name, each.has_default_color ? std::nullopt : std::optional(each.color)});
   }
   std::ranges::stable_sort(classes, {}, &imagery::ClassDeclaration::value);
   return classes;

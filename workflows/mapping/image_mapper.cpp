@@ -13,6 +13,7 @@
 #include "imagery/maps/seal.h"
 #include "imagery/rasters/raster_cache.h"
 #include "ml/novelty/first_look.h"
+#include "workflows/mapping/map_styles.h"
 #include "workflows/mapping/outputs.h"
 #include "workflows/mapping/scene_outputs.h"
 
@@ -146,6 +147,7 @@ ImageOutcome ImageMapper::map(size_t index, const SceneShare& share) {
   const MapJob wanted = files_to_make(job, stamps);
   if (wanted.files.empty()) {
     log::verbose(fmt::format("{}: up to date", job.image.path.string()));
+    write_styles(job, model_, scene);
     if (!settings_.skip_existing) report_written(job);
     return {settings_.skip_existing ? ImageStatus::up_to_date : ImageStatus::mapped, stored_areas(job, model_)};
   }
@@ -231,6 +233,7 @@ imagery::ClassAreas ImageMapper::write(const OpenImage& image, const MapJob& wan
   };
   imagery::ClassAreas areas = write_scene({wanted, image.scene, predictor_, settings_, stamps}, produce,
                                           [&](const auto& commit) { log_.commit(image.job, stamps, commit); });
+  write_styles(image.job, model_, image.scene);
   if (labels != nullptr) settings_.scorer->finish(image.job.files);
   return areas;
 }

@@ -12,6 +12,7 @@
 #include "ml/options/training_options.h"
 #include "ml/prediction/partners.h"
 #include "nasa/load_model.h"
+#include "workflows/mapping/declared_classes.h"
 #include "workflows/mapping/foreign_model.h"
 
 namespace delta::ml {
@@ -43,17 +44,6 @@ void check_bands(const imagery::ImageSettings& given, const InputDescription& in
   require_agreement(chosen.empty() || std::ranges::equal(chosen, inputs.read_bands(), is_band), "dataset.images.bands");
   require_agreement(std::ranges::none_of(inputs.read_bands(), is_excluded), "dataset.images.bands_exclude");
   require_agreement(given.indices.empty() || given.indices == inputs.indices, "dataset.images.indices");
-}
-
-// A background that stands for no output need not be listed.
-bool lists_classes_of(const imagery::ClassTable& declared, const Model& model) {
-  imagery::ClassTable classes = model.classes;
-  if (is_multilabel(model) && declared.size() + 1 == classes.size()) {
-    const auto& targets = model.output.targets;
-    classes.erase(classes.begin() +
-                  (std::ranges::find(targets, std::vector<double>(declared.size())) - targets.begin()));
-  }
-  return std::ranges::equal(declared, classes, {}, &imagery::MapClass::value, &imagery::MapClass::value);
 }
 
 bool describes_outputs_of(const std::string& word, const Model& model) {
@@ -92,9 +82,7 @@ Model load_model_for(const std::filesystem::path& path, const Config& config, bo
   if (gives_preprocessing(config)) {
     require_agreement(agrees_with(image_preprocessing(config), inputs), option::kPreprocess.key);
   }
-  if (const auto declared = config.find(option::kClasses); declared && !model.classes.empty()) {
-    require_agreement(lists_classes_of(imagery::make_class_table(*declared), model), option::kClasses.key);
-  }
+  apply_declared_classes(config, model);
   for (const std::string& word : config.find(option::kModelOutput).value_or(std::vector<std::string>())) {
     require_agreement(describes_outputs_of(word, model), option::kModelOutput.key);
   }

@@ -11,8 +11,9 @@
 namespace delta::ml {
 
 // What the model stores wins over defaults, and a config that contradicts it is an error. The config may give another
-// nodata value, and add validity rules where training left them to the files. A foreign model stores next to nothing,
-// so it is completed from the config, and is then foreign no more. `as_autoencoder` says what its outputs are.
+// nodata value, rename and recolour the classes, and add validity rules where training left them to the files. A
+// foreign model stores next to nothing, so it is completed from the config, and is then foreign no more.
+// `as_autoencoder` says what its outputs are.
 Model load_model_for(const std::filesystem::path& path, const config::Config& config, bool as_autoencoder = false);
 
 // Adds the validity rules that training left to the files. Throws if other rules, bands or indices are given.

@@ -6,6 +6,7 @@
 
 #include "base/log.h"
 #include "config/layers/layering.h"
+#include "imagery/rasters/class_colors.h"
 #include "imagery/scenes/scene.h"
 #include "ml/options/data_options.h"
 #include "ml/splits/overlap.h"
@@ -17,12 +18,24 @@ namespace {
 
 using config::Config;
 
+// A model that is trained further keeps its look, whichever version of delta chose it.
+void keep_colors(const imagery::ClassTable& before, imagery::ClassTable& classes) {
+  for (imagery::MapClass& each : classes) {
+    const auto same = std::ranges::find(before, each.name, &imagery::MapClass::name);
+    if (!each.has_default_color || same == before.end() || same->has_default_color) continue;
+    each.color = same->color;
+    each.has_default_color = false;
+  }
+  imagery::choose_colors(classes);
+}
+
 Dataset open_training(DatasetSettings settings, const std::optional<InputDescription>& inputs,
                       const StartingPoint& start) {
   settings.for_foreign_weights = start.is_from_keras();
   settings.known_classes = imagery::make_class_table(classes_with(start, {}));
   Dataset training = survey_training_data(settings, inputs);
   if (start.model) training.task = training.task->continuing(*start.model->output.task);
+  if (start.model) keep_colors(start.model->classes, training.classes);
   if (!training.task->has_classes || !settings.classes.empty()) return training;
   // A model keeps the classes that the new labels lack.
   settings.classes = classes_with(start, training.classes);
