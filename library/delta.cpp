@@ -194,6 +194,12 @@ ReviewReport review(const Settings& settings, const fs::path& output, const fs::
     config.apply(ml::option::kReviewOutput.key, config::Value(output.string()));
     const ml::Review result = ml::review(config, {.model = model, .overwrite = existing == Existing::overwrite});
     ReviewReport report{.json = config::to_json(review_fields(result))};
+    const ml::NextPlaces places = result.places.value_or(ml::NextPlaces());
+    for (const ml::NextPlace& each : places.list) {
+      const imagery::Window& square = each.window;
+      report.places.push_back(
+          {each.image, square.row, square.column, square.rows, square.columns, each.score, each.reason});
+    }
     if (!result.suspects) return report;
     for (const ml::Suspect& each : result.suspects->list) {
       report.suspects.push_back({to_string(each.kind), each.score, label_text(result, each.labelled),

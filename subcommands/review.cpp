@@ -2,6 +2,7 @@
 #include "workflows/review/review.h"
 
 #include "base/monitor.h"
+#include "ml/options/place_options.h"
 #include "ml/options/review_options.h"
 #include "ml/options/training_options.h"
 #include "subcommands/commands.h"
@@ -24,11 +25,21 @@ Command review_command() {
   output.short_name = "-o";
   Flag layers = flag_of(ml::option::kReviewLayers, "suspect_labels|label_next");
   layers.repeats = true;
+  const Flag unlabelled{
+      .name = "--unlabelled",
+      .value_name = "PATH",
+      .help = "More images in which to look for places to label: a file, a folder or a quoted glob. Repeats.",
+      .key = config::dotted(ml::kUnlabelledData.images, "files"),
+      .repeats = true};
   const std::vector<Flag> flags = {output,
                                    layers,
                                    flag_of(ml::option::kReviewFolds, "N"),
                                    flag_of(ml::option::kReviewSteps, "N"),
                                    flag_of(ml::option::kReviewTimeLimit, "TIME"),
+                                   flag_of(ml::option::kPlaces, "N"),
+                                   flag_of(ml::option::kPlaceSize, "PIXELS"),
+                                   flag_of(ml::option::kPlaceArea, "FILE"),
+                                   unlabelled,
                                    flag_of(ml::option::kSeed, "N"),
                                    json_flag()};
   return {.name = "review",

@@ -5,6 +5,7 @@
 #include "config/layers/includes.h"
 #include "config/layers/layering.h"
 #include "ml/options/data_options.h"
+#include "ml/options/place_options.h"
 
 namespace delta::ml {
 
@@ -43,7 +44,8 @@ int thread_count(const config::Config& config) {
 }
 
 std::vector<std::string> inheriting_sections() {
-  return {kValidationData.images, kValidationData.labels, kTestData.images, kTestData.labels, kEvaluationData.images};
+  return {kValidationData.images, kValidationData.labels, kTestData.images,
+          kTestData.labels,       kEvaluationData.images, kUnlabelledData.images};
 }
 
 config::Value self_contained(config::Config config) {

@@ -7,7 +7,7 @@ const config::Option<std::string> kReviewOutput(config::path(), {.key = "review.
                                                                  .help = "The GeoPackage that a review writes.",
                                                                  .flag = "--output"});
 const config::Option<std::vector<std::string>> kReviewLayers(
-    config::one_or_more(config::one_of({kSuspectLayer, "label_next"})),
+    config::one_or_more(config::one_of({kSuspectLayer, kNextLayer})),
     {.key = "review.layers", .help = "The layers that a review writes; both when unset.", .flag = "--layers"});
 const config::Option<int64_t> kReviewFolds(
     config::integer(2, 20),

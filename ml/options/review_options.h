@@ -10,6 +10,7 @@
 namespace delta::ml {
 
 inline constexpr const char* kSuspectLayer = "suspect_labels";
+inline constexpr const char* kNextLayer = "label_next";
 
 const config::OptionList& review_options();
 

@@ -13,6 +13,7 @@
 #include "config/yaml.h"
 #include "ml/options/data_options.h"
 #include "ml/options/output_options.h"
+#include "ml/options/place_options.h"
 #include "ml/options/review_options.h"
 #include "ml/options/training_options.h"
 #include "nasa/nasa_options.h"
@@ -33,6 +34,7 @@ const config::Schema& config_schema() {
     declare_evaluation(all);
     all.add("", output_options());
     all.add("", review_options());
+    declare_places(all);
     declare_nasa_keys(all);
     declare_tracking(all);
     declare_job(all);

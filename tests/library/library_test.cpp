@@ -178,6 +178,17 @@ TEST_F(Library, ReviewWritesWhatItLists) {
   EXPECT_THROW(delta::review(settings, folder / "review.gpkg"), delta::Failure);
 }
 
+TEST_F(Library, ReviewGivesThePlacesToLabel) {
+  std::filesystem::copy_file(stored / "image.tif", folder / "more.tif");
+  const delta::Settings settings{{stored / "config.yaml"},
+                                 {"review.layers=label_next", "review.places=3", "review.place_size=10",
+                                  "review.images=" + (folder / "more.tif").string()}};
+  const delta::ReviewReport report = delta::review(settings, folder / "review.gpkg", stored / "model.delta");
+  ASSERT_EQ(report.places.size(), 3U);
+  EXPECT_EQ(report.places[0].image.filename(), "more.tif");
+  EXPECT_EQ(report.places[0].rows, 10);
+}
+
 TEST_F(Library, AnExportedModelGivesTheSameMap) {
   const std::vector<float> image = pixels_of(stored / "image.tif");
   const delta::Array array{image.data(), 2, 32, 40};

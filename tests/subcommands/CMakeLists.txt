@@ -31,6 +31,8 @@ target_link_libraries(assess_test PRIVATE delta_workflows)
 
 program_test(review_test review_test.cpp)
 
+program_test(label_next_test label_next_test.cpp)
+
 program_test(limits_test limits_test.cpp)
 
 program_test(runs_test keeping_test.cpp secrets_test.cpp)

@@ -109,6 +109,7 @@ Review review(const Config& given, const ReviewRequest& request) {
   const Config config = with_data_of_run(given, request.model);
   Review result{.output = checked_output(config, request.overwrite)};
   const bool wants_suspects = wants_layer(config, kSuspectLayer);
+  const bool wants_places = wants_layer(config, kNextLayer);
   std::optional<Model> model = load_given_model(request.model, config);
 
   Config quick = config;
@@ -119,6 +120,7 @@ Review review(const Config& given, const ReviewRequest& request) {
   const Preparation prepared = prepare_quick_models(quick, *engine);
   const Dataset& data = prepared.data.training;
   refuse_if_among_labels(result.output, data);
+  if (wants_places) check_place_settings(config, model ? model->inputs : data.inputs);
   const Folds folds = wants_suspects || !model ? get_folds(quick, request, prepared, *engine) : Folds();
   engine.reset();
 
@@ -127,9 +129,14 @@ Review review(const Config& given, const ReviewRequest& request) {
   result.models = std::ssize(folds.members);
   result.steps = folds.steps;
   if (wants_suspects) result.suspects = judge_labels(config, data, folds, result.output);
+  if (wants_places) {
+    const std::vector<Model> models = model ? std::vector{*model} : collect(folds.members, &UnseenGround::model);
+    result.places = find_places_to_label(config, data, models);
+  }
   inputs.check();
   imagery::FeatureWriter file(result.output);
   if (result.suspects) write_suspect_labels(file, *result.suspects, data);
+  if (result.places) write_label_next(file, *result.places);
   file.commit();
   return result;
 }

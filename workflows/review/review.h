@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "config/config.h"
+#include "workflows/review/label_next.h"
 #include "workflows/review/suspects.h"
 
 namespace delta::ml {
@@ -29,6 +30,7 @@ struct Review {
   std::vector<int64_t> steps;  // of each, unless they are a cross-validation's
   // Each is unset if review.layers leaves it out.
   std::optional<Suspects> suspects;
+  std::optional<NextPlaces> places;
 };
 
 // Writes review.output. If `config` names no images, the data is that of the model's run.

@@ -83,7 +83,7 @@ std::string label_text(const Review& review, double label) {
 
 std::string review_text(const Review& review) {
   return (review.suspects ? suspects_text(review, *review.suspects) + "\n" : "") +
-         fmt::format("Review: {}\n", review.output.string());
+         (review.places ? as_text(*review.places) + "\n" : "") + fmt::format("Review: {}\n", review.output.string());
 }
 
 Value review_fields(const Review& review) {
@@ -102,6 +102,7 @@ Value review_fields(const Review& review) {
       fields["undrawn_shares"][review.classes[look.label].name] = look.undrawn_share;
     fields[kSuspectLayer] = suspects_fields(review, *suspects);
   }
+  if (review.places) fields[kNextLayer] = as_json(*review.places);
   return fields;
 }
 

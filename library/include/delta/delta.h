@@ -170,8 +170,20 @@ struct SuspectLabel {
   std::optional<int64_t> feature_id;  // in that file
 };
 
+// A square of an image, in its pixels.
+struct PlaceToLabel {
+  std::filesystem::path image;
+  int64_t row = 0;
+  int64_t column = 0;
+  int64_t rows = 0;
+  int64_t columns = 0;
+  double score = 0;
+  std::string reason;
+};
+
 struct ReviewReport {
   std::vector<SuspectLabel> suspects;  // the most urgent first
+  std::vector<PlaceToLabel> places;    // likewise
   std::string json;                    // all that `delta review --json` gives
 };
 
