@@ -63,7 +63,12 @@ Html matrix_cell(int64_t pixels, int64_t row_pixels, bool is_right, int classes)
               share > 0.6 ? " dark" : "", share, count_of(pixels, "pixel"), text);
 }
 
-Html matrix_table(const ConfusionMatrix& confusion, const Scores& scores, const ClassTable& classes) {
+// For a scarce class, whose percentages would claim too much.
+Html count_cell(int64_t pixels, int classes) {
+  return pixels > 0 && classes <= kMostNamedColumns ? html("<td>{}", count_of(pixels, "pixel")) : html("<td>");
+}
+
+Html matrix_table(const ConfusionMatrix& confusion, const JudgedScores& scores, const ClassTable& classes) {
   const int count = confusion.classes();
   Html heads;
   Html rows;
@@ -77,7 +82,9 @@ Html matrix_table(const ConfusionMatrix& confusion, const Scores& scores, const 
     rows += html("<tr><th title='{}'>{}{}", each.name,
                  is_numbered ? html("<span class='number'>{}</span>", each.value) : Html{}, class_label(each));
     for (int given = 0; given < count; ++given)
-      rows += matrix_cell(confusion.at(truth, given), scores.classes[truth].pixels, truth == given, count);
+      rows += scores.is_scarce(truth)
+                  ? count_cell(confusion.at(truth, given), count)
+                  : matrix_cell(confusion.at(truth, given), scores.classes[truth].pixels, truth == given, count);
     rows += html("\n");
   }
   return html(

@@ -93,9 +93,12 @@ TEST_F(Quantities, TheMapAndEveryScoreAreInTheLabelsUnits) {
   EXPECT_NEAR(scores["mae"], absolute, 1e-4);
   EXPECT_NEAR(scores["bias"], bias, 1e-4);
   EXPECT_NEAR(scores["r2"], 1 - squared / variance, 1e-6);
+  EXPECT_LT(scores["rmse_interval"][0], scores["rmse"]);
+  EXPECT_GT(scores["rmse_interval"][1], scores["rmse"]);
+  EXPECT_NEAR(scores["images"][0]["rmse"], std::sqrt(squared), 1e-4);
   EXPECT_NEAR(std::ranges::min(metrics("run", "val_rmse")), std::sqrt(squared), 1e-4);
   EXPECT_NEAR(metrics("run", "val_mean_absolute_error").back(), metrics("run", "val_mae").back(), 1e-3);
-  EXPECT_TRUE(mentions(trained.out, {"Test scores: RMSE 2."}));
+  EXPECT_TRUE(mentions(trained.out, {"Test scores: RMSE 2.", "95% intervals, from"}));
   EXPECT_TRUE(mentions(contents_of(folder / "run/report.html"), {"to map the quantity", "RMSE", "Truth"}));
   EXPECT_TRUE(mentions(succeeds({"info", "run/model.delta"}).out, {"the quantity height, from -499.75 to -400.25"}));
   const Texts ramp = attributes_in(contents_of(folder / "map.qml"), "item", "value");

@@ -30,6 +30,16 @@ ml::Model sigmoid_model() {
   return model;
 }
 
+// And from a sigmoid for each class but the background.
+ml::Model multilabel_model() {
+  ml::Model model = threshold_model();
+  model.network = ml::read_layers(config::parse_yaml(
+      "[Input: {shape: [~, ~, 1]}, Conv2D: {filters: 2, kernel_size: 1, name: head, activation: sigmoid}]"));
+  model.weights = {{"head/kernel", {{1, 1, 1, 2}, {2, 0}}}, {"head/bias", {{2}, {0, -100}}}};
+  model.output.targets = {{0, 0}, {1, 0}, {0, 1}};
+  return model;
+}
+
 class Scoring : public MappingWorkspace {
  protected:
   // A ramp whose labels are water from this column on.
@@ -51,7 +61,7 @@ class Scoring : public MappingWorkspace {
 TEST_F(Scoring, AThresholdMovesTheBorderAndConfidenceFollowsTheClassThatIsGiven) {
   double confidence = 0;
   for (int column = 16; column < 50; ++column) confidence += water_probability(column) / 34;
-  for (const ml::Model& model : {threshold_model(), sigmoid_model()}) {
+  for (const ml::Model& model : {threshold_model(), sigmoid_model(), multilabel_model()}) {
     save_model(model, folder / "m.delta");
     for (const Words& flags : {Words{"--threshold", "=lac gelé=0.2"},
                                {"--threshold", "10=0.8", "--tta", "--with", "m.delta", "--tile-size", "16"}}) {
@@ -142,6 +152,14 @@ TEST_F(Scoring, PolygonsAreTheUnitsAndCountOnceOverAllDates) {
   EXPECT_EQ(scores.at("classes").items().at(1).at("units").integer(), 3);
   // Wilson's interval for six of six.
   EXPECT_NEAR(scores.at("accuracy_interval").items().at(0).number(), 0.6097, 1e-4);
+}
+
+TEST_F(Scoring, AClassThatTrainingLackedIsNotMissed) {
+  ml::Model model = threshold_model();
+  model.output.class_shares = {0.6, 0.4, 0};
+  save_model(model, folder / "m.delta");
+  write_truth("a.tif", 20);
+  EXPECT_DOUBLE_EQ(tested().at("mean_iou").number(), (20.0 / 25 + 25.0 / 30) / 2);
 }
 
 class ScarceValidation : public Workspace {};

@@ -55,8 +55,9 @@ TEST(Report, NeitherPraisesAClassFromThreePixelsNorGivesAMean) {
   scoring.confusion.add(1, 1, 3);
   scoring.evidence = {"polygon", 2, {{500, 500, 500, 0, 0, 0}, {0, 0, 0, 3, 3, 3}}, 0, {0.6, 0.4}};
   const std::string page = render_report(run);
-  EXPECT_TRUE(mentions(page, {"Accuracy</span><b>unknown", "Mean IoU</span><b>unknown", "only 3 pixels of &#39;water",
-                              "too few pixels to score", "503 pixels in 2 polygons", "100.0% (not of all classes)"}));
+  EXPECT_TRUE(mentions(
+      page, {"Accuracy</span><b>unknown", "Mean IoU</span><b>unknown", "only 3 pixels of &#39;water",
+             "too few pixels to score", "<td>3 pixels", "503 pixels in 2 polygons", "100.0% (not of all classes)"}));
   EXPECT_EQ(occurrences(page, "does best"), 0);
 }
 
