@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 
 #include "ml/data/shuffle.h"
 #include "ml/prediction/map_scene.h"
@@ -14,13 +15,17 @@ using imagery::Window;
 
 constexpr int64_t kPieceSide = 512;
 
-// In coarse steps, so that few programs serve all pieces.
-Window around_labels(const LabelledScene& scene, const Window& window) {
-  constexpr int64_t kStep = 128;
+// Squares around scattered labels, or else one window around all. Both are coarse, so that few programs serve all.
+std::vector<Window> around_labels(const LabelledScene& scene, const Window& window) {
+  constexpr int64_t kStep = 64;
+  // Each square costs its halo too.
+  constexpr int64_t kLeastSaving = 6;
+  std::vector<Window> squares = scene.coverage.windows(window, {kStep, kStep});
   Window bounds;
-  for (const Window& part : scene.coverage.windows(window, {kStep, kStep}))
+  for (const Window& part : scene.coverage.windows(window, {2 * kStep, 2 * kStep}))
     bounds = bounds.empty() ? part : bounding_window(bounds, part);
-  return bounds;
+  if (kLeastSaving * std::ssize(squares) * kStep * kStep <= bounds.area()) return squares;
+  return {bounds};
 }
 
 }  // namespace
@@ -45,8 +50,10 @@ std::vector<Piece> Jury::pieces() const {
 }
 
 void Jury::add_opinion(size_t member, const LabelledScene& held, Opinions& opinions, std::vector<float>& votes) {
-  const Window wanted = around_labels(held, opinions.window);
-  if (wanted.empty()) return;
+  std::vector<Tile> tiles;
+  for (const Window& wanted : around_labels(held, opinions.window))
+    std::ranges::copy(predictors_[member].tiles_for(wanted, held.size), std::back_inserter(tiles));
+  if (tiles.empty()) return;
   const UnseenGround& ground = members_[member];
   if (in_engine_ != &ground.model && !ground.model.weights.empty()) store_weights(ground.model.weights, engine_);
   in_engine_ = &ground.model;
@@ -69,7 +76,6 @@ void Jury::add_opinion(size_t member, const LabelledScene& held, Opinions& opini
   };
   Progress progress("asking", 0, "Mpx");
   progress.hide();
-  const std::vector<Tile> tiles = predictors_[member].tiles_for(wanted, held.size);
   map_scene(predictors_[member], {*held.image, tiles}, {add}, progress);
 }
 

@@ -14,14 +14,15 @@ const config::Option<int64_t> kReviewFolds(
     {.key = "review.folds",
      .help = "A review trains this many models, each without one part of the labels. 3 when unset; 5 for few labels.",
      .flag = "--folds"});
-const config::Option<int64_t> kReviewSteps(config::integer(1, 1'000'000'000),
-                                           {.key = "review.steps",
-                                            .help = "The steps of each of a review's models; 300 when unset.",
-                                            .flag = "--steps"});
-const config::Option<double> kReviewTimeLimit(config::duration(),
-                                              {.key = "review.time_limit",
-                                               .help = "Fits the training of a review's models to a time, such as 5m.",
-                                               .flag = "--time-limit"});
+const config::Option<int64_t> kReviewSteps(
+    config::integer(1, 1'000'000'000),
+    {.key = "review.steps",
+     .help = "The steps of each of a review's models; 200 to 1,000 when unset, by the amount of labels.",
+     .flag = "--steps"});
+const config::Option<double> kReviewTimeLimit(
+    config::duration(), {.key = "review.time_limit",
+                         .help = "Shortens the training of a review's models to fit a time, such as 5m.",
+                         .flag = "--time-limit"});
 
 }  // namespace option
 

@@ -25,12 +25,16 @@ struct Defaults {
   std::string metric;
 };
 
+// A quick run is small and short, for when a rough model will do.
+enum class Effort { full, quick };
+
 // What the user asked for, with the files that it names loaded.
 struct PlanRequest {
   config::Config config;
   Defaults defaults;
   NetworkSource network;  // the config's
   StartingPoint start;
+  Effort effort = Effort::full;
 };
 
 struct Machine {

@@ -13,6 +13,9 @@ constexpr double kPlannedRareShare = 0.25;
 constexpr int64_t kPlannedEpochs = 30;
 constexpr int64_t kFewestPlannedSteps = 500;
 constexpr int64_t kMostPlannedSteps = 10'000;
+constexpr int64_t kQuickEpochs = 5;
+constexpr int64_t kFewestQuickSteps = 200;
+constexpr int64_t kMostQuickSteps = 1000;
 constexpr int64_t kLongerThanAnyRun = 1'000'000'000'000;
 constexpr double kValidationShareOfTime = 0.05;
 // A forward pass is a third of a step; reading and halos add a little.
@@ -83,7 +86,11 @@ void plan_length(Draft& draft) {
   plan.steps_per_pass = Sampler(draft.survey.training, plan.sampling).steps_per_epoch();
   plan.steps_per_epoch = config.find(option::kStepsPerEpoch).value_or(plan.steps_per_pass);
   plan.time_limit = config.find(option::kTimeLimit);
-  if (!plan.time_limit && draft.uses_recipe()) {
+  if (draft.request.effort == Effort::quick) {
+    draft.suggest(option::kTotalSteps,
+                  std::clamp(kQuickEpochs * plan.steps_per_epoch, kFewestQuickSteps, kMostQuickSteps),
+                  "a rough model will do");
+  } else if (!plan.time_limit && draft.uses_recipe()) {
     const int64_t steps = std::clamp(kPlannedEpochs * plan.steps_per_epoch, kFewestPlannedSteps, kMostPlannedSteps);
     draft.suggest(option::kEpochs, ceil_div(steps, plan.steps_per_epoch),
                   "small sets get enough steps, and large ones end");

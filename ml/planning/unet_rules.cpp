@@ -15,6 +15,7 @@ namespace {
 
 // Five minutes of two cores.
 constexpr double kUsualCoreSeconds = 600;
+constexpr double kQuickCoreSeconds = 40;
 constexpr double kCoresLikeGpu = 100;
 // Labels with details below this change with the colour of a few pixels.
 constexpr double kSpeckleSize = 6;
@@ -46,6 +47,7 @@ int64_t nearest_multiple(double value, int64_t multiple) {
 
 // Without a limit it is the same everywhere, so that a config gives one model on any machine.
 double core_seconds(const Draft& draft) {
+  if (draft.request.effort == Effort::quick) return kQuickCoreSeconds;
   const std::optional<double> limit = draft.config.find(option::kTimeLimit);
   if (!limit) return kUsualCoreSeconds;
   return *limit * draft.machine.members * (draft.machine.has_gpu ? kCoresLikeGpu : draft.machine.threads);
@@ -82,6 +84,8 @@ UNetSize size_unet(const Draft& draft) {
         std::clamp<int64_t>(std::llround(std::log2(objects->typical / static_cast<double>(size.stride))), 2, 4);
   }
   size.tile = std::max<int64_t>(kCellsInTile * (size.stride << size.depth), 32);
+  // A network without context learns nothing from the unlabelled ground around its samples.
+  if (draft.request.effort == Effort::quick && size.depth == 0) size.tile = size.kernel == 1 ? 8 : 16;
   // Half of any further work goes into tiles, and half into the network, whose cost is its width squared.
   const double growth =
       std::pow(core_seconds(draft) / kUsualCoreSeconds, 0.25) * std::sqrt(static_cast<double>(size.stride));

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 from accuracy import DUBAI_CLASSES, config_for
-from osgeo import gdal, ogr
+from osgeo import gdal, gdal_array, ogr
 
 Json = dict[str, Any]
-SQUARE = 12  # the side of a feature that is cut from one of Dubai's masks
+SMALLEST_POLYGON = 1000  # in pixels
 
 
 class Bench:
@@ -23,6 +23,7 @@ class Bench:
         self.data: Path = args.data.resolve()
         self.seeds = range(args.first_seed, args.first_seed + args.seeds)
         self.folder = folder
+        self.tiles: str = args.dubai_tiles
         self.program = [str(Path(args.delta).resolve())]
         self.flags = [*args.flags.split(), "--gpus", "0", "--overwrite"]
 
@@ -78,41 +79,45 @@ def chiapas(bench: Bench) -> bool:
     return both >= 0.8 * len(bench.seeds)
 
 
-def squares_of(mask: Path, draw: random.Random) -> list[Json]:
-    """Up to three squares of each class, each of which lies well inside one patch."""
+def polygons_of(mask: Path) -> list[Json]:
+    """The mask's patches, but for small ones."""
     picture = gdal.Open(str(mask))
     if picture.RasterCount == 1:
         picture = gdal.Translate("", picture, format="MEM", rgbExpand="rgb")
     red, green, blue = picture.ReadAsArray()[:3].astype(np.int32)
-    cell = SQUARE + 4
-    rows, columns = red.shape[0] // cell, red.shape[1] // cell
-    cells = (red << 16 | green << 8 | blue)[: rows * cell, : columns * cell].reshape(rows, cell, columns, cell)
-    squares = []
-    for name, color in DUBAI_CLASSES.items():
-        pure = (np.argwhere((cells == int(color, 16)).all(axis=(1, 3))) * cell + 2).tolist()
-        for y, x in draw.sample(pure, min(3, len(pure))):
-            ring = [[x, y], [x + SQUARE, y], [x + SQUARE, y + SQUARE], [x, y + SQUARE], [x, y]]
-            geometry = {"type": "Polygon", "coordinates": [ring]}
-            squares.append({"type": "Feature", "properties": {"class": name}, "geometry": geometry})
-    return squares
+    colors = gdal_array.OpenArray(red << 16 | green << 8 | blue)
+    store = ogr.GetDriverByName("Memory").CreateDataSource("")
+    layer = store.CreateLayer("patches")
+    layer.CreateField(ogr.FieldDefn("color", ogr.OFTInteger))
+    gdal.Polygonize(colors.GetRasterBand(1), None, layer, 0)
+    names = {int(color, 16): name for name, color in DUBAI_CLASSES.items()}
+    return [
+        {
+            "type": "Feature",
+            "properties": {"class": names[patch["color"]]},
+            "geometry": json.loads(patch.GetGeometryRef().ExportToJson()),
+        }
+        for patch in layer
+        if patch["color"] in names and patch.GetGeometryRef().Area() >= SMALLEST_POLYGON
+    ]
 
 
 def dubai(bench: Bench) -> bool:
-    masks = sorted((bench.data / "dubai/train/masks").glob("*/*.png"))
+    masks = sorted((bench.data / "dubai/train/masks").glob(f"Tile [{bench.tiles}]/*.png"))
+    images = [str(bench.data / "dubai/train/images" / mask.parent.name / f"{mask.stem}.jpg") for mask in masks]
     found = planted = 0
     for seed in bench.seeds:
-        draw = random.Random(seed)
-        files = {f"squares/{mask.parent.name}/{mask.stem}.geojson": squares_of(mask, draw) for mask in masks}
-        places = [(bench.folder / name, index) for name, squares in files.items() for index in range(len(squares))]
-        squares = [square for squares in files.values() for square in squares]
-        flipped = {places[index] for index in flip(squares, len(squares) // 20, seed)}
+        files = {f"polygons/{mask.parent.name}/{mask.stem}.geojson": polygons_of(mask) for mask in masks}
+        places = [(bench.folder / name, index) for name, polygons in files.items() for index in range(len(polygons))]
+        polygons = [polygon for polygons in files.values() for polygon in polygons]
+        flipped = {places[index] for index in flip(polygons, len(polygons) // 20, seed)}
         for name, features in files.items():
             bench.write(name, {"type": "FeatureCollection", "features": features})
-        labels = {"files": str(bench.folder / "squares"), "field": "class", "crs": "pixels"}
-        config = {"dataset": {"images": str(bench.data / "dubai/train/images"), "labels": labels}}
-        first = bench.suspects(config, seed)[: len(squares) // 10]
+        labels = {"files": list(files), "field": "class", "crs": "pixels"}
+        config = {"dataset": {"images": images, "labels": labels}}
+        first = bench.suspects(config, seed)[: len(polygons) // 10]
         hits = len(flipped & {(Path(each["file"]), each["feature_id"]) for each in first})
-        print(f"dubai, seed {seed}: {hits} of {len(flipped)} are in the first tenth of {len(squares)}", flush=True)
+        print(f"dubai, seed {seed}: {hits} of {len(flipped)} are in the first tenth of {len(polygons)}", flush=True)
         found, planted = found + hits, planted + len(flipped)
     print(f"dubai: {found / planted:.0%} of the flipped features are in the first tenth")
     return found >= 0.8 * planted
@@ -173,6 +178,7 @@ def main() -> int:
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--dubai-tiles", default="1-8", help="as in 1-3, which are the smallest")
     parser.add_argument("--flags", default="", help="for each command, as in --flags='--threads 1'")
     args = parser.parse_args()
     gdal.UseExceptions()

@@ -71,8 +71,9 @@ Config advance(Preparation& prepared, Stage stage, const PlanRequest& request, c
   return planned;
 }
 
-Preparation prepare_training(Config& config, Engine& engine, const Continuation* continuation) {
+Preparation prepare_training(Config& config, Engine& engine, const Continuation* continuation, Effort effort) {
   PlanRequest request = load_request(config, continuation);
+  request.effort = effort;
   const Machine machine = machine_of(config, engine);
   Preparation prepared;
   auto& [survey, plan] = prepared;

@@ -20,7 +20,8 @@ struct Continuation {
 };
 
 // Writes the plan into `config`. It does not refuse a batch that is too large for memory.
-Preparation prepare_training(config::Config& config, Engine& engine, const Continuation* continuation = nullptr);
+Preparation prepare_training(config::Config& config, Engine& engine, const Continuation* continuation = nullptr,
+                             Effort effort = Effort::full);
 
 // Extends the plan by a stage, and logs its remarks. Gives the request's config with the plan so far.
 config::Config advance(Preparation& prepared, Stage stage, const PlanRequest& request, const Machine& machine = {});

@@ -20,13 +20,13 @@
 #include "runs/folder/run_files.h"
 #include "runs/folder/run_search.h"
 #include "workflows/preparation/preparation.h"
+#include "workflows/review/feature_weights.h"
 
 namespace delta::ml {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kQuickSteps = 300;
 // A model of fewer steps disputes whatever it has yet to learn.
 constexpr int64_t kFewestTimedSteps = 40;
 // With fewer, a third of the labels would be missed too much.
@@ -106,11 +106,8 @@ Preparation prepare_quick_models(config::Config& config, Engine& engine) {
     if (is_of_training && std::ranges::count(kept, entry.option) == 0) config.replace(*entry.option, {}, entry.section);
   }
   config.apply(option::kValidateFromTraining.key, false);
-  const std::optional<int64_t> steps = config.find(option::kReviewSteps);
-  // Under a time limit, they may take as long as the plan's own runs.
-  if (steps || !config.find(option::kReviewTimeLimit))
-    config.apply(option::kTotalSteps.key, steps.value_or(kQuickSteps));
-  return prepare_training(config, engine);
+  if (const auto steps = config.find(option::kReviewSteps)) config.apply(option::kTotalSteps.key, *steps);
+  return prepare_training(config, engine, nullptr, Effort::quick);
 }
 
 Folds train_folds(const config::Config& config, const Preparation& prepared, Engine& engine,
@@ -125,6 +122,7 @@ Folds train_folds(const config::Config& config, const Preparation& prepared, Eng
     std::optional<Datasets> data =
         split_for(all, {.share = 1 / static_cast<double>(count), .seed = seed, .folds = count, .fold = fold});
     if (!data) continue;
+    weigh_features_alike(data->training, seed + fold);
     TrainingPlan plan = plan_for(prepared.plan, data->training, fold);
     const Trainer::Clock::time_point now = Trainer::Clock::now();
     std::optional<double> seconds;

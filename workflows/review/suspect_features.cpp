@@ -15,6 +15,9 @@ namespace delta::ml {
 
 using imagery::BurntLabels;
 
+// By how much more than others of its class a feature must be given the suggested one.
+constexpr double kNotableExcess = 0.3;
+
 void FeatureJudge::add(const Opinions& opinions) {
   const auto& [index, piece] = opinions.piece;
   const LabelledScene& scene = data_.scenes[index];
@@ -56,7 +59,8 @@ FeatureJudge::Disputes FeatureJudge::dispute_classes() const {
     const auto usual = [&, &each = tally](size_t channel) {
       return (class_sums[own][channel] - each.mean(channel)) / std::max(counts[own] - 1, 1.0);
     };
-    if (best == own || (counts[own] > 1 && tally.mean(own) > usual(own) / 2)) continue;
+    const bool is_usual = tally.mean(own) > usual(own) / 2 && tally.mean(best) < usual(best) + kNotableExcess;
+    if (best == own || (counts[own] > 1 && is_usual)) continue;
     disputes[number] = {
         .score = (tally.mean(best) - tally.mean(own)) * (1 - usual(best)),
         .labelled = static_cast<double>(own),
