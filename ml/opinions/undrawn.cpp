@@ -20,6 +20,10 @@ using imagery::kNoClass;
 constexpr double kLargeUndrawnShare = 0.4;
 // A model that knows nothing rates half of the background above the median of the drawn pixels.
 constexpr double kMostBackgroundAboveMedian = 0.38;
+// A model that has yet to learn a class also finds it in background. But it gives little probability even to drawn
+// objects, or it is much more often right where it is surer. Being surer does not tell drawn objects from undrawn ones.
+constexpr float kLeastSureProbability = 0.1F;
+constexpr double kMostGainWhenSurer = 1.35;
 // Fewer objects than this, drawn or undrawn, may be chance. A point or a line counts as this thick.
 constexpr double kFewestObjects = 5;
 constexpr double kLeastThickness = 2;
@@ -51,19 +55,33 @@ PixelMask drawn_with_rims(const Opinions& opinions, const DrawnLook& look) {
   return dilated(std::move(drawn), opinions.window.size(), rim_width(look));
 }
 
-double undrawn_share(std::span<const Opinions> sample, const DrawnLook& look, float sure, double drawn_pixels) {
+// The ground in objects to which the class is given at least some probability.
+struct GroundAbove {
+  float least = 0;
   double all = 0;
-  double undrawn = 0;
+  double drawn = 0;
+
+  void add(float probability, bool is_drawn) {
+    all += probability >= least ? 1 : 0;
+    drawn += probability >= least && is_drawn ? 1 : 0;
+  }
+  double drawn_share() const { return drawn / all; }
+};
+
+double undrawn_share(std::span<const Opinions> sample, const DrawnLook& look, float sure, double drawn_pixels) {
+  GroundAbove typical{look.typical};
+  GroundAbove surest{sure};
   for (const Opinions& each : sample) {
-    const PixelMask objects = opened(pixels_above(each, look, sure), each.window.size(), sliver_radius(look));
+    const PixelMask objects = opened(pixels_above(each, look, look.likely), each.window.size(), sliver_radius(look));
     const PixelMask drawn = drawn_with_rims(each, look);
-    for (size_t pixel = 0; pixel < objects.size(); ++pixel) {
-      all += objects[pixel];
-      undrawn += objects[pixel] > drawn[pixel] ? 1 : 0;
+    for (int64_t pixel = 0; pixel < std::ssize(objects); ++pixel) {
+      if (objects[pixel] == 0) continue;
+      for (GroundAbove* ground : {&typical, &surest}) ground->add(each.at(pixel)[look.label], drawn[pixel] != 0);
     }
   }
   const double fewest = kFewestObjects * std::pow(2 * std::max(look.thickness, kLeastThickness), 2);
-  return std::min(undrawn, drawn_pixels) < fewest ? 0 : undrawn / all;
+  if (sure < kLeastSureProbability || std::min(surest.all - surest.drawn, drawn_pixels) < fewest) return 0;
+  return surest.drawn_share() > kMostGainWhenSurer * typical.drawn_share() ? 0 : 1 - surest.drawn_share();
 }
 
 struct ClassSample {
@@ -95,9 +113,12 @@ std::optional<DrawnLook> measure_class(std::span<const Opinions> sample, DrawnLo
   const auto above = std::ranges::count_if(found.background, [&](float each) { return each >= look.typical; });
   if (static_cast<double>(above) > kMostBackgroundAboveMedian * static_cast<double>(found.background.size()))
     return std::nullopt;
-  look.likely = std::lerp(quantile_of(found.background, 0.5), look.typical, 0.75F);
+  const float plain = quantile_of(found.background, 0.5);
+  look.likely = std::lerp(plain, look.typical, 0.75F);
   look.undrawn_share =
       undrawn_share(sample, look, quantile_of(found.drawn, 0.75), static_cast<double>(found.drawn.size()));
+  // Ground in doubt is then more often an object than not.
+  if (look.is_largely_undrawn()) look.likely = std::lerp(plain, look.typical, 0.5F);
   return look;
 }
 

@@ -27,7 +27,7 @@ struct DrawnLook {
   // Probabilities of the class.
   float typical = 0;  // the median of the drawn pixels
   float likely = 0;   // background above this looks like an object
-  // Of the ground that looks most surely like the class, the share that is not drawn; 0 if there is too little to tell.
+  // Of the ground that looks most surely like the class, the share that is not drawn; 0 if the models cannot tell.
   double undrawn_share = 0;
 
   // How far undrawn_pixels() looks around a pixel.

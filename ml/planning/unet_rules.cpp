@@ -15,7 +15,7 @@ namespace {
 
 // Five minutes of two cores.
 constexpr double kUsualCoreSeconds = 600;
-constexpr double kQuickCoreSeconds = 40;
+constexpr double kQuickCoreSeconds = 60;
 constexpr double kCoresLikeGpu = 100;
 // Labels with details below this change with the colour of a few pixels.
 constexpr double kSpeckleSize = 6;
