@@ -1,4 +1,4 @@
-"""Simulates labelling Dubai square by square: where `delta review` says, and at random. Dubai's masks give the labels."""
+"""Simulates labelling Dubai square by square, from its masks: where `delta review` says, and at random."""
 
 import argparse
 import random
