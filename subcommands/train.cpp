@@ -125,7 +125,9 @@ void run(Invocation invocation) {
       .allow_changes = invocation.has("--allow-changes"),
       .is_job = std::ranges::any_of(job_flags(), [&](const Flag& flag) { return invocation.has(flag.name); }),
       .job_folder = invocation.text("--job-dir").value_or(""),
-      .command_start = monitor::command_start()};
+      .command_start = monitor::command_start(),
+      // A child that is started again has the time before in its checkpoint.
+      .run_start = monitor::is_child() ? std::chrono::steady_clock::now() : monitor::command_start()};
   config::Config config = invocation.load_training_config();
   if (invocation.has("--output_dir") && invocation.has("--output-dir"))
     throw UsageError("--output_dir and --output-dir both name the run folder", "give one of them");

@@ -159,6 +159,7 @@ PixelMask undrawn_pixels(const Opinions& opinions, const DrawnLook& look) {
 }
 
 bool warn_of_undrawn(std::span<const DrawnLook> looks, const Dataset& data) {
+  if (looks.empty()) return false;
   const char* unlabel = features_of(data.scenes.front()) != nullptr
                             ? "draw some background as a class of its own and add --label-background ignore"
                             : "give the ground that nobody has looked at a value in labels.ignore";
@@ -175,13 +176,13 @@ bool warn_of_undrawn(std::span<const DrawnLook> looks, const Dataset& data) {
   return std::ranges::any_of(looks, &DrawnLook::is_largely_undrawn);
 }
 
-bool warn_of_undrawn(Engine& engine, const Model& model, const Dataset& ground, int64_t pixels) {
-  if (ground.scenes.empty() || !model.output.scores_classes()) return false;
+std::vector<DrawnLook> measure_drawn(Engine& engine, const Model& model, const Dataset& ground, int64_t pixels) {
+  if (ground.scenes.empty() || !model.output.scores_classes()) return {};
   const int32_t background = background_class(ground);
-  if (background == kNoClass || model.shape().output_channels != std::ssize(ground.classes)) return false;
+  if (background == kNoClass || model.shape().output_channels != std::ssize(ground.classes)) return {};
   const std::vector<UnseenGround> alone = {{model, ground, ground.class_pixels}};
   Jury jury(engine, ground, alone);
-  return warn_of_undrawn(measure_drawn(sample_opinions(jury, background, pixels), background), ground);
+  return measure_drawn(sample_opinions(jury, background, pixels), background);
 }
 
 }  // namespace delta::ml

@@ -37,14 +37,13 @@ struct DrawnLook {
 
 // Of the classes that the sample holds, and that the models can tell from the background.
 std::vector<DrawnLook> measure_drawn(std::span<const Opinions> sample, int32_t background);
+// The same for a model whose weights `engine` holds, from about `pixels` of `ground`.
+std::vector<DrawnLook> measure_drawn(Engine& engine, const Model& model, const Dataset& ground, int64_t pixels);
 
 // The background that looks like the class, without slivers and the rims of drawn objects.
 PixelMask undrawn_pixels(const Opinions& opinions, const DrawnLook& look);
 
 // Gives the cause and the remedy for each class that is largely undrawn, and whether there was one.
 bool warn_of_undrawn(std::span<const DrawnLook> looks, const Dataset& data);
-
-// The same for a model whose weights `engine` holds, from about `pixels` of `ground`.
-bool warn_of_undrawn(Engine& engine, const Model& model, const Dataset& ground, int64_t pixels);
 
 }  // namespace delta::ml

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "config/component.h"
 #include "config/json_schema.h"
@@ -131,7 +132,39 @@ config::Value schedule_shape() {
       {{"anyOf", config::Value::list({rate, config::component_shape(config::named_schemas(schedule_kinds()))})}});
 }
 
+// Of a phase that each pace puts between the two steps that `bounds_of` gives.
+double share_of_phase(const Pacing& pacing, int64_t step, auto bounds_of) {
+  double share = 0;
+  for (size_t index = 0; index < pacing.size(); ++index) {
+    const auto [begin, end] = bounds_of(pacing[index]);
+    const int64_t from = std::max(pacing[index].step, begin);
+    const int64_t until = index + 1 < pacing.size() ? std::min(step, pacing[index + 1].step) : step;
+    if (until <= from) continue;
+    share += (1 - share) * (until >= end ? 1 : static_cast<double>(until - from) / static_cast<double>(end - from));
+  }
+  return share;
+}
+
+Pacing read_pacing(const config::Value& value) {
+  if (!value.is_list()) throw config::Mismatch{value};
+  Pacing pacing;
+  for (const config::Value& item : value.items()) {
+    if (item.items().size() != 3) throw config::Mismatch{item};
+    const std::vector<int64_t> numbers = config::one_or_more(config::integer(0)).read(item);
+    const Pace pace{numbers[0], numbers[1], numbers[2]};
+    const bool is_in_order = pacing.empty() ? pace.step == 0 : pace.step > pacing.back().step;
+    if (!is_in_order || pace.total_steps <= pace.step)
+      throw config::Mismatch{item, "the steps rise from 0, and each is less than its total"};
+    pacing.push_back(pace);
+  }
+  return pacing;
+}
+
 }  // namespace
+
+double decayed_share(const Pacing& pacing, int64_t step) {
+  return share_of_phase(pacing, step, [](const Pace& pace) { return std::pair(pace.warmup_steps, pace.total_steps); });
+}
 
 double Schedule::rate_at(int64_t step, int64_t total_steps) const {
   if (curve) return curve(static_cast<double>(step));
@@ -142,13 +175,28 @@ double Schedule::rate_at(int64_t step, int64_t total_steps) const {
   return peak * (final_share + (1 - final_share) * half_cosine(done));
 }
 
-std::optional<int64_t> Schedule::first_step_needing_total() const {
-  if (decay_steps || final_share == 1) return std::nullopt;
-  return warmup_steps + 1;
+double Schedule::paced_rate_at(int64_t step, const Pacing& pacing) const {
+  if (!follows_length()) return rate_at(step, pacing.back().total_steps);
+  if (step >= warmup_steps) return peak * (final_share + (1 - final_share) * half_cosine(decayed_share(pacing, step)));
+  const auto warmup_of = [](const Pace& pace) { return std::pair(int64_t{0}, pace.warmup_steps); };
+  return initial + (peak - initial) * share_of_phase(pacing, step, warmup_of);
 }
 
 config::Type<Schedule> schedule_type() {
   return {{"a number above 0, or a schedule such as CosineDecay", schedule_shape}, read_schedule};
+}
+
+config::Type<Pacing> pacing_type() {
+  return {{"a list of [step, warm-up steps, total steps]",
+           config::shape("{type: array, items: {type: array, items: {type: integer}, minItems: 3, maxItems: 3}}")},
+          read_pacing};
+}
+
+config::Value pacing_value(const Pacing& pacing) {
+  config::Value list = config::Value::list();
+  for (const Pace& pace : pacing)
+    list.items().push_back(config::Value::list({pace.step, pace.warmup_steps, pace.total_steps}));
+  return list;
 }
 
 }  // namespace delta::ml

@@ -121,6 +121,9 @@ const Option<int64_t> kTotalSteps(config::integer(1), {.key = "train.total_steps
 const Option<double> kTimeLimit(config::duration(), {.key = "train.time_limit",
                                                      .help = "Fits the number of steps to a time, such as 5m.",
                                                      .flag = "--time-limit"});
+const Option<Pacing> kPacing(
+    pacing_type(),
+    {.key = "train.pacing", .help = "What a time limit decided. delta writes it, so that the config repeats the run."});
 const Option<Keep> kKeep(config::named<Keep>({{"best", Keep::best}, {"last", Keep::last}, {"average", Keep::average}}),
                          {.key = "train.keep",
                           .default_value = "last",
@@ -180,7 +183,7 @@ void declare_training(config::Schema& schema) {
   schema.add("", {&kMetrics, &kCallbacks});
   declare_task_options(schema, "train.");
   schema.add("", {&kResumeModel, &kInit, &kDisableMixedPrecision, &kPrecision, &kStride});
-  schema.add("", {&kEpochs, &kStepsPerEpoch, &kTotalSteps, &kTimeLimit, &kKeep, &kCalibrate, &kMaskedShare,
+  schema.add("", {&kEpochs, &kStepsPerEpoch, &kTotalSteps, &kTimeLimit, &kPacing, &kKeep, &kCalibrate, &kMaskedShare,
                   &kMaskedPatchSize});
   schema.add("", {&kValidateFromTraining, &kValidationShare, &kValidationSamples, &kValidateEverySteps});
   schema.add("", {&kValidationGap, &kFolds, &kFold});

@@ -5,6 +5,7 @@
 
 #include "config/config.h"
 #include "delta/tensor/shape.h"
+#include "ml/optimizers/schedule.h"
 #include "ml/tasks/task.h"
 
 namespace delta::ml {
@@ -43,6 +44,7 @@ extern const config::Option<int64_t> kEpochs;
 extern const config::Option<int64_t> kStepsPerEpoch;
 extern const config::Option<int64_t> kTotalSteps;
 extern const config::Option<double> kTimeLimit;
+extern const config::Option<Pacing> kPacing;
 extern const config::Option<Keep> kKeep;
 extern const config::Option<bool> kValidateFromTraining;
 extern const config::Option<double> kValidationShare;

@@ -11,7 +11,7 @@ using Rule = void(Draft&);
 Rule plan_source, plan_recipe, plan_optimizer, check_recipe, check_new_folds, plan_inherited_loss, plan_given_inputs,
     ask_for_spot_checks, plan_standardisation, plan_augmentations, plan_unet, plan_trained_tile, plan_network,
     plan_tile, plan_step, plan_sampling, plan_split, ask_for_rare_classes, record_survey, plan_batch, plan_rare_classes,
-    plan_length, plan_decay_and_warmup, plan_validation, plan_calibration;
+    plan_length, plan_recorded_pacing, plan_decay_and_warmup, plan_validation, plan_calibration;
 
 namespace {
 
@@ -39,6 +39,7 @@ constexpr std::pair<Stage, Rule*> kRules[] = {
     {Stage::schedule, plan_batch},
     {Stage::schedule, plan_rare_classes},
     {Stage::schedule, plan_length},
+    {Stage::schedule, plan_recorded_pacing},
     {Stage::schedule, plan_decay_and_warmup},
     {Stage::schedule, plan_validation},
     {Stage::schedule, plan_calibration},

@@ -99,17 +99,21 @@ struct Preparation {
   Plan plan;
 };
 
-// Under a time limit, the first steps show how many will fit. These fit the warm-up and the length to that number.
+// Fits the warm-up to a run of so many steps, unless the user has given the optimizer.
 Decisions plan_warmup(const config::Config& config, TrainingPlan& plan, int64_t expected_steps);
-Decisions plan_total_steps(TrainingPlan& plan, int64_t total_steps);
+int64_t planned_warmup(int64_t total_steps);
+// Whether a time limit may still move the warm-up.
+bool has_open_warmup(const config::Config& config, const TrainingPlan& plan);
+
+// Makes the length and the warm-up those of the plan's last pace.
+Decisions plan_pacing(TrainingPlan& plan);
+// At the end of a run, puts its length in place of its time limit.
+Decisions settle_length(TrainingPlan& plan);
 
 // Puts plain layers in place of all that they were made from.
 Decisions plain_layers(const config::Config& config, const config::Value& layers);
 
 // Refuses keys of cross-validation that contradict each other or the rest.
 void check_folds(const config::Config& config);
-
-// About how many training steps take as long as scoring `dataset` once.
-double scoring_cost(const TrainingPlan& plan, const Dataset& dataset);
 
 }  // namespace delta::ml

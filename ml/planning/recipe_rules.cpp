@@ -40,6 +40,12 @@ PlannedOptimizer as_planned(const Optimizer& optimizer) {
   return {kForBuiltIn.name, rate, optimizer.arguments.resolved()["weight_decay"].number(), kForBuiltIn.reason};
 }
 
+Decision set_warmup(TrainingPlan& plan, int64_t steps) {
+  const config::Value value = as_planned(plan.recipe.optimizer).value(steps);
+  plan.recipe.optimizer = read_optimizer(value);
+  return {&option::kOptimizer, value, "the warm-up takes a twelfth of the run"};
+}
+
 }  // namespace
 
 void plan_recipe(Draft& draft) {
@@ -87,19 +93,36 @@ void plan_decay_and_warmup(Draft& draft) {
     draft.suggest(option::kOptimizer, optimizer.value(), "strong decay keeps such labels from being learnt by heart");
     plan.recipe.optimizer = read_optimizer(draft.config.get(option::kOptimizer));
   }
-  if (plan.total_steps) draft.impose(plan_warmup(draft.config, plan, *plan.total_steps));
+  // A paced run has had its warm-up decided.
+  if (plan.total_steps && plan.pacing.empty()) draft.impose(plan_warmup(draft.config, plan, *plan.total_steps));
+}
+
+int64_t planned_warmup(int64_t total_steps) {
+  return std::clamp<int64_t>(total_steps / kStepsPerWarmupStep, 2, kLongestWarmup);
+}
+
+bool has_open_warmup(const config::Config& config, const TrainingPlan& plan) {
+  if (!config.get(option::kPlan)) return false;
+  if (!config.is_set_by_user(option::kOptimizer)) return true;
+  // In a saved config every key counts as the user's. The plan's own warm-up has its first length, or has been moved.
+  const int64_t steps = plan.recipe.optimizer.schedule.warmup_steps;
+  const bool has_moved = !plan.pacing.empty() && plan.pacing.front().warmup_steps != plan.pacing.back().warmup_steps;
+  return plan.time_limit && (steps == kLongestWarmup || has_moved) &&
+         config.value(option::kOptimizer) == as_planned(plan.recipe.optimizer).value(steps);
 }
 
 Decisions plan_warmup(const config::Config& config, TrainingPlan& plan, int64_t expected_steps) {
-  if (!config.get(option::kPlan)) return {};
-  const PlannedOptimizer optimizer = as_planned(plan.recipe.optimizer);
-  // A run that was killed before its first step has saved the optimizer with its warm-up still open.
-  const bool is_open = plan.time_limit && config.value(option::kOptimizer) == optimizer.value();
-  if (config.is_set_by_user(option::kOptimizer) && !is_open) return {};
-  const int64_t steps = std::min(expected_steps, plan.total_steps.value_or(expected_steps)) / kStepsPerWarmupStep;
-  const config::Value value = optimizer.value(std::clamp<int64_t>(steps, 2, kLongestWarmup));
-  plan.recipe.optimizer = read_optimizer(value);
-  return {{&option::kOptimizer, value, "the warm-up takes a twelfth of the run"}};
+  if (!has_open_warmup(config, plan)) return {};
+  return {set_warmup(plan, planned_warmup(std::min(expected_steps, plan.total_steps.value_or(expected_steps))))};
+}
+
+Decisions plan_pacing(TrainingPlan& plan) {
+  const Pace& pace = plan.pacing.back();
+  plan.total_steps = pace.total_steps;
+  Decisions decisions = {{&option::kPacing, pacing_value(plan.pacing), "so many steps fit the time limit"}};
+  if (pace.warmup_steps != plan.recipe.optimizer.schedule.warmup_steps)
+    decisions.push_back(set_warmup(plan, pace.warmup_steps));
+  return decisions;
 }
 
 }  // namespace delta::ml

@@ -21,6 +21,18 @@ constexpr double kValidationShareOfTime = 0.05;
 // A forward pass is a third of a step; reading and halos add a little.
 constexpr double kScoringCostPerPixel = 0.4;
 
+// About how many training steps take as long as scoring `dataset` once.
+double scoring_cost(const TrainingPlan& plan, const Dataset& dataset) {
+  // Scoring skips the windows that have no labels.
+  double pixels = 0;
+  for (const LabelledScene& scene : dataset.scenes) {
+    for (const imagery::Window& window : imagery::cut_into_windows(imagery::whole(scene.size), {512, 512})) {
+      if (scene.coverage.any(window)) pixels += static_cast<double>(window.area());
+    }
+  }
+  return kScoringCostPerPixel * pixels / static_cast<double>(plan.images.pixels());
+}
+
 void plan_validation_interval(Draft& draft) {
   const config::Config& config = draft.config;
   Plan& plan = draft.plan;
@@ -101,6 +113,23 @@ void plan_length(Draft& draft) {
   plan.total_steps = epochs ? *epochs * plan.steps_per_epoch : config.find(option::kTotalSteps);
 }
 
+// The config may be a saved one whose length or optimizer has been changed since.
+void plan_recorded_pacing(Draft& draft) {
+  Plan& plan = draft.plan;
+  Pacing pacing = draft.config.find(option::kPacing).value_or(Pacing());
+  if (pacing.empty()) return;
+  if (!plan.time_limit && plan.total_steps != pacing.back().total_steps) {
+    draft.remark("The rate follows the run's new length, and no longer what its time limit decided [train.pacing]");
+    return draft.impose({{&option::kPacing, {}, "it is of another length"}});
+  }
+  const int64_t warmup = plan.recipe.optimizer.schedule.warmup_steps;
+  if (warmup != pacing.back().warmup_steps) {
+    for (Pace& pace : pacing) pace.warmup_steps = warmup;
+    draft.impose({{&option::kPacing, pacing_value(pacing), "the optimizer has another warm-up"}});
+  }
+  plan.pacing = std::move(pacing);
+}
+
 void plan_validation(Draft& draft) {
   const config::Config& config = draft.config;
   if (draft.survey.validation) {
@@ -138,22 +167,10 @@ void plan_calibration(Draft& draft) {
   draft.plan.calibrates = draft.config.get(option::kCalibrate);
 }
 
-Decisions plan_total_steps(TrainingPlan& plan, int64_t total_steps) {
-  plan.total_steps = std::min(total_steps, plan.total_steps.value_or(total_steps));
+Decisions settle_length(TrainingPlan& plan) {
   plan.time_limit.reset();
-  return {{&option::kTotalSteps, *plan.total_steps, "so many fit the time limit"},
-          {&option::kTimeLimit, {}, "the number of steps repeats the run, and the clock would not"}};
-}
-
-double scoring_cost(const TrainingPlan& plan, const Dataset& dataset) {
-  // Scoring skips the windows that have no labels.
-  double pixels = 0;
-  for (const LabelledScene& scene : dataset.scenes) {
-    for (const imagery::Window& window : imagery::cut_into_windows(imagery::whole(scene.size), {512, 512})) {
-      if (scene.coverage.any(window)) pixels += static_cast<double>(window.area());
-    }
-  }
-  return kScoringCostPerPixel * pixels / static_cast<double>(plan.images.pixels());
+  return {{&option::kTotalSteps, plan.total_steps.value(), "so many fit the time limit"},
+          {&option::kTimeLimit, {}, "train.pacing repeats the run, and the clock would not"}};
 }
 
 }  // namespace delta::ml

@@ -54,7 +54,9 @@ FigureRow row_of(const Trainer& trainer, Figures figures) {
 }  // namespace
 
 double Trainer::scheduled_rate(int64_t at_step) const {
-  return plan.recipe.optimizer.schedule.rate_at(at_step, plan.total_steps.value_or(0));
+  const Schedule& schedule = plan.recipe.optimizer.schedule;
+  if (!plan.pacing.empty()) return schedule.paced_rate_at(at_step, plan.pacing);
+  return schedule.rate_at(at_step, plan.total_steps.value_or(0));
 }
 
 Model Trainer::model_with(Weights weights) const {
@@ -108,10 +110,10 @@ void Trainer::take_step(const Batch& batch, const Batch* next) {
   }
 }
 
-Validation Trainer::score(bool of_test_data) {
+Validation Trainer::score(bool of_test_data, const WorkShare& share) {
   followers.bring_up_to_date(*this);
   followers.begin_scoring(of_test_data);
-  return ml::validate(engine, model_with({}), plan, data, of_test_data, scoring_share);
+  return ml::validate(engine, model_with({}), plan, data, of_test_data, share);
 }
 
 Figures Trainer::validate() {

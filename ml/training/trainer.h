@@ -69,7 +69,8 @@ struct Trainer {
 
   // `next` may be null. Throws Diverged if the loss is not finite.
   void take_step(const Batch& batch, const Batch* next);
-  Validation score(bool of_test_data);
+  Validation score(bool of_test_data) { return score(of_test_data, scoring_share); }
+  Validation score(bool of_test_data, const WorkShare& share);
   // Scores the validation data, and keeps the weights if train.keep wants them.
   Figures validate();
   // Since the last row of metrics.

@@ -25,9 +25,10 @@ struct TrainingPlan {
   Shape images;  // of a batch
   SamplingSettings sampling;
   int64_t steps_per_epoch = 0;
-  // Unset if only the time limit decides; with both, the run takes the shorter.
+  // Before the run it is unset if only the time limit decides, and with both it is the most. Then it follows `pacing`.
   std::optional<int64_t> total_steps;
   std::optional<double> time_limit;
+  Pacing pacing;               // empty unless a time limit decides, or has decided
   int64_t validate_every = 0;  // steps; 0 without validation
   int64_t log_every = 0;       // steps between rows of progress.csv; 0 for only those of metrics.csv
   Keep keep = Keep::last;

@@ -131,12 +131,14 @@ void RunChanges::change(const Schema::Entry& entry, const Value& before, const V
     // Where it has become a number of steps, dropping it changes nothing.
     if (now.is_null() && !stored_.find(option::kTimeLimit)) return;
     throw Error("a run's time limit cannot be changed, since its schedule follows from it: " + line,
-                "make it longer with --epochs or train.total_steps, or limit this part of it with --stop-after");
+                "give it a length with --epochs or train.total_steps, or limit this part of it with --stop-after");
   }
   config_.apply(entry.key, now.is_null() ? Value::unquoted("~") : now);
   keys_.insert(entry.key);
   if (sets_length(entry.key)) {
     length_lines_.push_back(line);
+    // The limit would keep the run from reaching a greater length.
+    if (!now.is_null()) config_.replace(option::kTimeLimit, {});
   } else if (!entry.option->type().holds_paths) {
     lines_.push_back(line);
   }

@@ -170,6 +170,12 @@ Value json_number(double number) {
   return std::isnan(number) ? "NaN" : number > 0 ? "Infinity" : "-Infinity";
 }
 
+bool follows_time_limit(std::string_view key) {
+  return std::ranges::any_of(
+      std::array{"train.time_limit", "train.pacing", "train.epochs", "train.total_steps", "train.optimizer"},
+      [&](const char* start) { return key.starts_with(start); });
+}
+
 // Sends the differences between a run folder and the server's run.
 class Update {
  public:
@@ -188,22 +194,25 @@ class Update {
   }
 
   void send_parameters() {
-    // A time limit has yet to settle the length, and all that follows from it.
-    if (!run_.record.total_steps && run_.record.status == RunStatus::running) return;
-    const Parameters now = parameters_of(run_);
+    Parameters now = parameters_of(run_);
+    // A parameter is written once, so those that a time limit still moves wait for the run's end.
+    const bool is_paced =
+        run_.record.status == RunStatus::running && !run_.config.at("train").at("time_limit").is_null();
+    const auto waits = [&](const std::string& key) { return is_paced && follows_time_limit(key); };
+    std::erase_if(now, [&](const auto& parameter) { return waits(parameter.first); });
     Parameters changes;
     for (const auto& [key, first] : remote_.parameters) {
       const std::string tag = std::string(kChangedTag) + key;
       const std::string text = now.contains(key) ? now.at(key) : kUnset;
       // Others may add parameters of their own to the run.
-      if (!now.contains(key) && !is_delta_parameter(key)) continue;
+      if (waits(key) || (!now.contains(key) && !is_delta_parameter(key))) continue;
       if (text != first || remote_.tags.contains(tag)) changes[tag] = text;
     }
     send_tags(changes);
     Parameters added = now;
     std::erase_if(added, [&](const auto& parameter) { return remote_.parameters.contains(parameter.first); });
     send_batches("params", items_of(added), kTextsPerBatch);
-    send_tags({{kCompleteTag, std::to_string(now.size())}});
+    if (!is_paced) send_tags({{kCompleteTag, std::to_string(now.size())}});
   }
 
   // They go in the order of their steps, so the server's last step of a series tells all that it has.

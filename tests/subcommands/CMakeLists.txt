@@ -39,6 +39,8 @@ program_test(runs_test keeping_test.cpp secrets_test.cpp)
 
 program_test(resume_test kill_test.cpp received_run_test.cpp resume_test.cpp)
 
+program_test(time_limit_test time_limit_test.cpp)
+
 program_test(scenes_test labels_test.cpp mask_band_test.cpp scenes_test.cpp validate_test.cpp)
 target_compile_definitions(scenes_test PRIVATE DELTA_LABELS_MANUAL="${PROJECT_SOURCE_DIR}/docs/labels.md"
   DELTA_SCENES_MANUAL="${PROJECT_SOURCE_DIR}/docs/scenes.md")

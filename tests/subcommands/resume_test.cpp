@@ -199,18 +199,6 @@ TEST_F(Resume, ExtendsAFinishedRunAsIfItHadBeenLongerFromTheStart) {
   EXPECT_EQ(metrics("stopped", "step").back(), 84);
 }
 
-TEST_F(Resume, KeepsTheLengthThatATimeLimitGave) {
-  const Words timed = small_run({"--time-limit", "1s", "--resume", "run"});
-  Words stopped = timed;
-  stopped.insert(stopped.end(), {"--stop-after", "0.001s"});
-  succeeds(stopped);
-  EXPECT_TRUE(refuses({"train", "--resume", "run", "--time-limit", "2s"}, 1, {"time limit cannot be changed"}));
-  succeeds(timed);
-  succeeds({"train", "run/config.yaml", "--output-dir", "again"});
-  EXPECT_TRUE(model_of("run") == model_of("again"));
-  EXPECT_TRUE(mentions(succeeds(timed).err, {"has finished"}));
-}
-
 TEST_F(Resume, ListsChangesOfConfigAndDataAndNeedsLeaveForThem) {
   train_until("run", "step-00000030.delta", {"--seed", "3"});
   const std::string record = contents_of(folder / "run/run.json");

@@ -78,16 +78,6 @@ TEST_F(Train, GivesTheSameBytesForAnyThreadsButNotForAnySeed) {
   EXPECT_FALSE(model_of("1") == model_of("seeded"));
 }
 
-TEST_F(Train, TheSavedConfigRepeatsARunThatWasFittedToATime) {
-  succeeds(small_run({"--time-limit", "0.7s", "--output-dir", "first"}));
-  config::Value saved = config::read_yaml_file(folder / "first/config.yaml");
-  EXPECT_EQ(saved["train"]["total_steps"].number(), metrics("first", "step").back());
-  EXPECT_TRUE(saved["train"]["time_limit"].is_null());
-  succeeds({"train", "first/config.yaml", "--output-dir", "second"});
-  EXPECT_TRUE(model_of("first") == model_of("second"));
-  EXPECT_EQ(contents_of(folder / "first/config.yaml"), contents_of(folder / "second/config.yaml"));
-}
-
 TEST_F(Train, NeedsNoConfigAndFitsItsTilesToTheScenes) {
   const Outcome outcome = succeeds({"train", "--image", "images/b.tif", "--label", "labels/b.tif", "--epochs", "2",
                                     "--set", "train.network.params.width=2"});

@@ -27,10 +27,8 @@ class CheckpointObserver final : public RunObserver {
     if (state.best && state.best->step == state.step) best_ = take_checkpoint();
     // A write that has failed ends the run now, and not at the next checkpoint.
     if (writing_.valid() && writing_.wait_for(std::chrono::seconds(0)) == std::future_status::ready) finish_writing();
-    // What the clock has decided must never be decided again.
-    const bool has_new_length = !run_.trainer.plan.time_limit && std::exchange(awaits_length_, false);
     const bool is_asked_for = take_save_request();
-    if (has_new_length || is_asked_for) {
+    if (is_asked_for) {
       run_.save_now();
     } else if (is_due(state.step) || run_.trainer.is_finished()) {
       on_checkpoint_wanted();
@@ -88,7 +86,6 @@ class CheckpointObserver final : public RunObserver {
 
   CheckpointSettings settings_ = checkpoint_settings(run_.config);
   DataFingerprints fingerprints_ = fingerprints_of(run_.trainer.data);
-  bool awaits_length_ = run_.trainer.plan.time_limit.has_value();
   double saved_at_ = run_.trainer.elapsed();
   std::optional<Checkpoint> best_;
   std::future<void> writing_;

@@ -83,8 +83,6 @@ Error explain_divergence(Run& run, const Diverged& diverged) {
   log::note(
       fmt::format("At step {}, {}. Repeating the steps since the last checkpoint to find the layer; Ctrl-C skips that.",
                   format_count(diverged.step()), diverged.what()));
-  // Nothing is to be timed or planned again.
-  run.trainer.plan.time_limit.reset();
   LoopState at_failure = run.trainer.state;
   Resumption last;
   const std::string fault = find_first_fault(run, diverged.step(), last);

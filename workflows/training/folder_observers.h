@@ -27,6 +27,14 @@ class TableObserver final : public RunObserver {
     if (run_.trainer.elapsed() >= stale_at_) run_.publish();
   }
 
+  void on_config_changed() override {
+    std::string text = config_text(run_.record(), run_.config);
+    if (text == saved_config_) return;
+    run_.folder.check_still_ours();
+    write_file(run_.folder.path / kRunConfigName, text);
+    saved_config_ = std::move(text);
+  }
+
   void on_publish() override {
     const Trainer& trainer = run_.trainer;
     const std::filesystem::path& folder = run_.folder.path;
@@ -40,10 +48,7 @@ class TableObserver final : public RunObserver {
     // The record makes the folder a run's, so it comes first; but it must not say that a run has ended before the rest.
     const bool is_running = record.status == RunStatus::running;
     if (is_running) save_record(record, folder);
-    if (std::string text = config_text(record, run_.config); text != saved_config_) {
-      write_file(folder / kRunConfigName, text);
-      saved_config_ = std::move(text);
-    }
+    on_config_changed();
     write_file(folder / kProgressFileName, to_csv(trainer.state.progress));
     write_file(folder / kMetricsFileName, to_csv(trainer.state.metrics));
     if (!is_running) save_record(record, folder);

@@ -193,7 +193,7 @@ TrainingResult train_locally(Config config, const TrainingRequest& request, RunS
   const imagery::WatchedInputs inputs;
   Resumption found = find_resumption(request, config);
   check_model_copy(request, found.folder);
-  const Trainer::Clock::time_point began = Trainer::Clock::now();
+  const Trainer::Clock::time_point began = request.run_start.value_or(Trainer::Clock::now());
   if (const char* remark = choose_resumed_config(found, config, request))
     return leave_finished(config, request, found.folder, services.mirror, remark);
   config::Value asked = found.changes ? found.changes->asked() : asked_in(config);

@@ -60,6 +60,11 @@ class ReportObserver final : public RunObserver {
     const Trainer& trainer = run_.trainer;
     writer_.refresh([&] { return samples_of(trainer.model_with(trainer.step.weights()), trainer.state.step); });
   }
+  void on_rehearsal() override {
+    const Trainer& trainer = run_.trainer;
+    on_last_model(trainer.model_with(trainer.step.weights()), trainer.state.step);
+    writer_.write();
+  }
   void on_last_model(const Model& model, int64_t step) override {
     writer_.redraw([&] { return samples_of(model, step); });
   }
@@ -83,7 +88,6 @@ class ReportObserver final : public RunObserver {
 // Each event goes to them in this order, so those that read the folder come after those that write it.
 std::vector<std::unique_ptr<RunObserver>> make_observers(Run& run) {
   std::vector<std::unique_ptr<RunObserver>> all;
-  all.push_back(std::make_unique<TimeObserver>(run));
   all.push_back(std::make_unique<ProgressObserver>(run));
   all.push_back(std::make_unique<CheckpointObserver>(run));
   all.push_back(std::make_unique<TableObserver>(run));
@@ -93,6 +97,8 @@ std::vector<std::unique_ptr<RunObserver>> make_observers(Run& run) {
   all.push_back(std::make_unique<TrackerObserver>(run));
   all.push_back(std::make_unique<ReportObserver>(run));
   if (run.services.job != nullptr) all.push_back(std::make_unique<JobObserver>(run));
+  // It may rehearse the end after a step, when the others have done with that step.
+  all.push_back(std::make_unique<TimeObserver>(run));
   return all;
 }
 

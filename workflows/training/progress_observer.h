@@ -45,10 +45,7 @@ class ProgressObserver final : public RunObserver {
   // Epochs may take milliseconds, so lines on the screen are spaced out.
   static constexpr double kSecondsBetweenLines = 10;
 
-  double expected_steps() const {
-    const TrainingPlan& plan = run_.trainer.plan;
-    return static_cast<double>(run_.estimated_steps.value_or(plan.total_steps.value_or(plan.steps_per_epoch)));
-  }
+  double expected_steps() const { return static_cast<double>(run_.trainer.plan.total_steps.value()); }
 
   // Every validation of a run has the same labels.
   std::string caveat() const {

@@ -17,6 +17,7 @@
 #include "formats/native/safetensors.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
+#include "runs/checkpoints/later_pacing.h"
 #include "runs/folder/run_search.h"
 #include "workflows/preparation/preparation.h"
 
@@ -165,6 +166,7 @@ const char* choose_resumed_config(Resumption& found, config::Config& config, con
     config = config_to_start_again(found.folder.path, std::move(config), names_configs);
     return nullptr;
   }
+  take_later_pacing(*found.checkpoint, found.checkpoint_file);
   const RunChanges& changes = found.changes.emplace(*found.checkpoint, config, names_configs);
   const config::Config given = std::exchange(config, changes.config());
   // Data that is named may be other data, which only reading it shows.

@@ -5,14 +5,16 @@
 #include <utility>
 
 #include "base/collect.h"
+#include "base/files/places.h"
 #include "base/log.h"
 #include "base/wording.h"
 #include "formats/model_file.h"
 #include "imagery/gdal/input_changes.h"
 #include "ml/metrics/score_report.h"
-#include "ml/opinions/undrawn.h"
+#include "ml/training/pacer.h"
 #include "workflows/training/divergence.h"
 #include "workflows/training/model_copy.h"
+#include "workflows/training/undrawn_check.h"
 
 namespace delta::ml {
 namespace {
@@ -32,23 +34,6 @@ void calibrate(Model& model, const LoopState& state) {
       "{:.3f} [train.calibrate]",
       fitted.temperature, fitted.confidence_after, fitted.confidence_before,
       state.kept.value().figures.at("val_accuracy")));
-}
-
-// Held-out ground shows it even if the model has learnt its own by heart, but may hold too few objects.
-bool warn_if_objects_are_undrawn(const Trainer& trainer) {
-  // Before this, a model's surest objects mean little.
-  constexpr int64_t kFewestSteps = 100;
-  // Mapping costs a third of training, so each look takes about 1% of the run.
-  constexpr int64_t kTrainedPixelsForEach = 40;
-  constexpr int64_t kMostPixels = 1 << 22;
-  // A network of chunks would take as long for these pixels as for its whole run.
-  if (trainer.state.step < kFewestSteps || trainer.plan.sampling.step) return false;
-  const int64_t pixels =
-      std::min(trainer.state.step * trainer.plan.images.pixels() / kTrainedPixelsForEach, kMostPixels);
-  const Model model = trainer.model_with({});
-  const Datasets& data = trainer.data;
-  return (data.is_held_out && warn_of_undrawn(trainer.engine, model, data.validation.value(), pixels)) ||
-         warn_of_undrawn(trainer.engine, model, data.training, pixels);
 }
 
 void end_finished(Run& run) {
@@ -160,6 +145,11 @@ TrainingResult run_to_the_end(Run& run) {
     const Error error = explain_divergence(run, diverged);
     end_failed(run, error.what());
     throw Error(error);
+  } catch (const LimitTooShort& error) {
+    end_failed(run, error.what());
+    // They would pass for models, and keep --resume from starting again with another limit.
+    if (run.trainer.state.step < kFewestPacedSteps) remove_folder(folder / kCheckpointsFolder);
+    throw;
   } catch (const Error& error) {
     end_failed(run, error.what());
     if (list_checkpoints(folder).empty()) throw;

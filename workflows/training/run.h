@@ -34,6 +34,10 @@ class RunObserver : public TrainingObserver {
   virtual void on_opened() {}
   // The folder's files are to be brought up to date.
   virtual void on_publish() {}
+  // Only the config is.
+  virtual void on_config_changed() {}
+  // A time limit is timing the run's end. Whoever has slow work to do then does the like of it now.
+  virtual void on_rehearsal() {}
   virtual void on_checkpoint_wanted() {}
   // Waits for writes in the background, and throws if one failed.
   virtual void finish_writing() {}
@@ -61,7 +65,6 @@ struct Run {
 
   const int64_t first_step = trainer.state.step;  // the steps that were done before this process began
   std::optional<Deadline> deadline;               // of train.stop_after
-  std::optional<int64_t> estimated_steps;         // under train.time_limit
   std::vector<std::unique_ptr<RunObserver>> observers;
 
   ~Run();

@@ -78,7 +78,10 @@ TrainingResult train(config::Config config, TrainingRequest request) {
   const std::unique_ptr<ManagedJob> job = set_up_job(config, request);
   if (request.allow_changes && !request.resume)
     throw UsageError("--allow-changes is for a run that is continued", "add --resume, alone or with the run's folder");
-  if (cross_validates(config)) return cross_validate(config, request);
+  if (cross_validates(config)) {
+    request.run_start.reset();
+    return cross_validate(config, request);
+  }
 
   const std::string url = bucket_folder_of(request);
   TrainingResult result = url.empty() ? train_locally(std::move(config), request, {job.get()})

@@ -35,6 +35,8 @@ struct TrainingRequest {
   std::filesystem::path job_folder;
   // train.stop_after counts from here.
   std::chrono::steady_clock::time_point command_start = std::chrono::steady_clock::now();
+  // train.time_limit counts from here, or else from the run's own start, as it does for each fold.
+  std::optional<std::chrono::steady_clock::time_point> run_start;
   // Where --monitor resumes, if not in the run's own folder. Empty if the same command finds the run again.
   std::optional<std::filesystem::path> restart_folder;
 };

@@ -7,7 +7,6 @@
 #include "delta/backends/reference/reference_backend.h"
 #include "ml/optimizers/loss_scaling.h"
 #include "ml/planning/step_memory.h"
-#include "ml/training/pacer.h"
 #include "tests/support/checks.h"
 
 namespace delta::ml {
@@ -180,7 +179,7 @@ TEST(Schedule, WarmsUpThenDecaysOverTheRestOfTheRun) {
   EXPECT_DOUBLE_EQ(schedule.rate_at(4, 24), 5);
   EXPECT_DOUBLE_EQ(schedule.rate_at(14, 24), 3);
   EXPECT_DOUBLE_EQ(schedule.rate_at(30, 24), 1);
-  EXPECT_EQ(schedule.first_step_needing_total(), 5);
+  EXPECT_TRUE(schedule.follows_length());
   EXPECT_EQ(schedule_type().read(0.5).rate_at(7, 9), 0.5);
 }
 
@@ -200,15 +199,6 @@ TEST(TrainingStep, TheLargestBatchGrowsWithMemory) {
   EXPECT_GT(in_ten_megabytes, 0);
   EXPECT_NEAR(largest_batch(engine, recipe, wanted, 20'000'000), 2 * in_ten_megabytes, 1);
   EXPECT_EQ(largest_batch(engine, recipe, wanted, 1000), 0);
-}
-
-TEST(Pacer, LeavesTimeForScoringAndIgnoresTheSlowStart) {
-  Pacer pacer(100, 0.25, 10);
-  for (const double seconds : {5.0, 0.5, 0.5, 0.5}) pacer.add_step(seconds);
-  EXPECT_FALSE(pacer.has_measured_enough(7));
-  // 90.5 of 98 seconds are left: 181 steps, less 10 at the end, with a quarter on top of each.
-  EXPECT_EQ(pacer.total_steps(7.5), 4 + 136);
-  EXPECT_EQ(pacer.total_steps(200), 4);
 }
 
 }  // namespace

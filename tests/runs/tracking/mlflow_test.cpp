@@ -209,9 +209,11 @@ TEST_F(Mlflow, AFailedRunSaysWhy) {
 }
 
 TEST_F(Mlflow, ATimedRunHasTheLengthThatItSettledOn) {
-  succeeds(small_run({"--time-limit", "1s", "--output-dir", "run"}) + tracked());
+  succeeds(small_run({"--time-limit", "1h", "--epochs", "2", "--output-dir", "run"}) + tracked());
   Value run = only_run();
   EXPECT_TRUE(run["params"]["train.time_limit"].is_null());
+  EXPECT_TRUE(run["params"]["train.epochs"].is_null());
+  EXPECT_FALSE(run["params"]["train.pacing"].is_null());
   EXPECT_EQ(run["params"]["train.total_steps"].text(), std::to_string(recorded_step("run")));
 }
 
