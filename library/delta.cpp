@@ -8,6 +8,7 @@
 #include "base/version.h"
 #include "config/json.h"
 #include "config/layers/layering.h"
+#include "formats/model_file.h"
 #include "library/turns.h"
 #include "ml/metrics/intervals.h"
 #include "ml/options/output_options.h"
@@ -169,11 +170,8 @@ Scores Model::test(const fs::path& images, const fs::path& labels) const {
 fs::path train(const Settings& settings, const fs::path& run_folder) {
   return in_turn([&] {
     config::Config config = load_config(settings);
-    if (ml::cross_validates(config))
-      throw Error("train() gives one model, and these settings ask for one of each fold",
-                  "call it for each train.validation.fold");
-    const ml::TrainingRequest request{
-        .run_folder = run_folder, .configs = settings.configs, .resume = ml::ResumeRequest{}};
+    ml::TrainingRequest request{.run_folder = run_folder, .configs = settings.configs, .resume = ml::ResumeRequest{}};
+    if (ml::cross_validates(config)) request.model = run_folder / ml::kModelFileName;
     return ml::train(std::move(config), request).model;
   });
 }

@@ -101,14 +101,22 @@ void print_scores(const char* title, const std::optional<ml::Scoring>& scoring, 
 
 config::Value fields_of(const ml::TrainingResult& result) { return ml::report_fields(ml::read_run(result.run_folder)); }
 
-void print_folds(const Invocation& invocation, const std::vector<ml::TrainingResult>& folds) {
+void print_folds(const Invocation& invocation, const ml::TrainingResult& result) {
+  const std::vector<ml::TrainingResult>& folds = result.folds;
   if (invocation.has("--json")) {
     config::Value fields = ml::cross_validation_fields(folds);
     fields["folds"] = config::Value::list();
     for (const ml::TrainingResult& fold : folds) fields["folds"].items().push_back(fields_of(fold));
+    fields["status"] = to_string(result.record.status);
+    fields["final"] = result.final_run.empty() ? config::Value() : ml::report_fields(ml::read_run(result.final_run));
+    fields["output"] = config::or_null(result.model.string());
     return print_json(fields);
   }
   if (folds.back().record.status == ml::RunStatus::finished) print(ml::summarise_folds(folds) + "\n");
+  if (!result.model.empty()) {
+    print_scores("Test", result.record.test, result.record);
+    return print(fmt::format("Model: {}\n", result.model.string()));
+  }
   for (const ml::TrainingResult& fold : folds) print(fmt::format("Model: {}\n", fold.model.string()));
 }
 
@@ -132,7 +140,7 @@ void run(Invocation invocation) {
   if (invocation.has("--output_dir") && invocation.has("--output-dir"))
     throw UsageError("--output_dir and --output-dir both name the run folder", "give one of them");
   const ml::TrainingResult result = ml::train(std::move(config), request);
-  if (!result.folds.empty()) return print_folds(invocation, result.folds);
+  if (!result.folds.empty()) return print_folds(invocation, result);
   if (invocation.has("--json")) {
     config::Value fields = fields_of(result);
     fields["output"] = result.model == request.model ? config::Value(result.model.string()) : config::Value();

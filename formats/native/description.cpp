@@ -294,13 +294,16 @@ void model_fields(Fields& fields, Model& model) {
     fields.optional(key, is_its_maker, config::boolean());
     if (is_its_maker) model.maker = maker;
   }
+  std::string ground = as_text(model.trained_ground);
+  fields.optional("trained_ground", ground, config::text());
+  if (fields.source != nullptr) model.trained_ground = read_trained_ground(ground);
 }
 
 }  // namespace
 
 Value describe_model(const Model& model) {
-  Model without_weights{model.network, model.inputs,     model.classes, model.tile_size,        {},
-                        model.output,  model.is_foreign, model.maker,   model.is_output_unclear};
+  Model without_weights{model.network, model.inputs,     model.classes, model.tile_size,         {},
+                        model.output,  model.is_foreign, model.maker,   model.is_output_unclear, model.trained_ground};
   Fields fields;
   model_fields(fields, without_weights);
   return std::move(fields.written);

@@ -8,6 +8,7 @@
 #include "ml/data/inputs.h"
 #include "ml/networks/network_graph.h"
 #include "ml/networks/weights.h"
+#include "ml/splits/trained_ground.h"
 #include "ml/tasks/task.h"
 
 namespace delta::ml {
@@ -45,6 +46,7 @@ struct Model {
   Maker maker = Maker::none;
   // Of a foreign model: two readings of its outputs give different maps, and `output` is only one of them.
   bool is_output_unclear = false;
+  TrainedGround trained_ground;  // its own, and that of the models that it started from
 
   bool has_classes() const { return output.task->has_classes; }
   NetworkShape shape() const { return measure_network(network, std::ssize(inputs.bands), tile_size); }

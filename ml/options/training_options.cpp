@@ -133,6 +133,10 @@ const Option<bool> kCalibrate(config::boolean(),
                               {.key = "train.calibrate",
                                .default_value = false,
                                .help = "Fits the model's confidence to its accuracy on the validation data."});
+const Option<double> kTemperature(
+    config::number({.low = 0.25, .high = 4}),
+    {.key = "train.temperature",
+     .help = "Divides the saved model's logits, in place of a temperature that is fitted."});
 const Option<double> kMaskedShare(config::number({.low = 0, .high = 0.95}),
                                   {.key = "train.masking.share",
                                    .default_value = 0,
@@ -165,10 +169,17 @@ const Option<int64_t> kLeastValidationSteps(
 const Option<int64_t> kValidationGap(config::integer(0, 4096),
                                      {.key = "train.validation.gap",
                                       .default_value = 0,
-                                      .help = "Held-out pixels this near to training labels are not scored."});
+                                      .help = "Training labels this near to held-out pixels are not used."});
+const Option<std::string> kSplitMethod(
+    config::one_of({"balanced", "shuffled"}),
+    {.key = "train.validation.method",
+     .default_value = "balanced",
+     .help = "How ground is held out. `shuffled` heeds no class's share, and repeats "
+             "a run whose saved config lacks this key."});
 const Option<int64_t> kFolds(config::integer(2, 100),
                              {.key = "train.validation.folds",
-                              .help = "Cross-validates: trains this many models, each without one part of the ground.",
+                              .help = "Cross-validates: trains this many models, each without one part of the labels. "
+                                      "With -o, one more then learns from all.",
                               .flag = "--folds"});
 const Option<int64_t> kFold(config::integer(1, 100), {.key = "train.validation.fold",
                                                       .help = "Trains only the model of this fold, counted from 1.",
@@ -186,7 +197,7 @@ void declare_training(config::Schema& schema) {
   schema.add("", {&kEpochs, &kStepsPerEpoch, &kTotalSteps, &kTimeLimit, &kPacing, &kKeep, &kCalibrate, &kMaskedShare,
                   &kMaskedPatchSize});
   schema.add("", {&kValidateFromTraining, &kValidationShare, &kValidationSamples, &kValidateEverySteps});
-  schema.add("", {&kValidationGap, &kFolds, &kFold});
+  schema.add("", {&kValidationGap, &kSplitMethod, &kFolds, &kFold, &kTemperature});
   schema.add("", {&kNetworkPath, &kEncoder, &kAdaptBands});
   schema.add_short_form("train.network", "name");
 }

@@ -52,9 +52,11 @@ extern const config::Option<int64_t> kValidationSamples;
 extern const config::Option<int64_t> kValidateEverySteps;
 extern const config::Option<int64_t> kLeastValidationSteps;
 extern const config::Option<int64_t> kValidationGap;
+extern const config::Option<std::string> kSplitMethod;
 extern const config::Option<int64_t> kFolds;
 extern const config::Option<int64_t> kFold;
 extern const config::Option<bool> kCalibrate;
+extern const config::Option<double> kTemperature;
 extern const config::Option<double> kMaskedShare;
 extern const config::Option<int64_t> kMaskedPatchSize;
 

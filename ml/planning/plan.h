@@ -113,6 +113,9 @@ Decisions settle_length(TrainingPlan& plan);
 // Puts plain layers in place of all that they were made from.
 Decisions plain_layers(const config::Config& config, const config::Value& layers);
 
+// The split that a config states, once it has the plan's share and gap.
+Split split_in(const config::Config& config);
+
 // Refuses keys of cross-validation that contradict each other or the rest.
 void check_folds(const config::Config& config);
 

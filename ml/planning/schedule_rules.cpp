@@ -154,6 +154,14 @@ void plan_validation(Draft& draft) {
 void plan_calibration(Draft& draft) {
   const StepRecipe& recipe = draft.plan.recipe;
   const bool is_possible = can_calibrate({.network = recipe.network, .output = output_of(recipe)});
+  if (draft.config.find(option::kTemperature)) {
+    if (is_possible && !draft.config.get(option::kCalibrate)) return;
+    throw draft.config.error(
+        option::kTemperature,
+        is_possible ? "train.calibrate fits a temperature, and train.temperature gives one"
+                    : "only a softmax over classes, after a convolution or a dense layer, has a temperature",
+        "remove train.temperature");
+  }
   if (is_possible && draft.survey.validation) {
     if (draft.uses_recipe() && draft.plan.total_steps != 0)
       draft.suggest(option::kCalibrate, true, "Dice and weight decay distort the probabilities");

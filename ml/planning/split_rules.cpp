@@ -29,9 +29,19 @@ void plan_share_of_samples(Draft& draft) {
 }
 
 int64_t planned_gap(const Dataset& training, double share) {
-  const double held_pixels = share * static_cast<double>(training.labelled_pixels());
-  return std::clamp<int64_t>(
-      std::min<int64_t>(std::llround(std::sqrt(held_pixels) / 16), side_of_plots(training, share) / 8), 2, 32);
+  const auto side_held_out = [&](int64_t pixels) { return std::sqrt(share * static_cast<double>(pixels)); };
+  int64_t gap = std::min<int64_t>(std::llround(side_held_out(training.labelled_pixels()) / 16),
+                                  side_of_plots(training, share) / 8);
+  // A rare class may need small squares. One of a few stray pixels cannot be shared out at any gap.
+  for (const int64_t pixels : training.class_pixels) {
+    if (side_held_out(pixels) >= 8) gap = std::min<int64_t>(gap, std::llround(side_held_out(pixels) / 4));
+  }
+  return std::clamp<int64_t>(gap, 2, 32);
+}
+
+// A run that was saved before there was a choice was split by shuffling.
+bool is_shuffled(const config::Config& config, bool is_saved) {
+  return config.is_set_by_user(option::kSplitMethod) ? config.get(option::kSplitMethod) == "shuffled" : is_saved;
 }
 
 }  // namespace
@@ -64,6 +74,15 @@ void check_folds(const config::Config& config) {
   }
 }
 
+Split split_in(const config::Config& config) {
+  return {.share = config.get(option::kValidationShare),
+          .seed = static_cast<uint64_t>(config.get(option::kSeed)),
+          .gap = config.get(option::kValidationGap),
+          .folds = config.find(option::kFolds).value_or(0),
+          .fold = config.find(option::kFold).value_or(1) - 1,
+          .is_shuffled = is_shuffled(config, config.get(config::kResolved))};
+}
+
 void check_new_folds(Draft& draft) {
   if (!draft.request.start.is_checkpoint()) check_folds(draft.config);
 }
@@ -90,13 +109,11 @@ void plan_split(Draft& draft) {
   const double share = config.get(option::kValidationShare);
   if (draft.uses_recipe() || folds > 0) {
     draft.suggest(option::kValidationGap, planned_gap(draft.survey.training, share),
-                  "neighbouring pixels would flatter the scores, and this leaves most of the held-out ground");
+                  "neighbouring pixels would flatter the scores, and this costs little training ground");
   }
-  draft.plan.split = {.share = share,
-                      .seed = draft.plan.sampling.seed,
-                      .gap = config.get(option::kValidationGap),
-                      .folds = folds,
-                      .fold = config.find(option::kFold).value_or(1) - 1};
+  draft.plan.split = split_in(config);
+  if (draft.request.start.is_checkpoint()) draft.plan.split->is_shuffled = is_shuffled(config, true);
+  if (draft.plan.split->is_shuffled) draft.suggest(option::kSplitMethod, "shuffled", "the saved run was split so");
 }
 
 // So that the saved config need not find any of it out again.

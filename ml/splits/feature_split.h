@@ -1,17 +1,23 @@
-// The part of holding out validation ground that keeps each feature of vector labels on one side. Both datasets have
-// the same scenes, and with raster labels neither function does anything.
+// The part of splitting that keeps each feature of vector labels in one part. All parts have the same scenes.
 #pragma once
 
+#include "ml/splits/balance.h"
+#include "ml/splits/features.h"
 #include "ml/splits/hold_out.h"
 
 namespace delta::ml {
 
-// For a few features that are scattered over unlabelled ground, where squares would miss whole classes: moves about
-// the split's share of each class's features to `held`. Gives false for any other labels.
-bool hold_out_features(Dataset& training, Dataset& held, const Split& split, std::string& note);
+// Deals these features of parts[0] out, class by class. Gives none, and moves nothing, if no class has two.
+std::vector<SplitFeature> deal_features(std::vector<Dataset>& parts, const FeatureSizes& sizes, Quotas quotas,
+                                        uint64_t seed);
 
-// Moves each feature that lies on both sides to the one that has more of it, unless that would upset the shares.
-// Gives a note if some are left on both.
-std::string reunite_features(Dataset& training, Dataset& held);
+struct Reunion {
+  std::vector<SplitFeature> joined;
+  int64_t left_cut = 0;
+};
+
+// Moves each feature that squares have cut into the part that has most of it, unless it is large and that would
+// upset its class's shares. It does nothing to raster labels.
+Reunion reunite_features(std::vector<Dataset>& parts, const Quotas& quotas);
 
 }  // namespace delta::ml

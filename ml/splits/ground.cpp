@@ -1,7 +1,11 @@
 #include "ml/splits/ground.h"
 
 #include <algorithm>
+#include <bit>
 #include <map>
+
+#include "delta/tensor/random.h"
+#include "imagery/scenes/scene.h"
 
 namespace delta::ml {
 namespace {
@@ -22,6 +26,33 @@ std::vector<std::vector<size_t>> group_by_grid(const Dataset& dataset) {
 }
 
 }  // namespace
+
+bool is_on_earth(const LabelledScene& scene) {
+  const imagery::Georeference& where = scene.image->info().georeference;
+  return is_placed(where) && !where.crs.empty();
+}
+
+uint64_t digest_of_picture(const LabelledScene& scene) {
+  constexpr imagery::Size kStrip{32, 1024};
+  imagery::Pixels pixels;
+  for (const Window& strip : cut_into_windows(whole(scene.size), kStrip)) {
+    scene.image->read(strip, pixels);
+    const std::vector<float>& values = pixels.values;
+    if (!std::equal(values.begin() + scene.image->band_count(), values.end(), values.begin())) break;
+  }
+  const std::array where = {scene.size.rows, scene.size.columns, pixels.window.row, pixels.window.column};
+  return hash_text(Fingerprint().add(where).add(pixels.values).text());
+}
+
+uint64_t digest_of_grid(const LabelledScene& scene) {
+  const std::optional<imagery::Transform>& transform = scene.image->info().georeference.transform;
+  if (!transform) return digest_of_picture(scene);
+  uint64_t digest = 0;
+  // In single precision, since formats round a transform differently. Adding zero makes -0 the same as 0.
+  for (const double term : *transform)
+    digest = combine_bits(digest, std::bit_cast<uint32_t>(static_cast<float>(term) + 0.0F));
+  return digest;
+}
 
 Ground::Ground(const Dataset& dataset, int64_t reach)
     : reach_(reach), scenes_(group_by_grid(dataset)), common_(widened_grids(dataset)) {}

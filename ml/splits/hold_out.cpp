@@ -1,159 +1,155 @@
 #include "ml/splits/hold_out.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
-#include <functional>
 
 #include "base/error.h"
-#include "base/interrupt.h"
-#include "ml/data/shuffle.h"
+#include "base/wording.h"
 #include "ml/splits/feature_split.h"
-#include "ml/splits/ground.h"
+#include "ml/splits/gap.h"
+#include "ml/splits/shuffled_split.h"
+#include "ml/splits/square_split.h"
 
 namespace delta::ml {
 namespace {
 
-using imagery::Window;
+struct Deal {
+  std::vector<Dataset> parts;
+  SplitLayout layout;
+  std::vector<std::string> notes;
 
-// Ground that is held out, or kept, as a whole: a square of one grid, in every scene that shows it.
-struct Plot {
-  std::vector<Piece> pieces;
-  int64_t own_pixels = 0;  // in the scenes on that grid
+  bool fills_every_part() const {
+    return std::all_of(parts.begin() + 1, parts.end(), [](const Dataset& part) { return part.labelled_pixels() > 0; });
+  }
 };
 
-bool has_labels(const Dataset& dataset, const std::vector<Piece>& pieces) {
-  return std::ranges::any_of(
-      pieces, [&](const Piece& piece) { return dataset.scenes[piece.scene].coverage.any(piece.window); });
+// `pool` is the part of `all` that may be validated on. New labels are there to be learnt, so at most half are taken.
+Quotas quotas_for(const Dataset& pool, const Dataset& all, const Split& split) {
+  Quotas quotas{.folds = static_cast<int>(split.folds), .all_labels = {.tolerance = 1.1}};
+  for (size_t label = 0; label < all.class_pixels.size(); ++label) {
+    const auto available = static_cast<double>(pool.class_pixels[label]);
+    const auto pixels = static_cast<double>(all.class_pixels[label]);
+    ClassQuota& quota = quotas.classes.emplace_back();
+    quota.pixels = split.folds > 0 ? split.share * available : std::min(split.share * pixels, available / 2);
+    if (split.folds == 0) quota.most = pixels * (1 + split.share) / 2;
+    quotas.all_labels.pixels += quota.pixels;
+  }
+  const double times = static_cast<double>(all.labelled_pixels()) / static_cast<double>(pool.labelled_pixels());
+  quotas.share = split.folds > 0 ? split.share : std::min(split.share * times, 0.5);
+  return quotas;
 }
 
-int64_t count_pixels(const Dataset& dataset, const Plot& plot) {
-  int64_t pixels = 0;
-  for (const auto& [scene, window] : plot.pieces) pixels += dataset.scenes[scene].coverage.count(window);
-  return pixels;
+Deal deal_out(const Dataset& pool, const Dataset& all, const Split& split) {
+  Deal deal{.layout = {.folds = split.folds}};
+  deal.parts.assign(1 + std::max<int64_t>(split.folds, 1), without_labels(pool));
+  deal.parts[kTrainingPart] = pool;
+  if (split.share == 0 || pool.labelled_pixels() == 0) return deal;
+  const Quotas quotas = quotas_for(pool, all, split);
+  if (const std::optional<FeatureSizes> sizes = scattered_features(all))
+    deal.layout.features = deal_features(deal.parts, &pool == &all ? *sizes : count_features(pool), quotas, split.seed);
+  if (!deal.layout.features.empty()) return deal;
+  for (const DealtPlot& plot : deal_squares(deal.parts, quotas, split))
+    deal.layout.squares.push_back({pool.scenes[plot.pieces[0].scene].image, plot.window, plot.part});
+  Reunion reunion = reunite_features(deal.parts, quotas);
+  deal.layout.features = std::move(reunion.joined);
+  if (reunion.left_cut > 0) {
+    deal.notes.push_back(
+        fmt::format("The validation split cuts through {}, too large to lie on one side [train.validation.images]",
+                    count_of(reunion.left_cut, "feature")));
+  }
+  return deal;
 }
 
-std::vector<Window> labelled_squares(const Dataset& dataset, const Ground& ground, size_t place, int64_t side) {
-  const auto is_labelled = [&](const Window& window) { return has_labels(dataset, ground.here(place, window)); };
-  return windows_where(whole(ground.size_of(place)), {side, side}, is_labelled);
+// For squares and features that the held-out part has lost since it was dealt.
+void return_to_training(Deal& deal) {
+  const Dataset& held = deal.parts[1];
+  std::map<const imagery::Scene*, const Coverage*> coverages;
+  for (const LabelledScene& scene : held.scenes) coverages[scene.image.get()] = &scene.coverage;
+  for (SplitSquare& square : deal.layout.squares) {
+    if (!coverages.at(square.image.get())->any(square.window)) square.part = kTrainingPart;
+  }
+  const FeatureSizes left = deal.layout.features.empty() ? FeatureSizes() : count_features(held);
+  for (SplitFeature& feature : deal.layout.features) {
+    if (!left.contains(feature.number)) feature.part = kTrainingPart;
+  }
 }
 
-std::vector<Plot> cut_plots(const Dataset& dataset, const Ground& ground, int64_t side) {
-  std::vector<Plot> plots;
-  for (size_t place = 0; place < ground.places(); ++place) {
-    for (const Window& window : labelled_squares(dataset, ground, place, side)) {
-      Plot plot{ground.here(place, window)};
-      plot.own_pixels = count_pixels(dataset, plot);
-      for (const Piece& piece : ground.elsewhere(place, window)) plot.pieces.push_back(piece);
-      plots.push_back(std::move(plot));
+// The usual split is kept where little of it was trained on, as when the first model was split alike: the two runs'
+// scores can then be compared.
+Deal deal_unseen(const Dataset& all, const Split& split, const TrainedGround& trained) {
+  if (trained.digests.empty()) return deal_out(all, all, split);
+  if (split.folds == 0) {
+    Deal usual = deal_out(all, all, split);
+    Dataset seen = take_trained_labels(usual.parts[1], trained);
+    if (usual.fills_every_part() &&
+        std::ranges::equal(seen.class_pixels, usual.parts[1].class_pixels, std::less_equal())) {
+      move_labels(seen, usual.parts[kTrainingPart]);
+      return_to_training(usual);
+      return usual;
     }
   }
-  return plots;
+  Dataset unseen = all;
+  Dataset seen = take_trained_labels(unseen, trained);
+  Deal deal = deal_out(unseen, all, split);
+  if (seen.labelled_pixels() > 0) {
+    deal.notes.push_back(
+        fmt::format("The first weights were trained on {} of the {}, so only the others are validated on [train.init]",
+                    format_count(seen.labelled_pixels()), count_of(all.labelled_pixels(), "labelled pixel")));
+  }
+  move_labels(seen, deal.parts[kTrainingPart]);
+  return deal;
 }
 
-// The largest plots of which about two or more make up the share, and their side. Small ones leak more context across
-// the split.
-std::pair<std::vector<Plot>, int64_t> choose_plots(const Dataset& dataset, double share) {
-  constexpr int64_t kWholeScene = int64_t{1} << 32;
-  const Ground ground(dataset);
-  std::vector<Plot> plots;
-  for (const int64_t side :
-       {kWholeScene, int64_t{1024}, int64_t{512}, int64_t{256}, int64_t{128}, Coverage::kCellSide}) {
-    plots = cut_plots(dataset, ground, side);
-    // Ground that several grids show is a plot of each, and counts once.
-    double count = 0;
-    for (const Plot& plot : plots) {
-      count += static_cast<double>(plot.own_pixels) / static_cast<double>(count_pixels(dataset, plot));
-    }
-    if (count * share >= 2) return {std::move(plots), side};
-  }
-  return {std::move(plots), Coverage::kCellSide};
+std::string class_in_quotes(const Dataset& dataset, size_t label) {
+  return dataset.task->has_classes ? fmt::format("'{}'", printable(dataset.classes[label].name)) : "the labels";
 }
 
-std::vector<int64_t> count_classes(const Dataset& dataset, const Plot& plot) {
-  std::vector<int64_t> pixels(dataset.class_pixels.size());
-  for (const auto& [scene, window] : plot.pieces) {
-    dataset.scenes[scene].for_each_truth(window, [&](const Window&, const std::vector<int32_t>& classes) {
-      for (const int32_t label : classes) {
-        if (label != imagery::kNoClass) ++pixels[label];
-      }
-    });
-  }
-  return pixels;
+void note_features(const SplitLayout& layout, int part, std::vector<std::string>& notes) {
+  if (!layout.squares.empty() || layout.features.empty()) return;
+  notes.push_back(fmt::format("Holding out {} of the {} for validation, each as a whole [train.validation.share]",
+                              format_count(std::ranges::count(layout.features, part, &SplitFeature::part)),
+                              count_of(std::ssize(layout.features), "feature")));
 }
 
-// False if that would take too much of a class, as a rare one must not be lost to training.
-bool take_plot(const Plot& plot, Dataset& training, Dataset& held, double share) {
-  const std::vector<int64_t> taken = count_classes(training, plot);
-  for (size_t index = 0; index < taken.size(); ++index) {
-    const auto total = static_cast<double>(training.class_pixels[index] + held.class_pixels[index]);
-    if (static_cast<double>(held.class_pixels[index] + taken[index]) > total * (1 + share) / 2) return false;
+void note_uneven_classes(const Dataset& all, const Dataset& held, const Split& split, std::vector<std::string>& notes) {
+  constexpr double kUnevenFactor = 3;
+  std::vector<std::string> uneven;
+  for (size_t label = 0; label < all.classes.size(); ++label) {
+    const int64_t pixels = all.class_pixels[label];
+    if (pixels == 0) continue;
+    const double part = static_cast<double>(held.class_pixels[label]) / static_cast<double>(pixels);
+    const double factor =
+        part * static_cast<double>(all.labelled_pixels()) / static_cast<double>(held.labelled_pixels());
+    if (split.folds > 0 ? part < 0.9 : factor > 1 / kUnevenFactor && factor < kUnevenFactor) continue;
+    uneven.push_back(fmt::format("{} ({} of {})", class_in_quotes(all, label), format_count(held.class_pixels[label]),
+                                 count_of(pixels, "pixel")));
   }
-  for (const auto& [scene, window] : plot.pieces)
-    training.scenes[scene].coverage.move_to(held.scenes[scene].coverage, window);
-  for (size_t index = 0; index < taken.size(); ++index) {
-    training.class_pixels[index] -= taken[index];
-    held.class_pixels[index] += taken[index];
-  }
-  return true;
+  if (uneven.empty()) return;
+  notes.push_back(split.folds > 0
+                      ? fmt::format("This fold holds nearly all of {}, so its model scores what it has hardly learnt. "
+                                    "Label more places of each [train.validation.folds]",
+                                    join(uneven))
+                      : fmt::format("The validation ground cannot hold a true share of {}. Label more places of each, "
+                                    "or score all labels with --folds 5 [train.validation.share]",
+                                    join(uneven)));
 }
 
-// Plots of different grids overlap, so each gets only what none before it has got, whichever fold that went to.
-void take_fold(const std::vector<Plot>& plots, Dataset& training, Dataset& held, const Split& split) {
-  std::vector<Coverage> dealt;
-  for (const LabelledScene& scene : training.scenes) dealt.emplace_back(scene.size);
-  std::vector<int64_t> fold_pixels(split.folds);
-  for (const Plot& plot : plots) {
-    const auto smallest = std::ranges::min_element(fold_pixels);
-    *smallest += count_pixels(training, plot);
-    if (smallest - fold_pixels.begin() == split.fold && take_plot(plot, training, held, split.share)) continue;
-    for (const auto& [scene, window] : plot.pieces) training.scenes[scene].coverage.move_to(dealt[scene], window);
+// Every label must be scored in a fold. Otherwise the held-out ground yields where training cannot.
+void keep_apart(Dataset& rest, HeldOut& held, const Split& split) {
+  const std::vector<size_t> spared = cut_gap_from_training(rest, held.data, split.gap);
+  if (spared.empty()) return;
+  if (split.folds == 0) {
+    take_gap(held.data, rest, split.gap);
+    return;
   }
-  for (size_t scene = 0; scene < dealt.size(); ++scene)
-    dealt[scene].move_to(training.scenes[scene].coverage, whole(training.scenes[scene].size));
-}
-
-void hold_out_plots(Dataset& training, Dataset& held, const Split& split) {
-  std::vector<Plot> plots = choose_plots(training, split.share).first;
-  if (std::ssize(plots) < split.folds) return;
-  shuffle(plots, RandomStream(split.seed, 0, 0, "hold out"));
-  if (split.folds > 0) return take_fold(plots, training, held, split);
-  const double wanted = split.share * static_cast<double>(training.labelled_pixels());
-  for (const Plot& plot : plots) {
-    // A plot is taken only if that brings the total nearer to what is wanted.
-    if (static_cast<double>(2 * held.labelled_pixels() + count_pixels(training, plot)) <= 2 * wanted)
-      take_plot(plot, training, held, split.share);
-  }
-}
-
-// Drops the held-out ground that is near training labels. It is taken from that side, so that no label is lost to
-// training, and in squares, so that the gap may be a quarter wider than was asked.
-void cut_gap(const Dataset& training, Dataset& held, int64_t gap) {
-  const Ground ground(training, gap);
-  Plot all;
-  std::vector<Coverage> dropped;
-  for (const LabelledScene& scene : held.scenes) {
-    all.pieces.push_back({dropped.size(), whole(scene.size)});
-    dropped.emplace_back(scene.size);
-  }
-  const int64_t side = std::max<int64_t>(gap / 4, 1);
-  const std::function<void(size_t, const Window&)> cut = [&](size_t place, const Window& window) {
-    const std::vector<Piece> pieces = ground.here(place, window);
-    if (!has_labels(held, pieces)) return;
-    throw_if_interrupted();
-    const Window around = with_margin(window, gap);
-    if (!has_labels(training, ground.here(place, around)) && !has_labels(training, ground.elsewhere(place, around)))
-      return;
-    if (std::max(window.rows, window.columns) <= side) {
-      for (const Piece& piece : pieces) held.scenes[piece.scene].coverage.move_to(dropped[piece.scene], window);
-      return;
-    }
-    for (const Window& quarter : cut_into_windows(window, {(window.rows + 1) / 2, (window.columns + 1) / 2}))
-      cut(place, quarter);
-  };
-  for (size_t place = 0; place < ground.places(); ++place) {
-    for (const Window& window : labelled_squares(held, ground, place, 256)) cut(place, window);
-  }
-  held.class_pixels = count_classes(held, all);
+  std::vector<std::string> names;
+  for (const size_t label : spared) names.push_back(class_in_quotes(rest, label));
+  held.notes.push_back(
+      fmt::format("The gap would leave little of {} to train on, so none is kept there. Label more "
+                  "places, or make it narrower [train.validation.gap]",
+                  join(names)));
 }
 
 }  // namespace
@@ -162,28 +158,40 @@ int64_t side_of_plots(const Dataset& training, double share) {
   double area = 0;
   for (const LabelledScene& scene : training.scenes) area += static_cast<double>(scene.size.area());
   const auto typical_scene = static_cast<int64_t>(std::sqrt(area / static_cast<double>(training.scenes.size())));
-  return std::min(choose_plots(training, share).second, typical_scene);
+  return std::min(choose_plots(training, Ground(training), share).second, typical_scene);
 }
 
-HeldOut hold_out(Dataset& training, const Split& split) {
+HeldOut hold_out(Dataset& training, const Split& split, const TrainedGround& trained) {
   DELTA_ASSERT(split.share >= 0 && split.share < 1);
-  Dataset rest = training;
-  Dataset held = training;
-  std::ranges::fill(held.class_pixels, 0);
-  for (LabelledScene& scene : held.scenes) scene.coverage = Coverage(scene.size);
-
-  std::string note;
-  if (!hold_out_features(rest, held, split, note)) {
-    hold_out_plots(rest, held, split);
-    note = reunite_features(rest, held);
+  HeldOut held{without_labels(training)};
+  Dataset rest = without_labels(training);
+  if (split.is_shuffled) {
+    rest = training;
+    hold_out_shuffled(rest, held.data, split);
+    Dataset seen = take_trained_labels(held.data, trained);
+    held.lacks_unseen_ground = held.data.labelled_pixels() == 0 && seen.labelled_pixels() > 0;
+    move_labels(seen, rest);
+  } else if (Deal deal = deal_unseen(training, split, trained); deal.fills_every_part()) {
+    const auto own = static_cast<int>(split.fold + 1);
+    move_labels(deal.parts[own], held.data);
+    for (Dataset& part : deal.parts) move_labels(part, rest);
+    held.notes = std::move(deal.notes);
+    held.layout = std::move(deal.layout);
+    note_features(held.layout, own, held.notes);
+    keep_apart(rest, held, split);
+  } else {
+    held.lacks_unseen_ground = !trained.digests.empty() && deal_out(training, training, split).fills_every_part();
   }
-  if (split.gap > 0) cut_gap(rest, held, split.gap);
+  drop_unlabelled_scenes(held.data);
+  if (held.data.scenes.empty()) return {.data = std::move(held.data), .lacks_unseen_ground = held.lacks_unseen_ground};
+  note_uneven_classes(training, held.data, split, held.notes);
+  training = std::move(rest);
+  drop_unlabelled_scenes(training);
+  return held;
+}
 
-  const auto unlabelled = [](const LabelledScene& scene) { return !scene.coverage.any(whole(scene.size)); };
-  if (!std::ranges::all_of(held.scenes, unlabelled)) training = std::move(rest);
-  std::erase_if(training.scenes, unlabelled);
-  std::erase_if(held.scenes, unlabelled);
-  return {std::move(held), std::move(note)};
+void drop_unlabelled_scenes(Dataset& dataset) {
+  std::erase_if(dataset.scenes, [](const LabelledScene& scene) { return !scene.coverage.any(whole(scene.size)); });
 }
 
 }  // namespace delta::ml

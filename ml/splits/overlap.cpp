@@ -8,18 +8,13 @@
 #include "base/interrupt.h"
 #include "base/log.h"
 #include "imagery/scenes/ground.h"
+#include "ml/splits/ground.h"
 
 namespace delta::ml {
 namespace {
 
 using imagery::GridMapping;
 using imagery::Window;
-
-// Chips are often given one made-up transform, but then no CRS.
-bool is_on_earth(const LabelledScene& scene) {
-  const imagery::Georeference& where = scene.image->info().georeference;
-  return is_placed(where) && !where.crs.empty();
-}
 
 // Sets those of the window's pixels in `shared` that `other` counts too.
 void mark_shared(const GridMapping& mapping, const LabelledScene& other, const Window& window,

@@ -62,8 +62,10 @@ double Trainer::scheduled_rate(int64_t at_step) const {
 Model Trainer::model_with(Weights weights) const {
   OutputDescription output = output_of(plan.recipe);
   output.class_shares = class_shares_of(data.training);
-  return {plan.recipe.network,  data.training.inputs, data.training.classes,
-          plan.images.extent(), std::move(weights),   std::move(output)};
+  Model model{plan.recipe.network,  data.training.inputs, data.training.classes,
+              plan.images.extent(), std::move(weights),   std::move(output)};
+  model.trained_ground = data.trained_ground;
+  return model;
 }
 
 Model Trainer::checked_model(Weights weights) const {

@@ -7,6 +7,7 @@
 #include "ml/data/dataset.h"
 #include "ml/data/sampler.h"
 #include "ml/options/training_options.h"
+#include "ml/splits/hold_out.h"
 #include "ml/training/recipe.h"
 
 namespace delta::ml {
@@ -16,6 +17,10 @@ struct Datasets {
   std::optional<Dataset> validation;
   std::optional<Dataset> test;
   bool is_held_out = false;  // the validation data, from the training data
+  SplitLayout layout;        // of that split
+  // What the weights had been trained on before this split was made, and the same with the training data.
+  TrainedGround earlier_ground;
+  TrainedGround trained_ground;
 };
 
 struct TrainingPlan {

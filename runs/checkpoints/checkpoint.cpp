@@ -88,6 +88,9 @@ void for_each_text(auto& checkpoint, auto visit) {
   visit("config", checkpoint.terms.config, config::to_yaml, from_yaml);
   visit("asked", checkpoint.terms.asked, config::to_yaml, from_yaml);
   visit("data", checkpoint.terms.data, fingerprints_as_text, read_fingerprints);
+  visit(
+      "earlier_ground", checkpoint.terms.earlier_ground, [](const TrainedGround& ground) { return as_text(ground); },
+      read_trained_ground);
   visit("metrics", checkpoint.loop.metrics, to_csv, read_figure_table);
   visit("progress", checkpoint.loop.progress, to_csv, read_figure_table);
 }

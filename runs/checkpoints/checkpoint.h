@@ -17,6 +17,7 @@ struct RunTerms {
   DataFingerprints data;
   std::string network_name;
   std::optional<int64_t> total_steps;
+  TrainedGround earlier_ground;  // as in Datasets
 };
 
 struct Checkpoint {

@@ -231,9 +231,11 @@ void RunChanges::adapt(Checkpoint& checkpoint, const Callbacks& callbacks, bool 
   if (keys_.contains(option::kCallbacks.key)) carry_memories_over(callbacks, loop.steering);
   const auto moves_split = [](const std::string& key) {
     return key == option::kSeed.key || key == option::kValidationShare.key || key == option::kFolds.key ||
-           key == option::kFold.key;
+           key == option::kFold.key || key == option::kSplitMethod.key;
   };
-  if (config_.get(option::kValidateFromTraining) && std::ranges::any_of(keys_, moves_split)) {
+  // A checkpoint that knows its ground has kept the split off it.
+  if (checkpoint.model.trained_ground.digests.empty() && config_.get(option::kValidateFromTraining) &&
+      std::ranges::any_of(keys_, moves_split)) {
     log::warning("other ground is now held out, on which the run has trained, so its validation scores are too good");
   }
   if (has_other_validation || keys_.contains(option::kLoss.key)) {

@@ -10,6 +10,7 @@ inline constexpr const char* kRunConfigName = "config.yaml";
 inline constexpr const char* kMetricsFileName = "metrics.csv";
 inline constexpr const char* kProgressFileName = "progress.csv";
 inline constexpr const char* kSplitFileName = "split.csv";
+inline constexpr const char* kSplitLayersName = "split.gpkg";
 inline constexpr const char* kReportFileName = "report.html";
 inline constexpr const char* kCheckpointsFolder = "checkpoints";
 inline constexpr const char* kEventsFolder = "tensorboard";

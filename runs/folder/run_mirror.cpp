@@ -54,8 +54,8 @@ bool marks_run(const fs::path& name) { return name == kRunRecordName || *name.be
 
 // The user's own files beside the run may be huge, and a copy that has grown old must never be uploaded over one.
 bool is_runs_own(const fs::path& name) {
-  constexpr std::array kFiles = {kRunRecordName, kRunConfigName,  kMetricsFileName, kProgressFileName,
-                                 kSplitFileName, kReportFileName, kModelFileName};
+  constexpr std::array kFiles = {kRunRecordName, kRunConfigName,   kMetricsFileName, kProgressFileName,
+                                 kSplitFileName, kSplitLayersName, kReportFileName,  kModelFileName};
   if (!name.has_parent_path()) return std::ranges::count(kFiles, name.native()) > 0;
   return *name.begin() == kCheckpointsFolder || *name.begin() == kEventsFolder ||
          (*name.begin() == kExportsFolder && name.filename() == kModelFileName);

@@ -137,6 +137,7 @@ Codec<RunRecord> record_codec(const fs::path& run_folder) {
                             {"seconds", &RunRecord::seconds, to_milliseconds},
                             {"validation", &RunRecord::validation, nullable(scoring_codec())},
                             {"test", &RunRecord::test, nullable(scoring_codec())},
+                            {"temperature", &RunRecord::temperature, nullable<double>()},
                             {"copies", &RunRecord::copies, many<std::string>()},
                             {"callback_files", &RunRecord::callback_files, many<std::string>()}});
 }

@@ -65,6 +65,7 @@ struct RunRecord {
   // Of the weights that are kept, or would be if the run ended now.
   std::optional<Scoring> validation;
   std::optional<Scoring> test;
+  std::optional<double> temperature;  // by which the saved model's logits are divided
   // Checksums of the copies of its model that the run has written elsewhere, and so may replace.
   std::vector<std::string> copies;
   // Likewise of the latest files that its callbacks have written.

@@ -17,6 +17,8 @@ program_test(scoring_test scoring_test.cpp)
 
 program_test(plan_test plan_test.cpp)
 
+program_test(validation_test validation_test.cpp)
+
 program_test(manual_test manual_test.cpp)
 target_link_libraries(manual_test PRIVATE delta_manual)
 

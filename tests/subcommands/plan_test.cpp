@@ -186,19 +186,17 @@ TEST_F(Planning, FoldsAreRunsThatResumeAndWhoseModelsAreAveraged) {
 
   EXPECT_TRUE(
       refuses({"train", "data.yaml", "--folds", "2", "--resume", "cv/fold-2", "--epochs", "1"}, 1, {"is one run"}));
-  EXPECT_TRUE(refuses({"train", "data.yaml", "--folds", "2", "-o", "m.delta"}, 1, {"a model for each fold"}));
   EXPECT_TRUE(refuses({"train", "data.yaml", "--folds", "2", "--fold", "3"}, 1, {"no fold 3 among 2"}));
   EXPECT_TRUE(refuses({"train", "data.yaml", "--folds", "50", "--epochs", "1"}, 1, {"too little labelled ground"}));
 }
 
 TEST_F(Planning, AFoldThatWouldBeEmptyIsRefusedBeforeAnyIsTrained) {
-  // Only b has class 2, so it cannot be held out, whichever fold it is dealt to.
   for (const char* name : {"two/a.tif", "two/b.tif"}) write_raster(folder / name, {.rows = 16, .columns = 16});
   write_raster(folder / "marks/a.tif", {.rows = 16, .columns = 16, .value = [](int, int, int) { return 1; }});
   write_raster(folder / "marks/b.tif",
                {.rows = 16, .columns = 16, .value = [](int row, int, int) { return 1 + row % 2; }});
   for (const char* seed : {"0", "1", "2", "3"}) {
-    EXPECT_TRUE(refuses({"train", "--image", "two", "--label", "marks", "--folds", "2", "--seed", seed, "--epochs", "1",
+    EXPECT_TRUE(refuses({"train", "--image", "two", "--label", "marks", "--folds", "3", "--seed", seed, "--epochs", "1",
                          "--steps", "1"},
                         1, {"would be empty"}));
   }

@@ -115,7 +115,9 @@ Json report_fields(const StoredModel& stored) {
                            {"bands", static_cast<int64_t>(model.inputs.bands.size())},
                            {"seamless", shape.footprint.is_local}});
   const Json description = describe_model(model);
-  for (const config::Member& part : description.members()) fields.members().push_back(part);
+  for (const config::Member& part : description.members()) {
+    if (part.key != "trained_ground") fields.members().push_back(part);
+  }
   // What stands in for them is no fact about the model.
   if (model.is_foreign) fields["inputs"] = Json();
   return fields;

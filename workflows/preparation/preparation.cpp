@@ -9,6 +9,7 @@
 #include "ml/planning/step_memory.h"
 #include "ml/survey/seen_imagery.h"
 #include "nasa/nasa_training.h"
+#include "workflows/preparation/earlier_ground.h"
 #include "workflows/preparation/starting_model.h"
 #include "workflows/preparation/surveying.h"
 
@@ -94,6 +95,8 @@ Preparation prepare_training(Config& config, Engine& engine, const Continuation*
   give_first_weights(request.start, survey.training, plan);
 
   const Config for_splitting = advance(prepared, Stage::split, request);
+  survey.earlier_ground =
+      continuation != nullptr ? continuation->earlier_ground : ground_of_first_weights(request.start);
   complete_survey(survey, settings, plan, for_splitting);
   if (const auto batch = config.find(option::kBatchSize)) warn_of_idle_members(engine, *batch);
   config = advance(prepared, Stage::schedule, request, machine);

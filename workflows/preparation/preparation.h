@@ -17,6 +17,7 @@ struct Continuation {
   // Then the network is the config's, which must have the same weights.
   bool has_other_layers = false;
   bool surveys_all_ground = false;  // as the run did when it began
+  TrainedGround earlier_ground;
 };
 
 // Writes the plan into `config`. It does not refuse a batch that is too large for memory.

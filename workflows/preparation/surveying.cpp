@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/log.h"
+#include "base/wording.h"
 #include "config/layers/layering.h"
 #include "imagery/rasters/class_colors.h"
 #include "imagery/scenes/scene.h"
@@ -48,34 +49,74 @@ Dataset open_training(DatasetSettings settings, const std::optional<InputDescrip
   return training;
 }
 
-Dataset open_scored(const DatasetSettings& settings, const Dataset& training, const char* purpose) {
-  Dataset scored = survey_scoring_data(settings, training.inputs, training.classes, purpose);
-  warn_of_overlaps(find_overlaps(scored, training), scored, purpose, "training");
+int64_t shared_pixels(const std::vector<Overlap>& overlaps) {
+  int64_t pixels = 0;
+  for (const Overlap& overlap : overlaps) pixels += overlap.pixels;
+  return pixels;
+}
+
+Dataset open_validation(const DatasetSettings& settings, const Datasets& data) {
+  Dataset scored = survey_scoring_data(settings, data.training.inputs, data.training.classes, "validation");
+  std::vector<Overlap> overlaps = find_overlaps(scored, data.training);
+  // Who validates on the training data itself asks for no unseen ground, and is warned of that.
+  const int64_t pixels = scored.labelled_pixels();
+  if (shared_pixels(overlaps) < pixels && take_trained_labels(scored, data.earlier_ground).labelled_pixels() > 0) {
+    if (scored.labelled_pixels() == 0) {
+      throw Error("the first weights were trained on all of the validation images, so their scores would be too good",
+                  "name other images in train.validation, or remove it to hold out ground that they have not seen");
+    }
+    log::note(fmt::format("Leaving out {} of the {}, as the first weights were trained on them [train.init]",
+                          format_count(pixels - scored.labelled_pixels()), count_of(pixels, "validation pixel")));
+    drop_unlabelled_scenes(scored);
+    overlaps = find_overlaps(scored, data.training);
+  }
+  warn_of_overlaps(overlaps, scored, "validation", "training");
   return scored;
 }
 
-Error empty_fold(const Config& config, const Split& split) {
-  return config.error(
-      option::kFolds,
-      fmt::format("there is too little labelled ground for this many folds: fold {} would be empty", split.fold + 1),
-      "use fewer, another --seed, or a smaller train.validation.gap");
+// It is scored whole, as `delta test` would.
+Dataset open_test(const DatasetSettings& settings, const Datasets& data) {
+  Dataset scored = survey_scoring_data(settings, data.training.inputs, data.training.classes, "test");
+  warn_of_overlaps(find_overlaps(scored, data.training), scored, "test", "training");
+  Dataset unseen = scored;
+  if (const int64_t seen = take_trained_labels(unseen, data.earlier_ground).labelled_pixels(); seen > 0) {
+    log::warning(fmt::format("the first weights were trained on {} of the {}, so the scores will flatter the model",
+                             format_count(seen), count_of(scored.labelled_pixels(), "test pixel")),
+                 "test on other ground");
+  }
+  return scored;
 }
 
-// Before hours go into the first.
-void check_later_folds(const Config& config, const Dataset& training, Split split) {
-  while (++split.fold < split.folds) {
-    Dataset rest = training;
-    if (hold_out(rest, split).data.scenes.empty()) throw empty_fold(config, split);
+void go_without_unseen_ground(const Config& config, const Split& split) {
+  constexpr const char* kProblem = "the first weights were trained on nearly all of this labelled ground";
+  if (split.folds > 0) {
+    throw config.error(option::kFolds, fmt::format("{}, and too little is left for {} folds", kProblem, split.folds),
+                       "leave --init out, label other ground, or use fewer folds");
   }
+  if (config.is_set_by_user(option::kValidateFromTraining)) {
+    throw config.error(option::kValidateFromTraining, fmt::format("{}, so none is left to validate on", kProblem),
+                       "label other ground, name validation images, or set train.validation.from_training to false");
+  }
+  log::note(
+      fmt::format("This run is not validated, as {}. For scores, label other ground or name validation images "
+                  "[train.validation]",
+                  kProblem));
 }
 
 // Unset if there is too little ground, and the user did not insist.
-std::optional<Dataset> hold_out_validation(const Config& config, const Split& split, Dataset& training) {
-  if (split.fold == 0) check_later_folds(config, training, split);
-  HeldOut held = hold_out(training, split);
-  if (!held.note.empty()) log::note(held.note);
+std::optional<Dataset> hold_out_validation(const Config& config, const Split& split, Datasets& data) {
+  HeldOut held = hold_out(data.training, split, data.earlier_ground);
+  for (const std::string& note : held.notes) log::note(note);
+  data.layout = std::move(held.layout);
   if (!held.data.scenes.empty()) return std::move(held.data);
-  if (split.folds > 0) throw empty_fold(config, split);
+  if (held.lacks_unseen_ground) {
+    go_without_unseen_ground(config, split);
+    return std::nullopt;
+  }
+  if (split.folds > 0) {
+    throw config.error(option::kFolds, "there is too little labelled ground for this many folds: one would be empty",
+                       "use fewer, or label more places");
+  }
   if (config.is_set_by_user(option::kValidationGap) && split.gap > 0 && !config.get(config::kResolved)) {
     throw config.error(option::kValidationGap, "no held-out ground lies this far from the training labels",
                        "lower train.validation.gap, or raise train.validation.share");
@@ -129,10 +170,10 @@ Survey survey_training(const SurveySettings& settings, const StartingPoint& star
 }
 
 void complete_survey(Survey& survey, const SurveySettings& settings, const Plan& plan, const Config& config) {
-  if (settings.validation) survey.validation = open_scored(*settings.validation, survey.training, "validation");
-  if (plan.split) survey.validation = hold_out_validation(config, *plan.split, survey.training);
+  if (settings.validation) survey.validation = open_validation(*settings.validation, survey);
+  if (plan.split) survey.validation = hold_out_validation(config, *plan.split, survey);
   survey.is_held_out = plan.split && survey.validation;
-  if (settings.test) survey.test = open_scored(*settings.test, survey.training, "test");
+  if (settings.test) survey.test = open_test(*settings.test, survey);
   if (plan.spot_checks.rare_classes) survey.rare_classes = find_rare_classes(survey.training);
 }
 

@@ -22,6 +22,7 @@ SurveySettings survey_settings(const config::Config& config, const StartingPoint
 Survey survey_training(const SurveySettings& settings, const StartingPoint& start, SpotChecks wanted);
 
 // Adds the validation data, named or held out, the test data, and the rare classes in what is left for training.
+// No ground of the survey's `earlier_ground` is validated on.
 void complete_survey(Survey& survey, const SurveySettings& settings, const Plan& plan, const config::Config& config);
 
 }  // namespace delta::ml

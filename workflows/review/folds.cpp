@@ -166,11 +166,7 @@ Folds reuse_folds(const std::vector<fs::path>& runs, const Dataset& all) {
     const config::Config config = config::load_layers(config_schema(), {.files = {run / kRunConfigName}});
     // A model that it started from may have seen the labels.
     if (config.find(option::kFolds) != std::ssize(runs) || !record->first_model.empty()) return {};
-    std::optional<Datasets> data = split_for(all, {.share = config.get(option::kValidationShare),
-                                                   .seed = static_cast<uint64_t>(config.get(option::kSeed)),
-                                                   .gap = config.get(option::kValidationGap),
-                                                   .folds = std::ssize(runs),
-                                                   .fold = config.get(option::kFold) - 1});
+    std::optional<Datasets> data = split_for(all, split_in(config));
     const auto is_as_recorded = [&](const DataSummary& now) {
       return std::ranges::count(record->data, now.fingerprint, &DataSummary::fingerprint) > 0;
     };

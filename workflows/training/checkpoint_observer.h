@@ -67,7 +67,7 @@ class CheckpointObserver final : public RunObserver {
             trainer.step.optimizer_state(),
             trainer.state,
             {resolved_config(run_.config), config::with_secrets_hidden(run_.asked), fingerprints_,
-             run_.record().network, trainer.plan.total_steps}};
+             run_.record().network, trainer.plan.total_steps, trainer.data.earlier_ground}};
   }
 
   // The best comes first: if the other then fails, the run finds the same best again.

@@ -8,7 +8,8 @@ namespace delta::ml {
 // Whether the config asks for folds, and not for just one of them.
 bool cross_validates(const config::Config& config);
 
-// Each is an ordinary run, in fold-1, fold-2 and so on below the request's folder. If one is stopped, it is the last.
+// Each is an ordinary run, in fold-1, fold-2 and so on below the request's folder. If the request names a model, a
+// run in `all` then trains it on every label. If a run is stopped, it is the last.
 TrainingResult cross_validate(const config::Config& config, const TrainingRequest& request);
 
 }  // namespace delta::ml

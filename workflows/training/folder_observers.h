@@ -9,6 +9,7 @@
 #include "formats/model_file.h"
 #include "runs/config/options.h"
 #include "runs/folder/backups.h"
+#include "runs/folder/split_layers.h"
 #include "runs/folder/split_table.h"
 #include "workflows/training/run.h"
 
@@ -21,6 +22,8 @@ class TableObserver final : public RunObserver {
   void on_opened() override {
     const Datasets& data = run_.trainer.data;
     if (data.is_held_out) write_file(run_.folder.path / kSplitFileName, split_table(*data.validation));
+    if (!data.layout.empty())
+      write_split_layers(data.layout, data.training.classes, run_.folder.path / kSplitLayersName);
   }
 
   void after_step() override {

@@ -71,16 +71,37 @@ void check_config(const Config& config) {
               "rename the folder or file, or reach it through a link with a plain name");
 }
 
-Preparation survey_and_plan(Config& config, Engine& engine, const Resumption& found) {
-  std::optional<Continuation> continuation;
-  if (const std::optional<Checkpoint>& last = found.checkpoint) {
-    continuation.emplace(Continuation{last->model, last->terms.network_name, found.changes->changes_network(),
-                                      cover_all_ground(last->terms.data)});
-  }
-  Preparation prepared = prepare_training(config, engine, continuation ? &*continuation : nullptr);
+Preparation prepare_with_ground(Config& config, Engine& engine, const Continuation* continuation) {
+  Preparation prepared = prepare_training(config, engine, continuation);
+  prepared.data.trained_ground = ground_of(prepared.data.training);
+  prepared.data.trained_ground.add(prepared.data.earlier_ground);
+  return prepared;
+}
+
+Preparation prepare_to_go_on(Config& config, Engine& engine, const Resumption& found, bool allows_changes) {
+  const Checkpoint& last = found.checkpoint.value();
+  Continuation continuation{last.model, last.terms.network_name, found.changes->changes_network(),
+                            cover_all_ground(last.terms.data), last.terms.earlier_ground};
+  const TrainedGround& so_far = last.model.trained_ground;
+  // A checkpoint of format 1 does not say that nothing came before it.
+  if (so_far == TrainedGround()) continuation.earlier_ground.is_complete = first_model_of(config).empty();
+  const Config given = config;
+  Preparation prepared = prepare_with_ground(config, engine, &continuation);
+  if (so_far.digests.empty() || prepared.data.trained_ground == so_far) return prepared;
+  prepared.data.trained_ground.add(so_far);
+  if (!allows_changes || !prepared.data.is_held_out) return prepared;
+  // The training ground has moved, so the run's own steps so far are like those of another model.
+  continuation.earlier_ground = so_far;
+  config = given;
+  return prepare_with_ground(config, engine, &continuation);
+}
+
+Preparation survey_and_plan(Config& config, Engine& engine, const Resumption& found, bool allows_changes) {
+  Preparation prepared = found.checkpoint ? prepare_to_go_on(config, engine, found, allows_changes)
+                                          : prepare_with_ground(config, engine, nullptr);
   prepared.plan.log_every = steps_between_logs(config);
   const StepRecipe released = fully_released(prepared.plan.recipe, prepared.plan.callbacks);
-  if (!continuation) check_something_learns(released.network, prepared);
+  if (!found.checkpoint) check_something_learns(released.network, prepared);
   check_batch_fits(engine, released, prepared.plan.images);
   return prepared;
 }
@@ -200,7 +221,7 @@ TrainingResult train_locally(Config config, const TrainingRequest& request, RunS
 
   Engine engine = make_leading_engine(config);
   check_config(config);
-  Preparation prepared = survey_and_plan(config, engine, found);
+  Preparation prepared = survey_and_plan(config, engine, found, request.allow_changes);
   if (const char* remark = accept_changes(found, prepared.data, prepared.plan, request))
     return leave_finished(config, request, found.folder, services.mirror, remark);
   announce(config, prepared, services.job);

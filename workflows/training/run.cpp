@@ -19,7 +19,7 @@
 namespace delta::ml {
 namespace {
 
-void calibrate(Model& model, const LoopState& state) {
+void calibrate(Model& model, const LoopState& state, RunRecord& record) {
   const Scores scores = compute_scores(state.kept.value().confusion);
   if (const std::vector<int> scarce = scarce_classes(scores, state.kept->evidence); !scarce.empty()) {
     return log::note(fmt::format("The confidence is not calibrated, as the validation data hold {} [train.calibrate]",
@@ -29,6 +29,7 @@ void calibrate(Model& model, const LoopState& state) {
     return log::note("The confidence is not calibrated, as too few validation pixels are wrong [train.calibrate]");
   const Calibration& fitted = *state.calibration;
   apply_temperature(model, fitted.temperature);
+  record.temperature = fitted.temperature;
   log::note(fmt::format(
       "Calibrated with temperature {:.2f}: mean confidence {:.3f} in place of {:.3f}, for a validation accuracy of "
       "{:.3f} [train.calibrate]",
@@ -45,7 +46,9 @@ void end_finished(Run& run) {
     log::note(
         fmt::format("Keeping the weights of step {}, which validated best [train.keep]", format_count(kept_step)));
   Model model = trainer.checked_model(state.kept ? state.kept_weights : trainer.step.weights());
-  if (trainer.plan.calibrates && state.kept) calibrate(model, state);
+  run.record().temperature = run.config.find(option::kTemperature);
+  if (const std::optional<double> given = run.record().temperature) apply_temperature(model, *given);
+  if (trainer.plan.calibrates && state.kept) calibrate(model, state, run.record());
   run.folder.check_still_ours();
   save_model(model, run.folder.path / kModelFileName);
   if (!run.request.model.empty()) copy_model(model, run.request, run.folder, run.services.mirror);

@@ -46,8 +46,10 @@ struct TrainingResult {
   std::filesystem::path model;
   // Its status is `finished`, or `stopped` by train.stop_after.
   RunRecord record;
-  // Empty unless this is a cross-validation. Then `model` is empty, and `record` is that of the last fold.
+  // Empty unless this is a cross-validation. Then `record` is that of its last run, and `model` is empty unless one
+  // was asked for and has been trained.
   std::vector<TrainingResult> folds;
+  std::filesystem::path final_run;  // on all labels, once it has begun
 };
 
 // `config` has the schema of runs/config/options.h. An interrupt saves a checkpoint, then throws Interrupted.

@@ -143,7 +143,7 @@ class Model {
 };
 
 // As `delta train --output-dir RUN_FOLDER --resume` does: starts the run, continues it, or leaves it if it is finished.
-// Gives the model's file.
+// Gives the model's file. With train.validation.folds, that is the model which then learns from all labels.
 std::filesystem::path train(const Settings& settings, const std::filesystem::path& run_folder);
 
 struct Finding {

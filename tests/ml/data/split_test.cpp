@@ -59,7 +59,8 @@ TEST_F(Splitting, TheGapReachesAcrossTheBordersOfFiles) {
   for (const int64_t gap : {0, 3, 12}) {
     Dataset training = survey();
     const Dataset held = hold_out(training, {.share = 0.25, .seed = 2, .gap = gap}).data;
-    EXPECT_EQ(training.labelled_pixels(), 7 * kSide * kSide);
+    EXPECT_EQ(held.labelled_pixels(), 2 * kSide * kSide);
+    EXPECT_EQ(training.labelled_pixels(), std::ssize(pixels_of(training)));
     EXPECT_EQ(held.labelled_pixels(), std::ssize(pixels_of(held)));
     const int64_t distance = least_distance(held, training);
     EXPECT_GT(distance, gap);
@@ -82,17 +83,17 @@ TEST_F(Splitting, AGapThatLeavesNothingToScoreLeavesTrainingWhole) {
   EXPECT_EQ(std::ssize(pixels_of(training)), 9 * kSide * kSide);
 }
 
-TEST_F(Splitting, FoldsScoreAllGroundOnceButTheOnlyPlaceOfAClass) {
+TEST_F(Splitting, FoldsScoreAllGroundOnceWithTheOnlyPlaceOfAClass) {
   add_tiles(3);
   std::map<Pixel, int> scored;
   for (int64_t fold = 0; fold < 4; ++fold) {
     Dataset training = survey();
     const Dataset held = hold_out(training, {.share = 0.25, .seed = 5, .folds = 4, .fold = fold}).data;
-    EXPECT_EQ(training.class_pixels[2], 10);
+    EXPECT_EQ(training.class_pixels[2] + held.class_pixels[2], 10);
     EXPECT_EQ(training.labelled_pixels() + held.labelled_pixels(), 9 * kSide * kSide);
     for (const Pixel& pixel : pixels_of(held)) EXPECT_EQ(++scored[pixel], 1);
   }
-  EXPECT_EQ(scored.size(), 8 * kSide * kSide);
+  EXPECT_EQ(scored.size(), 9 * kSide * kSide);
 }
 
 TEST_F(Splitting, FoldsOfDatesOnShiftedGridsScoreEachPixelOnce) {

@@ -1,0 +1,12 @@
+// Finds out which ground a run's first weights were trained on, since none of that may be validated on.
+#pragma once
+
+#include "ml/planning/starting_point.h"
+
+namespace delta::ml {
+
+// From the model's own record. One of format 1 has none, so the data of its run is read and split again, if that can
+// be found. Says what cannot be known.
+TrainedGround ground_of_first_weights(const StartingPoint& start);
+
+}  // namespace delta::ml
