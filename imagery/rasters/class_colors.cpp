@@ -1,10 +1,13 @@
 #include "imagery/rasters/class_colors.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 #include <optional>
 #include <set>
+#include <span>
+#include <utility>
 #include <vector>
 
 #include "imagery/rasters/color_conventions.h"
@@ -22,9 +25,11 @@ constexpr double kBarelyApart = 7;
 // No eye tells more colours apart, and the search for each takes a while.
 constexpr size_t kMostSpacedColors = 256;
 
-// From Okabe and Ito's palette, and Paul Tol's "muted". Those that suggest water or plants come late.
-constexpr Color kSafePalette[] = {0x332288, 0xe69f00, 0xcc79a7, 0x882255, 0x56b4e9, 0xf0e442,
-                                  0x009e73, 0xd55e00, 0x0072b2, 0x117733, 0xddcc77, 0x999933};
+// From Okabe and Ito's palette, and Paul Tol's "muted". The first four suggest no kind of cover, so they are tried
+// twice before a blue that would pass for water.
+constexpr std::array<Color, 12> kSafePalette{0x332288, 0xe69f00, 0xcc79a7, 0x882255, 0x56b4e9, 0xf0e442,
+                                             0x009e73, 0xd55e00, 0x0072b2, 0x117733, 0xddcc77, 0x999933};
+constexpr size_t kNeutralColors = 4;
 
 struct ColorCandidate {
   Color color = 0;
@@ -79,9 +84,12 @@ class ColorSupply {
 
   Color any_color() {
     if (!is_spacing()) return unused_color();
-    for (const double wanted : {kFarApart, kApart}) {
-      const auto* found = std::ranges::find_if(kSafePalette, [&](Color color) { return room_at(color) >= wanted; });
-      if (found != std::end(kSafePalette)) return *found;
+    const std::span<const Color> all = kSafePalette;
+    const std::span<const Color> neutral = all.first(kNeutralColors);
+    for (const auto& [colors, room] : {std::pair(neutral, kFarApart), {neutral, kApart}, {all, kApart}}) {
+      for (const Color color : colors) {
+        if (room_at(color) >= room) return color;
+      }
     }
     // White and black would pass for nodata, and neon colours hurt.
     const auto merit = [](const ColorCandidate& each) {

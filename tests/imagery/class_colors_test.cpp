@@ -141,6 +141,10 @@ TEST(ClassColors, ClassesOfOneKindGetShadesAndGivenColoursStay) {
   EXPECT_GT(closest_pair({given[0], given[1]}), 10);
 }
 
+TEST(ClassColors, AnUnknownClassDoesNotPassForWater) {
+  EXPECT_NE(hue_of(table_of({"forest", "water", "urban", "crops", "quarry"}).back().color), "blue");
+}
+
 TEST(ClassColors, TheSimulationFindsColoursThatTheColourBlindConfuse) {
   // Matplotlib's orange and green, which are far apart to others.
   EXPECT_LT(closest_pair(make_class_table({{1, "", 0xff7f0e}, {2, "", 0x2ca02c}})), 8);

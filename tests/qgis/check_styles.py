@@ -14,7 +14,7 @@ from osgeo import gdal, ogr, osr
 from qgis.core import QgsApplication
 from qgis.gui import QgsGui
 from scratch import Scratch
-from viewer import PAPER, drawn_colors, legend_labels, open_layer, save_picture
+from viewer import PAPER, drawn_colors, legend_labels, open_layer, open_layers, save_picture
 
 NAMES = ["forest", "water", "urban", "crops", "R&D <site>", "cloud"]
 SIDE = 120
@@ -97,6 +97,7 @@ class Checks:
         write_inputs(self.folder)
         self.labels = "classes.yaml --image image.tif --label plots.gpkg --label-field class"
         self.delta(f"train {self.labels} -o model.delta --output-dir run")
+        self.delta("train height.yaml --image image.tif --label heights.tif --quantity height --output-dir height_run")
         self.delta("classify model.delta scene.tif -o map.tif --confidence confidence.tif --polygons map.gpkg")
         self.scene = open_layer(self.folder / "scene.tif")
 
@@ -149,8 +150,7 @@ class Checks:
         self.shows_a_ramp("novelty.tif", darkens=True)
 
     def quantity(self) -> None:
-        self.delta("train height.yaml --image image.tif --label heights.tif --quantity height -o height.delta")
-        self.delta("classify height.delta scene.tif -o height.tif")
+        self.delta("classify height_run scene.tif -o height.tif")
         self.shows_a_ramp("height.tif")
 
     def sample(self) -> None:
@@ -177,6 +177,31 @@ class Checks:
         report = self.scratch.run(self.scratch.delta, "assess", "map.tif", "--reference", "points.gpkg", "--json")
         expect(abs(json.loads(report)["accuracy"]["estimate"] - 1) < 1e-9, f"the answers are misread: {report}")
 
+    def shows_its_features(self, name: str, layer: Any) -> None:
+        """On the image, each in a symbol of the legend."""
+        save_picture(self.pictures / f"{name}.png", [layer, self.scene], self.scene)
+        renderer = layer.renderer()
+        expect(renderer.type() == "categorizedSymbol", f"{name} opens as {renderer.type()}")
+        values = {feature[renderer.classAttribute()] for feature in layer.getFeatures()}
+        expect(values, f"{name} has no features")
+        expect(
+            values <= {each.value() for each in renderer.categories()}, f"the legend of {name} lacks one of {values}"
+        )
+        expect(self.scene.extent().contains(layer.extent()), f"{name} does not lie on the image")
+        expect(np.any(drawn_colors(layer, self.scene, zoom=1) != PAPER), f"nothing of {name} is drawn")
+
+    def split(self) -> None:
+        """The classes' labels are features, and the quantity's a raster."""
+        self.shows_its_features("split_features", open_layers(self.folder / "run/split.gpkg")["features"])
+        self.shows_its_features("split_squares", open_layers(self.folder / "height_run/split.gpkg")["squares"])
+
+    def review(self) -> None:
+        self.delta(f"review model.delta {self.labels} --folds 3 -o review.gpkg")
+        layers = open_layers(self.folder / "review.gpkg")
+        expect(sorted(layers) == ["label_next", "suspect_labels"], f"QGIS offers the layers {sorted(layers)}")
+        for name, layer in layers.items():
+            self.shows_its_features(name, layer)
+
     def all(self) -> list[Callable[[], None]]:
         return [
             self.map_and_polygons,
@@ -186,6 +211,8 @@ class Checks:
             self.novelty,
             self.quantity,
             self.sample,
+            self.split,
+            self.review,
         ]
 
 

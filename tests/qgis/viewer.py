@@ -53,9 +53,8 @@ def render(layers: list[Any], ground: Any, zoom: int, paper: int) -> Any:
     return job.renderedImage().convertToFormat(QImage.Format_RGB32)
 
 
-def drawn_colors(layer: Any, ground: Any) -> Any:
+def drawn_colors(layer: Any, ground: Any, zoom: int = 7) -> Any:
     """0xRRGGBB at the centre of each of the ground's pixels."""
-    zoom = 7
     image = render([layer], ground, zoom, PAPER)
     pixels = np.frombuffer(image.constBits().asstring(image.byteCount()), np.uint32)
     return pixels.reshape(image.height(), -1)[zoom // 2 :: zoom, zoom // 2 :: zoom] & 0xFFFFFF

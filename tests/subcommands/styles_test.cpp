@@ -107,6 +107,12 @@ TEST_F(Styles, ColoursThatDeltaChoseFollowNewNamesAndOthersStay) {
   EXPECT_EQ(classes, (imagery::ClassTable{{10, "forest", 0x1f77b4}, {80, "water", 0xff7f0e}}));
 }
 
+TEST_F(Styles, AModelThatIsTrainedFurtherKeepsItsColours) {
+  fs::copy(fs::path(DELTA_SOURCE_FOLDER) / "tests/formats/1", folder / "old", fs::copy_options::recursive);
+  succeeds({"train", "old/config.yaml", "--init", "old/model.delta", "--steps", "1", "--output-dir", "tuned"});
+  EXPECT_EQ(ml::load_model(folder / "tuned").classes, ml::load_model(folder / "old/model.delta").classes);
+}
+
 TEST_F(Styles, AnExportHasTheConfigsNamesAndColours) {
   for (const char* file : {"e.delta", "e.h5", "e.onnx"}) {
     succeeds(Words{"export", "m.delta", file} + with_classes("{10: {}, 80: {name: lake, color: 0xff}, 90: {}}"));
