@@ -36,14 +36,16 @@ std::string stroke_xml(Shape::Kind kind, Color color, double width, bool is_fill
   return fmt::format(R"(<layer class="{}" enabled="1"><Option type="Map">{}</Option></layer>)", type, options);
 }
 
-std::string symbol_xml(size_t number, Shape::Kind kind, Color color, bool is_filled) {
+std::string symbol_xml(size_t number, Shape::Kind kind, Color color, const LayerStyle& style) {
+  const bool is_filled = style.is_filled;
   // Filled polygons have no dark edge, which would blacken a map of many small ones. All else lies on imagery of any
   // colour, and needs one to be seen.
   const bool is_area = kind == Shape::Kind::polygon && is_filled;
   const std::string layers = is_area ? stroke_xml(kind, color, 0, true)
                                      : stroke_xml(kind, 0x202020, 1, false) + stroke_xml(kind, color, 0.6, is_filled);
   const char* type = kind == Shape::Kind::point ? "marker" : kind == Shape::Kind::line ? "line" : "fill";
-  return fmt::format("      <symbol name=\"{}\" type=\"{}\" alpha=\"1\">{}</symbol>\n", number, type, layers);
+  return fmt::format("      <symbol name=\"{}\" type=\"{}\" alpha=\"{}\">{}</symbol>\n", number, type, style.opacity,
+                     layers);
 }
 
 std::string drop_down_xml(const Field& field) {
@@ -74,7 +76,7 @@ std::string vector_renderer_xml(const LayerStyle& style, Shape::Kind kind) {
   if (style.categories.empty()) return "";
   if (style.field.empty()) {
     return fmt::format("  <renderer-v2 type=\"singleSymbol\">\n    <symbols>\n{}    </symbols>\n  </renderer-v2>\n",
-                       symbol_xml(0, kind, style.categories[0].color, style.is_filled));
+                       symbol_xml(0, kind, style.categories[0].color, style));
   }
   std::string categories;
   std::string symbols;
@@ -82,7 +84,7 @@ std::string vector_renderer_xml(const LayerStyle& style, Shape::Kind kind) {
     const Category& category = style.categories[index];
     categories += fmt::format("      <category symbol=\"{}\" value={} label={} render=\"true\"/>\n", index,
                               quoted_xml(category.value), quoted_xml(category.label));
-    symbols += symbol_xml(index, kind, category.color, style.is_filled);
+    symbols += symbol_xml(index, kind, category.color, style);
   }
   return fmt::format(
       "  <renderer-v2 type=\"categorizedSymbol\" attr={}>\n    <categories>\n{}    </categories>\n"

@@ -33,6 +33,7 @@ struct LayerStyle {
   std::string field;  // empty to draw all features as the first category
   std::vector<Category> categories;
   bool is_filled = true;  // or else outlined, so that the imagery shows through
+  double opacity = 1;
 };
 
 // For a field that holds the classes' values, or their names.

@@ -54,6 +54,7 @@ std::string crs_of_layout(const SplitLayout& layout) {
 
 void write_squares(const SplitLayout& layout, const std::string& crs, FeatureWriter& writer) {
   imagery::FeatureLayer layer = layer_of_parts(layout, "squares", crs);
+  layer.style.opacity = 0.4;  // They may cover the whole image.
   layer.fields.push_back({"image"});
   for (const char* name : {"row", "column", "rows", "columns"}) layer.fields.push_back({name, FieldType::integer64});
   const size_t number = writer.add_layer(std::move(layer));

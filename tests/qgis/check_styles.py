@@ -14,7 +14,7 @@ from osgeo import gdal, ogr, osr
 from qgis.core import QgsApplication
 from qgis.gui import QgsGui
 from scratch import Scratch
-from viewer import PAPER, drawn_colors, legend_labels, open_layer, open_layers, save_picture
+from viewer import PAPER, drawn_colors, legend_labels, open_layer, open_layers, render, save_picture
 
 NAMES = ["forest", "water", "urban", "crops", "R&D <site>", "cloud"]
 SIDE = 120
@@ -193,7 +193,10 @@ class Checks:
     def split(self) -> None:
         """The classes' labels are features, and the quantity's a raster."""
         self.shows_its_features("split_features", open_layers(self.folder / "run/split.gpkg")["features"])
-        self.shows_its_features("split_squares", open_layers(self.folder / "height_run/split.gpkg")["squares"])
+        squares = open_layers(self.folder / "height_run/split.gpkg")["squares"]
+        self.shows_its_features("split_squares", squares)
+        on_paper = [render([squares], self.scene, 1, paper).pixel(SIDE // 2, SIDE // 2) for paper in (0, 0xFFFFFF)]
+        expect(on_paper[0] != on_paper[1], "the split's squares hide the image")
 
     def review(self) -> None:
         self.delta(f"review model.delta {self.labels} --folds 3 -o review.gpkg")
