@@ -99,8 +99,7 @@ struct Preparation {
   Plan plan;
 };
 
-// Fits the warm-up to a run of so many steps, unless the user has given the optimizer.
-Decisions plan_warmup(const config::Config& config, TrainingPlan& plan, int64_t expected_steps);
+// The plan's warm-up for a run of so many steps.
 int64_t planned_warmup(int64_t total_steps);
 // Whether a time limit may still move the warm-up.
 bool has_open_warmup(const config::Config& config, const TrainingPlan& plan);

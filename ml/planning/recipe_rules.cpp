@@ -94,7 +94,8 @@ void plan_decay_and_warmup(Draft& draft) {
     plan.recipe.optimizer = read_optimizer(draft.config.get(option::kOptimizer));
   }
   // A paced run has had its warm-up decided.
-  if (plan.total_steps && plan.pacing.empty()) draft.impose(plan_warmup(draft.config, plan, *plan.total_steps));
+  if (plan.total_steps && plan.pacing.empty() && has_open_warmup(draft.config, plan))
+    draft.impose({set_warmup(plan, planned_warmup(*plan.total_steps))});
 }
 
 int64_t planned_warmup(int64_t total_steps) {
@@ -109,11 +110,6 @@ bool has_open_warmup(const config::Config& config, const TrainingPlan& plan) {
   const bool has_moved = !plan.pacing.empty() && plan.pacing.front().warmup_steps != plan.pacing.back().warmup_steps;
   return plan.time_limit && (steps == kLongestWarmup || has_moved) &&
          config.value(option::kOptimizer) == as_planned(plan.recipe.optimizer).value(steps);
-}
-
-Decisions plan_warmup(const config::Config& config, TrainingPlan& plan, int64_t expected_steps) {
-  if (!has_open_warmup(config, plan)) return {};
-  return {set_warmup(plan, planned_warmup(std::min(expected_steps, plan.total_steps.value_or(expected_steps))))};
 }
 
 Decisions plan_pacing(TrainingPlan& plan) {

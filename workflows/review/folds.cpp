@@ -14,6 +14,7 @@
 #include "config/layers/layering.h"
 #include "ml/options/preprocessing_options.h"
 #include "ml/options/review_options.h"
+#include "ml/training/pacer.h"
 #include "ml/training/training_loop.h"
 #include "nasa/load_model.h"
 #include "runs/config/options.h"
@@ -35,32 +36,47 @@ constexpr int64_t kFewLabelledPixels = 100'000;
 // Shows the bar, and with a share of the time limit, keeps fitting the length to it.
 class FoldPace final : public TrainingObserver {
  public:
-  FoldPace(Trainer& trainer, const std::string& title, std::optional<double> seconds, const config::Config& config)
-      : trainer_(trainer), bar_(title, static_cast<double>(most_steps_), "steps"), seconds_(seconds), config_(config) {}
+  FoldPace(Trainer& trainer, const std::string& title, std::optional<double> seconds)
+      : trainer_(trainer), bar_(title, static_cast<double>(trainer.plan.total_steps.value()), "steps") {
+    if (!seconds) return;
+    TrainingPlan& plan = trainer.plan;
+    pacer_.emplace(PacedRun{.limit = *seconds,
+                            .elapsed = [&trainer] { return trainer.elapsed(); },
+                            .most_steps = plan.total_steps,
+                            .warmup_for = planned_warmup});
+    plan.pacing = {pacer_->first_pace(plan.recipe.optimizer.schedule)};
+    pacer_->begin();
+  }
 
-  void on_step(double seconds) override {
-    constexpr int64_t kStepsToMeasure = 4;
-    constexpr double kWeightOfLatest = 0.1;
+  void after_step() override {
     bar_.advance(1);
-    const int64_t step = trainer_.state.step;
-    if (!seconds_) return;
-    step_seconds_ = step <= 2 ? seconds : std::lerp(step_seconds_, seconds, kWeightOfLatest);
-    if (step < kStepsToMeasure) return;
-    const double fitting = static_cast<double>(step) + std::max(*seconds_ - trainer_.elapsed(), 0.0) / step_seconds_;
-    const auto total = static_cast<int64_t>(std::min(fitting, static_cast<double>(most_steps_)));
-    if (step == kStepsToMeasure) plan_warmup(config_, trainer_.plan, total);
-    trainer_.plan.total_steps = total;
-    bar_.set_total(static_cast<double>(total));
+    if (!pacer_ || trainer_.is_finished()) return;
+    pacer_->end_step();
+    TrainingPlan& plan = trainer_.plan;
+    const std::optional<Pace> pace = pacer_->revise(trainer_.state.step, plan.recipe.optimizer.schedule, plan.pacing);
+    if (!pace) return;
+    plan.pacing.push_back(*pace);
+    plan_pacing(plan);
+    bar_.set_total(static_cast<double>(pace->total_steps));
   }
 
  private:
   Trainer& trainer_;
-  int64_t most_steps_ = trainer_.plan.total_steps.value();
   Progress bar_;
-  std::optional<double> seconds_;
-  const config::Config& config_;
-  double step_seconds_ = 0;
+  std::optional<Pacer> pacer_;
 };
+
+// False if `seconds` leave too few steps.
+bool train_fold(Trainer& trainer, const std::string& title, std::optional<double> seconds) {
+  const int64_t fewest = std::min(kFewestTimedSteps, trainer.plan.total_steps.value());
+  FoldPace pace(trainer, title, seconds);
+  try {
+    run_training_loop(trainer, {&pace});
+  } catch (const LimitTooShort&) {
+    return false;
+  }
+  return trainer.state.step >= fewest;
+}
 
 // Unset if the fold is empty.
 std::optional<Datasets> split_for(const Dataset& all, const Split& split) {
@@ -132,13 +148,13 @@ Folds train_folds(const config::Config& config, const Preparation& prepared, Eng
     Followers alone;
     Trainer trainer{engine, plan, *data, alone, kAlone, now};
     trainer.initialise();
-    FoldPace pace(trainer, fmt::format("model {} of {}", fold + 1, count), seconds, config);
-    run_training_loop(trainer, {&pace});
-    if (trainer.state.step < std::min(kFewestTimedSteps, prepared.plan.total_steps.value())) {
-      throw config.error(option::kReviewTimeLimit,
-                         fmt::format("the time limit leaves a model only {}, which is too few to judge labels by",
-                                     count_of(trainer.state.step, "step")),
-                         "raise --time-limit, or leave it out");
+    if (!train_fold(trainer, fmt::format("model {} of {}", fold + 1, count), seconds)) {
+      const double step = trainer.elapsed() / static_cast<double>(trainer.state.step);
+      throw LimitTooShort(limit.value(),
+                          fmt::format("it leaves a model only {}, which is too few to judge labels by",
+                                      count_of(trainer.state.step, "step")),
+                          2 * (std::chrono::duration<double>(now - start).count() +
+                               static_cast<double>(count * kFewestTimedSteps) * step));
     }
     trainer.conclude();
     folds.members.push_back({trainer.checked_model(trainer.step.weights()), std::move(data->validation.value()),
