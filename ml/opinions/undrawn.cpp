@@ -29,8 +29,14 @@ constexpr double kFewestObjects = 5;
 constexpr double kLeastThickness = 2;
 
 int64_t sliver_radius(const DrawnLook& look) { return std::min<int64_t>(static_cast<int64_t>(look.thickness / 4), 4); }
-// Outlines and points are drawn a few pixels off.
-int64_t rim_width(const DrawnLook& look) { return std::clamp<int64_t>(std::llround(look.thickness / 4), 4, 8); }
+
+// Outlines are drawn a few pixels off. A point or a thin line marks only the middle of its object.
+int64_t rim_width(const DrawnLook& look) {
+  constexpr double kThickestMark = 3;
+  constexpr int64_t kWidestRim = 8;
+  if (look.thickness < kThickestMark) return kWidestRim;
+  return std::clamp<int64_t>(std::llround(look.thickness / 4), kWidestRim / 2, kWidestRim);
+}
 
 float quantile_of(std::vector<float>& values, double share) {
   const auto place = values.begin() + static_cast<int64_t>(share * static_cast<double>(values.size() - 1));

@@ -141,6 +141,28 @@ TEST_F(Review, FourFifthsOfFlippedFeaturesAreInTheFirstTenth) {
             (Texts{"feature", "patch", "undrawn"}));
 }
 
+TEST_F(Review, TwoFlippedPolygonsOfChiapasAreAmongTheFirstFive) {
+  if (real_data().empty()) GTEST_SKIP() << "set DELTA_TEST_DATA to run the tests on real data";
+  std::filesystem::create_directory_symlink(real_data() / "chiapas", folder / "chiapas");
+  folder.write("data.yaml", R"(
+dataset:
+  images: {files: chiapas/LE70220491999322EDC01_stack.gtif, bands: [1, 2, 3, 4, 5, 6]}
+  labels: {files: flipped.shp, field: crop}
+)");
+  // The largest polygon is forest and one of the smallest is water.
+  const Texts shapes = query(folder / "chiapas/training_data.shp", "SELECT OGR_GEOM_WKT FROM training_data");
+  Texts classes = query(folder / "chiapas/training_data.shp", "SELECT class FROM training_data");
+  classes.at(12) = "water";
+  classes.at(2) = "barren";
+  std::vector<FeatureRecipe> polygons;
+  for (size_t index = 0; index < shapes.size(); ++index) polygons.push_back({shapes[index], classes[index]});
+  write_vectors(folder / "flipped.shp", polygons, {"-a_srs", "EPSG:32615"}, "crop");
+  review({"data.yaml", "--steps", "80"});
+  Texts first = column("feature_id || suggested");
+  first.resize(5);
+  EXPECT_EQ(std::ranges::count(first, "12forest") + std::ranges::count(first, "2water"), 2);
+}
+
 TEST_F(Review, TheWrongPatchOfAMaskComesFirst) {
   const auto is_wet = [](int row, int column) { return (row / 32 + column / 32) % 2 == 0; };
   write_scene("scene.tif", 3, [&](int row, int column, int band) {

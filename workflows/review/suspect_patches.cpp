@@ -35,6 +35,7 @@ double usual_error_of(const std::vector<Opinions>& sample, const Units& units) {
   return usual_error(std::move(residuals), units);
 }
 
+// Without specks of holes, which would only clutter the map.
 imagery::Shape shape_of(const imagery::Patch& patch) {
   imagery::Shape shape;
   const auto add = [&](const std::vector<imagery::GridPoint>& ring) {
@@ -43,7 +44,11 @@ imagery::Shape shape_of(const imagery::Patch& patch) {
     path.push_back(path.front());
   };
   add(patch.shell);
-  std::ranges::for_each(patch.holes, add);
+  for (const std::vector<imagery::GridPoint>& hole : patch.holes) {
+    add(hole);
+    const imagery::Box box = imagery::box_around(shape.paths.back());
+    if (box.width() * box.height() < kNotablePixels) shape.paths.pop_back();
+  }
   return shape;
 }
 
