@@ -16,8 +16,8 @@ namespace {
 using imagery::kNoClass;
 
 // With complete labels, a model's surest objects are drawn ones even early in training. With a third of them drawn,
-// about 0.6 of that ground is undrawn however long it trains.
-constexpr double kLargeUndrawnShare = 0.4;
+// 0.6 to 0.7 of that ground is undrawn however long it trains.
+constexpr double kLargeUndrawnShare = 0.5;
 // A model that knows nothing rates half of the background above the median of the drawn pixels.
 constexpr double kMostBackgroundAboveMedian = 0.38;
 // A model that has yet to learn a class also finds it in background. But it gives little probability even to drawn

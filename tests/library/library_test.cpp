@@ -169,7 +169,12 @@ TEST_F(Library, ValidateListsFaults) {
 }
 
 TEST_F(Library, ReviewWritesWhatItLists) {
-  const delta::Settings settings{{stored / "config.yaml"}, {"review.steps=2", "review.layers=suspect_labels"}};
+  std::ofstream(folder / "points.csv") << "X,Y,kind\n500055,3999945,a\n500155,3999945,a\n500255,3999945,a\n"
+                                          "500055,3999805,b\n500155,3999805,b\n500255,3999805,b\n";
+  const delta::Settings settings{
+      {},
+      {"dataset.images=" + (stored / "image.tif").string(), "dataset.labels.files=" + (folder / "points.csv").string(),
+       "dataset.labels.field=kind", "review.steps=2", "review.layers=suspect_labels"}};
   const delta::ReviewReport report = delta::review(settings, folder / "review.gpkg");
   GDALAllRegister();
   const GDALDatasetUniquePtr file(GDALDataset::Open((folder / "review.gpkg").c_str(), GDAL_OF_VECTOR));
