@@ -27,6 +27,9 @@ constexpr int64_t kUnitsInTurn = int64_t{1} << kLevels;
 constexpr double kUnitsInDegree = kUnitsInTurn / 360.0;
 constexpr size_t kCellsOfAnyRecord = 4096;
 constexpr size_t kCellsForEachScene = 16;
+constexpr size_t kMostRefinedCells = 200'000;
+// The record is in the header of a model's file, whose size is limited.
+constexpr size_t kMostDigests = 1'000'000;
 // With 48 bits, a billion pixels of other ground are unlikely to match one digest by chance.
 constexpr size_t kDigestDigits = 12;
 
@@ -129,7 +132,7 @@ class GroundRecorder {
   }
 
   TrainedGround finish() {
-    const size_t most = kCellsOfAnyRecord + kCellsForEachScene * trees_.size();
+    const size_t most = std::min(kCellsOfAnyRecord + kCellsForEachScene * trees_.size(), kMostRefinedCells);
     while (!mixed_.empty()) {
       const size_t were_full = full_.size();
       std::vector<TreeCell> finer;
@@ -232,6 +235,9 @@ void TrainedGround::add(const TrainedGround& other) {
   digests.insert(digests.end(), other.digests.begin(), other.digests.end());
   std::ranges::sort(digests);
   digests.erase(std::unique(digests.begin(), digests.end()), digests.end());
+  if (digests.size() <= kMostDigests) return;
+  digests.resize(kMostDigests);
+  is_complete = false;
 }
 
 TrainedGround ground_of(const Dataset& training) {

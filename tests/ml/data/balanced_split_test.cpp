@@ -1,7 +1,6 @@
 // What must hold of a split for any layout and seed: true shares, stability, and no ground that was trained on.
 #include <cmath>
-#include <map>
-#include <set>
+#include <numeric>
 
 #include "delta/tensor/random.h"
 #include "imagery/scenes/scene.h"
@@ -63,7 +62,7 @@ class BalancedSplit : public testing::LabelledGround {
 
   static std::vector<int> up_to(int count) {
     std::vector<int> numbers(count);
-    for (int number = 0; number < count; ++number) numbers[number] = number;
+    std::iota(numbers.begin(), numbers.end(), 0);
     return numbers;
   }
 
@@ -286,6 +285,14 @@ TEST_F(BalancedSplit, TrainedGroundIsKnownOnAnotherGridAndInAnotherCrs) {
   take_trained_labels(unseen, ground);
   EXPECT_EQ(unseen.scenes[0].coverage.count({0, 0, 100, 50}), 0);
   EXPECT_EQ(unseen.scenes[0].coverage.count({0, 52, 100, 48}), 4800);
+}
+
+TEST(TrainedGroundRecord, OneThatOutgrowsAModelsHeaderSaysThatItIsIncomplete) {
+  TrainedGround ground{.digests = std::vector<uint64_t>(1'000'001), .is_complete = true};
+  std::iota(ground.digests.begin(), ground.digests.end(), 0);
+  ground.add({.is_complete = true});
+  EXPECT_EQ(ground.digests.size(), 1'000'000);
+  EXPECT_FALSE(ground.is_complete);
 }
 
 }  // namespace
