@@ -12,6 +12,12 @@
 #include "ml/prediction/class_choice.h"
 
 namespace delta::ml {
+
+struct PixelPlace {
+  int64_t row;
+  int64_t column;
+};
+
 namespace {
 
 using imagery::kNoClass;
@@ -21,11 +27,6 @@ constexpr int64_t kPixelsOfSquare = 128;
 constexpr int64_t kLabelledPixelsKept = 8192;
 // Reading a pixel takes roughly this part of the time that a network spends on it.
 constexpr int64_t kReadsInPrediction = 16;
-
-struct PixelPlace {
-  int64_t row;
-  int64_t column;
-};
 
 // Evenly spaced among the pixels that `marks` sets, with a step that does not line them up in columns.
 std::vector<PixelPlace> spaced_pixels(const Window& square, const Window& area, std::span<const uint8_t> marks,
