@@ -69,7 +69,7 @@ TEST_F(Features, ImagesInSeveralCrssMeetInLongitudeAndLatitude) {
 }
 
 TEST_F(Features, WithoutGeoreferencingAllLiesBelowTheXAxisAndEachKindHasItsLayer) {
-  const ImageGeometry picture({{20, 30}});
+  const ImageGeometry picture(Grid{{20, 30}});
   FeatureWriter writer(path);
   writer.add_layer({"places", picture.crs()});
   writer.add(0, picture.pixel(2, 1), {});

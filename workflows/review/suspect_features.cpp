@@ -26,6 +26,11 @@ void FeatureJudge::add(const Opinions& opinions) {
   std::vector<int32_t> labels;
   features_of(scene)->read_features(piece, features);
   scene.read_truth(piece, labels);
+  imagery::Pixels fed;
+  if (data_.task->has_classes) {
+    scene.image->read(piece, fed);
+    preprocess(data_.inputs, fed.values, fed.valid);
+  }
   auto latest = tallies_.end();
   for (int64_t at = 0; at < piece.area(); ++at) {
     if (features[at] == BurntLabels::kNoFeature || labels[at] == imagery::kNoClass) continue;
@@ -40,7 +45,48 @@ void FeatureJudge::add(const Opinions& opinions) {
     if (opinions.truth[pixel] == imagery::kNoClass) continue;
     ++tally.pixels;
     std::ranges::transform(tally.sums, opinions.at(pixel), tally.sums.begin(), std::plus());
+    if (data_.task->has_classes) tally.look.add(fed, at);
   }
+}
+
+void FeatureJudge::ask_look_alikes() {
+  std::vector<std::vector<double>> traits;
+  std::vector<int32_t> labels;
+  for (const auto& [number, tally] : tallies_) {
+    if (!can_vote(tally.label)) continue;
+    traits.push_back(tally.look.traits());
+    labels.push_back(tally.label);
+  }
+  if (std::ranges::adjacent_find(labels, std::not_equal_to()) == labels.end()) return;
+  std::vector<std::vector<double>> votes = vote_by_look(traits, labels, data_.classes.size());
+  for (auto vote = votes.begin(); auto& [number, tally] : tallies_) {
+    if (can_vote(tally.label)) tally.votes = std::move(*vote++);
+  }
+}
+
+// Look-alikes know nothing of the background or of rare classes, so what the models give to those stays.
+std::vector<double> FeatureJudge::opinion_of(const Tally& tally) const {
+  std::vector<double> opinion;
+  double to_share = 0;
+  for (size_t label = 0; label < data_.classes.size(); ++label) {
+    opinion.push_back(tally.mean(label));
+    if (can_vote(label)) to_share += opinion.back();
+  }
+  for (size_t label = 0; label < tally.votes.size(); ++label) {
+    if (can_vote(label)) opinion[label] = (opinion[label] + to_share * tally.votes[label]) / 2;
+  }
+  return opinion;
+}
+
+std::string FeatureJudge::reason_for(const Tally& tally, size_t suggested) const {
+  const auto own = static_cast<size_t>(tally.label);
+  const std::string reason = fmt::format(
+      "Models that did not see it give '{}' {:.0f}%, and its own class '{}' {:.0f}%.", data_.classes[suggested].name,
+      100 * tally.mean(suggested), data_.classes[own].name, 100 * tally.mean(own));
+  return tally.votes.empty() || !can_vote(suggested)
+             ? reason
+             : fmt::format("{} The features that look most like it give {:.0f}% and {:.0f}%.", reason,
+                           100 * tally.votes[suggested], 100 * tally.votes[own]);
 }
 
 // As in confident learning (Northcutt and others 2021), an opinion counts against what is usual for the class.
@@ -50,24 +96,23 @@ FeatureJudge::Disputes FeatureJudge::dispute_classes() const {
   std::vector<double> counts(classes);
   for (const auto& [number, tally] : tallies_) {
     counts[tally.label] += 1;
-    for (size_t other = 0; other < classes; ++other) class_sums[tally.label][other] += tally.mean(other);
+    std::vector<double>& sums = class_sums[tally.label];
+    std::ranges::transform(sums, opinion_of(tally), sums.begin(), std::plus());
   }
   Disputes disputes;
   for (const auto& [number, tally] : tallies_) {
     const auto own = static_cast<size_t>(tally.label);
-    const auto best = static_cast<size_t>(std::ranges::max_element(tally.sums) - tally.sums.begin());
-    const auto usual = [&, &each = tally](size_t channel) {
-      return (class_sums[own][channel] - each.mean(channel)) / std::max(counts[own] - 1, 1.0);
+    const std::vector<double> opinion = opinion_of(tally);
+    const auto best = static_cast<size_t>(std::ranges::max_element(opinion) - opinion.begin());
+    const auto usual = [&](size_t channel) {
+      return (class_sums[own][channel] - opinion[channel]) / std::max(counts[own] - 1, 1.0);
     };
-    const bool is_usual = tally.mean(own) > usual(own) / 2 && tally.mean(best) < usual(best) + kNotableExcess;
+    const bool is_usual = opinion[own] > usual(own) / 2 && opinion[best] < usual(best) + kNotableExcess;
     if (best == own || (counts[own] > 1 && is_usual)) continue;
-    disputes[number] = {
-        .score = (tally.mean(best) - tally.mean(own)) * (1 - usual(best)),
-        .labelled = static_cast<double>(own),
-        .suggested = static_cast<double>(best),
-        .reason = fmt::format("Models that did not see it give '{}' {:.0f}%, and its own class '{}' {:.0f}%.",
-                              data_.classes[best].name, 100 * tally.mean(best), data_.classes[own].name,
-                              100 * tally.mean(own))};
+    disputes[number] = {.score = (opinion[best] - opinion[own]) * (1 - usual(best)),
+                        .labelled = static_cast<double>(own),
+                        .suggested = static_cast<double>(best),
+                        .reason = reason_for(tally, best)};
   }
   return disputes;
 }
@@ -120,6 +165,7 @@ void FeatureJudge::conclude(Suspects& suspects) {
   std::erase_if(tallies_, [&](const auto& entry) { return entry.second.pixels == 0 || is_alone(entry.second.label); });
   suspects.judged_features = std::ssize(tallies_);
   if (tallies_.empty()) return;
+  if (data_.task->has_classes) ask_look_alikes();
   Disputes disputes = data_.task->has_classes ? dispute_classes() : dispute_values();
   fetch_features(disputes);
   for (auto& entry : disputes) suspects.list.push_back(std::move(entry.second));
