@@ -100,7 +100,8 @@ class Examples : public ::testing::Test {
     };
     for (const char* name : {"scene.tif", "scenes/a.tif", "tiles/a.tif", "training/images/a.tif"})
       write(name, 0, 3, 40, 90);
-    for (const char* name : {"other.tif", "tiles/b.tif", "test/images/b.tif"}) write(name, kSide, 3, 40, 90);
+    for (const char* name : {"other.tif", "tiles/b.tif", "more_scenes/b.tif", "test/images/b.tif"})
+      write(name, kSide, 3, 40, 90);
     for (const char* name : {"mask.tif", "truth.tif", "lidar.tif", "training/masks/a.tif"}) write(name, 0, 1, 1, 2);
     for (const char* name : {"other_lidar.tif", "test/masks/b.tif"}) write(name, kSide, 1, 1, 2);
     for (int index = 2; index < 7; ++index) {

@@ -417,7 +417,7 @@ TEST_F(MapOutputs, EveryRealRasterGivesACogOnItsOwnGrid) {
     if (image.extension() == ".hdr" || image.extension() == ".wld" || image.extension() == ".nc") continue;
     const fs::path map = folder / "map.tif";
     succeeds({"classify", "m.delta", image, "-o", map, "--polygons", "p.gpkg", "--min-area", "9px", "--simplify", "1px",
-              "--overwrite"});
+              "--overwrite", "--unfamiliar", "map"});
     expect_on_grid_of(image, map);
     SCOPED_TRACE(image);
     expect_valid_cog_if_rio_is_there(map);

@@ -1,4 +1,5 @@
 // One config, as people write and save it, from training to the map.
+#include "base/wording.h"
 #include "tests/subcommands/workspace.h"
 
 namespace delta {
@@ -98,7 +99,9 @@ TEST_F(OneFile, TestAndEvaluateUseItsNewestFinishedRun) {
   const testing::Outcome tested = succeeds({"test", "crops.yaml", "--json"});
   EXPECT_TRUE(mentions(tested.err, {"Using the run wanted", "has not finished"}));
   EXPECT_EQ(tested.out, succeeds({"test", "wanted/model.delta", "crops.yaml", "--json"}).out);
-  EXPECT_EQ(tested.out, succeeds({"test", "wanted/config.yaml", "--json"}).out);
+  // A run's config names its images in full.
+  EXPECT_EQ(tested.out,
+            replace_all(succeeds({"test", "wanted/config.yaml", "--json"}).out, folder.path().string() + "/", ""));
 
   EXPECT_TRUE(succeeds({"evaluate", "crops.yaml"}).out.starts_with("maps/a.tif\nmaps/b.tif\n\n"));
   succeeds({"classify", "wanted", "images/a.tif", "-o", "a.tif"});

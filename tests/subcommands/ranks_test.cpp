@@ -191,7 +191,8 @@ TEST_F(RankMaps, AFollowersWarningIsShownOnceAndItsFailureSparesTheNextImage) {
                        return column < 16 ? NAN : 9000;
                      }};
   write_raster(folder / "scenes/b.tif", scene);
-  const Words command = {"classify", "m.delta", "scenes", "--tile-size", "16", "-o", "maps", "--overwrite"};
+  const Words command = {"classify", "m.delta", "scenes",      "--tile-size",  "16",
+                         "-o",       "maps",    "--overwrite", "--unfamiliar", "map"};
   EXPECT_EQ(occurrences(run_on_ranks(folder, 2, command).err, "likely to be wrong"), 1);
 
   scene.rows = 400;

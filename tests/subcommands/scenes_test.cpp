@@ -242,7 +242,7 @@ TEST_F(Scenes, AModelFindsItsBandsOnAnotherSatelliteAndRefusesOtherUnits) {
                       {"holds digital_numbers", "leave images.type out"}));
   EXPECT_TRUE(refuses({"train", "copier.yaml", "--image", "eight", "--image", "level2"}, 1,
                       {"'level2' holds surface_reflectance", "'eight'"}));
-  succeeds({"classify", "m.delta", "level2", "--set", "dataset.images.units=toa_reflectance"});
+  succeeds({"classify", "m.delta", "level2", "--set", "dataset.images.units=toa_reflectance", "--unfamiliar", "map"});
 
   succeeds({"train", "copier.yaml", "--image", "eight", "--image-type", "landsat", "-o", "nasa.delta"});
   EXPECT_TRUE(refuses({"classify", "nasa.delta", "eight"}, 1, {"the model takes digital_numbers", "images.type"}));

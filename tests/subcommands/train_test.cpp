@@ -152,8 +152,10 @@ TEST_F(Train, SaysWhatIsOddAboutItsData) {
   write_image("odd/tile_2.tif", GDT_UInt16, {"nir", "red"});
   EXPECT_TRUE(refuses(run, 1, {"green is missing from", "tile_2.tif"}));
   write_image("odd/tile_2.tif", GDT_UInt16, {"green", "red"});
-  EXPECT_TRUE(mentions(succeeds(run).err, {"'tile_1.tif' with 'mask_1.tif'", "both training and test",
-                                           "100% of the pixels are labelled"}));
+  Words on_all = run;
+  on_all.insert(on_all.end(), {"--set", "train.validation.from_training=false"});
+  EXPECT_TRUE(mentions(succeeds(on_all).err, {"'tile_1.tif' with 'mask_1.tif'", "both training and test",
+                                              "100% of the pixels are labelled"}));
 }
 
 TEST_F(Train, RefusesLabelsInAnotherCrsThatHasNoCode) {
