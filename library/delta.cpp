@@ -70,7 +70,8 @@ Scores public_scores(const ml::TestResult& result) {
                 .figures = result.task->figures(result.evaluation),
                 .json = config::to_json(report_fields(result)),
                 .unit = evidence.unit,
-                .units = evidence.units};
+                .units = evidence.units,
+                .trained_pixels = result.trained_pixels};
   if (result.task->has_classes) {
     add_class_scores(result, scores);
   } else {

@@ -51,7 +51,8 @@ Scores compute_scores(const PixelSums& class_sums) {
 std::vector<int> scarce_classes(const Scores& scores, const Evidence& evidence) {
   std::vector<int> scarce;
   for (int index = 0; index < std::min(std::ssize(scores.classes), std::ssize(evidence.usual_shares)); ++index) {
-    if (is_scarce(scores.classes[index].pixels, scores.pixels, evidence.usual_shares[index], evidence.is_held_out))
+    if (std::ranges::count(evidence.confined_classes, index) > 0 ||
+        is_scarce(scores.classes[index].pixels, scores.pixels, evidence.usual_shares[index], evidence.is_held_out))
       scarce.push_back(index);
   }
   return scarce;
@@ -76,15 +77,25 @@ std::optional<int64_t> units_holding(int index, const Evidence& evidence) {
 
 Evidence pool_evidence(const std::vector<Evidence>& parts) {
   const Evidence& first = parts.at(0);
-  Evidence all{.unit = first.unit, .origin = first.origin, .is_held_out = first.is_held_out};
+  Evidence all{.unit = first.unit, .origin = first.origin};
+  double with_shares = 0;
   for (const Evidence& part : parts) {
-    if (part.unit.empty()) return {};
     if (part.unit != all.unit) all.unit = "block";
     all.units += part.units;
     for (const PixelSums& sums : part.groups) all.groups.push_back(shifted(sums, part.origin - all.origin));
+    all.is_held_out = all.is_held_out || part.is_held_out;
+    all.confined_classes.insert(all.confined_classes.end(), part.confined_classes.begin(), part.confined_classes.end());
+    if (part.usual_shares.empty()) continue;
     add_sums(part.usual_shares, all.usual_shares);
+    with_shares += 1;
   }
-  for (double& share : all.usual_shares) share /= static_cast<double>(parts.size());
+  for (double& share : all.usual_shares) share /= with_shares;
+  // A run of format 1 counted no units. That rules out intervals, but the other runs still tell what is scarce.
+  if (std::ranges::any_of(parts, [](const Evidence& part) { return part.unit.empty(); })) {
+    all.unit.clear();
+    all.units = 0;
+    all.groups.clear();
+  }
   return all;
 }
 

@@ -33,6 +33,8 @@ struct Evidence {
   // Each class's share of the training pixels, which is 0 if the model need not know it. Empty to expect no class.
   std::vector<double> usual_shares;
   bool is_held_out = false;  // so its classes should have about those shares
+  // The classes that lie in too few places for the split to keep their training and held-out labels apart.
+  std::vector<int64_t> confined_classes;
 };
 
 void add_sums(const PixelSums& part, PixelSums& total);
@@ -40,7 +42,7 @@ PixelSums total_of(const std::vector<PixelSums>& parts);
 
 Scores compute_scores(const PixelSums& class_sums);
 
-// The classes of which the labels hold none, or too few pixels to say how well they are mapped.
+// The classes of which the labels hold none, or too few pixels or places to say how well they are mapped.
 std::vector<int> scarce_classes(const Scores& scores, const Evidence& evidence);
 // Without the scarce classes. Unset if no other has an IoU.
 std::optional<double> mean_iou_without(const Scores& scores, const std::vector<int>& scarce);

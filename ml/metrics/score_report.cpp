@@ -50,7 +50,7 @@ std::string overall_lines(const JudgedScores& scores, const imagery::ClassTable&
   text += class_interval_line(scores);
   if (scores.scarce.empty()) return text;
   return text + fmt::format("These labels hold {}, so they cannot tell how good the whole map is.\n",
-                            describe_scarcity(scores, scores.scarce, classes));
+                            describe_scarcity(scores, evidence, classes));
 }
 
 Value class_fields(const JudgedScores& scores, int index, const imagery::MapClass& each, const Evidence& evidence) {
@@ -95,13 +95,17 @@ std::string describe_support(int64_t pixels, const Evidence& evidence, std::stri
   return count_of(pixels, noun) + (evidence.unit.empty() ? "" : " in " + count_of(evidence.units, evidence.unit));
 }
 
-std::string describe_scarcity(const Scores& scores, const std::vector<int>& scarce,
-                              const imagery::ClassTable& classes) {
+std::string describe_scarcity(const Scores& scores, const Evidence& evidence, const imagery::ClassTable& classes) {
+  const std::vector<int> scarce = scarce_classes(scores, evidence);
   if (scarce.size() > kMostClassesListed) return fmt::format("little or nothing of {} classes", scarce.size());
   std::vector<std::string> parts;
   for (const int index : scarce) {
     const int64_t pixels = scores.classes[index].pixels;
-    parts.push_back((pixels == 0 ? "no " : "only " + count_of(pixels, "pixel") + " of ") + quoted_name(classes[index]));
+    const std::string name = quoted_name(classes[index]);
+    const bool is_confined = std::ranges::count(evidence.confined_classes, index) > 0;
+    parts.push_back(pixels == 0   ? "no " + name
+                    : is_confined ? name + " in too few places"
+                                  : fmt::format("only {} of {}", count_of(pixels, "pixel"), name));
   }
   return join(parts, " and ");
 }

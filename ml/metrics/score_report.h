@@ -19,7 +19,7 @@ config::Value interval_field(const std::optional<ScoreInterval>& interval);
 // "1,200 pixels in 16 blocks"
 std::string describe_support(int64_t pixels, const Evidence& evidence, std::string_view noun = "pixel");
 // "no 'road' and only 86 pixels of 'water'", which completes "the labels hold ...". Empty if no class is scarce.
-std::string describe_scarcity(const Scores& scores, const std::vector<int>& scarce, const imagery::ClassTable& classes);
+std::string describe_scarcity(const Scores& scores, const Evidence& evidence, const imagery::ClassTable& classes);
 
 // A line with the intervals of accuracy and mean IoU, if there are any.
 std::string class_interval_line(const JudgedScores& scores);

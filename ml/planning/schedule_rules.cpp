@@ -1,8 +1,11 @@
 // Rules for the size of a batch, the length of the run, and what its validations are for.
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <cmath>
 
 #include "base/rounding.h"
+#include "base/wording.h"
 #include "ml/planning/rule.h"
 #include "ml/training/calibration.h"
 
@@ -111,6 +114,12 @@ void plan_length(Draft& draft) {
   }
   const std::optional<int64_t> epochs = config.find(option::kEpochs);
   plan.total_steps = epochs ? *epochs * plan.steps_per_epoch : config.find(option::kTotalSteps);
+  // A saved config has a length, even if its user never gave one.
+  if (!plan.time_limit || !plan.total_steps || draft.request.effort == Effort::quick) return;
+  draft.remark(
+      fmt::format("The run ends after {}, even if time is left. To use all of the time, remove that length from the "
+                  "command or the config [{}]",
+                  count_of(*plan.total_steps, "step"), epochs ? option::kEpochs.key : option::kTotalSteps.key));
 }
 
 // The config may be a saved one whose length or optimizer has been changed since.

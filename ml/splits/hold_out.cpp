@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/wording.h"
+#include "ml/splits/confined_classes.h"
 #include "ml/splits/feature_split.h"
 #include "ml/splits/gap.h"
 #include "ml/splits/shuffled_split.h"
@@ -25,7 +26,10 @@ struct Deal {
   }
 };
 
-// `pool` is the part of `all` that may be validated on. New labels are there to be learnt, so at most half are taken.
+// New labels are there to be learnt. This is a little over half, so that one of two like polygons can be held out.
+constexpr double kMostOfUnseen = 0.6;
+
+// `pool` is the part of `all` that may be validated on.
 Quotas quotas_for(const Dataset& pool, const Dataset& all, const Split& split) {
   Quotas quotas{.folds = static_cast<int>(split.folds), .all_labels = {.tolerance = 1.1}};
   for (size_t label = 0; label < all.class_pixels.size(); ++label) {
@@ -34,6 +38,7 @@ Quotas quotas_for(const Dataset& pool, const Dataset& all, const Split& split) {
     ClassQuota& quota = quotas.classes.emplace_back();
     quota.pixels = split.folds > 0 ? split.share * available : std::min(split.share * pixels, available / 2);
     if (split.folds == 0) quota.most = pixels * (1 + split.share) / 2;
+    if (split.folds == 0 && available < pixels) quota.most = std::min(quota.most, kMostOfUnseen * available);
     quotas.all_labels.pixels += quota.pixels;
   }
   const double times = static_cast<double>(all.labelled_pixels()) / static_cast<double>(pool.labelled_pixels());
@@ -55,9 +60,9 @@ Deal deal_out(const Dataset& pool, const Dataset& all, const Split& split) {
   Reunion reunion = reunite_features(deal.parts, quotas);
   deal.layout.features = std::move(reunion.joined);
   if (reunion.left_cut > 0) {
-    deal.notes.push_back(
-        fmt::format("The validation split cuts through {}, too large to lie on one side [train.validation.images]",
-                    count_of(reunion.left_cut, "feature")));
+    deal.notes.push_back(fmt::format("The validation split cuts through {}, too large to lie on one side [{}]",
+                                     count_of(reunion.left_cut, "feature"),
+                                     split.folds > 0 ? "train.validation.folds" : "train.validation.images"));
   }
   return deal;
 }
@@ -73,6 +78,18 @@ void return_to_training(Deal& deal) {
   const FeatureSizes left = deal.layout.features.empty() ? FeatureSizes() : count_features(held);
   for (SplitFeature& feature : deal.layout.features) {
     if (!left.contains(feature.number)) feature.part = kTrainingPart;
+  }
+}
+
+// Squares and features may also hold labels that were trained on before, or that the gap has taken.
+void count_scored_pixels(const Dataset& scored, SplitLayout& layout) {
+  std::map<const imagery::Scene*, const Coverage*> coverages;
+  for (const LabelledScene& scene : scored.scenes) coverages[scene.image.get()] = &scene.coverage;
+  for (SplitSquare& square : layout.squares)
+    square.scored_pixels += coverages.at(square.image.get())->count(square.window);
+  const FeatureSizes sizes = layout.features.empty() ? FeatureSizes() : count_features(scored);
+  for (SplitFeature& feature : layout.features) {
+    if (const auto size = sizes.find(feature.number); size != sizes.end()) feature.scored_pixels += size->second.pixels;
   }
 }
 
@@ -95,7 +112,7 @@ Deal deal_unseen(const Dataset& all, const Split& split, const TrainedGround& tr
   Deal deal = deal_out(unseen, all, split);
   if (seen.labelled_pixels() > 0) {
     deal.notes.push_back(
-        fmt::format("The first weights were trained on {} of the {}, so only the others are validated on [train.init]",
+        fmt::format("The first weights were trained on {} of the {}, so only the others are validated on",
                     format_count(seen.labelled_pixels()), count_of(all.labelled_pixels(), "labelled pixel")));
   }
   move_labels(seen, deal.parts[kTrainingPart]);
@@ -113,7 +130,7 @@ void note_features(const SplitLayout& layout, int part, std::vector<std::string>
                               count_of(std::ssize(layout.features), "feature")));
 }
 
-void note_uneven_classes(const Dataset& all, const Dataset& held, const Split& split, std::vector<std::string>& notes) {
+void note_uneven_classes(const Dataset& all, const Dataset& held, std::vector<std::string>& notes) {
   constexpr double kUnevenFactor = 3;
   std::vector<std::string> uneven;
   for (size_t label = 0; label < all.classes.size(); ++label) {
@@ -122,18 +139,34 @@ void note_uneven_classes(const Dataset& all, const Dataset& held, const Split& s
     const double part = static_cast<double>(held.class_pixels[label]) / static_cast<double>(pixels);
     const double factor =
         part * static_cast<double>(all.labelled_pixels()) / static_cast<double>(held.labelled_pixels());
-    if (split.folds > 0 ? part < 0.9 : factor > 1 / kUnevenFactor && factor < kUnevenFactor) continue;
+    if (factor > 1 / kUnevenFactor && factor < kUnevenFactor) continue;
     uneven.push_back(fmt::format("{} ({} of {})", class_in_quotes(all, label), format_count(held.class_pixels[label]),
                                  count_of(pixels, "pixel")));
   }
   if (uneven.empty()) return;
-  notes.push_back(split.folds > 0
-                      ? fmt::format("This fold holds nearly all of {}, so its model scores what it has hardly learnt. "
-                                    "Label more places of each [train.validation.folds]",
-                                    join(uneven))
-                      : fmt::format("The validation ground cannot hold a true share of {}. Label more places of each, "
-                                    "or score all labels with --folds 5 [train.validation.share]",
-                                    join(uneven)));
+  notes.push_back(
+      fmt::format("The validation ground cannot hold a true share of {}. Label more places of each "
+                  "[train.validation.share]",
+                  join(uneven)));
+}
+
+// A fold's model has hardly learnt such a class, or has learnt it from the very place that it is scored on.
+void find_confined_classes(const Dataset& all, HeldOut& held) {
+  constexpr double kNearlyAll = 0.9;
+  const std::vector<size_t> cut = held.layout.squares.empty() ? std::vector<size_t>() : classes_in_one_place(all);
+  std::vector<std::string> names;
+  for (size_t label = 0; label < all.classes.size(); ++label) {
+    const auto pixels = static_cast<double>(held.data.class_pixels[label]);
+    if (pixels <= kNearlyAll * static_cast<double>(all.class_pixels[label]) && std::ranges::count(cut, label) == 0)
+      continue;
+    held.confined_classes.push_back(static_cast<int64_t>(label));
+    names.push_back(class_in_quotes(all, label));
+  }
+  if (names.empty()) return;
+  held.notes.push_back(
+      fmt::format("Too few places hold {} for the folds to both learn and score it, so it gets no scores. Label more "
+                  "places [train.validation.folds]",
+                  join(names, " or ")));
 }
 
 // Every label must be scored in a fold. Otherwise the held-out ground yields where training cannot.
@@ -145,7 +178,10 @@ void keep_apart(Dataset& rest, HeldOut& held, const Split& split) {
     return;
   }
   std::vector<std::string> names;
-  for (const size_t label : spared) names.push_back(class_in_quotes(rest, label));
+  for (const size_t label : spared) {
+    names.push_back(class_in_quotes(rest, label));
+    if (rest.task->has_classes) held.confined_classes.push_back(static_cast<int64_t>(label));
+  }
   held.notes.push_back(
       fmt::format("The gap would leave little of {} to train on, so none is kept there. Label more "
                   "places, or make it narrower [train.validation.gap]",
@@ -173,18 +209,24 @@ HeldOut hold_out(Dataset& training, const Split& split, const TrainedGround& tra
     move_labels(seen, rest);
   } else if (Deal deal = deal_unseen(training, split, trained); deal.fills_every_part()) {
     const auto own = static_cast<int>(split.fold + 1);
+    for (int fold = 1; fold <= split.folds; ++fold) count_scored_pixels(deal.parts[fold], deal.layout);
     move_labels(deal.parts[own], held.data);
     for (Dataset& part : deal.parts) move_labels(part, rest);
     held.notes = std::move(deal.notes);
     held.layout = std::move(deal.layout);
     note_features(held.layout, own, held.notes);
     keep_apart(rest, held, split);
+    if (split.folds == 0) count_scored_pixels(held.data, held.layout);
   } else {
     held.lacks_unseen_ground = !trained.digests.empty() && deal_out(training, training, split).fills_every_part();
   }
   drop_unlabelled_scenes(held.data);
   if (held.data.scenes.empty()) return {.data = std::move(held.data), .lacks_unseen_ground = held.lacks_unseen_ground};
-  note_uneven_classes(training, held.data, split, held.notes);
+  if (split.folds > 0) {
+    find_confined_classes(training, held);
+  } else {
+    note_uneven_classes(training, held.data, held.notes);
+  }
   training = std::move(rest);
   drop_unlabelled_scenes(training);
   return held;

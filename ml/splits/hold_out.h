@@ -26,6 +26,7 @@ struct SplitSquare {
   std::shared_ptr<const imagery::Scene> image;
   imagery::Window window;
   int part = 0;
+  int64_t scored_pixels = 0;  // its labels in this image that are validated on
 };
 struct SplitFeature {
   std::shared_ptr<const imagery::Scene> image;
@@ -33,6 +34,7 @@ struct SplitFeature {
   int64_t number = 0;  // as BurntLabels gives it
   int32_t label = 0;
   int part = 0;
+  int64_t scored_pixels = 0;  // in all images
 };
 
 // How the ground was dealt out. Where there are squares, the features are those that would have been cut.
@@ -48,6 +50,8 @@ struct HeldOut {
   Dataset data;
   std::vector<std::string> notes;  // for the user
   SplitLayout layout;
+  // With folds: the classes whose scores here say nothing of other ground, as they lie in too few places.
+  std::vector<int64_t> confined_classes;
   bool lacks_unseen_ground = false;  // there would have been enough to split, but for `trained`
 };
 

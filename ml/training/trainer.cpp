@@ -32,9 +32,10 @@ double merit_of(const Validation& validation) {
   const Scores scores = compute_scores(validation.confusion);
   if (const std::vector<int> scarce = scarce_classes(scores, validation.evidence); !scarce.empty()) {
     // On ground of one class the best model would be one that knows no other. All then tie, so the latest is kept.
-    const auto expected =
-        std::ranges::count_if(validation.evidence.usual_shares, [](double share) { return share > 0; });
-    return expected - std::ssize(scarce) < 2 ? 1 : mean_iou_without(scores, scarce).value_or(0);
+    std::vector<double> shares = validation.evidence.usual_shares;
+    for (const int index : scarce) shares[index] = 0;
+    const auto judged = std::ranges::count_if(shares, [](double share) { return share > 0; });
+    return judged < 2 ? 1 : mean_iou_without(scores, scarce).value_or(0);
   }
   if (figures.contains("val_mean_iou")) return figures.at("val_mean_iou");
   return figures.contains("val_loss") ? -figures.at("val_loss") : 0;

@@ -16,8 +16,9 @@ struct Datasets {
   Dataset training;
   std::optional<Dataset> validation;
   std::optional<Dataset> test;
-  bool is_held_out = false;  // the validation data, from the training data
-  SplitLayout layout;        // of that split
+  bool is_held_out = false;               // the validation data, from the training data
+  SplitLayout layout;                     // of that split
+  std::vector<int64_t> confined_classes;  // as in HeldOut
   // What the weights had been trained on before this split was made, and the same with the training data.
   TrainedGround earlier_ground;
   TrainedGround trained_ground;

@@ -100,6 +100,7 @@ Validation validate(Engine& engine, const Model& model, const TrainingPlan& plan
       score_dataset(engine, model, dataset,
                     {.title = of_test_data ? "testing" : "validating", .on_piece = on_piece, .share = &share});
   evaluation.evidence.is_held_out = data.is_held_out && !of_test_data;
+  if (evaluation.evidence.is_held_out) evaluation.evidence.confined_classes = data.confined_classes;
   const bool has_all_classes = scarce_classes(compute_scores(evaluation.confusion), evaluation.evidence).empty();
   Validation result{.confusion = evaluation.confusion, .evidence = evaluation.evidence};
   scorer.add_up(share);

@@ -62,12 +62,14 @@ PixelSums read_sums(const Value& text) {
 
 Codec<Evidence> evidence_codec() {
   const Codec<PixelSums> sums{write_sums, read_sums};
-  return config::fields::object<Evidence>({{"unit", &Evidence::unit},
-                                           {"units", &Evidence::units},
-                                           {"groups", &Evidence::groups, config::fields::many(sums)},
-                                           {"origin", &Evidence::origin},
-                                           {"usual_shares", &Evidence::usual_shares, sums},
-                                           {"held_out", &Evidence::is_held_out}});
+  return config::fields::object<Evidence>(
+      {{"unit", &Evidence::unit},
+       {"units", &Evidence::units},
+       {"groups", &Evidence::groups, config::fields::many(sums)},
+       {"origin", &Evidence::origin},
+       {"usual_shares", &Evidence::usual_shares, sums},
+       {"held_out", &Evidence::is_held_out},
+       {"confined_classes", &Evidence::confined_classes, config::fields::many<int64_t>()}});
 }
 
 Value write_figures(const Figures& figures) {

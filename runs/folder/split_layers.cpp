@@ -56,19 +56,22 @@ void write_squares(const SplitLayout& layout, const std::string& crs, FeatureWri
   imagery::FeatureLayer layer = layer_of_parts(layout, "squares", crs);
   layer.style.opacity = 0.4;  // They may cover the whole image.
   layer.fields.push_back({"image"});
-  for (const char* name : {"row", "column", "rows", "columns"}) layer.fields.push_back({name, FieldType::integer64});
+  for (const char* name : {"row", "column", "rows", "columns", "scored_pixels"})
+    layer.fields.push_back({name, FieldType::integer64});
   const size_t number = writer.add_layer(std::move(layer));
-  for (const auto& [image, window, part] : layout.squares) {
+  for (const auto& [image, window, part, scored_pixels] : layout.squares) {
     writer.add(number, ImageGeometry(grid_of(image->info())).box(window),
                {use_of(layout, part), imagery::public_name(image->path()).string(), window.row, window.column,
-                window.rows, window.columns});
+                window.rows, window.columns, scored_pixels});
   }
 }
 
 void write_features(const SplitLayout& layout, const imagery::ClassTable& classes, const std::string& crs,
                     FeatureWriter& writer) {
   imagery::FeatureLayer layer = layer_of_parts(layout, "features", crs);
-  layer.fields.insert(layer.fields.end(), {{"class"}, {"file"}, {"feature_id", FieldType::integer64}});
+  layer.fields.insert(
+      layer.fields.end(),
+      {{"class"}, {"file"}, {"feature_id", FieldType::integer64}, {"scored_pixels", FieldType::integer64}});
   const size_t number = writer.add_layer(std::move(layer));
   // Each file is read once, for its features by their numbers in it.
   struct Wanted {
@@ -92,7 +95,7 @@ void write_features(const SplitLayout& layout, const imagery::ClassTable& classe
       const SplitFeature& feature = *wanted.features.at(in_file);
       writer.add(number, ImageGeometry(grid_of(feature.image->info())).feature(*wanted.file, std::move(drawn.shapes)),
                  {use_of(layout, feature.part), classes.empty() ? imagery::FieldValue() : classes[feature.label].name,
-                  imagery::public_name(wanted.file->path).string(), drawn.id});
+                  imagery::public_name(wanted.file->path).string(), drawn.id, feature.scored_pixels});
     }
   }
 }

@@ -168,7 +168,7 @@ Html class_sentences(const Headline& headline, const imagery::ClassTable& classe
           : html(
                 "<strong>The {} data hold <bdi>{}</bdi>, so they cannot tell how good the whole map is.</strong> "
                 "They are {}. Label more ground, with every class in several places. ",
-                headline.purpose, describe_scarcity(scores, scores.scarce, classes), support);
+                headline.purpose, describe_scarcity(scores, evidence, classes), support);
   text += ranking_sentence(scores, classes);
   return text += missed_sentence(scores, classes);
 }

@@ -79,6 +79,7 @@ TEST_F(Validating, FoldsScoreEveryLabelAndEndInAModelOfAll) {
   double logs = 0;
   for (const std::string fold : {"1", "2", "3"}) {
     EXPECT_EQ(100 * std::ssize(ids("cv", "fold = " + fold)), pixels("cv/fold-" + fold, 1));
+    EXPECT_EQ(ids("cv", "scored_pixels = 100 AND fold = " + fold), ids("cv", "fold = " + fold));
     logs += std::log(record("cv/fold-" + fold)["temperature"].number());
   }
   EXPECT_NEAR(record("cv/all")["temperature"].number(), std::exp(logs / 3), 0.005);
@@ -112,6 +113,74 @@ TEST_F(Validating, AChainOfModelsValidatesOnlyOnWhatNoneHasLearnt) {
   unseen.insert({"25", "26", "27", "28", "29", "30"});
   EXPECT_EQ(ids("third", "fold > 0"), unseen);
   EXPECT_EQ(pixels("third/fold-1", 0) + pixels("third/fold-1", 1), 3000);
+}
+
+TEST_F(Validating, APretrainedLayerBringsItsGroundAlong) {
+  train("first", {"--set", "train.validation.share=0.35"});
+  folder.write("reuse.yaml", R"(
+dataset: {images: image.tif, labels: {files: fields.gpkg, field: class}}
+io: {tile_size: 32}
+train:
+  epochs: 1
+  steps: 2
+  network:
+    layers:
+      - Input: {shape: [~, ~, num_bands]}
+      - Pretrained: {filename: first/model.delta, encoding_layer: -2}
+      - Conv2D: {filters: num_classes, kernel_size: 1, activation: softmax})");
+  succeeds({"train", "reuse.yaml", "--output-dir", "second", "--seed", "5", "--folds", "2"});
+  EXPECT_EQ(ids("second", "fold > 0"), ids("first"));
+}
+
+TEST_F(Validating, ATestOnTrainedGroundSaysSo) {
+  train("run");
+  const auto test = [&](const char* labels) {
+    return succeeds({"test", "run", "--image", "image.tif", "--label", labels, "--label-field", "class", "--json"});
+  };
+  const Outcome seen = test("fields.gpkg");
+  EXPECT_TRUE(mentions(seen.err, {"of the 2,400 test pixels", "flatter"}));
+  EXPECT_EQ(config::parse_json(seen.out)["trained_pixels"].integer(), pixels("run", 0));
+  write_fields(6, 30, "other.gpkg");
+  const Outcome unseen = test("other.gpkg");
+  EXPECT_FALSE(mentions(unseen.err, {"flatter"}));
+  EXPECT_EQ(config::to_json(config::parse_json(unseen.out)["trained_pixels"]), config::to_json(0));
+}
+
+TEST_F(Validating, FoldsGiveNoScoresOfAClassInOnePlace) {
+  RasterRecipe mask = image_at(0, 0, 192, 192);
+  mask.bands = 1;
+  mask.value = [](int row, int column, int) { return row / 20 == 6 && column / 20 == 6 ? 2 : row % 2; };
+  write_raster(folder / "mask.tif", mask);
+  const Words folds = {"train",
+                       "--image",
+                       "image.tif",
+                       "--label",
+                       "mask.tif",
+                       "--folds",
+                       "3",
+                       "--epochs",
+                       "1",
+                       "--steps",
+                       "1",
+                       "--batch-size",
+                       "1",
+                       "--set",
+                       "train.network.params={stride: 1, depth: 1, width: 4, max_width: 4}",
+                       "--output-dir",
+                       "cv"};
+  EXPECT_TRUE(mentions(succeeds(folds).out, {"mean IoU -", "in too few places, so they cannot tell"}));
+  config::Value report = config::parse_json(succeeds(folds + Words{"--resume", "--json"}).out);
+  EXPECT_TRUE(report["mean"]["mean_iou"].is_null());
+  EXPECT_TRUE(report["together"]["mean_iou"].is_null());
+  EXPECT_EQ(report["together"]["scarce_classes"].items().size(), 1);
+  for (const std::string fold : {"1", "2", "3"})
+    EXPECT_TRUE(record("cv/fold-" + fold)["validation"]["figures"]["val_mean_iou"].is_null());
+}
+
+TEST_F(Validating, ASavedLengthThatEndsATimedRunIsNamed) {
+  train("run");
+  EXPECT_TRUE(mentions(succeeds({"train", "run/config.yaml", "--output-dir", "again", "--time-limit", "1h"}).err,
+                       {"ends after 4 steps, even if time is left", "[train.epochs]"}));
 }
 
 TEST_F(Validating, AModelOfAllLabelsLeavesNothingToValidateOn) {
@@ -161,8 +230,15 @@ TEST_F(Validating, FoldsOfFormatOneGoOnAsTheyWereDealt) {
   const std::string table = contents_of(folder / "cv/fold-2/split.csv");
   forget_records("cv/fold-1");
   std::filesystem::remove_all(folder / "cv/fold-2");
-  train("cv", {"--folds", "2", "--resume"});
+  EXPECT_TRUE(mentions(train("cv", {"--folds", "2", "--resume"}).out, {"may not be scored", "start anew"}));
   EXPECT_EQ(contents_of(folder / "cv/fold-2/split.csv"), table);
+}
+
+TEST(PooledEvidence, AFoldOfFormatOneLeavesTheOthersToTellWhatIsScarce) {
+  const ml::Evidence counted{"block", 1, {{90, 90, 90, 8, 8, 8}}, 0, {0.9, 0.1}, true};
+  const ml::Evidence all = ml::pool_evidence({{}, counted});
+  EXPECT_TRUE(all.groups.empty());
+  EXPECT_EQ(ml::scarce_classes(ml::compute_scores(counted.groups[0]), all), std::vector{1});
 }
 
 TEST_F(Validating, SquaresAreWrittenWhereTheyLie) {
@@ -171,6 +247,7 @@ TEST_F(Validating, SquaresAreWrittenWhereTheyLie) {
   EXPECT_EQ(sum_of("SELECT SUM((ST_MaxX(geom) - ST_MinX(geom)) * (ST_MaxY(geom) - ST_MinY(geom))) FROM squares"),
             1920 * 1920);
   EXPECT_NEAR(sum_of("SELECT SUM(rows * columns) FROM squares WHERE use = 'validation'"), pixels("run", 1), 200);
+  EXPECT_EQ(sum_of("SELECT SUM(scored_pixels) FROM squares"), pixels("run", 1));
   EXPECT_EQ(sum_of("SELECT MAX(ABS(ST_MinX(geom) - 500000 - 10 * \"column\")) FROM squares"), 0);
 }
 

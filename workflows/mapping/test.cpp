@@ -71,6 +71,23 @@ std::vector<std::optional<ThresholdScores>> best_thresholds(const ThresholdSearc
   return best;
 }
 
+std::optional<int64_t> count_trained_pixels(Dataset dataset, const Model& model, const Averaging& averaging) {
+  if (!dataset.task->uses_labels) return std::nullopt;
+  TrainedGround ground = model.trained_ground;
+  for (const std::shared_ptr<const Model>& partner : averaging.partners) ground.add(partner->trained_ground);
+  const int64_t pixels = take_trained_labels(dataset, ground).labelled_pixels();
+  return pixels > 0 || ground.is_complete ? std::optional(pixels) : std::nullopt;
+}
+
+void warn_of_trained_pixels(int64_t trained, int64_t labelled) {
+  // The record has a rim, which touches a test area that only borders on the training labels.
+  constexpr int64_t kPixelsForEachInRim = 100;
+  if (trained * kPixelsForEachInRim <= labelled) return;
+  log::warning(fmt::format("{} of the {} lie on ground that the model was trained on, so the scores flatter it",
+                           format_count(trained), count_of(labelled, "test pixel")),
+               "test on other ground, or train with --folds 5 to score all labels");
+}
+
 }  // namespace
 
 void check_has_test_data(const config::Config& config) {
@@ -105,14 +122,20 @@ TestResult test(const Model& model, const TestRequest& request) {
   if (has_confidence(model)) options.on_piece = std::bind_front(&ThresholdSearch::add, &search.emplace(model));
   const Evaluation evaluation = score_dataset(engine, model, dataset, options);
   if (search) search->add_up(rank_share());
+  const std::optional<int64_t> trained_pixels = count_trained_pixels(dataset, model, averaging);
   inputs.check();
+  warn_of_trained_pixels(trained_pixels.value_or(0), dataset.labelled_pixels());
   if (task->uses_labels) note_unscored_pixels(dataset, model.output, evaluation.confusion);
   // A threshold may keep a class out on purpose.
   if (task->has_classes && thresholds.empty())
     warn_of_missed_classes(evaluation.confusion, model.classes, evaluation.evidence, "test");
-  return {task, model.classes, evaluation, worst_first(dataset, evaluation, task->has_classes),
-          search ? best_thresholds(*search, evaluation)
-                 : std::vector<std::optional<ThresholdScores>>(model.classes.size())};
+  return {
+      task,
+      model.classes,
+      evaluation,
+      worst_first(dataset, evaluation, task->has_classes),
+      search ? best_thresholds(*search, evaluation) : std::vector<std::optional<ThresholdScores>>(model.classes.size()),
+      trained_pixels};
 }
 
 }  // namespace delta::ml

@@ -40,6 +40,8 @@ struct TestResult {
   std::vector<ImageScores> images;  // the worst first, by accuracy or RMSE
   // By class. Unset for a scarce one, and for all if the model gives no probabilities.
   std::vector<std::optional<ThresholdScores>> best_thresholds;
+  // The labelled pixels on ground that the model or a partner was trained on. Unset if their records cannot tell.
+  std::optional<int64_t> trained_pixels;
 };
 
 // Throws if the config names none.

@@ -106,6 +106,7 @@ config::Value report_fields(const TestResult& result) {
     fields["classes"].items()[index]["best_threshold"] =
         best ? with_class_scores(Value::map({{"threshold", best->threshold}}), best->scores) : Value();
   }
+  fields["trained_pixels"] = config::or_null(result.trained_pixels);
   fields["images"] =
       config::list_of(result.images, [&](const ImageScores& image) { return image_fields(image, result); });
   return fields;

@@ -7,6 +7,7 @@
 #include "base/files/places.h"
 #include "base/log.h"
 #include "config/layers/layering.h"
+#include "formats/model_file.h"
 #include "ml/options/data_options.h"
 #include "ml/options/training_options.h"
 #include "ml/survey/survey.h"
@@ -68,8 +69,11 @@ TrainedGround ground_of_model(const fs::path& path, const Model& model, int earl
     if (!run || earlier_runs == kLongestChain) return ground;
     const config::Config config = config::load_layers(config_schema(), {.files = {*run / kRunConfigName}});
     ground = ground_of_run(*run, config, model);
-    if (const fs::path first = first_model_of(config); !first.empty())
+    if (const fs::path first = first_model_of(config); !first.empty()) {
       ground.add(ground_of_model(first, load_model(first), earlier_runs + 1));
+    } else if (!read_record(*run).value().first_weights.empty()) {
+      ground.is_complete = false;  // It had Pretrained layers.
+    }
   } catch (const Error& error) {
     log::note(fmt::format("The run that trained '{}' cannot be retraced: {}", path.string(), error.what()));
     ground.is_complete = false;
@@ -77,17 +81,23 @@ TrainedGround ground_of_model(const fs::path& path, const Model& model, int earl
   return ground;
 }
 
-}  // namespace
-
-TrainedGround ground_of_first_weights(const StartingPoint& start) {
-  if (start.kind == StartingPoint::Kind::fresh) return {.is_complete = true};
-  TrainedGround ground = start.model ? ground_of_model(start.path, *start.model, 0) : TrainedGround();
+TrainedGround ground_of_source(const fs::path& path, const std::optional<Model>& model) {
+  TrainedGround ground = model ? ground_of_model(path, *model, 0) : TrainedGround();
   if (!ground.is_complete) {
     log::note(
         fmt::format("Not all the ground that '{}' was trained on is known. If this run validates on some of it, "
                     "its scores will be too good; name other images in train.validation",
-                    start.path.string()));
+                    path.string()));
   }
+  return ground;
+}
+
+}  // namespace
+
+TrainedGround ground_of_first_weights(const StartingPoint& start, const std::set<fs::path>& reused) {
+  TrainedGround ground{.is_complete = true};
+  if (start.kind != StartingPoint::Kind::fresh) ground.add(ground_of_source(start.path, start.model));
+  for (const fs::path& file : reused) ground.add(ground_of_source(file, load_for_reuse(file)));
   return ground;
 }
 

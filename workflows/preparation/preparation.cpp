@@ -1,6 +1,8 @@
 #include "workflows/preparation/preparation.h"
 
 #include <algorithm>
+#include <memory>
+#include <set>
 #include <utility>
 
 #include "base/log.h"
@@ -31,6 +33,16 @@ PlanRequest load_request(const Config& config, const Continuation* continuation)
   const bool is_built_in = !config.find(option::kNetworkLayers) && !config.find(option::kNetworkFile) &&
                            config.find(option::kNetworkName).value_or("").find('.') == std::string::npos;
   return {config, nasa_defaults(), {.built_in = is_built_in}, std::move(start)};
+}
+
+// Gives the files that the network's layers load, as they come to be loaded.
+std::shared_ptr<const std::set<std::filesystem::path>> watch_reused_files(NetworkSource& network) {
+  const auto files = std::make_shared<std::set<std::filesystem::path>>();
+  network.load_model = [files, load = network.load_model](const std::filesystem::path& file) {
+    files->insert(file);
+    return load(file);
+  };
+  return files;
 }
 
 Machine machine_of(const Config& config, Engine& engine) {
@@ -75,6 +87,7 @@ Config advance(Preparation& prepared, Stage stage, const PlanRequest& request, c
 Preparation prepare_training(Config& config, Engine& engine, const Continuation* continuation, Effort effort) {
   PlanRequest request = load_request(config, continuation);
   request.effort = effort;
+  const auto reused = watch_reused_files(request.network);
   const Machine machine = machine_of(config, engine);
   Preparation prepared;
   auto& [survey, plan] = prepared;
@@ -96,7 +109,7 @@ Preparation prepare_training(Config& config, Engine& engine, const Continuation*
 
   const Config for_splitting = advance(prepared, Stage::split, request);
   survey.earlier_ground =
-      continuation != nullptr ? continuation->earlier_ground : ground_of_first_weights(request.start);
+      continuation != nullptr ? continuation->earlier_ground : ground_of_first_weights(request.start, *reused);
   complete_survey(survey, settings, plan, for_splitting);
   if (const auto batch = config.find(option::kBatchSize)) warn_of_idle_members(engine, *batch);
   config = advance(prepared, Stage::schedule, request, machine);

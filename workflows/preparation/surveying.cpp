@@ -65,7 +65,7 @@ Dataset open_validation(const DatasetSettings& settings, const Datasets& data) {
       throw Error("the first weights were trained on all of the validation images, so their scores would be too good",
                   "name other images in train.validation, or remove it to hold out ground that they have not seen");
     }
-    log::note(fmt::format("Leaving out {} of the {}, as the first weights were trained on them [train.init]",
+    log::note(fmt::format("Leaving out {} of the {}, as the first weights were trained on them",
                           format_count(pixels - scored.labelled_pixels()), count_of(pixels, "validation pixel")));
     drop_unlabelled_scenes(scored);
     overlaps = find_overlaps(scored, data.training);
@@ -91,7 +91,7 @@ void go_without_unseen_ground(const Config& config, const Split& split) {
   constexpr const char* kProblem = "the first weights were trained on nearly all of this labelled ground";
   if (split.folds > 0) {
     throw config.error(option::kFolds, fmt::format("{}, and too little is left for {} folds", kProblem, split.folds),
-                       "leave --init out, label other ground, or use fewer folds");
+                       "label other ground, use fewer folds, or leave --init out, and any Pretrained layer");
   }
   if (config.is_set_by_user(option::kValidateFromTraining)) {
     throw config.error(option::kValidateFromTraining, fmt::format("{}, so none is left to validate on", kProblem),
@@ -108,6 +108,7 @@ std::optional<Dataset> hold_out_validation(const Config& config, const Split& sp
   HeldOut held = hold_out(data.training, split, data.earlier_ground);
   for (const std::string& note : held.notes) log::note(note);
   data.layout = std::move(held.layout);
+  data.confined_classes = std::move(held.confined_classes);
   if (!held.data.scenes.empty()) return std::move(held.data);
   if (held.lacks_unseen_ground) {
     go_without_unseen_ground(config, split);

@@ -56,9 +56,8 @@ void check_final_run(const config::Config& config, const TrainingRequest& reques
 
 // Folds that have yet to begin must be dealt as the first was, or some labels would be scored twice and others never.
 std::string method_of_folds(const config::Config& config, const fs::path& folder) {
-  if (!read_record(folder_of_fold(folder, 1))) return config.get(option::kSplitMethod);
-  const config::Value method = read_run(folder_of_fold(folder, 1)).config.at("train").at("validation").at("method");
-  return method.is_null() ? "shuffled" : method.text();
+  const fs::path first = folder_of_fold(folder, 1);
+  return read_record(first) ? split_method_of(first) : config.get(option::kSplitMethod);
 }
 
 // A model of the same recipe and a little more data is about as overconfident as the folds' are. A fold that was not
@@ -101,6 +100,11 @@ TrainingResult train_part(config::Config config, TrainingRequest request, const 
 }
 
 }  // namespace
+
+std::string split_method_of(const fs::path& run) {
+  const config::Value method = read_run(run).config.at("train").at("validation").at("method");
+  return method.is_null() ? "shuffled" : method.text();
+}
 
 bool cross_validates(const config::Config& config) {
   return config.find(option::kFolds) && !config.find(option::kFold);

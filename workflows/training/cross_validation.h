@@ -12,4 +12,7 @@ bool cross_validates(const config::Config& config);
 // run in `all` then trains it on every label. If a run is stopped, it is the last.
 TrainingResult cross_validate(const config::Config& config, const TrainingRequest& request);
 
+// train.validation.method of a fold's run, which has begun.
+std::string split_method_of(const std::filesystem::path& run);
+
 }  // namespace delta::ml

@@ -10,6 +10,7 @@
 #include "base/wording.h"
 #include "config/json.h"
 #include "ml/metrics/score_report.h"
+#include "workflows/training/cross_validation.h"
 
 namespace delta::ml {
 namespace {
@@ -55,10 +56,10 @@ std::string scarcity_lines(const std::vector<TrainingResult>& folds) {
   std::string lines;
   for (size_t fold = 0; fold < folds.size(); ++fold) {
     const Scores scores = compute_scores(scoring_of(folds[fold]).confusion);
-    const std::vector<int> scarce = scarce_classes(scores, scoring_of(folds[fold]).evidence);
-    if (scarce.empty()) continue;
+    const Evidence& evidence = scoring_of(folds[fold]).evidence;
+    if (scarce_classes(scores, evidence).empty()) continue;
     lines += fmt::format("Fold {} holds {}, so its scores are not of all classes.\n", fold + 1,
-                         describe_scarcity(scores, scarce, folds[fold].record.classes));
+                         describe_scarcity(scores, evidence, folds[fold].record.classes));
   }
   return lines;
 }
@@ -71,7 +72,18 @@ Evaluation pooled(const std::vector<TrainingResult>& folds) {
         all.add(truth, given, scoring_of(fold).confusion.at(truth, given));
     }
   }
-  return {all, pool_evidence(collect(folds, [](const TrainingResult& fold) { return scoring_of(fold).evidence; }))};
+  Evidence evidence =
+      pool_evidence(collect(folds, [](const TrainingResult& fold) { return scoring_of(fold).evidence; }));
+  // Runs of format 1 recorded no shares.
+  if (evidence.usual_shares.empty()) evidence.usual_shares.assign(folds[0].record.classes.size(), kAssumedShare);
+  return {all, evidence};
+}
+
+std::string caveat_of_method(const std::vector<TrainingResult>& folds) {
+  if (split_method_of(folds[0].run_folder) != "shuffled") return {};
+  return "These folds were shuffled, as in format 1, so some labels may not be scored, even most of a class. To score "
+         "all, "
+         "start anew with train.validation.method: balanced.\n";
 }
 
 // An autoencoder's errors are in each fold's own units.
@@ -93,7 +105,8 @@ std::string summarise_folds(const std::vector<TrainingResult>& folds) {
       table[row].push_back(value ? fmt::format("{:.4f}", *value) : "-");
     }
   }
-  const std::string text = "Cross-validation:\n" + lay_out_table(table) + scarcity_lines(folds);
+  const std::string text =
+      "Cross-validation:\n" + lay_out_table(table) + scarcity_lines(folds) + caveat_of_method(folds);
   const RunRecord& record = folds[0].record;
   const Evaluation all = pooled(folds);
   if (!can_pool(record, all)) return text;
@@ -108,10 +121,12 @@ config::Value cross_validation_fields(const std::vector<TrainingResult>& folds) 
   Value fields = Value::map({{"kind", "cross_validation"},
                              {"path", folds[0].run_folder.parent_path().string()},
                              {"status", to_string(last.status)},
+                             {"method", Value()},
                              {"mean", Value()},
                              {"deviation", Value()},
                              {"together", Value()}});
   if (last.status != RunStatus::finished) return fields;
+  fields["method"] = split_method_of(folds[0].run_folder);
   fields["mean"] = Value::map();
   fields["deviation"] = Value::map();
   for (const Spread& spread : spreads_of(folds)) {

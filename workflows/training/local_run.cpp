@@ -84,7 +84,9 @@ Preparation prepare_to_go_on(Config& config, Engine& engine, const Resumption& f
                             cover_all_ground(last.terms.data), last.terms.earlier_ground};
   const TrainedGround& so_far = last.model.trained_ground;
   // A checkpoint of format 1 does not say that nothing came before it.
-  if (so_far == TrainedGround()) continuation.earlier_ground.is_complete = first_model_of(config).empty();
+  const bool took_weights = found.folder.record && !found.folder.record->first_weights.empty();
+  if (so_far == TrainedGround())
+    continuation.earlier_ground.is_complete = first_model_of(config).empty() && !took_weights;
   const Config given = config;
   Preparation prepared = prepare_with_ground(config, engine, &continuation);
   if (so_far.digests.empty() || prepared.data.trained_ground == so_far) return prepared;

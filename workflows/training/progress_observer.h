@@ -52,9 +52,8 @@ class ProgressObserver final : public RunObserver {
     const std::optional<Scoring>& kept = run_.trainer.state.kept;
     if (!kept) return "";
     const Scores scores = compute_scores(kept->confusion);
-    const std::vector<int> scarce = scarce_classes(scores, kept->evidence);
-    if (scarce.empty()) return "";
-    return ", on labels that hold " + describe_scarcity(scores, scarce, run_.trainer.data.training.classes);
+    if (scarce_classes(scores, kept->evidence).empty()) return "";
+    return ", on labels that hold " + describe_scarcity(scores, kept->evidence, run_.trainer.data.training.classes);
   }
 
   static std::string line_for(const FigureRow& row, const Metrics& metrics) {

@@ -21,9 +21,9 @@ namespace {
 
 void calibrate(Model& model, const LoopState& state, RunRecord& record) {
   const Scores scores = compute_scores(state.kept.value().confusion);
-  if (const std::vector<int> scarce = scarce_classes(scores, state.kept->evidence); !scarce.empty()) {
+  if (!scarce_classes(scores, state.kept->evidence).empty()) {
     return log::note(fmt::format("The confidence is not calibrated, as the validation data hold {} [train.calibrate]",
-                                 describe_scarcity(scores, scarce, model.classes)));
+                                 describe_scarcity(scores, state.kept->evidence, model.classes)));
   }
   if (!state.calibration)
     return log::note("The confidence is not calibrated, as too few validation pixels are wrong [train.calibrate]");

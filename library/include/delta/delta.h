@@ -87,6 +87,8 @@ struct Scores {
   std::string unit{};                           // what was resampled for them: "block", "polygon" or "feature"
   int64_t units = 0;
   std::vector<ImageScores> images{};  // the worst first
+  // The labels on ground that the model was trained on, which flatter it. Unset if its record cannot tell.
+  std::optional<int64_t> trained_pixels{};
 };
 
 // Pixels in the caller's memory, as (band, row, column). NaN is nodata.

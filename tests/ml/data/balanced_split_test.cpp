@@ -1,6 +1,7 @@
 // What must hold of a split for any layout and seed: true shares, stability, and no ground that was trained on.
 #include <cmath>
 #include <numeric>
+#include <set>
 
 #include "delta/tensor/random.h"
 #include "imagery/scenes/scene.h"
@@ -267,6 +268,58 @@ TEST_F(BalancedSplit, AModelThatWasSplitAlikeLeavesTheSameGroundToValidateOn) {
   const Dataset held = hold_out(first, {.gap = 2}).data;
   Dataset second = all;
   EXPECT_EQ(testing::values_in(hold_out(second, {.gap = 2}, ground_of(first)).data), testing::values_in(held));
+}
+
+TEST_F(BalancedSplit, NewPolygonsAreMostlyLeftToTraining) {
+  for (int layout = 0; layout < kLayouts; ++layout) {
+    const Dataset old = survey_fields(layout, up_to(24));
+    const TrainedGround ground = ground_of(old);
+    for (const int count : {30, 32, 40}) {
+      const Dataset all = survey_fields(layout, up_to(count));
+      for (uint64_t seed = 0; seed < 3; ++seed) {
+        Dataset training = all;
+        const Dataset held = hold_out(training, {.seed = seed}, ground).data;
+        for (size_t label = 0; label < 5; ++label)
+          EXPECT_LE(held.class_pixels[label], 0.6 * (all.class_pixels[label] - old.class_pixels[label]));
+        EXPECT_TRUE(count < 40 || held.labelled_pixels() > 0);
+      }
+    }
+  }
+}
+
+TEST_F(BalancedSplit, FoldsNameAClassInOnePlaceHoweverItIsCut) {
+  for (const int side : {3, 12, 40}) {
+    paint("a", {0, 0, 256, 256}, [=](int row, int column) {
+      return std::min(row, column) >= 124 && std::max(row, column) < 124 + side ? 2 : column < 90;
+    });
+    const Dataset all = survey();
+    for (int64_t fold = 0; fold < 5; ++fold) {
+      Dataset training = all;
+      const HeldOut held = hold_out(training, {.share = 0.2, .gap = 2, .folds = 5, .fold = fold});
+      EXPECT_EQ(std::set(held.confined_classes.begin(), held.confined_classes.end()), std::set<int64_t>{2}) << side;
+    }
+  }
+}
+
+TEST_F(BalancedSplit, SquaresCountWhatIsScoredInThem) {
+  const auto check = [](Dataset training, const Split& split, const TrainedGround& ground) {
+    const HeldOut held = hold_out(training, split, ground);
+    int64_t scored = 0;
+    int64_t shown = 0;
+    for (const SplitSquare& square : held.layout.squares) {
+      scored += square.scored_pixels;
+      if (square.part == 1) shown += square.window.area();
+    }
+    EXPECT_EQ(scored, held.data.labelled_pixels());
+    EXPECT_LT(scored, shown);
+  };
+  paint("a", {0, 0, 384, 384}, [](int row, int column) { return row % 9 == 0 || column < 50; });
+  Dataset first = survey();
+  hold_out(first, {.share = 0.2, .seed = 1, .gap = 3});
+  check(survey(), {.seed = 2, .gap = 2}, ground_of(first));
+  // The gap would leave too little of this lake to train on, so it comes off the held-out side.
+  paint("a", {0, 0, 256, 256}, [](int row, int column) { return std::hypot(row - 128, column - 128) < 12; });
+  check(survey(), {.share = 0.3, .gap = 16}, {});
 }
 
 TEST_F(BalancedSplit, TrainedGroundIsKnownOnAnotherGridAndInAnotherCrs) {
