@@ -253,6 +253,7 @@ void input_fields(Fields& fields, InputDescription& inputs) {
 void class_fields(Fields& fields, imagery::MapClass& each) {
   fields.required("value", each.value, config::integer(INT32_MIN, UINT32_MAX));
   fields.required("name", each.name, config::text());
+  fields.optional("trained_name", each.trained_name, config::text());
   fields.spelt("color", each.color, config::color(), imagery::format_color(each.color));
   fields.required("weight", each.weight, config::number(config::kNotNegative));
   if (fields.has("label_color", each.label_color.has_value()))

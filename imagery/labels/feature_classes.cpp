@@ -37,6 +37,11 @@ class Classifier {
         is_closed_(!declared.empty()) {
     result_.declared = declared;
     for (const MapClass& each : table_) highest_ = std::max(highest_, each.value);
+    // A declaration cannot say what a model's class was once called.
+    for (const MapClass& each : with_label_values(known)) {
+      const auto same = std::ranges::find(table_, each.name, &MapClass::name);
+      if (same != table_.end() && same->trained_name.empty()) same->trained_name = each.trained_name;
+    }
   }
 
   FeatureClasses run(const std::set<std::string>& values, const std::string& layer) {

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -31,13 +32,19 @@ class Area {
   // Reads the file, which must hold polygons. `layer` is needed only if it has several.
   explicit Area(const std::filesystem::path& path, const std::string& layer = {});
 
-  // Only the image's size and georeference place it; its path is for messages.
-  AreaOnGrid on(const RasterInfo& image) const { return AreaOnGrid({features_, image}); }
+  // Images without georeferencing all have the same coordinates, so there a polygon whose field `image` is filled in
+  // lies only on the image of that path, or of a path that ends so.
+  AreaOnGrid on(const RasterInfo& image) const;
   // The error for an area that touches none of the images, of which this is one. It gives both extents.
   [[noreturn]] void fail_to_touch(const RasterInfo& image) const;
 
  private:
+  void sort_by_image();
+
   std::shared_ptr<const FeatureSet> features_;
+  // Empty unless some polygon names its image. Those that name none are under the empty path.
+  std::map<std::filesystem::path, std::vector<Shape>> by_image_;
+  std::string lost_image_;  // a whole path that is named, and at which there is no file
 };
 
 }  // namespace delta::imagery

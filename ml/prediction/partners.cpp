@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/collect.h"
 #include "base/wording.h"
 #include "imagery/rasters/raster_cache.h"
 
@@ -13,27 +14,28 @@ namespace {
 using imagery::Window;
 
 // A config gives all the models its names.
-imagery::ClassTable classes_as_trained(const Model& model) {
-  imagery::ClassTable classes = model.classes;
-  for (imagery::MapClass& each : classes) {
-    if (!each.trained_name.empty()) each.name = each.trained_name;
-  }
-  return classes;
+imagery::MapClass as_trained(imagery::MapClass each) {
+  if (!each.trained_name.empty()) each.name = each.trained_name;
+  return each;
 }
 
 std::string describe_outputs(const Model& model) {
   if (!model.output.task->has_classes) return model.output.task->subject();
   std::vector<std::string> classes;
-  for (const imagery::MapClass& each : classes_as_trained(model)) {
+  for (const imagery::MapClass& each : collect(model.classes, as_trained)) {
     const std::string value = std::to_string(each.value);
     classes.push_back(!has_name(each) ? value : fmt::format("{} ({})", value, printable(each.name)));
   }
   return fmt::format("the classes {}{}", join(classes), model.output.targets.empty() ? "" : " by mapped targets");
 }
 
-// One model may have been trained without names for its classes.
+// One model may have been trained without names for its classes, or renamed to have the other's.
 bool is_same_class(const imagery::MapClass& first, const imagery::MapClass& second) {
-  return first.value == second.value && (first.name == second.name || !has_name(first) || !has_name(second));
+  if (first.value != second.value) return false;
+  if (first.name == second.name && (first.trained_name.empty() || second.trained_name.empty())) return true;
+  const imagery::MapClass one = as_trained(first);
+  const imagery::MapClass other = as_trained(second);
+  return one.name == other.name || !has_name(one) || !has_name(other);
 }
 
 void check_alike(const Model& model, const Model& first, const std::string& path) {
@@ -41,7 +43,7 @@ void check_alike(const Model& model, const Model& first, const std::string& path
     throw Error("--with averages classes or a quantity, and not an autoencoder's outputs", "leave it out");
   }
   if (model.output.task->subject() != first.output.task->subject() || model.output.targets != first.output.targets ||
-      !std::ranges::equal(classes_as_trained(model), classes_as_trained(first), is_same_class)) {
+      !std::ranges::equal(model.classes, first.classes, is_same_class)) {
     throw Error(fmt::format("'{}' gives {}, but the first model gives {}", path, describe_outputs(model),
                             describe_outputs(first)),
                 "models that are averaged must give the same");

@@ -4,6 +4,7 @@
 
 #include "delta/tensor/random.h"
 #include "imagery/grids/geometry.h"
+#include "tests/subcommands/joined_words.h"
 #include "tests/subcommands/workspace.h"
 #include "tests/support/styles.h"
 #include "tests/support/vectors.h"
@@ -173,7 +174,8 @@ TEST_F(LabelNext, WithABackgroundThePlacesLieOutsideTheAreaThatIsComplete) {
   train({"forest.gpkg", "--label-aoi", "done.gpkg"});
   EXPECT_TRUE(mentions(succeeds(command({"--places", "100"})).out, {"56 squares", "outside labels.aoi"}));
   const Words everywhere = {"--image", "scene.tif", "--label", "forest.gpkg"};
-  EXPECT_TRUE(mentions(succeeds(command(everywhere)).out, {"label_next: none", "--unlabelled"}));
+  EXPECT_TRUE(
+      mentions(succeeds(command(everywhere)).out, {"label_next: none", "counts as background", "--unlabelled"}));
   EXPECT_EQ(column("rank"), Texts());
 }
 
@@ -207,14 +209,102 @@ TEST_F(LabelNext, TheModelsOfTheFoldsChooseForAQuantity) {
   EXPECT_GT(first["unsure"].get<double>(), 0);
 }
 
+TEST_F(LabelNext, KeepsOffTheGroundThatTheModelsRunIsScoredOn) {
+  write_scene("scene.tif", {});
+  write_scene("later.tif", {});
+  write_scene("east.tif", {{10, kWater}}, image_at(0, 1000, kSide, kSide));
+  write_fields();
+  write_vectors(folder / "south.gpkg", {{rectangle(64, 0, 64, kSide)}});
+  write_vectors(
+      folder / "truth.gpkg",
+      {{rectangle(18, 2, 8, 8), "forest"}, {rectangle(100, 100, 8, 8), "sand"}, {rectangle(2, 1002, 8, 8), "forest"}});
+  train({"fields.gpkg", "--label-field", "class", "--set", "test.images=[later.tif, east.tif]", "--set",
+         "test.labels.files=truth.gpkg", "--set", "train.validation.images=scene.tif", "--set",
+         "train.validation.labels={files: truth.gpkg, aoi: south.gpkg}"});
+  const json list = places({"--places", "100", "--unlabelled", "east.tif"});
+  std::set<int> free;
+  for (int cell = 9; cell < 32; ++cell) free.insert(cell);
+  EXPECT_EQ(cells_of(list), free);
+  EXPECT_EQ(list.size(), free.size());
+}
+
+TEST_F(LabelNext, ASquareThatJoinsTheAreaCountsOnlyForItsOwnImage) {
+  const auto box = [](int row, int rows, int columns) {
+    return fmt::format("POLYGON ((0 -{0},{2} -{0},{2} -{1},0 -{1},0 -{0}))", row, row + rows, columns);
+  };
+  for (const std::string name : {"p", "q"}) {
+    write_scene("images/" + name + ".tif", {}, {.rows = kSide, .columns = kSide});
+    write_vectors(folder / ("labels/" + name + ".gpkg"), {{box(1, 15, 64)}}, {});
+  }
+  const auto write_area = [&](const std::string& image) {
+    write_vectors(folder / "done.gpkg", {{box(1, 15, kSide), ""}, {box(64, kCell, kCell), image}}, {}, "image");
+  };
+  const Words data = {"small.yaml", "--image", "images", "--label", "labels", "--label-aoi", "done.gpkg"};
+  write_area("p.tif");
+  succeeds(Words{"train", "-o", "m.delta"} + data);
+  EXPECT_TRUE(mentions(succeeds(command({})).out, {"outside labels.aoi", "field `image`"}));
+  for (const std::string& name : {std::string("p.tif"), column("image").at(0)}) {
+    write_area(name);
+    EXPECT_TRUE(mentions(succeeds(Words{"validate"} + data).out, {"4,096"})) << name;  // 2 x 15 x 128 + 16 x 16
+  }
+  write_area(folder / "moved/p.tif");
+  EXPECT_TRUE(mentions(run_delta(folder.path(), Words{"validate"} + data).err, {"moved/p.tif", "does not exist"}));
+}
+
+TEST_F(LabelNext, MendedLabelsMayHaveANewClassAndALegendMayRenameTheOld) {
+  train_on({{45, kWater}});
+  write_vectors(folder / "fields.gpkg", {{rectangle(0, 0, kCell, 64), "forest"},
+                                         {rectangle(0, 64, kCell, 64), "sand"},
+                                         {rectangle(80, 80, kCell, kCell), "lake"}});
+  EXPECT_EQ(places({"--places", "100"}).size(), 55);
+  places({"--places", "100", "--set", "dataset.classes={1: bosque, 2: {}}"});
+  EXPECT_EQ(column("DISTINCT expected").size(), 2);
+  EXPECT_GT(std::ranges::count(column("expected"), "bosque"), 0);
+}
+
+TEST_F(LabelNext, AnImageInOtherUnitsIsNoNewGround) {
+  train_on({});
+  RasterRecipe recipe = image_at(0, 1000, kSide, kSide);
+  recipe.bands = 3;
+  recipe.type = GDT_UInt16;
+  recipe.value = [](int row, int column, int band) {
+    return 1000 + (column < kSide / 2 ? kForest : kSand)[band] +
+           RandomStream(row, column, band, "grain").uniform(-8, 8);
+  };
+  write_raster(folder / "raised.tif", recipe);
+  EXPECT_TRUE(refuses(command({"--unlabelled", "raised.tif"}), 1, {"raised.tif", "review.images.offset=-1000"}));
+  const json list = places({"--unlabelled", "raised.tif", "--set", "review.images.offset=-1000"});
+  EXPECT_NE(list.at(0)["kind"], "new_ground");
+}
+
+TEST_F(LabelNext, RefusesFlagsThatWouldDoNothingAndPlansNoNetwork) {
+  train_on({});
+  for (const Words& flag : {Words{"--folds", "2"}, {"--steps", "5"}, {"--time-limit", "1m"}})
+    EXPECT_TRUE(refuses(command(flag), 2, {flag[0], "trains none"}));
+  const Words suspects = {"review", "m.delta", "--layers", "suspect_labels", "-o", "review.gpkg"};
+  for (const Words& flag :
+       {Words{"--places", "2"}, {"--place-size", "8"}, {"--aoi", "fields.gpkg"}, {"--unlabelled", "scene.tif"}})
+    EXPECT_TRUE(refuses(suspects + flag, 2, {flag[0], "label_next"}));
+  EXPECT_FALSE(mentions(succeeds(command({})).err, {"U-Net"}));
+}
+
+TEST_F(LabelNext, SaysWhyNoSquareIsFree) {
+  train_on({});
+  EXPECT_TRUE(mentions(succeeds(command({"--place-size", "200"})).out, {"200 pixels takes in a whole image"}));
+  RasterRecipe mask = image_at(0, 0, kSide, kSide);
+  mask.value = [](int, int column, int) { return column < kSide / 2 ? 1 : 2; };
+  write_raster(folder / "mask.tif", mask);
+  EXPECT_TRUE(mentions(succeeds(command({"--image", "scene.tif", "--label", "mask.tif"})).out, {"cover 100%"}));
+}
+
 TEST_F(LabelNext, OfAVastSceneOnlyASampleIsRead) {
   train_on({});
-  // A hundred thousand pixels a side, all of one value.
+  // A hundred thousand pixels a side, all of one colour.
   std::string scene = R"(<VRTDataset rasterXSize="100000" rasterYSize="100000">)";
   for (int band = 1; band <= 3; ++band) {
-    scene += fmt::format(R"(<VRTRasterBand dataType="Byte" band="{}"><NoDataValue>90</NoDataValue>)"
+    scene += fmt::format(R"(<VRTRasterBand dataType="Byte" band="{}"><NoDataValue>{}</NoDataValue>)"
                          R"(<HideNoDataValue>1</HideNoDataValue></VRTRasterBand>)",
-                         band);
+                         band, kForest[band - 1]);
   }
   folder.write("vast.vrt", scene + "</VRTDataset>");
   EXPECT_TRUE(mentions(succeeds(command({"--unlabelled", "vast.vrt", "--place-size", "4"})).out,

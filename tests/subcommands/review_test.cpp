@@ -238,6 +238,7 @@ TEST_F(Review, TheModelsOfACrossValidationServeUntilTheLabelsChange) {
   const json reused = review({"folds"});
   EXPECT_EQ(reused["models"], 2);
   EXPECT_EQ(reused["steps"], json::array());
+  EXPECT_TRUE(refuses({"review", "folds", "--time-limit", "1h", "-o", "timed.gpkg"}, 2, {"trains none"}));
   write_fields(30);
   EXPECT_FALSE(review({"folds", "--time-limit", "1h", "--steps", "2"})["steps"].empty());
 }

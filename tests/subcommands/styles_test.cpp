@@ -107,6 +107,26 @@ TEST_F(Styles, ColoursThatDeltaChoseFollowNewNamesAndOthersStay) {
   EXPECT_EQ(classes, (imagery::ClassTable{{10, "forest", 0x1f77b4}, {80, "water", 0xff7f0e}}));
 }
 
+TEST_F(Styles, ANameWithoutAConventionKeepsTheColourOfTheOld) {
+  save_with({{10, "herbaceous"}, {80, "water"}, {90, "urban"}});
+  succeeds(classify(with_classes("{10: pâturage, 80: {}, 90: {}}")));
+  EXPECT_EQ(legend("color").at(0), usual_color("herbaceous"));
+}
+
+TEST_F(Styles, AModelThatAnExportRenamedTakesItsOwnLabels) {
+  save_with({{10, "land"}, {80, "water"}, {90, "cloud"}});
+  succeeds(Words{"export", "m.delta", "once.delta"} + with_classes("{10: {}, 80: pond, 90: {}}"));
+  succeeds(Words{"export", "once.delta", "twice.delta"} + with_classes("{10: {}, 80: lake, 90: {}}"));
+  write_vectors(folder / "truth.gpkg", {{rectangle(10, 5, 5, 5), "water"}, {rectangle(0, 0, 5, 5), "land"}});
+  const Words data = {"--image", "scene.tif", "--label", "truth.gpkg", "--label-field", "class"};
+  succeeds(Words{"train", "--init", "twice.delta", "--steps", "1", "-o", "tuned.delta"} + data);
+  EXPECT_EQ(ml::load_model(folder / "tuned.delta").classes.size(), 3);
+  for (const char* model : {"twice.delta", "tuned.delta"})
+    EXPECT_TRUE(mentions(succeeds(Words{"test", model} + data).out, {"lake", "50 labelled pixels"})) << model;
+  save_with({{10, "land"}, {80, "lake"}, {90, "cloud"}}, "lake.delta");
+  succeeds({"classify", "twice.delta", "scene.tif", "--with", "lake.delta", "-o", "map.tif"});
+}
+
 TEST_F(Styles, AModelThatIsTrainedFurtherKeepsItsColours) {
   fs::copy(fs::path(DELTA_SOURCE_FOLDER) / "tests/formats/1", folder / "old", fs::copy_options::recursive);
   succeeds({"train", "old/config.yaml", "--init", "old/model.delta", "--steps", "1", "--output-dir", "tuned"});

@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "base/wording.h"
 #include "imagery/rasters/class_colors.h"
+#include "imagery/rasters/color_conventions.h"
 #include "imagery/vectors/field_values.h"
 #include "ml/model/output_meaning.h"
 #include "ml/options/data_options.h"
@@ -105,6 +106,14 @@ std::string name_with_code(const std::string& name, const MapClass& stored, bool
   return !is_named_by_codes || name == code || name.starts_with(code + " ") ? name : code + " " + name;
 }
 
+void rename_class(MapClass& each, const std::string& name) {
+  // A translation of "grass" is still green.
+  if (imagery::color_convention_for(each.name) && !imagery::color_convention_for(name)) each.has_default_color = false;
+  if (each.trained_name.empty()) each.trained_name = each.name;
+  if (each.trained_name == name) each.trained_name.clear();
+  each.name = name;
+}
+
 }  // namespace
 
 void apply_declared_classes(const config::Config& config, Model& model) {
@@ -127,7 +136,7 @@ void apply_declared_classes(const config::Config& config, Model& model) {
     if (name != each.name) {
       check_not_mixed_up(config, own, own[index], entry);
       renamings.push_back(fmt::format("'{}' is called '{}'", each.name, name));
-      each.trained_name = std::exchange(each.name, name);
+      rename_class(each, name);
     }
     each.color = entry.color.value_or(each.color);
     each.has_default_color = each.has_default_color && !entry.color;

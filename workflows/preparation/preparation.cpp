@@ -68,6 +68,18 @@ void log_remarks(Plan& plan) {
     hint.empty() ? log::note(message) : log::warning(message, hint);
 }
 
+SurveySettings plan_reading(Preparation& prepared, const PlanRequest& request, bool surveys_all_ground) {
+  advance(prepared, Stage::recipe, request);
+  const Config for_reading = advance(prepared, Stage::reading, request);
+  return survey_settings(for_reading, request.start, prepared.plan, surveys_all_ground);
+}
+
+Survey survey_for(const PlanRequest& request, const SurveySettings& settings, const Model* namesake,
+                  SpotChecks wanted) {
+  if (namesake == nullptr) return survey_training(settings, request.start, wanted);
+  return survey_training(settings, {StartingPoint::Kind::fine_tuning, {}, *namesake}, wanted);
+}
+
 }  // namespace
 
 Config advance(Preparation& prepared, Stage stage, const PlanRequest& request, const Machine& machine) {
@@ -84,7 +96,8 @@ Config advance(Preparation& prepared, Stage stage, const PlanRequest& request, c
   return planned;
 }
 
-Preparation prepare_training(Config& config, Engine& engine, const Continuation* continuation, Effort effort) {
+Preparation prepare_training(Config& config, Engine& engine, const Continuation* continuation, Effort effort,
+                             const Model* namesake) {
   PlanRequest request = load_request(config, continuation);
   request.effort = effort;
   const auto reused = watch_reused_files(request.network);
@@ -92,11 +105,9 @@ Preparation prepare_training(Config& config, Engine& engine, const Continuation*
   Preparation prepared;
   auto& [survey, plan] = prepared;
 
-  advance(prepared, Stage::recipe, request);
-  const Config for_reading = advance(prepared, Stage::reading, request);
   const SurveySettings settings =
-      survey_settings(for_reading, request.start, plan, continuation != nullptr && continuation->surveys_all_ground);
-  survey = survey_training(settings, request.start, plan.spot_checks);
+      plan_reading(prepared, request, continuation != nullptr && continuation->surveys_all_ground);
+  survey = survey_for(request, settings, namesake, plan.spot_checks);
   adapt_bands(config, std::ssize(survey.training.inputs.bands), request.start);
 
   advance(prepared, Stage::sizing, request, machine);
@@ -115,6 +126,12 @@ Preparation prepare_training(Config& config, Engine& engine, const Continuation*
   config = advance(prepared, Stage::schedule, request, machine);
   fit_callbacks(plan.callbacks, figure_columns(plan.recipe), survey.validation.has_value());
   return prepared;
+}
+
+Dataset survey_without_plan(const Config& config, const Model* namesake) {
+  const PlanRequest request = load_request(config, nullptr);
+  Preparation prepared;
+  return survey_for(request, plan_reading(prepared, request, false), namesake, {}).training;
 }
 
 std::vector<DataSummary> summarise(const Datasets& data) {

@@ -21,8 +21,11 @@ struct Continuation {
 };
 
 // Writes the plan into `config`. It does not refuse a batch that is too large for memory.
+// The labels may have the classes of `namesake` and others, as with --init, but its weights are not taken.
 Preparation prepare_training(config::Config& config, Engine& engine, const Continuation* continuation = nullptr,
-                             Effort effort = Effort::full);
+                             Effort effort = Effort::full, const Model* namesake = nullptr);
+// The training data as that would find it, with no network planned and nothing held out.
+Dataset survey_without_plan(const config::Config& config, const Model* namesake);
 
 // Extends the plan by a stage, and logs its remarks. Gives the request's config with the plan so far.
 config::Config advance(Preparation& prepared, Stage stage, const PlanRequest& request, const Machine& machine = {});

@@ -30,10 +30,20 @@ void keep_colors(const imagery::ClassTable& before, imagery::ClassTable& classes
   imagery::choose_colors(classes);
 }
 
+// So that a model which was renamed goes on taking labels with the old names.
+void keep_trained_names(const StartingPoint& start, imagery::ClassTable& classes) {
+  if (!start.model) return;
+  for (const imagery::MapClass& before : start.model->classes) {
+    const auto same = std::ranges::find(classes, before.name, &imagery::MapClass::name);
+    if (same != classes.end()) same->trained_name = before.trained_name;
+  }
+}
+
 Dataset open_training(DatasetSettings settings, const std::optional<InputDescription>& inputs,
                       const StartingPoint& start) {
   settings.for_foreign_weights = start.is_from_keras();
   settings.known_classes = imagery::make_class_table(classes_with(start, {}));
+  keep_trained_names(start, settings.known_classes);
   Dataset training = survey_training_data(settings, inputs);
   if (start.model) training.task = training.task->continuing(*start.model->output.task);
   if (start.model) keep_colors(start.model->classes, training.classes);
@@ -159,6 +169,7 @@ SurveySettings survey_settings(const Config& config, const StartingPoint& start,
 
 Survey survey_training(const SurveySettings& settings, const StartingPoint& start, SpotChecks wanted) {
   Survey survey{{open_training(settings.training, settings.inputs, start)}};
+  keep_trained_names(start, survey.training.classes);
   const imagery::Scene& scene = *survey.training.scenes.front().image;
   survey.are_pictures = std::ranges::all_of(scene.bands(), [&](int index) {
     const imagery::BandInfo& band = scene.info().bands[index];

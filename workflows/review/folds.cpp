@@ -111,7 +111,7 @@ bool trains_new_unet(const config::Config& config) {
 
 }  // namespace
 
-Preparation prepare_quick_models(config::Config& config, Engine& engine) {
+config::Config for_quick_models(config::Config config) {
   config::OptionList kept = {&option::kSeed, &option::kAugmentations, &option::kPrecision,
                              &option::kDisableMixedPrecision};
   if (trains_new_unet(config))
@@ -123,7 +123,7 @@ Preparation prepare_quick_models(config::Config& config, Engine& engine) {
   }
   config.apply(option::kValidateFromTraining.key, false);
   if (const auto steps = config.find(option::kReviewSteps)) config.apply(option::kTotalSteps.key, *steps);
-  return prepare_training(config, engine, nullptr, Effort::quick);
+  return config;
 }
 
 Folds train_folds(const config::Config& config, const Preparation& prepared, Engine& engine,

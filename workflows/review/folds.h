@@ -16,9 +16,9 @@ struct Folds {
   std::vector<int64_t> steps;  // of each; empty if they were trained before
 };
 
-// Surveys all of the config's training labels, and plans a quick model for them. Of how the config trains, it takes
-// only the seed, the augmentations, the precision and a U-Net's sizes: a model to start from may have seen the labels.
-Preparation prepare_quick_models(config::Config& config, Engine& engine);
+// The config of a quick model for all of the training labels. Of how the given one trains, it keeps only the seed, the
+// augmentations, the precision and a U-Net's sizes: a model to start from may have seen the labels.
+config::Config for_quick_models(config::Config config);
 
 // review.time_limit counts from `start`.
 Folds train_folds(const config::Config& config, const Preparation& prepared, Engine& engine,

@@ -7,11 +7,13 @@
 #include <cmath>
 #include <iterator>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "base/collect.h"
 #include "base/progress.h"
 #include "cluster/ranks/devices.h"
+#include "imagery/grids/grid_mapping.h"
 #include "imagery/labels/placed_labels.h"
 #include "imagery/rasters/raster_cache.h"
 #include "imagery/search/scene_search.h"
@@ -177,13 +179,60 @@ std::vector<SquareChoice> choose_apart(const OpenGround& ground, SquaresToChoose
   return choose_squares(request);
 }
 
-std::string advice_for(const NextPlaces& places, const Dataset& labelled, bool are_beyond_label_area) {
-  if (places.list.empty())
-    return "No square is free of labels. Name more images with --unlabelled, or try a smaller --place-size.";
-  if (are_beyond_label_area) return "They lie outside labels.aoi. Add each to that file once you have labelled it.";
+// Wrong units would pass for new ground, and its labels would then spoil the training. Finding the cause is slow, so
+// only the images that were chosen are judged.
+void refuse_misread_images(OpenGround& ground, const std::set<size_t>& chosen, const InputDescription& inputs) {
+  for (const size_t image : chosen) {
+    if (ground.images()[image].is_training_image) continue;
+    const SceneToJudge subject{ground.scene(image), inputs};
+    const FirstLook look = look_at(subject);
+    if (look.verdict != Familiarity::unfamiliar) continue;
+    const Diagnosis diagnosis = diagnose(subject, look, kUnlabelledData.images);
+    if (diagnosis.is_correctable)
+      throw Error(diagnosis.problem, diagnosis.remedy + "; or leave it out of --unlabelled");
+  }
+}
+
+bool has_implied_background(const Dataset& labelled) {
   const imagery::BurntLabels* features = features_of(labelled.scenes.front());
-  if (features != nullptr && features->has_background())
-    return "Ground without a feature counts as background. Draw all objects in a place, and add it to --label-aoi.";
+  return features != nullptr && features->has_background();
+}
+
+std::string why_none_is_free(const OpenGround& ground, const Dataset& labelled, int64_t side) {
+  double pixels = 0;
+  int64_t longest = 0;
+  for (const GroundImage& image : ground.images()) {
+    pixels += static_cast<double>(image.size.area());
+    longest = std::max({longest, image.size.rows, image.size.columns});
+  }
+  const double share = static_cast<double>(labelled.labelled_pixels()) / pixels;
+  if (share > 0.9 && has_implied_background(labelled)) {
+    return "Ground without a feature counts as background, so all is labelled. Name the finished areas with "
+           "--label-aoi, or more images with --unlabelled.";
+  }
+  if (share > 0.9)
+    return fmt::format("The labels cover {} of the images. Name more with --unlabelled.", describe_share(share));
+  if (side >= longest)
+    return fmt::format("A square of {} pixels takes in a whole image, with its labels. Try a smaller --place-size.",
+                       side);
+  return "Each square holds a label or nodata, or lies where none is wanted. Name more images with --unlabelled, or "
+         "try a "
+         "smaller --place-size.";
+}
+
+std::string advice_for(const NextPlaces& places, const OpenGround& ground, const Dataset& labelled,
+                       bool are_beyond_label_area) {
+  if (places.list.empty()) return why_none_is_free(ground, labelled, places.side);
+  const bool share_coordinates =
+      ground.images().size() > 1 && !is_placed(labelled.scenes.front().image->info().georeference);
+  const std::string keep_apart =
+      share_coordinates ? " Give that file a text field `image`, or a square will count for every image." : "";
+  if (are_beyond_label_area)
+    return "They lie outside labels.aoi. Add each to that file once you have labelled it." + keep_apart;
+  if (has_implied_background(labelled)) {
+    return "Ground without a feature counts as background. Draw all objects in a place, and add it to --label-aoi." +
+           keep_apart;
+  }
   if (std::ssize(places.list) < places.wanted)
     return "No more squares are free. Name more images with --unlabelled, or try a smaller --place-size.";
   return "";
@@ -221,17 +270,20 @@ NextPlaces find_places_to_label(const config::Config& config, const Dataset& lab
   });
   const std::vector<SquareChoice> choices =
       choose_apart(ground, {free.squares, needs, known.squares, places.wanted, seed});
+  std::set<size_t> chosen_images;
   for (const SquareChoice& choice : choices) {
     const SquareTraits& square = free.squares[choice.square];
+    chosen_images.insert(square.place.scene);
     NextPlace place = describe_choice(square, ground.scene(square.place.scene), model, shares);
     place.score = choice.gain > 0 ? choice.gain / choices.front().gain : 0;
     place.reason += fmt::format("; it stands for {} of the unlabelled ground", describe_share(choice.stands_for));
     places.list.push_back(std::move(place));
   }
+  refuse_misread_images(ground, chosen_images, model.inputs);
   std::vector<std::string> crss = collect(places.list, [](const NextPlace& place) { return place.geometry.crs; });
   if (crss.empty()) crss = {labelled.scenes.front().image->info().georeference.crs};
   places.crs = imagery::common_crs(crss);
-  places.advice = advice_for(places, labelled, goes_beyond);
+  places.advice = advice_for(places, ground, labelled, goes_beyond);
   return places;
 }
 

@@ -15,10 +15,10 @@ namespace {
 using imagery::FieldType;
 using imagery::FieldValue;
 
-// In the order of NextPlace::Kind. The colours are Okabe and Ito's, and others than those of suspect_labels.
+// In the order of NextPlace::Kind. The colours are cool, and those of suspect_labels warm.
 std::vector<imagery::Category> place_categories() {
   return {{"unsure", "the model is unsure", 0x56b4e9},
-          {"new_ground", "new ground", 0xe69f00},
+          {"new_ground", "new ground", 0x33ff66},
           {"rare_class", "a rare class", 0x0072b2},
           {"variety", "for variety", 0xffffff}};
 }

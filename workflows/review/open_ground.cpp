@@ -8,8 +8,11 @@
 #include <set>
 #include <utility>
 
+#include "base/collect.h"
 #include "base/files/places.h"
 #include "base/interrupt.h"
+#include "base/log.h"
+#include "base/wording.h"
 #include "imagery/labels/placed_labels.h"
 #include "imagery/rasters/raster_cache.h"
 #include "imagery/search/scene_search.h"
@@ -91,17 +94,13 @@ void drop_squares(std::vector<Window>& squares, const Window& block, const AreaO
 
 OpenGround::OpenGround(const config::Config& config, const Dataset& labelled, const InputDescription& inputs,
                        uint64_t seed)
-    : inputs_(inputs), seed_(seed), cache_(std::make_shared<imagery::RasterCache>(scene_cache_bytes())) {
+    : inputs_(inputs),
+      seed_(seed),
+      scored_(config, labelled, inputs),
+      cache_(std::make_shared<imagery::RasterCache>(scene_cache_bytes())) {
   if (const auto path = config.find(option::kPlaceArea)) place_area_.emplace(*path);
   const imagery::LabelSettings labels = unlabelled_dataset_settings(config, kTrainingData).labels;
   if (!labels.aoi.empty()) label_area_.emplace(labels.aoi, labels.aoi_layer);
-  // Labels drawn there would leak into the scores.
-  for (const DataSections& sections : {kValidationData, kTestData}) {
-    if (image_settings(config, sections).selection.empty()) continue;
-    const imagery::LabelSettings scored = unlabelled_dataset_settings(config, sections).labels;
-    if (!scored.aoi.empty() && (scored.aoi != labels.aoi || scored.aoi_layer != labels.aoi_layer))
-      scored_areas_.emplace_back(scored.aoi, scored.aoi_layer);
-  }
   add_images(config, labelled);
 }
 
@@ -130,6 +129,11 @@ void OpenGround::add_images(const config::Config& config, const Dataset& labelle
 
   std::vector<GroundImage> rest;
   for (auto& [identity, image] : others) rest.push_back(std::move(image));
+  const auto is_scored = [&](const GroundImage& image) {
+    return !image.is_training_image && scored_.has_image(image.file.path);
+  };
+  if (const auto count = static_cast<int64_t>(std::erase_if(rest, is_scored)); count > 0)
+    log::note(fmt::format("Leaving out {} [{}]", count_of(count, "validation or test image"), kUnlabelledData.images));
   shuffle(rest, {seed_, 0, 0, "images to label"});
   for (const GroundImage& image : rest) {
     is_sampled_ = std::ssize(images_) - std::ssize(labelled.scenes) == kMostImagesWithoutLabels;
@@ -140,6 +144,7 @@ void OpenGround::add_images(const config::Config& config, const Dataset& labelle
   }
   if (place_area_ && std::ranges::count(is_in_place_area_, true) == 0)
     place_area_->fail_to_touch(labelled.scenes.at(0).image->info());
+  scored_.place_among(collect(images_, [](const GroundImage& image) { return image.file.path; }), grids);
   common_ = std::make_unique<imagery::CommonGround>(std::move(grids));
 }
 
@@ -174,9 +179,6 @@ OpenGround::Opened& OpenGround::opened(size_t image) {
   if (place_area_) fresh.place_area = place_area_->on(info);
   if (label_area_ && images_[image].is_training_image) fresh.label_area = label_area_->on(info);
   fresh.taken = features_on(image, info);
-  if (images_[image].is_training_image) {
-    for (const imagery::Area& area : scored_areas_) fresh.taken.push_back(area.on(info));
-  }
   return opened_.emplace(image, std::move(fresh)).first->second;
 }
 
@@ -226,6 +228,7 @@ std::vector<Window> OpenGround::free_squares(const Piece& block, int64_t side) {
   if (image.label_area) drop_squares(squares, block.window, *image.label_area, false);
   if (squares.empty() || image.scene.surely_invalid(block.window)) return {};
   for (const AreaOnGrid& area : image.taken) drop_squares(squares, block.window, area, true);
+  scored_.drop_scored(block, squares);
   return squares;
 }
 

@@ -13,6 +13,7 @@
 #include "imagery/search/files.h"
 #include "imagery/vectors/area.h"
 #include "ml/data/dataset.h"
+#include "workflows/review/scored_ground.h"
 
 namespace delta::ml {
 
@@ -53,7 +54,7 @@ class OpenGround {
     imagery::Scene scene;
     std::optional<imagery::AreaOnGrid> label_area;
     std::optional<imagery::AreaOnGrid> place_area;
-    std::vector<imagery::AreaOnGrid> taken;  // by features, or for scoring
+    std::vector<imagery::AreaOnGrid> taken;  // by features
   };
 
   void add_images(const config::Config& config, const Dataset& labelled);
@@ -64,7 +65,7 @@ class OpenGround {
   uint64_t seed_;
   std::optional<imagery::Area> label_area_;
   std::optional<imagery::Area> place_area_;
-  std::vector<imagery::Area> scored_areas_;
+  ScoredGround scored_;
   std::vector<GroundImage> images_;
   std::vector<bool> is_in_place_area_;
   std::unique_ptr<imagery::CommonGround> common_;

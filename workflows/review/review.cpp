@@ -14,9 +14,11 @@
 #include "imagery/gdal/input_changes.h"
 #include "ml/opinions/undrawn.h"
 #include "ml/options/data_options.h"
+#include "ml/options/place_options.h"
 #include "ml/options/review_options.h"
 #include "runs/folder/run_record.h"
 #include "workflows/mapping/model_config.h"
+#include "workflows/preparation/preparation.h"
 #include "workflows/review/folds.h"
 #include "workflows/review/sources.h"
 
@@ -68,6 +70,33 @@ std::optional<Model> load_given_model(const fs::path& path, const Config& config
   return load_model_for(path, config);
 }
 
+// It has the classes of them all.
+std::optional<Model> load_first_fold(const fs::path& path, const Config& config) {
+  const std::vector<fs::path> runs = fold_runs_in(path);
+  const std::optional<RunRecord> record = runs.empty() ? std::nullopt : read_record(runs.front());
+  if (!record || record->status != RunStatus::finished) return std::nullopt;
+  return load_model_for(runs.front(), config);
+}
+
+void refuse_unused(const Config& config, const config::OptionList& options, const char* why, const char* remedy) {
+  for (const config::AnyOption* each : options) {
+    if (!config.value(*each).is_null()) throw UsageError(fmt::format("{} ({}) {}", each->flag, each->key, why), remedy);
+  }
+}
+
+void refuse_place_options(const Config& config) {
+  constexpr const char* kWhy = "is for the layer label_next, which is not asked for";
+  constexpr const char* kRemedy = "add --layers label_next, or leave it out";
+  refuse_unused(config, {&option::kPlaces, &option::kPlaceSize, &option::kPlaceArea}, kWhy, kRemedy);
+  if (!image_settings(config, kUnlabelledData).selection.empty())
+    throw UsageError(fmt::format("--unlabelled ({}) {}", kUnlabelledData.images, kWhy), kRemedy);
+}
+
+void refuse_training_options(const Config& config, const char* remedy) {
+  refuse_unused(config, {&option::kReviewFolds, &option::kReviewSteps, &option::kReviewTimeLimit},
+                "is for training quick models, and this review trains none", remedy);
+}
+
 // So that the quick models see what the user's model does, and not a band of cloud flags beside it.
 void take_bands_of(const Model& model, Config& config) {
   const imagery::ImageSettings images = image_settings(config, kTrainingData);
@@ -84,6 +113,7 @@ Folds get_folds(const Config& config, const ReviewRequest& request, const Prepar
   if (!runs.empty() && !asks_for_training) {
     Folds folds = reuse_folds(runs, prepared.data.training);
     if (!folds.members.empty()) {
+      refuse_training_options(config, "leave it out to ask the models of the folds, or add --steps to train others");
       log::note(fmt::format("Asking the models of the folds in {}", request.model.string()));
       return folds;
     }
@@ -111,17 +141,25 @@ Review review(const Config& given, const ReviewRequest& request) {
   const bool wants_suspects = wants_layer(config, kSuspectLayer);
   const bool wants_places = wants_layer(config, kNextLayer);
   std::optional<Model> model = load_given_model(request.model, config);
+  const bool needs_folds = wants_suspects || !model;
+  if (!wants_places) refuse_place_options(config);
+  if (!needs_folds) refuse_training_options(config, "leave it out, as label_next asks your model");
 
-  Config quick = config;
+  Config quick = for_quick_models(config);
+  const std::optional<Model> first_fold = load_first_fold(request.model, config);
+  const std::optional<Model>& trained = model ? model : first_fold;
+  const Model* namesake = trained && open_classes_of(*trained, quick) ? &*trained : nullptr;
   if (model) take_bands_of(*model, quick);
   if (const Units* units = model ? model->output.task->units() : nullptr)
     quick.apply(option::kQuantity.key, units->name);
-  std::optional<Engine> engine = make_engine(quick);
-  const Preparation prepared = prepare_quick_models(quick, *engine);
+  std::optional<Engine> engine;
+  const Preparation prepared =
+      needs_folds ? prepare_training(quick, engine.emplace(make_engine(quick)), nullptr, Effort::quick, namesake)
+                  : Preparation{.data = {{survey_without_plan(quick, namesake)}}};
   const Dataset& data = prepared.data.training;
   refuse_if_among_labels(result.output, data);
   if (wants_places) check_place_settings(config, model ? model->inputs : data.inputs);
-  const Folds folds = wants_suspects || !model ? get_folds(quick, request, prepared, *engine) : Folds();
+  const Folds folds = engine ? get_folds(quick, request, prepared, *engine) : Folds();
   engine.reset();
 
   result.classes = data.classes;

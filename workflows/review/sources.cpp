@@ -38,6 +38,14 @@ fs::path run_behind(const fs::path& model) {
   return {};
 }
 
+// Validation and test data are not reviewed, but no place to label may lie on them.
+bool describes_data(const config::Schema::Entry& entry) {
+  const auto is_of = [&](const DataSections& sections) {
+    return entry.key.starts_with(sections.images) || entry.key.starts_with(sections.labels);
+  };
+  return entry.key.starts_with("dataset.") || is_of(kValidationData) || is_of(kTestData);
+}
+
 }  // namespace
 
 config::Config with_data_of_run(const config::Config& given, const fs::path& model) {
@@ -51,14 +59,25 @@ config::Config with_data_of_run(const config::Config& given, const fs::path& mod
   log::note(fmt::format("Taking the data of the run {} [dataset]", run.string()));
   config::Config config = config::load_layers(given.schema(), {.files = {run / kRunConfigName}});
   for (const config::Schema::Entry& entry : given.schema().entries()) {
-    const bool is_of_data = entry.key.starts_with("dataset.") || entry.option == &option::kSeed;
-    if (!is_of_data) config.replace(*entry.option, {}, entry.section);
+    if (!describes_data(entry) && entry.option != &option::kSeed) config.replace(*entry.option, {}, entry.section);
   }
   for (const config::Schema::Entry& entry : given.schema().entries()) {
     if (given.is_set_by_user(*entry.option, entry.section))
       config.apply(entry.key, given.value(*entry.option, entry.section));
   }
   return config;
+}
+
+bool open_classes_of(const Model& model, config::Config& config) {
+  if (model.is_foreign || model.classes.empty()) return false;
+  const auto is_renamed = [](const imagery::MapClass& each) { return !each.trained_name.empty(); };
+  if (!config.find(option::kClasses)) return std::ranges::any_of(model.classes, is_renamed);
+  // Such labels are read by their list of classes, so what it lacks is not a new one.
+  const imagery::LabelSettings labels = dataset_settings(config, kTrainingData).labels;
+  const bool needs_list = labels.unknown != imagery::UnknownLabels::error || !labels.preprocess.empty() ||
+                          model.classes.front().label_color.has_value();
+  config.replace(option::kClasses, needs_list ? classes_as_config(model.classes) : config::Value());
+  return true;
 }
 
 }  // namespace delta::ml
