@@ -28,7 +28,7 @@ struct MapClass {
   // Its colour in colour-coded labels. A trained model has these only if its labels were colour-coded.
   std::optional<Color> label_color;
   double weight = 1;
-  // No model's file holds these two, and they do not count in comparisons.
+  // These two do not count in comparisons.
   bool has_default_color = false;
   std::string trained_name;  // if a config has renamed a trained model's class
 

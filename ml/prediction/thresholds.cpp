@@ -16,8 +16,10 @@ constexpr int kHundredths = 100;
 bool reaches(float probability, double threshold) { return probability >= static_cast<float>(threshold); }
 
 int hundredths_reached(float probability) {
-  const int nearest = static_cast<int>(std::clamp(probability, 0.0F, 1.0F) * kHundredths + 0.5F);
-  return nearest == 0 || reaches(probability, nearest / double{kHundredths}) ? nearest : nearest - 1;
+  // The product may be rounded to either side of a whole number.
+  int reached = std::min(static_cast<int>(std::clamp(probability, 0.0F, 1.0F) * kHundredths) + 1, kHundredths);
+  while (reached > 0 && !reaches(probability, reached / double{kHundredths})) --reached;
+  return reached;
 }
 
 class ThresholdRule {
