@@ -25,6 +25,6 @@ cp -r run finished
 "$delta" export model.delta model.onnx
 "$delta" classify model.delta image.tif -o map.tif --probabilities probabilities.tif
 
-rm -r finished map.tif* run/.lock run/report.html
+rm -r finished map.* run/.lock run/report.html
 mkdir -p "$formats/$2"
 cp -r . "$formats/$2"

@@ -82,8 +82,7 @@ Evaluation pooled(const std::vector<TrainingResult>& folds) {
 std::string caveat_of_method(const std::vector<TrainingResult>& folds) {
   if (split_method_of(folds[0].run_folder) != "shuffled") return {};
   return "These folds were shuffled, as in format 1, so some labels may not be scored, even most of a class. To score "
-         "all, "
-         "start anew with train.validation.method: balanced.\n";
+         "all, start anew with train.validation.method: balanced.\n";
 }
 
 // An autoencoder's errors are in each fold's own units.
