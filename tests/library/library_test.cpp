@@ -185,9 +185,12 @@ TEST_F(Library, ReviewWritesWhatItLists) {
 
 TEST_F(Library, ReviewGivesThePlacesToLabel) {
   std::filesystem::copy_file(stored / "image.tif", folder / "more.tif");
-  const delta::Settings settings{{stored / "config.yaml"},
-                                 {"review.layers=label_next", "review.places=3", "review.place_size=10",
-                                  "review.images=" + (folder / "more.tif").string()}};
+  // The stored config validates on this ground, which would leave none to label.
+  const delta::Settings settings{
+      {},
+      {"dataset.images=" + (stored / "image.tif").string(), "dataset.labels=" + (stored / "labels.tif").string(),
+       "review.layers=label_next", "review.places=3", "review.place_size=10",
+       "review.images=" + (folder / "more.tif").string()}};
   const delta::ReviewReport report = delta::review(settings, folder / "review.gpkg", stored / "model.delta");
   ASSERT_EQ(report.places.size(), 3U);
   EXPECT_EQ(report.places[0].image.filename(), "more.tif");

@@ -40,7 +40,8 @@ class Review : public Workspace {
   static int crop_of(int cell) { return static_cast<int>(2 * (noise(cell, 0) + 1)); }
   static std::string middle_of(int cell, int side) {
     const int rim = (kCell - side) / 2;
-    return rectangle(cell / kAcross * kCell + rim, cell % kAcross * kCell + rim, side, side);
+    const int top = cell / kAcross * kCell + rim;
+    return rectangle(top, cell % kAcross * kCell + rim, side, side);
   }
 
   void write_scene(const std::string& name, int bands, std::function<double(int, int, int)> value) const {

@@ -31,8 +31,10 @@ train: {batch_size: 2, epochs: 1, steps: 4, network: {params: {stride: 1, depth:
   // Of 100 pixels each, and of two classes in turn.
   void write_fields(int count, int first = 0, const char* name = "fields.gpkg") const {
     std::vector<FeatureRecipe> features;
-    for (int number = first; number < first + count; ++number)
-      features.push_back({rectangle(4 + number / 6 * 30, 4 + number % 6 * 30, 10, 10), number % 2 ? "wheat" : "rye"});
+    for (int number = first; number < first + count; ++number) {
+      const int top = 4 + number / 6 * 30;
+      features.push_back({rectangle(top, 4 + number % 6 * 30, 10, 10), number % 2 ? "wheat" : "rye"});
+    }
     write_vectors(folder / name, features);
   }
 
